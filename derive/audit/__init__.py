@@ -1,0 +1,1 @@
+"""Checks hand-written LaTeX and functions against a derivation."""

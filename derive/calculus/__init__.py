@@ -1,0 +1,1 @@
+"""Works out results from definitions, and lists what each step leaves to be proved."""

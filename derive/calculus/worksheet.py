@@ -1,0 +1,187 @@
+"""Works out each equation of a derivation, on demand and once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus import integration, solving
+from derive.calculus.chain import Chain
+from derive.calculus.limits import limit
+from derive.calculus.rewriting import rebuild, substitute, unfold
+from derive.calculus.work import Stuck, Work
+from derive.core import nodes
+from derive.core.derivation import Derivation
+from derive.core.entries import Claim, Equation
+from derive.core.errors import DerivationError
+from derive.core.graph import Graph
+from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
+from derive.core.symbols import Quantity
+
+
+class Worksheet:
+    def __init__(self, derivation: Derivation) -> None:
+        self.derivation = derivation
+        self.graph = Graph(self.result)
+        self._results: dict[Quantity, Expr] = {}
+        self._work: dict[Equation, Work] = {}
+        # The means, integrals and roots that earlier quantities name.
+        self.known: dict[Expr, Quantity] = {}
+
+    def result(self, quantity: Quantity) -> Expr:
+        """The quantity in closed form, in terms of inputs and earlier names."""
+        if quantity not in self._results:
+            self.work(quantity)
+        return self._results[quantity]
+
+    def work(self, equation: Equation) -> Work:
+        # In order, so that what is folded into a name does not depend on who asks first.
+        for entry in self.derivation._equations():
+            if equation in self._work:
+                break
+            if entry not in self._work:
+                self._work[entry] = self.rework(entry)
+                if isinstance(entry, Quantity):
+                    self._record(entry, self._work[entry])
+        return self._work[equation]
+
+    def rework(self, equation: Equation) -> Work:
+        work = Work()
+        try:
+            if isinstance(equation, Claim):
+                self._prove(equation, work)
+            else:
+                self._derive(equation, work)
+        except Stuck as stuck:
+            work.stuck = str(stuck)
+        except DerivationError as error:
+            raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
+        return work
+
+    def _record(self, quantity: Quantity, work: Work) -> None:
+        self._results[quantity] = quantity.definition if work.stuck else work.steps[-1][1]
+        for _, form in work.steps:
+            plain = quantity.floor is None and not quantity.parameters
+            if plain and isinstance(form, nodes.Mean | nodes.Root | sp.Integral):
+                self.known.setdefault(form, quantity)
+
+    def _derive(self, quantity: Quantity, work: Work) -> None:
+        definition = quantity.definition
+        start = self.resolve(definition, work)
+        kinds = {nodes.Slope: "the chain rule", nodes.Root: "solve", nodes.Argmax: "solve"}
+        work.steps.append((kinds.get(type(definition), "definition"), start))
+        self._apply(quantity.steps, start, None, work)
+
+    def _prove(self, claim: Claim, work: Work) -> None:
+        left, right = (self.resolve(side, work) for side in self.sides(claim))
+        work.steps.append(("left side", left))
+        left = self._apply(claim.steps, left, right, work)
+        work.require("the two sides", left, right, claim.relation)
+
+    @staticmethod
+    def sides(claim: Claim) -> tuple[Expr, Expr]:
+        return nodes.At.of(claim.left, claim.at), nodes.At.of(claim.right, claim.at)
+
+    def resolve(self, expr: Expr, work: Work) -> Expr:
+        """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
+        if isinstance(expr, nodes.At):
+            values = {var: self.resolve(value, work) for var, value in expr.values.items()}
+            return substitute(self.resolve(expr.args[0], work), self.graph, values)
+        expr = rebuild(expr, lambda arg: self.resolve(arg, work))
+        if isinstance(expr, nodes.Total):
+            return expr.args[1] * nodes.Mean(*expr.args)
+        if isinstance(expr, nodes.Product):
+            work.require("the factors are positive", expr.body, S.Zero, ">")
+            body = expr.body
+            return sp.exp(expr.args[1] * nodes.Mean(sp.log(body), expr.args[1]))
+        if isinstance(expr, nodes.Slope):
+            return self._slope(expr.args[0], expr.args[1], expr.along, work)
+        if isinstance(expr, nodes.Root):
+            return solving.solve(*expr.args, self.graph, work)
+        if isinstance(expr, nodes.Argmax):
+            return self._argmax(expr, work)
+        if isinstance(expr, sp.Limit):
+            return self._limit(expr, work)
+        if isinstance(expr, sp.Integral):
+            return sp.Integral(unfold(expr.function, self.graph, expr.variables), *expr.limits)
+        return expr
+
+    def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
+        chain = Chain(self.graph, self.known, wrt, along)
+        derivative = chain.derivative(of)
+        work.lemmas |= chain.lemmas
+        return derivative
+
+    def _limit(self, node: sp.Limit, work: Work) -> Expr:
+        body, var, point, direction = node.args
+        body = unfold(body, self.graph, {var})
+        first, *other = (limit(body, var, point, side) for side in str(direction))
+        for value in other:
+            work.require("the limits from both sides are equal", first, value)
+        return first
+
+    def _argmax(self, node: nodes.Argmax, work: Work) -> Expr:
+        objective, parameters, which = node.args
+        names = {
+            parameters[q.definition.args[2]]: q
+            for q in self._results
+            if isinstance(q.definition, nodes.Argmax)
+            and q.definition.args[1] == parameters
+            and self.resolve(q.definition.args[0], Work()) == objective
+        }
+        return solving.maximise(objective, parameters[: which + 1], names, self.graph, work)
+
+    def _apply(self, steps: Sequence[Any], expr: Expr, goal: Expr | None, work: Work) -> Expr:
+        for step in steps:
+            title, expr = self._step(step, expr, goal, work)
+            work.steps.append((title, expr))
+        return expr
+
+    def _step(self, step: Any, expr: Expr, goal: Expr | None, work: Work) -> tuple[str, Expr]:
+        graph, each = self.graph, integration.each_integral
+        if not isinstance(step, Expr):
+            expr = self._show_integrals(expr)
+        if isinstance(step, Substitute):
+            step = Substitute(*(self.resolve(part, work) for part in vars(step).values()))
+            return f"substitute {step.old} = {step.value}", each(
+                expr, lambda i: integration.change_variable(i, step, graph, work), "Substitute"
+            )
+        if isinstance(step, Antiderivative):
+            function = None if step.function is None else self.resolve(step.function, work)
+            return "integrate", each(
+                expr, lambda i: integration.evaluate(i, function, graph, work), "Antiderivative"
+            )
+        if isinstance(step, Reflect):
+            return "reflect", each(expr, lambda i: integration.reflect(i, graph, work), "Reflect")
+        if isinstance(step, Using):
+            left, right = (self.resolve(side, work) for side in self.sides(step.claim))
+            work.uses.append(step.claim)
+            for integral in sp.ordered(expr.atoms(sp.Integral)):
+                work.require(f"the integral is that of {step.claim.name}", integral, left)
+            return f"use {step.claim.name}", each(expr, lambda _: right, "Using")
+        if isinstance(step, Differentiate):
+            return "equal slopes, and equal at one point", self._compare(step, expr, goal, work)
+        rewritten = self.resolve(step, work)
+        work.require("the rewritten form is the same", expr, rewritten)
+        return "rewrite", rewritten
+
+    def _show_integrals(self, expr: Expr) -> Expr:
+        named = {q: self.result(q) for q in expr.atoms(Quantity)}
+        return expr.xreplace({q: form for q, form in named.items() if form.has(sp.Integral)})
+
+    def _compare(self, step: Differentiate, expr: Expr, goal: Expr | None, work: Work) -> Expr:
+        if goal is None:
+            raise Stuck("Differentiate compares two sides, so it belongs in a claim")
+        var = step.wrt
+        for side in (expr, goal):
+            integration.require_smooth(side, var, step.at, self.graph, work)
+        slope, goal_slope = (self._slope(side, var, None, work) for side in (expr, goal))
+        work.steps.append((f"differentiate in {var}", slope))
+        slope = self._apply(step.slope, slope, goal_slope, work)
+        work.require(f"the slopes in {var} are equal", slope, goal_slope)
+        start, goal_start = (substitute(side, self.graph, {var: step.at}) for side in (expr, goal))
+        work.steps.append((f"set {var} = {step.at}", start))
+        start = self._apply(step.start, start, goal_start, work)
+        work.require(f"the sides are equal at {var} = {step.at}", start, goal_start)
+        return goal

@@ -1,0 +1,1 @@
+"""What a derivation is made of: inputs, named quantities, claims and exports."""

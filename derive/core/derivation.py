@@ -1,0 +1,367 @@
+"""The record of a derivation. It checks what the author typed, and computes nothing."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.core.batch import Batch, Grid
+from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
+from derive.core.errors import DerivationError, caller
+from derive.core.exact import without_floats
+from derive.core.graph import Graph
+from derive.core.names import check_label, check_name, check_tex
+from derive.core.nodes import Argmax, Root
+from derive.core.operators import partial
+from derive.core.steps import Differentiate, Step, Using
+from derive.core.symbols import (
+    FEATURES,
+    Given,
+    Index,
+    Quantity,
+    Var,
+    Vector,
+    assumptions_of,
+    bounds,
+)
+
+_RELATIONS = ("=", "<", "<=", ">", ">=")
+
+
+class Derivation:
+    """An ordered list of inputs, named quantities, claims and exports.
+
+    With `strict`, generated code that loses digits at extreme inputs fails the build.
+    """
+
+    def __init__(self, name: str, *, strict: bool = False) -> None:
+        self.name = check_name(name)
+        self._strict = strict
+        self._where = caller()
+        self._names: dict[str, Any] = {}
+        self._inputs: list[Var] = []
+        self._batches: list[Batch] = []
+        self._entries: list[Entry] = []
+        self._exports: dict[str, Export] = {}
+        self._examples: list[tuple[Equation, dict[Var, Any]]] = []
+        self._graph = Graph(lambda quantity: quantity.definition)
+
+    def given(
+        self,
+        name: str,
+        domain: sp.Set = S.Reals,
+        *,
+        tex: str | None = None,
+        note: str = "",
+        default: Any = None,
+    ) -> Given:
+        """A scalar input. The ends of its domain may be earlier inputs."""
+        given = self._input(Given, name, domain, tex, note)
+        if default is not None:
+            given.default = self._expression(default)
+            if not given.default.is_Rational or given.domain.contains(given.default) is S.false:
+                raise DerivationError(f"the default of '{name}' must be a number in {domain}")
+        return given
+
+    def vector(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
+        """A vector input, such as the weights of a linear model."""
+        vector = self._input(Vector, name, S.Reals, tex, note)
+        vector.axes = frozenset({FEATURES})
+        return vector
+
+    def batch(
+        self,
+        name: str,
+        *,
+        tex: str | None = None,
+        index: str = "i",
+        member: str = "@",
+        size: str | None = None,
+    ) -> Batch:
+        """A batch of samples. The keywords only say how it is printed."""
+        batch = Batch(
+            self,
+            check_name(name),
+            check_tex(tex),
+            index=check_tex(index),
+            member=check_tex(member),
+            size_tex=check_tex(size) or None,
+        )
+        self._batches.append(self._register(name, batch))
+        return batch
+
+    def grid(self, name: str, points: Given) -> Grid:
+        """The whole numbers 1 to `points`, with `index` printed as `name`."""
+        if not isinstance(points, Given) or points.domain != S.Naturals:
+            raise DerivationError("a grid's size must be an input whose domain is Naturals")
+        grid = Grid(self, check_name(name), "", index=name)
+        grid._points = points
+        grid.index = grid._declare(Index, name, S.Naturals, "@", "")
+        self._batches.append(grid)
+        return grid
+
+    def let(self, name: str, formula: Any, **options: Any) -> Quantity:
+        """Name a formula. The options are tex, note, label, args, by, layout, domain and floor."""
+        return self._quantity(name, self._expression(formula), **options)
+
+    def diff(
+        self,
+        name: str,
+        of: Any,
+        wrt: Var,
+        *,
+        along: Var | None = None,
+        within: Batch | None = None,
+        **options: Any,
+    ) -> Quantity:
+        """Name a derivative. In a column, it is the derivative in one sample's own entry."""
+        quantity = self.let(name, partial(self._expression(of), wrt, along), **options)
+        if within is not None and getattr(within, "_axis", None) not in quantity.axes:
+            raise DerivationError("within takes a class of the batch that the derivative is in")
+        quantity.within = within
+        return quantity
+
+    def root(self, name: str, unknown: Given, left: Any, right: Any, **options: Any) -> Quantity:
+        """Name the value of `unknown` at which `left` equals `right`."""
+        residual = self._expression(left) - self._expression(right)
+        self._need_unknown(unknown, residual)
+        return self._quantity(name, Root(residual, unknown), **options)
+
+    def argmax(
+        self, name: str, unknown: Given, objective: Any, over: Sequence[Given], **options: Any
+    ) -> Quantity:
+        """Name the value of `unknown` where `objective` is largest over the inputs in `over`."""
+        objective = self._expression(objective)
+        for parameter in over:
+            self._need_unknown(parameter, objective)
+        if unknown not in over:
+            raise DerivationError(f"'{unknown}' must be one of the inputs in over=[...]")
+        options.setdefault("domain", unknown.domain)
+        node = Argmax(objective, sp.Tuple(*over), list(over).index(unknown))
+        return self._quantity(name, node, **options)
+
+    def claim(
+        self,
+        name: str,
+        left: Any,
+        right: Any,
+        *,
+        relation: str = "=",
+        at: Mapping[Var, Any] | None = None,
+        for_all: Sequence[Quantity] = (),
+        by: Sequence[Any] = (),
+        numeric: bool = False,
+        label: str | None = None,
+        note: str = "",
+    ) -> Claim:
+        """State a relation. With `numeric`, agreement at test points may stand in for a proof."""
+        if relation not in _RELATIONS:
+            raise DerivationError(f"relation must be one of {', '.join(_RELATIONS)}")
+        if not all(isinstance(self._expression(free), Quantity) for free in for_all):
+            raise DerivationError("for_all takes named quantities; inputs are free already")
+        claim = Claim(
+            check_name(name),
+            self._expression(left),
+            self._expression(right),
+            relation,
+            self._assignments(at or {}),
+            tuple(for_all),
+            self._steps(by),
+            numeric,
+            check_label(label),
+            str(note),
+            caller(),
+            self,
+        )
+        self._add(claim)
+        return claim
+
+    def export(
+        self, name: str, arguments: Sequence[Var], results: Sequence[Quantity], *, note: str = ""
+    ) -> None:
+        """Ask for a generated function of these inputs that returns these named quantities."""
+        if check_name(name) in self._exports:
+            raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
+        arguments, results = _listed(arguments), _listed(results)
+        for argument in arguments:
+            if self._expression(argument) not in self._inputs or isinstance(argument, Index):
+                raise DerivationError(f"the argument '{argument}' of '{name}' is not an input")
+            if arguments.count(argument) > 1:
+                raise DerivationError(f"'{name}' lists the argument '{argument}' twice")
+        if not results or not all(isinstance(self._expression(r), Quantity) for r in results):
+            raise DerivationError(f"'{name}' must return named quantities; name each with d.let")
+        reached = self._graph.reach(sp.Tuple(*results, *(a.domain for a in arguments)))
+        floors = {q.floor for q in reached if isinstance(q, Quantity)} - {None, *arguments}
+        for var in self._inputs:
+            if var in reached and var not in {*arguments, *floors} and not isinstance(var, Index):
+                raise DerivationError(
+                    f"'{name}' needs the input '{var}', which is not among its arguments"
+                )
+        keywords = tuple(var for var in self._inputs if var in floors)
+        self._exports[name] = Export(name, arguments, results, keywords, str(note), caller())
+
+    def text(self, text: str = "", *, heading: str | None = None) -> None:
+        """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""
+        self._entries.append(Text(" ".join(str(text).split()), heading, caller()))
+
+    def table(
+        self, name: str, columns: Mapping[str, Any], rows: Sequence[Mapping[Var, Any]]
+    ) -> None:
+        """A table for the LaTeX section: scalar formulas, computed at each row's values."""
+        formulas = tuple((title, self._expression(formula)) for title, formula in columns.items())
+        table = Table(check_name(name), formulas, tuple(map(self._assignments, rows)), caller())
+        self._entries.append(self._register(name, table))
+
+    def example(self, equation: Equation, values: Mapping[Var, Any]) -> None:
+        """Add a test point for an equation. Inputs that it leaves out get ordinary values."""
+        if not any(equation is entry for entry in self._equations()):
+            raise DerivationError(f"an example is for a named quantity or claim, not {equation!r}")
+        self._examples.append((equation, self._assignments(values)))
+
+    def _equations(self) -> list[Equation]:
+        return [entry for entry in self._entries if isinstance(entry, Quantity | Claim)]
+
+    def _typeset(self, item: Any) -> str:
+        raise NotImplementedError("the public Derivation supplies this")
+
+    def _register(self, name: str, item: Any) -> Any:
+        if name in self._names:
+            first = getattr(self._names[name], "where", None)
+            place = f", at {first}" if isinstance(first, str) else ""
+            raise DerivationError(f"the name '{name}' is already taken{place}")
+        self._names[name] = item
+        return item
+
+    def _add(self, equation: Equation) -> None:
+        for other in self._equations():
+            if other.name != equation.name and other.name.casefold() == equation.name.casefold():
+                raise DerivationError(
+                    f"'{equation.name}' and '{other.name}' differ only in case, "
+                    "so their files would collide on macOS and Windows"
+                )
+            if equation.label is not None and other.label == equation.label:
+                raise DerivationError(f"the label '{other.label}' is already on '{other.name}'")
+        self._entries.append(self._register(equation.name, equation))
+
+    def _symbol(
+        self, kind: type[Any], name: str, domain: Any, tex: str | None, note: str, **facts: bool
+    ) -> Any:
+        if not isinstance(domain, sp.Set):
+            raise DerivationError(f"a domain is a SymPy set such as Interval(0, 1), not {domain!r}")
+        domain = without_floats(domain)
+        for end in bounds(domain)[:2]:
+            self._expression(end)
+        var = kind(check_name(name), **assumptions_of(domain) | facts)
+        var.owner, var.domain, var.where = self, domain, caller()
+        var.tex, var.note = check_tex(tex), str(note)
+        return var
+
+    def _input(self, *details: Any, **facts: bool) -> Any:
+        var = self._symbol(*details, **facts)
+        self._inputs.append(self._register(var.name, var))
+        return var
+
+    def _quantity(
+        self,
+        name: str,
+        definition: Expr,
+        *,
+        tex: str | None = None,
+        note: str = "",
+        label: str | None = None,
+        args: Sequence[Var] = (),
+        by: Sequence[Any] = (),
+        layout: Any = None,
+        domain: sp.Set | None = None,
+        floor: Given | None = None,
+    ) -> Quantity:
+        facts = {}
+        if domain is None:
+            signs = (sign for sign in ("positive", "nonnegative") if _has(definition, sign))
+            facts = dict.fromkeys(signs, True)
+        quantity = self._symbol(
+            Quantity, name, S.Reals if domain is None else domain, tex, note, **facts
+        )
+        quantity.conditional = quantity.domain != S.Reals
+        quantity.definition, quantity.axes = definition, self._graph.axes(definition)
+        quantity.label, quantity.steps = check_label(label), self._steps(by)
+        quantity.parameters = tuple(self._expression(argument) for argument in _listed(args))
+        quantity.layout = None if layout is None else self._expression(layout)
+        if floor is not None and (
+            not isinstance(floor, Given) or floor.default != 0 or not quantity.is_positive
+        ):
+            raise DerivationError(
+                "a floor is an input with default=0, on a quantity whose domain is positive"
+            )
+        quantity.floor = floor
+        self._add(quantity)
+        return quantity
+
+    def _expression(self, value: Any) -> Expr:
+        """`value` as an exact SymPy expression in this derivation's symbols."""
+        try:
+            expr = sp.sympify(value, strict=True)
+        except sp.SympifyError:
+            expr = None
+        if not isinstance(expr, Expr):
+            raise DerivationError(f"expected a formula, not {value!r}")
+        for symbol in sorted(expr.atoms(sp.Symbol), key=str):
+            directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
+            if getattr(symbol, "owner", None) is not self and symbol not in directions:
+                raise DerivationError(
+                    f"the symbol '{symbol}' is not declared in '{self.name}'; "
+                    "declare it with d.given or batch.column"
+                )
+        if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
+            raise DerivationError(f"{expr} is not a real number")
+        for integral in expr.atoms(sp.Integral):
+            if len(integral.limits) != 1 or len(integral.limits[0]) != 3:
+                raise DerivationError("an integral takes one variable and both of its limits")
+        return without_floats(expr)
+
+    def _assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
+        checked = {}
+        for symbol, value in values.items():
+            if not isinstance(self._expression(symbol), Var):
+                raise DerivationError(f"only a symbol can be given a value, not {symbol!r}")
+            is_list = isinstance(value, list | tuple)
+            checked[symbol] = (
+                sp.Tuple(*map(self._expression, value)) if is_list else self._expression(value)
+            )
+        return checked
+
+    def _steps(self, steps: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(map(self._step, _listed(steps)))
+
+    def _step(self, step: Any) -> Any:
+        if not isinstance(step, Step):
+            return self._expression(step)
+        if isinstance(step, Using):
+            claim = step.claim
+            if not isinstance(claim, Claim) or claim.owner is not self:
+                raise DerivationError("Using takes what d.claim returned")
+            if claim.relation != "=" or claim.at:
+                raise DerivationError("Using takes an equality that has no at={...}")
+            return step
+        checked: dict[str, Any] = {}
+        for name, value in vars(step).items():
+            if isinstance(step, Differentiate) and name in ("slope", "start"):
+                checked[name] = self._steps(value)
+            elif value is not None:
+                checked[name] = self._expression(value)
+        return dataclasses.replace(step, **checked)
+
+    def _need_unknown(self, unknown: Given, formula: Expr) -> None:
+        if not isinstance(unknown, Given) or unknown not in self._graph.reach(formula):
+            raise DerivationError(f"the unknown '{unknown}' must be a d.given in the formula")
+
+
+def _has(expr: Expr, sign: str) -> bool:
+    # SymPy takes a Limit's direction for a symbol, and guesses an Integral's sign numerically.
+    return not expr.has(sp.Limit, sp.Integral) and bool(getattr(expr, f"is_{sign}"))
+
+
+def _listed(items: Any) -> tuple[Any, ...]:
+    return tuple(items) if isinstance(items, list | tuple) else (items,)

@@ -1,0 +1,64 @@
+"""What a derivation records besides its symbols."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sympy import Expr
+
+from derive.core.symbols import Given, Quantity, Var
+
+
+@dataclass(eq=False)
+class Claim:
+    """A relation between two formulas, to be proved or refuted."""
+
+    name: str
+    left: Expr
+    right: Expr
+    relation: str = "="
+    at: dict[Var, Expr] = field(default_factory=dict)
+    for_all: tuple[Quantity, ...] = ()
+    steps: tuple[Any, ...] = ()
+    numeric: bool = False
+    label: str | None = None
+    note: str = ""
+    where: str = ""
+    owner: Any = field(default=None, repr=False)
+
+    def _repr_latex_(self) -> str:
+        return self.owner._typeset(self)
+
+
+@dataclass(frozen=True)
+class Export:
+    """A function of the generated modules."""
+
+    name: str
+    arguments: tuple[Var, ...]
+    results: tuple[Quantity, ...]
+    floors: tuple[Given, ...]
+    note: str
+    where: str
+
+
+@dataclass(frozen=True)
+class Text:
+    """Prose for the LaTeX section, with an optional heading."""
+
+    text: str
+    heading: str | None
+    where: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Scalar formulas tabulated at given values; each column is (heading, formula)."""
+
+    name: str
+    columns: tuple[tuple[str, Expr], ...]
+    rows: tuple[dict[Var, Expr], ...]
+    where: str
+
+
+Equation = Quantity | Claim
+Entry = Equation | Text | Table

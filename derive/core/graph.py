@@ -1,0 +1,117 @@
+"""What depends on what, through a table of named quantities."""
+
+from collections.abc import Callable, Iterator
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core.nodes import (
+    Argmax,
+    At,
+    Dot,
+    Identity,
+    Reduction,
+    Root,
+    Slope,
+    Transposed,
+    Unfloored,
+)
+from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var
+
+Symbols = frozenset[Var]
+NONE: Symbols = frozenset()
+
+
+def bound_by(expr: Expr) -> Symbols:
+    """The symbols to which this node gives its own meaning inside its first argument."""
+    if isinstance(expr, sp.Integral):
+        return frozenset(expr.variables)
+    if isinstance(expr, Root | sp.Limit):
+        return frozenset({expr.args[1]})
+    if isinstance(expr, At | Argmax):
+        return frozenset(expr.args[1])
+    return NONE
+
+
+def _outside(expr: Expr) -> Iterator[Expr]:
+    """The parts of a binding node that its binding does not cover."""
+    if isinstance(expr, sp.Integral):
+        for _, *ends in expr.limits:
+            yield from ends
+    elif isinstance(expr, sp.Limit):
+        yield expr.args[2]
+    elif isinstance(expr, At):
+        yield from expr.args[2]
+
+
+class Graph:
+    """Dependencies and shapes, where `formula` says what each named quantity stands for."""
+
+    def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
+        self.formula = formula
+        self._reach: dict[tuple[Expr, Symbols], Symbols] = {}
+        self._axes: dict[tuple[Expr, Symbols], frozenset[str]] = {}
+
+    def reach(self, expr: Expr, bound: Symbols = NONE) -> Symbols:
+        """Every input and named quantity that `expr` depends on, not looking behind `bound`."""
+        key = (expr, bound)
+        if key not in self._reach:
+            self._reach[key] = self._find_reach(expr, bound)
+        return self._reach[key]
+
+    def _find_reach(self, expr: Expr, bound: Symbols) -> Symbols:
+        if expr in bound:
+            return frozenset({expr})
+        if isinstance(expr, Quantity):
+            own = {expr, expr.floor} if expr.floor is not None else {expr}
+            return self.reach(self.formula(expr), bound) | own
+        if isinstance(expr, Size):
+            batch = expr.batch
+            counted = [] if batch._points is None else [batch._points]
+            return frozenset({expr, *counted, *(labels for labels, _ in batch._conditions)})
+        if isinstance(expr, Var):
+            return frozenset({expr})
+        if own := bound_by(expr):
+            inside = self.reach(expr.args[0], bound | own) - own
+            inside |= {var.batch.size for var in own if isinstance(var, Column)}
+            return inside.union(*(self.reach(part, bound) for part in _outside(expr)))
+        return NONE.union(*(self.reach(arg, bound) for arg in expr.args))
+
+    def inputs(self, expr: Expr) -> list[Var]:
+        """The inputs that `expr` depends on, by name."""
+        found = (var for var in self.reach(expr) if not isinstance(var, Quantity | Size))
+        return sorted(found, key=lambda var: var.name)
+
+    def axes(self, expr: Expr, bound: Symbols = NONE) -> frozenset[str]:
+        """The axes along which `expr` varies: none for a scalar."""
+        key = (expr, bound)
+        if key not in self._axes:
+            self._axes[key] = self._find_axes(expr, bound)
+        return self._axes[key]
+
+    def _find_axes(self, expr: Expr, bound: Symbols) -> frozenset[str]:
+        if expr in bound or isinstance(expr, Unfloored):
+            return frozenset()
+        if isinstance(expr, Var):
+            behind = isinstance(expr, Quantity) and bound
+            return self.axes(self.formula(expr), bound) if behind else expr.axes
+        if isinstance(expr, Identity):
+            return frozenset({FEATURES, FEATURES_T})
+        own = bound_by(expr)
+        parts = _outside(expr) if own else expr.args
+        axes = frozenset[str]().union(*(self.axes(part, bound) for part in parts))
+        if own:
+            scalars = {var for var in own if not var.axes}
+            return axes | self.axes(expr.args[0], bound | scalars)
+        if isinstance(expr, Reduction):
+            return axes - {expr.batch._axis}
+        if isinstance(expr, Dot):
+            return axes - {FEATURES}
+        if isinstance(expr, Transposed):
+            return axes - {FEATURES} | {FEATURES_T}
+        if isinstance(expr, Slope):
+            of = self.axes(expr.args[0], bound)
+            if expr.along is not None:
+                return of
+            return axes | {FEATURES_T} if FEATURES in of & expr.args[1].axes else axes
+        return axes

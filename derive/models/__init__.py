@@ -1,0 +1,1 @@
+"""The built-in derivations. Each is a script, loaded the way a user's file is."""

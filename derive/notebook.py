@@ -1,0 +1,5 @@
+from derive.core import derivation
+
+
+class Derivation(derivation.Derivation):
+    pass

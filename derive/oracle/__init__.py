@@ -1,0 +1,1 @@
+"""High-precision reference values, computed with no help from the calculus."""

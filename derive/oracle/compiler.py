@@ -1,0 +1,371 @@
+"""Turns an expression into a function of a frame. Nothing here knows a rule of calculus."""
+
+import operator
+from collections.abc import Callable
+from functools import singledispatchmethod
+from typing import Any
+
+import sympy as sp
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.core import nodes
+from derive.core.errors import DerivationError
+from derive.core.graph import Graph
+from derive.core.symbols import FEATURES, FEATURES_T, Index, Quantity, Size, Var, bounds
+from derive.oracle.frame import Compiled, Frame, Place, Source, constant
+from derive.oracle.quadrature import integrate
+from derive.oracle.roots import find_root, inside
+from derive.oracle.special import FUNCTIONS, Real, Undefined, Unreliable, exact_sum
+
+_CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Outside(Undefined):
+    """The point breaks a condition of the derivation, such as sigma > 0."""
+
+
+class Compiler:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._compiled: dict[Expr, Compiled] = {}
+        self._contents: dict[Expr, frozenset[type]] = {}
+
+    def __call__(self, expr: Expr) -> Compiled:
+        if expr not in self._compiled:
+            self._compiled[expr] = self._compile(expr)
+        return self._compiled[expr]
+
+    def contains(self, expr: Expr, *kinds: type) -> bool:
+        """Whether a node of these kinds occurs in `expr` or behind its names."""
+        return any(issubclass(kind, kinds) for kind in self._kinds(expr))
+
+    def _kinds(self, expr: Expr) -> frozenset[type]:
+        if expr not in self._contents:
+            parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
+            self._contents[expr] = frozenset({type(expr)}).union(*map(self._kinds, parts))
+        return self._contents[expr]
+
+    def members(self, size: Size, frame: Frame) -> list[int]:
+        batch = size.batch
+        if batch._points is not None:
+            return list(range(int(self(batch._points)(frame, {}))))
+        everyone = range(frame.run.lengths[batch._axis])
+        tests = [(self(labels), value) for labels, value in batch._conditions]
+        return [i for i in everyone if all(y(frame, {batch._axis: i}) == v for y, v in tests)]
+
+    def _remembered(self, expr: Expr, compute: Compiled) -> Compiled:
+        reach, axes = self.graph.reach(expr), sorted(self.graph.axes(expr))
+
+        def lookup(frame: Frame, place: Place) -> Real:
+            frame = frame.owner(reach)
+            key = (compute, *[place.get(axis) for axis in axes])
+            if key not in frame.memo:
+                frame.memo[key] = compute(frame, place)
+            return frame.memo[key]
+
+        return lookup
+
+    @singledispatchmethod
+    def _compile(self, expr: Expr) -> Compiled:
+        if expr in _CONSTANTS:
+            return lambda frame, place: +getattr(mp, _CONSTANTS[expr])
+        if expr.is_Rational:
+            return lambda frame, place: mpf(expr.p) / expr.q
+        if expr in (sp.true, sp.false):
+            return lambda frame, place: bool(expr)
+        function: Callable[..., Any] | None = FUNCTIONS.get(type(expr))
+        if expr.is_Relational:
+            function = _COMPARISONS[expr.rel_op]
+        elif isinstance(expr, sp.And | sp.Or):
+            combine = all if isinstance(expr, sp.And) else any
+            function = lambda *truths: combine(truths)  # noqa: E731
+        if function is None:
+            raise DerivationError(f"the function {type(expr).__name__} is not supported")
+        arguments = [self(arg) for arg in expr.args]
+
+        def apply(frame: Frame, place: Place) -> Real:
+            value = function(*[argument(frame, place) for argument in arguments])
+            if isinstance(value, mp.mpc):
+                raise Undefined(f"{type(expr).__name__} has no real value here")
+            frame.run.cancelled |= isinstance(expr, sp.log) and not value and rounded
+            return value
+
+        rounded = isinstance(expr, sp.log) and self.contains(expr.args[0], sp.Function)
+        return apply
+
+    @_compile.register
+    def _input(self, expr: Var) -> Compiled:
+        if isinstance(expr, Index):
+            return lambda frame, place: mpf(place[expr.batch._axis] + 1)
+        if isinstance(expr, Size):
+            return self._remembered(expr, lambda frame, _: mpf(len(self.members(expr, frame))))
+        return lambda frame, place: frame.sources[expr](place)
+
+    @_compile.register
+    def _quantity(self, expr: Quantity) -> Compiled:
+        formula = self(self.graph.formula(expr))
+        low, high, low_open, high_open = bounds(expr.domain)
+
+        def compute(frame: Frame, place: Place) -> Real:
+            value = formula(frame, place)
+            if expr.floor in frame.sources:
+                value = max(value, frame.sources[expr.floor](place))
+            if expr.conditional:
+                below, above = self(low)(frame, place), self(high)(frame, place)
+                on_edge = (low_open and value == below) or (high_open and value == above)
+                if on_edge or not below <= value <= above:
+                    raise Outside(f"{expr.name} is outside {expr.domain}")
+            return value
+
+        lookup = self._remembered(expr, compute)
+
+        def read(frame: Frame, place: Place) -> Real:
+            source = frame.sources.get(expr)
+            return lookup(frame, place) if source is None else source(place)
+
+        return read
+
+    @_compile.register
+    def _unfloored(self, expr: nodes.Unfloored) -> Compiled:
+        quantity = expr.args[0]
+        value = self(quantity)
+        return lambda frame, place: mpf(
+            quantity.floor not in frame.sources
+            or value(frame, place) > frame.sources[quantity.floor](place)
+        )
+
+    @_compile.register
+    def _add(self, expr: sp.Add) -> Compiled:
+        terms, rounded = [self(arg) for arg in expr.args], self.contains(expr, sp.Function)
+
+        def add(frame: Frame, place: Place) -> Real:
+            values = [term(frame, place) for term in terms]
+            total = exact_sum(values)
+            frame.run.cancelled |= rounded and not total and any(values)
+            return total
+
+        return add
+
+    @_compile.register
+    def _multiply(self, expr: sp.Mul) -> Compiled:
+        if expr.args[0] == -1:  # exactly, to keep the small part of a sum
+            rest = self(sp.Mul(*expr.args[1:]))
+            return lambda frame, place: mp.fneg(rest(frame, place), exact=True)
+        factors = [self(arg) for arg in expr.args]
+        with_log = any(isinstance(arg, sp.log) for arg in expr.args)
+
+        def multiply(frame: Frame, place: Place) -> Real:
+            values = [factor(frame, place) for factor in factors]
+            if with_log and not all(values):
+                return mp.zero  # 0 log 0 = 0, as in an entropy
+            product = values[0]
+            for value in values[1:]:
+                product *= value
+            return product
+
+        return multiply
+
+    @_compile.register
+    def _power(self, expr: sp.Pow) -> Compiled:
+        base, exponent = self(expr.base), self(expr.exp)
+
+        def power(frame: Frame, place: Place) -> Real:
+            x, k = base(frame, place), exponent(frame, place)
+            if not x and k < 0:
+                return mp.inf
+            if x < 0 and not mp.isint(k):
+                raise Undefined("a negative number is raised to a fraction")
+            return x**k
+
+        return power
+
+    @_compile.register
+    def _piecewise(self, expr: sp.Piecewise) -> Compiled:
+        branches = [(self(value), self(condition)) for value, condition in expr.args]
+
+        def choose(frame: Frame, place: Place) -> Real:
+            for value, condition in branches:
+                if condition(frame, place):
+                    return value(frame, place)
+            raise Undefined("no case applies")
+
+        return choose
+
+    @_compile.register
+    def _cases(self, expr: nodes.Cases) -> Compiled:
+        y, positive, negative = map(self, expr.args)
+        return lambda frame, place: (positive if y(frame, place) > 0 else negative)(frame, place)
+
+    @_compile.register
+    def _iverson(self, expr: nodes.Iverson) -> Compiled:
+        y, value = map(self, expr.args)
+        return lambda frame, place: mpf(y(frame, place) == value(frame, place))
+
+    @_compile.register
+    def _reduce(self, expr: nodes.Reduction) -> Compiled:
+        body, size, axis = self(expr.body), expr.args[1], expr.batch._axis
+        members = self._remembered(size, lambda frame, _: self.members(size, frame))
+
+        def reduce(frame: Frame, place: Place) -> Real:
+            values = [body(frame, {**place, axis: i}) for i in members(frame, place)]
+            if isinstance(expr, nodes.Product):
+                return mp.fprod(values)
+            if isinstance(expr, nodes.Total):
+                return mp.fsum(values)
+            if not values:
+                raise Outside("a class is empty")
+            return exact_sum(values) / len(values)
+
+        return self._remembered(expr, reduce)
+
+    @_compile.register
+    def _dot(self, expr: nodes.Dot) -> Compiled:
+        left, right = map(self, expr.args)
+
+        def inner(frame: Frame, place: Place) -> Real:
+            places = [{**place, FEATURES: j} for j in range(frame.run.lengths[FEATURES])]
+            return exact_sum(left(frame, at) * right(frame, at) for at in places)
+
+        return self._remembered(expr, inner)
+
+    @_compile.register
+    def _transposed(self, expr: nodes.Transposed) -> Compiled:
+        vector = self(expr.args[0])
+        return lambda frame, place: vector(frame, {**place, FEATURES: place[FEATURES_T]})
+
+    @_compile.register
+    def _identity(self, expr: nodes.Identity) -> Compiled:
+        return lambda frame, place: mpf(place[FEATURES] == place[FEATURES_T])
+
+    @_compile.register
+    def _at(self, expr: nodes.At) -> Compiled:
+        inner = self(expr.args[0])
+        values = [(var, self(value)) for var, value in expr.values.items()]
+
+        def source(var: Var, value: Compiled, frame: Frame, place: Place) -> Source:
+            if var.axes:
+                return lambda at: value(frame, {**place, **at})
+            return constant(value(frame, place))
+
+        return self._remembered(
+            expr,
+            lambda frame, place: inner(
+                frame.child({var: source(var, value, frame, place) for var, value in values}), place
+            ),
+        )
+
+    @_compile.register
+    def _slope(self, expr: nodes.Slope) -> Compiled:
+        """A central difference: move one raw entry, and recompute all that depends on it."""
+        of, wrt = self(expr.args[0]), expr.args[1]
+        current = self(wrt)
+        along = None if expr.along is None else self(expr.along)
+        second = FEATURES in self.graph.axes(expr.args[0])
+
+        def difference(frame: Frame, place: Place) -> Real:
+            entry = {a: place[FEATURES_T if second and a == FEATURES else a] for a in wrt.axes
+                     if along is None}  # fmt: skip
+            extra = frame.digits // 2 + 2
+            scale = mp.one if along else abs(current(frame, {**place, **entry})) or mp.one
+            step = mp.ldexp(1, mp.mag(scale) - int(extra * 3.33))
+
+            def moved(by: Real) -> Real:
+                def source(at: Place) -> Real:
+                    if along:
+                        return current(frame, at) + by * along(frame, at)
+                    here = all(at[axis] == i for axis, i in entry.items())
+                    return current(frame, at) + by if here else current(frame, at)
+
+                return of(frame.child({wrt: source}, frame.digits + extra), place)
+
+            with mp.extradps(extra):
+                rise = exact_sum((moved(step), mp.fneg(moved(-step), exact=True)))
+                return rise / (2 * step)
+
+        return self._remembered(expr, difference)
+
+    def _function_of(self, body: Expr, var: Var) -> Callable[[Frame, Place], Callable[..., Real]]:
+        inner = self(body)
+        return lambda frame, place: lambda x: inner(frame.fixing({var: x}), place)
+
+    @_compile.register(sp.Integral)
+    def _integral(self, expr: sp.Integral) -> Compiled:
+        ((var, low, high),) = expr.limits
+        f, start, end = self._function_of(expr.function, var), self(low), self(high)
+
+        def quadrature(frame: Frame, place: Place) -> Real:
+            cancelled = frame.run.cancelled
+            ends = start(frame, place), end(frame, place)
+            value = integrate(f(frame, place), *ends, frame.digits)
+            frame.run.cancelled = cancelled  # far out in the tails it does no harm
+            return value
+
+        return self._remembered(expr, quadrature)
+
+    @_compile.register
+    def _root(self, expr: nodes.Root) -> Compiled:
+        f = self._function_of(*expr.args)
+        low, high = map(self, bounds(expr.args[1].domain)[:2])
+
+        def solve(frame: Frame, place: Place) -> Real:
+            cancelled = frame.run.cancelled
+            ends = low(frame, place), high(frame, place)
+            value = find_root(f(frame, place), *ends, frame.digits)
+            frame.run.cancelled = cancelled  # a residual of zero is the aim
+            return value
+
+        return self._remembered(expr, solve)
+
+    @_compile.register
+    def _argmax(self, expr: nodes.Argmax) -> Compiled:
+        """Coordinate ascent on differences of the objective, or of its log if it is a product."""
+        objective, parameters, which = expr.args
+        if objective.is_positive:
+            objective = sp.log(objective, evaluate=False)
+        slopes = [self(nodes.Slope(objective, parameter)) for parameter in parameters]
+
+        def climb(frame: Frame, place: Place) -> Real:
+            ends = {
+                p: [self(end)(frame, place) for end in bounds(p.domain)[:2]] for p in parameters
+            }
+            best = {p: inside(*ends[p]) for p in parameters}
+            unmoved, tolerance = 0, mpf(10) ** -frame.digits
+            for turn in range(200):
+                p, slope = parameters[turn % len(slopes)], slopes[turn % len(slopes)]
+
+                def f(x: Real, p: Var = p, slope: Compiled = slope) -> Real:
+                    return slope(frame.fixing({**best, p: x}), place)
+
+                near = abs(best[p]) * tolerance
+                if f(best[p] - near) >= 0 >= f(best[p] + near):
+                    unmoved += 1
+                else:
+                    best[p], unmoved = find_root(f, *ends[p], frame.digits), 0
+                if unmoved == len(slopes):
+                    return best[parameters[which]]
+            raise Unreliable("no maximum was found")
+
+        return self._remembered(expr, climb)
+
+    @_compile.register(sp.Limit)
+    def _limit(self, expr: sp.Limit) -> Compiled:
+        body, var, point, direction = expr.args
+        f, target = self._function_of(body, var), self(point)
+
+        def approach(frame: Frame, place: Place) -> Real:
+            x, far = target(frame, place), mpf(10) ** (frame.digits + 2)
+            with mp.extradps(3 * frame.digits):
+                side = -1 if str(direction) == "-" else 1
+                value = f(frame, place)(mp.sign(x) * far if mp.isinf(x) else x + side / far)
+            return mp.sign(value) * mp.inf if abs(value) > mp.sqrt(far) else value
+
+        return approach

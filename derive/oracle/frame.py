@@ -1,0 +1,55 @@
+"""The values of the symbols during one evaluation, and what has been computed from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from derive.core.symbols import Var
+from derive.oracle.special import Real
+
+Place = Mapping[str, int]  # a position on each axis
+Source = Callable[[Place], Real]
+
+
+@dataclass
+class Run:
+    """What all frames of one evaluation share."""
+
+    lengths: Mapping[str, int]
+    # A sum of rounded terms came to exactly zero, which two precisions would agree on.
+    cancelled: bool = False
+
+
+@dataclass
+class Frame:
+    """A frame differs from its parent in the symbols `changed`, and reuses its other results."""
+
+    run: Run
+    sources: Mapping[Var, Source]
+    digits: int
+    parent: Frame | None = None
+    changed: frozenset[Var] = frozenset()
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def child(self, sources: Mapping[Var, Source], digits: int | None = None) -> Frame:
+        merged = {**self.sources, **sources}
+        return Frame(self.run, merged, digits or self.digits, self, frozenset(sources))
+
+    def fixing(self, values: Mapping[Var, Real]) -> Frame:
+        return self.child({var: constant(value) for var, value in values.items()})
+
+    def owner(self, reach: frozenset[Var]) -> Frame:
+        """The oldest frame in which everything in `reach` has the values that it has here."""
+        frame = self
+        while frame.parent is not None and reach.isdisjoint(frame.changed):
+            frame = frame.parent
+        return frame
+
+
+Compiled = Callable[[Frame, Place], Real]
+
+
+def constant(value: Real) -> Source:
+    return lambda place: value

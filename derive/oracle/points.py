@@ -1,0 +1,146 @@
+"""Test points. They are irregular, since many slips vanish at equal sizes and unit variances."""
+
+import math
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy import S
+
+from derive.core.batch import Batch
+from derive.core.symbols import Column, Given, Index, Labels, Size, Var, Vector, bounds
+
+# A float for a scalar, a tuple for a column or vector, and a tuple of tuples for rows.
+# An exact SymPy number may stand for a scalar, and a named quantity may be given a value.
+Point = Mapping[Var, Any]
+
+_FEATURES = 3
+_CELL_SIZES = (4, 3, 5, 6)
+
+
+def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None) -> dict[Var, Any]:
+    """Small batches and short decimals for `symbols`, the same on every run and platform."""
+    fixed = fixed or {}
+    wanted = in_order([*symbols, *fixed])
+    point: dict[Var, Any] = {}
+    for var in wanted:
+        rng = random.Random(f"{var.name} {seed}")
+        batch = getattr(var, "batch", None)
+        classes = [] if batch is None else _classes(batch._whole, wanted, fixed, seed)
+        if var in fixed:
+            point[var] = fixed[var]
+        elif isinstance(var, Size):
+            point[var.batch._whole.size] = len(classes)
+        elif isinstance(var, Labels):
+            point[var] = tuple(labels[var] for labels in classes)
+        elif isinstance(var, Column):
+            point[var] = tuple(_member(var, point, rng, labels) for labels in classes)
+        elif isinstance(var, Vector):
+            rows = [tuple(_real(rng, 1.2) for _ in range(_FEATURES)) for _ in classes or [0]]
+            point[var] = tuple(rows) if batch else rows[0]
+        else:
+            point[var] = _draw(var, point, rng)
+    return point
+
+
+def in_order(symbols: Iterable[Var]) -> list[Var]:
+    """Those that need a value, with the inputs that their domains mention, as declared."""
+    found = set(symbols)
+    for _ in range(len(found)):
+        found |= {end for var in found for end in var.domain.free_symbols}
+    free = (var for var in found if not isinstance(var, Index) and not _is_grid_size(var))
+    return sorted(free, key=lambda var: var._serial)
+
+
+def _is_grid_size(var: Var) -> bool:
+    return isinstance(var, Size) and var.batch._points is not None
+
+
+def _classes(batch: Batch, wanted: list[Var], fixed: Point, seed: int) -> list[dict[Var, int]]:
+    """Each sample's labels. Every combination of them occurs, in unequal numbers."""
+    labels = [var for var in wanted if isinstance(var, Labels) and var.batch is batch]
+    samples = [
+        {var: 1 if cell >> bit & 1 else -1 for bit, var in enumerate(labels)}
+        for cell in range(max(2, 2 ** len(labels)))
+        for _ in range(_CELL_SIZES[(cell + seed) % len(_CELL_SIZES)])
+    ]
+    rng = random.Random(f"{batch._axis} {seed}")
+    samples.sort(key=lambda _: rng.random())
+    for var, values in fixed.items():
+        if getattr(var, "batch", None) is batch and isinstance(values, tuple):
+            samples = [dict(samples[i % len(samples)]) for i in range(len(values))]
+            if isinstance(var, Labels):
+                samples = [{**sample, var: y} for sample, y in zip(samples, values, strict=True)]
+    return samples
+
+
+def _real(rng: random.Random, spread: float) -> float:
+    return round((2 * rng.random() - 1) * spread, 2) or 0.07
+
+
+def _member(column: Column, point: Point, rng: random.Random, labels: Mapping[Var, int]) -> float:
+    if column.domain != S.Reals:
+        return _draw(column, point, rng)
+    positive = next(iter(labels.values()), 1) > 0
+    return round(_real(rng, 2.3) + 0.9 if positive else _real(rng, 1.3) - 0.3, 2)
+
+
+def ends(var: Var, point: Point) -> tuple[float, float]:
+    """The ends of a symbol's domain, given the values chosen so far."""
+    scalars = {key: sp.sympify(value) for key, value in point.items() if isinstance(key, Given)}
+    low, high = (float(end.xreplace(scalars)) for end in bounds(var.domain)[:2])
+    return low, high
+
+
+def _draw(var: Var, point: Point, rng: random.Random) -> float:
+    low, high = ends(var, point)
+    share = 0.06 + 0.8 * rng.random()
+    if var.is_integer:
+        return max(low, -3) + 2 + int(4 * share)
+    if math.isinf(low) and math.isinf(high):
+        return _real(rng, 2.3)
+    if math.isinf(low) or math.isinf(high):
+        distance = round(0.25 + 2.4 * share, 2)
+        return _tidy(low + distance if math.isinf(high) else high - distance, 0.01)
+    return _tidy(low + share * (high - low), (high - low) / 50)
+
+
+def _tidy(value: float, resolution: float) -> float:
+    return round(value, -math.floor(math.log10(resolution))) if resolution else value
+
+
+def allows(var: Var, value: float, point: Point) -> bool:
+    low, high = ends(var, point)
+    _, _, low_open, high_open = bounds(var.domain)
+    on_edge = (low_open and value == low) or (high_open and value == high)
+    whole = not var.is_integer or float(value).is_integer()
+    return math.isfinite(value) and low <= value <= high and whole and not on_edge
+
+
+def is_valid(point: Point) -> bool:
+    """Whether every scalar and column lies in its domain."""
+    return all(
+        allows(var, float(entry), point)
+        for var, value in point.items()
+        if isinstance(var, Given | Column)
+        for entry in (value if isinstance(value, tuple) else (value,))
+    )
+
+
+def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator[dict[Var, Any]]:
+    """Points far from the ordinary ones, and on either side of the numbers in `marks`.
+
+    They catch a claim that is false only in part of its domain.
+    """
+    symbols = list(symbols)
+    targets = [-7.3, 6.1, -31.7, 29.3, -0.013, 0.017, 0.983, -213.7, 241.3]
+    targets += [sign * mark * k for mark in marks for sign in (1, -1) for k in (0.93, 1.07, 2.3)]
+    for seed, target in enumerate(targets):
+        base = ordinary_point(symbols, seed)
+        for var, value in base.items():
+            if isinstance(var, Labels | Size | Vector):
+                continue
+            moved = (target, *value[1:]) if isinstance(value, tuple) else target
+            if not var.is_integer and is_valid(point := {**base, var: moved}):
+                yield point

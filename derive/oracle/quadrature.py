@@ -1,0 +1,99 @@
+"""Quadrature to a relative error, however small the integral.
+
+mpmath.quad judges absolute error and can miss a narrow peak. So the range is mapped to the real
+line, the peak is found, and the trapezoid rule runs on a sinh scale around it.
+"""
+
+from collections.abc import Callable
+
+from mpmath import mp, mpf
+
+from derive.oracle.special import Real, Unreliable, exact_sum, sigmoid
+
+Function = Callable[[Real], Real]
+
+_SCAN = (0.0, *(sign * 1.01 * 2.0**power for power in range(-1, 9) for sign in (-1, 1)))
+_HALVINGS = 7
+_FARTHEST = 12
+
+
+def integrate(f: Function, low: Real, high: Real, digits: int) -> Real:
+    if low == high:
+        return mp.zero
+    if low > high:
+        return -integrate(f, high, low, digits)
+    line = _on_the_line(f, low, high)
+    centre, width = _peak(line)
+
+    def term(v: Real) -> Real:
+        return line(centre + width * mp.sinh(v)) * width * mp.cosh(v)
+
+    negligible = mpf(10) ** -(digits + 2)
+    step = mpf(16) / (digits + 4)  # so that two precisions share no nodes
+    terms, ends = [term(mp.zero)], []
+    for sign in (-1, 1):
+        count = quiet = 0
+        while quiet < 2:
+            count += 1
+            if count * step > _FARTHEST:
+                raise Unreliable("the integrand does not decay")
+            terms.append(term(sign * count * step))
+            small = abs(terms[-1]) <= negligible * max(map(abs, terms))
+            quiet = quiet + 1 if small else 0
+        ends.append(sign * (count - 1) * step)
+    estimate, change = mp.fsum(terms) * step, mp.inf
+    for _ in range(_HALVINGS):
+        count = int((ends[1] - ends[0]) / step)
+        terms += [term(ends[0] + (k + 0.5) * step) for k in range(count)]
+        step /= 2
+        previous, estimate = estimate, mp.fsum(terms) * step
+        size = mp.fsum(terms, absolute=True) * step
+        if not size:
+            return mp.zero
+        before, change = change, abs(estimate - previous) / size
+        # A halving about doubles the digits, once it is seen to be doing so.
+        if change <= negligible or (change**1.7 <= negligible and change <= before**1.5):
+            return estimate
+    raise Unreliable("the quadrature did not converge")
+
+
+def _on_the_line(f: Function, low: Real, high: Real) -> Function:
+    """`f` times the Jacobian of a map from the real line onto (low, high)."""
+    if mp.isinf(low) and mp.isinf(high):
+        return f
+    if mp.isinf(low) or mp.isinf(high):
+        end, sign = (low, 1) if mp.isinf(high) else (high, -1)
+
+        def half_line(t: Real) -> Real:
+            if not -2000 < t < 2000:
+                return mp.zero
+            distance = mp.exp(t)
+            return f(exact_sum((end, sign * distance))) * distance
+
+        return half_line
+
+    def interval(t: Real) -> Real:
+        if not -2000 < t < 2000:
+            return mp.zero
+        share = sigmoid(-abs(t))
+        distance = (high - low) * share
+        x = exact_sum((low, distance) if t < 0 else (high, -distance))
+        return f(x) * distance * (1 - share)
+
+    return interval
+
+
+def _peak(f: Function) -> tuple[Real, Real]:
+    """Roughly where |f| is largest, and how far from there it stays large."""
+    heights = {t: abs(f(mpf(t))) for t in _SCAN}
+    for _ in range(40):
+        places = sorted(heights)
+        best = max(range(len(places)), key=lambda k: heights[places[k]])
+        centre = places[best]
+        sides = places[max(best - 1, 0) : best] + places[best + 1 : best + 2]
+        steep = [t for t in sides if heights[t] * 20 < heights[centre]]
+        if not steep:
+            break
+        for t in steep:
+            heights[(t + centre) / 2] = abs(f(mpf((t + centre) / 2)))
+    return mpf(centre), mpf(2 * min(abs(t - centre) for t in sides))

@@ -1,0 +1,162 @@
+"""Reference values: each is computed at two precisions, which gives its error."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.core.batch import Batch
+from derive.core.graph import Graph
+from derive.core.nodes import Root
+from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var, Vector
+from derive.oracle.compiler import Compiler
+from derive.oracle.frame import Frame, Place, Run, Source
+from derive.oracle.points import Point
+from derive.oracle.special import Real, Undefined
+
+DIGITS = 25
+_GUARD = 15
+_MOST_DIGITS = 800  # enough to see exp(-1600) beside 1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: Real
+    error: Real
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether the value cannot be told from zero."""
+        return bool(abs(self.value) <= self.error)
+
+    def agrees(self, other: "Estimate", digits: int = DIGITS) -> bool | None:
+        """True if equal to `digits` digits, False if surely different, None if not known."""
+        if mp.isinf(self.value) or mp.isinf(other.value):
+            return bool(self.value == other.value)
+        with mp.workdps(2 * _MOST_DIGITS):
+            gap, noise = abs(self.value - other.value), self.error + other.error
+            if gap > 100 * noise:
+                return False
+            size = max(abs(self.value), abs(other.value))
+            if max(gap, noise) <= size * mpf(10) ** -digits or (self.is_noise and other.is_noise):
+                return True
+        return None
+
+
+class Oracle:
+    """Evaluates expressions at points. `formula` says what each named quantity stands for."""
+
+    def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
+        self.graph = Graph(formula)
+        self._compile = Compiler(self.graph)
+
+    def is_costly(self, expr: Expr) -> bool:
+        """Whether evaluating it takes quadrature or root finding."""
+        return self._compile.contains(expr, sp.Integral, Root)
+
+    def places(self, expr: Expr, point: Point, within: Batch | None = None) -> list[Place]:
+        """Every entry of `expr`, in row-major order: one empty place for a scalar."""
+        frame = self._frame(point, DIGITS)
+        sizes = {var.batch._axis: var.batch._whole.size for var in self.graph.reach(expr)
+                 if isinstance(var, Size | Column | Vector) and var.batch}  # fmt: skip
+        if within is not None:
+            sizes[within._axis] = within.size
+        axes = sorted(self.graph.axes(expr), key=lambda axis: (axis.startswith("#"), axis))
+        ranges = [
+            self._compile.members(sizes[axis], frame)
+            if axis in sizes
+            else range(frame.run.lengths[axis])
+            for axis in axes
+        ]
+        return [dict(zip(axes, indices, strict=True)) for indices in itertools.product(*ranges)]
+
+    def estimates(
+        self, expr: Expr, point: Point, places: list[Place], digits: int = DIGITS
+    ) -> list[Estimate]:
+        """Raises Undefined where there is no real value, and Unreliable where a method fails."""
+        ladder = [(digits + 1, _GUARD), (digits + 5, _GUARD + 10)]
+        if self._compile.contains(expr, sp.Integral):
+            ladder.append((digits + 15, 60))
+        else:
+            ladder += [(level, _GUARD) for level in (4 * digits, _MOST_DIGITS) if level > digits]
+            ladder.append((max(digits, _MOST_DIGITS) + 20, _GUARD))
+        coarse: list[Real] = []
+        for step, (level, guard) in enumerate(ladder):
+            fine, cancelled = self._evaluate(expr, point, places, level, guard)
+            if coarse:
+                with mp.workdps(level + guard):
+                    found = [_estimate(*pair, level) for pair in zip(coarse, fine, strict=True)]
+                    sharp = all(e.error <= abs(e.value) * mpf(10) ** -digits / 2 for e in found)
+                if sharp and (not cancelled or step >= 3):
+                    break
+            coarse = fine
+        return found
+
+    def estimate(self, expr: Expr, point: Point, digits: int = DIGITS) -> Estimate:
+        """The value of a scalar."""
+        return self.estimates(expr, point, [{}], digits)[0]
+
+    def _evaluate(
+        self, expr: Expr, point: Point, places: list[Place], digits: int, guard: int
+    ) -> tuple[list[Real], bool]:
+        with mp.workdps(digits + guard):
+            frame, compiled = self._frame(point, digits), self._compile(expr)
+            try:
+                values = [compiled(frame, place) for place in places]
+            except (ZeroDivisionError, ValueError) as error:
+                raise Undefined(str(error) or "division by zero") from error
+        if any(mp.isnan(value) for value in values):
+            raise Undefined("the value is NaN")
+        return values, frame.run.cancelled
+
+    def _frame(self, point: Point, digits: int) -> Frame:
+        lengths: dict[str, int] = {}
+        for var, value in point.items():
+            if isinstance(var, Size):
+                lengths[var.batch._axis] = value
+            elif isinstance(var, Column | Vector):
+                if var.batch:
+                    lengths[var.batch._axis], value = len(value), value[0]
+                if isinstance(var, Vector):
+                    lengths[FEATURES] = lengths[FEATURES_T] = len(value)
+        sources: dict[Var, Source] = {}
+        frame = Frame(Run(lengths), sources, digits)
+        sources |= {var: self._source(var, value, frame) for var, value in point.items()}
+        return frame
+
+    def _source(self, var: Var, value: Any, frame: Frame) -> Source:
+        if isinstance(value, Expr):
+            return lambda place: self._compile(value)(frame, place)
+        if not isinstance(value, tuple):
+            number = mpf(value)
+            return lambda place: number
+        axes = sorted(var.axes, key=lambda axis: axis == FEATURES)
+        if len(axes) == 2:
+            rows = [[mpf(entry) for entry in row] for row in value]
+            return lambda place: rows[place[axes[0]]][place[axes[1]]]
+        entries = [mpf(entry) for entry in value]
+        return lambda place: entries[place[axes[0]]]
+
+
+def _estimate(coarse: Real, fine: Real, digits: int) -> Estimate:
+    if mp.isinf(fine):
+        return Estimate(fine, mp.zero)
+    return Estimate(fine, abs(fine - coarse) + abs(fine) * mpf(10) ** -digits)
+
+
+def describe(point: Point, place: Mapping[str, int] | None = None) -> str:
+    """A point as a user would type it."""
+
+    def shown(value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"[{', '.join(map(shown, value))}]"
+        whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        return str(int(value)) if whole else str(value)
+
+    parts = [f"{var} = {shown(value)}" for var, value in point.items() if not isinstance(var, Size)]
+    entry = f" (entry {', '.join(map(str, place.values()))})" if place else ""
+    return (", ".join(parts) or "any point") + entry

@@ -1,0 +1,71 @@
+"""Exact proofs of equalities and inequalities, for any batch size. False means unknown."""
+
+import itertools
+from collections.abc import Collection
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core.batch import Batch
+from derive.core.graph import Graph
+from derive.core.nodes import without_floors
+from derive.core.symbols import Quantity, Var
+from derive.verify.algebra import number, scale, subtract
+from derive.verify.canonical import Canonical, Unknown
+
+
+def proves(
+    graph: Graph,
+    left: Expr,
+    right: Expr,
+    relation: str = "=",
+    *,
+    opaque: Collection[Var] = (),
+    within: Batch | None = None,
+) -> bool:
+    """Whether the relation holds wherever both sides are defined.
+
+    Names in `opaque` are free variables. With `within`, the sample belongs to that class.
+    """
+    left, right = (without_floors(sp.sympify(side)) for side in (left, right))
+    if relation in ("<", "<="):
+        left, right = right, left
+    strict = relation in ("<", ">")
+    if left == right:
+        return not strict
+    if left.is_infinite or right.is_infinite:
+        above = left == sp.oo and right.is_real
+        return relation != "=" and bool(above or (right == -sp.oo and left.is_real))
+    gap = left - right
+    if relation != "=" and _has_evident_sign(graph, gap, strict, opaque):
+        return True
+    canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
+    algebra, known = canonical.algebra, dict(within._conditions if within else ())
+    labels = [y for y in canonical.labels if y.axes & graph.axes(gap)]
+    for choice in itertools.product(*([known[y]] if y in known else [1, -1] for y in labels)):
+        try:
+            poly = canonical.convert(
+                gap, {y: number(v) for y, v in zip(labels, choice, strict=True)}
+            )
+            if relation != "=":
+                holds = algebra.overall_sign(poly) in (("+",) if strict else ("+", "0+"))
+            else:
+                zeros = [{}] + [scale(zero, sign) for zero in canonical.zeros for sign in (1, -1)]
+                holds = any(algebra.is_zero(subtract(poly, zero)) for zero in zeros)
+        except (Unknown, ZeroDivisionError):
+            return False
+        if not holds:
+            return False
+    return True
+
+
+def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:
+    """Ask SymPy's assumptions, writing out one layer of names at a time."""
+    while not gap.has(sp.Integral):
+        if gap.is_positive if strict else gap.is_nonnegative:
+            return True
+        names = gap.atoms(Quantity) - set(opaque)
+        if not names:
+            break
+        gap = without_floors(gap.xreplace({name: graph.formula(name) for name in names}))
+    return False
