@@ -43,7 +43,7 @@ def integrate(f: Function, low: Real, high: Real, digits: int) -> Real:
         ends.append(sign * (count - 1) * step)
     estimate, change = mp.fsum(terms) * step, mp.inf
     for _ in range(_HALVINGS):
-        count = int((ends[1] - ends[0]) / step)
+        count = int(mp.nint((ends[1] - ends[0]) / step))
         terms += [term(ends[0] + (k + 0.5) * step) for k in range(count)]
         step /= 2
         previous, estimate = estimate, mp.fsum(terms) * step
