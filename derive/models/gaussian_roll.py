@@ -96,10 +96,12 @@ roll = d.let(
     label="eq:roll-tpr-at-fpr-gaussian",
     layout=(1 + erf((tau - mu1) / (sigma1 * sqrt(2)))) / 2,
 )
-d.text("The fitted false-positive rate at that threshold is indeed {fpr}:")
+d.text("As a check, the density of class 0,")
+density0 = d.diff("density0", cdf0, x, tex=r"\hat{g}_0(#1)", args=[x])
+d.text("has exactly the mass {fpr} beyond the threshold:")
 d.claim(
     "tail_is_fpr",
-    Integral(density.at({x: t, **class0}), (t, tau, oo)),
+    Integral(density0(t), (t, tau, oo)),
     alpha,
     by=[Antiderivative(Phi((t - mu0) / sigma0))],
 )
@@ -109,10 +111,10 @@ d.text(
     has a closed form in the standard normal CDF and density. Put""",
     heading="Closed-form AOC.",
 )
-u = d.let("u", Phi_inv(1 - alpha))
 a = d.let("a", (mu0 - mu1) / sigma1)
 b = d.let("b", sigma0 / sigma1, domain=S.Reals)
 c = d.let("c", sqrt(1 + b**2))
+u = d.let("u", Phi_inv(1 - alpha))
 d.text("and take {u} as the variable of integration:")
 area = d.let(
     "area",
@@ -235,7 +237,7 @@ m_grad = d.diff(
     "m_grad",
     m,
     s,
-    layout=y.cases(-(1 + m * (s - mu1) / rho) / (n1 * rho), (1 - m * (s - mu0) / rho) / (n0 * rho)),
+    layout=y.cases((1 + m * (s - mu1) / rho) / (-n1 * rho), (1 - m * (s - mu0) / rho) / (n0 * rho)),
 )
 aoc_grad = d.diff("aoc_grad", aoc, s, layout=phi(m) * m_grad)
 
@@ -304,7 +306,7 @@ fpr_at_tpr_grad = d.diff(
     fpr_at_tpr,
     s,
     layout=phi(z_beta)
-    * y.cases(-(1 - Phi_inv(beta) * r1) / (n1 * sigma0), (1 - z_beta * r0) / (n0 * sigma0)),
+    * y.cases((1 - Phi_inv(beta) * r1) / (-n1 * sigma0), (1 - z_beta * r0) / (n0 * sigma0)),
 )
 
 d.text(
@@ -347,7 +349,7 @@ partial_aoc_grad = d.diff(
     partial_aoc,
     s,
     layout=y.cases(
-        -(band_a + (a * band_a + b * band_b) * r1) / (n1 * sigma1),
+        (band_a + (a * band_a + b * band_b) * r1) / (-n1 * sigma1),
         (band_a + band_b * r0) / (n0 * sigma1),
     )
     / (high - low),
@@ -397,33 +399,33 @@ d.text(
 )
 w = d.vector("w", tex=r"\mathbf{w}")
 features = batch.rows("X", tex=r"\mathbf{x}")
-linear = {s: dot(w, features)}
+signal = dot(w, features)
+linear = {s: signal}
 mean0 = d.let("mean0", negatives.mean(features), tex=r"\mathbf{m}_0")
 mean1 = d.let("mean1", positives.mean(features), tex=r"\mathbf{m}_1")
 d.text("and their covariances, applied to the weights,")
 scatter0 = d.let(
     "scatter0",
-    negatives.mean((features - mean0) * (dot(w, features) - negatives.mean(dot(w, features)))),
+    negatives.mean((features - mean0) * (signal - negatives.mean(signal))),
     tex=r"\Sigma_0\mathbf{w}",
 )
 scatter1 = d.let(
     "scatter1",
-    positives.mean((features - mean1) * (dot(w, features) - positives.mean(dot(w, features)))),
+    positives.mean((features - mean1) * (signal - positives.mean(signal))),
     tex=r"\Sigma_1\mathbf{w}",
 )
-d.text("determine the best direction. With linear scores, and for any number {scale}, let")
+d.text("determine the best direction. As functions of the weights, and for any {scale}, let")
 scale = d.given("scale", tex=r"\lambda")
-fisher = d.let("fisher", rho**2 / 2 - scale * (mu1 - mu0), tex="Q")
-d.text("Its gradient in the weights is")
-fisher_grad = partial(fisher.at(linear), w)
-d.claim("fisher_gradient", fisher_grad, scatter0 + scatter1 - scale * (mean1 - mean0))
-d.text("and the gradient of the AOC can be written in terms of it:")
+linear_aoc = d.let("linear_aoc", aoc.at(linear), tex=r"A(\mathbf{w})", layout=aoc.at(linear))
+quadratic = rho.at(linear) ** 2 / 2 - scale * (positives.mean(signal) - negatives.mean(signal))
+fisher = d.let("fisher", quadratic, tex=r"Q(\mathbf{w})", layout=quadratic)
+d.text("Then")
+d.claim("fisher_gradient", partial(fisher, w), scatter0 + scatter1 - scale * (mean1 - mean0))
+d.text("and the gradient of the AOC can be written in terms of that one:")
 d.claim(
     "linear_gradient",
-    partial(aoc.at(linear), w),
-    phi(m)
-    / rho**3
-    * ((mu1 - mu0) * fisher_grad - partial(fisher.at(linear), w, w) * (mean1 - mean0)),
+    partial(linear_aoc, w),
+    phi(m) / rho**3 * ((mu1 - mu0) * partial(fisher, w) - partial(fisher, w, w) * (mean1 - mean0)),
     at=linear,
 )
 d.text(

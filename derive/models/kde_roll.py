@@ -1,6 +1,6 @@
 """KDE ROLL: 1 - TPR at a fixed FPR, with each class's CDF smoothed by a logistic kernel."""
 
-from sympy import Interval, Rational, S, oo, pi, sqrt
+from sympy import Interval, Mul, Pow, Rational, S, oo, pi, sqrt
 
 from derive import Derivation, partial, sigmoid
 
@@ -79,9 +79,11 @@ d.text(
     """Silverman's rule for normal data gives a starting choice, here divided by the standard
     deviation of the logistic kernel:"""
 )
-fifth = Rational(1, 5)
-rule0 = d.let("h0", sqrt(3) / pi * sigma0 * (4 / (3 * negatives.size)) ** fifth, tex="h_0^*")
-rule1 = d.let("h1", sqrt(3) / pi * sigma1 * (4 / (3 * positives.size)) ** fifth, tex="h_1^*")
+bandwidths = []
+for k, (sigma, members) in enumerate(((sigma0, negatives), (sigma1, positives))):
+    shrinkage = Pow(4 / (3 * members.size), Rational(1, 5), evaluate=False)
+    rule = Mul(sqrt(3) * sigma / pi, shrinkage, evaluate=False)
+    bandwidths.append(d.let(f"h{k}", rule, tex=rf"\hat{{h}}_{k}"))
 
 d.export(
     "threshold",
@@ -104,6 +106,6 @@ d.export(
 d.export(
     "silverman_bandwidths",
     [s, y],
-    [rule0, rule1],
+    bandwidths,
     note="A starting choice of bandwidths. The losses treat them as constants.",
 )

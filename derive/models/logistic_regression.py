@@ -83,7 +83,9 @@ d.text(
 )
 p = d.given("p", Interval(0, 1), note="The observed probability.")
 q = d.given("q", Interval(0, 1), note="The fitted probability.")
-H = d.let("cross_entropy", -p * log(q) - (1 - p) * log(1 - q), tex="H(#1, #2)", args=[p, q])
+H = d.let(
+    "cross_entropy", p * log(1 / q) + (1 - p) * log(1 / (1 - q)), tex="H(#1, #2)", args=[p, q]
+)
 d.text("The in-sample error is its mean, whether the labels are written as signs,")
 d.claim(
     "cross_entropy_signs",

@@ -5,8 +5,10 @@ line, the peak is found, and the trapezoid rule runs on a sinh scale around it.
 """
 
 from collections.abc import Callable
+from functools import cache
 
 from mpmath import mp, mpf
+from mpmath.calculus.quadrature import GaussLegendre
 
 from derive.oracle.special import Real, Unreliable, exact_sum, sigmoid
 
@@ -22,7 +24,34 @@ def integrate(f: Function, low: Real, high: Real, digits: int) -> Real:
         return mp.zero
     if low > high:
         return -integrate(f, high, low, digits)
-    line = _on_the_line(f, low, high)
+    if mp.isfinite(high - low) and (value := _gauss_legendre(f, low, high, digits)):
+        return value
+    return _trapezoid(_on_the_line(f, low, high), digits)
+
+
+def _gauss_legendre(f: Function, low: Real, high: Real, digits: int) -> Real | None:
+    """The quick way for a smooth integrand. None if two rules in a row do not agree."""
+    middle, half, previous = (low + high) / 2, (high - low) / 2, None
+    for degree in (3, 4, 5):
+        rule = _rule(degree, 256 * (1 + digits // 70))
+        value = half * mp.fdot((weight, f(middle + half * x)) for x, weight in rule)
+        if previous is not None:
+            change = abs(value - previous)
+            if change <= abs(value) * mpf(10) ** -(digits + 1):
+                return value
+            if change > abs(value) * 1e-7:
+                break
+        previous = value
+    return None
+
+
+@cache
+def _rule(degree: int, bits: int) -> list[tuple[Real, Real]]:
+    with mp.workprec(bits):
+        return GaussLegendre(mp).calc_nodes(degree, bits)
+
+
+def _trapezoid(line: Function, digits: int) -> Real:
     centre, width = _peak(line)
 
     def term(v: Real) -> Real:
@@ -96,4 +125,4 @@ def _peak(f: Function) -> tuple[Real, Real]:
             break
         for t in steep:
             heights[(t + centre) / 2] = abs(f(mpf((t + centre) / 2)))
-    return mpf(centre), mpf(2 * min(abs(t - centre) for t in sides))
+    return mpf(centre), mpf(4 * min(abs(t - centre) for t in sides))

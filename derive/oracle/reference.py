@@ -91,7 +91,11 @@ class Oracle:
                 with mp.workdps(level + guard):
                     found = [_estimate(*pair, level) for pair in zip(coarse, fine, strict=True)]
                     sharp = all(e.error <= abs(e.value) * mpf(10) ** -digits / 2 for e in found)
-                if sharp and (not cancelled or step >= 3):
+                if (
+                    (sharp and not cancelled)
+                    or (sharp and step >= 3)
+                    or self._compile.contains(expr, sp.Limit)
+                ):
                     break
             coarse = fine
         return found

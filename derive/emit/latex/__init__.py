@@ -1,0 +1,1 @@
+"""LaTeX: formulas, equations, and the files that hold them."""
