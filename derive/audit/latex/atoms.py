@@ -1,0 +1,311 @@
+"""Turns tokens into what a reader sees: symbols with scripts, without spacing or decoration."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+
+from derive.audit.latex import limits, signs
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.macros import SPACES, Stream, joined
+from derive.audit.latex.scan import TEXT_COMMANDS
+from derive.audit.latex.tokens import Token
+
+
+@dataclass(frozen=True)
+class Atom:
+    """`kind` is name, number, word, text, sign, frac, root, environment, fence or cases."""
+
+    kind: str
+    text: str
+    parts: tuple[Row, ...] = ()
+    sub: Row | None = None
+    sup: Row | None = None
+    line: int = field(default=0, compare=False)
+    end_line: int = field(default=0, compare=False)
+
+    @property
+    def is_bare(self) -> bool:
+        return self.sub is None and self.sup is None
+
+    def is_sign(self, *texts: str) -> bool:
+        return self.kind == "sign" and self.text in texts
+
+
+Row = tuple[Atom, ...]
+
+
+def show(row: Row) -> str:
+    """TeX for a message."""
+    text = ""
+    for atom in row:
+        piece = _show(atom)
+        gap = re.search(r"\\[A-Za-z]+$", text) and piece[:1].isalnum()
+        text += f" {piece}" if gap else piece
+    return text if len(text) <= 120 else f"{text[:117]}..."
+
+
+def _show(atom: Atom) -> str:
+    parts = [show(part) for part in atom.parts]
+    if atom.kind == "fence":
+        text = atom.text + parts[0] + signs.PAIRS[atom.text]
+    elif atom.kind in ("frac", "root"):
+        text = atom.text + "".join(f"{{{part}}}" for part in parts)
+    elif atom.kind in ("environment", "cases"):
+        text = rf"\begin{{{atom.text}}}"
+    else:
+        text = rf"\text{{{atom.text}}}" if atom.kind in ("word", "text") else atom.text
+    for mark, script in (("_", atom.sub), ("^", atom.sup)):
+        if script is not None:
+            inside = show(script)
+            text += mark + (inside if len(inside) == 1 else f"{{{inside}}}")
+    return text
+
+
+def build(tokens: list[Token], depth: int = 0) -> Row:
+    if depth > limits.NESTING:
+        raise Unreadable(f"it is nested deeper than the limit of {limits.NESTING}")
+    return _Builder(tokens, depth).row()
+
+
+class _Builder:
+    def __init__(self, tokens: list[Token], depth: int) -> None:
+        self.stream, self.depth = Stream(tokens), depth
+        self.atoms: list[Atom] = []
+        self.group: Row | None = None  # what the last braces held, while a script may follow
+        self.token = Token("", 0)
+
+    def row(self) -> Row:
+        while self.stream:
+            self.token = self.stream.take()
+            # A trailing space marks a command that \let saved from being redefined.
+            text = self.token.text.rstrip(" ")
+            text = signs.SYNONYMS.get(text, text)
+            if text in signs.IGNORED or self.token.text.isspace():
+                continue
+            if text in ("^", "_", "'"):
+                self._script(text)
+            else:
+                self.group = None
+                self._atom(text)
+        over = [k for k, atom in enumerate(self.atoms) if atom.is_sign(r"\over")]
+        if len(over) == 1:
+            parts = (tuple(self.atoms[: over[0]]), tuple(self.atoms[over[0] + 1 :]))
+            return (self._new("frac", r"\frac", *parts),)
+        return tuple(self.atoms)
+
+    def _new(self, kind: str, text: str, *parts: Row) -> Atom:
+        lines = [
+            self.token.line,
+            *(n for part in parts for a in part for n in (a.line, a.end_line)),
+        ]
+        return Atom(kind, text, parts, line=min(lines), end_line=max(lines))
+
+    def _add(self, kind: str, text: str, *parts: Row) -> None:
+        self.atoms.append(self._new(kind, text, *parts))
+
+    def _tokens(self) -> list[Token]:
+        tokens = self.stream.argument()
+        if tokens is None:
+            raise Unreadable(f"{self.token.text} lacks an argument, or a brace is not closed")
+        command = signs.SYNONYMS.get(tokens[0].text, tokens[0].text) if len(tokens) == 1 else ""
+        if command in (*signs.FONTS, *signs.ACCENTS, *TEXT_COMMANDS, r"\frac", r"\sqrt"):
+            for _ in range(1 + (command == r"\frac")):  # as in x_\text{in}
+                inside = self.stream.argument() or []
+                tokens += [Token("{", self.token.line), *inside, Token("}", self.token.line)]
+        return tokens
+
+    def _argument(self) -> Row:
+        return build(self._tokens(), self.depth + 1)
+
+    def _atom(self, text: str) -> None:
+        stream = self.stream
+        if text == "{":
+            stream.push([self.token])
+            self._splice(self._argument())
+        elif text == "}":
+            raise Unreadable("a } closes nothing")
+        elif text.isascii() and text.isalpha():
+            self._letters(text)
+        elif text.isascii() and (text.isdigit() or (text == "." and stream.peek().isdigit())):
+            self._number(text)
+        elif text == "#":
+            self._add("sign", text + stream.word())
+        elif text in signs.SIZES:
+            self._sized(text)
+        elif text == "\\\\":
+            stream.accept("*") if stream.peek() == "*" else None
+            stream.option() if stream.peek() == "[" else None
+            self._add("sign", text)
+        elif text == "=" and self.atoms and self.atoms[-1].is_sign(":"):
+            self.atoms[-1] = self._new("sign", ":=")
+        elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", "!", r"\not", "="):
+            before = self.atoms.pop().text
+            self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
+        elif text in signs.SIGNS:
+            self._add("sign", text)
+        elif text.startswith("\\"):
+            self._command(text)
+        else:
+            self._add("name" if text.isalpha() else "sign", text)
+
+    def _letters(self, text: str) -> None:
+        if text in signs.PLAIN_FUNCTIONS:
+            self._add("word", text)
+        else:
+            self.atoms += [self._new("name", letter) for letter in text]
+
+    def _number(self, text: str) -> None:
+        last = self.atoms[-1] if self.atoms else None
+        if last and last.kind == "number" and last.is_bare:
+            text = self.atoms.pop().text + text
+        if len(text) > limits.DIGITS:
+            raise Unreadable(f"a number is longer than the limit of {limits.DIGITS} digits")
+        self._add("number", text)
+
+    def _sized(self, size: str) -> None:
+        text = self.stream.word()
+        text = signs.SYNONYMS.get(text, text)
+        opens, closes = size == r"\left" or size[-1] == "l", size == r"\right" or size[-1] == "r"
+        if text in signs.SIDED and (opens or closes):
+            text = signs.SIDED[text][closes]
+        elif size == r"\middle":
+            text = r"\mid" if text == "|" else text
+        if text:
+            self._add("sign", text)
+
+    def _command(self, text: str) -> None:
+        stream = self.stream
+        if text in signs.DROPPED:
+            stream.accept("*")
+            stream.option()
+            self._tokens()
+        elif text in signs.WRAPPERS:
+            stream.option()
+            for _ in range(signs.WRAPPERS[text]):
+                self._tokens()
+            inside = self._tokens()
+            self._splice(build([t for t in inside if t.text != "$"], self.depth + 1))
+        elif text in (r"\underbrace", r"\overbrace"):
+            self.atoms += self._argument()
+            if stream.accept("_" if text == r"\underbrace" else "^"):
+                self._tokens()
+        elif text == r"\frac":
+            self._add("frac", text, self._argument(), self._argument())
+        elif text == r"\sqrt":
+            degree = stream.option()
+            self._add(
+                "root", text, self._argument(), *[build(degree, self.depth + 1)] if degree else []
+            )
+        elif text == r"\label":
+            self._add("label", stream.word())
+        elif text in (r"\intertext", r"\shortintertext"):
+            self._tokens()
+        elif text in TEXT_COMMANDS:
+            self._text(self._tokens(), bold=text == r"\textbf")
+        elif text in signs.FONTS or text in signs.ACCENTS:
+            stream.accept("*")
+            self.atoms += _styled(self._argument(), text)
+        elif text in signs.SWITCHES:
+            rest = [stream.take() for _ in iter(lambda: bool(stream), False)]
+            self.atoms += _styled(build(rest, self.depth + 1), signs.SWITCHES[text])
+        elif text.startswith(r"\begin "):
+            self._environment(text.removeprefix(r"\begin "))
+        elif text[1:] in signs.COMMAND_FUNCTIONS:
+            self._add("word", text[1:])
+        else:
+            self._add("name", text.removesuffix(" ?") + " " * text.endswith(" ?"))
+
+    def _splice(self, row: Row) -> None:
+        """Braces are not seen in print, so they group nothing."""
+        if row and row[0].kind == "number" and row[0].is_bare:
+            self._number(row[0].text)
+            self.atoms += row[1:]
+        else:
+            self.atoms += row
+        self.group = row
+
+    def _text(self, tokens: list[Token], bold: bool) -> None:
+        cuts = [
+            -1,
+            *(k for k, t in enumerate(tokens) if t.text in ("$", r"\(", r"\)")),
+            len(tokens),
+        ]
+        for k, (start, end) in enumerate(zip(cuts, cuts[1:], strict=False)):
+            piece = tokens[start + 1 : end]
+            if k % 2:
+                self.atoms += build(piece, self.depth + 1)
+                continue
+            words = "".join(" " if t.text in (*SPACES, *signs.IGNORED) else t.text for t in piece)
+            words = " ".join(re.sub(r"[{}]", "", words).split())
+            if len(words) == 1 or re.fullmatch(r"[\d.]+", words):
+                row = build([t for t in piece if t.text not in "{}"], self.depth + 1)
+                self.atoms += _styled(row, r"\mathbf") if bold else row
+            elif words:
+                if "=" in words:
+                    words = words.replace("=", " equals ")
+                self._add("word" if words.isalpha() else "text", words)
+
+    def _environment(self, name: str) -> None:
+        stream, inside, depth = self.stream, [], 1
+        if name in ("array", "alignedat", "subarray") or name.startswith("alignat"):
+            stream.option()
+            stream.argument()
+        elif stream.peek() == "[" and stream.peek(1) in ("t", "b", "c") and stream.peek(2) == "]":
+            stream.option()
+        while stream:
+            token = stream.take()
+            depth += (token.text == rf"\begin {name}") - (token.text == rf"\end {name}")
+            if not depth:
+                self._add("environment", name.rstrip("*"), build(inside, self.depth + 1))
+                return
+            inside.append(token)
+        raise Unreadable(rf"\begin{{{name}}} is not closed")
+
+    def _script(self, mark: str) -> None:
+        script = (self._new("sign", "'"),) if mark == "'" else self._argument()
+        if not script:
+            return
+        slot, group = "sub" if mark == "_" else "sup", self.group
+        if (
+            group
+            and any(atom.is_sign("+", "-", "/") for atom in group[1:])
+            and not group[-1].is_sign(*signs.CLOSERS)
+        ):
+            raise Unreadable(
+                f"{{{show(group)}}}{mark} is ambiguous: braces do not print, so use ( )"
+            )
+        if not self.atoms:
+            self._add("sign", mark)
+        base = self.atoms.pop()
+        taken: Row | None = getattr(base, slot)
+        if taken is not None and slot == "sup" and all(atom.is_sign("'") for atom in taken):
+            script = taken + script
+        elif taken is not None and group:
+            del self.atoms[len(self.atoms) - len(group) + 1 :]
+            self.atoms += [self._new("sign", "("), *group]
+            base = self._new("sign", ")")
+        elif taken is not None:
+            raise Unreadable(f"{show((base,))} has a second {mark}")
+        end_line = max(base.end_line, *(atom.end_line for atom in script))
+        scripts = (script, base.sup) if slot == "sub" else (base.sub, script)
+        self.atoms.append(replace(base, sub=scripts[0], sup=scripts[1], end_line=end_line))
+
+
+def _styled(row: Row, style: str) -> Row:
+    """A font or an accent becomes part of each symbol's name."""
+    letters = all(a.kind in ("name", "word", "number") or a.is_sign("-", "@") for a in row)
+    if style in (r"\mathrm", r"\operatorname"):
+        word = joined([Token(atom.text, 0) for atom in row])
+        if letters and len(row) > 1 and "\\" not in word and all(a.is_bare for a in row[:-1]):
+            return (replace(row[-1], kind="word" if word.isalpha() else "text", text=word),)
+        return row
+    if style in signs.ACCENTS and (len(row) != 1 or row[0].kind != "name"):
+        lines = [atom.line for atom in row] or [0]
+        return (Atom("name", f"{style}{{{show(row)}}}", line=lines[0], end_line=lines[-1]),)
+    return tuple(
+        replace(atom, kind="name", text=f"{style}{{{atom.text}}}")
+        if atom.kind in ("name", "word") or (atom.text == "1" and len(row) == 1)
+        else atom
+        for atom in row
+    )

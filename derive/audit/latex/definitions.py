@@ -1,0 +1,124 @@
+"""Names that a document defines for itself."""
+
+import re
+from dataclasses import replace
+
+from sympy import Expr
+
+from derive.audit.latex.atoms import Atom, Row, show
+from derive.audit.latex.fences import split
+from derive.audit.latex.functions import function_name
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.meaning import Reader
+from derive.audit.latex.reading import GREEK, Context
+from derive.audit.latex.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
+from derive.core.symbols import Var
+
+_COMMA = Atom("sign", ",")
+
+
+def is_name(context: Context, row: Row) -> bool:
+    """Whether the row is a symbol, or a function of plain symbols, that is not yet taken."""
+    if not 0 < len(row) < 3 or row[0].kind not in ("name", "word") or function_name(row[0]):
+        return False
+    head, vocabulary = row[0], context.vocabulary
+    stem = re.sub(r"\\\w+\{|\}", "", head.text)
+    if (stem.startswith("\\") and stem not in GREEK) or head.text == "e":
+        return False  # most likely a macro whose definition was not seen
+    if head.sup is not None and not re.fullmatch(r"[*']|\\text\{.*\}|\\dagger", show(head.sup)):
+        return False
+    match = vocabulary.match(row)
+    if match is not None and match.power is None:
+        return False
+    declared = vocabulary.with_head(head)
+    if len(row) == 1:
+        # \mathcal{L} alone may be short for any of several declared losses.
+        return not (head.is_bare and declared and head.text != stem)
+    same = [
+        e
+        for e in declared
+        if show(e.pattern[:1]).replace(r"\text", "") == show((head,)).replace(r"\text", "")
+        or e.pattern[0] == head
+    ]
+    same += [e for e in declared if vocabulary.match((head,)) is not None]
+    arguments = split(row[1].parts[0], ",", ";") if row[1].text == "(" and row[1].is_bare else [()]
+    return not same and all(
+        len(part) == 1 and part[0].kind == "name" and part[0].sup is None for part in arguments
+    )
+
+
+def define(context: Context, left: Row, right: Row) -> None:
+    """Add the name to the vocabulary. One with a class index becomes one name per class."""
+
+    def read(reader: Reader) -> tuple[Row, Expr, tuple[Var, ...]]:
+        arguments = split(left[1].parts[0], ",", ";") if left[1:] else []
+        parameters, pattern = [], []
+        for (atom,) in arguments:
+            match = context.vocabulary.whole((atom,))
+            target = match.entry.target if match else None
+            if isinstance(target, Var) and target.axes:
+                pattern.append(
+                    _with_slots(
+                        atom,
+                        reader,
+                        {show(match.slots.get(INDEX_SLOTS[0], ())): INDEX_SLOTS[0]}
+                        if match
+                        else {},
+                    )
+                )
+                continue
+            if not isinstance(target, Var) or match is None or match.entry.negative is not None:
+                target = reader.bound[show((atom,))] = context.sheet.variable(show((atom,)))
+            parameters.append(target)
+            pattern.append(Atom("sign", f"#{len(parameters)}"))
+        value = reader.value(right)
+        if reader.only is not None or reader.doubts:
+            raise Unreadable(
+                reader.doubts[0] if reader.doubts else "the definition leaves out a class"
+            )
+        for parameter in parameters:
+            if parameter not in reader.graph.reach(value):
+                raise Unreadable(
+                    f"{show(left)} is not in the notation, and its argument is not used"
+                )
+        batches = [
+            b for b in context.sheet.derivation._batches if b._axis in reader.graph.axes(value)
+        ]
+        slots = {
+            reader.free.get(b._axis, ""): slot
+            for b, slot in zip(batches, INDEX_SLOTS, strict=False)
+        }
+        head = _with_slots(left[0], reader, slots)
+        row: Row = (head,)
+        if left[1:]:
+            inside = tuple(atom for part in pattern for atom in (_COMMA, part))[1:]
+            row += (replace(left[1], parts=(inside,)),)
+        for slot in INDEX_SLOTS:
+            letter = next((letter for letter, own in slots.items() if own == slot), None)
+            if (slot in show(row)) != bool(letter) and letter != "":
+                raise Unreadable(f"{show(left)} and its definition do not have the same index")
+        if any(
+            show(left[:1]) and letter in reader.choices and head == left[0]
+            for letter in (*CLASS_LETTERS, r"\pm")
+        ):
+            raise Unreadable(f"{show(left)} would have two values")
+        return row, value, tuple(parameters)
+
+    for pattern, value, parameters in context.each(read):
+        tex = re.sub("|".join(INDEX_SLOTS), "@", show(pattern))
+        context.vocabulary.add(pattern, context.sheet.local(tex, value, parameters))
+
+
+def _with_slots(atom: Atom, reader: Reader, slots: dict[str, str]) -> Atom:
+    """The symbol with its sample index as a slot, and its class index as this class."""
+
+    def piece(row: Row) -> Row:
+        text = show(row)
+        if is_index(row) and text in slots:
+            return (Atom("sign", slots[text]),)
+        if text in CLASS_LETTERS and text in reader.choices:
+            return (Atom("number", str(int(reader.choices[text] > 0))),)
+        return row
+
+    pieces = [piece(row) for row in split(atom.sub, ",")] if atom.sub else []
+    return replace(atom, sub=tuple(part for row in pieces for part in (_COMMA, *row))[1:] or None)

@@ -1,0 +1,164 @@
+"""Pairs the brackets and bars of one side of an equation, and lays out its cases."""
+
+from dataclasses import replace
+
+from derive.audit.latex import limits, signs
+from derive.audit.latex.atoms import Atom, Row, show
+from derive.audit.latex.limits import Unreadable
+
+LAYOUTS = (
+    "aligned",
+    "split",
+    "gathered",
+    "alignedat",
+    "multlined",
+    "align",
+    "equation",
+    "gather",
+    "multline",
+    "alignat",
+    "eqnarray",
+)
+CASES = ("cases", "dcases", "rcases")
+_BARS = {r"\lvert": "|", r"\lVert": r"\|"}
+_CLOSING_BARS = {r"\rvert": "|", r"\rVert": r"\|"}
+
+
+def split(row: Row, *separators: str) -> list[Row]:
+    pieces: list[list[Atom]] = [[]]
+    for atom in row:
+        if atom.is_sign(*separators):
+            pieces.append([])
+        else:
+            pieces[-1].append(atom)
+    return [tuple(piece) for piece in pieces]
+
+
+def unpunctuated(row: Row) -> Row:
+    end = len(row)
+    while end and (
+        row[end - 1].is_sign(".", ",", ";", r"\quad", "&") or row[end - 1].kind == "label"
+    ):
+        end -= 1
+    return row[:end]
+
+
+def _unfolded(row: Row) -> list[Atom]:
+    """The row on one line. An operator that is repeated across a break counts once."""
+    atoms: list[Atom] = []
+    broken = False
+    for k, atom in enumerate(row):
+        if (
+            atom.kind == "environment"
+            and atom.text in LAYOUTS
+            and atom.is_bare
+            and not _is_cases(row, k)
+        ):
+            atoms += _unfolded(unpunctuated(atom.parts[0]))
+        elif atom.is_sign("&", "\\\\", r"\quad") or atom.kind == "label":
+            broken |= atom.is_sign("\\\\")
+        else:
+            if not (broken and atoms and atom.is_sign("+", r"\cdot") and atoms[-1] == atom):
+                atoms.append(atom)
+            broken = False
+    return atoms
+
+
+def _is_cases(row: Row | list[Atom], k: int) -> bool:
+    """Whether it is a table behind a lone opening brace."""
+    inner = 0 < k < len(row) - 1 and row[k].kind == "environment"
+    return inner and row[k - 1].is_sign(r"\{") and row[k + 1].is_sign(r"\right.")
+
+
+def fenced(row: Row, depth: int = 0) -> Row:
+    """`row` with each bracketed part as one atom, at every level."""
+    atoms = _unfolded(row)
+    for k in reversed(range(len(atoms))):
+        if _is_cases(atoms, k):
+            atoms[k - 1 : k + 2] = [replace(atoms[k], text="cases")]
+    stack: list[tuple[Atom, list[Atom]]] = [(Atom("sign", ""), [])]
+
+    def settle() -> None:
+        """What was opened last has no partner: a bar separates, and \\left. is nothing."""
+        opener, inside = stack.pop()
+        if opener.text not in ("|", r"\left."):
+            raise Unreadable(f"the bracket {opener.text} is not closed")
+        stack[-1][1].extend([replace(opener, text=r"\mid")] * (opener.text == "|") + inside)
+
+    def close(closer: Atom) -> None:
+        opener, inside = stack.pop()
+        text = _BARS.get(opener.text, opener.text)
+        stack[-1][1].append(
+            replace(closer, kind="fence", text=text, parts=(tuple(inside),), line=opener.line)
+        )
+
+    for atom in atoms:
+        if depth + len(stack) > limits.NESTING:
+            raise Unreadable(f"it is nested deeper than the limit of {limits.NESTING}")
+        atom = _inside(atom, depth + len(stack))
+        (opener, inside), text = stack[-1], atom.text if atom.kind == "sign" else ""
+        if text in signs.BRACKETS.values():
+            while stack[-1][0].text in ("|", r"\left."):
+                settle()
+            if signs.BRACKETS.get(stack[-1][0].text) != text:
+                raise Unreadable(f"the bracket {text} closes nothing of its kind")
+            close(atom)
+        elif text in ("|", r"\|", *_CLOSING_BARS):
+            bar = _CLOSING_BARS.get(text, text)
+            after_operand = bool(inside) and not inside[-1].is_sign(*signs.OPERATORS)
+            evaluates = bar == "|" and atom.sub is not None
+            if (_BARS.get(opener.text, opener.text) == bar and after_operand) or (evaluates and opener.text == r"\left."):
+                close(atom)
+            elif evaluates:
+                inside.append(replace(atom, text="|"))
+            elif text == bar and atom.is_bare:
+                stack.append((atom, []))
+            else:
+                raise Unreadable(f"the bar {show((atom,))} closes nothing")
+        elif text in (*signs.BRACKETS, *_BARS, r"\left."):
+            if not atom.is_bare:
+                raise Unreadable(f"an opening bracket carries a script: {show((atom,))}")
+            stack.append((atom, []))
+        elif text != r"\right.":
+            inside.append(atom)
+    while len(stack) > 1:
+        settle()
+    return tuple(stack[0][1])
+
+
+def _inside(atom: Atom, depth: int) -> Atom:
+    if atom.is_bare and not atom.parts:
+        return atom
+    if atom.kind == "environment" and atom.text in CASES:
+        atom = replace(atom, kind="cases", text="cases", parts=_branches(atom.parts[0]))
+    sub, sup = (None if part is None else fenced(part, depth) for part in (atom.sub, atom.sup))
+    return replace(atom, parts=tuple(fenced(part, depth) for part in atom.parts), sub=sub, sup=sup)
+
+
+def _branches(table: Row) -> tuple[Row, ...]:
+    """Each branch's value, then its condition."""
+    parts: list[Row] = []
+    pending: Row = ()
+    for line in split(table, "\\\\"):
+        value, *cells = split(unpunctuated(line), "&")
+        while not value and cells:
+            value, *cells = cells
+        condition = tuple(atom for cell in cells for atom in cell)
+        if not condition:
+            cut = next(
+                (
+                    k
+                    for k, a in enumerate(value)
+                    if a.kind in ("word", "text")
+                    and a.text.split()[0] in ("if", "for", "when", "otherwise")
+                ),
+                len(value),
+            )
+            value, condition = value[:cut], value[cut:]
+        pending += value
+        if condition:  # a line without one is continued on the next
+            parts += [unpunctuated(pending), condition]
+            pending = ()
+    if pending or not parts:
+        raise Unreadable(r"a branch of \begin{cases} has no condition")
+    return tuple(parts)

@@ -1,0 +1,231 @@
+"""Explains a disagreement: a small counterexample, a simple cause, and the derived form."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from mpmath import mp
+from sympy import Expr
+
+from derive.audit.latex.atoms import Atom, Row, show
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.meaning import Reader
+from derive.audit.latex.proofs import Prover
+from derive.audit.latex.reading import Context, Reading
+from derive.audit.latex.trials import Sample, Trials
+from derive.calculus.rewriting import for_label
+from derive.core import nodes
+from derive.core.symbols import FEATURES, FEATURES_T, Labels, Quantity, Size, Var
+from derive.emit.latex.breaking import plain
+from derive.emit.latex.printer import Printer
+from derive.verify.numeric import show_apart
+from derive.verify.proof import proves
+
+_DIGITS = 10
+_MOST_EDITS = 80
+_CLASS_SWAPS = {"0": "1", "1": "0", "-1": "+1", "+1": "-1"}
+
+
+class Hints:
+    def __init__(self, context: Context, trials: Trials, prover: Prover) -> None:
+        self.context, self.trials, self.prover = context, trials, prover
+        self.sheet, self.notation = context.sheet, context.vocabulary.notation
+        self._written = Reader(context.vocabulary, context.sheet, {}).written
+
+    def tex(self, expr: Expr) -> str:
+        return " ".join(plain(Printer(self.notation, room=10**6)(expr)).split())
+
+    def counterexample(self, sample: Sample) -> str:
+        if sample.left is not None and sample.right is not None:
+            left, right = show_apart(sample.left, sample.right)
+        else:
+            left, right = (
+                "not a real number" if side is None else mp.nstr(side.value, 8)
+                for side in (sample.left, sample.right)
+            )
+        parts = [
+            f"{self._name(var)} = {self._shown(var, value)}"
+            for var, value in sample.point.items()
+            if not isinstance(var, Size)
+        ]
+        letters = {batch._axis: batch._index for batch in self.sheet.derivation._batches}
+        letters |= {FEATURES: "row", FEATURES_T: "column"}
+        parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
+        return f"left {left}, right {right}" + f" at {', '.join(parts)}" * bool(parts)
+
+    def _name(self, var: Var) -> str:
+        return var.name if var.axes else self._written(var)
+
+    def _shown(self, var: Var, value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"[{', '.join(self._shown(var, entry) for entry in value)}]"
+        return self.notation.label_value(var, value) if isinstance(var, Labels) else f"{value:.12g}"
+
+    def cause(
+        self, reading: Reading, sides: tuple[Row, Row], reread: Callable[[Row, Row], Reading]
+    ) -> str | None:
+        """One small change that makes the sides equal at the test points."""
+        points = list(
+            itertools.islice(
+                self.trials.points(reading), 2 if self.trials.is_costly(reading) else 3
+            )
+        )
+        samples = [s for point in points for s in self.trials.samples(reading, point, _DIGITS)]
+        if reading.relation != "=":
+            return None
+        defined = [s for s in samples if s.left is not None and s.right is not None]
+        if len(defined) == len(samples):
+            if all(_close(s.left.value, -s.right.value) for s in defined if s.left and s.right):
+                return "the sign is reversed"
+            if found := _constant_factor(defined):
+                return found
+        edits = [(sides[0], row, change, "right") for row, change in _edits(sides[1])]
+        edits += [(row, sides[1], change, "left") for row, change in _edits(sides[0])]
+        for left, right, change, side in edits[:_MOST_EDITS]:
+            try:
+                edited = reread(left, right)
+            except Unreadable:
+                continue
+            outcome = self.trials.run(
+                edited, itertools.islice(self.trials.points(edited), 3), 2, _DIGITS
+            )
+            if outcome.held > 1 and not outcome.counterexample and edited.left != edited.right:
+                return f"{change} on the {side} would make it hold"
+        if len(defined) < len(samples) or len(samples) < 2:
+            return None
+        if all(_close(s.left.value + s.right.value, 1) for s in defined if s.left and s.right):
+            return "the right side is 1 minus what it should be"
+        return self._symbolic_factor(reading, defined)
+
+    def _symbolic_factor(self, reading: Reading, samples: list[Sample]) -> str | None:
+        graph = self.sheet.graph
+        reach = graph.reach(sp.Tuple(*reading.sides))
+        known = [
+            v
+            for v in reach
+            if not v.parameters and not v.axes - graph.axes(sp.Tuple(*reading.sides))
+        ]
+        known = [v for v in known if isinstance(v, Quantity | Size) or v in samples[0].point]
+        for var in sorted(known, key=lambda var: var._serial):
+            if (
+                FEATURES in var.axes
+                or self.trials.oracle.is_costly(var)
+                or var in sp.Tuple(*reading.sides)
+            ):
+                continue
+            forms = [var, var**2, sp.sqrt(var)] + [
+                (var + k) / var for k in (-1, 1) if isinstance(var, Size)
+            ]
+            for form in (*forms, *(1 / form for form in forms)):
+                values = (self.trials.values(form, s.point, [s.place], _DIGITS)[0] for s in samples)
+                if all(
+                    v and s.left and s.right and _close(s.left.value * v.value, s.right.value)
+                    for s, v in zip(samples, values, strict=True)
+                ):
+                    return f"the right side is {self.tex(form)} times the left"
+        return None
+
+    def derived(self, reading: Reading) -> str | None:
+        """What the derivation has for the side that names something."""
+        for side in (reading.left, reading.right):
+            form = self._derived(side, reading)
+            if form is not None and (tex := self.tex(form)) != self.tex(side):
+                return f"{self.tex(side)} = {tex}"
+        return None
+
+    def _derived(self, side: Expr, reading: Reading) -> Expr | None:
+        sheet = self.sheet
+        name = side.base if side.is_Pow else side.args[0] if isinstance(side, nodes.At) else side
+        if not isinstance(name, Quantity | nodes.Slope | sp.Integral | sp.Limit):
+            return None
+        form = sheet.carried_out(side)
+        if form is not None and isinstance(name, Quantity) and form.has(name):
+            form = form.xreplace({name: sheet.result(name)})
+        for _ in range(4):
+            if (
+                form is None
+                or not form.has(sp.Integral)
+                or not (step := self.prover.integrate(form))
+            ):
+                break
+            form = step[0]
+        if form is None or form.has(nodes.Root):
+            return None
+        for quantity in sheet.derivation._equations():
+            if (
+                isinstance(quantity, Quantity)
+                and quantity.layout is not None
+                and _is_like(quantity, side)
+            ):
+                layout = sheet.carried_out(quantity.layout)
+                if layout is not None and proves(sheet.graph, layout, form, within=reading.within):
+                    form = quantity.layout
+                    break
+        for labels, value in reading.classes:
+            form = for_label(form, labels, value)
+        return nodes.without_floors(form)
+
+
+def _is_like(quantity: Quantity, side: Expr) -> bool:
+    definition = quantity.definition
+    both_slopes = isinstance(definition, nodes.Slope) and isinstance(side, nodes.Slope)
+    return bool(quantity == side or (both_slopes and definition.args[1:] == side.args[1:]))
+
+
+def _close(first: Any, second: Any) -> bool:
+    return bool(abs(first - second) <= 1e-9 * max(abs(first), abs(second)))
+
+
+def _constant_factor(samples: list[Sample]) -> str | None:
+    pairs = [(s.left.value, s.right.value) for s in samples if s.left and s.right]
+    ratio = next((right / left for left, right in pairs if left and right), None)
+    if (
+        ratio is None
+        or not mp.isfinite(ratio)
+        or not all(_close(left * ratio, right) for left, right in pairs)
+    ):
+        return None
+    for power in (0, 1, -1, 2, -2):
+        square = sp.Rational(float(ratio**2 / mp.pi**power)).limit_denominator(64)
+        if 0 < square.p <= 10_000 and _close(float(square) * mp.pi**power, ratio**2):
+            factor = int(mp.sign(ratio)) * sp.sqrt(square * sp.pi**power)
+            return f"the right side is too {'large' if abs(ratio) > 1 else 'small'} by a factor of {factor if abs(ratio) > 1 else 1 / factor}"
+    varies = len({left for left, _ in pairs}) > 1
+    return (
+        f"the right side is too {'large' if abs(ratio) > 1 else 'small'} by a factor of {mp.nstr(max(ratio, 1 / ratio, key=abs), 6)}"
+        if varies
+        else None
+    )
+
+
+def _edits(row: Row) -> Iterator[tuple[Row, str]]:
+    """The row with one index, sign or square changed, and the change in words."""
+    for k, atom in enumerate(row):
+        for new, change in _atom_edits(atom, row[k + 1 : k + 2]):
+            yield (*row[:k], new, *row[k + 1 :]), change
+
+
+def _atom_edits(atom: Atom, following: Row) -> Iterator[tuple[Atom, str]]:
+    def instead(new: Atom, what: str) -> tuple[Atom, str]:
+        return new, f"one {what}: {show((new,))} for {show((atom,))}"
+
+    if atom.is_sign("+", "-"):
+        other = "+" if atom.text == "-" else "-"
+        yield (
+            replace(atom, text=other),
+            f"one sign: {other} for the {atom.text} before {show(following)}",
+        )
+    if atom.kind == "name" and (swapped := _CLASS_SWAPS.get(show(atom.sub or ()))):
+        sub = tuple(Atom("number" if c.isdigit() else "sign", c) for c in swapped)
+        yield instead(replace(atom, sub=sub), "index")
+    if atom.kind in ("name", "fence") and show(atom.sup or ()) in ("", "2"):
+        yield instead(replace(atom, sup=None if atom.sup else (Atom("number", "2"),)), "power")
+    for k, part in enumerate(atom.parts):
+        for row, change in _edits(part):
+            yield replace(atom, parts=(*atom.parts[:k], row, *atom.parts[k + 1 :])), change
+    for row, change in _edits(atom.sup or ()):
+        yield replace(atom, sup=row), change
+    for row, change in _edits(atom.sub or ()) if atom.kind == "sign" else ():
+        yield replace(atom, sub=row), change

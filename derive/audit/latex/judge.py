@@ -1,0 +1,142 @@
+"""Decides whether a reading holds, and on what evidence."""
+
+import itertools
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.audit.latex import limits
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.proofs import Footing, Prover
+from derive.audit.latex.reading import Reading
+from derive.audit.latex.sheet import Sheet
+from derive.audit.latex.trials import Outcome, Sample, Trials
+from derive.core import nodes
+from derive.core.deadline import OutOfTime, deadline
+from derive.core.errors import DerivationError
+from derive.core.symbols import Quantity
+
+_POINTS, _COSTLY_POINTS = 12, 3  # without a proof
+_FAR_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A counterexample, or the evidence that there is none."""
+
+    reading: Reading
+    counterexample: Sample | None = None
+    footing: Footing | None = None  # of the proof, if there is one
+    points: int = 0
+    digits: int = 0
+    partly_defined: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.counterexample is None
+
+
+class Judge:
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.trials, self.prover = sheet, Trials(sheet), Prover(sheet)
+
+    def rule(self, reading: Reading) -> Ruling:
+        """Raises Unreadable where there is neither a counterexample nor enough evidence."""
+        trials = self.trials
+        with deadline(limits.SECONDS):
+            grounds = self.prover.footing(sp.Tuple(*reading.sides))
+            if grounds.broken:
+                raise Unreadable(
+                    f"it rests on '{grounds.broken}', which does not hold in the derivation"
+                )
+            costly = trials.is_costly(reading)
+            first = self._run(reading, 0, 1 if costly else 2)
+        if first.counterexample or (first.one_sided and not first.held):
+            return Ruling(reading, first.counterexample or first.one_sided)
+        if not first.held:
+            reason = (
+                first.doubt or "it has no real value at any test point that meets its conditions"
+            )
+            raise Unreadable(f"undecided: {reason}")
+        partly = first.one_sided is not None
+        proof = self._proof(reading)
+        if proof is not None and not (proof | grounds).numeric:
+            return Ruling(reading, footing=proof | grounds, partly_defined=partly)
+        wanted = _COSTLY_POINTS if costly else _POINTS
+        with deadline(limits.SECONDS):
+            more = self._run(reading, 40, wanted - first.held)
+            far = Outcome()
+            if not costly and not more.counterexample:
+                far = trials.run(
+                    reading, itertools.islice(trials.far_points(reading), _FAR_POINTS), _FAR_POINTS
+                )
+        if more.counterexample or far.counterexample:
+            return Ruling(reading, more.counterexample or far.counterexample)
+        if reading.relation != "=":
+            raise Unreadable("undecided: an inequality needs a proof, and none was found")
+        if trials.symbols(reading) and first.held + more.held < wanted:
+            raise Unreadable(f"undecided: {more.doubt or 'it has a value at too few test points'}")
+        points = first.held + more.held + far.held
+        return Ruling(
+            reading, None, None, points, first.digits, partly or more.one_sided is not None
+        )
+
+    def _run(self, reading: Reading, seed: int, wanted: int) -> Outcome:
+        try:
+            return self.trials.run(reading, self.trials.points(reading, seed), wanted)
+        except DerivationError as error:
+            raise Unreadable(str(error)) from error
+
+    def _proof(self, reading: Reading) -> Footing | None:
+        try:
+            with deadline(limits.SECONDS / 2):
+                return self.prover.prove(reading)
+        except OutOfTime:
+            return None
+
+    def is_for_one_class(self, reading: Reading) -> bool:
+        """Whether its derivative is one that is usually written for this class alone.
+
+        That is one which the derivation itself gives so, or which is zero in the other class.
+        """
+        ((labels, value),) = reading.classes
+        slope = next(
+            (side for side in (reading.left, reading.right) if isinstance(side, nodes.Slope)), None
+        )
+        if slope is None:
+            return False
+        of = self.sheet.carried_out(slope.args[0])
+        for quantity in self.sheet.derivation._equations():
+            if isinstance(quantity, Quantity) and quantity.within is reading.within:
+                own = quantity.definition
+                if own.args[1:] == slope.args[1:] and self._is_same(
+                    self.sheet.carried_out(own.args[0]), of
+                ):
+                    return True
+        others = Reading(slope, sp.S.Zero, classes=((labels, -value),))
+        return self._proof(others) is not None
+
+    def _is_same(self, first: sp.Expr | None, second: sp.Expr | None) -> bool:
+        if (
+            first is None
+            or second is None
+            or isinstance(first, Quantity)
+            or isinstance(second, Quantity)
+        ):
+            return first is not None and first == second
+        return self._proof(Reading(first, second)) is not None
+
+
+def evidence(rulings: list[Ruling]) -> str:
+    """The weakest evidence among the readings of one equality."""
+    numeric = [ruling for ruling in rulings if ruling.footing is None]
+    if numeric:
+        points = min(ruling.points for ruling in numeric)
+        text = f"numeric: equal to {min(r.digits for r in numeric)} digits"
+        text += f" at {points} points" * (points > 1)
+    else:
+        lemmas = sorted({lemma for r in rulings if r.footing for lemma in r.footing.lemmas})
+        text = "proved" + f" given {'; '.join(lemmas)}" * bool(lemmas)
+    if given := list(dict.fromkeys(part for ruling in rulings for part in ruling.reading.given)):
+        text += f", for {', '.join(given)}"
+    return text + ", where both sides are real" * any(r.partly_defined for r in rulings)

@@ -1,0 +1,129 @@
+"""Exact proofs for an audit, and whether the derivation's own steps can be relied on."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr
+
+from derive.audit.latex.reading import Reading
+from derive.audit.latex.sheet import Local, Sheet
+from derive.calculus.work import Work
+from derive.core.entries import Claim, Equation
+from derive.core.symbols import Quantity
+from derive.verify.evidence import Status
+from derive.verify.proof import proves
+from derive.verify.verifier import Verifier
+
+_REWRITES = 4
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a result rests on."""
+
+    lemmas: frozenset[str] = frozenset()
+    numeric: str | None = None  # the name of an equation that has numeric evidence only
+    broken: str | None = None  # the name of an equation that does not hold
+
+    def __or__(self, other: "Footing") -> "Footing":
+        return Footing(
+            self.lemmas | other.lemmas, self.numeric or other.numeric, self.broken or other.broken
+        )
+
+
+class Prover:
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.graph = sheet, sheet.graph
+        self._footings: dict[Equation, Footing] = {}
+        self._verifier: Verifier | None = None
+
+    def footing(self, expr: Expr) -> Footing:
+        """Of the named quantities in `expr`."""
+        found = Footing()
+        for quantity in sorted(expr.atoms(Quantity), key=lambda var: var._serial):
+            found |= self._footing(quantity)
+        return found
+
+    def _footing(self, equation: Equation) -> Footing:
+        if isinstance(equation, Local):
+            return self.footing(equation.definition)
+        if equation not in self._footings:
+            work = self.sheet.work(equation)
+            parts = (
+                self.sheet.sides(equation)
+                if isinstance(equation, Claim)
+                else (equation.definition,)
+            )
+            used = sp.Tuple(*parts, *(form for _, form in work.steps)).atoms(Quantity) - {equation}
+            found = self.footing(sp.Tuple(*used))
+            for claim in work.uses:
+                found |= self._footing(claim)
+            lemmas = self._discharge(work, getattr(equation, "for_all", ()))
+            self._footings[equation] = found | (
+                self._examine(equation) if lemmas is None else Footing(lemmas)
+            )
+        return self._footings[equation]
+
+    def _examine(self, equation: Equation) -> Footing:
+        self._verifier = self._verifier or Verifier(self.sheet.derivation)
+        evidence = self._verifier.evidence(equation)
+        if not evidence.holds:
+            return Footing(broken=equation.name)
+        return Footing(
+            frozenset(evidence.lemmas), equation.name if evidence.status is Status.NUMERIC else None
+        )
+
+    def _discharge(self, work: Work, free: tuple[Quantity, ...] = ()) -> frozenset[str] | None:
+        """The lemmas that the work needs, or None if a step of it has no proof."""
+        if work.stuck:
+            return None
+        lemmas = set(work.lemmas)
+        for duty in work.obligations:
+            if not proves(
+                self.graph, duty.left, duty.right, duty.relation, opaque={*work.free, *free}
+            ):
+                if duty.otherwise is None:
+                    return None
+                lemmas.add(duty.otherwise)
+        return frozenset(lemmas)
+
+    def prove(self, reading: Reading) -> Footing | None:
+        work = Work()
+        left, right = (self.sheet.carried_out(side, work) for side in reading.sides)
+        lemmas = self._discharge(work)
+        if left is None or right is None or lemmas is None:
+            return None
+        footing, sides = Footing(lemmas), [left, right]
+        for turn in range(2 * _REWRITES):
+            if proves(self.graph, *sides, reading.relation, within=reading.within):
+                return footing if footing.broken is None else None
+            for k in (turn % 2, 1 - turn % 2):
+                if step := self.integrate(sides[k]):
+                    sides[k], footing = step[0], footing | self._footing(step[1])
+                    break
+            else:
+                break
+        return None
+
+    def integrate(self, expr: Expr) -> tuple[Expr, Equation] | None:
+        """`expr` with an integral in it carried one step on, as the derivation has done."""
+        names = {q: self.sheet.result(q) for q in expr.atoms(Quantity)}
+        expr = expr.xreplace({q: form for q, form in names.items() if form.has(sp.Integral)})
+        parts = [*sp.ordered(expr.atoms(sp.Integral))]
+        for equation in self.sheet.derivation._equations() if parts else ():
+            for start, end in self._integrations(equation):
+                for part in dict.fromkeys((*parts, expr)):
+                    if proves(self.graph, part, start) and not proves(self.graph, part, end):
+                        return expr.xreplace({part: end}), equation
+        return None
+
+    def _integrations(self, equation: Equation) -> list[tuple[Expr, Expr]]:
+        if isinstance(equation, Claim):
+            if equation.relation != "=" or not equation.left.has(sp.Integral):
+                return []
+            start, end = (self.sheet.carried_out(side) for side in self.sheet.sides(equation))
+            return [] if start is None or end is None else [(start, end)]
+        if not equation.steps or equation.floor is not None:
+            return []
+        *forms, last = [form for _, form in self.sheet.work(equation).steps] or [sp.S.Zero]
+        return [(form, last) for form in forms if form.has(sp.Integral)]

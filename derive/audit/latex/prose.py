@@ -1,0 +1,101 @@
+"""The little that an audit takes from the words around an equation."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from derive.audit.latex import signs
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.scan import Span
+from derive.audit.latex.statements import CONDITION_WORDS, Statement, is_empty, statements
+
+
+def _ending(words: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"\b(?:{words})\b(?:\W+(?:that|we|have|also|now|the case))*[\s:,(~]*$", re.IGNORECASE
+    )
+
+
+SUPPOSING = _ending("let|suppose|supposing|assume|assuming|set|setting|take|taking|fix|put")
+CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|with|where|and|or")
+SOLVING = re.compile(
+    r"\b(?:set|setting|solve|solving|if|when|until|such that|at which|satisf\w+|requir\w+)\b[^.]{0,30}$",
+    re.IGNORECASE,
+)
+DEFINING = _ending("let|define|defining|denote|write|writing")
+_TRAILING = re.compile(rf"[\s,(~]*(?:{CONDITION_WORDS})[\s~]*", re.IGNORECASE)
+_CASE = re.compile(r"(?:^|\n|\.)[\s#\d.()\[-]*case\b[^.]{0,12}$", re.IGNORECASE)
+_FULL_STOP = re.compile(r"(?<!\bi\.e)(?<!\be\.g)[.?!](?:\s|$)")
+_EQUALS = {"=", r"\equiv", r"\coloneqq", r"\triangleq", "＝"}
+
+
+@dataclass(eq=False)
+class Item:
+    """A statement, or a span that could not be cut into any, with its place in the prose."""
+
+    span: Span
+    statement: Statement | None
+    problem: str | None = None
+    sentence: int = 0
+    before: str = ""  # the words that lead up to it
+    trailing: list["Item"] = field(default_factory=list)  # as in "... if $y = 1$"
+    trails: bool = False
+
+    @property
+    def is_heading(self) -> bool:
+        return self.span.in_heading or bool(_CASE.search(self.before))
+
+
+def items(spans: list[Span]) -> Iterator[Item]:
+    sentence, previous = 0, None
+    last: Item | None = None
+    for span in spans:
+        ended = previous is not None and [t.text for t in previous.tokens if not t.text.isspace()][
+            -1:
+        ] == ["."]
+        sentence += (
+            previous is None
+            or ended
+            or previous.passage != span.passage
+            or bool(_FULL_STOP.search(span.before))
+        )
+        adjacent = last is not None and last.span is previous and previous.file == span.file
+        previous = span
+        try:
+            if span.problem:
+                raise Unreadable(span.problem)
+            found = (
+                statements(span)
+                if any(
+                    t.text.strip() in _EQUALS or t.text in "<>" or t.text.startswith("\\")
+                    for t in span.tokens
+                )
+                else []
+            )
+        except Unreadable as problem:
+            if span.problem or any(token.text in _EQUALS for token in span.tokens):
+                yield Item(span, None, str(problem), sentence)
+            continue
+        for k, statement in enumerate(filter(_is_a_relation, found)):
+            item = Item(
+                span, statement, None, sentence, f" {statement.lead} " if k else span.before
+            )
+            if last is not None and last.statement is not None and adjacent and not k:
+                if is_empty(statement.sides[0]) and len(re.findall(r"[^\W\d]+", span.before)) < 4:
+                    statement.sides[0], statement.is_continued = last.statement.sides[-1], True
+                elif _TRAILING.fullmatch(span.before) and last.sentence == sentence:
+                    last.trailing.append(item)
+                    item.trails = True
+            last = item
+            yield item
+
+
+def _is_a_relation(statement: Statement) -> bool:
+    """Not so for "\\equiv \\min ...", which restates a problem."""
+    restates = [relation.text for relation in statement.relations] == [r"\equiv"]
+    aim = any(atom.text in ("min", "max") and atom.is_bare for atom in statement.sides[1][:1])
+    return not (restates and aim and is_empty(statement.sides[0]))
+
+
+def is_equality(statement: Statement, k: int) -> bool:
+    return statement.relations[k].text in signs.EQUALITIES

@@ -1,0 +1,68 @@
+"""A derivation's worksheet, with room for the symbols that a document adds."""
+
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.rewriting import unfold
+from derive.calculus.work import Stuck, Work
+from derive.calculus.worksheet import Worksheet
+from derive.core.errors import DerivationError
+from derive.core.symbols import Given, Quantity, Var
+
+
+class Local(Quantity):
+    """A name that the document defines."""
+
+    is_local = True
+
+
+class Sheet(Worksheet):
+    def result(self, quantity: Quantity) -> Expr:
+        if not isinstance(quantity, Local):
+            return super().result(quantity)
+        if quantity not in self._results:
+            # The chain rule needs a closed form; the oracle can do without one.
+            work = Work()
+            closed = self.carried_out(quantity.definition, work)
+            plain = closed is not None and not work.obligations and not work.lemmas
+            self._results[quantity] = closed if plain else quantity.definition
+        return self._results[quantity]
+
+    def carried_out(self, expr: Expr, work: Work | None = None) -> Expr | None:
+        """`resolve`, or None where the calculus has no rule."""
+        try:
+            return self.resolve(expr, work or Work())
+        except (Stuck, DerivationError, ValueError, NotImplementedError):
+            return None
+
+    def variable(self, tex: str) -> Given:
+        return self._named(Given(tex), tex)
+
+    def local(self, tex: str, definition: Expr, parameters: tuple[Var, ...] = ()) -> Local:
+        quantity = self._named(
+            Local(tex, **{"positive": True} if definition.is_positive else {}), tex
+        )
+        quantity.definition, quantity.parameters = definition, parameters
+        quantity.axes = self.graph.axes(definition)
+        return quantity
+
+    def _named(self, var: Any, tex: str) -> Any:
+        var.owner, var.tex = self.derivation, tex
+        return var
+
+    def in_terms_of(self, expr: Expr, var: Var) -> Expr:
+        """`expr` with the name `var` wherever its formula is written out."""
+        if not isinstance(var, Quantity) or (closed := self.carried_out(expr)) is None:
+            return expr
+        formula = self.graph.formula(var)
+        parts = {*formula.atoms(Var)}
+        if not parts or formula.has(sp.Integral):
+            return expr
+        opened = unfold(closed, self.graph, {*parts, var})
+        try:
+            folded = opened.subs(formula, var)
+        except DerivationError:
+            return expr
+        return expr if folded == opened else folded

@@ -1,0 +1,105 @@
+"""The TeX that an audit knows without being told."""
+
+
+def _commands(names: str) -> set[str]:
+    return {f"\\{name}" for name in names.split()}
+
+
+def _same(target: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(_commands(names), target)
+
+
+SYNONYMS = {
+    **_same(r"\frac", "dfrac tfrac cfrac nicefrac sfrac"),
+    **_same(r"\mathbf", "boldsymbol bm pmb bold symbf mathbfit vec"),
+    **_same(r"\mathrm", "mathit mathsf mathtt mathup mathnormal"),
+    **_same(r"\mathbb", "mathbbm mathds Bbb"),
+    **_same(r"\dots", "ldots cdots dotsb dotsc dotsm"),
+    **_same(r"\cdot", "times cdotp centerdot"),
+    **_same(":=", "coloneqq coloneq colonequals triangleq doteq"),
+    **_same(r"\implies", "Rightarrow Longrightarrow therefore"),
+    **_same(r"\iff", "Leftrightarrow Longleftrightarrow"),
+    **_same(r"\to", "rightarrow longrightarrow mapsto"),
+    **_same(r"\le", "leq leqslant"),
+    **_same(r"\ge", "geq geqslant"),
+    **_same(r"\top", "intercal"),
+    **_same(r"\quad", "qquad"),
+    **_same(r"\infty", "infin"),
+    **_same(r"\hat", "widehat"),
+    **_same(r"\tilde", "widetilde"),
+    **_same(r"\bar", "overline"),
+    **_same(r"\ne", "neq"),
+    **_same("*", "ast star"),
+    **_same("/", "div slash"),
+    **_same("|", "vert"),
+    **_same(r"\|", "Vert"),
+    **_same(":", "colon"),
+    **_same("<", "lt"),
+    **_same(">", "gt"),
+    **_same("(", "lparen"),
+    **_same(")", "rparen"),
+    **_same("[", "lbrack llbracket"),
+    **_same("]", "rbrack rrbracket"),
+    **_same(r"\{", "lbrace"),
+    **_same(r"\}", "rbrace"),
+    **_same(r"\left", "mleft"),
+    **_same(r"\right", "mright"),
+    **_same("\\\\", "cr newline"),
+    **_same("'", "prime"),
+}
+IGNORED = {
+    *_commands(", ; : ! > / par displaystyle textstyle scriptstyle scriptscriptstyle limits"),
+    *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),
+    *_commands("negmedspace negthickspace allowbreak nobreak displaybreak strut mathstrut hfill"),
+    *_commands("xspace relax protect qedhere small footnotesize large normalsize MoveEqLeft"),
+    "\\",
+    "~",
+}
+# Commands whose one argument is not part of the mathematics.
+DROPPED = _commands("color hspace vspace mspace phantom hphantom vphantom tag noalign footnote")
+# Commands that print their last argument as it is, after this many others.
+WRAPPERS = {
+    **dict.fromkeys(_commands("boxed smash ensuremath underline mathclap mathllap mathrlap"), 0),
+    **dict.fromkeys(_commands("mathop mathrel mathbin mathord mathopen mathclose substack"), 0),
+    **dict.fromkeys(_commands("lefteqn shoveleft shoveright Aboxed fbox"), 0),
+    **dict.fromkeys(_commands("textcolor mathcolor colorbox overset underset stackrel"), 1),
+}
+FONTS = _commands("mathbf mathrm mathcal mathbb mathscr mathfrak operatorname")
+ACCENTS = _commands("hat tilde bar dot ddot check breve")
+SWITCHES = {r"\bf": r"\mathbf", r"\rm": r"\mathrm", r"\cal": r"\mathcal", r"\it": r"\mathrm"}
+SIZES = _commands("left right middle") | {
+    f"\\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m")
+}
+SIDED = {"|": (r"\lvert", r"\rvert"), r"\|": (r"\lVert", r"\rVert"), ".": (r"\left.", r"\right.")}
+
+BRACKETS = {
+    "(": ")",
+    "[": "]",
+    r"\{": r"\}",
+    r"\langle": r"\rangle",
+    r"\lfloor": r"\rfloor",
+    r"\lceil": r"\rceil",
+}
+PAIRS = {**BRACKETS, "|": "|", r"\|": r"\|", r"\left.": r"\right|"}
+CLOSERS = {*BRACKETS.values(), "|", r"\|", r"\rvert", r"\rVert"}
+
+EQUALITIES = {"=", ":=", r"\equiv"}
+ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
+RELATIONS = {*EQUALITIES, *ORDERS, *_commands("ne approx sim simeq propto in notin to ll gg cong")}
+OPERATORS = {"+", "-", "/", "*", *_commands("cdot pm mp")}
+IMPLICATIONS = _commands("implies iff")
+SIGNS = {
+    *RELATIONS,
+    *OPERATORS,
+    *IMPLICATIONS,
+    *BRACKETS,
+    *CLOSERS,
+    *_commands("lvert lVert mid quad dots over not top forall land wedge"),
+    *_commands("sum prod int lim partial nabla"),
+}
+
+COMMAND_FUNCTIONS = set(
+    ["exp", "ln", "log", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth", "arcsin", "arccos", "arctan", "max", "min"]
+)
+# Names that authors also type as plain letters, with no backslash.
+PLAIN_FUNCTIONS = COMMAND_FUNCTIONS | set(["erf", "erfc", "ierf", "erfinv", "sign", "sgn", "sigmoid", "logit"])

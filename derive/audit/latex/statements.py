@@ -1,0 +1,289 @@
+"""Cuts a span into statements: chains of relations, and the conditions beside them."""
+
+import re
+from dataclasses import dataclass, field
+
+from derive.audit.latex import signs
+from derive.audit.latex.atoms import Atom, Row, build
+from derive.audit.latex.fences import CASES, LAYOUTS, split, unpunctuated
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.scan import Span
+
+CONDITION_WORDS = r"if|iff|for|for all|for each|for every|when|whenever|at|given|provided|case"
+_JOINING_WORDS = (
+    "and|or|so|hence|thus|then|where|with|since|because|therefore|while|but|i\\.e\\.|let"
+)
+_CONNECTIVE = re.compile(
+    rf"[,;. ]*(?:(?P<condition>{CONDITION_WORDS})|{_JOINING_WORDS})\b.*|[,;. ]*i\.e\..*",
+    re.IGNORECASE,
+)
+_OPEN_ENDED = (*signs.OPERATORS, *signs.RELATIONS)
+
+
+@dataclass(eq=False)
+class Statement:
+    """`sides[k]`, `relations[k]`, `sides[k + 1]` is one link."""
+
+    span: Span
+    sides: list[Row]
+    relations: list[Atom]
+    labels: list[tuple[int, str]] = field(default_factory=list)  # with their lines
+    conditions: list["Statement"] = field(default_factory=list)
+    lead: str = ""  # the word before it, within the span
+    is_listing: bool = False  # as in k = 0, 1
+    is_implied: bool = False  # it stands beside an arrow of implication
+    is_continued: bool = False  # its first side comes from the span before
+
+    def lines(self, k: int) -> tuple[int, int]:
+        """A later link starts at its sign, since its left side is the link before's."""
+        own = k == 0 and not self.is_continued
+        atoms = (*self.sides[k] * own, self.relations[k], *self.sides[k + 1])
+        seen = [atom for atom in atoms if not atom.is_sign("\\\\", "&", r"\quad") and atom.line]
+        return min(atom.line for atom in seen), max(atom.end_line for atom in seen)
+
+    def label(self, k: int) -> str | None:
+        start = self.lines(k)[0]
+        later = [label for line, label in self.labels if line >= start]
+        return later[0] if later else self.labels[-1][1] if self.labels else None
+
+
+def statements(span: Span) -> list[Statement]:
+    row = _opened(build(span.tokens))
+    found: list[Statement] = []
+    lines = _logical_lines(row, span.opener)
+    if len(lines) == 1 or span.opener in ("equation", "multline"):
+        shared = [atom for atom in row if atom.kind == "label"]
+    else:
+        shared = []
+    for line in lines:
+        labels = [(a.line, a.text) for a in shared or line if a.kind == "label"]
+        for statement in _clauses(tuple(a for a in line if a.kind != "label"), span):
+            statement.labels = labels
+            found.append(statement)
+    hidden = [
+        atom
+        for atom in row
+        if atom.kind == "environment" and _relations(atom.parts[0], signs.EQUALITIES)
+    ]
+    if not found and hidden:
+        raise Unreadable(rf"\begin{{{hidden[0].text}}} holds an equality that cannot be placed")
+    return found
+
+
+def _opened(row: Row) -> Row:
+    """Without the layouts and the outer brackets that hold whole equations."""
+    row = unpunctuated(row) + tuple(a for a in row[len(unpunctuated(row)) :] if a.kind == "label")
+    seen = [atom for atom in row if atom.kind != "label"]
+    tables = [atom for atom in seen if atom.kind == "environment"]
+    braces = (r"\{", r"\}", r"\left.", r"\right.")
+    if len(tables) == 1 and all(atom is tables[0] or atom.is_sign(*braces) for atom in seen):
+        if tables[0].text in (*CASES, *LAYOUTS, "array"):
+            return _opened(tables[0].parts[0] + tuple(a for a in row if a.kind == "label"))
+    atoms: list[Atom] = []
+    for k, atom in enumerate(row):
+        is_layout = atom.kind == "environment" and atom.text in (*LAYOUTS, "array") and atom.is_bare
+        if is_layout and not (k and row[k - 1].is_sign(r"\{")) and _relations(atom.parts[0]):
+            atoms += _opened(atom.parts[0])
+        else:
+            atoms.append(atom)
+    return _unbracketed(tuple(atoms)) or tuple(atoms)
+
+
+def _unbracketed(row: Row) -> Row:
+    """What is inside, if the row is a relation in round brackets."""
+    if len(row) > 2 and row[0].is_sign("(") and row[-1].is_sign(")") and row[-1].is_bare:
+        if all(_depths(row)[1:-1]) and _relations(row[1:-1]):
+            return row[1:-1]
+    return ()
+
+
+def _depths(row: Row) -> list[int]:
+    """How many brackets are open at each atom. If they do not balance, none count."""
+    depths, depth = [], 0
+    for atom in row:
+        depth -= atom.is_sign(*signs.BRACKETS.values())
+        depths.append(depth)
+        depth += atom.is_sign(*signs.BRACKETS)
+        depth -= (
+            atom.is_sign(r"\right.")
+            and len(depths) > 2
+            and row[len(depths) - 3].is_sign(r"\{")
+            and row[len(depths) - 2].kind == "environment"
+        )
+    return depths if depth == 0 and min(depths, default=0) >= 0 else [0] * len(row)
+
+
+def _relations(row: Row, kinds: set[str] = signs.RELATIONS) -> list[int]:
+    depths = _depths(row)
+    return [k for k, atom in enumerate(row) if not depths[k] and atom.is_sign(*kinds)]
+
+
+def _content(row: Row) -> Row:
+    return tuple(
+        a for a in row if not a.is_sign("&", r"\quad", "\\\\", r"\left.") and a.kind != "label"
+    )
+
+
+def _logical_lines(row: Row, opener: str) -> list[Row]:
+    """The printed lines, with those that go on from the one before joined to it."""
+    printed: list[list[Atom]] = [[]]
+    for atom, depth in zip(row, _depths(row), strict=True):
+        if atom.is_sign("\\\\") and not depth:
+            printed.append([])
+        printed[-1].append(atom)
+    rows = [tuple(line) for line in printed if line]
+    lines: list[Row] = []
+    remarks: list[Row] = []
+    for k, line in enumerate(rows):
+        following = _content(rows[k + 1]) if k + 1 < len(rows) else ()
+        if lines and _goes_on(lines[-1], line, following, opener):
+            kept, remark = _without_remark(lines[-1], line)
+            lines[-1], remarks[-1] = kept + line, remarks[-1] + remark
+        else:
+            lines.append(line)
+            remarks.append(())
+    return [line + remark for line, remark in zip(lines, remarks, strict=True)]
+
+
+def _goes_on(before: Row, line: Row, following: Row, opener: str) -> bool:
+    last, own = _content(before), _content(line)
+    if not last or not own or last[-1].is_sign(*_OPEN_ENDED):
+        return True
+    if own[0].is_sign(*signs.RELATIONS) or _connective(own[0]) == "condition":
+        return True
+    if last[-1].is_sign(",", ";", "."):
+        return False
+    if own[0].is_sign(*signs.OPERATORS - {"-"}) or not _relations(before):
+        return not (opener == "gather" and not own[0].is_sign(*signs.OPERATORS))
+    indented = not _content(split(line, "&")[0]) and len(split(line, "&")) > 1
+    if _relations(line):
+        return own[0].is_sign("-") and (indented or opener == "multline")
+    starts_a_chain = bool(following) and following[0].is_sign(*signs.RELATIONS)
+    return own[0].is_sign("-") or not starts_a_chain
+
+
+def _without_remark(before: Row, line: Row) -> tuple[Row, Row]:
+    """A chain's line, and any relation in the remark at its end, to go after the chain."""
+    own = _content(line)
+    if not own or not own[0].is_sign(*_OPEN_ENDED):
+        return before, ()
+    labels = tuple(atom for atom in before if atom.kind == "label")
+    row, depths = unpunctuated(before), _depths(unpunctuated(before))
+    start = max((k for k, atom in enumerate(row) if atom.is_sign("\\\\")), default=0)
+    for k in range(max(start, 1), len(row)):
+        if not depths[k] and (_is_remark(row, k) or _connective(row[k])):
+            remark = (Atom("sign", ","), *row[k:]) if _relations(row[k:]) else ()
+            return unpunctuated(row[:k]) + labels, remark
+    return row + labels, ()
+
+
+def _is_remark(row: Row, k: int) -> bool:
+    """Whether words, or an equation's number, stand apart from here to the end of the row."""
+    if not k or not row[k - 1].is_sign("&", r"\quad", ",", ";", "."):
+        return row[k].kind == "text" and row[k].text.startswith("(") and k == len(row) - 1
+    before, rest = _content(row[:k]), _content(unpunctuated(row[k:]))
+    if not rest or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
+        return False
+    first = rest[1] if rest[0].is_sign("(", "[") and len(rest) > 1 else rest[0]
+    if first.kind == "number":
+        return len(rest) == 3 and rest[0].is_sign("(") and first.text.isdigit()
+    is_prose = first.kind == "text" or (first.kind == "word" and first is rest[-1])
+    return first.is_bare and (is_prose or first.text in ("by", "using", "from", r"\because"))
+
+
+def _connective(atom: Atom) -> str | None:
+    if atom.is_sign(r"\forall"):
+        return "condition"
+    match = (
+        _CONNECTIVE.fullmatch(atom.text) if atom.kind in ("word", "text") and atom.is_bare else None
+    )
+    return None if match is None else "condition" if match["condition"] else "joining"
+
+
+def _pieces(row: Row) -> list[tuple[str, Row]]:
+    """The parts between commas, words and wide gaps, each with the separator before it."""
+    depths, pieces, start, lead = _depths(row), [], 0, ""
+    hard = [
+        not depths[k] and bool(atom.is_sign(",", ";", *signs.IMPLICATIONS) or _connective(atom))
+        for k, atom in enumerate(row)
+    ]
+    for k, atom in enumerate(row):
+        if depths[k] or k < start:
+            continue
+        if hard[k] or _is_remark(row, k):
+            separator = "condition" if _connective(atom) == "condition" else atom.text
+            if not hard[k]:
+                pieces.append((lead, row[start:k]))
+                lead, start = "remark", k + (atom.kind in ("word", "text"))
+                continue
+        elif atom.is_sign(r"\quad", "&") and _is_gap(row, start, k, hard):
+            separator = "gap"
+        else:
+            continue
+        if _content(row[start:k]):
+            pieces.append((lead, row[start:k]))
+            lead = "condition" if lead == "condition" and separator in (",", "and") else separator
+        elif separator not in ("gap", ","):
+            lead = separator
+        start = k + 1
+    return [*pieces, (lead, row[start:])]
+
+
+def _is_gap(row: Row, start: int, k: int, hard: list[bool]) -> bool:
+    """Whether a whole relation stands on each side of this space."""
+    end = next((j for j in range(k, len(row)) if hard[j]), len(row))
+    before, after = _content(row[start:k]), unpunctuated(_content(row[k:end]))
+    if not after or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
+        return False
+    if any(atom.is_sign("\\\\") for atom in row[k - 2 : k + 1]):
+        return False
+    if row[k].text == "&" and any(a.is_sign("\\\\") for a in row[k:end]):
+        end = next(j for j in range(k, end) if row[j].is_sign("\\\\"))
+        after = _content(row[k:end])
+    if not after or after[0].is_sign(*signs.RELATIONS, *signs.OPERATORS - {"-"}):
+        return False
+    return bool(_relations(after) or _unbracketed(after))
+
+
+def _clauses(line: Row, span: Span) -> list[Statement]:
+    found: list[Statement] = []
+    waiting: list[Statement] = []  # conditions that come before their equation
+    for lead, piece in _pieces(line):
+        piece = unpunctuated(piece)
+        if inside := _unbracketed(_content(piece)):
+            lead, piece = "condition", inside[bool(_connective(inside[0])) :]
+        places = _relations(piece)
+        if lead in signs.IMPLICATIONS and found:
+            found[-1].is_implied = True
+        if not places:
+            own = _content(piece)
+            if found and own and lead != "remark":
+                last = (found[-1].conditions or found)[-1]
+                last.is_listing |= lead in (",", "or", "condition")
+                if (
+                    own[0].is_sign(*signs.OPERATORS)
+                    and len(last.sides[0]) + len(last.sides[-1]) > 3
+                ):
+                    last.sides[-1] += (Atom("sign", lead, line=own[0].line), *own)
+            continue
+        edges = zip([-1, *places], [*places, len(piece)], strict=True)
+        sides = [piece[start + 1 : end] for start, end in edges]
+        relations = [piece[k] for k in places]
+        for k in reversed(range(1, len(relations))):
+            if not _content(sides[k]) and relations[k] == relations[k - 1]:  # repeated at a break
+                del sides[k], relations[k - 1]
+        statement = Statement(
+            span, sides, relations, lead=lead, is_implied=lead in signs.IMPLICATIONS
+        )
+        if lead == "condition" and found:
+            found[-1].conditions.append(statement)
+        elif lead == "condition":
+            waiting.append(statement)
+        else:
+            statement.conditions, waiting = waiting, []
+            found.append(statement)
+    return found + waiting
+
+
+def is_empty(side: Row) -> bool:
+    return not _content(side)

@@ -1,0 +1,158 @@
+"""Compares the sides of a reading in mpmath, at irregular points."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.audit.latex.reading import Reading
+from derive.audit.latex.sheet import Sheet
+from derive.core.symbols import Labels, Quantity, Var
+from derive.oracle.frame import Place
+from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
+from derive.oracle.reference import Estimate, Oracle
+from derive.oracle.special import Undefined, Unreliable
+
+DIGITS = 30
+COSTLY_DIGITS = 15  # with quadrature or root finding
+_DRAWS = 40
+_SMALL_LABELS = (-1, 1, 1, -1, 1)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Both sides at one entry of one point. A side with no real value is None."""
+
+    point: Point
+    place: Place
+    left: Estimate | None
+    right: Estimate | None
+
+
+@dataclass
+class Outcome:
+    held: int = 0
+    digits: int = DIGITS
+    counterexample: Sample | None = None
+    one_sided: Sample | None = None  # the first point where only one side has a value
+    doubt: str | None = None
+    samples: list[Sample] = field(default_factory=list)
+
+
+class Trials:
+    def __init__(self, sheet: Sheet) -> None:
+        self.graph = sheet.graph
+        self.oracle = Oracle(sheet.result)
+
+    def symbols(self, reading: Reading) -> list[Var]:
+        reach = self.graph.reach(sp.Tuple(*reading.sides, reading.region))
+        floors = {var.floor for var in reach if isinstance(var, Quantity)}
+        inputs = {var for var in reach - floors if not isinstance(var, Quantity)}
+        return [*inputs.union(labels for labels, _ in reading.classes)]
+
+    def is_costly(self, reading: Reading) -> bool:
+        return self.oracle.is_costly(sp.Tuple(*reading.sides))
+
+    def points(self, reading: Reading, first: int = 0) -> Iterator[Point]:
+        """The first has few samples, so that a counterexample is short."""
+        symbols = self.symbols(reading)
+        labels = [var for var in symbols if isinstance(var, Labels)]
+        for seed in range(first, first + _DRAWS if symbols else 1):
+            small = {labels[0]: _SMALL_LABELS} if len(labels) == 1 and seed == 0 else None
+            yield ordinary_point(symbols, seed, small)
+
+    def far_points(self, reading: Reading) -> Iterator[Point]:
+        """They catch what is false only in part of the domain."""
+        both = sp.Tuple(*reading.sides, reading.region)
+        formulas = [
+            self.graph.formula(q) for q in self.graph.reach(both) if isinstance(q, Quantity)
+        ]
+        marks = {abs(float(n)) for n in sp.Tuple(both, *formulas).atoms(sp.Rational)} - {
+            0.0,
+            1.0,
+            2.0,
+        }
+        return filter(is_valid, wide_points(self.symbols(reading), sorted(marks)[-6:]))
+
+    def run(
+        self, reading: Reading, points: Iterable[Point], wanted: int, digits: int | None = None
+    ) -> Outcome:
+        """Stops at a counterexample, or once the relation has held at `wanted` points."""
+        costly = self.is_costly(reading)
+        outcome = Outcome(digits=digits or (COSTLY_DIGITS if costly else DIGITS))
+        failures = 0
+        for point in points:
+            try:
+                samples = self.samples(reading, point, outcome.digits)
+            except Unreliable as error:
+                outcome.doubt, failures = outcome.doubt or str(error), failures + 1
+                if costly and failures > 2:
+                    break
+                continue
+            outcome.samples += samples
+            verdicts = []
+            for sample in samples:
+                if sample.left is not None and sample.right is not None:
+                    verdicts.append(
+                        _holds(sample.left, sample.right, reading.relation, outcome.digits)
+                    )
+                    if verdicts[-1] is False:
+                        outcome.counterexample = sample
+                        return outcome
+                elif sample.left is not sample.right:
+                    outcome.one_sided = outcome.one_sided or sample
+            if None in verdicts:
+                outcome.doubt = outcome.doubt or "the error estimate is too large to tell"
+            outcome.held += bool(verdicts) and None not in verdicts
+            if outcome.held >= wanted:
+                break
+        return outcome
+
+    def samples(self, reading: Reading, point: Point, digits: int) -> list[Sample]:
+        oracle, sides = self.oracle, reading.sides
+        places = oracle.places(sp.Tuple(*sides, reading.region), point, reading.within)
+        if self.is_costly(reading):
+            places = _two_per_class(places, point)
+        if reading.region != sp.true:
+            inside = self.values(
+                sp.Piecewise((1, reading.region), (0, True)), point, places, digits
+            )
+            places = [
+                place for place, test in zip(places, inside, strict=True) if test and test.value
+            ]
+        columns = [self.values(side, point, places, digits) for side in sides]
+        return [Sample(point, *entry) for entry in zip(places, *columns, strict=True)]
+
+    def values(self, expr: Expr, point: Point, places: list[Place], digits: int) -> list[Any]:
+        if not places or expr.has(sp.nan, sp.zoo, sp.I):
+            return [None] * len(places)
+        try:
+            return self.oracle.estimates(expr, point, places, digits)
+        except Undefined:
+            if len(places) == 1:
+                return [None]
+            return [self.values(expr, point, [place], digits)[0] for place in places]
+
+
+def _two_per_class(places: list[Place], point: Point) -> list[Place]:
+    labels = [(var.batch._axis, value) for var, value in point.items() if isinstance(var, Labels)]
+
+    def kind(place: Place) -> list[int]:
+        return [value[place[axis]] for axis, value in labels if axis in place]
+
+    groups = itertools.groupby(sorted(places, key=kind), kind)
+    return [place for _, group in groups for place in itertools.islice(group, 2)]
+
+
+def _holds(left: Estimate, right: Estimate, relation: str, digits: int) -> bool | None:
+    equal = left.agrees(right, digits)
+    if relation == "=" or equal is None:
+        return equal
+    if not equal:
+        return bool(left.value < right.value if "<" in relation else left.value > right.value)
+    return (
+        True if "=" in relation else False if left.value == right.value and left.is_noise else None
+    )

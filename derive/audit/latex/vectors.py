@@ -1,0 +1,109 @@
+"""Products and transposes of vectors, as the engine's nodes."""
+
+from collections.abc import Callable
+
+import sympy as sp
+from sympy import Expr
+
+from derive.audit.latex.limits import Unreadable
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.operators import dot
+from derive.core.symbols import FEATURES, FEATURES_T, Quantity, Vector
+
+_SHAPES = {
+    (False, False): "scalar",
+    (True, False): "column",
+    (False, True): "row",
+    (True, True): "matrix",
+}
+
+
+def shape(expr: Expr, graph: Graph) -> str:
+    axes = graph.axes(expr)
+    return _SHAPES[FEATURES in axes, FEATURES_T in axes]
+
+
+def _linearly(expr: Expr, axis: str, graph: Graph, leaf: Callable[[Expr], Expr]) -> Expr:
+    """`leaf` applied below the sums and the scalar factors of `expr`."""
+    if expr.is_Add:
+        return sp.Add(*(_linearly(term, axis, graph, leaf) for term in expr.args))
+    if expr.is_Mul:
+        along, rest = sp.sift(expr.args, lambda factor: axis in graph.axes(factor), binary=True)
+        if len(along) == 1:
+            return sp.Mul(*rest, _linearly(along[0], axis, graph, leaf))
+    return leaf(expr)
+
+
+def inner(left: Expr, right: Expr, graph: Graph) -> Expr:
+    def pair(a: Expr, b: Expr) -> Expr:
+        return dot(a, b) if isinstance(a, Vector) and isinstance(b, Vector) else nodes.Dot(a, b)
+
+    if shape(left, graph) != "column" or shape(right, graph) != "column":
+        raise Unreadable("an inner product takes two vectors")
+    return _linearly(
+        left, FEATURES, graph, lambda a: _linearly(right, FEATURES, graph, lambda b: pair(a, b))
+    )
+
+
+def transposed(expr: Expr, graph: Graph) -> Expr:
+    if shape(expr, graph) != "column":
+        raise Unreadable(f"^T is read on a vector only, and this is a {shape(expr, graph)}")
+    return _linearly(expr, FEATURES, graph, nodes.Transposed)
+
+
+def _applied(operator: Expr, column: Expr, graph: Graph) -> Expr:
+    """A row or a matrix, times a column."""
+
+    def leaf(part: Expr) -> Expr:
+        if isinstance(part, nodes.Transposed):
+            return inner(part.args[0], column, graph)
+        if isinstance(part, nodes.Identity):
+            return column
+        if isinstance(part, Quantity):
+            return _applied(graph.formula(part), column, graph)
+        if isinstance(part, nodes.Slope) and part.along is None:
+            return nodes.Slope(*part.args, column)
+        if isinstance(part, nodes.Mean | nodes.Total) and part.batch._axis not in graph.axes(
+            column
+        ):
+            return part.func(_applied(part.body, column, graph), part.args[1])
+        raise Unreadable("this product of a matrix and a vector is not supported")
+
+    return _linearly(operator, FEATURES_T, graph, leaf)
+
+
+def multiply(factors: list[Expr], graph: Graph) -> Expr:
+    """The product of factors written side by side."""
+    scalars: list[Expr] = []
+    rest = None
+    for factor in reversed(factors):
+        if shape(factor, graph) == "scalar":
+            scalars.append(factor)
+            continue
+        shapes = (shape(factor, graph), "" if rest is None else shape(rest, graph))
+        if rest is None:
+            rest = factor
+        elif shapes == ("column", "row"):
+            rest = factor * rest
+        elif shapes in (("row", "column"), ("matrix", "column")):
+            rest = _applied(factor, rest, graph)
+        else:
+            raise Unreadable(f"a {shapes[0]} times a {shapes[1]} has no meaning; is a ^T missing?")
+        if shape(rest, graph) == "scalar":
+            scalars.append(rest)
+            rest = None
+    return sp.Mul(*scalars, *[] if rest is None else [rest])
+
+
+def add(terms: list[Expr], graph: Graph) -> Expr:
+    shapes = sorted({shape(term, graph) for term in terms if term != 0})
+    if len(shapes) > 1:
+        raise Unreadable(f"a {shapes[0]} and a {shapes[1]} cannot be added")
+    return sp.Add(*terms)
+
+
+def scalar(expr: Expr, graph: Graph, what: str) -> Expr:
+    if shape(expr, graph) != "scalar":
+        raise Unreadable(f"{what} is read for numbers only, and this is a {shape(expr, graph)}")
+    return expr

@@ -1,0 +1,314 @@
+"""The declared notation, as patterns that a row of atoms is matched against."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from derive.audit.latex.atoms import Atom, Row, build, show
+from derive.audit.latex.fences import fenced, split
+from derive.audit.latex.limits import Unreadable
+from derive.audit.latex.tokens import Token, tokenise
+from derive.core.batch import Batch
+from derive.core.derivation import Derivation
+from derive.core.notation import Notation
+from derive.core.symbols import Column, Index, Labels, Size, Var
+
+# Other letters could as well be names, as in \mu_p for the positives.
+CLASS_LETTERS = ("k", "c", r"\kappa")
+INDEX_SLOTS = ("#i", "#j", "#m")
+_CLASS_SLOT = Atom("sign", "#k")
+_COMMA = Atom("sign", ",")
+
+
+def row_of(tex: str) -> Row:
+    return fenced(build(tokenise(tex)))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`target` is a symbol or a batch. With `negative`, the pattern has a slot for the class."""
+
+    pattern: Row
+    target: Any
+    negative: Any = None
+    looseness: int = 0
+    drops_arguments: bool = False
+
+
+@dataclass
+class Match:
+    entry: Entry
+    looseness: int
+    slots: dict[str, Row] = field(default_factory=dict)
+    power: Row | None = None  # a superscript at the end that is not part of the name
+    head_power: Row | None = None  # the same before the arguments, as in F'(x)
+
+    @property
+    def length(self) -> int:
+        return len(self.entry.pattern)
+
+
+class Vocabulary:
+    def __init__(
+        self,
+        derivation: Derivation,
+        notation: Notation,
+        expand: Callable[[list[Token]], list[Token]] = lambda tokens: tokens,
+    ) -> None:
+        self.derivation, self.notation = derivation, notation
+        self.labels = [var for var in derivation._inputs if isinstance(var, Labels)]
+        self._entries: dict[str, list[Entry]] = {}
+        self._halves: dict[tuple[Row, str], Entry] = {}
+        for labels in self.labels:
+            for value in (-1, 1):
+                labels.batch.where(labels, value)
+        batches = [b for whole in derivation._batches for b in (whole, *whole._parts.values())]
+        batches = [batch for batch in batches if batch._points is None]
+        symbols = [
+            v for v in derivation._names.values() if isinstance(v, Var) and not isinstance(v, Index)
+        ]
+        for item in (*symbols, *batches, *(batch.size for batch in batches)):
+            name = item._axis if isinstance(item, Batch) else item.name
+            for form in getattr(notation, "spellings", {}).get(name, ("",)):
+                own = Notation(
+                    {**notation.symbols, name: form} if form else notation.symbols,
+                    coding=notation.coding,
+                )
+                for tex, target in self._spellings(item, own):
+                    try:
+                        tokens = tokenise(tex)
+                        self.add(fenced(build(expand(tokens) if form else tokens)), target)
+                    except Unreadable:
+                        continue  # an equation that uses it is then unreadable, which is safe
+
+    def _spellings(self, item: Var | Batch, notation: Notation) -> list[tuple[str, Any]]:
+        if isinstance(item, Batch):
+            return [(notation.batch(item), item)]
+        tex = notation.tex(item)
+        if tex is None:
+            return []
+        slots = ",".join(INDEX_SLOTS[: len(self.batches_of(item))])
+        found: list[tuple[str, Any]] = [(tex.replace("@", f"{{{slots}}}") if slots else tex, item)]
+        if isinstance(item, Size):
+            found.append((f"|{notation.batch(item.batch)}|", item))
+        if isinstance(item, Column) and item.batch._member != "@" and item.batch._member in tex:
+            found.append((tex.replace(item.batch._member, notation.batch(item.batch)), item.batch))
+        return found
+
+    def batches_of(self, var: Var) -> list[Batch]:
+        return [batch for batch in self.derivation._batches if batch._axis in var.axes]
+
+    def add(self, pattern: Row, target: Any) -> None:
+        """A later entry hides an earlier one that is spelt the same."""
+        if not pattern:
+            return
+        pattern = _spelt(pattern)
+        entries = [Entry(pattern, target)]
+        if len(pattern) == 2 and pattern[1].kind == "fence" and pattern[0].text != "e":
+            if isinstance(target, Var) and not target.parameters:
+                entries.append(Entry(pattern[:1], target, looseness=2, drops_arguments=True))
+        for entry in entries:
+            self._store(entry)
+            for pair in (("0", "1"), ("-1", "+1")):
+                self._pair_up(entry, pair)
+
+    def _store(self, entry: Entry) -> None:
+        entries = self._entries.setdefault(entry.pattern[0].text, [])
+        if getattr(entry.target, "is_local", False) or getattr(entry.negative, "is_local", False):
+            entries[:] = [other for other in entries if other.pattern != entry.pattern]
+        if entry not in entries:
+            entries.append(entry)
+
+    def _pair_up(self, entry: Entry, pair: tuple[str, str]) -> None:
+        """Symbols that differ only in their class also make one symbol with a class index."""
+        for text in pair:
+            general = _with_class_slot(entry.pattern, text)
+            if general != entry.pattern:
+                self._halves[general, text] = entry
+                negative, positive = (self._halves.get((general, half)) for half in pair)
+                if negative and positive:
+                    self._store(
+                        replace(
+                            positive,
+                            pattern=general,
+                            negative=negative.target,
+                            looseness=entry.looseness + 1,
+                        )
+                    )
+
+    def match(self, row: Row, start: int = 0) -> Match | None:
+        """The longest and closest declared symbol at `start`."""
+        entries = self._entries.get(row[start].text, ()) if start < len(row) else ()
+        if not entries:
+            return None
+        ahead = _spelt(row[start : start + max(len(entry.pattern) for entry in entries) + 1])
+        found = [match for entry in entries if (match := self._try(entry, ahead, row[start:]))]
+        found.sort(
+            key=lambda match: (
+                -match.length,
+                match.power is not None,
+                match.head_power is not None,
+                match.looseness,
+            )
+        )
+        if len(found) > 1:
+            first, second = found[:2]
+            same = (first.length, first.looseness, first.power) == (
+                second.length,
+                second.looseness,
+                second.power,
+            )
+            if (
+                same
+                and first.head_power == second.head_power
+                and first.entry.target is not second.entry.target
+            ):
+                names = " or ".join(_name(match.entry.target) for match in (first, second))
+                raise Unreadable(f"{show(row[start : start + first.length])} could be {names}")
+        return found[0] if found else None
+
+    def whole(self, row: Row) -> Match | None:
+        """The match if the row is one declared symbol and nothing more."""
+        match = self.match(row)
+        return (
+            match
+            if match
+            and match.length == len(row)
+            and match.power is None
+            and match.head_power is None
+            else None
+        )
+
+    def with_head(self, atom: Atom) -> list[Entry]:
+        return self._entries.get(atom.text, [])
+
+    def _try(self, entry: Entry, row: Row, typed: Row) -> Match | None:
+        pattern, match = entry.pattern, Match(entry, entry.looseness)
+        if len(row) < len(pattern) or (entry.drops_arguments and row[1:] and row[1].text == "("):
+            return None
+        for k, (wanted, atom) in enumerate(zip(pattern, row, strict=False)):
+            if wanted.sup is None and atom.sup is not None:
+                if k == len(pattern) - 1:
+                    match.power = typed[k].sup
+                elif len(pattern) == 2 and re.fullmatch(r"'+|[2-9]", show(atom.sup)):
+                    match.head_power = atom.sup
+                else:
+                    return None
+                atom = replace(atom, sup=None)
+            if not self._same_atom(wanted, atom, match):
+                return None
+        return match
+
+    def _same_atom(self, wanted: Atom, atom: Atom, match: Match) -> bool:
+        if wanted.text != atom.text or len(wanted.parts) != len(atom.parts):
+            return False
+        if (
+            atom.sub is None
+            and wanted.sub
+            and all(a.is_sign(*INDEX_SLOTS, ",") for a in wanted.sub)
+        ):
+            wanted, match.looseness = replace(wanted, sub=None), match.looseness + 1
+        if atom.sup is None and wanted.sub and wanted.sup and _is_word(wanted.sup):
+            wanted, match.looseness = replace(wanted, sup=None), match.looseness + 1
+        pairs = zip(
+            (wanted.sub, wanted.sup, *wanted.parts), (atom.sub, atom.sup, *atom.parts), strict=True
+        )
+        return all(
+            a is b if a is None or b is None else self._same_row(a, b, match) for a, b in pairs
+        )
+
+    def _same_row(self, pattern: Row, row: Row, match: Match) -> bool:
+        at = 0
+        for k, wanted in enumerate(pattern):
+            if wanted.kind == "sign" and wanted.text.startswith("#"):
+                stop = pattern[k + 1].text if k + 1 < len(pattern) else None
+                end = next((j for j in range(at, len(row)) if row[j].text == stop), len(row))
+                value, at = row[at:end], end
+                if (
+                    not self._fits(wanted.text, value, match)
+                    or match.slots.setdefault(wanted.text, value) != value
+                ):
+                    return False
+            elif at < len(row) and self._same_atom(wanted, row[at], match):
+                at += 1
+            else:
+                return False
+        return at == len(row)
+
+    def _fits(self, slot: str, value: Row, match: Match) -> bool:
+        if slot in INDEX_SLOTS:
+            target = match.entry.target
+            own = self.batches_of(target)[INDEX_SLOTS.index(slot)]
+            foreign = {b._index for b in self.derivation._batches} - {own._index}
+            return is_index(value) and (show(value) not in foreign or own._points is None)
+        if slot == _CLASS_SLOT.text:
+            text, sized = show(value), isinstance(match.entry.target, Batch | Size)
+            if text.removeprefix("1-") in CLASS_LETTERS or (sized and text in ("1", "+", "-")):
+                return True
+            own = self.whole(value) if value else None
+            return bool(own and isinstance(own.entry.target, Labels))
+        return bool(value) and not any(atom.is_sign(",", ";", r"\mid") for atom in value)
+
+
+def is_index(row: Row) -> bool:
+    return bool(re.fullmatch(r"([a-z]|\\ell)(\^')?", show(row)))
+
+
+def _name(target: Any) -> str:
+    return f"the batch {target._axis}" if isinstance(target, Batch) else f"'{target.name}'"
+
+
+def _is_word(row: Row) -> bool:
+    return (
+        len(row) > 2
+        and all(len(a.text) == 1 and a.is_bare and not a.parts for a in row)
+        and sum(a.text.isalpha() for a in row) > 2
+    )
+
+
+def _spelt(row: Row) -> Row:
+    """With the words in scripts as letters, so that E_{in} is E_{\\text{in}}."""
+    return tuple(
+        replace(
+            atom,
+            parts=tuple(map(_spelt, atom.parts)) if atom.kind == "fence" else atom.parts,
+            sub=atom.sub and _letters(atom.sub),
+            sup=atom.sup and _letters(atom.sup),
+        )
+        if atom.parts or not atom.is_bare
+        else atom
+        for atom in row
+    )
+
+
+def _letters(script: Row) -> Row:
+    if not all(atom.is_bare and not atom.parts for atom in script):
+        return script
+    letters = tuple(
+        replace(atom, kind="name", text=text) if atom.kind in ("word", "text") else atom
+        for atom in script
+        for text in (
+            atom.text.replace(" ", "").replace("\\", "")
+            if atom.kind in ("word", "text")
+            else [atom.text]
+        )
+    )
+    return letters
+
+
+def _with_class_slot(row: Row, text: str) -> Row:
+    def script(sub: Row) -> Row:
+        pieces = [(_CLASS_SLOT,) if show(piece) == text else piece for piece in split(sub, ",")]
+        return tuple(atom for piece in pieces for atom in (_COMMA, *piece))[1:]
+
+    return tuple(
+        replace(
+            atom,
+            parts=tuple(_with_class_slot(part, text) for part in atom.parts),
+            sub=atom.sub and script(atom.sub),
+        )
+        for atom in row
+    )
