@@ -1,0 +1,74 @@
+"""Helpers shared by the tests."""
+
+import contextlib
+import importlib
+import importlib.util
+import io
+import os
+import shutil
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from derive.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+def _missing(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing, and nothing may be skipped in CI", pytrace=False)
+    pytest.skip(f"{what} is not installed", allow_module_level=True)
+
+
+def need_module(name):
+    if importlib.util.find_spec(name) is None:
+        _missing(name)
+    return importlib.import_module(name)
+
+
+def need_program(name):
+    return shutil.which(name) or _missing(name)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def derive(*arguments):
+    """Run the command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+PRELUDE = """\
+from sympy import *
+from derive import *
+d = Derivation("mine")
+batch = d.batch("B")
+s = batch.column("scores")
+y = batch.labels("labels")
+"""
+
+
+def write_derivation(folder, body):
+    """A user's file: six lines that declare d, batch, s and y, and then `body`."""
+    path = folder / "mine.py"
+    path.write_text(PRELUDE + textwrap.dedent(body).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def import_file(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
