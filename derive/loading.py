@@ -11,6 +11,7 @@ from pathlib import Path
 from derive.core.derivation import Derivation
 from derive.core.errors import DerivationError
 from derive.core.exact import Literal
+from derive.core.exports import complete_exports
 
 _MODELS = Path(__file__).parent / "models"
 _LITERAL = "__derive_literal__"
@@ -97,6 +98,7 @@ def _run(path: Path, what: str) -> Loaded:
     (derivation,) = found.values()
     if not derivation._equations():
         raise DerivationError("the derivation has no equation to check", derivation._where)
+    complete_exports(derivation)
     return Loaded(derivation, what, (module.__doc__ or "").strip())
 
 

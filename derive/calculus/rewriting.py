@@ -120,7 +120,7 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
         body = for_label(body, labels, value)
     if axis not in graph.axes(body):
         return body
-    factors = sp.Mul.make_args(sp.factor_terms(body) if body.is_Add else body)
+    factors = sp.Mul.make_args(sp.factor_terms(body) if body.is_Add else _without_content(body))
     inside = sp.Mul(*(factor for factor in factors if axis in graph.axes(factor)))
     outside = sp.Mul(*(factor for factor in factors if axis not in graph.axes(factor)))
     if inside.is_Add:
@@ -129,3 +129,9 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
         if sp.Add(*(mean_of(term, size, graph) for term in inside.args)).xreplace(means) == 0:
             return S.Zero
     return outside * Mean(inside, size)
+
+
+def _without_content(product: Expr) -> Expr:
+    """SymPy turns 2 * (s - mu) into 2 * s - 2 * mu; this takes the 2 out again."""
+    parts = [f.primitive() if f.is_Add else (f,) for f in sp.Mul.make_args(product)]
+    return sp.Mul(*(factor for part in parts for factor in part))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sympy import Expr
+from sympy import Expr, S
 
 from derive.core.entries import Claim
 
@@ -41,4 +41,4 @@ class Work:
         relation: str = "=",
         otherwise: str | None = None,
     ) -> None:
-        self.obligations.append(Obligation(reason, left, right, relation, otherwise))
+        self.obligations.append(Obligation(reason, S(left), S(right), relation, otherwise))

@@ -179,9 +179,19 @@ class Derivation:
         return claim
 
     def export(
-        self, name: str, arguments: Sequence[Var], results: Sequence[Quantity], *, note: str = ""
+        self,
+        name: str,
+        arguments: Sequence[Var],
+        results: Sequence[Quantity],
+        *,
+        note: str = "",
+        requires: Sequence[Quantity | Batch] = (),
     ) -> None:
-        """Ask for a generated function of these inputs that returns these named quantities."""
+        """Ask for a generated function of these inputs that returns these named quantities.
+
+        It also refuses input that leaves a class in `requires` empty, or a quantity in there
+        outside its domain.
+        """
         if check_name(name) in self._exports:
             raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
         arguments, results = _listed(arguments), _listed(results)
@@ -192,7 +202,11 @@ class Derivation:
                 raise DerivationError(f"'{name}' lists the argument '{argument}' twice")
         if not results or not all(isinstance(self._expression(r), Quantity) for r in results):
             raise DerivationError(f"'{name}' must return named quantities; name each with d.let")
-        reached = self._graph.reach(sp.Tuple(*results, *(a.domain for a in arguments)))
+        requires = _listed(requires)
+        if not all(isinstance(r, Batch) or getattr(r, "conditional", False) for r in requires):
+            raise DerivationError("requires takes classes, and quantities that have a domain")
+        needed = (item.size if isinstance(item, Batch) else item for item in requires)
+        reached = self._graph.reach(sp.Tuple(*results, *needed, *(a.domain for a in arguments)))
         floors = {q.floor for q in reached if isinstance(q, Quantity)} - {None, *arguments}
         for var in self._inputs:
             if var in reached and var not in {*arguments, *floors} and not isinstance(var, Index):
@@ -200,7 +214,9 @@ class Derivation:
                     f"'{name}' needs the input '{var}', which is not among its arguments"
                 )
         keywords = tuple(var for var in self._inputs if var in floors)
-        self._exports[name] = Export(name, arguments, results, keywords, str(note), caller())
+        self._exports[name] = Export(
+            name, arguments, results, keywords, requires, str(note), caller()
+        )
 
     def text(self, text: str = "", *, heading: str | None = None) -> None:
         """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""

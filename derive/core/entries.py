@@ -5,6 +5,7 @@ from typing import Any
 
 from sympy import Expr
 
+from derive.core.batch import Batch
 from derive.core.symbols import Given, Quantity, Var
 
 
@@ -37,6 +38,7 @@ class Export:
     arguments: tuple[Var, ...]
     results: tuple[Quantity, ...]
     floors: tuple[Given, ...]
+    requires: tuple[Quantity | Batch, ...]
     note: str
     where: str
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.core.symbol import Str
 
 from derive.core import nodes
 from derive.core.functions import phi
@@ -16,12 +17,17 @@ def _seniority(expr: Expr) -> tuple[Any, ...]:
     return any(var.axes for var in symbols), sorted(var._serial for var in symbols), str(expr)
 
 
+def _bulk(expr: Expr) -> int:
+    is_name = isinstance(expr, nodes.Node) and isinstance(expr.args[0], Str)  # a runtime call
+    return 1 if is_name else 1 + sum(map(_bulk, expr.args))
+
+
 def ordered_terms(expr: Expr) -> list[Expr]:
     """Simple terms first, and a positive one in front."""
 
     def key(term: Expr) -> tuple[Any, ...]:
         rest = term.as_coeff_Mul()[1]
-        return sum(1 for _ in sp.preorder_traversal(rest)), _seniority(rest)
+        return _bulk(rest), _seniority(rest)
 
     terms = sorted(expr.args, key=key)
     lead = next((k for k, term in enumerate(terms) if term.as_coeff_Mul()[0] > 0), 0)

@@ -434,7 +434,13 @@ d.text(
 )
 
 d.export("fit", [s, y], [mu0, sigma0, mu1, sigma1], note="Each class's maximum-likelihood normal.")
-d.export("threshold", [s, y, alpha], [tau], note="The score that gives this false-positive rate.")
+d.export(
+    "threshold",
+    [s, y, alpha],
+    [tau],
+    note="The score that gives this false-positive rate.",
+    requires=[sigma1],
+)
 d.export(
     "roll_loss_and_grad",
     [s, y, alpha],

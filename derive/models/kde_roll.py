@@ -90,6 +90,7 @@ d.export(
     [s, y, alpha, h0, h1],
     [tau],
     note="The score that gives this false-positive rate.",
+    requires=[positives],
 )
 d.export(
     "roll_loss_and_grad",

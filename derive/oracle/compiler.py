@@ -105,7 +105,8 @@ class Compiler:
     @_compile.register
     def _input(self, expr: Var) -> Compiled:
         if isinstance(expr, Index):
-            return lambda frame, place: mpf(place[expr.batch._axis] + 1)
+            exact = constant(mp.one)  # a point may scale the index, to stand for rounding in it
+            return lambda frame, at: (at[expr.batch._axis] + 1) * frame.sources.get(expr, exact)(at)
         if isinstance(expr, Size):
             return self._remembered(expr, lambda frame, _: mpf(len(self.members(expr, frame))))
         return lambda frame, place: frame.sources[expr](place)

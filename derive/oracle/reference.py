@@ -27,6 +27,7 @@ _MOST_DIGITS = 800  # enough to see exp(-1600) beside 1
 class Estimate:
     value: Real
     error: Real
+    digits: int = DIGITS  # the precision that it took
 
     @property
     def is_noise(self) -> bool:
@@ -100,6 +101,10 @@ class Oracle:
             coarse = fine
         return found
 
+    def values(self, expr: Expr, point: Point, places: list[Place], digits: int) -> list[Real]:
+        """One evaluation with no estimate of its error, for a point near one that has one."""
+        return self._evaluate(expr, point, places, digits, _GUARD)[0]
+
     def estimate(self, expr: Expr, point: Point, digits: int = DIGITS) -> Estimate:
         """The value of a scalar."""
         return self.estimates(expr, point, [{}], digits)[0]
@@ -122,7 +127,7 @@ class Oracle:
         for var, value in point.items():
             if isinstance(var, Size):
                 lengths[var.batch._axis] = value
-            elif isinstance(var, Column | Vector):
+            elif isinstance(value, tuple):
                 if var.batch:
                     lengths[var.batch._axis], value = len(value), value[0]
                 if isinstance(var, Vector):
@@ -149,7 +154,7 @@ class Oracle:
 def _estimate(coarse: Real, fine: Real, digits: int) -> Estimate:
     if mp.isinf(fine):
         return Estimate(fine, mp.zero)
-    return Estimate(fine, abs(fine - coarse) + abs(fine) * mpf(10) ** -digits)
+    return Estimate(fine, abs(fine - coarse) + abs(fine) * mpf(10) ** -digits, digits)
 
 
 def describe(point: Point, place: Mapping[str, int] | None = None) -> str:

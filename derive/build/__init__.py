@@ -1,0 +1,1 @@
+"""`derive build`, `derive check` and `derive show`."""

@@ -1,0 +1,123 @@
+"""The `derive` command."""
+
+import argparse
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module, metadata
+from typing import NoReturn
+
+from derive.core.errors import DerivationError
+from derive.emit.targets import NAMES
+from derive.loading import built_in
+
+_STATUS = "Exit status: 0 all holds, 1 a check failed, 2 bad usage or input."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see '{self.prog} --help')\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    what = f"a built-in derivation ({', '.join(built_in())}) or a FILE.py, which is run as Python"
+    parser = _Parser(
+        prog="derive",
+        description="Derive a formula once; get its evidence, its LaTeX and its code.",
+        epilog=_STATUS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"roll-derive {_version()}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=summary, epilog=_STATUS, allow_abbrev=False
+        )
+
+    build = command("build", "verify, then write generated/ and tex/")
+    check = command("check", "verify, and fail if generated/ or tex/ is out of date")
+    for each in (build, check):
+        each.add_argument("what", nargs="*", metavar="WHAT", help=f"{what}; default: all built-in")
+        each.add_argument("--out", default=".", metavar="DIR", help="the output folder; default: .")
+        each.add_argument(
+            "--target", action="append", choices=NAMES, help="may be repeated; default: numpy"
+        )
+
+    show = command("show", "print the equations with their evidence")
+    show.add_argument("what", metavar="WHAT", help=what)
+    show.add_argument("name", nargs="?", metavar="NAME", help="one equation, with its steps")
+    show.add_argument("--latex", action="store_true", help="print LaTeX")
+
+    audit = command("audit", "check the equations in hand-written LaTeX or Markdown")
+    audit.add_argument("files", nargs="+", metavar="FILE")
+    audit.add_argument(
+        "--against", metavar="WHAT", help=f"{what}; default: the best-fitting built-in"
+    )
+
+    compare = command("compare", "check a hand-written function")
+    compare.add_argument("function", metavar="FILE.py:FUNCTION")
+    compare.add_argument(
+        "--with",
+        dest="export",
+        required=True,
+        metavar="WHAT.EXPORT",
+        help="such as gaussian_roll.roll_loss",
+    )
+    compare.add_argument("--framework", choices=NAMES, help="default: judged from the file")
+
+    for each in (build, check, audit):
+        each.add_argument(
+            "--notation", metavar="FILE", help="a TOML file of your symbols and labels"
+        )
+    for each in (check, audit, compare):
+        each.add_argument("--json", action="store_true", help="print the report as JSON")
+    return parser
+
+
+def _version() -> str:
+    try:
+        return metadata.version("roll-derive")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"
+
+
+def _run(options: argparse.Namespace) -> int:
+    # Each command imports only what it needs, to start quickly.
+    if options.command == "show":
+        return import_module("derive.build.show").run(options.what, options.name, options.latex)
+    if options.command == "audit":
+        audit = import_module("derive.audit.latex.command")
+        return audit.run(options.files, options.against, options.notation, options.json)
+    if options.command == "compare":
+        compare = import_module("derive.audit.code.command")
+        return compare.run(options.function, options.export, options.framework, options.json)
+    return import_module("derive.build.pipeline").run(
+        options.what,
+        options.out,
+        options.target or [],
+        options.notation,
+        write=options.command == "build",
+        as_json=getattr(options, "json", False),
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # SymPy's caches hold many long-lived objects, which the collector would keep rescanning.
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        return _run(options)
+    except DerivationError as error:
+        print(f"derive: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("derive: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,1 @@
+"""From exact formulas to one numerically sound program, which every target prints."""

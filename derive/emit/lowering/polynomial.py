@@ -1,0 +1,86 @@
+"""Spots a per-sample result that is, in each class, a polynomial in the standardised score.
+
+Every derivative of a function of class means and variances is one, and it has a fast routine.
+"""
+
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.rewriting import rebuild
+from derive.core import nodes
+from derive.core.batch import Batch
+from derive.core.functions import phi
+from derive.core.symbols import Column, Labels, Quantity
+from derive.emit.lowering.primitives import Hazard, Std
+from derive.emit.lowering.recognise import Recogniser
+from derive.emit.lowering.scaling import Degrees
+
+
+@dataclass
+class Piece:
+    """weight * sum(coefficients[k] * t**k) on a class, where t = (column - mean) / scale."""
+
+    batch: Batch
+    scale: Expr
+    weight: Expr
+    coefficients: list[Expr]
+
+
+def pieces(
+    form: Expr, column: Column, recogniser: Recogniser, degrees: Degrees
+) -> list[Piece] | None:
+    branches = [(column.batch, form)]
+    if isinstance(form, nodes.Cases) and isinstance(labels := form.args[0], Labels):
+        branches = [(column.batch.where(labels, y), form.args[k]) for y, k in ((-1, 2), (1, 1))]
+    found = [_piece(branch, column, batch, recogniser, degrees) for batch, branch in branches]
+    return None if None in found else [piece for piece in found if piece]
+
+
+def _piece(
+    branch: Expr, column: Column, batch: Batch, recogniser: Recogniser, degrees: Degrees
+) -> Piece | None:
+    graph, centre = recogniser.graph, nodes.Mean(column, batch.size)
+    temporaries = list(sp.ordered(q for q in graph.reach(branch) if isinstance(q, Quantity)))
+    if not sp.Tuple(branch, *(q.definition for q in temporaries)).has(centre):
+        return None
+    spreads = (q for q in temporaries if recogniser(q.definition) == Std(column, batch.size))
+    scale, t = next(spreads, S.One), sp.Dummy("t", real=True)
+
+    def standardised(expr: Expr) -> Expr:
+        if isinstance(expr, nodes.Reduction):
+            return expr
+        return centre + scale * t if expr == column else rebuild(expr, standardised)
+
+    weight, rest = sp.factor_terms(standardised(branch)).as_independent(t, as_Add=False)
+    coefficients = _coefficients(rest, t)
+    if coefficients is None or graph.axes(sp.Tuple(weight, *coefficients)):
+        return None
+    if not weight.has(phi, Hazard) and rest.has(phi, Hazard):  # let each density take its divisor
+        sized = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if degrees(factor)))
+        weight /= sized
+        coefficients = [sp.Add(*(sized * x for x in sp.Add.make_args(c))) for c in coefficients]
+    return Piece(batch, 1 / recogniser(1 / scale), weight, coefficients)
+
+
+def _coefficients(expr: Expr, t: Expr) -> list[Expr] | None:
+    """Like Poly's, but nothing that is free of `t` gets expanded."""
+    if not expr.has(t):
+        return [expr]
+    if expr == t:
+        return [S.Zero, S.One]
+    repeated = expr.is_Pow and expr.exp.is_Integer and expr.exp > 0
+    if not (expr.is_Add or expr.is_Mul or repeated):
+        return None
+    total = [S.Zero if expr.is_Add else S.One]
+    for arg in [expr.base] * int(expr.exp) if repeated else expr.args:
+        if (part := _coefficients(arg, t)) is None:
+            return None
+        if expr.is_Add:
+            terms = [*enumerate(total), *enumerate(part)]
+        else:
+            terms = [(i + j, a * b) for i, a in enumerate(total) for j, b in enumerate(part)]
+        top = max(power for power, _ in terms)
+        total = [sp.Add(*(term for power, term in terms if power == k)) for k in range(top + 1)]
+    return total

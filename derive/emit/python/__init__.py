@@ -1,0 +1,1 @@
+"""Prints programs as standalone Python modules."""

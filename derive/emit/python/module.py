@@ -1,0 +1,123 @@
+"""Assembles a generated module for one target."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from derive.calculus.worksheet import Worksheet
+from derive.core.errors import DerivationError
+from derive.core.exports import AND_GRAD
+from derive.core.notation import Notation
+from derive.core.symbols import Given, Var
+from derive.emit.lowering.program import Program, Shape
+from derive.emit.python.bundling import bundle
+from derive.emit.python.docstrings import as_text, docstring, paragraph
+from derive.emit.python.statements import RESERVED, Body
+from derive.emit.python.wrapping import wrap
+from derive.emit.rendering import render
+from derive.emit.targets.target import Target
+
+
+@dataclass
+class Function:
+    """The printed parts of one function, for a target's template to arrange."""
+
+    program: Program
+    name: str
+    parameters: list[str]
+    returns: str
+    docstring: str
+    checks: str
+    steps: str
+    result: str
+    record: str | None  # the named tuple that it returns, if it returns several things
+
+    @property
+    def signature(self) -> str:
+        text = f"{self.name}({', '.join(self.parameters)})"
+        return "\n".join(wrap("def ", text, "", f" -> {self.returns}:"))
+
+
+def module_source(
+    programs: list[Program],
+    sheet: Worksheet,
+    notation: Notation,
+    target: Target,
+    header: str,
+    summary: str,
+) -> str:
+    functions = []
+    for program in programs:
+        try:
+            functions.append(_function(program, sheet, notation, target))
+        except DerivationError as error:
+            export = program.export
+            message = str(error).replace("the target", f"the {target.name} target")
+            raise DerivationError(f"'{export.name}': {message}", export.where) from error
+    code = render(target.template, functions=functions, target=target).strip()
+    needs = bundle(target.runtime, code)
+    names = sorted([f.record for f in functions if f.record]) + sorted(f.name for f in functions)
+    return render(
+        "module.py.jinja",
+        header=header,
+        summary="\n".join(
+            paragraph(as_text(summary.split("\n\n")[0]) or sheet.derivation.name, "")
+        ),
+        imports=needs.imports,
+        names="\n".join(wrap("__all__ = ", f"[{', '.join(map(_quoted, names))}]", "")),
+        code=code,
+        helpers=needs.helpers,
+    )
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def _function(program: Program, sheet: Worksheet, notation: Notation, target: Target) -> Function:
+    export = program.export
+    for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
+        if name in RESERVED or (name == export.name and target.shadows(name)):
+            raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
+    body = Body(program, target.spell)
+    checks, steps = body.lines(program.checks), body.lines(program.steps)
+    results = []
+    for result, shape in zip(program.results, program.shapes, strict=True):
+        text = body.expression(result)
+        if shape is Shape.ELEMENTWISE:
+            text = f"_elementwise({', '.join([text, *(a.name for a in export.arguments)])})"
+        results.append(f"_scalar({text})" if shape is Shape.SCALAR else text)
+    types = [target.result_types[shape] for shape in program.shapes]
+    value, returns, record = ", ".join(results), types[0], None
+    if len(results) > 1 and export.name.endswith(AND_GRAD):
+        returns = f"tuple[{', '.join(types)}]"
+    elif len(results) > 1:
+        record = returns = export.name.title().replace("_", "")
+        record = returns = record + "Result" * (
+            record in sheet.derivation._exports or record in RESERVED
+        )
+        value = f"{record}({value})"
+    elementwise = Shape.ELEMENTWISE in program.shapes
+    parameters = [_parameter(var, target, elementwise) for var in export.arguments]
+    for earlier, later in pairwise(parameters):
+        if " = " in earlier and " = " not in later:
+            raise DerivationError("an argument with a default must come after those without one")
+    keywords = [_parameter(var, target, False) for var in export.floors] + target.keywords(program)
+    return Function(
+        program,
+        export.name,
+        parameters + (["*", *keywords] if keywords else []),
+        returns,
+        docstring(export, sheet, notation),
+        "\n".join(checks),
+        "\n".join(steps),
+        "\n".join(wrap("return ", value, "    ")),
+        record,
+    )
+
+
+def _parameter(var: Var, target: Target, elementwise: bool) -> str:
+    kind = "int" if var.is_integer and not var.axes else target.scalar_type
+    text = f"{var.name}: {target.array_type if var.axes or elementwise else kind}"
+    if isinstance(var, Given) and var.default is not None:
+        text += f" = {int(var.default) if var.is_integer else float(var.default)!r}"
+    return text

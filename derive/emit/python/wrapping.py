@@ -1,0 +1,56 @@
+"""Wraps long lines of Python the way a formatter would."""
+
+WIDTH = 100
+_INDENT = "    "
+
+
+def wrap(head: str, value: str, indent: str, tail: str = "") -> list[str]:
+    """The lines of `head + value + tail`, where `value` is an expression or a tuple's items."""
+    if len(indent + head + value + tail) <= WIDTH:
+        return [indent + head + value + tail]
+    inner = indent + _INDENT
+    opening = _opening_of_last_bracket(value)
+    if opening is not None and not _splits(value, (", ", " + ", " - ", " * ", " / ")):
+        lines = _items(value[opening + 1 : -1], inner)
+        return [indent + head + value[: opening + 1], *lines, indent + value[-1] + tail]
+    if head or _splits(value, (", ",)):
+        return [indent + head + "(", *_items(value, inner), indent + ")" + tail]
+    for operators in ((" + ", " - "), (" * ", " / ")):
+        if cuts := _splits(value, operators):
+            parts = [value[a:b].strip() for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+            lines = wrap("", parts[0], indent)
+            for k, part in enumerate(parts[1:], 2):
+                lines += wrap(part[:2], part[2:], indent, tail if k == len(parts) else "")
+            return lines
+    return [indent + head + value + tail]
+
+
+def _items(text: str, indent: str) -> list[str]:
+    if len(indent + text) <= WIDTH:
+        return [indent + text]
+    cuts = _splits(text, (", ",))
+    if not cuts:
+        return wrap("", text.removesuffix(","), indent, "," * text.endswith(","))
+    items = [text[a:b].strip(", ") for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+    return [line for item in items for line in wrap("", item, indent, ",")]
+
+
+def _depths(text: str) -> list[int]:
+    """The bracket depth before each character. Strings hold only names, so no brackets."""
+    depths, depth = [], 0
+    for character in text:
+        depths.append(depth)
+        depth += (character in "([") - (character in ")]")
+    return depths
+
+
+def _splits(text: str, separators: tuple[str, ...]) -> list[int]:
+    return [
+        k for k, depth in enumerate(_depths(text)) if not depth and text.startswith(separators, k)
+    ]
+
+
+def _opening_of_last_bracket(text: str) -> int | None:
+    if not text.endswith((")", "]")):
+        return None
+    return max(k for k, depth in enumerate(_depths(text)) if not depth)

@@ -1,0 +1,1 @@
+"""Numerical primitives. A generated module carries a copy of the ones that it uses."""

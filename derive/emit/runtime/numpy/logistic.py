@@ -1,0 +1,31 @@
+"""The logistic function and its relatives, accurate for arguments of any size."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def _sigmoid(t: Any) -> Any:
+    small = np.exp(-np.abs(t))
+    return np.maximum(small, t >= 0) / (1 + small)
+
+
+def _log_sigmoid(t: Any) -> Any:
+    return np.minimum(t, 0) - np.log1p(np.exp(-np.abs(t)))
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = np.exp(-np.abs(t))
+    return small / np.square(1 + small)
+
+
+def _log_sigmoid_slope(t: Any) -> Any:
+    low = -np.abs(t)
+    return low - 2 * np.log1p(np.exp(low))
+
+
+def _log_cosh(x: Any) -> Any:
+    size = np.abs(x)
+    return np.where(size < 20, np.log1p(2 * np.sinh(size / 2) ** 2), size - math.log(2))

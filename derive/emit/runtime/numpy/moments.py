@@ -1,0 +1,93 @@
+"""Means and standard deviations that keep their digits at any offset and scale."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from derive.emit.runtime.numpy.arrays import Array, _blocks
+from derive.emit.runtime.numpy.batches import _Members
+from derive.emit.runtime.numpy.inputs import _require_finite
+
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+
+
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: the nearest float, and what that leaves out."""
+
+    pivot: float
+    rest: float
+    std: float
+    members: _Members
+
+    @property
+    def mean(self) -> float:
+        return np.float64(self.pivot + self.rest)
+
+
+def _gap(first: Any, second: Any) -> Any:
+    """The difference of two centres that are each held as pivot + rest."""
+    return np.float64((first.pivot - second.pivot) + (first.rest - second.rest))
+
+
+def _deviation(values: Array, centre: Any) -> Any:
+    return (values - centre.pivot) - centre.rest
+
+
+def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n), in one pass over the column."""
+    flat = column.reshape(-1)
+    parts: list[list[tuple[int, float, float, float]]] = [[] for _ in classes]
+    for block in _blocks(len(flat)):
+        for found, members in zip(parts, classes, strict=True):
+            found += _summary(members.read(flat, block))
+    results = []
+    for found, members in zip(parts, classes, strict=True):
+        pivot, rest, squares = _merged(found, members.size)
+        if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
+            std = np.float64(math.sqrt(squares / members.size))
+            results.append(_Moments(pivot, rest, std, members))
+        else:
+            results.append(_rescaled_moments(name, flat, members))
+    return results
+
+
+def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
+    """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
+    _require_finite(name, flat)
+    blocks = _blocks(len(flat))
+    largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
+    if largest > _LARGEST_SCORE:
+        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+    power = math.frexp(largest)[1]
+    parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
+    pivot, rest, squares = _merged(parts, members.size)
+    std = np.ldexp(math.sqrt(squares / members.size), power)
+    return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
+
+
+def _summary(values: Array) -> list[tuple[int, float, float, float]]:
+    """[(count, pivot, rest, sum of squared deviations)], or [] for no values."""
+    count = len(values)
+    if not count:
+        return []
+    pivot = float(np.add.reduce(values)) / count
+    while True:
+        deviations = values - pivot
+        rest = float(np.add.reduce(deviations)) / count
+        squares = float(np.add.reduce(np.square(deviations, out=deviations)))
+        # A spread of a few ulps needs the very nearest pivot; a constant class then gives 0.
+        if not 4 * count * rest * rest > squares or pivot + rest == pivot:
+            return [(count, pivot, rest, squares - count * rest * rest)]
+        pivot += rest
+
+
+def _merged(parts: list[tuple[int, float, float, float]], size: int) -> tuple[float, float, float]:
+    if len(parts) == 1:
+        return parts[0][1:]
+    counts, pivots, rests, squares = np.array(parts).T
+    pivot = pivots[0] + np.add.reduce(counts * ((pivots - pivots[0]) + rests)) / size
+    offsets = (pivots - pivot) + rests
+    rest = np.add.reduce(counts * offsets) / size
+    return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))

@@ -1,0 +1,41 @@
+"""The NumPy target."""
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import ClassVar
+
+from derive.core.entries import Export
+from derive.emit.lowering.program import Shape
+from derive.emit.targets.target import Caller, Target
+
+
+class NumPy(Target):
+    name = "numpy"
+    suffix = ""
+    template = "numpy.py.jinja"
+    runtime = tuple(
+        f"numpy/{part}.py"
+        for part in (
+            *("arrays", "inputs", "results", "batches", "moments", "polynomials", "vectors"),
+            *("normal", "logistic", "bivariate", "solvers"),
+        )
+    )
+    array_type = "ArrayLike"
+    result_types: ClassVar[Mapping[Shape, str]] = {
+        Shape.SCALAR: "float",
+        Shape.ARRAY: "Array",
+        Shape.ELEMENTWISE: "Any",
+    }
+    tolerance = 200
+
+    def spell(self, function: str) -> str:
+        return f"np.{function}"
+
+    def caller(self, module: ModuleType, export: Export) -> Caller:
+        function = getattr(module, export.name)
+        if len(export.results) == 1:
+            return lambda arguments: [function(**arguments)]
+        return lambda arguments: list(function(**arguments))
+
+
+TARGET = NumPy()

@@ -1,0 +1,39 @@
+"""What a target tells the emitter and the artifact check."""
+
+import builtins
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any, ClassVar
+
+from derive.core.entries import Export
+from derive.emit.lowering.program import Program, Shape
+
+Caller = Callable[[Mapping[str, Any]], list[Any]]
+
+
+class Target:
+    name: str
+    suffix: str  # of the module's name
+    template: str
+    runtime: tuple[str, ...]  # files under emit/runtime/
+    array_type: str
+    scalar_type = "float"
+    result_types: ClassVar[Mapping[Shape, str]]
+    # The error allowed at extreme inputs, in units of rounding times the problem's conditioning.
+    tolerance: float
+
+    def spell(self, function: str) -> str:
+        """The name of an elementary function, given the array API standard's name for it."""
+        raise NotImplementedError
+
+    def keywords(self, program: Program) -> list[str]:
+        """Keyword-only parameters that this target adds to a function."""
+        return []
+
+    def shadows(self, name: str) -> bool:
+        """Whether a public function of this name would hide something that the helpers use."""
+        return hasattr(builtins, name)
+
+    def caller(self, module: ModuleType, export: Export) -> Caller:
+        """A function from NumPy arguments, by name, to the export's results as NumPy values."""
+        raise NotImplementedError
