@@ -8,22 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
-from derive.core.symbols import Labels, Quantity
 from derive.emit.targets.target import Caller, Target
 from derive.oracle.compiler import Outside
-from derive.oracle.extremes import constant_class, extreme_points
-from derive.oracle.points import Point, ordinary_point
+from derive.oracle.points import Point
 from derive.oracle.reference import describe
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.accuracy import WRONG, Expected
-from derive.verify.verifier import Verifier, example_values
-
-_ORDINARY_POINTS = 3
-_SECONDS_PER_POINT = 10
+from derive.verify.bench import Bench, arguments_at, needed
 
 
 @dataclass
@@ -37,18 +30,6 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
 
 
-def arguments_at(export: Export, point: Point) -> dict[str, Any]:
-    """A point as NumPy arguments, by name."""
-    arguments: dict[str, Any] = {}
-    for var in (*export.arguments, *export.floors):
-        if var in point and var.axes:
-            array = np.array(point[var], dtype=np.float64)
-            arguments[var.name] = array > 0 if isinstance(var, Labels) else array
-        elif var in point:
-            arguments[var.name] = int(point[var]) if var.is_integer else float(point[var])
-    return arguments
-
-
 def run_source(source: str, name: str) -> types.ModuleType:
     module = types.ModuleType(f"_generated_{name}")
     sys.modules[module.__name__] = module
@@ -56,46 +37,8 @@ def run_source(source: str, name: str) -> types.ModuleType:
     return module
 
 
-class Bench:
-    """Test points and reference values for a derivation's exports, shared by all targets."""
-
-    def __init__(self, verifier: Verifier) -> None:
-        self.verifier = verifier
-        self._expected: dict[tuple[Any, ...], Expected | ArithmeticError] = {}
-
-    def points(self, export: Export) -> Iterator[tuple[str | None, Point]]:
-        """Each point, with what is extreme about it; None for an ordinary one."""
-        symbols = list(export.arguments)
-        for seed in range(_ORDINARY_POINTS):
-            yield None, ordinary_point(symbols, seed)
-        for owner, example in self.verifier.derivation._examples:
-            if owner in export.results and example.keys() <= set(symbols):
-                values = example_values(example).items()
-                yield (
-                    None,
-                    ordinary_point(symbols, 0, {k: v if k.axes else float(v) for k, v in values}),
-                )
-        constant = constant_class(ordinary_point(symbols, 0))
-        for floor in export.floors:
-            yield None, self.verifier.floored_point(sp.Tuple(*_needed(export)), symbols, floor)
-            yield None, {**constant, floor: 0.25}
-        yield "a class is constant", constant
-        yield from extreme_points(symbols)
-
-    def expected(self, quantity: Quantity, point: Point) -> Expected:
-        key = (quantity, *point.items())
-        if key not in self._expected:
-            try:
-                with deadline(_SECONDS_PER_POINT):
-                    self._expected[key] = Expected(self.verifier.oracle, quantity, point)
-            except (Undefined, Unreliable) as error:
-                self._expected[key] = error
-            except OutOfTime:
-                self._expected[key] = Unreliable(f"it took more than {_SECONDS_PER_POINT} s")
-        found = self._expected[key]
-        if isinstance(found, ArithmeticError):
-            raise found
-        return found
+class ArtifactCheck(Bench):
+    """Holds rendered modules to a bench that all targets share."""
 
     def check(self, source: str, target: Target) -> Iterator[Verdict]:
         derivation = self.verifier.derivation
@@ -128,7 +71,7 @@ class Bench:
     ) -> None:
         got = _outcome(function, arguments_at(export, point))
         try:
-            wanted = [self.expected(quantity, point) for quantity in _needed(export)]
+            wanted = [self.expected(quantity, point) for quantity in needed(export)]
         except Outside as error:
             if isinstance(got, list) and not any(np.isnan(part).any() for part in got):
                 verdict.failure = f"it accepts {describe(point)}, where {error}"
@@ -150,10 +93,6 @@ class Bench:
             verdict.warnings.append(
                 f"loses digits where {extreme or 'inputs are ordinary'}: {problem}"
             )
-
-
-def _needed(export: Export) -> list[Quantity]:
-    return [*export.results, *(item for item in export.requires if isinstance(item, Quantity))]
 
 
 def _outcome(function: Caller, arguments: dict[str, Any]) -> list[Any] | Exception:

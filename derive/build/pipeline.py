@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from derive.build.artifact import Bench
+from derive.build.artifact import ArtifactCheck
 from derive.build.folder import PREVIEW, Folder, header
 from derive.build.report import Report
 from derive.core.errors import DerivationError
@@ -95,7 +95,7 @@ def outputs(
     styled = f" --notation {shlex.quote(Path(notation_file).name)}" if notation_file else ""
     latex = latex_files(verifier, notation, header(name, command + styled))
     files = {f"tex/{path}": text for path, text in latex.items()}
-    lowering, bench = Lowering(verifier.sheet), Bench(verifier)
+    lowering, bench = Lowering(verifier.sheet), ArtifactCheck(verifier)
     for target in targets if derivation._exports else ():
         option = f" --target {target.name}" if target.suffix else ""
         first_line = header(name, command + option + styled)
