@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 
 from derive.audit.latex import limits, signs
 from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.macros import SPACES, Stream, joined
-from derive.audit.latex.scan import TEXT_COMMANDS
+from derive.audit.latex.macros import SPACES, Stream
 from derive.audit.latex.tokens import Token
 
 
@@ -109,7 +109,7 @@ class _Builder:
         if tokens is None:
             raise Unreadable(f"{self.token.text} lacks an argument, or a brace is not closed")
         command = signs.SYNONYMS.get(tokens[0].text, tokens[0].text) if len(tokens) == 1 else ""
-        if command in (*signs.FONTS, *signs.ACCENTS, *TEXT_COMMANDS, r"\frac", r"\sqrt"):
+        if command in (*signs.FONTS, *signs.ACCENTS, *signs.TEXTS, r"\frac", r"\sqrt"):
             for _ in range(1 + (command == r"\frac")):  # as in x_\text{in}
                 inside = self.stream.argument() or []
                 tokens += [Token("{", self.token.line), *inside, Token("}", self.token.line)]
@@ -134,8 +134,10 @@ class _Builder:
         elif text in signs.SIZES:
             self._sized(text)
         elif text == "\\\\":
-            stream.accept("*") if stream.peek() == "*" else None
-            stream.option() if stream.peek() == "[" else None
+            if stream.peek() == "*":
+                stream.take()
+            if stream.peek() == "[":
+                stream.option()
             self._add("sign", text)
         elif text == "=" and self.atoms and self.atoms[-1].is_sign(":"):
             self.atoms[-1] = self._new("sign", ":=")
@@ -201,7 +203,7 @@ class _Builder:
             self._add("label", stream.word())
         elif text in (r"\intertext", r"\shortintertext"):
             self._tokens()
-        elif text in TEXT_COMMANDS:
+        elif text in signs.TEXTS:
             self._text(self._tokens(), bold=text == r"\textbf")
         elif text in signs.FONTS or text in signs.ACCENTS:
             stream.accept("*")
@@ -231,7 +233,7 @@ class _Builder:
             *(k for k, t in enumerate(tokens) if t.text in ("$", r"\(", r"\)")),
             len(tokens),
         ]
-        for k, (start, end) in enumerate(zip(cuts, cuts[1:], strict=False)):
+        for k, (start, end) in enumerate(itertools.pairwise(cuts)):
             piece = tokens[start + 1 : end]
             if k % 2:
                 self.atoms += build(piece, self.depth + 1)
@@ -247,7 +249,8 @@ class _Builder:
                 self._add("word" if words.isalpha() else "text", words)
 
     def _environment(self, name: str) -> None:
-        stream, inside, depth = self.stream, [], 1
+        stream, depth = self.stream, 1
+        inside: list[Token] = []
         if name in ("array", "alignedat", "subarray") or name.startswith("alignat"):
             stream.option()
             stream.argument()
@@ -296,7 +299,7 @@ def _styled(row: Row, style: str) -> Row:
     """A font or an accent becomes part of each symbol's name."""
     letters = all(a.kind in ("name", "word", "number") or a.is_sign("-", "@") for a in row)
     if style in (r"\mathrm", r"\operatorname"):
-        word = joined([Token(atom.text, 0) for atom in row])
+        word = "".join(atom.text for atom in row)
         if letters and len(row) > 1 and "\\" not in word and all(a.is_bare for a in row[:-1]):
             return (replace(row[-1], kind="word" if word.isalpha() else "text", text=word),)
         return row

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from sympy import Expr
 
+from derive.audit.latex import signs
 from derive.audit.latex.atoms import Atom, Row, show
 from derive.audit.latex.fences import split
 from derive.audit.latex.functions import function_name
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.meaning import Reader
-from derive.audit.latex.reading import GREEK, Context
+from derive.audit.latex.reading import Context
 from derive.audit.latex.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
 from derive.core.symbols import Var
 
@@ -23,26 +24,23 @@ def is_name(context: Context, row: Row) -> bool:
         return False
     head, vocabulary = row[0], context.vocabulary
     stem = re.sub(r"\\\w+\{|\}", "", head.text)
-    if (stem.startswith("\\") and stem not in GREEK) or head.text == "e":
+    if (stem.startswith("\\") and stem not in signs.GREEK) or head.text == "e":
         return False  # most likely a macro whose definition was not seen
     if head.sup is not None and not re.fullmatch(r"[*']|\\text\{.*\}|\\dagger", show(head.sup)):
         return False
     match = vocabulary.match(row)
     if match is not None and match.power is None:
         return False
+    if head.sup is not None and head.sub is not None and head.sup[0].kind in ("word", "text"):
+        # With another word above it, a declared symbol is more likely misspelt than new.
+        return len(row) == 1 and vocabulary.match((replace(head, sup=None),)) is None
     declared = vocabulary.with_head(head)
     if len(row) == 1:
         # \mathcal{L} alone may be short for any of several declared losses.
         return not (head.is_bare and declared and head.text != stem)
-    same = [
-        e
-        for e in declared
-        if show(e.pattern[:1]).replace(r"\text", "") == show((head,)).replace(r"\text", "")
-        or e.pattern[0] == head
-    ]
-    same += [e for e in declared if vocabulary.match((head,)) is not None]
+    taken = vocabulary.match((head,)) or any(entry.pattern[0] == head for entry in declared)
     arguments = split(row[1].parts[0], ",", ";") if row[1].text == "(" and row[1].is_bare else [()]
-    return not same and all(
+    return not taken and all(
         len(part) == 1 and part[0].kind == "name" and part[0].sup is None for part in arguments
     )
 
@@ -72,6 +70,8 @@ def define(context: Context, left: Row, right: Row) -> None:
             parameters.append(target)
             pattern.append(Atom("sign", f"#{len(parameters)}"))
         value = reader.value(right)
+        if reader.second_index:
+            raise Unreadable(f"{reader.second_index} is a second free index")
         if reader.only is not None or reader.doubts:
             raise Unreadable(
                 reader.doubts[0] if reader.doubts else "the definition leaves out a class"
@@ -97,10 +97,7 @@ def define(context: Context, left: Row, right: Row) -> None:
             letter = next((letter for letter, own in slots.items() if own == slot), None)
             if (slot in show(row)) != bool(letter) and letter != "":
                 raise Unreadable(f"{show(left)} and its definition do not have the same index")
-        if any(
-            show(left[:1]) and letter in reader.choices and head == left[0]
-            for letter in (*CLASS_LETTERS, r"\pm")
-        ):
+        if any(letter in reader.choices and head == left[0] for letter in (*CLASS_LETTERS, r"\pm")):
             raise Unreadable(f"{show(left)} would have two values")
         return row, value, tuple(parameters)
 

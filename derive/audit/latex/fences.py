@@ -6,20 +6,6 @@ from derive.audit.latex import limits, signs
 from derive.audit.latex.atoms import Atom, Row, show
 from derive.audit.latex.limits import Unreadable
 
-LAYOUTS = (
-    "aligned",
-    "split",
-    "gathered",
-    "alignedat",
-    "multlined",
-    "align",
-    "equation",
-    "gather",
-    "multline",
-    "alignat",
-    "eqnarray",
-)
-CASES = ("cases", "dcases", "rcases")
 _BARS = {r"\lvert": "|", r"\lVert": r"\|"}
 _CLOSING_BARS = {r"\rvert": "|", r"\rVert": r"\|"}
 
@@ -50,7 +36,7 @@ def _unfolded(row: Row) -> list[Atom]:
     for k, atom in enumerate(row):
         if (
             atom.kind == "environment"
-            and atom.text in LAYOUTS
+            and atom.text in signs.LAYOUTS
             and atom.is_bare
             and not _is_cases(row, k)
         ):
@@ -107,7 +93,9 @@ def fenced(row: Row, depth: int = 0) -> Row:
             bar = _CLOSING_BARS.get(text, text)
             after_operand = bool(inside) and not inside[-1].is_sign(*signs.OPERATORS)
             evaluates = bar == "|" and atom.sub is not None
-            if (_BARS.get(opener.text, opener.text) == bar and after_operand) or (evaluates and opener.text == r"\left."):
+            if (_BARS.get(opener.text, opener.text) == bar and after_operand) or (
+                evaluates and opener.text == r"\left."
+            ):
                 close(atom)
             elif evaluates:
                 inside.append(replace(atom, text="|"))
@@ -129,7 +117,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
 def _inside(atom: Atom, depth: int) -> Atom:
     if atom.is_bare and not atom.parts:
         return atom
-    if atom.kind == "environment" and atom.text in CASES:
+    if atom.kind == "environment" and atom.text in signs.CASES:
         atom = replace(atom, kind="cases", text="cases", parts=_branches(atom.parts[0]))
     sub, sup = (None if part is None else fenced(part, depth) for part in (atom.sub, atom.sup))
     return replace(atom, parts=tuple(fenced(part, depth) for part in atom.parts), sub=sub, sup=sup)
@@ -145,15 +133,7 @@ def _branches(table: Row) -> tuple[Row, ...]:
             value, *cells = cells
         condition = tuple(atom for cell in cells for atom in cell)
         if not condition:
-            cut = next(
-                (
-                    k
-                    for k, a in enumerate(value)
-                    if a.kind in ("word", "text")
-                    and a.text.split()[0] in ("if", "for", "when", "otherwise")
-                ),
-                len(value),
-            )
+            cut = next((k for k, atom in enumerate(value) if _starts_a_condition(atom)), len(value))
             value, condition = value[:cut], value[cut:]
         pending += value
         if condition:  # a line without one is continued on the next
@@ -162,3 +142,8 @@ def _branches(table: Row) -> tuple[Row, ...]:
     if pending or not parts:
         raise Unreadable(r"a branch of \begin{cases} has no condition")
     return tuple(parts)
+
+
+def _starts_a_condition(atom: Atom) -> bool:
+    is_prose = atom.kind in ("word", "text")
+    return is_prose and atom.text.split()[0] in ("if", "for", "when", "otherwise")

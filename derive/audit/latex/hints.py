@@ -15,6 +15,7 @@ from derive.audit.latex.meaning import Reader
 from derive.audit.latex.proofs import Prover
 from derive.audit.latex.reading import Context, Reading
 from derive.audit.latex.trials import Sample, Trials
+from derive.audit.latex.vocabulary import CLASS_LETTERS
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
 from derive.core.symbols import FEATURES, FEATURES_T, Labels, Quantity, Size, Var
@@ -37,7 +38,7 @@ class Hints:
     def tex(self, expr: Expr) -> str:
         return " ".join(plain(Printer(self.notation, room=10**6)(expr)).split())
 
-    def counterexample(self, sample: Sample) -> str:
+    def counterexample(self, reading: Reading, sample: Sample) -> str:
         if sample.left is not None and sample.right is not None:
             left, right = show_apart(sample.left, sample.right)
         else:
@@ -53,7 +54,17 @@ class Hints:
         letters = {batch._axis: batch._index for batch in self.sheet.derivation._batches}
         letters |= {FEATURES: "row", FEATURES_T: "column"}
         parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
-        return f"left {left}, right {right}" + f" at {', '.join(parts)}" * bool(parts)
+        classes = [
+            f"{key} = {int(value > 0)}"
+            for key, value in reading.choices.items()
+            if key in CLASS_LETTERS
+        ]
+        given = ", ".join([*classes, *reading.given])
+        return (
+            f"for {given}: " * bool(given)
+            + f"left {left}, right {right}"
+            + f" at {', '.join(parts)}" * bool(parts)
+        )
 
     def _name(self, var: Var) -> str:
         return var.name if var.axes else self._written(var)
@@ -76,9 +87,11 @@ class Hints:
         if reading.relation != "=":
             return None
         defined = [s for s in samples if s.left is not None and s.right is not None]
-        if len(defined) == len(samples):
+        if defined and len(defined) == len(samples):
             if all(_close(s.left.value, -s.right.value) for s in defined if s.left and s.right):
                 return "the sign is reversed"
+            if reading.right.is_number and _is_rounded(sides[1], defined):
+                return r"the right side is rounded, which \approx would say"
             if found := _constant_factor(defined):
                 return found
         edits = [(sides[0], row, change, "right") for row, change in _edits(sides[1])]
@@ -92,7 +105,7 @@ class Hints:
                 edited, itertools.islice(self.trials.points(edited), 3), 2, _DIGITS
             )
             if outcome.held > 1 and not outcome.counterexample and edited.left != edited.right:
-                return f"{change} on the {side} would make it hold"
+                return f"{change}, on the {side}"
         if len(defined) < len(samples) or len(samples) < 2:
             return None
         if all(_close(s.left.value + s.right.value, 1) for s in defined if s.left and s.right):
@@ -107,7 +120,7 @@ class Hints:
             for v in reach
             if not v.parameters and not v.axes - graph.axes(sp.Tuple(*reading.sides))
         ]
-        known = [v for v in known if isinstance(v, Quantity | Size) or v in samples[0].point]
+        known = [v for v in known if self._is_given(v, samples[0])]
         for var in sorted(known, key=lambda var: var._serial):
             if (
                 FEATURES in var.axes
@@ -126,6 +139,11 @@ class Hints:
                 ):
                     return f"the right side is {self.tex(form)} times the left"
         return None
+
+    def _is_given(self, var: Var, sample: Sample) -> bool:
+        """Not so for a name that depends on a variable of integration."""
+        needed = self.trials.symbols(Reading(var, var))
+        return all(v in sample.point or isinstance(v, Size) for v in needed)
 
     def derived(self, reading: Reading) -> str | None:
         """What the derivation has for the side that names something."""
@@ -180,24 +198,27 @@ def _close(first: Any, second: Any) -> bool:
 
 def _constant_factor(samples: list[Sample]) -> str | None:
     pairs = [(s.left.value, s.right.value) for s in samples if s.left and s.right]
-    ratio = next((right / left for left, right in pairs if left and right), None)
-    if (
-        ratio is None
-        or not mp.isfinite(ratio)
-        or not all(_close(left * ratio, right) for left, right in pairs)
-    ):
+    ratio = next((right / left for left, right in pairs if left and right), mp.inf)
+    if not mp.isfinite(ratio) or not all(_close(left * ratio, right) for left, right in pairs):
+        return None
+    fault, ratio = ("large", ratio) if abs(ratio) > 1 else ("small", 1 / ratio)
+    if _close(ratio, 1) or abs(ratio) > 1e6:
         return None
     for power in (0, 1, -1, 2, -2):
         square = sp.Rational(float(ratio**2 / mp.pi**power)).limit_denominator(64)
-        if 0 < square.p <= 10_000 and _close(float(square) * mp.pi**power, ratio**2):
+        if square.p <= 10_000 and _close(float(square) * mp.pi**power, ratio**2):
             factor = int(mp.sign(ratio)) * sp.sqrt(square * sp.pi**power)
-            return f"the right side is too {'large' if abs(ratio) > 1 else 'small'} by a factor of {factor if abs(ratio) > 1 else 1 / factor}"
-    varies = len({left for left, _ in pairs}) > 1
-    return (
-        f"the right side is too {'large' if abs(ratio) > 1 else 'small'} by a factor of {mp.nstr(max(ratio, 1 / ratio, key=abs), 6)}"
-        if varies
-        else None
-    )
+            return f"the right side is too {fault} by a factor of {factor}"
+    if len({left for left, _ in pairs}) > 1:
+        return f"the right side is too {fault} by a factor of {mp.nstr(ratio, 10)}"
+    return None
+
+
+def _is_rounded(right: Row, samples: list[Sample]) -> bool:
+    _, point, decimals = show(right).partition(".")
+    step = mp.mpf(10) ** -len(decimals)
+    gaps = [abs(s.left.value - s.right.value) for s in samples if s.left and s.right]
+    return bool(point) and decimals.isdigit() and all(gap <= step / 2 for gap in gaps)
 
 
 def _edits(row: Row) -> Iterator[tuple[Row, str]]:
@@ -209,13 +230,13 @@ def _edits(row: Row) -> Iterator[tuple[Row, str]]:
 
 def _atom_edits(atom: Atom, following: Row) -> Iterator[tuple[Atom, str]]:
     def instead(new: Atom, what: str) -> tuple[Atom, str]:
-        return new, f"one {what}: {show((new,))} for {show((atom,))}"
+        return new, f"one {what} differs: it would hold with {show((new,))} for {show((atom,))}"
 
     if atom.is_sign("+", "-"):
         other = "+" if atom.text == "-" else "-"
         yield (
             replace(atom, text=other),
-            f"one sign: {other} for the {atom.text} before {show(following)}",
+            f"one sign differs: it would hold with {other} before {show(following)}",
         )
     if atom.kind == "name" and (swapped := _CLASS_SWAPS.get(show(atom.sub or ()))):
         sub = tuple(Atom("number" if c.isdigit() else "sign", c) for c in swapped)

@@ -94,6 +94,11 @@ class Judge:
         except OutOfTime:
             return None
 
+    def holds_somewhere(self, reading: Reading) -> bool:
+        points = itertools.islice(self.trials.points(reading), _POINTS)
+        with deadline(limits.SECONDS):
+            return any(self.trials.holds_at_an_entry(reading, point) for point in points)
+
     def is_for_one_class(self, reading: Reading) -> bool:
         """Whether its derivative is one that is usually written for this class alone.
 

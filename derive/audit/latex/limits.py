@@ -1,18 +1,44 @@
 """How much an audit takes on, and the error for an equation that it cannot read."""
 
+import contextlib
+from collections.abc import Iterator
+
+from derive.core.deadline import OutOfTime, deadline
+from derive.core.errors import DerivationError
+
 FILE_BYTES = 5_000_000
 TOTAL_BYTES = 20_000_000
 FILES = 2_000
 INPUT_DEPTH = 30
-EXPANSION_TOKENS = 100_000  # from the macros of one equation or one paragraph
+EXPANSION_TOKENS = 100_000  # from the macros of one line
 TOTAL_EXPANSION_TOKENS = 5_000_000
 EQUATION_TOKENS = 20_000
 NESTING = 40
 DIGITS = 200  # in a number as typed
 EXPONENT = 1_000
 TERMS = 200  # in a sum whose limits are numbers
+SCAN_SECONDS = 30.0
 SECONDS = 10.0  # to compare the sides of one equality; a proof gets half as much again
 
 
 class Unreadable(Exception):
     """The notation is unknown or ambiguous. The message names the token."""
+
+
+# What SymPy and mpmath raise on a senseless formula. It must cost that equation only.
+SENSELESS = (
+    ArithmeticError,
+    DerivationError,
+    LookupError,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+)
+TOO_LARGE = (RecursionError, MemoryError, OverflowError)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """For work whose failure is reported elsewhere, or loses only a hint."""
+    with contextlib.suppress(Unreadable, OutOfTime, *SENSELESS, *TOO_LARGE), deadline(SECONDS / 2):
+        yield

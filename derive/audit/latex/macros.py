@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from derive.audit.latex import limits
+from derive.audit.latex import limits, signs
 from derive.audit.latex.tokens import PARAGRAPH, Token
 from derive.core.errors import DerivationError
 
@@ -71,6 +71,8 @@ class Stream:
                 inside = self._rest[len(self._rest) - k :][::-1]
                 del self._rest[-1 - k :]
                 return inside
+            if text == PARAGRAPH and opener == "[":
+                break
             depth += (text == "{") - (text == "}")
         self.push([Token(opener, self._rest[-1].line if self._rest else 0)])
         return None
@@ -93,9 +95,7 @@ class Macros:
         self.known: dict[str, Macro] = {}
         self._structural: set[str] = set()
         self._spent = self._total = 0
-
-    def renew_budget(self) -> None:
-        self._spent = 0
+        self._place = ("", 0)
 
     def shapes_the_document(self, name: str) -> bool:
         """Whether prose must expand it. The rest may use conditionals that are not run here."""
@@ -143,6 +143,8 @@ class Macros:
 
     def _store(self, name: str, macro: Macro | None) -> None:
         """A definition that is not understood leaves the name unknown."""
+        if name in signs.FIXED:
+            return
         self._structural.discard(name)
         if macro is None:
             self.known[name] = Macro((f"{name} ?",))
@@ -174,6 +176,8 @@ class Macros:
                 body.append(Token(text, token.line))
             if len(body) > limits.EXPANSION_TOKENS:
                 break
+        if file != self._place[0] or token.line > self._place[1]:
+            self._place, self._spent = (file, token.line), 0
         self._spent += len(body) + 1
         self._total += len(body) + 1
         if self._spent > limits.EXPANSION_TOKENS or self._total > limits.TOTAL_EXPANSION_TOKENS:
@@ -188,7 +192,6 @@ class Macros:
 
     def expanded(self, tokens: list[Token], file: str) -> list[Token]:
         stream, found = Stream(tokens), []
-        self.renew_budget()
         while stream:
             token = stream.take()
             if token.text in self.known:

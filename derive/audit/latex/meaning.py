@@ -10,6 +10,7 @@ from sympy import Expr
 
 from derive.audit.latex import functions, operators, signs, vectors
 from derive.audit.latex.atoms import Atom, Row, show
+from derive.audit.latex.ellipsis import without_ellipsis
 from derive.audit.latex.fences import split
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.parse import Lexeme, parse
@@ -25,7 +26,7 @@ _ROUNDINGS = {"|": sp.Abs, r"\lfloor": sp.floor, r"\lceil": sp.ceiling}
 
 class Reader(Scope):
     def value(self, row: Row) -> Expr:
-        return self._sum(parse(_without_ellipsis(row), self.vocabulary))
+        return self._sum(parse(without_ellipsis(row), self.vocabulary))
 
     def _signed(self, children: list[Any]) -> Iterator[tuple[Lexeme | None, int, Tree[Any]]]:
         """Each subtree, with the operator and the sign before it."""
@@ -45,7 +46,7 @@ class Reader(Scope):
         terms = [sign * self._term(term) for _, sign, term in self._signed(tree.children)]
         return vectors.add(terms, self.graph)
 
-    def _term(self, tree: Tree[Any]) -> Expr:
+    def _term(self, tree: Any) -> Expr:
         product, *bars = tree.children
         value = self._product(product)
         for bar in bars:
@@ -95,13 +96,9 @@ class Reader(Scope):
 
     def _doubt_a_call(self, head: Expr, inside: Expr, atoms: Row) -> None:
         symbols = inside.free_symbols
-        if (
-            isinstance(head, Quantity)
-            and symbols
-            and all(isinstance(var, Given) for var in symbols)
-        ):
-            if symbols <= self.graph.reach(head):
-                self.doubts.append(f"{show(atoms)} may be an argument, and was read as a factor")
+        of_inputs = symbols and all(isinstance(var, Given) for var in symbols)
+        if isinstance(head, Quantity) and of_inputs and symbols <= self.graph.reach(head):
+            self.doubts.append(f"{show(atoms)} may be an argument, and was read as a factor")
 
     def _factor(self, items: list[Any], at: int) -> tuple[Expr, int]:
         """The factor that starts at `at`, and where the next one starts."""
@@ -113,15 +110,7 @@ class Reader(Scope):
                 self, operator.atoms[0], lambda: sign * self._product(body)
             ), at + 1
         if _is(item, "integral"):
-            first, *inside, last = (
-                child if isinstance(child, Tree) else child.value for child in item.children
-            )
-            return operators.integral(
-                self,
-                first.atoms[0],
-                last.atoms[1],
-                lambda: self._sum(inside[0]) if inside else sp.S.One,
-            ), at + 1
+            return self._integral(*item.children), at + 1
         if not _is(item, "PREFIX"):
             return self._operand(item.value), at + 1
         atoms, text = item.value.atoms, show(item.value.atoms)
@@ -140,6 +129,12 @@ class Reader(Scope):
             if atoms[0].kind == "frac" and not bracketed:
                 operand, end = self._run(items[at + 1 :]), len(items)
         return operators.derivative(self, atoms, operand), end
+
+    def _integral(self, sign: Any, *rest: Any) -> Expr:
+        def body() -> Expr:
+            return self._sum(rest[0]) if len(rest) > 1 else sp.S.One
+
+        return operators.integral(self, sign.value.atoms[0], rest[-1].value.atoms[1], body)
 
     def _operand(self, lexeme: Lexeme) -> Expr:
         atoms, first = lexeme.atoms, lexeme.atoms[0]
@@ -365,50 +360,10 @@ class Reader(Scope):
         ):
             raise problem
         if others:
-            self.doubts.append(
-                f"{show(atoms)} may be a product, and was read as a function of {self.written(unlisted[0])}"
-            )
+            name = self.written(unlisted[0])
+            self.doubts.append(f"{show(atoms)} may be a product; it was read as a value of {name}")
         return nodes.At.of(value, dict(zip(unlisted, others, strict=False)))
 
 
 def _is(item: Any, kind: str) -> bool:
     return bool(item.data == kind if isinstance(item, Tree) else item.type == kind)
-
-
-def _without_ellipsis(row: Row) -> Row:
-    """a_1 a_2 \\dots a_N as a product over n, and the same with + as a sum."""
-    if sum(atom.is_sign(r"\dots") for atom in row) != 1:
-        return row
-    start, last = split(row, r"\dots")
-    joint = last[:1] if last and last[0].is_sign("+", r"\cdot") else ()
-    last = last[len(joint) :]
-    if joint != (Atom("sign", "+"),) and any(atom.is_sign("+", "-", "/") for atom in last):
-        return row
-    for size in dict.fromkeys(_subscripts(last)):
-        terms = [_reindexed(last, size, (Atom("number", str(k)),)) + joint for k in (1, 2, 3)]
-        if any(start == sum(terms[:count], ()) for count in (1, 2, 3)):
-            index = Atom("name", "n", sup=(Atom("sign", "'"),))
-            sign = r"\sum" if joint and joint[0].text == "+" else r"\prod"
-            big = Atom("sign", sign, sub=(index, Atom("sign", "="), Atom("number", "1")), sup=size)
-            return (big, Atom("fence", "(", (_reindexed(last, size, (index,)),)))
-    return row
-
-
-def _subscripts(row: Row) -> Iterator[Row]:
-    for atom in row:
-        if atom.sub:
-            yield atom.sub
-        for part in (*atom.parts, atom.sup or ()):
-            yield from _subscripts(part)
-
-
-def _reindexed(row: Row, old: Row, new: Row) -> Row:
-    return tuple(
-        replace(
-            atom,
-            sub=new if atom.sub == old else atom.sub,
-            sup=atom.sup and _reindexed(atom.sup, old, new),
-            parts=tuple(_reindexed(part, old, new) for part in atom.parts),
-        )
-        for atom in row
-    )

@@ -76,7 +76,7 @@ def _range(scope: Scope, sign: Atom) -> tuple[str, Batch]:
             batch = size.batch if isinstance(size, Size) else grids[0] if grids else None
     elif len(sides := split(first, r"\in")) == 2:
         batch = scope.batch(sides[1])
-        letter = batch and scope.member(sides[0], batch)
+        letter = scope.member(sides[0], batch) if batch else None
     else:
         if not is_index(first) and first and first[0].sub:
             first, tests = first[0].sub, [first, *tests]
@@ -203,8 +203,8 @@ def _subscripted(scope: Scope, sign: Atom, of: Expr) -> Expr:
             raise Unreadable(r"\nabla does not say in which variable")
         var = weights[0]
     else:
-        (var,) = _variables(scope, _without_dot(sign.sub)) if not sign.sub[-1].sup else (None,)
-        if var is None:
+        var, *repeated = _variables(scope, _without_dot(sign.sub))
+        if repeated:
             raise Unreadable(f"{show((sign,))} is not understood")
     wrt = _directions(scope).get(var) if sign.text == r"\partial" else None
     for _ in range(_order(sign)):

@@ -51,7 +51,7 @@ def parse(row: Row, vocabulary: Vocabulary) -> Tree[Any]:
             token.value = lexeme
             parser.feed_token(token)
         lexeme = None
-        return parser.feed_eof().children[0]
+        return parser.feed_token(Token("$END", "")).children[0]
     except UnexpectedInput as error:
         if lexeme is not None:
             raise Unreadable(f"{show(lexeme.atoms)} is not expected here") from error

@@ -7,8 +7,10 @@ from sympy import Expr
 
 from derive.audit.latex.reading import Reading
 from derive.audit.latex.sheet import Local, Sheet
+from derive.calculus.rewriting import unfold
 from derive.calculus.work import Work
 from derive.core.entries import Claim, Equation
+from derive.core.nodes import Reduction
 from derive.core.symbols import Quantity
 from derive.verify.evidence import Status
 from derive.verify.proof import proves
@@ -95,7 +97,7 @@ class Prover:
             return None
         footing, sides = Footing(lemmas), [left, right]
         for turn in range(2 * _REWRITES):
-            if proves(self.graph, *sides, reading.relation, within=reading.within):
+            if self._proves(sides[0], sides[1], reading):
                 return footing if footing.broken is None else None
             for k in (turn % 2, 1 - turn % 2):
                 if step := self.integrate(sides[k]):
@@ -104,6 +106,18 @@ class Prover:
             else:
                 break
         return None
+
+    def _proves(self, left: Expr, right: Expr, reading: Reading) -> bool:
+        if proves(self.graph, left, right, reading.relation, within=reading.within):
+            return True
+        # With the labels gone, the size of the batch is known to be positive.
+        both = sp.Tuple(left, right)
+        labels = {y: sp.Integer(value) for y, value in reading.classes}
+        opened = unfold(both, self.graph, labels)
+        if reading.relation == "=" or not labels or opened.has(Reduction):
+            return False
+        left, right = opened.xreplace(labels)
+        return proves(self.graph, left, right, reading.relation)
 
     def integrate(self, expr: Expr) -> tuple[Expr, Equation] | None:
         """`expr` with an integral in it carried one step on, as the derivation has done."""

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from derive.audit.latex import signs
+from derive.audit.latex import limits
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.scan import Span
 from derive.audit.latex.statements import CONDITION_WORDS, Statement, is_empty, statements
+from derive.core.deadline import OutOfTime, deadline
 
 
 def _ending(words: str) -> re.Pattern[str]:
@@ -17,12 +18,11 @@ def _ending(words: str) -> re.Pattern[str]:
 
 
 SUPPOSING = _ending("let|suppose|supposing|assume|assuming|set|setting|take|taking|fix|put")
-CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|with|where|and|or")
-SOLVING = re.compile(
-    r"\b(?:set|setting|solve|solving|if|when|until|such that|at which|satisf\w+|requir\w+)\b[^.]{0,30}$",
-    re.IGNORECASE,
-)
-DEFINING = _ending("let|define|defining|denote|write|writing")
+_CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|condition")
+_JOINING = _ending("with|where|and|or")
+_SOLVING_WORDS = r"set|setting|solve|solving|if|when|until|such that|at which|satisf\w+|requir\w+"
+SOLVING = re.compile(rf"\b(?:{_SOLVING_WORDS})\b[^.]{{0,30}}$", re.IGNORECASE)
+_DEFINING = _ending("let|define|defining|denote|write|writing")
 _TRAILING = re.compile(rf"[\s,(~]*(?:{CONDITION_WORDS})[\s~]*", re.IGNORECASE)
 _CASE = re.compile(r"(?:^|\n|\.)[\s#\d.()\[-]*case\b[^.]{0,12}$", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<!\bi\.e)(?<!\be\.g)[.?!](?:\s|$)")
@@ -40,6 +40,19 @@ class Item:
     before: str = ""  # the words that lead up to it
     trailing: list["Item"] = field(default_factory=list)  # as in "... if $y = 1$"
     trails: bool = False
+
+    @property
+    def is_conditional(self) -> bool:
+        return bool(_CONDITIONAL.search(self.before) or SUPPOSING.search(self.before))
+
+    @property
+    def is_joined(self) -> bool:
+        return not self.span.is_display and bool(_JOINING.search(self.before))
+
+    @property
+    def is_defining(self) -> bool:
+        by_sign = self.statement is not None and self.statement.relations[0].text == ":="
+        return by_sign or bool(_DEFINING.search(self.before))
 
     @property
     def is_heading(self) -> bool:
@@ -64,17 +77,12 @@ def items(spans: list[Span]) -> Iterator[Item]:
         try:
             if span.problem:
                 raise Unreadable(span.problem)
-            found = (
-                statements(span)
-                if any(
-                    t.text.strip() in _EQUALS or t.text in "<>" or t.text.startswith("\\")
-                    for t in span.tokens
-                )
-                else []
-            )
-        except Unreadable as problem:
+            with deadline(limits.SECONDS):
+                found = statements(span)
+        except (Unreadable, OutOfTime) as problem:
             if span.problem or any(token.text in _EQUALS for token in span.tokens):
-                yield Item(span, None, str(problem), sentence)
+                reason = str(problem) or f"not read within the limit of {limits.SECONDS:g} s"
+                yield Item(span, None, reason, sentence)
             continue
         for k, statement in enumerate(filter(_is_a_relation, found)):
             item = Item(
@@ -86,6 +94,9 @@ def items(spans: list[Span]) -> Iterator[Item]:
                 elif _TRAILING.fullmatch(span.before) and last.sentence == sentence:
                     last.trailing.append(item)
                     item.trails = True
+            elif last is not None and k and statement.lead in (",", ";", "gap"):
+                last.trailing.append(item)
+                item.trails = True
             last = item
             yield item
 
@@ -95,7 +106,3 @@ def _is_a_relation(statement: Statement) -> bool:
     restates = [relation.text for relation in statement.relations] == [r"\equiv"]
     aim = any(atom.text in ("min", "max") and atom.is_bare for atom in statement.sides[1][:1])
     return not (restates and aim and is_empty(statement.sides[0]))
-
-
-def is_equality(statement: Statement, k: int) -> bool:
-    return statement.relations[k].text in signs.EQUALITIES

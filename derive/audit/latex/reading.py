@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import operators, vectors
+from derive.audit.latex import operators, signs, vectors
 from derive.audit.latex.atoms import Atom, Row, show
 from derive.audit.latex.fences import split
 from derive.audit.latex.functions import function_name
@@ -39,6 +39,7 @@ class Reading:
     doubts: tuple[str, ...] = ()
     choices: Mapping[str, Any] = field(default_factory=dict)
     names_a_class: bool = False
+    second_index: str | None = None
 
     @property
     def sides(self) -> tuple[Expr, Expr]:
@@ -123,7 +124,14 @@ class Context:
                         reading = reading.under(condition, show(row))
                 except Unreadable as problem:
                     reader.doubts.append(f"its condition is not understood: {problem}")
-            return replace(reading, doubts=tuple(reader.doubts), choices=reader.choices)
+            if reader.second_index:
+                reading = replace(reading, given=(*reading.given, f"{reader.second_index} = 1"))
+            return replace(
+                reading,
+                doubts=tuple(reader.doubts),
+                choices=reader.choices,
+                second_index=reader.second_index,
+            )
 
         return self.each(read)
 
@@ -174,12 +182,8 @@ class Context:
         )
 
     def is_new_letter(self, atom: Atom) -> bool:
-        is_letter = atom.text.lstrip("\\").isalpha() and (len(atom.text) == 1 or atom.text in GREEK)
+        is_letter = atom.text.lstrip("\\").isalpha() and (
+            len(atom.text) == 1 or atom.text in signs.GREEK
+        )
         taken = atom.text in ("e", r"\pi") or self.vocabulary.match((atom,)) is not None
         return atom.kind == "name" and atom.is_bare and is_letter and not taken
-
-
-GREEK = {
-    f"\\{name}"
-    for name in ["alpha", "beta", "gamma", "delta", "epsilon", "varepsilon", "zeta", "eta", "theta", "vartheta", "iota", "kappa", "lambda", "mu", "nu", "xi", "rho", "varrho", "sigma", "tau", "upsilon", "phi", "varphi", "chi", "psi", "omega", "ell", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"]
-}

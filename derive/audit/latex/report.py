@@ -1,6 +1,7 @@
 """The verdicts, as text and as JSON."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 
@@ -21,7 +22,7 @@ class Finding:
         head = f"{self.file}:{self.line}: {self.verdict}{label}"
         if self.verdict != DISAGREES:
             return f"{head}: {self.detail}"
-        return f"{head}: " + self.detail.replace("; ", "\n    ", 2)
+        return f"{head}: " + re.sub(r"; (?=left |for |derived: )", "\n    ", self.detail)
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Report:
         numeric = sum(f.verdict == AGREES and f.detail.startswith("numeric") for f in self.findings)
         summary = (
             f"{counts[AGREES]} agree ({counts[AGREES] - numeric} proved, {numeric} numeric), "
-            f"{counts[DISAGREES]} disagree, {counts[UNREADABLE]} unreadable, {counts[SKIPPED]} skipped"
+            f"{counts[DISAGREES]} disagree, {counts[UNREADABLE]} unreadable, "
+            f"{counts[SKIPPED]} skipped"
         )
         return "\n".join([*map(str, self.findings), *self.notes(), summary])

@@ -5,24 +5,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from derive.audit.latex import limits
+from derive.audit.latex import limits, signs
 from derive.audit.latex.macros import SPACES, Macros, Stream, joined
 from derive.audit.latex.tokens import PARAGRAPH, Token, prepare, read
+from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
-TEXT_COMMANDS = {
-    rf"\{name}"
-    for name in ["text", "textrm", "textnormal", "textit", "textbf", "textsf", "texttt", "textsc", "textup", "mbox", "hbox"]
-}
-_DISPLAYS = {
-    *["equation", "align", "gather", "multline", "flalign", "alignat", "eqnarray", "displaymath", "math"],
-    *["dmath", "IEEEeqnarray", "empheq", "aligned", "gathered", "split"],
-}
 _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
-_HEADINGS = {
-    rf"\{name}"
-    for name in ["chapter", "section", "subsection", "subsubsection", "paragraph", "subparagraph"]
-}
 _MARKDOWN = (".md", ".markdown", ".mdx", ".rmd", ".qmd")
 _PROSE_KEPT = 60
 
@@ -54,13 +43,19 @@ class Scanner:
     def __init__(self) -> None:
         self.macros = Macros()
         self.passage = self.section = 0
+        self.in_preamble = False
         self._open: list[Path] = []
         self._packages: set[Path] = set()
         self._bytes = self._files = 0
 
     def scan(self, name: str) -> list[Span]:
         self.in_preamble = False
-        return self.include(name, name)
+        try:
+            with deadline(limits.SCAN_SECONDS):
+                return self.include(name, name)
+        except OutOfTime:
+            limit = f"the limit of {limits.SCAN_SECONDS:g} s"
+            raise DerivationError(f"finding its equations took more than {limit}", name) from None
 
     def include(self, name: str, where: str) -> list[Span]:
         path = Path(name)
@@ -139,7 +134,7 @@ class _File:
             pass
         elif text in (r"\usepackage", r"\RequirePackage", r"\documentclass"):
             self._load_packages(token)
-        elif text in (r"\input", r"\include", r"\subfile", r"\import", r"\subimport"):
+        elif text in signs.INPUTS and not self.markdown:
             self._input(token)
         elif text == r"\endinput":
             self.stream = Stream([])
@@ -159,7 +154,7 @@ class _File:
             stream.push([Token(r"\(", token.line), *inside, Token(r"\)", token.line)])
         elif text == r"\iffalse":
             self._skip_conditional(token)
-        elif text in _HEADINGS:
+        elif text in signs.HEADINGS:
             stream.accept("*")
             stream.option()
             self._start_section(self.depth)
@@ -191,10 +186,9 @@ class _File:
             self.heading_depth = None
         self.prose.append("\n\n" if paragraph else " ")
         if paragraph:
-            self.macros.renew_budget()
             self.stream.skip_spaces()
             first, second, third = (self.stream.peek(k) for k in range(3))
-            display = first == r"\[" or first + second == "$$" or third in _DISPLAYS
+            display = first == r"\[" or first + second == "$$" or third in signs.DISPLAYS
             self.scanner.passage += not (display or (first.isalpha() and first.islower()))
 
     def _is_prose(self, opener: str) -> bool:
@@ -258,24 +252,17 @@ class _File:
         elif name == "document":
             self.scanner.in_preamble = False
             self.stream = self.stream if token.text == r"\begin" else Stream([])
-        elif token.text == r"\begin" and name.rstrip("*") in _DISPLAYS:
-            if name.rstrip("*") in ("alignat", "IEEEeqnarray", "empheq", "dmath"):
+        elif token.text == r"\begin" and name.rstrip("*") in signs.DISPLAYS:
+            if name.rstrip("*") in ("alignat", "alignedat", "IEEEeqnarray", "empheq", "dmath"):
                 self.stream.option()
-                self.stream.argument() if self.stream.peek() == "{" else None
+                if self.stream.peek() == "{":
+                    self.stream.argument()
             self._mathematics(token, name)
 
     def _mathematics(self, start: Token, opener: str) -> None:
-        self.macros.renew_budget()
         tokens, end = self._collect(opener)
         if self.markdown:
-            comments: dict[int, bool] = {}
-            tokens = [
-                t
-                for t in tokens
-                if not (
-                    comments.get(t.line) or (t.text == "%" and comments.setdefault(t.line, True))
-                )
-            ]
+            tokens = _without_comments(tokens)
         prose = re.sub(r"[{}*_]", "", "".join(self.prose[-_PROSE_KEPT:]))
         self.prose = []
         span = Span(self.name, start.line, end or start.line, tokens, opener.rstrip("*"), prose)
@@ -324,7 +311,7 @@ class _File:
                 if (
                     text == "{"
                     and tokens
-                    and tokens[-1].text in (*TEXT_COMMANDS, r"\intertext", r"\tag")
+                    and tokens[-1].text in (*signs.TEXTS, r"\intertext", r"\tag")
                 ):
                     texts.append(depth)
                 depth += (text == "{") - (text == "}")
@@ -344,3 +331,12 @@ class _File:
 
     def _problem(self, line: int, problem: str) -> None:
         self.found.append(Span(self.name, line, line, [], "$", problem=problem))
+
+
+def _without_comments(tokens: list[Token]) -> list[Token]:
+    """In Markdown, % starts a comment only inside mathematics."""
+    kept, commented = [], 0
+    for token in tokens:
+        commented = token.line if token.text == "%" else commented
+        kept += [token] * (token.line != commented)
+    return kept

@@ -25,7 +25,7 @@ from derive.audit.latex.vocabulary import (
 )
 from derive.core import nodes
 from derive.core.batch import Batch
-from derive.core.symbols import FEATURES, Labels, Var
+from derive.core.symbols import FEATURES, Index, Labels, Var
 
 _RELATIONS = {**signs.ORDERS, "=": "==", r"\ne": "!="}
 
@@ -66,6 +66,7 @@ class Scope:
         self.doubts: list[str] = []  # why a disagreement might be a misreading
         self.only: InClass | None = None  # set by cases that cover one class
         self.names_a_class = False
+        self.second_index: str | None = None
 
     def value(self, row: Row) -> Expr:
         raise NotImplementedError
@@ -90,11 +91,9 @@ class Scope:
         if entry.negative is None:
             return entry.target
         index = match.slots["#k"]
-        if own := self.vocabulary.whole(index):
-            if isinstance(own.entry.target, Labels) and isinstance(entry.target, Var):
-                return nodes.Cases(
-                    self.at_sample(own.entry.target, own), entry.target, entry.negative
-                )
+        own = self.vocabulary.whole(index)
+        if own and isinstance(own.entry.target, Labels) and isinstance(entry.target, Var):
+            return nodes.Cases(self.at_sample(own.entry.target, own), entry.target, entry.negative)
         return entry.target if self.class_of(index) > 0 else entry.negative
 
     def class_of(self, row: Row) -> int:
@@ -140,9 +139,7 @@ class Scope:
             (k for k, summation in enumerate(sums) if summation.letter == letter), default=-1
         )
         if owner < 0 and self.free.setdefault(batch._axis, letter) != letter:
-            raise Unreadable(
-                f"{name} brings in a second free index, besides {self.free[batch._axis]}"
-            )
+            return self._first_sample(expr, batch, letter)
         if owner == len(sums) - 1:
             return expr
         if FEATURES in self.graph.axes(expr) or isinstance(expr, nodes.At):
@@ -150,6 +147,13 @@ class Scope:
         stand_in = self.sheet.variable(name)
         sums[owner + 1].outer[stand_in] = expr
         return stand_in
+
+    def _first_sample(self, expr: Expr, batch: Batch, letter: str) -> Expr:
+        """One value of a second free index, which is enough to refute and not to confirm."""
+        self.second_index = letter
+        position = Index("position")
+        position.batch, position.axes = batch, frozenset({batch._axis})
+        return nodes.Total(sp.Piecewise((expr, sp.Eq(position, 1)), (0, True)), batch.size)
 
     def in_coding(self, expr: Expr, labels: Labels) -> Expr:
         """Labels are -1 or +1 inside, whatever the author's coding."""
@@ -198,7 +202,7 @@ class Scope:
     def in_class(self, left: Row, relation: str, right: Row) -> InClass | None:
         if relation == r"\in":
             batch = self.batch(right)
-            letter = batch and self.member(left, batch)
+            letter = self.member(left, batch) if batch else None
             if batch is None or letter is None or len(batch._conditions) != 1:
                 return None
             ((labels, value),) = batch._conditions
@@ -214,7 +218,7 @@ class Scope:
             value = -1 if text == str(coding[0]) else 1
         elif text in ("0", "-1"):
             raise Unreadable(
-                f"{show(left)} = {text} is no class, since the labels are {coding[0]} and {coding[1]}; "
+                f"{show(left)} = {text} is no class of labels {coding[0]} and {coding[1]}; "
                 "a notation file can state another coding"
             )
         else:

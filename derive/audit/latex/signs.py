@@ -1,8 +1,12 @@
 """The TeX that an audit knows without being told."""
 
 
+def words(names: str) -> set[str]:
+    return set(names.split())
+
+
 def _commands(names: str) -> set[str]:
-    return {f"\\{name}" for name in names.split()}
+    return {f"\\{name}" for name in words(names)}
 
 
 def _same(target: str, names: str) -> dict[str, str]:
@@ -98,8 +102,38 @@ SIGNS = {
     *_commands("sum prod int lim partial nabla"),
 }
 
-COMMAND_FUNCTIONS = set(
-    ["exp", "ln", "log", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth", "arcsin", "arccos", "arctan", "max", "min"]
+COMMAND_FUNCTIONS = words(
+    "exp ln log sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan max min"
 )
 # Names that authors also type as plain letters, with no backslash.
-PLAIN_FUNCTIONS = COMMAND_FUNCTIONS | set(["erf", "erfc", "ierf", "erfinv", "sign", "sgn", "sigmoid", "logit"])
+PLAIN_FUNCTIONS = COMMAND_FUNCTIONS | words("erf erfc ierf erfinv sign sgn sigmoid logit")
+GREEK = _commands(
+    "alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi "
+    "rho varrho sigma tau upsilon phi varphi chi psi omega ell "
+    "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+
+TEXTS = _commands("text textrm textnormal textit textbf textsf texttt textsc textup mbox hbox")
+HEADINGS = _commands("chapter section subsection subsubsection paragraph subparagraph")
+INPUTS = _commands("input include subfile import subimport")
+# Displays whose rows are equations of their own.
+ROWWISE = words("align alignat flalign gather eqnarray IEEEeqnarray")
+LAYOUTS = ROWWISE | words("equation multline aligned alignedat gathered multlined split")
+DISPLAYS = LAYOUTS | words("displaymath math dmath empheq")
+CASES = words("cases dcases rcases")
+# Classes and packages restyle these with TeX's internals, and leave their meaning alone.
+FIXED = {
+    *_commands("begin end [ ] ( ) label item left right frac sqrt sum prod int lim quad qquad"),
+    *(
+        f"{edge} {name}{star}"
+        for edge in (r"\begin", r"\end")
+        for name in DISPLAYS | CASES
+        for star in ("", "*")
+    ),
+    *HEADINGS,
+    *INPUTS,
+    *TEXTS,
+    *DROPPED,
+    *IGNORED,
+    "\\\\",
+}

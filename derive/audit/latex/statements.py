@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from derive.audit.latex import signs
 from derive.audit.latex.atoms import Atom, Row, build
-from derive.audit.latex.fences import CASES, LAYOUTS, split, unpunctuated
+from derive.audit.latex.fences import fenced, split, unpunctuated
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.scan import Span
 
@@ -33,6 +33,32 @@ class Statement:
     is_listing: bool = False  # as in k = 0, 1
     is_implied: bool = False  # it stands beside an arrow of implication
     is_continued: bool = False  # its first side comes from the span before
+
+    def is_equality(self, k: int) -> bool:
+        return self.relations[k].text in signs.EQUALITIES
+
+    def link(self, k: int) -> tuple[Row, Row]:
+        return fenced(self.sides[k]), fenced(self.sides[k + 1])
+
+    def joined(self, links: int | None = None) -> Row:
+        """The first links, or all of them, as one row."""
+        pairs = list(zip(self.relations, self.sides[1:], strict=True))[:links]
+        return fenced(sum(((sign, *side) for sign, side in pairs), self.sides[0]))
+
+    def is_exempt(self, k: int) -> bool:
+        """A skip comment covers its display, or only its own row where rows are equations."""
+        span, (line, end_line) = self.span, self.lines(k)
+        if span.opener not in signs.ROWWISE:
+            return bool(span.skips)
+        rows = {token.line for token in span.tokens if token.text in ("=", "&")}
+        return any(
+            line <= mark <= end_line
+            or (
+                mark in (span.line, span.end_line)
+                and (mark not in rows or (above and mark == span.line))
+            )
+            for mark, above in span.skips
+        )
 
     def lines(self, k: int) -> tuple[int, int]:
         """A later link starts at its sign, since its left side is the link before's."""
@@ -76,12 +102,14 @@ def _opened(row: Row) -> Row:
     seen = [atom for atom in row if atom.kind != "label"]
     tables = [atom for atom in seen if atom.kind == "environment"]
     braces = (r"\{", r"\}", r"\left.", r"\right.")
-    if len(tables) == 1 and all(atom is tables[0] or atom.is_sign(*braces) for atom in seen):
-        if tables[0].text in (*CASES, *LAYOUTS, "array"):
-            return _opened(tables[0].parts[0] + tuple(a for a in row if a.kind == "label"))
+    alone = len(tables) == 1 and all(atom is tables[0] or atom.is_sign(*braces) for atom in seen)
+    if alone and tables[0].text in (*signs.CASES, *signs.LAYOUTS, "array"):
+        return _opened(tables[0].parts[0] + tuple(a for a in row if a.kind == "label"))
     atoms: list[Atom] = []
     for k, atom in enumerate(row):
-        is_layout = atom.kind == "environment" and atom.text in (*LAYOUTS, "array") and atom.is_bare
+        is_layout = (
+            atom.kind == "environment" and atom.text in (*signs.LAYOUTS, "array") and atom.is_bare
+        )
         if is_layout and not (k and row[k - 1].is_sign(r"\{")) and _relations(atom.parts[0]):
             atoms += _opened(atom.parts[0])
         else:
@@ -91,10 +119,8 @@ def _opened(row: Row) -> Row:
 
 def _unbracketed(row: Row) -> Row:
     """What is inside, if the row is a relation in round brackets."""
-    if len(row) > 2 and row[0].is_sign("(") and row[-1].is_sign(")") and row[-1].is_bare:
-        if all(_depths(row)[1:-1]) and _relations(row[1:-1]):
-            return row[1:-1]
-    return ()
+    round_ = len(row) > 2 and row[0].is_sign("(") and row[-1].is_sign(")") and row[-1].is_bare
+    return row[1:-1] if round_ and all(_depths(row)[1:-1]) and _relations(row[1:-1]) else ()
 
 
 def _depths(row: Row) -> list[int]:
@@ -257,13 +283,12 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
             found[-1].is_implied = True
         if not places:
             own = _content(piece)
-            if found and own and lead != "remark":
+            if found and own:
                 last = (found[-1].conditions or found)[-1]
-                last.is_listing |= lead in (",", "or", "condition")
-                if (
-                    own[0].is_sign(*signs.OPERATORS)
-                    and len(last.sides[0]) + len(last.sides[-1]) > 3
-                ):
+                last.is_listing |= (
+                    lead in (",", "or", "condition") and len(_content(last.sides[-1])) < 3
+                )
+                if own[0].is_sign(*signs.OPERATORS) and len(_content(last.sides[-1])) > 2:
                     last.sides[-1] += (Atom("sign", lead, line=own[0].line), *own)
             continue
         edges = zip([-1, *places], [*places, len(piece)], strict=True)

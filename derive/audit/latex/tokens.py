@@ -35,30 +35,15 @@ _HIDDEN_IN_MARKDOWN = re.compile(
 )
 _FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+\.)[ \t]+)?(`{3,}|~{3,})[ \t]*([^`]*)")
 _SKIP = re.compile(r"(?:%+|<!--)[ \t]*derive:[ \t]*skip\b", re.IGNORECASE)
-_TOKEN = r"\\[{letters}]+|\\[^\n]|[A-Za-z]+|\n\s*\n|[^\S\n]+|.|\n"
-_UNICODE = {
-    **dict.fromkeys("−–‐‑", "-"),
-    **dict.fromkeys("·⋅∙", r"\cdot"),
-    **dict(
-        zip(
-            "×÷±∓∞∂∇∑∏∫√",
-            [r"\times", r"\div", r"\pm", r"\mp", r"\infty", r"\partial", r"\nabla", r"\sum", r"\prod", r"\int", r"\sqrt"],
-            strict=True,
-        )
-    ),
-    **dict(
-        zip(
-            "≤≥≠≈≡≔∈→⇒⇔∝",
-            [r"\le", r"\ge", r"\ne", r"\approx", r"\equiv", r"\coloneqq", r"\in", r"\to", r"\implies", r"\iff", r"\propto"],
-            strict=True,
-        )
-    ),
-    **dict(zip("⊤…⋯∣ℓϕµ", [r"\top", r"\dots", r"\dots", r"\mid", r"\ell", r"\phi", r"\mu"], strict=True)),
-    "φ": r"\varphi",
-    "′": "'",
-    "’": "'",
-    "＝": "=",
-}
+_RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀ", "₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₙ"
+_TOKEN = rf"\\[A-Za-z@]+|\\[^\n]|[A-Za-z]+|\n\s*\n|[^\S\n]+|[{_RAISED}]+|[{_LOWERED}]+|.|\n"
+_SIGNS = r"""
+    − -  – -  ‐ -  ‑ -  · \cdot  ⋅ \cdot  ∙ \cdot  × \times  ÷ \div  ± \pm  ∓ \mp  ∞ \infty
+    ∂ \partial  ∇ \nabla  ∑ \sum  ∏ \prod  ∫ \int  ≤ \le  ≥ \ge  ≠ \ne  ≈ \approx  ≡ \equiv
+    ≔ \coloneqq  ∈ \in  → \to  ⇒ \implies  ⇔ \iff  ∝ \propto  ⊤ \top  … \dots  ⋯ \dots  ∣ \mid
+    ℓ \ell  ϕ \phi  φ \varphi  µ \mu  ′ '  ’ '  ＝ =
+"""
+_UNICODE = dict(re.findall(r"(\S) (\S+)", _SIGNS))
 
 
 class Text(NamedTuple):
@@ -91,7 +76,7 @@ def read(path: Path) -> str:
 def tokenise(text: str, *, package: bool = False) -> list[Token]:
     """In a package, @ is a letter of command names."""
     tokens, line = [], 1
-    for piece in re.findall(_TOKEN.format(letters="A-Za-z@" if package else "A-Za-z"), text):
+    for piece in re.findall(_TOKEN if package else _TOKEN.replace("@", ""), text):
         if piece.isspace():
             breaks = piece.count("\n")
             tokens.append(Token(PARAGRAPH if breaks > 1 else "\n" if breaks else " ", line))
@@ -103,18 +88,16 @@ def tokenise(text: str, *, package: bool = False) -> list[Token]:
     return tokens
 
 
-def _plain(character: str) -> list[str]:
-    """A Unicode sign as the TeX that means the same."""
-    if len(character) > 1:
-        return [character]
-    if same := _UNICODE.get(character) or greek_command(character):
-        return [same]
-    if unicodedata.category(character) == "Cf":
+def _plain(piece: str) -> list[str]:
+    """Unicode signs as the TeX that means the same."""
+    if piece[0] in _RAISED + _LOWERED:
+        inside = [_UNICODE.get(c, c) for c in unicodedata.normalize("NFKC", piece)]
+        return ["^" if piece[0] in _RAISED else "_", "{", *inside, "}"]
+    if len(piece) > 1:
+        return [piece]
+    if unicodedata.category(piece) == "Cf":
         return []
-    kind, _, code = unicodedata.decomposition(character).partition(" ")
-    if kind in ("<super>", "<sub>") and " " not in code:
-        return ["^" if kind == "<super>" else "_", "{", *_plain(chr(int(code, 16))), "}"]
-    return [character]
+    return [_UNICODE.get(piece) or greek_command(piece) or piece]
 
 
 def prepare(text: str, *, markdown: bool, package: bool = False) -> Text:

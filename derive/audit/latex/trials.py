@@ -111,6 +111,13 @@ class Trials:
                 break
         return outcome
 
+    def holds_at_an_entry(self, reading: Reading, point: Point) -> bool:
+        return any(
+            _holds(sample.left, sample.right, reading.relation, COSTLY_DIGITS)
+            for sample in self.samples(reading, point, COSTLY_DIGITS)
+            if sample.left is not None and sample.right is not None
+        )
+
     def samples(self, reading: Reading, point: Point, digits: int) -> list[Sample]:
         oracle, sides = self.oracle, reading.sides
         places = oracle.places(sp.Tuple(*sides, reading.region), point, reading.within)

@@ -70,7 +70,8 @@ class Vocabulary:
         symbols = [
             v for v in derivation._names.values() if isinstance(v, Var) and not isinstance(v, Index)
         ]
-        for item in (*symbols, *batches, *(batch.size for batch in batches)):
+        items: list[Any] = [*symbols, *batches, *(batch.size for batch in batches)]
+        for item in items:
             name = item._axis if isinstance(item, Batch) else item.name
             for form in getattr(notation, "spellings", {}).get(name, ("",)):
                 own = Notation(
@@ -107,9 +108,9 @@ class Vocabulary:
             return
         pattern = _spelt(pattern)
         entries = [Entry(pattern, target)]
-        if len(pattern) == 2 and pattern[1].kind == "fence" and pattern[0].text != "e":
-            if isinstance(target, Var) and not target.parameters:
-                entries.append(Entry(pattern[:1], target, looseness=2, drops_arguments=True))
+        is_call = len(pattern) == 2 and pattern[1].kind == "fence" and pattern[0].text != "e"
+        if is_call and isinstance(target, Var) and not target.parameters:
+            entries.append(Entry(pattern[:1], target, looseness=2, drops_arguments=True))
         for entry in entries:
             self._store(entry)
             for pair in (("0", "1"), ("-1", "+1")):
@@ -144,8 +145,8 @@ class Vocabulary:
         entries = self._entries.get(row[start].text, ()) if start < len(row) else ()
         if not entries:
             return None
-        ahead = _spelt(row[start : start + max(len(entry.pattern) for entry in entries) + 1])
-        found = [match for entry in entries if (match := self._try(entry, ahead, row[start:]))]
+        ahead = row[start : start + max(len(entry.pattern) for entry in entries) + 1]
+        found = [match for entry in entries if (match := self._try(entry, ahead))]
         found.sort(
             key=lambda match: (
                 -match.length,
@@ -185,14 +186,14 @@ class Vocabulary:
     def with_head(self, atom: Atom) -> list[Entry]:
         return self._entries.get(atom.text, [])
 
-    def _try(self, entry: Entry, row: Row, typed: Row) -> Match | None:
+    def _try(self, entry: Entry, row: Row) -> Match | None:
         pattern, match = entry.pattern, Match(entry, entry.looseness)
         if len(row) < len(pattern) or (entry.drops_arguments and row[1:] and row[1].text == "("):
             return None
         for k, (wanted, atom) in enumerate(zip(pattern, row, strict=False)):
             if wanted.sup is None and atom.sup is not None:
                 if k == len(pattern) - 1:
-                    match.power = typed[k].sup
+                    match.power = atom.sup
                 elif len(pattern) == 2 and re.fullmatch(r"'+|[2-9]", show(atom.sup)):
                     match.head_power = atom.sup
                 else:
@@ -214,7 +215,9 @@ class Vocabulary:
         if atom.sup is None and wanted.sub and wanted.sup and _is_word(wanted.sup):
             wanted, match.looseness = replace(wanted, sup=None), match.looseness + 1
         pairs = zip(
-            (wanted.sub, wanted.sup, *wanted.parts), (atom.sub, atom.sup, *atom.parts), strict=True
+            (wanted.sub, wanted.sup, *wanted.parts),
+            (atom.sub and _letters(atom.sub), atom.sup and _letters(atom.sup), *atom.parts),
+            strict=True,
         )
         return all(
             a is b if a is None or b is None else self._same_row(a, b, match) for a, b in pairs
@@ -248,8 +251,8 @@ class Vocabulary:
             text, sized = show(value), isinstance(match.entry.target, Batch | Size)
             if text.removeprefix("1-") in CLASS_LETTERS or (sized and text in ("1", "+", "-")):
                 return True
-            own = self.whole(value) if value else None
-            return bool(own and isinstance(own.entry.target, Labels))
+            label = self.whole(value)
+            return bool(label and isinstance(label.entry.target, Labels))
         return bool(value) and not any(atom.is_sign(",", ";", r"\mid") for atom in value)
 
 
@@ -287,16 +290,14 @@ def _spelt(row: Row) -> Row:
 def _letters(script: Row) -> Row:
     if not all(atom.is_bare and not atom.parts for atom in script):
         return script
-    letters = tuple(
-        replace(atom, kind="name", text=text) if atom.kind in ("word", "text") else atom
-        for atom in script
-        for text in (
-            atom.text.replace(" ", "").replace("\\", "")
-            if atom.kind in ("word", "text")
-            else [atom.text]
-        )
-    )
-    return letters
+    letters: list[Atom] = []
+    for atom in script:
+        is_word = atom.kind in ("word", "text")
+        spelt = re.sub(r"[ \\]", "", atom.text)
+        letters += [replace(atom, kind="name", text=c) for c in spelt] if is_word else [atom]
+    if _is_word(tuple(letters)):
+        letters = [replace(atom, text=atom.text.lower()) for atom in letters]
+    return tuple(letters)
 
 
 def _with_class_slot(row: Row, text: str) -> Row:
