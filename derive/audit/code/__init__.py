@@ -1,0 +1,1 @@
+"""Hand-written functions against a derivation's exports."""
