@@ -47,15 +47,20 @@ class ArtifactCheck(Bench):
         except Exception as error:
             yield Verdict(derivation.name, target.name, failure=f"importing it raises {error!r}")
             return
+        reported: set[str] = set()  # X_loss and X_loss_and_grad share a result
         for export in derivation._exports.values():
             verdict = Verdict(export.name, target.name)
-            function, confirmed = target.caller(module, export), False
+            functions, confirmed = target.callers(module, export), False
             for extreme, point in self.points(export):
                 before = verdict.points
-                self._try(verdict, function, export, target, point, extreme)
+                for function in functions:
+                    self._try(verdict, function, export, target, point, extreme)
+                verdict.points = min(verdict.points, before + 1)
                 confirmed |= extreme is None and verdict.points > before
                 if verdict.failure:
                     break
+            verdict.warnings = [text for text in verdict.warnings if text not in reported]
+            reported.update(verdict.warnings)
             if not confirmed and not verdict.failure:
                 verdict.failure = "no ordinary point has a reference value; add one with d.example"
             yield verdict
@@ -86,13 +91,12 @@ class ArtifactCheck(Bench):
         ):
             return  # refusing a pole is as good as returning infinity
         verdict.points += 1
-        problem, is_wrong = _compare(export, got, wanted, point, target.tolerance)
-        if problem and ((is_wrong and not extreme) or self.verifier.derivation._strict):
-            verdict.failure = problem
-        elif problem:
-            verdict.warnings.append(
-                f"loses digits where {extreme or 'inputs are ordinary'}: {problem}"
-            )
+        for problem, is_wrong in _problems(export, got, wanted, point, target.tolerance):
+            if (is_wrong and not extreme) or self.verifier.derivation._strict:
+                verdict.failure = verdict.failure or problem
+            else:
+                effect = "fails" if isinstance(got, Exception) else "loses digits"
+                verdict.warnings.append(f"{effect} where {extreme or 'inputs are ordinary'}: {problem}")
 
 
 def _outcome(function: Caller, arguments: dict[str, Any]) -> list[Any] | Exception:
@@ -104,24 +108,21 @@ def _outcome(function: Caller, arguments: dict[str, Any]) -> list[Any] | Excepti
         return error
 
 
-def _compare(
+def _problems(
     export: Export,
     got: list[Any] | Exception,
     wanted: list[Expected],
     point: Point,
     tolerance: float,
-) -> tuple[str | None, bool]:
-    """What is amiss, if anything, and whether it is too much to be rounding."""
+) -> Iterator[tuple[str, bool]]:
+    """What is amiss with each result, and whether it is too much to be rounding."""
     if isinstance(got, Exception):
-        return f"it raises {got!r} at {describe(point)}", True
-    problem = None
+        yield f"it raises {got!r} at {describe(point)}", True
+        return
     for quantity, values, expected in zip(export.results, got, wanted, strict=False):
         if values.size != len(expected.values):
-            return f"{quantity.name} has shape {values.shape} at {describe(point)}", True
-        if miss := expected.miss(values.ravel(), tolerance):
+            yield f"{quantity.name} has shape {values.shape} at {describe(point)}", True
+        elif miss := expected.miss(values.ravel(), tolerance):
             wrong = expected.miss(values.ravel(), WRONG, overall=True)
             miss = wrong or miss
-            problem = f"{quantity.name} is {miss} at {describe(point, miss.place)}"
-            if wrong:
-                return problem, True
-    return problem, False
+            yield f"{quantity.name} is {miss} at {describe(point, miss.place)}", wrong is not None

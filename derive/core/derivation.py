@@ -186,11 +186,13 @@ class Derivation:
         *,
         note: str = "",
         requires: Sequence[Quantity | Batch] = (),
+        constant: bool = False,
     ) -> None:
         """Ask for a generated function of these inputs that returns these named quantities.
 
         It also refuses input that leaves a class in `requires` empty, or a quantity in there
-        outside its domain.
+        outside its domain. With `constant`, PyTorch and JAX treat its results as constants;
+        otherwise they refuse to differentiate it unless its gradient is exported.
         """
         if check_name(name) in self._exports:
             raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
@@ -215,7 +217,7 @@ class Derivation:
                 )
         keywords = tuple(var for var in self._inputs if var in floors)
         self._exports[name] = Export(
-            name, arguments, results, keywords, requires, str(note), caller()
+            name, arguments, results, keywords, requires, str(note), caller(), bool(constant)
         )
 
     def text(self, text: str = "", *, heading: str | None = None) -> None:
@@ -274,7 +276,7 @@ class Derivation:
         var.tex, var.note = check_tex(tex), str(note)
         return var
 
-    def _input(self, *details: Any, **facts: bool) -> Any:
+    def _input(self, *details: Any, **facts: Any) -> Any:
         var = self._symbol(*details, **facts)
         self._inputs.append(self._register(var.name, var))
         return var

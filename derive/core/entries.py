@@ -41,6 +41,7 @@ class Export:
     requires: tuple[Quantity | Batch, ...]
     note: str
     where: str
+    constant: bool = False
 
 
 @dataclass(frozen=True)

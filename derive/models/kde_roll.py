@@ -109,4 +109,5 @@ d.export(
     [s, y],
     bandwidths,
     note="A starting choice of bandwidths. The losses treat them as constants.",
+    constant=True,
 )

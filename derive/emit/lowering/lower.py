@@ -91,7 +91,8 @@ class Lowering:
         scalar = Shape.ELEMENTWISE if elementwise else Shape.SCALAR
         shapes = tuple(Shape.ARRAY if result.axes else scalar for result in export.results)
         checks = argument_checks(export, elementwise, _scanned(steps))
-        return Program(export, checks, steps, results, shapes)
+        likes = tuple(self._like(result, export) for result in export.results)
+        return Program(export, checks, steps, results, shapes, likes)
 
     def _required(self, item: Quantity | Batch, table: Locals) -> Expr:
         """A call that is made only for the error that it may raise."""
@@ -144,6 +145,7 @@ class Lowering:
         is_gradient = gradient_input(export) is not None and quantity == export.results[1]
         hint = "grad" if is_gradient else quantity.name
         if isinstance(plan, list):
+            assert isinstance(like, Column)
             parts = [self._piece(piece, like, table) for piece in plan]
             return table.new(call("_by_class", like, *parts), hint, ())
         value = table.flat(plan)

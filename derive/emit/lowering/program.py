@@ -84,3 +84,4 @@ class Program:
     steps: list[Step]
     results: tuple[Expr, ...]
     shapes: tuple[Shape, ...]
+    likes: tuple[Var | None, ...]  # for each result, the argument whose shape and dtype it takes

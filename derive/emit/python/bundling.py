@@ -4,9 +4,11 @@ import ast
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+from derive.emit.python.wrapping import wrap
 
 _RUNTIME = Path(__file__).parent.parent / "runtime"
 
@@ -31,7 +33,8 @@ def _mentions(tree: ast.AST) -> frozenset[str]:
 @cache
 def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tuple[str, str]]]:
     """The top-level definitions of these files, and what they import from outside the runtime."""
-    definitions, imports = {}, {}
+    definitions: dict[str, _Definition] = {}
+    imports = {}
     for file in files:
         text = (_RUNTIME / file).read_text(encoding="utf-8")
         lines = text.splitlines()
@@ -47,6 +50,10 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                     imports |= {
                         a.asname or a.name: (node.module, ast.unparse(a)) for a in node.names
                     }
+                else:
+                    for alias in node.names:
+                        if alias.asname:
+                            definitions = _renamed(definitions, alias.name, alias.asname)
             else:
                 start = (
                     min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
@@ -59,6 +66,18 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                 short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
                 definitions[name[1]] = _Definition(source, _mentions(node), short)
     return definitions, imports
+
+
+def _renamed(definitions: dict[str, _Definition], old: str, new: str) -> dict[str, _Definition]:
+    """`import old as new` keeps a function within reach of the file that overrides it."""
+    source = definitions[old].source.replace(f"def {old}(", f"def {new}(")
+    lines = source.splitlines()
+    for k, line in enumerate(lines):
+        if line.startswith("def ") and not line.endswith("("):
+            signature, arrow, returns = line.removeprefix("def ").partition(" -> ")
+            lines[k] = "\n".join(wrap("def ", signature, "", arrow + returns))
+    moved = replace(definitions[old], source="\n".join(lines))
+    return dict((new, moved) if item[0] == old else item for item in definitions.items())
 
 
 def bundle(files: Sequence[str], code: str) -> Bundle:

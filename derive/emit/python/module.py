@@ -54,7 +54,8 @@ def module_source(
             message = str(error).replace("the target", f"the {target.name} target")
             raise DerivationError(f"'{export.name}': {message}", export.where) from error
     code = render(target.template, functions=functions, target=target).strip()
-    needs = bundle(target.runtime, code)
+    footer = render(target.footer, functions=functions, target=target) if target.footer else ""
+    needs = bundle(target.runtime, f"{code}\n{footer}")
     names = sorted([f.record for f in functions if f.record]) + sorted(f.name for f in functions)
     return render(
         "module.py.jinja",
@@ -65,7 +66,7 @@ def module_source(
         imports=needs.imports,
         names="\n".join(wrap("__all__ = ", f"[{', '.join(map(_quoted, names))}]", "")),
         code=code,
-        helpers=needs.helpers,
+        helpers=f"{needs.helpers}\n\n\n{footer}".strip(),
     )
 
 

@@ -15,6 +15,7 @@ class Target:
     name: str
     suffix: str  # of the module's name
     template: str
+    footer: str | None = None  # a template for statements that need the helpers to be defined
     runtime: tuple[str, ...]  # files under emit/runtime/
     array_type: str
     scalar_type = "float"
@@ -37,3 +38,7 @@ class Target:
     def caller(self, module: ModuleType, export: Export) -> Caller:
         """A function from NumPy arguments, by name, to the export's results as NumPy values."""
         raise NotImplementedError
+
+    def callers(self, module: ModuleType, export: Export) -> list[Caller]:
+        """A caller for each route that the code can take. Every one is checked."""
+        return [self.caller(module, export)]
