@@ -1,6 +1,7 @@
 """The `derive` command."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -110,6 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # SymPy's caches hold many long-lived objects, which the collector would keep rescanning.
     gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
     try:
         return _run(options)
     except DerivationError as error:

@@ -96,7 +96,9 @@ class ArtifactCheck(Bench):
                 verdict.failure = verdict.failure or problem
             else:
                 effect = "fails" if isinstance(got, Exception) else "loses digits"
-                verdict.warnings.append(f"{effect} where {extreme or 'inputs are ordinary'}: {problem}")
+                verdict.warnings.append(
+                    f"{effect} where {extreme or 'inputs are ordinary'}: {problem}"
+                )
 
 
 def _outcome(function: Caller, arguments: dict[str, Any]) -> list[Any] | Exception:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import by_cases, mean_of, substitute, unfold
+from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
@@ -36,7 +36,7 @@ class Chain:
         self._transposed = False
         self._totals: dict[Expr, Expr] = {}
 
-    def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = sp.factor_terms) -> Expr:
+    def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = factored) -> Expr:
         self._transposed = FEATURES in self.graph.axes(expr)
         return by_cases(self._combine_all(expr), finish)
 

@@ -7,7 +7,7 @@ from sympy import Expr, S
 
 from derive.calculus.chain import Chain
 from derive.calculus.limits import ENTIRE, limit
-from derive.calculus.rewriting import substitute, unfold
+from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.work import Stuck, Work
 from derive.core.functions import Phi, phi, sigmoid
 from derive.core.graph import Graph
@@ -59,7 +59,7 @@ def evaluate(integral: sp.Integral, function: Expr | None, graph: Graph, work: W
     first, last = _at_ends(function, var, (low, high))
     if not (first - last).is_finite and (first - last).is_number:
         raise Stuck("the integral diverges")
-    return sp.factor_terms(last - first)
+    return factored(last - first)
 
 
 def reflect(integral: sp.Integral, graph: Graph, work: Work) -> Expr:

@@ -8,8 +8,24 @@ from derive.core.functions import Phi, Phi_inv, phi, sigmoid
 from derive.core.nodes import Mean, Node
 
 # Continuous on the whole extended real line, or NaN-like where they are not.
-ENTIRE = (Phi, phi, sigmoid, sp.exp, sp.erf, sp.erfc, sp.tanh, sp.atan, sp.sinh, sp.cosh, sp.Abs)
-ENTIRE += (sp.sin, sp.cos, sp.asinh, sp.Max, sp.Min)
+ENTIRE = (
+    Phi,
+    phi,
+    sigmoid,
+    sp.exp,
+    sp.erf,
+    sp.erfc,
+    sp.tanh,
+    sp.atan,
+    sp.sinh,
+    sp.cosh,
+    sp.Abs,
+    sp.sin,
+    sp.cos,
+    sp.asinh,
+    sp.Max,
+    sp.Min,
+)
 
 
 def limit(expr: Expr, var: Expr, point: Expr, side: str) -> Expr:

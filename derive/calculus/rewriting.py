@@ -1,5 +1,6 @@
 """Structural rewrites that respect batches and bound variables."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 
 import sympy as sp
@@ -93,7 +94,7 @@ def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[L
     found: set[Labels] = set()
 
     def visit(node: Expr, summed: frozenset[str]) -> None:
-        if isinstance(node, kinds):
+        if issubclass(type(node), kinds):
             deciding = node if node.is_Atom else node.args[0]
             found.update(y for y in deciding.atoms(Labels) if summed.isdisjoint(y.axes))
         if isinstance(node, Reduction):
@@ -120,7 +121,8 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
         body = for_label(body, labels, value)
     if axis not in graph.axes(body):
         return body
-    factors = sp.Mul.make_args(sp.factor_terms(body) if body.is_Add else _without_content(body))
+    weight, powers = _factors(body)
+    factors = [weight, *(base**power for base, power in powers.items())]
     inside = sp.Mul(*(factor for factor in factors if axis in graph.axes(factor)))
     outside = sp.Mul(*(factor for factor in factors if axis not in graph.axes(factor)))
     if inside.is_Add:
@@ -131,7 +133,39 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
     return outside * Mean(inside, size)
 
 
-def _without_content(product: Expr) -> Expr:
-    """SymPy turns 2 * (s - mu) into 2 * s - 2 * mu; this takes the 2 out again."""
-    parts = [f.primitive() if f.is_Add else (f,) for f in sp.Mul.make_args(product)]
-    return sp.Mul(*(factor for part in parts for factor in part))
+def factored(expr: Expr) -> Expr:
+    """`expr` with the factors that all terms of a sum share taken out. Functions stay as they are."""
+    weight, powers = _factors(expr)
+    return sp.Mul(weight, *(base**power for base, power in powers.items()))
+
+
+def _factors(expr: Expr) -> tuple[Expr, dict[Expr, Expr]]:
+    if expr.is_Rational:
+        return expr, {}
+    if expr.is_Pow and expr.exp.is_Integer:
+        weight, powers = _factors(expr.base)
+        return weight**expr.exp, {base: power * expr.exp for base, power in powers.items()}
+    if not expr.is_Add and not expr.is_Mul:
+        return S.One, {expr: S.One}
+    weights, parts = zip(*map(_factors, expr.args), strict=True)
+    if expr.is_Mul:
+        merged: dict[Expr, Expr] = {}
+        for base, power in (pair for part in parts for pair in part.items()):
+            merged[base] = merged.get(base, S.Zero) + power
+        return sp.Mul(*weights), {base: power for base, power in merged.items() if power}
+    shared = {
+        base: min((part[base] for part in parts), key=abs)
+        for base, power in parts[0].items()
+        if all(part.get(base, 0) * power > 0 for part in parts)
+    }
+    content = sp.Rational(math.gcd(*(w.p for w in weights)), math.gcd(*(w.q for w in weights)))
+    content *= -1 if all(weight < 0 for weight in weights) else 1
+    terms = (
+        sp.Mul(
+            weight / content,
+            *(base ** (power - shared.get(base, 0)) for base, power in part.items()),
+        )
+        for weight, part in zip(weights, parts, strict=True)
+    )
+    rest = sp.Add(*terms)
+    return content, {**shared, rest: shared.get(rest, 0) + S.One}

@@ -98,7 +98,7 @@ class Worksheet:
         if isinstance(expr, nodes.Slope):
             return self._slope(expr.args[0], expr.args[1], expr.along, work)
         if isinstance(expr, nodes.Root):
-            return solving.solve(*expr.args, self.graph, work)
+            return solving.solve(expr.args[0], expr.args[1], self.graph, work)
         if isinstance(expr, nodes.Argmax):
             return self._argmax(expr, work)
         if isinstance(expr, sp.Limit):

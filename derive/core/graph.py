@@ -63,8 +63,8 @@ class Graph:
         if expr in bound:
             return frozenset({expr})
         if isinstance(expr, Quantity):
-            own = {expr, expr.floor} if expr.floor is not None else {expr}
-            return self.reach(self.formula(expr), bound) | own
+            floors = [] if expr.floor is None else [expr.floor]
+            return self.reach(self.formula(expr), bound) | {expr, *floors}
         if isinstance(expr, Size):
             batch = expr.batch
             counted = [] if batch._points is None else [batch._points]

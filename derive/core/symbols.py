@@ -28,7 +28,7 @@ class Var(sp.Symbol):
     In `tex`, `@` stands for the sample index and `#1`, `#2` for a function's arguments.
     """
 
-    def __new__(cls, name: str, **assumptions: bool) -> Any:
+    def __new__(cls, name: str, **assumptions: bool | None) -> Any:
         var = sp.Symbol.__xnew__(cls, name, **({"real": True} | assumptions))
         # Two derivations may both have a `loss`; SymPy's caches must not mix them up.
         var._serial = next(_serials)

@@ -44,7 +44,7 @@ def _character(character: str) -> str:
         return _SPECIAL[character]
     if character.isspace() or not character.isprintable():
         return " "
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     accented = base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS
     if character.isascii() or character in _NATIVE or (accented and character < "ƀ"):
         return character

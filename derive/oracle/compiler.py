@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 from mpmath import mp, mpf
-from sympy import Expr
+from sympy import Expr, S
 
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -16,7 +16,7 @@ from derive.core.symbols import FEATURES, FEATURES_T, Index, Quantity, Size, Var
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
 from derive.oracle.quadrature import integrate
 from derive.oracle.roots import find_root, inside
-from derive.oracle.special import FUNCTIONS, Real, Undefined, Unreliable, exact_sum
+from derive.oracle.special import FUNCTIONS, Real, Undefined, Unreliable, exact_sum, one_minus
 
 _CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
 _COMPARISONS = {
@@ -27,6 +27,18 @@ _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
+
+
+def _per_precision(compiled: Compiled) -> Compiled:
+    values: dict[int, Real] = {}
+
+    def number(frame: Frame, place: Place) -> Real:
+        if mp.prec not in values:
+            values[mp.prec] = compiled(frame, place)
+        return values[mp.prec]
+
+    return number
 
 
 class Outside(Undefined):
@@ -41,7 +53,9 @@ class Compiler:
 
     def __call__(self, expr: Expr) -> Compiled:
         if expr not in self._compiled:
-            self._compiled[expr] = self._compile(expr)
+            compiled = self._compile(expr)
+            is_number = self._kinds(expr) <= _ARITHMETIC and expr.is_number
+            self._compiled[expr] = _per_precision(compiled) if is_number else compiled
         return self._compiled[expr]
 
     def contains(self, expr: Expr, *kinds: type) -> bool:
@@ -67,10 +81,11 @@ class Compiler:
 
         def lookup(frame: Frame, place: Place) -> Real:
             frame = frame.owner(reach)
-            key = (compute, *[place.get(axis) for axis in axes])
-            if key not in frame.memo:
-                frame.memo[key] = compute(frame, place)
-            return frame.memo[key]
+            key = (compute, *[place.get(axis) for axis in axes]) if axes else compute
+            value = frame.memo.get(key)
+            if value is None:
+                value = frame.memo[key] = compute(frame, place)
+            return value
 
         return lookup
 
@@ -118,7 +133,7 @@ class Compiler:
 
         def compute(frame: Frame, place: Place) -> Real:
             value = formula(frame, place)
-            if expr.floor in frame.sources:
+            if expr.floor is not None and expr.floor in frame.sources:
                 value = max(value, frame.sources[expr.floor](place))
             if expr.conditional:
                 below, above = self(low)(frame, place), self(high)(frame, place)
@@ -146,6 +161,8 @@ class Compiler:
 
     @_compile.register
     def _add(self, expr: sp.Add) -> Compiled:
+        if len(expr.args) == 2 and expr.args[0] == 1 and expr.args[1].could_extract_minus_sign():
+            return self._complement(-expr.args[1])
         terms, rounded = [self(arg) for arg in expr.args], self.contains(expr, sp.Function)
 
         def add(frame: Frame, place: Place) -> Real:
@@ -155,6 +172,16 @@ class Compiler:
             return total
 
         return add
+
+    def _complement(self, expr: Expr) -> Compiled:
+        inner, rounded = self(expr), self.contains(expr, sp.Function)
+
+        def complement(frame: Frame, place: Place) -> Real:
+            rest = one_minus(inner(frame, place))
+            frame.run.cancelled |= rounded and not rest
+            return rest
+
+        return complement
 
     @_compile.register
     def _multiply(self, expr: sp.Mul) -> Compiled:
@@ -179,6 +206,10 @@ class Compiler:
     def _power(self, expr: sp.Pow) -> Compiled:
         base, exponent = self(expr.base), self(expr.exp)
 
+        def whole_power(frame: Frame, place: Place) -> Real:
+            x = base(frame, place)
+            return x**expr.exp.p if x or expr.exp.p > 0 else mp.inf
+
         def power(frame: Frame, place: Place) -> Real:
             x, k = base(frame, place), exponent(frame, place)
             if not x and k < 0:
@@ -187,7 +218,7 @@ class Compiler:
                 raise Undefined("a negative number is raised to a fraction")
             return x**k
 
-        return power
+        return whole_power if expr.exp.is_Integer else power
 
     @_compile.register
     def _piecewise(self, expr: sp.Piecewise) -> Compiled:
@@ -350,7 +381,7 @@ class Compiler:
                 if f(best[p] - near) >= 0 >= f(best[p] + near):
                     unmoved += 1
                 else:
-                    best[p], unmoved = find_root(f, *ends[p], frame.digits), 0
+                    best[p], unmoved = find_root(f, ends[p][0], ends[p][1], frame.digits), 0
                 if unmoved == len(slopes):
                     return best[parameters[which]]
             raise Unreliable("no maximum was found")

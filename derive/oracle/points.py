@@ -37,7 +37,7 @@ def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None
         elif isinstance(var, Column):
             point[var] = tuple(_member(var, point, rng, labels) for labels in classes)
         elif isinstance(var, Vector):
-            rows = [tuple(_real(rng, 1.2) for _ in range(_FEATURES)) for _ in classes or [0]]
+            rows = [tuple(_real(rng, 1.2) for _ in range(_FEATURES)) for _ in classes or [{}]]
             point[var] = tuple(rows) if batch else rows[0]
         else:
             point[var] = _draw(var, point, rng)

@@ -33,13 +33,13 @@ def _gauss_legendre(f: Function, low: Real, high: Real, digits: int) -> Real | N
     """The quick way for a smooth integrand. None if two rules in a row do not agree."""
     middle, half, previous = (low + high) / 2, (high - low) / 2, None
     for degree in (3, 4, 5):
-        rule = _rule(degree, 256 * (1 + digits // 70))
+        rule = _rule(degree, 176 * (1 + digits // 50))
         value = half * mp.fdot((weight, f(middle + half * x)) for x, weight in rule)
         if previous is not None:
             change = abs(value - previous)
             if change <= abs(value) * mpf(10) ** -(digits + 1):
                 return value
-            if change > abs(value) * 1e-7:
+            if change > abs(value) * 1e-5:
                 break
         previous = value
     return None

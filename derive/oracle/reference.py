@@ -11,15 +11,15 @@ from sympy import Expr
 
 from derive.core.batch import Batch
 from derive.core.graph import Graph
-from derive.core.nodes import Root
+from derive.core.nodes import Argmax, Root
 from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var, Vector
 from derive.oracle.compiler import Compiler
 from derive.oracle.frame import Frame, Place, Run, Source
 from derive.oracle.points import Point
-from derive.oracle.special import Real, Undefined
+from derive.oracle.special import Real, Undefined, Unreliable
 
 DIGITS = 25
-_GUARD = 15
+_GUARD = 10
 _MOST_DIGITS = 800  # enough to see exp(-1600) beside 1
 
 
@@ -54,10 +54,11 @@ class Oracle:
     def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
         self.graph = Graph(formula)
         self._compile = Compiler(self.graph)
+        self._estimates: dict[tuple[Any, ...], list[Estimate]] = {}
 
     def is_costly(self, expr: Expr) -> bool:
-        """Whether evaluating it takes quadrature or root finding."""
-        return self._compile.contains(expr, sp.Integral, Root)
+        """Whether evaluating it takes quadrature, root finding or a search."""
+        return self._compile.contains(expr, sp.Integral, Root, Argmax)
 
     def places(self, expr: Expr, point: Point, within: Batch | None = None) -> list[Place]:
         """Every entry of `expr`, in row-major order: one empty place for a scalar."""
@@ -79,7 +80,16 @@ class Oracle:
         self, expr: Expr, point: Point, places: list[Place], digits: int = DIGITS
     ) -> list[Estimate]:
         """Raises Undefined where there is no real value, and Unreliable where a method fails."""
-        ladder = [(digits + 1, _GUARD), (digits + 5, _GUARD + 10)]
+        plain = isinstance(expr, Quantity) and not expr.conditional and expr not in point
+        same = self.graph.formula(expr) if plain else expr
+        key = (same, digits, *point.items(), *(tuple(place.items()) for place in places))
+        if key not in self._estimates:
+            self._estimates[key] = self._climb(expr, point, places, digits)
+        return self._estimates[key]
+
+    def _climb(self, expr: Expr, point: Point, places: list[Place], digits: int) -> list[Estimate]:
+        """Raise the precision until two in a row agree."""
+        ladder = [(digits + 1, _GUARD), (digits + 4, _GUARD + 4)]
         if self._compile.contains(expr, sp.Integral):
             ladder.append((digits + 15, 60))
         else:
@@ -118,6 +128,8 @@ class Oracle:
                 values = [compiled(frame, place) for place in places]
             except (ZeroDivisionError, ValueError) as error:
                 raise Undefined(str(error) or "division by zero") from error
+        if frame.run.cancelled and digits >= _MOST_DIGITS and not all(map(mp.isfinite, values)):
+            raise Unreliable("a difference is too small for the reference to resolve")
         if any(mp.isnan(value) for value in values):
             raise Undefined("the value is NaN")
         return values, frame.run.cancelled

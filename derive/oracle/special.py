@@ -1,13 +1,13 @@
 """Scalar functions in mpmath, kept accurate in both tails."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 from typing import Any
 
 import sympy as sp
 from mpmath import mp, mpf
-from mpmath.libmp import mpf_sum
+from mpmath.libmp import mpf_erfc, mpf_shift, mpf_sum
 
 from derive.core import functions
 
@@ -29,24 +29,45 @@ def exact_sum(terms: Iterable[Real]) -> Real:
     return mp.make_mpf(mpf_sum([term._mpf_ for term in terms], mp.prec + _SUM_BITS, "n"))
 
 
+class NearOne(mpf):
+    """A probability that remembers its distance from 1, even if that is exp(-1e9)."""
+
+    __slots__ = ("rest",)
+    rest: Real
+
+
 def one_minus(x: Real) -> Real:
-    return exact_sum((mp.one, mp.fneg(x, exact=True)))
+    if isinstance(x, NearOne):
+        return x.rest
+    value = NearOne()
+    value._mpf_, value.rest = exact_sum((mp.one, mp.fneg(x, exact=True)))._mpf_, x
+    return value
+
+
+def _log(x: Real) -> Real:
+    return mp.log1p(-x.rest) if isinstance(x, NearOne) and abs(x.rest) < 0.5 else mp.log(x)
+
+
+@cache
+def _roots(prec: int) -> tuple[Real, Real]:
+    return mp.sqrt(2), mp.sqrt(2 * mp.pi)
 
 
 def Phi(x: Real) -> Real:
     if mp.isinf(x):
         return mpf(x > 0)
-    if abs(x) > 1e6:  # mpmath's erfc overflows on the way
+    if mp.mag(x) > 20:  # mpmath's erfc overflows on the way
         square = x * x
         series = mp.hyper([1, 0.5], [], -2 / square)
         tail = phi(x) / abs(x) * series
     else:
-        tail = mp.erfc(abs(x) / mp.sqrt(2)) / 2
+        scaled = abs(x) / _roots(mp.prec)[0]
+        tail = mp.make_mpf(mpf_shift(mpf_erfc(scaled._mpf_, mp.prec, "n"), -1))
     return one_minus(tail) if x > 0 else tail
 
 
 def phi(x: Real) -> Real:
-    return mp.exp(-x * x / 2) / mp.sqrt(2 * mp.pi)
+    return mp.exp(mp.ldexp(-x * x, -1)) / _roots(mp.prec)[1]
 
 
 def Phi_inv(p: Real) -> Real:
@@ -102,6 +123,7 @@ FUNCTIONS: dict[type, Callable[..., Real]] = {
     functions.Phi_inv: Phi_inv,
     functions.sigmoid: sigmoid,
     sp.exp: _exp,
+    sp.log: _log,
     sp.erf: _erf,
     sp.erfc: lambda x: 2 * Phi(-x * mp.sqrt(2)),
     sp.erfinv: _erfinv,
@@ -115,7 +137,7 @@ FUNCTIONS: dict[type, Callable[..., Real]] = {
     **{
         getattr(sp, name): getattr(mp, name)
         for name in (
-            *("log", "sign", "floor", "gamma", "atan2"),
+            *("sign", "floor", "gamma", "atan2"),
             *("sin", "cos", "tan", "cot", "sec", "csc", "asin", "acos", "atan"),
             *("sinh", "cosh", "tanh", "coth", "sech", "csch", "asinh", "acosh", "atanh"),
         )

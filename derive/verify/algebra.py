@@ -40,8 +40,13 @@ def number(value: Any) -> Poly:
     return {(): Fraction(value)} if value else {}
 
 
+def _plain(exponent: Exponent) -> Exponent:
+    """Monomials are hashed all the time, and an int hashes much faster than a Fraction."""
+    return exponent.numerator if exponent.denominator == 1 else exponent
+
+
 def single(atom: int, exponent: Exponent = 1) -> Poly:
-    return {((atom, exponent),): Fraction(1)}
+    return {((atom, _plain(exponent)),): Fraction(1)}
 
 
 def add(*polys: Poly) -> Poly:
@@ -69,7 +74,7 @@ def _merge(left: Monomial, right: Monomial) -> Monomial:
         return left or right
     powers = dict(left)
     for atom, exponent in right:
-        powers[atom] = powers.get(atom, 0) + exponent
+        powers[atom] = _plain(powers[atom] + exponent) if atom in powers else exponent
     return tuple(sorted(pair for pair in powers.items() if pair[1]))
 
 
@@ -88,13 +93,14 @@ def multiply(*polys: Poly) -> Poly:
 class Algebra:
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
+        self._by_head: dict[Any, list[tuple[int, Atom]]] = {}
 
     def free(self, polys: Iterable[Poly]) -> frozenset[Any]:
         used = {atom for poly in polys for monomial in poly for atom, _ in monomial}
         return frozenset().union(*(self.atoms[atom].free for atom in used))
 
     def with_head(self, head: Any) -> list[tuple[int, Atom]]:
-        return [(k, atom) for k, atom in enumerate(self.atoms) if atom.head == head]
+        return list(self._by_head.get(head, ()))
 
     def find(self, head: Any, *args: Poly) -> int | None:
         candidates = self.with_head(head)
@@ -111,6 +117,7 @@ class Algebra:
         if found is not None:
             return found
         self.atoms.append(Atom(head, args, self.free(args) if free is None else free, **facts))
+        self._by_head.setdefault(head, []).append((len(self.atoms) - 1, self.atoms[-1]))
         return len(self.atoms) - 1
 
     def equal(self, left: Poly, right: Poly) -> bool:

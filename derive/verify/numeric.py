@@ -8,6 +8,7 @@ from mpmath import mp
 from sympy import Expr
 
 from derive.core.batch import Batch
+from derive.core.nodes import Slope
 from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
 from derive.oracle.points import Point
@@ -40,7 +41,7 @@ def attempt(
     for point in points:
         try:
             places = oracle.places(both, point, within)
-            if oracle.is_costly(both):
+            if oracle.is_costly(both) or (trial.held and both.has(Slope) and digits == DIGITS):
                 places = _one_per_class(places, point)
             values = [oracle.estimates(side, point, places, digits) for side in both]
         except Outside:
@@ -71,7 +72,8 @@ def _one_per_class(places: list[Place], point: Point) -> list[Place]:
     kinds: dict[tuple[int, ...], Place] = {}
     for place in places:
         axes = ((var.batch._axis, value) for var, value in labels)
-        kinds.setdefault(tuple(value[place[axis]] for axis, value in axes if axis in place), place)
+        classes = (value[place[axis]] for axis, value in axes if axis in place)
+        kinds.setdefault((*classes, *(i for axis, i in place.items() if axis[0] == "#")), place)
     return list(kinds.values())
 
 

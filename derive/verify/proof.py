@@ -50,7 +50,9 @@ def proves(
             if relation != "=":
                 holds = algebra.overall_sign(poly) in (("+",) if strict else ("+", "0+"))
             else:
-                zeros = [{}] + [scale(zero, sign) for zero in canonical.zeros for sign in (1, -1)]
+                zeros = [number(0)] + [
+                    scale(zero, sign) for zero in canonical.zeros for sign in (1, -1)
+                ]
                 holds = any(algebra.is_zero(subtract(poly, zero)) for zero in zeros)
         except (Unknown, ZeroDivisionError):
             return False

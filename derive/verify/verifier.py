@@ -161,11 +161,11 @@ class Verifier:
     def _points(self, equation: Equation, expr: Expr, floors: bool) -> Iterator[Point]:
         symbols = self.symbols(expr, getattr(equation, "for_all", ()))
         count = _COSTLY_POINTS if self.oracle.is_costly(expr) else _POINTS
-        for seed in range(count if symbols else 1):
+        examples = [values for owner, values in self.derivation._examples if owner is equation]
+        for seed in range(count - bool(examples) if symbols else 1):
             yield ordinary_point(symbols, seed)
-        for owner, example in self.derivation._examples:
-            if owner is equation:
-                yield ordinary_point(symbols, 0, example_values(example))
+        for example in examples:
+            yield ordinary_point(symbols, 0, example_values(example))
         reach = self.graph.reach(expr)
         for floor in self.derivation._inputs if floors else ():
             if isinstance(floor, Given) and floor in reach and floor not in symbols:

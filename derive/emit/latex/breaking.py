@@ -22,7 +22,8 @@ def lines(tex: str, room: float) -> list[str]:
         return [plain(tex)]
     pieces = _PIECE.findall(tex)
     depths, pairs = _structure(pieces)
-    breaks, start = [], 0
+    breaks: list[int] = []
+    start = 0
     while width(plain("".join(pieces[start:]))) > room - bool(breaks) * 1.3:
         later = [k for k in depths if k > start]
         sizes = {k: width(plain("".join(pieces[start:k]))) for k in later}

@@ -69,8 +69,7 @@ class Section:
         blocks: list[Block] = []
         run: list[Equation] = []
         for entry in self.entries:
-            is_equation = isinstance(entry, Quantity | Claim)
-            if run and (not is_equation or entry.note):
+            if run and (isinstance(entry, Text | Table) or entry.note):
                 blocks.append(self._display(run))
                 run = []
             if isinstance(entry, Text):

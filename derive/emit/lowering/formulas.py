@@ -59,6 +59,7 @@ class Formulas:
         else:
             form = self.translate(self.sheet.result(quantity))
         if quantity.conditional:
+            form = form.definition if form in self._temporaries.values() else form
             guarded = self._new(form, positive=quantity.is_positive)
             guarded.floor = quantity.floor
             self.origin[guarded] = quantity
@@ -122,7 +123,7 @@ class Formulas:
             return self.temporary(expr)
         if self._is_per_sample(expr):
             return expr
-        if expr.is_Pow and expr.base.is_Add and expr.exp.is_Rational and expr.exp.q == 2:
+        if expr.is_Pow and expr.base.args and expr.exp.is_Rational and expr.exp.q == 2:
             return self.temporary(sp.sqrt(expr.base)) ** expr.exp.p
         if isinstance(expr, _NAMED_ARGUMENT):
             sign = -1 if expr.args[0].as_coeff_Mul()[0] < 0 else 1

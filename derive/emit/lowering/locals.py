@@ -68,7 +68,9 @@ class Locals:
     def count_uses(self, exprs: Iterable[Expr]) -> None:
         for expr in exprs:
             part = signless(expr)[1]
-            part = part.base if part.is_Pow and part.exp.is_negative else part
+            part = (
+                part.base if part.is_Pow and (part.exp.is_negative or part.exp.is_Integer) else part
+            )
             self._uses[part] += 1
             if self._uses[part] == 1:
                 if (
@@ -103,6 +105,8 @@ class Locals:
     def moments(self, column: Column, batch: Batch) -> Local:
         formula = call("_moments", column.name, column, self.members(batch))
         hint = f"class{suffix(batch)}" if batch._conditions else "moments"
+        if column != self.arrays[batch._axis] and type(self.arrays[batch._axis]) is Column:
+            hint = f"{column.name}_{hint}"
         return self.new(formula, hint, (), degree=Fraction(1))
 
     def each(self, body: Expr, batch: Batch, hint: str, like: Var | None = None) -> Local:
@@ -211,7 +215,9 @@ class Locals:
     def _row_sum(self, term: Expr, batch: Batch, hint: str) -> Expr:
         """A mean of weighted rows or of their outer products, as one matrix product."""
         axes = self.formulas.graph.axes
-        rows, outside, weight = [], [], [batch._membership() / batch.size]
+        rows: list[Expr] = []
+        outside: list[Expr] = []
+        weight = [batch._membership() / batch.size]
         for factor in sp.Mul.make_args(term):
             if axes(factor).isdisjoint({FEATURES, FEATURES_T}):
                 weight.append(factor)

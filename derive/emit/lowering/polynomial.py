@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import rebuild
+from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
 from derive.core.batch import Batch
-from derive.core.functions import phi
+from derive.core.functions import Phi, phi
 from derive.core.symbols import Column, Labels, Quantity
 from derive.emit.lowering.primitives import Hazard, Std
 from derive.emit.lowering.recognise import Recogniser
@@ -53,15 +53,24 @@ def _piece(
             return expr
         return centre + scale * t if expr == column else rebuild(expr, standardised)
 
-    weight, rest = sp.factor_terms(standardised(branch)).as_independent(t, as_Add=False)
+    weight, rest = factored(standardised(branch)).as_independent(t, as_Add=False)
     coefficients = _coefficients(rest, t)
     if coefficients is None or graph.axes(sp.Tuple(weight, *coefficients)):
         return None
+    if len(coefficients) > 2:
+        coefficients = [min(c, _multiplied_out(c), key=sp.count_ops) for c in coefficients]
     if not weight.has(phi, Hazard) and rest.has(phi, Hazard):  # let each density take its divisor
         sized = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if degrees(factor)))
         weight /= sized
         coefficients = [sp.Add(*(sized * x for x in sp.Add.make_args(c))) for c in coefficients]
     return Piece(batch, 1 / recogniser(1 / scale), weight, coefficients)
+
+
+def _multiplied_out(expr: Expr) -> Expr:
+    """With like terms collected, unless that would part a difference that the runtime protects."""
+    if expr.has(nodes.Reduction, phi, Phi):
+        return expr
+    return factored(sp.expand_mul(expr))
 
 
 def _coefficients(expr: Expr, t: Expr) -> list[Expr] | None:

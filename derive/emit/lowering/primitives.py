@@ -3,6 +3,8 @@
 `runtime` is the name of the function that a call prints as.
 """
 
+from collections.abc import Callable
+
 import sympy as sp
 from sympy import Expr
 
@@ -152,7 +154,7 @@ class Solved(Root):
     """A root for the general solver. args[0] holds the residual and its slope."""
 
 
-LOGARITHMS = {
+LOGARITHMS: dict[type, Callable[[Expr], Expr]] = {
     sigmoid: LogSigmoid,
     Phi: LogPhi,
     Bell: LogBell,

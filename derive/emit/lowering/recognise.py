@@ -4,7 +4,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.rewriting import rebuild, unfold
+from derive.calculus.rewriting import factored, rebuild, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.functions import Phi, phi, sigmoid
@@ -20,6 +20,7 @@ class Recogniser:
     def __init__(self, formulas: Formulas) -> None:
         self.formulas, self.graph = formulas, formulas.graph
         self._done: dict[Expr, Expr] = {}
+        self._intervals: set[Expr] = set()
 
     def __call__(self, expr: Expr) -> Expr:
         if expr not in self._done:
@@ -67,7 +68,10 @@ class Recogniser:
         if isinstance(first, Phi | phi) and type(second) is type(first):
             low, high = second.args[0], first.args[0]
             between = p.PhiBetween if isinstance(first, Phi) else p.phiBetween
-            return between(low, high, sp.factor_terms(high - low))
+            if (reverse := between(high, low, factored(low - high))) in self._intervals:
+                return -reverse
+            self._intervals.add(forward := between(low, high, factored(high - low)))
+            return forward
         return None
 
     def is_centre(self, expr: Expr) -> bool:

@@ -72,10 +72,14 @@ class Scheduler:
             if not self.is_transient(local)
             and not any(var is not None and depends_on(local, var) for var in unavailable)
         ]
+        behind: dict[Local, set[Local]] = {}
+        for local in needed:
+            own = _inputs_of(local)
+            behind[local] = set(own).union(*(behind.get(other, ()) for other in own))
         steps: list[Step] = []
         while pending:
             waiting = set(pending)
-            ready = [x for x in pending if waiting.isdisjoint(closure([x])[:-1])]
+            ready = [local for local in pending if waiting.isdisjoint(behind[local])]
             first = min(ready, key=_urgency)
             group = [first]
             if first.sweep is not None:

@@ -7,7 +7,7 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import for_label, own_labels, rebuild
 from derive.core.functions import Phi, Phi_inv, phi, sigmoid
-from derive.core.nodes import Cases, Iverson
+from derive.core.nodes import Cases, Iverson, Mean
 from derive.core.symbols import Labels
 from derive.emit.lowering.primitives import (
     LOGARITHMS,
@@ -155,7 +155,8 @@ def _log(x: Expr) -> Expr | None:
         return x.exp * sp.log(x.base)
     if x.is_Mul:
         for factor in x.args:
-            if type(factor.base if factor.is_Pow else factor) in LOGARITHMS:
+            base = factor.base if factor.is_Pow else factor
+            if type(base.body if isinstance(base, Mean) else base) in LOGARITHMS:
                 return sp.log(factor) + sp.log(x / factor)
     if parts := _one_plus_exp(x):
         return sp.log(parts[0]) - LogSigmoid(-parts[1])

@@ -65,12 +65,17 @@ class ExpressionPrinter:
         if expr.is_Pow:
             if expr.exp == S.Half:
                 return self._apply("sqrt", expr.base)
-            return f"{self._operand(expr.base, True)} ** {self._operand(expr.exp, True)}"
+            base, exponent = (self._operand(part, in_power=True) for part in expr.args)
+            return (
+                f"{base}**{exponent}"
+                if expr.base.is_Atom and expr.exp.is_Atom
+                else f"{base} ** {exponent}"
+            )
         return self._call(expr)
 
     def _operand(self, expr: Expr, in_power: bool = False) -> str:
         text = self(expr)
-        loose = expr.is_Mul or (expr.is_Pow and (in_power or expr.exp.is_negative) and " " in text)
+        loose = expr.is_Mul or (expr.is_Pow and (in_power or expr.exp.is_negative))
         fraction = expr.is_Rational and " " in text
         return f"({text})" if expr.is_Add or loose or fraction or text[0] == "-" else text
 
