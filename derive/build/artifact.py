@@ -91,7 +91,7 @@ class ArtifactCheck(Bench):
         ):
             return  # refusing a pole is as good as returning infinity
         verdict.points += 1
-        for problem, is_wrong in _problems(export, got, wanted, point, target.tolerance):
+        for problem, is_wrong in _problems(export, got, wanted, point, target):
             if (is_wrong and not extreme) or self.verifier.derivation._strict:
                 verdict.failure = verdict.failure or problem
             else:
@@ -115,7 +115,7 @@ def _problems(
     got: list[Any] | Exception,
     wanted: list[Expected],
     point: Point,
-    tolerance: float,
+    target: Target,
 ) -> Iterator[tuple[str, bool]]:
     """What is amiss with each result, and whether it is too much to be rounding."""
     if isinstance(got, Exception):
@@ -124,7 +124,7 @@ def _problems(
     for quantity, values, expected in zip(export.results, got, wanted, strict=False):
         if values.size != len(expected.values):
             yield f"{quantity.name} has shape {values.shape} at {describe(point)}", True
-        elif miss := expected.miss(values.ravel(), tolerance):
-            wrong = expected.miss(values.ravel(), WRONG, overall=True)
+        elif miss := expected.miss(values.ravel(), target.tolerance, tiny=target.tiny):
+            wrong = expected.miss(values.ravel(), WRONG, overall=True, tiny=target.tiny)
             miss = wrong or miss
             yield f"{quantity.name} is {miss} at {describe(point, miss.place)}", wrong is not None

@@ -54,15 +54,18 @@ class Expected:
         self._units = [abs(value) * EPS for value in self.values]
         self._nudges = 0
 
-    def miss(self, got: Sequence[float], tolerance: float, overall: bool = False) -> Miss | None:
+    def miss(
+        self, got: Sequence[float], tolerance: float, overall: bool = False, tiny: float = 0.0
+    ) -> Miss | None:
         """The worst entry, if it is more than `tolerance` units off. NaN always is.
 
-        With `overall`, no entry's unit is below rounding in the largest entry.
+        With `overall`, no entry's unit is below rounding in the largest entry. An error
+        below `tiny` does not count.
         """
         floor = max(map(abs, self.values)) * EPS or 1e-19 if overall else 0
         while True:
             errors = [
-                _units(float(x), wanted, max(unit, floor))
+                _units(float(x), wanted, max(unit, floor, tiny / tolerance))
                 for x, wanted, unit in zip(got, self.values, self._units, strict=True)
             ]
             k = max(range(len(errors)), key=errors.__getitem__)

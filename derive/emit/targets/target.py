@@ -22,6 +22,7 @@ class Target:
     result_types: ClassVar[Mapping[Shape, str]]
     # The error allowed at extreme inputs, in units of rounding times the problem's conditioning.
     tolerance: float
+    tiny = 0.0  # an absolute error that is allowed too
 
     def spell(self, function: str) -> str:
         """The name of an elementary function, given the array API standard's name for it."""
