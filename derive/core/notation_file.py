@@ -171,6 +171,9 @@ def _spellings(name: str, item: Var | Batch, value: Any) -> tuple[str, ...]:
             raise DerivationError(f"'{name}': {error}") from error
         if "\\\\" in tex:
             raise DerivationError(f"'{name}' holds \\\\; in single quotes, one backslash is enough")
+        is_indexed = any(not axis.startswith("#") for axis in getattr(item, "axes", ()))
+        if re.search(r"[_^][{(]*@", tex) and not is_indexed:
+            raise DerivationError(f"'{name}' has no sample index, so '{tex}' cannot hold @")
         used = set(re.findall(r"(?<!\\)#(\d?)", tex))
         if used and used != {str(k + 1) for k in range(count)}:
             raise DerivationError(f"'{name}' takes {count} argument(s), which '{tex}' does not fit")

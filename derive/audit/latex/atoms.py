@@ -144,6 +144,8 @@ class _Builder:
         elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", "!", r"\not", "="):
             before = self.atoms.pop().text
             self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
+        elif text == ":" and self.atoms and self.atoms[-1].is_sign("="):
+            self.atoms[-1] = self._new("sign", "=:")
         elif text in signs.SIGNS:
             self._add("sign", text)
         elif text.startswith("\\"):
@@ -152,7 +154,7 @@ class _Builder:
             self._add("name" if text.isalpha() else "sign", text)
 
     def _letters(self, text: str) -> None:
-        if text in signs.PLAIN_FUNCTIONS:
+        if text in (*signs.PLAIN_FUNCTIONS, "if", "for", "otherwise"):
             self._add("word", text)
         else:
             self.atoms += [self._new("name", letter) for letter in text]

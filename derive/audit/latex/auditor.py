@@ -181,7 +181,9 @@ class Auditor:
             raise Unreadable(reading.doubts[0])
         if reading.relation != "=" and self.judge.holds_somewhere(reading):
             return _CONDITION
-        if len(statement.relations) == 1 and self.conditions.is_condition(item, reading):
+        if len(statement.relations) == 1 and self.conditions.is_condition(
+            item, reading, statement.link(k)[1]
+        ):
             return _CONDITION
         if statement.is_implied and not isinstance(reading.left, Quantity):
             raise Unreadable("it is part of an implication, and does not hold on its own")

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.latex import prose
-from derive.audit.latex.atoms import show
+from derive.audit.latex.atoms import Row, show
 from derive.audit.latex.limits import quietly
 from derive.audit.latex.prose import Item
 from derive.audit.latex.reading import Context, Reading
@@ -104,26 +104,47 @@ class Conditions:
             settled = fact.item is item or subject in (*dict(reading.values), reading.left)
             if not settled and subject.free_symbols & reach:
                 reading = reading.under(fact.condition, fact.text)
+        # A formula may have a grid's usual size written into it.
+        for grid in self.context.sheet.derivation._batches:
+            size = grid._points
+            if (
+                size is not None
+                and size.default is not None
+                and size in reach
+                and size not in dict(reading.values)
+                and not sp.Tuple(*reading.sides).has(size, grid.size)
+            ):
+                reading = reading.under(
+                    (size, size.default),
+                    f"{self.context.vocabulary.written(size)} = {size.default}",
+                )
         return reading
 
-    def is_condition(self, item: Item, reading: Reading) -> bool:
-        """Whether an equality that is no identity picks out a case, as "if sigma = 0" does."""
+    def is_condition(self, item: Item, reading: Reading, typed: Row) -> bool:
+        """Whether an equality that is no identity picks out a case, as "if sigma = 0" does.
+
+        The right side counts as typed, since a slip such as sigma / sigma also comes to a number.
+        """
         left, right = reading.left, reading.right
-        if right == 0 and left.free_symbols and prose.SOLVING.search(item.before):
+        if (
+            show(typed) in ("0", r"\mathbf{0}")
+            and left.free_symbols
+            and prose.SOLVING.search(item.before)
+        ):
             return True
-        if item.span.is_display:
+        match = self.context.vocabulary.match(typed)
+        is_symbol = match is not None and match.length == len(typed)
+        if item.span.is_display or not (is_symbol or _is_numeral(typed)):
             return False
         if left.has(sp.sign) and isinstance(right, Labels):
             return True
         if isinstance(left, nodes.At) and left.args[2].free_symbols:
             left = left.args[0]
-        follows = bool(reading.values) and not self._is_statistic(left) and not item.is_conditional
-        return (
-            not follows
-            and is_simple(left)
-            and bool(left.free_symbols)
-            and (right.is_number or self._picks_a_case(item, left, right))
-        )
+        if left.is_number or not is_simple(left):
+            return False
+        # As in "h = 1 whenever y = 1", which says what is wanted of h.
+        wanted = right.is_number and bool(item.trailing and reading.classes)
+        return wanted or self._picks_a_case(item, left, right)
 
     def _picks_a_case(self, item: Item, left: Expr, right: Expr) -> bool:
         if item.span.is_display or not is_simple(right):
@@ -142,3 +163,11 @@ class Conditions:
 def is_simple(expr: Expr) -> bool:
     """A number, a symbol or a symbol's power."""
     return bool(expr.is_number) or isinstance(expr.base if expr.is_Pow else expr, Var)
+
+
+def _is_numeral(row: Row) -> bool:
+    return all(
+        atom.kind not in ("name", "word", "text")
+        and all(map(_is_numeral, (*atom.parts, atom.sup or ())))
+        for atom in row
+    )

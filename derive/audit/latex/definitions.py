@@ -12,6 +12,7 @@ from derive.audit.latex.functions import function_name
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.meaning import Reader
 from derive.audit.latex.reading import Context
+from derive.audit.latex.sheet import Local
 from derive.audit.latex.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
 from derive.core.symbols import Var
 
@@ -39,6 +40,13 @@ def is_name(context: Context, row: Row) -> bool:
         # \mathcal{L} alone may be short for any of several declared losses.
         return not (head.is_bare and declared and head.text != stem)
     taken = vocabulary.match((head,)) or any(entry.pattern[0] == head for entry in declared)
+    # A declared function that has lost its accent or its index is a slip, and not a new one.
+    kin = (replace(head, text=text) for text in (stem, *(f"{a}{{{stem}}}" for a in signs.ACCENTS)))
+    taken = taken or any(
+        getattr(e.target, "parameters", ()) and not isinstance(e.target, Local)
+        for atom in kin
+        for e in vocabulary.with_head(atom)
+    )
     arguments = split(row[1].parts[0], ",", ";") if row[1].text == "(" and row[1].is_bare else [()]
     return not taken and all(
         len(part) == 1 and part[0].kind == "name" and part[0].sup is None for part in arguments

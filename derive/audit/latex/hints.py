@@ -11,11 +11,9 @@ from sympy import Expr
 
 from derive.audit.latex.atoms import Atom, Row, show
 from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.meaning import Reader
 from derive.audit.latex.proofs import Prover
 from derive.audit.latex.reading import Context, Reading
 from derive.audit.latex.trials import Sample, Trials
-from derive.audit.latex.vocabulary import CLASS_LETTERS
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
 from derive.core.symbols import FEATURES, FEATURES_T, Labels, Quantity, Size, Var
@@ -33,7 +31,7 @@ class Hints:
     def __init__(self, context: Context, trials: Trials, prover: Prover) -> None:
         self.context, self.trials, self.prover = context, trials, prover
         self.sheet, self.notation = context.sheet, context.vocabulary.notation
-        self._written = Reader(context.vocabulary, context.sheet, {}).written
+        self._written = context.vocabulary.written
 
     def tex(self, expr: Expr) -> str:
         return " ".join(plain(Printer(self.notation, room=10**6)(expr)).split())
@@ -54,12 +52,7 @@ class Hints:
         letters = {batch._axis: batch._index for batch in self.sheet.derivation._batches}
         letters |= {FEATURES: "row", FEATURES_T: "column"}
         parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
-        classes = [
-            f"{key} = {int(value > 0)}"
-            for key, value in reading.choices.items()
-            if key in CLASS_LETTERS
-        ]
-        given = ", ".join([*classes, *reading.given])
+        given = reading.described()
         return (
             f"for {given}: " * bool(given)
             + f"left {left}, right {right}"

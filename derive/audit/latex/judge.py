@@ -58,10 +58,11 @@ class Judge:
                 first.doubt or "it has no real value at any test point that meets its conditions"
             )
             raise Unreadable(f"undecided: {reason}")
-        partly = first.one_sided is not None
         proof = self._proof(reading)
         if proof is not None and not (proof | grounds).numeric:
-            return Ruling(reading, footing=proof | grounds, partly_defined=partly)
+            return Ruling(reading, footing=proof | grounds, partly_defined=bool(first.one_sided))
+        if first.one_sided:
+            return Ruling(reading, first.one_sided)
         wanted = _COSTLY_POINTS if costly else _POINTS
         with deadline(limits.SECONDS):
             more = self._run(reading, 40, wanted - first.held)
@@ -70,16 +71,14 @@ class Judge:
                 far = trials.run(
                     reading, itertools.islice(trials.far_points(reading), _FAR_POINTS), _FAR_POINTS
                 )
-        if more.counterexample or far.counterexample:
-            return Ruling(reading, more.counterexample or far.counterexample)
+        if against := more.counterexample or more.one_sided or far.counterexample:
+            return Ruling(reading, against)
         if reading.relation != "=":
             raise Unreadable("undecided: an inequality needs a proof, and none was found")
         if trials.symbols(reading) and first.held + more.held < wanted:
             raise Unreadable(f"undecided: {more.doubt or 'it has a value at too few test points'}")
         points = first.held + more.held + far.held
-        return Ruling(
-            reading, None, None, points, first.digits, partly or more.one_sided is not None
-        )
+        return Ruling(reading, points=points, digits=first.digits)
 
     def _run(self, reading: Reading, seed: int, wanted: int) -> Outcome:
         try:
@@ -142,6 +141,8 @@ def evidence(rulings: list[Ruling]) -> str:
     else:
         lemmas = sorted({lemma for r in rulings if r.footing for lemma in r.footing.lemmas})
         text = "proved" + f" given {'; '.join(lemmas)}" * bool(lemmas)
-    if given := list(dict.fromkeys(part for ruling in rulings for part in ruling.reading.given)):
-        text += f", for {', '.join(given)}"
+    if len({ruling.reading.given for ruling in rulings}) > 1:
+        text += ", " + " and ".join(f"for {ruling.reading.described()}" for ruling in rulings)
+    elif rulings[0].reading.given:
+        text += f", for {', '.join(rulings[0].reading.given)}"
     return text + ", where both sides are real" * any(r.partly_defined for r in rulings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -18,7 +19,7 @@ from derive.audit.latex.scope import InClass, Scope, as_relation, key_of
 from derive.audit.latex.vocabulary import Match
 from derive.core import nodes
 from derive.core.batch import Batch
-from derive.core.symbols import Given, Labels, Quantity, Var, Vector
+from derive.core.symbols import Given, Index, Labels, Quantity, Var, Vector
 
 _CONSTANTS = {"e": sp.E, r"\pi": sp.pi, r"\infty": sp.oo}
 _ROUNDINGS = {"|": sp.Abs, r"\lfloor": sp.floor, r"\lceil": sp.ceiling}
@@ -95,9 +96,9 @@ class Reader(Scope):
         return vectors.multiply(factors, self.graph)
 
     def _doubt_a_call(self, head: Expr, inside: Expr, atoms: Row) -> None:
-        symbols = inside.free_symbols
-        of_inputs = symbols and all(isinstance(var, Given) for var in symbols)
-        if isinstance(head, Quantity) and of_inputs and symbols <= self.graph.reach(head):
+        inputs = self.graph.inputs(head) if isinstance(head, Quantity) else []
+        takes_one = any(isinstance(var, Given) and var.default is None for var in inputs)
+        if takes_one and all(isinstance(var, Given | Index) for var in inside.free_symbols):
             self.doubts.append(f"{show(atoms)} may be an argument, and was read as a factor")
 
     def _factor(self, items: list[Any], at: int) -> tuple[Expr, int]:
@@ -110,7 +111,15 @@ class Reader(Scope):
                 self, operator.atoms[0], lambda: sign * self._product(body)
             ), at + 1
         if _is(item, "integral"):
-            return self._integral(*item.children), at + 1
+            start, *inside, differential = item.children
+            # With the differential first, the integrand is what follows.
+            integrand = (
+                partial(self._sum, inside[0]) if inside else partial(self._run, items[at + 1 :])
+            )
+            value = operators.integral(
+                self, start.value.atoms[0], differential.value.atoms[1], integrand
+            )
+            return value, at + 1 if inside else len(items)
         if not _is(item, "PREFIX"):
             return self._operand(item.value), at + 1
         atoms, text = item.value.atoms, show(item.value.atoms)
@@ -129,12 +138,6 @@ class Reader(Scope):
             if atoms[0].kind == "frac" and not bracketed:
                 operand, end = self._run(items[at + 1 :]), len(items)
         return operators.derivative(self, atoms, operand), end
-
-    def _integral(self, sign: Any, *rest: Any) -> Expr:
-        def body() -> Expr:
-            return self._sum(rest[0]) if len(rest) > 1 else sp.S.One
-
-        return operators.integral(self, sign.value.atoms[0], rest[-1].value.atoms[1], body)
 
     def _operand(self, lexeme: Lexeme) -> Expr:
         atoms, first = lexeme.atoms, lexeme.atoms[0]
@@ -193,16 +196,11 @@ class Reader(Scope):
             replace(atoms[0], text=rf"\mathbf{{{atoms[0].text}}}")
         )
         symbols = [e.target for e in entries if isinstance(e.target, Var) and e.negative is None]
-        near = list(dict.fromkeys(self.written(var) for var in symbols))
+        near = list(dict.fromkeys(self.vocabulary.written(var) for var in symbols))
         advice = (
             f"; the derivation has {', '.join(near[:3])}{', ...' * (len(near) > 3)}" if near else ""
         )
         return Unreadable(f"{show(atoms).strip()} is not in the notation{advice}")
-
-    def written(self, var: Var) -> str:
-        tex = self.vocabulary.notation.tex(var) or var.name
-        batches = self.vocabulary.batches_of(var)
-        return tex.replace("@", ",".join(batch._index for batch in batches)) if batches else tex
 
     def _scalar(self, row: Row, what: str) -> Expr:
         return vectors.scalar(self.value(row), self.graph, what)
@@ -360,7 +358,7 @@ class Reader(Scope):
         ):
             raise problem
         if others:
-            name = self.written(unlisted[0])
+            name = self.vocabulary.written(unlisted[0])
             self.doubts.append(f"{show(atoms)} may be a product; it was read as a value of {name}")
         return nodes.At.of(value, dict(zip(unlisted, others, strict=False)))
 

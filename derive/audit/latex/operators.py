@@ -126,7 +126,7 @@ def _through_names(scope: Scope, expr: Expr, var: Expr) -> Expr:
             v for v in scope.graph.reach(declared) if isinstance(v, Given) and v.default is None
         }
         if shared := behind & scope.graph.reach(expr, frozenset({declared})):
-            names = ", ".join(sorted(scope.vocabulary.notation.tex(v) or v.name for v in shared))
+            names = ", ".join(sorted(scope.vocabulary.written(v) for v in shared))
             scope.doubts.append(f"it is not clear whether {names} moves with {var}")
     return nodes.At.of(expr, {declared: var}) if declared in scope.graph.reach(expr) else expr
 
@@ -242,7 +242,7 @@ def _slope(scope: Scope, of: Expr, var: Var) -> Expr:
         of = scope.sheet.in_terms_of(of, var)
     is_statistic = isinstance(var, Quantity) and graph.formula(var).has(nodes.Mean)
     if var not in graph.reach(of) and not is_statistic and of.free_symbols:
-        name = (scope.vocabulary.notation.tex(var) or var.name).replace("_@", "")
+        name = scope.vocabulary.written(var)
         scope.doubts.append(f"in the derivation, what is differentiated does not depend on {name}")
     if vectors.shape(var, graph) != "scalar" and vectors.shape(of, graph) in ("row", "matrix"):
         raise Unreadable("the derivative of a row or a matrix in a vector is not supported")

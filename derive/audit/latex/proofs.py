@@ -1,5 +1,6 @@
 """Exact proofs for an audit, and whether the derivation's own steps can be relied on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import sympy as sp
@@ -37,6 +38,7 @@ class Prover:
     def __init__(self, sheet: Sheet) -> None:
         self.sheet, self.graph = sheet, sheet.graph
         self._footings: dict[Equation, Footing] = {}
+        self._steps: dict[Expr, tuple[Expr, Equation] | None] = {}
         self._verifier: Verifier | None = None
 
     def footing(self, expr: Expr) -> Footing:
@@ -123,13 +125,24 @@ class Prover:
         """`expr` with an integral in it carried one step on, as the derivation has done."""
         names = {q: self.sheet.result(q) for q in expr.atoms(Quantity)}
         expr = expr.xreplace({q: form for q, form in names.items() if form.has(sp.Integral)})
-        parts = [*sp.ordered(expr.atoms(sp.Integral))]
-        for equation in self.sheet.derivation._equations() if parts else ():
-            for start, end in self._integrations(equation):
-                for part in dict.fromkeys((*parts, expr)):
-                    if proves(self.graph, part, start) and not proves(self.graph, part, end):
-                        return expr.xreplace({part: end}), equation
+        for part in dict.fromkeys([*sp.ordered(expr.atoms(sp.Integral)), expr]):
+            if part not in self._steps:
+                self._steps[part] = next(self._steps_from(part), None)
+            if step := self._steps[part]:
+                return expr.xreplace({part: step[0]}), step[1]
         return None
+
+    def _steps_from(self, part: Expr) -> Iterator[tuple[Expr, Equation]]:
+        derivation, inputs = self.sheet.derivation, set(self.graph.inputs(part))
+        for equation in derivation._equations() if part.has(sp.Integral) else ():
+            stated = equation.left if isinstance(equation, Claim) else equation.definition
+            if not equation.steps or not inputs <= derivation._graph.reach(stated):
+                continue
+            for start, end in self._integrations(equation):
+                if _ranges(start) == _ranges(part) != _ranges(end) and proves(
+                    self.graph, part, start
+                ):
+                    yield end, equation
 
     def _integrations(self, equation: Equation) -> list[tuple[Expr, Expr]]:
         if isinstance(equation, Claim):
@@ -137,7 +150,9 @@ class Prover:
                 return []
             start, end = (self.sheet.carried_out(side) for side in self.sheet.sides(equation))
             return [] if start is None or end is None else [(start, end)]
-        if not equation.steps or equation.floor is not None:
-            return []
         *forms, last = [form for _, form in self.sheet.work(equation).steps] or [sp.S.Zero]
-        return [(form, last) for form in forms if form.has(sp.Integral)]
+        return [(form, last) for form in forms]
+
+
+def _ranges(expr: Expr) -> set[tuple[Expr, ...]]:
+    return {tuple(integral.limits[0][1:]) for integral in expr.atoms(sp.Integral)}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from derive.audit.latex import limits
+from derive.audit.latex import limits, signs
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.scan import Span
 from derive.audit.latex.statements import CONDITION_WORDS, Statement, is_empty, statements
@@ -26,7 +26,9 @@ _DEFINING = _ending("let|define|defining|denote|write|writing")
 _TRAILING = re.compile(rf"[\s,(~]*(?:{CONDITION_WORDS})[\s~]*", re.IGNORECASE)
 _CASE = re.compile(r"(?:^|\n|\.)[\s#\d.()\[-]*case\b[^.]{0,12}$", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<!\bi\.e)(?<!\be\.g)[.?!](?:\s|$)")
-_EQUALS = {"=", r"\equiv", r"\coloneqq", r"\triangleq", "＝"}
+_EQUALS = signs.EQUALITIES | {
+    name for name, same in signs.SYNONYMS.items() if same in signs.EQUALITIES
+}
 
 
 @dataclass(eq=False)
@@ -40,10 +42,13 @@ class Item:
     before: str = ""  # the words that lead up to it
     trailing: list["Item"] = field(default_factory=list)  # as in "... if $y = 1$"
     trails: bool = False
+    adds_a_condition: bool = False  # as in "if $a = 0$ and $b = 1$"
 
     @property
     def is_conditional(self) -> bool:
-        return bool(_CONDITIONAL.search(self.before) or SUPPOSING.search(self.before))
+        return self.adds_a_condition or bool(
+            _CONDITIONAL.search(self.before) or SUPPOSING.search(self.before)
+        )
 
     @property
     def is_joined(self) -> bool:
@@ -97,6 +102,8 @@ def items(spans: list[Span]) -> Iterator[Item]:
             elif last is not None and k and statement.lead in (",", ";", "gap"):
                 last.trailing.append(item)
                 item.trails = True
+            if last is not None and last.sentence == sentence and last.is_conditional:
+                item.adds_a_condition = item.before.strip(" ,~") in ("and", "or")
             last = item
             yield item
 

@@ -16,7 +16,7 @@ from derive.audit.latex.meaning import Reader
 from derive.audit.latex.parse import is_derivative, is_partial
 from derive.audit.latex.scope import Fork, InClass, as_relation
 from derive.audit.latex.sheet import Sheet
-from derive.audit.latex.vocabulary import Vocabulary
+from derive.audit.latex.vocabulary import CLASS_LETTERS, Vocabulary
 from derive.core import nodes
 from derive.core.batch import Batch
 from derive.core.errors import DerivationError
@@ -57,6 +57,13 @@ class Reading:
             ):
                 batch = (batch or labels.batch).where(labels, value)
         return batch
+
+    def described(self) -> str:
+        """The class that k stands for, and the conditions."""
+        classes = [
+            f"{k} = {int(value > 0)}" for k, value in self.choices.items() if k in CLASS_LETTERS
+        ]
+        return ", ".join([*classes, *self.given])
 
     def under(self, condition: Any, text: str) -> "Reading":
         """With one more condition: a class, a symbol's value, or an inequality."""
@@ -141,11 +148,19 @@ class Context:
             sides = split(row, r"\in")
             if test := reader.in_class(sides[0], r"\in", sides[-1]):
                 return test
-            if reader.batch(sides[-1]) or show(sides[-1]) == r"\mathbb{R}":
+            whole = (r"\mathbb{R}", r"\{0,1\}", r"\{-1,1\}", r"\{-1,+1\}", r"\{+1,-1\}")
+            if reader.batch(sides[-1]) or show(sides[-1]) in whole:
                 return None
+            if len(sides[-1]) == 1 and sides[-1][0].text in ("(", "["):
+                low, high = map(reader.value, split(sides[-1][0].parts[0], ","))
+                return sp.And(low <= reader.value(sides[0]), reader.value(sides[0]) <= high)
         sides = split(row, "=")
         if len(sides) != 2:
             return reader.condition(row)
+        if any(atom.is_sign(",") for atom in sides[1]) and all(
+            atom.kind != "name" or atom is sides[1][-1] for atom in sides[1]
+        ):
+            return None  # a listing, as in k = 0, 1
         if show(sides[0]) in reader.choices and show(sides[1]) in ("0", "1", "+1", "-1"):
             chosen = (reader.choices[show(sides[0])] > 0) == (show(sides[1]) in ("1", "+1"))
             return None if chosen else sp.false
@@ -154,7 +169,7 @@ class Context:
     def class_text(self, test: InClass) -> str:
         if not isinstance(test.labels, Labels):
             return "one class"
-        written = Reader(self.vocabulary, self.sheet, {}).written(test.labels)
+        written = self.vocabulary.written(test.labels)
         return f"{written} = {self.vocabulary.notation.label_value(test.labels, test.value)}"
 
     def _dummies(self, row: Row) -> Iterator[Atom]:

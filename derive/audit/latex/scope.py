@@ -130,7 +130,7 @@ class Scope:
             .replace("@", letter or "")
         )
         if letter is None:
-            if sums:
+            if sums and sums[-1].letter:
                 raise Unreadable(f"{name} has no index, inside a sum over {sums[-1].letter}")
             return expr
         if letter in self.bound:
@@ -206,7 +206,7 @@ class Scope:
             if batch is None or letter is None or len(batch._conditions) != 1:
                 return None
             ((labels, value),) = batch._conditions
-            return InClass(self.indexed(labels, batch, letter), value)
+            return InClass(self.indexed(labels, batch, letter or None), value)
         match = self.vocabulary.whole(left)
         if relation not in ("=", r"\ne") or not match or not isinstance(match.entry.target, Labels):
             return None
@@ -239,6 +239,8 @@ class Scope:
         match = self.vocabulary.whole(row)
         if match and INDEX_SLOTS[0] in match.slots:
             return show(match.slots[INDEX_SLOTS[0]])
+        if row and row == row_of(batch._member.replace("_@", "")):
+            return ""  # as in a sum over x in B of f(x)
         if len(row) == 1 and row[0].sub and is_index(row[0].sub):
             letter = show(row[0].sub)
             return letter if row == row_of(batch._member.replace("@", letter)) else None

@@ -21,6 +21,7 @@ SYNONYMS = {
     **_same(r"\dots", "ldots cdots dotsb dotsc dotsm"),
     **_same(r"\cdot", "times cdotp centerdot"),
     **_same(":=", "coloneqq coloneq colonequals triangleq doteq"),
+    **_same("=:", "eqqcolon eqcolon"),
     **_same(r"\implies", "Rightarrow Longrightarrow therefore"),
     **_same(r"\iff", "Leftrightarrow Longleftrightarrow"),
     **_same(r"\to", "rightarrow longrightarrow mapsto"),
@@ -87,7 +88,7 @@ BRACKETS = {
 PAIRS = {**BRACKETS, "|": "|", r"\|": r"\|", r"\left.": r"\right|"}
 CLOSERS = {*BRACKETS.values(), "|", r"\|", r"\rvert", r"\rVert"}
 
-EQUALITIES = {"=", ":=", r"\equiv"}
+EQUALITIES = {"=", ":=", "=:", r"\equiv"}
 ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
 RELATIONS = {*EQUALITIES, *ORDERS, *_commands("ne approx sim simeq propto in notin to ll gg cong")}
 OPERATORS = {"+", "-", "/", "*", *_commands("cdot pm mp")}

@@ -1,7 +1,7 @@
 """Cuts a span into statements: chains of relations, and the conditions beside them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from derive.audit.latex import signs
 from derive.audit.latex.atoms import Atom, Row, build
@@ -43,7 +43,15 @@ class Statement:
     def joined(self, links: int | None = None) -> Row:
         """The first links, or all of them, as one row."""
         pairs = list(zip(self.relations, self.sides[1:], strict=True))[:links]
-        return fenced(sum(((sign, *side) for sign, side in pairs), self.sides[0]))
+        *start, last = row = _content(sum(((sign, *side) for sign, side in pairs), self.sides[0]))
+        if (
+            self.relations[0].is_sign(r"\in")
+            and last.is_sign(")", "]")
+            and _content(self.sides[1])[0].is_sign("(", "[")
+        ):
+            # No test point lies on the end of an interval, so a half-open one may be closed.
+            row = (*start, replace(last, text=signs.BRACKETS[_content(self.sides[1])[0].text]))
+        return fenced(row)
 
     def is_exempt(self, k: int) -> bool:
         """A skip comment covers its display, or only its own row where rows are equations."""
@@ -307,7 +315,17 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
         else:
             statement.conditions, waiting = waiting, []
             found.append(statement)
-    return found + waiting
+    return [part for statement in found + waiting for part in _name_first(statement)]
+
+
+def _name_first(statement: Statement) -> list[Statement]:
+    """a = b =: c as a = b and c := b."""
+    *relations, last = statement.relations
+    if last.text != "=:":
+        return [statement]
+    *sides, name = statement.sides
+    naming = replace(statement, sides=[name, sides[-1]], relations=[replace(last, text=":=")])
+    return [replace(statement, sides=sides, relations=relations)] * bool(relations) + [naming]
 
 
 def is_empty(side: Row) -> bool:

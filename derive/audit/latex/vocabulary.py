@@ -94,13 +94,22 @@ class Vocabulary:
         slots = ",".join(INDEX_SLOTS[: len(self.batches_of(item))])
         found: list[tuple[str, Any]] = [(tex.replace("@", f"{{{slots}}}") if slots else tex, item)]
         if isinstance(item, Size):
-            found.append((f"|{notation.batch(item.batch)}|", item))
+            found += [(form % notation.batch(item.batch), item) for form in ("|%s|", r"\#%s")]
         if isinstance(item, Column) and item.batch._member != "@" and item.batch._member in tex:
             found.append((tex.replace(item.batch._member, notation.batch(item.batch)), item.batch))
         return found
 
     def batches_of(self, var: Var) -> list[Batch]:
         return [batch for batch in self.derivation._batches if batch._axis in var.axes]
+
+    def written(self, var: Var) -> str:
+        """The symbol as a message shows it."""
+        tex = self.notation.tex(var) or var.name
+        if batches := self.batches_of(var):
+            tex = tex.replace("@", ",".join(batch._index for batch in batches))
+        for k, parameter in enumerate(var.parameters):
+            tex = tex.replace(f"#{k + 1}", self.written(parameter))
+        return tex
 
     def add(self, pattern: Row, target: Any) -> None:
         """A later entry hides an earlier one that is spelt the same."""

@@ -1,0 +1,86 @@
+"""Every equation that is emitted, read back, agrees. This tests the printer as well."""
+
+import pytest
+
+from derive.audit.latex import command
+from derive.core.notation import Notation
+from derive.core.notation_file import read_notation
+from derive.emit.latex.files import latex_files
+from derive.loading import built_in
+from derive.verify.verifier import Verifier
+from support import ROOT, write_derivation
+
+FOCAL = str(ROOT / "docs" / "examples" / "focal.py")
+NOTATIONS = {
+    "gaussian_roll": (ROOT / "docs/examples/audit/notation.toml").read_text(encoding="utf-8"),
+    "kde_roll": r"""
+        coding = "-1/+1"
+        symbols = { scores = 'f(\mathbf{x}^{(@)})', bandwidth0 = 'b_-', tau = '\hat{t}' }
+        """,
+    "logistic_regression": r"""
+        coding = "0/1"
+        symbols = { theta = '\sigma(#1)', w = '\boldsymbol{\beta}', h = '\hat{y}_@' }
+        sizes = { D = 'M' }
+        """,
+    FOCAL: r"""
+        coding = "0/1"
+        symbols = { p = 'p_{t,@}', loss = '\mathrm{FL}', grad = 'g', labels = 'c' }
+        """,
+}
+ODD_SHAPES = r"""
+    k = d.given("k", Interval.open(0, 3))
+    t = d.given("t")
+    hinge = d.let("hinge", batch.mean(Max(0, 1 - y * s) ** 2))
+    d.diff("hinge_grad", hinge, s)
+    huber = d.let("huber", Piecewise((s**2 / 2, Abs(s) <= k), (k * (Abs(s) - k / 2), True)))
+    d.diff("huber_grad", batch.mean(huber), s)
+    pool = d.let("pool", log(batch.sum(exp(s / k))) * k)
+    d.diff("weight", pool, s)
+    gap = d.let("gap", batch.where(y, 1).mean(s) - batch.where(y, -1).mean(s))
+    d.let("ratio", gap / batch.mean(s**2) ** Rational(1, 3) - batch.mean(s) * batch.mean(y * s))
+    d.let("wave", atan(t) * sin(k * t) ** 2 / cosh(t) + erfc(t) * log(k) ** 2 - 2**t * 3**k)
+    d.let("special", gamma(k) + loggamma(k + 1) + Heaviside(t) + floor(t) + sign(t) + exp(t) ** 2)
+    d.let("area", Integral(exp(-k * t), (t, 0, k)), by=[Antiderivative()])
+    """
+
+
+def emitted(what, folder, notation_path=None):
+    derivation = command.load(what).derivation
+    notation = Notation()
+    if notation_path:
+        notation = read_notation(notation_path, [derivation])[derivation.name]
+    for name, text in latex_files(Verifier(derivation), notation, "test").items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return derivation
+
+
+def assert_all_agree(derivation, folder, what, notation_path=None, fragments=True):
+    files = [folder / f"{derivation.name}.tex"]
+    shown = [e for e in derivation._equations() if getattr(e, "shown", True)]
+    files += [folder / derivation.name / f"{e.name}.tex" for e in shown if fragments]
+    report = command.audit([str(file) for file in files], what, notation_path)
+    assert [str(f) for f in report.findings if f.verdict != "agrees"] == []
+    assert report.unchecked == []
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_the_committed_latex_agrees(name):
+    assert_all_agree(command.load(name).derivation, ROOT / "tex", name)
+
+
+def test_a_users_latex_agrees(tmp_path):
+    assert_all_agree(emitted(FOCAL, tmp_path), tmp_path, FOCAL)
+
+
+def test_formulas_of_other_shapes_agree(tmp_path):
+    what = str(write_derivation(tmp_path, ODD_SHAPES))
+    assert_all_agree(emitted(what, tmp_path), tmp_path, what, fragments=False)
+
+
+@pytest.mark.parametrize("what", NOTATIONS, ids=lambda what: what[-8:])
+def test_latex_in_an_authors_notation_agrees(what, tmp_path):
+    path = tmp_path / "notation.toml"
+    path.write_text(NOTATIONS[what], encoding="utf-8")
+    derivation = emitted(what, tmp_path, str(path))
+    assert_all_agree(derivation, tmp_path, what, str(path), fragments=False)
