@@ -59,11 +59,36 @@ def _piece(
         return None
     if len(coefficients) > 2:
         coefficients = [min(c, _multiplied_out(c), key=sp.count_ops) for c in coefficients]
+    coefficients = [_cancelled(c) for c in coefficients]
     if not weight.has(phi, Hazard) and rest.has(phi, Hazard):  # let each density take its divisor
         sized = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if degrees(factor)))
         weight /= sized
         coefficients = [sp.Add(*(sized * x for x in sp.Add.make_args(c))) for c in coefficients]
     return Piece(batch, 1 / recogniser(1 / scale), weight, coefficients)
+
+
+def _cancelled(expr: Expr) -> Expr:
+    """With terms merged that a root makes cancel: b**2/c**2 - 1 is -1/c**2 if c**2 = 1 + b**2."""
+    squares = {
+        q**2: q.definition.base
+        for q in sp.ordered(expr.atoms(Quantity))
+        if q.definition.is_Pow and q.definition.exp == S.Half and q.definition.base.is_Add
+    }
+    curves = {curve: sp.Dummy() for curve in sp.ordered(expr.atoms(Phi, phi))}
+    if not (expr.is_Add and squares and curves):
+        return expr
+    terms = sp.Add.make_args(sp.expand_mul(expr.xreplace(curves)))
+    groups = sp.sift(terms, lambda term: term.as_independent(*curves.values(), as_Add=False)[1])
+    # Curves with one factor stay together, since the runtime protects their difference.
+    by_factor: dict[Expr, Expr] = {}
+    for curve, group in groups.items():
+        above, below = sp.Add(*(term / curve for term in group)).as_numer_denom()
+        if (above := sp.expand_mul(above.xreplace(squares))).is_Add:
+            return expr
+        number, factor = (above / below).as_coeff_Mul()
+        by_factor[factor] = by_factor.get(factor, S.Zero) + number * curve
+    merged = sp.Add(*(factor * curve for factor, curve in by_factor.items()))
+    return merged.xreplace({v: k for k, v in curves.items()}) if len(groups) < len(terms) else expr
 
 
 def _multiplied_out(expr: Expr) -> Expr:
