@@ -60,7 +60,8 @@ class _Comparison:
         self._ordinary = [point for where, point in points if where is None]
         self._extreme = [(where, point) for where, point in points if where is not None]
         defined = (point for point in self._ordinary if self._is_defined(point))
-        self._first = next(defined, None) or _no_reference()
+        first = next(defined, None)
+        self._first = _no_reference() if first is None else first
 
     def _is_defined(self, point: Point) -> bool:
         try:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -80,8 +81,7 @@ class Slips:
             return new
 
         if slips not in self._oracles:
-            table = {q: rewritten(self._formula(q)) for q in self._quantities}
-            self._oracles[slips] = Oracle(table.__getitem__)
+            self._oracles[slips] = Oracle(cache(lambda q: rewritten(self._formula(q))))
         return self._oracles[slips]
 
     def _of_inputs(self) -> Iterator[Slip]:
