@@ -615,14 +615,19 @@ def partial_aoc_loss_and_grad(
     v_high = term_2 + u_high * c
     term_3 = term * c
     mass_2 = _Phi_between(v_low, v_high, term_3)
-    term_4 = _phi_between(v_low, v_high, term_3) + a * b * mass_2 / c
+    term_4 = _phi_between(v_low, v_high, term_3)
     z = a / c
     density = _phi(z, sigma1)
     weight0 = density / mass / c / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (mass_2, -term_4 * sigma0_free / c))
+    piece0 = _polynomial(
+        class0, sigma0, weight0, (mass_2, -sigma0_free * (term_4 + a * b * mass_2 / c) / c)
+    )
     weight1 = density / mass / c / n1
     piece1 = _polynomial(
-        class1, sigma1, weight1, (-mass_2, b * term_4 * sigma1_free / c - a * mass_2 * sigma1_free)
+        class1,
+        sigma1,
+        weight1,
+        (-mass_2, b * term_4 * sigma1_free / c - a * mass_2 * sigma1_free / c**2),
     )
     grad = _by_class(scores, piece0, piece1)
     return _scalar(partial_aoc), grad
@@ -924,10 +929,13 @@ def aoc_loss_hvp(
 
 Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
+# A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    if length <= size:
+        return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
@@ -963,12 +971,19 @@ def _one_per_sample(name: str, value: ArrayLike) -> Array:
     return array
 
 
+def _is_finite(array: Array) -> bool:
+    """In float64, which a long double may exceed."""
+    wide = array.astype(np.float64) if array.itemsize > 8 else array
+    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
+
+
 def _require_finite(name: str, array: Array) -> None:
+    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+        return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first = np.argwhere(~finite)[0]
+        if not _is_finite(rows[block]):
+            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
             found, place = rows[block][tuple(first)], block.start + first[0]
             raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
 
@@ -1002,8 +1017,10 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     value = float(value)
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
+    for word, end in limits.items():
+        limits[word] = float(end)
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **{word: float(end) for word, end in limits.items()}))
+    return np.float64(_within(name, value, **limits))
 
 
 def _whole_number(name: str, value: Any, **limits: Any) -> int:
@@ -1052,7 +1069,7 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.isnan(array).any():
+    if np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -1081,21 +1098,26 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(condition, chosen, otherwise)
 
 
-class _Members(NamedTuple):
+class _Members:
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    mask: Array | None
-    wanted: bool
-    size: int
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self._found: dict[int, Array] = {}
 
-    def indices(self, block: slice) -> Any:
+    def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
+        if block.start in self._found:
+            return self._found[block.start].astype(np.intp, copy=False)
         assert self.mask is not None
-        return (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        return places
 
     def read(self, column: Array, block: slice) -> Array:
         """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block].take(self.indices(block))
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
         return values.astype(np.float64, copy=False)
 
 
@@ -1136,19 +1158,19 @@ def _sweep(
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
-            entries, count = [entry.take(indices) for entry in entries], len(indices)
+            entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
         for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
             if kind == "each":
                 store[block] = _defined(term)
             elif kind == "max":
-                store.append(np.max(term))
+                store.append(np.maximum.reduce(term, axis=None))
             else:
                 store.append(_share_of_mean(term, count, members.size))
     for k, kind in enumerate(kinds):
         if kind != "each":
-            kept[k] = np.max(kept[k]) if kind == "max" else np.add.reduce(kept[k])
+            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
         elif like is not None:
             kept[k] = kept[k].reshape(like.shape)
     return kept
@@ -1162,7 +1184,7 @@ def _as_numbers(entries: Array) -> Array:
 
 
 def _share_of_mean(terms: Any, count: int, size: int) -> Any:
-    if not np.ndim(terms):
+    if not getattr(terms, "ndim", 0):
         return terms * (count / size)
     total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
     return total / size if math.isfinite(total) else np.add.reduce(terms / size)
@@ -1178,10 +1200,12 @@ def _grid_mean(terms: Any) -> Any:
 
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
+# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
+_Summary: TypeAlias = tuple[int, float, float, float]
 
 
 class _Moments(NamedTuple):
-    """The mean is pivot + rest: the nearest float, and what that leaves out."""
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
 
     pivot: float
     rest: float
@@ -1205,10 +1229,17 @@ def _deviation(values: Array, centre: Any) -> Any:
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     """Each class's mean and standard deviation (divisor n), in one pass over the column."""
     flat = column.reshape(-1)
-    parts: list[list[tuple[int, float, float, float]]] = [[] for _ in classes]
+    parts: list[list[_Summary]] = [[] for _ in classes]
+    smallest = min(classes, key=lambda members: members.size)
     for block in _blocks(len(flat)):
         for found, members in zip(parts, classes, strict=True):
-            found += _summary(members.read(flat, block))
+            guess = found[-1][1] if found else None
+            if members.mask is smallest.mask and members.wanted != smallest.wanted:
+                # Blanking the smaller class is quicker than gathering the larger one.
+                values = flat[block].astype(np.float64, copy=False)
+                found += _summary(values, guess, without=smallest.indices(block))
+            else:
+                found += _summary(members.read(flat, block), guess)
     results = []
     for found, members in zip(parts, classes, strict=True):
         pivot, rest, squares = _merged(found, members.size)
@@ -1234,23 +1265,32 @@ def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
 
 
-def _summary(values: Array) -> list[tuple[int, float, float, float]]:
-    """[(count, pivot, rest, sum of squared deviations)], or [] for no values."""
-    count = len(values)
+def _summary(
+    values: Array, pivot: float | None = None, without: Array | None = None
+) -> list[_Summary]:
+    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
+    count = len(values) if without is None else len(values) - len(without)
     if not count:
         return []
-    pivot = float(np.add.reduce(values)) / count
+    if pivot is None:
+        own = values
+        if without is not None:
+            own = values.copy()
+            own[without] = 0
+        pivot = float(np.add.reduce(own)) / count
     while True:
         deviations = values - pivot
+        if without is not None:
+            deviations[without] = 0
         rest = float(np.add.reduce(deviations)) / count
-        squares = float(np.add.reduce(np.square(deviations, out=deviations)))
-        # A spread of a few ulps needs the very nearest pivot; a constant class then gives 0.
-        if not 4 * count * rest * rest > squares or pivot + rest == pivot:
+        squares = float(np.add.reduce(np.square(deviations, deviations)))
+        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
+        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
             return [(count, pivot, rest, squares - count * rest * rest)]
         pivot += rest
 
 
-def _merged(parts: list[tuple[int, float, float, float]], size: int) -> tuple[float, float, float]:
+def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     if len(parts) == 1:
         return parts[0][1:]
     counts, pivots, rests, squares = np.array(parts).T
@@ -1308,7 +1348,7 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
         largest.evaluate(values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
-            own = values.take(indices).astype(np.float64, copy=False)
+            own = values[indices].astype(np.float64, copy=False)
             piece.evaluate(own, own)
             out[indices] = own
         if result.dtype != np.float64:

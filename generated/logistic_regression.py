@@ -8,7 +8,7 @@ import math
 import numbers
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -364,10 +364,13 @@ def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Ar
 
 Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
+# A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    if length <= size:
+        return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
@@ -403,12 +406,19 @@ def _one_per_sample(name: str, value: ArrayLike) -> Array:
     return array
 
 
+def _is_finite(array: Array) -> bool:
+    """In float64, which a long double may exceed."""
+    wide = array.astype(np.float64) if array.itemsize > 8 else array
+    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
+
+
 def _require_finite(name: str, array: Array) -> None:
+    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+        return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first = np.argwhere(~finite)[0]
+        if not _is_finite(rows[block]):
+            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
             found, place = rows[block][tuple(first)], block.start + first[0]
             raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
 
@@ -489,7 +499,7 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.isnan(array).any():
+    if np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -509,21 +519,26 @@ def _times_log(weight: Any, logarithm: Any) -> Any:
     return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)
 
 
-class _Members(NamedTuple):
+class _Members:
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    mask: Array | None
-    wanted: bool
-    size: int
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self._found: dict[int, Array] = {}
 
-    def indices(self, block: slice) -> Any:
+    def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
+        if block.start in self._found:
+            return self._found[block.start].astype(np.intp, copy=False)
         assert self.mask is not None
-        return (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        return places
 
     def read(self, column: Array, block: slice) -> Array:
         """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block].take(self.indices(block))
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
         return values.astype(np.float64, copy=False)
 
 
@@ -551,19 +566,19 @@ def _sweep(
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
-            entries, count = [entry.take(indices) for entry in entries], len(indices)
+            entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
         for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
             if kind == "each":
                 store[block] = _defined(term)
             elif kind == "max":
-                store.append(np.max(term))
+                store.append(np.maximum.reduce(term, axis=None))
             else:
                 store.append(_share_of_mean(term, count, members.size))
     for k, kind in enumerate(kinds):
         if kind != "each":
-            kept[k] = np.max(kept[k]) if kind == "max" else np.add.reduce(kept[k])
+            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
         elif like is not None:
             kept[k] = kept[k].reshape(like.shape)
     return kept
@@ -577,10 +592,13 @@ def _as_numbers(entries: Array) -> Array:
 
 
 def _share_of_mean(terms: Any, count: int, size: int) -> Any:
-    if not np.ndim(terms):
+    if not getattr(terms, "ndim", 0):
         return terms * (count / size)
     total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
     return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+
+
+_RUN = 32
 
 
 def _vector(name: str, value: ArrayLike) -> Array:
@@ -632,17 +650,33 @@ def _row_dots(name: str, rows: Array, vector: Array) -> Array:
 
 
 def _row_sum(weights: Array, rows: Array, columns: Array | None = None) -> Array:
-    """The weighted sum of the rows, or of their outer products with those of `columns`."""
-    total: Any = 0.0
-    for block in _row_blocks(rows):
-        left = rows[block].astype(np.float64, copy=False)
-        if columns is None:
-            total = total + weights[block] @ left
-        else:
-            total = total + (left.T * weights[block]) @ columns[block].astype(
-                np.float64, copy=False
-            )
-    return np.asarray((total + total.T) / 2 if columns is rows else total)
+    """The weighted sum of the rows, or of their outer products with those of `columns`.
+
+    A matrix product adds term after term, so its error grows with their number. It is given short
+    runs of rows, and those are added in pairs.
+    """
+    run = _RUN if columns is None else max(_RUN, columns.shape[1])
+
+    def between(start: int, stop: int) -> Array:
+        runs, left_over = divmod(stop - start, run)
+        if (runs and left_over) or (runs > 1 and rows[start:stop].size > 8 * _BLOCK):
+            cut = start + run * (runs if left_over else runs // 2)
+            return between(start, cut) + between(cut, stop)
+
+        def stacked(array: Array) -> Array:
+            part = array[start:stop].astype(np.float64, copy=False)
+            return part.reshape(runs or 1, left_over or run, -1)
+
+        left = stacked(weights) if columns is None else stacked(weights) * stacked(rows)
+        sums = left.mT @ stacked(rows if columns is None else columns)
+        while len(sums) > 1:
+            half = len(sums) // 2
+            sums[:half] += sums[-half:]
+            sums = sums[:-half]
+        return np.asarray(sums[0])
+
+    total = between(0, len(rows))
+    return total[0] if columns is None else (total + total.T) / 2 if columns is rows else total
 
 
 def _shaped_like(value: Array, like: Array) -> Array:
@@ -650,8 +684,10 @@ def _shaped_like(value: Array, like: Array) -> Array:
 
 
 def _sigmoid(t: Any) -> Any:
-    small = np.exp(-np.abs(t))
-    return np.maximum(small, t >= 0) / (1 + small)
+    plain = 1 / (1 + np.exp(-t))
+    if np.minimum.reduce(t, axis=None, initial=0) > -700:
+        return plain
+    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
 
 
 def _log_sigmoid(t: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +10,26 @@ from derive.emit.runtime.numpy.arrays import Array, _blocks
 from derive.emit.runtime.numpy.results import _defined, _float_type
 
 
-class _Members(NamedTuple):
+class _Members:
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    mask: Array | None
-    wanted: bool
-    size: int
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self._found: dict[int, Array] = {}
 
-    def indices(self, block: slice) -> Any:
+    def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
+        if block.start in self._found:
+            return self._found[block.start].astype(np.intp, copy=False)
         assert self.mask is not None
-        return (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        return places
 
     def read(self, column: Array, block: slice) -> Array:
         """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block].take(self.indices(block))
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
         return values.astype(np.float64, copy=False)
 
 
@@ -65,19 +70,19 @@ def _sweep(
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
-            entries, count = [entry.take(indices) for entry in entries], len(indices)
+            entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
         for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
             if kind == "each":
                 store[block] = _defined(term)
             elif kind == "max":
-                store.append(np.max(term))
+                store.append(np.maximum.reduce(term, axis=None))
             else:
                 store.append(_share_of_mean(term, count, members.size))
     for k, kind in enumerate(kinds):
         if kind != "each":
-            kept[k] = np.max(kept[k]) if kind == "max" else np.add.reduce(kept[k])
+            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
         elif like is not None:
             kept[k] = kept[k].reshape(like.shape)
     return kept
@@ -91,7 +96,7 @@ def _as_numbers(entries: Array) -> Array:
 
 
 def _share_of_mean(terms: Any, count: int, size: int) -> Any:
-    if not np.ndim(terms):
+    if not getattr(terms, "ndim", 0):
         return terms * (count / size)
     total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
     return total / size if math.isfinite(total) else np.add.reduce(terms / size)

@@ -43,12 +43,19 @@ def _one_per_sample(name: str, value: ArrayLike) -> Array:
     return array
 
 
+def _is_finite(array: Array) -> bool:
+    """In float64, which a long double may exceed."""
+    wide = array.astype(np.float64) if array.itemsize > 8 else array
+    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
+
+
 def _require_finite(name: str, array: Array) -> None:
+    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+        return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first = np.argwhere(~finite)[0]
+        if not _is_finite(rows[block]):
+            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
             found, place = rows[block][tuple(first)], block.start + first[0]
             raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
 
@@ -82,8 +89,10 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     value = float(value)
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
+    for word, end in limits.items():
+        limits[word] = float(end)
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **{word: float(end) for word, end in limits.items()}))
+    return np.float64(_within(name, value, **limits))
 
 
 def _whole_number(name: str, value: Any, **limits: Any) -> int:

@@ -7,8 +7,10 @@ import numpy as np
 
 
 def _sigmoid(t: Any) -> Any:
-    small = np.exp(-np.abs(t))
-    return np.maximum(small, t >= 0) / (1 + small)
+    plain = 1 / (1 + np.exp(-t))
+    if np.minimum.reduce(t, axis=None, initial=0) > -700:
+        return plain
+    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
 
 
 def _log_sigmoid(t: Any) -> Any:

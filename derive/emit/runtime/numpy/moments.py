@@ -1,7 +1,7 @@
 """Means and standard deviations that keep their digits at any offset and scale."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from derive.emit.runtime.numpy.inputs import _require_finite
 
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
+# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
+_Summary: TypeAlias = tuple[int, float, float, float]
 
 
 class _Moments(NamedTuple):
-    """The mean is pivot + rest: the nearest float, and what that leaves out."""
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
 
     pivot: float
     rest: float
@@ -38,10 +40,17 @@ def _deviation(values: Array, centre: Any) -> Any:
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     """Each class's mean and standard deviation (divisor n), in one pass over the column."""
     flat = column.reshape(-1)
-    parts: list[list[tuple[int, float, float, float]]] = [[] for _ in classes]
+    parts: list[list[_Summary]] = [[] for _ in classes]
+    smallest = min(classes, key=lambda members: members.size)
     for block in _blocks(len(flat)):
         for found, members in zip(parts, classes, strict=True):
-            found += _summary(members.read(flat, block))
+            guess = found[-1][1] if found else None
+            if members.mask is smallest.mask and members.wanted != smallest.wanted:
+                # Blanking the smaller class is quicker than gathering the larger one.
+                values = flat[block].astype(np.float64, copy=False)
+                found += _summary(values, guess, without=smallest.indices(block))
+            else:
+                found += _summary(members.read(flat, block), guess)
     results = []
     for found, members in zip(parts, classes, strict=True):
         pivot, rest, squares = _merged(found, members.size)
@@ -67,23 +76,32 @@ def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
 
 
-def _summary(values: Array) -> list[tuple[int, float, float, float]]:
-    """[(count, pivot, rest, sum of squared deviations)], or [] for no values."""
-    count = len(values)
+def _summary(
+    values: Array, pivot: float | None = None, without: Array | None = None
+) -> list[_Summary]:
+    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
+    count = len(values) if without is None else len(values) - len(without)
     if not count:
         return []
-    pivot = float(np.add.reduce(values)) / count
+    if pivot is None:
+        own = values
+        if without is not None:
+            own = values.copy()
+            own[without] = 0
+        pivot = float(np.add.reduce(own)) / count
     while True:
         deviations = values - pivot
+        if without is not None:
+            deviations[without] = 0
         rest = float(np.add.reduce(deviations)) / count
-        squares = float(np.add.reduce(np.square(deviations, out=deviations)))
-        # A spread of a few ulps needs the very nearest pivot; a constant class then gives 0.
-        if not 4 * count * rest * rest > squares or pivot + rest == pivot:
+        squares = float(np.add.reduce(np.square(deviations, deviations)))
+        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
+        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
             return [(count, pivot, rest, squares - count * rest * rest)]
         pivot += rest
 
 
-def _merged(parts: list[tuple[int, float, float, float]], size: int) -> tuple[float, float, float]:
+def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     if len(parts) == 1:
         return parts[0][1:]
     counts, pivots, rests, squares = np.array(parts).T

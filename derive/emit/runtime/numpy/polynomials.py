@@ -58,7 +58,7 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
         largest.evaluate(values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
-            own = values.take(indices).astype(np.float64, copy=False)
+            own = values[indices].astype(np.float64, copy=False)
             piece.evaluate(own, own)
             out[indices] = own
         if result.dtype != np.float64:

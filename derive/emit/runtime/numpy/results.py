@@ -17,7 +17,7 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.isnan(array).any():
+    if np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 

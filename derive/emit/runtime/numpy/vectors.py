@@ -9,6 +9,8 @@ from derive.emit.runtime.numpy.arrays import _BLOCK, Array, _blocks
 from derive.emit.runtime.numpy.inputs import _real_array, _require_finite
 from derive.emit.runtime.numpy.results import _defined, _float_type
 
+_RUN = 32
+
 
 def _vector(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
@@ -63,17 +65,33 @@ def _row_dots(name: str, rows: Array, vector: Array) -> Array:
 
 
 def _row_sum(weights: Array, rows: Array, columns: Array | None = None) -> Array:
-    """The weighted sum of the rows, or of their outer products with those of `columns`."""
-    total: Any = 0.0
-    for block in _row_blocks(rows):
-        left = rows[block].astype(np.float64, copy=False)
-        if columns is None:
-            total = total + weights[block] @ left
-        else:
-            total = total + (left.T * weights[block]) @ columns[block].astype(
-                np.float64, copy=False
-            )
-    return np.asarray((total + total.T) / 2 if columns is rows else total)
+    """The weighted sum of the rows, or of their outer products with those of `columns`.
+
+    A matrix product adds term after term, so its error grows with their number. It is given short
+    runs of rows, and those are added in pairs.
+    """
+    run = _RUN if columns is None else max(_RUN, columns.shape[1])
+
+    def between(start: int, stop: int) -> Array:
+        runs, left_over = divmod(stop - start, run)
+        if (runs and left_over) or (runs > 1 and rows[start:stop].size > 8 * _BLOCK):
+            cut = start + run * (runs if left_over else runs // 2)
+            return between(start, cut) + between(cut, stop)
+
+        def stacked(array: Array) -> Array:
+            part = array[start:stop].astype(np.float64, copy=False)
+            return part.reshape(runs or 1, left_over or run, -1)
+
+        left = stacked(weights) if columns is None else stacked(weights) * stacked(rows)
+        sums = left.mT @ stacked(rows if columns is None else columns)
+        while len(sums) > 1:
+            half = len(sums) // 2
+            sums[:half] += sums[-half:]
+            sums = sums[:-half]
+        return np.asarray(sums[0])
+
+    total = between(0, len(rows))
+    return total[0] if columns is None else (total + total.T) / 2 if columns is rows else total
 
 
 def _identity(vector: Array) -> Array:
