@@ -93,6 +93,13 @@ def test_equations_side_by_side_are_each_judged(audit, joint):
     assert verdicts(audit(rf"\[ {RIGHT} {joint} {WRONG} \]")) == ["agrees", "disagrees"]
 
 
+@pytest.mark.parametrize(
+    "joint", [r"\text{ if } y_i = 1,", r"\text{ for } x > 0, \qquad", r"\text{ given }"]
+)
+def test_an_equation_after_a_condition_is_judged(audit, joint):
+    assert verdicts(audit(rf"\[ {RIGHT} {joint} {WRONG} \]")) == ["agrees", "disagrees"]
+
+
 def test_a_chain_goes_on_in_the_next_span(audit):
     text = f"${RIGHT}$ (1)\n\n$= \\hat F_0^{{-1}}(\\alpha)$"
     assert brief(audit(text, "notes.md")) == [(1, "agrees"), (3, "disagrees")]

@@ -1,5 +1,7 @@
 """Every equation that is emitted, read back, agrees. This tests the printer as well."""
 
+import re
+
 import pytest
 
 from derive.audit.latex import command
@@ -11,6 +13,8 @@ from derive.verify.verifier import Verifier
 from support import ROOT, write_derivation
 
 FOCAL = str(ROOT / "docs" / "examples" / "focal.py")
+RELATION = re.compile(r"[ &](?:=|<|>|\\le|\\ge) ")
+CONDITIONS = re.compile(r"%.*|\\text\{(?:if|at) \}.*|\[[^][]* = [-+]?[01]\]")
 NOTATIONS = {
     "gaussian_roll": (ROOT / "docs/examples/audit/notation.toml").read_text(encoding="utf-8"),
     "kde_roll": r"""
@@ -62,6 +66,11 @@ def assert_all_agree(derivation, folder, what, notation_path=None, fragments=Tru
     report = command.audit([str(file) for file in files], what, notation_path)
     assert [str(f) for f in report.findings if f.verdict != "agrees"] == []
     assert report.unchecked == []
+    # Each relation sign is accounted for, so no equation went unseen.
+    for file in files:
+        text = CONDITIONS.sub("", file.read_text(encoding="utf-8"))
+        found = [finding for finding in report.findings if finding.file == str(file)]
+        assert len(found) == len(RELATION.findall(text)), file
 
 
 @pytest.mark.parametrize("name", built_in())

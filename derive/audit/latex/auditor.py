@@ -22,6 +22,7 @@ from derive.audit.latex.sheet import Local, Sheet
 from derive.audit.latex.statements import Statement
 from derive.audit.latex.vocabulary import Vocabulary
 from derive.core.deadline import OutOfTime, deadline
+from derive.core.errors import DerivationError
 from derive.core.symbols import Labels, Quantity, Size, Var
 
 Verdict = tuple[str, str]
@@ -69,7 +70,7 @@ class Auditor:
             return
         for k, relation in enumerate(statement.relations):
             is_order = relation.text in signs.ORDERS
-            if not (statement.is_equality(k) or (is_order and span.is_display and not item.trails)):
+            if not (statement.is_equality(k) or (is_order and span.is_display)):
                 continue
             verdict = _MARKED if statement.is_exempt(k) else self._guarded(item, statement, k)
             if is_order and verdict[0] == UNREADABLE:
@@ -86,6 +87,8 @@ class Auditor:
         except limits.TOO_LARGE:
             return UNREADABLE, "undecided: it is too large to evaluate"
         except limits.SENSELESS as error:
+            if isinstance(error, DerivationError) and error.where:
+                raise  # a fault in the derivation's own file
             return UNREADABLE, f"undecided: it cannot be evaluated ({' '.join(str(error).split())})"
 
     def _link(self, item: Item, statement: Statement, k: int) -> Verdict:

@@ -7,6 +7,7 @@ from derive.audit.latex.tokens import PARAGRAPH, Token
 from derive.core.errors import DerivationError
 
 SPACES = (" ", "\n")
+_LONGEST_OPTION = 200
 _COMMANDS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _DOCUMENT_COMMANDS = (r"\NewDocumentCommand", r"\RenewDocumentCommand", r"\DeclareDocumentCommand")
 _STRUCTURE = {"$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\ensuremath", r"\input", r"\include"}
@@ -65,7 +66,8 @@ class Stream:
 
     def _until(self, opener: str, closer: str) -> list[Token] | None:
         depth = 0
-        for k in range(min(len(self._rest), limits.EQUATION_TOKENS)):
+        longest = limits.EQUATION_TOKENS if opener == "{" else _LONGEST_OPTION
+        for k in range(min(len(self._rest), longest)):
             text = self._rest[-1 - k].text
             if text == closer and not depth:
                 inside = self._rest[len(self._rest) - k :][::-1]

@@ -112,7 +112,16 @@ def _bind(scope: Scope, atom: Atom, body: Body) -> tuple[Given, Expr]:
     if isinstance(declared, Var) and not declared.axes and not isinstance(declared, Size):
         scope.twins[var] = declared
     with scope.binding(atom, var):
-        return var, _through_names(scope, body(), var)
+        inside = _through_names(scope, body(), var)
+    if (
+        isinstance(declared, Given)
+        and isinstance(inside, nodes.At)
+        and inside.values == {declared: var}
+        and not inside.args[0].has(declared)
+    ):
+        # Names depend on it, so its domain has to hold after all, and a proof may use that.
+        return declared, inside.args[0].xreplace({var: declared})
+    return var, inside
 
 
 def _through_names(scope: Scope, expr: Expr, var: Expr) -> Expr:

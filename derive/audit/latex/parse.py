@@ -137,7 +137,13 @@ def _sign(row: Row, vocabulary: Vocabulary) -> Lexeme:
 
 def is_derivative(fraction: Atom) -> bool:
     top, bottom = fraction.parts
-    return bool(top and len(bottom) > 1 and is_partial(top[0]) and top[0].text == bottom[0].text)
+    return bool(
+        top
+        and len(bottom) > 1
+        and is_partial(top[0])
+        and is_partial(bottom[0])
+        and top[0].text == bottom[0].text
+    )
 
 
 def _slashed_derivative(row: Row, vocabulary: Vocabulary) -> int:
@@ -148,6 +154,7 @@ def _slashed_derivative(row: Row, vocabulary: Vocabulary) -> int:
         or not row[slash].is_sign("/")
         or len(row) < slash + 3
         or row[slash + 1].text != row[0].text
+        or not is_partial(row[slash + 1])
     ):
         return 0
     match = vocabulary.match(row, slash + 2)

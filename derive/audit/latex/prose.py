@@ -26,9 +26,8 @@ _DEFINING = _ending("let|define|defining|denote|write|writing")
 _TRAILING = re.compile(rf"[\s,(~]*(?:{CONDITION_WORDS})[\s~]*", re.IGNORECASE)
 _CASE = re.compile(r"(?:^|\n|\.)[\s#\d.()\[-]*case\b[^.]{0,12}$", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<!\bi\.e)(?<!\be\.g)[.?!](?:\s|$)")
-_EQUALS = signs.EQUALITIES | {
-    name for name, same in signs.SYNONYMS.items() if same in signs.EQUALITIES
-}
+_EQUALS = signs.spellings(signs.EQUALITIES)
+_RELATIONS = signs.spellings(signs.RELATIONS)
 
 
 @dataclass(eq=False)
@@ -82,6 +81,8 @@ def items(spans: list[Span]) -> Iterator[Item]:
         try:
             if span.problem:
                 raise Unreadable(span.problem)
+            if _RELATIONS.isdisjoint(token.text.strip() for token in span.tokens):
+                continue
             with deadline(limits.SECONDS):
                 found = statements(span)
         except (Unreadable, OutOfTime) as problem:

@@ -52,6 +52,12 @@ SYNONYMS = {
     **_same("\\\\", "cr newline"),
     **_same("'", "prime"),
 }
+
+
+def spellings(signs: set[str]) -> set[str]:
+    return signs | {name for name, same in SYNONYMS.items() if same in signs}
+
+
 IGNORED = {
     *_commands(", ; : ! > / par displaystyle textstyle scriptstyle scriptscriptstyle limits"),
     *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),

@@ -56,7 +56,7 @@ class Statement:
     def is_exempt(self, k: int) -> bool:
         """A skip comment covers its display, or only its own row where rows are equations."""
         span, (line, end_line) = self.span, self.lines(k)
-        if span.opener not in signs.ROWWISE:
+        if span.opener not in signs.ROWWISE or not span.skips:
             return bool(span.skips)
         rows = {token.line for token in span.tokens if token.text in ("=", "&")}
         return any(
@@ -215,6 +215,8 @@ def _is_remark(row: Row, k: int) -> bool:
     """Whether words, or an equation's number, stand apart from here to the end of the row."""
     if not k or not row[k - 1].is_sign("&", r"\quad", ",", ";", "."):
         return row[k].kind == "text" and row[k].text.startswith("(") and k == len(row) - 1
+    if row[k].kind not in ("word", "text") and row[k].text not in ("(", "[", r"\because"):
+        return False
     before, rest = _content(row[:k]), _content(unpunctuated(row[k:]))
     if not rest or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
         return False
@@ -237,6 +239,7 @@ def _connective(atom: Atom) -> str | None:
 def _pieces(row: Row) -> list[tuple[str, Row]]:
     """The parts between commas, words and wide gaps, each with the separator before it."""
     depths, pieces, start, lead = _depths(row), [], 0, ""
+    last = max((k for k, atom in enumerate(row) if atom.is_sign(*signs.RELATIONS)), default=0)
     hard = [
         not depths[k] and bool(atom.is_sign(",", ";", *signs.IMPLICATIONS) or _connective(atom))
         for k, atom in enumerate(row)
@@ -250,13 +253,16 @@ def _pieces(row: Row) -> list[tuple[str, Row]]:
                 pieces.append((lead, row[start:k]))
                 lead, start = "remark", k + (atom.kind in ("word", "text"))
                 continue
-        elif atom.is_sign(r"\quad", "&") and _is_gap(row, start, k, hard):
+        elif atom.is_sign(r"\quad", "&") and k < last and _is_gap(row, start, k, hard):
             separator = "gap"
         else:
             continue
         if _content(row[start:k]):
             pieces.append((lead, row[start:k]))
-            lead = "condition" if lead == "condition" and separator in (",", "and") else separator
+            goes_on = separator in (",", "and") and not any(
+                a.is_sign(r"\quad", "&") for a in row[k + 1 : k + 2]
+            )
+            lead = "condition" if lead == "condition" and goes_on else separator
         elif separator not in ("gap", ","):
             lead = separator
         start = k + 1
@@ -308,7 +314,10 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
         statement = Statement(
             span, sides, relations, lead=lead, is_implied=lead in signs.IMPLICATIONS
         )
-        if lead == "condition" and found:
+        if lead == "condition" and statement.is_equality(0) and any(map(_is_a_formula, sides)):
+            statement.lead = ","  # it may be an equation, so it must not go unjudged
+            found.append(statement)
+        elif lead == "condition" and found:
             found[-1].conditions.append(statement)
         elif lead == "condition":
             waiting.append(statement)
@@ -316,6 +325,14 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
             statement.conditions, waiting = waiting, []
             found.append(statement)
     return [part for statement in found + waiting for part in _name_first(statement)]
+
+
+def _is_a_formula(side: Row) -> bool:
+    """More than a symbol, a number or a plain product."""
+    side = _content(side)
+    has_names = any(a.kind == "name" for atom in side for a in (atom, *sum(atom.parts, ())))
+    is_compound = any(a.parts for a in side) or any(a.is_sign("+", "-", "/") for a in side[1:])
+    return has_names and is_compound and [atom.text for atom in side[:3]] != ["1", "-", "k"]
 
 
 def _name_first(statement: Statement) -> list[Statement]:
