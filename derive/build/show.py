@@ -5,7 +5,7 @@ import difflib
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.notation import Notation
-from derive.core.symbols import Quantity
+from derive.core.symbols import Quantity, interval_text
 from derive.emit.latex.equations import typeset
 from derive.emit.plain import equation_text, plain_text
 from derive.loading import load
@@ -49,4 +49,4 @@ def _steps(verifier: Verifier, equation: Equation) -> list[str]:
         lines.append(f"to prove, the printed layout: {plain_text(equation.layout)}")
     reach = verifier.graph.reach(equation if isinstance(equation, Quantity) else equation.left)
     conditions = sorted((q for q in reach if getattr(q, "conditional", False)), key=str)
-    return lines + [f"assuming {q.name} is in {q.domain}" for q in conditions]
+    return lines + [f"assuming {q.name} lies in {interval_text(q.domain)}" for q in conditions]

@@ -13,7 +13,7 @@ from derive.core.functions import Phi, phi, sigmoid
 from derive.core.graph import Graph
 from derive.core.nodes import Mean
 from derive.core.steps import Substitute
-from derive.core.symbols import Var, bounds
+from derive.core.symbols import Var
 
 CONVERGES = "the integral converges"
 
@@ -100,11 +100,8 @@ def require_smooth(side: Expr, var: Var, start: Expr, graph: Graph, work: Work) 
 def _require_continuous(function: Expr, var: Var, ends: tuple[Expr, ...], work: Work) -> None:
     """Without this, -1/x would integrate 1/x**2 over [-1, 1] to -2."""
     work.free.add(var)
-    low, high = bounds(var.domain)[:2]
     for end in ends:
-        for edge, relation in ((low, ">="), (high, "<=")):
-            if edge.is_finite:
-                work.require(f"the range lies in the domain of {var}", end, edge, relation)
+        work.require_inside(var, end, closure=True)
     for node in sp.preorder_traversal(function):
         if not node.args or not node.has(var) or isinstance(node, _CONTINUOUS):
             continue

@@ -134,7 +134,7 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
 
 
 def factored(expr: Expr) -> Expr:
-    """`expr` with the factors that all terms of a sum share taken out. Functions stay as they are."""
+    """`expr` with the factors that a sum's terms share taken out. Functions stay as they are."""
     weight, powers = _factors(expr)
     return sp.Mul(weight, *(base**power for base, power in powers.items()))
 

@@ -38,7 +38,7 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
     if root is not None:
         at_root = substitute(residual, graph, {unknown: root})
         work.require("the inverse solves the equation", at_root, S.Zero)
-        _require_in_domain(root, unknown, work)
+        work.require_inside(unknown, root)
         return root
     for end, side, sign in zip(bounds(unknown.domain)[:2], "+-", "<>", strict=True):
         try:
@@ -47,13 +47,6 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
         except Stuck:
             work.lemmas.add(SOME_ROOT)
     return Root(residual, unknown)
-
-
-def _require_in_domain(value: Expr, unknown: Var, work: Work) -> None:
-    low, high, low_open, high_open = bounds(unknown.domain)
-    for end, relation in ((low, ">" if low_open else ">="), (high, "<" if high_open else "<=")):
-        if end.is_finite:
-            work.require(f"the solution lies in the domain of {unknown}", value, end, relation)
 
 
 def _invert(expr: Expr, value: Expr, unknown: Var) -> Expr | None:

@@ -1,10 +1,13 @@
 """The record of working out one equation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sympy import Expr, S
+from sympy import Expr, Rel, S
 
 from derive.core.entries import Claim
+from derive.core.errors import DerivationError
+from derive.core.symbols import Var, bounds
 
 
 class Stuck(Exception):
@@ -42,3 +45,24 @@ class Work:
         otherwise: str | None = None,
     ) -> None:
         self.obligations.append(Obligation(reason, S(left), S(right), relation, otherwise))
+
+    def require_inside(
+        self, var: Var, value: Expr, closure: bool = False, moved: Mapping[Var, Expr] | None = None
+    ) -> None:
+        """SymPy simplifies with what it knows of `var`, so any value of it must bear that out.
+
+        With `closure`, the domain's own ends count as inside, as they do for an integral.
+        """
+        low, high, low_open, high_open = bounds(var.domain)
+        if not low.is_finite and var.is_nonnegative:
+            low, low_open = S.Zero, bool(var.is_positive)
+        for end, sign, is_open in ((low, ">", low_open), (high, "<", high_open)):
+            if not end.is_infinite:
+                relation = sign if is_open and not closure else f"{sign}="
+                reason = f"{value} lies in the domain of {var}"
+                end = end.xreplace(moved or {})
+                if value.is_number and end.is_number and not Rel(value, end, relation):
+                    raise DerivationError(f"{value} is outside the domain of '{var}'")
+                self.require(reason, value, end, relation)
+        if var.is_integer and not value.is_integer:
+            raise Stuck(f"{var} is a whole number, and {value} may not be")

@@ -12,12 +12,15 @@ from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
 from derive.core import nodes
+from derive.core.deadline import OutOfTime, deadline
 from derive.core.derivation import Derivation
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.core.symbols import Quantity
+from derive.core.symbols import Labels, Quantity, bounds
+
+STEP_SECONDS = 10
 
 
 class Worksheet:
@@ -48,13 +51,20 @@ class Worksheet:
 
     def rework(self, equation: Equation) -> Work:
         work = Work()
+        parts = self.sides(equation) if isinstance(equation, Claim) else (equation.definition,)
         try:
-            if isinstance(equation, Claim):
-                self._prove(equation, work)
-            else:
-                self._derive(equation, work)
+            for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
+                if self._work[other].stuck:
+                    raise Stuck(f"it rests on {other.name}, which was not worked out")
+            with deadline(STEP_SECONDS):
+                if isinstance(equation, Claim):
+                    self._prove(equation, work)
+                else:
+                    self._derive(equation, work)
         except Stuck as stuck:
             work.stuck = str(stuck)
+        except OutOfTime:
+            work.stuck = f"its steps took more than the limit of {STEP_SECONDS} s"
         except DerivationError as error:
             raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
         return work
@@ -77,7 +87,7 @@ class Worksheet:
         left, right = (self.resolve(side, work) for side in self.sides(claim))
         work.steps.append(("left side", left))
         left = self._apply(claim.steps, left, right, work)
-        work.require("the two sides", left, right, claim.relation)
+        work.require("the claim holds", left, right, claim.relation)
 
     @staticmethod
     def sides(claim: Claim) -> tuple[Expr, Expr]:
@@ -87,6 +97,11 @@ class Worksheet:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         if isinstance(expr, nodes.At):
             values = {var: self.resolve(value, work) for var, value in expr.values.items()}
+            for var, value in values.items():
+                if not isinstance(var, Labels):
+                    work.require_inside(var, value, moved=values)
+                elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
+                    raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
             return substitute(self.resolve(expr.args[0], work), self.graph, values)
         expr = rebuild(expr, lambda arg: self.resolve(arg, work))
         if isinstance(expr, nodes.Total):
@@ -104,6 +119,8 @@ class Worksheet:
         if isinstance(expr, sp.Limit):
             return self._limit(expr, work)
         if isinstance(expr, sp.Integral):
+            for end in expr.limits[0][1:]:
+                work.require_inside(expr.variables[0], end, closure=True)
             return sp.Integral(unfold(expr.function, self.graph, expr.variables), *expr.limits)
         return expr
 
@@ -116,6 +133,10 @@ class Worksheet:
     def _limit(self, node: sp.Limit, work: Work) -> Expr:
         body, var, point, direction = node.args
         body = unfold(body, self.graph, {var})
+        for side, end in zip("-+", bounds(var.domain), strict=False):
+            if side in str(direction) and point.is_finite and point == end:
+                raise Stuck(f"{var} cannot approach {point} from outside its domain")
+        work.require_inside(var, point, closure=True)
         first, *other = (limit(body, var, point, side) for side in str(direction))
         for value in other:
             work.require("the limits from both sides are equal", first, value)

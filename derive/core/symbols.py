@@ -149,3 +149,9 @@ def bounds(domain: sp.Set) -> tuple[Expr, Expr, bool, bool]:
     raise DerivationError(
         f"a domain must be an Interval, Reals, Integers, Naturals or Naturals0, not {domain}"
     )
+
+
+def interval_text(domain: sp.Set) -> str:
+    low, high, low_open, high_open = bounds(domain)
+    ends = ("inf" if end == sp.oo else "-inf" if end == -sp.oo else str(end) for end in (low, high))
+    return f"{'(' if low_open else '['}{', '.join(ends)}{')' if high_open else ']'}"

@@ -12,7 +12,16 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
-from derive.core.symbols import FEATURES, FEATURES_T, Index, Quantity, Size, Var, bounds
+from derive.core.symbols import (
+    FEATURES,
+    FEATURES_T,
+    Index,
+    Quantity,
+    Size,
+    Var,
+    bounds,
+    interval_text,
+)
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
 from derive.oracle.quadrature import integrate
 from derive.oracle.roots import find_root, inside
@@ -139,7 +148,7 @@ class Compiler:
                 below, above = self(low)(frame, place), self(high)(frame, place)
                 on_edge = (low_open and value == below) or (high_open and value == above)
                 if on_edge or not below <= value <= above:
-                    raise Outside(f"{expr.name} is outside {expr.domain}")
+                    raise Outside(f"{expr.name} is outside {interval_text(expr.domain)}")
             return value
 
         lookup = self._remembered(expr, compute)
@@ -396,8 +405,10 @@ class Compiler:
         def approach(frame: Frame, place: Place) -> Real:
             x, far = target(frame, place), mpf(10) ** (frame.digits + 2)
             with mp.extradps(3 * frame.digits):
-                side = -1 if str(direction) == "-" else 1
-                value = f(frame, place)(mp.sign(x) * far if mp.isinf(x) else x + side / far)
+                nearby = [x + (1 if side == "+" else -1) / far for side in str(direction)]
+                value, *others = map(f(frame, place), [mp.sign(x) * far] if mp.isinf(x) else nearby)
+            if any(abs(other - value) > (1 + abs(value)) / mp.sqrt(far) for other in others):
+                raise Undefined("the limits from the two sides differ")
             return mp.sign(value) * mp.inf if abs(value) > mp.sqrt(far) else value
 
         return approach

@@ -134,8 +134,8 @@ def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator
     They catch a claim that is false only in part of its domain.
     """
     symbols = list(symbols)
-    targets = [-7.3, 6.1, -31.7, 29.3, -0.013, 0.017, 0.983, -213.7, 241.3]
-    targets += [sign * mark * k for mark in marks for sign in (1, -1) for k in (0.93, 1.07, 2.3)]
+    targets = [0.0, 1.0, -1.0, -7.3, 6.1, -31.7, 29.3, -0.013, 0.017, 0.983, -213.7, 241.3]
+    targets += [sign * mark * k for mark in marks for sign in (1, -1) for k in (0.93, 1, 1.07, 2.3)]
     for seed, target in enumerate(targets):
         base = ordinary_point(symbols, seed)
         for var, value in base.items():

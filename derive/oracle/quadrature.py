@@ -81,7 +81,7 @@ def _trapezoid(line: Function, digits: int) -> Real:
             return mp.zero
         before, change = change, abs(estimate - previous) / size
         # A halving about doubles the digits, once it is seen to be doing so.
-        if change <= negligible or (change**1.7 <= negligible and change <= before**1.5):
+        if change <= negligible or (change**1.4 <= negligible and change <= before**1.5):
             return estimate
     raise Unreliable("the quadrature did not converge")
 

@@ -101,7 +101,7 @@ class Oracle:
             if coarse:
                 with mp.workdps(level + guard):
                     found = [_estimate(*pair, level) for pair in zip(coarse, fine, strict=True)]
-                    sharp = all(e.error <= abs(e.value) * mpf(10) ** -digits / 2 for e in found)
+                    sharp = all(e.error <= abs(e.value) * mpf(10) ** -digits / 4 for e in found)
                 if (
                     (sharp and not cancelled)
                     or (sharp and step >= 3)

@@ -35,8 +35,9 @@ def attempt(
     within: Batch | None = None,
     digits: int = DIGITS,
     sides: tuple[str, str] = ("the left side", "the right side"),
+    skip_poles: bool = False,
 ) -> Trial:
-    """Stops at the first counterexample. A side with no real value is one."""
+    """Stops at the first counterexample. A side with no real value is one, unless `skip_poles`."""
     trial, both = Trial(), sp.Tuple(left, right)
     for point in points:
         try:
@@ -47,10 +48,14 @@ def attempt(
         except Outside:
             continue
         except Undefined as error:
+            if skip_poles:
+                continue
             trial.counterexample = f"there is no value at {describe(point)}: {error}"
             return trial
         except Unreliable as error:
             trial.doubt = trial.doubt or f"at {describe(point)}, {error}"
+            continue
+        if skip_poles and any(mp.isinf(entry.value) for side in values for entry in side):
             continue
         verdicts = [_judge(a, b, relation, digits) for a, b in zip(*values, strict=True)]
         if False in verdicts:

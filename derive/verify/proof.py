@@ -1,15 +1,15 @@
 """Exact proofs of equalities and inequalities, for any batch size. False means unknown."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import sympy as sp
 from sympy import Expr
 
 from derive.core.batch import Batch
 from derive.core.graph import Graph
-from derive.core.nodes import without_floors
-from derive.core.symbols import Quantity, Var
+from derive.core.nodes import Reduction, without_floors
+from derive.core.symbols import Index, Quantity, Var, bounds
 from derive.verify.algebra import number, scale, subtract
 from derive.verify.canonical import Canonical, Unknown
 
@@ -64,10 +64,25 @@ def proves(
 def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:
     """Ask SymPy's assumptions, writing out one layer of names at a time."""
     while not gap.has(sp.Integral):
-        if gap.is_positive if strict else gap.is_nonnegative:
-            return True
+        for form in (gap, *_from_the_ends(gap)):
+            if form.is_positive if strict else form.is_nonnegative:
+                return True
         names = gap.atoms(Quantity) - set(opaque)
         if not names:
             break
         gap = without_floors(gap.xreplace({name: graph.formula(name) for name in names}))
     return False
+
+
+def _from_the_ends(gap: Expr) -> Iterator[Expr]:
+    """`gap` with one bounded symbol written as an end of its range, plus or minus a margin."""
+    if gap.has(Reduction):
+        return
+    for var in sp.ordered(gap.atoms(Var)):
+        if isinstance(var, Index):
+            yield sp.together(gap.xreplace({var.batch._points: var + sp.Dummy(nonnegative=True)}))
+        low, high, low_open, high_open = bounds(var.domain)
+        for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
+            if end.is_finite and end != 0:
+                margin = sp.Dummy(positive=True) if is_open else sp.Dummy(nonnegative=True)
+                yield gap.xreplace({var: end + sign * margin})

@@ -14,7 +14,7 @@ from derive.core.derivation import Derivation
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.nodes import Slope
-from derive.core.symbols import Given, Quantity, Var
+from derive.core.symbols import Given, Quantity, Var, interval_text
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import DIGITS, Oracle
 from derive.verify.evidence import Evidence, Status
@@ -65,6 +65,8 @@ class Verifier:
         detail = _agreement(trial)
         if isinstance(equation, Quantity) and self.sheet.result(equation) == equation.definition:
             detail = "by definition"
+        if isinstance(equation, Quantity) and equation.conditional:
+            detail += f"; assumed to lie in {interval_text(equation.domain)}"
         for other, evidence in grounds.items():
             if evidence.status is Status.NUMERIC:
                 return Evidence(Status.NUMERIC, f"it rests on {other.name}; {detail}")
@@ -90,7 +92,7 @@ class Verifier:
                 for duty in work.obligations:
                     if not proves(self.graph, duty.left, duty.right, duty.relation, opaque=opaque):
                         if duty.otherwise is None:
-                            return f"no proof was found for {duty.reason!r}"
+                            return f"no proof was found that {duty.reason}"
                         lemmas.add(duty.otherwise)
                 if isinstance(equation, Quantity):
                     result, layout = self.sheet.result(equation), equation.layout
@@ -113,6 +115,8 @@ class Verifier:
         if first.doubt or not first.held or not trial.held:
             reason = first.doubt or trial.doubt or "no test point meets its conditions"
             return Evidence(Status.UNDECIDED, f"{gap}, and there is no numeric evidence: {reason}")
+        if not equation.steps and equation.left.has(sp.Integral):
+            gap += "; by=[Antiderivative()] may find one"
         agreement = f"holds at {trial.held} points"
         if equation.numeric:
             return Evidence(Status.NUMERIC, f"{agreement}; not a proof")
@@ -145,7 +149,9 @@ class Verifier:
                     if thorough:
                         points = itertools.chain(points, self._search(both, free, costly))
                     digits = _SEARCH_DIGITS if thorough and not costly else DIGITS
-                    trial = attempt(self.oracle, a, b, points, digits=digits, **settings)
+                    trial = attempt(
+                        self.oracle, a, b, points, digits=digits, skip_poles=thorough, **settings
+                    )
                     if trial.counterexample:
                         break
         except OutOfTime:

@@ -98,7 +98,12 @@ class Recogniser:
             factors.append(factor)
         if shift != 0:
             logs, factors = self._logarithms(factors)
-            factors.append(sp.exp(logs + shift))
+            sums = [f for f in factors if f.is_Add and all(t.has(sp.exp) for t in f.args)]
+            if logs == 0 and sums:  # what the shift makes up for is in each term
+                terms = (self._product(term * sp.exp(shift)) for term in sums[0].args)
+                factors[factors.index(sums[0])] = sp.Add(*terms)
+            else:
+                factors.append(sp.exp(logs + shift))
         for factor in factors:
             at_risk = isinstance(factor, p.Log1p) and not factor.args[0].is_nonnegative
             at_risk |= isinstance(factor, sp.log) and not factor.args[0].is_positive

@@ -7,7 +7,7 @@ from derive.core.entries import Export
 from derive.core.exports import gradient_input
 from derive.core.nodes import Slope
 from derive.core.notation import Notation
-from derive.core.symbols import Column, Labels, Quantity, Var, Vector, bounds
+from derive.core.symbols import Column, Labels, Quantity, Var, Vector, interval_text
 from derive.emit.plain import equation_text, plain_text
 from derive.emit.python.wrapping import WIDTH
 
@@ -78,11 +78,8 @@ def _domain(var: Var) -> str:
         return "One class per sample: bool, 0/1 or -1/+1."
     if isinstance(var, Vector):
         return "Finite, of shape (n, d)." if var.batch else "Finite, of shape (d,)."
-    low, high, low_open, high_open = bounds(var.domain)
-    interval = f"{'(' if low_open else '['}{low}, {high}{')' if high_open else ']'}".replace(
-        "oo", "inf"
-    )
-    where = "Finite" if low.is_infinite and high.is_infinite else f"In {interval}"
+    interval = interval_text(var.domain)
+    where = "Finite" if interval == "(-inf, inf)" else f"In {interval}"
     if var.is_integer:
         where = f"A whole number in {interval}"
     return f"{where}, of shape (n,) or (n, 1)." if isinstance(var, Column) else f"{where}."
