@@ -1,0 +1,112 @@
+"""build and check treat the output folder with care."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, derive, write_derivation
+
+FOCAL = ROOT / "docs/examples/focal.py"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def out(tmp_path):
+    assert derive("build", FOCAL, "--out", tmp_path / "out").status == 0
+    return tmp_path / "out"
+
+
+def problems(out):
+    before = contents(out)
+    outcome = derive("check", FOCAL, "--out", out, "--json")
+    report = json.loads(outcome.out)
+    assert contents(out) == before
+    assert outcome.status == (not report["ok"]) == bool(report["files"])
+    return {entry["path"]: entry["problem"] for entry in report["files"]}
+
+
+def test_check_finds_edited_missing_and_left_over_files_and_build_mends_them(out):
+    assert problems(out) == {}
+    fresh = contents(out)
+    (out / "tex/focal/old.tex").write_bytes((out / "tex/focal/p.tex").read_bytes())
+    (out / "tex/focal/p.tex").unlink()
+    with (out / "generated/focal.py").open("a") as module:
+        module.write("# mine\n")
+    assert problems(out) == {
+        "tex/focal/p.tex": "missing",
+        "tex/focal/old.tex": "left over",
+        "generated/focal.py": "stale or edited",
+    }
+    assert derive("build", FOCAL, "--out", out).status == 0
+    assert contents(out) == fresh
+
+
+def test_a_checkout_with_crlf_line_ends_is_up_to_date(out):
+    for path, data in contents(out).items():
+        path.write_bytes(data.replace(b"\n", b"\r\n"))
+    assert problems(out) == {}
+
+
+@pytest.mark.parametrize(
+    "path", ["generated/focal.py", "tex/focal.tex", "tex/preview.tex", "tex/focal/notes.tex"]
+)
+def test_build_stops_at_a_file_that_it_did_not_generate(out, path):
+    (out / "tex/focal/p.tex").unlink()
+    (out / path).write_text("my own work")
+    before = contents(out)
+    outcome = derive("build", FOCAL, "--out", out)
+    assert outcome.status == 2 and str(out / path) in outcome.err
+    assert contents(out) == before
+
+
+def test_other_files_are_left_alone(out, tmp_path):
+    for path in ("tex/thesis.tex", "generated/mine_torch.py", "tex/focal/p.aux"):
+        (out / path).write_text("my own work")
+    before = contents(out)
+    assert derive("build", write_derivation(tmp_path, "d.let('a', s)"), "--out", out).status == 0
+    preview = (out / "tex/preview.tex").read_text()
+    assert r"\input{focal.tex}" in preview and r"\input{mine.tex}" in preview
+    del before[out / "tex/preview.tex"]
+    assert before.items() <= contents(out).items()
+    assert problems(out) == {}
+
+
+def test_a_failed_check_changes_nothing(out, tmp_path):
+    wrong = tmp_path / "focal.py"
+    wrong.write_text(FOCAL.read_text().replace("gamma: 0", "gamma: 1"))
+    before = contents(out)
+    assert derive("build", wrong, "--out", out).status == 1
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("stage", ["open", "replace"])
+def test_an_interrupt_leaves_every_file_whole(out, tmp_path, monkeypatch, stage):
+    changed = tmp_path / "focal.py"
+    changed.write_text(FOCAL.read_text().replace('tex="s"', 'tex="f"'))
+    old, real, calls = contents(out), getattr(Path, stage), []
+
+    def interrupted(path, *arguments, **options):
+        calls.extend([path] * (path.suffix == ".tmp"))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return real(path, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, stage, interrupted)
+        assert derive("build", changed, "--out", out).status == 130
+    left = contents(out)
+    assert derive("build", changed, "--out", out).status == 0
+    new = contents(out)
+    assert old != new and left.keys() == old.keys()
+    assert all(data in (old[path], new[path]) for path, data in left.items())
+
+
+def test_an_unwritable_folder_gets_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    outcome = derive("build", "--out", tmp_path / "file" / "out")
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert "cannot write" in outcome.err

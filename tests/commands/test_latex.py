@@ -1,0 +1,88 @@
+"""The emitted LaTeX is typeset, and its log read."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, derive, import_file, need_program, write_derivation
+
+LABELS = [
+    "eq:roll-tpr-at-fpr-gaussian",
+    "eq:gauss-aoc-closed-form",
+    "eq:gauss-grad-y1",
+    "eq:gauss-grad-y0",
+    "eq:gauss-grad-combined",
+]
+
+
+def typeset(folder, name):
+    command = [need_program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", name]
+    for _ in range(2):
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert run.returncode == 0, run.stdout[-1500:]
+    assert not re.findall(r"Overfull.*|.*undefined.*|.*multiply.*", run.stdout)
+
+
+def document(folder, size, inputs):
+    body = "".join(f"\\input{{{path.as_posix()}}}\n" for path in inputs)
+    preamble = f"\\documentclass[{size}]{{report}}\\usepackage{{amsmath,amssymb}}"
+    (folder / "thesis.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n")
+    typeset(folder, "thesis.tex")
+
+
+def test_the_preview(tmp_path):
+    shutil.copytree(ROOT / "tex", tmp_path, dirs_exist_ok=True)
+    typeset(tmp_path, "preview.tex")
+
+
+@pytest.mark.parametrize("size", ["10pt", "12pt"])
+def test_the_section_drops_into_a_thesis_in_another_folder(tmp_path, size):
+    document(tmp_path, size, [ROOT / "tex/gaussian_roll.tex"])
+    defined = (tmp_path / "thesis.aux").read_text()
+    assert all(f"newlabel{{{label}}}" in defined for label in LABELS)
+
+
+def test_every_fragment(tmp_path):
+    document(tmp_path, "11pt", sorted((ROOT / "tex").glob("*/*.tex")))
+
+
+def test_the_table_of_the_grids_error():
+    rows = (ROOT / "tex/gaussian_roll/grid_error.tex").read_text().replace("$", "").splitlines()
+    cells = {row.split(" & ")[0]: row.split(" & ")[-1].strip(" \\") for row in rows}
+    assert round(float(cells["0.9000"])) == -3 and round(float(cells["0.9990"])) == -41
+
+
+def test_special_characters_stay_text(tmp_path):
+    note = '5% of R&D_1 #2 costs $3 {a} ~^ \\N "quoted" """ \'single\' café größe σ 확률 <<x>>'
+    body = f"""
+        größe = d.given("größe_α", note={note!r})
+        loss = d.let("my_größe", batch.mean(größe * s), note={note!r})
+        d.export("größe_loss", [s, größe], [loss], note={note!r})
+    """
+    assert derive("build", write_derivation(tmp_path, body), "--out", tmp_path).status == 0
+    path = tmp_path / "generated/mine.py"
+    module = import_file(path)
+    assert module.größe_loss([1, 2], größe_α=2) == 3
+    assert note in " ".join(module.größe_loss.__doc__.split())
+    assert ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))) == "mine"
+    assert r"5\% of R\&D\_1 \#2" in (tmp_path / "tex/mine.tex").read_text(encoding="utf-8")
+    typeset(tmp_path / "tex", "preview.tex")
+
+
+def test_long_formulas_are_broken_in_latex_and_in_python(tmp_path):
+    body = """
+        mean = d.let("m", batch.mean(s))
+        spread = d.let("v", batch.mean((s - mean) ** 2))
+        loss = d.let("loss", batch.mean((s - mean) ** 4) / spread**2 + batch.mean(atan(y * s) ** 2))
+        grad = d.diff("grad", loss, s)
+        d.export("my_loss_hessian_diag", [s, y], [d.diff("diagonal", grad, s)])
+    """
+    assert derive("build", write_derivation(tmp_path, body), "--out", tmp_path).status == 0
+    lint = ["-m", "ruff", "check", "--config", ROOT / "pyproject.toml", tmp_path / "generated"]
+    subprocess.run([sys.executable, *lint], check=True)
+    assert r"\begin{split}" in (tmp_path / "tex/mine/diagonal.tex").read_text()
+    typeset(tmp_path / "tex", "preview.tex")
