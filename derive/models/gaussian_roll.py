@@ -57,8 +57,8 @@ class0, class1 = {mu: mu0, sigma: sigma0}, {mu: mu1, sigma: sigma1}
 
 d.text(
     """Neither class may be constant, because {sigma0} and {sigma1} serve as divisors below.
-    Integrating the density gives the CDF in terms of the error function, and inverting the CDF
-    gives the quantile function in terms of the inverse error function:"""
+    Integrating the density gives the CDF, and inverting that gives the quantile function, in
+    which ierf is the inverse of erf:"""
 )
 cdf = d.let(
     "cdf",
@@ -78,7 +78,12 @@ quantile = d.root(
     layout=mu + sigma * sqrt(2) * erfinv(2 * p - 1),
 )
 
-d.text("With the fitted parameters, and the standard normal CDF for brevity, these become")
+d.text("The error function, and the standard normal CDF and density, are given by")
+bell_area = Integral(2 * exp(-(t**2)) / sqrt(pi), (t, 0, x))
+d.claim("error_function", bell_area, erf(x), by=[Antiderivative(erf(t))])
+d.claim("standard_cdf", Phi(x), (1 + erf(x / sqrt(2))) / 2)
+d.claim("standard_density", phi(x), exp(-(x**2) / 2) / sqrt(2 * pi))
+d.text("In those terms, the fitted CDFs and quantile functions are")
 cdf0 = d.let("cdf0", cdf.at(class0), tex=r"\hat{F}_0(#1)", args=[x])
 cdf1 = d.let("cdf1", cdf.at(class1), tex=r"\hat{F}_1(#1)", args=[x])
 quantile0 = d.let("quantile0", quantile.at(class0), tex=r"\hat{F}_0^{-1}(#1)", args=[p])

@@ -23,9 +23,7 @@ from derive.core.symbols import (
     interval_text,
 )
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
-from derive.oracle.quadrature import integrate
-from derive.oracle.roots import find_root, inside
-from derive.oracle.special import FUNCTIONS, Real, Undefined, Unreliable, exact_sum, one_minus
+from derive.oracle.special import FUNCTIONS, Real, Undefined, exact_sum, one_minus
 
 _CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
 _COMPARISONS = {
@@ -62,10 +60,13 @@ class Compiler:
 
     def __call__(self, expr: Expr) -> Compiled:
         if expr not in self._compiled:
-            compiled = self._compile(expr)
+            compiled = self._node(expr)
             is_number = self._kinds(expr) <= _ARITHMETIC and expr.is_number
             self._compiled[expr] = _per_precision(compiled) if is_number else compiled
         return self._compiled[expr]
+
+    def _node(self, expr: Expr) -> Compiled:
+        return self._compile(expr)
 
     def contains(self, expr: Expr, *kinds: type) -> bool:
         """Whether a node of these kinds occurs in `expr` or behind its names."""
@@ -303,112 +304,3 @@ class Compiler:
                 frame.child({var: source(var, value, frame, place) for var, value in values}), place
             ),
         )
-
-    @_compile.register
-    def _slope(self, expr: nodes.Slope) -> Compiled:
-        """A central difference: move one raw entry, and recompute all that depends on it."""
-        of, wrt = self(expr.args[0]), expr.args[1]
-        current = self(wrt)
-        along = None if expr.along is None else self(expr.along)
-        second = FEATURES in self.graph.axes(expr.args[0])
-
-        def difference(frame: Frame, place: Place) -> Real:
-            entry = {a: place[FEATURES_T if second and a == FEATURES else a] for a in wrt.axes
-                     if along is None}  # fmt: skip
-            extra = frame.digits // 2 + 2
-            scale = mp.one if along else abs(current(frame, {**place, **entry})) or mp.one
-            step = mp.ldexp(1, mp.mag(scale) - int(extra * 3.33))
-
-            def moved(by: Real) -> Real:
-                def source(at: Place) -> Real:
-                    if along:
-                        return current(frame, at) + by * along(frame, at)
-                    here = all(at[axis] == i for axis, i in entry.items())
-                    return current(frame, at) + by if here else current(frame, at)
-
-                return of(frame.child({wrt: source}, frame.digits + extra), place)
-
-            with mp.extradps(extra):
-                rise = exact_sum((moved(step), mp.fneg(moved(-step), exact=True)))
-                return rise / (2 * step)
-
-        return self._remembered(expr, difference)
-
-    def _function_of(self, body: Expr, var: Var) -> Callable[[Frame, Place], Callable[..., Real]]:
-        inner = self(body)
-        return lambda frame, place: lambda x: inner(frame.fixing({var: x}), place)
-
-    @_compile.register(sp.Integral)
-    def _integral(self, expr: sp.Integral) -> Compiled:
-        ((var, low, high),) = expr.limits
-        f, start, end = self._function_of(expr.function, var), self(low), self(high)
-
-        def quadrature(frame: Frame, place: Place) -> Real:
-            cancelled = frame.run.cancelled
-            ends = start(frame, place), end(frame, place)
-            value = integrate(f(frame, place), *ends, frame.digits)
-            frame.run.cancelled = cancelled  # far out in the tails it does no harm
-            return value
-
-        return self._remembered(expr, quadrature)
-
-    @_compile.register
-    def _root(self, expr: nodes.Root) -> Compiled:
-        f = self._function_of(*expr.args)
-        low, high = map(self, bounds(expr.args[1].domain)[:2])
-
-        def solve(frame: Frame, place: Place) -> Real:
-            cancelled = frame.run.cancelled
-            ends = low(frame, place), high(frame, place)
-            value = find_root(f(frame, place), *ends, frame.digits)
-            frame.run.cancelled = cancelled  # a residual of zero is the aim
-            return value
-
-        return self._remembered(expr, solve)
-
-    @_compile.register
-    def _argmax(self, expr: nodes.Argmax) -> Compiled:
-        """Coordinate ascent on differences of the objective, or of its log if it is a product."""
-        objective, parameters, which = expr.args
-        if objective.is_positive:
-            objective = sp.log(objective, evaluate=False)
-        slopes = [self(nodes.Slope(objective, parameter)) for parameter in parameters]
-
-        def climb(frame: Frame, place: Place) -> Real:
-            ends = {
-                p: [self(end)(frame, place) for end in bounds(p.domain)[:2]] for p in parameters
-            }
-            best = {p: inside(*ends[p]) for p in parameters}
-            unmoved, tolerance = 0, mpf(10) ** -frame.digits
-            for turn in range(200):
-                p, slope = parameters[turn % len(slopes)], slopes[turn % len(slopes)]
-
-                def f(x: Real, p: Var = p, slope: Compiled = slope) -> Real:
-                    return slope(frame.fixing({**best, p: x}), place)
-
-                near = abs(best[p]) * tolerance
-                if f(best[p] - near) >= 0 >= f(best[p] + near):
-                    unmoved += 1
-                else:
-                    best[p], unmoved = find_root(f, ends[p][0], ends[p][1], frame.digits), 0
-                if unmoved == len(slopes):
-                    return best[parameters[which]]
-            raise Unreliable("no maximum was found")
-
-        return self._remembered(expr, climb)
-
-    @_compile.register(sp.Limit)
-    def _limit(self, expr: sp.Limit) -> Compiled:
-        body, var, point, direction = expr.args
-        f, target = self._function_of(body, var), self(point)
-
-        def approach(frame: Frame, place: Place) -> Real:
-            x, far = target(frame, place), mpf(10) ** (frame.digits + 2)
-            with mp.extradps(3 * frame.digits):
-                nearby = [x + (1 if side == "+" else -1) / far for side in str(direction)]
-                value, *others = map(f(frame, place), [mp.sign(x) * far] if mp.isinf(x) else nearby)
-            if any(abs(other - value) > (1 + abs(value)) / mp.sqrt(far) for other in others):
-                raise Undefined("the limits from the two sides differ")
-            return mp.sign(value) * mp.inf if abs(value) > mp.sqrt(far) else value
-
-        return approach

@@ -13,7 +13,7 @@ from derive.core.batch import Batch
 from derive.core.graph import Graph
 from derive.core.nodes import Argmax, Root
 from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var, Vector
-from derive.oracle.compiler import Compiler
+from derive.oracle.analysis import Analysis
 from derive.oracle.frame import Frame, Place, Run, Source
 from derive.oracle.points import Point
 from derive.oracle.special import Real, Undefined, Unreliable
@@ -53,7 +53,7 @@ class Oracle:
 
     def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
         self.graph = Graph(formula)
-        self._compile = Compiler(self.graph)
+        self._compile = Analysis(self.graph)
         self._estimates: dict[tuple[Any, ...], list[Estimate]] = {}
 
     def is_costly(self, expr: Expr) -> bool:

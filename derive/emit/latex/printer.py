@@ -246,7 +246,7 @@ class Printer:
         for value, test in rows:
             first, *more = lines(self(value), self.room - width(test) - 2.2)
             if more:
-                continued = "".join(rf" \\ &\quad {line}" for line in more)
+                continued = "".join(rf" \\[4pt] &\quad {line}" for line in more)
                 first = rf"\begin{{aligned}} &{first}{continued} \end{{aligned}}"
             elif is_tall(first):
                 first = rf"\displaystyle {first}"

@@ -145,7 +145,10 @@ class Recogniser:
         logs, others = self._logarithms(list(sp.Mul.make_args(expr.body)))
         if others:
             return None
-        peak = p.Peak(logs, expr.args[1])
+        # Any shift near the largest logarithm will do, and this one needs no exp or log.
+        own = logs.definition if isinstance(logs, Quantity) else logs
+        rough = -sp.Abs(own.args[0], evaluate=False) if isinstance(own, p.LogBell) else logs
+        peak = p.Peak(rough, expr.args[1])
         return peak, nodes.Mean(sp.exp(logs - peak), expr.args[1])
 
     def _integral(self, integral: sp.Integral) -> Expr:
