@@ -55,7 +55,7 @@ def _document(path: str) -> Section:
     except UnicodeDecodeError:
         text = data.decode("latin-1")
     try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
     except (ValueError, RecursionError) as error:
         hint = f"; {_QUOTES}" if re.search(r"escape|hex value", str(error), re.IGNORECASE) else ""
         raise DerivationError(f"not valid TOML: {error}{hint}") from error
@@ -63,7 +63,7 @@ def _document(path: str) -> Section:
 
 def _notations(document: Section, derivations: Sequence[Derivation]) -> dict[str, Notation]:
     version = document.pop("version", VERSION)
-    if type(version) is not int or version != VERSION:
+    if str(version) != str(VERSION):
         raise DerivationError(f"this release reads version = {VERSION}, not {version!r}")
     own = _table(document, "only")
     document.pop("only", None)

@@ -66,6 +66,7 @@ RIGHT = {
         r"(\mu_0 \pm \mu_1)^2 = \mu_0^2 \pm 2\mu_0\mu_1 + \mu_1^2",
         r"\ln \sigma_0\ \ln \sigma_1 = \log(\sigma_1) \log\{\sigma_0\}",
         r"\exp\{\mu_0\}(1 + \mu_1) = e^{\mu_0} + \mu_1 e^{\mu_0}",
+        r"\int_{t=0}^{t=x} 2t \, dt = x^2",
         r"\int_0^x dt\, 2t = x^2",
         r"\mu_1 = \frac{1}{\#\mathcal{B}_1} \sum_{\mathbf{x} \in \mathcal{B}_1} f_\theta(\mathbf{x})",
         r"F(e^{\ln \sigma}) = F(\sigma)",

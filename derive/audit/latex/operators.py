@@ -146,7 +146,10 @@ def integral(scope: Scope, sign: Atom, variable: Atom, body: Body) -> Expr:
     elif sign.sub is None or sign.sup is None:
         raise Unreadable(r"\int needs both of its limits")
     else:
-        low, high = scope.value(sign.sub), scope.value(sign.sup)
+        named = (variable, Atom("sign", "="))  # as in x = 0 below the sign
+        low, high = (
+            scope.value(end[2:] if end[:2] == named else end) for end in (sign.sub, sign.sup)
+        )
     var, inside = _bind(scope, variable, body)
     return sp.Integral(inside, (var, low, high))
 
