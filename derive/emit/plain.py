@@ -7,7 +7,7 @@ from sympy.printing.str import StrPrinter
 
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
-from derive.core.entries import Equation
+from derive.core.entries import Claim, Equation
 from derive.core.nodes import without_floors
 from derive.core.symbols import Quantity
 from derive.emit.arrangement import ordered_terms
@@ -69,7 +69,8 @@ def plain_text(expr: Expr) -> str:
 
 def equation_text(sheet: Worksheet, equation: Equation) -> str:
     if not isinstance(equation, Quantity):
-        at = ", ".join(f"{var} = {plain_text(value)}" for var, value in equation.at.items())
+        claim: Claim = equation
+        at = ", ".join(f"{var} = {plain_text(value)}" for var, value in claim.at.items())
         text = f"{plain_text(equation.left)} {equation.relation} {plain_text(equation.right)}"
         return f"{text} at {at}" if at else text
     result, condition = sheet.result(equation), ""

@@ -87,7 +87,8 @@ def typeset(sheet: Worksheet, equation: Equation, notation: Notation) -> str:
 
 def _condition(equation: Equation, printer: Printer) -> str:
     if isinstance(equation, Claim):
-        word, tests = "at", [printer.assignment(*pair, "=") for pair in equation.at.items()]
+        claim: Claim = equation
+        word, tests = "at", [printer.assignment(var, x, "=") for var, x in claim.at.items()]
     else:
         conditions = equation.within._conditions if equation.within else ()
         word, tests = "if", [printer.condition(*pair) for pair in conditions]
