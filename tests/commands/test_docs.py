@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support import ROOT, derive
+from support import ROOT, derive, need_module
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -24,6 +24,8 @@ def run_console(page):
     assert commands
     for command, shown in commands:
         program, *arguments = shlex.split(command)
+        if arguments[0] == "compare":
+            need_module("torch")
         if program == "derive":
             printed = derive(*arguments).out
         else:
