@@ -53,8 +53,12 @@ class ArtifactCheck(Bench):
             functions, confirmed = target.callers(module, export), False
             for extreme, point in self.points(export):
                 before = verdict.points
+                warned = len(verdict.warnings)
                 for function in functions:
+                    said = len(verdict.warnings)
                     self._try(verdict, function, export, target, point, extreme)
+                    if said > warned:  # one route's warnings about a point are enough
+                        del verdict.warnings[said:]
                 verdict.points = min(verdict.points, before + 1)
                 confirmed |= extreme is None and verdict.points > before
                 if verdict.failure:
