@@ -120,6 +120,12 @@ def test_an_epsilon_is_named(compare, epsilon, status):
     assert f"{epsilon} on line 4" in (report["causes"] or report["warnings"])[0]
 
 
+def test_float32_does_not_hide_an_epsilon(compare):
+    body = NUMPY_ROLL.replace("pos.std()", "math.sqrt(pos.astype('float32').var() + 1e-6)")
+    report = compare(body)
+    assert report["status"] == 0 and "1e-06 on line" in report["warnings"][0]
+
+
 def test_an_optional_input_keeps_its_default(compare):
     body = NUMPY_ROLL.replace("def f", "def roll") + (
         "def f(s, y, unused=3): return np.mean([roll(s, y, k / 100) for k in range(1, 100)])"

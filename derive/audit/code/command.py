@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from derive.oracle.points import Point
 from derive.oracle.special import Undefined, Unreliable
 
 _DIAGNOSIS_POINTS = 3
+_SECONDS_FOR_EXTREMES = 60
 
 
 def run(function: str, export: str, framework: str | None, as_json: bool) -> int:
@@ -73,25 +75,31 @@ class _Comparison:
         subjects = self._subjects(frameworks)
         subject = subjects[0]
         standard, trial = self._trial(subject)
+        if trial.failure and trial.failure.verdict != "disagrees":
+            return self._report(subject, *trial.failure)
+        epsilons = " and ".join(self._source.epsilons())
+        is_off = trial.failure or standard is judge.SINGLE
+        bare = self._without_epsilons(subjects) if epsilons and is_off else None
+        if bare and (pure := self._trial(bare[0])[1]).failure is None:
+            if trial.failure or pure.error < trial.error / 10:
+                return self._blame(subject, epsilons)
         if trial.failure is None:
             return self._agreement(subject, standard, trial, [])
-        if trial.failure.verdict != "disagrees":
-            return self._report(subject, *trial.failure)
-        causes = []
-        epsilons = " and ".join(self._source.epsilons())
-        if bare := self._without_epsilons(subjects) if epsilons else None:
-            if self._trial(bare[0])[1].failure is None:
-                rough = judge.ordinary_trial(subject, self._ordinary, judge.WITH_EPSILON)
-                if rough.failure is None:
-                    warning = f"it is the formula only if {epsilons} is taken as 0"
-                    return self._agreement(subject, judge.WITH_EPSILON, rough, [warning])
-                cause = f"{epsilons} changes the result; with 0 there, it agrees"
-                return self._report(subject, *rough.failure, causes=[cause])
+        causes: list[str] = []
         if found := self._diagnosis(bare or subjects, standard, trial.failed_at or self._first):
             subject, causes = subjects[found[0]], found[1]
             trial = self._trial(subject)[1]
         assert trial.failure is not None
         return self._report(subject, *trial.failure, causes=causes)
+
+    def _blame(self, subject: Subject, epsilons: str) -> Report:
+        """For a function that is the formula but for these constants."""
+        trial = judge.ordinary_trial(subject, self._ordinary, judge.WITH_EPSILON)
+        if trial.failure is None:
+            warning = f"it is the formula only if {epsilons} is taken as 0"
+            return self._agreement(subject, judge.WITH_EPSILON, trial, [warning])
+        cause = f"{epsilons} changes the result; with 0 there, it agrees"
+        return self._report(subject, *trial.failure, causes=[cause])
 
     def _subjects(self, frameworks: list[Framework]) -> list[Subject]:
         """The ways of calling the function that give numbers, the closest first.
@@ -178,8 +186,13 @@ class _Comparison:
             detail += "; it returns no gradient, so none was checked"
         if standard is judge.SINGLE:
             warnings.append("it computes in float32, so a smaller slip would go unseen")
-        warnings += trial.skipped
-        for where, point in self._extreme:
+        warnings += trial.warnings
+        end = time.monotonic() + _SECONDS_FOR_EXTREMES
+        for done, (where, point) in enumerate(self._extreme):
+            if time.monotonic() > end:
+                left = len(self._extreme) - done
+                warnings.append(f"not checked at {left} extreme points, for lack of time")
+                break
             if warning := judge.extreme_warning(subject, where, point, standard):
                 warnings.append(warning)
         return self._report(subject, AGREES, detail, None, warnings=warnings)

@@ -38,7 +38,7 @@ class Trial:
     failed_at: Point | None = None
     points: int = 0
     error: float = 0  # the largest, relative to the largest entry of its result
-    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def ordinary_trial(subject: Subject, points: list[Point], standard: Standard) -> Trial:
@@ -51,7 +51,7 @@ def ordinary_trial(subject: Subject, points: list[Point], standard: Standard) ->
         except Undefined:
             continue
         except Unreliable as error:
-            trial.skipped.append(f"not checked at {subject.describe(point)}: {error}")
+            trial.warnings.append(f"not checked at {subject.describe(point)}: {error}")
             continue
         except Misbehaves as error:
             return Trial(Failure(error.verdict, f"it {error}", subject.describe(point)), point)
@@ -59,6 +59,8 @@ def ordinary_trial(subject: Subject, points: list[Point], standard: Standard) ->
         if found and (found[1].units > standard.rare or (excused := excused + 1) > 2):
             verdict = "returns NaN" if math.isnan(found[1].got) else "disagrees"
             return Trial(Failure(verdict, _in_words(*found), subject.describe(point)), point)
+        if found:
+            trial.warnings.append(f"loses digits at {subject.describe(point)}: {_in_words(*found)}")
         trial.points += 1
         trial.error = max(trial.error, *map(relative_error, outcome.parts, wanted))
     return trial
