@@ -1223,7 +1223,9 @@ def _gap(first: Any, second: Any) -> Any:
 
 
 def _deviation(values: Array, centre: Any) -> Any:
-    return (values - centre.pivot) - centre.rest
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
 
 
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:

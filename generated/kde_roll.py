@@ -131,14 +131,15 @@ def roll_loss_and_grad(
 
     def negative_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        log_slope = _log_sigmoid_slope(gap / bandwidth0)
-        return (log_slope,)
+        margin = gap / bandwidth0
+        return (-np.abs(margin),)
 
     (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
     def negative_terms_2(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        log_slope = _log_sigmoid_slope(gap / bandwidth0)
+        margin = gap / bandwidth0
+        log_slope = _log_sigmoid_slope(margin)
         weight = np.exp(log_slope - peak0)
         return (weight,)
 
@@ -149,7 +150,8 @@ def roll_loss_and_grad(
         margin = gap / bandwidth1
         slope = _sigmoid_slope(margin)
         if_positive = -slope / bandwidth1 / n1
-        log_slope = _log_sigmoid_slope(gap / bandwidth0)
+        margin_2 = gap / bandwidth0
+        log_slope = _log_sigmoid_slope(margin_2)
         weight = np.exp(log_slope - peak0)
         if_negative = mean1 * weight / bandwidth1 / mean0 / n0
         return (_where(labels > 0, if_positive, if_negative),)
@@ -244,14 +246,15 @@ def aoc_grid_loss_and_grad(
 
         def negative_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            log_slope = _log_sigmoid_slope(gap / bandwidth0)
-            return (log_slope,)
+            margin = gap / bandwidth0
+            return (-np.abs(margin),)
 
         (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
         def negative_terms_2(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            log_slope = _log_sigmoid_slope(gap / bandwidth0)
+            margin = gap / bandwidth0
+            log_slope = _log_sigmoid_slope(margin)
             weight = np.exp(log_slope - peak0)
             return (weight,)
 
@@ -262,7 +265,8 @@ def aoc_grid_loss_and_grad(
             margin = gap / bandwidth1
             slope = _sigmoid_slope(margin)
             if_positive = -slope / bandwidth1 / n1
-            log_slope = _log_sigmoid_slope(gap / bandwidth0)
+            margin_2 = gap / bandwidth0
+            log_slope = _log_sigmoid_slope(margin_2)
             weight = np.exp(log_slope - peak0)
             if_negative = weight * mean1 / bandwidth1 / n0 / mean0
             return (_where(labels > 0, if_positive, if_negative),)
@@ -615,7 +619,9 @@ class _Moments(NamedTuple):
 
 
 def _deviation(values: Array, centre: Any) -> Any:
-    return (values - centre.pivot) - centre.rest
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
 
 
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
@@ -702,12 +708,16 @@ def _sigmoid(t: Any) -> Any:
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = np.exp(-np.abs(t))
-    return small / np.square(1 + small)
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
 
 
 def _log_sigmoid_slope(t: Any) -> Any:
     low = -np.abs(t)
-    return low - 2 * np.log1p(np.exp(low))
+    low -= 2 * np.log(1 + np.exp(low))  # never near 0, so the slower log1p would add nothing
+    return low
 
 
 _EPS = 2.0**-52
@@ -766,51 +776,64 @@ def _smooth_quantile(
         raise ValueError(f"a mean of probabilities cannot reach {level}")
     if level > 0.5:
         level, side = 1 - level, -side
-    values = members.read(column.reshape(-1), slice(None)) * -side
+    flat = column.reshape(-1)
+    values = np.concatenate([members.read(flat, block) for block in _blocks(len(flat))])
+    values *= -side
+    # The first `whole` samples count as 1 less a tail, and the others as a tail. All tails are
+    # positive, so their sums keep their digits, however small they are.
     count, wanted = len(values), Fraction(level) * len(values)
-    rank = math.ceil(wanted)
-    values.partition(rank - 1)
-    pivot = float(values[rank - 1])
-    # In widths from the pivot, with the first `rank` entries at or above 0.
-    scaled = np.clip((pivot - values) / width, -1e300, 1e300, out=values)
+    whole, rank = round(wanted), math.ceil(wanted)
+    values.partition(whole)
+    first, second = float(values[:whole].max(initial=-math.inf)), float(values[whole])
+    first = first if whole else second
+    width = max(float(width), second / 1e300 - first / 1e300)
+    counted, others = (
+        _weights(values[:whole], first, width),
+        _weights(values[whole:], second, width),
+    )
+
+    # The root is sought in widths below the pivot, the sample that completes the wanted mass.
+    gap = (second / 2 - first / 2) / width * 2
+    pivot, top, bottom = (first, 0.0, -gap) if rank == whole else (second, gap, 0.0)
     high = math.log(count - rank + 1) - math.log(wanted - rank + 1)
     if wanted < rank:
         low = math.log(rank - wanted) - math.log(wanted)
         start = min(max(0.0, low), high)
     else:  # on a plateau the root lies about midway to the next score
-        following = float(scaled[rank:].max())
-        low, start = following - math.log(rank) - 1, following / 2
+        low, start = -gap - math.log(rank) - 1, -gap / 2
+    surplus = float(whole - wanted)
 
     def imbalance(shift: float) -> tuple[float, float]:
         """The log of (mass still missing / mass in excess), and its slope."""
-        above, sums = _tails(scaled, shift, False)
-        if above == wanted and min(sums[:2]) < 1e-250:  # only underflowing tails decide
-            above, sums = _tails(scaled, shift, True)
-        surplus = float(above - wanted)
-        missing, excess = sums[0] + max(-surplus, 0), sums[1] + max(surplus, 0)
-        return np.log(missing) - np.log(excess), sums[2] / missing + sums[3] / excess
+        missing, rise = _log_tails(counted, top - shift, -surplus)
+        excess, fall = _log_tails(others, shift - bottom, surplus)
+        return missing - excess, rise + fall
 
     shift = _refine(imbalance, low - 1, high + 1, start, 1)
-    return _Centre(-side * pivot, side * shift * float(width))
+    return _Centre(-side * pivot, side * shift * width)
 
 
-def _tails(scaled: Array, shift: float, relative: bool) -> tuple[int, Any]:
-    """How many entries exceed `shift`, and the kernel's tail sums and slopes on either side.
+def _weights(values: Array, edge: float, width: float) -> Array:
+    """exp(-distance from the edge in widths), in place. No step of the solver needs exp again."""
+    np.abs(np.subtract(values, edge, values), values)
+    np.exp(np.divide(values, -width, values), values)
+    return values
 
-    Counting whole samples apart from their tails keeps the tails' digits. With `relative`, the
-    sums are in units of the nearest entry's tail.
-    """
-    nearest = float(np.abs(scaled - shift).min()) if relative else 0.0
-    above, sums = 0, np.zeros(4)
-    for block in _blocks(len(scaled)):
-        distance = scaled[block] - shift
-        upper = distance > 0
-        small = np.exp(nearest - np.abs(distance, out=distance), out=distance)
-        rest = 1 / (1 + math.exp(-nearest) * small)
-        tail = np.multiply(small, rest, out=small)
-        upper_tail = tail * upper
-        tail -= upper_tail
-        above += int(np.count_nonzero(upper))
-        for k, terms in enumerate((upper_tail, tail, upper_tail * rest, tail * rest)):
-            sums[k] += np.add.reduce(terms)
-    return above, sums
+
+def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, float]:
+    """log(sum(sigmoid(log(weights) - margin)) + max(extra, 0)), and minus its slope in margin."""
+    if not len(weights):
+        return math.log(extra), 0.0
+    # Beyond 45 the sigmoid is exp to rounding, and the rest of the margin is a plain factor.
+    odds = math.exp(min(max(margin, -700), 45))
+    total = squares = 0.0
+    for block in _blocks(len(weights)):
+        tails = weights[block] + odds
+        np.divide(weights[block], tails, tails)
+        total += float(np.add.reduce(tails))
+        squares += float(np.einsum("i,i", tails, tails))
+    if extra <= 0:
+        return math.log(total * odds) - max(margin, -700), 1 - squares / total
+    factor = math.exp(min(45 - margin, 0))
+    mass = total * factor + extra
+    return math.log(mass), (total - squares) * factor / mass

@@ -697,4 +697,7 @@ def _log_sigmoid(t: Any) -> Any:
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = np.exp(-np.abs(t))
-    return small / np.square(1 + small)
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small

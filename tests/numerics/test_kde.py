@@ -39,12 +39,12 @@ def test_the_root_converges_to_rounding(scores_are, width, rate):
 @pytest.mark.parametrize("width", [1e-9, 0.05, 1e4])
 @pytest.mark.parametrize("rate", [1e-12, 1e-5, 0.05, 0.5])
 def test_a_long_batch_takes_few_steps(monkeypatch, rate, width):
-    steps, tails = [], kde_roll._tails
-    monkeypatch.setattr(kde_roll, "_tails", lambda *given: steps.append(1) or tails(*given))
+    steps, tails = [], kde_roll._log_tails
+    monkeypatch.setattr(kde_roll, "_log_tails", lambda *given: steps.append(1) or tails(*given))
     scores = np.random.default_rng(4).standard_t(3, size=100_000)
     labels = np.arange(100_000) % 5 == 0
     threshold = kde_roll.threshold(scores, labels, rate, width, 1.0)
-    assert len(steps) <= 12
+    assert len(steps) <= 2 * 12
 
     def passing(t):
         return np.exp(-np.logaddexp(0, (t - scores[~labels]) / width)).mean()

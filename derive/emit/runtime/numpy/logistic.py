@@ -20,12 +20,16 @@ def _log_sigmoid(t: Any) -> Any:
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = np.exp(-np.abs(t))
-    return small / np.square(1 + small)
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
 
 
 def _log_sigmoid_slope(t: Any) -> Any:
     low = -np.abs(t)
-    return low - 2 * np.log1p(np.exp(low))
+    low -= 2 * np.log(1 + np.exp(low))  # never near 0, so the slower log1p would add nothing
+    return low
 
 
 def _log_cosh(x: Any) -> Any:

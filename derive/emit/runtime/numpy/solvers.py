@@ -92,51 +92,64 @@ def _smooth_quantile(
         raise ValueError(f"a mean of probabilities cannot reach {level}")
     if level > 0.5:
         level, side = 1 - level, -side
-    values = members.read(column.reshape(-1), slice(None)) * -side
+    flat = column.reshape(-1)
+    values = np.concatenate([members.read(flat, block) for block in _blocks(len(flat))])
+    values *= -side
+    # The first `whole` samples count as 1 less a tail, and the others as a tail. All tails are
+    # positive, so their sums keep their digits, however small they are.
     count, wanted = len(values), Fraction(level) * len(values)
-    rank = math.ceil(wanted)
-    values.partition(rank - 1)
-    pivot = float(values[rank - 1])
-    # In widths from the pivot, with the first `rank` entries at or above 0.
-    scaled = np.clip((pivot - values) / width, -1e300, 1e300, out=values)
+    whole, rank = round(wanted), math.ceil(wanted)
+    values.partition(whole)
+    first, second = float(values[:whole].max(initial=-math.inf)), float(values[whole])
+    first = first if whole else second
+    width = max(float(width), second / 1e300 - first / 1e300)
+    counted, others = (
+        _weights(values[:whole], first, width),
+        _weights(values[whole:], second, width),
+    )
+
+    # The root is sought in widths below the pivot, the sample that completes the wanted mass.
+    gap = (second / 2 - first / 2) / width * 2
+    pivot, top, bottom = (first, 0.0, -gap) if rank == whole else (second, gap, 0.0)
     high = math.log(count - rank + 1) - math.log(wanted - rank + 1)
     if wanted < rank:
         low = math.log(rank - wanted) - math.log(wanted)
         start = min(max(0.0, low), high)
     else:  # on a plateau the root lies about midway to the next score
-        following = float(scaled[rank:].max())
-        low, start = following - math.log(rank) - 1, following / 2
+        low, start = -gap - math.log(rank) - 1, -gap / 2
+    surplus = float(whole - wanted)
 
     def imbalance(shift: float) -> tuple[float, float]:
         """The log of (mass still missing / mass in excess), and its slope."""
-        above, sums = _tails(scaled, shift, False)
-        if above == wanted and min(sums[:2]) < 1e-250:  # only underflowing tails decide
-            above, sums = _tails(scaled, shift, True)
-        surplus = float(above - wanted)
-        missing, excess = sums[0] + max(-surplus, 0), sums[1] + max(surplus, 0)
-        return np.log(missing) - np.log(excess), sums[2] / missing + sums[3] / excess
+        missing, rise = _log_tails(counted, top - shift, -surplus)
+        excess, fall = _log_tails(others, shift - bottom, surplus)
+        return missing - excess, rise + fall
 
     shift = _refine(imbalance, low - 1, high + 1, start, 1)
-    return _Centre(-side * pivot, side * shift * float(width))
+    return _Centre(-side * pivot, side * shift * width)
 
 
-def _tails(scaled: Array, shift: float, relative: bool) -> tuple[int, Any]:
-    """How many entries exceed `shift`, and the kernel's tail sums and slopes on either side.
+def _weights(values: Array, edge: float, width: float) -> Array:
+    """exp(-distance from the edge in widths), in place. No step of the solver needs exp again."""
+    np.abs(np.subtract(values, edge, values), values)
+    np.exp(np.divide(values, -width, values), values)
+    return values
 
-    Counting whole samples apart from their tails keeps the tails' digits. With `relative`, the
-    sums are in units of the nearest entry's tail.
-    """
-    nearest = float(np.abs(scaled - shift).min()) if relative else 0.0
-    above, sums = 0, np.zeros(4)
-    for block in _blocks(len(scaled)):
-        distance = scaled[block] - shift
-        upper = distance > 0
-        small = np.exp(nearest - np.abs(distance, out=distance), out=distance)
-        rest = 1 / (1 + math.exp(-nearest) * small)
-        tail = np.multiply(small, rest, out=small)
-        upper_tail = tail * upper
-        tail -= upper_tail
-        above += int(np.count_nonzero(upper))
-        for k, terms in enumerate((upper_tail, tail, upper_tail * rest, tail * rest)):
-            sums[k] += np.add.reduce(terms)
-    return above, sums
+
+def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, float]:
+    """log(sum(sigmoid(log(weights) - margin)) + max(extra, 0)), and minus its slope in margin."""
+    if not len(weights):
+        return math.log(extra), 0.0
+    # Beyond 45 the sigmoid is exp to rounding, and the rest of the margin is a plain factor.
+    odds = math.exp(min(max(margin, -700), 45))
+    total = squares = 0.0
+    for block in _blocks(len(weights)):
+        tails = weights[block] + odds
+        np.divide(weights[block], tails, tails)
+        total += float(np.add.reduce(tails))
+        squares += float(np.einsum("i,i", tails, tails))
+    if extra <= 0:
+        return math.log(total * odds) - max(margin, -700), 1 - squares / total
+    factor = math.exp(min(45 - margin, 0))
+    mass = total * factor + extra
+    return math.log(mass), (total - squares) * factor / mass
