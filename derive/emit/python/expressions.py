@@ -38,10 +38,12 @@ _CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-mat
 
 
 class ExpressionPrinter:
-    """`name` gives a variable's identifier, and `spell` a target's elementary function."""
+    """`name` gives a variable's identifier. `spell` and `barrier` are the target's."""
 
-    def __init__(self, name: Callable[[Var], str], spell: Callable[[str], str]) -> None:
-        self.name, self.spell = name, spell
+    def __init__(
+        self, name: Callable[[Var], str], spell: Callable[[str], str], barrier: str = ""
+    ) -> None:
+        self.name, self.spell, self.barrier = name, spell, barrier
         self.degrees = Degrees(lambda quantity: S.One)
 
     def __call__(self, expr: Any) -> str:
@@ -92,9 +94,11 @@ class ExpressionPrinter:
             top, bottom = ([f for f in side if not self.degrees(f)] for side in (top, bottom))
         else:
             units = []
-        text = ""
+        text, divides = "", False
         for unit in (*units, *top):
-            divides = unit.is_Pow and unit.exp.is_Rational and unit.exp < 0
+            divided, divides = divides, unit.is_Pow and unit.exp.is_Rational and unit.exp < 0
+            if self.barrier and divided and divides:
+                text = f"{self.barrier}({text})"
             operand = self._operand(1 / unit if divides else unit)
             text = (
                 f"{text or '1'} / {operand}"

@@ -79,7 +79,7 @@ def _function(program: Program, sheet: Worksheet, notation: Notation, target: Ta
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
             raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
-    body = Body(program, target.spell)
+    body = Body(program, target.spell, target.barrier)
     checks, steps = body.lines(program.checks), body.lines(program.steps)
     results = []
     for result, shape in zip(program.results, program.shapes, strict=True):

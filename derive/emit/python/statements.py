@@ -18,10 +18,10 @@ _RETURN_TUPLES = ("_moments", "_sweep", "_average")
 class Body:
     """Prints one program. Asking for the same variable twice gives the same identifier."""
 
-    def __init__(self, program: Program, spell: Callable[[str], str]) -> None:
+    def __init__(self, program: Program, spell: Callable[[str], str], barrier: str = "") -> None:
         arguments = (*program.export.arguments, *program.export.floors)
         self._names = {argument: argument.name for argument in arguments}
-        self.expression = ExpressionPrinter(self._name, spell)
+        self.expression = ExpressionPrinter(self._name, spell, barrier)
 
     def _name(self, var: Var) -> str:
         if var not in self._names:

@@ -1,7 +1,7 @@
 """What the PyTorch and JAX wrappers know about each generated function."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 # A formula's annotations say what each argument is: one of these two, a float or an int.
 _Values: TypeAlias = Any
@@ -43,7 +43,7 @@ class _Formula:
         results = self.compute(*arguments)
         return results if len(self.shapes) > 1 else [results]
 
-    def along(self, other: "_Formula", arguments: Sequence[Any], vector: Any) -> list[Any]:
+    def along(self, other: Self, arguments: Sequence[Any], vector: Any) -> list[Any]:
         """This Hessian-vector product's arguments, from those of the `other` function."""
         known = dict(zip(other.names, arguments, strict=True))
         return [known.get(name, vector) for name in self.names]

@@ -7,6 +7,7 @@ from derive.core.exports import gradient_input
 from derive.core.nodes import Slope
 from derive.core.symbols import FEATURES, FEATURES_T, Column, Labels, Var, Vector
 from derive.emit.lowering.program import Program, Shape
+from derive.emit.python.bundling import bundle
 from derive.emit.python.wrapping import wrap
 from derive.emit.targets.target import Target
 
@@ -18,6 +19,9 @@ class Framework(Target):
     footer = "formulas.py.jinja"
     array_type = "ArrayLike"
     tolerance = 1000
+
+    def shadows(self, name: str) -> bool:
+        return super().shadows(name) or bool(bundle(self.runtime, name).imports)
 
     def context(self, program: Program) -> list[str]:
         """What a wrapper passes on ahead of the formula's own arguments."""

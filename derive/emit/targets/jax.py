@@ -30,6 +30,7 @@ class Jax(Framework):
             )
         ),
     )
+    barrier = "_as_written"
     scalar_type = "float | jax.Array"
     result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "jax.Array")
     # XLA takes subnormal numbers for zero, which shows in results up to 2**52 times their size.

@@ -17,6 +17,8 @@ class Target:
     template: str
     footer: str | None = None  # a template for statements that need the helpers to be defined
     runtime: tuple[str, ...]  # files under emit/runtime/
+    # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
+    barrier = ""
     array_type: str
     scalar_type = "float"
     result_types: ClassVar[Mapping[Shape, str]]

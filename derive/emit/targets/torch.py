@@ -59,7 +59,7 @@ class Torch(Framework):
             return [x.numpy() for x in (results if len(export.results) > 1 else [results])]
 
         def on_device(arguments: Mapping[str, Any]) -> list[Any]:
-            with patch.object(module, "_HOST_DEVICES", ()):
+            with patch.object(module, "_CPU_BY_NUMPY", False):
                 return on_host(arguments)
 
         return [on_host, on_device]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
+import jax
 import jax.numpy as jnp
 
-from derive.emit.runtime.numpy.results import _UNDEFINED
-
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 # One entry. Its key holds the messages, since a key passes through jit and scan untraced.
 _Verdicts: TypeAlias = dict[tuple[str, ...], Any]
 _CONDITIONS: ContextVar[list[tuple[str, Any]]] = ContextVar("conditions")
@@ -39,6 +39,11 @@ def _checked(function: Callable[..., Any], *args: Any, among: Any = True) -> tup
 def _wide(value: Any) -> Any:
     """In float64 if JAX has it enabled, and otherwise in float32."""
     return jnp.asarray(value, jnp.result_type(float))
+
+
+def _as_written(value: Any) -> Any:
+    """Keeps XLA from regrouping across `value`: a / b / c overflows as a / (b * c)."""
+    return jax.lax.optimization_barrier(_wide(value))
 
 
 def _defined(array: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from derive.emit.runtime.jax.guards import _require, _wide
+from derive.emit.runtime.jax.guards import _as_written, _require, _wide
 from derive.emit.runtime.numpy.inputs import _within as _host_within
 
 _LIMITS = {
@@ -39,7 +39,7 @@ def _array(name: str, value: Any, **limits: Any) -> Any:
 def _number(name: str, value: Any, **limits: Any) -> Any:
     _within(name, value, **limits)
     # XLA regroups sums and products around a constant, which would change their rounding.
-    return _array(name, jax.lax.optimization_barrier(_wide(value)))
+    return _array(name, _as_written(value))
 
 
 def _whole_number(name: str, value: int, **limits: Any) -> int:

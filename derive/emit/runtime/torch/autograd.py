@@ -21,7 +21,7 @@ def _call(name: str, group: Any, *given: Any) -> Sequence[Tensor]:
     for k, value in enumerate(given):
         if isinstance(value, Tensor):
             # In half precision, a gradient would underflow before a loss scale reaches it.
-            if value.is_floating_point() and value.element_size() < 4:
+            if value.dtype.is_floating_point and value.dtype.itemsize < 4:
                 arguments[k], narrow = value.float(), True
             if formula.constant:
                 arguments[k] = arguments[k].detach()
@@ -63,41 +63,45 @@ def _refusal(name: str, argument: str) -> NotImplementedError:
 def _save(ctx: Any, name: str, group: Any, arguments: Sequence[Any], results: Any) -> None:
     formula = _FORMULAS[name]
     kept = arguments if formula.hvp or formula.vector is not None else ()
-    ctx.formula_name, ctx.group = name, group
-    ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
     ctx.set_materialize_grads(False)
-    gradient = None if formula.wrt is None else results[1]
-    ctx.save_for_backward(gradient, *[x if isinstance(x, Tensor) else None for x in kept])
-    if formula.wrt is not None:
-        ctx.device = getattr(arguments[formula.wrt], "device", None)
+    ctx.save_for_backward(
+        None if formula.wrt is None else results[1], *[x for x in kept if isinstance(x, Tensor)]
+    )
+    ctx.call = name, group, [None if isinstance(x, Tensor) else x for x in kept]
+
+
+def _merged_back(tensors: list[Tensor], others: list[Any]) -> list[Any]:
+    remaining = iter(tensors)
+    return [next(remaining) if other is None else other for other in others]
 
 
 def _pull_back(ctx: Any, upstream: Sequence[Tensor | None]) -> list[Tensor | None]:
     """The gradient in each argument, from the gradients in the results."""
-    formula, (gradient, *tensors) = _FORMULAS[ctx.formula_name], ctx.saved_tensors
-    arguments = [other if x is None else x for x, other in zip(tensors, ctx.others, strict=True)]
+    (name, group, others), (gradient, *tensors) = ctx.call, ctx.saved_tensors
+    formula = _FORMULAS[name]
     pulled: list[Tensor | None] = [None] * len(formula.names)
     if formula.vector is not None and upstream[0] is not None:  # a Hessian is symmetric
+        arguments = _merged_back(tensors, others)
         arguments[formula.vector], shape = upstream[0], arguments[formula.vector].shape
-        pulled[formula.vector] = _call(ctx.formula_name, ctx.group, *arguments)[0].reshape(shape)
+        pulled[formula.vector] = _call(name, group, *arguments)[0].reshape(shape)
     if formula.wrt is None:
         return pulled
     (weight, vector), total = upstream, None
     if weight is not None:
-        total = gradient * weight
-        if ctx.group is not None and formula.per_sample:
+        if group is not None and formula.per_sample:
             # Every rank has the whole loss, and DistributedDataParallel averages the ranks.
-            total *= ctx.group.size()
+            weight = weight * group.size()
+        total = gradient * weight
     if vector is not None:
         if not formula.hvp:
             raise NotImplementedError(
-                f"{ctx.formula_name.removesuffix('_and_grad')} has no derived Hessian-vector "
-                "product, so it can be differentiated only once"
+                f"{name.removesuffix('_and_grad')} has no derived Hessian-vector product, "
+                "so it can be differentiated only once"
             )
-        along = _FORMULAS[formula.hvp].along(formula, arguments, vector)
-        curvature = _call(formula.hvp, ctx.group, *along)[0]
+        along = _FORMULAS[formula.hvp].along(formula, _merged_back(tensors, others), vector)
+        curvature = _call(formula.hvp, group, *along)[0]
         total = curvature if total is None else total + curvature
-    pulled[formula.wrt] = None if total is None else total.to(ctx.device)
+    pulled[formula.wrt] = total
     return pulled
 
 
@@ -139,10 +143,10 @@ def _operator() -> Any:
         _save(ctx, inputs[0], None, inputs[1], output)
 
     def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
-        formula = _FORMULAS[ctx.formula_name]
+        formula = _FORMULAS[ctx.call[0]]
         for k, needed in enumerate(ctx.needs_input_grad[1]):
             if needed and k != formula.wrt and k != formula.vector:
-                raise _refusal(ctx.formula_name, formula.names[k])
+                raise _refusal(ctx.call[0], formula.names[k])
         return None, _pull_back(ctx, upstream)
 
     schema = "(str name, Tensor[] arguments) -> Tensor[]"

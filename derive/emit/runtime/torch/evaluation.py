@@ -11,63 +11,69 @@ from derive.emit.runtime.formulas import _FORMULAS, _Formula
 from derive.emit.runtime.numpy.inputs import _real_array
 from derive.emit.runtime.torch.team import _together
 
-# NumPy reads these devices' memory in place, and an operation costs it less than it costs PyTorch.
-_HOST_DEVICES = ("cpu",)
+# NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
+# of other devices.
+_CPU_BY_NUMPY = True
+_CPU = torch.device("cpu")
 
 
 def _device(formula: _Formula, arguments: Sequence[Any]) -> torch.device:
-    """That of the first tensor of values. Labels and the like are brought to it."""
+    """That of the values. Labels and the like are brought to it."""
     for k in formula.values or formula.arrays:
         if isinstance(arguments[k], Tensor) and not arguments[k].is_cpu:
             return arguments[k].device
-    return torch.device("cpu")
+    return _CPU
 
 
-def _float_dtype(value: Any) -> torch.dtype | None:
-    if isinstance(value, Tensor):
-        return value.dtype if value.is_floating_point() else None
-    return torch.float32 if getattr(value, "dtype", None) == np.float32 else None
-
-
-def _dtypes(formula: _Formula, arguments: Sequence[Any]) -> list[torch.dtype]:
-    """A result has the float dtype of the argument that it is like, or else the widest."""
-    found = [_float_dtype(arguments[k]) for k in formula.values]
-    single = torch.float32 in found and torch.float64 not in found
-    widest = torch.float32 if single else torch.float64
-    return [widest if k is None else _float_dtype(arguments[k]) or widest for k in formula.likes]
+def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
+    """Whether each result is float32: as the argument that it is like, or else as all floats."""
+    single = {}
+    for k in formula.values:
+        dtype = getattr(arguments[k], "dtype", None)
+        if isinstance(dtype, torch.dtype):
+            if dtype.is_floating_point:
+                single[k] = dtype.itemsize < 8
+        elif isinstance(dtype, np.dtype) and dtype.kind == "f":
+            single[k] = dtype.itemsize < 8
+    every = bool(single) and all(single.values())
+    return [every if k is None else single.get(k, False) for k in formula.likes]
 
 
 @np.errstate(all="ignore")
 def _evaluate(name: str, arguments: Sequence[Any], group: Any) -> list[Tensor]:
     formula = _FORMULAS[name]
-    device, dtypes = _device(formula, arguments), _dtypes(formula, arguments)
-    if group is None and device.type in _HOST_DEVICES:
+    device, singles = _device(formula, arguments), _singles(formula, arguments)
+    if group is None and device is _CPU and _CPU_BY_NUMPY:
         results = formula.run(list(map(_on_host, formula.names, arguments)))
-    else:
-        with _together(device, group) as team:
-            placed = [
-                _on_device(formula.names[k], value, device, k in formula.values)
-                if k in formula.arrays
-                else _on_host(formula.names[k], value)
-                for k, value in enumerate(arguments)
-            ]
-            numbers = [_real_array(key, x) for key, x in zip(formula.names, placed, strict=True)
-                       if not isinstance(x, Tensor)]  # fmt: skip
-            team.agree_on([name, *((x + 0.0).tolist() for x in numbers)])
-            results = formula.run(placed)
+        return [
+            torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
+            for x, single in zip(results, singles, strict=True)
+        ]
+    with _together(device, group) as team:
+        team.agree_on(name)
+        placed = []
+        for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True)):
+            if k in formula.arrays:
+                placed.append(_on_device(key, value, device, widen=k in formula.values))
+            else:
+                placed.append(_on_host(key, value))
+                team.agree_on((_real_array(key, placed[-1]) + 0.0).tolist())
+        results = formula.run(placed)
     return [
-        torch.scalar_tensor(x, dtype=dtype, device=device)
-        if isinstance(x, float)
-        else torch.as_tensor(x, dtype=dtype, device=device)
-        for x, dtype in zip(results, dtypes, strict=True)
+        team.tensor(x).float() if single else team.tensor(x)
+        for x, single in zip(results, singles, strict=True)
     ]
 
 
 def _on_host(name: str, value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    _require_dense_and_real(name, value)
-    return value.numpy(force=True) if value.ndim else value.item()
+    try:
+        array = value.numpy()
+    except (TypeError, RuntimeError):
+        _require_dense_and_real(name, value)
+        array = value.numpy(force=True)
+    return array if array.ndim else array[()]
 
 
 def _on_device(name: str, value: Any, device: torch.device, widen: bool) -> Tensor:
@@ -91,12 +97,13 @@ def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     given = {key: x.shape for key, x in zip(formula.names, arguments, strict=True)}
     device, results = _device(formula, arguments), []
-    for shape, dtype in zip(formula.shapes, _dtypes(formula, arguments), strict=True):
+    for shape, single in zip(formula.shapes, _singles(formula, arguments), strict=True):
         if shape is ...:
             size = torch.broadcast_tensors(*(arguments[k] for k in formula.arrays))[0].shape
         elif isinstance(shape, str):
             size = given[shape]
         else:
             size = torch.Size((*given[key], 1, 1)[axis] for key, axis in shape)
+        dtype = torch.float32 if single else torch.float64
         results.append(torch.empty(size, dtype=dtype, device=device))
     return results

@@ -14,7 +14,7 @@ from derive.emit.runtime.numpy.vectors import _row_sum as _host_row_sum
 from derive.emit.runtime.numpy.vectors import _rows as _host_rows
 from derive.emit.runtime.numpy.vectors import _shaped_like as _host_shaped_like
 from derive.emit.runtime.numpy.vectors import _vector as _host_vector
-from derive.emit.runtime.torch.inputs import _array, _defined, _is_column, _all_finite
+from derive.emit.runtime.torch.inputs import _all_finite, _array, _defined, _is_column
 from derive.emit.runtime.torch.team import _instead_of, _team
 
 
