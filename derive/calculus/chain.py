@@ -22,7 +22,8 @@ IMPLICIT_FUNCTION = "the implicit function theorem"
 AWAY_FROM_KINKS = "no argument sits exactly on a kink"
 
 _FLAT = (nodes.Iverson, nodes.Unfloored, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_KINKED = (sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+_JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+_KINKED = (sp.Abs, sp.Max, sp.Min, *_JUMPS)
 
 
 class Chain:
@@ -170,6 +171,8 @@ class Chain:
             if moving := self._differential(end):
                 parts.append(_scaled(moving, sign * substitute(body, self.graph, {var: end})))
         inside = {} if var == self.wrt else self._holding(var)._differential(body)
+        if any(self.wrt in self.graph.reach(jump) for jump in body.atoms(*_JUMPS)):
+            raise DerivationError("an integral of a function with a jump cannot be differentiated")
         for port, weight in inside.items():
             self.lemmas.add(UNDER_INTEGRAL)
             if var in self.graph.reach(port):

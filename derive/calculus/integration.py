@@ -6,18 +6,16 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.limits import ENTIRE, limit
+from derive.calculus.continuity import require_continuous
+from derive.calculus.limits import limit
 from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.work import Stuck, Work
 from derive.core.functions import Phi, phi, sigmoid
 from derive.core.graph import Graph
-from derive.core.nodes import Mean
 from derive.core.steps import Substitute
 from derive.core.symbols import Var
 
 CONVERGES = "the integral converges"
-
-_CONTINUOUS = (sp.Add, sp.Mul, sp.Integral, sp.Tuple, Mean, *ENTIRE)
 
 
 def each_integral(expr: Expr, change: Callable[[sp.Integral], Expr], step: str) -> Expr:
@@ -36,7 +34,7 @@ def change_variable(integral: sp.Integral, step: Substitute, graph: Graph, work:
         raise Stuck(f"the new variable {new} already occurs in the integrand")
     value = unfold(step.value, graph, {new})
     jacobian = Chain(graph, {}, new).derivative(value)
-    _require_continuous(value, new, ends, work)
+    _require_path(value, new, ends, work)
     falling = jacobian.could_extract_minus_sign()
     work.require("the substitution is monotonic", jacobian, S.Zero, "<" if falling else ">")
     first, last = _at_ends(value, new, ends)
@@ -55,7 +53,7 @@ def evaluate(integral: sp.Integral, function: Expr | None, graph: Graph, work: W
     function = _propose(body, var) if function is None else unfold(function, graph, {var})
     slope = Chain(graph, {}, var).derivative(function)
     work.require("the antiderivative's slope is the integrand", slope, body)
-    _require_continuous(function, var, (low, high), work)
+    _require_path(function, var, (low, high), work)
     first, last = _at_ends(function, var, (low, high))
     if not (first - last).is_finite and (first - last).is_number:
         raise Stuck("the integral diverges")
@@ -92,21 +90,7 @@ def _at_ends(function: Expr, var: Var, ends: tuple[Expr, Expr]) -> tuple[Expr, E
     return limit(function, var, ends[0], "+"), limit(function, var, ends[1], "-")
 
 
-def require_smooth(side: Expr, var: Var, start: Expr, graph: Graph, work: Work) -> None:
-    """Equal slopes carry an equality from `start` only as far as both sides are continuous."""
-    _require_continuous(unfold(side, graph, {var}), var, (start,), work)
-
-
-def _require_continuous(function: Expr, var: Var, ends: tuple[Expr, ...], work: Work) -> None:
-    """Without this, -1/x would integrate 1/x**2 over [-1, 1] to -2."""
-    work.free.add(var)
+def _require_path(function: Expr, var: Var, ends: tuple[Expr, Expr], work: Work) -> None:
     for end in ends:
         work.require_inside(var, end, closure=True)
-    for node in sp.preorder_traversal(function):
-        if not node.args or not node.has(var) or isinstance(node, _CONTINUOUS):
-            continue
-        if node.is_Pow and node.exp.is_Integer and node.exp > 0:
-            continue
-        if not node.is_Pow and not isinstance(node, sp.log):
-            raise Stuck(f"{node} is not known to be continuous")
-        work.require(f"{node} is continuous on the range", node.args[0], S.Zero, ">")
+    require_continuous(function, var, work)

@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
+from derive.calculus.continuity import require_continuous
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import mean_of, rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
@@ -29,17 +30,17 @@ _INVERSES: dict[type, Callable[[Expr], Expr]] = {
 def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
     """The root in closed form where the equation can be inverted, and a Root node otherwise."""
     residual = unfold(residual, graph, {unknown})
-    slope = Chain(graph, {}, unknown).derivative(residual)
-    falling = slope.could_extract_minus_sign()
-    rising = -residual if falling else residual
-    relation = "<" if falling else ">"
-    work.require("the equation is monotonic", slope, S.Zero, relation, UNIQUE_ROOT)
     root = _invert(residual, S.Zero, unknown)
-    if root is not None:
+    if root is not None:  # every operation undone is one-to-one, so there is no other
         at_root = substitute(residual, graph, {unknown: root})
         work.require("the inverse solves the equation", at_root, S.Zero)
         work.require_inside(unknown, root)
         return root
+    _require_real_unknown(residual, unknown, work)
+    slope = Chain(graph, {}, unknown).derivative(residual)
+    falling = slope.could_extract_minus_sign()
+    rising = -residual if falling else residual
+    work.require("the equation is monotonic", slope, S.Zero, "<" if falling else ">", UNIQUE_ROOT)
     for end, side, sign in zip(bounds(unknown.domain)[:2], "+-", "<>", strict=True):
         try:
             value = limit(rising, unknown, end, side)
@@ -47,6 +48,12 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
         except Stuck:
             work.lemmas.add(SOME_ROOT)
     return Root(residual, unknown)
+
+
+def _require_real_unknown(function: Expr, unknown: Var, work: Work) -> None:
+    if unknown.is_integer:
+        raise Stuck(f"{unknown} is a whole number, so a slope says nothing about it")
+    require_continuous(function, unknown, work)
 
 
 def _invert(expr: Expr, value: Expr, unknown: Var) -> Expr | None:
@@ -81,6 +88,7 @@ def maximise(
         objective = _log(objective, graph)
         work.steps.append(("take the logarithm", objective))
     for parameter in parameters:
+        _require_real_unknown(objective, parameter, work)
         slope = Chain(graph, {}, parameter).derivative(objective)
         slope = sp.factor_terms(_spread_means(slope, parameter, graph))
         work.steps.append((f"differentiate in {parameter}", slope))
@@ -90,6 +98,8 @@ def maximise(
         if parameter != parameters[-1]:
             if graph.reach(best) & set(parameters):
                 raise Stuck(f"the best {parameter} depends on another unknown")
+            if parameter not in names:  # a named one carries its domain as a condition
+                work.require_inside(parameter, best)
             objective = substitute(objective, graph, {parameter: names.get(parameter, best)})
     return best
 

@@ -24,6 +24,7 @@ class Obligation:
     relation: str = "="
     # The lemma to name if there is no proof; without one, the step fails.
     otherwise: str | None = None
+    free: frozenset[Expr] = frozenset()  # named quantities that it must hold for any value of
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Works out each equation of a derivation, on demand and once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -8,6 +9,7 @@ from sympy import Expr, S
 
 from derive.calculus import integration, solving
 from derive.calculus.chain import Chain
+from derive.calculus.continuity import require_continuous
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
@@ -102,7 +104,10 @@ class Worksheet:
                     work.require_inside(var, value, moved=values)
                 elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
                     raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
-            return substitute(self.resolve(expr.args[0], work), self.graph, values)
+            inner = self.resolve(expr.args[0], work)
+            for var in values:
+                self._free_up(var, inner, work)
+            return substitute(inner, self.graph, values)
         expr = rebuild(expr, lambda arg: self.resolve(arg, work))
         if isinstance(expr, nodes.Total):
             return expr.args[1] * nodes.Mean(*expr.args)
@@ -124,7 +129,23 @@ class Worksheet:
             return sp.Integral(unfold(expr.function, self.graph, expr.variables), *expr.limits)
         return expr
 
+    def _free_up(self, var: Expr, expr: Expr, work: Work) -> None:
+        """Moving a named quantity needs the steps behind `expr` to hold for any value of it."""
+        if not isinstance(var, Quantity):
+            return
+        written = self.derivation._graph
+        for other in sp.ordered(self.graph.reach(expr) | written.reach(expr)):
+            if isinstance(other, Quantity) and other.steps and other != var:
+                if var in self.graph.reach(other) | written.reach(other):
+                    earlier = self._work[other]
+                    reason = f"the steps of {other} hold for any {var}"
+                    free = frozenset({var, *earlier.free})
+                    work.obligations += [
+                        replace(o, reason=reason, free=free) for o in earlier.obligations
+                    ]
+
     def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
+        self._free_up(wrt, of, work)
         chain = Chain(self.graph, self.known, wrt, along)
         derivative = chain.derivative(of)
         work.lemmas |= chain.lemmas
@@ -195,8 +216,11 @@ class Worksheet:
         if goal is None:
             raise Stuck("Differentiate compares two sides, so it belongs in a claim")
         var = step.wrt
+        if var.axes or not step.at.is_real:
+            raise Stuck("Differentiate takes a scalar, and a finite point to start from")
+        work.require_inside(var, step.at)
         for side in (expr, goal):
-            integration.require_smooth(side, var, step.at, self.graph, work)
+            require_continuous(unfold(side, self.graph, {var}), var, work)
         slope, goal_slope = (self._slope(side, var, None, work) for side in (expr, goal))
         work.steps.append((f"differentiate in {var}", slope))
         slope = self._apply(step.slope, slope, goal_slope, work)

@@ -48,6 +48,8 @@ class Batch:
         self, name: str, domain: sp.Set = S.Reals, *, tex: str | None = None, note: str = ""
     ) -> Column:
         """An input with one real number per sample."""
+        if domain in (S.Integers, S.Naturals, S.Naturals0):  # code does not check for wholeness
+            domain = sp.Interval(domain.inf, sp.oo)
         return self._declare(Column, name, domain, tex, note)
 
     def labels(

@@ -11,6 +11,7 @@ from derive.core.batch import Batch, Grid
 from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
 from derive.core.errors import DerivationError, caller
 from derive.core.exact import without_floats
+from derive.core.exports import checked_export
 from derive.core.graph import Graph
 from derive.core.names import check_label, check_name, check_tex
 from derive.core.nodes import Argmax, Root
@@ -76,16 +77,17 @@ class Derivation:
         name: str,
         *,
         tex: str | None = None,
-        index: str = "i",
+        index: str | None = None,
         member: str = "@",
         size: str | None = None,
     ) -> Batch:
         """A batch of samples. The keywords only say how it is printed."""
+        letters = {other._index for other in self._batches}
         batch = Batch(
             self,
             check_name(name),
             check_tex(tex),
-            index=check_tex(index),
+            index=check_tex(index) or next((c for c in "inl" if c not in letters), "i"),
             member=check_tex(member),
             size_tex=check_tex(size) or None,
         )
@@ -138,9 +140,8 @@ class Derivation:
             self._need_unknown(parameter, objective)
         if unknown not in over:
             raise DerivationError(f"'{unknown}' must be one of the inputs in over=[...]")
-        options.setdefault("domain", unknown.domain)
         node = Argmax(objective, sp.Tuple(*over), list(over).index(unknown))
-        return self._quantity(name, node, **options)
+        return self._quantity(name, node, domain=unknown.domain, **options)
 
     def claim(
         self,
@@ -196,29 +197,10 @@ class Derivation:
         """
         if check_name(name) in self._exports:
             raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
-        arguments, results = _listed(arguments), _listed(results)
-        for argument in arguments:
-            if self._expression(argument) not in self._inputs or isinstance(argument, Index):
-                raise DerivationError(f"the argument '{argument}' of '{name}' is not an input")
-            if arguments.count(argument) > 1:
-                raise DerivationError(f"'{name}' lists the argument '{argument}' twice")
-        if not results or not all(isinstance(self._expression(r), Quantity) for r in results):
-            raise DerivationError(f"'{name}' must return named quantities; name each with d.let")
-        requires = _listed(requires)
-        if not all(isinstance(r, Batch) or getattr(r, "conditional", False) for r in requires):
-            raise DerivationError("requires takes classes, and quantities that have a domain")
-        needed = (item.size if isinstance(item, Batch) else item for item in requires)
-        reached = self._graph.reach(sp.Tuple(*results, *needed, *(a.domain for a in arguments)))
-        floors = {q.floor for q in reached if isinstance(q, Quantity)} - {None, *arguments}
-        for var in self._inputs:
-            if var in reached and var not in {*arguments, *floors} and not isinstance(var, Index):
-                raise DerivationError(
-                    f"'{name}' needs the input '{var}', which is not among its arguments"
-                )
-        keywords = tuple(var for var in self._inputs if var in floors)
-        self._exports[name] = Export(
-            name, arguments, results, keywords, requires, str(note), caller(), bool(constant)
-        )
+        parts = _listed(arguments), _listed(results), _listed(requires)
+        for symbol in (*parts[0], *parts[1]):
+            self._expression(symbol)
+        self._exports[name] = checked_export(name, *parts, str(note), self._graph)
 
     def text(self, text: str = "", *, heading: str | None = None) -> None:
         """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""
@@ -308,10 +290,13 @@ class Derivation:
         quantity.parameters = tuple(self._expression(argument) for argument in _listed(args))
         quantity.layout = None if layout is None else self._expression(layout)
         if floor is not None and (
-            not isinstance(floor, Given) or floor.default != 0 or not quantity.is_positive
+            not isinstance(floor, Given)
+            or floor.default != 0
+            or not quantity.is_positive
+            or quantity.axes
         ):
             raise DerivationError(
-                "a floor is an input with default=0, on a quantity whose domain is positive"
+                "a floor is an input with default=0, on a scalar whose domain is positive"
             )
         quantity.floor = floor
         self._add(quantity)
@@ -336,7 +321,9 @@ class Derivation:
             raise DerivationError(f"{expr} is not a real number")
         for integral in expr.atoms(sp.Integral):
             if len(integral.limits) != 1 or len(integral.limits[0]) != 3:
-                raise DerivationError("an integral takes one variable and both of its limits")
+                raise DerivationError(
+                    "an integral takes one variable and both of its limits, and cannot be nested"
+                )
         return without_floats(expr)
 
     def _assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:

@@ -100,6 +100,10 @@ class Graph:
         own = bound_by(expr)
         parts = _outside(expr) if own else expr.args
         axes = frozenset[str]().union(*(self.axes(part, bound) for part in parts))
+        if isinstance(expr, At):  # a column's new values matter only where the column did
+            axes = frozenset[str]().union(
+                *(self.axes(v, bound) - k.axes for k, v in expr.values.items())
+            )
         if own:
             scalars = {var for var in own if not var.axes}
             return axes | self.axes(expr.args[0], bound | scalars)

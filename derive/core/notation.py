@@ -40,7 +40,10 @@ class Notation:
     def batch(self, batch: Batch) -> str:
         """A batch, or a class of one with its label as a subscript."""
         tex = self.symbols.get(batch._axis) or batch._tex or default_tex(batch._axis)
-        classes = ",".join(self.label_value(y, value) for y, value in batch._conditions)
+        own = [y for y in batch._owner._inputs if isinstance(y, Labels) and y.batch is batch._whole]
+        # With several columns of labels, a bare value would not say whose it is.
+        names = {y: f"{(self.tex(y) or '').removesuffix('_@')}=" * (len(own) > 1) for y in own}
+        classes = ",".join(names[y] + self.label_value(y, value) for y, value in batch._conditions)
         if not classes:
             return tex
         tex = f"{{{tex}}}" if "_" in tex else tex

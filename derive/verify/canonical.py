@@ -346,5 +346,6 @@ class Canonical:
         found = algebra.find(head, scale(equation, -1))
         if found is None:
             found = algebra.atom(head, equation, free=algebra.free([equation]) - {name})
-        self.zeros.append(self.convert(residual, {**scope, var: single(found)}))
+        if not self.graph.axes(root):  # a mean in the equation would capture a per-sample root
+            self.zeros.append(self.convert(residual, {**scope, var: single(found)}))
         return single(found)

@@ -31,6 +31,8 @@ def proves(
     if relation in ("<", "<="):
         left, right = right, left
     strict = relation in ("<", ">")
+    if sp.Tuple(left, right).has(sp.zoo, sp.nan):
+        return False
     if left == right:
         return not strict
     if left.is_infinite or right.is_infinite:
@@ -64,7 +66,7 @@ def proves(
 def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:
     """Ask SymPy's assumptions, writing out one layer of names at a time."""
     while not gap.has(sp.Integral):
-        for form in (gap, *_from_the_ends(gap)):
+        for form in (gap, *_from_the_ends(gap, opaque)):
             if form.is_positive if strict else form.is_nonnegative:
                 return True
         names = gap.atoms(Quantity) - set(opaque)
@@ -74,7 +76,7 @@ def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[
     return False
 
 
-def _from_the_ends(gap: Expr) -> Iterator[Expr]:
+def _from_the_ends(gap: Expr, moving: Collection[Var]) -> Iterator[Expr]:
     """`gap` with one bounded symbol written as an end of its range, plus or minus a margin."""
     if gap.has(Reduction):
         return
@@ -83,6 +85,6 @@ def _from_the_ends(gap: Expr) -> Iterator[Expr]:
             yield sp.together(gap.xreplace({var.batch._points: var + sp.Dummy(nonnegative=True)}))
         low, high, low_open, high_open = bounds(var.domain)
         for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
-            if end.is_finite and end != 0:
+            if end.is_finite and end != 0 and end.free_symbols.isdisjoint(moving):
                 margin = sp.Dummy(positive=True) if is_open else sp.Dummy(nonnegative=True)
                 yield gap.xreplace({var: end + sign * margin})

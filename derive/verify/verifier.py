@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.work import Work
+from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.derivation import Derivation
@@ -67,6 +67,12 @@ class Verifier:
             detail = "by definition"
         if isinstance(equation, Quantity) and equation.conditional:
             detail += f"; assumed to lie in {interval_text(equation.domain)}"
+        elif isinstance(equation, Claim):
+            reach = self.derivation._graph.reach(sp.Tuple(*self._sides(equation)))
+            if assumed := sorted(
+                q.name for q in reach if isinstance(q, Quantity) and q.conditional
+            ):
+                detail += f"; assuming the domain of {', '.join(assumed)}"
         for other, evidence in grounds.items():
             if evidence.status is Status.NUMERIC:
                 return Evidence(Status.NUMERIC, f"it rests on {other.name}; {detail}")
@@ -89,21 +95,33 @@ class Verifier:
         opaque = {*work.free, *getattr(equation, "for_all", ())}
         try:
             with deadline(PROOF_SECONDS):
-                for duty in work.obligations:
-                    if not proves(self.graph, duty.left, duty.right, duty.relation, opaque=opaque):
-                        if duty.otherwise is None:
-                            return f"no proof was found that {duty.reason}"
-                        lemmas.add(duty.otherwise)
-                if isinstance(equation, Quantity):
-                    result, layout = self.sheet.result(equation), equation.layout
-                    if not proves(self.graph, result, work.steps[-1][1]):
-                        return "the result is not what the steps give"
-                    if layout is not None:
-                        layout = self.sheet.resolve(layout, Work())
-                        if not proves(self.graph, layout, result, within=equation.within):
-                            return "no proof was found that the layout equals the result"
+                gap = self._discharge(work, opaque, lemmas)
+                if gap or isinstance(equation, Claim):
+                    return gap
+                result = self.sheet.result(equation)
+                if not proves(self.graph, result, work.steps[-1][1]):
+                    return "the result is not what the steps give"
+                if equation.layout is None:
+                    return None
+                printing = Work()
+                layout = self.sheet.resolve(equation.layout, printing)
+                lemmas |= printing.lemmas
+                if not proves(self.graph, layout, result, within=equation.within):
+                    return "no proof was found that the layout equals the result"
+                return self._discharge(printing, printing.free, lemmas)
+        except Stuck as stuck:
+            return str(stuck)
         except OutOfTime:
             return f"no proof was found within the limit of {PROOF_SECONDS} s"
+
+    def _discharge(self, work: Work, opaque: set[Var], lemmas: set[str]) -> str | None:
+        for duty in work.obligations:
+            if not proves(
+                self.graph, duty.left, duty.right, duty.relation, opaque=opaque | duty.free
+            ):
+                if duty.otherwise is None:
+                    return f"no proof was found that {duty.reason}"
+                lemmas.add(duty.otherwise)
         return None
 
     def _without_proof(self, equation: Equation, gap: str, first: Trial) -> Evidence:
@@ -137,7 +155,7 @@ class Verifier:
         free = getattr(equation, "for_all", ())
         floors = isinstance(left, Slope) and isinstance(equation, Quantity) and not thorough
         pairs = [(left, right, options)]
-        if thorough and isinstance(equation, Quantity) and equation.layout is not None:
+        if isinstance(equation, Quantity) and equation.layout is not None:
             sides = ("its layout", "the result")
             pairs = [(equation.layout, right, {"within": equation.within, "sides": sides}), *pairs]
         try:
@@ -146,6 +164,8 @@ class Verifier:
                     both = sp.Tuple(a, b)
                     costly = self.oracle.is_costly(both)
                     points = self._points(equation, both, floors)
+                    if a is not left and not thorough:  # a layout is proved too, so one will do
+                        points = itertools.islice(points, 1)
                     if thorough:
                         points = itertools.chain(points, self._search(both, free, costly))
                     digits = _SEARCH_DIGITS if thorough and not costly else DIGITS

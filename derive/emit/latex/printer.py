@@ -141,7 +141,10 @@ class Printer:
             (mean,) = means
             flip, body = mean.body.could_extract_minus_sign() and not mean.body.is_Add, mean.body
             top[top.index(mean)] = nodes.Total(-body if flip else body, mean.args[1])
-            bottom.append(mean.args[1])
+            if mean.args[1] in top:
+                top.remove(mean.args[1])
+            else:
+                bottom.append(mean.args[1])
             negative ^= flip
         for k, factor in enumerate(top):
             if factor.is_Add and all(term.as_coeff_Mul()[0] < 0 for term in factor.args):
@@ -189,6 +192,9 @@ class Printer:
             return f"e^{_braced(inner)}"
         return name + (r"\!" if is_tall(inner) else "") + bracketed(inner)
 
+    def _print_Heaviside(self, expr: Expr) -> str:
+        return self._function(expr) if expr.args[1] == S.Half else self(expr.rewrite(sp.Piecewise))
+
     def _print_Abs(self, expr: Expr) -> str:
         return bracketed(self(expr.args[0]), "||")
 
@@ -235,7 +241,9 @@ class Printer:
         def relation(c: Any) -> str:
             if c.is_Relational:
                 return f"{self(c.lhs)} {RELATIONS[c.rel_op]} {self(c.rhs)}"
-            return rf" \text{{ {type(c).__name__.lower()} }} ".join(map(relation, c.args))
+            return rf" \text{{ {type(c).__name__.lower()} }} ".join(
+                relation(part) if part.is_Relational else f"({relation(part)})" for part in c.args
+            )
 
         return (
             r"\text{otherwise}" if condition == sp.true else rf"\text{{if }} {relation(condition)}"

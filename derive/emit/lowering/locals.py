@@ -87,11 +87,12 @@ class Locals:
                 self.count_uses([self.prepare(part.definition)] if behind else part.args)
 
     def new(self, formula: Expr, hint: str, axes: Iterable[str] | None = None, **how: Any) -> Local:
-        key = (formula, *how.items())
+        axes = axes_of(formula) if axes is None else frozenset(axes)
+        key = (formula, axes, *how.items())
         if key not in self._made:
             local = self._made[key] = Local(f"v{len(self._made):04}")
             local.formula, local.hint = formula, hint
-            local.axes = axes_of(formula) if axes is None else frozenset(axes)
+            local.axes = axes
             vars(local).update(how)
         return self._made[key]
 

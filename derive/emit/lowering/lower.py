@@ -20,7 +20,7 @@ from derive.emit.lowering.polynomial import Piece, pieces
 from derive.emit.lowering.program import Assign, Attribute, Call, Local, Program, Shape, Step, call
 from derive.emit.lowering.recognise import Recogniser
 from derive.emit.lowering.scaling import Degrees
-from derive.emit.lowering.schedule import Scheduler
+from derive.emit.lowering.schedule import Scheduler, closure
 
 
 class Lowering:
@@ -77,13 +77,13 @@ class Lowering:
         table = Locals(self.formulas, self.prepare, self.degrees, self._names, arrays)
         scheduler = Scheduler(self.batches.keys())
         forms = [self.formulas.of(result) for result in export.results]
+        done: set[Local] = set()
         if any(self._needs_a_loop(form) for form in forms):
-            steps, results = self._loop(export, forms[0], table, scheduler)
+            steps, results = self._loop(export, forms[0], table, scheduler, done)
         else:
             results = self._results(export, forms, table)
-            required = [self._required(item, table) for item in export.requires]
-            steps = scheduler.grid_steps(results) + scheduler.steps([*required, *results], set())
-            steps += [Assign((), check) for check in required]
+            steps = scheduler.grid_steps(results) + scheduler.steps(results, done)
+        steps += self._guards(export, table, scheduler, done)
         elementwise = bool(export.arguments) and not any(a.axes for a in export.arguments)
         elementwise &= all(
             isinstance(step, Assign) and not step.value.has(Call) for step in steps
@@ -94,11 +94,28 @@ class Lowering:
         likes = tuple(self._like(result, export) for result in export.results)
         return Program(export, checks, steps, results, shapes, likes)
 
-    def _required(self, item: Quantity | Batch, table: Locals) -> Expr:
-        """A call that is made only for the error that it may raise."""
-        if isinstance(item, Batch):
-            return table.members(item).formula
-        return table.flat(self.prepare(self.formulas.of(item))).formula
+    def _guards(
+        self, export: Export, table: Locals, scheduler: Scheduler, done: set[Local]
+    ) -> list[Step]:
+        """Calls that are made only for the errors that they may raise."""
+        steps: list[Step] = []
+        passed = set(closure(done))
+        for item in export.requires:
+            if isinstance(item, Batch):
+                guard = table.members(item)
+            else:
+                guard = table.flat(self.prepare(self.formulas.of(item)))
+            if guard in passed or guard in done:
+                continue
+            if scheduler.is_transient(guard):
+                (axis,) = guard.axes
+                members = table.members(self.batches[axis])
+                steps += scheduler.steps(
+                    [table.new(guard, "_", (), sweep="max", members=members)], done
+                )
+            else:
+                steps += [*scheduler.steps([guard.formula], done), Assign((), guard.formula)]
+        return steps
 
     def _results(self, export: Export, forms: list[Expr], table: Locals) -> tuple[Expr, ...]:
         plans = [self._plan(*pair, export) for pair in zip(export.results, forms, strict=True)]
@@ -185,7 +202,7 @@ class Lowering:
         )
 
     def _loop(
-        self, export: Export, form: Expr, table: Locals, scheduler: Scheduler
+        self, export: Export, form: Expr, table: Locals, scheduler: Scheduler, done: set[Local]
     ) -> tuple[list[Step], tuple[Expr, ...]]:
         """A mean over a grid, one point at a time, which keeps memory at O(n)."""
         wrt = gradient_input(export)
@@ -195,7 +212,7 @@ class Lowering:
             raise DerivationError("a mean over both a grid and a batch must be the whole loss")
         forms = [constant * mean.body]
         forms += [] if wrt is None else [self.formulas.differentiate(forms[0], wrt)]
-        inner, index, done = self._results(export, forms, table), mean.batch.index, set[Local]()
+        inner, index = self._results(export, forms, table), mean.batch.index
         steps = scheduler.steps(inner, done, without=index)
         function = scheduler.nested("at_point", index, inner, done)
         results = tuple(Local(result.name) for result in export.results)

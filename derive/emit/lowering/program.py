@@ -23,6 +23,7 @@ class Local(Var):
     # How a pass over the batch reduces `formula` ("mean", "max" or "each"), and over whom.
     sweep: str | None = None
     members: "Local | None" = None
+    like: Var | None = None  # the argument whose shape and dtype an "each" result takes
     # For a local that is found by calling a nested function: that function's variable.
     parameter: Var | None = None
     # Whether it is an array held whole, which a pass reads like a column.

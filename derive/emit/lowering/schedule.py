@@ -84,6 +84,8 @@ class Scheduler:
             group = [first]
             if first.sweep is not None:
                 group = [x for x in ready if x.sweep is not None and x.members == first.members]
+                like = next(filter(None, (x.like for x in group)), None)
+                group = [x for x in group if x.sweep != "each" or x.like == like]
                 steps += self._sweep(group)
             elif _is_moments(first):
                 group = [
@@ -127,7 +129,7 @@ class Scheduler:
         parameters = tuple(sorted(arrays, key=lambda var: (isinstance(var, Labels), var._serial)))
         steps: list[Step] = [Assign((local,), local.formula) for local in body]
         kinds = tuple(local.sweep for local in group)
-        likes = [like for local in group if (like := vars(local).get("like")) is not None]
+        likes = [local.like for local in group if local.like is not None]
         options = {"like": likes[0]} if likes else {}
         sweep = call("_sweep", function, parameters, members, kinds, **options)
         results = tuple(local.formula for local in group)

@@ -129,6 +129,8 @@ def _function(expr: Expr) -> Expr | None:
     x = expr.args[0]
     if isinstance(expr, sp.log):
         return _log(x)
+    if isinstance(expr, sp.Heaviside) and expr.args[1] != S.Half:
+        return expr.rewrite(sp.Piecewise)
     if isinstance(expr, sp.erfc):
         return 2 * Phi(-sp.sqrt(2) * x)
     if isinstance(expr, sp.erfinv):

@@ -1,5 +1,6 @@
 """Assembles a generated module for one target."""
 
+import builtins
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,6 +16,8 @@ from derive.emit.python.statements import RESERVED, Body
 from derive.emit.python.wrapping import wrap
 from derive.emit.rendering import render
 from derive.emit.targets.target import Target
+
+_TYPE_NAMES = ("ArrayLike", "Callable", "Decimal", "Fraction", "NamedTuple", "NormalDist", "Tensor")
 
 
 @dataclass
@@ -86,16 +89,15 @@ def _function(program: Program, sheet: Worksheet, notation: Notation, target: Ta
         text = body.expression(result)
         if shape is Shape.ELEMENTWISE:
             text = f"_elementwise({', '.join([text, *(a.name for a in export.arguments)])})"
+        if len(program.results) == 1 and shape is Shape.ARRAY and getattr(result, "sweep", None):
+            text = target.as_array(text)
         results.append(f"_scalar({text})" if shape is Shape.SCALAR else text)
     types = [target.result_types[shape] for shape in program.shapes]
     value, returns, record = ", ".join(results), types[0], None
     if len(results) > 1 and export.name.endswith(AND_GRAD):
         returns = f"tuple[{', '.join(types)}]"
     elif len(results) > 1:
-        record = returns = export.name.title().replace("_", "")
-        record = returns = record + "Result" * (
-            record in sheet.derivation._exports or record in RESERVED
-        )
+        record = returns = _record_name(export.name, list(sheet.derivation._exports))
         value = f"{record}({value})"
     elementwise = Shape.ELEMENTWISE in program.shapes
     parameters = [_parameter(var, target, elementwise) for var in export.arguments]
@@ -114,6 +116,14 @@ def _function(program: Program, sheet: Worksheet, notation: Notation, target: Ta
         "\n".join(wrap("return ", value, "    ")),
         record,
     )
+
+
+def _record_name(name: str, exports: list[str]) -> str:
+    """`fit` returns a `Fit`, unless that name could mean something else."""
+    titles = [export.title().replace("_", "") for export in exports]
+    title = titles[exports.index(name)]
+    taken = title in (*exports, *RESERVED, *dir(builtins), *_TYPE_NAMES) or titles.count(title) > 1
+    return f"{title}Result{exports.index(name)}" if taken or not title.isidentifier() else title
 
 
 def _parameter(var: Var, target: Target, elementwise: bool) -> str:

@@ -10,7 +10,7 @@ from derive.emit.python.expressions import ExpressionPrinter
 from derive.emit.python.wrapping import wrap
 
 # What the body of a generated function may mention, so no argument can be called this.
-RESERVED = frozenset({"np", "jnp", "jax", "torch", "math", "Any", "Array", "group"})
+RESERVED = frozenset({"np", "jnp", "jax", "torch", "math", "len", "Any", "Array", "group"})
 _AVOIDED = RESERVED | {*dir(builtins), *keyword.kwlist}
 _RETURN_TUPLES = ("_moments", "_sweep", "_average")
 

@@ -31,6 +31,9 @@ class NumPy(Target):
     def spell(self, function: str) -> str:
         return f"np.{function}"
 
+    def as_array(self, value: str) -> str:
+        return f"np.asarray({value})"
+
     def caller(self, module: ModuleType, export: Export) -> Caller:
         function = getattr(module, export.name)
         if len(export.results) == 1:

@@ -30,6 +30,10 @@ class Target:
         """The name of an elementary function, given the array API standard's name for it."""
         raise NotImplementedError
 
+    def as_array(self, value: str) -> str:
+        """An array that the runtime returns untyped, as a type checker should see it."""
+        return value
+
     def keywords(self, program: Program) -> list[str]:
         """Keyword-only parameters that this target adds to a function."""
         return []
