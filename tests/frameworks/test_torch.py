@@ -1,0 +1,237 @@
+"""The built-in PyTorch modules, by the CPU's route and by that of other devices."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from frameworks import batches
+from frameworks.batches import FUNCTIONS, LOSSES, assert_close, parts
+
+from support import need_module
+
+torch = need_module("torch")
+checkpoint = need_module("torch.utils.checkpoint").checkpoint
+gaussian, kde, logistic = (batches.module(model, "torch") for model in batches.MODELS)
+
+
+@pytest.fixture(params=["cpu", "device"])
+def route(request, monkeypatch):
+    for module in (gaussian, kde, logistic):
+        monkeypatch.setattr(module, "_CPU_BY_NUMPY", request.param == "cpu")
+
+
+def tensors(values):
+    return batches.converted(values, torch.tensor)
+
+
+def loss_of_first(model, name, **options):
+    """A function of its first argument alone, a point, and NumPy's value and gradient there."""
+    values = batches.arguments(model, name) | options
+    first, *others = tensors(values).items()
+    function = getattr(batches.module(model, "torch"), name)
+    wanted = batches.expected(model, f"{name}_and_grad", values)
+    return (lambda x: function(x, **dict(others))), first[1].requires_grad_(), wanted
+
+
+def batch(dtype=torch.float64, size=24):
+    scores, labels = batches.batch(size)
+    return torch.tensor(scores).to(dtype).requires_grad_(), torch.tensor(labels)
+
+
+@pytest.mark.parametrize(("model", "name"), FUNCTIONS)
+def test_tensors_off_the_cpu_never_go_through_numpy(model, name, monkeypatch):
+    module, values = batches.module(model, "torch"), batches.arguments(model, name)
+    monkeypatch.setattr(module, "_CPU_BY_NUMPY", False)
+    with patch.object(torch.Tensor, "numpy", side_effect=AssertionError("left its device")):
+        results = parts(getattr(module, name)(**tensors(values)))
+    for got, wanted in zip(results, batches.expected(model, name, values), strict=True):
+        assert_close(got, wanted)
+
+
+@pytest.mark.parametrize(("model", "name"), FUNCTIONS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_meta_tensors_give_the_real_shapes_and_dtypes(model, name, dtype):
+    function = getattr(batches.module(model, "torch"), name)
+
+    def on(device):
+        def convert(x):
+            return torch.tensor(x).to(device, dtype if x.dtype == float else None)
+
+        return parts(function(**batches.converted(batches.arguments(model, name), convert)))
+
+    for meta, real in zip(on("meta"), on("cpu"), strict=True):
+        assert (meta.is_meta, meta.shape, meta.dtype) == (True, real.shape, real.dtype)
+
+
+@pytest.mark.parametrize(("model", "name"), LOSSES)
+def test_autograd_gets_the_derived_gradient(model, name, route):
+    loss, point, (value, gradient) = loss_of_first(model, name)
+    assert_close(loss(point).detach(), value)
+    assert_close(torch.autograd.grad(3 * loss(point), point)[0], 3 * gradient)
+    assert torch.autograd.gradcheck(loss, point, fast_mode=True)
+
+
+@pytest.mark.parametrize("name", ["roll_loss", "aoc_loss"])
+@pytest.mark.parametrize("floor", [0.0, 0.9])
+def test_second_derivatives_are_right(name, floor, route):
+    loss, point, _ = loss_of_first("gaussian_roll", name, sigma_floor=floor)
+    assert torch.autograd.gradgradcheck(lambda x: loss(x) ** 2, point, fast_mode=True)
+    values = batches.arguments("gaussian_roll", f"{name}_hvp") | {"sigma_floor": floor}
+    product = torch.autograd.functional.hvp(loss, point, torch.tensor(values["vector"]))[1]
+    assert_close(product, batches.expected("gaussian_roll", f"{name}_hvp", values)[0])
+
+
+@pytest.mark.parametrize(("model", "name"), LOSSES)
+def test_the_first_derivative_that_was_not_derived_is_refused(model, name):
+    loss, point, _ = loss_of_first(model, name)
+    value = loss(point)
+    for _ in range(2 if (model, f"{name}_hvp") in FUNCTIONS else 1):
+        value = torch.autograd.grad(value, point, create_graph=True)[0].square().sum()
+    with pytest.raises(NotImplementedError, match="has no derived"):
+        value.backward()
+
+
+def test_second_derivatives_survive_checkpointing():
+    scores, labels = batch()
+
+    def loss(x):
+        return checkpoint(gaussian.aoc_loss, x, labels, use_reentrant=False) ** 2
+
+    assert torch.autograd.gradgradcheck(loss, scores, fast_mode=True)
+
+
+def test_gradients_in_other_arguments_are_refused():
+    scores, labels = batch()
+    rate = torch.tensor(0.1, requires_grad=True)
+    with pytest.raises(NotImplementedError, match=r"pass fpr\.detach"):
+        gaussian.roll_loss(scores, labels, rate).backward()
+    total = gaussian.aoc_loss(scores, labels) + gaussian.threshold(scores, labels, 0.1)
+    with pytest.raises(NotImplementedError, match="threshold has no derived gradient in scores"):
+        total.backward()
+
+
+def test_forward_mode_and_function_transforms_are_refused():
+    scores, labels = batch()
+    with pytest.raises(RuntimeError, match="functorch transforms"):
+        torch.func.grad(gaussian.aoc_loss)(scores.detach(), labels)
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(scores.detach(), torch.ones_like(scores))
+        with pytest.raises(NotImplementedError, match="forward mode"):
+            gaussian.aoc_loss(dual, labels)
+
+
+def test_silverman_bandwidths_are_constants():
+    scores, labels = batch()
+    widths = kde.silverman_bandwidths(scores, labels)
+    kde.roll_loss(scores, labels, 0.1, *widths).backward()
+    fixed = kde.roll_loss_and_grad(scores.detach(), labels, 0.1, *map(float, widths))
+    assert torch.equal(scores.grad, fixed[1])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_narrow_scores_are_summed_in_float64(dtype, route):
+    scores, labels = batch(dtype, size=100_000)
+    loss = gaussian.roll_loss(scores, labels, 0.1)
+    (2**16 * loss).backward()  # a loss scale: without it, the gradient is subnormal in float16
+    value, gradient = gaussian.roll_loss_and_grad(scores.detach().double(), labels, 0.1)
+    assert (loss.dtype, scores.grad.dtype) == (torch.float32, dtype)
+    assert loss == value.float()
+    assert_close(scores.grad.double(), 2**16 * gradient, torch.finfo(dtype).eps)
+    assert gaussian.roll_loss_and_grad(scores, labels, 0.1)[1].dtype == dtype
+
+
+def test_autocast_changes_only_the_scores(route):
+    torch.manual_seed(0)
+    layer, rows, (_, labels) = torch.nn.Linear(3, 1), torch.randn(24, 3), batch()
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = layer(rows)
+        loss = gaussian.roll_loss(scores, labels, 0.1)
+        error = logistic.in_sample_error(layer.weight[0], rows, labels)
+    loss.backward()
+    assert scores.dtype == torch.bfloat16
+    assert loss == gaussian.roll_loss(scores.float(), labels, 0.1)
+    assert error == logistic.in_sample_error(layer.weight[0], rows, labels)
+    assert layer.weight.grad.isfinite().all() and layer.weight.grad.any()
+
+
+@pytest.mark.parametrize("case", batches.bad_values() | batches.bad_forms())
+def test_bad_input_is_refused(case, route):
+    change, words = (batches.bad_values() | batches.bad_forms())[case]
+    with pytest.raises((ValueError, TypeError), match=words):
+        gaussian.roll_loss(**tensors(batches.arguments("gaussian_roll", "roll_loss") | change))
+
+
+def test_sparse_tensors_are_refused(route):
+    scores, labels = batch()
+    with pytest.raises(TypeError, match="scores must be an ordinary dense tensor"):
+        gaussian.aoc_loss(scores.detach().to_sparse(), labels)
+
+
+@pytest.mark.parametrize("case", batches.other_forms())
+def test_other_forms_of_input_are_taken(case, route):
+    values = batches.arguments("gaussian_roll", "roll_loss") | batches.other_forms()[case]
+    given = tensors(values)
+    results = gaussian.roll_loss_and_grad(**given)
+    wanted = batches.expected("gaussian_roll", "roll_loss_and_grad", values)
+    for got, part in zip(results, wanted, strict=True):
+        assert_close(got, part)
+    assert np.array_equal(given["scores"], values["scores"])
+
+
+def test_strided_scores_are_taken(route):
+    scores, labels = batch()
+    strided = scores.repeat_interleave(2)[::2]
+    assert gaussian.aoc_loss(strided, labels) == gaussian.aoc_loss(scores, labels)
+
+
+@pytest.fixture
+def compiler():
+    torch.compiler.reset()
+    return lambda function, backend="aot_eager": torch.compile(
+        function, backend=backend, fullgraph=True
+    )
+
+
+@pytest.mark.parametrize(("model", "name"), LOSSES)
+def test_each_loss_compiles_to_one_graph(model, name, compiler):
+    loss, point, (value, gradient) = loss_of_first(model, name)
+    got = compiler(loss)(point)
+    assert_close(got.detach(), value)
+    assert_close(torch.autograd.grad(got, point)[0], gradient)
+
+
+def test_compiled_code_follows_changing_sizes_and_rates(compiler):
+    def step(scores, labels, fpr):
+        loss = gaussian.roll_loss(scores.tanh(), labels, fpr)
+        return 2 * loss, gaussian.fit(scores.detach(), labels)
+
+    compiled = compiler(step, "inductor")
+    for k in range(12):  # more than the compiler would recompile for
+        (scores, labels), fpr = batch(torch.float32, size=24 + k), 1 - 10.0 ** -(k + 1)
+        (got, fit), (wanted, _) = compiled(scores, labels, fpr), step(scores, labels, fpr)
+        assert fit == gaussian.fit(scores, labels)
+        assert_close(got.detach(), wanted.detach(), 1e-4)
+        gradients = (torch.autograd.grad(loss, scores)[0] for loss in (got, wanted))
+        assert_close(*gradients, 1e-4)
+    with pytest.raises(ValueError, match="class is absent"):
+        compiled(scores, 0 * labels, 0.1)
+
+
+def test_compiled_code_takes_half_precision_lists_and_integers(compiler):
+    scores, labels = batch(torch.bfloat16)
+    arguments = scores, labels.tolist(), 9
+    losses = [
+        function(*arguments, sigma_floor=0)
+        for function in (compiler(gaussian.aoc_grid_loss), gaussian.aoc_grid_loss)
+    ]
+    assert torch.equal(*losses)
+    assert torch.equal(*(torch.autograd.grad(loss, scores)[0] for loss in losses))
+
+
+def test_compiled_code_refuses_what_was_not_derived(compiler):
+    scores, labels = batch()
+    with pytest.raises(Exception, match="threshold has no derived gradient in scores"):
+        compiler(gaussian.threshold)(scores, labels, 0.1).backward()
+    loss = compiler(gaussian.aoc_loss)(scores, labels)
+    with pytest.raises(RuntimeError, match="double backward"):
+        torch.autograd.grad(loss, scores, create_graph=True)[0].square().sum().backward()
