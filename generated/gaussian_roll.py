@@ -96,19 +96,20 @@ def threshold(
         fpr: The false-positive rate. In (0, 1).
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    scores = _column("scores", scores, scan=False)
+    scores = _column("scores", scores)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
     negatives = _members(("labels", labels, -1))
-    positives = _members(("labels", labels, 1))
-    class0, class1 = _moments("scores", scores, negatives, positives)
+    (class0,) = _moments("scores", scores, negatives)
     mu0 = class0.mean
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     u = -_Phi_inv(fpr)
     tau = mu0 + u * sigma0
+    positives = _members(("labels", labels, 1))
+    (class1,) = _moments("scores", scores, positives)
     _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     return _scalar(tau)
 
@@ -780,7 +781,7 @@ def roll_loss_hvp(
         return (_where(labels > 0, if_positive, if_negative),)
 
     (roll_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
-    return roll_hvp
+    return np.asarray(roll_hvp)
 
 
 @np.errstate(all="ignore")
@@ -922,7 +923,7 @@ def aoc_loss_hvp(
         return (_where(labels > 0, if_positive, if_negative),)
 
     (aoc_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
-    return aoc_hvp
+    return np.asarray(aoc_hvp)
 
 
 # Numerical helpers. Everything below is private.
@@ -1018,7 +1019,7 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     for word, end in limits.items():
-        limits[word] = float(end)
+        limits[word] = float(end)  # to print alike, whatever its type
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
     return np.float64(_within(name, value, **limits))
 
@@ -1234,17 +1235,19 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     parts: list[list[_Summary]] = [[] for _ in classes]
     smallest = min(classes, key=lambda members: members.size)
     for block in _blocks(len(flat)):
-        for found, members in zip(parts, classes, strict=True):
-            guess = found[-1][1] if found else None
-            if members.mask is smallest.mask and members.wanted != smallest.wanted:
+        values = flat[block].astype(np.float64, copy=False)
+        for k, members in enumerate(classes):
+            guess = parts[k][-1][1] if parts[k] else None
+            if members.mask is None:
+                parts[k] += _summary(values, guess)
+            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
                 # Blanking the smaller class is quicker than gathering the larger one.
-                values = flat[block].astype(np.float64, copy=False)
-                found += _summary(values, guess, without=smallest.indices(block))
+                parts[k] += _summary(values, guess, smallest.indices(block))
             else:
-                found += _summary(members.read(flat, block), guess)
+                parts[k] += _summary(values[members.indices(block)], guess)
     results = []
-    for found, members in zip(parts, classes, strict=True):
-        pivot, rest, squares = _merged(found, members.size)
+    for k, members in enumerate(classes):
+        pivot, rest, squares = _merged(parts[k], members.size)
         if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
             std = np.float64(math.sqrt(squares / members.size))
             results.append(_Moments(pivot, rest, std, members))
@@ -1315,7 +1318,7 @@ class _Polynomial(NamedTuple):
         if weight == 0:  # far in a tail, where a coefficient may have overflowed
             out.fill(0)
             return
-        np.subtract(values, moments.pivot, out=out, dtype=np.float64)
+        np.subtract(values, moments.pivot, out)
         if len(coefficients) == 2:
             slope = weight * coefficients[1] / scale
             if 1e-290 < abs(slope) < 1e290:
@@ -1342,18 +1345,19 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
     """Each sample's value under its class's polynomial, shaped and typed like the column."""
     flat = column.reshape(-1)
     result = np.empty(len(flat), _float_type(column))
+    is_double = result.dtype == np.float64
     # The largest class's formula goes everywhere, and the other overwrites its own samples.
     largest, *others = sorted(pieces, key=lambda piece: -piece.moments.members.size)
     for block in _blocks(len(flat)):
-        values = flat[block]
-        out = result[block] if result.dtype == np.float64 else np.empty(len(values))
+        values = flat[block].astype(np.float64, copy=False)
+        out = result[block] if is_double else np.empty(len(values))
         largest.evaluate(values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
-            own = values[indices].astype(np.float64, copy=False)
+            own = values[indices]
             piece.evaluate(own, own)
             out[indices] = own
-        if result.dtype != np.float64:
+        if not is_double:
             result[block] = out
     return result.reshape(column.shape)
 

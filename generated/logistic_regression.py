@@ -110,7 +110,7 @@ def classify(w: ArrayLike, X: ArrayLike) -> Array:
         return (np.sign(signal),)
 
     (decision,) = _sweep(terms, (signal,), batch, ("each",))
-    return decision
+    return np.asarray(decision)
 
 
 @np.errstate(all="ignore")
@@ -136,7 +136,7 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> Array:
         return (_sigmoid(signal),)
 
     (h,) = _sweep(terms, (signal,), batch, ("each",))
-    return h
+    return np.asarray(h)
 
 
 @np.errstate(all="ignore")
@@ -212,7 +212,7 @@ def logistic_loss_hessian_diag(scores: ArrayLike, labels: ArrayLike) -> Array:
         return (_sigmoid_slope(scores) / n,)
 
     (logistic_hessian_diag,) = _sweep(terms, (scores,), batch, ("each",), like=scores)
-    return logistic_hessian_diag
+    return np.asarray(logistic_hessian_diag)
 
 
 @np.errstate(all="ignore")

@@ -36,10 +36,11 @@ def test_hard_batches(name, family):
 
 
 @pytest.mark.parametrize("order", ["sorted", "tiled", "shuffled"])
+@pytest.mark.parametrize("total", [500, 2_000_000])
 @pytest.mark.parametrize("family", HARD)
-def test_millions_of_scores(family, order):
+def test_longer_batches(family, total, order):
     scores, labels, rate = HARD[family](np.random.default_rng(len(family)))
-    times, picks = copies(labels, 2_000_000, order)
+    times, picks = copies(labels, total, order)
     value, grad, value_unit, grad_units = exact.gaussian("log_roll", scores, labels, rate)
     reference = value, grad[picks] / times, value_unit, grad_units[picks] / times
     got = gaussian_roll.log_roll_loss_and_grad(scores[picks], labels[picks], rate)

@@ -90,7 +90,7 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     for word, end in limits.items():
-        limits[word] = float(end)
+        limits[word] = float(end)  # to print alike, whatever its type
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
     return np.float64(_within(name, value, **limits))
 

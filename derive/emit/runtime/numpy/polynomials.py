@@ -23,7 +23,7 @@ class _Polynomial(NamedTuple):
         if weight == 0:  # far in a tail, where a coefficient may have overflowed
             out.fill(0)
             return
-        np.subtract(values, moments.pivot, out=out, dtype=np.float64)
+        np.subtract(values, moments.pivot, out)
         if len(coefficients) == 2:
             slope = weight * coefficients[1] / scale
             if 1e-290 < abs(slope) < 1e290:
@@ -50,17 +50,18 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
     """Each sample's value under its class's polynomial, shaped and typed like the column."""
     flat = column.reshape(-1)
     result = np.empty(len(flat), _float_type(column))
+    is_double = result.dtype == np.float64
     # The largest class's formula goes everywhere, and the other overwrites its own samples.
     largest, *others = sorted(pieces, key=lambda piece: -piece.moments.members.size)
     for block in _blocks(len(flat)):
-        values = flat[block]
-        out = result[block] if result.dtype == np.float64 else np.empty(len(values))
+        values = flat[block].astype(np.float64, copy=False)
+        out = result[block] if is_double else np.empty(len(values))
         largest.evaluate(values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
-            own = values[indices].astype(np.float64, copy=False)
+            own = values[indices]
             piece.evaluate(own, own)
             out[indices] = own
-        if result.dtype != np.float64:
+        if not is_double:
             result[block] = out
     return result.reshape(column.shape)
