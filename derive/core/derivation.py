@@ -200,7 +200,7 @@ class Derivation:
         parts = _listed(arguments), _listed(results), _listed(requires)
         for symbol in (*parts[0], *parts[1]):
             self._expression(symbol)
-        self._exports[name] = checked_export(name, *parts, str(note), self._graph)
+        self._exports[name] = checked_export(name, *parts, str(note), bool(constant), self._graph)
 
     def text(self, text: str = "", *, heading: str | None = None) -> None:
         """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""

@@ -26,6 +26,7 @@ def checked_export(
     results: tuple[Any, ...],
     requires: tuple[Any, ...],
     note: str,
+    constant: bool,
     graph: Graph,
 ) -> Export:
     for argument in arguments:
@@ -52,7 +53,7 @@ def checked_export(
     # A condition counts even if the result no longer mentions it: |m| became m because of it.
     conditions = dict.fromkeys([*requires, *(q for q in quantities if q.conditional)])
     keywords = tuple(var for var in reached if isinstance(var, Given) and var in floors)
-    return Export(name, arguments, results, keywords, tuple(conditions), note, caller())
+    return Export(name, arguments, results, keywords, tuple(conditions), note, caller(), constant)
 
 
 def _is_input(var: object) -> bool:
