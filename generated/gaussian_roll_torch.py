@@ -1225,7 +1225,7 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     for word, end in limits.items():
-        limits[word] = float(end)
+        limits[word] = float(end)  # to print alike, whatever its type
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
     return np.float64(_within(name, value, **limits))
 
@@ -1441,17 +1441,19 @@ def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments
     parts: list[list[_Summary]] = [[] for _ in classes]
     smallest = min(classes, key=lambda members: members.size)
     for block in _blocks(len(flat)):
-        for found, members in zip(parts, classes, strict=True):
-            guess = found[-1][1] if found else None
-            if members.mask is smallest.mask and members.wanted != smallest.wanted:
+        values = flat[block].astype(np.float64, copy=False)
+        for k, members in enumerate(classes):
+            guess = parts[k][-1][1] if parts[k] else None
+            if members.mask is None:
+                parts[k] += _summary(values, guess)
+            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
                 # Blanking the smaller class is quicker than gathering the larger one.
-                values = flat[block].astype(np.float64, copy=False)
-                found += _summary(values, guess, without=smallest.indices(block))
+                parts[k] += _summary(values, guess, smallest.indices(block))
             else:
-                found += _summary(members.read(flat, block), guess)
+                parts[k] += _summary(values[members.indices(block)], guess)
     results = []
-    for found, members in zip(parts, classes, strict=True):
-        pivot, rest, squares = _merged(found, members.size)
+    for k, members in enumerate(classes):
+        pivot, rest, squares = _merged(parts[k], members.size)
         if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
             std = np.float64(math.sqrt(squares / members.size))
             results.append(_Moments(pivot, rest, std, members))
@@ -1522,7 +1524,7 @@ class _Polynomial(NamedTuple):
         if weight == 0:  # far in a tail, where a coefficient may have overflowed
             out.fill(0)
             return
-        np.subtract(values, moments.pivot, out=out, dtype=np.float64)
+        np.subtract(values, moments.pivot, out)
         if len(coefficients) == 2:
             slope = weight * coefficients[1] / scale
             if 1e-290 < abs(slope) < 1e290:
@@ -1549,18 +1551,19 @@ def _host_by_class(column: Array, *pieces: _Polynomial) -> Array:
     """Each sample's value under its class's polynomial, shaped and typed like the column."""
     flat = column.reshape(-1)
     result = np.empty(len(flat), _float_type(column))
+    is_double = result.dtype == np.float64
     # The largest class's formula goes everywhere, and the other overwrites its own samples.
     largest, *others = sorted(pieces, key=lambda piece: -piece.moments.members.size)
     for block in _blocks(len(flat)):
-        values = flat[block]
-        out = result[block] if result.dtype == np.float64 else np.empty(len(values))
+        values = flat[block].astype(np.float64, copy=False)
+        out = result[block] if is_double else np.empty(len(values))
         largest.evaluate(values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
-            own = values[indices].astype(np.float64, copy=False)
+            own = values[indices]
             piece.evaluate(own, own)
             out[indices] = own
-        if result.dtype != np.float64:
+        if not is_double:
             result[block] = out
     return result.reshape(column.shape)
 

@@ -1002,4 +1002,4 @@ _FORMULAS["aoc_grid_loss"] = _Formula(_compute_aoc_grid_loss, [[]], twin="aoc_gr
 _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
     _compute_aoc_grid_loss_and_grad, [[], "scores"], wrt="scores"
 )
-_FORMULAS["silverman_bandwidths"] = _Formula(_compute_silverman_bandwidths, [[], []])
+_FORMULAS["silverman_bandwidths"] = _Formula(_compute_silverman_bandwidths, [[], []], constant=True)

@@ -494,7 +494,7 @@ def _number(name: str, value: Any, **limits: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     for word, end in limits.items():
-        limits[word] = float(end)
+        limits[word] = float(end)  # to print alike, whatever its type
     # As a NumPy scalar it overflows to infinity, where Python's float would raise.
     return np.float64(_within(name, value, **limits))
 
@@ -709,17 +709,19 @@ def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments
     parts: list[list[_Summary]] = [[] for _ in classes]
     smallest = min(classes, key=lambda members: members.size)
     for block in _blocks(len(flat)):
-        for found, members in zip(parts, classes, strict=True):
-            guess = found[-1][1] if found else None
-            if members.mask is smallest.mask and members.wanted != smallest.wanted:
+        values = flat[block].astype(np.float64, copy=False)
+        for k, members in enumerate(classes):
+            guess = parts[k][-1][1] if parts[k] else None
+            if members.mask is None:
+                parts[k] += _summary(values, guess)
+            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
                 # Blanking the smaller class is quicker than gathering the larger one.
-                values = flat[block].astype(np.float64, copy=False)
-                found += _summary(values, guess, without=smallest.indices(block))
+                parts[k] += _summary(values, guess, smallest.indices(block))
             else:
-                found += _summary(members.read(flat, block), guess)
+                parts[k] += _summary(values[members.indices(block)], guess)
     results = []
-    for found, members in zip(parts, classes, strict=True):
-        pivot, rest, squares = _merged(found, members.size)
+    for k, members in enumerate(classes):
+        pivot, rest, squares = _merged(parts[k], members.size)
         if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
             std = np.float64(math.sqrt(squares / members.size))
             results.append(_Moments(pivot, rest, std, members))
@@ -1590,4 +1592,4 @@ _FORMULAS["aoc_grid_loss"] = _Formula(_compute_aoc_grid_loss, [[]], twin="aoc_gr
 _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
     _compute_aoc_grid_loss_and_grad, [[], "scores"], wrt="scores"
 )
-_FORMULAS["silverman_bandwidths"] = _Formula(_compute_silverman_bandwidths, [[], []])
+_FORMULAS["silverman_bandwidths"] = _Formula(_compute_silverman_bandwidths, [[], []], constant=True)
