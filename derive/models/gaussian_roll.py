@@ -167,10 +167,10 @@ d.claim(
     y.cases(partial(cdf1(tau), s), partial(cdf1(tau), tau) * partial(tau, s)),
 )
 d.text("and in both classes the fit responds to a member's score by")
-dmu0 = d.diff("dmu0_ds", mu0, s, within=negatives)
-dsigma0 = d.diff("dsigma0_ds", sigma0, s, within=negatives)
-dmu1 = d.diff("dmu1_ds", mu1, s, within=positives)
-dsigma1 = d.diff("dsigma1_ds", sigma1, s, within=positives)
+d.diff("dmu0_ds", mu0, s, within=negatives)
+d.diff("dsigma0_ds", sigma0, s, within=negatives)
+d.diff("dmu1_ds", mu1, s, within=positives)
+d.diff("dsigma1_ds", sigma1, s, within=positives)
 
 # The layout of the derivatives below. Each is proved equal to what the chain rule gives.
 height = exp(-((tau - mu1) ** 2) / (2 * sigma1**2)) / (sigma1 * sqrt(2 * pi))

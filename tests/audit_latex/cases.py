@@ -83,7 +83,7 @@ RIGHT = {
         r"P(y \mid \mathbf{x}) = h(\mathbf{x})^{(1+y)/2} (1-h(\mathbf{x}))^{(1-y)/2}",
         r"L(\mathbf{w}) = \prod_{i=1}^N \theta(y_i \mathbf{w}^T \mathbf{x}_i)",
         r"L(\mathbf{w}) = P(y_1|\mathbf{x}_1) \cdots P(y_N|\mathbf{x}_N)",
-        r"E_\text{in} = -\frac1N \ln L(\mathbf{w})",
+        r"E_\text{in}(\mathbf{w}) = -\frac1N \ln L",
         rf"\nabla {E_IN} = -\frac1N \sum_{{n=1}}^N \frac{{y_n \mathbf{{x}}_n}}{{1+e^{{y_n {WXN}}}}}",
         rf"\frac{{\partial {E_IN}}}{{\partial \mathbf{{w}}}} ="
         r" \frac1N \sum_n (h(\mathbf{x}_n) - t_n) \mathbf{x}_n",
