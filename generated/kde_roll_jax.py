@@ -759,7 +759,7 @@ def _refine(f: Callable[[Any], Any], low: Any, high: Any, x: Any, unit: float) -
 
     Newton's steps are taken while they stay in the bracket and keep shrinking. NaN ends it.
     """
-    eps = float(jnp.finfo(jnp.result_type(float)).eps)
+    eps = float(np.finfo(jnp.result_type(float)).eps)
 
     def advance(state: Any) -> Any:
         _, low, high, x, earlier, last = state
@@ -786,7 +786,7 @@ def _refine(f: Callable[[Any], Any], low: Any, high: Any, x: Any, unit: float) -
 
 def _surplus(count: Any, level: Any, size: Any) -> Any:
     """count - level * size, where the product is not rounded: it is made of exact halves."""
-    kind = jnp.finfo(level.dtype)
+    kind = np.finfo(level.dtype)
     a, b = (jax.lax.reduce_precision(x, kind.nexp, (kind.nmant - 1) // 2) for x in (level, size))
     exact = (((count - a * b) - a * (size - b)) - (level - a) * b) - (level - a) * (size - b)
     return jnp.where(count == 0, -level * size, exact)
@@ -813,7 +813,7 @@ def _smooth_quantile(column: Any, members: _Members, width: Any, level: Any, sid
     rank = jnp.maximum(1, jnp.round(level * size))
     rank += _wide(_surplus(rank, level, size) < 0)
     pivot = _largest(values, members, rank)
-    reach = float(jnp.finfo(values.dtype).max) / 16
+    reach = float(np.finfo(values.dtype).max) / 16
     scaled = jnp.clip((values - pivot) / width, -reach, reach)  # in widths from the pivot
     slack = _surplus(rank, level, size)
     high = jnp.log(size - rank + 1) - jnp.log(-_surplus(rank - 1, level, size))

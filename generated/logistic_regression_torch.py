@@ -1277,8 +1277,8 @@ def _call(name: str, group: Any, *given: Any) -> Sequence[Tensor]:
     else:
         for k in tracked:
             if k != _FORMULAS[used].wrt and k != formula.vector:
-                arguments[k] = _Underived.apply(arguments[k], name, formula.names[k])
-        results = _Derived.apply(used, group, *arguments)
+                arguments[k] = _underived(arguments[k], name, formula.names[k])
+        results = _derived(used, group, *arguments)
     if narrow:
         return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
     return results
@@ -1402,6 +1402,8 @@ def _operator() -> Any:
 
 
 _OPERATOR = _operator()
+_derived: Any = _Derived.apply
+_underived: Any = _Underived.apply
 
 
 _FORMULAS["sigmoid"] = _Formula(_compute_sigmoid, [...])

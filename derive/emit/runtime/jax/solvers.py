@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from derive.emit.runtime.jax.batches import _Members
 from derive.emit.runtime.jax.guards import _checked, _require, _wide
@@ -42,7 +43,7 @@ def _refine(f: Callable[[Any], Any], low: Any, high: Any, x: Any, unit: float) -
 
     Newton's steps are taken while they stay in the bracket and keep shrinking. NaN ends it.
     """
-    eps = float(jnp.finfo(jnp.result_type(float)).eps)
+    eps = float(np.finfo(jnp.result_type(float)).eps)
 
     def advance(state: Any) -> Any:
         _, low, high, x, earlier, last = state
@@ -101,7 +102,7 @@ def _probes(low: float, high: float) -> tuple[float, list[float]]:
         start = 0.0 if high == jnp.inf else high - 1.0
     else:
         start = low + 1.0 if high == jnp.inf else (low + high) / 2
-    top = jnp.finfo(jnp.result_type(float)).maxexp - 4
+    top = np.finfo(jnp.result_type(float)).maxexp - 4
     powers = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512)
     return start, [
         start + side * 2.0**power if abs(end) == jnp.inf else end + (start - end) / (1 + 2.0**power)
@@ -112,7 +113,7 @@ def _probes(low: float, high: float) -> tuple[float, list[float]]:
 
 def _surplus(count: Any, level: Any, size: Any) -> Any:
     """count - level * size, where the product is not rounded: it is made of exact halves."""
-    kind = jnp.finfo(level.dtype)
+    kind = np.finfo(level.dtype)
     a, b = (jax.lax.reduce_precision(x, kind.nexp, (kind.nmant - 1) // 2) for x in (level, size))
     exact = (((count - a * b) - a * (size - b)) - (level - a) * b) - (level - a) * (size - b)
     return jnp.where(count == 0, -level * size, exact)
@@ -139,7 +140,7 @@ def _smooth_quantile(column: Any, members: _Members, width: Any, level: Any, sid
     rank = jnp.maximum(1, jnp.round(level * size))
     rank += _wide(_surplus(rank, level, size) < 0)
     pivot = _largest(values, members, rank)
-    reach = float(jnp.finfo(values.dtype).max) / 16
+    reach = float(np.finfo(values.dtype).max) / 16
     scaled = jnp.clip((values - pivot) / width, -reach, reach)  # in widths from the pivot
     slack = _surplus(rank, level, size)
     high = jnp.log(size - rank + 1) - jnp.log(-_surplus(rank - 1, level, size))
