@@ -1138,12 +1138,27 @@ Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
+_ONES = np.ones(256)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
     if length <= size:
         return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _sums(values: Array) -> tuple[float, float]:
+    """The sum, and the sum of squares.
+
+    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
+    """
+    if len(values) < 32 * len(_ONES):
+        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
+    whole = len(values) - len(values) % len(_ONES)
+    rows = values[:whole].reshape(-1, len(_ONES))
+    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
+    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
+    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -1310,16 +1325,17 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
-        self._found: dict[int, Array] = {}
+        self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
-        if block.start in self._found:
-            return self._found[block.start].astype(np.intp, copy=False)
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        self._found[key] = places.astype(np.uint16) if block.start else places
         return places
 
     def read(self, column: Array, block: slice) -> Array:
@@ -1360,7 +1376,8 @@ def _host_sweep(
     dtype = np.float64 if like is None else _float_type(like)
     kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
     flat = [array.reshape(-1) for array in arrays]
-    for block in _blocks(length):
+    # Half blocks, since a formula makes many temporaries.
+    for block in _blocks(length, _BLOCK // 2):
         entries = [array[block] for array in flat]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
@@ -1493,8 +1510,8 @@ def _summary(
         deviations = values - pivot
         if without is not None:
             deviations[without] = 0
-        rest = float(np.add.reduce(deviations)) / count
-        squares = float(np.add.reduce(np.square(deviations, deviations)))
+        total, squares = _sums(deviations)
+        rest = total / count
         # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
         if not 16 * count * rest * rest > squares or pivot + rest == pivot:
             return [(count, pivot, rest, squares - count * rest * rest)]
@@ -1524,14 +1541,17 @@ class _Polynomial(NamedTuple):
         if weight == 0:  # far in a tail, where a coefficient may have overflowed
             out.fill(0)
             return
-        np.subtract(values, moments.pivot, out)
         if len(coefficients) == 2:
             slope = weight * coefficients[1] / scale
             if 1e-290 < abs(slope) < 1e290:
-                out *= slope
-                out += weight * coefficients[0] - slope * moments.rest
+                if abs(moments.pivot) <= moments.std:  # too near 0 to cancel: save a pass
+                    centred, rest = values, moments.pivot + moments.rest
+                else:
+                    centred, rest = np.subtract(values, moments.pivot, out), moments.rest
+                np.multiply(centred, slope, out)
+                out += weight * coefficients[0] - slope * rest
                 return
-        t = (out - moments.rest) / scale
+        t = (values - moments.pivot - moments.rest) / scale
         out.fill(coefficients[-1])
         for coefficient in coefficients[-2::-1]:
             out *= t

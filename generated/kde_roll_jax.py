@@ -153,6 +153,7 @@ def _compute_roll_loss_and_grad(
     n0 = negatives.size
     n1 = positives.size
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
+    factor = 1 / bandwidth1 / n1
 
     def positive_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
@@ -177,16 +178,17 @@ def _compute_roll_loss_and_grad(
         return (weight,)
 
     (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
+    factor_2 = mean1 / bandwidth1 / mean0 / n0
 
     def terms(scores: Any, labels: Any) -> Any:
         gap = _deviation(scores, tau)
         margin = gap / bandwidth1
         slope = _sigmoid_slope(margin)
-        if_positive = -slope / bandwidth1 / n1
+        if_positive = -factor * slope
         margin_2 = gap / bandwidth0
         log_slope = _log_sigmoid_slope(margin_2)
         weight = jnp.exp(log_slope - peak0)
-        if_negative = mean1 * weight / bandwidth1 / mean0 / n0
+        if_negative = factor_2 * weight
         return (_where(labels > 0, if_positive, if_negative),)
 
     (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
@@ -284,6 +286,8 @@ def _compute_aoc_grid_loss_and_grad(
     positives = _members(("labels", labels, 1))
     n0 = negatives.size
     n1 = positives.size
+    factor = 1 / bandwidth1 / n1
+    factor_2 = 1 / bandwidth1 / n0
 
     def at_point(index: Any) -> Any:
         rate = index / (1 + points)
@@ -317,11 +321,11 @@ def _compute_aoc_grid_loss_and_grad(
             gap = _deviation(scores, threshold)
             margin = gap / bandwidth1
             slope = _sigmoid_slope(margin)
-            if_positive = -slope / bandwidth1 / n1
+            if_positive = -factor * slope
             margin_2 = gap / bandwidth0
             log_slope = _log_sigmoid_slope(margin_2)
             weight = jnp.exp(log_slope - peak0)
-            if_negative = weight * mean1 / bandwidth1 / n0 / mean0
+            if_negative = factor_2 * weight * mean1 / mean0
             return (_where(labels > 0, if_positive, if_negative),)
 
         (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)

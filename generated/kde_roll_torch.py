@@ -164,6 +164,7 @@ def _compute_roll_loss_and_grad(
     n0 = negatives.size
     n1 = positives.size
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
+    factor = 1 / bandwidth1 / n1
 
     def positive_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
@@ -188,16 +189,17 @@ def _compute_roll_loss_and_grad(
         return (weight,)
 
     (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
+    factor_2 = mean1 / bandwidth1 / mean0 / n0
 
     def terms(scores: Any, labels: Any) -> Any:
         gap = _deviation(scores, tau)
         margin = gap / bandwidth1
         slope = _sigmoid_slope(margin)
-        if_positive = -slope / bandwidth1 / n1
+        if_positive = -factor * slope
         margin_2 = gap / bandwidth0
         log_slope = _log_sigmoid_slope(margin_2)
         weight = _xp.exp(log_slope - peak0)
-        if_negative = mean1 * weight / bandwidth1 / mean0 / n0
+        if_negative = factor_2 * weight
         return (_where(labels > 0, if_positive, if_negative),)
 
     (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
@@ -301,6 +303,8 @@ def _compute_aoc_grid_loss_and_grad(
     positives = _members(("labels", labels, 1))
     n0 = negatives.size
     n1 = positives.size
+    factor = 1 / bandwidth1 / n1
+    factor_2 = 1 / bandwidth1 / n0
 
     def at_point(index: Any) -> Any:
         rate = index / (1 + points)
@@ -334,11 +338,11 @@ def _compute_aoc_grid_loss_and_grad(
             gap = _deviation(scores, threshold)
             margin = gap / bandwidth1
             slope = _sigmoid_slope(margin)
-            if_positive = -slope / bandwidth1 / n1
+            if_positive = -factor * slope
             margin_2 = gap / bandwidth0
             log_slope = _log_sigmoid_slope(margin_2)
             weight = _xp.exp(log_slope - peak0)
-            if_negative = weight * mean1 / bandwidth1 / n0 / mean0
+            if_negative = factor_2 * weight * mean1 / mean0
             return (_where(labels > 0, if_positive, if_negative),)
 
         (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
@@ -407,12 +411,27 @@ Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
+_ONES = np.ones(256)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
     if length <= size:
         return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _sums(values: Array) -> tuple[float, float]:
+    """The sum, and the sum of squares.
+
+    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
+    """
+    if len(values) < 32 * len(_ONES):
+        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
+    whole = len(values) - len(values) % len(_ONES)
+    rows = values[:whole].reshape(-1, len(_ONES))
+    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
+    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
+    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -574,16 +593,17 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
-        self._found: dict[int, Array] = {}
+        self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
-        if block.start in self._found:
-            return self._found[block.start].astype(np.intp, copy=False)
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        self._found[key] = places.astype(np.uint16) if block.start else places
         return places
 
     def read(self, column: Array, block: slice) -> Array:
@@ -624,7 +644,8 @@ def _host_sweep(
     dtype = np.float64 if like is None else _float_type(like)
     kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
     flat = [array.reshape(-1) for array in arrays]
-    for block in _blocks(length):
+    # Half blocks, since a formula makes many temporaries.
+    for block in _blocks(length, _BLOCK // 2):
         entries = [array[block] for array in flat]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
@@ -761,8 +782,8 @@ def _summary(
         deviations = values - pivot
         if without is not None:
             deviations[without] = 0
-        rest = float(np.add.reduce(deviations)) / count
-        squares = float(np.add.reduce(np.square(deviations, deviations)))
+        total, squares = _sums(deviations)
+        rest = total / count
         # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
         if not 16 * count * rest * rest > squares or pivot + rest == pivot:
             return [(count, pivot, rest, squares - count * rest * rest)]
@@ -911,8 +932,8 @@ def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, floa
     for block in _blocks(len(weights)):
         tails = weights[block] + odds
         np.divide(weights[block], tails, tails)
-        total += float(np.add.reduce(tails))
-        squares += float(np.einsum("i,i", tails, tails))
+        block_total, block_squares = _sums(tails)
+        total, squares = total + block_total, squares + block_squares
     if extra <= 0:
         return math.log(total * odds) - max(margin, -700), 1 - squares / total
     factor = math.exp(min(45 - margin, 0))

@@ -524,16 +524,17 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
-        self._found: dict[int, Array] = {}
+        self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
-        if block.start in self._found:
-            return self._found[block.start].astype(np.intp, copy=False)
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[block.start] = places.astype(np.uint16) if block.start else places
+        self._found[key] = places.astype(np.uint16) if block.start else places
         return places
 
     def read(self, column: Array, block: slice) -> Array:
@@ -561,7 +562,8 @@ def _sweep(
     dtype = np.float64 if like is None else _float_type(like)
     kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
     flat = [array.reshape(-1) for array in arrays]
-    for block in _blocks(length):
+    # Half blocks, since a formula makes many temporaries.
+    for block in _blocks(length, _BLOCK // 2):
         entries = [array[block] for array in flat]
         count = min(block.stop, length) - block.start
         if members.mask is not None:

@@ -236,6 +236,14 @@ class Locals:
             total = self.flat(nodes.Mean(sp.Mul(*weight[1:]), batch.size))
         return _aligned(sp.Mul, [total, *map(self.flat, outside)])
 
+    def _hoisted(self, factors: list[Expr]) -> list[Expr]:
+        """Several divisions of an array become one multiplication, where the scale allows it."""
+        fixed = [f for f in factors if not axes_of(f) and not self.degrees(f)]
+        divisions = sum(bool(f.is_Pow and f.exp.is_negative) for f in fixed)
+        if divisions < 2 or not axes_of(sp.Tuple(*factors)):
+            return factors
+        return [self.new(sp.Mul(*fixed), "factor"), *(f for f in factors if f not in fixed)]
+
     def _vector(self, expr: Expr, hint: str) -> Expr:
         if isinstance(expr, nodes.Dot):
             axes = axes_of(expr) - {FEATURES}
@@ -252,8 +260,10 @@ class Locals:
             return self.new(call("_identity", expr.args[0]), "identity", (FEATURES, FEATURES_T))
         if isinstance(expr, nodes.Transposed):
             return self.new(call("_entries", expr.args[0]), "across", (FEATURES_T,))
-        if expr.is_Add or expr.is_Mul:
-            return _aligned(expr.func, [self.flat(arg) for arg in expr.args])
+        if expr.is_Mul:
+            return _aligned(sp.Mul, self._hoisted([self.flat(arg) for arg in expr.args]))
+        if expr.is_Add:
+            return _aligned(sp.Add, [self.flat(arg) for arg in expr.args])
         if isinstance(expr, p.Scaled):
             (z,), divisors = expr.args[0].args, map(self.flat, expr.args[1:])
             name = "_phi" if isinstance(expr.args[0], phi) else "_hazard"

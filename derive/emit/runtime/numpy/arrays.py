@@ -2,15 +2,31 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
+_ONES = np.ones(256)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
     if length <= size:
         return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _sums(values: Array) -> tuple[float, float]:
+    """The sum, and the sum of squares.
+
+    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
+    """
+    if len(values) < 32 * len(_ONES):
+        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
+    whole = len(values) - len(values) % len(_ONES)
+    rows = values[:whole].reshape(-1, len(_ONES))
+    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
+    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
+    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))

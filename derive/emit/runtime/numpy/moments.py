@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from derive.emit.runtime.numpy.arrays import Array, _blocks
+from derive.emit.runtime.numpy.arrays import Array, _blocks, _sums
 from derive.emit.runtime.numpy.batches import _Members
 from derive.emit.runtime.numpy.inputs import _require_finite
 
@@ -97,8 +97,8 @@ def _summary(
         deviations = values - pivot
         if without is not None:
             deviations[without] = 0
-        rest = float(np.add.reduce(deviations)) / count
-        squares = float(np.add.reduce(np.square(deviations, deviations)))
+        total, squares = _sums(deviations)
+        rest = total / count
         # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
         if not 16 * count * rest * rest > squares or pivot + rest == pivot:
             return [(count, pivot, rest, squares - count * rest * rest)]

@@ -23,14 +23,17 @@ class _Polynomial(NamedTuple):
         if weight == 0:  # far in a tail, where a coefficient may have overflowed
             out.fill(0)
             return
-        np.subtract(values, moments.pivot, out)
         if len(coefficients) == 2:
             slope = weight * coefficients[1] / scale
             if 1e-290 < abs(slope) < 1e290:
-                out *= slope
-                out += weight * coefficients[0] - slope * moments.rest
+                if abs(moments.pivot) <= moments.std:  # too near 0 to cancel: save a pass
+                    centred, rest = values, moments.pivot + moments.rest
+                else:
+                    centred, rest = np.subtract(values, moments.pivot, out), moments.rest
+                np.multiply(centred, slope, out)
+                out += weight * coefficients[0] - slope * rest
                 return
-        t = (out - moments.rest) / scale
+        t = (values - moments.pivot - moments.rest) / scale
         out.fill(coefficients[-1])
         for coefficient in coefficients[-2::-1]:
             out *= t

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.emit.runtime.numpy.arrays import Array, _blocks
+from derive.emit.runtime.numpy.arrays import Array, _blocks, _sums
 from derive.emit.runtime.numpy.batches import _Members
 
 _EPS = 2.0**-52
@@ -146,8 +146,8 @@ def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, floa
     for block in _blocks(len(weights)):
         tails = weights[block] + odds
         np.divide(weights[block], tails, tails)
-        total += float(np.add.reduce(tails))
-        squares += float(np.einsum("i,i", tails, tails))
+        block_total, block_squares = _sums(tails)
+        total, squares = total + block_total, squares + block_squares
     if extra <= 0:
         return math.log(total * odds) - max(margin, -700), 1 - squares / total
     factor = math.exp(min(45 - margin, 0))
