@@ -154,7 +154,9 @@ aoc = d.let(
     label="eq:gauss-aoc-closed-form",
 )
 for equation in (area, aoc):  # an AOC of about 1e-40
-    d.example(equation, {s: [-1, 0.25, 1, 15.5, 17, 17.75, 18], y: [-1, -1, -1, 1, 1, 1, 1]})
+    d.example(
+        equation, {s: [-1, 0.25, 1, 12.375, 12.875, 13.375, 13.75], y: [-1, -1, -1, 1, 1, 1, 1]}
+    )
 
 d.text(
     """A positive's score moves only the fit of class 1. A negative's score moves only the

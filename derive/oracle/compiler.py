@@ -23,7 +23,7 @@ from derive.core.symbols import (
     interval_text,
 )
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
-from derive.oracle.special import FUNCTIONS, Real, Undefined, exact_sum, one_minus
+from derive.oracle.special import FUNCTIONS, Real, Undefined, exact_sum, one_minus, product
 
 _CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
 _COMPARISONS = {
@@ -205,10 +205,7 @@ class Compiler:
             values = [factor(frame, place) for factor in factors]
             if with_log and not all(values):
                 return mp.zero  # 0 log 0 = 0, as in an entropy
-            product = values[0]
-            for value in values[1:]:
-                product *= value
-            return product
+            return product(values)
 
         return multiply
 

@@ -9,6 +9,7 @@ from functools import cache
 
 from mpmath import mp, mpf
 from mpmath.calculus.quadrature import GaussLegendre
+from mpmath.libmp import mpf_cosh_sinh
 
 from derive.oracle.special import Real, Unreliable, exact_sum, sigmoid
 
@@ -55,7 +56,8 @@ def _trapezoid(line: Function, digits: int) -> Real:
     centre, width = _peak(line)
 
     def term(v: Real) -> Real:
-        return line(centre + width * mp.sinh(v)) * width * mp.cosh(v)
+        cosh, sinh = map(mp.make_mpf, mpf_cosh_sinh(v._mpf_, mp.prec, "n"))
+        return line(centre + width * sinh) * width * cosh
 
     negligible = mpf(10) ** -(digits + 2)
     step = mpf(16) / (digits + 4)  # so that two precisions share no nodes

@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 from mpmath import mp, mpf
-from mpmath.libmp import mpf_erfc, mpf_shift, mpf_sum
+from mpmath.libmp import mpf_erfc, mpf_mul, mpf_shift, mpf_sum
 
 from derive.core import functions
 
@@ -27,6 +27,14 @@ class Unreliable(ArithmeticError):
 def exact_sum(terms: Iterable[Real]) -> Real:
     """A sum that keeps its small terms, so that 1 - (1 - 1e-300) is not 0."""
     return mp.make_mpf(mpf_sum([term._mpf_ for term in terms], mp.prec + _SUM_BITS, "n"))
+
+
+def product(factors: list[Real]) -> Real:
+    """On mpmath's raw numbers, since most of the oracle's time goes here."""
+    prec, value = mp.prec, factors[0]._mpf_
+    for factor in factors[1:]:
+        value = mpf_mul(value, factor._mpf_, prec, "n")
+    return mp.make_mpf(value)
 
 
 class NearOne(mpf):

@@ -138,7 +138,7 @@ class Section:
                     problem = f"needs a value for {names[0]}" if names else "is not a scalar"
                     raise DerivationError(f"the column '{heading}' {problem}", table.where)
                 try:
-                    cells.append(_number(oracle.estimate(formula, values, 10).value))
+                    cells.append(_number(oracle.estimate(formula, values, 2 * _TABLE_DIGITS).value))
                 except (Undefined, Unreliable) as error:
                     raise DerivationError(
                         f"the column '{heading}': {error}", table.where
