@@ -1,10 +1,10 @@
 """Derive a formula once; get its evidence, its LaTeX and its code."""
 
+from derive.authoring.derivation import Derivation
+from derive.authoring.operators import delta, dot, partial
 from derive.core.errors import DerivationError
-from derive.core.functions import Phi, Phi_inv, phi, sigmoid
-from derive.core.operators import dot, partial
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.notebook import Derivation
+from derive.functions import Phi, Phi_inv, phi, sigmoid
 
 __all__ = [
     "Antiderivative",
@@ -16,6 +16,7 @@ __all__ = [
     "Reflect",
     "Substitute",
     "Using",
+    "delta",
     "dot",
     "partial",
     "phi",

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 from typing import NoReturn
 
+from derive.authoring.loading import built_in
+from derive.codegen.backends import NAMES
 from derive.core.errors import DerivationError
-from derive.emit.targets import NAMES
-from derive.loading import built_in
 
 _STATUS = "Exit status: 0 all holds, 1 a check failed, 2 bad usage or input."
 
@@ -88,14 +88,14 @@ def _version() -> str:
 def _run(options: argparse.Namespace) -> int:
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
-        return import_module("derive.build.show").run(options.what, options.name, options.latex)
+        return import_module("derive.commands.show").run(options.what, options.name, options.latex)
     if options.command == "audit":
         audit = import_module("derive.audit.latex.command")
         return audit.run(options.files, options.against, options.notation, options.json)
     if options.command == "compare":
-        compare = import_module("derive.audit.code.command")
+        compare = import_module("derive.compare.command")
         return compare.run(options.function, options.export, options.framework, options.json)
-    return import_module("derive.build.pipeline").run(
+    return import_module("derive.commands.pipeline").run(
         options.what,
         options.out,
         options.target or [],

@@ -13,7 +13,9 @@ from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, u
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
-from derive.core.symbols import FEATURES, Quantity, Var
+from derive.core.indices import FEATURES
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
 
 Differential = dict[Expr, Expr]
 
@@ -72,15 +74,15 @@ class Chain:
         return self._of_mean(node)
 
     def _of_mean(self, mean: nodes.Mean) -> Expr:
-        batch, size, terms, inside = mean.batch, mean.args[1], [], []
-        one_entry = self.along is None and batch._axis in self.wrt.axes
+        batch, size, terms, inside = mean.range, mean.args[1], [], []
+        one_entry = self.along is None and batch.axis in self.wrt.axes
         for port, weight in self._differential(mean.body).items():
-            if batch._axis not in self.graph.axes(port):
+            if batch.axis not in self.graph.axes(port):
                 terms.append(self._mean(weight, size) * self._total(port))
             elif not one_entry:
                 inside.append(weight * self._total(port))
             elif port == self.wrt:
-                terms.append(batch._membership() * weight / size)
+                terms.append(nodes.membership(batch) * weight / size)
             else:
                 raise DerivationError("a per-sample root or mean cannot be differentiated here")
         return sp.Add(*terms, self._mean(sp.Add(*inside), size))

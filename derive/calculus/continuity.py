@@ -4,9 +4,9 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.work import Stuck, Work
-from derive.core.functions import Phi, phi, sigmoid
 from derive.core.nodes import Mean
-from derive.core.symbols import Var
+from derive.core.variable import Var
+from derive.functions import Phi, phi, sigmoid
 
 # Functions that are continuous on the whole real line.
 ENTIRE = (

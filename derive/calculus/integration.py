@@ -10,10 +10,10 @@ from derive.calculus.continuity import require_continuous
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.work import Stuck, Work
-from derive.core.functions import Phi, phi, sigmoid
 from derive.core.graph import Graph
 from derive.core.steps import Substitute
-from derive.core.symbols import Var
+from derive.core.variable import Var
+from derive.functions import Phi, phi, sigmoid
 
 CONVERGES = "the integral converges"
 

@@ -6,8 +6,8 @@ from sympy import Expr, S
 from derive.calculus.continuity import ENTIRE
 from derive.calculus.rewriting import factored
 from derive.calculus.work import Stuck
-from derive.core.functions import Phi, Phi_inv, phi, sigmoid
 from derive.core.nodes import Mean, Node
+from derive.functions import Phi, Phi_inv, phi, sigmoid
 
 
 def limit(expr: Expr, var: Expr, point: Expr, side: str) -> Expr:

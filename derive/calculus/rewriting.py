@@ -8,8 +8,10 @@ from sympy import Expr, S
 
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
+from derive.core.indices import Axis, Size
 from derive.core.nodes import Cases, Iverson, Mean, Reduction, Unfloored
-from derive.core.symbols import Labels, Quantity, Size, Var
+from derive.core.symbols import Labels, Quantity
+from derive.core.variable import Var
 
 
 def rebuild(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -44,7 +46,7 @@ def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     if not used:
         return expr
     if isinstance(expr, Reduction):
-        axis = expr.batch._axis
+        axis = expr.range.axis
         if any(axis in graph.axes(value) - var.axes for var, value in used.items()):
             raise DerivationError("sums over pairs of samples of one batch are not supported")
     if own := bound_by(expr):
@@ -68,10 +70,10 @@ def _fresh(var: Var) -> Var:
 
 
 def _relabelled(size: Size, values: Mapping[Var, Expr]) -> Expr:
-    batch = size.batch._whole
-    if batch._points in values:
-        raise DerivationError(f"the size of a grid, '{batch._points}', cannot be given a value")
-    for labels, value in size.batch._conditions:
+    batch = size.range.whole
+    if batch.points in values:
+        raise DerivationError(f"the size of a grid, '{batch.points}', cannot be given a value")
+    for labels, value in size.range.conditions:
         new = values.get(labels, labels)
         sign, other = new.as_coeff_Mul()
         if not isinstance(other, Labels) or abs(sign) != 1:
@@ -84,7 +86,7 @@ def for_label(expr: Expr, labels: Labels, value: int) -> Expr:
     """`expr` for one sample whose label is known. Means over the batch are not affected."""
     if expr == labels:
         return sp.Integer(value)
-    if isinstance(expr, Reduction) and expr.batch._axis in labels.axes:
+    if isinstance(expr, Reduction) and expr.range.axis in labels.axes:
         return expr
     return rebuild(expr, lambda arg: for_label(arg, labels, value))
 
@@ -93,12 +95,12 @@ def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[L
     """The labels by which `expr` branches for its own sample."""
     found: set[Labels] = set()
 
-    def visit(node: Expr, summed: frozenset[str]) -> None:
+    def visit(node: Expr, summed: frozenset[Axis]) -> None:
         if issubclass(type(node), kinds):
             deciding = node if node.is_Atom else node.args[0]
             found.update(y for y in deciding.atoms(Labels) if summed.isdisjoint(y.axes))
         if isinstance(node, Reduction):
-            summed |= {node.batch._axis}
+            summed |= {node.range.axis}
         for arg in node.args:
             visit(arg, summed)
 
@@ -116,8 +118,8 @@ def by_cases(expr: Expr, finish: Callable[[Expr], Expr]) -> Expr:
 
 def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
     """A mean with its constant factors taken out, and 0 for a mean of deviations from itself."""
-    axis = size.batch._axis
-    for labels, value in size.batch._conditions:
+    axis = size.range.axis
+    for labels, value in size.range.conditions:
         body = for_label(body, labels, value)
     if axis not in graph.axes(body):
         return body

@@ -10,10 +10,11 @@ from derive.calculus.continuity import require_continuous
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import mean_of, rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
-from derive.core.functions import Phi, Phi_inv, sigmoid
 from derive.core.graph import Graph
 from derive.core.nodes import Mean, Root
-from derive.core.symbols import Var, bounds
+from derive.core.symbols import bounds
+from derive.core.variable import Var
+from derive.functions import Phi, Phi_inv, sigmoid
 
 UNIQUE_ROOT = "the equation has at most one root"
 SOME_ROOT = "the equation has a root"

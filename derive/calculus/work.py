@@ -7,7 +7,8 @@ from sympy import Expr, Rel, S
 
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
-from derive.core.symbols import Var, bounds
+from derive.core.symbols import bounds
+from derive.core.variable import Var
 
 
 class Stuck(Exception):

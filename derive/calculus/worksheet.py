@@ -15,10 +15,10 @@ from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
-from derive.core.derivation import Derivation
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
+from derive.core.record import Record
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
 from derive.core.symbols import Labels, Quantity, bounds
 
@@ -26,7 +26,7 @@ STEP_SECONDS = 10
 
 
 class Worksheet:
-    def __init__(self, derivation: Derivation) -> None:
+    def __init__(self, derivation: Record) -> None:
         self.derivation = derivation
         self.graph = Graph(self.result)
         self._results: dict[Quantity, Expr] = {}
@@ -42,7 +42,7 @@ class Worksheet:
 
     def work(self, equation: Equation) -> Work:
         # In order, so that what is folded into a name does not depend on who asks first.
-        for entry in self.derivation._equations():
+        for entry in self.derivation.equations:
             if equation in self._work:
                 break
             if entry not in self._work:
@@ -133,7 +133,7 @@ class Worksheet:
         """Moving a named quantity needs the steps behind `expr` to hold for any value of it."""
         if not isinstance(var, Quantity):
             return
-        written = self.derivation._graph
+        written = self.derivation.graph
         for other in sp.ordered(self.graph.reach(expr) | written.reach(expr)):
             if isinstance(other, Quantity) and other.steps and other != var:
                 if var in self.graph.reach(other) | written.reach(other):

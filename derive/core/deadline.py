@@ -1,7 +1,8 @@
-"""A time limit on pure-Python work, on any platform and in any thread."""
+"""A limit on the processor time of pure-Python work, so that a busy machine changes no verdict."""
 
 import ctypes
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,13 +13,17 @@ class OutOfTime(BaseException):
 
 @contextmanager
 def deadline(seconds: float) -> Iterator[None]:
-    """Raise OutOfTime in the body once it has run for `seconds`."""
+    """Raise OutOfTime in the body once this process has computed for `seconds` more."""
     thread = ctypes.c_ulong(threading.get_ident())
     finished, lock = threading.Event(), threading.Lock()
+    end = time.process_time() + seconds
 
     def watch() -> None:
         wait = seconds
-        while not finished.wait(wait):
+        while not finished.wait(min(wait, threading.TIMEOUT_MAX)):
+            if (wait := end - time.process_time()) > 0:
+                wait = max(wait, 0.01)
+                continue
             with lock:
                 if not finished.is_set():
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(OutOfTime))

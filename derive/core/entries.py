@@ -5,8 +5,9 @@ from typing import Any
 
 from sympy import Expr
 
-from derive.core.batch import Batch
-from derive.core.symbols import Given, Quantity, Var
+from derive.core.indices import Range
+from derive.core.symbols import Given, Quantity
+from derive.core.variable import Var
 
 
 @dataclass(eq=False)
@@ -27,7 +28,7 @@ class Claim:
     owner: Any = field(default=None, repr=False)
 
     def _repr_latex_(self) -> str:
-        return self.owner._typeset(self)
+        return self.owner.typeset(self)
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ class Export:
     arguments: tuple[Var, ...]
     results: tuple[Quantity, ...]
     floors: tuple[Given, ...]
-    requires: tuple[Quantity | Batch, ...]
+    requires: tuple[Quantity | Range, ...]
     note: str
     where: str
     constant: bool = False
+    wrt: tuple[Var, ...] = ()  # the arguments that the author asked for derivatives in
 
 
 @dataclass(frozen=True)

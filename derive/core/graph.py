@@ -5,21 +5,25 @@ from collections.abc import Callable, Iterator
 import sympy as sp
 from sympy import Expr
 
+from derive.core.indices import FEATURES, FEATURES_T, Axis, Position, Size
 from derive.core.nodes import (
     Argmax,
     At,
     Dot,
     Identity,
+    Read,
     Reduction,
     Root,
     Slope,
     Transposed,
     Unfloored,
 )
-from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var
+from derive.core.symbols import Array, Choice, Quantity
+from derive.core.variable import Var
 
 Symbols = frozenset[Var]
 NONE: Symbols = frozenset()
+NO_AXES: frozenset[Axis] = frozenset()
 
 
 def bound_by(expr: Expr) -> Symbols:
@@ -50,7 +54,7 @@ class Graph:
     def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
         self.formula = formula
         self._reach: dict[tuple[Expr, Symbols], Symbols] = {}
-        self._axes: dict[tuple[Expr, Symbols], frozenset[str]] = {}
+        self._axes: dict[tuple[Expr, Symbols], frozenset[Axis]] = {}
 
     def reach(self, expr: Expr, bound: Symbols = NONE) -> Symbols:
         """Every input and named quantity that `expr` depends on, not looking behind `bound`."""
@@ -66,14 +70,20 @@ class Graph:
             floors = [] if expr.floor is None else [expr.floor]
             return self.reach(self.formula(expr), bound) | {expr, *floors}
         if isinstance(expr, Size):
-            batch = expr.batch
-            counted = [] if batch._points is None else [batch._points]
-            return frozenset({expr, *counted, *(labels for labels, _ in batch._conditions)})
+            members = expr.range
+            counted = [] if members.points is None else [members.points]
+            return frozenset({members.size, *counted, *dict(members.conditions)})
+        if isinstance(expr, Position):
+            return self.reach(expr.axis.whole.size)
+        if isinstance(expr, Choice):
+            return frozenset({expr, expr.among.whole.size})
         if isinstance(expr, Var):
             return frozenset({expr})
         if own := bound_by(expr):
             inside = self.reach(expr.args[0], bound | own) - own
-            inside |= {var.batch.size for var in own if isinstance(var, Column)}
+            inside |= {
+                axis.whole.size for var in own if isinstance(var, Array) for axis in var.axes
+            }
             return inside.union(*(self.reach(part, bound) for part in _outside(expr)))
         return NONE.union(*(self.reach(arg, bound) for arg in expr.args))
 
@@ -82,14 +92,14 @@ class Graph:
         found = (var for var in self.reach(expr) if not isinstance(var, Quantity | Size))
         return sorted(found, key=lambda var: var.name)
 
-    def axes(self, expr: Expr, bound: Symbols = NONE) -> frozenset[str]:
+    def axes(self, expr: Expr, bound: Symbols = NONE) -> frozenset[Axis]:
         """The axes along which `expr` varies: none for a scalar."""
         key = (expr, bound)
         if key not in self._axes:
             self._axes[key] = self._find_axes(expr, bound)
         return self._axes[key]
 
-    def _find_axes(self, expr: Expr, bound: Symbols) -> frozenset[str]:
+    def _find_axes(self, expr: Expr, bound: Symbols) -> frozenset[Axis]:
         if expr in bound or isinstance(expr, Unfloored):
             return frozenset()
         if isinstance(expr, Var):
@@ -97,18 +107,20 @@ class Graph:
             return self.axes(self.formula(expr), bound) if behind else expr.axes
         if isinstance(expr, Identity):
             return frozenset({FEATURES, FEATURES_T})
+        if isinstance(expr, Read):
+            moves = expr.moves
+            inner = self.axes(expr.args[0], bound)
+            return NO_AXES.union(*(self.axes(moves[a]) if a in moves else {a} for a in inner))
         own = bound_by(expr)
         parts = _outside(expr) if own else expr.args
-        axes = frozenset[str]().union(*(self.axes(part, bound) for part in parts))
+        axes = NO_AXES.union(*(self.axes(part, bound) for part in parts))
         if isinstance(expr, At):  # a column's new values matter only where the column did
-            axes = frozenset[str]().union(
-                *(self.axes(v, bound) - k.axes for k, v in expr.values.items())
-            )
+            axes = NO_AXES.union(*(self.axes(v, bound) - k.axes for k, v in expr.values.items()))
         if own:
             scalars = {var for var in own if not var.axes}
             return axes | self.axes(expr.args[0], bound | scalars)
         if isinstance(expr, Reduction):
-            return axes - {expr.batch._axis}
+            return axes - {expr.range.axis}
         if isinstance(expr, Dot):
             return axes - {FEATURES}
         if isinstance(expr, Transposed):
@@ -117,5 +129,5 @@ class Graph:
             of = self.axes(expr.args[0], bound)
             if expr.along is not None:
                 return of
-            return axes | {FEATURES_T} if FEATURES in of & expr.args[1].axes else axes
+            return axes | {FEATURES_T} if FEATURES in of & self.axes(expr.args[1]) else axes
         return axes

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.core.errors import DerivationError
-
-if TYPE_CHECKING:
-    from derive.core.batch import Batch
+from derive.core.indices import Axis, Range
 
 
 class Node(Expr):
@@ -30,19 +28,23 @@ class Node(Expr):
 
     def _latex(self, printer: Any) -> str:
         owners = (getattr(symbol, "owner", None) for symbol in self.free_symbols)
-        return next(filter(None, owners))._typeset(self).strip("$")
+        return next(filter(None, owners)).typeset(self).strip("$")
 
 
 class Reduction(Node):
-    """`body` reduced over a batch. The batch's size symbol stands for the batch."""
+    """`body` reduced over a range, whose index it binds. args[1] is the range's marker."""
 
     @property
     def body(self) -> Expr:
         return self.args[0]
 
     @property
-    def batch(self) -> Batch:
-        return self.args[1].batch
+    def range(self) -> Range:
+        return self.args[1].range
+
+    @property
+    def size(self) -> Expr:
+        return self.range.size
 
     def _eval_is_positive(self) -> bool | None:
         return self.body.is_positive or None
@@ -52,15 +54,67 @@ class Reduction(Node):
 
 
 class Mean(Reduction):
-    """The one reduction that the calculus handles; the other two are rewritten to it."""
+    """The reduction that the calculus handles; sums and products are rewritten to it."""
 
 
 class Total(Reduction):
-    """A sum over a batch."""
+    """A sum over a range."""
 
 
 class Product(Reduction):
-    """A product of positive factors over a batch."""
+    """A product of positive factors over a range."""
+
+
+class Largest(Reduction):
+    """The largest value over a range."""
+
+
+class Read(Node):
+    """args[0], with the indices args[1] standing at the positions args[2]."""
+
+    def __new__(cls, expr: Expr, indices: Any, targets: Any) -> Any:
+        own = getattr(expr, "axes", None)
+        pairs = zip(indices, targets, strict=True)
+        moves = [(i, to) for i, to in pairs if i != to and (own is None or i.axis in own)]
+        if not moves or expr.is_Number:
+            return expr
+        moves.sort(key=lambda move: move[0].axis)
+        return super().__new__(cls, expr, *(sp.Tuple(*side) for side in zip(*moves, strict=True)))
+
+    @classmethod
+    def of(cls, expr: Expr, moves: Mapping[Axis, Expr]) -> Expr:
+        return cls(expr, [axis.position for axis in moves], moves.values())
+
+    @property
+    def moves(self) -> dict[Axis, Expr]:
+        return {i.axis: to for i, to in zip(self.args[1], self.args[2], strict=True)}
+
+    @property
+    def positions(self) -> tuple[Expr, ...]:
+        """Where a symbol is read, for each of its dimensions."""
+        return tuple(self.moves.get(axis, axis.position) for axis in self.args[0].dimensions)
+
+    def _eval_is_positive(self) -> bool | None:
+        return self.args[0].is_positive or None
+
+    def _eval_is_nonnegative(self) -> bool | None:
+        return self.args[0].is_nonnegative or None
+
+    def _eval_is_negative(self) -> bool | None:
+        return self.args[0].is_negative or None
+
+
+class Delta(Node):
+    """1 where two positions on one axis coincide, else 0."""
+
+    def __new__(cls, first: Expr, second: Expr) -> Any:
+        return S.One if first == second else super().__new__(cls, *sp.ordered((first, second)))
+
+    def _eval_is_nonnegative(self) -> bool:
+        return True
+
+    def _eval_power(self, exponent: Expr) -> Expr | None:
+        return self if exponent.is_positive else None
 
 
 class Iverson(Node):
@@ -147,6 +201,12 @@ class Unfloored(Node):
 
     def _eval_power(self, exponent: Expr) -> Expr | None:
         return self if exponent.is_positive else None
+
+
+def membership(members: Range, position: Expr | None = None) -> Expr:
+    """1 where the range's own index, or `position`, stands on one of its members."""
+    moves = {members.axis.base: members.axis.position if position is None else position}
+    return sp.Mul(*(Iverson(Read.of(y, moves), value) for y, value in members.conditions))
 
 
 def without_floors(expr: Expr) -> Expr:

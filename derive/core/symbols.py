@@ -2,69 +2,63 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.utilities.iterables import NotIterable
 
 from derive.core.errors import DerivationError
-from derive.core.nodes import At, Cases, Iverson
-
-if TYPE_CHECKING:
-    from derive.core.batch import Batch
-
-# An axis is the name of a batch, or one of these two for the entries of a vector or matrix.
-FEATURES = "#features"
-FEATURES_T = "#features transposed"
-
-_serials = itertools.count()
+from derive.core.indices import Axis, Position, Range
+from derive.core.nodes import At, Cases, Iverson, Read
+from derive.core.variable import Var
 
 
-class Var(sp.Symbol):
-    """A symbol that knows its derivation, its TeX and its domain.
+class Indexed(Var, NotIterable):
+    """A symbol that can be read at a twin or a choice of one of its axes."""
 
-    In `tex`, `@` stands for the sample index and `#1`, `#2` for a function's arguments.
-    """
+    def __getitem__(self, key: Any) -> Expr:
+        targets = [position_of(part) for part in (key if isinstance(key, tuple) else (key,))]
+        families = [family_of(target) for target in targets]
+        if families == [axis.base for axis in self.dimensions]:
+            return Read.of(self, dict(zip(self.dimensions, targets, strict=True)))
+        moves: dict[Axis, Expr] = {}
+        for target, family in zip(targets, families, strict=True):
+            own = [axis for axis in self.dimensions if axis.base is family and axis not in moves]
+            if not own:
+                has = f"its axes are {', '.join(map(repr, self.dimensions))}"
+                raise DerivationError(
+                    f"'{self}' cannot be read at '{target}', an index of '{family.name}': "
+                    + (has if self.axes else "it is a scalar")
+                )
+            moves[own[0]] = target
+        return Read.of(self, moves)
 
-    def __new__(cls, name: str, **assumptions: bool | None) -> Any:
-        var = sp.Symbol.__xnew__(cls, name, **({"real": True} | assumptions))
-        # Two derivations may both have a `loss`; SymPy's caches must not mix them up.
-        var._serial = next(_serials)
-        return var
-
-    tex: str = ""
-    note: str = ""
-    where: str = ""
-    owner: Any = None
-    domain: sp.Set = S.Reals
-    axes: frozenset[str] = frozenset()
-    parameters: tuple[Var, ...] = ()
-
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return (self.name, self._serial)
-
-    def _repr_latex_(self) -> str:
-        return self.owner._typeset(self)
+    def __iter__(self) -> Any:
+        raise TypeError(f"'{self}' is a symbol, so it has no entries to loop over; use axis.sum")
 
 
-class Given(Var):
+class Given(Indexed):
     """A scalar input."""
 
     default: Expr | None = None
 
 
-class Size(Var):
-    """The number of members of a batch."""
-
-    batch: Batch
+class Array(Indexed):
+    """An input with a number for each combination of its indices."""
 
 
-class Column(Var):
+class Column(Array):
     """An input with one number per member of a batch."""
 
-    batch: Batch
+    range: Range
+
+
+class Choice(Column):
+    """A position on the axis `among` for each member of a batch."""
+
+    among: Axis
 
 
 class Index(Column):
@@ -90,13 +84,13 @@ class Labels(Column):
         return None
 
 
-class Vector(Var):
-    """A vector input: one for the whole batch, or with `batch` set, one per member."""
+class Vector(Array):
+    """A vector input: one for the whole batch, or with `range` set, one per member."""
 
-    batch: Batch | None = None
+    range: Range | None = None
 
 
-class Quantity(Var):
+class Quantity(Indexed):
     """A named quantity. It stays folded in the formulas that use it."""
 
     definition: Expr
@@ -104,7 +98,7 @@ class Quantity(Var):
     layout: Expr | None = None
     label: str | None = None
     floor: Given | None = None
-    within: Batch | None = None
+    within: Range | None = None
     # Whether `domain` is a condition that the author set, and not a consequence of the formula.
     conditional: bool = False
     # False for a gradient that an export implies and the author never wrote down.
@@ -121,6 +115,21 @@ class Quantity(Var):
                 "declare them with args=[...]"
             )
         return self.at(dict(zip(self.parameters, values, strict=True)))
+
+
+def position_of(index: Any) -> Expr:
+    """What an author may use as an index, as an expression."""
+    if hasattr(index, "__position__"):
+        return index.__position__()
+    if isinstance(index.args[0] if isinstance(index, Read) else index, Choice | Position):
+        return index
+    raise DerivationError(f"an index is an axis, a twin or a choice, not {index!r}")
+
+
+def family_of(position: Expr) -> Axis:
+    """The axis whose members a position picks from."""
+    symbol = position.args[0] if isinstance(position, Read) else position
+    return symbol.among if isinstance(symbol, Choice) else symbol.axis.base
 
 
 def label_value(value: Any) -> int:

@@ -7,7 +7,9 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.symbols import FEATURES, FEATURES_T, Var, bounds
+from derive.core.indices import FEATURES, FEATURES_T
+from derive.core.symbols import bounds
+from derive.core.variable import Var
 from derive.oracle.compiler import Compiler
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.quadrature import integrate
@@ -29,13 +31,16 @@ class Analysis(Compiler):
     def _slope(self, expr: nodes.Slope) -> Compiled:
         """A central difference: move one raw entry, and recompute all that depends on it."""
         of, wrt = self(expr.args[0]), expr.args[1]
+        moves = wrt.moves if isinstance(wrt, nodes.Read) else {}
+        wrt = wrt.args[0] if moves else wrt
+        if FEATURES in self.graph.axes(expr.args[0]):
+            moves = {FEATURES: FEATURES_T.position}
         current = self(wrt)
         along = None if expr.along is None else self(expr.along)
-        second = FEATURES in self.graph.axes(expr.args[0])
+        indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}
 
         def difference(frame: Frame, place: Place) -> Real:
-            entry = {a: place[FEATURES_T if second and a == FEATURES else a] for a in wrt.axes
-                     if along is None}  # fmt: skip
+            entry = {axis: index(frame, place) for axis, index in indices.items()}
             extra = frame.digits // 2 + 2
             scale = mp.one if along else abs(current(frame, {**place, **entry})) or mp.one
             step = mp.ldexp(1, mp.mag(scale) - int(extra * 3.33))

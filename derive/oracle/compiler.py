@@ -12,16 +12,9 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
-from derive.core.symbols import (
-    FEATURES,
-    FEATURES_T,
-    Index,
-    Quantity,
-    Size,
-    Var,
-    bounds,
-    interval_text,
-)
+from derive.core.indices import FEATURES, FEATURES_T, Position, Size
+from derive.core.symbols import Index, Quantity, bounds, interval_text
+from derive.core.variable import Var
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
 from derive.oracle.special import FUNCTIONS, Real, Undefined, exact_sum, one_minus, product
 
@@ -79,12 +72,12 @@ class Compiler:
         return self._contents[expr]
 
     def members(self, size: Size, frame: Frame) -> list[int]:
-        batch = size.batch
-        if batch._points is not None:
-            return list(range(int(self(batch._points)(frame, {}))))
-        everyone = range(frame.run.lengths[batch._axis])
-        tests = [(self(labels), value) for labels, value in batch._conditions]
-        return [i for i in everyone if all(y(frame, {batch._axis: i}) == v for y, v in tests)]
+        batch = size.range
+        if batch.points is not None:
+            return list(range(int(self(batch.points)(frame, {}))))
+        everyone = range(frame.run.lengths[batch.axis.base])
+        tests = [(self(labels), value) for labels, value in batch.conditions]
+        return [i for i in everyone if all(y(frame, {batch.axis.base: i}) == v for y, v in tests)]
 
     def _remembered(self, expr: Expr, compute: Compiled) -> Compiled:
         reach, axes = self.graph.reach(expr), sorted(self.graph.axes(expr))
@@ -131,7 +124,9 @@ class Compiler:
     def _input(self, expr: Var) -> Compiled:
         if isinstance(expr, Index):
             exact = constant(mp.one)  # a point may scale the index, to stand for rounding in it
-            return lambda frame, at: (at[expr.batch._axis] + 1) * frame.sources.get(expr, exact)(at)
+            return lambda frame, at: (at[expr.range.axis] + 1) * frame.sources.get(expr, exact)(at)
+        if isinstance(expr, Position):
+            return lambda frame, place: mpf(place[expr.axis])
         if isinstance(expr, Size):
             return self._remembered(expr, lambda frame, _: mpf(len(self.members(expr, frame))))
         return lambda frame, place: frame.sources[expr](place)
@@ -251,7 +246,7 @@ class Compiler:
 
     @_compile.register
     def _reduce(self, expr: nodes.Reduction) -> Compiled:
-        body, size, axis = self(expr.body), expr.args[1], expr.batch._axis
+        body, size, axis = self(expr.body), expr.args[1], expr.range.axis
         members = self._remembered(size, lambda frame, _: self.members(size, frame))
 
         def reduce(frame: Frame, place: Place) -> Real:
@@ -262,9 +257,30 @@ class Compiler:
                 return mp.fsum(values)
             if not values:
                 raise Outside("a class is empty")
+            if isinstance(expr, nodes.Largest):
+                return max(values)
             return exact_sum(values) / len(values)
 
         return self._remembered(expr, reduce)
+
+    @_compile.register
+    def _read(self, expr: nodes.Read) -> Compiled:
+        inner, own = self(expr.args[0]), self.graph.axes(expr.args[0])
+        moves = [(axis, self.position(to)) for axis, to in expr.moves.items() if axis in own]
+        return lambda frame, place: inner(
+            frame, {**place, **{axis: to(frame, place) for axis, to in moves}}
+        )
+
+    def position(self, expr: Expr) -> Callable[[Frame, Place], int]:
+        if isinstance(expr, Position):
+            return lambda frame, place: place[expr.axis]
+        chosen = self(expr)
+        return lambda frame, place: int(chosen(frame, place))
+
+    @_compile.register
+    def _delta(self, expr: nodes.Delta) -> Compiled:
+        first, second = map(self.position, expr.args)
+        return lambda frame, place: mpf(first(frame, place) == second(frame, place))
 
     @_compile.register
     def _dot(self, expr: nodes.Dot) -> Compiled:

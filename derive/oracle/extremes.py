@@ -6,7 +6,8 @@ from typing import Any
 
 from sympy import S
 
-from derive.core.symbols import Column, Given, Labels, Var, Vector
+from derive.core.symbols import Column, Given, Labels, Vector
+from derive.core.variable import Var
 from derive.oracle.points import Point, ends, is_valid, ordinary_point
 
 # What becomes of an ordinary entry x, given its label y and its position i.
@@ -31,7 +32,7 @@ def extreme_points(symbols: Iterable[Var]) -> Iterator[tuple[str, dict[Var, Any]
     for var, value in base.items():
         if var == main:
             changes = _scores(var, base)
-        elif isinstance(var, Vector) and not var.batch:
+        elif isinstance(var, Vector) and not var.range:
             changes = ((f"is scaled by {k}", tuple(k * x for x in value)) for k in (0, 40, 800))
         elif type(var) is Column:
             changes = ((f"holds {x:.17g}", (x, *value[1:])) for x in _edges(var, base))

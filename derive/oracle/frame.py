@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from derive.core.symbols import Var
+from derive.core.indices import Axis
+from derive.core.variable import Var
 from derive.oracle.special import Real
 
-Place = Mapping[str, int]  # a position on each axis
+Place = Mapping[Axis, int]  # a position on each axis
 Source = Callable[[Place], Real]
 
 
@@ -17,7 +18,7 @@ Source = Callable[[Place], Real]
 class Run:
     """What all frames of one evaluation share."""
 
-    lengths: Mapping[str, int]
+    lengths: Mapping[Axis, int]  # by the base of each family
     # A sum of rounded terms came to exactly zero, which two precisions would agree on.
     cancelled: bool = False
 

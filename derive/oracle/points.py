@@ -8,14 +8,15 @@ from typing import Any
 import sympy as sp
 from sympy import S
 
-from derive.core.batch import Batch
-from derive.core.symbols import Column, Given, Index, Labels, Size, Var, Vector, bounds
+from derive.core.indices import Axis, Range, Size
+from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Vector, bounds
+from derive.core.variable import Var
 
-# A float for a scalar, a tuple for a column or vector, and a tuple of tuples for rows.
+# A float for a scalar, and nested tuples for an array, in the order of its dimensions.
 # An exact SymPy number may stand for a scalar, and a named quantity may be given a value.
 Point = Mapping[Var, Any]
 
-_FEATURES = 3
+_EXTENTS = (3, 4, 2, 5)
 _CELL_SIZES = (4, 3, 5, 6)
 
 
@@ -24,21 +25,30 @@ def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None
     fixed = fixed or {}
     wanted = in_order([*symbols, *fixed])
     point: dict[Var, Any] = {}
+
+    def length(axis: Axis) -> int:
+        return _length(axis.base, wanted, fixed, seed)
+
+    def filled(var: Var, axes: tuple[Axis, ...], rng: random.Random) -> Any:
+        if axes:
+            return tuple(filled(var, axes[1:], rng) for _ in range(length(axes[0])))
+        return _real(rng, 1.2) if var.domain == S.Reals else _draw(var, point, rng)
+
     for var in wanted:
         rng = random.Random(f"{var.name} {seed}")
-        batch = getattr(var, "batch", None)
-        classes = [] if batch is None else _classes(batch._whole, wanted, fixed, seed)
+        classes = _classes(var.range, wanted, fixed, seed) if isinstance(var, Column) else []
         if var in fixed:
             point[var] = fixed[var]
         elif isinstance(var, Size):
-            point[var.batch._whole.size] = len(classes)
+            point[var.range.whole.size] = length(var.range.axis)
         elif isinstance(var, Labels):
             point[var] = tuple(labels[var] for labels in classes)
+        elif isinstance(var, Choice):
+            point[var] = tuple(int(rng.random() * length(var.among)) for _ in classes)
         elif isinstance(var, Column):
             point[var] = tuple(_member(var, point, rng, labels) for labels in classes)
-        elif isinstance(var, Vector):
-            rows = [tuple(_real(rng, 1.2) for _ in range(_FEATURES)) for _ in classes or [{}]]
-            point[var] = tuple(rows) if batch else rows[0]
+        elif var.axes:
+            point[var] = filled(var, var.dimensions, rng)
         else:
             point[var] = _draw(var, point, rng)
     return point
@@ -50,28 +60,49 @@ def in_order(symbols: Iterable[Var]) -> list[Var]:
     for _ in range(len(found)):
         found |= {end for var in found for end in var.domain.free_symbols}
     free = (var for var in found if not isinstance(var, Index) and not _is_grid_size(var))
-    return sorted(free, key=lambda var: var._serial)
+    return sorted(free, key=lambda var: var.serial)
 
 
 def _is_grid_size(var: Var) -> bool:
-    return isinstance(var, Size) and var.batch._points is not None
+    return isinstance(var, Size) and var.range.points is not None
 
 
-def _classes(batch: Batch, wanted: list[Var], fixed: Point, seed: int) -> list[dict[Var, int]]:
+def _fixed_length(axis: Axis, fixed: Point) -> int | None:
+    for var, value in fixed.items():
+        if var == axis.whole.size:
+            return int(value)
+        for own in var.dimensions if isinstance(value, tuple) else ():
+            if own.base is axis:
+                return len(value)
+            value = value[0]
+    return None
+
+
+def _length(axis: Axis, wanted: list[Var], fixed: Point, seed: int) -> int:
+    """Axes differ in length, so that a transposed array cannot pass."""
+    if axis.of_samples:
+        return len(_classes(axis.whole, wanted, fixed, seed))
+    used = {own.base for var in wanted for own in var.axes if not own.of_samples}
+    used |= {var.among for var in wanted if isinstance(var, Choice) and not var.among.of_samples}
+    rank = sum(other < axis for other in used) + seed * (axis.owner is not None)
+    return _fixed_length(axis, fixed) or _EXTENTS[rank % len(_EXTENTS)]
+
+
+def _classes(batch: Range, wanted: list[Var], fixed: Point, seed: int) -> list[dict[Var, int]]:
     """Each sample's labels. Every combination of them occurs, in unequal numbers."""
-    labels = [var for var in wanted if isinstance(var, Labels) and var.batch is batch]
+    labels = [var for var in wanted if isinstance(var, Labels) and var.range is batch]
     samples = [
         {var: 1 if cell >> bit & 1 else -1 for bit, var in enumerate(labels)}
         for cell in range(max(2, 2 ** len(labels)))
         for _ in range(_CELL_SIZES[(cell + seed) % len(_CELL_SIZES)])
     ]
-    rng = random.Random(f"{batch._axis} {seed}")
+    rng = random.Random(f"{batch.axis.name} {seed}")
     samples.sort(key=lambda _: rng.random())
-    for var, values in fixed.items():
-        if getattr(var, "batch", None) is batch and isinstance(values, tuple):
-            samples = [dict(samples[i % len(samples)]) for i in range(len(values))]
-            if isinstance(var, Labels):
-                samples = [{**sample, var: y} for sample, y in zip(samples, values, strict=True)]
+    if count := _fixed_length(batch.axis, fixed):
+        samples = [samples[i % len(samples)] for i in range(count)]
+    for var in labels:
+        if isinstance(fixed.get(var), tuple):
+            samples = [{**sample, var: y} for sample, y in zip(samples, fixed[var], strict=True)]
     return samples
 
 
@@ -123,9 +154,21 @@ def is_valid(point: Point) -> bool:
     return all(
         allows(var, float(entry), point)
         for var, value in point.items()
-        if isinstance(var, Given | Column)
-        for entry in (value if isinstance(value, tuple) else (value,))
+        if isinstance(var, Given | Array)
+        for entry in entries(value)
     )
+
+
+def entries(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        yield from (entry for part in value for entry in entries(part))
+    else:
+        yield value
+
+
+def with_first(value: Any, entry: float) -> Any:
+    """A scalar or an array, with another first entry."""
+    return (with_first(value[0], entry), *value[1:]) if isinstance(value, tuple) else entry
 
 
 def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator[dict[Var, Any]]:
@@ -139,8 +182,8 @@ def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator
     for seed, target in enumerate(targets):
         base = ordinary_point(symbols, seed)
         for var, value in base.items():
-            if isinstance(var, Labels | Size | Vector):
+            if isinstance(var, Labels | Choice | Size | Vector):
                 continue
-            moved = (target, *value[1:]) if isinstance(value, tuple) else target
+            moved = with_first(value, target)
             if not var.is_integer and is_valid(point := {**base, var: moved}):
                 yield point

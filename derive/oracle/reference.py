@@ -1,18 +1,21 @@
 """Reference values: each is computed at two precisions, which gives its error."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import sympy as sp
 from mpmath import mp, mpf
 from sympy import Expr
 
-from derive.core.batch import Batch
 from derive.core.graph import Graph
+from derive.core.indices import FEATURES, FEATURES_T, Axis, Range, Size
 from derive.core.nodes import Argmax, Root
-from derive.core.symbols import FEATURES, FEATURES_T, Column, Quantity, Size, Var, Vector
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
 from derive.oracle.analysis import Analysis
 from derive.oracle.frame import Frame, Place, Run, Source
 from derive.oracle.points import Point
@@ -60,20 +63,15 @@ class Oracle:
         """Whether evaluating it takes quadrature, root finding or a search."""
         return self._compile.contains(expr, sp.Integral, Root, Argmax)
 
-    def places(self, expr: Expr, point: Point, within: Batch | None = None) -> list[Place]:
+    def dimensions(self, expr: Expr) -> tuple[Axis, ...]:
+        return expr.dimensions if isinstance(expr, Var) else tuple(sorted(self.graph.axes(expr)))
+
+    def places(self, expr: Expr, point: Point, within: Range | None = None) -> list[Place]:
         """Every entry of `expr`, in row-major order: one empty place for a scalar."""
         frame = self._frame(point, DIGITS)
-        sizes = {var.batch._axis: var.batch._whole.size for var in self.graph.reach(expr)
-                 if isinstance(var, Size | Column | Vector) and var.batch}  # fmt: skip
-        if within is not None:
-            sizes[within._axis] = within.size
-        axes = sorted(self.graph.axes(expr), key=lambda axis: (axis.startswith("#"), axis))
-        ranges = [
-            self._compile.members(sizes[axis], frame)
-            if axis in sizes
-            else range(frame.run.lengths[axis])
-            for axis in axes
-        ]
+        axes = self.dimensions(expr)
+        spans = [within if within and within.axis is axis else axis.whole for axis in axes]
+        ranges = [self._compile.members(span.size, frame) for span in spans]
         return [dict(zip(axes, indices, strict=True)) for indices in itertools.product(*ranges)]
 
     def estimates(
@@ -135,15 +133,15 @@ class Oracle:
         return values, frame.run.cancelled
 
     def _frame(self, point: Point, digits: int) -> Frame:
-        lengths: dict[str, int] = {}
+        lengths: dict[Axis, int] = {}
         for var, value in point.items():
             if isinstance(var, Size):
-                lengths[var.batch._axis] = value
+                lengths[var.range.axis] = value
             elif isinstance(value, tuple):
-                if var.batch:
-                    lengths[var.batch._axis], value = len(value), value[0]
-                if isinstance(var, Vector):
-                    lengths[FEATURES] = lengths[FEATURES_T] = len(value)
+                for axis in var.dimensions:
+                    lengths[axis.base], value = len(value), value[0]
+        if FEATURES in lengths:
+            lengths[FEATURES_T] = lengths[FEATURES]
         sources: dict[Var, Source] = {}
         frame = Frame(Run(lengths), sources, digits)
         sources |= {var: self._source(var, value, frame) for var, value in point.items()}
@@ -155,12 +153,14 @@ class Oracle:
         if not isinstance(value, tuple):
             number = mpf(value)
             return lambda place: number
-        axes = sorted(var.axes, key=lambda axis: axis == FEATURES)
-        if len(axes) == 2:
-            rows = [[mpf(entry) for entry in row] for row in value]
-            return lambda place: rows[place[axes[0]]][place[axes[1]]]
-        entries = [mpf(entry) for entry in value]
-        return lambda place: entries[place[axes[0]]]
+        entries, axes = _exact(value), var.dimensions
+        if len(axes) == 1:
+            return lambda place: entries[place[axes[0]]]
+        return lambda place: reduce(getitem, (place[axis] for axis in axes), entries)
+
+
+def _exact(value: Any) -> Any:
+    return [_exact(entry) for entry in value] if isinstance(value, tuple) else mpf(value)
 
 
 def _estimate(coarse: Real, fine: Real, digits: int) -> Estimate:
@@ -169,7 +169,7 @@ def _estimate(coarse: Real, fine: Real, digits: int) -> Estimate:
     return Estimate(fine, abs(fine - coarse) + abs(fine) * mpf(10) ** -digits, digits)
 
 
-def describe(point: Point, place: Mapping[str, int] | None = None) -> str:
+def describe(point: Point, place: Place | None = None) -> str:
     """A point as a user would type it."""
 
     def shown(value: Any) -> str:

@@ -9,7 +9,7 @@ import sympy as sp
 from mpmath import mp, mpf
 from mpmath.libmp import mpf_erfc, mpf_mul, mpf_shift, mpf_sum
 
-from derive.core import functions
+from derive import functions
 
 Real = Any  # an mpf
 

@@ -14,7 +14,9 @@ from typing import Any
 from mpmath import mp, mpf
 from sympy import Expr
 
-from derive.core.symbols import Index, Labels, Size, Var
+from derive.core.indices import Size
+from derive.core.symbols import Choice, Index, Labels
+from derive.core.variable import Var
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, ends
 from derive.oracle.reference import Oracle
@@ -96,7 +98,7 @@ class Expected:
 
 
 def _nudged(var: Var, value: Any, point: Point, rng: random.Random) -> Any:
-    if isinstance(var, Labels | Size) or var.is_integer:
+    if isinstance(var, Labels | Choice | Size) or var.is_integer:
         return value
     if isinstance(value, tuple):
         return tuple(_nudged(var, entry, point, rng) for entry in value)

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
-from derive.core.symbols import Labels, Quantity
+from derive.core.symbols import Choice, Labels, Quantity
 from derive.oracle.extremes import constant_class, extreme_points
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
@@ -24,7 +24,7 @@ def arguments_at(export: Export, point: Point) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for var in (*export.arguments, *export.floors):
         if var in point and var.axes:
-            array = np.array(point[var], dtype=np.float64)
+            array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else np.float64)
             arguments[var.name] = array > 0 if isinstance(var, Labels) else array
         elif var in point:
             arguments[var.name] = int(point[var]) if var.is_integer else float(point[var])
@@ -48,7 +48,7 @@ class Bench:
         symbols = list(export.arguments)
         for seed in range(_ORDINARY_POINTS):
             yield None, ordinary_point(symbols, seed)
-        for owner, example in self.verifier.derivation._examples:
+        for owner, example in self.verifier.derivation.examples:
             if owner in export.results and example.keys() <= set(symbols):
                 values = example_values(example).items()
                 yield (

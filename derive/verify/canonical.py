@@ -9,9 +9,11 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.functions import Phi, Phi_inv, phi, sigmoid
 from derive.core.graph import Graph
-from derive.core.symbols import Index, Labels, Quantity, Size, Var, bounds
+from derive.core.indices import Size
+from derive.core.symbols import Index, Labels, Quantity, bounds
+from derive.core.variable import Var
+from derive.functions import Phi, Phi_inv, phi, sigmoid
 from derive.verify.algebra import (
     BASE,
     ONE,
@@ -57,7 +59,7 @@ class Canonical:
         self.algebra = Algebra()
         self.graph, self.opaque = graph, opaque
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)
-        self.occupied = {frozenset(n.batch._conditions) for n in symbols if isinstance(n, Size)}
+        self.occupied = {frozenset(n.range.conditions) for n in symbols if isinstance(n, Size)}
         self.zeros: list[Poly] = []  # each root's equation, at that root
         self._memo: dict[Any, Poly] = {}
 
@@ -234,20 +236,20 @@ class Canonical:
 
     def _cells(self, size: Size) -> list[dict[Var, int]]:
         """Each combination of labels that a member of this batch can have."""
-        known = dict(size.batch._conditions)
-        labels = [y for y in self.labels if size.batch._axis in y.axes]
+        known = dict(size.range.conditions)
+        labels = [y for y in self.labels if size.range.axis in y.axes]
         choices = itertools.product(*([known[y]] if y in known else [1, -1] for y in labels))
         return [dict(zip(labels, choice, strict=True)) for choice in choices]
 
     def _count(self, size: Size, cell: dict[Var, int], scope: Scope) -> Poly:
-        if size.batch._points is not None:
-            return self.convert(size.batch._points, scope)
+        if size.range.points is not None:
+            return self.convert(size.range.points, scope)
         occupied = not cell or frozenset(cell.items()) in self.occupied
-        head = ("count", size.batch._axis, *cell.items())
+        head = ("count", size.range.axis, *cell.items())
         return single(self.algebra.atom(head, positive=occupied, nonnegative=True))
 
     def _mean(self, mean: nodes.Mean, scope: Scope) -> Poly:
-        algebra, size, axis, sums = self.algebra, mean.args[1], mean.batch._axis, []
+        algebra, size, axis, sums = self.algebra, mean.args[1], mean.range.axis, []
         for cell in self._cells(size):
             body = self.convert(mean.body, {**scope, **{y: number(v) for y, v in cell.items()}})
             count = self._count(size, cell, scope)

@@ -7,7 +7,7 @@ import sympy as sp
 from mpmath import mp
 from sympy import Expr
 
-from derive.core.batch import Batch
+from derive.core.indices import Range
 from derive.core.nodes import Slope
 from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
@@ -32,7 +32,7 @@ def attempt(
     points: Iterable[Point],
     *,
     relation: str = "=",
-    within: Batch | None = None,
+    within: Range | None = None,
     digits: int = DIGITS,
     sides: tuple[str, str] = ("the left side", "the right side"),
     skip_poles: bool = False,
@@ -76,9 +76,11 @@ def _one_per_class(places: list[Place], point: Point) -> list[Place]:
     labels = [(var, value) for var, value in point.items() if hasattr(var, "coding")]
     kinds: dict[tuple[int, ...], Place] = {}
     for place in places:
-        axes = ((var.batch._axis, value) for var, value in labels)
+        axes = ((var.range.axis, value) for var, value in labels)
         classes = (value[place[axis]] for axis, value in axes if axis in place)
-        kinds.setdefault((*classes, *(i for axis, i in place.items() if axis[0] == "#")), place)
+        kinds.setdefault(
+            (*classes, *(i for axis, i in place.items() if not axis.of_samples)), place
+        )
     return list(kinds.values())
 
 

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 import sympy as sp
 from sympy import Expr
 
-from derive.core.batch import Batch
 from derive.core.graph import Graph
+from derive.core.indices import Range
 from derive.core.nodes import Reduction, without_floors
-from derive.core.symbols import Index, Quantity, Var, bounds
+from derive.core.symbols import Index, Quantity, bounds
+from derive.core.variable import Var
 from derive.verify.algebra import number, scale, subtract
 from derive.verify.canonical import Canonical, Unknown
 
@@ -21,7 +22,7 @@ def proves(
     relation: str = "=",
     *,
     opaque: Collection[Var] = (),
-    within: Batch | None = None,
+    within: Range | None = None,
 ) -> bool:
     """Whether the relation holds wherever both sides are defined.
 
@@ -42,7 +43,7 @@ def proves(
     if relation != "=" and _has_evident_sign(graph, gap, strict, opaque):
         return True
     canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
-    algebra, known = canonical.algebra, dict(within._conditions if within else ())
+    algebra, known = canonical.algebra, dict(within.conditions if within else ())
     labels = [y for y in canonical.labels if y.axes & graph.axes(gap)]
     for choice in itertools.product(*([known[y]] if y in known else [1, -1] for y in labels)):
         try:
@@ -82,7 +83,7 @@ def _from_the_ends(gap: Expr, moving: Collection[Var]) -> Iterator[Expr]:
         return
     for var in sp.ordered(gap.atoms(Var)):
         if isinstance(var, Index):
-            yield sp.together(gap.xreplace({var.batch._points: var + sp.Dummy(nonnegative=True)}))
+            yield sp.together(gap.xreplace({var.range.points: var + sp.Dummy(nonnegative=True)}))
         low, high, low_open, high_open = bounds(var.domain)
         for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
             if end.is_finite and end != 0 and end.free_symbols.isdisjoint(moving):

@@ -1,7 +1,7 @@
 """Combines the symbolic and the numeric check into evidence for each equation."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy as sp
@@ -10,11 +10,12 @@ from sympy import Expr
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
-from derive.core.derivation import Derivation
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.nodes import Slope
-from derive.core.symbols import Given, Quantity, Var, interval_text
+from derive.core.record import Record
+from derive.core.symbols import Given, Quantity, interval_text
+from derive.core.variable import Var
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import DIGITS, Oracle
 from derive.verify.evidence import Evidence, Status
@@ -29,7 +30,7 @@ _SEARCH_DIGITS = 200
 
 
 class Verifier:
-    def __init__(self, derivation: Derivation) -> None:
+    def __init__(self, derivation: Record) -> None:
         self.derivation = derivation
         self.sheet = Worksheet(derivation)
         self.graph = self.sheet.graph
@@ -68,7 +69,7 @@ class Verifier:
         if isinstance(equation, Quantity) and equation.conditional:
             detail += f"; assumed to lie in {interval_text(equation.domain)}"
         elif isinstance(equation, Claim):
-            reach = self.derivation._graph.reach(sp.Tuple(*self._sides(equation)))
+            reach = self.derivation.graph.reach(sp.Tuple(*self._sides(equation)))
             if assumed := sorted(
                 q.name for q in reach if isinstance(q, Quantity) and q.conditional
             ):
@@ -83,7 +84,7 @@ class Verifier:
         """The earlier equations that this one takes as true."""
         parts = [*self._sides(equation), *(form for _, form in work.steps)]
         used = {*sp.Tuple(*parts).atoms(Quantity), *work.uses} - {equation}
-        return [other for other in self.derivation._equations() if other in used]
+        return [other for other in self.derivation.equations if other in used]
 
     def _sides(self, equation: Equation) -> tuple[Expr, Expr]:
         if isinstance(equation, Claim):
@@ -187,13 +188,13 @@ class Verifier:
     def _points(self, equation: Equation, expr: Expr, floors: bool) -> Iterator[Point]:
         symbols = self.symbols(expr, getattr(equation, "for_all", ()))
         count = _COSTLY_POINTS if self.oracle.is_costly(expr) else _POINTS
-        examples = [values for owner, values in self.derivation._examples if owner is equation]
+        examples = [values for owner, values in self.derivation.examples if owner is equation]
         for seed in range(count - bool(examples) if symbols else 1):
             yield ordinary_point(symbols, seed)
         for example in examples:
             yield ordinary_point(symbols, 0, example_values(example))
         reach = self.graph.reach(expr)
-        for floor in self.derivation._inputs if floors else ():
+        for floor in self.derivation.inputs if floors else ():
             if isinstance(floor, Given) and floor in reach and floor not in symbols:
                 yield self.floored_point(expr, symbols, floor)
 
@@ -222,11 +223,15 @@ class Verifier:
             yield from filter(is_valid, wide_points(symbols, sorted(marks)[-6:]))
 
 
-def example_values(example: dict[Var, Any]) -> dict[Var, Any]:
+def example_values(example: Mapping[Var, Any]) -> dict[Var, Any]:
     return {
-        var: tuple(map(float, value)) if isinstance(value, sp.Tuple) else value
+        var: _floats(value) if isinstance(value, sp.Tuple) else value
         for var, value in example.items()
     }
+
+
+def _floats(value: Any) -> Any:
+    return tuple(map(_floats, value)) if isinstance(value, sp.Tuple) else float(value)
 
 
 def _agreement(trial: Trial) -> str:

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from derive.audit.latex import auditor, command
-from derive.loading import load
+from derive.authoring.loading import load
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -6,7 +6,7 @@ import pytest
 
 from derive.audit.latex import command
 from derive.core.errors import DerivationError
-from derive.core.notation_file import read_notation
+from derive.printing.notation_file import read_notation
 
 # Stored files outlive releases, so this text must keep its meaning and is never to be edited.
 VERSION_1 = r"""
@@ -48,7 +48,7 @@ def read(tmp_path):
 def test_a_version_1_file_opens(read, encoding, newline):
     found = read(VERSION_1.replace("\n", newline).encode(encoding), "gaussian_roll", "kde_roll")
     gaussian, kde = found["gaussian_roll"], found["kde_roll"]
-    names = command.load("gaussian_roll").derivation._names
+    names = command.load("gaussian_roll").derivation.names
     assert [gaussian.tex(names[name]) for name in ("fpr", "tau")] == [r"\epsilon", "T"]
     assert gaussian.tex(names["B"].where(names["labels"], -1).size) == "n_{-1}"
     assert gaussian.label(names["roll"]) == "eq:loss"

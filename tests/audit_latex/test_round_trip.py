@@ -5,10 +5,10 @@ import re
 import pytest
 
 from derive.audit.latex import command
-from derive.core.notation import Notation
-from derive.core.notation_file import read_notation
-from derive.emit.latex.files import latex_files
-from derive.loading import built_in
+from derive.authoring.loading import built_in
+from derive.latex.files import latex_files
+from derive.printing.notation import Notation
+from derive.printing.notation_file import read_notation
 from derive.verify.verifier import Verifier
 from support import ROOT, write_derivation
 
@@ -61,7 +61,7 @@ def emitted(what, folder, notation_path=None):
 
 def assert_all_agree(derivation, folder, what, notation_path=None, fragments=True):
     files = [folder / f"{derivation.name}.tex"]
-    shown = [e for e in derivation._equations() if getattr(e, "shown", True)]
+    shown = [e for e in derivation.equations if getattr(e, "shown", True)]
     files += [folder / derivation.name / f"{e.name}.tex" for e in shown if fragments]
     report = command.audit([str(file) for file in files], what, notation_path)
     assert [str(f) for f in report.findings if f.verdict != "agrees"] == []

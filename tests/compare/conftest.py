@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from derive.audit.code import command
-from derive.audit.code.reference import Reference
+from derive.compare import command
+from derive.compare.reference import Reference
 from support import derive, need_module
 
 _HEADERS = {

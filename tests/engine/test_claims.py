@@ -2,8 +2,8 @@
 
 import pytest
 
+from derive.authoring.loading import load
 from derive.calculus import worksheet
-from derive.loading import load
 from derive.verify import verifier as verifier_module
 from derive.verify.evidence import Status
 from derive.verify.verifier import Verifier
@@ -82,7 +82,7 @@ UNDECIDED = [
 def claim(folder, text):
     path = write_derivation(folder, f"{SYMBOLS}d.claim('c', {text})")
     verifier = Verifier(load(str(path)).derivation)
-    return verifier, verifier.derivation._names["c"]
+    return verifier, verifier.derivation.names["c"]
 
 
 @pytest.mark.parametrize("text", TRUE)
@@ -120,7 +120,7 @@ def test_what_rests_on_numeric_evidence_is_numeric_too(tmp_path):
         d.let("twice", 2 * area, by=[Using(lemma)])
     """
     verifier = Verifier(load(str(write_derivation(tmp_path, body))).derivation)
-    assert verifier.evidence(verifier.derivation._names["twice"]).status is Status.NUMERIC
+    assert verifier.evidence(verifier.derivation.names["twice"]).status is Status.NUMERIC
 
 
 def test_a_slow_proof_ends_at_the_limit(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 
 from derive import Derivation, Phi, phi, sigmoid
+from derive.authoring.derivation import record_of
 from derive.verify.evidence import Status
 from derive.verify.proof import proves
 from derive.verify.verifier import Verifier
@@ -56,8 +57,8 @@ def test_the_prover_accepts_a_rearrangement_and_rejects_a_slip(seed):
     rng = random.Random(seed)
     first, second = (eval(formula(rng, 2), names) for _ in range(2))
     spelled = first.replace(lambda e: isinstance(e, Phi | phi | sigmoid), lambda e: e.spelled_out())
-    verifier = Verifier(d)
-    assert proves(verifier.graph, first * (1 + second), spelled + spelled * second)
     other = d.claim("other", first, second)
+    verifier = Verifier(record_of(d))
+    assert proves(verifier.graph, first * (1 + second), spelled + spelled * second)
     if verifier.evidence(other).status is Status.REFUTED:
         assert not proves(verifier.graph, first, second)

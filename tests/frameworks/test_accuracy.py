@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from frameworks import batches
 
-from derive.loading import load
+from derive.authoring.loading import load
 from derive.verify.accuracy import Expected
 from derive.verify.verifier import Verifier
 from support import need_module
@@ -66,7 +66,7 @@ def by_torch(model, name, scores, numbers, by_numpy):
 
 @pytest.mark.parametrize(("model", "name"), CASES)
 def test_values_and_gradients_keep_their_digits(model, name):
-    export = verifier(model).derivation._exports[f"{name}_and_grad"]
+    export = verifier(model).derivation.exports[f"{name}_and_grad"]
     by_jax = jax.jit(jax.value_and_grad(getattr(batches.module(model, "jax"), name)))
     for scores, *numbers in CASES[model, name]:
         values = (tuple(scores.tolist()), tuple((2 * LABELS - 1).tolist()), *numbers)

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from derive.emit.targets import target_named
+from derive.codegen.backends import target_named
 from support import ROOT, need_module
 
-EMIT = ROOT / "derive/emit"
+EMIT = ROOT / "derive/codegen"
 
 
 def names(target, folder):

@@ -2,13 +2,11 @@
 
 import pytest
 
-from derive.loading import built_in, load
+from derive.authoring.loading import built_in, load
 from derive.verify.evidence import Status
 
 CASES = [
-    (model, equation.name)
-    for model in built_in()
-    for equation in load(model).derivation._equations()
+    (model, equation.name) for model in built_in() for equation in load(model).derivation.equations
 ]
 TRUSTED = {"differentiation under the integral sign", "the implicit function theorem"}
 
@@ -16,7 +14,7 @@ TRUSTED = {"differentiation under the integral sign", "the implicit function the
 @pytest.mark.parametrize(("model", "name"), CASES)
 def test_is_proved(verifier_of, model, name):
     verifier = verifier_of(model)
-    evidence = verifier.evidence(verifier.derivation._names[name])
+    evidence = verifier.evidence(verifier.derivation.names[name])
     assert evidence.status in (Status.PROVED, Status.GIVEN_LEMMAS), evidence
     assert set(evidence.lemmas) <= TRUSTED
 
@@ -24,7 +22,7 @@ def test_is_proved(verifier_of, model, name):
 def test_a_lemma_is_named_by_all_that_rests_on_it(verifier_of):
     verifier = verifier_of("gaussian_roll")
     lemmas = {
-        name: verifier.evidence(verifier.derivation._names[name]).lemmas
+        name: verifier.evidence(verifier.derivation.names[name]).lemmas
         for name in ("identity", "aoc", "aoc_grad", "roll_grad")
     }
     assert lemmas.pop("roll_grad") == ()

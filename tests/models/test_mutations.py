@@ -4,11 +4,11 @@ import pytest
 from sympy import sqrt
 
 from derive import Phi
-from derive.build import pipeline
-from derive.build.artifact import ArtifactCheck
+from derive.authoring.loading import load
+from derive.codegen.backends import target_named
+from derive.commands import pipeline
+from derive.commands.artifact import ArtifactCheck
 from derive.core.nodes import Unfloored
-from derive.emit.targets import target_named
-from derive.loading import load
 from derive.verify.evidence import Status
 from derive.verify.verifier import Verifier
 from support import ROOT, derive

@@ -23,7 +23,10 @@ from derive.audit.latex.statements import Statement
 from derive.audit.latex.vocabulary import Vocabulary
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
-from derive.core.symbols import Labels, Quantity, Size, Var
+from derive.core.indices import Size
+from derive.core.record import Record
+from derive.core.symbols import Labels, Quantity
+from derive.core.variable import Var
 
 Verdict = tuple[str, str]
 _CONDITION = (SKIPPED, "a condition")
@@ -193,7 +196,7 @@ class Auditor:
         for labels in (
             self.context.vocabulary.labels if reading.names_a_class and not reading.classes else ()
         ):
-            if labels in sample.point and (at := sample.place.get(labels.batch._axis)) is not None:
+            if labels in sample.point and (at := sample.place.get(labels.range.axis)) is not None:
                 reading = self._in_class(reading, labels, sample.point[labels][at])
 
         def reread(left: Row, right: Row) -> Reading:
@@ -206,7 +209,12 @@ class Auditor:
             derived = self.hints.derived(reading)
         with quietly():
             cause = self.hints.cause(reading, statement.link(k), reread)
-            if cause is None and k == 0 and item.is_defining and _is_auxiliary(reading.left):
+            if (
+                cause is None
+                and k == 0
+                and item.is_defining
+                and _is_auxiliary(reading.left, self.context.sheet.derivation)
+            ):
                 left, right = statement.link(0)
                 definitions.define(self.context, left, right)
                 return SKIPPED, f"a local definition of {show(left)}, which hides the derivation's"
@@ -218,9 +226,9 @@ class Auditor:
         return DISAGREES, "; ".join(filter(None, parts))
 
 
-def _is_auxiliary(var: sp.Expr) -> bool:
+def _is_auxiliary(var: sp.Expr, derivation: Record) -> bool:
     """A letter that the derivation uses as a mere abbreviation, which an author may use too."""
     if not isinstance(var, Quantity) or isinstance(var, Local):
         return False
-    exported = any(var in export.results for export in var.owner._exports.values())
+    exported = any(var in export.results for export in derivation.exports.values())
     return len(var.name) == 1 and not (var.tex or var.label or var.note or exported)

@@ -14,9 +14,9 @@ from derive.audit.latex.prose import Item, items
 from derive.audit.latex.report import SKIPPED, Finding, Report
 from derive.audit.latex.scan import Scanner
 from derive.audit.latex.vocabulary import Vocabulary
-from derive.core.notation import Notation
-from derive.core.notation_file import read_notation
-from derive.loading import built_in, load
+from derive.authoring.loading import built_in, load
+from derive.printing.notation import Notation
+from derive.printing.notation_file import read_notation
 
 
 def run(files: list[str], against: str | None, notation: str | None, as_json: bool) -> int:

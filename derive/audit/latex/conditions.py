@@ -13,7 +13,9 @@ from derive.audit.latex.prose import Item
 from derive.audit.latex.reading import Context, Reading
 from derive.audit.latex.scope import InClass
 from derive.core import nodes
-from derive.core.symbols import Labels, Quantity, Size, Var
+from derive.core.indices import Size
+from derive.core.symbols import Labels, Quantity
+from derive.core.variable import Var
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,8 @@ class Conditions:
             if not settled and subject.free_symbols & reach:
                 reading = reading.under(fact.condition, fact.text)
         # A formula may have a grid's usual size written into it.
-        for grid in self.context.sheet.derivation._batches:
-            size = grid._points
+        for grid in self.context.sheet.derivation.ranges:
+            size = grid.points
             if (
                 size is not None
                 and size.default is not None

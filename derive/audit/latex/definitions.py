@@ -14,7 +14,7 @@ from derive.audit.latex.meaning import Reader
 from derive.audit.latex.reading import Context
 from derive.audit.latex.sheet import Local
 from derive.audit.latex.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
-from derive.core.symbols import Var
+from derive.core.variable import Var
 
 _COMMA = Atom("sign", ",")
 
@@ -89,12 +89,9 @@ def define(context: Context, left: Row, right: Row) -> None:
                 raise Unreadable(
                     f"{show(left)} is not in the notation, and its argument is not used"
                 )
-        batches = [
-            b for b in context.sheet.derivation._batches if b._axis in reader.graph.axes(value)
-        ]
+        batches = [b for b in context.sheet.derivation.ranges if b.axis in reader.graph.axes(value)]
         slots = {
-            reader.free.get(b._axis, ""): slot
-            for b, slot in zip(batches, INDEX_SLOTS, strict=False)
+            reader.free.get(b.axis, ""): slot for b, slot in zip(batches, INDEX_SLOTS, strict=False)
         }
         head = _with_slots(left[0], reader, slots)
         row: Row = (head,)

@@ -9,8 +9,8 @@ from sympy import Expr
 from derive.audit.latex import limits
 from derive.audit.latex.atoms import Atom, show
 from derive.audit.latex.limits import Unreadable
-from derive.core.functions import Phi, Phi_inv, phi, sigmoid
-from derive.core.symbols import Var
+from derive.core.variable import Var
+from derive.functions import Phi, Phi_inv, phi, sigmoid
 from derive.oracle.special import FUNCTIONS as EVALUATED
 
 Function = Callable[..., Expr]

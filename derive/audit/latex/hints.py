@@ -16,9 +16,11 @@ from derive.audit.latex.reading import Context, Reading
 from derive.audit.latex.trials import Sample, Trials
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
-from derive.core.symbols import FEATURES, FEATURES_T, Labels, Quantity, Size, Var
-from derive.emit.latex.breaking import plain
-from derive.emit.latex.printer import Printer
+from derive.core.indices import FEATURES, FEATURES_T, Size
+from derive.core.symbols import Labels, Quantity
+from derive.core.variable import Var
+from derive.latex.breaking import plain
+from derive.latex.printer import Printer
 from derive.verify.numeric import show_apart
 from derive.verify.proof import proves
 
@@ -49,7 +51,7 @@ class Hints:
             for var, value in sample.point.items()
             if not isinstance(var, Size)
         ]
-        letters = {batch._axis: batch._index for batch in self.sheet.derivation._batches}
+        letters = {batch.axis: batch.axis.letter for batch in self.sheet.derivation.ranges}
         letters |= {FEATURES: "row", FEATURES_T: "column"}
         parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
         given = reading.described()
@@ -114,7 +116,7 @@ class Hints:
             if not v.parameters and not v.axes - graph.axes(sp.Tuple(*reading.sides))
         ]
         known = [v for v in known if self._is_given(v, samples[0])]
-        for var in sorted(known, key=lambda var: var._serial):
+        for var in sorted(known, key=lambda var: var.serial):
             if (
                 FEATURES in var.axes
                 or self.trials.oracle.is_costly(var)
@@ -164,7 +166,7 @@ class Hints:
             form = step[0]
         if form is None or form.has(nodes.Root):
             return None
-        for quantity in sheet.derivation._equations():
+        for quantity in sheet.derivation.equations:
             if (
                 isinstance(quantity, Quantity)
                 and quantity.layout is not None

@@ -110,7 +110,7 @@ class Judge:
         if slope is None:
             return False
         of = self.sheet.carried_out(slope.args[0])
-        for quantity in self.sheet.derivation._equations():
+        for quantity in self.sheet.derivation.equations:
             if isinstance(quantity, Quantity) and quantity.within is reading.within:
                 own = quantity.definition
                 if own.args[1:] == slope.args[1:] and self._is_same(

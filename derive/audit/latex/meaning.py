@@ -18,8 +18,9 @@ from derive.audit.latex.parse import Lexeme, parse
 from derive.audit.latex.scope import InClass, Scope, as_relation, key_of
 from derive.audit.latex.vocabulary import Match
 from derive.core import nodes
-from derive.core.batch import Batch
-from derive.core.symbols import Given, Index, Labels, Quantity, Var, Vector
+from derive.core.indices import Range
+from derive.core.symbols import Given, Index, Labels, Quantity, Vector
+from derive.core.variable import Var
 
 _CONSTANTS = {"e": sp.E, r"\pi": sp.pi, r"\infty": sp.oo}
 _ROUNDINGS = {"|": sp.Abs, r"\lfloor": sp.floor, r"\lceil": sp.ceiling}
@@ -178,14 +179,14 @@ class Reader(Scope):
         if atom.kind == "name" and atom.text in _CONSTANTS:
             return _CONSTANTS[atom.text]
         derivation = self.sheet.derivation
-        for grid in derivation._batches:
-            letters = {s.letter for s in self.sums if s.axis == grid._axis} | {
-                self.free.get(grid._axis, grid._index)
+        for grid in derivation.ranges:
+            letters = {s.letter for s in self.sums if s.axis == grid.axis} | {
+                self.free.get(grid.axis, grid.axis.letter)
             }
-            if grid._points is not None and atom.text in letters:
-                return self.indexed(grid.index, grid, atom.text)  # type: ignore[attr-defined]
+            if grid.points is not None and atom.text in letters:
+                return self.indexed(grid.index, grid, atom.text)
         weights = [
-            var for var in derivation._inputs if isinstance(var, Vector) and var.batch is None
+            var for var in derivation.inputs if isinstance(var, Vector) and var.range is None
         ]
         if atom.text == r"\mathbf{I}" and weights:
             return nodes.Identity(weights[0])
@@ -305,7 +306,7 @@ class Reader(Scope):
 
     def _symbol(self, match: Match, atoms: Row) -> Expr:
         target, own = self.target(match), match.entry.target
-        if isinstance(target, Batch):
+        if isinstance(target, Range):
             raise Unreadable(f"{show(atoms)} is a batch, and a number is needed here")
         values = {}
         for k, parameter in enumerate(own.parameters):
@@ -338,7 +339,7 @@ class Reader(Scope):
         reach, listed, others = self.graph.reach(value), set(), []
         for row in split(atoms[-1].parts[0], ",", ";", r"\mid"):
             batch = self.batch(row)
-            if batch is not None and batch._conditions:
+            if batch is not None and batch.conditions:
                 raise problem
             if batch is None:
                 match = self.vocabulary.whole(row)

@@ -14,8 +14,9 @@ from derive.audit.latex.parse import is_partial
 from derive.audit.latex.scope import InClass, Scope, Summation, key_of
 from derive.audit.latex.vocabulary import is_index
 from derive.core import nodes
-from derive.core.batch import Batch
-from derive.core.symbols import Given, Index, Labels, Quantity, Size, Var, Vector
+from derive.core.indices import Range, Size
+from derive.core.symbols import Given, Index, Labels, Quantity, Vector
+from derive.core.variable import Var
 
 Body = Callable[[], Expr]
 TRANSPOSES = ("T", r"\top", "t")
@@ -34,7 +35,7 @@ def reduction(scope: Scope, sign: Atom, body: Body) -> Expr:
                 terms.append(body())
         return vectors.add(terms, scope.graph) if sign.text == r"\sum" else sp.Mul(*terms)
     letter, batch = _range(scope, sign)
-    scope.sums.append(summation := Summation(batch._axis, letter))
+    scope.sums.append(summation := Summation(batch.axis, letter))
     try:
         inside = body()
     finally:
@@ -64,16 +65,16 @@ def _listed_values(scope: Scope, sign: Atom) -> list[Expr] | None:
     return [sp.Integer(k) for k in range(low, high + 1)]
 
 
-def _range(scope: Scope, sign: Atom) -> tuple[str, Batch]:
+def _range(scope: Scope, sign: Atom) -> tuple[str, Range]:
     first, *tests = split(sign.sub or (), ":", ",", r"\mid", ";")
-    wholes = scope.vocabulary.derivation._batches
+    wholes = scope.vocabulary.derivation.ranges
     letter, batch = None, None
     if sign.sup is not None:
         size = scope.value(sign.sup)
         if is_index(first[:1]) and show(first[1:]) == "=1":
             letter = show(first[:1])
-            grids = [grid for grid in wholes if grid._points == size]
-            batch = size.batch if isinstance(size, Size) else grids[0] if grids else None
+            grids = [grid for grid in wholes if grid.points == size]
+            batch = size.range if isinstance(size, Size) else grids[0] if grids else None
     elif len(sides := split(first, r"\in")) == 2:
         batch = scope.batch(sides[1])
         letter = scope.member(sides[0], batch) if batch else None
@@ -82,13 +83,13 @@ def _range(scope: Scope, sign: Atom) -> tuple[str, Batch]:
             first, tests = first[0].sub, [first, *tests]
         letter, plain = (
             show(first) if is_index(first) else None,
-            [b for b in wholes if b._points is None],
+            [b for b in wholes if b.points is None],
         )
-        named = [b for b in wholes if b._index == letter] or plain
+        named = [b for b in wholes if b.axis.letter == letter] or plain
         batch = named[0] if len(named) == 1 else None
     if letter is None or batch is None:
         raise Unreadable(f"the range of {show((sign,))} is not a batch of the derivation")
-    scope.sums.append(Summation(batch._axis, letter))
+    scope.sums.append(Summation(batch.axis, letter))
     named_a_class = scope.names_a_class
     try:
         for row in tests:
@@ -202,7 +203,7 @@ def _variables(scope: Scope, row: Row) -> list[Var]:
         row = (*row[:-1], replace(row[-1], sup=None))
     var = scope.value(row)
     stands_in = any(var in summation.outer for summation in scope.sums)
-    fixed = isinstance(var, Labels | Index | Size) or (isinstance(var, Vector) and var.batch)
+    fixed = isinstance(var, Labels | Index | Size) or (isinstance(var, Vector) and var.range)
     if not isinstance(var, Var) or fixed or stands_in:
         raise Unreadable(f"a derivative cannot be taken in {show(row)}")
     return [var] * count
@@ -210,7 +211,7 @@ def _variables(scope: Scope, row: Row) -> list[Var]:
 
 def _subscripted(scope: Scope, sign: Atom, of: Expr) -> Expr:
     if sign.sub is None:
-        weights = [v for v in scope.graph.inputs(of) if isinstance(v, Vector) and v.batch is None]
+        weights = [v for v in scope.graph.inputs(of) if isinstance(v, Vector) and v.range is None]
         if len(weights) != 1:
             raise Unreadable(r"\nabla does not say in which variable")
         var = weights[0]
@@ -238,7 +239,7 @@ def _without_dot(row: Row) -> Row:
 def _directions(scope: Scope) -> dict[Expr, Var]:
     """For each direction that the derivation differentiates along, the variable that moves."""
     found: dict[Expr, Var] = {}
-    for equation in scope.sheet.derivation._equations():
+    for equation in scope.sheet.derivation.equations:
         for name in ("definition", "layout", "left", "right"):
             if (expr := getattr(equation, name, None)) is not None:
                 found |= {

@@ -13,7 +13,7 @@ from derive.audit.latex.fences import split
 from derive.audit.latex.functions import function_name
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.vocabulary import Match, Vocabulary
-from derive.core.symbols import Var
+from derive.core.variable import Var
 
 INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}")
 _SIGNS = {

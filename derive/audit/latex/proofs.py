@@ -44,7 +44,7 @@ class Prover:
     def footing(self, expr: Expr) -> Footing:
         """Of the named quantities in `expr`."""
         found = Footing()
-        for quantity in sorted(expr.atoms(Quantity), key=lambda var: var._serial):
+        for quantity in sorted(expr.atoms(Quantity), key=lambda var: var.serial):
             found |= self._footing(quantity)
         return found
 
@@ -134,9 +134,9 @@ class Prover:
 
     def _steps_from(self, part: Expr) -> Iterator[tuple[Expr, Equation]]:
         derivation, inputs = self.sheet.derivation, set(self.graph.inputs(part))
-        for equation in derivation._equations() if part.has(sp.Integral) else ():
+        for equation in derivation.equations if part.has(sp.Integral) else ():
             stated = equation.left if isinstance(equation, Claim) else equation.definition
-            if not equation.steps or not inputs <= derivation._graph.reach(stated):
+            if not equation.steps or not inputs <= derivation.graph.reach(stated):
                 continue
             for start, end in self._integrations(equation):
                 if _ranges(start) == _ranges(part) != _ranges(end) and proves(

@@ -18,9 +18,10 @@ from derive.audit.latex.scope import Fork, InClass, as_relation
 from derive.audit.latex.sheet import Sheet
 from derive.audit.latex.vocabulary import CLASS_LETTERS, Vocabulary
 from derive.core import nodes
-from derive.core.batch import Batch
 from derive.core.errors import DerivationError
-from derive.core.symbols import Labels, Var
+from derive.core.indices import Range
+from derive.core.symbols import Labels
+from derive.core.variable import Var
 
 T = TypeVar("T")
 
@@ -49,13 +50,13 @@ class Reading:
         return left, right
 
     @property
-    def within(self) -> Batch | None:
+    def within(self) -> Range | None:
         batch = None
         for labels, value in self.classes:
             if batch is None or (
-                batch._whole is labels.batch and labels not in dict(batch._conditions)
+                batch.whole is labels.range and labels not in dict(batch.conditions)
             ):
-                batch = (batch or labels.batch).where(labels, value)
+                batch = (batch or labels.range).where(labels, value)
         return batch
 
     def described(self) -> str:

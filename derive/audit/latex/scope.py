@@ -24,8 +24,9 @@ from derive.audit.latex.vocabulary import (
     row_of,
 )
 from derive.core import nodes
-from derive.core.batch import Batch
-from derive.core.symbols import FEATURES, Index, Labels, Var
+from derive.core.indices import FEATURES, Axis, Range
+from derive.core.symbols import Index, Labels
+from derive.core.variable import Var
 
 _RELATIONS = {**signs.ORDERS, "=": "==", r"\ne": "!="}
 
@@ -49,7 +50,7 @@ class InClass:
 class Summation:
     """A sum or product that is being read."""
 
-    axis: str
+    axis: Axis
     letter: str
     # Stand-ins for the symbols of a sample from outside it, since the engine has one index.
     outer: dict[Var, Expr] = field(default_factory=dict)
@@ -62,7 +63,7 @@ class Scope:
         self.bound: dict[str, Expr] = {}
         self.twins: dict[Expr, Var] = {}  # the declared symbol that a bound variable hides
         self.sums: list[Summation] = []
-        self.free: dict[str, str] = {}  # each axis's free index
+        self.free: dict[Axis, str] = {}  # each axis's free index
         self.doubts: list[str] = []  # why a disagreement might be a misreading
         self.only: InClass | None = None  # set by cases that cover one class
         self.names_a_class = False
@@ -121,8 +122,8 @@ class Scope:
             expr = self.indexed(expr, batch, letter)
         return expr
 
-    def indexed(self, expr: Expr, batch: Batch, letter: str | None) -> Expr:
-        sums = [summation for summation in self.sums if summation.axis == batch._axis]
+    def indexed(self, expr: Expr, batch: Range, letter: str | None) -> Expr:
+        sums = [summation for summation in self.sums if summation.axis == batch.axis]
         name = self.vocabulary.notation.tex(expr) if isinstance(expr, Var) else None
         name = (
             (name or "a symbol")
@@ -138,7 +139,7 @@ class Scope:
         owner = max(
             (k for k, summation in enumerate(sums) if summation.letter == letter), default=-1
         )
-        if owner < 0 and self.free.setdefault(batch._axis, letter) != letter:
+        if owner < 0 and self.free.setdefault(batch.axis, letter) != letter:
             return self._first_sample(expr, batch, letter)
         if owner == len(sums) - 1:
             return expr
@@ -148,11 +149,11 @@ class Scope:
         sums[owner + 1].outer[stand_in] = expr
         return stand_in
 
-    def _first_sample(self, expr: Expr, batch: Batch, letter: str) -> Expr:
+    def _first_sample(self, expr: Expr, batch: Range, letter: str) -> Expr:
         """One value of a second free index, which is enough to refute and not to confirm."""
         self.second_index = letter
         position = Index("position")
-        position.batch, position.axes = batch, frozenset({batch._axis})
+        position.range, position.axes = batch, frozenset({batch.axis})
         return nodes.Total(sp.Piecewise((expr, sp.Eq(position, 1)), (0, True)), batch.size)
 
     def in_coding(self, expr: Expr, labels: Labels) -> Expr:
@@ -203,9 +204,9 @@ class Scope:
         if relation == r"\in":
             batch = self.batch(right)
             letter = self.member(left, batch) if batch else None
-            if batch is None or letter is None or len(batch._conditions) != 1:
+            if batch is None or letter is None or len(batch.conditions) != 1:
                 return None
-            ((labels, value),) = batch._conditions
+            ((labels, value),) = batch.conditions
             return InClass(self.indexed(labels, batch, letter or None), value)
         match = self.vocabulary.whole(left)
         if relation not in ("=", r"\ne") or not match or not isinstance(match.entry.target, Labels):
@@ -225,11 +226,11 @@ class Scope:
             return None
         return InClass(self.at_sample(labels, match), value if relation == "=" else -value)
 
-    def batch(self, row: Row) -> Batch | None:
+    def batch(self, row: Row) -> Range | None:
         match = self.vocabulary.whole(row)
-        return self.target(match) if match and isinstance(match.entry.target, Batch) else None
+        return self.target(match) if match and isinstance(match.entry.target, Range) else None
 
-    def member(self, row: Row, batch: Batch) -> str | None:
+    def member(self, row: Row, batch: Range) -> str | None:
         """The index letter of j, x_j or (x_j, y_j)."""
         if is_index(row):
             return show(row)
@@ -239,11 +240,11 @@ class Scope:
         match = self.vocabulary.whole(row)
         if match and INDEX_SLOTS[0] in match.slots:
             return show(match.slots[INDEX_SLOTS[0]])
-        if row and row == row_of(batch._member.replace("_@", "")):
+        if row and row == row_of(batch.axis.member.replace("_@", "")):
             return ""  # as in a sum over x in B of f(x)
         if len(row) == 1 and row[0].sub and is_index(row[0].sub):
             letter = show(row[0].sub)
-            return letter if row == row_of(batch._member.replace("@", letter)) else None
+            return letter if row == row_of(batch.axis.member.replace("@", letter)) else None
         return None
 
 

@@ -9,7 +9,8 @@ from derive.calculus.rewriting import unfold
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.errors import DerivationError
-from derive.core.symbols import Given, Quantity, Var
+from derive.core.symbols import Given, Quantity
+from derive.core.variable import Var
 
 
 class Local(Quantity):
@@ -49,7 +50,7 @@ class Sheet(Worksheet):
         return quantity
 
     def _named(self, var: Any, tex: str) -> Any:
-        var.owner, var.tex = self.derivation, tex
+        var.owner, var.tex = self.derivation.owner, tex
         return var
 
     def in_terms_of(self, expr: Expr, var: Var) -> Expr:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from derive.audit.latex import limits
 from derive.core.errors import DerivationError
-from derive.core.tex_text import greek_command
+from derive.printing.tex_text import greek_command
 
 PARAGRAPH = r"\par"
 

@@ -10,7 +10,8 @@ from sympy import Expr
 
 from derive.audit.latex.reading import Reading
 from derive.audit.latex.sheet import Sheet
-from derive.core.symbols import Index, Labels, Quantity, Var
+from derive.core.symbols import Index, Labels, Quantity
+from derive.core.variable import Var
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import Estimate, Oracle
@@ -51,7 +52,7 @@ class Trials:
         reach = self.graph.reach(sp.Tuple(*reading.sides, reading.region))
         floors = {var.floor for var in reach if isinstance(var, Quantity)}
         inputs = {var for var in reach - floors if not isinstance(var, Quantity)}
-        inputs.update(filter(None, (var.batch._points for var in reach if isinstance(var, Index))))
+        inputs.update(filter(None, (var.range.points for var in reach if isinstance(var, Index))))
         return [*inputs.union(labels for labels, _ in reading.classes)]
 
     def is_costly(self, reading: Reading) -> bool:
@@ -146,7 +147,7 @@ class Trials:
 
 
 def _two_per_class(places: list[Place], point: Point) -> list[Place]:
-    labels = [(var.batch._axis, value) for var, value in point.items() if isinstance(var, Labels)]
+    labels = [(var.range.axis, value) for var, value in point.items() if isinstance(var, Labels)]
 
     def kind(place: Place) -> list[int]:
         return [value[place[axis]] for axis, value in labels if axis in place]

@@ -6,10 +6,11 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.latex.limits import Unreadable
+from derive.authoring.operators import dot
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.operators import dot
-from derive.core.symbols import FEATURES, FEATURES_T, Quantity, Vector
+from derive.core.indices import FEATURES, FEATURES_T, Axis
+from derive.core.symbols import Quantity, Vector
 
 _SHAPES = {
     (False, False): "scalar",
@@ -24,7 +25,7 @@ def shape(expr: Expr, graph: Graph) -> str:
     return _SHAPES[FEATURES in axes, FEATURES_T in axes]
 
 
-def _linearly(expr: Expr, axis: str, graph: Graph, leaf: Callable[[Expr], Expr]) -> Expr:
+def _linearly(expr: Expr, axis: Axis, graph: Graph, leaf: Callable[[Expr], Expr]) -> Expr:
     """`leaf` applied below the sums and the scalar factors of `expr`."""
     if expr.is_Add:
         return sp.Add(*(_linearly(term, axis, graph, leaf) for term in expr.args))
@@ -64,9 +65,7 @@ def _applied(operator: Expr, column: Expr, graph: Graph) -> Expr:
             return _applied(graph.formula(part), column, graph)
         if isinstance(part, nodes.Slope) and part.along is None:
             return nodes.Slope(*part.args, column)
-        if isinstance(part, nodes.Mean | nodes.Total) and part.batch._axis not in graph.axes(
-            column
-        ):
+        if isinstance(part, nodes.Mean | nodes.Total) and part.range.axis not in graph.axes(column):
             return part.func(_applied(part.body, column, graph), part.args[1])
         raise Unreadable("this product of a matrix and a vector is not supported")
 

@@ -11,10 +11,11 @@ from derive.audit.latex.atoms import Atom, Row, build, show
 from derive.audit.latex.fences import fenced, split
 from derive.audit.latex.limits import Unreadable
 from derive.audit.latex.tokens import Token, tokenise
-from derive.core.batch import Batch
-from derive.core.derivation import Derivation
-from derive.core.notation import Notation
-from derive.core.symbols import Column, Index, Labels, Size, Var
+from derive.core.indices import Range, Size
+from derive.core.record import Record
+from derive.core.symbols import Column, Index, Labels
+from derive.core.variable import Var
+from derive.printing.notation import Notation
 
 # Other letters could as well be names, as in \mu_p for the positives.
 CLASS_LETTERS = ("k", "c", r"\kappa")
@@ -54,25 +55,25 @@ class Match:
 class Vocabulary:
     def __init__(
         self,
-        derivation: Derivation,
+        derivation: Record,
         notation: Notation,
         expand: Callable[[list[Token]], list[Token]] = lambda tokens: tokens,
     ) -> None:
         self.derivation, self.notation = derivation, notation
-        self.labels = [var for var in derivation._inputs if isinstance(var, Labels)]
+        self.labels = [var for var in derivation.inputs if isinstance(var, Labels)]
         self._entries: dict[str, list[Entry]] = {}
         self._halves: dict[tuple[Row, str], Entry] = {}
         for labels in self.labels:
             for value in (-1, 1):
-                labels.batch.where(labels, value)
-        batches = [b for whole in derivation._batches for b in (whole, *whole._parts.values())]
-        batches = [batch for batch in batches if batch._points is None]
+                labels.range.where(labels, value)
+        batches = [b for whole in derivation.ranges for b in (whole, *whole.parts.values())]
+        batches = [batch for batch in batches if batch.points is None]
         symbols = [
-            v for v in derivation._names.values() if isinstance(v, Var) and not isinstance(v, Index)
+            v for v in derivation.names.values() if isinstance(v, Var) and not isinstance(v, Index)
         ]
         items: list[Any] = [*symbols, *batches, *(batch.size for batch in batches)]
         for item in items:
-            name = item._axis if isinstance(item, Batch) else item.name
+            name = item.axis.name if isinstance(item, Range) else item.name
             for form in getattr(notation, "spellings", {}).get(name, ("",)):
                 own = Notation(
                     {**notation.symbols, name: form} if form else notation.symbols,
@@ -85,8 +86,8 @@ class Vocabulary:
                     except Unreadable:
                         continue  # an equation that uses it is then unreadable, which is safe
 
-    def _spellings(self, item: Var | Batch, notation: Notation) -> list[tuple[str, Any]]:
-        if isinstance(item, Batch):
+    def _spellings(self, item: Var | Range, notation: Notation) -> list[tuple[str, Any]]:
+        if isinstance(item, Range):
             return [(notation.batch(item), item)]
         tex = notation.tex(item)
         if tex is None:
@@ -94,19 +95,25 @@ class Vocabulary:
         slots = ",".join(INDEX_SLOTS[: len(self.batches_of(item))])
         found: list[tuple[str, Any]] = [(tex.replace("@", f"{{{slots}}}") if slots else tex, item)]
         if isinstance(item, Size):
-            found += [(form % notation.batch(item.batch), item) for form in ("|%s|", r"\#%s")]
-        if isinstance(item, Column) and item.batch._member != "@" and item.batch._member in tex:
-            found.append((tex.replace(item.batch._member, notation.batch(item.batch)), item.batch))
+            found += [(form % notation.batch(item.range), item) for form in ("|%s|", r"\#%s")]
+        if (
+            isinstance(item, Column)
+            and item.range.axis.member != "@"
+            and item.range.axis.member in tex
+        ):
+            found.append(
+                (tex.replace(item.range.axis.member, notation.batch(item.range)), item.range)
+            )
         return found
 
-    def batches_of(self, var: Var) -> list[Batch]:
-        return [batch for batch in self.derivation._batches if batch._axis in var.axes]
+    def batches_of(self, var: Var) -> list[Range]:
+        return [batch for batch in self.derivation.ranges if batch.axis in var.axes]
 
     def written(self, var: Var) -> str:
         """The symbol as a message shows it."""
         tex = self.notation.tex(var) or var.name
         if batches := self.batches_of(var):
-            tex = tex.replace("@", ",".join(batch._index for batch in batches))
+            tex = tex.replace("@", ",".join(batch.axis.letter for batch in batches))
         for k, parameter in enumerate(var.parameters):
             tex = tex.replace(f"#{k + 1}", self.written(parameter))
         return tex
@@ -254,10 +261,10 @@ class Vocabulary:
         if slot in INDEX_SLOTS:
             target = match.entry.target
             own = self.batches_of(target)[INDEX_SLOTS.index(slot)]
-            foreign = {b._index for b in self.derivation._batches} - {own._index}
-            return is_index(value) and (show(value) not in foreign or own._points is None)
+            foreign = {b.axis.letter for b in self.derivation.ranges} - {own.axis.letter}
+            return is_index(value) and (show(value) not in foreign or own.points is None)
         if slot == _CLASS_SLOT.text:
-            text, sized = show(value), isinstance(match.entry.target, Batch | Size)
+            text, sized = show(value), isinstance(match.entry.target, Range | Size)
             if text.removeprefix("1-") in CLASS_LETTERS or (sized and text in ("1", "+", "-")):
                 return True
             label = self.whole(value)
@@ -270,7 +277,7 @@ def is_index(row: Row) -> bool:
 
 
 def _name(target: Any) -> str:
-    return f"the batch {target._axis}" if isinstance(target, Batch) else f"'{target.name}'"
+    return f"the batch {target.axis}" if isinstance(target, Range) else f"'{target.name}'"
 
 
 def _is_word(row: Row) -> bool:

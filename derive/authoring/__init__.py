@@ -1,0 +1,1 @@
+"""What an author calls. It checks what was typed, and yields a frozen record."""

@@ -1,0 +1,144 @@
+"""Axes, batches, their classes and twins, and grids, as an author sees them."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, Self
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.core.errors import DerivationError
+from derive.core.indices import FEATURES, Position, Range
+from derive.core.names import check_tex
+from derive.core.nodes import Largest, Mean, Product, Total
+from derive.core.symbols import Choice, Column, Index, Labels, Vector, label_value
+
+
+class _Builder(Protocol):
+    def _expression(self, value: Any) -> Expr: ...
+
+    def _input(self, *details: Any, **facts: Any) -> Any: ...
+
+
+class Axis:
+    """An index range of symbolic size. Make one with `d.axis` or `axis.twin`."""
+
+    def __init__(self, builder: _Builder, members: Range) -> None:
+        self._builder, self._range = builder, members
+        self.size = members.size
+
+    def __position__(self) -> Position:
+        return self._range.axis.position
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Axis) and other._range is self._range
+
+    def __hash__(self) -> int:
+        return hash(self._range)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._range.marker.name.strip('|')}>"
+
+    def twin(self, *, index: str | None = None) -> Self:
+        """A second index over the same members, printed as `index`."""
+        axis = self._range.axis.twin(check_tex(index))
+        return type(self)(self._builder, self._range.on(axis))
+
+    def mean(self, body: Any) -> Expr:
+        """The mean of a formula along this axis."""
+        return Mean(self._builder._expression(body), self._range.marker)
+
+    def sum(self, body: Any) -> Expr:
+        """The sum of a formula along this axis."""
+        return Total(self._builder._expression(body), self._range.marker)
+
+    def product(self, body: Any) -> Expr:
+        """The product of a positive formula along this axis."""
+        return Product(self._builder._expression(body), self._range.marker)
+
+    def max(self, body: Any) -> Expr:
+        """The largest value of a formula along this axis."""
+        return Largest(self._builder._expression(body), self._range.marker)
+
+
+class Batch(Axis):
+    """An axis of samples. Make one with `d.batch`, `d.grid`, `batch.where` or `batch.twin`."""
+
+    def column(
+        self, name: str, domain: sp.Set = S.Reals, *, tex: str | None = None, note: str = ""
+    ) -> Column:
+        """An input with one real number per sample."""
+        return self._declare(Column, name, widened(domain), tex, note)
+
+    def labels(
+        self,
+        name: str,
+        *,
+        tex: str | None = None,
+        coding: tuple[int, int] = (-1, 1),
+        note: str = "",
+    ) -> Labels:
+        """A class per sample: -1 or +1 in formulas. `coding=(0, 1)` prints the classes that way."""
+        if tuple(coding) not in ((-1, 1), (0, 1)):
+            raise DerivationError(f"coding must be (-1, 1) or (0, 1), not {coding!r}")
+        labels = self._declare(Labels, name, sp.Interval(-1, 1), tex, note, nonzero=True)
+        labels.coding = tuple(coding)
+        self._range.axis.labels.append(labels)
+        return labels
+
+    def choice(self, name: str, axis: Axis, *, tex: str | None = None, note: str = "") -> Choice:
+        """A position on `axis` for each sample: in code, whole numbers from 0 to its size - 1."""
+        among = declared_range(axis, self._builder, "a choice").axis.base
+        choice = self._declare(Choice, name, sp.Interval(0, sp.oo), tex, note)
+        choice.among = among
+        return choice
+
+    def rows(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
+        """An input with one vector per sample: in code, a matrix with a row for each."""
+        rows = self._declare(Vector, name, S.Reals, tex, note)
+        rows.axes |= {FEATURES}
+        return rows
+
+    def where(self, labels: Labels, value: int) -> Batch:
+        """The samples whose label is `value`, -1 or +1."""
+        if not isinstance(labels, Labels) or labels.range.axis is not self._range.axis.base:
+            raise DerivationError(f"where takes labels of the same batch, not {labels!r}")
+        if labels in dict(self._range.conditions):
+            raise DerivationError(f"this sub-batch already has one value of '{labels}'")
+        return Batch(self._builder, self._range.where(labels, label_value(value)))
+
+    def _declare(
+        self, kind: type[Any], name: str, domain: sp.Set, tex: str | None, note: str, **facts: bool
+    ) -> Any:
+        members, axis = self._range, self._range.axis
+        if members.conditions or (members.points is not None and kind is not Index):
+            raise DerivationError("inputs are declared on a whole batch, not a class or a grid")
+        if axis.base is not axis:
+            raise DerivationError("inputs are declared on a batch, and read at its twin: s[twin]")
+        var = self._builder._input(kind, name, domain, tex, note, **facts)
+        var.range, var.axes = members, frozenset({axis})
+        return var
+
+
+class Grid(Batch):
+    """The whole numbers from 1 to a given count, as a batch whose one column is `index`."""
+
+    @property
+    def index(self) -> Expr:
+        index = self._range.axis.base.whole.index
+        return index[self]
+
+
+def widened(domain: sp.Set) -> sp.Set:
+    """An array's domain. Code does not check its entries for wholeness."""
+    whole = domain in (S.Integers, S.Naturals, S.Naturals0)
+    return sp.Interval(domain.inf, sp.oo) if whole else domain
+
+
+def declared_range(axis: object, builder: _Builder, what: str) -> Range:
+    """The members of a whole axis or batch of this derivation."""
+    if not isinstance(axis, Axis) or axis._builder is not builder:
+        raise DerivationError(f"{what} takes an axis or batch of this derivation, not {axis!r}")
+    if axis._range.conditions or axis._range.points is not None:
+        raise DerivationError(f"{what} takes a whole axis or batch, not a class or a grid")
+    return axis._range

@@ -1,0 +1,492 @@
+"""The builder of a derivation. It checks what the author typed, and computes nothing."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.authoring.axes import Axis, Batch, Grid, declared_range, widened
+from derive.authoring.display import Display
+from derive.authoring.exact import without_floats
+from derive.authoring.exports import checked_export, with_gradients
+from derive.authoring.operators import partial
+from derive.core import indices
+from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
+from derive.core.errors import DerivationError, caller
+from derive.core.graph import Graph
+from derive.core.indices import FEATURES
+from derive.core.names import check_label, check_name, check_tex
+from derive.core.nodes import Argmax, Read, Root, Slope
+from derive.core.record import Record
+from derive.core.steps import Differentiate, Step, Using
+from derive.core.symbols import (
+    Array,
+    Column,
+    Given,
+    Index,
+    Quantity,
+    Vector,
+    assumptions_of,
+    bounds,
+)
+from derive.core.variable import Owner, Var
+
+_RELATIONS = ("=", "<", "<=", ">", ">=")
+
+
+class Derivation:
+    """An ordered list of inputs, named quantities, claims and exports.
+
+    With `strict`, generated code that loses digits at extreme inputs fails the build.
+    """
+
+    def __init__(self, name: str, *, strict: bool = False) -> None:
+        self.name = check_name(name)
+        self._strict = strict
+        self._display = Display(self._record)
+        self._owner = Owner(self.name, self._display.one)
+        self._where = caller()
+        self._names: dict[str, Any] = {}
+        self._inputs: list[Var] = []
+        self._ranges: list[indices.Range] = []
+        self._entries: list[Entry] = []
+        self._exports: dict[str, Export] = {}
+        self._examples: list[tuple[Equation, dict[Var, Any]]] = []
+        self._graph = Graph(lambda quantity: quantity.definition)
+
+    def given(
+        self,
+        name: str,
+        domain: sp.Set = S.Reals,
+        *,
+        tex: str | None = None,
+        note: str = "",
+        default: Any = None,
+    ) -> Given:
+        """A scalar input. The ends of its domain may be earlier inputs."""
+        given = self._input(Given, name, domain, tex, note)
+        if default is not None:
+            given.default = self._expression(default)
+            if not given.default.is_Rational or given.domain.contains(given.default) is S.false:
+                raise DerivationError(f"the default of '{name}' must be a number in {domain}")
+        return given
+
+    def vector(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
+        """A vector input, such as the weights of a linear model."""
+        vector = self._input(Vector, name, S.Reals, tex, note)
+        vector.axes = frozenset({FEATURES})
+        return vector
+
+    def batch(
+        self,
+        name: str,
+        *,
+        tex: str | None = None,
+        index: str | None = None,
+        member: str = "@",
+        size: str | None = None,
+    ) -> Batch:
+        """A batch of samples. The keywords only say how it is printed."""
+        return Batch(self, self._range(name, tex, index, "inl", size, check_tex(member), True))
+
+    def axis(
+        self,
+        name: str,
+        *,
+        index: str | None = None,
+        size: str | None = None,
+        tex: str | None = None,
+    ) -> Axis:
+        """An index range of symbolic size, such as the classes. The keywords say how it prints."""
+        return Axis(self, self._range(name, tex, index, "kacdefgh", size, "@", False))
+
+    def array(
+        self,
+        name: str,
+        axes: Sequence[Axis],
+        domain: sp.Set = S.Reals,
+        *,
+        tex: str | None = None,
+        note: str = "",
+    ) -> Array:
+        """An input with a number for each combination of indices, with dimensions in that order."""
+        order = tuple(declared_range(axis, self, "an array").axis for axis in _listed(axes))
+        if not order:
+            raise DerivationError("an array needs an axis; declare a scalar with d.given")
+        if len(set(order)) < len(order):
+            raise DerivationError("an array cannot have one index twice; use axis.twin() for one")
+        is_column = len(order) == 1 and order[0].of_samples and order[0].base is order[0]
+        array = self._input(Column if is_column else Array, name, widened(domain), tex, note)
+        array.axes, array.order = frozenset(order), order
+        if is_column:
+            array.range = order[0].whole
+        return array
+
+    def grid(self, name: str, points: Given) -> Grid:
+        """The whole numbers 1 to `points`, with `index` printed as `name`."""
+        if not isinstance(points, Given) or points.domain != S.Naturals:
+            raise DerivationError("a grid's size must be an input whose domain is Naturals")
+        axis = indices.Axis(
+            check_name(name), name, owner=self._owner, of_samples=True, points=points
+        )
+        grid = Grid(self, axis.whole)
+        axis.whole.index = grid._declare(Index, name, S.Naturals, "@", "")
+        self._ranges.append(axis.whole)
+        return grid
+
+    def let(self, name: str, formula: Any, **options: Any) -> Quantity:
+        """Name a formula. The options are tex, note, label, args, by, layout, domain and floor."""
+        return self._quantity(name, self._expression(formula), **options)
+
+    def diff(
+        self,
+        name: str,
+        of: Any,
+        wrt: Expr,
+        *,
+        along: Var | None = None,
+        within: Batch | None = None,
+        **options: Any,
+    ) -> Quantity:
+        """Name a derivative. In an array it is taken entry by entry, and at a twin in full."""
+        quantity = self.let(name, partial(self._expression(of), wrt, along), **options)
+        if within is not None and (
+            not isinstance(within, Batch) or within._range.axis not in quantity.axes
+        ):
+            raise DerivationError("within takes a class of the batch that the derivative is in")
+        quantity.within = None if within is None else within._range
+        return quantity
+
+    def root(self, name: str, unknown: Given, left: Any, right: Any, **options: Any) -> Quantity:
+        """Name the value of `unknown` at which `left` equals `right`."""
+        residual = self._expression(left) - self._expression(right)
+        self._need_unknown(unknown, residual)
+        return self._quantity(name, Root(residual, unknown), **options)
+
+    def argmax(
+        self, name: str, unknown: Given, objective: Any, over: Sequence[Given], **options: Any
+    ) -> Quantity:
+        """Name the value of `unknown` where `objective` is largest over the inputs in `over`."""
+        objective = self._expression(objective)
+        for parameter in over:
+            self._need_unknown(parameter, objective)
+        if unknown not in over:
+            raise DerivationError(f"'{unknown}' must be one of the inputs in over=[...]")
+        node = Argmax(objective, sp.Tuple(*over), list(over).index(unknown))
+        return self._quantity(name, node, domain=unknown.domain, **options)
+
+    def claim(
+        self,
+        name: str,
+        left: Any,
+        right: Any,
+        *,
+        relation: str = "=",
+        at: Mapping[Var, Any] | None = None,
+        for_all: Sequence[Quantity] = (),
+        by: Sequence[Any] = (),
+        numeric: bool = False,
+        label: str | None = None,
+        note: str = "",
+    ) -> Claim:
+        """State a relation. With `numeric`, agreement at test points may stand in for a proof."""
+        if relation not in _RELATIONS:
+            raise DerivationError(f"relation must be one of {', '.join(_RELATIONS)}")
+        if not all(isinstance(self._expression(free), Quantity) for free in for_all):
+            raise DerivationError("for_all takes named quantities; inputs are free already")
+        claim = Claim(
+            check_name(name),
+            self._expression(left),
+            self._expression(right),
+            relation,
+            self._assignments(at or {}),
+            tuple(for_all),
+            self._steps(by),
+            numeric,
+            check_label(label),
+            str(note),
+            caller(),
+            self._owner,
+        )
+        self._add(claim)
+        return claim
+
+    def export(
+        self,
+        name: str,
+        arguments: Sequence[Var],
+        results: Sequence[Quantity],
+        *,
+        note: str = "",
+        requires: Sequence[Quantity | Batch] = (),
+        constant: bool = False,
+        wrt: Sequence[Var] = (),
+    ) -> None:
+        """Ask for a generated function of these inputs that returns these named quantities.
+
+        It also refuses input that leaves a class in `requires` empty, or a quantity in there
+        outside its domain. With `constant`, PyTorch and JAX treat its results as constants;
+        otherwise they refuse to differentiate it unless its gradient is exported. `wrt` lists the
+        arguments that `X_loss_and_grad` returns gradients in.
+        """
+        if check_name(name) in self._exports:
+            raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
+        required = tuple(r._range if isinstance(r, Axis) else r for r in _listed(requires))
+        parts = _listed(arguments), _listed(results), required, _listed(wrt)
+        for symbol in (*parts[0], *parts[1], *parts[3]):
+            self._expression(symbol)
+        self._exports[name] = checked_export(name, *parts, str(note), bool(constant), self._graph)
+
+    def text(self, text: str = "", *, heading: str | None = None) -> None:
+        """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""
+        self._entries.append(Text(" ".join(str(text).split()), heading, caller()))
+
+    def table(
+        self, name: str, columns: Mapping[str, Any], rows: Sequence[Mapping[Var, Any]]
+    ) -> None:
+        """A table for the LaTeX section: scalar formulas, computed at each row's values."""
+        formulas = tuple((title, self._expression(formula)) for title, formula in columns.items())
+        table = Table(check_name(name), formulas, tuple(map(self._assignments, rows)), caller())
+        self._entries.append(self._register(name, table))
+
+    def example(self, equation: Equation, values: Mapping[Var, Any]) -> None:
+        """Add a test point for an equation. Inputs that it leaves out get ordinary values."""
+        if not any(equation is entry for entry in self._equations()):
+            raise DerivationError(f"an example is for a named quantity or claim, not {equation!r}")
+        self._examples.append((equation, self._assignments(values)))
+
+    def _equations(self) -> list[Equation]:
+        return [entry for entry in self._entries if isinstance(entry, Quantity | Claim)]
+
+    def _record(self) -> Record:
+        return Record(
+            self._owner,
+            self._strict,
+            self._where,
+            MappingProxyType(dict(self._names)),
+            tuple(self._inputs),
+            tuple(self._ranges),
+            tuple(self._entries),
+            MappingProxyType(dict(self._exports)),
+            tuple(self._examples),
+            self._graph,
+        )
+
+    def _repr_latex_(self) -> str:
+        return self._display.everything()
+
+    def __repr__(self) -> str:
+        return f"<Derivation {self.name}: {len(self._equations())} equations>"
+
+    def _range(
+        self,
+        name: str,
+        tex: str | None,
+        index: str | None,
+        letters: str,
+        size: str | None,
+        member: str,
+        of_samples: bool,
+    ) -> indices.Range:
+        taken = {other.axis.letter for other in self._ranges}
+        axis = indices.Axis(
+            check_name(name),
+            check_tex(index) or next((c for c in letters if c not in taken), letters[0]),
+            owner=self._owner,
+            tex=check_tex(tex),
+            member=member,
+            size_tex=check_tex(size) or None,
+            of_samples=of_samples,
+        )
+        self._ranges.append(self._register(name, axis.whole))
+        return axis.whole
+
+    def _gradient(self, loss: Quantity, wrt: Var, where: str) -> Quantity:
+        """The author's gradient, or else one that is verified but not printed."""
+        for entry in self._equations():
+            if isinstance(entry, Quantity) and entry.definition == Slope(loss, wrt):
+                return entry
+        taken = {name.casefold() for name in self._names}
+        name = f"{loss.name}_grad"
+        name += f"_{wrt.name}" * (name.casefold() in taken)
+        while name.casefold() in taken:
+            name += "_"
+        gradient = self.diff(name, loss, wrt)
+        gradient.where, gradient.shown = where, False
+        return gradient
+
+    def _register(self, name: str, item: Any) -> Any:
+        if name in self._names:
+            first = getattr(self._names[name], "where", None)
+            place = f", at {first}" if isinstance(first, str) else ""
+            raise DerivationError(f"the name '{name}' is already taken{place}")
+        self._names[name] = item
+        return item
+
+    def _add(self, equation: Equation) -> None:
+        for other in self._equations():
+            if other.name != equation.name and other.name.casefold() == equation.name.casefold():
+                raise DerivationError(
+                    f"'{equation.name}' and '{other.name}' differ only in case, "
+                    "so their files would collide on macOS and Windows"
+                )
+            if equation.label is not None and other.label == equation.label:
+                raise DerivationError(f"the label '{other.label}' is already on '{other.name}'")
+        self._entries.append(self._register(equation.name, equation))
+
+    def _symbol(
+        self, kind: type[Any], name: str, domain: Any, tex: str | None, note: str, **facts: bool
+    ) -> Any:
+        if not isinstance(domain, sp.Set):
+            raise DerivationError(f"a domain is a SymPy set such as Interval(0, 1), not {domain!r}")
+        domain = without_floats(domain)
+        for end in bounds(domain)[:2]:
+            self._expression(end)
+        var = kind(check_name(name), **assumptions_of(domain) | facts)
+        var.owner, var.domain, var.where = self._owner, domain, caller()
+        var.tex, var.note = check_tex(tex), str(note)
+        return var
+
+    def _input(self, *details: Any, **facts: Any) -> Any:
+        var = self._symbol(*details, **facts)
+        self._inputs.append(self._register(var.name, var))
+        return var
+
+    def _quantity(
+        self,
+        name: str,
+        definition: Expr,
+        *,
+        tex: str | None = None,
+        note: str = "",
+        label: str | None = None,
+        args: Sequence[Var] = (),
+        by: Sequence[Any] = (),
+        layout: Any = None,
+        domain: sp.Set | None = None,
+        floor: Given | None = None,
+    ) -> Quantity:
+        facts = {}
+        if domain is None:
+            signs = (sign for sign in ("positive", "nonnegative") if _has(definition, sign))
+            facts = dict.fromkeys(signs, True)
+        quantity = self._symbol(
+            Quantity, name, S.Reals if domain is None else domain, tex, note, **facts
+        )
+        quantity.conditional = quantity.domain != S.Reals
+        quantity.definition, quantity.axes = definition, self._graph.axes(definition)
+        quantity.order = self._order(definition)
+        quantity.label, quantity.steps = check_label(label), self._steps(by)
+        quantity.parameters = tuple(self._expression(argument) for argument in _listed(args))
+        quantity.layout = None if layout is None else self._expression(layout)
+        if floor is not None and (
+            not isinstance(floor, Given)
+            or floor.default != 0
+            or not quantity.is_positive
+            or quantity.axes
+        ):
+            raise DerivationError(
+                "a floor is an input with default=0, on a scalar whose domain is positive"
+            )
+        quantity.floor = floor
+        self._add(quantity)
+        return quantity
+
+    def _order(self, definition: Expr) -> tuple[indices.Axis, ...]:
+        """A result's dimensions follow those of an array that has the same axes."""
+        axes = self._graph.axes(definition)
+        if len(axes) < 2:
+            return ()
+        moved = [definition.args[1]] if isinstance(definition, Slope) else []
+        for var in (*moved, *sorted(self._graph.inputs(definition), key=lambda v: v.serial)):
+            if isinstance(var, Var) and var.axes == axes:
+                return var.dimensions
+        if moved and isinstance(definition.args[0], Var):
+            wrt = moved[0]
+            last = (
+                [a for p in wrt.positions for a in self._graph.axes(p)]
+                if isinstance(wrt, Read)
+                else wrt.dimensions
+            )
+            order = tuple(dict.fromkeys((*definition.args[0].dimensions, *last)))
+            return order if set(order) == axes else ()
+        return ()
+
+    def _expression(self, value: Any) -> Expr:
+        """`value` as an exact SymPy expression in this derivation's symbols."""
+        try:
+            expr = sp.sympify(value, strict=True)
+        except sp.SympifyError:
+            expr = None
+        if not isinstance(expr, Expr):
+            raise DerivationError(f"expected a formula, not {value!r}")
+        for symbol in sorted(expr.atoms(sp.Symbol), key=str):
+            directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
+            if getattr(symbol, "owner", None) is not self._owner and symbol not in directions:
+                raise DerivationError(
+                    f"the symbol '{symbol}' is not declared in '{self.name}'; "
+                    "declare it with d.given or batch.column"
+                )
+        if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
+            raise DerivationError(f"{expr} is not a real number")
+        for integral in expr.atoms(sp.Integral):
+            if len(integral.limits) != 1 or len(integral.limits[0]) != 3:
+                raise DerivationError(
+                    "an integral takes one variable and both of its limits, and cannot be nested"
+                )
+        return without_floats(expr)
+
+    def _assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
+        checked = {}
+        for symbol, value in values.items():
+            if not isinstance(self._expression(symbol), Var):
+                raise DerivationError(f"only a symbol can be given a value, not {symbol!r}")
+            checked[symbol] = self._value(value)
+        return checked
+
+    def _value(self, value: Any) -> Any:
+        is_list = isinstance(value, list | tuple)
+        return sp.Tuple(*map(self._value, value)) if is_list else self._expression(value)
+
+    def _steps(self, steps: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(map(self._step, _listed(steps)))
+
+    def _step(self, step: Any) -> Any:
+        if not isinstance(step, Step):
+            return self._expression(step)
+        if isinstance(step, Using):
+            claim = step.claim
+            if not isinstance(claim, Claim) or claim.owner is not self._owner:
+                raise DerivationError("Using takes what d.claim returned")
+            if claim.relation != "=" or claim.at:
+                raise DerivationError("Using takes an equality that has no at={...}")
+            return step
+        checked: dict[str, Any] = {}
+        for name, value in vars(step).items():
+            if isinstance(step, Differentiate) and name in ("slope", "start"):
+                checked[name] = self._steps(value)
+            elif value is not None:
+                checked[name] = self._expression(value)
+        return dataclasses.replace(step, **checked)
+
+    def _need_unknown(self, unknown: Given, formula: Expr) -> None:
+        if not isinstance(unknown, Given) or unknown not in self._graph.reach(formula):
+            raise DerivationError(f"the unknown '{unknown}' must be a d.given in the formula")
+
+
+def record_of(derivation: Derivation) -> Record:
+    """The frozen record, with the exports and gradients that the author's exports imply."""
+    exports = with_gradients(derivation._exports, derivation._gradient)
+    return dataclasses.replace(derivation._record(), exports=MappingProxyType(exports))
+
+
+def _has(expr: Expr, sign: str) -> bool:
+    # SymPy takes a Limit's direction for a symbol, and guesses an Integral's sign numerically.
+    return not expr.has(sp.Limit, sp.Integral) and bool(getattr(expr, f"is_{sign}"))
+
+
+def _listed(items: Any) -> tuple[Any, ...]:
+    return tuple(items) if isinstance(items, list | tuple) else (items,)

@@ -1,0 +1,37 @@
+"""A derivation and its symbols as typeset mathematics, for notebooks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from derive.calculus.worksheet import Worksheet
+from derive.core.entries import Claim
+from derive.core.record import Record
+from derive.core.symbols import Quantity
+from derive.latex.breaking import plain
+from derive.latex.equations import typeset
+from derive.latex.printer import Printer
+from derive.printing.notation import Notation
+
+
+class Display:
+    """`record` gives the derivation as it stands, which grows from cell to cell."""
+
+    def __init__(self, record: Callable[[], Record]) -> None:
+        self._record = record
+        self._sheet: Worksheet | None = None
+
+    def one(self, item: Any) -> str:
+        return rf"$\displaystyle {self._mathematics(item)}$"
+
+    def everything(self) -> str:
+        rows = " \\\\[6pt]\n".join(f"&{self._mathematics(e)}" for e in self._record().equations)
+        return f"$$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$$"
+
+    def _mathematics(self, item: Any) -> str:
+        if not isinstance(item, Quantity | Claim):
+            return plain(Printer(Notation())(item))
+        if self._sheet is None or item not in self._sheet.derivation.equations:
+            self._sheet = Worksheet(self._record())
+        text = typeset(self._sheet, item, Notation()).replace("{split}", "{aligned}")
+        # Display checks nothing, so a claim must not look like an established fact.
+        return rf"\text{{claim: }} {text}" if isinstance(item, Claim) else text

@@ -1,0 +1,109 @@
+"""Runs a derivation file, built-in or a user's, and returns what it defines."""
+
+import ast
+import contextlib
+import sys
+import traceback
+import types
+from dataclasses import dataclass
+from pathlib import Path
+
+from derive.authoring.derivation import Derivation, record_of
+from derive.authoring.exact import Literal
+from derive.core.errors import DerivationError
+from derive.core.record import Record
+
+_MODELS = Path(__file__).parent.parent / "models"
+_LITERAL = "__derive_literal__"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    derivation: Record
+    what: str  # how to name it on a command line, without this machine's folders
+    summary: str  # the file's docstring
+
+
+def built_in() -> list[str]:
+    return sorted(path.stem for path in _MODELS.glob("[!_]*.py"))
+
+
+def load(what: str) -> Loaded:
+    """`what` is a built-in derivation's name or the path of a Python file."""
+    if what in built_in():
+        return _run(_MODELS / f"{what}.py", what)
+    path = Path(what)
+    if path.suffix != ".py":
+        raise DerivationError(
+            f"unknown derivation '{what}'; give a .py file or one of: {', '.join(built_in())}"
+        )
+    return _run(path, path.name)
+
+
+class _ExactNumbers(ast.NodeTransformer):
+    """Makes `0.1` and `1/3` mean what they say, by wrapping them in `Literal`."""
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if isinstance(node.value, float) and abs(node.value) != float("inf"):
+            return _literal(repr(node.value), node)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        whole = isinstance(node.left, ast.Constant) and type(node.left.value) is int
+        if whole and isinstance(node.op, ast.Div | ast.Pow) and _may_give_a_fraction(node):
+            node.left = _literal(ast.unparse(node.left), node.left)
+        return node
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
+        return node
+
+
+def _may_give_a_fraction(node: ast.BinOp) -> bool:
+    return isinstance(node.op, ast.Div) or isinstance(node.right, ast.UnaryOp)
+
+
+def _literal(text: str, place: ast.AST) -> ast.expr:
+    call = ast.Call(ast.Name(_LITERAL, ast.Load()), [ast.Constant(text)], [])
+    return ast.copy_location(call, place)
+
+
+def _run(path: Path, what: str) -> Loaded:
+    try:
+        tree = ast.parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise DerivationError(f"cannot read {path}: {error.strerror}") from error
+    except (SyntaxError, ValueError) as error:
+        where = f"{path}:{getattr(error, 'lineno', None) or 1}"
+        raise DerivationError(f"not valid Python: {getattr(error, 'msg', error)}", where) from error
+    code = compile(ast.fix_missing_locations(_ExactNumbers().visit(tree)), str(path), "exec")
+    module = types.ModuleType(f"_derivation_{path.stem}")
+    vars(module).update({"__file__": str(path), _LITERAL: Literal})
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, str(path.parent))
+    try:
+        # What the file prints must not end up inside a JSON report.
+        with contextlib.redirect_stdout(sys.stderr):
+            exec(code, vars(module))
+    except (Exception, SystemExit) as error:
+        raise _located(error, path) from error
+    finally:
+        sys.path.remove(str(path.parent))
+    found = {id(value): value for value in vars(module).values() if isinstance(value, Derivation)}
+    if len(found) != 1:
+        problem = f"{len(found)} derivations" if found else "no derivation"
+        raise DerivationError(
+            f"the file defines {problem}; it needs one, as in d = Derivation('name')", f"{path}:1"
+        )
+    (derivation,) = found.values()
+    if not derivation._equations():
+        raise DerivationError("the derivation has no equation to check", derivation._where)
+    return Loaded(record_of(derivation), what, (module.__doc__ or "").strip())
+
+
+def _located(error: BaseException, path: Path) -> DerivationError:
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    if isinstance(error, DerivationError):
+        return error if error.where else DerivationError(str(error), f"{path}:{lines[-1]}")
+    message = " ".join(str(error).split())
+    return DerivationError(f"{type(error).__name__}: {message}", f"{path}:{lines[-1]}")

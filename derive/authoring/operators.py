@@ -1,0 +1,48 @@
+"""Operators that authors use in formulas."""
+
+from typing import Any
+
+from sympy import Expr
+
+from derive.core.errors import DerivationError
+from derive.core.indices import Position, Size
+from derive.core.nodes import Delta, Dot, Read, Slope
+from derive.core.symbols import Array, Choice, Column, Index, Labels, Vector, family_of, position_of
+from derive.core.variable import Var
+
+
+def dot(left: Expr, right: Expr) -> Expr:
+    """The inner product of two symbols from `d.vector` or `batch.rows`."""
+    for side in (left, right):
+        if not isinstance(side, Vector):
+            raise DerivationError(f"dot takes symbols from d.vector or batch.rows, not {side!r}")
+    return Dot(*sorted((left, right), key=lambda side: (side.range is not None, side.name)))
+
+
+def delta(first: Any, second: Any) -> Expr:
+    """1 where two of an axis, its twins and its choices coincide, and 0 elsewhere."""
+    first, second = position_of(first), position_of(second)
+    if family_of(first) is not family_of(second):
+        raise DerivationError(
+            f"delta compares positions on one axis, but '{first}' is on "
+            f"'{family_of(first).name}' and '{second}' is on '{family_of(second).name}'"
+        )
+    return Delta(first, second)
+
+
+def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:
+    """A derivative with no name of its own, for use in a claim or a larger formula."""
+    var = wrt.args[0] if isinstance(wrt, Read) else wrt
+    if not isinstance(var, Var):
+        raise DerivationError(f"a derivative is taken in a declared symbol, not in {wrt!r}")
+    fixed = isinstance(var, Labels | Choice | Index | Size | Position)
+    if fixed or (isinstance(var, Vector) and var.range):
+        raise DerivationError(f"there is no derivative in '{var}', which is fixed data")
+    if along is None:
+        return Slope(of, wrt)
+    if var is not wrt:
+        raise DerivationError(f"a derivative along a direction is taken in all of '{var}'")
+    arrays = type(wrt) in (Array, Column) and type(along) in (Array, Column)
+    if not (arrays or type(along) is type(wrt)) or along.axes != wrt.axes:
+        raise DerivationError(f"the direction '{along}' must be an input shaped like '{wrt}'")
+    return Slope(of, wrt, along)

@@ -1,0 +1,51 @@
+"""The JAX target."""
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+
+from derive.codegen.backends.framework import Framework
+from derive.codegen.backends.target import Caller
+from derive.codegen.ir import Shape
+from derive.core.entries import Export
+
+
+class Jax(Framework):
+    name = "jax"
+    suffix = "_jax"
+    runtime = (
+        *(
+            f"numpy/{part}.py"
+            for part in ("arrays", "inputs", "results", "vectors", "normal", "bivariate")
+        ),
+        "formulas.py",
+        *(
+            f"jax/{part}.py"
+            for part in (
+                *("guards", "inputs", "batches", "moments", "vectors", "special", "solvers"),
+                *("evaluation", "autodiff"),
+            )
+        ),
+    )
+    barrier = "_as_written"
+    scalar_type = "float | jax.Array"
+    result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "jax.Array")
+    # XLA takes subnormal numbers for zero, which shows in results up to 2**52 times their size.
+    tiny = 2.0**-970
+
+    def spell(self, function: str) -> str:
+        return f"jnp.{function}"
+
+    def caller(self, module: ModuleType, export: Export) -> Caller:
+        def call(arguments: Mapping[str, Any]) -> list[Any]:
+            with jax.enable_x64(True):
+                results = getattr(module, export.name)(**arguments)
+                return [np.asarray(x) for x in (results if len(export.results) > 1 else [results])]
+
+        return call
+
+
+TARGET = Jax()

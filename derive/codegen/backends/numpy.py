@@ -1,0 +1,44 @@
+"""The NumPy target."""
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import ClassVar
+
+from derive.codegen.backends.target import Caller, Target
+from derive.codegen.ir import Shape
+from derive.core.entries import Export
+
+
+class NumPy(Target):
+    name = "numpy"
+    suffix = ""
+    template = "numpy.py.jinja"
+    runtime = tuple(
+        f"numpy/{part}.py"
+        for part in (
+            *("arrays", "inputs", "results", "batches", "moments", "polynomials", "vectors"),
+            *("normal", "logistic", "bivariate", "solvers"),
+        )
+    )
+    array_type = "ArrayLike"
+    result_types: ClassVar[Mapping[Shape, str]] = {
+        Shape.SCALAR: "float",
+        Shape.ARRAY: "Array",
+        Shape.ELEMENTWISE: "Any",
+    }
+    tolerance = 200
+
+    def spell(self, function: str) -> str:
+        return f"np.{function}"
+
+    def as_array(self, value: str) -> str:
+        return f"np.asarray({value})"
+
+    def caller(self, module: ModuleType, export: Export) -> Caller:
+        function = getattr(module, export.name)
+        if len(export.results) == 1:
+            return lambda arguments: [function(**arguments)]
+        return lambda arguments: list(function(**arguments))
+
+
+TARGET = NumPy()

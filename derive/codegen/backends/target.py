@@ -1,0 +1,51 @@
+"""What a target tells the emitter and the artifact check."""
+
+import builtins
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any, ClassVar
+
+from derive.codegen.ir import Program, Shape
+from derive.core.entries import Export
+
+Caller = Callable[[Mapping[str, Any]], list[Any]]
+
+
+class Target:
+    name: str
+    suffix: str  # of the module's name
+    template: str
+    footer: str | None = None  # a template for statements that need the helpers to be defined
+    runtime: tuple[str, ...]  # files under emit/runtime/
+    # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
+    barrier = ""
+    array_type: str
+    scalar_type = "float"
+    result_types: ClassVar[Mapping[Shape, str]]
+    # The error allowed at extreme inputs, in units of rounding times the problem's conditioning.
+    tolerance: float
+    tiny = 0.0  # an absolute error that is allowed too
+
+    def spell(self, function: str) -> str:
+        """The name of an elementary function, given the array API standard's name for it."""
+        raise NotImplementedError
+
+    def as_array(self, value: str) -> str:
+        """An array that the runtime returns untyped, as a type checker should see it."""
+        return value
+
+    def keywords(self, program: Program) -> list[str]:
+        """Keyword-only parameters that this target adds to a function."""
+        return []
+
+    def shadows(self, name: str) -> bool:
+        """Whether a public function of this name would hide something that the helpers use."""
+        return hasattr(builtins, name)
+
+    def caller(self, module: ModuleType, export: Export) -> Caller:
+        """A function from NumPy arguments, by name, to the export's results as NumPy values."""
+        raise NotImplementedError
+
+    def callers(self, module: ModuleType, export: Export) -> list[Caller]:
+        """A caller for each route that the code can take. Every one is checked."""
+        return [self.caller(module, export)]

@@ -1,0 +1,223 @@
+"""Finds the patterns that the runtime has a careful routine for. Runs after all differentiation."""
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.chain import Chain
+from derive.calculus.rewriting import factored, rebuild, unfold
+from derive.codegen.passes import primitives as p
+from derive.codegen.passes.formulas import Formulas, is_column_mean
+from derive.codegen.passes.stabilise import stabilise
+from derive.core import nodes
+from derive.core.errors import DerivationError
+from derive.core.indices import Size
+from derive.core.symbols import Column, Quantity
+from derive.functions import Phi, phi, sigmoid
+
+
+class Recogniser:
+    """Rewrites formulas, and the temporaries behind them, into calls of primitives."""
+
+    def __init__(self, formulas: Formulas) -> None:
+        self.formulas, self.graph = formulas, formulas.graph
+        self._done: dict[Expr, Expr] = {}
+        self._intervals: set[Expr] = set()
+
+    def __call__(self, expr: Expr) -> Expr:
+        if expr not in self._done:
+            self._done[expr] = self._rewrite(expr)
+        return self._done[expr]
+
+    def _rewrite(self, expr: Expr) -> Expr:
+        if isinstance(expr, sp.Integral):
+            return self._integral(expr)
+        if isinstance(expr, nodes.Root):
+            return self._root(expr)
+        if isinstance(expr, nodes.Mean) and (std := _variance(expr)) is not None:
+            return std**2
+        if expr.is_Add:
+            expr = self._differences(_raw_variance(expr))
+        expr = rebuild(expr, self)
+        if isinstance(expr, p.Bell | p.LogBell):
+            return stabilise(expr)
+        if isinstance(expr, sp.log) and (shifted := self._shifted(expr.args[0])):
+            return shifted[0] + sp.log(shifted[1])
+        if expr.is_Pow and (hypot := _hypot(expr)) is not None:
+            return hypot
+        if expr.is_Mul or expr.is_Pow:
+            return self._product(expr)
+        return expr
+
+    def _differences(self, expr: Expr) -> Expr:
+        """Pair up terms that may be nearly equal: two centres, or one curve at two points."""
+        weights = expr.as_coefficients_dict()
+        terms = list(sp.ordered(weights))
+        for first in terms:
+            for second in terms:
+                if weights[first] > 0 and weights[first] == -weights[second]:
+                    if (paired := self._difference(first, second)) is not None:
+                        rest = expr - weights[first] * (first - second)
+                        rest = self._differences(rest) if rest.is_Add else rest
+                        return rest + weights[first] * paired
+        return expr
+
+    def _difference(self, first: Expr, second: Expr) -> Expr | None:
+        if self.is_centre(second) and (self.is_centre(first) or type(first) is Column):
+            return p.Gap(first, second)
+        if self.is_centre(first) and type(second) is Column:
+            return -p.Gap(second, first)
+        if isinstance(first, Phi | phi) and type(second) is type(first):
+            low, high = second.args[0], first.args[0]
+            between = p.PhiBetween if isinstance(first, Phi) else p.phiBetween
+            if (reverse := between(high, low, factored(low - high))) in self._intervals:
+                return -reverse
+            self._intervals.add(forward := between(low, high, factored(high - low)))
+            return forward
+        return None
+
+    def is_centre(self, expr: Expr) -> bool:
+        """Whether the runtime keeps it as a pivot and a small remainder."""
+        if isinstance(expr, Quantity) and isinstance(expr.definition, nodes.Root):
+            return isinstance(self(expr.definition), p.SmoothQuantile)
+        return is_column_mean(expr)
+
+    def _product(self, expr: Expr) -> Expr:
+        factors, shift = [], S.Zero
+        for factor in sp.Mul.make_args(expr):
+            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            if power.is_negative and (shifted := self._shifted(base)):
+                factor, shift = shifted[1] ** power, shift + power * shifted[0]
+            elif isinstance(factor, sp.exp) and factor.has(p.Peak):
+                others, peaks = factor.args[0].as_independent(p.Peak, as_Add=True)
+                factor, shift = sp.exp(others), shift + peaks
+            elif (
+                power.is_negative
+                and not isinstance(base, p.Nonzero)
+                and (spreads := self._spreads(base))
+            ):
+                factor = p.Nonzero(base, spreads[0].body) ** power
+            factors.append(factor)
+        if shift != 0:
+            logs, factors = self._logarithms(factors)
+            sums = [f for f in factors if f.is_Add and all(t.has(sp.exp) for t in f.args)]
+            if logs == 0 and sums:  # what the shift makes up for is in each term
+                terms = (self._product(term * sp.exp(shift)) for term in sums[0].args)
+                factors[factors.index(sums[0])] = sp.Add(*terms)
+            else:
+                factors.append(sp.exp(logs + shift))
+        for factor in factors:
+            at_risk = isinstance(factor, p.Log1p) and not factor.args[0].is_nonnegative
+            at_risk |= isinstance(factor, sp.log) and not factor.args[0].is_positive
+            sign, weight = (sp.Mul(*factors) / factor).as_coeff_Mul()
+            if at_risk and not weight.is_nonzero:
+                return sign * p.TimesLog(weight, factor)
+        return sp.Mul(*factors)
+
+    def _spreads(self, divisor: Expr) -> list[Expr]:
+        """The standard deviations that can make a divisor zero, unless a guard catches that."""
+        if isinstance(divisor, Quantity) and divisor not in self.formulas.origin:
+            divisor = self(divisor.definition)
+        return [] if divisor.is_positive else list(sp.ordered(divisor.atoms(p.Std)))
+
+    def _logarithms(self, factors: list[Expr]) -> tuple[Expr, list[Expr]]:
+        """The logarithm of the factors that grow or shrink exponentially, and the others."""
+        logs, others = [], []
+        for factor in factors:
+            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            if (
+                isinstance(base, nodes.Mean)
+                and power > 0
+                and isinstance(base.body, sp.exp)
+                and not base.has(p.Peak)
+            ):
+                peak, rest = self._shifted(base) or (S.Zero, base)
+                logs.append(power * peak)
+                others.append(rest**power)
+            elif type(base) in p.LOGARITHMS:
+                logs.append(power * p.LOGARITHMS[type(base)](base.args[0]))
+            else:
+                others.append(factor)
+        return self.formulas.temporary(sp.Add(*logs)), others
+
+    def _shifted(self, expr: Expr) -> tuple[Expr, Expr] | None:
+        """(peak, rest) with expr = exp(peak) * rest, for a mean that can leave float range."""
+        if not isinstance(expr, nodes.Mean) or expr.body.has(p.Peak):
+            return None
+        logs, others = self._logarithms(list(sp.Mul.make_args(expr.body)))
+        if others:
+            return None
+        # Any shift near the largest logarithm will do, and this one needs no exp or log.
+        own = logs.definition if isinstance(logs, Quantity) else logs
+        rough = -sp.Abs(own.args[0], evaluate=False) if isinstance(own, p.LogBell) else logs
+        peak = p.Peak(rough, expr.args[1])
+        return peak, nodes.Mean(sp.exp(logs - peak), expr.args[1])
+
+    def _integral(self, integral: sp.Integral) -> Expr:
+        ((u, low, high),) = integral.limits
+        constant, varying = integral.function.as_independent(u, as_Add=False)
+        cdf = varying / phi(u)
+        if isinstance(cdf, Phi) and not (slope := cdf.args[0].diff(u)).has(u):
+            start = cdf.args[0].xreplace({u: S.Zero})
+            if not self.graph.axes(sp.Tuple(start, slope, low, high)):
+                return self(constant * p.Bivariate(start, slope, low, high))
+        raise DerivationError(
+            "generated code cannot hold an integral; evaluate it with by=[Antiderivative()]"
+        )
+
+    def _root(self, root: nodes.Root) -> Expr:
+        residual, unknown = root.args
+        residual = unfold(residual, self.graph, {unknown})
+        level, varying = residual.as_independent(unknown, as_Add=True)
+        sign, mean = varying.as_coeff_Mul()
+        if isinstance(mean, nodes.Mean) and isinstance(mean.body, sigmoid):
+            argument, columns = mean.body.args[0], mean.body.atoms(Column)
+            scale = (
+                sp.cancel(argument / (next(iter(columns)) - unknown))
+                if len(columns) == 1
+                else S.Zero
+            )
+            side = 1 if scale.is_positive else -1 if scale.is_negative else 0
+            if side and not scale.has(unknown, Column) and unknown.domain == S.Reals:
+                level, width = -level / sign, side / scale
+                if level.as_coeff_Add()[0] == 1:  # the other tail, so as not to round 1 - alpha
+                    level, side = 1 - level, -side
+                return p.SmoothQuantile(*columns, mean.args[1], self(width), self(level), side)
+        slope = stabilise(Chain(self.graph, {}, unknown).derivative(residual))
+        return p.Solved(sp.Tuple(self(residual), self(slope)), unknown)
+
+
+def _variance(mean: nodes.Mean) -> Expr | None:
+    for column in mean.body.atoms(Column):
+        deviation = column - nodes.Mean(column, mean.args[1])
+        if type(column) is Column and mean.body in (deviation**2, (-deviation) ** 2):
+            return p.Std(column, mean.args[1])
+    return None
+
+
+def _raw_variance(expr: Expr) -> Expr:
+    """mean(s**2) - mean(s)**2, as the variance that it is."""
+    weights = expr.as_coefficients_dict()
+    for term, weight in weights.items():
+        if term.is_Pow and term.exp == 2 and is_column_mean(term.base):
+            column, size = term.base.args
+            square = nodes.Mean(column**2, size)
+            if weights.get(square) == -weight:
+                return expr + weight * (square - term - p.Std(column, size) ** 2)
+    return expr
+
+
+def _hypot(expr: Expr) -> Expr | None:
+    """A root of a sum of squares, whose squares may overflow."""
+    base, power = expr.args
+    if not base.is_Add or not power.is_Rational or power.q != 2:
+        return None
+    legs = []
+    for term in base.args:
+        squares, rest = sp.sift(
+            sp.Mul.make_args(term), lambda f: bool(f.is_Pow and f.exp.is_even), binary=True
+        )
+        weight = sp.Mul(*rest)
+        if not weight.is_positive or weight.free_symbols - weight.atoms(Size):
+            return None
+        legs.append(sp.sqrt(weight) * sp.Mul(*(f.base ** (f.exp / 2) for f in squares)))
+    return p.Hypot(*legs) ** power.p

@@ -1,0 +1,112 @@
+"""Copies into a generated module just the parts of the runtime that it uses."""
+
+import ast
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from derive.codegen.python.wrapping import wrap
+
+_RUNTIME = Path(__file__).parent.parent / "runtime"
+
+
+@dataclass(frozen=True)
+class _Definition:
+    source: str
+    mentions: frozenset[str]
+    is_short: bool
+
+
+@dataclass(frozen=True)
+class Bundle:
+    imports: str
+    helpers: str
+
+
+def _mentions(tree: ast.AST) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+
+
+@cache
+def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tuple[str, str]]]:
+    """The top-level definitions of these files, and what they import from outside the runtime."""
+    definitions: dict[str, _Definition] = {}
+    imports = {}
+    for file in files:
+        text = (_RUNTIME / file).read_text(encoding="utf-8")
+        lines = text.splitlines()
+        for node in ast.parse(text).body[1:]:
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    imports[alias.asname or alias.name.split(".")[0]] = (
+                        alias.name,
+                        ast.unparse(node),
+                    )
+            elif isinstance(node, ast.ImportFrom):
+                if node.module and not node.module.startswith(("derive", "__future__")):
+                    imports |= {
+                        a.asname or a.name: (node.module, ast.unparse(a)) for a in node.names
+                    }
+                else:
+                    for alias in node.names:
+                        if alias.asname:
+                            definitions = _renamed(definitions, alias.name, alias.asname)
+            else:
+                start = (
+                    min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+                )
+                while lines[start - 1].startswith("#"):
+                    start -= 1
+                source = "\n".join(lines[start : node.end_lineno])
+                name = re.search(r"^(?:def |class )?(\w+)", source, re.MULTILINE)
+                assert name is not None
+                short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
+                definitions[name[1]] = _Definition(source, _mentions(node), short)
+    return definitions, imports
+
+
+def _renamed(definitions: dict[str, _Definition], old: str, new: str) -> dict[str, _Definition]:
+    """`import old as new` keeps a function within reach of the file that overrides it."""
+    source = definitions[old].source.replace(f"def {old}(", f"def {new}(")
+    lines = source.splitlines()
+    for k, line in enumerate(lines):
+        if line.startswith("def ") and not line.endswith("("):
+            signature, arrow, returns = line.removeprefix("def ").partition(" -> ")
+            lines[k] = "\n".join(wrap("def ", signature, "", arrow + returns))
+    moved = replace(definitions[old], source="\n".join(lines))
+    return dict((new, moved) if item[0] == old else item for item in definitions.items())
+
+
+def bundle(files: Sequence[str], code: str) -> Bundle:
+    """What `code` needs from these files of the runtime. A later file overrides an earlier one."""
+    definitions, imports = _read(tuple(files))
+    needed, pending = set(), set(_mentions(ast.parse(code)))
+    while pending:
+        name = pending.pop()
+        needed.add(name)
+        pending |= definitions[name].mentions - needed if name in definitions else set()
+    chosen = [definition for name, definition in definitions.items() if name in needed]
+    helpers = ""
+    for previous, definition in zip([None, *chosen], chosen, strict=False):
+        together = previous is not None and previous.is_short and definition.is_short
+        helpers += ("" if previous is None else "\n" if together else "\n\n\n") + definition.source
+    return Bundle(_import_block([imports[name] for name in needed & imports.keys()]), helpers)
+
+
+def _import_block(imports: list[tuple[str, str]]) -> str:
+    """Sorted as isort does: the standard library first, and `import` before `from`."""
+    blocks = []
+    for standard in (True, False):
+        own = [i for i in imports if (i[0].split(".")[0] in sys.stdlib_module_names) == standard]
+        lines = [text for _, text in sorted(own) if text.startswith("import ")]
+        for module in sorted({module for module, text in own if not text.startswith("import ")}):
+            names = {text for m, text in own if m == module and not text.startswith("import ")}
+            ordered = sorted(
+                names, key=lambda name: (not name.isupper(), name[0].islower(), name.lower())
+            )
+            lines.append(f"from {module} import {', '.join(ordered)}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(filter(None, blocks))

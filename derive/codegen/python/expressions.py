@@ -1,0 +1,166 @@
+"""Prints the expressions of a program as Python."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+from sympy.core.symbol import Str
+
+from derive.codegen.ir import Attribute, Call, Keyword
+from derive.codegen.passes import primitives as p
+from derive.codegen.passes.scaling import Degrees
+from derive.core import nodes
+from derive.core.errors import DerivationError
+from derive.core.variable import Var
+from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.printing.arrangement import ordered_factors, ordered_terms, split_fraction
+
+_RUNTIME = {Phi: "_Phi", phi: "_phi", Phi_inv: "_Phi_inv", sigmoid: "_sigmoid", sp.erf: "_erf"}
+# By the names that the array API standard gives them.
+_ELEMENTARY = {
+    p.Log1p: "log1p",
+    p.Expm1: "expm1",
+    sp.Abs: "abs",
+    sp.ceiling: "ceil",
+    sp.Max: "maximum",
+    sp.Min: "minimum",
+    **{
+        getattr(sp, name): name
+        for name in (
+            *("exp", "log", "sign", "floor", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+            *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+        )
+    },
+}
+_CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-math.inf"}
+
+
+class ExpressionPrinter:
+    """`name` gives a variable's identifier. `spell` and `barrier` are the target's."""
+
+    def __init__(
+        self, name: Callable[[Var], str], spell: Callable[[str], str], barrier: str = ""
+    ) -> None:
+        self.name, self.spell, self.barrier = name, spell, barrier
+        self.degrees = Degrees(lambda quantity: S.One)
+
+    def __call__(self, expr: Any) -> str:
+        if isinstance(expr, Var):
+            return self.name(expr)
+        if isinstance(expr, Str):
+            return f'"{expr.name}"'
+        if isinstance(expr, sp.Tuple):
+            return f"({', '.join(map(self, expr))}{',' * (len(expr) == 1)})"
+        if expr in (sp.true, sp.false):
+            return str(bool(expr))
+        if expr in _CONSTANTS:
+            return _CONSTANTS[expr]
+        if expr.is_Rational:
+            return _number(expr)
+        if expr.is_Add:
+            first, *rest = map(self, ordered_terms(expr))
+            return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in rest)
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp < 0):
+            return self._product(expr)
+        if expr.is_Pow:
+            if expr.exp == S.Half:
+                return self._apply("sqrt", expr.base)
+            base, exponent = (self._operand(part, in_power=True) for part in expr.args)
+            return (
+                f"{base}**{exponent}"
+                if expr.base.is_Atom and expr.exp.is_Atom
+                else f"{base} ** {exponent}"
+            )
+        return self._call(expr)
+
+    def _operand(self, expr: Expr, in_power: bool = False) -> str:
+        text = self(expr)
+        loose = expr.is_Mul or (expr.is_Pow and (in_power or expr.exp.is_negative))
+        fraction = expr.is_Rational and " " in text
+        return f"({text})" if expr.is_Add or loose or fraction or text[0] == "-" else text
+
+    def _product(self, expr: Expr) -> str:
+        weight, rest = expr.as_coeff_Mul()
+        if weight.is_Rational and max(abs(weight.p), weight.q) > 10**6:
+            text = self._operand(rest) if rest.is_Add else self(rest)
+            return f"{_number(weight)} * {text}"
+        negative, top, bottom = split_fraction(expr)
+        top, bottom = ordered_factors(top), ordered_factors(bottom)
+        sized = [f for f in top if self.degrees(f)] + [1 / f for f in bottom if self.degrees(f)]
+        units = self.degrees.chain(sized)
+        if len(units) > 1:
+            top, bottom = ([f for f in side if not self.degrees(f)] for side in (top, bottom))
+        else:
+            units = []
+        text, divides = "", False
+        for unit in (*units, *top):
+            divided, divides = divides, unit.is_Pow and unit.exp.is_Rational and unit.exp < 0
+            if self.barrier and divided and divides:
+                text = f"{self.barrier}({text})"
+            operand = self._operand(1 / unit if divides else unit)
+            text = (
+                f"{text or '1'} / {operand}"
+                if divides
+                else f"{text} * {operand}"
+                if text
+                else operand
+            )
+        text = text or "1"
+        # A size times a standard deviation can overflow where dividing by each in turn does not.
+        for factor in sorted(bottom, key=lambda f: not self.degrees(f)):
+            text += f" / {self._operand(factor)}"
+        return "-" * negative + text
+
+    def _apply(self, function: str, *args: Expr) -> str:
+        constant = all(arg.is_number for arg in args) and function in ("sqrt", "exp", "log")
+        name = f"math.{function}" if constant else self.spell(function)
+        return f"{name}({', '.join(map(self, args))})"
+
+    def _call(self, expr: Any) -> str:
+        args = expr.args
+        if isinstance(expr, Call):
+            return f"{args[0].name}({', '.join(map(self, args[1:]))})"
+        if isinstance(expr, Attribute):
+            return f"{self(args[0])}.{args[1].name}"
+        if isinstance(expr, Keyword):
+            return f"{args[0].name}={self(args[1])}"
+        if isinstance(expr, nodes.Iverson):
+            return self._operand((1 + args[0] * args[1]) / 2)
+        if isinstance(expr, nodes.Cases):
+            return f"_where({self(args[0])} > 0, {self(args[1])}, {self(args[2])})"
+        if isinstance(expr, sp.Heaviside):
+            return self._operand((1 + sp.sign(args[0], evaluate=False)) / 2)
+        if isinstance(expr, sp.Piecewise):
+            text = "math.nan"
+            for value, test in reversed(args):
+                text = (
+                    self(value)
+                    if test == sp.true
+                    else f"_where({self(test)}, {self(value)}, {text})"
+                )
+            return text
+        if expr.is_Relational:
+            return f"{self(args[0])} {expr.rel_op} {self(args[1])}"
+        if isinstance(expr, sp.And | sp.Or):
+            return (" & " if isinstance(expr, sp.And) else " | ").join(f"({self(a)})" for a in args)
+        if runtime := _RUNTIME.get(type(expr)) or getattr(expr, "runtime", None):
+            return f"{runtime}({', '.join(map(self, args))})"
+        if type(expr) not in _ELEMENTARY:
+            raise DerivationError(f"the target has no function {type(expr).__name__}")
+        if len(args) > 2:
+            args = (args[0], expr.func(*args[1:], evaluate=False))
+        return self._apply(_ELEMENTARY[type(expr)], *args)
+
+
+def _number(value: Expr) -> str:
+    if value.is_Integer and abs(value) < 2**31:
+        return str(value)
+    nearest = float(Fraction(value.p, value.q))
+    is_decimal = Fraction(repr(nearest)) == Fraction(value.p, value.q)
+    return (
+        repr(nearest)
+        if is_decimal or max(abs(value.p), value.q) > 10**6
+        else f"{value.p} / {value.q}"
+    )

@@ -1,0 +1,135 @@
+"""Assembles a generated module for one target."""
+
+import builtins
+from dataclasses import dataclass
+from itertools import pairwise
+
+from derive.calculus.worksheet import Worksheet
+from derive.codegen.backends.target import Target
+from derive.codegen.ir import Program, Shape
+from derive.codegen.python.bundling import bundle
+from derive.codegen.python.docstrings import as_text, docstring, paragraph
+from derive.codegen.python.statements import RESERVED, Body
+from derive.codegen.python.wrapping import wrap
+from derive.core.errors import DerivationError
+from derive.core.exports import AND_GRAD
+from derive.core.symbols import Given
+from derive.core.variable import Var
+from derive.printing.notation import Notation
+from derive.printing.rendering import render
+
+_TYPE_NAMES = ("ArrayLike", "Callable", "Decimal", "Fraction", "NamedTuple", "NormalDist", "Tensor")
+
+
+@dataclass
+class Function:
+    """The printed parts of one function, for a target's template to arrange."""
+
+    program: Program
+    name: str
+    parameters: list[str]
+    returns: str
+    docstring: str
+    checks: str
+    steps: str
+    result: str
+    record: str | None  # the named tuple that it returns, if it returns several things
+
+    @property
+    def signature(self) -> str:
+        text = f"{self.name}({', '.join(self.parameters)})"
+        return "\n".join(wrap("def ", text, "", f" -> {self.returns}:"))
+
+
+def module_source(
+    programs: list[Program],
+    sheet: Worksheet,
+    notation: Notation,
+    target: Target,
+    header: str,
+    summary: str,
+) -> str:
+    functions = []
+    for program in programs:
+        try:
+            functions.append(_function(program, sheet, notation, target))
+        except DerivationError as error:
+            export = program.export
+            message = str(error).replace("the target", f"the {target.name} target")
+            raise DerivationError(f"'{export.name}': {message}", export.where) from error
+    code = render(target.template, functions=functions, target=target).strip()
+    footer = render(target.footer, functions=functions, target=target) if target.footer else ""
+    needs = bundle(target.runtime, f"{code}\n{footer}")
+    names = sorted([f.record for f in functions if f.record]) + sorted(f.name for f in functions)
+    return render(
+        "module.py.jinja",
+        header=header,
+        summary="\n".join(
+            paragraph(as_text(summary.split("\n\n")[0]) or sheet.derivation.name, "")
+        ),
+        imports=needs.imports,
+        names="\n".join(wrap("__all__ = ", f"[{', '.join(map(_quoted, names))}]", "")),
+        code=code,
+        helpers=f"{needs.helpers}\n\n\n{footer}".strip(),
+    )
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def _function(program: Program, sheet: Worksheet, notation: Notation, target: Target) -> Function:
+    export = program.export
+    for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
+        if name in RESERVED or (name == export.name and target.shadows(name)):
+            raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
+    body = Body(program, target.spell, target.barrier)
+    checks, steps = body.lines(program.checks), body.lines(program.steps)
+    results = []
+    for result, shape in zip(program.results, program.shapes, strict=True):
+        text = body.expression(result)
+        if shape is Shape.ELEMENTWISE:
+            text = f"_elementwise({', '.join([text, *(a.name for a in export.arguments)])})"
+        if len(program.results) == 1 and shape is Shape.ARRAY and getattr(result, "sweep", None):
+            text = target.as_array(text)
+        results.append(f"_scalar({text})" if shape is Shape.SCALAR else text)
+    types = [target.result_types[shape] for shape in program.shapes]
+    value, returns, record = ", ".join(results), types[0], None
+    if len(results) > 1 and export.name.endswith(AND_GRAD):
+        returns = f"tuple[{', '.join(types)}]"
+    elif len(results) > 1:
+        record = returns = _record_name(export.name, list(sheet.derivation.exports))
+        value = f"{record}({value})"
+    elementwise = Shape.ELEMENTWISE in program.shapes
+    parameters = [_parameter(var, target, elementwise) for var in export.arguments]
+    for earlier, later in pairwise(parameters):
+        if " = " in earlier and " = " not in later:
+            raise DerivationError("an argument with a default must come after those without one")
+    keywords = [_parameter(var, target, False) for var in export.floors] + target.keywords(program)
+    return Function(
+        program,
+        export.name,
+        parameters + (["*", *keywords] if keywords else []),
+        returns,
+        docstring(export, sheet, notation),
+        "\n".join(checks),
+        "\n".join(steps),
+        "\n".join(wrap("return ", value, "    ")),
+        record,
+    )
+
+
+def _record_name(name: str, exports: list[str]) -> str:
+    """`fit` returns a `Fit`, unless that name could mean something else."""
+    titles = [export.title().replace("_", "") for export in exports]
+    title = titles[exports.index(name)]
+    taken = title in (*exports, *RESERVED, *dir(builtins), *_TYPE_NAMES) or titles.count(title) > 1
+    return f"{title}Result{exports.index(name)}" if taken or not title.isidentifier() else title
+
+
+def _parameter(var: Var, target: Target, elementwise: bool) -> str:
+    kind = "int" if var.is_integer and not var.axes else target.scalar_type
+    text = f"{var.name}: {target.array_type if var.axes or elementwise else kind}"
+    if isinstance(var, Given) and var.default is not None:
+        text += f" = {int(var.default) if var.is_integer else float(var.default)!r}"
+    return text

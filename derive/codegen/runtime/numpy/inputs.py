@@ -1,0 +1,147 @@
+"""Checks of arguments. Each error names the argument and the cause."""
+
+import math
+import numbers
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from derive.codegen.runtime.numpy.arrays import _BLOCK, Array, _blocks
+
+
+def _real_array(name: str, value: ArrayLike) -> Array:
+    """`value` as an array of real numbers, without a copy where it already is one."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub":
+        return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; leave those samples out")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
+    for entry in array.flat:
+        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
+            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+
+
+def _one_per_sample(name: str, value: ArrayLike) -> Array:
+    array = _real_array(name, value)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
+    if not array.size:
+        raise ValueError(f"{name} is empty")
+    return array
+
+
+def _is_finite(array: Array) -> bool:
+    """In float64, which a long double may exceed."""
+    wide = array.astype(np.float64) if array.itemsize > 8 else array
+    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
+
+
+def _require_finite(name: str, array: Array) -> None:
+    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+        return
+    rows = np.atleast_1d(array)
+    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
+        if not _is_finite(rows[block]):
+            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
+            found, place = rows[block][tuple(first)], block.start + first[0]
+            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+
+
+def _within(
+    name: str,
+    value: Any,
+    above: Any = None,
+    at_least: Any = None,
+    below: Any = None,
+    at_most: Any = None,
+) -> Any:
+    """`value`, a number or an array, if it lies within these limits."""
+    inside = True if above is None else value > above
+    inside &= True if at_least is None else value >= at_least
+    inside &= True if below is None else value < below
+    inside &= True if at_most is None else value <= at_most
+    if inside is True or np.all(inside):
+        return value
+    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
+    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+
+
+def _number(name: str, value: Any, **limits: Any) -> float:
+    if not isinstance(value, float):
+        array = _real_array(name, value)
+        if array.ndim or array.dtype == bool:
+            raise TypeError(f"{name} must be a single number, not {value!r}")
+        value = array
+    value = float(value)
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}")
+    for word, end in limits.items():
+        limits[word] = float(end)  # to print alike, whatever its type
+    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
+    return np.float64(_within(name, value, **limits))
+
+
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return int(_within(name, int(value), **limits))
+
+
+def _array(name: str, value: ArrayLike, **limits: Any) -> Array:
+    """An argument of an elementwise function."""
+    array = _real_array(name, value)
+    _require_finite(name, array)
+    _within(name, array, **limits)
+    return array.astype(np.float64, copy=False)
+
+
+def _broadcastable(*named: tuple[str, Array]) -> None:
+    try:
+        np.broadcast_shapes(*(array.shape for _, array in named))
+    except ValueError:
+        shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
+        raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
+
+
+def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _one_per_sample(name, value)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def _labels(name: str, value: ArrayLike) -> Array:
+    """True for each positive sample."""
+    array = _one_per_sample(name, value).reshape(-1)
+    if array.dtype == bool:
+        return array
+    positive: Array = array == 1
+    negatives = array.size - np.count_nonzero(positive)
+    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
+        found = ", ".join(map(str, np.unique(array)[:5]))
+        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
+    return positive
+
+
+def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
+    if len(first) != len(second):
+        raise ValueError(
+            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+        )

@@ -1,0 +1,66 @@
+"""Guards on intermediate values and on results."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from derive.codegen.runtime.numpy.arrays import Array
+
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
+
+
+def _scalar(value: Any) -> float:
+    if math.isnan(value):
+        raise ValueError(_UNDEFINED)
+    return float(value)
+
+
+def _defined(array: Any) -> Any:
+    if np.count_nonzero(np.isnan(array)):
+        raise ValueError(_UNDEFINED)
+    return array
+
+
+def _float_type(array: Array) -> Any:
+    return array.dtype if array.dtype.kind == "f" else np.float64
+
+
+def _elementwise(value: Any, *arguments: Array) -> Any:
+    """A float for scalar arguments, and otherwise a new array of their common shape."""
+    shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
+    return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
+
+
+def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
+    if value > floor:
+        return value
+    if not floor > 0:
+        raise ValueError(
+            f"{name} is zero: the scores of that class are constant, or it has one member; "
+            f"pass {floor_name} > 0 to put a floor under it"
+        )
+    return floor
+
+
+def _above(value: float, floor: float) -> float:
+    """The slope of max(value, floor)."""
+    return float(value > floor)
+
+
+def _nonzero(divisor: Any, column: str) -> Any:
+    if divisor == 0:
+        raise ValueError(
+            f"the formula divides by the spread of {column}, which is zero: "
+            "a class is constant, or has one member"
+        )
+    return divisor
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return np.where(condition, chosen, otherwise)
+
+
+def _times_log(weight: Any, logarithm: Any) -> Any:
+    """weight * logarithm, where 0 * log(0) is 0."""
+    return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)

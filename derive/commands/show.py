@@ -1,0 +1,52 @@
+"""`derive show`: the equations with their evidence, or one of them with its steps."""
+
+import difflib
+
+from derive.authoring.loading import load
+from derive.core.entries import Equation
+from derive.core.errors import DerivationError
+from derive.core.symbols import Quantity, interval_text
+from derive.latex.equations import typeset
+from derive.printing.notation import Notation
+from derive.printing.plain import equation_text, plain_text
+from derive.verify.verifier import Verifier
+
+
+def run(what: str, name: str | None, latex: bool) -> int:
+    derivation, notation = load(what).derivation, Notation()
+    verifier, equations = Verifier(derivation), list(derivation.equations)
+    if name is not None:
+        names = [equation.name for equation in equations]
+        equations = [e for e in equations if name in (e.name, notation.label(e))]
+        if not equations:
+            close = difflib.get_close_matches(name, names, 1)
+            hint = (
+                f"did you mean '{close[0]}'?" if close else f"run 'derive show {what}' for a list"
+            )
+            raise DerivationError(f"{derivation.name} has no equation '{name}'; {hint}")
+    for equation in equations:
+        evidence = verifier.evidence(equation)
+        if latex:
+            print(f"% {equation.name}: {evidence}")
+            print(f"\\[\n{typeset(verifier.sheet, equation, notation)}\n\\]")
+            continue
+        print(equation_text(verifier.sheet, equation))
+        for line in _steps(verifier, equation) if name else ():
+            print(f"    {line}")
+        print(f"    {equation.name}: {evidence}")
+    return 0 if all(verifier.evidence(equation).holds for equation in equations) else 1
+
+
+def _steps(verifier: Verifier, equation: Equation) -> list[str]:
+    work, lines = verifier.sheet.work(equation), []
+    if isinstance(equation, Quantity):
+        lines.append(f"given as: {plain_text(equation.definition)}")
+    lines += [f"{title}: {plain_text(form)}" for title, form in work.steps]
+    for duty in work.obligations:
+        relation = f"{plain_text(duty.left)} {duty.relation} {plain_text(duty.right)}"
+        lines.append(f"to prove, {duty.reason}: {relation}")
+    if isinstance(equation, Quantity) and equation.layout is not None:
+        lines.append(f"to prove, the printed layout: {plain_text(equation.layout)}")
+    reach = verifier.graph.reach(equation if isinstance(equation, Quantity) else equation.left)
+    conditions = sorted((q for q in reach if getattr(q, "conditional", False)), key=str)
+    return lines + [f"assuming {q.name} lies in {interval_text(q.domain)}" for q in conditions]

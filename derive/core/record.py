@@ -1,0 +1,34 @@
+"""What a derivation comes to once its author is done: all that the engine may know of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from derive.core.entries import Claim, Entry, Equation, Export
+from derive.core.graph import Graph
+from derive.core.indices import Range
+from derive.core.symbols import Quantity
+from derive.core.variable import Owner, Var
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    owner: Owner
+    strict: bool
+    where: str
+    names: Mapping[str, Any]  # each input, range, equation and table
+    inputs: tuple[Var, ...]
+    ranges: tuple[Range, ...]  # each declared batch, grid and axis, whole
+    entries: tuple[Entry, ...]
+    exports: Mapping[str, Export]
+    examples: tuple[tuple[Equation, Mapping[Var, Any]], ...]
+    graph: Graph  # over the definitions, as they were typed
+
+    @property
+    def name(self) -> str:
+        return self.owner.name
+
+    @cached_property
+    def equations(self) -> tuple[Equation, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, Quantity | Claim))

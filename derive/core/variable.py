@@ -1,0 +1,53 @@
+"""The base of every symbol in a derivation."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from sympy import S
+
+_serials = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Owner:
+    """The derivation that a symbol belongs to, as far as the symbol needs to know it."""
+
+    name: str
+    typeset: Callable[[Any], str]
+
+
+class Var(sp.Symbol):
+    """A symbol that knows its derivation, its TeX, its domain and its axes.
+
+    In `tex`, `@` stands for the indices and `#1`, `#2` for a function's arguments.
+    """
+
+    def __new__(cls, name: str, **assumptions: bool | None) -> Any:
+        var = sp.Symbol.__xnew__(cls, name, **({"real": True} | assumptions))
+        # Two derivations may both have a `loss`; SymPy's caches must not mix them up.
+        var.serial = next(_serials)
+        return var
+
+    tex: str = ""
+    note: str = ""
+    where: str = ""
+    owner: Any = None
+    domain: sp.Set = S.Reals
+    axes: frozenset[Any] = frozenset()
+    parameters: tuple["Var", ...] = ()
+    # The order of its axes in code, where that is not their natural order.
+    order: tuple[Any, ...] = ()
+
+    @property
+    def dimensions(self) -> tuple[Any, ...]:
+        """Its axes, in the order of an array's dimensions."""
+        return self.order or tuple(sorted(self.axes))
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (self.name, self.serial)
+
+    def _repr_latex_(self) -> str:
+        return self.owner.typeset(self)

@@ -1,1 +1,0 @@
-"""Turns a derivation into LaTeX and code."""

@@ -1,0 +1,1 @@
+"""What the LaTeX and the code printers share: notation, the order of terms, templates."""

@@ -1,0 +1,86 @@
+"""The order in which a person writes terms and factors. SymPy's own gives -mu1 + tau."""
+
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+from sympy.core.symbol import Str
+
+from derive.core import nodes
+from derive.core.indices import FEATURES, Size
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+from derive.functions import phi
+
+
+def _seniority(expr: Expr) -> tuple[Any, ...]:
+    """Per-sample things after scalars, and otherwise the order of declaration."""
+    symbols = expr.atoms(Var)
+    return any(var.axes for var in symbols), sorted(var.serial for var in symbols), str(expr)
+
+
+def _bulk(expr: Expr) -> int:
+    is_name = isinstance(expr, nodes.Node) and isinstance(expr.args[0], Str)  # a runtime call
+    return 1 if is_name else 1 + sum(map(_bulk, expr.args))
+
+
+def ordered_terms(expr: Expr) -> list[Expr]:
+    """Simple terms first, and a positive one in front."""
+
+    def key(term: Expr) -> tuple[Any, ...]:
+        rest = term.as_coeff_Mul()[1]
+        return _bulk(rest), _seniority(rest)
+
+    terms = sorted(expr.args, key=key)
+    lead = next((k for k, term in enumerate(terms) if term.as_coeff_Mul()[0] > 0), 0)
+    return [terms.pop(lead), *terms]
+
+
+def _rank(factor: Expr) -> int:
+    base = factor.base if factor.is_Pow else factor
+    if factor.is_Rational:
+        return 0
+    if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Limit):
+        return 10
+    if isinstance(base, nodes.Transposed):
+        return 9
+    if isinstance(base, Var) and FEATURES in base.axes:
+        return 8
+    is_slope = isinstance(base, Quantity) and isinstance(base.definition, nodes.Slope)
+    if isinstance(base, nodes.Slope) or (is_slope and not base.tex):
+        return 7
+    if isinstance(base, Size | nodes.Iverson):
+        return 1
+    if base.is_Atom and not (factor.is_Pow and factor.is_number):
+        return 2
+    if factor.is_number:
+        return 3
+    return (
+        6 if base.is_Add and base.has(sp.Pow, sp.Function, nodes.Node) else 4 if base.is_Add else 5
+    )
+
+
+def ordered_factors(factors: list[Expr]) -> list[Expr]:
+    return sorted(factors, key=lambda f: (_rank(f), isinstance(f, phi), _seniority(f)))
+
+
+def split_fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
+    """(is negative, numerator's factors, denominator's), with sqrt(2) / 2 as 1 / sqrt(2)."""
+    weight, rest = expr.as_coeff_Mul()
+    if not weight.is_Rational:
+        weight, rest = S.One, expr
+    sides: tuple[list[Expr], list[Expr]] = ([], [])
+    roots: tuple[list[Expr], list[Expr]] = ([], [])
+    for factor in sp.Mul.make_args(rest):
+        base, power = factor.args if factor.is_Pow else (factor, S.One)
+        below = bool(power.is_Rational and power < 0)
+        if base.is_number and abs(power) == S.Half:
+            if base.is_Integer and not below and weight.q % base == 0:
+                weight, below = weight * base, True
+            roots[below].append(base)
+        elif factor != 1:
+            sides[below].append(base**-power if below else factor)
+    for side, under, whole in zip(sides, roots, (abs(weight.p), weight.q), strict=True):
+        side += [sp.Integer(whole)] * (whole != 1)
+        side += [sp.Pow(sp.Mul(*under), S.Half, evaluate=False)] * bool(under)
+    return bool(weight < 0), *sides

@@ -1,0 +1,205 @@
+"""Reads an author's notation from TOML. Files of version 1 must open in every later release."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from derive.core.entries import Claim
+from derive.core.errors import DerivationError
+from derive.core.indices import Range
+from derive.core.names import check_label, check_tex
+from derive.core.record import Record
+from derive.core.symbols import Index, Quantity
+from derive.core.variable import Var
+from derive.printing.notation import Notation
+
+VERSION = 1
+_LARGEST = 1_000_000
+_TABLES = ("symbols", "sizes", "labels")
+_CODINGS = {"0/1": (0, 1), "-1/+1": (-1, 1), "-1/1": (-1, 1), "±1": (-1, 1), "+-1": (-1, 1)}
+_QUOTES = "put TeX in single quotes, as in '\\tau'"
+
+Section = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FileNotation(Notation):
+    """A notation with further spellings, which an audit reads and a build never prints."""
+
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def read_notation(path: str, derivations: Sequence[Record]) -> Mapping[str, Notation]:
+    """The notation of each derivation, by its name."""
+    try:
+        return _notations(_document(path), derivations)
+    except DerivationError as error:
+        raise DerivationError(str(error), path) from error
+
+
+def _document(path: str) -> Section:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise DerivationError(f"cannot read the notation file: {error.strerror}") from error
+    if len(data) > _LARGEST:
+        raise DerivationError(f"a notation file holds at most {_LARGEST} bytes")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    try:
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
+    except (ValueError, RecursionError) as error:
+        hint = f"; {_QUOTES}" if re.search(r"escape|hex value", str(error), re.IGNORECASE) else ""
+        raise DerivationError(f"not valid TOML: {error}{hint}") from error
+
+
+def _notations(document: Section, derivations: Sequence[Record]) -> dict[str, Notation]:
+    version = document.pop("version", VERSION)
+    if str(version) != str(VERSION):
+        raise DerivationError(f"this release reads version = {VERSION}, not {version!r}")
+    own = _table(document, "only")
+    document.pop("only", None)
+    names = [derivation.name for derivation in derivations]
+    _check(document, derivations)
+    for name in own:
+        # A table for a derivation that is not in this run is fine, but a misspelt one is not.
+        close = difflib.get_close_matches(name, set(names) - set(own), 1, 0.88)
+        if name not in names and close:
+            raise DerivationError(f"[only.{name}] names no derivation; did you mean '{close[0]}'?")
+        _check(_table(own, name), [d for d in derivations if d.name == name])
+    return {d.name: _notation(d, [document, own.get(d.name, {})]) for d in derivations}
+
+
+def _table(section: Section, key: str) -> Section:
+    table = section.get(key, {})
+    if not isinstance(table, dict):
+        raise DerivationError(f"'{key}' must be a table, as in [{key}]")
+    return table
+
+
+def _check(section: Section, derivations: Sequence[Record]) -> None:
+    for key in section:
+        if key not in (*_TABLES, "coding"):
+            known = ("coding", *_TABLES, "version", "only")
+            raise DerivationError(f"unknown key '{key}'{_advice(key, known)}")
+    for table in _TABLES:
+        known_names = {name for derivation in derivations for name in _names(derivation, table)}
+        for name in _table(section, table):
+            if derivations and name not in known_names:
+                if name in ("coding", "version"):
+                    raise DerivationError(f"'{name}' must come before the first [table]")
+                owners = " or ".join(derivation.name for derivation in derivations)
+                raise DerivationError(
+                    f"[{table}] has '{name}', which is not in {owners}{_advice(name, known_names)}"
+                )
+
+
+def _advice(name: str, known: Collection[str]) -> str:
+    if close := difflib.get_close_matches(name, sorted(known), 1):
+        return f"; did you mean '{close[0]}'?"
+    more = ", ..." if len(known) > 12 else ""
+    return f"; the choices are {', '.join(sorted(known)[:12])}{more}" if known else ""
+
+
+def _names(derivation: Record, table: str) -> dict[str, Any]:
+    kinds = {"symbols": (Var, Range), "sizes": (Range,), "labels": (Quantity, Claim)}[table]
+    return {
+        name: item
+        for name, item in derivation.names.items()
+        if isinstance(item, kinds)
+        and not isinstance(item, Index)
+        and getattr(item, "_points", None) is None
+    }
+
+
+def _notation(derivation: Record, sections: list[Section]) -> Notation:
+    def entries(table: str) -> list[tuple[str, Any, Any]]:
+        items = _names(derivation, table)
+        merged = {name: value for part in sections for name, value in _table(part, table).items()}
+        return [(name, items[name], value) for name, value in merged.items() if name in items]
+
+    coding = None
+    for section in sections:
+        coding = _coding(section["coding"]) if "coding" in section else coding
+    spellings = {name: _spellings(name, item, value) for name, item, value in entries("symbols")}
+    for name, batch, value in entries("sizes"):
+        spellings[batch.size.name] = stems = _spellings(name, batch, value)
+        for conditions, part in batch.parts.items():
+            classes = ",".join(Notation(coding=coding).label_value(*pair) for pair in conditions)
+            classes = classes if len(classes) == 1 else f"{{{classes}}}"
+            spellings[part.size.name] = tuple(
+                f"{{{stem}}}_{classes}" if "_" in stem else f"{stem}_{classes}" for stem in stems
+            )
+    labels = {}
+    for name, _, label in entries("labels"):
+        if not isinstance(label, str):
+            raise DerivationError(f"the label of '{name}' must be a string, not {label!r}")
+        labels[name] = check_label(label) or ""
+    symbols = {name: forms[0] for name, forms in spellings.items()}
+    notation = FileNotation(symbols, labels, coding, spellings)
+    _refuse_clashes(derivation, notation)
+    return notation
+
+
+def _coding(value: Any) -> tuple[int, int]:
+    text = "/".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = text.replace(" ", "").replace("−", "-")
+    if text not in _CODINGS:
+        raise DerivationError(f'coding must be "0/1" or "-1/+1", not {value!r}')
+    return _CODINGS[text]
+
+
+def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
+    forms = value if isinstance(value, list) else [value]
+    if not forms or not all(isinstance(tex, str) and tex.strip() for tex in forms):
+        raise DerivationError(f"'{name}' must be TeX in quotes, or a list of that, not {value!r}")
+    count = len(getattr(item, "parameters", ()))
+    for tex in forms:
+        if any(ord(character) < 32 for character in tex):
+            raise DerivationError(f"'{name}' holds a control character; {_QUOTES}")
+        try:
+            check_tex(tex)
+        except DerivationError as error:
+            raise DerivationError(f"'{name}': {error}") from error
+        if "\\\\" in tex:
+            raise DerivationError(f"'{name}' holds \\\\; in single quotes, one backslash is enough")
+        is_indexed = any(not axis.startswith("#") for axis in getattr(item, "axes", ()))
+        if re.search(r"[_^][{(]*@", tex) and not is_indexed:
+            raise DerivationError(f"'{name}' has no sample index, so '{tex}' cannot hold @")
+        used = set(re.findall(r"(?<!\\)#(\d?)", tex))
+        if used and used != {str(k + 1) for k in range(count)}:
+            raise DerivationError(f"'{name}' takes {count} argument(s), which '{tex}' does not fit")
+    return tuple(tex.strip() for tex in forms)
+
+
+def _refuse_clashes(derivation: Record, notation: FileNotation) -> None:
+    """Two things written alike would make the printed equations say something else."""
+    written: dict[tuple[str, str], str] = {}
+
+    def claim(kind: str, text: str, name: str, changed: Collection[str]) -> None:
+        key = re.sub(r"[\s{}]", "", text)
+        other = written.setdefault((kind, key), name)
+        if other != name and (name in changed or other in changed):
+            raise DerivationError(
+                f"'{other}' and '{name}' of {derivation.name} would both have the {kind} "
+                f"'{text}'; give one of them another"
+            )
+
+    batches = [batch for batch in derivation.ranges if batch.points is None]
+    sizes = [part.size for batch in batches for part in (batch, *batch.parts.values())]
+    for name, item in [*_names(derivation, "symbols").items(), *((n.name, n) for n in sizes)]:
+        for form in notation.spellings.get(name, ("",)):
+            one = Notation({**notation.symbols, name: form}, coding=notation.coding)
+            if tex := one.batch(item) if isinstance(item, Range) else one.tex(item):
+                claim("symbol", tex, name, notation.symbols)
+    for equation in derivation.equations:
+        claim("label", notation.label(equation), equation.name, notation.labels)
