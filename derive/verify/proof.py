@@ -1,16 +1,17 @@
 """Exact proofs of equalities and inequalities, for any batch size. False means unknown."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import partial
 
 import sympy as sp
 from sympy import Expr
 
 from derive.core.graph import Graph
 from derive.core.indices import Range
-from derive.core.nodes import Reduction, without_floors
-from derive.core.symbols import Index, Quantity, bounds
+from derive.core.nodes import without_floors
 from derive.core.variable import Var
+from derive.verify import inequalities
 from derive.verify.algebra import number, scale, subtract
 from derive.verify.canonical import Canonical, Unknown
 
@@ -29,19 +30,23 @@ def proves(
     Names in `opaque` are free variables. With `within`, the sample belongs to that class.
     """
     left, right = (without_floors(sp.sympify(side)) for side in (left, right))
-    if relation in ("<", "<="):
-        left, right = right, left
-    strict = relation in ("<", ">")
     if sp.Tuple(left, right).has(sp.zoo, sp.nan):
         return False
-    if left == right:
-        return not strict
-    if left.is_infinite or right.is_infinite:
-        above = left == sp.oo and right.is_real
-        return relation != "=" and bool(above or (right == -sp.oo and left.is_real))
-    gap = left - right
-    if relation != "=" and _has_evident_sign(graph, gap, strict, opaque):
+    equal = partial(_cancels, graph, opaque=opaque, within=within)
+    if relation == "=" and equal(left, right):
         return True
+    return inequalities.holds(graph, left, right, relation, equal, opaque=opaque, within=within)
+
+
+def _cancels(
+    graph: Graph, left: Expr, right: Expr, *, opaque: Collection[Var], within: Range | None
+) -> bool:
+    """The zero test: whether the two sides have one canonical form."""
+    if left == right:
+        return True
+    if left.is_infinite or right.is_infinite:
+        return False
+    gap = left - right
     canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
     algebra, known = canonical.algebra, dict(within.conditions if within else ())
     labels = [y for y in canonical.labels if y.axes & graph.axes(gap)]
@@ -50,42 +55,12 @@ def proves(
             poly = canonical.convert(
                 gap, {y: number(v) for y, v in zip(labels, choice, strict=True)}
             )
-            if relation != "=":
-                holds = algebra.overall_sign(poly) in (("+",) if strict else ("+", "0+"))
-            else:
-                zeros = [number(0)] + [
-                    scale(zero, sign) for zero in canonical.zeros for sign in (1, -1)
-                ]
-                holds = any(algebra.is_zero(subtract(poly, zero)) for zero in zeros)
+            zeros = [number(0)] + [
+                scale(zero, sign) for zero in canonical.zeros for sign in (1, -1)
+            ]
+            holds = any(algebra.is_zero(subtract(poly, zero)) for zero in zeros)
         except (Unknown, ZeroDivisionError):
             return False
         if not holds:
             return False
     return True
-
-
-def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:
-    """Ask SymPy's assumptions, writing out one layer of names at a time."""
-    while not gap.has(sp.Integral):
-        for form in (gap, *_from_the_ends(gap, opaque)):
-            if form.is_positive if strict else form.is_nonnegative:
-                return True
-        names = gap.atoms(Quantity) - set(opaque)
-        if not names:
-            break
-        gap = without_floors(gap.xreplace({name: graph.formula(name) for name in names}))
-    return False
-
-
-def _from_the_ends(gap: Expr, moving: Collection[Var]) -> Iterator[Expr]:
-    """`gap` with one bounded symbol written as an end of its range, plus or minus a margin."""
-    if gap.has(Reduction):
-        return
-    for var in sp.ordered(gap.atoms(Var)):
-        if isinstance(var, Index):
-            yield sp.together(gap.xreplace({var.range.points: var + sp.Dummy(nonnegative=True)}))
-        low, high, low_open, high_open = bounds(var.domain)
-        for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
-            if end.is_finite and end != 0 and end.free_symbols.isdisjoint(moving):
-                margin = sp.Dummy(positive=True) if is_open else sp.Dummy(nonnegative=True)
-                yield gap.xreplace({var: end + sign * margin})

@@ -1,0 +1,80 @@
+"""Proofs of inequalities. False means unknown."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core.graph import Graph
+from derive.core.indices import Range
+from derive.core.nodes import Reduction, without_floors
+from derive.core.symbols import Index, Quantity, bounds
+from derive.core.variable import Var
+from derive.verify.algebra import number
+from derive.verify.canonical import Canonical, Unknown
+
+
+def holds(
+    graph: Graph,
+    left: Expr,
+    right: Expr,
+    relation: str,
+    equal: Callable[[Expr, Expr], bool],
+    *,
+    opaque: Collection[Var] = (),
+    within: Range | None = None,
+) -> bool:
+    """Whether the relation holds wherever both sides are defined. `equal` is the zero test."""
+    if relation == "=":
+        return False
+    if relation in ("<", "<="):
+        left, right = right, left
+    strict = relation in ("<", ">")
+    if left == right:
+        return not strict
+    if left.is_infinite or right.is_infinite:
+        return bool((left == sp.oo and right.is_real) or (right == -sp.oo and left.is_real))
+    gap = left - right
+    if _has_evident_sign(graph, gap, strict, opaque):
+        return True
+    canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
+    algebra, known = canonical.algebra, dict(within.conditions if within else ())
+    labels = [y for y in canonical.labels if y.axes & graph.axes(gap)]
+    for choice in itertools.product(*([known[y]] if y in known else [1, -1] for y in labels)):
+        try:
+            poly = canonical.convert(
+                gap, {y: number(v) for y, v in zip(labels, choice, strict=True)}
+            )
+        except (Unknown, ZeroDivisionError):
+            return False
+        if algebra.overall_sign(poly) not in (("+",) if strict else ("+", "0+")):
+            return False
+    return True
+
+
+def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:
+    """Ask SymPy's assumptions, writing out one layer of names at a time."""
+    while not gap.has(sp.Integral):
+        for form in (gap, *_from_the_ends(gap, opaque)):
+            if form.is_positive if strict else form.is_nonnegative:
+                return True
+        names = gap.atoms(Quantity) - set(opaque)
+        if not names:
+            break
+        gap = without_floors(gap.xreplace({name: graph.formula(name) for name in names}))
+    return False
+
+
+def _from_the_ends(gap: Expr, moving: Collection[Var]) -> Iterator[Expr]:
+    """`gap` with one bounded symbol written as an end of its range, plus or minus a margin."""
+    if gap.has(Reduction):
+        return
+    for var in sp.ordered(gap.atoms(Var)):
+        if isinstance(var, Index):
+            yield sp.together(gap.xreplace({var.range.points: var + sp.Dummy(nonnegative=True)}))
+        low, high, low_open, high_open = bounds(var.domain)
+        for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
+            if end.is_finite and end != 0 and end.free_symbols.isdisjoint(moving):
+                margin = sp.Dummy(positive=True) if is_open else sp.Dummy(nonnegative=True)
+                yield gap.xreplace({var: end + sign * margin})
