@@ -90,7 +90,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.command == "show":
         return import_module("derive.commands.show").run(options.what, options.name, options.latex)
     if options.command == "audit":
-        audit = import_module("derive.audit.latex.command")
+        audit = import_module("derive.audit.command")
         return audit.run(options.files, options.against, options.notation, options.json)
     if options.command == "compare":
         compare = import_module("derive.compare.command")

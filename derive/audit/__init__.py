@@ -1,1 +1,4 @@
-"""Checks hand-written LaTeX and functions against a derivation."""
+"""Checks the equations of a document.
+
+source (files to spans) -> syntax (spans to trees) -> meaning -> verdict
+"""

@@ -2,7 +2,8 @@ import functools
 
 import pytest
 
-from derive.audit.latex import auditor, command
+from derive.audit import command
+from derive.audit.verdict.derived import auditor
 from derive.authoring.loading import load
 
 
@@ -10,7 +11,7 @@ from derive.authoring.loading import load
 def work_out_each_derivation_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(command, "load", functools.cache(load))
-        patch.setattr(auditor, "Sheet", functools.cache(auditor.Sheet))
+        patch.setattr(auditor, "Calculator", functools.cache(auditor.Calculator))
         yield
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from derive.audit.latex import limits
+from derive.audit import limits
 from derive.core.errors import DerivationError
 
 RIGHT = r"\tau = \mu_0 + \sigma_0 u"

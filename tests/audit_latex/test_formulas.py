@@ -5,7 +5,7 @@ import functools
 import pytest
 from audit_latex import cases
 
-from derive.audit.latex import command
+from derive.audit import command
 
 FORMULAS = {
     model: [

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from derive.audit.latex import command
+from derive.audit import command
 from derive.core.errors import DerivationError
 from derive.printing.notation_file import read_notation
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from derive.audit.latex import command
+from derive.audit import command
 from derive.authoring.loading import built_in
 from derive.latex.files import latex_files
 from derive.printing.notation import Notation

@@ -9,27 +9,32 @@ from derive.calculus.rewriting import unfold
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.errors import DerivationError
+from derive.core.record import Record
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 
 
-class Local(Quantity):
+class DocumentQuantity(Quantity):
     """A name that the document defines."""
 
     is_local = True
 
 
-class Sheet(Worksheet):
+class Calculator(Worksheet):
+    def __init__(self, derivation: Record) -> None:
+        super().__init__(derivation)
+        self._own_results: dict[Quantity, Expr] = {}
+
     def result(self, quantity: Quantity) -> Expr:
-        if not isinstance(quantity, Local):
+        if not isinstance(quantity, DocumentQuantity):
             return super().result(quantity)
-        if quantity not in self._results:
+        if quantity not in self._own_results:
             # The chain rule needs a closed form; the oracle can do without one.
             work = Work()
             closed = self.carried_out(quantity.definition, work)
             plain = closed is not None and not work.obligations and not work.lemmas
-            self._results[quantity] = closed if plain else quantity.definition
-        return self._results[quantity]
+            self._own_results[quantity] = closed if plain else quantity.definition
+        return self._own_results[quantity]
 
     def carried_out(self, expr: Expr, work: Work | None = None) -> Expr | None:
         """`resolve`, or None where the calculus has no rule."""
@@ -41,9 +46,11 @@ class Sheet(Worksheet):
     def variable(self, tex: str) -> Given:
         return self._named(Given(tex), tex)
 
-    def local(self, tex: str, definition: Expr, parameters: tuple[Var, ...] = ()) -> Local:
+    def local(
+        self, tex: str, definition: Expr, parameters: tuple[Var, ...] = ()
+    ) -> DocumentQuantity:
         quantity = self._named(
-            Local(tex, **{"positive": True} if definition.is_positive else {}), tex
+            DocumentQuantity(tex, **{"positive": True} if definition.is_positive else {}), tex
         )
         quantity.definition, quantity.parameters = definition, parameters
         quantity.axes = self.graph.axes(definition)

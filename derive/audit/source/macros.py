@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from derive.audit.latex import limits, signs
-from derive.audit.latex.tokens import PARAGRAPH, Token
+from derive.audit import limits
+from derive.audit.source import signs
+from derive.audit.source.tokens import PARAGRAPH, Token
 from derive.core.errors import DerivationError
 
 SPACES = (" ", "\n")

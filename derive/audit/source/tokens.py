@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from derive.audit.latex import limits
+from derive.audit import limits
 from derive.core.errors import DerivationError
 from derive.printing.tex_text import greek_command
 

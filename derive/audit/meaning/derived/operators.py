@@ -6,13 +6,14 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import limits, vectors
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.fences import split
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.parse import is_partial
-from derive.audit.latex.scope import InClass, Scope, Summation, key_of
-from derive.audit.latex.vocabulary import is_index
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import vectors
+from derive.audit.meaning.derived.lexing import is_partial
+from derive.audit.meaning.derived.scope import InClass, Scope, Summation, key_of
+from derive.audit.meaning.derived.vocabulary import is_index
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core import nodes
 from derive.core.indices import Range, Size
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
@@ -109,7 +110,7 @@ def _bind(scope: Scope, atom: Atom, body: Body) -> tuple[Given, Expr]:
         raise Unreadable(f"{show((atom,))} cannot be a variable of integration or of a limit")
     match = None if key_of(atom) in scope.bound else scope.vocabulary.whole((atom,))
     declared = scope.target(match) if match else None
-    var = scope.sheet.variable(show((atom,)))
+    var = scope.calculator.variable(show((atom,)))
     if isinstance(declared, Var) and not declared.axes and not isinstance(declared, Size):
         scope.twins[var] = declared
     with scope.binding(atom, var):
@@ -131,7 +132,7 @@ def _through_names(scope: Scope, expr: Expr, var: Expr) -> Expr:
     if declared is None:
         return expr
     if isinstance(declared, Quantity):
-        expr = scope.sheet.in_terms_of(expr, declared)
+        expr = scope.calculator.in_terms_of(expr, declared)
         behind = {
             v for v in scope.graph.reach(declared) if isinstance(v, Given) and v.default is None
         }
@@ -239,7 +240,7 @@ def _without_dot(row: Row) -> Row:
 def _directions(scope: Scope) -> dict[Expr, Var]:
     """For each direction that the derivation differentiates along, the variable that moves."""
     found: dict[Expr, Var] = {}
-    for equation in scope.sheet.derivation.equations:
+    for equation in scope.calculator.derivation.equations:
         for name in ("definition", "layout", "left", "right"):
             if (expr := getattr(equation, name, None)) is not None:
                 found |= {
@@ -252,7 +253,7 @@ def _slope(scope: Scope, of: Expr, var: Var) -> Expr:
     graph = scope.graph
     of = _through_names(scope, of, var)
     if var not in graph.reach(of):
-        of = scope.sheet.in_terms_of(of, var)
+        of = scope.calculator.in_terms_of(of, var)
     is_statistic = isinstance(var, Quantity) and graph.formula(var).has(nodes.Mean)
     if var not in graph.reach(of) and not is_statistic and of.free_symbols:
         name = scope.vocabulary.written(var)

@@ -7,16 +7,17 @@ from typing import Any, TypeVar
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import operators, signs, vectors
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.fences import split
-from derive.audit.latex.functions import function_name
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.meaning import Reader
-from derive.audit.latex.parse import is_derivative, is_partial
-from derive.audit.latex.scope import Fork, InClass, as_relation
-from derive.audit.latex.sheet import Sheet
-from derive.audit.latex.vocabulary import CLASS_LETTERS, Vocabulary
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import operators, vectors
+from derive.audit.meaning.derived.calculator import Calculator
+from derive.audit.meaning.derived.functions import function_name
+from derive.audit.meaning.derived.lexing import is_derivative, is_partial
+from derive.audit.meaning.derived.reader import Reader
+from derive.audit.meaning.derived.scope import Fork, InClass, as_relation
+from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, Vocabulary
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Range
@@ -81,8 +82,8 @@ class Reading:
 class Context:
     """What equations are read against."""
 
-    def __init__(self, vocabulary: Vocabulary, sheet: Sheet) -> None:
-        self.vocabulary, self.sheet = vocabulary, sheet
+    def __init__(self, vocabulary: Vocabulary, calculator: Calculator) -> None:
+        self.vocabulary, self.calculator = vocabulary, calculator
 
     def each(
         self, read: Callable[[Reader], T], choices: Mapping[str, Any] | None = None
@@ -90,7 +91,7 @@ class Context:
         """The result of `read` for every combination of the choices that it meets."""
         choices = choices or {}
         try:
-            return [read(Reader(self.vocabulary, self.sheet, choices))]
+            return [read(Reader(self.vocabulary, self.calculator, choices))]
         except Fork as fork:
             return [
                 result
@@ -113,7 +114,9 @@ class Context:
         )
 
         def read(reader: Reader) -> Reading:
-            reader.bound = {show((atom,)): self.sheet.variable(show((atom,))) for atom in dummies}
+            reader.bound = {
+                show((atom,)): self.calculator.variable(show((atom,))) for atom in dummies
+            }
             sides = reader.value(left), reader.value(right)
             shapes = [vectors.shape(side, reader.graph) for side in sides]
             if shapes[0] != shapes[1] and 0 not in sides:

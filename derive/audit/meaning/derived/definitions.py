@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from sympy import Expr
 
-from derive.audit.latex import signs
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.fences import split
-from derive.audit.latex.functions import function_name
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.meaning import Reader
-from derive.audit.latex.reading import Context
-from derive.audit.latex.sheet import Local
-from derive.audit.latex.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.calculator import DocumentQuantity
+from derive.audit.meaning.derived.functions import function_name
+from derive.audit.meaning.derived.reader import Reader
+from derive.audit.meaning.derived.reading import Context
+from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core.variable import Var
 
 _COMMA = Atom("sign", ",")
@@ -43,7 +43,7 @@ def is_name(context: Context, row: Row) -> bool:
     # A declared function that has lost its accent or its index is a slip, and not a new one.
     kin = (replace(head, text=text) for text in (stem, *(f"{a}{{{stem}}}" for a in signs.ACCENTS)))
     taken = taken or any(
-        getattr(e.target, "parameters", ()) and not isinstance(e.target, Local)
+        getattr(e.target, "parameters", ()) and not isinstance(e.target, DocumentQuantity)
         for atom in kin
         for e in vocabulary.with_head(atom)
     )
@@ -74,7 +74,7 @@ def define(context: Context, left: Row, right: Row) -> None:
                 )
                 continue
             if not isinstance(target, Var) or match is None or match.entry.negative is not None:
-                target = reader.bound[show((atom,))] = context.sheet.variable(show((atom,)))
+                target = reader.bound[show((atom,))] = context.calculator.variable(show((atom,)))
             parameters.append(target)
             pattern.append(Atom("sign", f"#{len(parameters)}"))
         value = reader.value(right)
@@ -89,7 +89,9 @@ def define(context: Context, left: Row, right: Row) -> None:
                 raise Unreadable(
                     f"{show(left)} is not in the notation, and its argument is not used"
                 )
-        batches = [b for b in context.sheet.derivation.ranges if b.axis in reader.graph.axes(value)]
+        batches = [
+            b for b in context.calculator.derivation.ranges if b.axis in reader.graph.axes(value)
+        ]
         slots = {
             reader.free.get(b.axis, ""): slot for b, slot in zip(batches, INDEX_SLOTS, strict=False)
         }
@@ -108,7 +110,7 @@ def define(context: Context, left: Row, right: Row) -> None:
 
     for pattern, value, parameters in context.each(read):
         tex = re.sub("|".join(INDEX_SLOTS), "@", show(pattern))
-        context.vocabulary.add(pattern, context.sheet.local(tex, value, parameters))
+        context.vocabulary.add(pattern, context.calculator.local(tex, value, parameters))
 
 
 def _with_slots(atom: Atom, reader: Reader, slots: dict[str, str]) -> Atom:

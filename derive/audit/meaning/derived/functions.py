@@ -6,9 +6,9 @@ from collections.abc import Callable
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import limits
-from derive.audit.latex.atoms import Atom, show
-from derive.audit.latex.limits import Unreadable
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.syntax.atoms import Atom, show
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi, sigmoid
 from derive.oracle.special import FUNCTIONS as EVALUATED

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from derive.audit.latex.atoms import Atom, Row, build, show
-from derive.audit.latex.fences import fenced, split
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.tokens import Token, tokenise
+from derive.audit.limits import Unreadable
+from derive.audit.source.tokens import Token, tokenise
+from derive.audit.syntax.atoms import Atom, Row, build, show
+from derive.audit.syntax.fences import fenced, split
 from derive.core.indices import Range, Size
 from derive.core.record import Record
 from derive.core.symbols import Column, Index, Labels

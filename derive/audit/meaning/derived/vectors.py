@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex.limits import Unreadable
+from derive.audit.limits import Unreadable
 from derive.authoring.operators import dot
 from derive.core import nodes
 from derive.core.graph import Graph

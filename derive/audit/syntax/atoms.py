@@ -6,10 +6,11 @@ import itertools
 import re
 from dataclasses import dataclass, field, replace
 
-from derive.audit.latex import limits, signs
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.macros import SPACES, Stream
-from derive.audit.latex.tokens import Token
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.source import signs
+from derive.audit.source.macros import SPACES, Stream
+from derive.audit.source.tokens import Token
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,22 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.audit.latex import definitions, limits, signs
-from derive.audit.latex.atoms import Row, show
-from derive.audit.latex.conditions import Conditions, is_simple
-from derive.audit.latex.fences import fenced
-from derive.audit.latex.hints import Hints
-from derive.audit.latex.judge import Judge, Ruling, evidence
-from derive.audit.latex.limits import Unreadable, quietly
-from derive.audit.latex.prose import Item
-from derive.audit.latex.reading import Context, Reading
-from derive.audit.latex.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding
-from derive.audit.latex.scope import InClass
-from derive.audit.latex.sheet import Local, Sheet
-from derive.audit.latex.statements import Statement
-from derive.audit.latex.vocabulary import Vocabulary
+from derive.audit import limits
+from derive.audit.limits import Unreadable, quietly
+from derive.audit.meaning.derived import definitions
+from derive.audit.meaning.derived.calculator import Calculator, DocumentQuantity
+from derive.audit.meaning.derived.conditions import Conditions, is_simple
+from derive.audit.meaning.derived.reading import Context, Reading
+from derive.audit.meaning.derived.scope import InClass
+from derive.audit.meaning.derived.vocabulary import Vocabulary
+from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.fences import fenced
+from derive.audit.syntax.prose import Item
+from derive.audit.syntax.statements import Statement
+from derive.audit.verdict.derived.hints import Hints
+from derive.audit.verdict.derived.rulings import Referee, Ruling, evidence
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 from derive.core.indices import Size
@@ -35,10 +37,10 @@ _MARKED = (SKIPPED, "marked derive: skip")
 
 class Auditor:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        sheet = Sheet(vocabulary.derivation)
-        self.context, self.graph = Context(vocabulary, sheet), sheet.graph
-        self.judge, self.conditions = Judge(sheet), Conditions(self.context)
-        self.hints = Hints(self.context, self.judge.trials, self.judge.prover)
+        calculator = Calculator(vocabulary.derivation)
+        self.context, self.graph = Context(vocabulary, calculator), calculator.graph
+        self.referee, self.conditions = Referee(calculator), Conditions(self.context)
+        self.hints = Hints(self.context, self.referee.trials, self.referee.prover)
         self._defined: set[Item] = set()
 
     def findings(self, items: list[Item]) -> Iterator[Finding]:
@@ -140,7 +142,7 @@ class Auditor:
         ):
             return _CONDITION
         if item not in self._defined:
-            anew = isinstance(target, Local) and item.is_defining
+            anew = isinstance(target, DocumentQuantity) and item.is_defining
             if not (anew or self._is_definition(statement)):
                 return None
             definitions.define(self.context, left, right)
@@ -160,20 +162,20 @@ class Auditor:
 
     def _rule(self, item: Item, reading: Reading) -> Ruling:
         """As it stands, and failing that, under the conditions that the prose has stated."""
-        ruling = self.judge.rule(reading)
+        ruling = self.referee.rule(reading)
         if not ruling.holds and (stated := self.conditions.in_class(item, reading)) is not reading:
-            ruling = self.judge.rule(reading := stated)
+            ruling = self.referee.rule(reading := stated)
         if (
             not ruling.holds
             and (stated := self.conditions.with_values(item, reading)) is not reading
         ):
             with contextlib.suppress(Unreadable):
-                ruling = self.judge.rule(stated)
+                ruling = self.referee.rule(stated)
         labels = self.conditions.labels(reading)
         for value in (1, -1) if len(labels) == 1 else ():
             own = self._in_class(reading, labels[0], value)
-            if not ruling.holds and self.judge.is_for_one_class(own):
-                ruling = self.judge.rule(own)
+            if not ruling.holds and self.referee.is_for_one_class(own):
+                ruling = self.referee.rule(own)
         return ruling
 
     def _in_class(self, reading: Reading, labels: Labels, value: int) -> Reading:
@@ -185,7 +187,7 @@ class Auditor:
         assert sample is not None
         if reading.doubts:
             raise Unreadable(reading.doubts[0])
-        if reading.relation != "=" and self.judge.holds_somewhere(reading):
+        if reading.relation != "=" and self.referee.holds_somewhere(reading):
             return _CONDITION
         if len(statement.relations) == 1 and self.conditions.is_condition(
             item, reading, statement.link(k)[1]
@@ -213,7 +215,7 @@ class Auditor:
                 cause is None
                 and k == 0
                 and item.is_defining
-                and _is_auxiliary(reading.left, self.context.sheet.derivation)
+                and _is_auxiliary(reading.left, self.context.calculator.derivation)
             ):
                 left, right = statement.link(0)
                 definitions.define(self.context, left, right)
@@ -228,7 +230,7 @@ class Auditor:
 
 def _is_auxiliary(var: sp.Expr, derivation: Record) -> bool:
     """A letter that the derivation uses as a mere abbreviation, which an author may use too."""
-    if not isinstance(var, Quantity) or isinstance(var, Local):
+    if not isinstance(var, Quantity) or isinstance(var, DocumentQuantity):
         return False
     exported = any(var in export.results for export in derivation.exports.values())
     return len(var.name) == 1 and not (var.tex or var.label or var.note or exported)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from derive.audit.latex import limits, signs
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.scan import Span
-from derive.audit.latex.statements import CONDITION_WORDS, Statement, is_empty, statements
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.source import signs
+from derive.audit.source.scanner import Span
+from derive.audit.syntax.statements import CONDITION_WORDS, Statement, is_empty, statements
 from derive.core.deadline import OutOfTime, deadline
 
 

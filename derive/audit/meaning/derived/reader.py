@@ -9,14 +9,15 @@ import sympy as sp
 from lark import Tree
 from sympy import Expr
 
-from derive.audit.latex import functions, operators, signs, vectors
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.ellipsis import without_ellipsis
-from derive.audit.latex.fences import split
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.parse import Lexeme, parse
-from derive.audit.latex.scope import InClass, Scope, as_relation, key_of
-from derive.audit.latex.vocabulary import Match
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import functions, operators, vectors
+from derive.audit.meaning.derived.ellipsis import without_ellipsis
+from derive.audit.meaning.derived.lexing import Lexeme, parse
+from derive.audit.meaning.derived.scope import InClass, Scope, as_relation, key_of
+from derive.audit.meaning.derived.vocabulary import Match
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core import nodes
 from derive.core.indices import Range
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
@@ -178,7 +179,7 @@ class Reader(Scope):
             return self._cases(atom.parts)
         if atom.kind == "name" and atom.text in _CONSTANTS:
             return _CONSTANTS[atom.text]
-        derivation = self.sheet.derivation
+        derivation = self.calculator.derivation
         for grid in derivation.ranges:
             letters = {s.letter for s in self.sums if s.axis == grid.axis} | {
                 self.free.get(grid.axis, grid.axis.letter)
@@ -292,7 +293,7 @@ class Reader(Scope):
         plain = replace(head, sup=None)
         if show(head.sup).strip("'"):
             return self._raised(functions.apply(plain, arguments) / divisor, head.sup)
-        var = self.sheet.variable("t")
+        var = self.calculator.variable("t")
         return self._primed(
             functions.apply(plain, [var, *arguments[1:]]) / divisor, var, arguments[0], head.sup
         )

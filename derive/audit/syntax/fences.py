@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from derive.audit.latex import limits, signs
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.limits import Unreadable
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row, show
 
 _BARS = {r"\lvert": "|", r"\lVert": r"\|"}
 _CLOSING_BARS = {r"\rvert": "|", r"\rVert": r"\|"}

@@ -8,8 +8,8 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex.reading import Reading
-from derive.audit.latex.sheet import Sheet
+from derive.audit.meaning.derived.calculator import Calculator
+from derive.audit.meaning.derived.reading import Reading
 from derive.core.symbols import Index, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.frame import Place
@@ -44,9 +44,9 @@ class Outcome:
 
 
 class Trials:
-    def __init__(self, sheet: Sheet) -> None:
-        self.graph = sheet.graph
-        self.oracle = Oracle(sheet.result)
+    def __init__(self, calculator: Calculator) -> None:
+        self.graph = calculator.graph
+        self.oracle = Oracle(calculator.result)
 
     def symbols(self, reading: Reading) -> list[Var]:
         reach = self.graph.reach(sp.Tuple(*reading.sides, reading.region))

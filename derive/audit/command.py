@@ -6,14 +6,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from derive.audit.latex.atoms import Row
-from derive.audit.latex.auditor import Auditor
-from derive.audit.latex.fences import fenced
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.prose import Item, items
-from derive.audit.latex.report import SKIPPED, Finding, Report
-from derive.audit.latex.scan import Scanner
-from derive.audit.latex.vocabulary import Vocabulary
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.vocabulary import Vocabulary
+from derive.audit.report import SKIPPED, Finding, Report
+from derive.audit.source.scanner import Scanner
+from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.fences import fenced
+from derive.audit.syntax.prose import Item, items
+from derive.audit.verdict.derived.auditor import Auditor
 from derive.authoring.loading import built_in, load
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from derive.audit.latex.atoms import Atom, Row
-from derive.audit.latex.fences import split
+from derive.audit.syntax.atoms import Atom, Row
+from derive.audit.syntax.fences import split
 
 
 def without_ellipsis(row: Row) -> Row:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.audit.latex import limits
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.proofs import Footing, Prover
-from derive.audit.latex.reading import Reading
-from derive.audit.latex.sheet import Sheet
-from derive.audit.latex.trials import Outcome, Sample, Trials
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.calculator import Calculator
+from derive.audit.meaning.derived.reading import Reading
+from derive.audit.verdict.derived.proofs import Footing, Prover
+from derive.audit.verdict.derived.trials import Outcome, Sample, Trials
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
@@ -36,9 +36,13 @@ class Ruling:
         return self.counterexample is None
 
 
-class Judge:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet, self.trials, self.prover = sheet, Trials(sheet), Prover(sheet)
+class Referee:
+    def __init__(self, calculator: Calculator) -> None:
+        self.calculator, self.trials, self.prover = (
+            calculator,
+            Trials(calculator),
+            Prover(calculator),
+        )
 
     def rule(self, reading: Reading) -> Ruling:
         """Raises Unreadable where there is neither a counterexample nor enough evidence."""
@@ -109,12 +113,12 @@ class Judge:
         )
         if slope is None:
             return False
-        of = self.sheet.carried_out(slope.args[0])
-        for quantity in self.sheet.derivation.equations:
+        of = self.calculator.carried_out(slope.args[0])
+        for quantity in self.calculator.derivation.equations:
             if isinstance(quantity, Quantity) and quantity.within is reading.within:
                 own = quantity.definition
                 if own.args[1:] == slope.args[1:] and self._is_same(
-                    self.sheet.carried_out(own.args[0]), of
+                    self.calculator.carried_out(own.args[0]), of
                 ):
                     return True
         others = Reading(slope, sp.S.Zero, classes=((labels, -value),))

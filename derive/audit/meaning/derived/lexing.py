@@ -8,11 +8,11 @@ from typing import Any
 from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedInput
 
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.fences import split
-from derive.audit.latex.functions import function_name
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.vocabulary import Match, Vocabulary
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.functions import function_name
+from derive.audit.meaning.derived.vocabulary import Match, Vocabulary
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core.variable import Var
 
 INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}")

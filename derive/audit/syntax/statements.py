@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from derive.audit.latex import signs
-from derive.audit.latex.atoms import Atom, Row, build
-from derive.audit.latex.fences import fenced, split, unpunctuated
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.scan import Span
+from derive.audit.limits import Unreadable
+from derive.audit.source import signs
+from derive.audit.source.scanner import Span
+from derive.audit.syntax.atoms import Atom, Row, build
+from derive.audit.syntax.fences import fenced, split, unpunctuated
 
 CONDITION_WORDS = r"if|iff|for|for all|for each|for every|when|whenever|at|given|provided|case"
 _JOINING_WORDS = (

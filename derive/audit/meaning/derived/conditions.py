@@ -6,12 +6,12 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import prose
-from derive.audit.latex.atoms import Row, show
-from derive.audit.latex.limits import quietly
-from derive.audit.latex.prose import Item
-from derive.audit.latex.reading import Context, Reading
-from derive.audit.latex.scope import InClass
+from derive.audit.limits import quietly
+from derive.audit.meaning.derived.reading import Context, Reading
+from derive.audit.meaning.derived.scope import InClass
+from derive.audit.syntax import prose
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.prose import Item
 from derive.core import nodes
 from derive.core.indices import Size
 from derive.core.symbols import Labels, Quantity
@@ -34,7 +34,7 @@ class Fact:
 
 class Conditions:
     def __init__(self, context: Context) -> None:
-        self.context, self.graph = context, context.sheet.graph
+        self.context, self.graph = context, context.calculator.graph
         self._facts: list[Fact] = []  # of this passage
         self._meanings: dict[Var, Fact] = {}  # as in s = w^T x, which holds from there on
         self._class: Fact | None = None
@@ -107,7 +107,7 @@ class Conditions:
             if not settled and subject.free_symbols & reach:
                 reading = reading.under(fact.condition, fact.text)
         # A formula may have a grid's usual size written into it.
-        for grid in self.context.sheet.derivation.ranges:
+        for grid in self.context.calculator.derivation.ranges:
             size = grid.points
             if (
                 size is not None

@@ -10,12 +10,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex import signs
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.fences import split
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.sheet import Sheet
-from derive.audit.latex.vocabulary import (
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.calculator import Calculator
+from derive.audit.meaning.derived.vocabulary import (
     CLASS_LETTERS,
     INDEX_SLOTS,
     Match,
@@ -23,6 +20,9 @@ from derive.audit.latex.vocabulary import (
     is_index,
     row_of,
 )
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.fences import split
 from derive.core import nodes
 from derive.core.indices import FEATURES, Axis, Range
 from derive.core.symbols import Index, Labels
@@ -57,8 +57,10 @@ class Summation:
 
 
 class Scope:
-    def __init__(self, vocabulary: Vocabulary, sheet: Sheet, choices: Mapping[str, Any]) -> None:
-        self.vocabulary, self.sheet, self.graph = vocabulary, sheet, sheet.graph
+    def __init__(
+        self, vocabulary: Vocabulary, calculator: Calculator, choices: Mapping[str, Any]
+    ) -> None:
+        self.vocabulary, self.calculator, self.graph = vocabulary, calculator, calculator.graph
         self.choices = dict(choices)
         self.bound: dict[str, Expr] = {}
         self.twins: dict[Expr, Var] = {}  # the declared symbol that a bound variable hides
@@ -145,7 +147,7 @@ class Scope:
             return expr
         if FEATURES in self.graph.axes(expr) or isinstance(expr, nodes.At):
             raise Unreadable(f"{name} is in a sum over {sums[-1].letter}, but has another index")
-        stand_in = self.sheet.variable(name)
+        stand_in = self.calculator.variable(name)
         sums[owner + 1].outer[stand_in] = expr
         return stand_in
 

@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from derive.audit.latex import limits, signs
-from derive.audit.latex.macros import SPACES, Macros, Stream, joined
-from derive.audit.latex.tokens import PARAGRAPH, Token, prepare, read
+from derive.audit import limits
+from derive.audit.source import signs
+from derive.audit.source.macros import SPACES, Macros, Stream, joined
+from derive.audit.source.tokens import PARAGRAPH, Token, prepare, read
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 

@@ -9,11 +9,11 @@ import sympy as sp
 from mpmath import mp
 from sympy import Expr
 
-from derive.audit.latex.atoms import Atom, Row, show
-from derive.audit.latex.limits import Unreadable
-from derive.audit.latex.proofs import Prover
-from derive.audit.latex.reading import Context, Reading
-from derive.audit.latex.trials import Sample, Trials
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.reading import Context, Reading
+from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.verdict.derived.proofs import Prover
+from derive.audit.verdict.derived.trials import Sample, Trials
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
 from derive.core.indices import FEATURES, FEATURES_T, Size
@@ -32,7 +32,7 @@ _CLASS_SWAPS = {"0": "1", "1": "0", "-1": "+1", "+1": "-1"}
 class Hints:
     def __init__(self, context: Context, trials: Trials, prover: Prover) -> None:
         self.context, self.trials, self.prover = context, trials, prover
-        self.sheet, self.notation = context.sheet, context.vocabulary.notation
+        self.calculator, self.notation = context.calculator, context.vocabulary.notation
         self._written = context.vocabulary.written
 
     def tex(self, expr: Expr) -> str:
@@ -51,7 +51,7 @@ class Hints:
             for var, value in sample.point.items()
             if not isinstance(var, Size)
         ]
-        letters = {batch.axis: batch.axis.letter for batch in self.sheet.derivation.ranges}
+        letters = {batch.axis: batch.axis.letter for batch in self.calculator.derivation.ranges}
         letters |= {FEATURES: "row", FEATURES_T: "column"}
         parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
         given = reading.described()
@@ -108,7 +108,7 @@ class Hints:
         return self._symbolic_factor(reading, defined)
 
     def _symbolic_factor(self, reading: Reading, samples: list[Sample]) -> str | None:
-        graph = self.sheet.graph
+        graph = self.calculator.graph
         reach = graph.reach(sp.Tuple(*reading.sides))
         known = [
             v
@@ -149,13 +149,13 @@ class Hints:
         return None
 
     def _derived(self, side: Expr, reading: Reading) -> Expr | None:
-        sheet = self.sheet
+        calculator = self.calculator
         name = side.base if side.is_Pow else side.args[0] if isinstance(side, nodes.At) else side
         if not isinstance(name, Quantity | nodes.Slope | sp.Integral | sp.Limit):
             return None
-        form = sheet.carried_out(side)
+        form = calculator.carried_out(side)
         if form is not None and isinstance(name, Quantity) and form.has(name):
-            form = form.xreplace({name: sheet.result(name)})
+            form = form.xreplace({name: calculator.result(name)})
         for _ in range(4):
             if (
                 form is None
@@ -166,14 +166,16 @@ class Hints:
             form = step[0]
         if form is None or form.has(nodes.Root):
             return None
-        for quantity in sheet.derivation.equations:
+        for quantity in calculator.derivation.equations:
             if (
                 isinstance(quantity, Quantity)
                 and quantity.layout is not None
                 and _is_like(quantity, side)
             ):
-                layout = sheet.carried_out(quantity.layout)
-                if layout is not None and proves(sheet.graph, layout, form, within=reading.within):
+                layout = calculator.carried_out(quantity.layout)
+                if layout is not None and proves(
+                    calculator.graph, layout, form, within=reading.within
+                ):
                     form = quantity.layout
                     break
         for labels, value in reading.classes:

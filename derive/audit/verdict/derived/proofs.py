@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr
 
-from derive.audit.latex.reading import Reading
-from derive.audit.latex.sheet import Local, Sheet
+from derive.audit.meaning.derived.calculator import Calculator, DocumentQuantity
+from derive.audit.meaning.derived.reading import Reading
 from derive.calculus.rewriting import unfold
 from derive.calculus.work import Work
 from derive.core.entries import Claim, Equation
@@ -35,8 +35,8 @@ class Footing:
 
 
 class Prover:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet, self.graph = sheet, sheet.graph
+    def __init__(self, calculator: Calculator) -> None:
+        self.calculator, self.graph = calculator, calculator.graph
         self._footings: dict[Equation, Footing] = {}
         self._steps: dict[Expr, tuple[Expr, Equation] | None] = {}
         self._verifier: Verifier | None = None
@@ -49,12 +49,12 @@ class Prover:
         return found
 
     def _footing(self, equation: Equation) -> Footing:
-        if isinstance(equation, Local):
+        if isinstance(equation, DocumentQuantity):
             return self.footing(equation.definition)
         if equation not in self._footings:
-            work = self.sheet.work(equation)
+            work = self.calculator.work(equation)
             parts = (
-                self.sheet.sides(equation)
+                self.calculator.sides(equation)
                 if isinstance(equation, Claim)
                 else (equation.definition,)
             )
@@ -69,7 +69,7 @@ class Prover:
         return self._footings[equation]
 
     def _examine(self, equation: Equation) -> Footing:
-        self._verifier = self._verifier or Verifier(self.sheet.derivation)
+        self._verifier = self._verifier or Verifier(self.calculator.derivation)
         evidence = self._verifier.evidence(equation)
         if not evidence.holds:
             return Footing(broken=equation.name)
@@ -93,7 +93,7 @@ class Prover:
 
     def prove(self, reading: Reading) -> Footing | None:
         work = Work()
-        left, right = (self.sheet.carried_out(side, work) for side in reading.sides)
+        left, right = (self.calculator.carried_out(side, work) for side in reading.sides)
         lemmas = self._discharge(work)
         if left is None or right is None or lemmas is None:
             return None
@@ -123,7 +123,7 @@ class Prover:
 
     def integrate(self, expr: Expr) -> tuple[Expr, Equation] | None:
         """`expr` with an integral in it carried one step on, as the derivation has done."""
-        names = {q: self.sheet.result(q) for q in expr.atoms(Quantity)}
+        names = {q: self.calculator.result(q) for q in expr.atoms(Quantity)}
         expr = expr.xreplace({q: form for q, form in names.items() if form.has(sp.Integral)})
         for part in dict.fromkeys([*sp.ordered(expr.atoms(sp.Integral)), expr]):
             if part not in self._steps:
@@ -133,7 +133,7 @@ class Prover:
         return None
 
     def _steps_from(self, part: Expr) -> Iterator[tuple[Expr, Equation]]:
-        derivation, inputs = self.sheet.derivation, set(self.graph.inputs(part))
+        derivation, inputs = self.calculator.derivation, set(self.graph.inputs(part))
         for equation in derivation.equations if part.has(sp.Integral) else ():
             stated = equation.left if isinstance(equation, Claim) else equation.definition
             if not equation.steps or not inputs <= derivation.graph.reach(stated):
@@ -148,9 +148,11 @@ class Prover:
         if isinstance(equation, Claim):
             if equation.relation != "=" or not equation.left.has(sp.Integral):
                 return []
-            start, end = (self.sheet.carried_out(side) for side in self.sheet.sides(equation))
+            start, end = (
+                self.calculator.carried_out(side) for side in self.calculator.sides(equation)
+            )
             return [] if start is None or end is None else [(start, end)]
-        *forms, last = [form for _, form in self.sheet.work(equation).steps] or [sp.S.Zero]
+        *forms, last = [form for _, form in self.calculator.work(equation).steps] or [sp.S.Zero]
         return [(form, last) for form in forms]
 
 

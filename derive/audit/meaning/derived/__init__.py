@@ -1,0 +1,1 @@
+"""Reads a document in a derivation's symbols."""

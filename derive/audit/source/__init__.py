@@ -1,0 +1,1 @@
+"""From files to spans of mathematics: containers, TeX tokens and macros."""

@@ -1,0 +1,1 @@
+"""From spans to statements and trees, with no knowledge of what a letter means."""

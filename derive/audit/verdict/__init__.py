@@ -1,0 +1,1 @@
+"""Decides whether a relation holds, and says why."""

@@ -1,0 +1,1 @@
+"""Judges a document against a derivation."""
