@@ -52,7 +52,7 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
 
 
 def _require_real_unknown(function: Expr, unknown: Var, work: Work) -> None:
-    if unknown.is_integer:
+    if unknown.is_whole:
         raise Stuck(f"{unknown} is a whole number, so a slope says nothing about it")
     require_continuous(function, unknown, work)
 

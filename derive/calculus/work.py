@@ -8,7 +8,7 @@ from sympy import Expr, Rel, S
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
 from derive.core.symbols import bounds
-from derive.core.variable import Var
+from derive.core.variable import Var, is_whole
 
 
 class Stuck(Exception):
@@ -66,5 +66,5 @@ class Work:
                 if value.is_number and end.is_number and not Rel(value, end, relation):
                     raise DerivationError(f"{value} is outside the domain of '{var}'")
                 self.require(reason, value, end, relation)
-        if var.is_integer and not value.is_integer:
+        if var.is_whole and not is_whole(value):
             raise Stuck(f"{var} is a whole number, and {value} may not be")

@@ -91,7 +91,7 @@ def _ordinary(symbols: list[Var]) -> Iterator[Point]:
     base = ordinary_point(symbols, 0)
     for var, value in base.items():
         changes: list[Any] = []
-        if isinstance(var, Labels) or var.is_integer:
+        if isinstance(var, Labels) or var.is_whole:
             continue
         if isinstance(var, Given) and var.domain == S.Reals:
             changes = [-7.3, -0.4, 0.3, 6.1]

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from sympy import S
+
 from derive.core.variable import Var
 
 _serials = itertools.count()
@@ -16,6 +18,7 @@ Conditions = tuple[tuple[Var, int], ...]  # labels, and the value that each must
 class Size(Var):
     """The number of members of a range."""
 
+    domain = S.Naturals
     range: Range
 
 
@@ -96,7 +99,7 @@ class Range:
         self.parts: dict[Conditions, Range] = {}
         path = "".join(f"[{y.name}={value:+}]" for y, value in conditions)
         # What stands for this range in a reduction. On a twin it is not for arithmetic.
-        self.marker = Size(f"|{axis!r}{path}|", positive=True, integer=True)
+        self.marker = Size(f"|{axis!r}{path}|", positive=True)
         self.marker.range, self.marker.owner = self, axis.owner
         self.size: Size = self.marker if axis.base is axis else self.on(axis.base).marker
 

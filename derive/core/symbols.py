@@ -12,7 +12,7 @@ from sympy.utilities.iterables import NotIterable
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range
 from derive.core.nodes import At, Cases, Iverson, Read
-from derive.core.variable import Var
+from derive.core.variable import WHOLE_DOMAINS, Var
 
 
 class Indexed(Var, NotIterable):
@@ -139,8 +139,8 @@ def label_value(value: Any) -> int:
 
 
 def assumptions_of(domain: sp.Set) -> dict[str, bool]:
-    """What SymPy may assume of a member of `domain`."""
-    facts = {"integer": True} if domain in (S.Naturals, S.Naturals0, S.Integers) else {}
+    """What SymPy may assume of a member of `domain`: its sign, and nothing else."""
+    facts = {}
     low, high, low_open, high_open = bounds(domain)
     if low.is_extended_nonnegative:
         facts["positive" if low_open or low.is_positive else "nonnegative"] = True
@@ -153,7 +153,7 @@ def bounds(domain: sp.Set) -> tuple[Expr, Expr, bool, bool]:
     """A domain's two ends, and whether each is left out."""
     if isinstance(domain, sp.Interval):
         return domain.start, domain.end, bool(domain.left_open), bool(domain.right_open)
-    if domain in (S.Naturals, S.Naturals0, S.Integers):
+    if domain in WHOLE_DOMAINS:
         return domain.inf, S.Infinity, domain == S.Integers, True
     raise DerivationError(
         f"a domain must be an Interval, Reals, Integers, Naturals or Naturals0, not {domain}"

@@ -10,6 +10,8 @@ from sympy import S
 
 _serials = itertools.count()
 
+WHOLE_DOMAINS = (S.Naturals, S.Naturals0, S.Integers)
+
 
 @dataclass(frozen=True, eq=False)
 class Owner:
@@ -42,6 +44,14 @@ class Var(sp.Symbol):
     order: tuple[Any, ...] = ()
 
     @property
+    def is_whole(self) -> bool:
+        """Whether its domain holds whole numbers only.
+
+        SymPy is never told: for positive integers it finds that 1/(n + m) > 1/100.
+        """
+        return self.domain in WHOLE_DOMAINS
+
+    @property
     def dimensions(self) -> tuple[Any, ...]:
         """Its axes, in the order of an array's dimensions."""
         return self.order or tuple(sorted(self.axes))
@@ -51,3 +61,14 @@ class Var(sp.Symbol):
 
     def _repr_latex_(self) -> str:
         return self.owner.typeset(self)
+
+
+def is_whole(expr: sp.Expr) -> bool:
+    """Whether a formula's shape shows it to be a whole number."""
+    if isinstance(expr, Var):
+        return expr.is_whole
+    if isinstance(expr, sp.Add | sp.Mul | sp.Max | sp.Min | sp.Abs):
+        return all(map(is_whole, expr.args))
+    if isinstance(expr, sp.Pow):
+        return all(map(is_whole, expr.args)) and bool(expr.exp.is_nonnegative or expr.base == -1)
+    return isinstance(expr, sp.Integer | sp.floor | sp.ceiling | sp.sign)

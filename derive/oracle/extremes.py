@@ -36,7 +36,7 @@ def extreme_points(symbols: Iterable[Var]) -> Iterator[tuple[str, dict[Var, Any]
             changes = ((f"is scaled by {k}", tuple(k * x for x in value)) for k in (0, 40, 800))
         elif type(var) is Column:
             changes = ((f"holds {x:.17g}", (x, *value[1:])) for x in _edges(var, base))
-        elif isinstance(var, Given) and not var.is_integer:
+        elif isinstance(var, Given) and not var.is_whole:
             changes = ((f"is {x!r}", x) for x in _edges(var, base))
         else:
             continue

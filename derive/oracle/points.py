@@ -127,7 +127,7 @@ def ends(var: Var, point: Point) -> tuple[float, float]:
 def _draw(var: Var, point: Point, rng: random.Random) -> float:
     low, high = ends(var, point)
     share = 0.06 + 0.8 * rng.random()
-    if var.is_integer:
+    if var.is_whole:
         return max(low, -3) + 2 + int(4 * share)
     if math.isinf(low) and math.isinf(high):
         return _real(rng, 2.3)
@@ -145,7 +145,7 @@ def allows(var: Var, value: float, point: Point) -> bool:
     low, high = ends(var, point)
     _, _, low_open, high_open = bounds(var.domain)
     on_edge = (low_open and value == low) or (high_open and value == high)
-    whole = not var.is_integer or float(value).is_integer()
+    whole = not var.is_whole or float(value).is_integer()
     return math.isfinite(value) and low <= value <= high and whole and not on_edge
 
 
@@ -185,5 +185,5 @@ def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator
             if isinstance(var, Labels | Choice | Size | Vector):
                 continue
             moved = with_first(value, target)
-            if not var.is_integer and is_valid(point := {**base, var: moved}):
+            if not var.is_whole and is_valid(point := {**base, var: moved}):
                 yield point

@@ -98,7 +98,7 @@ class Expected:
 
 
 def _nudged(var: Var, value: Any, point: Point, rng: random.Random) -> Any:
-    if isinstance(var, Labels | Choice | Size) or var.is_integer:
+    if isinstance(var, Labels | Choice | Size) or var.is_whole:
         return value
     if isinstance(value, tuple):
         return tuple(_nudged(var, entry, point, rng) for entry in value)

@@ -27,7 +27,7 @@ def arguments_at(export: Export, point: Point) -> dict[str, Any]:
             array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else np.float64)
             arguments[var.name] = array > 0 if isinstance(var, Labels) else array
         elif var in point:
-            arguments[var.name] = int(point[var]) if var.is_integer else float(point[var])
+            arguments[var.name] = int(point[var]) if var.is_whole else float(point[var])
     return arguments
 
 

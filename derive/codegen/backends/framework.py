@@ -49,7 +49,7 @@ class Framework(Target):
     def kind(self, var: Var, elementwise: bool) -> str:
         if var.axes or elementwise:
             return "_Classes" if isinstance(var, Labels) else "_Values"
-        return "int" if var.is_integer else "float"
+        return "int" if var.is_whole else "float"
 
     def row(self, program: Program, programs: Sequence[Program]) -> str:
         """The statement that enters a function in the table."""

@@ -39,7 +39,7 @@ def argument_checks(export: Export, elementwise: bool, scanned: Collection[Var])
         elif isinstance(var, Vector):
             function = "_rows" if var.range else "_vector"
         else:
-            function = "_whole_number" if var.is_integer else "_array" if elementwise else "_number"
+            function = "_whole_number" if var.is_whole else "_array" if elementwise else "_number"
         checks.append(Assign((var,), call(function, var.name, var, **options)))
         for axis in sorted(var.axes, reverse=True):
             other = first.setdefault(axis, var)

@@ -90,7 +90,7 @@ class Lowering:
         elementwise = bool(export.arguments) and not any(a.axes for a in export.arguments)
         elementwise &= all(
             isinstance(step, Assign) and not step.value.has(Call) for step in steps
-        ) and not any(argument.is_integer for argument in export.arguments)
+        ) and not any(argument.is_whole for argument in export.arguments)
         scalar = Shape.ELEMENTWISE if elementwise else Shape.SCALAR
         shapes = tuple(Shape.ARRAY if result.axes else scalar for result in export.results)
         checks = argument_checks(export, elementwise, _scanned(steps))

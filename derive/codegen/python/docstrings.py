@@ -81,6 +81,6 @@ def _domain(var: Var) -> str:
         return "Finite, of shape (n, d)." if var.range else "Finite, of shape (d,)."
     interval = interval_text(var.domain)
     where = "Finite" if interval == "(-inf, inf)" else f"In {interval}"
-    if var.is_integer:
+    if var.is_whole:
         where = f"A whole number in {interval}"
     return f"{where}, of shape (n,) or (n, 1)." if isinstance(var, Column) else f"{where}."

@@ -128,8 +128,8 @@ def _record_name(name: str, exports: list[str]) -> str:
 
 
 def _parameter(var: Var, target: Target, elementwise: bool) -> str:
-    kind = "int" if var.is_integer and not var.axes else target.scalar_type
+    kind = "int" if var.is_whole and not var.axes else target.scalar_type
     text = f"{var.name}: {target.array_type if var.axes or elementwise else kind}"
     if isinstance(var, Given) and var.default is not None:
-        text += f" = {int(var.default) if var.is_integer else float(var.default)!r}"
+        text += f" = {int(var.default) if var.is_whole else float(var.default)!r}"
     return text
