@@ -29,7 +29,7 @@ class Display:
 
     def _mathematics(self, item: Any) -> str:
         if not isinstance(item, Quantity | Claim):
-            return plain(Printer(Notation())(item))
+            return plain(Printer.of(self._record(), Notation(), [item])(item))
         if self._sheet is None or item not in self._sheet.derivation.equations:
             self._sheet = Worksheet(self._record())
         text = typeset(self._sheet, item, Notation()).replace("{split}", "{aligned}")

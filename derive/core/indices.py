@@ -50,9 +50,9 @@ class Axis:
         self.of_samples = of_samples  # a batch or a grid
         self.points = points  # a grid's size
         self.labels: list[Var] = []
-        self._twins: list[Axis] = []
+        self.twins: list[Axis] = []
         self._rank = (not of_samples, next(_serials))
-        self.position = Position(letter or f"{self.base.letter}{len(self.base._twins) + 2}")
+        self.position = Position(letter or f"{self.base.letter}{len(self.base.twins) + 2}")
         self.position.axis, self.position.axes = self, frozenset({self})
         self.position.owner = owner
         self.whole = Range(self)
@@ -70,13 +70,13 @@ class Axis:
             points=base.points,
             base=base,
         )
-        base._twins.append(twin)
+        base.twins.append(twin)
         return twin
 
     def family(self) -> Iterator[Axis]:
         """The base, the declared twins, and then as many more as are asked for."""
         yield self.base
-        twins = self.base._twins
+        twins = self.base.twins
         for count in itertools.count():
             yield twins[count] if count < len(twins) else self.twin()
 

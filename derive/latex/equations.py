@@ -55,9 +55,7 @@ def _is_worth_showing(quantity: Quantity, final: Expr) -> bool:
 def typeset(sheet: Worksheet, equation: Equation, notation: Notation) -> str:
     """The equation's mathematics, broken to fit a line, without an environment around it."""
     parts = sides(sheet, equation)
-    axes = sheet.graph.axes(sp.Tuple(*parts))
-    free = frozenset(b.axis.letter for b in sheet.derivation.ranges if b.axis in axes)
-    printer = Printer(notation, room=ROOM - 1.5, taken=free)
+    printer = replace(Printer.of(sheet.derivation, notation, parts), room=ROOM - 1.5)
     relation = RELATIONS[equation.relation] if isinstance(equation, Claim) else "="
     texts = [printer(part) for part in parts]
     if isinstance(equation, Quantity):
@@ -90,6 +88,6 @@ def _condition(equation: Equation, printer: Printer) -> str:
         claim: Claim = equation
         word, tests = "at", [printer.assignment(var, x, "=") for var, x in claim.at.items()]
     else:
-        conditions = equation.within.conditions if equation.within else ()
-        word, tests = "if", [printer.condition(*pair) for pair in conditions]
+        members = sp.Mul.make_args(nodes.membership(equation.within)) if equation.within else ()
+        word, tests = "if", [printer.condition(*test.args) for test in members if test != 1]
     return rf" \quad \text{{{word} }} " + r",\ ".join(tests) if tests else ""

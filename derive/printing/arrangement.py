@@ -7,20 +7,25 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.core import nodes
-from derive.core.indices import FEATURES, Size
+from derive.core.indices import Axis, Position, Size
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import phi
+from derive.printing.letters import free_axes, is_hidden
 
 
 def _seniority(expr: Expr) -> tuple[Any, ...]:
     """Per-sample things after scalars, and otherwise the order of declaration."""
-    symbols = expr.atoms(Var)
+    symbols = [v for v in expr.atoms(Var) if v.owner or not isinstance(v, Size | Position)]
     return any(var.axes for var in symbols), sorted(var.serial for var in symbols), str(expr)
 
 
 def _bulk(expr: Expr) -> int:
     is_name = isinstance(expr, nodes.Node) and isinstance(expr.args[0], Str)  # a runtime call
+    if isinstance(expr, nodes.Read):
+        return _bulk(expr.args[0])
+    if is_dot(expr):
+        return _bulk(expr.body)
     return 1 if is_name else 1 + sum(map(_bulk, expr.args))
 
 
@@ -36,15 +41,37 @@ def ordered_terms(expr: Expr) -> list[Expr]:
     return [terms.pop(lead), *terms]
 
 
+def is_dot(expr: Expr) -> bool:
+    """Whether it is a sum over the hidden axis of `dot`."""
+    return isinstance(expr, nodes.Reduction) and is_hidden(expr.range.axis)
+
+
+def vectors_of(body: Expr, axis: Axis) -> tuple[list[Expr], list[Expr]]:
+    """A product's factors that do not vary along `axis`, and those that do, weights first."""
+    scalars, vectors = [], []
+    for factor in sp.Mul.make_args(body):
+        if axis not in free_axes(factor):
+            scalars.append(factor)
+        else:
+            vectors += [factor.base] * 2 if factor.is_Pow and factor.exp == 2 else [factor]
+    return scalars, sorted(vectors, key=lambda v: (len(free_axes(v)), _bulk(v), str(v)))
+
+
 def _rank(factor: Expr) -> int:
     base = factor.base if factor.is_Pow else factor
     if factor.is_Rational:
         return 0
+    if isinstance(base, nodes.Read):
+        return 9 if any(map(is_hidden, base.moves)) else _rank(base.args[0])
+    if is_dot(base):
+        return 5
+    if isinstance(base, nodes.Delta):
+        return 9 if any(map(is_hidden, free_axes(base))) else 1
     if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Limit):
         return 10
     if isinstance(base, nodes.Transposed):
         return 9
-    if isinstance(base, Var) and FEATURES in base.axes:
+    if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8
     is_slope = isinstance(base, Quantity) and isinstance(base.definition, nodes.Slope)
     if isinstance(base, nodes.Slope) or (is_slope and not base.tex):

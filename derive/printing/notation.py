@@ -6,20 +6,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from derive.core.entries import Equation
-from derive.core.indices import Range, Size
+from derive.core.indices import Axis, Range, Size
 from derive.core.nodes import Slope
+from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
+from derive.printing.letters import Letters
 from derive.printing.tex_text import escape, greek_command
 
 
 @dataclass(frozen=True)
 class Notation:
-    """Replacements by name. In TeX, `@` is the sample index and `#1`, `#2` are arguments."""
+    """Replacements by name. In TeX, `@` stands for the indices and `#1`, `#2` are arguments."""
 
     symbols: Mapping[str, str] = field(default_factory=dict)  # inputs, quantities and batches
     labels: Mapping[str, str] = field(default_factory=dict)  # equation -> \label
     coding: tuple[int, int] | None = None
+    # By axis: the letter of its index, and then those of its twins.
+    indices: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
     def tex(self, var: Var) -> str | None:
         """None for a derivative with no symbol of its own, which is written as a derivative."""
@@ -37,6 +41,19 @@ class Notation:
         if var.parameters and "#" not in tex:
             tex += f"({', '.join(f'#{k + 1}' for k in range(len(var.parameters)))})"
         return tex
+
+    def letters(self, record: Record) -> Letters:
+        """The letters that a derivation's indices prefer, and those that its symbols have."""
+        declared: dict[Axis, str] = {}
+        for base in (members.axis for members in record.ranges):
+            own = self.indices.get(base.name, ())
+            for k, axis in enumerate((base, *base.twins)):
+                if letter := own[k] if k < len(own) else axis.letter:
+                    declared[axis] = letter
+        symbols = [item for item in record.names.values() if isinstance(item, Var)]
+        written = (self.tex(var) or "" for var in (*symbols, *(r.size for r in record.ranges)))
+        stems = (re.match(r"\{?(\\[A-Za-z]+|[A-Za-z])", tex) for tex in written)
+        return Letters(declared, frozenset(stem[1] for stem in stems if stem))
 
     def batch(self, batch: Range) -> str:
         """A batch, or a class of one with its label as a subscript."""

@@ -20,7 +20,7 @@ from derive.printing.notation import Notation
 
 VERSION = 1
 _LARGEST = 1_000_000
-_TABLES = ("symbols", "sizes", "labels")
+_TABLES = ("symbols", "sizes", "indices", "labels")
 _CODINGS = {"0/1": (0, 1), "-1/+1": (-1, 1), "-1/1": (-1, 1), "±1": (-1, 1), "+-1": (-1, 1)}
 _QUOTES = "put TeX in single quotes, as in '\\tau'"
 
@@ -111,13 +111,13 @@ def _advice(name: str, known: Collection[str]) -> str:
 
 
 def _names(derivation: Record, table: str) -> dict[str, Any]:
-    kinds = {"symbols": (Var, Range), "sizes": (Range,), "labels": (Quantity, Claim)}[table]
+    kinds = {"symbols": (Var, Range), "labels": (Quantity, Claim)}.get(table, (Range,))
     return {
         name: item
         for name, item in derivation.names.items()
         if isinstance(item, kinds)
         and not isinstance(item, Index)
-        and getattr(item, "_points", None) is None
+        and getattr(item, "points", None) is None
     }
 
 
@@ -145,7 +145,8 @@ def _notation(derivation: Record, sections: list[Section]) -> Notation:
             raise DerivationError(f"the label of '{name}' must be a string, not {label!r}")
         labels[name] = check_label(label) or ""
     symbols = {name: forms[0] for name, forms in spellings.items()}
-    notation = FileNotation(symbols, labels, coding, spellings)
+    indices = {name: _letters(name, value) for name, _, value in entries("indices")}
+    notation = FileNotation(symbols, labels, coding, spellings, indices=indices)
     _refuse_clashes(derivation, notation)
     return notation
 
@@ -156,6 +157,14 @@ def _coding(value: Any) -> tuple[int, int]:
     if text not in _CODINGS:
         raise DerivationError(f'coding must be "0/1" or "-1/+1", not {value!r}')
     return _CODINGS[text]
+
+
+def _letters(name: str, value: Any) -> tuple[str, ...]:
+    letters = value if isinstance(value, list) else [value]
+    for letter in letters or [None]:
+        if not isinstance(letter, str) or not re.fullmatch(r"([A-Za-z]|\\[A-Za-z]+)'*", letter):
+            raise DerivationError(f"an index of '{name}' must be one letter, not {letter!r}")
+    return tuple(letters)
 
 
 def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
@@ -172,7 +181,7 @@ def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
             raise DerivationError(f"'{name}': {error}") from error
         if "\\\\" in tex:
             raise DerivationError(f"'{name}' holds \\\\; in single quotes, one backslash is enough")
-        is_indexed = any(not axis.startswith("#") for axis in getattr(item, "axes", ()))
+        is_indexed = any(axis.owner for axis in getattr(item, "axes", ()))
         if re.search(r"[_^][{(]*@", tex) and not is_indexed:
             raise DerivationError(f"'{name}' has no sample index, so '{tex}' cannot hold @")
         used = set(re.findall(r"(?<!\\)#(\d?)", tex))
@@ -184,6 +193,7 @@ def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
 def _refuse_clashes(derivation: Record, notation: FileNotation) -> None:
     """Two things written alike would make the printed equations say something else."""
     written: dict[tuple[str, str], str] = {}
+    renamed: list[str] = []
 
     def claim(kind: str, text: str, name: str, changed: Collection[str]) -> None:
         key = re.sub(r"[\s{}]", "", text)
@@ -201,5 +211,8 @@ def _refuse_clashes(derivation: Record, notation: FileNotation) -> None:
             one = Notation({**notation.symbols, name: form}, coding=notation.coding)
             if tex := one.batch(item) if isinstance(item, Range) else one.tex(item):
                 claim("symbol", tex, name, notation.symbols)
+    for axis, letter in notation.letters(derivation).declared.items():
+        renamed += [repr(axis)] * (axis.name in notation.indices)
+        claim("index", letter, repr(axis), renamed)
     for equation in derivation.equations:
         claim("label", notation.label(equation), equation.name, notation.labels)

@@ -1,39 +1,113 @@
 """Formulas as plain text, for the terminal and for docstrings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import sympy as sp
 from sympy import Expr
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
+from derive.core import nodes
 from derive.core.entries import Claim, Equation
-from derive.core.nodes import without_floors
-from derive.core.symbols import Quantity
-from derive.printing.arrangement import ordered_terms
+from derive.core.indices import Axis, Position, Range, Size
+from derive.core.symbols import Quantity, family_of
+from derive.core.variable import Var
+from derive.printing.arrangement import is_dot, ordered_terms, vectors_of
+from derive.printing.letters import COLUMN, ROW, Letters, free_axes, is_hidden
+from derive.printing.sums import as_sums
 
 
 class _Printer(StrPrinter):
+    """Indices are written out only where one batch does not account for all of them."""
+
+    def __init__(self, expr: Expr) -> None:
+        super().__init__()
+        variables = expr.atoms(Var)
+        axes = {var.range.axis for var in variables if isinstance(var, Size)}
+        axes = {axis for axis in axes.union(*(var.axes for var in variables)) if axis.owner}
+        batches = [axis for axis in axes if axis.points is None]
+        self.indexed = len(batches) > 1 or any(not a.of_samples or a.base is not a for a in axes)
+        family = sorted({member for axis in axes for member in (axis.base, axis)})
+        declared = {axis: axis.letter.lstrip("\\") for axis in family if axis.letter}
+        names = frozenset(var.name for var in variables if not isinstance(var, Position))
+        self.letters = Letters(declared, names).freeing(free_axes(expr))
+
+    @contextmanager
+    def _with(self, letters: Letters) -> Iterator[None]:
+        outer, self.letters = self.letters, letters
+        yield
+        self.letters = outer
+
+    def _print_Var(self, var: Var) -> str:
+        shown = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
+        hidden = [self.letters[axis] for axis in var.dimensions if is_hidden(axis)]
+        text = f"{var.name}[{', '.join(shown)}]" if shown and self.indexed else var.name
+        return text + ".T" * (hidden[:1] == [ROW])
+
+    _print_Quantity = _print_Var  # SymPy has a class of this name
+
+    def _print_Index(self, var: Var) -> str:
+        return self.letters[var.dimensions[0]] if self.indexed else var.name
+
+    def _print_Position(self, position: Position) -> str:
+        return self.letters[position.axis]
+
+    def _print_Read(self, expr: nodes.Read) -> str:
+        positions = {axis: self._print(target) for axis, target in expr.moves.items()}
+        with self._with(self.letters.reading(positions)):
+            return self.parenthesize(expr.args[0], PRECEDENCE["Pow"])
+
+    def _print_Delta(self, expr: nodes.Delta) -> str:
+        if is_hidden(family_of(expr.args[0])):
+            return "identity"
+        return f"delta({', '.join(sorted(map(self._print, expr.args), key=lambda t: (len(t), t)))})"
+
     def _print_Add(self, expr: Expr, order: Any = None) -> str:
         first, *rest = map(self._print, ordered_terms(expr))
         return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in rest)
 
-    def _print_Size(self, size: Any) -> str:
-        batch = size.range
-        if batch.points is not None:
-            return str(batch.points.name)
-        return f"size({self._who(batch)})" if batch.conditions else f"size({batch.axis})"
+    def _print_Mul(self, expr: Expr) -> str:
+        summed = as_sums(expr, keep_means=True)
+        return super()._print_Mul(summed) if summed.is_Mul else self._print(summed)
 
-    def _who(self, batch: Any) -> str:
-        return ", ".join(f"{labels.name} = {value:+}" for labels, value in batch.conditions)
+    def _print_Size(self, size: Size) -> str:
+        members = size.range
+        if members.points is not None:
+            return str(members.points.name)
+        tests = [f"{labels.name} = {value:+}" for labels, value in members.conditions]
+        return f"size({', '.join(tests) or members.axis.name})"
 
-    def _print_Reduction(self, expr: Any) -> str:
-        name = {"Total": "sum"}.get(type(expr).__name__, type(expr).__name__.lower())
-        batch = expr.range
-        scope = f" | {self._who(batch)}" if batch.conditions else ""
-        if batch.points is not None:
-            scope = f" | {batch.axis} = 1..{batch.points.name}"
-        return f"{name}({self._print(expr.body)}{scope})"
+    def _tests(self, members: Range) -> list[str]:
+        with self._with(self.letters.reading({members.axis.base: self.letters[members.axis]})):
+            return [f"{self._print(labels)} = {value:+}" for labels, value in members.conditions]
+
+    def _print_Reduction(self, expr: nodes.Reduction) -> str:
+        if is_dot(expr) and isinstance(expr, nodes.Total):
+            return self._dot(expr.body, expr.range.axis)
+        name = {"Total": "sum", "Largest": "max"}.get(type(expr).__name__, type(expr).__name__)
+        axis = expr.range.axis
+        with self._with(self.letters.binding(axis)):
+            body, tests = self._print(expr.body), self._tests(expr.range)
+            letter = self.letters[axis]
+        if self.indexed:
+            members = axis.name if axis.points is None else f"1..{axis.points.name}"
+            scope = f" for {letter} in {members}" + "".join(f" if {test}" for test in tests)
+        elif axis.points is not None:
+            scope = f" | {axis.name} = 1..{axis.points.name}"
+        else:
+            scope = f" | {', '.join(tests)}" if tests else ""
+        return f"{name.lower()}({body}{scope})"
+
+    def _dot(self, body: Expr, axis: Axis) -> str:
+        scalars, vectors = vectors_of(body, axis)
+        with self._with(self.letters.reading({axis: COLUMN})):
+            if scalars or len(vectors) != 2:
+                return f"sum({self._print(body)} | features)"
+            return f"dot({', '.join(map(self._print, vectors))})"
 
     def _print_Cases(self, expr: Expr) -> str:
         labels, positive, negative = map(self._print, expr.args)
@@ -43,8 +117,8 @@ class _Printer(StrPrinter):
         return f"[{self._print(expr.args[0])} = {int(expr.args[1]):+}]"
 
     def _print_Slope(self, expr: Expr) -> str:
-        of, wrt, *along = map(self._print, expr.args)
-        return f"d({of})/d({wrt})" + "".join(f" along {direction}" for direction in along)
+        of, wrt = map(self._print, expr.args[:2])
+        return f"d({of})/d({wrt})" + "".join(f" along {var.name}" for var in expr.args[2:])
 
     def _print_At(self, expr: Any) -> str:
         values = ", ".join(f"{var}={self._print(value)}" for var, value in expr.values.items())
@@ -63,18 +137,27 @@ class _Printer(StrPrinter):
         return "identity"
 
 
+def _texts(*exprs: Expr) -> list[str]:
+    """The parts of one equation, whose indices have the same letters throughout."""
+    together = nodes.without_floors(sp.Tuple(*exprs))
+    return list(map(_Printer(together).doprint, together))
+
+
 def plain_text(expr: Expr) -> str:
-    return _Printer().doprint(without_floors(expr))
+    return _texts(expr)[0]
 
 
 def equation_text(sheet: Worksheet, equation: Equation) -> str:
     if not isinstance(equation, Quantity):
         claim: Claim = equation
-        at = ", ".join(f"{var} = {plain_text(value)}" for var, value in claim.at.items())
-        text = f"{plain_text(equation.left)} {equation.relation} {plain_text(equation.right)}"
-        return f"{text} at {at}" if at else text
-    result, condition = sheet.result(equation), ""
-    for labels, value in equation.within.conditions if equation.within else ():
+        left, right, *values = _texts(claim.left, claim.right, *claim.at.values())
+        at = ", ".join(f"{var} = {value}" for var, value in zip(claim.at, values, strict=True))
+        return f"{left} {claim.relation} {right}" + (f" at {at}" if at else "")
+    result, members = sheet.result(equation), equation.within
+    for labels, value in members.conditions if members else ():
         result = for_label(result, labels, value)
-        condition += f" if {labels.name} = {value:+}"
-    return f"{equation.name} = {plain_text(result)}{condition}"
+    tests = sp.Mul.make_args(nodes.membership(members)) if members and members.conditions else ()
+    left, right, *conditions = _texts(equation, result, *tests)
+    if not _Printer(sp.Tuple(equation, result)).indexed:
+        left = equation.name
+    return f"{left} = {right}" + "".join(f" if {test[1:-1]}" for test in conditions)
