@@ -2,8 +2,10 @@
 
 import argparse
 import atexit
+import contextlib
 import gc
 import io
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ from typing import NoReturn
 from derive.authoring.loading import built_in
 from derive.codegen.backends import NAMES
 from derive.core.errors import DerivationError
+from derive.core.policy import Policy
 
 _STATUS = "Exit status: 0 all holds, 1 a check failed, 2 bad usage or input."
 
@@ -75,7 +78,23 @@ def _parser() -> argparse.ArgumentParser:
         )
     for each in (check, audit, compare):
         each.add_argument("--json", action="store_true", help="print the report as JSON")
+    for each in (build, check, compare):
+        each.add_argument("--strict", action="store_true", help="fail on a warning")
+    for each in (build, check, show, audit, compare):
+        each.add_argument(
+            "--time-limit",
+            type=_seconds,
+            metavar="SECONDS",
+            help="the processor time that each equation may take",
+        )
     return parser
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not '{text}'")
 
 
 def _version() -> str:
@@ -86,15 +105,19 @@ def _version() -> str:
 
 
 def _run(options: argparse.Namespace) -> int:
+    policy = Policy(getattr(options, "strict", False), options.time_limit)
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
-        return import_module("derive.commands.show").run(options.what, options.name, options.latex)
+        show = import_module("derive.commands.show")
+        return show.run(options.what, options.name, options.latex, policy)
     if options.command == "audit":
         audit = import_module("derive.audit.command")
-        return audit.run(options.files, options.against, options.notation, options.json)
+        return audit.run(options.files, options.against, options.notation, options.json, policy)
     if options.command == "compare":
         compare = import_module("derive.compare.command")
-        return compare.run(options.function, options.export, options.framework, options.json)
+        return compare.run(
+            options.function, options.export, options.framework, options.json, policy
+        )
     return import_module("derive.commands.pipeline").run(
         options.what,
         options.out,
@@ -102,6 +125,7 @@ def _run(options: argparse.Namespace) -> int:
         options.notation,
         write=options.command == "build",
         as_json=getattr(options, "json", False),
+        policy=policy,
     )
 
 

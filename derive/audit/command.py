@@ -15,11 +15,18 @@ from derive.audit.syntax.fences import fenced
 from derive.audit.syntax.prose import Item, items
 from derive.audit.verdict.derived.auditor import Auditor
 from derive.authoring.loading import built_in, load
+from derive.core.policy import DEFAULT, Policy
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
 
 
-def run(files: list[str], against: str | None, notation: str | None, as_json: bool) -> int:
+def run(
+    files: list[str],
+    against: str | None,
+    notation: str | None,
+    as_json: bool,
+    policy: Policy = DEFAULT,
+) -> int:
     """Print the report. The status is 0 if every equality agrees or is skipped, and else 1."""
     report = audit(files, against, notation)
     if as_json:

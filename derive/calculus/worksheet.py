@@ -18,6 +18,7 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
+from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
 from derive.core.symbols import Labels, Quantity, bounds
@@ -26,8 +27,9 @@ STEP_SECONDS = 10
 
 
 class Worksheet:
-    def __init__(self, derivation: Record) -> None:
+    def __init__(self, derivation: Record, policy: Policy = DEFAULT) -> None:
         self.derivation = derivation
+        self._seconds = policy.seconds(STEP_SECONDS)
         self.graph = Graph(self.result)
         self._results: dict[Quantity, Expr] = {}
         self._work: dict[Equation, Work] = {}
@@ -58,7 +60,7 @@ class Worksheet:
             for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
                 if self._work[other].stuck:
                     raise Stuck(f"it rests on {other.name}, which was not worked out")
-            with deadline(STEP_SECONDS):
+            with deadline(self._seconds):
                 if isinstance(equation, Claim):
                     self._prove(equation, work)
                 else:
@@ -66,7 +68,7 @@ class Worksheet:
         except Stuck as stuck:
             work.stuck = str(stuck)
         except OutOfTime:
-            work.stuck = f"its steps took more than the limit of {STEP_SECONDS} s"
+            work.stuck = f"its steps took more than the limit of {self._seconds:g} s"
         except DerivationError as error:
             raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
         return work

@@ -96,7 +96,7 @@ class ArtifactCheck(Bench):
             return  # refusing a pole is as good as returning infinity
         verdict.points += 1
         for problem, is_wrong in _problems(export, got, wanted, point, target):
-            if (is_wrong and not extreme) or self.verifier.derivation.strict:
+            if (is_wrong and not extreme) or self.verifier.strict:
                 verdict.failure = verdict.failure or problem
             else:
                 effect = "fails" if isinstance(got, Exception) else "loses digits"

@@ -13,6 +13,7 @@ from derive.commands.artifact import ArtifactCheck
 from derive.commands.folder import PREVIEW, Folder, header
 from derive.commands.report import Report
 from derive.core.errors import DerivationError
+from derive.core.policy import DEFAULT, Policy
 from derive.latex.files import latex_files, preview
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
@@ -27,6 +28,7 @@ def run(
     *,
     write: bool,
     as_json: bool = False,
+    policy: Policy = DEFAULT,
 ) -> int:
     """`derive build` if `write`, and otherwise `derive check`. Returns the exit status."""
     targets = [target_named(name) for name in dict.fromkeys(target_names or ["numpy"])]
@@ -42,7 +44,7 @@ def run(
     try:
         for item, name in zip(loaded, names, strict=True):
             notation = notations.get(name, Notation())
-            files |= outputs(item, notation, notation_file, targets, report)
+            files |= outputs(item, notation, notation_file, targets, report, policy)
     finally:
         report.progress()
     if report.failures:
@@ -81,9 +83,10 @@ def outputs(
     notation_file: str | None,
     targets: list[Target],
     report: Report,
+    policy: Policy = DEFAULT,
 ) -> dict[str, str]:
     """One derivation's files by path, with every check entered in the report."""
-    derivation, verifier = item.derivation, Verifier(item.derivation)
+    derivation, verifier = item.derivation, Verifier(item.derivation, policy)
     name, equations, failures = derivation.name, derivation.equations, report.failures
     report.begin(name)
     for count, equation in enumerate(equations, 1):

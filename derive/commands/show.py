@@ -5,6 +5,7 @@ import difflib
 from derive.authoring.loading import load
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
+from derive.core.policy import DEFAULT, Policy
 from derive.core.symbols import Quantity, interval_text
 from derive.latex.equations import typeset
 from derive.printing.notation import Notation
@@ -12,9 +13,9 @@ from derive.printing.plain import equation_text, plain_text
 from derive.verify.verifier import Verifier
 
 
-def run(what: str, name: str | None, latex: bool) -> int:
+def run(what: str, name: str | None, latex: bool, policy: Policy = DEFAULT) -> int:
     derivation, notation = load(what).derivation, Notation()
-    verifier, equations = Verifier(derivation), list(derivation.equations)
+    verifier, equations = Verifier(derivation, policy), list(derivation.equations)
     if name is not None:
         names = [equation.name for equation in equations]
         equations = [e for e in equations if name in (e.name, notation.label(e))]

@@ -16,6 +16,7 @@ from derive.compare.signature import Binding
 from derive.compare.source import Source
 from derive.compare.subject import Misbehaves, Subject, conventions
 from derive.core.errors import DerivationError
+from derive.core.policy import DEFAULT, Policy
 from derive.oracle.points import Point
 from derive.oracle.special import Undefined, Unreliable
 
@@ -23,15 +24,19 @@ _DIAGNOSIS_POINTS = 3
 _SECONDS_FOR_EXTREMES = 60
 
 
-def run(function: str, export: str, framework: str | None, as_json: bool) -> int:
+def run(
+    function: str, export: str, framework: str | None, as_json: bool, policy: Policy = DEFAULT
+) -> int:
     """Print the report. The status is 0 if the function agrees, and else 1."""
-    report = compare(function, export, framework)
+    report = compare(function, export, framework, policy)
     print(report.as_json() if as_json else report.as_text())
-    return 0 if report.verdict == AGREES else 1
+    return 0 if report.verdict == AGREES and not (policy.strict and report.warnings) else 1
 
 
-def compare(function: str, export: str, framework: str | None = None) -> Report:
-    source, reference = Source(function), Reference(export)
+def compare(
+    function: str, export: str, framework: str | None = None, policy: Policy = DEFAULT
+) -> Report:
+    source, reference = Source(function), Reference(export, policy)
     with source.surroundings(), contextlib.ExitStack() as stack:
         frameworks: dict[str, Framework] = {}
 

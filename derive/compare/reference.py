@@ -8,6 +8,7 @@ from sympy import S
 from derive.authoring.loading import load
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD, gradient_input
+from derive.core.policy import DEFAULT, Policy
 from derive.core.symbols import Column, Given, Labels, Vector
 from derive.core.variable import Var
 from derive.oracle.points import Point, ends, is_valid, ordinary_point
@@ -29,7 +30,7 @@ _RESHAPINGS: tuple[Callable[[float], float], ...] = (
 class Reference:
     """`spec` is WHAT.EXPORT. A loss brings its gradient along, whichever twin is named."""
 
-    def __init__(self, spec: str) -> None:
+    def __init__(self, spec: str, policy: Policy = DEFAULT) -> None:
         what, _, name = spec.rpartition(".")
         if not what or name == "py":
             raise DerivationError(
@@ -49,7 +50,7 @@ class Reference:
         self.names = [result.name for result in self.results]
         if self.wrt is not None:
             self.names = ["value", "gradient"]
-        self.verifier = Verifier(derivation)
+        self.verifier = Verifier(derivation, policy)
         self._bench = Bench(self.verifier)
         for result in self.results:
             if not self.verifier.evidence(result).holds:

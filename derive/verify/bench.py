@@ -65,13 +65,14 @@ class Bench:
     def expected(self, quantity: Quantity, point: Point) -> Expected:
         key = (quantity, *point.items())
         if key not in self._expected:
+            seconds = self.verifier.policy.seconds(_SECONDS_PER_POINT)
             try:
-                with deadline(_SECONDS_PER_POINT):
+                with deadline(seconds):
                     self._expected[key] = Expected(self.verifier.oracle, quantity, point)
             except (Undefined, Unreliable) as error:
                 self._expected[key] = error
             except OutOfTime:
-                self._expected[key] = Unreliable(f"it took more than {_SECONDS_PER_POINT} s")
+                self._expected[key] = Unreliable(f"it took more than {seconds:g} s")
         found = self._expected[key]
         if isinstance(found, ArithmeticError):
             raise found

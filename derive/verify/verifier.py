@@ -13,11 +13,13 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.nodes import Slope
+from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.symbols import Given, Quantity, interval_text
 from derive.core.variable import Var
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import DIGITS, Oracle
+from derive.verify.definitions import Definitions
 from derive.verify.evidence import Evidence, Status
 from derive.verify.numeric import Trial, attempt
 from derive.verify.proof import proves
@@ -30,10 +32,15 @@ _SEARCH_DIGITS = 200
 
 
 class Verifier:
-    def __init__(self, derivation: Record) -> None:
-        self.derivation = derivation
-        self.sheet = Worksheet(derivation)
+    def __init__(self, derivation: Record, policy: Policy = DEFAULT) -> None:
+        self.derivation, self.policy = derivation, policy
+        self.strict = derivation.strict or policy.strict
+        self.sheet = Worksheet(derivation, policy)
         self.graph = self.sheet.graph
+        self._meanings = Definitions(self.sheet)
+        # What results and code are judged against.
+        self.definitions = Oracle(self._meanings.meaning)
+        # The results. Its derivatives are much quicker, and no evidence about the calculus.
         self.oracle = Oracle(self.sheet.result)
         self._evidence: dict[Equation, Evidence] = {}
 
@@ -95,7 +102,7 @@ class Verifier:
         """None if every obligation is proved, and otherwise what is missing."""
         opaque = {*work.free, *getattr(equation, "for_all", ())}
         try:
-            with deadline(PROOF_SECONDS):
+            with deadline(self.policy.seconds(PROOF_SECONDS)):
                 gap = self._discharge(work, opaque, lemmas)
                 if gap or isinstance(equation, Claim):
                     return gap
@@ -113,7 +120,9 @@ class Verifier:
         except Stuck as stuck:
             return str(stuck)
         except OutOfTime:
-            return f"no proof was found within the limit of {PROOF_SECONDS} s"
+            return (
+                f"no proof was found within the limit of {self.policy.seconds(PROOF_SECONDS):g} s"
+            )
 
     def _discharge(self, work: Work, opaque: set[Var], lemmas: set[str]) -> str | None:
         for duty in work.obligations:
@@ -160,7 +169,7 @@ class Verifier:
             sides = ("its layout", "the result")
             pairs = [(equation.layout, right, {"within": equation.within, "sides": sides}), *pairs]
         try:
-            with deadline(NUMERIC_SECONDS):
+            with deadline(self.policy.seconds(NUMERIC_SECONDS)):
                 for a, b, settings in pairs:
                     both = sp.Tuple(a, b)
                     costly = self.oracle.is_costly(both)
@@ -176,7 +185,8 @@ class Verifier:
                     if trial.counterexample:
                         break
         except OutOfTime:
-            return Trial(doubt=f"the evaluation took more than the limit of {NUMERIC_SECONDS} s")
+            limit = self.policy.seconds(NUMERIC_SECONDS)
+            return Trial(doubt=f"the evaluation took more than the limit of {limit:g} s")
         return trial
 
     def symbols(self, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:

@@ -1,0 +1,80 @@
+"""What the oracle takes each name to mean when it judges a result or a program."""
+
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.worksheet import Worksheet
+from derive.core.entries import Claim
+from derive.core.graph import Graph
+from derive.core.nodes import Argmax, At, Read, Root, Slope
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+
+_SEARCHED = (sp.Integral, sp.Limit, Root, Argmax)
+
+
+class Definitions:
+    """Each name means what its author typed, with two exceptions.
+
+    A closed form stands in for an integral, root, maximum or limit once it has been checked
+    against it, since nested searches would take hours. And where an author moves a name inside
+    an earlier derivative, that derivative's formula is what they mean.
+    """
+
+    def __init__(self, sheet: Worksheet) -> None:
+        self._sheet, self._typed = sheet, sheet.derivation.graph
+        self._meanings: dict[Quantity, Expr] = {}
+        self._graph = Graph(self.meaning)
+
+    def meaning(self, quantity: Quantity) -> Expr:
+        if quantity not in self._meanings:
+            derived = self._has_closed_form(quantity) or quantity in self._formulas
+            self._meanings[quantity] = (
+                self._sheet.result(quantity) if derived else quantity.definition
+            )
+        return self._meanings[quantity]
+
+    def stands_in(self, quantity: Quantity) -> bool:
+        """Whether later equations and code rely on its result in place of its definition."""
+        return self.meaning(quantity) != quantity.definition
+
+    def _has_closed_form(self, quantity: Quantity) -> bool:
+        definition = quantity.definition
+        if definition.has(*_SEARCHED):
+            return True
+        if not quantity.steps:
+            return False
+        names = (var for var in self._graph.reach(definition) if isinstance(var, Quantity))
+        return any(self.meaning(name).has(*_SEARCHED) for name in names)
+
+    @cached_property
+    def _formulas(self) -> set[Quantity]:
+        """The named derivatives in whose formulas some equation moves a name."""
+        found = set()
+        for equation in self._sheet.derivation.equations:
+            if isinstance(equation, Claim):
+                whole = sp.Tuple(*self._sheet.sides(equation))
+                moves = [(whole, name) for name in equation.for_all]
+            else:
+                whole, moves = sp.Tuple(equation.definition, equation.layout or 0), []
+            moves += [(at.args[0], var) for at in whole.atoms(At) for var in at.values]
+            moves += [(slope.args[0], _moved(slope)) for slope in whole.atoms(Slope)]
+            moves += [(part.function, part.variables[0]) for part in whole.atoms(sp.Integral)]
+            for inside, name in moves:
+                if isinstance(name, Quantity):
+                    behind = self._typed.reach(inside, frozenset({name})) - {name}
+                    found |= {q for q in behind if self._differentiates_through(q, name)}
+        return found
+
+    def _differentiates_through(self, var: Var, name: Quantity) -> bool:
+        if not isinstance(var, Quantity):
+            return False
+        causes = self._typed.reach(name) - {name}
+        return any(_moved(slope) in causes for slope in var.definition.atoms(Slope))
+
+
+def _moved(slope: Slope) -> Var:
+    wrt = slope.args[1]
+    return wrt.args[0] if isinstance(wrt, Read) else wrt
