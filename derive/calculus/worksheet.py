@@ -112,11 +112,11 @@ class Worksheet:
             return substitute(inner, self.graph, values)
         expr = rebuild(expr, lambda arg: self.resolve(arg, work))
         if isinstance(expr, nodes.Total):
-            return expr.args[1] * nodes.Mean(*expr.args)
+            return expr.size * nodes.Mean(*expr.args)
         if isinstance(expr, nodes.Product):
             work.require("the factors are positive", expr.body, S.Zero, ">")
             body = expr.body
-            return sp.exp(expr.args[1] * nodes.Mean(sp.log(body), expr.args[1]))
+            return sp.exp(expr.size * nodes.Mean(sp.log(body), expr.args[1]))
         if isinstance(expr, nodes.Slope):
             return self._slope(expr.args[0], expr.args[1], expr.along, work)
         if isinstance(expr, nodes.Root):
