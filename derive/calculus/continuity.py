@@ -6,13 +6,10 @@ from sympy import Expr, S
 from derive.calculus.work import Stuck, Work
 from derive.core.nodes import Mean
 from derive.core.variable import Var
-from derive.functions import Phi, phi, sigmoid
+from derive.functions import PUBLIC
 
 # Functions that are continuous on the whole real line.
-ENTIRE = (
-    *(Phi, phi, sigmoid, sp.exp, sp.erf, sp.erfc, sp.Abs, sp.Max, sp.Min),
-    *(sp.sin, sp.cos, sp.atan, sp.sinh, sp.cosh, sp.tanh, sp.asinh),
-)
+ENTIRE = tuple(head for head, record in PUBLIC.items() if record.is_entire)
 _CONTINUOUS = (sp.Add, sp.Mul, sp.Integral, sp.Tuple, Mean, *ENTIRE)
 
 

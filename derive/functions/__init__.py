@@ -1,6 +1,21 @@
-"""The special functions, one file per family."""
+"""One record for each function, in a file for each family."""
 
+from derive.functions import beta, elementary, gamma  # noqa: F401  (they register their records)
 from derive.functions.logistic import sigmoid
 from derive.functions.normal import Phi, Phi_inv, phi
+from derive.functions.record import RECORDS, Function, Primitive, record_of, slope_of
 
-__all__ = ["Phi", "Phi_inv", "phi", "sigmoid"]
+# The functions that a formula may use. The others belong to generated code.
+PUBLIC = {head: record for head, record in RECORDS.items() if not issubclass(head, Primitive)}
+
+__all__ = [
+    "PUBLIC",
+    "RECORDS",
+    "Function",
+    "Phi",
+    "Phi_inv",
+    "phi",
+    "record_of",
+    "sigmoid",
+    "slope_of",
+]

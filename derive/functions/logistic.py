@@ -1,25 +1,79 @@
-"""The logistic function."""
-
-from typing import Any
+"""The logistic function, and the forms of it that code computes."""
 
 import sympy as sp
-from sympy import Expr, S
+from sympy import S, exp, log
 
-from derive.functions.base import Positive, applied
+from derive.functions.record import (
+    NEGATIVE,
+    OPEN_UNIT,
+    POSITIVE,
+    RISING,
+    UP_THEN_DOWN,
+    Primitive,
+    Special,
+    even,
+    register,
+)
 
 
-class sigmoid(Positive):
+class sigmoid(Special):
     """The logistic function 1 / (1 + exp(-t))."""
 
-    @classmethod
-    def eval(cls, x: Expr) -> Expr | None:
-        return {S.NegativeInfinity: S.Zero, S.Zero: S.Half, S.Infinity: S.One}.get(x)
 
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return self * sigmoid(-self.args[0])
+class LogSigmoid(Primitive):
+    """log(sigmoid(t))."""
 
-    def spelled_out(self) -> Expr:
-        return 1 / (1 + sp.exp(-self.args[0]))
 
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return applied(r"\theta", self, printer, exp)
+class Bell(Primitive):
+    """sigmoid(t) * sigmoid(-t)."""
+
+    is_positive = True
+
+
+class LogBell(Primitive):
+    """log(sigmoid(t) * sigmoid(-t))."""
+
+
+register(
+    sigmoid,
+    range=OPEN_UNIT,
+    slope=RISING,
+    curvature=UP_THEN_DOWN,
+    partials=lambda t: [sigmoid(t) * sigmoid(-t)],
+    inverse=lambda p: log(p) - log(1 - p),
+    values={-sp.oo: S.Zero, S.Zero: S.Half, sp.oo: S.One},
+    expansion=lambda t: 1 / (1 + exp(-t)),
+    mirror=lambda value: 1 - value,
+    tex=r"\theta",
+    spellings=(r"\theta", "expit"),
+    logarithm=LogSigmoid,
+    complement=lambda t: sigmoid(-t),
+    kernel="_sigmoid",
+    hint="probability",
+)
+register(
+    LogSigmoid,
+    range=NEGATIVE,
+    partials=lambda t: [sigmoid(-t)],
+    expansion=lambda t: log(sigmoid(t)),
+    kernel="_log_sigmoid",
+    hint="log_probability",
+)
+register(
+    Bell,
+    range=POSITIVE,
+    partials=lambda t: [-Bell(t) * sp.tanh(t / 2)],
+    expansion=lambda t: sigmoid(t) * sigmoid(-t),
+    mirror=even,
+    logarithm=LogBell,
+    kernel="_sigmoid_slope",
+    hint="slope",
+)
+register(
+    LogBell,
+    partials=lambda t: [-sp.tanh(t / 2)],
+    expansion=lambda t: log(Bell(t)),
+    mirror=even,
+    kernel="_log_sigmoid_slope",
+    hint="log_slope",
+)

@@ -10,78 +10,21 @@ from sympy import Expr
 
 from derive.core.nodes import Reduction, Root
 from derive.functions import Phi, phi, sigmoid
+from derive.functions.elementary import Expm1 as Expm1
+from derive.functions.elementary import Log1p as Log1p
+from derive.functions.elementary import LogCosh as LogCosh
+from derive.functions.logistic import Bell as Bell
+from derive.functions.logistic import LogBell as LogBell
+from derive.functions.logistic import LogSigmoid as LogSigmoid
+from derive.functions.normal import Hazard as Hazard
+from derive.functions.normal import LogPhi as LogPhi
+from derive.functions.normal import PhiBetween as PhiBetween
+from derive.functions.normal import phiBetween as phiBetween
 
 
 class Primitive(sp.Function):
     runtime: str
     is_real = True
-
-
-class LogPhi(Primitive):
-    runtime = "_log_Phi"
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return Hazard(self.args[0])
-
-
-class Hazard(Primitive):
-    """phi / Phi."""
-
-    runtime = "_hazard"
-    is_positive = True
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return -self * HazardExcess(self.args[0])
-
-
-class HazardExcess(Primitive):
-    """z + phi(z) / Phi(z), whose terms cancel in the lower tail."""
-
-    runtime = "_hazard_excess"
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return 1 - Hazard(self.args[0]) * self
-
-
-class LogSigmoid(Primitive):
-    runtime = "_log_sigmoid"
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return sigmoid(-self.args[0])
-
-
-class Bell(Primitive):
-    """sigmoid(t) * sigmoid(-t)."""
-
-    runtime = "_sigmoid_slope"
-    is_positive = True
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return -self * sp.tanh(self.args[0] / 2)
-
-
-class LogBell(Primitive):
-    runtime = "_log_sigmoid_slope"
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return -sp.tanh(self.args[0] / 2)
-
-
-class LogCosh(Primitive):
-    runtime = "_log_cosh"
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return sp.tanh(self.args[0])
-
-
-class Log1p(Primitive):
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return 1 / (1 + self.args[0])
-
-
-class Expm1(Primitive):
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return sp.exp(self.args[0])
 
 
 class Hypot(Primitive):
@@ -96,18 +39,6 @@ class TimesLog(Primitive):
     """A weight times a logarithm, with 0 * log(0) = 0."""
 
     runtime = "_times_log"
-
-
-class PhiBetween(Primitive):
-    """Phi(high) - Phi(low), given low, high and their exact distance."""
-
-    runtime = "_Phi_between"
-
-
-class phiBetween(Primitive):
-    """phi(high) - phi(low), given low, high and their exact distance."""
-
-    runtime = "_phi_between"
 
 
 class Bivariate(Primitive):

@@ -9,31 +9,13 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.codegen.ir import Attribute, Call, Keyword
-from derive.codegen.passes import primitives as p
 from derive.codegen.passes.scaling import Degrees
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.variable import Var
-from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.functions import record_of
 from derive.printing.arrangement import ordered_factors, ordered_terms, split_fraction
 
-_RUNTIME = {Phi: "_Phi", phi: "_phi", Phi_inv: "_Phi_inv", sigmoid: "_sigmoid", sp.erf: "_erf"}
-# By the names that the array API standard gives them.
-_ELEMENTARY = {
-    p.Log1p: "log1p",
-    p.Expm1: "expm1",
-    sp.Abs: "abs",
-    sp.ceiling: "ceil",
-    sp.Max: "maximum",
-    sp.Min: "minimum",
-    **{
-        getattr(sp, name): name
-        for name in (
-            *("exp", "log", "sign", "floor", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-            *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-        )
-    },
-}
 _CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-math.inf"}
 
 
@@ -145,13 +127,14 @@ class ExpressionPrinter:
             return f"{self(args[0])} {expr.rel_op} {self(args[1])}"
         if isinstance(expr, sp.And | sp.Or):
             return (" & " if isinstance(expr, sp.And) else " | ").join(f"({self(a)})" for a in args)
-        if runtime := _RUNTIME.get(type(expr)) or getattr(expr, "runtime", None):
+        record = record_of(expr)
+        if runtime := record.kernel if record else getattr(expr, "runtime", None):
             return f"{runtime}({', '.join(map(self, args))})"
-        if type(expr) not in _ELEMENTARY:
+        if record is None or not record.elementary:
             raise DerivationError(f"the target has no function {type(expr).__name__}")
         if len(args) > 2:
             args = (args[0], expr.func(*args[1:], evaluate=False))
-        return self._apply(_ELEMENTARY[type(expr)], *args)
+        return self._apply(record.elementary, *args)
 
 
 def _number(value: Expr) -> str:

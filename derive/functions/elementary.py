@@ -1,0 +1,242 @@
+"""Exponentials, logarithms, trigonometric and hyperbolic functions, kinks and jumps."""
+
+import sympy as sp
+from sympy import Interval, S, exp, log, pi
+
+from derive.functions.record import (
+    CONCAVE,
+    CONVEX,
+    DOWN_THEN_UP,
+    NONNEGATIVE,
+    POSITIVE,
+    RISING,
+    UP_THEN_DOWN,
+    Primitive,
+    even,
+    odd,
+    register,
+)
+
+_SIGNED_UNIT = Interval(-1, 1)
+_NONZERO = sp.Union(Interval.open(-sp.oo, 0), POSITIVE)
+_FIRST_PERIOD = Interval.open(-pi / 2, pi / 2)
+
+
+class Log1p(Primitive):
+    """log(1 + x)."""
+
+
+class Expm1(Primitive):
+    """exp(x) - 1."""
+
+
+class LogCosh(Primitive):
+    """log(cosh(x))."""
+
+
+register(
+    exp,
+    range=POSITIVE,
+    slope=RISING,
+    curvature=CONVEX,
+    inverse=log,
+    tex=r"\exp",
+    grows=True,
+    logarithm=lambda x: x,
+    elementary="exp",
+    hint="weight",
+)
+register(
+    log,
+    domain=(POSITIVE,),
+    slope=RISING,
+    curvature=CONCAVE,
+    inverse=exp,
+    tex=r"\ln",
+    spellings=("ln",),
+    elementary="log",
+    hint="logarithm",
+)
+register(
+    Log1p,
+    domain=(Interval.open(-1, sp.oo),),
+    partials=lambda x: [1 / (1 + x)],
+    expansion=lambda x: log(1 + x),
+    elementary="log1p",
+)
+register(Expm1, partials=lambda x: [exp(x)], expansion=lambda x: exp(x) - 1, elementary="expm1")
+
+register(
+    sp.sinh,
+    slope=RISING,
+    curvature=DOWN_THEN_UP,
+    inverse=sp.asinh,
+    expansion=lambda x: (exp(x) - exp(-x)) / 2,
+    mirror=odd,
+    tex=r"\sinh",
+    grows=True,
+    elementary="sinh",
+)
+register(
+    sp.cosh,
+    range=Interval(1, sp.oo),
+    slope=DOWN_THEN_UP,
+    curvature=CONVEX,
+    expansion=lambda x: (exp(x) + exp(-x)) / 2,
+    mirror=even,
+    tex=r"\cosh",
+    grows=True,
+    logarithm=LogCosh,
+    elementary="cosh",
+)
+register(
+    LogCosh,
+    partials=lambda x: [sp.tanh(x)],
+    expansion=lambda x: log(sp.cosh(x)),
+    mirror=even,
+    kernel="_log_cosh",
+)
+register(
+    sp.tanh,
+    range=Interval.open(-1, 1),
+    slope=RISING,
+    curvature=UP_THEN_DOWN,
+    inverse=sp.atanh,
+    expansion=lambda x: 1 - 2 / (exp(2 * x) + 1),
+    mirror=odd,
+    tex=r"\tanh",
+    elementary="tanh",
+)
+register(
+    sp.sech,
+    range=Interval.Lopen(0, 1),
+    slope=UP_THEN_DOWN,
+    expansion=lambda x: 2 / (exp(x) + exp(-x)),
+    stable=lambda x: 1 / sp.cosh(x),
+)
+for _head, _divisor, _domain in (
+    (sp.coth, sp.tanh, _NONZERO),
+    (sp.csch, sp.sinh, _NONZERO),
+    (sp.cot, sp.tan, Interval.open(0, pi)),
+    (sp.csc, sp.sin, Interval.open(0, pi)),
+    (sp.sec, sp.cos, _FIRST_PERIOD),
+):
+    register(_head, domain=(_domain,), stable=lambda x, divisor=_divisor: 1 / divisor(x))
+register(
+    sp.asinh,
+    slope=RISING,
+    curvature=UP_THEN_DOWN,
+    inverse=sp.sinh,
+    expansion=lambda x: log(x + sp.sqrt(x**2 + 1)),
+    mirror=odd,
+    elementary="asinh",
+)
+register(
+    sp.acosh,
+    domain=(Interval(1, sp.oo),),
+    range=NONNEGATIVE,
+    slope=RISING,
+    curvature=CONCAVE,
+    inverse=sp.cosh,
+    elementary="acosh",
+)
+register(
+    sp.atanh,
+    domain=(Interval.open(-1, 1),),
+    slope=RISING,
+    curvature=DOWN_THEN_UP,
+    inverse=sp.tanh,
+    expansion=lambda x: (log(1 + x) - log(1 - x)) / 2,
+    mirror=odd,
+    elementary="atanh",
+)
+
+register(sp.sin, range=_SIGNED_UNIT, mirror=odd, tex=r"\sin", elementary="sin")
+register(sp.cos, range=_SIGNED_UNIT, mirror=even, tex=r"\cos", elementary="cos")
+register(
+    sp.tan,
+    domain=(_FIRST_PERIOD,),
+    expansion=lambda x: sp.sin(x) / sp.cos(x),
+    tex=r"\tan",
+    elementary="tan",
+)
+register(
+    sp.asin,
+    domain=(_SIGNED_UNIT,),
+    range=Interval(-pi / 2, pi / 2),
+    slope=RISING,
+    curvature=DOWN_THEN_UP,
+    inverse=sp.sin,
+    mirror=odd,
+    tex=r"\arcsin",
+    spellings=("arcsin",),
+    elementary="asin",
+)
+register(
+    sp.acos,
+    domain=(_SIGNED_UNIT,),
+    range=Interval(0, pi),
+    slope=((S.Reals, -1),),
+    curvature=UP_THEN_DOWN,
+    inverse=sp.cos,
+    tex=r"\arccos",
+    spellings=("arccos",),
+    elementary="acos",
+)
+register(
+    sp.atan,
+    range=_FIRST_PERIOD,
+    slope=RISING,
+    curvature=UP_THEN_DOWN,
+    inverse=sp.tan,
+    mirror=odd,
+    tex=r"\arctan",
+    spellings=("arctan",),
+    elementary="atan",
+)
+register(
+    sp.atan2,
+    domain=(S.Reals, S.Reals),
+    range=Interval(-pi, pi),
+    smoothness="jumps",
+    elementary="atan2",
+)
+
+register(
+    sp.Abs,
+    range=NONNEGATIVE,
+    smoothness="kinked",
+    slope=DOWN_THEN_UP,
+    partials=lambda x: [sp.sign(x)],
+    mirror=even,
+    elementary="abs",
+)
+for _head, _name in ((sp.Max, "max"), (sp.Min, "min")):  # these take any number of arguments
+    register(
+        _head,
+        domain=(S.Reals, S.Reals),
+        smoothness="kinked",
+        tex=f"\\{_name}",
+        spellings=(_name,),
+        elementary=f"{_name}imum",
+    )
+register(
+    sp.sign,
+    range=_SIGNED_UNIT,
+    smoothness="jumps",
+    partials=lambda x: [0],
+    mirror=odd,
+    spellings=("sgn",),
+    elementary="sign",
+)
+register(
+    sp.Heaviside,
+    domain=(S.Reals, S.Reals),
+    smoothness="jumps",
+    partials=lambda x, at_zero: [0, 0],
+    stable=lambda x, at_zero: (
+        None if at_zero == S.Half else sp.Heaviside(x, at_zero).rewrite(sp.Piecewise)
+    ),
+)
+register(sp.floor, smoothness="jumps", partials=lambda x: [0], elementary="floor")
+register(sp.ceiling, smoothness="jumps", partials=lambda x: [0], elementary="ceil")
