@@ -1,7 +1,8 @@
 """Quadrature to a relative error, however small the integral.
 
 mpmath.quad judges absolute error and can miss a narrow peak. So the range is mapped to the real
-line, the peak is found, and the trapezoid rule runs on a sinh scale around it.
+line, the peak is found, and the trapezoid rule runs on a sinh scale around it. A second peak can
+still be missed, so the oracle uses this only through `certified`.
 """
 
 from collections.abc import Callable
@@ -18,13 +19,12 @@ Function = Callable[[Real], Real]
 _SCAN = (0.0, *(sign * 1.01 * 2.0**power for power in range(-1, 9) for sign in (-1, 1)))
 _HALVINGS = 7
 _FARTHEST = 12
+_DEEPEST = 2000
 
 
 def integrate(f: Function, low: Real, high: Real, digits: int) -> Real:
     if low == high:
         return mp.zero
-    if low > high:
-        return -integrate(f, high, low, digits)
     if mp.isfinite(high - low) and (value := _gauss_legendre(f, low, high, digits)):
         return value
     return _trapezoid(_on_the_line(f, low, high), digits)
@@ -96,7 +96,7 @@ def _on_the_line(f: Function, low: Real, high: Real) -> Function:
         end, sign = (low, 1) if mp.isinf(high) else (high, -1)
 
         def half_line(t: Real) -> Real:
-            if not -2000 < t < 2000:
+            if t > _DEEPEST or t < -_depth(end):
                 return mp.zero
             distance = mp.exp(t)
             return f(exact_sum((end, sign * distance))) * distance
@@ -104,7 +104,7 @@ def _on_the_line(f: Function, low: Real, high: Real) -> Function:
         return half_line
 
     def interval(t: Real) -> Real:
-        if not -2000 < t < 2000:
+        if not -_depth(low) < t < _depth(high):
             return mp.zero
         share = sigmoid(-abs(t))
         distance = (high - low) * share
@@ -112,6 +112,11 @@ def _on_the_line(f: Function, low: Real, high: Real) -> Function:
         return f(x) * distance * (1 - share)
 
     return interval
+
+
+def _depth(end: Real) -> int:
+    """How near to an end, as a negative logarithm, a number can still be told from it."""
+    return _DEEPEST if end else 10 * _DEEPEST
 
 
 def _peak(f: Function) -> tuple[Real, Real]:

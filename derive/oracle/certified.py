@@ -1,0 +1,147 @@
+"""Quadrature that cannot miss mass: mpmath's value counts only if an enclosure bears it out."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from flint import arb, ctx
+from mpmath import mp, mpf
+
+from derive.oracle.enclosure import formula as forms
+from derive.oracle.enclosure.formula import Formula, NoEnclosure, X
+from derive.oracle.enclosure.pieces import Enclosure, Piece, enclose
+from derive.oracle.enclosure.spans import Ball, Span
+from derive.oracle.enclosure.spans import Phi_inv as quantile
+from derive.oracle.enclosure.translation import to_ball, to_real
+from derive.oracle.quadrature import Function, integrate
+from derive.oracle.special import Phi, Real, Unreliable, exact_sum, phi
+
+_CERTAIN_DIGITS = 28  # three more than a verdict reads
+_NEARBY = 1e-9
+
+
+class Integrator:
+    """For one integral. A finite difference reuses the certificate of the point that it is at."""
+
+    def __init__(self) -> None:
+        self._certified: dict[Any, tuple[Real, Real]] = {}
+        self._intricate: set[Any] = set()
+        self._hopeless: dict[Any, str] = {}
+
+    def __call__(
+        self, f: Function, translate: Callable[[], Formula], low: Real, high: Real, digits: int
+    ) -> Real:
+        if low >= high:
+            return mp.zero if low == high else -self(f, translate, high, low, digits)
+        key = None
+        try:
+            with ctx.workprec(2 * mp.prec + 64):
+                problem = _Problem(translate(), low, high)
+            key = (problem.outline(), min(digits + 2, _CERTAIN_DIGITS))
+            if key in self._hopeless:
+                raise NoEnclosure(self._hopeless[key])
+            value = self._in_one_go(f, problem, key, digits)
+            if value is None:
+                self._intricate.add(key)
+                return _by_pieces(f, problem, digits)
+            return value
+        except NoEnclosure as error:
+            self._hopeless[key] = str(error)
+            raise Unreliable(f"the quadrature may miss mass: {error}") from error
+
+    def _in_one_go(self, f: Function, problem: "_Problem", key: Any, digits: int) -> Real | None:
+        known = self._certified.get(key)
+        if key in self._intricate:
+            return None
+        enclosure = None if known else problem.enclosure(key[1])
+        if enclosure and enclosure.has_kinks:
+            return None
+        try:
+            value = integrate(f, problem.low, problem.high, digits)
+        except Unreliable:
+            return None
+        if known and abs(value - known[0]) <= known[1] * _NEARBY:
+            return value
+        enclosure = enclosure or problem.enclosure(key[1])
+        if not _bears_out(enclosure, value, key[1]):
+            return None
+        self._certified[key] = value, to_real(enclosure.mass)
+        return value
+
+
+class _Problem:
+    """An integral as it is enclosed. Under a normal quantile, that quantile is the variable."""
+
+    def __init__(self, formula: Formula, low: Real, high: Real) -> None:
+        self.formula, self.low, self.high = formula, low, high
+        self.ends = Span(to_ball(low), to_ball(high))
+        self._line: tuple[Ball, Ball] | None = None
+        signs: dict[Formula, Formula] = {}
+        for node in formula.nodes:
+            if node.head == "Phi_inv" and (line := forms.affine(node.args[0])):
+                rising = line if line[1] > 0 else (1 - line[0], -line[1])
+                self._line = self._line or rising
+                if rising == self._line:
+                    signs[node] = X if line[1] > 0 else -X
+        if self._line:
+            start, rate = self._line
+            x = (forms.call("Phi", X) - start) / rate
+            self.formula = formula.replaced({X: x, **signs}) * forms.phi(X) / rate
+            self.ends = quantile(self.ends * Span.of(rate) + Span.of(start))
+
+    def outline(self) -> tuple[Any, ...]:
+        """What stays the same when a finite difference moves an input."""
+        numbers = [node.value for node in self.formula.nodes if node.head == "number"]
+        rounded = (x.str(9, radius=False) for x in (*numbers, self.ends.low, self.ends.high))
+        return (*(node.head for node in self.formula.nodes), *rounded)
+
+    def enclosure(self, digits: int) -> Enclosure:
+        bits = math.ceil(digits * math.log2(10))
+        return enclose(self.formula, self.ends.low, self.ends.high, bits)
+
+    def restated(self, f: Function) -> Function:
+        """The integrand in the enclosure's variable, with the digits that it takes near an end."""
+
+        def careful(x: Real) -> Real:
+            with mp.workprec(64 * (1 + max(mp.prec, x.bc) // 64)):
+                return f(x)
+
+        if self._line is None:
+            return careful
+        start, rate = map(to_real, self._line)
+
+        def by_quantile(u: Real) -> Real:
+            share = exact_sum((Phi(u), -start))
+            return careful(share if rate == 1 else share / rate) * phi(u) / rate
+
+        return by_quantile
+
+
+def _bears_out(enclosure: Enclosure, value: Real, digits: int) -> bool:
+    if not mp.isfinite(value):
+        return False
+    with ctx.workprec(4 * digits + 64):
+        gap = sum(piece.value for piece in enclosure.pieces) - to_ball(value)
+        return bool(gap.abs_lower() <= enclosure.mass * 4 / arb(10) ** digits)
+
+
+def _by_pieces(f: Function, problem: _Problem, digits: int) -> Real:
+    """mpmath over the enclosure's own pieces, which are free of kinks and show all the mass."""
+    enclosure, f = problem.enclosure(digits + 2), problem.restated(f)
+    negligible = enclosure.mass / arb(10) ** (digits + 2) / len(enclosure.pieces)
+
+    def over(piece: Piece) -> Real:
+        if abs(piece.value) <= negligible:
+            return mp.zero
+        if piece.rule:
+            return mp.fdot((to_real(weight), f(to_real(x))) for x, weight in piece.rule)
+        ends = to_real(piece.low), to_real(piece.high)
+        with mp.workprec(max(mp.prec, *(end.bc + 64 for end in ends))):
+            share = float((abs(piece.value) / enclosure.mass).upper().log()) / math.log(10)
+            return integrate(f, *ends, max(4, digits + math.ceil(share)))
+
+    value = mp.fsum(map(over, enclosure.pieces))
+    if not _bears_out(enclosure, value, digits + 2):
+        raise NoEnclosure("its value lies outside the enclosure")
+    # Pieces that cancel leave a value within the error of 0. Two precisions must show that error.
+    return value or to_real(enclosure.mass) * mpf(10) ** -(digits + 4)

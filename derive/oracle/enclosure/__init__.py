@@ -1,0 +1,1 @@
+"""Rigorous bounds in Arb's ball arithmetic: on a formula's range, and on its integral."""
