@@ -1,213 +1,244 @@
 """The chain rule over a table of named quantities.
 
-A formula's differential is a sum over its ports: the variable itself, named scalars, and nodes
-such as means. Each port's own derivative is then found the same way, so names stay folded.
+In a scalar, or along a direction, each port's own derivative is carried forwards. In an array that
+would make a Jacobian of every name, so weights are pulled back to the array instead, where a delta
+meets each sum. Either way each name is visited once, and a long result is given a name.
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.indexing import moved, positions_of, symbol_of, unused
+from derive.calculus.partials import Differential, Partials, scaled, times
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES
+from derive.core.indices import FEATURES, Axis, Position, Range
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
-Differential = dict[Expr, Expr]
-
-UNDER_INTEGRAL = "differentiation under the integral sign"
 IMPLICIT_FUNCTION = "the implicit function theorem"
-AWAY_FROM_KINKS = "no argument sits exactly on a kink"
 
-_FLAT = (nodes.Iverson, nodes.Unfloored, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_KINKED = (sp.Abs, sp.Max, sp.Min, *_JUMPS)
+# Results with more nodes than this are named before they are used again.
+_LONG_SCALAR, _LONG_ARRAY = 400, 60
+
+Sums = tuple[Range, ...]
+# The sum over the ranges of a weight times the port's differential, by (port, ranges).
+Pending = dict[tuple[Expr, Sums], Expr]
 
 
 class Chain:
-    """Derivatives in `wrt`. `known` maps means and integrals to the names that they have."""
+    """Derivatives in `wrt`, a symbol or one read at twins.
+
+    `known` maps means and integrals to the names that they have. `name` gives a long intermediate
+    result a symbol, from the result and a hint.
+    """
 
     def __init__(
-        self, graph: Graph, known: Mapping[Expr, Expr], wrt: Var, along: Expr | None = None
+        self,
+        graph: Graph,
+        known: Mapping[Expr, Expr],
+        wrt: Expr,
+        along: Expr | None = None,
+        name: Callable[[Expr, str], Expr] | None = None,
     ) -> None:
-        self.graph, self.known, self.wrt, self.along = graph, known, wrt, along
+        self.graph, self.known, self.along = graph, known, along
+        self.wrt: Var = symbol_of(wrt)
         self.lemmas: set[str] = set()
+        self._entry, self._name = positions_of(wrt), name or graph.auxiliary
+        self._backwards = along is None and bool(self.wrt.axes - {FEATURES})
+        self._partials = Partials(graph, known, self.wrt, self.lemmas)
         self._transposed = False
         self._totals: dict[Expr, Expr] = {}
+        self._heights: dict[Expr, int] = {}
 
     def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = factored) -> Expr:
         self._transposed = FEATURES in self.graph.axes(expr)
-        return by_cases(self._combine_all(expr), finish)
+        return by_cases(self._joined(self._partials.of(expr)), finish)
 
-    def _combine(self, differential: Differential) -> Expr:
-        return sp.Add(*(weight * self._total(port) for port, weight in differential.items()))
+    def _joined(self, differential: Differential) -> Expr:
+        if self._backwards:
+            return self._pulled_back(differential, ())
+        return sp.Add(*(times(weight, self._total(port)) for port, weight in differential.items()))
 
     def _total(self, port: Expr) -> Expr:
         if port not in self._totals:
-            self._totals[port] = self._find_total(port, port)
+            limit = _LONG_ARRAY if self.graph.axes(port) else _LONG_SCALAR
+            self._totals[port] = self._shortened(self._find_total(port), port, limit)
         return self._totals[port]
 
-    def _find_total(self, node: Expr, name: Expr) -> Expr:
-        """The derivative of a port, in which `name` stands for its value."""
-        if node == self.wrt:
+    def _shortened(self, expr: Expr, port: Expr, limit: int) -> Expr:
+        symbol = symbol_of(port)
+        if isinstance(symbol, Quantity) and _size(expr) > limit:
+            return self._name(factored(expr), f"d_{symbol.name}")
+        return expr
+
+    def _find_total(self, port: Expr) -> Expr:
+        if port == self.wrt:
             if self.along is not None:
                 return self.along
-            return nodes.Identity(node) if FEATURES in node.axes else S.One
-        if isinstance(node, Quantity):
-            formula = self.graph.formula(node)
+            return nodes.Identity(port) if FEATURES in port.axes else S.One
+        if isinstance(port, nodes.Read):
+            return moved(self._total(port.args[0]), port.moves, self.graph)
+        if isinstance(port, Quantity):
+            formula = self.graph.formula(port)
             if isinstance(formula, nodes.Root):
-                total = self._find_total(formula, node)
+                total = self._of_root(formula, port)
             else:
-                total = self._combine(self._of_named(node))
-            return total if node.floor is None else nodes.Unfloored(node) * total
-        if isinstance(node, nodes.Dot):
-            others = [node.args[1 - k] for k in (0, 1) if node.args[k] == self.wrt]
+                total = self._joined(self._partials.of_named(port))
+            return total if port.floor is None else nodes.Unfloored(port) * total
+        if isinstance(port, nodes.Dot):
+            others = [port.args[1 - k] for k in (0, 1) if port.args[k] == self.wrt]
             if self.along is not None:
                 return sp.Add(*(nodes.Dot(self.along, other) for other in others))
             return sp.Add(*(map(nodes.Transposed, others) if self._transposed else others))
-        if isinstance(node, nodes.Root):
-            return self._of_root(node, name)
-        return self._of_mean(node)
-
-    def _of_mean(self, mean: nodes.Mean) -> Expr:
-        batch, size, terms, inside = mean.range, mean.args[1], [], []
-        one_entry = self.along is None and batch.axis in self.wrt.axes
-        for port, weight in self._differential(mean.body).items():
-            if batch.axis not in self.graph.axes(port):
-                terms.append(self._mean(weight, size) * self._total(port))
-            elif not one_entry:
-                inside.append(weight * self._total(port))
-            elif port == self.wrt:
-                terms.append(nodes.membership(batch) * weight / size)
+        if isinstance(port, nodes.Root):
+            return self._of_root(port, port)
+        members, under = port.range, self._partials.under(port)
+        if self._backwards:
+            return self._pulled_back(scaled(under, 1 / members.size), (members,))
+        outside, inside = [], []
+        for inner, weight in under.items():
+            if members.axis in self.graph.axes(inner):
+                inside.append(times(weight, self._total(inner)))
             else:
-                raise DerivationError("a per-sample root or mean cannot be differentiated here")
-        return sp.Add(*terms, self._mean(sp.Add(*inside), size))
+                outside.append(times(self._mean(weight, members), self._total(inner)))
+        return sp.Add(*outside, self._mean(sp.Add(*inside), members))
 
-    def _mean(self, body: Expr, size: Expr) -> Expr:
-        return mean_of(body, size, self.graph).xreplace(self.known)
+    def _mean(self, body: Expr, members: Range) -> Expr:
+        return mean_of(body, members.marker, self.graph).xreplace(self.known)
 
     def _of_root(self, root: nodes.Root, name: Expr) -> Expr:
+        residual, unknown, slope = self._implicit(root)
+        held = S.Zero if unknown == self.wrt else self._joined(self._partials.of(residual))
+        return substitute(-held / slope, self.graph, {unknown: name}).xreplace(self.known)
+
+    def _implicit(self, root: nodes.Root) -> tuple[Expr, Var, Expr]:
+        """A root's equation, its unknown, and the equation's slope in that."""
         self.lemmas.add(IMPLICIT_FUNCTION)
         residual, unknown = unfold(root.args[0], self.graph, {root.args[1]}), root.args[1]
-        in_unknown = Chain(self.graph, self.known, unknown).derivative(residual)
-        held = S.Zero if unknown == self.wrt else self._combine_all(residual)
-        return substitute(-held / in_unknown, self.graph, {unknown: name}).xreplace(self.known)
+        in_unknown = Chain(self.graph, self.known, unknown, name=self._name)
+        return residual, unknown, in_unknown.derivative(residual)
 
-    def _holding(self, var: Var) -> "Chain":
-        """This chain rule for the inside of a node that binds `var`."""
-        graph = Graph(lambda quantity: S.Zero if quantity == var else self.graph.formula(quantity))
-        chain = Chain(graph, self.known, self.wrt, self.along)
-        chain.lemmas, chain._transposed = self.lemmas, self._transposed
-        return chain
+    def _pulled_back(self, differential: Differential, sums: Sums) -> Expr:
+        """The derivative, in one entry of `wrt`, of what has this differential under these sums."""
+        pending: Pending = {}
+        self._enter(pending, differential, sums)
+        terms = []
+        while pending:
+            port, sums = key = max(pending, key=lambda key: self._height(key[0]))
+            weight = pending.pop(key)
+            if symbol_of(port) == self.wrt:
+                terms.append(self._at_the_entry(port, weight, sums))
+            elif not self.graph.axes(port):
+                terms.append(times(weight, self._total(port)))
+            elif isinstance(port, nodes.Reduction):
+                self._enter_under(pending, port, weight, sums)
+            else:
+                onward = self._behind(port)
+                if len(onward) > 1 or any(isinstance(p, nodes.Reduction) for p in onward):
+                    weight = self._shortened(weight, port, _LONG_ARRAY)
+                self._enter(pending, scaled(onward, weight), sums)
+        return sp.Add(*terms)
 
-    def _combine_all(self, expr: Expr) -> Expr:
-        return self._combine(self._differential(expr))
+    def _enter_under(self, pending: Pending, port: Expr, weight: Expr, sums: Sums) -> None:
+        old = port.range.axis
+        taken = self.graph.axes(sp.Tuple(port, weight)) | {members.axis for members in sums}
+        new = unused(old, taken) if old in taken else old
+        under = self._moved(self._partials.under(port), {old: new.position})
+        self._enter(pending, scaled(under, weight / port.size), (*sums, port.range.on(new)))
 
-    def _of_named(self, quantity: Quantity) -> Differential:
-        """The differential of a named quantity, written with that name where it can be."""
-        formula = self.graph.formula(quantity)
-        if formula.is_Pow and formula.exp == S.Half:
-            return _scaled(self._differential(formula.base), 1 / (2 * quantity))
-        if formula.is_Mul:
-            parts = []
-            for k, factor in enumerate(formula.args):
-                if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
-                    weight = factor.exp * quantity / factor.base
-                    parts.append(_scaled(self._differential(factor.base), weight))
-                else:
-                    rest = sp.Mul(*formula.args[:k], *formula.args[k + 1 :])
-                    parts.append(_scaled(self._differential(factor), rest))
-            return _summed(parts)
-        differential = self._differential(formula)
-        if not formula.is_Function:
-            return differential
-        return {port: weight.xreplace({formula: quantity}) for port, weight in differential.items()}
+    def _behind(self, port: Expr) -> Differential:
+        """The differential of an indexed name or root."""
+        if isinstance(port, nodes.Read):
+            return self._moved(self._behind(port.args[0]), port.moves)
+        formula = self.graph.formula(port) if isinstance(port, Quantity) else port
+        if not isinstance(formula, nodes.Root):
+            return self._partials.of_named(port)
+        residual, unknown, slope = self._implicit(formula)
+        differential = self._partials.of(residual)
+        if any(unknown in self.graph.reach(inner) for inner in differential):
+            raise DerivationError("a per-sample root of a sum cannot be differentiated in an array")
+        return {
+            inner: substitute(-weight / slope, self.graph, {unknown: port})
+            for inner, weight in differential.items()
+        }
 
-    def _differential(self, expr: Expr) -> Differential:
-        if self.wrt not in self.graph.reach(expr):
-            return {}
-        if isinstance(expr, _KINKED):
-            self.lemmas.add(AWAY_FROM_KINKS)
-        if isinstance(expr, _FLAT):
-            return {}
-        if isinstance(expr, Quantity) and expr != self.wrt and expr.axes:
-            if expr.floor is not None:
-                return _scaled(self._of_named(expr), nodes.Unfloored(expr))
-            if not isinstance(self.graph.formula(expr), nodes.Root):
-                return self._of_named(expr)
-        if isinstance(expr, Var | nodes.Mean | nodes.Root | nodes.Dot):
-            return {expr: S.One}
-        if isinstance(expr, sp.Integral):
-            return self._of_integral(expr)
-        if isinstance(expr, nodes.Cases | sp.Piecewise):
-            return self._of_branches(expr)
-        if expr.is_Add:
-            return _summed([self._differential(term) for term in expr.args])
-        parts = [self._differential(arg) for arg in expr.args]
-        return _summed([_scaled(part, _partial(expr, k)) for k, part in enumerate(parts) if part])
+    def _moved(self, differential: Differential, moves: Mapping[Axis, Expr]) -> Differential:
+        result: Differential = {}
+        for port, weight in differential.items():
+            port = moved(port, moves, self.graph)  # two ports may meet, on a diagonal
+            result[port] = result.get(port, S.Zero) + moved(weight, moves, self.graph)
+        return result
 
-    def _of_branches(self, expr: Expr) -> Differential:
-        is_cases = isinstance(expr, nodes.Cases)
-        values = expr.args[1:] if is_cases else [pair.expr for pair in expr.args]
-        parts = [self._differential(value) for value in values]
-        differential = {}
-        for port in _summed(parts, keep_zeros=True):
-            weights = [part.get(port, S.Zero) for part in parts]
-            differential[port] = (
-                nodes.Cases(expr.args[0], *weights)
-                if is_cases
-                else sp.Piecewise(*zip(weights, (pair.cond for pair in expr.args), strict=True))
-            )
-        return differential
+    def _enter(self, pending: Pending, differential: Differential, sums: Sums) -> None:
+        """Sum out what each port does not vary along, and give the other sums standard indices."""
+        for port, weight in differential.items():
+            axes = self.graph.axes(port)
+            for members in reversed(sums):
+                if members.axis not in axes:
+                    weight = members.size * self._mean(weight, members)
+            kept = {members.axis: members for members in sums if members.axis in axes}
+            taken = set((self.graph.axes(weight) | axes) - kept.keys())
+            renamed: dict[Axis, Axis] = {}
+            for old, own in (*self._own_indices(port), *((axis, None) for axis in sorted(kept))):
+                if old in kept and old not in renamed:
+                    renamed[old] = unused(old, taken) if own is None or own in taken else own
+                    taken.add(renamed[old])
+            moves = {old: new.position for old, new in renamed.items()}
+            ranges = (kept[old].on(renamed[old]) for old in sorted(kept, key=renamed.__getitem__))
+            key = moved(port, moves, self.graph), tuple(ranges)
+            pending[key] = pending.get(key, S.Zero) + moved(weight, moves, self.graph)
 
-    def _of_integral(self, integral: sp.Integral) -> Differential:
-        """Leibniz's rule."""
-        ((var, low, high),) = integral.limits
-        body = unfold(integral.function, self.graph, {var})
-        parts = []
-        for end, sign in ((high, 1), (low, -1)):
-            if moving := self._differential(end):
-                parts.append(_scaled(moving, sign * substitute(body, self.graph, {var: end})))
-        inside = {} if var == self.wrt else self._holding(var)._differential(body)
-        if any(self.wrt in self.graph.reach(jump) for jump in body.atoms(*_JUMPS)):
-            raise DerivationError("an integral of a function with a jump cannot be differentiated")
-        for port, weight in inside.items():
-            self.lemmas.add(UNDER_INTEGRAL)
-            if var in self.graph.reach(port):
-                raise DerivationError("an integral of a mean or a root cannot be differentiated")
-            constant, varying = weight.as_independent(var, as_Add=False)
-            node = sp.Integral(varying, (var, low, high))
-            parts.append({port: constant * self.known.get(node, node)})
-        return _summed(parts)
+    @staticmethod
+    def _own_indices(port: Expr) -> list[tuple[Axis, Axis]]:
+        """Each index that a symbol is read at, with the dimension that it stands in."""
+        if not isinstance(symbol := symbol_of(port), Var):
+            return []
+        pairs = zip(positions_of(port), symbol.dimensions, strict=True)
+        return [(position.axis, own) for position, own in pairs if isinstance(position, Position)]
 
+    def _at_the_entry(self, port: Expr, weight: Expr, sums: Sums) -> Expr:
+        """A delta for each dimension of `wrt`. One that meets a sum picks its single term."""
+        left = {members.axis: members for members in sums}
+        moves: dict[Axis, Expr] = {}
+        factors, deltas = [], []
+        for position, entry in zip(positions_of(port), self._entry, strict=True):
+            if isinstance(position, Position) and position.axis in left:
+                moves[position.axis] = entry
+                factors.append(nodes.membership(left.pop(position.axis), entry))
+            else:
+                deltas.append((position, entry))
+        taken = {*self.graph.axes(sp.Tuple(*self._entry))}
+        taken |= self.graph.axes(sp.Tuple(port, weight)) - {members.axis for members in sums}
+        for old, members in left.items():
+            new = unused(old, taken)
+            moves[old], left[old] = new.position, members.on(new)
+            taken.add(new)
+        factors += [nodes.Delta(moved(at, moves, self.graph), entry) for at, entry in deltas]
+        term = sp.Mul(*factors, moved(weight, moves, self.graph))
+        for members in left.values():
+            term = members.size * self._mean(term, members)
+        return term
 
-def _partial(expr: Expr, k: int) -> Expr:
-    """The derivative of a product, power or function in its k-th argument."""
-    if expr.is_Mul:
-        return sp.Mul(*expr.args[:k], *expr.args[k + 1 :])
-    if expr.is_Pow:
-        base, exponent = expr.args
-        return expr * sp.log(base) if k else exponent * base ** (exponent - 1)
-    if isinstance(expr, sp.Abs):
-        return sp.sign(expr.args[0])
-    if isinstance(expr, sp.Function | sp.Max | sp.Min):
-        slope = expr.fdiff(k + 1)
-        if not slope.has(sp.Derivative):
-            return slope
-    raise DerivationError(f"{type(expr).__name__} cannot be differentiated")
+    def _height(self, expr: Expr) -> int:
+        """More than that of anything that `expr` is made from, so that its weight is complete."""
+        if expr not in self._heights:
+            if isinstance(expr, nodes.Read):
+                height = self._height(expr.args[0])
+            elif expr == self.wrt or self.wrt not in self.graph.reach(expr):
+                height = 0
+            else:
+                parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
+                height = 1 + max(map(self._height, parts), default=0)
+            self._heights[expr] = height
+        return self._heights[expr]
 
 
-def _scaled(differential: Differential, factor: Expr) -> Differential:
-    return {port: factor * weight for port, weight in differential.items()}
-
-
-def _summed(parts: list[Differential], keep_zeros: bool = False) -> Differential:
-    total: Differential = {}
-    for part in parts:
-        for port, weight in part.items():
-            total[port] = total.get(port, S.Zero) + weight
-    return {port: weight for port, weight in total.items() if keep_zeros or weight != 0}
+@lru_cache(maxsize=20000)
+def _size(expr: Expr) -> int:
+    return 1 if isinstance(expr, nodes.Read) else 1 + sum(map(_size, expr.args))

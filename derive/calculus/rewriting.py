@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Mapping
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.indexing import moved, rebound, unused
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis, Size
-from derive.core.nodes import Cases, Iverson, Mean, Reduction, Unfloored
+from derive.core.nodes import Cases, Delta, Iverson, Mean, Read, Reduction, Unfloored, membership
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
@@ -29,6 +30,8 @@ def unfold(expr: Expr, graph: Graph, symbols: Collection[Var], bound: Symbols = 
         return unfold(graph.formula(expr), graph, symbols, bound)
     if isinstance(expr, Unfloored):
         return S.One
+    if isinstance(expr, Read):
+        return moved(unfold(expr.args[0], graph, symbols, bound), expr.moves, graph)
     return rebuild(expr, lambda arg: unfold(arg, graph, symbols, bound | bound_by(expr)))
 
 
@@ -46,9 +49,13 @@ def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     if not used:
         return expr
     if isinstance(expr, Reduction):
-        axis = expr.range.axis
-        if any(axis in graph.axes(value) - var.axes for var, value in used.items()):
-            raise DerivationError("sums over pairs of samples of one batch are not supported")
+        brought = {axis for var, value in used.items() for axis in graph.axes(value) - var.axes}
+        if expr.range.axis in brought:
+            expr = rebound(expr, unused(expr.range.axis, brought | graph.axes(expr)), graph)
+    if isinstance(expr, Read):
+        moves = {axis: _replace(to, graph, used) for axis, to in expr.moves.items()}
+        inner = expr.args[0]
+        return moved(_replace(inner, graph, used), moves, graph)
     if own := bound_by(expr):
         (old,) = own
         # A fresh variable, so that neither it nor the values can be mistaken for the other.
@@ -79,16 +86,22 @@ def _relabelled(size: Size, values: Mapping[Var, Expr]) -> Expr:
         if not isinstance(other, Labels) or abs(sign) != 1:
             raise DerivationError(f"'{labels}' picks out a class, so it cannot be set to {new}")
         batch = batch.where(other, int(sign) * value)
-    return batch.size
+    return batch.marker
 
 
-def for_label(expr: Expr, labels: Labels, value: int) -> Expr:
+def for_label(expr: Expr, labels: Expr, value: int) -> Expr:
     """`expr` for one sample whose label is known. Means over the batch are not affected."""
     if expr == labels:
         return sp.Integer(value)
-    if isinstance(expr, Reduction) and expr.range.axis in labels.axes:
+    if isinstance(expr, Read) or (isinstance(expr, Reduction) and _binds(expr, labels)):
         return expr
     return rebuild(expr, lambda arg: for_label(arg, labels, value))
+
+
+def _binds(reduction: Reduction, labels: Expr) -> bool:
+    """Whether `labels`, a symbol or one read elsewhere, means another sample in there."""
+    positions = labels.args[2] if isinstance(labels, Read) else labels
+    return any(reduction.range.axis in var.axes for var in positions.atoms(Var))
 
 
 def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[Labels]:
@@ -96,8 +109,11 @@ def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[L
     found: set[Labels] = set()
 
     def visit(node: Expr, summed: frozenset[Axis]) -> None:
+        if isinstance(node, Read):
+            return
         if issubclass(type(node), kinds):
             deciding = node if node.is_Atom else node.args[0]
+            deciding = deciding.xreplace(dict.fromkeys(deciding.atoms(Read), S.One))
             found.update(y for y in deciding.atoms(Labels) if summed.isdisjoint(y.axes))
         if isinstance(node, Reduction):
             summed |= {node.range.axis}
@@ -117,22 +133,33 @@ def by_cases(expr: Expr, finish: Callable[[Expr], Expr]) -> Expr:
 
 
 def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
-    """A mean with its constant factors taken out, and 0 for a mean of deviations from itself."""
-    axis = size.range.axis
-    for labels, value in size.range.conditions:
-        body = for_label(body, labels, value)
+    """A mean with its constant factors taken out, its delta contracted and a standard index.
+
+    A mean of deviations from itself is 0.
+    """
+    members, axis = size.range, size.range.axis
+    for labels, value in members.conditions:
+        body = for_label(body, Read.of(labels, {axis.base: axis.position}), value)
     if axis not in graph.axes(body):
         return body
     weight, powers = _factors(body)
     factors = [weight, *(base**power for base, power in powers.items())]
     inside = sp.Mul(*(factor for factor in factors if axis in graph.axes(factor)))
     outside = sp.Mul(*(factor for factor in factors if axis not in graph.axes(factor)))
+    for factor in sp.Mul.make_args(inside):
+        if isinstance(factor, Delta) and axis.position in factor.args:
+            (other,) = (side for side in factor.args if side != axis.position)
+            if axis not in graph.axes(other):
+                picked = moved(inside / factor, {axis: other}, graph)
+                return outside * membership(members, other) * picked / members.size
     if inside.is_Add:
         named = {q: graph.formula(q) for q in inside.atoms(Quantity) if q.floor is None}
         means = {q: formula for q, formula in named.items() if isinstance(formula, Mean)}
         if sp.Add(*(mean_of(term, size, graph) for term in inside.args)).xreplace(means) == 0:
             return S.Zero
-    return outside * Mean(inside, size)
+    mean = Mean(inside, size)
+    first = unused(axis, graph.axes(mean))
+    return outside * (mean if first is axis else rebound(mean, first, graph))
 
 
 def factored(expr: Expr) -> Expr:

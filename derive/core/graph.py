@@ -18,7 +18,7 @@ from derive.core.nodes import (
     Transposed,
     Unfloored,
 )
-from derive.core.symbols import Array, Choice, Quantity
+from derive.core.symbols import Array, Auxiliary, Choice, Quantity
 from derive.core.variable import Var
 
 Symbols = frozenset[Var]
@@ -52,9 +52,23 @@ class Graph:
     """Dependencies and shapes, where `formula` says what each named quantity stands for."""
 
     def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
-        self.formula = formula
+        self._formula = formula
+        self._auxiliaries: dict[Expr, Auxiliary] = {}
         self._reach: dict[tuple[Expr, Symbols], Symbols] = {}
         self._axes: dict[tuple[Expr, Symbols], frozenset[Axis]] = {}
+
+    def formula(self, quantity: Quantity) -> Expr:
+        return quantity.definition if isinstance(quantity, Auxiliary) else self._formula(quantity)
+
+    def auxiliary(self, expr: Expr, hint: str) -> Auxiliary:
+        """A name for a long intermediate result: the same one each time that it is asked for."""
+        if expr not in self._auxiliaries:
+            count = len(self._auxiliaries) + 1
+            name = self._auxiliaries[expr] = Auxiliary(f"{hint}_{count}")
+            name.definition, name.axes, name.hint = expr, self.axes(expr), hint
+            name.tex = rf"\tilde{{g}}^{{({count})}}"
+            name.owner = next(filter(None, (var.owner for var in expr.atoms(Var))), None)
+        return self._auxiliaries[expr]
 
     def reach(self, expr: Expr, bound: Symbols = NONE) -> Symbols:
         """Every input and named quantity that `expr` depends on, not looking behind `bound`."""

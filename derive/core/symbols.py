@@ -117,6 +117,12 @@ class Quantity(Indexed):
         return self.at(dict(zip(self.parameters, values, strict=True)))
 
 
+class Auxiliary(Quantity):
+    """A name that the calculus gave to a long intermediate result. It is no equation of its own."""
+
+    hint: str
+
+
 def position_of(index: Any) -> Expr:
     """What an author may use as an index, as an expression."""
     if hasattr(index, "__position__"):

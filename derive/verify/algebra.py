@@ -29,7 +29,7 @@ class Atom:
 
     head: Any
     args: tuple[Poly, ...]
-    free: frozenset[Any]  # the axes and bound variables along which it varies
+    free: frozenset[Any]  # the positions and bound variables along which it varies
     positive: bool = False
     nonnegative: bool = False
     real: bool = True
@@ -242,9 +242,9 @@ class Algebra:
             return {}
         if rest != ONE:
             powers.append((self._base(rest), 1))
-        return self._tidy(multiply(*(single(k, power * exponent) for k, power in powers)))
+        return self.tidy(multiply(*(single(k, power * exponent) for k, power in powers)))
 
-    def _tidy(self, poly: Poly) -> Poly:
+    def tidy(self, poly: Poly) -> Poly:
         """Move whole powers of numbers into the weights, so that sqrt(2)**2 is 2."""
         terms = []
         for monomial, weight in poly.items():
@@ -257,7 +257,7 @@ class Algebra:
 
     def exp(self, poly: Poly) -> Poly:
         factors = []
-        for monomial, weight in self._tidy(poly).items():
+        for monomial, weight in self.tidy(poly).items():
             (k, power), *others = monomial or ((-1, 0),)
             if power == 1 and not others and self.atoms[k].head == LOG:
                 factors.append(self.power(self.atoms[k].args[0], weight))

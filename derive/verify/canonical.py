@@ -1,7 +1,7 @@
 """Translates expressions into the algebra of atoms, applying the identities of each function."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -10,15 +10,13 @@ from sympy import Expr
 
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.indices import Size
-from derive.core.symbols import Index, Labels, Quantity, bounds
+from derive.core.indices import Axis, Position, Range, Size
+from derive.core.symbols import Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi, sigmoid
 from derive.verify.algebra import (
-    BASE,
     ONE,
     Algebra,
-    Monomial,
     Poly,
     add,
     as_number,
@@ -28,10 +26,13 @@ from derive.verify.algebra import (
     single,
     subtract,
 )
+from derive.verify.conditions import POSITIVE, ZERO, Conditions
+from derive.verify.linearity import linear
+from derive.verify.sums import Cell, Slot, Sums
 
-Scope = Mapping[Var, Poly]  # the values of labels and of bound variables
+Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
 
-_ODD = (sp.sign, sp.atan, sp.asin)
+_ODD = (sp.atan, sp.asin)
 _REWRITES: dict[type, Callable[..., Expr]] = {
     phi: lambda x: phi(x).spelled_out(),
     sigmoid: lambda x: 1 / (1 + sp.exp(-x)),
@@ -55,8 +56,12 @@ class Unknown(Exception):
 class Canonical:
     """One proof's atoms. `labels` split every batch into cells; `opaque` names stay folded."""
 
-    def __init__(self, graph: Graph, symbols: Collection[Var], opaque: Collection[Var]) -> None:
+    def __init__(
+        self, graph: Graph, symbols: Collection[Var], opaque: Collection[Var], ties: bool = True
+    ) -> None:
         self.algebra = Algebra()
+        self.sums = Sums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
+        self.conditions = Conditions(self.sums, ties)
         self.graph, self.opaque = graph, opaque
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)
         self.occupied = {frozenset(n.range.conditions) for n in symbols if isinstance(n, Size)}
@@ -66,7 +71,7 @@ class Canonical:
     def convert(self, expr: Expr, scope: Scope) -> Poly:
         if expr in scope:
             return scope[expr]
-        reach = self.graph.reach(expr)
+        reach = self.graph.reach(expr) | {axis.position for axis in self.graph.axes(expr)}
         key = (expr, *((var, *value.items()) for var, value in scope.items() if var in reach))
         if key not in self._memo:
             self._memo[key] = self._convert(expr, scope)
@@ -104,24 +109,36 @@ class Canonical:
         return self._function(type(expr), args)
 
     def _symbol(self, var: Var, scope: Scope) -> Poly:
+        if isinstance(var, Position):
+            raise Unknown(var)
         if isinstance(var, Size):
-            return add(*(self._count(var, cell, scope) for cell in self._cells(var)))
+            return self._size(var.range, scope)
         if isinstance(var, Quantity) and var not in self.opaque:
             poly = self.convert(self.graph.formula(var), scope)
             # What is assumed of a name holds at its own value only, not at a bound variable's.
             if (
                 var.is_positive
-                and all(isinstance(bound, Labels) for bound in scope)
+                and all(isinstance(bound, Position) for bound in scope)
                 and not var.axes
             ):
                 self.algebra.assume_positive(poly)
             return poly
+        return self._entry(var, [self._position(axis, scope) for axis in var.dimensions])
+
+    def _size(self, members: Range, scope: Scope) -> Poly:
+        if members.points is not None:
+            return self.convert(members.points, scope)
+        return add(*(self._count(members.axis, cell) for cell in self._cells(members)))
+
+    def _entry(self, var: Var, positions: list[Poly]) -> Poly:
+        if isinstance(var, Labels) and (slot := self.sums.slot_of(positions[0])):
+            return number(dict(slot.cell)[var])
         low, high, low_open, high_open = bounds(var.domain)
         inside = low.is_Rational and high.is_Rational and low_open and high_open
         return single(
             self.algebra.atom(
                 var,
-                free=var.axes,
+                *positions,
                 positive=bool(var.is_positive),
                 nonnegative=bool(var.is_nonnegative),
                 between=(Fraction(low.p, low.q), Fraction(high.p, high.q)) if inside else None,
@@ -142,6 +159,11 @@ class Canonical:
             return algebra.exp(x)
         if head is sp.log:
             return algebra.log(x)
+        if head in (sp.sign, sp.Heaviside):
+            above, on = self.conditions.holds(x, POSITIVE), self.conditions.tie(x)
+            if head is sp.sign:
+                return subtract(add(scale(above, 2), on), ONE)
+            return add(above, multiply(on, args[1]))
         if head is sp.Abs:
             return self._absolute(x)
         if head in (sp.Max, sp.Min):
@@ -161,6 +183,14 @@ class Canonical:
         if head in _ODD and (mirror := algebra.find(head, scale(x, -1))) is not None:
             return scale(single(mirror), -1)
         return single(algebra.atom(head, *args))
+
+    def _again(self, head: Any, args: list[Poly]) -> Poly | None:
+        """An atom with new arguments, if its head has identities or facts of its own."""
+        if isinstance(head, Var):
+            return self._entry(head, args)
+        if head in (POSITIVE, ZERO):
+            return self.conditions.holds(args[0], head)
+        return self._function(head, args) if isinstance(head, type) else None
 
     def _absolute(self, x: Poly) -> Poly:
         for sign in (1, -1):
@@ -196,23 +226,28 @@ class Canonical:
 
     def _piecewise(self, expr: sp.Piecewise, scope: Scope) -> Poly:
         total: Poly = {}
-        remaining = ONE
+        remaining, reduced = ONE, self.conditions.reduced
         for value, condition in expr.args:
             holds = self._truth(condition, scope)
-            if weight := multiply(remaining, holds):
+            if weight := reduced(multiply(remaining, holds)):
                 total = add(total, multiply(weight, self.convert(value, scope)))
-            remaining = multiply(remaining, subtract(ONE, holds))
-        return total
+            remaining = reduced(multiply(remaining, subtract(ONE, holds)))
+        if remaining:  # where no case applies it has no value, which is not the same as 0
+            total = add(total, multiply(remaining, single(self.algebra.atom("undefined"))))
+        return reduced(total)
 
     def _truth(self, condition: Any, scope: Scope) -> Poly:
-        if condition == sp.true:
-            return ONE
-        if not condition.is_Relational:
+        if condition in (sp.true, sp.false):
+            return number(bool(condition))
+        if condition.is_Relational:
+            gap = self.convert(condition.lhs - condition.rhs, scope)
+            return self.conditions.holds(gap, condition.rel_op)
+        if not isinstance(condition, sp.And | sp.Or):
             raise Unknown(condition)
-        gap = self.convert(condition.lhs - condition.rhs, scope)
-        if (fixed := as_number(gap)) is not None:
-            return number(bool(condition.func(sp.Rational(fixed), 0)))
-        return single(self.algebra.atom(condition.rel_op, gap, nonnegative=True))
+        parts = [self._truth(part, scope) for part in condition.args]
+        if isinstance(condition, sp.And):
+            return multiply(*parts)
+        return subtract(ONE, multiply(*(subtract(ONE, part) for part in parts)))
 
     def _node(self, expr: nodes.Node, scope: Scope) -> Poly:
         if isinstance(expr, nodes.Unfloored):
@@ -224,100 +259,73 @@ class Canonical:
             if isinstance(expr, nodes.Iverson):
                 return number(label == expr.args[1])
             return self.convert(expr.args[1 if label == 1 else 2], scope)
-        if isinstance(expr, nodes.Mean):
-            return self._mean(expr, scope)
+        if isinstance(expr, nodes.Mean | nodes.Total | nodes.Largest):
+            return self._reduction(expr, scope)
+        if isinstance(expr, nodes.Read):
+            moves = {axis.position: self.convert(to, scope) for axis, to in expr.moves.items()}
+            return self.convert(expr.args[0], {**scope, **moves})
+        if isinstance(expr, nodes.Delta):
+            return self.sums.delta(*(self.convert(side, scope) for side in expr.args))
         if isinstance(expr, nodes.Root):
             return self._root(expr, scope)
         if isinstance(expr, nodes.Dot | nodes.Transposed | nodes.Identity):
             if all(isinstance(arg, Var) for arg in expr.args):
                 head = (type(expr), *sp.ordered(expr.args))
-                return single(self.algebra.atom(head, free=self.graph.axes(expr)))
+                positions = (self._position(axis, scope) for axis in sorted(self.graph.axes(expr)))
+                return single(self.algebra.atom(head, *positions))
         raise Unknown(expr)
 
-    def _cells(self, size: Size) -> list[dict[Var, int]]:
-        """Each combination of labels that a member of this batch can have."""
-        known = dict(size.range.conditions)
-        labels = [y for y in self.labels if size.range.axis in y.axes]
-        choices = itertools.product(*([known[y]] if y in known else [1, -1] for y in labels))
-        return [dict(zip(labels, choice, strict=True)) for choice in choices]
+    def places(self, axes: Collection[Axis], within: Range | None = None) -> Iterator[Scope]:
+        """Positions for these free indices, once for each class that each can be in."""
+        axes = sorted(axes)
+        spans = [within if within and within.axis is axis else axis.whole for axis in axes]
+        for cells in itertools.product(*map(self._cells, spans)):
+            slots: list[Slot] = []
+            for axis, cell in zip(axes, cells, strict=True):
+                slots.append(self.sums.unused(axis.base, cell, slots))
+            yield {a.position: self.sums.position(s) for a, s in zip(axes, slots, strict=True)}
 
-    def _count(self, size: Size, cell: dict[Var, int], scope: Scope) -> Poly:
-        if size.range.points is not None:
-            return self.convert(size.range.points, scope)
-        occupied = not cell or frozenset(cell.items()) in self.occupied
-        head = ("count", size.range.axis, *cell.items())
+    def _cells(self, members: Range) -> list[Cell]:
+        """Each combination of labels that one of these members can have."""
+        known = dict(members.conditions)
+        labels = [y for y in self.labels if members.axis.base in y.axes]
+        choices = itertools.product(*([known[y]] if y in known else [1, -1] for y in labels))
+        return [tuple(zip(labels, choice, strict=True)) for choice in choices]
+
+    def _count(self, axis: Axis, cell: Cell) -> Poly:
+        if axis.points is not None:
+            return self.convert(axis.points, {})
+        occupied = not cell or frozenset(cell) in self.occupied
+        head = ("count", axis.base, cell)
         return single(self.algebra.atom(head, positive=occupied, nonnegative=True))
 
-    def _mean(self, mean: nodes.Mean, scope: Scope) -> Poly:
-        algebra, size, axis, sums = self.algebra, mean.args[1], mean.range.axis, []
-        for cell in self._cells(size):
-            body = self.convert(mean.body, {**scope, **{y: number(v) for y, v in cell.items()}})
-            count = self._count(size, cell, scope)
-            for varying, constant in self._linear(body, axis).items():
-                term, total = {varying: Fraction(1)}, count
-                if varying:
-                    sign = algebra.sign(term)
-                    atom = algebra.atom(
-                        ("sum", axis, *cell.items()),
-                        term,
-                        free=algebra.free([term]) - {axis},
-                        positive=sign == "+" and algebra.sign(count) == "+",
-                        nonnegative=sign is not None,
-                        real=algebra.is_real(term),
-                    )
-                    total = single(atom)
-                sums.append(multiply(constant, total))
-        return multiply(add(*sums), algebra.power(self.convert(size, scope), Fraction(-1)))
+    def _reduction(self, node: nodes.Reduction, scope: Scope) -> Poly:
+        algebra, sums, members = self.algebra, self.sums, node.range
+        if members.points in scope:
+            raise Unknown(node)
+        axes, reach = self.graph.axes(node), self.graph.reach(node)
+        taken = algebra.free(self._position(axis, scope) for axis in axes)
+        taken |= algebra.free(value for var, value in scope.items() if var in reach)
+        bodies = {}
+        for cell in self._cells(members):
+            slot = sums.unused(members.axis.base, cell, taken)
+            inner = {**scope, members.axis.position: sums.position(slot)}
+            bodies[slot] = self.conditions.reduced(self.convert(node.body, inner))
+        if isinstance(node, nodes.Largest):
+            return sums.largest(bodies)
+        total = add(*(sums.total(body, slot) for slot, body in bodies.items()))
+        if isinstance(node, nodes.Total):
+            return total
+        return multiply(total, algebra.power(self.convert(node.size, scope), Fraction(-1)))
 
-    def _linear(self, poly: Poly, along: Any) -> dict[Monomial, Poly]:
-        """`poly` as constants times the monomials that vary `along` an axis or variable."""
-        split: dict[Monomial, Poly] = {}
-        for monomial, weight in self._partial_fractions(poly, along).items():
-            varying = tuple(p for p in monomial if along in self.algebra.atoms[p[0]].free)
-            constant = tuple(p for p in monomial if p not in varying)
-            split.setdefault(varying, {})[constant] = weight
-        return split
-
-    def _partial_fractions(self, poly: Poly, along: Any) -> Poly:
-        """Rewrite x / (x + c) as 1 - c / (x + c), so that equal sums get equal atoms."""
-        algebra, pending = self.algebra, poly
-        done: Poly = {}
-        while pending:
-            parts = []
-            for monomial, weight in pending.items():
-                term = {monomial: weight}
-                if (unity := self._unity(dict(monomial), along)) is None:
-                    done = add(done, term)
-                else:
-                    parts.append(multiply(term, unity))
-            pending = algebra._tidy(add(*parts))
-        return done
-
-    def _unity(self, powers: dict[int, Any], along: Any) -> Poly | None:
-        """A form of 1 whose product with this monomial is closer to partial fractions."""
-        algebra = self.algebra
-        for k, power in powers.items():
-            atom = algebra.atoms[k]
-            if atom.head != BASE or along not in atom.free:
-                continue
-            value = atom.args[0]
-            if power >= 1:
-                return multiply(value, single(k, -1))
-            moving = [m for m in value if along in algebra.free([{m: Fraction(1)}])]
-            if power > -1 or len(value) != 2 or len(moving) != 1:
-                continue
-            lead = {moving[0]: value[moving[0]]}
-            rest = subtract(value, lead)
-            x, step = next(pair for pair in moving[0] if along in algebra.atoms[pair[0]].free)
-            if powers.get(x, 0) >= step:
-                return multiply(subtract(single(k), rest), algebra.power(lead, Fraction(-1)))
-            if powers.get(x, 0) < 0 and algebra.sign(rest) == "+":
-                return multiply(subtract(single(k), lead), algebra.power(rest, Fraction(-1)))
-        return None
+    def _position(self, axis: Axis, scope: Scope) -> Poly:
+        if axis.position not in scope:
+            raise Unknown(axis)
+        return scope[axis.position]
 
     def _bound(self, scope: Scope) -> tuple[Any, Poly]:
         """A variable named by its depth, so that the author's choice of letter does not matter."""
-        name = ("bound", sum(not isinstance(var, Labels | Index) for var in scope))
+        name = ("bound", sum(not isinstance(var, Position) for var in scope))
         return name, single(self.algebra.atom(name, free=frozenset({name})))
 
     def _integral(self, integral: sp.Integral, scope: Scope) -> Poly:
@@ -329,7 +337,7 @@ class Canonical:
         head = ("integral", name, *(end if end.is_infinite else None for end in ends))
         terms = []
         body = self.convert(integral.function, {**scope, var: x})
-        for varying, constant in self._linear(body, name).items():
+        for varying, constant in linear(algebra, body, name).items():
             args = ({varying: Fraction(1)}, *finite)
             if not varying and len(finite) == 2:
                 value = subtract(finite[1], finite[0])

@@ -1,0 +1,57 @@
+"""Moving a formula's indices, without letting a sum capture one."""
+
+from collections.abc import Collection, Mapping
+
+from sympy import Expr
+
+from derive.core.graph import NO_AXES, Graph
+from derive.core.indices import Axis, Position
+from derive.core.nodes import At, Read, Reduction, Slope
+from derive.core.variable import Var
+
+Moves = Mapping[Axis, Expr]  # the position that each index is to stand at
+
+
+def unused(axis: Axis, taken: Collection[Axis]) -> Axis:
+    """The first index of `axis`'s family that is not taken."""
+    return next(other for other in axis.family() if other not in taken)
+
+
+def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
+    """`expr` with its free indices moved, all at once. Only symbols are left inside a `Read`."""
+    axes = graph.axes(expr)
+    moves = {axis: to for axis, to in moves.items() if axis in axes and to != axis.position}
+    if not moves:
+        return expr
+    if isinstance(expr, Position):
+        return moves[expr.axis]
+    if isinstance(expr, Var | At | Slope):
+        return Read.of(expr, moves)
+    if isinstance(expr, Read):
+        inner = expr.args[0]
+        first = {axis: expr.moves.get(axis, axis.position) for axis in graph.axes(inner)}
+        return moved(inner, {axis: moved(to, moves, graph) for axis, to in first.items()}, graph)
+    if isinstance(expr, Reduction):
+        free = NO_AXES.union(*(graph.axes(moves.get(axis, axis.position)) for axis in axes))
+        return rebound(expr, unused(expr.range.axis, free), graph, moves)
+    return expr.func(*(moved(arg, moves, graph) for arg in expr.args))
+
+
+def rebound(node: Reduction, axis: Axis, graph: Graph, moves: Moves | None = None) -> Expr:
+    """The same reduction, running with another index of its family."""
+    moves = moves or {}
+    body = moved(node.body, {**moves, node.range.axis: axis.position}, graph)
+    rest = (moved(arg, moves, graph) for arg in node.args[2:])
+    return node.func(body, node.range.on(axis).marker, *rest)
+
+
+def symbol_of(expr: Expr) -> Expr:
+    """What is read, if `expr` is a symbol read at other indices; otherwise `expr`."""
+    return expr.args[0] if isinstance(expr, Read) else expr
+
+
+def positions_of(expr: Expr) -> tuple[Expr, ...]:
+    """Where a symbol is read, for each of its dimensions."""
+    if isinstance(expr, Read):
+        return expr.positions
+    return tuple(axis.position for axis in expr.dimensions)
