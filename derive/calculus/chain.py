@@ -15,7 +15,6 @@ from derive.calculus.indexing import moved, positions_of, symbol_of, unused
 from derive.calculus.partials import Differential, Partials, scaled, times
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
-from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import FEATURES, Axis, Position, Range
 from derive.core.symbols import Quantity
@@ -55,6 +54,8 @@ class Chain:
         self._transposed = False
         self._totals: dict[Expr, Expr] = {}
         self._heights: dict[Expr, int] = {}
+        # Symbols that stand for roots inside their own equations, where they do not move.
+        self._held: dict[Expr, Expr] = {}
 
     def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = factored) -> Expr:
         self._transposed = FEATURES in self.graph.axes(expr)
@@ -160,13 +161,13 @@ class Chain:
         if not isinstance(formula, nodes.Root):
             return self._partials.of_named(port)
         residual, unknown, slope = self._implicit(formula)
-        differential = self._partials.of(residual)
-        if any(unknown in self.graph.reach(inner) for inner in differential):
-            raise DerivationError("a per-sample root of a sum cannot be differentiated in an array")
-        return {
-            inner: substitute(-weight / slope, self.graph, {unknown: port})
-            for inner, weight in differential.items()
-        }
+        if port not in self._held.values():
+            held = Var(f"{unknown.name}_held")
+            held.axes = self.graph.axes(port)
+            self._held[held] = port
+        values = {unknown: next(held for held, root in self._held.items() if root == port)}
+        differential = self._partials.of(substitute(residual, self.graph, values))
+        return scaled(differential, -1 / substitute(slope, self.graph, values))
 
     def _moved(self, differential: Differential, moves: Mapping[Axis, Expr]) -> Differential:
         result: Differential = {}
@@ -179,6 +180,8 @@ class Chain:
         """Sum out what each port does not vary along, and give the other sums standard indices."""
         for port, weight in differential.items():
             axes = self.graph.axes(port)
+            if self._held:
+                weight = weight.xreplace(self._held).xreplace(self.known)
             for members in reversed(sums):
                 if members.axis not in axes:
                     weight = members.size * self._mean(weight, members)

@@ -10,6 +10,7 @@ from sympy import Expr, S
 from derive.calculus import integration, solving
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
+from derive.calculus.indexing import symbol_of
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.work import Stuck, Work
@@ -21,7 +22,7 @@ from derive.core.graph import Graph
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.core.symbols import Labels, Quantity, bounds
+from derive.core.symbols import Auxiliary, Labels, Quantity, bounds
 
 STEP_SECONDS = 10
 
@@ -38,6 +39,8 @@ class Worksheet:
 
     def result(self, quantity: Quantity) -> Expr:
         """The quantity in closed form, in terms of inputs and earlier names."""
+        if isinstance(quantity, Auxiliary):
+            return quantity.definition
         if quantity not in self._results:
             self.work(quantity)
         return self._results[quantity]
@@ -147,7 +150,7 @@ class Worksheet:
                     ]
 
     def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
-        self._free_up(wrt, of, work)
+        self._free_up(symbol_of(wrt), of, work)
         chain = Chain(self.graph, self.known, wrt, along)
         derivative = chain.derivative(of)
         work.lemmas |= chain.lemmas

@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
@@ -114,7 +115,13 @@ class Verifier:
                 printing = Work()
                 layout = self.sheet.resolve(equation.layout, printing)
                 lemmas |= printing.lemmas
-                if not proves(self.graph, layout, result, within=equation.within):
+                if not proves(
+                    self.graph,
+                    layout,
+                    result,
+                    within=equation.within,
+                    ties=AWAY_FROM_KINKS not in lemmas,
+                ):
                     return "no proof was found that the layout equals the result"
                 return self._discharge(printing, printing.free, lemmas)
         except Stuck as stuck:
@@ -127,7 +134,12 @@ class Verifier:
     def _discharge(self, work: Work, opaque: set[Var], lemmas: set[str]) -> str | None:
         for duty in work.obligations:
             if not proves(
-                self.graph, duty.left, duty.right, duty.relation, opaque=opaque | duty.free
+                self.graph,
+                duty.left,
+                duty.right,
+                duty.relation,
+                opaque=opaque | duty.free,
+                ties=AWAY_FROM_KINKS not in lemmas,
             ):
                 if duty.otherwise is None:
                     return f"no proof was found that {duty.reason}"

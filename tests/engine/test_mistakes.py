@@ -43,8 +43,6 @@ MISTAKES = {
     ),
     "x = d.given('x')\ng = d.let('g', Integral(exp(-x**4), (x, 0, batch.mean(s))))\n"
     "d.export('f', [s], [g])": "cannot hold an integral",
-    "x = d.given('x')\nF = d.let('F', batch.mean(sigmoid(x - s)), args=[x])\n"
-    "d.let('rank', batch.mean(F(s)))": "pairs of samples",
     "p = d.given('p', Interval(0, 1))\nd.claim('c', Abs(p), p, at={p: -1})": "outside the domain",
     "d.let('a', (s": "not valid Python",
     "raise SystemExit(0)": "SystemExit",

@@ -1,6 +1,5 @@
 """Proofs of inequalities. False means unknown."""
 
-import itertools
 from collections.abc import Callable, Collection, Iterator
 
 import sympy as sp
@@ -11,7 +10,6 @@ from derive.core.indices import Range
 from derive.core.nodes import Reduction, without_floors
 from derive.core.symbols import Index, Quantity, bounds
 from derive.core.variable import Var
-from derive.verify.algebra import number
 from derive.verify.canonical import Canonical, Unknown
 
 
@@ -39,13 +37,10 @@ def holds(
     if _has_evident_sign(graph, gap, strict, opaque):
         return True
     canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
-    algebra, known = canonical.algebra, dict(within.conditions if within else ())
-    labels = [y for y in canonical.labels if y.axes & graph.axes(gap)]
-    for choice in itertools.product(*([known[y]] if y in known else [1, -1] for y in labels)):
+    algebra = canonical.algebra
+    for scope in canonical.places(graph.axes(gap), within):
         try:
-            poly = canonical.convert(
-                gap, {y: number(v) for y, v in zip(labels, choice, strict=True)}
-            )
+            poly = canonical.convert(gap, scope)
         except (Unknown, ZeroDivisionError):
             return False
         if algebra.overall_sign(poly) not in (("+",) if strict else ("+", "0+")):
