@@ -16,6 +16,9 @@ from derive.oracle.quadrature import integrate
 from derive.oracle.roots import find_root, inside
 from derive.oracle.special import Real, Undefined, Unreliable, exact_sum
 
+_FINER = 12
+_MOST_EXTRA = 330
+
 
 class Analysis(Compiler):
     def _node(self, expr: Expr) -> Compiled:
@@ -39,23 +42,37 @@ class Analysis(Compiler):
         along = None if expr.along is None else self(expr.along)
         indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}
 
+        digits_are_cheap = not self.contains(expr, sp.Integral)
+
         def difference(frame: Frame, place: Place) -> Real:
             entry = {axis: index(frame, place) for axis, index in indices.items()}
             extra = frame.digits // 2 + 2
-            scale = mp.one if along else abs(current(frame, {**place, **entry})) or mp.one
-            step = mp.ldexp(1, mp.mag(scale) - int(extra * 3.33))
+            size = 1 if along else mp.mag(current(frame, {**place, **entry}) or mp.one)
+            step = mp.ldexp(1, size - int(extra * 3.33))
+            if digits_are_cheap:
+                # Small beside the entry, beside 1, and beside the gap between two floats.
+                step = mp.ldexp(1, min(size, 1) - int((extra + _FINER) * 3.33))
+                extra += _FINER + min(int(abs(size) / 3.32), _MOST_EXTRA)
+            was_read = False
 
             def moved(by: Real) -> Real:
                 def source(at: Place) -> Real:
-                    if along:
-                        return current(frame, at) + by * along(frame, at)
-                    here = all(at[axis] == i for axis, i in entry.items())
-                    return current(frame, at) + by if here else current(frame, at)
+                    nonlocal was_read
+                    if any(at[axis] != i for axis, i in entry.items()):
+                        return current(frame, at)
+                    shift = by * along(frame, at) if along else by
+                    was_read |= bool(shift)
+                    return exact_sum((current(frame, at), shift))
 
-                return of(frame.child({wrt: source}, frame.digits + extra), place)
+                return of(frame.child({wrt: source}, frame.digits + extra, entry), place)
 
             with mp.extradps(extra):
-                rise = exact_sum((moved(step), mp.fneg(moved(-step), exact=True)))
+                above = moved(step)
+                if not was_read and mp.isfinite(above):
+                    return mp.zero
+                rise = exact_sum((above, mp.fneg(moved(-step), exact=True)))
+                if above and (not rise or mp.mag(above) - mp.mag(rise) > mp.prec - 20):
+                    frame.run.cancelled = True  # it is flat here, or rounding hides the slope
                 return rise / (2 * step)
 
         return self._remembered(expr, difference)
@@ -82,10 +99,10 @@ class Analysis(Compiler):
         low, high = map(self, bounds(expr.args[1].domain)[:2])
 
         def solve(frame: Frame, place: Place) -> Real:
-            cancelled = frame.run.cancelled
-            ends = low(frame, place), high(frame, place)
+            run, ends = frame.run, (low(frame, place), high(frame, place))
+            before = run.cancelled, run.borderline, run.lost
             value = find_root(f(frame, place), *ends, frame.digits)
-            frame.run.cancelled = cancelled  # a residual of zero is the aim
+            run.cancelled, run.borderline, run.lost = before  # a residual of zero is the aim
             return value
 
         return self._remembered(expr, solve)
@@ -103,6 +120,7 @@ class Analysis(Compiler):
             }
             best = {p: inside(*ends[p]) for p in parameters}
             unmoved, tolerance = 0, mpf(10) ** -frame.digits
+            before = frame.run.cancelled, frame.run.borderline
             for turn in range(200):
                 p, slope = parameters[turn % len(slopes)], slopes[turn % len(slopes)]
 
@@ -115,6 +133,7 @@ class Analysis(Compiler):
                 else:
                     best[p], unmoved = find_root(f, ends[p][0], ends[p][1], frame.digits), 0
                 if unmoved == len(slopes):
+                    frame.run.cancelled, frame.run.borderline = before  # it is flat at the top
                     return best[parameters[which]]
             raise Unreliable("no maximum was found")
 

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from mpmath import mp, mpf
 from sympy import Expr, S
+from sympy.core.relational import Relational
 
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -16,7 +17,8 @@ from derive.core.indices import FEATURES, FEATURES_T, Position, Size
 from derive.core.symbols import Index, Quantity, bounds, interval_text
 from derive.core.variable import Var
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
-from derive.oracle.special import FUNCTIONS, Real, Undefined, exact_sum, one_minus, product
+from derive.oracle.rounding import may_be_zero, note_sum
+from derive.oracle.special import FUNCTIONS, NearOne, Real, Undefined, exact_sum, one_minus, product
 
 _CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
 _COMPARISONS = {
@@ -27,6 +29,7 @@ _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
 
 
@@ -79,6 +82,26 @@ class Compiler:
         tests = [(self(labels), value) for labels, value in batch.conditions]
         return [i for i in everyone if all(y(frame, {batch.axis.base: i}) == v for y, v in tests)]
 
+    def weighted(self, expr: nodes.Reduction) -> Callable[[Frame, Place], list[tuple[int, int]]]:
+        """The positions that a reduction visits, each with the number that it stands for."""
+        size, base = expr.args[1], expr.range.axis.base
+        once = self._remembered(size, lambda frame, _: [(i, 1) for i in self.members(size, frame)])
+
+        def visit(frame: Frame, place: Place) -> list[tuple[int, int]]:
+            if base not in frame.run.copies:
+                return once(frame, place)
+            singled = {i for at in (place, *frame.moved) for a, i in at.items() if a.base is base}
+            return frame.run.copies[base].weighted((i for i, _ in once(frame, place)), singled)
+
+        return visit
+
+    def _count(self, size: Size, frame: Frame) -> Real:
+        members, copies = self.members(size, frame), frame.run.copies.get(size.range.axis.base)
+        return mpf(sum(copies.counts[i] for i in members) if copies else len(members))
+
+    def _rounds(self, expr: Expr) -> bool:
+        return self.contains(expr, sp.Function, sp.Pow)
+
     def _remembered(self, expr: Expr, compute: Compiled) -> Compiled:
         reach, axes = self.graph.reach(expr), sorted(self.graph.axes(expr))
 
@@ -101,24 +124,48 @@ class Compiler:
         if expr in (sp.true, sp.false):
             return lambda frame, place: bool(expr)
         function: Callable[..., Any] | None = FUNCTIONS.get(type(expr))
-        if expr.is_Relational:
-            function = _COMPARISONS[expr.rel_op]
-        elif isinstance(expr, sp.And | sp.Or):
+        if isinstance(expr, sp.And | sp.Or):
             combine = all if isinstance(expr, sp.And) else any
             function = lambda *truths: combine(truths)  # noqa: E731
+        elif isinstance(expr, sp.Not):
+            function = operator.not_
         if function is None:
             raise DerivationError(f"the function {type(expr).__name__} is not supported")
         arguments = [self(arg) for arg in expr.args]
 
         def apply(frame: Frame, place: Place) -> Real:
-            value = function(*[argument(frame, place) for argument in arguments])
+            run, values = frame.run, [argument(frame, place) for argument in arguments]
+            run.steps += 2
+            if is_step:
+                gap = exact_sum((values[0], -mp.nint(values[0]))) if is_stair else values[0]
+                note_sum(run, values[:1], gap, is_stair and self._rounds(expr.args[0]))
+                run.borderline |= may_be_zero(run, gap)
+            elif is_log and values[0] < 0 and may_be_zero(run, values[0]):
+                return mp.ninf
+            value = function(*values)
             if isinstance(value, mp.mpc):
                 raise Undefined(f"{type(expr).__name__} has no real value here")
-            frame.run.cancelled |= isinstance(expr, sp.log) and not value and rounded
+            if rounded and not isinstance(values[0], NearOne):
+                note_sum(run, [mp.one], value, True)  # near 1, it cancels as a difference does
             return value
 
-        rounded = isinstance(expr, sp.log) and self.contains(expr.args[0], sp.Function)
+        is_log, is_step = isinstance(expr, sp.log), isinstance(expr, _STEPS)
+        is_stair = isinstance(expr, sp.floor | sp.ceiling)
+        rounded = is_log and self._rounds(expr.args[0])
         return apply
+
+    @_compile.register
+    def _compare(self, expr: Relational) -> Compiled:
+        left, right, rounded = self(expr.lhs), self(expr.rhs), self._rounds(expr)
+
+        def compare(frame: Frame, place: Place) -> bool:
+            a, b = left(frame, place), right(frame, place)
+            gap = exact_sum((a, mp.fneg(b, exact=True)))
+            note_sum(frame.run, (a, b), gap, rounded)
+            frame.run.borderline |= may_be_zero(frame.run, gap)
+            return _COMPARISONS[expr.rel_op](a, b)
+
+        return compare
 
     @_compile.register
     def _input(self, expr: Var) -> Compiled:
@@ -128,7 +175,7 @@ class Compiler:
         if isinstance(expr, Position):
             return lambda frame, place: mpf(place[expr.axis])
         if isinstance(expr, Size):
-            return self._remembered(expr, lambda frame, _: mpf(len(self.members(expr, frame))))
+            return self._remembered(expr, lambda frame, _: self._count(expr, frame))
         return lambda frame, place: frame.sources[expr](place)
 
     @_compile.register
@@ -168,22 +215,24 @@ class Compiler:
     def _add(self, expr: sp.Add) -> Compiled:
         if len(expr.args) == 2 and expr.args[0] == 1 and expr.args[1].could_extract_minus_sign():
             return self._complement(-expr.args[1])
-        terms, rounded = [self(arg) for arg in expr.args], self.contains(expr, sp.Function)
+        terms, rounded = [self(arg) for arg in expr.args], self._rounds(expr)
 
         def add(frame: Frame, place: Place) -> Real:
             values = [term(frame, place) for term in terms]
             total = exact_sum(values)
-            frame.run.cancelled |= rounded and not total and any(values)
+            note_sum(frame.run, values, total, rounded)
             return total
 
         return add
 
     def _complement(self, expr: Expr) -> Compiled:
-        inner, rounded = self(expr), self.contains(expr, sp.Function)
+        inner, rounded = self(expr), self._rounds(expr)
 
         def complement(frame: Frame, place: Place) -> Real:
-            rest = one_minus(inner(frame, place))
-            frame.run.cancelled |= rounded and not rest
+            x = inner(frame, place)
+            rest = one_minus(x)
+            if not isinstance(x, NearOne) or not rest:
+                note_sum(frame.run, (mp.one, x), rest, rounded)
             return rest
 
         return complement
@@ -198,6 +247,7 @@ class Compiler:
 
         def multiply(frame: Frame, place: Place) -> Real:
             values = [factor(frame, place) for factor in factors]
+            frame.run.steps += 1
             if with_log and not all(values):
                 return mp.zero  # 0 log 0 = 0, as in an entropy
             return product(values)
@@ -214,6 +264,8 @@ class Compiler:
 
         def power(frame: Frame, place: Place) -> Real:
             x, k = base(frame, place), exponent(frame, place)
+            if x < 0 and not mp.isint(k) and may_be_zero(frame.run, x):
+                x = mp.zero
             if not x and k < 0:
                 return mp.inf
             if x < 0 and not mp.isint(k):
@@ -246,20 +298,21 @@ class Compiler:
 
     @_compile.register
     def _reduce(self, expr: nodes.Reduction) -> Compiled:
-        body, size, axis = self(expr.body), expr.args[1], expr.range.axis
-        members = self._remembered(size, lambda frame, _: self.members(size, frame))
+        body, axis, visit = self(expr.body), expr.range.axis, self.weighted(expr)
+        rounded = self._rounds(expr.body)
 
         def reduce(frame: Frame, place: Place) -> Real:
-            values = [body(frame, {**place, axis: i}) for i in members(frame, place)]
+            found = [(body(frame, {**place, axis: i}), k) for i, k in visit(frame, place)]
             if isinstance(expr, nodes.Product):
-                return mp.fprod(values)
-            if isinstance(expr, nodes.Total):
-                return mp.fsum(values)
-            if not values:
+                return mp.fprod(x**k for x, k in found)
+            if not found and not isinstance(expr, nodes.Total):
                 raise Outside("a class is empty")
             if isinstance(expr, nodes.Largest):
-                return max(values)
-            return exact_sum(values) / len(values)
+                return max(x for x, _ in found)
+            terms = [x if k == 1 else mp.fmul(x, k, exact=True) for x, k in found]
+            total = exact_sum(terms)
+            note_sum(frame.run, terms, total, rounded)
+            return total if isinstance(expr, nodes.Total) else total / sum(k for _, k in found)
 
         return self._remembered(expr, reduce)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from derive.core.indices import Axis
 from derive.core.variable import Var
+from derive.oracle.copies import Copies
 from derive.oracle.special import Real
 
 Place = Mapping[Axis, int]  # a position on each axis
@@ -19,8 +20,13 @@ class Run:
     """What all frames of one evaluation share."""
 
     lengths: Mapping[Axis, int]  # by the base of each family
-    # A sum of rounded terms came to exactly zero, which two precisions would agree on.
+    copies: Mapping[Axis, Copies] = field(default_factory=dict)
+    # Rounded terms cancelled in all their digits. Two precisions may agree on what is left.
     cancelled: bool = False
+    noise: int | None = None  # the binary exponent of the largest such remainder
+    borderline: bool = False  # one of them decided a branch
+    lost: int = 0  # the most bits that cancelled in one sum
+    steps: int = 0  # a measure of the work done that is the same on every machine
 
 
 @dataclass
@@ -32,11 +38,14 @@ class Frame:
     digits: int
     parent: Frame | None = None
     changed: frozenset[Var] = frozenset()
+    moved: tuple[Place, ...] = ()  # the entries that differences have displaced
     memo: dict[Any, Any] = field(default_factory=dict)
 
-    def child(self, sources: Mapping[Var, Source], digits: int | None = None) -> Frame:
-        merged = {**self.sources, **sources}
-        return Frame(self.run, merged, digits or self.digits, self, frozenset(sources))
+    def child(
+        self, sources: Mapping[Var, Source], digits: int | None = None, entry: Place | None = None
+    ) -> Frame:
+        merged, moved = {**self.sources, **sources}, (*self.moved, entry) if entry else self.moved
+        return Frame(self.run, merged, digits or self.digits, self, frozenset(sources), moved)
 
     def fixing(self, values: Mapping[Var, Real]) -> Frame:
         return self.child({var: constant(value) for var, value in values.items()})

@@ -2,15 +2,18 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
+from mpmath import mp
 from sympy import S
 
 from derive.core.indices import Axis, Range, Size
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Vector, bounds
 from derive.core.variable import Var
+from derive.oracle.copies import Copies
 
 # A float for a scalar, and nested tuples for an array, in the order of its dimensions.
 # An exact SymPy number may stand for a scalar, and a named quantity may be given a value.
@@ -119,8 +122,18 @@ def _member(column: Column, point: Point, rng: random.Random, labels: Mapping[Va
 
 def ends(var: Var, point: Point) -> tuple[float, float]:
     """The ends of a symbol's domain, given the values chosen so far."""
-    scalars = {key: sp.sympify(value) for key, value in point.items() if isinstance(key, Given)}
-    low, high = (float(end.xreplace(scalars)) for end in bounds(var.domain)[:2])
+    return _ends(var.domain, tuple((end, point.get(end, end)) for end in _mentioned(var.domain)))
+
+
+@lru_cache(maxsize=256)
+def _mentioned(domain: sp.Set) -> tuple[Var, ...]:
+    return tuple(domain.free_symbols)
+
+
+@lru_cache(maxsize=1024)
+def _ends(domain: sp.Set, values: tuple[tuple[Var, Any], ...]) -> tuple[float, float]:
+    scalars = {var: sp.sympify(value) for var, value in values}
+    low, high = (float(end.xreplace(scalars)) for end in bounds(domain)[:2])
     return low, high
 
 
@@ -155,7 +168,7 @@ def is_valid(point: Point) -> bool:
         allows(var, float(entry), point)
         for var, value in point.items()
         if isinstance(var, Given | Array)
-        for entry in entries(value)
+        for entry in {min(entries(value)), max(entries(value))}
     )
 
 
@@ -187,3 +200,90 @@ def wide_points(symbols: Iterable[Var], marks: Iterable[float] = ()) -> Iterator
             moved = with_first(value, target)
             if not var.is_whole and is_valid(point := {**base, var: moved}):
                 yield point
+
+
+def mapped(
+    value: Any, change: Callable[[Any, tuple[int, ...]], Any], at: tuple[int, ...] = ()
+) -> Any:
+    """A scalar or an array, with `change` applied to each entry and its position."""
+    if isinstance(value, tuple):
+        return tuple(mapped(part, change, (*at, i)) for i, part in enumerate(value))
+    return change(value, at)
+
+
+def lengths(point: Point) -> dict[Axis, int]:
+    """The number of distinct members of each axis, by the base of its family."""
+    found: dict[Axis, int] = {}
+    for var, value in point.items():
+        if isinstance(var, Size):
+            found[var.range.axis] = len(value.counts) if isinstance(value, Copies) else int(value)
+        for axis in var.dimensions if isinstance(value, tuple) else ():
+            found[axis.base], value = len(value), value[0]
+    return found
+
+
+def is_real(var: Var) -> bool:
+    """Whether its entries can move by a little, unlike labels, choices and counts."""
+    return not isinstance(var, Labels | Choice | Size) and not var.is_whole
+
+
+def sides(var: Var, point: Point) -> Callable[[tuple[int, ...]], int]:
+    """For an array's entry: +1 if it is chosen or its sample is positive, and otherwise -1."""
+    axes = list(var.dimensions)
+    for other, value in point.items():
+        if isinstance(other, Choice) and {other.range.axis, other.among} <= set(axes):
+            i, k = axes.index(other.range.axis), axes.index(other.among)
+            return lambda at: 1 if value[at[i]] == at[k] else -1
+    for other, value in point.items():
+        if isinstance(other, Labels) and other.range.axis in axes:
+            i = axes.index(other.range.axis)
+            return lambda at: value[at[i]]
+    return lambda at: 1
+
+
+def resized(point: Point, axis: Axis, count: int, first: int = 0) -> dict[Var, Any]:
+    """`point` with only `count` members of an axis, from the `first` on."""
+
+    def cut(value: Any, axes: tuple[Axis, ...]) -> Any:
+        if not axes or not isinstance(value, tuple):
+            return value
+        kept = value[first : first + count] if axes[0].base is axis else value
+        return tuple(cut(part, axes[1:]) for part in kept)
+
+    shorter = {var: cut(value, var.dimensions) for var, value in point.items()}
+    for var, value in shorter.items():
+        if var == axis.whole.size:
+            shorter[var] = count
+        elif isinstance(var, Choice) and var.among is axis:
+            shorter[var] = tuple(k % count for k in value)
+    return shorter
+
+
+def nudged(
+    point: Point,
+    moving: Collection[Var],
+    size: float,
+    rng: random.Random,
+    *,
+    zeros: bool = False,
+    held: Collection[tuple[Var, Any]] = (),
+) -> dict[Var, Any]:
+    """`point` with each entry changed by about `size` of itself, up or down, within its domain.
+
+    With `zeros`, a zero moves too, and so does an entry at an end of its domain.
+    """
+    moved = dict(point)
+    for var, value in point.items():
+        if var not in moving or not is_real(var):
+            continue
+        low, high = ends(var, point)
+
+        def nudge(x: Any, at: Any, var: Var = var, low: float = low, high: float = high) -> Any:
+            share = size * (0.5 + rng.random() / 2) * rng.choice((1, -1))
+            if isinstance(x, sp.Expr) or (var, x) in held or not (zeros or low < x < high):
+                return x
+            y = mp.fadd(x, share * mp.mpf(x or zeros), exact=True)
+            return y if low < y < high else x
+
+        moved[var] = mapped(value, nudge)
+    return moved

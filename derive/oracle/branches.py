@@ -1,0 +1,217 @@
+"""Points on both sides of every branch, clamp and kink, solved for from the definitions."""
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+from mpmath import mp
+from sympy import Expr
+
+from derive.core.nodes import Node, Read, Slope
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+from derive.oracle.frame import Place
+from derive.oracle.knobs import Knob, knobs
+from derive.oracle.points import Point, is_valid, nudged, ordinary_point
+from derive.oracle.reference import Oracle
+from derive.oracle.search import crossing, dip
+from derive.oracle.special import Real
+from derive.oracle.tracing import BRANCHING, Switch, Trace, Way, ways_of
+
+_STEPS = 60_000  # of the oracle's, for kinks. A branch that is not yet reached gets four times that
+_KINKS = 12  # after so many, only a point that shows a new way is kept
+_KINKS_PER_SWITCH = 2
+_NEAR, _DEEP = 2.0**-10, 0.37
+_ROUNDING = 2.0**-46
+_REPORTED = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
+
+
+@dataclass(frozen=True)
+class BranchPoint:
+    point: Point
+    phrase: str
+    on_kink: bool = False
+    focus: Place = field(default_factory=dict)  # the entry that was moved there
+
+
+@dataclass(frozen=True)
+class Exploration:
+    points: list[BranchPoint]
+    unreached: list[Way]
+
+
+def explore(
+    oracle: Oracle,
+    expr: Expr,
+    symbols: Iterable[Var],
+    starts: Iterable[Point] = (),
+    longest: float = math.inf,
+) -> Exploration:
+    """The points that `starts`, or else an ordinary point, leave to be tried.
+
+    No axis gets more than `longest` members.
+    """
+    if not oracle.contains(expr, *BRANCHING):
+        return Exploration([], [])
+    search = _Search(oracle, expr, longest)
+    search.run(list(starts) or [ordinary_point(symbols, 0)])
+    return Exploration(search.points, search.unreached())
+
+
+def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
+    """Whether a branch changes within rounding of `point`, in an input that a derivative moves."""
+    if not oracle.contains(expr, Slope) or not oracle.contains(expr, *BRANCHING):
+        return False
+    names = (var for var in oracle.graph.reach(expr) if isinstance(var, Quantity))
+    slopes = sp.Tuple(expr, *map(oracle.graph.formula, names)).atoms(Slope)
+    wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
+    moving = wrt if wrt <= point.keys() else point.keys()
+    signs: dict[Any, Real] = {}
+    for size in (0, _ROUNDING, -_ROUNDING):
+        trace = oracle.trace(expr, nudged(point, moving, size, random.Random(0), zeros=True))
+        for key, margin in trace.margins.items() if trace else ():
+            if signs.setdefault(key, mp.sign(margin)) != mp.sign(margin):
+                return True
+    return False
+
+
+class _Search:
+    """Turns one knob at a time, and goes on from each point that shows something new."""
+
+    def __init__(self, oracle: Oracle, expr: Expr, longest: float) -> None:
+        self._oracle, self._expr, self._longest = oracle, expr, longest
+        self.points: list[BranchPoint] = []
+        self._frontier: list[Point] = []
+        self._ways: set[Way] = set()
+        self._seen: set[Any] = set()  # each switch with a sign, and each pattern of truths
+        self._kinks: dict[Switch, int] = {}
+        self._steps = 0
+
+    def unreached(self) -> list[Way]:
+        met = {way.node for way in self._ways} | {switch.node for switch in self._kinks}
+        branching = (node for node in met if isinstance(node, _REPORTED))
+        every = (way for node in sp.ordered(branching) for way in ways_of(node))
+        return [way for way in every if way not in self._ways]
+
+    def run(self, starts: list[Point]) -> None:
+        for point in starts:
+            if trace := self._trace(point):
+                self._learn(trace)
+        self._frontier = starts[:1]
+        reach = self._oracle.graph.reach(self._expr)
+        for count, base in enumerate(self._frontier):
+            for knob in knobs(base, reach, self._longest):
+                if self._is_spent() or (count and not self.unreached()):
+                    return
+                if self.unreached() or any(self._is_open(s, knob) for s in self._kinks):
+                    self._turn(knob)
+
+    def _is_spent(self) -> bool:
+        return self._steps > _STEPS and (self._steps > 4 * _STEPS or not self.unreached())
+
+    def _is_open(self, switch: Switch, knob: Knob) -> bool:
+        """Whether the knob may yet find its kink."""
+        reach = self._oracle.graph.reach(sp.Tuple(switch.node, *switch.calls))
+        return not self._kinks[switch] and knob.var in reach
+
+    def _trace(self, point: Point) -> Trace | None:
+        trace = self._oracle.trace(self._expr, point) if is_valid(point) else None
+        self._steps += 10 + (trace.steps if trace else 0)
+        return trace
+
+    def _learn(self, trace: Trace) -> bool:
+        """Whether it shows anything new."""
+        signs = {(switch, margin > 0) for (switch, _), margin in trace.margins.items() if margin}
+        known = len(self._ways) + len(self._seen)
+        self._ways |= trace.ways
+        self._seen |= signs | trace.patterns
+        for switch, _ in trace.margins:
+            self._kinks.setdefault(switch, 0)
+        return len(self._ways) + len(self._seen) > known
+
+    def _turn(self, knob: Knob) -> None:
+        traces: dict[Any, Trace | None] = {}
+
+        def at(t: Any) -> Trace | None:
+            if t not in traces:
+                traces[t] = self._trace(knob.turned(t))
+            return traces[t]
+
+        def keep(t: Any, phrase: str, always: bool = False, kink: bool = False) -> None:
+            if trace := at(t):
+                is_new, point = self._learn(trace), knob.turned(t)
+                if is_new or always:
+                    self.points.append(BranchPoint(point, phrase, kink, knob.focus))
+                if is_new:
+                    self._frontier.append(point)
+
+        for t in knob.stops:
+            at(t)
+        earlier = {switch for switch, count in self._kinks.items() if count}
+        for switch, root in self._roots(knob, traces, at, earlier):
+            self._kinks[switch] = self._kinks.get(switch, 0) + 1
+            wanted = switch not in earlier and self._kinks[switch] <= _KINKS_PER_SWITCH
+            wanted &= sum(map(bool, self._kinks.values())) <= _KINKS
+            size = abs(root) or 1
+            for share, sign in itertools.product((_DEEP, _NEAR), (1, -1)):
+                step = (
+                    max(1, round(size * share * (share == _DEEP))) if knob.whole else size * share
+                )
+                keep(
+                    root + sign * step,
+                    f"{_named(switch)} is near its kink",
+                    wanted and share == _NEAR,
+                )
+            keep(root, f"{_named(switch)} is on its kink", wanted, kink=not knob.whole)
+        ordered = sorted(t for t, trace in traces.items() if trace)
+        home = sum(t < knob.start for t in ordered)
+        for _, t in sorted(enumerate(ordered), key=lambda pair: abs(pair[0] - home)):
+            keep(t, "another branch is taken")
+
+    def _roots(
+        self,
+        knob: Knob,
+        traces: dict[Any, Trace | None],
+        at: Callable[[Any], Trace | None],
+        earlier: set[Switch],
+    ) -> Iterator[tuple[Switch, Any]]:
+        """Where switches change sign. Inner ones come first, and lead to the others' windows."""
+        keys = dict.fromkeys(key for trace in traces.values() if trace for key in trace.margins)
+        solved: set[Switch] = set()
+        for key in keys:
+            switch = key[0]
+            if self._is_spent():
+                return
+            if switch in solved or (switch in earlier and not self.unreached()):
+                continue
+
+            def margin(t: Any, key: Any = key) -> Real | None:
+                return trace.margins.get(key) if (trace := at(t)) else None
+
+            known = [(t, m) for t in sorted(traces) if (m := margin(t)) is not None]
+            one_sided = not {(switch, True), (switch, False)} <= self._seen
+            if one_sided and not knob.whole and (t := dip(margin, known)) is not None:
+                known = sorted([*known, (t, margin(t))])
+            brackets = [
+                (a, b)
+                for (a, first), (b, second) in itertools.pairwise(known)
+                if mp.sign(first) != mp.sign(second)
+            ]
+            brackets.sort(key=lambda ends: min(abs(t - knob.start) for t in ends))
+            roots: set[Any] = set()
+            for a, b in brackets:
+                if len(roots) == _KINKS_PER_SWITCH:
+                    break
+                if (root := crossing(margin, a, b, knob.whole)) not in roots:
+                    solved.add(switch)
+                    roots.add(root)
+                    yield switch, root
+
+
+def _named(switch: Switch) -> str:
+    text = "" if switch.node.has(Node) else str(switch.node)
+    return text if 0 < len(text) <= 60 else "a branch"
