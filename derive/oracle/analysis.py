@@ -1,6 +1,7 @@
 """Derivatives, integrals, roots, maxima and limits, each by a numerical method."""
 
 from collections.abc import Callable
+from functools import partial
 
 import sympy as sp
 from mpmath import mp, mpf
@@ -10,9 +11,10 @@ from derive.core import nodes
 from derive.core.indices import FEATURES, FEATURES_T
 from derive.core.symbols import bounds
 from derive.core.variable import Var
+from derive.oracle.certified import Integrator
 from derive.oracle.compiler import Compiler
+from derive.oracle.enclosure.translation import integrand
 from derive.oracle.frame import Compiled, Frame, Place
-from derive.oracle.quadrature import integrate
 from derive.oracle.roots import find_root, inside
 from derive.oracle.special import Real, Undefined, Unreliable, exact_sum
 
@@ -85,11 +87,14 @@ class Analysis(Compiler):
         ((var, low, high),) = expr.limits
         f, start, end = self._function_of(expr.function, var), self(low), self(high)
 
+        integrate = Integrator()
+
         def quadrature(frame: Frame, place: Place) -> Real:
-            cancelled = frame.run.cancelled
-            ends = start(frame, place), end(frame, place)
-            value = integrate(f(frame, place), *ends, frame.digits)
-            frame.run.cancelled = cancelled  # far out in the tails it does no harm
+            run, ends = frame.run, (start(frame, place), end(frame, place))
+            before = run.cancelled, run.borderline, run.lost
+            enclosed = partial(integrand, self, expr.function, var, frame, place)
+            value = integrate(f(frame, place), enclosed, *ends, frame.digits)
+            run.cancelled, run.borderline, run.lost = before  # in the tails it does no harm
             return value
 
         return self._remembered(expr, quadrature)

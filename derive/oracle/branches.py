@@ -85,7 +85,7 @@ class _Search:
     def __init__(self, oracle: Oracle, expr: Expr, longest: float) -> None:
         self._oracle, self._expr, self._longest = oracle, expr, longest
         self.points: list[BranchPoint] = []
-        self._frontier: list[Point] = []
+        self._frontier: list[tuple[int, Iterator[Knob]]] = []  # each with its promise
         self._ways: set[Way] = set()
         self._seen: set[Any] = set()  # each switch with a sign, and each pattern of truths
         self._kinks: dict[Switch, int] = {}
@@ -101,14 +101,20 @@ class _Search:
         for point in starts:
             if trace := self._trace(point):
                 self._learn(trace)
-        self._frontier = starts[:1]
-        reach = self._oracle.graph.reach(self._expr)
-        for count, base in enumerate(self._frontier):
-            for knob in knobs(base, reach, self._longest):
-                if self._is_spent() or (count and not self.unreached()):
-                    return
-                if self.unreached() or any(self._is_open(s, knob) for s in self._kinks):
-                    self._turn(knob)
+        for knob in self._knobs(starts[0]):
+            is_open = not self._kinks or any(self._is_open(s, knob) for s in self._kinks)
+            if is_open and not self._is_spent():
+                self._turn(knob)
+        self._frontier.insert(0, (0, self._knobs(starts[0])))
+        while self._frontier and self.unreached() and not self._is_spent():
+            best = max(self._frontier, key=lambda entry: entry[0])
+            if following := next(best[1], None):
+                self._turn(following)
+            else:
+                self._frontier.remove(best)
+
+    def _knobs(self, point: Point) -> Iterator[Knob]:
+        return knobs(point, self._oracle.graph.reach(self._expr), self._longest)
 
     def _is_spent(self) -> bool:
         return self._steps > _STEPS and (self._steps > 4 * _STEPS or not self.unreached())
@@ -147,12 +153,16 @@ class _Search:
                 if is_new or always:
                     self.points.append(BranchPoint(point, phrase, kink, knob.focus))
                 if is_new:
-                    self._frontier.append(point)
+                    met = {switch for switch, _ in trace.margins}
+                    promise = len(met) + sum(sum(truths) for _, *truths in trace.patterns)
+                    self._frontier.append((promise, self._knobs(point)))
 
         for t in knob.stops:
             at(t)
         earlier = {switch for switch, count in self._kinks.items() if count}
+        roots = []
         for switch, root in self._roots(knob, traces, at, earlier):
+            roots.append(root)
             self._kinks[switch] = self._kinks.get(switch, 0) + 1
             wanted = switch not in earlier and self._kinks[switch] <= _KINKS_PER_SWITCH
             wanted &= sum(map(bool, self._kinks.values())) <= _KINKS
@@ -167,6 +177,8 @@ class _Search:
                     wanted and share == _NEAR,
                 )
             keep(root, f"{_named(switch)} is on its kink", wanted, kink=not knob.whole)
+        for a, b in itertools.pairwise(sorted(roots)):  # a window may lie between two
+            at((a + b) // 2 if knob.whole else (a + b) / 2)
         ordered = sorted(t for t, trace in traces.items() if trace)
         home = sum(t < knob.start for t in ordered)
         for _, t in sorted(enumerate(ordered), key=lambda pair: abs(pair[0] - home)):

@@ -54,7 +54,24 @@ def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None
             point[var] = filled(var, var.dimensions, rng)
         else:
             point[var] = _draw(var, point, rng)
+        if var.axes and is_real(var) and var not in fixed:
+            point[var] = _untied(var, point)
     return point
+
+
+def _untied(var: Var, point: Point) -> Any:
+    """Equal entries would put a maximum or a comparison on its kink."""
+    taken: set[float] = set()
+    low, high = ends(var, point)
+    step = _tidy(min(high - low, 1) / 1000, min(high - low, 1) / 1000)
+
+    def apart(x: float, at: tuple[int, ...]) -> float:
+        while x in taken and x < (moved := _tidy(x + step, step)) < high:
+            x = moved
+        taken.add(x)
+        return x
+
+    return mapped(point[var], apart)
 
 
 def in_order(symbols: Iterable[Var]) -> list[Var]:
