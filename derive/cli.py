@@ -55,10 +55,23 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("name", nargs="?", metavar="NAME", help="one equation, with its steps")
     show.add_argument("--latex", action="store_true", help="print LaTeX")
 
-    audit = command("audit", "check the equations in hand-written LaTeX or Markdown")
+    audit = command("audit", "check the equations in LaTeX, Markdown, notebooks or Sphinx pages")
     audit.add_argument("files", nargs="+", metavar="FILE")
     audit.add_argument(
-        "--against", metavar="WHAT", help=f"{what}; default: the best-fitting built-in"
+        "--against", metavar="WHAT", help=f"{what}; default: the document stands alone"
+    )
+    audit.add_argument(
+        "--fail-on",
+        choices=("unreadable", "disagrees"),
+        default="unreadable",
+        help="the mildest verdict that fails the run; default: unreadable",
+    )
+    audit.add_argument("--quiet", action="store_true", help="print problems and the summary only")
+    audit.add_argument(
+        "--format",
+        choices=("text", "github"),
+        default="text",
+        help="github adds annotations for a pull request; default: text",
     )
 
     compare = command("compare", "check a hand-written function")
@@ -112,7 +125,16 @@ def _run(options: argparse.Namespace) -> int:
         return show.run(options.what, options.name, options.latex, policy)
     if options.command == "audit":
         audit = import_module("derive.audit.command")
-        return audit.run(options.files, options.against, options.notation, options.json, policy)
+        return audit.run(
+            options.files,
+            options.against,
+            options.notation,
+            options.json,
+            policy,
+            fail_on=options.fail_on,
+            quiet=options.quiet,
+            annotate=options.format == "github",
+        )
     if options.command == "compare":
         compare = import_module("derive.compare.command")
         return compare.run(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.vocabulary import Vocabulary
-from derive.audit.report import SKIPPED, Finding, Report
+from derive.audit.report import SKIPPED, UNREADABLE, Finding, Report
 from derive.audit.source.scanner import Scanner
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.fences import fenced
@@ -26,20 +26,30 @@ def run(
     notation: str | None,
     as_json: bool,
     policy: Policy = DEFAULT,
+    *,
+    fail_on: str = UNREADABLE,
+    quiet: bool = False,
+    annotate: bool = False,
 ) -> int:
     """Print the report. The status is 0 if every equality agrees or is skipped, and else 1."""
-    report = audit(files, against, notation)
+    report = audit(files, against, notation, policy)
     if as_json:
         print(report.as_json())
         print(*report.notes(), sep="\n", file=sys.stderr)
     else:
         # A console that cannot show a symbol must not lose the report.
         encoding = sys.stdout.encoding or "utf-8"
-        print(report.as_text().encode(encoding, "backslashreplace").decode(encoding))
-    return 0 if report.passes else 1
+        text = report.as_text(quiet=quiet, annotate=annotate, fail_on=fail_on)
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
+    return 0 if report.passes(fail_on) else 1
 
 
-def audit(files: list[str], against: str | None = None, notation: str | None = None) -> Report:
+def audit(
+    files: list[str],
+    against: str | None = None,
+    notation: str | None = None,
+    policy: Policy = DEFAULT,
+) -> Report:
     scanner = Scanner()
     documents: dict[str, list[Item]] = {}
     only_macros = set()
@@ -59,7 +69,7 @@ def audit(files: list[str], against: str | None = None, notation: str | None = N
         for d in derivations
     }
     chosen = _choose([item for document in documents.values() for item in document], vocabularies)
-    auditors = {name: Auditor(vocabularies[name]) for name in set(chosen.values())}
+    auditors = {name: Auditor(vocabularies[name], policy) for name in set(chosen.values())}
     findings: list[Finding] = []
     unchecked = []
     for file, document in documents.items():

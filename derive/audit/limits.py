@@ -7,6 +7,7 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
 FILE_BYTES = 5_000_000
+NOTEBOOK_BYTES = 50_000_000  # most of a notebook is its pictures
 TOTAL_BYTES = 20_000_000
 FILES = 2_000
 INPUT_DEPTH = 30

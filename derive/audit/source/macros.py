@@ -1,6 +1,7 @@
 """An author's macros, expanded by plain substitution within a budget."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from derive.audit import limits
 from derive.audit.source import signs
@@ -11,7 +12,10 @@ SPACES = (" ", "\n")
 _LONGEST_OPTION = 200
 _COMMANDS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _DOCUMENT_COMMANDS = (r"\NewDocumentCommand", r"\RenewDocumentCommand", r"\DeclareDocumentCommand")
-_STRUCTURE = {"$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\ensuremath", r"\input", r"\include"}
+_STRUCTURE = {
+    *("$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\end", r"\ensuremath", r"\input", r"\include"),
+    *(r"\newcommand", r"\renewcommand"),
+}
 
 
 class Stream:
@@ -62,6 +66,15 @@ class Stream:
     def option(self) -> list[Token] | None:
         return self._until("[", "]") if self.accept("[") else None
 
+    def up_to(self, delimiter: tuple[str, ...]) -> list[Token] | None:
+        """What comes before the delimiter, outside braces. The delimiter is taken too."""
+        depth = 0
+        for k in range(min(len(self._rest), _LONGEST_OPTION)):
+            if not depth and all(self.peek(k + j) == text for j, text in enumerate(delimiter)):
+                return [self.take() for _ in range(k + len(delimiter))][:k]
+            depth += (self.peek(k) == "{") - (self.peek(k) == "}")
+        return None
+
     def word(self) -> str:
         return joined(self.argument() or []).strip()
 
@@ -91,11 +104,16 @@ class Macro:
     count: int = 0
     default: tuple[str, ...] | None = None  # of the first argument, if that is optional
     starred: bool = False
+    # For a \def: what comes before the first argument, and what ends each argument.
+    delimiters: tuple[tuple[str, ...], ...] = ()
 
 
 class Macros:
     def __init__(self) -> None:
         self.known: dict[str, Macro] = {}
+        self.doubts = 0  # how many conditionals are open whose test could not be settled
+        self._groups: list[dict[str, Macro | None]] = []  # what each will restore at its end
+        self._everywhere = False
         self._structural: set[str] = set()
         self._spent = self._total = 0
         self._place = ("", 0)
@@ -104,8 +122,44 @@ class Macros:
         """Whether prose must expand it. The rest may use conditionals that are not run here."""
         return name in self._structural
 
+    def open_group(self) -> None:
+        self._groups.append({})
+
+    def close_group(self) -> None:
+        for name, macro in (self._groups.pop() if self._groups else {}).items():
+            self._put(name, macro)
+
+    def assign(self, name: str, macro: Macro, *, everywhere: bool = False) -> None:
+        """Until the end of the group, unless it is global."""
+        if everywhere or self._everywhere:
+            for group in self._groups:
+                group.pop(name, None)
+        elif self._groups:
+            self._groups[-1].setdefault(name, self.known.get(name))
+        self._everywhere = False
+        self._put(name, macro)
+
+    def _put(self, name: str, macro: Macro | None) -> None:
+        self._structural.discard(name)
+        if macro is None:
+            self.known.pop(name, None)
+            return
+        self.known[name] = macro
+        if any(self._is_structure(text) for text in macro.body):
+            self._structural.add(name)
+
+    def _is_structure(self, text: str) -> bool:
+        switch = re.fullmatch(r"\\(\w+?)(?:true|false)", text)
+        sets = switch is not None and rf"\if{switch[1]}" in self.known
+        return sets or text in _STRUCTURE or text in self._structural
+
     def define(self, command: str, stream: Stream) -> bool:
         """If `command` starts a definition, take the definition from the stream."""
+        if command == r"\global":
+            stream.skip_spaces()
+            sets = stream.peek().endswith(("true", "false"))
+            self._everywhere = sets or stream.peek() in (r"\def", r"\edef", r"\let", r"\long")
+            return True
         if command in _COMMANDS:
             stream.accept("*")
             name = stream.word()
@@ -118,12 +172,12 @@ class Macros:
             self._store(rf"\begin {name}", _with_options(stream))
             self._store(rf"\end {name}", Macro(_texts(stream.argument())))
         elif command in (r"\def", r"\gdef", r"\edef", r"\xdef"):
-            name, head = stream.word(), ""
-            while stream and stream.peek() not in ("{", PARAGRAPH):
-                head += stream.take().text.strip()
-            macro = Macro(_texts(stream.argument()), head.count("#"))
-            plain = head == "".join(f"#{k + 1}" for k in range(macro.count))
-            self._store(name, macro if plain else None)
+            self._everywhere |= command in (r"\gdef", r"\xdef")
+            name, macro = stream.word(), _with_parameters(stream)
+            if macro is not None and command in (r"\edef", r"\xdef"):
+                body = self.expanded([Token(text, 0) for text in macro.body], "")
+                macro = replace(macro, body=_texts(body))
+            self._store(name, macro)
         elif command == r"\let":
             name = stream.word()
             stream.accept("=")
@@ -146,15 +200,11 @@ class Macros:
 
     def _store(self, name: str, macro: Macro | None) -> None:
         """A definition that is not understood leaves the name unknown."""
-        if name in signs.FIXED:
+        if name in signs.FIXED or not name.startswith("\\"):
             return
-        self._structural.discard(name)
-        if macro is None:
-            self.known[name] = Macro((f"{name} ?",))
-        elif name.startswith("\\"):
-            self.known[name] = macro
-            if any(text in _STRUCTURE or text in self._structural for text in macro.body):
-                self._structural.add(name)
+        if self.doubts and self.known.get(name, macro) != macro:
+            macro = None  # it depends on which branch TeX takes
+        self.assign(name, macro or Macro((f"{name} ?",)))
 
     def expand(self, token: Token, stream: Stream, file: str) -> None:
         """Replace a known macro and its arguments by its body."""
@@ -168,6 +218,13 @@ class Macros:
             arguments.append(
                 [Token(t, token.line) for t in macro.default] if given is None else given
             )
+        if macro.delimiters:
+            first, *ends = macro.delimiters
+            opened = all(stream.accept(text) for text in first)
+            arguments = [
+                (stream.up_to(end) if end else stream.argument()) if opened else None
+                for end in ends
+            ]
         arguments += [stream.argument() for _ in range(macro.count - len(arguments))]
         body, texts = [], iter(macro.body)
         for text in texts:
@@ -206,6 +263,24 @@ class Macros:
 
 def _texts(tokens: list[Token] | None) -> tuple[str, ...]:
     return tuple(token.text for token in tokens or ())
+
+
+def _with_parameters(stream: Stream) -> Macro | None:
+    """The parameter text and the body of a \\def."""
+    delimiters: list[tuple[str, ...]] = [()]
+    stream.skip_spaces()
+    while stream and stream.peek() not in ("{", PARAGRAPH):
+        text = stream.take().text
+        if text == "#" and stream.peek() == str(len(delimiters)):
+            stream.take()
+            delimiters.append(())
+        elif text not in SPACES:
+            delimiters[-1] += (text,)
+    body = stream.argument()
+    if body is None or any("#" in delimiter for delimiter in delimiters):
+        return None
+    own = tuple(delimiters) if any(delimiters) else ()
+    return Macro(_texts(body), len(delimiters) - 1, delimiters=own)
 
 
 def _with_options(stream: Stream) -> Macro | None:

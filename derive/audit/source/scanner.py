@@ -2,40 +2,23 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from derive.audit import limits
 from derive.audit.source import signs
+from derive.audit.source.conditionals import Conditionals
+from derive.audit.source.files import PACKAGES, Page, pages, read
 from derive.audit.source.macros import SPACES, Macros, Stream, joined
-from derive.audit.source.tokens import PARAGRAPH, Token, prepare, read
+from derive.audit.source.spans import Span
+from derive.audit.source.tokens import PARAGRAPH, Token
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
 _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
-_MARKDOWN = (".md", ".markdown", ".mdx", ".rmd", ".qmd")
 _PROSE_KEPT = 60
-
-
-@dataclass
-class Span:
-    """One piece of mathematics, and where it stands in the prose."""
-
-    file: str
-    line: int
-    end_line: int
-    tokens: list[Token]
-    opener: str  # a delimiter, or an environment's name
-    before: str = ""  # the prose since the previous span
-    passage: int = 0  # a paragraph, with the displays and the "where" clauses that belong to it
-    section: int = 0
-    in_heading: bool = False
-    problem: str | None = None
-    skips: list[tuple[int, bool]] = field(default_factory=list)
-
-    @property
-    def is_display(self) -> bool:
-        return self.opener not in ("$", r"\(", "math")
+# Their braces hold an argument that runs later, and are no group.
+_HOOKS = (r"\AtBeginDocument", r"\AtEndPreamble", r"\AtEndOfPackage", r"\AtEndOfClass")
+_NEW_TOPIC = re.compile(r"example|exercise|problem|question|theorem|lemma|proposition|thm")
 
 
 class Scanner:
@@ -43,6 +26,7 @@ class Scanner:
 
     def __init__(self) -> None:
         self.macros = Macros()
+        self.conditionals = Conditionals(self.macros)
         self.passage = self.section = 0
         self.in_preamble = False
         self._open: list[Path] = []
@@ -61,14 +45,16 @@ class Scanner:
     def include(self, name: str, where: str) -> list[Span]:
         path = Path(name)
         text, real = read(path), path.resolve()
-        if path.suffix in (".sty", ".cls"):
+        if path.suffix in PACKAGES:
             if real in self._packages:
                 return []
             self._packages.add(real)
         if real in (opened := [other.resolve() for other in self._open]):
             ring = " -> ".join(other.name for other in [*self._open[opened.index(real) :], path])
             raise DerivationError(f"\\input cycle: {ring}", where)
-        self._bytes, self._files = self._bytes + len(text), self._files + 1
+        own = pages(path, text)
+        self._bytes += sum(len(token.text) for page in own for token in page.tokens)
+        self._files += 1
         for count, limit, what in (
             (len(self._open) + 1, limits.INPUT_DEPTH, "nested files"),
             (self._files, limits.FILES, "files"),
@@ -79,7 +65,7 @@ class Scanner:
         self._open.append(path)
         self.passage += 1
         try:
-            return _File(self, name, text).spans()
+            return [span for page in own for span in _Reader(self, name, page).spans()]
         finally:
             self._open.pop()
             self.passage += 1
@@ -90,13 +76,12 @@ class Scanner:
         return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
 
 
-class _File:
-    def __init__(self, scanner: Scanner, name: str, text: str) -> None:
-        self.scanner, self.macros, self.name = scanner, scanner.macros, name
-        suffix = Path(name).suffix.lower()
-        self.markdown, self.package = suffix in _MARKDOWN, suffix in (".sty", ".cls")
-        self.text = prepare(text, markdown=self.markdown, package=self.package)
-        self.stream = Stream(self.text.tokens)
+class _Reader:
+    def __init__(self, scanner: Scanner, name: str, page: Page) -> None:
+        self.scanner, self.macros, self.name, self.page = scanner, scanner.macros, name, page
+        self.markdown, self.package = not page.is_tex, Path(name).suffix in PACKAGES
+        self.stream = Stream(page.tokens)
+        scanner.passage += page.cell is not None
         self.found: list[Span] = []
         self.prose: list[str] = []
         self.depth = 0
@@ -109,17 +94,18 @@ class _File:
             self._step(token)
             if token.text != " ":
                 self.line_start = token.text in ("\n", PARAGRAPH)
-        if self.text.unclosed:
-            self._problem(self.text.unclosed, "this code block or comment is never closed")
+        self._note_what_follows()
+        for line, problem in self.page.problems:
+            self._problem(line, problem)
         self._place_skips([span for span in self.found if span.file == self.name])
         return self.found
 
     def _place_skips(self, spans: list[Span]) -> None:
         on_line: dict[int, list[Span]] = {}
-        for span in spans if self.text.skips else ():
+        for span in spans if self.page.skips else ():
             for line in range(span.line, span.end_line + 1):
                 on_line.setdefault(line, []).append(span)
-        for line, above in self.text.skips:
+        for line, above in self.page.skips:
             for span in on_line.get(line, ()):
                 span.skips.append((line, above))
             for span in () if line in on_line else on_line.get(line + 1, ()):
@@ -131,8 +117,14 @@ class _File:
             self._end_line(text == PARAGRAPH)
         elif text[0] not in "\\$":
             self._prose(text)
-        elif self.macros.define(text, stream):
+        elif self.macros.define(text, stream) or self._conditional(token):
             pass
+        elif text in (r"\begingroup", r"\bgroup"):
+            self.macros.open_group()
+        elif text in (r"\endgroup", r"\egroup"):
+            self.macros.close_group()
+        elif text in _HOOKS:
+            stream.push(stream.argument() or [])
         elif text in (r"\usepackage", r"\RequirePackage", r"\documentclass"):
             self._load_packages(token)
         elif text in signs.INPUTS and not self.markdown:
@@ -153,8 +145,6 @@ class _File:
         elif text == r"\ensuremath":
             inside = stream.argument() or []
             stream.push([Token(r"\(", token.line), *inside, Token(r"\)", token.line)])
-        elif text == r"\iffalse":
-            self._skip_conditional(token)
         elif text in signs.HEADINGS:
             stream.accept("*")
             stream.option()
@@ -171,6 +161,8 @@ class _File:
                 self._start_section(None)
             elif text in "-*•" and self.stream.peek() == " ":
                 self.scanner.passage += 1
+        elif text in "{}" and not self.markdown:
+            self.macros.open_group() if text == "{" else self.macros.close_group()
         self.depth += (text == "{") - (text == "}")
         if text == "}" and self.depth == self.heading_depth:
             self.heading_depth = None
@@ -193,9 +185,10 @@ class _File:
             self.scanner.passage += not (display or (first.isalpha() and first.islower()))
 
     def _is_prose(self, opener: str) -> bool:
-        """Markdown has prices, and escaped brackets."""
+        """Markdown has prices, shell variables and escaped brackets."""
         stream = self.stream
-        if not self.markdown or (opener == "$" and not stream.peek().isdecimal()):
+        is_variable = len(stream.peek()) > 2 and stream.peek().isupper()  # as in $HOME
+        if not self.markdown or (opener == "$" and not (stream.peek().isdecimal() or is_variable)):
             return False
         for k in range(limits.EQUATION_TOKENS):
             text = stream.peek(k)
@@ -213,14 +206,14 @@ class _File:
                 return opener == "$" and (opens or after.isdecimal())
         return False
 
-    def _skip_conditional(self, token: Token) -> None:
-        depth = 1
-        while self.stream and depth:
-            text = self.stream.take().text
-            depth += text.startswith(r"\if") and text not in (r"\iff", r"\ifthenelse")
-            depth -= text == r"\fi" or (text == r"\else" and depth == 1)
-        if depth:
-            self._problem(token.line, r"this \iffalse is never closed")
+    def _conditional(self, token: Token, *, in_math: bool = False) -> bool:
+        if token.text[0] != "\\":
+            return False
+        try:
+            return self.scanner.conditionals.run(token, self.stream, in_math=in_math)
+        except EOFError:
+            self._problem(token.line, f"the conditional at {token.text} is never closed")
+            return True
 
     def _load_packages(self, token: Token) -> None:
         self.stream.option()
@@ -228,7 +221,7 @@ class _File:
         self.scanner.in_preamble |= is_class
         for name in self.stream.word().split(","):
             path = self.scanner.find(name.strip(), ".cls" if is_class else ".sty", in_cwd=False)
-            if path and path.endswith((".sty", ".cls")):
+            if path and path.endswith(PACKAGES):
                 self.scanner.include(path, f"{self.name}:{token.line}")
 
     def _input(self, token: Token) -> None:
@@ -247,13 +240,19 @@ class _File:
 
     def _environment(self, token: Token) -> None:
         name = self.stream.word()
-        own = Token(f"{token.text} {name}", token.line)
+        own, begins = Token(f"{token.text} {name}", token.line), token.text == r"\begin"
+        self.scanner.section += begins and bool(_NEW_TOPIC.search(name.lower()))
         if self.macros.shapes_the_document(rf"\begin {name}") and own.text in self.macros.known:
+            self.stream.push([Token(r"\endgroup", token.line)] * (not begins))
             self.macros.expand(own, self.stream, self.name)
+            self.stream.push([Token(r"\begingroup", token.line)] * begins)
         elif name == "document":
             self.scanner.in_preamble = False
-            self.stream = self.stream if token.text == r"\begin" else Stream([])
-        elif token.text == r"\begin" and name.rstrip("*") in signs.DISPLAYS:
+            self.stream = self.stream if begins else Stream([])
+        elif not (begins and name.rstrip("*") in signs.DISPLAYS):
+            if not self.markdown:
+                self.macros.open_group() if begins else self.macros.close_group()
+        else:
             if name.rstrip("*") in ("alignat", "alignedat", "IEEEeqnarray", "empheq", "dmath"):
                 self.stream.option()
                 if self.stream.peek() == "{":
@@ -261,13 +260,19 @@ class _File:
             self._mathematics(token, name)
 
     def _mathematics(self, start: Token, opener: str) -> None:
-        tokens, end = self._collect(opener)
-        if self.markdown:
+        if self.markdown:  # there a macro that one formula defines serves those after it
+            tokens, end = self._collect(opener)
             tokens = _without_comments(tokens)
+        else:
+            self.macros.open_group()
+            tokens, end = self._collect(opener)
+            self.macros.close_group()
+        self._note_what_follows()
         prose = re.sub(r"[{}*_]", "", "".join(self.prose[-_PROSE_KEPT:]))
         self.prose = []
         span = Span(self.name, start.line, end or start.line, tokens, opener.rstrip("*"), prose)
         span.passage, span.section = self.scanner.passage, self.scanner.section
+        span.cell = self.page.cell
         span.in_heading = self.heading_depth is not None
         if end is None:
             shown = opener if opener in _CLOSERS else rf"\begin{{{opener}}}"
@@ -276,6 +281,10 @@ class _File:
         elif len(tokens) > limits.EQUATION_TOKENS:
             span.problem = f"it is longer than the limit of {limits.EQUATION_TOKENS} tokens"
         self.found.append(span)
+
+    def _note_what_follows(self) -> None:
+        if self.found and self.found[-1].file == self.name:
+            self.found[-1].after = re.sub(r"[{}*_]", "", "".join(self.prose[:_PROSE_KEPT]))
 
     def _collect(self, opener: str) -> tuple[list[Token], int | None]:
         """The tokens up to the closer and its line, or up to the paragraph's end and None."""
@@ -306,6 +315,8 @@ class _File:
             if text == r"\[" == opener:
                 stream.push([token])
                 break
+            if self._conditional(token, in_math=True):
+                continue
             if token.text in self.macros.known:
                 self.macros.expand(token, stream, self.name)
             elif not self.macros.define(text, stream):
@@ -315,10 +326,13 @@ class _File:
                     and tokens[-1].text in (*signs.TEXTS, r"\intertext", r"\tag")
                 ):
                     texts.append(depth)
+                if not self.markdown and (text == "{" or (text == "}" and depth > 0)):
+                    self.macros.open_group() if text == "{" else self.macros.close_group()
                 depth += (text == "{") - (text == "}")
                 if texts and depth <= texts[-1]:
                     texts.pop()
-                tokens.append(token)
+                escaped = self.markdown and text in (r"\_", r"\*") and not texts
+                tokens.append(Token(text[1], token.line) if escaped else token)
         return self._up_to_paragraph(tokens), None
 
     def _up_to_paragraph(self, tokens: list[Token]) -> list[Token]:
@@ -331,7 +345,9 @@ class _File:
         return tokens[:cut]
 
     def _problem(self, line: int, problem: str) -> None:
-        self.found.append(Span(self.name, line, line, [], "$", problem=problem))
+        self.found.append(
+            Span(self.name, line, line, [], "$", problem=problem, cell=self.page.cell)
+        )
 
 
 def _without_comments(tokens: list[Token]) -> list[Token]:

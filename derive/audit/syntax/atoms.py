@@ -24,6 +24,7 @@ class Atom:
     sup: Row | None = None
     line: int = field(default=0, compare=False)
     end_line: int = field(default=0, compare=False)
+    is_tight: bool = field(default=False, compare=False)  # a comma with a digit on each side
 
     @property
     def is_bare(self) -> bool:
@@ -121,7 +122,12 @@ class _Builder:
 
     def _atom(self, text: str) -> None:
         stream = self.stream
-        if text == "{":
+        if text == "{" and self._is_in_a_number():
+            stream.take(), stream.take()
+            self._number(",")
+        elif text == "," and self._is_before_a_digit():
+            self.atoms.append(replace(self._new("sign", ","), is_tight=True))
+        elif text == "{":
             stream.push([self.token])
             self._splice(self._argument())
         elif text == "}":
@@ -153,6 +159,15 @@ class _Builder:
             self._command(text)
         else:
             self._add("name" if text.isalpha() else "sign", text)
+
+    def _is_before_a_digit(self, ahead: int = 0) -> bool:
+        last = self.atoms[-1] if self.atoms else None
+        after_one = last is not None and last.kind == "number" and last.is_bare
+        return after_one and self.stream.peek(ahead).isdecimal()
+
+    def _is_in_a_number(self) -> bool:
+        """As the brace of 0{,}5 is."""
+        return self.stream.peek() + self.stream.peek(1) == ",}" and self._is_before_a_digit(2)
 
     def _letters(self, text: str) -> None:
         if text in (*signs.PLAIN_FUNCTIONS, "if", "for", "otherwise"):

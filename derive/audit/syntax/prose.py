@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.scanner import Span
+from derive.audit.source.spans import Span
 from derive.audit.syntax.statements import CONDITION_WORDS, Statement, is_empty, statements
 from derive.core.deadline import OutOfTime, deadline
 

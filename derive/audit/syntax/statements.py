@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.scanner import Span
+from derive.audit.source.spans import Span
 from derive.audit.syntax.atoms import Atom, Row, build
 from derive.audit.syntax.fences import fenced, split, unpunctuated
+from derive.audit.syntax.numbers import with_commas_joined
 
 CONDITION_WORDS = r"if|iff|for|for all|for each|for every|when|whenever|at|given|provided|case"
 _JOINING_WORDS = (
@@ -83,6 +84,7 @@ class Statement:
 
 def statements(span: Span) -> list[Statement]:
     row = _opened(build(span.tokens))
+    row = with_commas_joined(row, _depths(row))
     found: list[Statement] = []
     lines = _logical_lines(row, span.opener)
     if len(lines) == 1 or span.opener in ("equation", "multline"):

@@ -1,6 +1,5 @@
 """The functions that need no declaration, and arithmetic that stays within the limits."""
 
-import re
 from collections.abc import Callable
 
 import sympy as sp
@@ -9,9 +8,9 @@ from sympy import Expr
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.syntax.atoms import Atom, show
+from derive.audit.syntax.numbers import values
 from derive.core.variable import Var
-from derive.functions import Phi, Phi_inv, phi, sigmoid
-from derive.oracle.special import FUNCTIONS as EVALUATED
+from derive.functions import PUBLIC, phi
 
 Function = Callable[..., Expr]
 
@@ -20,40 +19,19 @@ def _logit(p: Expr) -> Expr:
     return sp.log(p / (1 - p))
 
 
+def _normal(x: Expr, mean: Expr, variance: Expr) -> Expr:
+    return phi((x - mean) / sp.sqrt(variance)) / sp.sqrt(variance)
+
+
 FUNCTIONS: dict[str, Function] = {
-    **{kind.__name__: kind for kind in EVALUATED},
-    r"\Phi": Phi,
-    r"\varphi": phi,
-    r"\phi": phi,
-    r"\theta": sigmoid,
-    r"\Gamma": sp.gamma,
-    r"\mathcal{N}": lambda x, mean, variance: (
-        phi((x - mean) / sp.sqrt(variance)) / sp.sqrt(variance)
-    ),
-    "ln": sp.log,
-    "ierf": sp.erfinv,
-    "sgn": sp.sign,
-    "max": sp.Max,
-    "min": sp.Min,
-    "arcsin": sp.asin,
-    "arccos": sp.acos,
-    "arctan": sp.atan,
-    "expit": sigmoid,
+    r"\mathcal{N}": _normal,
     "logit": _logit,
     "softplus": lambda x: sp.log(1 + sp.exp(x)),
+    "digamma": sp.digamma,
+    r"\psi": sp.digamma,
+    **{name: head for head, r in PUBLIC.items() for name in (head.__name__, *r.spellings)},
 }
-INVERSES: dict[Function, Function] = {
-    Phi: Phi_inv,
-    sigmoid: _logit,
-    sp.erf: sp.erfinv,
-    sp.erfc: lambda x: sp.erfinv(1 - x),
-    sp.sinh: sp.asinh,
-    sp.tanh: sp.atanh,
-    sp.sin: sp.asin,
-    sp.cos: sp.acos,
-    sp.tan: sp.atan,
-}
-_COUNTS = {r"\mathcal{N}": 3, "atan2": 2, "polygamma": 2}
+_INVERSES: dict[Function, Function] = {sp.sin: sp.asin, sp.cos: sp.acos, sp.tan: sp.atan}
 _MOST_BITS = 20_000
 _TOWER = 3
 
@@ -65,24 +43,28 @@ def function_name(atom: Atom) -> str | None:
 
 def apply(head: Atom, arguments: list[Expr]) -> Expr:
     """The function of `head`, or its inverse if the head has the superscript -1."""
-    function, name = FUNCTIONS[head.text], head.text
+    function = FUNCTIONS[head.text]
+    record = PUBLIC.get(function)
     if head.sup is not None and show(head.sup) == "-1":
-        if function not in INVERSES:
+        inverse = _INVERSES.get(function) or (record and record.inverse)
+        if inverse is None or function in (sp.exp, sp.log):
             raise Unreadable(f"{show((head,))} is ambiguous: an inverse or a reciprocal")
-        function = INVERSES[function]
-    many = name.lower() in ("max", "min")
-    if len(arguments) < 2 if many else len(arguments) != _COUNTS.get(name, 1):
+        function = inverse
+    count = len(record.domain) if record else 3 if function is _normal else 1
+    count -= function is sp.Heaviside  # its value at 0 is not written
+    if len(arguments) < 2 if function in (sp.Max, sp.Min) else len(arguments) != count:
         raise Unreadable(f"{show((head,))} cannot take {len(arguments)} argument(s)")
-    if function in (sp.exp, sp.sinh, sp.cosh, sp.gamma, sp.loggamma, sp.polygamma):
+    if record is not None and record.grows:
         for argument in arguments:
             _check_exponent(argument, counted=function is not sp.exp or argument.has(sp.log))
     return function(*arguments)
 
 
 def number(text: str) -> Expr:
-    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text):
-        raise Unreadable(f"{text} is not a number")
-    return sp.Rational(text.rstrip("."))
+    value, *others = values(text)
+    if others:
+        raise Unreadable(f"the comma in {text} is ambiguous: a decimal comma, or thousands")
+    return sp.Rational(value.numerator, value.denominator)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:

@@ -15,7 +15,7 @@ from derive.audit.meaning.derived.conditions import Conditions, is_simple
 from derive.audit.meaning.derived.reading import Context, Reading
 from derive.audit.meaning.derived.scope import InClass
 from derive.audit.meaning.derived.vocabulary import Vocabulary
-from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding
+from derive.audit.report import AGREES, DISAGREES, MARKED, SKIPPED, UNREADABLE, Finding
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import fenced
@@ -26,20 +26,21 @@ from derive.audit.verdict.derived.rulings import Referee, Ruling, evidence
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 from derive.core.indices import Size
+from derive.core.policy import Policy
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
 Verdict = tuple[str, str]
 _CONDITION = (SKIPPED, "a condition")
-_MARKED = (SKIPPED, "marked derive: skip")
 
 
 class Auditor:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, policy: Policy) -> None:
+        self.seconds = policy.seconds(limits.SECONDS)
         calculator = Calculator(vocabulary.derivation)
         self.context, self.graph = Context(vocabulary, calculator), calculator.graph
-        self.referee, self.conditions = Referee(calculator), Conditions(self.context)
+        self.referee, self.conditions = Referee(calculator, policy), Conditions(self.context)
         self.hints = Hints(self.context, self.referee.trials, self.referee.prover)
         self._defined: set[Item] = set()
 
@@ -70,17 +71,17 @@ class Auditor:
     def _item(self, item: Item) -> Iterator[Finding]:
         span, statement = item.span, item.statement
         if statement is None:
-            verdict = _MARKED if span.skips else (UNREADABLE, item.problem or "")
-            yield Finding(span.file, span.line, span.end_line, None, *verdict)
+            verdict = MARKED if span.skips else (UNREADABLE, item.problem or "")
+            yield Finding(span.file, span.line, span.end_line, None, *verdict, span.cell)
             return
         for k, relation in enumerate(statement.relations):
             is_order = relation.text in signs.ORDERS
             if not (statement.is_equality(k) or (is_order and span.is_display)):
                 continue
-            verdict = _MARKED if statement.is_exempt(k) else self._guarded(item, statement, k)
+            verdict = MARKED if statement.is_exempt(k) else self._guarded(item, statement, k)
             if is_order and verdict[0] == UNREADABLE:
                 verdict = SKIPPED, f"an inequality that is not checked: {verdict[1]}"
-            yield Finding(span.file, *statement.lines(k), statement.label(k), *verdict)
+            yield Finding(span.file, *statement.lines(k), statement.label(k), *verdict, span.cell)
 
     def _guarded(self, item: Item, statement: Statement, k: int) -> Verdict:
         try:
@@ -88,7 +89,7 @@ class Auditor:
         except Unreadable as problem:
             return UNREADABLE, str(problem)
         except OutOfTime:
-            return UNREADABLE, f"undecided within the limit of {limits.SECONDS:g} s"
+            return UNREADABLE, f"undecided within the limit of {self.seconds:g} s"
         except limits.TOO_LARGE:
             return UNREADABLE, "undecided: it is too large to evaluate"
         except limits.SENSELESS as error:
@@ -98,7 +99,7 @@ class Auditor:
 
     def _link(self, item: Item, statement: Statement, k: int) -> Verdict:
         starts = k == 0 and statement.is_equality(0) and not statement.is_continued
-        with deadline(limits.SECONDS):
+        with deadline(self.seconds):
             if starts and (verdict := self._names_something(item, statement)):
                 return verdict
             readings = self._readings(statement, k, *statement.link(k))

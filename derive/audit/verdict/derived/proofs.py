@@ -12,6 +12,7 @@ from derive.calculus.rewriting import unfold
 from derive.calculus.work import Work
 from derive.core.entries import Claim, Equation
 from derive.core.nodes import Reduction
+from derive.core.policy import Policy
 from derive.core.symbols import Quantity
 from derive.verify.evidence import Status
 from derive.verify.proof import proves
@@ -35,7 +36,8 @@ class Footing:
 
 
 class Prover:
-    def __init__(self, calculator: Calculator) -> None:
+    def __init__(self, calculator: Calculator, policy: Policy) -> None:
+        self.policy = policy
         self.calculator, self.graph = calculator, calculator.graph
         self._footings: dict[Equation, Footing] = {}
         self._steps: dict[Expr, tuple[Expr, Equation] | None] = {}
@@ -69,7 +71,7 @@ class Prover:
         return self._footings[equation]
 
     def _examine(self, equation: Equation) -> Footing:
-        self._verifier = self._verifier or Verifier(self.calculator.derivation)
+        self._verifier = self._verifier or Verifier(self.calculator.derivation, self.policy)
         evidence = self._verifier.evidence(equation)
         if not evidence.holds:
             return Footing(broken=equation.name)

@@ -14,6 +14,7 @@ from derive.audit.verdict.derived.trials import Outcome, Sample, Trials
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
+from derive.core.policy import Policy
 from derive.core.symbols import Quantity
 
 _POINTS, _COSTLY_POINTS = 12, 3  # without a proof
@@ -37,17 +38,18 @@ class Ruling:
 
 
 class Referee:
-    def __init__(self, calculator: Calculator) -> None:
+    def __init__(self, calculator: Calculator, policy: Policy) -> None:
+        self.seconds = policy.seconds(limits.SECONDS)
         self.calculator, self.trials, self.prover = (
             calculator,
             Trials(calculator),
-            Prover(calculator),
+            Prover(calculator, policy),
         )
 
     def rule(self, reading: Reading) -> Ruling:
         """Raises Unreadable where there is neither a counterexample nor enough evidence."""
         trials = self.trials
-        with deadline(limits.SECONDS):
+        with deadline(self.seconds):
             grounds = self.prover.footing(sp.Tuple(*reading.sides))
             if grounds.broken:
                 raise Unreadable(
@@ -68,7 +70,7 @@ class Referee:
         if first.one_sided:
             return Ruling(reading, first.one_sided)
         wanted = _COSTLY_POINTS if costly else _POINTS
-        with deadline(limits.SECONDS):
+        with deadline(self.seconds):
             more = self._run(reading, 40, wanted - first.held)
             far = Outcome()
             if not costly and not more.counterexample:
@@ -92,14 +94,14 @@ class Referee:
 
     def _proof(self, reading: Reading) -> Footing | None:
         try:
-            with deadline(limits.SECONDS / 2):
+            with deadline(self.seconds / 2):
                 return self.prover.prove(reading)
         except OutOfTime:
             return None
 
     def holds_somewhere(self, reading: Reading) -> bool:
         points = itertools.islice(self.trials.points(reading), _POINTS)
-        with deadline(limits.SECONDS):
+        with deadline(self.seconds):
             return any(self.trials.holds_at_an_entry(reading, point) for point in points)
 
     def is_for_one_class(self, reading: Reading) -> bool:
