@@ -93,7 +93,7 @@ class Analysis(Compiler):
             run, ends = frame.run, (start(frame, place), end(frame, place))
             before = run.cancelled, run.borderline, run.lost
             enclosed = partial(integrand, self, expr.function, var, frame, place)
-            value = integrate(f(frame, place), enclosed, *ends, frame.digits)
+            value = integrate(f(frame, place), enclosed, *ends, frame)
             run.cancelled, run.borderline, run.lost = before  # in the tails it does no harm
             return value
 

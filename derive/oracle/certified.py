@@ -13,30 +13,32 @@ from derive.oracle.enclosure.pieces import Enclosure, Piece, enclose
 from derive.oracle.enclosure.spans import Ball, Span
 from derive.oracle.enclosure.spans import Phi_inv as quantile
 from derive.oracle.enclosure.translation import to_ball, to_real
+from derive.oracle.frame import Frame, Run
 from derive.oracle.quadrature import Function, integrate
 from derive.oracle.special import Phi, Real, Unreliable, exact_sum, phi
 
 _CERTAIN_DIGITS = 28  # three more than a verdict reads
-_NEARBY = 1e-9
+_CONDITION = 1e6  # how much faster than its constants a nearby integral may move
+_WORK_PER_STEP = 3
 
 
 class Integrator:
     """For one integral. A finite difference reuses the certificate of the point that it is at."""
 
     def __init__(self) -> None:
-        self._certified: dict[Any, tuple[Real, Real]] = {}
+        self._certified: dict[Any, tuple[_Problem, Real, Real]] = {}
         self._intricate: set[Any] = set()
         self._hopeless: dict[Any, str] = {}
 
     def __call__(
-        self, f: Function, translate: Callable[[], Formula], low: Real, high: Real, digits: int
+        self, f: Function, translate: Callable[[], Formula], low: Real, high: Real, frame: Frame
     ) -> Real:
         if low >= high:
-            return mp.zero if low == high else -self(f, translate, high, low, digits)
-        key = None
+            return mp.zero if low == high else -self(f, translate, high, low, frame)
+        key, digits = None, frame.digits
         try:
             with ctx.workprec(2 * mp.prec + 64):
-                problem = _Problem(translate(), low, high)
+                problem = _Problem(translate(), low, high, frame.run)
             key = (problem.outline(), min(digits + 2, _CERTAIN_DIGITS))
             if key in self._hopeless:
                 raise NoEnclosure(self._hopeless[key])
@@ -60,20 +62,23 @@ class Integrator:
             value = integrate(f, problem.low, problem.high, digits)
         except Unreliable:
             return None
-        if known and abs(value - known[0]) <= known[1] * _NEARBY:
-            return value
+        if known:
+            other, there, mass = known
+            slack = problem.distance(other) * _CONDITION + 8 * mpf(10) ** -key[1]
+            if abs(value - there) <= mass * slack:
+                return value
         enclosure = enclosure or problem.enclosure(key[1])
         if not _bears_out(enclosure, value, key[1]):
             return None
-        self._certified[key] = value, to_real(enclosure.mass)
+        self._certified[key] = problem, value, to_real(enclosure.mass)
         return value
 
 
 class _Problem:
     """An integral as it is enclosed. Under a normal quantile, that quantile is the variable."""
 
-    def __init__(self, formula: Formula, low: Real, high: Real) -> None:
-        self.formula, self.low, self.high = formula, low, high
+    def __init__(self, formula: Formula, low: Real, high: Real, run: Run) -> None:
+        self.formula, self.low, self.high, self.run = formula, low, high, run
         self.ends = Span(to_ball(low), to_ball(high))
         self._line: tuple[Ball, Ball] | None = None
         signs: dict[Formula, Formula] = {}
@@ -89,15 +94,26 @@ class _Problem:
             self.formula = formula.replaced({X: x, **signs}) * forms.phi(X) / rate
             self.ends = quantile(self.ends * Span.of(rate) + Span.of(start))
 
+    def _numbers(self) -> list[Ball]:
+        inner = (node.value for node in self.formula.nodes if node.head == "number")
+        return [x for x in (*inner, self.ends.low, self.ends.high) if x.is_finite()]
+
     def outline(self) -> tuple[Any, ...]:
         """What stays the same when a finite difference moves an input."""
-        numbers = [node.value for node in self.formula.nodes if node.head == "number"]
-        rounded = (x.str(9, radius=False) for x in (*numbers, self.ends.low, self.ends.high))
-        return (*(node.head for node in self.formula.nodes), *rounded)
+        rounded = (x.str(9, radius=False) for x in self._numbers())
+        heads = (node.head for node in self.formula.nodes)
+        return (*heads, *rounded, self.ends.low.is_finite(), self.ends.high.is_finite())
+
+    def distance(self, other: "_Problem") -> Real:
+        """The largest relative change in a constant, between two problems of one outline."""
+        pairs = zip(self._numbers(), other._numbers(), strict=True)
+        return max((abs(to_real((a - b) / a)) for a, b in pairs if a != b), default=mp.zero)
 
     def enclosure(self, digits: int) -> Enclosure:
         bits = math.ceil(digits * math.log2(10))
-        return enclose(self.formula, self.ends.low, self.ends.high, bits)
+        found = enclose(self.formula, self.ends.low, self.ends.high, bits)
+        self.run.steps += found.work // _WORK_PER_STEP
+        return found
 
     def restated(self, f: Function) -> Function:
         """The integrand in the enclosure's variable, with the digits that it takes near an end."""

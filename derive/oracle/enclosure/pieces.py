@@ -54,6 +54,7 @@ class Enclosure:
     pieces: list[Piece]
     has_kinks: bool
     mass: Ball
+    work: int
 
 
 def enclose(formula: Formula, low: Ball, high: Ball, bits: int) -> Enclosure:
@@ -88,7 +89,7 @@ class _Search:
             if heap[0].error <= mass * self.tolerance:
                 mass = sum(piece.mass for piece in heap)
                 if sum(piece.error for piece in heap) <= mass * self.tolerance:
-                    return Enclosure(heap, self.has_kinks, mass)
+                    return Enclosure(heap, self.has_kinks, mass, self.work)
             if self.work > _MOST_WORK or len(heap) > _MOST_PIECES:
                 place = heap[0].low if heap[0].low.is_finite() else heap[0].high
                 raise NoEnclosure(f"no bound was found near {place.str(4, radius=False)}")

@@ -13,7 +13,7 @@ from derive import functions
 from derive.core import nodes
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
-from derive.oracle.compiler import Compiler
+from derive.oracle.compiler import Compiler, Outside
 from derive.oracle.enclosure import formula as forms
 from derive.oracle.enclosure.formula import Formula, NoEnclosure, X, call, number, select
 from derive.oracle.enclosure.spans import INFINITY, Ball
@@ -58,11 +58,7 @@ def _asinh(x: Formula) -> Formula:
     return select(x, -left, right, right)
 
 
-def _log_beta(a: Formula, b: Formula) -> Formula:
-    return call("loggamma", a) + call("loggamma", b) - call("loggamma", a + b)
-
-
-_FUNCTIONS: dict[type, Callable[..., Formula]] = {
+FORMULAS: dict[type, Callable[..., Formula]] = {
     sp.Add: forms.add,
     sp.Mul: forms.multiply,
     sp.Pow: Formula.__pow__,
@@ -95,8 +91,6 @@ _FUNCTIONS: dict[type, Callable[..., Formula]] = {
     sp.atanh: lambda x: (_log(x + 1) - _log(-x + 1)) / 2,
     sp.loggamma: lambda x: call("loggamma", x),
     sp.gamma: lambda x: _exp(call("loggamma", x)),
-    sp.factorial: lambda x: _exp(call("loggamma", x + 1)),
-    sp.beta: lambda a, b: _exp(_log_beta(a, b)),
     sp.polygamma: lambda order, x: call("polygamma", x, order),
     sp.floor: lambda x: call("floor", x),
     sp.ceiling: lambda x: -call("floor", -x),
@@ -129,8 +123,9 @@ class _Translator:
             self._done[key] = self._translate(expr, place)
         return self._done[key]
 
-    def _with(self, moving: Moving) -> "_Translator":
-        return _Translator(self.compiler, self.frame, {**self.moving, **moving})
+    def _with(self, moving: Moving, entry: Place | None = None) -> "_Translator":
+        frame = self.frame.child({}, entry=entry)
+        return _Translator(self.compiler, frame, {**self.moving, **moving})
 
     def _translate(self, expr: Expr, place: Place) -> Formula:
         if expr in self.moving:
@@ -142,7 +137,7 @@ class _Translator:
             value = self(self.graph.formula(expr), place)
             if expr.floor is None or expr.floor not in self.frame.sources:
                 return value
-            return _FUNCTIONS[sp.Max](value, self(expr.floor, place))
+            return FORMULAS[sp.Max](value, self(expr.floor, place))
         if isinstance(expr, sp.Piecewise):
             *cases, (last, otherwise) = expr.args
             value = self(last, place)
@@ -153,9 +148,12 @@ class _Translator:
             return value
         if isinstance(expr, nodes.Node):
             return self._node(expr, place)
-        if type(expr) not in _FUNCTIONS:
-            raise NoEnclosure(f"there is no bound for {type(expr).__name__} in an integrand")
-        return _FUNCTIONS[type(expr)](*(self(arg, place) for arg in expr.args))
+        if type(expr) not in FORMULAS:
+            record = functions.record_of(expr)
+            if record is None or record.expansion is None:
+                raise NoEnclosure(f"there is no bound for {type(expr).__name__} in an integrand")
+            return self(record.expansion(*expr.args), place)
+        return FORMULAS[type(expr)](*(self(arg, place) for arg in expr.args))
 
     def _choose(self, condition: Any, then: Formula, otherwise: Formula, place: Place) -> Formula:
         if isinstance(condition, sp.And):
@@ -171,11 +169,7 @@ class _Translator:
         if isinstance(expr, nodes.Cases):
             return self(expr.args[1 if self(expr.args[0], place).equals(1) else 2], place)
         if isinstance(expr, nodes.Reduction):
-            members = self.compiler.members(expr.args[1], self.frame)
-            terms = [self(expr.body, {**place, expr.range.axis: i}) for i in members]
-            if isinstance(expr, nodes.Product | nodes.Largest):
-                return _FUNCTIONS[sp.Mul if isinstance(expr, nodes.Product) else sp.Max](*terms)
-            return forms.add(*terms) / (len(terms) if isinstance(expr, nodes.Mean) else 1)
+            return self._reduce(expr, place)
         if isinstance(expr, nodes.Read):
             own = self.graph.axes(expr.args[0])
             moves = {a: self._position(to, place) for a, to in expr.moves.items() if a in own}
@@ -193,6 +187,18 @@ class _Translator:
             return number(1)
         raise NoEnclosure(f"there is no bound for {type(expr).__name__} in an integrand")
 
+    def _reduce(self, expr: nodes.Reduction, place: Place) -> Formula:
+        members = self.compiler.weighted(expr)(self.frame, place)
+        terms = [(self(expr.body, {**place, expr.range.axis: i}), k) for i, k in members]
+        if isinstance(expr, nodes.Product):
+            return forms.multiply(*(term**k for term, k in terms))
+        if not terms and not isinstance(expr, nodes.Total):
+            raise Outside("a class is empty")
+        if isinstance(expr, nodes.Largest):
+            return FORMULAS[sp.Max](*(term for term, _ in terms))
+        total = forms.add(*(term * k for term, k in terms))
+        return total / sum(k for _, k in terms) if isinstance(expr, nodes.Mean) else total
+
     def _position(self, expr: Expr, place: Place) -> int:
         return self.compiler.position(expr)(self.frame, place)
 
@@ -208,5 +214,5 @@ class _Translator:
                 return self(wrt, at) + step * self(expr.along, at)
             return self(wrt, at) + step * int(all(at[axis] == i for axis, i in entry.items()))
 
-        inner = self._with({wrt: moved})(expr.args[0], place)
+        inner = self._with({wrt: moved}, entry)(expr.args[0], place)
         return forms.slope(inner, step).replaced({step: number(0)})
