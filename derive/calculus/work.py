@@ -7,12 +7,18 @@ from sympy import Expr, Rel, S
 
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
-from derive.core.symbols import bounds
+from derive.core.symbols import Quantity, bounds
 from derive.core.variable import Var, is_whole
 
 
 class Stuck(Exception):
     """A step does not apply, so the equation is undecided."""
+
+
+def need_real(var: Var, consequence: str) -> None:
+    """For a step that moves `var` continuously."""
+    if var.is_whole:
+        raise Stuck(f"{var} is a whole number, so {consequence}")
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,10 @@ class Work:
     uses: list[Claim] = field(default_factory=list)
     # Named quantities that a step treats as variables, so the proofs must too.
     free: set[Expr] = field(default_factory=set)
+    # Later quantities whose domains it assumes.
+    conditions: set[Quantity] = field(default_factory=set)
     stuck: str | None = None
+    seconds: float = 0.0  # the processor time that the steps took
 
     def require(
         self,
@@ -49,7 +58,12 @@ class Work:
         self.obligations.append(Obligation(reason, S(left), S(right), relation, otherwise))
 
     def require_inside(
-        self, var: Var, value: Expr, closure: bool = False, moved: Mapping[Var, Expr] | None = None
+        self,
+        var: Var,
+        value: Expr,
+        closure: bool = False,
+        moved: Mapping[Var, Expr] | None = None,
+        otherwise: str | None = None,
     ) -> None:
         """SymPy simplifies with what it knows of `var`, so any value of it must bear that out.
 
@@ -65,6 +79,6 @@ class Work:
                 end = end.xreplace(moved or {})
                 if value.is_number and end.is_number and not Rel(value, end, relation):
                     raise DerivationError(f"{value} is outside the domain of '{var}'")
-                self.require(reason, value, end, relation)
-        if var.is_whole and not is_whole(value):
+                self.require(reason, value, end, relation, otherwise)
+        if var.is_whole and not is_whole(value) and not (closure and value.is_infinite):
             raise Stuck(f"{var} is a whole number, and {value} may not be")

@@ -1,5 +1,6 @@
 """Works out each equation of a derivation, on demand and once."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,24 +8,28 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus import integration, solving
+from derive.calculus import integration, maxima, solving
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
+from derive.calculus.domains import need_fixed_grids, require_domains
 from derive.calculus.indexing import symbol_of
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
-from derive.calculus.work import Stuck, Work
+from derive.calculus.work import Obligation, Stuck, Work, need_real
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
-from derive.core.graph import Graph
+from derive.core.graph import NONE, Graph, bound_by
+from derive.core.indices import Size
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.core.symbols import Auxiliary, Labels, Quantity, bounds
+from derive.core.symbols import Auxiliary, Quantity
+from derive.core.variable import Var
 
 STEP_SECONDS = 10
+_LARGEST_SIZE = 1000
 
 
 class Worksheet:
@@ -57,7 +62,7 @@ class Worksheet:
         return self._work[equation]
 
     def rework(self, equation: Equation) -> Work:
-        work = Work()
+        work, start = Work(), time.process_time()
         parts = self.sides(equation) if isinstance(equation, Claim) else (equation.definition,)
         try:
             for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
@@ -74,6 +79,7 @@ class Worksheet:
             work.stuck = f"its steps took more than the limit of {self._seconds:g} s"
         except DerivationError as error:
             raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
+        work.seconds = time.process_time() - start
         return work
 
     def _record(self, quantity: Quantity, work: Work) -> None:
@@ -94,21 +100,47 @@ class Worksheet:
         left, right = (self.resolve(side, work) for side in self.sides(claim))
         work.steps.append(("left side", left))
         left = self._apply(claim.steps, left, right, work)
+        for name in claim.for_all:
+            self._free_up(name, sp.Tuple(*self.sides(claim), *(f for _, f in work.steps)), work)
+            for used in work.uses:
+                work.obligations += self._for_any(name, used)
+        if sizes := self.sizes(claim):
+            left, right = (_counted(unfold(e, self.graph, sizes), sizes) for e in (left, right))
         work.require("the claim holds", left, right, claim.relation)
 
     @staticmethod
     def sides(claim: Claim) -> tuple[Expr, Expr]:
-        return nodes.At.of(claim.left, claim.at), nodes.At.of(claim.right, claim.at)
+        values = {var: value for var, value in claim.at.items() if not isinstance(var, Size)}
+        return nodes.At.of(claim.left, values), nodes.At.of(claim.right, values)
+
+    @staticmethod
+    def sizes(claim: Claim) -> dict[Var, Expr]:
+        """A size in at={...} moves nothing. It picks out the batches that the claim is about."""
+        sizes = {var: value for var, value in claim.at.items() if isinstance(var, Size)}
+        for size, value in sizes.items():
+            if size.range.points is not None:
+                raise DerivationError("the size of a grid cannot be given a value")
+            if not (value.is_Integer and 0 < value <= _LARGEST_SIZE):
+                raise DerivationError(
+                    f"a size in at={{...}} is a whole number from 1 to {_LARGEST_SIZE}, not {value}"
+                )
+        return sizes
+
+    def premises(self, claim: Claim) -> Work:
+        """That no symbol is moved out of its domain, since SymPy simplified with it in mind."""
+        work, whole = Work(), sp.Tuple(*self.sides(claim))
+        try:
+            for node in sp.ordered(whole.atoms(nodes.At, sp.Integral, sp.Limit)):
+                require_domains(node, node.values if isinstance(node, nodes.At) else {}, work)
+        except Stuck as stuck:
+            work.stuck = str(stuck)
+        return work
 
     def resolve(self, expr: Expr, work: Work) -> Expr:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         if isinstance(expr, nodes.At):
             values = {var: self.resolve(value, work) for var, value in expr.values.items()}
-            for var, value in values.items():
-                if not isinstance(var, Labels):
-                    work.require_inside(var, value, moved=values)
-                elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
-                    raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
+            require_domains(expr, values, work)
             inner = self.resolve(expr.args[0], work)
             for var in values:
                 self._free_up(var, inner, work)
@@ -126,43 +158,51 @@ class Worksheet:
             return solving.solve(expr.args[0], expr.args[1], self.graph, work)
         if isinstance(expr, nodes.Argmax):
             return self._argmax(expr, work)
-        if isinstance(expr, sp.Limit):
-            return self._limit(expr, work)
-        if isinstance(expr, sp.Integral):
-            for end in expr.limits[0][1:]:
-                work.require_inside(expr.variables[0], end, closure=True)
-            return sp.Integral(unfold(expr.function, self.graph, expr.variables), *expr.limits)
+        if isinstance(expr, sp.Limit | sp.Integral):
+            require_domains(expr, {}, work)
+            (var,) = bound_by(expr)
+            self._free_up(var, expr.args[0], work)
+            body = unfold(expr.args[0], self.graph, {var})
+            if isinstance(expr, sp.Limit):
+                return self._limit(body, *expr.args[1:], work=work)
+            return sp.Integral(body, *expr.limits)
         return expr
 
     def _free_up(self, var: Expr, expr: Expr, work: Work) -> None:
         """Moving a named quantity needs the steps behind `expr` to hold for any value of it."""
         if not isinstance(var, Quantity):
             return
-        written = self.derivation.graph
-        for other in sp.ordered(self.graph.reach(expr) | written.reach(expr)):
-            if isinstance(other, Quantity) and other.steps and other != var:
-                if var in self.graph.reach(other) | written.reach(other):
-                    earlier = self._work[other]
-                    reason = f"the steps of {other} hold for any {var}"
-                    free = frozenset({var, *earlier.free})
-                    work.obligations += [
-                        replace(o, reason=reason, free=free) for o in earlier.obligations
-                    ]
+        written, stop = self.derivation.graph, frozenset({var})
+        for other in sp.ordered(self.graph.reach(expr, stop) | written.reach(expr, stop)):
+            if other in self._work and other != var:
+                work.obligations += self._for_any(var, other)
+
+    def _for_any(self, var: Quantity, equation: Equation) -> list[Obligation]:
+        """What an earlier equation's proof must show again, with `var` as a variable."""
+        earlier, written = self._work[equation], self.derivation.graph
+        if isinstance(equation, Claim):
+            free = frozenset(equation.for_all)
+            reach = written.reach(sp.Tuple(*self.sides(equation)), free) - free
+        else:
+            free, reach = frozenset(), written.reach(equation)
+            reach |= self.graph.reach(equation) if equation.steps else NONE
+        if var not in reach:
+            return []
+        reason = f"the steps of {equation.name} hold for any {var}"
+        free |= {var, *earlier.free}
+        again = [replace(o, reason=reason, free=free | o.free) for o in earlier.obligations]
+        return again + [duty for used in earlier.uses for duty in self._for_any(var, used)]
 
     def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
+        need_fixed_grids(of, symbol_of(wrt), self.graph)
         self._free_up(symbol_of(wrt), of, work)
         chain = Chain(self.graph, self.known, wrt, along)
         derivative = chain.derivative(of)
         work.lemmas |= chain.lemmas
         return derivative
 
-    def _limit(self, node: sp.Limit, work: Work) -> Expr:
-        body, var, point, direction = node.args
-        body = unfold(body, self.graph, {var})
-        for side, end in zip("-+", bounds(var.domain), strict=False):
-            if side in str(direction) and point.is_finite and point == end:
-                raise Stuck(f"{var} cannot approach {point} from outside its domain")
-        work.require_inside(var, point, closure=True)
+    def _limit(self, body: Expr, var: Var, point: Expr, direction: Expr, work: Work) -> Expr:
+        need_fixed_grids(body, var, self.graph)
         first, *other = (limit(body, var, point, side) for side in str(direction))
         for value in other:
             work.require("the limits from both sides are equal", first, value)
@@ -170,14 +210,19 @@ class Worksheet:
 
     def _argmax(self, node: nodes.Argmax, work: Work) -> Expr:
         objective, parameters, which = node.args
-        names = {
-            parameters[q.definition.args[2]]: q
-            for q in self._results
-            if isinstance(q.definition, nodes.Argmax)
-            and q.definition.args[1] == parameters
-            and self.resolve(q.definition.args[0], Work()) == objective
-        }
-        return solving.maximise(objective, parameters[: which + 1], names, self.graph, work)
+        earlier: dict[Var, Quantity] = {}
+        later: dict[Var, Quantity] = {}
+        for q in self.derivation.equations:
+            other = getattr(q, "definition", None)
+            if not isinstance(other, nodes.Argmax) or other.args[1] != parameters:
+                continue
+            if not all(name in self._results for name in other.atoms(Quantity)):
+                continue
+            if self.resolve(other.args[0], Work()) == objective:
+                (earlier if q in self._results else later)[parameters[other.args[2]]] = q
+        return maxima.maximise(
+            objective, tuple(parameters), parameters[which], earlier, later, self.graph, work
+        )
 
     def _apply(self, steps: Sequence[Any], expr: Expr, goal: Expr | None, work: Work) -> Expr:
         for step in steps:
@@ -190,6 +235,7 @@ class Worksheet:
         if not isinstance(step, Expr):
             expr = self._show_integrals(expr)
         if isinstance(step, Substitute):
+            need_real(step.new, "it cannot be integrated over")
             step = Substitute(*(self.resolve(part, work) for part in vars(step).values()))
             return f"substitute {step.old} = {step.value}", each(
                 expr, lambda i: integration.change_variable(i, step, graph, work), "Substitute"
@@ -223,6 +269,7 @@ class Worksheet:
         var = step.wrt
         if var.axes or not step.at.is_real:
             raise Stuck("Differentiate takes a scalar, and a finite point to start from")
+        need_real(var, "a slope says nothing about it")
         work.require_inside(var, step.at)
         for side in (expr, goal):
             require_continuous(unfold(side, self.graph, {var}), var, work)
@@ -235,3 +282,10 @@ class Worksheet:
         start = self._apply(step.start, start, goal_start, work)
         work.require(f"the sides are equal at {var} = {step.at}", start, goal_start)
         return goal
+
+
+def _counted(expr: Expr, sizes: dict[Var, Expr]) -> Expr:
+    """`expr` with numbers for the sizes that it computes with."""
+    if isinstance(expr, nodes.Reduction):
+        return expr.func(_counted(expr.body, sizes), expr.args[1])
+    return sizes[expr] if expr in sizes else rebuild(expr, lambda arg: _counted(arg, sizes))

@@ -5,14 +5,25 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that a library's broad `except` cannot swallow it."""
 
 
+@dataclass(frozen=True)
+class Deadline:
+    end: float
+
+    @property
+    def has_passed(self) -> bool:
+        """Tells an inner deadline from an outer one."""
+        return time.process_time() >= self.end
+
+
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
+def deadline(seconds: float) -> Iterator[Deadline]:
     """Raise OutOfTime in the body once this process has computed for `seconds` more."""
     thread = ctypes.c_ulong(threading.get_ident())
     finished, lock = threading.Event(), threading.Lock()
@@ -31,7 +42,7 @@ def deadline(seconds: float) -> Iterator[None]:
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield
+        yield Deadline(end)
     finally:
         with lock:
             finished.set()

@@ -13,7 +13,8 @@ from derive.oracle.extremes import constant_class, extreme_points
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.accuracy import Expected
-from derive.verify.verifier import Verifier, example_values
+from derive.verify.trials import example_values
+from derive.verify.verifier import Verifier
 
 _ORDINARY_POINTS = 3
 _SECONDS_PER_POINT = 10

@@ -36,10 +36,6 @@ class Definitions:
             )
         return self._meanings[quantity]
 
-    def stands_in(self, quantity: Quantity) -> bool:
-        """Whether later equations and code rely on its result in place of its definition."""
-        return self.meaning(quantity) != quantity.definition
-
     def _has_closed_form(self, quantity: Quantity) -> bool:
         definition = quantity.definition
         if definition.has(*_SEARCHED):

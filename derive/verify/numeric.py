@@ -1,7 +1,8 @@
 """Holds a relation to the oracle at test points."""
 
+import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 from mpmath import mp
@@ -9,11 +10,50 @@ from sympy import Expr
 
 from derive.core.indices import Range
 from derive.core.nodes import Slope
+from derive.core.symbols import Choice, Labels
+from derive.core.variable import Var
+from derive.oracle.branches import on_kink
 from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
-from derive.oracle.points import Point
+from derive.oracle.points import Point, entries
 from derive.oracle.reference import DIGITS, Estimate, Oracle, describe
+from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
+
+_MOST_PLACES = 40
+_MODERATE = 10
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    expr: Expr
+    oracle: Oracle
+
+
+@dataclass(frozen=True)
+class Relation:
+    left: Side
+    right: Side
+    sign: str = "="
+    within: Range | None = None
+    free: tuple[Var, ...] = ()  # named quantities that count as variables
+    fixed: Point = field(default_factory=dict)  # sizes that it is claimed for
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.left, self.right
+
+    @property
+    def both(self) -> Expr:
+        return sp.Tuple(self.left.expr, self.right.expr)
+
+    @property
+    def is_costly(self) -> bool:
+        return any(side.oracle.is_costly(side.expr) for side in self.sides)
+
+    def contains(self, *kinds: type) -> bool:
+        return any(side.oracle.contains(side.expr, *kinds) for side in self.sides)
 
 
 @dataclass
@@ -22,65 +62,90 @@ class Trial:
 
     held: int = 0
     counterexample: str | None = None
-    doubt: str | None = None  # the first point that gave no verdict, and why
+    doubts: list[str] = field(default_factory=list)  # the points that gave no verdict, and why
+    # One of those, at which the relation cannot be taken to hold.
+    objection: str | None = None
+
+    def __iadd__(self, other: "Trial") -> "Trial":
+        self.held += other.held
+        self.counterexample = self.counterexample or other.counterexample
+        self.doubts += other.doubts
+        self.objection = self.objection or other.objection
+        return self
 
 
 def attempt(
-    oracle: Oracle,
-    left: Expr,
-    right: Expr,
+    relation: Relation,
     points: Iterable[Point],
     *,
-    relation: str = "=",
-    within: Range | None = None,
     digits: int = DIGITS,
-    sides: tuple[str, str] = ("the left side", "the right side"),
-    skip_poles: bool = False,
+    every_entry: bool = True,
+    must_be_defined: bool = False,
 ) -> Trial:
-    """Stops at the first counterexample. A side with no real value is one, unless `skip_poles`."""
-    trial, both = Trial(), sp.Tuple(left, right)
+    """Stops at the first counterexample. With `must_be_defined`, a side with no value is one."""
+    trial = Trial()
     for point in points:
         try:
-            places = oracle.places(both, point, within)
-            if oracle.is_costly(both) or (trial.held and both.has(Slope) and digits == DIGITS):
-                places = _one_per_class(places, point)
-            values = [oracle.estimates(side, point, places, digits) for side in both]
-        except Outside:
+            trial += _at(relation, point, digits, every_entry, must_be_defined)
+        except (Outside, Borderline):
             continue
         except Undefined as error:
-            if skip_poles:
-                continue
-            trial.counterexample = f"there is no value at {describe(point)}: {error}"
-            return trial
-        except Unreliable as error:
-            trial.doubt = trial.doubt or f"at {describe(point)}, {error}"
-            continue
-        if skip_poles and any(mp.isinf(entry.value) for side in values for entry in side):
-            continue
-        verdicts = [_judge(a, b, relation, digits) for a, b in zip(*values, strict=True)]
-        if False in verdicts:
-            k = verdicts.index(False)
-            first, second = show_apart(values[0][k], values[1][k])
-            trial.counterexample = (
-                f"{sides[0]} is {first} and {sides[1]} is {second} at {describe(point, places[k])}"
-            )
-            return trial
-        if None in verdicts:
-            trial.doubt = trial.doubt or f"at {describe(point)}, the reference is not sharp enough"
-        elif verdicts:
-            trial.held += 1
+            if must_be_defined:
+                trial.counterexample = f"there is no value at {describe(point)}: {error}"
+        except (Unreliable, OverflowError, MemoryError) as error:
+            trial.doubts.append(f"at {describe(point)}, {error or 'a number is too large'}")
+        if trial.counterexample:
+            break
     return trial
 
 
-def _one_per_class(places: list[Place], point: Point) -> list[Place]:
-    labels = [(var, value) for var, value in point.items() if hasattr(var, "coding")]
-    kinds: dict[tuple[int, ...], Place] = {}
+def _at(
+    relation: Relation, point: Point, digits: int, every_entry: bool, with_poles: bool
+) -> Trial:
+    left, right = relation.sides
+    if any(left.oracle.estimate(size, point).value != n for size, n in relation.fixed.items()):
+        return Trial()
+    places = left.oracle.places(relation.both, point, relation.within)
+    if not every_entry or relation.is_costly:
+        places = _one_of_each_kind(places, point)
+    elif len(places) > _MOST_PLACES and relation.contains(Slope):
+        places = _one_of_each_kind(places, point) + places[:: len(places) // _MOST_PLACES + 1]
+    values = [side.oracle.estimates(side.expr, point, places, digits) for side in relation.sides]
+    trial = Trial()
+    for place, a, b in zip(places, *values, strict=True):
+        if not with_poles and (mp.isinf(a.value) or mp.isinf(b.value)):
+            continue
+        verdict = _judge(a, b, relation.sign, digits)
+        if verdict:
+            trial.held = 1
+            continue
+        if relation.contains(Slope) and on_kink(left.oracle, relation.both, point):
+            return Trial()
+        where = describe(point, place)
+        if verdict is False or (a.agrees(b, digits) and _is_exact_tie(relation, point)):
+            first, second = show_apart(a, b)
+            text = f"{left.name} is {first} and {right.name} is {second} at {where}"
+            return Trial(counterexample=text)
+        if a.agrees(b, digits) and _is_moderate(point):
+            trial.objection = f"at {where}, the two sides cannot be told apart"
+        trial.doubts = [f"at {where}, the reference is not sharp enough"]
+    trial.held *= not trial.doubts
+    return trial
+
+
+def _one_of_each_kind(places: list[Place], point: Point) -> list[Place]:
+    """Entries are of a kind if they agree in classes, and in which of their indices coincide."""
+    marked = [var for var in point if isinstance(var, Labels | Choice)]
+    kinds: dict[tuple[object, ...], Place] = {}
     for place in places:
-        axes = ((var.range.axis, value) for var, value in labels)
-        classes = (value[place[axis]] for axis, value in axes if axis in place)
-        kinds.setdefault(
-            (*classes, *(i for axis, i in place.items() if not axis.of_samples)), place
-        )
+        pairs = list(itertools.permutations(place, 2))
+        kind: list[object] = [place[a] == place[b] for a, b in pairs if a.base is b.base]
+        for var, axis in itertools.product(marked, place):
+            if var.range.axis is axis.base:
+                value = point[var][place[axis] % len(point[var])]
+                among = [i for a, i in place.items() if a.base is getattr(var, "among", None)]
+                kind += [value] if isinstance(var, Labels) else [value == i for i in among]
+        kinds.setdefault((*kind, *(i > 0 for a, i in place.items() if not a.of_samples)), place)
     return list(kinds.values())
 
 
@@ -95,9 +160,22 @@ def _judge(left: Estimate, right: Estimate, relation: str, digits: int) -> bool 
     return False if not left.error and not right.error else None
 
 
+def _is_exact_tie(relation: Relation, point: Point) -> bool:
+    """Whether exact arithmetic shows the two sides of a strict inequality to be equal."""
+    numbers = {var: sp.Rational(x) for var, x in point.items() if isinstance(x, int | float)}
+    gap = relation.left.expr - relation.right.expr
+    return _is_moderate(point) and gap.free_symbols <= numbers.keys() and gap.xreplace(numbers) == 0
+
+
+def _is_moderate(point: Point) -> bool:
+    """Far out, a strict inequality may hold by less than any precision can see."""
+    numbers = (x for value in point.values() for x in entries(value) if isinstance(x, int | float))
+    return all(not x or 1 / _MODERATE**2 < abs(x) <= _MODERATE for x in numbers)
+
+
 def show_apart(first: Estimate, second: Estimate) -> tuple[str, str]:
     """Both values, with enough digits to show that they differ."""
-    for digits in (8, 17, 30, 60, 120, 300, 900):
+    for digits in (8, 17, 30, 60, 120, 300, 900) if not first.agrees(second, 900) else (8,):
         texts = mp.nstr(first.value, digits), mp.nstr(second.value, digits)
         if texts[0] != texts[1]:
             break

@@ -1,35 +1,41 @@
 """Combines the symbolic and the numeric check into evidence for each equation."""
 
-import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.partials import AWAY_FROM_KINKS
-from derive.calculus.work import Stuck, Work
+from derive.calculus.solving import UNIQUE_ROOT
+from derive.calculus.work import Obligation, Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
-from derive.core.nodes import Slope
+from derive.core.indices import Range
+from derive.core.nodes import Root
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
-from derive.core.symbols import Given, Quantity, interval_text
+from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
-from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
-from derive.oracle.reference import DIGITS, Oracle
+from derive.oracle.points import Point
+from derive.oracle.reference import Oracle
+from derive.verify import wording
 from derive.verify.definitions import Definitions
 from derive.verify.evidence import Evidence, Status
-from derive.verify.numeric import Trial, attempt
+from derive.verify.numeric import Trial
 from derive.verify.proof import proves
+from derive.verify.trials import Trials, floored_point, inputs_of
+from derive.verify.uniqueness import second_root
+from derive.verify.whole import with_wholeness
 
 PROOF_SECONDS = 10
 NUMERIC_SECONDS = 20
-_POINTS = 3
-_COSTLY_POINTS = 2
-_SEARCH_DIGITS = 200
+_SHARE_FOR_PROOF = 0.75  # of a limit that the user set, so that a search can follow
+_NO_POINT = "no test point meets its conditions; add one with d.example"
 
 
 class Verifier:
@@ -38,90 +44,116 @@ class Verifier:
         self.strict = derivation.strict or policy.strict
         self.sheet = Worksheet(derivation, policy)
         self.graph = self.sheet.graph
-        self._meanings = Definitions(self.sheet)
         # What results and code are judged against.
-        self.definitions = Oracle(self._meanings.meaning)
+        self.definitions = Oracle(Definitions(self.sheet).meaning)
         # The results. Its derivatives are much quicker, and no evidence about the calculus.
         self.oracle = Oracle(self.sheet.result)
+        self._trials = Trials(self.sheet, self.definitions, self.oracle)
+        # Of each equation, what `examine` gave. Another process may have done that.
+        self.findings: dict[Equation, Evidence] = {}
         self._evidence: dict[Equation, Evidence] = {}
+        self._end = 0.0
+        self._proved: dict[tuple[object, ...], bool] = {}
 
     def evidence(self, equation: Equation) -> Evidence:
+        """What is known of the equation, and of all that it rests on."""
         if equation not in self._evidence:
-            try:
-                self._evidence[equation] = self._examine(equation)
-            except DerivationError as error:
-                raise DerivationError(
-                    str(error), None if error.where else equation.where
-                ) from error
+            self._evidence[equation] = self._combine(equation)
         return self._evidence[equation]
 
-    def _examine(self, equation: Equation) -> Evidence:
-        work = self.sheet.work(equation)
-        grounds = {other: self.evidence(other) for other in self._grounds(equation, work)}
+    def _combine(self, equation: Equation) -> Evidence:
+        grounds = {other: self.evidence(other) for other in self.grounds(equation)}
         for other, evidence in grounds.items():
             if not evidence.holds:
                 return Evidence(Status.UNDECIDED, f"it rests on {other.name}, which does not hold")
-        trial = self._try(equation, thorough=False)
-        if trial.counterexample:
-            return Evidence(Status.REFUTED, trial.counterexample)
-        lemmas = work.lemmas.union(*(evidence.lemmas for evidence in grounds.values()))
-        gap = work.stuck or self._prove(equation, work, lemmas)
-        if gap:
-            return self._without_proof(equation, gap, trial)
-        if trial.doubt or not trial.held:
-            reason = trial.doubt or "no test point meets its conditions; add one with d.example"
-            return Evidence(Status.UNDECIDED, f"the numeric check did not confirm it: {reason}")
-        detail = _agreement(trial)
-        if isinstance(equation, Quantity) and self.sheet.result(equation) == equation.definition:
-            detail = "by definition"
-        if isinstance(equation, Quantity) and equation.conditional:
-            detail += f"; assumed to lie in {interval_text(equation.domain)}"
-        elif isinstance(equation, Claim):
-            reach = self.derivation.graph.reach(sp.Tuple(*self._sides(equation)))
-            if assumed := sorted(
-                q.name for q in reach if isinstance(q, Quantity) and q.conditional
-            ):
-                detail += f"; assuming the domain of {', '.join(assumed)}"
+        if equation not in self.findings:
+            self.findings[equation] = self.examine(equation)
+        own = self.findings[equation]
+        if own.status is not Status.PROVED:
+            return own
         for other, evidence in grounds.items():
             if evidence.status is Status.NUMERIC:
-                return Evidence(Status.NUMERIC, f"it rests on {other.name}; {detail}")
+                return Evidence(Status.NUMERIC, f"it rests on {other.name}; {own.detail}")
+        lemmas = set(own.lemmas).union(*(evidence.lemmas for evidence in grounds.values()))
         status = Status.GIVEN_LEMMAS if lemmas else Status.PROVED
-        return Evidence(status, detail, tuple(sorted(lemmas)))
+        return replace(own, status=status, lemmas=tuple(sorted(lemmas)))
 
-    def _grounds(self, equation: Equation, work: Work) -> list[Equation]:
+    def grounds(self, equation: Equation) -> list[Equation]:
         """The earlier equations that this one takes as true."""
-        parts = [*self._sides(equation), *(form for _, form in work.steps)]
-        used = {*sp.Tuple(*parts).atoms(Quantity), *work.uses} - {equation}
-        return [other for other in self.derivation.equations if other in used]
-
-    def _sides(self, equation: Equation) -> tuple[Expr, Expr]:
+        work = self.sheet.work(equation)
         if isinstance(equation, Claim):
-            return self.sheet.sides(equation)
-        return equation.definition, self.sheet.result(equation)
+            typed = self.sheet.sides(equation)
+        else:
+            typed = (equation.definition, equation.layout or sp.S.Zero)
+        used = {*sp.Tuple(*typed, *(form for _, form in work.steps)).atoms(Quantity), *work.uses}
+        earlier = self.derivation.equations[: self.derivation.equations.index(equation)]
+        return [other for other in earlier if other in used]
+
+    def examine(self, equation: Equation) -> Evidence:
+        """The evidence for one equation, taking the earlier ones as true."""
+        try:
+            return self._examine(equation)
+        except DerivationError as error:
+            raise DerivationError(str(error), None if error.where else equation.where) from error
+        except RecursionError as error:
+            message = f"'{equation.name}' is nested too deeply to be checked"
+            raise DerivationError(message, equation.where) from error
+
+    def _examine(self, equation: Equation) -> Evidence:
+        work = self.sheet.work(equation)
+        self._end = time.process_time() + self.policy.seconds(0) - work.seconds
+        try:
+            with self._limited(NUMERIC_SECONDS):
+                trial, unreached = self._trials.first(equation)
+        except OutOfTime:
+            trial, unreached = Trial(objection=self._too_long()), []
+        if trial.counterexample:
+            return Evidence(Status.REFUTED, trial.counterexample)
+        lemmas = set(work.lemmas)
+        gap = work.stuck or self._prove(equation, work, lemmas)
+        try:
+            with self._limited(NUMERIC_SECONDS):
+                if gap:
+                    return self._without_proof(equation, gap, trial, unreached)
+                if fault := self._fault(equation, lemmas):
+                    return Evidence(Status.REFUTED, fault)
+        except OutOfTime:
+            if gap:
+                return _unsupported(gap, self._too_long())
+            trial.objection = trial.objection or self._too_long()
+        if objection := self._objection(trial):
+            return Evidence(Status.UNDECIDED, f"the numeric check did not confirm it: {objection}")
+        parts = [*wording.method(self.sheet, equation, trial), *wording.limits(trial, unreached)]
+        parts += wording.assumptions(self.sheet, equation)
+        return Evidence(Status.PROVED, "; ".join(parts), tuple(sorted(lemmas)))
+
+    def _objection(self, trial: Trial) -> str | None:
+        """Why the test points cannot count as evidence."""
+        skipped = trial.doubts[0] if trial.doubts and (self.strict or not trial.held) else None
+        return trial.objection or skipped or (None if trial.held else _NO_POINT)
+
+    def _fault(self, equation: Equation, lemmas: set[str]) -> str | None:
+        """A counterexample to what was proved, or to a lemma that the proof took on trust."""
+        if UNIQUE_ROOT in lemmas and isinstance(equation, Quantity):
+            for root in sp.ordered(equation.definition.atoms(Root)):
+                if found := second_root(self._trials, self.definitions, root):
+                    return found
+        return self._trials.sweep(equation).counterexample
 
     def _prove(self, equation: Equation, work: Work, lemmas: set[str]) -> str | None:
         """None if every obligation is proved, and otherwise what is missing."""
         opaque = {*work.free, *getattr(equation, "for_all", ())}
+        lemmas |= self._kinks_behind(equation)
         try:
-            with deadline(self.policy.seconds(PROOF_SECONDS)):
+            with self._limited(PROOF_SECONDS, _SHARE_FOR_PROOF):
                 gap = self._discharge(work, opaque, lemmas)
-                if gap or isinstance(equation, Claim):
+                if gap or isinstance(equation, Claim) or equation.layout is None:
                     return gap
-                result = self.sheet.result(equation)
-                if not proves(self.graph, result, work.steps[-1][1]):
-                    return "the result is not what the steps give"
-                if equation.layout is None:
-                    return None
                 printing = Work()
                 layout = self.sheet.resolve(equation.layout, printing)
                 lemmas |= printing.lemmas
-                if not proves(
-                    self.graph,
-                    layout,
-                    result,
-                    within=equation.within,
-                    ties=AWAY_FROM_KINKS not in lemmas,
-                ):
+                duty = Obligation("", layout, self.sheet.result(equation))
+                if not self._shows(duty, set(), AWAY_FROM_KINKS not in lemmas, equation.within):
                     return "no proof was found that the layout equals the result"
                 return self._discharge(printing, printing.free, lemmas)
         except Stuck as stuck:
@@ -131,130 +163,89 @@ class Verifier:
                 f"no proof was found within the limit of {self.policy.seconds(PROOF_SECONDS):g} s"
             )
 
+    def _kinks_behind(self, equation: Equation) -> set[str]:
+        """What rests on a derivative at no kink may assume that too."""
+        typed = sp.Tuple(*self.sheet.sides(equation)) if isinstance(equation, Claim) else equation
+        names = (var for var in self.derivation.graph.reach(typed) if isinstance(var, Quantity))
+        return {AWAY_FROM_KINKS} & set().union(*(self.sheet.work(name).lemmas for name in names))
+
     def _discharge(self, work: Work, opaque: set[Var], lemmas: set[str]) -> str | None:
         for duty in work.obligations:
-            if not proves(
-                self.graph,
-                duty.left,
-                duty.right,
-                duty.relation,
-                opaque=opaque | duty.free,
-                ties=AWAY_FROM_KINKS not in lemmas,
-            ):
+            if not self._shows(duty, opaque, AWAY_FROM_KINKS not in lemmas):
                 if duty.otherwise is None:
                     return f"no proof was found that {duty.reason}"
                 lemmas.add(duty.otherwise)
         return None
 
-    def _without_proof(self, equation: Equation, gap: str, first: Trial) -> Evidence:
-        trial = self._try(equation, thorough=True)
+    def _shows(
+        self, duty: Obligation, opaque: set[Var], ties: bool, within: Range | None = None
+    ) -> bool:
+        sides, free = (with_wholeness(duty.left), with_wholeness(duty.right)), duty.free | opaque
+        key = (*sides, duty.relation, free, ties, within)
+        if key not in self._proved:
+            self._proved[key] = proves(
+                self.graph, *sides, duty.relation, opaque=free, within=within, ties=ties
+            )
+        return self._proved[key]
+
+    def _without_proof(
+        self, equation: Equation, gap: str, first: Trial, unreached: list[str]
+    ) -> Evidence:
+        trial = self._trials.search(equation)
         if trial.counterexample:
             return Evidence(Status.REFUTED, trial.counterexample)
         if not isinstance(equation, Claim):
             return Evidence(Status.UNDECIDED, gap)
-        if first.doubt or not first.held or not trial.held:
-            reason = first.doubt or trial.doubt or "no test point meets its conditions"
-            return Evidence(Status.UNDECIDED, f"{gap}, and there is no numeric evidence: {reason}")
+        if objection := self._objection(first) or self._false_premise(equation):
+            return _unsupported(gap, objection)
+        trial += first
+        if objection := self._objection(trial):
+            return _unsupported(gap, objection)
         if not equation.steps and equation.left.has(sp.Integral):
             gap += "; by=[Antiderivative()] may find one"
-        agreement = f"holds at {trial.held} points"
-        if equation.numeric:
-            return Evidence(Status.NUMERIC, f"{agreement}; not a proof")
+        agreement = f"holds at {wording.points(trial.held)}"
+        if not equation.numeric:
+            advice = "to accept that as evidence, pass numeric=True to d.claim"
+            return Evidence(Status.UNDECIDED, f"{gap}. It {agreement}; {advice}")
+        parts = [agreement, "not a proof", *wording.limits(trial, unreached)]
         return Evidence(
-            Status.UNDECIDED,
-            f"{gap}. It {agreement}; to accept that as evidence, pass numeric=True to d.claim",
+            Status.NUMERIC, "; ".join(parts + wording.assumptions(self.sheet, equation))
         )
 
-    def _try(self, equation: Equation, thorough: bool) -> Trial:
-        left, right = self._sides(equation)
-        options: dict[str, Any] = {}
-        if isinstance(equation, Claim):
-            options["relation"] = equation.relation
-        else:
-            options["sides"] = ("its definition", "the result")
-            if left == right and self.oracle.is_costly(left) and equation.layout is None:
-                return Trial(held=1)  # nothing to compare; what uses it will evaluate it
-        free = getattr(equation, "for_all", ())
-        floors = isinstance(left, Slope) and isinstance(equation, Quantity) and not thorough
-        pairs = [(left, right, options)]
-        if isinstance(equation, Quantity) and equation.layout is not None:
-            sides = ("its layout", "the result")
-            pairs = [(equation.layout, right, {"within": equation.within, "sides": sides}), *pairs]
-        try:
-            with deadline(self.policy.seconds(NUMERIC_SECONDS)):
-                for a, b, settings in pairs:
-                    both = sp.Tuple(a, b)
-                    costly = self.oracle.is_costly(both)
-                    points = self._points(equation, both, floors)
-                    if a is not left and not thorough:  # a layout is proved too, so one will do
-                        points = itertools.islice(points, 1)
-                    if thorough:
-                        points = itertools.chain(points, self._search(both, free, costly))
-                    digits = _SEARCH_DIGITS if thorough and not costly else DIGITS
-                    trial = attempt(
-                        self.oracle, a, b, points, digits=digits, skip_poles=thorough, **settings
-                    )
-                    if trial.counterexample:
-                        break
-        except OutOfTime:
-            limit = self.policy.seconds(NUMERIC_SECONDS)
-            return Trial(doubt=f"the evaluation took more than the limit of {limit:g} s")
-        return trial
+    def _false_premise(self, claim: Claim) -> str | None:
+        """Outside a symbol's domain, the formula that is evaluated may not be the typed one."""
+        premises = self.sheet.premises(claim)
+        for duty in premises.obligations:
+            if not self._shows(duty, set(claim.for_all), ties=True):
+                relation = self._trials.claimed(claim, duty.left, duty.right, duty.relation)
+                if self._trials.refute(relation).counterexample:
+                    return f"it is not always true that {duty.reason}"
+        return premises.stuck
+
+    @contextmanager
+    def _limited(self, usual: float, share: float = 1.0) -> Iterator[None]:
+        """The usual limit on one stage, or a share of what is left of the user's limit."""
+        if self.policy.time_limit is not None:
+            usual = share * (self._end - time.process_time())
+        if usual <= 0:
+            raise OutOfTime
+        with deadline(usual):
+            yield
+
+    def _too_long(self) -> str:
+        return (
+            f"the evaluation took more than the limit of {self.policy.seconds(NUMERIC_SECONDS):g} s"
+        )
 
     def symbols(self, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:
         """What a test point for `expr` must give a value to. Floors are left at zero."""
-        reach = self.graph.reach(expr, frozenset(free))
-        floors = {q.floor for q in reach if isinstance(q, Quantity)}
-        return [v for v in reach - floors if v in free or not isinstance(v, Quantity)]
-
-    def _points(self, equation: Equation, expr: Expr, floors: bool) -> Iterator[Point]:
-        symbols = self.symbols(expr, getattr(equation, "for_all", ()))
-        count = _COSTLY_POINTS if self.oracle.is_costly(expr) else _POINTS
-        examples = [values for owner, values in self.derivation.examples if owner is equation]
-        for seed in range(count - bool(examples) if symbols else 1):
-            yield ordinary_point(symbols, seed)
-        for example in examples:
-            yield ordinary_point(symbols, 0, example_values(example))
-        reach = self.graph.reach(expr)
-        for floor in self.derivation.inputs if floors else ():
-            if isinstance(floor, Given) and floor in reach and floor not in symbols:
-                yield self.floored_point(expr, symbols, floor)
+        return inputs_of(self.oracle, expr, free)
 
     def floored_point(self, expr: Expr, symbols: list[Var], floor: Given) -> Point:
-        """A point at which the floor is just above the lowest of its quantities."""
-        point = ordinary_point(symbols, 1)
-        floored = [
-            q for q in self.graph.reach(expr) if isinstance(q, Quantity) and q.floor == floor
-        ]
-        lowest = min(
-            float(value.value)
-            for q in floored
-            for value in self.oracle.estimates(q, point, self.oracle.places(q, point))
-        )
-        return {**point, floor: float(f"{1.2 * lowest:.3g}")}
-
-    def _search(self, expr: Expr, free: tuple[Var, ...], costly: bool) -> Iterator[Point]:
-        symbols = self.symbols(expr, free)
-        yield from (ordinary_point(symbols, seed) for seed in range(_POINTS, 5 if costly else 12))
-        if not costly:
-            formulas = [
-                self.graph.formula(q) for q in self.graph.reach(expr) if isinstance(q, Quantity)
-            ]
-            marks = {abs(float(n)) for n in sp.Tuple(expr, *formulas).atoms(sp.Rational)}
-            marks -= {0.0, 1.0, 2.0}
-            yield from filter(is_valid, wide_points(symbols, sorted(marks)[-6:]))
+        return floored_point(self.oracle, expr, symbols, floor)
 
 
-def example_values(example: Mapping[Var, Any]) -> dict[Var, Any]:
-    return {
-        var: _floats(value) if isinstance(value, sp.Tuple) else value
-        for var, value in example.items()
-    }
-
-
-def _floats(value: Any) -> Any:
-    return tuple(map(_floats, value)) if isinstance(value, sp.Tuple) else float(value)
-
-
-def _agreement(trial: Trial) -> str:
-    return f"confirmed to {DIGITS} digits at {trial.held} point{'s' if trial.held > 1 else ''}"
+def _unsupported(gap: str, objection: str) -> Evidence:
+    if objection == gap:
+        return Evidence(Status.UNDECIDED, gap)
+    return Evidence(Status.UNDECIDED, f"{gap}, and there is no numeric evidence: {objection}")

@@ -1,0 +1,40 @@
+"""Keeps each symbol that a formula moves inside its domain."""
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.work import Stuck, Work, need_real
+from derive.core.errors import DerivationError
+from derive.core.graph import Graph
+from derive.core.indices import Size
+from derive.core.symbols import Labels, bounds
+from derive.core.variable import Var
+
+
+def require_domains(node: Expr, values: dict[Var, Expr], work: Work) -> None:
+    """That an integral, a limit or a node that gives these `values` keeps within domains."""
+    for var, value in values.items():
+        if isinstance(var, Size):
+            raise DerivationError("a size can be given a value in a claim's at={...} only")
+        if not isinstance(var, Labels):
+            work.require_inside(var, value, moved=values)
+        elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
+            raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
+    if isinstance(node, sp.Integral):
+        ((var, *ends),) = node.limits
+        need_real(var, "it cannot be integrated over")
+        for end in ends:
+            work.require_inside(var, end, closure=True)
+    elif isinstance(node, sp.Limit):
+        _, var, point, direction = node.args
+        if not point.is_infinite:
+            need_real(var, f"it cannot approach {point}")
+        for side, end in zip("-+", bounds(var.domain), strict=False):
+            if side in str(direction) and point.is_finite and point == end:
+                raise Stuck(f"{var} cannot approach {point} from outside its domain")
+        work.require_inside(var, point, closure=True)
+
+
+def need_fixed_grids(expr: Expr, var: Var, graph: Graph) -> None:
+    if any(isinstance(size, Size) and size.range.points == var for size in graph.reach(expr)):
+        raise Stuck(f"{var} is the size of a grid, so it cannot move continuously")

@@ -1,0 +1,218 @@
+"""Which relations an equation's numeric check tries, and at which points."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.worksheet import Worksheet
+from derive.core.deadline import OutOfTime, deadline
+from derive.core.entries import Claim, Equation
+from derive.core.nodes import Argmax, Root, Slope
+from derive.core.symbols import Given, Quantity
+from derive.core.variable import Var
+from derive.oracle.branches import explore
+from derive.oracle.points import Point, ordinary_point
+from derive.oracle.reference import DIGITS, Oracle, describe
+from derive.verify.numeric import Relation, Side, Trial, attempt
+from derive.verify.search import Search
+
+_POINTS = 3
+_COSTLY_POINTS = 2
+_SEARCH_DIGITS = 200
+_SECONDS_PER_POINT = 3
+_MOST_MARKS = 12
+# Effort is counted in operations and not in seconds, so that each run tries the same points.
+_SWEEP_EFFORT = 30_000  # shared by a derivation's equations
+_SEARCH_EFFORT = 400_000
+_EFFORT_PER_POINT = 150
+_MEMBERS = 6
+_REPEATS = {Slope: 3, Root: 30, Argmax: 300, sp.Integral: 600, sp.Limit: 4}
+
+
+class Trials:
+    def __init__(self, sheet: Worksheet, definitions: Oracle, results: Oracle) -> None:
+        self._sheet, self._definitions, self._results = sheet, definitions, results
+        self._derivation = sheet.derivation
+
+    def relation(self, equation: Equation) -> Relation:
+        """What the equation asserts. All that the author typed is evaluated as it was typed."""
+        if isinstance(equation, Claim):
+            return self.claimed(equation, *self._sheet.sides(equation), equation.relation)
+        result = Side("the result", self._sheet.result(equation), self._results)
+        is_as_typed = result.expr == equation.definition
+        oracle = self._results if is_as_typed else self._definitions
+        return Relation(Side("its definition", equation.definition, oracle), result)
+
+    def claimed(self, claim: Claim, left: Expr, right: Expr, sign: str) -> Relation:
+        """A relation that must hold wherever `claim` is meant to."""
+        return Relation(
+            Side("the left side", left, self._definitions),
+            Side("the right side", right, self._definitions),
+            sign,
+            free=claim.for_all,
+            fixed={size: int(count) for size, count in self._sheet.sizes(claim).items()},
+        )
+
+    def first(self, equation: Equation) -> tuple[Trial, list[str]]:
+        """At ordinary points, and on each side of every branch. Also, the branches not reached."""
+        relation = self.relation(equation)
+        points = list(self._ordinary(equation, relation))
+        if layout := self._layout(equation):  # it is proved too, so one point will do
+            point = ordinary_point(self._symbols(layout), 0)
+            if (trial := attempt(layout, [point], must_be_defined=True)).counterexample:
+                return trial, []
+        if isinstance(equation, Quantity) and relation.left.expr == relation.right.expr:
+            if relation.is_costly:  # there is nothing to compare; what uses it will evaluate it
+                return Trial(held=1), []
+            return attempt(relation, points, must_be_defined=True, every_entry=False), []
+        trial = attempt(relation, points[:1], must_be_defined=True)
+        if not trial.counterexample:
+            every_entry = not (trial.held and relation.contains(Slope))
+            trial += attempt(relation, points[1:], must_be_defined=True, every_entry=every_entry)
+        trial.objection = next(iter(trial.doubts), None)
+        if trial.counterexample or relation.fixed:
+            return trial, []
+        branches = explore(self._definitions, relation.both, self._symbols(relation), points[:1])
+        trial += attempt(relation, (found.point for found in branches.points if not found.on_kink))
+        return trial, [str(branch) for branch in branches.unreached]
+
+    def sweep(self, equation: Equation) -> Trial:
+        """A short search, in case a proof or a rule of calculus is at fault."""
+        relation = self.relation(equation)
+        if relation.left.expr == relation.right.expr:
+            return Trial()
+        is_inequality = relation.sign != "="
+        effort = _SWEEP_EFFORT // (1 if is_inequality else len(self._derivation.equations))
+        return self._searched(relation, effort, 0, DIGITS, exact=is_inequality)
+
+    def search(self, equation: Equation) -> Trial:
+        """A long search, for want of a proof."""
+        if (layout := self._layout(equation)) and (trial := self.refute(layout)).counterexample:
+            return trial
+        relation = self.relation(equation)
+        if isinstance(equation, Quantity) and relation.left.expr == relation.right.expr:
+            return Trial()
+        return self.refute(relation)
+
+    def refute(self, relation: Relation) -> Trial:
+        digits = DIGITS if relation.is_costly else _SEARCH_DIGITS
+        return self._searched(relation, _SEARCH_EFFORT, 12, digits, exact=True)
+
+    def wide_points(self, relation: Relation, effort: int, least: int, exact: bool) -> list[Point]:
+        count = max(least, effort // (_EFFORT_PER_POINT + _effort(relation)))
+        if not count:
+            return []
+        search = Search(self._symbols(relation), _marks(relation), relation.fixed, exact)
+        return list(itertools.islice(search, count))
+
+    def _searched(
+        self, relation: Relation, effort: int, least: int, digits: int, exact: bool
+    ) -> Trial:
+        trial, every_entry = Trial(), not relation.contains(Slope)
+        for point in self.wide_points(relation, effort, least, exact):
+            try:
+                with deadline(_SECONDS_PER_POINT) as own:
+                    trial += attempt(relation, [point], digits=digits, every_entry=every_entry)
+            except OutOfTime:
+                if not own.has_passed:
+                    raise
+                trial.doubts.append(f"at {describe(point)}, the evaluation took too long")
+            if trial.counterexample:
+                break
+        return trial
+
+    def _layout(self, equation: Equation) -> Relation | None:
+        if isinstance(equation, Claim) or equation.layout is None:
+            return None
+        return Relation(
+            Side("its layout", equation.layout, self._results),
+            Side("the result", self._sheet.result(equation), self._results),
+            within=equation.within,
+        )
+
+    def _symbols(self, relation: Relation) -> list[Var]:
+        found = (inputs_of(side.oracle, side.expr, relation.free) for side in relation.sides)
+        return sorted(set().union(*found), key=lambda var: var.serial)
+
+    def _ordinary(self, equation: Equation, relation: Relation) -> Iterator[Point]:
+        symbols = self._symbols(relation)
+        count = _COSTLY_POINTS if relation.is_costly else _POINTS
+        examples = [values for owner, values in self._derivation.examples if owner is equation]
+        for seed in range(count - bool(examples) if symbols else 1):
+            yield ordinary_point(symbols, seed, relation.fixed)
+        for example in examples:
+            yield ordinary_point(symbols, 0, {**relation.fixed, **example_values(example)})
+        if isinstance(equation, Quantity) and isinstance(equation.definition, Slope):
+            reach = self._results.graph.reach(relation.both)
+            for floor in self._derivation.inputs:
+                if isinstance(floor, Given) and floor in reach and floor not in symbols:
+                    yield floored_point(self._results, relation.both, symbols, floor)
+
+
+def inputs_of(oracle: Oracle, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:
+    """What a test point for `expr` must give a value to. Floors are left at zero."""
+    reach = oracle.graph.reach(expr, frozenset(free))
+    floors = {q.floor for q in reach if isinstance(q, Quantity)}
+    return [v for v in reach - floors if v in free or not isinstance(v, Quantity)]
+
+
+def floored_point(oracle: Oracle, expr: Expr, symbols: list[Var], floor: Given) -> Point:
+    """A point at which the floor is just above the lowest of its quantities."""
+    point = ordinary_point(symbols, 1)
+    floored = [q for q in oracle.graph.reach(expr) if isinstance(q, Quantity) and q.floor == floor]
+    lowest = min(
+        float(value.value)
+        for q in floored
+        for value in oracle.estimates(q, point, oracle.places(q, point))
+    )
+    return {**point, floor: float(f"{1.2 * lowest:.3g}")}
+
+
+def example_values(example: Mapping[Var, Any]) -> dict[Var, Any]:
+    return {
+        var: _floats(value) if isinstance(value, sp.Tuple) else value
+        for var, value in example.items()
+    }
+
+
+def _floats(value: Any) -> Any:
+    return tuple(map(_floats, value)) if isinstance(value, sp.Tuple) else float(value)
+
+
+def _parts(side: Side) -> set[Expr]:
+    """Each distinct part of a side, and of the formulas behind its names."""
+    found, waiting = set(), [side.expr]
+    while waiting:
+        if (part := waiting.pop()) not in found:
+            found.add(part)
+            waiting += (
+                [side.oracle.graph.formula(part)] if isinstance(part, Quantity) else part.args
+            )
+    return found
+
+
+def _marks(relation: Relation) -> list[float]:
+    """The formula's numbers and their reciprocals, the most remarkable first."""
+    parts = _parts(relation.left) | _parts(relation.right)
+    numbers = {abs(part) for part in parts if part.is_Rational} - {0, 1, 2, sp.S.Half}
+    marks = sorted(
+        (float(number) for number in numbers if 1e-300 < number < 1e300),
+        key=lambda mark: (-abs(math.log(mark)), mark),
+    )[:_MOST_MARKS]
+    return list(dict.fromkeys((*marks, *(1 / mark for mark in marks[:2]))))
+
+
+def _effort(relation: Relation) -> int:
+    """About how many operations one evaluation takes."""
+    total = 0
+    for side in relation.sides:
+        parts = _parts(side)
+        operations = sum(_MEMBERS ** len(side.oracle.graph.axes(part)) for part in parts)
+        for kind, repeats in _REPEATS.items():
+            operations *= repeats ** min(sum(isinstance(part, kind) for part in parts), 2)
+        total += operations
+    return total
