@@ -1,6 +1,7 @@
 """Holds a relation to the oracle at test points."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -16,12 +17,12 @@ from derive.oracle.branches import on_kink
 from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, entries
-from derive.oracle.reference import DIGITS, Estimate, Oracle, describe
+from derive.oracle.reference import DIGITS, MOST_DIGITS, Estimate, Oracle, describe
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 
 _MOST_PLACES = 40
-_MODERATE = 10
+MODERATE = 10.0
 
 
 @dataclass(frozen=True)
@@ -74,63 +75,74 @@ class Trial:
         return self
 
 
-def attempt(
-    relation: Relation,
-    points: Iterable[Point],
-    *,
-    digits: int = DIGITS,
-    every_entry: bool = True,
-    must_be_defined: bool = False,
-) -> Trial:
-    """Stops at the first counterexample. With `must_be_defined`, a side with no value is one."""
+@dataclass(frozen=True)
+class Standard:
+    """How a point is judged."""
+
+    digits: int = DIGITS
+    every_entry: bool = True
+    must_be_defined: bool = False  # a side with no value is a counterexample
+    # With inputs larger than this, a sum that cancels at every precision may still not be zero.
+    trusted: float = math.inf
+
+
+def attempt(relation: Relation, points: Iterable[Point], standard: Standard) -> Trial:
+    """Stops at the first counterexample."""
     trial = Trial()
     for point in points:
         try:
-            trial += _at(relation, point, digits, every_entry, must_be_defined)
+            trial += _at(relation, point, standard)
         except (Outside, Borderline):
             continue
         except Undefined as error:
-            if must_be_defined:
+            if standard.must_be_defined:
                 trial.counterexample = f"there is no value at {describe(point)}: {error}"
-        except (Unreliable, OverflowError, MemoryError) as error:
-            trial.doubts.append(f"at {describe(point)}, {error or 'a number is too large'}")
+        except Unreliable as error:
+            trial.doubts.append(f"at {describe(point)}, {error}")
+        except (OverflowError, MemoryError):
+            trial.doubts.append(f"at {describe(point)}, a number is too large to evaluate")
         if trial.counterexample:
             break
     return trial
 
 
-def _at(
-    relation: Relation, point: Point, digits: int, every_entry: bool, with_poles: bool
-) -> Trial:
-    left, right = relation.sides
+def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
+    (left, right), digits = relation.sides, standard.digits
     if any(left.oracle.estimate(size, point).value != n for size, n in relation.fixed.items()):
         return Trial()
-    places = left.oracle.places(relation.both, point, relation.within)
-    if not every_entry or relation.is_costly:
-        places = _one_of_each_kind(places, point)
-    elif len(places) > _MOST_PLACES and relation.contains(Slope):
-        places = _one_of_each_kind(places, point) + places[:: len(places) // _MOST_PLACES + 1]
+    places = _places(relation, point, standard.every_entry)
     values = [side.oracle.estimates(side.expr, point, places, digits) for side in relation.sides]
     trial = Trial()
     for place, a, b in zip(places, *values, strict=True):
-        if not with_poles and (mp.isinf(a.value) or mp.isinf(b.value)):
+        if not standard.must_be_defined and (mp.isinf(a.value) or mp.isinf(b.value)):
             continue
         verdict = _judge(a, b, relation.sign, digits)
         if verdict:
             trial.held = 1
             continue
-        if relation.contains(Slope) and on_kink(left.oracle, relation.both, point):
+        if on_kink(left.oracle, relation.both, point):
             return Trial()
         where = describe(point, place)
-        if verdict is False or (a.agrees(b, digits) and _is_exact_tie(relation, point)):
+        is_tie = a.agrees(b, digits) and _is_within(point, MODERATE)
+        is_sure = max(a.digits, b.digits) < MOST_DIGITS or _is_within(point, standard.trusted)
+        if (verdict is False and is_sure) or (is_tie and _is_exact_tie(relation, point)):
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"
             return Trial(counterexample=text)
-        if a.agrees(b, digits) and _is_moderate(point):
+        if is_tie:  # only far out does a strict inequality hold by less than can be seen
             trial.objection = f"at {where}, the two sides cannot be told apart"
         trial.doubts = [f"at {where}, the reference is not sharp enough"]
     trial.held *= not trial.doubts
     return trial
+
+
+def _places(relation: Relation, point: Point, every_entry: bool) -> list[Place]:
+    places = relation.left.oracle.places(relation.both, point, relation.within)
+    if not every_entry or relation.is_costly:
+        return _one_of_each_kind(places, point)
+    if len(places) > _MOST_PLACES and relation.contains(Slope):
+        return _one_of_each_kind(places, point) + places[:: len(places) // _MOST_PLACES + 1]
+    return places
 
 
 def _one_of_each_kind(places: list[Place], point: Point) -> list[Place]:
@@ -164,13 +176,13 @@ def _is_exact_tie(relation: Relation, point: Point) -> bool:
     """Whether exact arithmetic shows the two sides of a strict inequality to be equal."""
     numbers = {var: sp.Rational(x) for var, x in point.items() if isinstance(x, int | float)}
     gap = relation.left.expr - relation.right.expr
-    return _is_moderate(point) and gap.free_symbols <= numbers.keys() and gap.xreplace(numbers) == 0
+    return gap.free_symbols <= numbers.keys() and gap.xreplace(numbers) == 0
 
 
-def _is_moderate(point: Point) -> bool:
-    """Far out, a strict inequality may hold by less than any precision can see."""
+def _is_within(point: Point, size: float) -> bool:
+    """Whether no input is larger than `size`, or much smaller than its reciprocal."""
     numbers = (x for value in point.values() for x in entries(value) if isinstance(x, int | float))
-    return all(not x or 1 / _MODERATE**2 < abs(x) <= _MODERATE for x in numbers)
+    return all(not x or size**-2 < abs(x) <= size for x in numbers)
 
 
 def show_apart(first: Estimate, second: Estimate) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -17,16 +18,17 @@ from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, Oracle, describe
-from derive.verify.numeric import Relation, Side, Trial, attempt
+from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
 from derive.verify.search import Search
 
+_ORDINARY = Standard(must_be_defined=True)
 _POINTS = 3
 _COSTLY_POINTS = 2
 _SEARCH_DIGITS = 200
 _SECONDS_PER_POINT = 3
 _MOST_MARKS = 12
 # Effort is counted in operations and not in seconds, so that each run tries the same points.
-_SWEEP_EFFORT = 30_000  # shared by a derivation's equations
+_SWEEP_EFFORT = 20_000  # shared by a derivation's equations
 _SEARCH_EFFORT = 400_000
 _EFFORT_PER_POINT = 150
 _MEMBERS = 6
@@ -63,21 +65,23 @@ class Trials:
         points = list(self._ordinary(equation, relation))
         if layout := self._layout(equation):  # it is proved too, so one point will do
             point = ordinary_point(self._symbols(layout), 0)
-            if (trial := attempt(layout, [point], must_be_defined=True)).counterexample:
+            if (trial := attempt(layout, [point], _ORDINARY)).counterexample:
                 return trial, []
         if isinstance(equation, Quantity) and relation.left.expr == relation.right.expr:
             if relation.is_costly:  # there is nothing to compare; what uses it will evaluate it
                 return Trial(held=1), []
-            return attempt(relation, points, must_be_defined=True, every_entry=False), []
-        trial = attempt(relation, points[:1], must_be_defined=True)
+            return attempt(relation, points, replace(_ORDINARY, every_entry=False)), []
+        trial = attempt(relation, points[:1], _ORDINARY)
         if not trial.counterexample:
             every_entry = not (trial.held and relation.contains(Slope))
-            trial += attempt(relation, points[1:], must_be_defined=True, every_entry=every_entry)
+            trial += attempt(relation, points[1:], replace(_ORDINARY, every_entry=every_entry))
         trial.objection = next(iter(trial.doubts), None)
         if trial.counterexample or relation.fixed:
             return trial, []
         branches = explore(self._definitions, relation.both, self._symbols(relation), points[:1])
-        trial += attempt(relation, (found.point for found in branches.points if not found.on_kink))
+        smooth = not relation.contains(Slope)
+        points = [found.point for found in branches.points if smooth or not found.on_kink]
+        trial += attempt(relation, points, Standard(trusted=_trusted(relation)))
         return trial, [str(branch) for branch in branches.unreached]
 
     def sweep(self, equation: Equation) -> Trial:
@@ -86,8 +90,8 @@ class Trials:
         if relation.left.expr == relation.right.expr:
             return Trial()
         is_inequality = relation.sign != "="
-        effort = _SWEEP_EFFORT // (1 if is_inequality else len(self._derivation.equations))
-        return self._searched(relation, effort, 0, DIGITS, exact=is_inequality)
+        effort = _SWEEP_EFFORT * (1 + is_inequality) // (2 + len(self._derivation.equations))
+        return self._searched(relation, effort, 0, Standard(trusted=MODERATE), is_inequality)
 
     def search(self, equation: Equation) -> Trial:
         """A long search, for want of a proof."""
@@ -100,7 +104,8 @@ class Trials:
 
     def refute(self, relation: Relation) -> Trial:
         digits = DIGITS if relation.is_costly else _SEARCH_DIGITS
-        return self._searched(relation, _SEARCH_EFFORT, 12, digits, exact=True)
+        standard = Standard(digits, trusted=_trusted(relation))
+        return self._searched(relation, _SEARCH_EFFORT, 12, standard, exact=True)
 
     def wide_points(self, relation: Relation, effort: int, least: int, exact: bool) -> list[Point]:
         count = max(least, effort // (_EFFORT_PER_POINT + _effort(relation)))
@@ -110,13 +115,13 @@ class Trials:
         return list(itertools.islice(search, count))
 
     def _searched(
-        self, relation: Relation, effort: int, least: int, digits: int, exact: bool
+        self, relation: Relation, effort: int, least: int, standard: Standard, exact: bool
     ) -> Trial:
-        trial, every_entry = Trial(), not relation.contains(Slope)
+        trial, standard = Trial(), replace(standard, every_entry=not relation.contains(Slope))
         for point in self.wide_points(relation, effort, least, exact):
             try:
                 with deadline(_SECONDS_PER_POINT) as own:
-                    trial += attempt(relation, [point], digits=digits, every_entry=every_entry)
+                    trial += attempt(relation, [point], standard)
             except OutOfTime:
                 if not own.has_passed:
                     raise
@@ -204,6 +209,10 @@ def _marks(relation: Relation) -> list[float]:
         key=lambda mark: (-abs(math.log(mark)), mark),
     )[:_MOST_MARKS]
     return list(dict.fromkeys((*marks, *(1 / mark for mark in marks[:2]))))
+
+
+def _trusted(relation: Relation) -> float:
+    return max([MODERATE, *(3 * mark for mark in _marks(relation))])
 
 
 def _effort(relation: Relation) -> int:

@@ -28,7 +28,7 @@ def method(sheet: Worksheet, equation: Equation, trial: Trial) -> list[str]:
 
 def limits(trial: Trial, unreached: list[str]) -> list[str]:
     parts = [f"no verdict at {points(len(trial.doubts))}"] if trial.doubts else []
-    return parts + [f"no test point reached {', '.join(unreached)}"] * bool(unreached)
+    return parts + [f"no test point has {', or '.join(unreached)}"] * bool(unreached)
 
 
 def assumptions(sheet: Worksheet, equation: Equation) -> list[str]:
