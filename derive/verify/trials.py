@@ -94,18 +94,21 @@ class Trials:
         return self._searched(relation, effort, 0, Standard(trusted=MODERATE), is_inequality)
 
     def search(self, equation: Equation) -> Trial:
-        """A long search, for want of a proof."""
-        if (layout := self._layout(equation)) and (trial := self.refute(layout)).counterexample:
-            return trial
-        relation = self.relation(equation)
-        if isinstance(equation, Quantity) and relation.left.expr == relation.right.expr:
-            return Trial()
-        return self.refute(relation)
+        """A search for want of a proof. It is longest where it is to count as evidence."""
+        relations = [self.relation(equation)]
+        if isinstance(equation, Claim):
+            return self.refute(relations[0], is_evidence=equation.numeric)
+        trial = Trial()
+        for relation in (*filter(None, [self._layout(equation)]), *relations):
+            if relation.left.expr != relation.right.expr and not trial.counterexample:
+                trial = self.refute(relation, is_evidence=False)
+        return trial
 
-    def refute(self, relation: Relation) -> Trial:
+    def refute(self, relation: Relation, is_evidence: bool = True) -> Trial:
         digits = DIGITS if relation.is_costly else _SEARCH_DIGITS
+        effort, least = (_SEARCH_EFFORT, 12) if is_evidence else (_SEARCH_EFFORT // 8, 0)
         standard = Standard(digits, trusted=_trusted(relation))
-        return self._searched(relation, _SEARCH_EFFORT, 12, standard, exact=True)
+        return self._searched(relation, effort, least, standard, exact=True)
 
     def wide_points(self, relation: Relation, effort: int, least: int, exact: bool) -> list[Point]:
         count = max(least, effort // (_EFFORT_PER_POINT + _effort(relation)))

@@ -46,14 +46,9 @@ def assumptions(sheet: Worksheet, equation: Equation) -> list[str]:
             parts.append(f"assumed to lie in {interval_text(equation.domain)}")
     if names := sorted(name.name for name in conditions if name.conditional):
         parts.append(f"assuming the domain of {', '.join(names)}")
-    if classes := sorted({_class(var) for var in behind if isinstance(var, Size)} - {""}):
-        which = "the class {} is" if len(classes) == 1 else "the classes {} are"
-        parts.append(f"assuming {which.format(' and '.join(classes))} not empty")
+    if any(isinstance(var, Size) and var.range.conditions for var in behind):
+        parts.append("assuming no class is empty")
     return parts
-
-
-def _class(size: Size) -> str:
-    return ", ".join(f"{y} = {y.coding[value > 0]}" for y, value in size.range.conditions)
 
 
 def _typed(sheet: Worksheet, equation: Equation) -> Expr:

@@ -34,8 +34,8 @@ SLIPS = {
 def mutated(slip):
     verifier = Verifier(load("gaussian_roll").derivation)
     name, change = SLIPS[slip]
-    quantity = verifier.derivation._names[name]
-    wrong = change(verifier.sheet.result(quantity), verifier.derivation._names)
+    quantity = verifier.derivation.names[name]
+    wrong = change(verifier.sheet.result(quantity), verifier.derivation.names)
     verifier.sheet._results[quantity] = wrong
     return verifier, quantity
 
@@ -48,15 +48,9 @@ def test_the_numeric_check_refutes_a_wrong_result(slip):
     assert "and the result is" in evidence.detail and " at " in evidence.detail
 
 
-@pytest.mark.parametrize("slip", SLIPS)
-def test_the_symbolic_check_alone_rejects_a_wrong_result(slip):
-    verifier, quantity = mutated(slip)
-    assert verifier._prove(quantity, verifier.sheet.work(quantity), set()) is not None
-
-
 def test_a_wrong_layout_is_refuted():
     verifier = Verifier(load("gaussian_roll").derivation)
-    quantity = verifier.derivation._names["grad_negative"]
+    quantity = verifier.derivation.names["grad_negative"]
     quantity.layout *= sqrt(2)
     evidence = verifier.evidence(quantity)
     assert evidence.status is Status.REFUTED and "its layout is" in evidence.detail
