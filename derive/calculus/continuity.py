@@ -5,8 +5,9 @@ from sympy import Expr, S
 
 from derive.calculus.work import Stuck, Work
 from derive.core.nodes import Mean
+from derive.core.symbols import bounds
 from derive.core.variable import Var
-from derive.functions import PUBLIC
+from derive.functions import PUBLIC, record_of
 
 # Functions that are continuous on the whole real line.
 ENTIRE = tuple(head for head, record in PUBLIC.items() if record.is_entire)
@@ -21,6 +22,21 @@ def require_continuous(function: Expr, var: Var, work: Work) -> None:
             continue
         if node.is_Pow and node.exp.is_Integer and node.exp > 0:
             continue
-        if not node.is_Pow and not isinstance(node, sp.log):
+        reason, record = f"{node} is continuous in {var}", record_of(node)
+        if node.is_Pow:
+            falls = node.exp.is_Integer and node.base.is_negative
+            work.require(reason, node.base, S.Zero, "<" if falls else ">")
+        elif record is None or record.smoothness == "jumps":
             raise Stuck(f"{node} is not known to be continuous")
-        work.require(f"{node} is continuous in {var}", node.args[0], S.Zero, ">")
+        else:
+            for arg, domain in zip(node.args, record.domain, strict=True):
+                if arg.has(var):
+                    _require_within(arg, domain, reason, work)
+
+
+def _require_within(value: Expr, domain: sp.Set, reason: str, work: Work) -> None:
+    if not isinstance(domain, sp.Interval):
+        raise Stuck(f"it is not known that {reason}")
+    for end, relation in zip(bounds(domain), "><", strict=False):
+        if end.is_finite:
+            work.require(reason, value, end, relation)

@@ -7,8 +7,13 @@ from sympy import Expr, S
 
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
+from derive.calculus.integrals import proposals
+from derive.calculus.integrals.euler import euler_integral
+from derive.calculus.integrals.gaussian import over_the_line
+from derive.calculus.integrals.kinks import smooth_pieces
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import factored, substitute, unfold
+from derive.calculus.signs import Signs
 from derive.calculus.work import Stuck, Work
 from derive.core.graph import Graph
 from derive.core.steps import Substitute
@@ -16,6 +21,9 @@ from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
 
 CONVERGES = "the integral converges"
+CDF_TIMES_DENSITY = "the integral of Phi(a + b u) phi(u) is Phi(a / sqrt(1 + b**2))"
+
+_TRY = "try Substitute first, pass a function to Antiderivative, or in a claim pass numeric=True"
 
 
 def each_integral(expr: Expr, change: Callable[[sp.Integral], Expr], step: str) -> Expr:
@@ -37,7 +45,7 @@ def change_variable(integral: sp.Integral, step: Substitute, graph: Graph, work:
     _require_path(value, new, ends, work)
     falling = jacobian.could_extract_minus_sign()
     work.require("the substitution is monotonic", jacobian, S.Zero, "<" if falling else ">")
-    first, last = _at_ends(value, new, ends)
+    first, last = _at_ends(value, new, ends, Signs(work))
     if falling:
         first, last = last, first
     work.require("the substitution reaches the lower limit", first, low)
@@ -47,17 +55,109 @@ def change_variable(integral: sp.Integral, step: Substitute, graph: Graph, work:
 
 
 def evaluate(integral: sp.Integral, function: Expr | None, graph: Graph, work: Work) -> Expr:
-    """The fundamental theorem of calculus."""
+    """With `function` as the antiderivative, or else with whatever is found."""
     ((var, low, high),) = integral.limits
-    body = unfold(integral.function, graph, {var})
-    function = _propose(body, var) if function is None else unfold(function, graph, {var})
-    slope = Chain(graph, {}, var).derivative(function)
-    work.require("the antiderivative's slope is the integrand", slope, body)
-    _require_path(function, var, (low, high), work)
-    first, last = _at_ends(function, var, (low, high))
-    if not (first - last).is_finite and (first - last).is_number:
+    body, signs = unfold(integral.function, graph, {var}), Signs(work)
+    work.free.add(var)
+    for end in (low, high):
+        work.require_inside(var, end, closure=True)
+    if function is not None:
+        x = _between(var, low, high, signs)
+        body, function = (f.xreplace({var: x}) for f in (body, unfold(function, graph, {var})))
+        return factored(_fundamental_theorem(body, function, x, (low, high), graph, signs))
+    direction = -1 if signs.order(low, high) == -1 else 1
+    pieces = smooth_pieces(body, var, *(low, high)[::direction], signs)
+    values = (_unaided(part, var, start, end, graph, signs) for part, start, end in pieces)
+    return factored(direction * sp.Add(*values))
+
+
+def _between(var: Var, low: Expr, high: Expr, signs: Signs) -> Var:
+    """A variable for the inside of the range, if its ends are known to be in order."""
+    domain = sp.Interval.open(low, high)
+    if signs.order(low, high) != 1 or not isinstance(domain, sp.Interval):
+        return var
+    positive = var.is_positive or signs.order(S.Zero, low) == 1
+    inner = Var(var.name, **({"positive": True} if positive else var.assumptions0))
+    inner.domain, inner.owner, inner.tex = domain, var.owner, var.tex
+    return inner
+
+
+def _fundamental_theorem(
+    body: Expr, function: Expr, x: Var, ends: tuple[Expr, Expr], graph: Graph, signs: Signs
+) -> Expr:
+    slope = Chain(graph, {}, x).derivative(function)
+    signs.work.require("the antiderivative's slope is the integrand", slope, body)
+    require_continuous(function, x, signs.work)
+    try:
+        first, last = _at_ends(function, x, ends, signs)
+    except Stuck as stuck:
+        raise Stuck(f"{stuck}; narrower domains for its symbols may settle it") from stuck
+    if first.is_infinite or last.is_infinite:
         raise Stuck("the integral diverges")
-    return factored(last - first)
+    return last - first
+
+
+def _unaided(body: Expr, var: Var, low: Expr, high: Expr, graph: Graph, signs: Signs) -> Expr:
+    """The integral of a smooth integrand."""
+    if not body.has(var) and (body == 0 or not (low.is_infinite or high.is_infinite)):
+        return S.Zero if body == 0 else body * (high - low)
+    x, whole_line = _between(var, low, high, signs), (low, high) == (-sp.oo, sp.oo)
+    body, stuck = body.xreplace({var: x}), None
+    plain = proposals.opened(body, x)
+    try:
+        found = proposals.by_rules(plain, x, signs, upper=high == sp.oo and not whole_line)
+    except Stuck as error:
+        found, stuck = None, error
+    if found and (whole_line or not found[1]):
+        function, leftovers = found
+        body -= sp.Add(*(o.weight * phi(o.u) * o.u.diff(x) * Phi(o.v) for o in leftovers))
+        signs.work.lemmas |= {CDF_TIMES_DENSITY} if leftovers else set()
+        known = sp.Add(*(over_the_line(leftover, x, signs) for leftover in leftovers))
+        return known + _fundamental_theorem(body, function, x, (low, high), graph, signs)
+    if found:
+        raise Stuck(f"the integral of {body} has a closed form over the whole line only; {_TRY}")
+    if x is not var and (value := _standard(body, x, low, high, signs)) is not None:
+        return value
+    if stuck is None and (function := proposals.by_sympy(body, x)) is not None:
+        return _fundamental_theorem(body, function, x, (low, high), graph, signs)
+    raise Stuck(f"no antiderivative of {body} was found{f': {stuck}' if stuck else ''}; {_TRY}")
+
+
+def _standard(body: Expr, x: Var, low: Expr, high: Expr, signs: Signs) -> Expr | None:
+    """A gamma or beta integral, measured from an end, or outwards from a centre."""
+    if not (low.is_infinite and high.is_infinite):
+        halves = [(high, -1, sp.oo)] if low.is_infinite else [(low, 1, high - low)]
+        if (value := _from(body, x, halves, signs)) is not None:
+            return value
+    for centre in _centres(body, x):
+        if signs.order(low, centre) == 1 and signs.order(centre, high) == 1:
+            lengths = (sp.oo if end.is_infinite else abs(end - centre) for end in (low, high))
+            halves = [(centre, side, n) for side, n in zip((-1, 1), lengths, strict=True)]
+            if (value := _from(body, x, halves, signs)) is not None:
+                return value
+    return None
+
+
+def _centres(body: Expr, x: Var) -> list[Expr]:
+    lines = (power.base for power in sp.ordered(body.atoms(sp.Pow)) if power.base.has(x))
+    zeros = (-e.subs(x, 0) / e.diff(x) for e in lines if e.is_polynomial(x) and e.diff(x, 2) == 0)
+    return list(dict.fromkeys(zeros))
+
+
+def _from(body: Expr, x: Var, halves: list[tuple[Expr, int, Expr]], signs: Signs) -> Expr | None:
+    total = S.Zero
+    for start, side, length in halves:
+        length = sp.oo if length.has(sp.oo, -sp.oo) else length
+        distance = Var(x.name, positive=True)
+        distance.domain = sp.Interval.open(0, length)
+        moved = body.xreplace({x: start + side * distance})
+        plain = proposals.opened(moved, distance).replace(phi, lambda z: phi(z).spelled_out())
+        value = euler_integral(plain, distance, length, signs, signs.work)
+        if value is None:
+            return None
+        signs.work.require("the logarithms in the integrand split", plain, moved)
+        total += value
+    return total
 
 
 def reflect(integral: sp.Integral, graph: Graph, work: Work) -> Expr:
@@ -75,19 +175,8 @@ def _is_dominated(body: Expr, var: Var) -> bool:
     return phi(var) in factors and all(isinstance(f, Phi | phi | sigmoid) for f in factors)
 
 
-def _propose(body: Expr, var: Var) -> Expr:
-    constant, varying = body.as_independent(var, as_Add=False)
-    plain = {s: sp.Dummy(**s.assumptions0) for s in sorted(varying.free_symbols, key=str)}
-    varying = varying.replace(lambda e: hasattr(e, "spelled_out"), lambda e: e.spelled_out())
-    function = sp.integrate(varying.xreplace(plain), plain.get(var, var))
-    if function.has(sp.Integral):
-        raise Stuck(f"no antiderivative of {body} was found; supply one")
-    function = function.xreplace({dummy: symbol for symbol, dummy in plain.items()})
-    return constant * function.replace(sp.erf, lambda x: 2 * Phi(sp.sqrt(2) * x) - 1)
-
-
-def _at_ends(function: Expr, var: Var, ends: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
-    return limit(function, var, ends[0], "+"), limit(function, var, ends[1], "-")
+def _at_ends(function: Expr, var: Var, ends: tuple[Expr, Expr], signs: Signs) -> tuple[Expr, Expr]:
+    return limit(function, var, ends[0], "+", signs), limit(function, var, ends[1], "-", signs)
 
 
 def _require_path(function: Expr, var: Var, ends: tuple[Expr, Expr], work: Work) -> None:

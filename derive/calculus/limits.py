@@ -4,13 +4,17 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.continuity import ENTIRE
+from derive.calculus.growth import Growth
 from derive.calculus.rewriting import factored
+from derive.calculus.signs import Sign, evident_sign
 from derive.calculus.work import Stuck
 from derive.core.nodes import Mean, Node
 from derive.functions import Phi, Phi_inv, phi, sigmoid
 
+_MOST_TERMS = 300
 
-def limit(expr: Expr, var: Expr, point: Expr, side: str) -> Expr:
+
+def limit(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign = evident_sign) -> Expr:
     """The limit as `var` nears `point` from `side`, "+" or "-", for every value of the other
     symbols. Names that depend on `var` must be unfolded.
     """
@@ -19,42 +23,92 @@ def limit(expr: Expr, var: Expr, point: Expr, side: str) -> Expr:
     if expr == var:
         return point
     if isinstance(expr, Mean):
-        inner = limit(expr.body, var, point, side)
+        inner = limit(expr.body, var, point, side, sign)
         return inner if inner.is_number else Mean(inner, expr.args[1])
-    for rule in (_by_parts, _by_decay, _by_sympy):
+    why = ""
+    for rule in (_by_parts, _by_growth, _by_terms, _by_sympy):
         try:
-            value = rule(expr, var, point, side)
-        except Stuck:
+            value = rule(expr, var, point, side, sign)
+        except Stuck as stuck:
+            why = f", because {stuck}" if rule is _by_growth else why
             continue
         if value is not None and _is_definite(value):
             return value
     if expr.is_Add and (product := factored(expr)).is_Mul:
-        return limit(product, var, point, side)
-    raise Stuck(f"the limit of {expr} as {var} -> {point} was not found")
+        return limit(product, var, point, side, sign)
+    raise Stuck(f"the limit of {expr} as {var} -> {point} was not found{why}")
 
 
-def _by_parts(expr: Expr, var: Expr, point: Expr, side: str) -> Expr | None:
+def _by_parts(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
     if not isinstance(expr, (sp.Add, sp.Mul, sp.Pow, sp.log, *ENTIRE)):
         return None
-    parts = [limit(arg, var, point, side) for arg in expr.args]
+    parts = [limit(arg, var, point, side, sign) for arg in expr.args]
     if isinstance(expr, sp.log | sp.Pow):
         base, whole = parts[0], expr.is_Pow and expr.exp.is_Integer
-        safe = base.is_positive or (base == S.Infinity and not expr.args[-1].has(var))
-        if not (safe or (whole and (expr.exp > 0 or base.is_extended_nonzero))):
+        if whole and expr.exp > 0:
+            return expr.func(*parts)
+        safe = sign(base) == 1 if not base.is_infinite else base > 0 and not expr.args[-1].has(var)
+        if not (safe or (whole and (base.is_infinite or sign(base)))):
             return None  # a divisor that some value of a parameter makes zero
     return expr.func(*parts)
 
 
-def _by_decay(expr: Expr, var: Expr, point: Expr, side: str) -> Expr | None:
-    """At infinity, a vanishing exponential or normal density beats any polynomial."""
-    for factor in expr.args if expr.is_Mul and point.is_infinite else ():
-        if isinstance(factor, sp.exp | phi) and factor.args[0].is_polynomial(var):
-            if (expr / factor).is_polynomial(var) and limit(factor, var, point, side) == 0:
-                return S.Zero
-    return None
+def _far_out(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> tuple[Expr, Growth]:
+    """`expr` in a variable that grows without bound."""
+    if any(node.has(var) for node in expr.atoms(Node, sp.Integral, sp.Piecewise)):
+        raise Stuck("it holds a sum, an integral or cases")
+    t = sp.Dummy("t", positive=True)
+    place = sp.sign(point) * t if point.is_infinite else point + (1 if side == "+" else -1) / t
+    return expr.xreplace({var: place}), Growth(t, sign)
 
 
-def _by_sympy(expr: Expr, var: Expr, point: Expr, side: str) -> Expr | None:
+def _by_growth(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
+    moved, growth = _far_out(expr, var, point, side, sign)
+    return growth.limit(moved)
+
+
+def _by_terms(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
+    """Where leading terms cancel, write them out so that they do."""
+    moved, growth = _far_out(expr, var, point, side, sign)
+
+    def opened(call: Expr) -> Expr:
+        inner = call.args[0]
+        if isinstance(call, sp.log):
+            main = growth.spelled(growth.lead(inner).rates)
+            return main + sp.log(sp.expand_mul(inner * sp.exp(-main)))
+        return 1 - call.func(-inner) if growth.limit(inner) == sp.oo else call
+
+    def varies(node: Expr) -> bool:
+        return isinstance(node, sp.log | Phi | sigmoid) and node.has(growth.t)
+
+    terms = distributed(moved.replace(varies, opened), growth.t)
+    return growth.limit(sp.Add(*terms))
+
+
+def distributed(expr: Expr, var: Expr) -> list[Expr]:
+    """The terms of `expr`, with products of the sums that hold `var` multiplied out."""
+    if not expr.has(var):
+        return [expr]
+    if expr.is_Add:
+        constant, varying = expr.as_independent(var, as_Add=True)
+        terms = [term for arg in sp.Add.make_args(varying) for term in distributed(arg, var)]
+        return [constant, *terms] if constant != 0 else terms
+    if expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp <= _MOST_TERMS:
+        factors = [expr.base] * int(expr.exp)
+    elif expr.is_Mul:
+        factors = list(expr.args)
+    else:
+        return [expr]
+    terms = [S.One]
+    for factor in factors:
+        total = sp.Add(*(a * b for a in terms for b in distributed(factor, var)))
+        terms = list(sp.Add.make_args(total))
+        if len(terms) > _MOST_TERMS:
+            raise Stuck(f"{expr} has too many terms")
+    return terms
+
+
+def _by_sympy(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
     """Only without parameters: with them, SymPy answers for typical values and not for all."""
     constant, varying = expr.as_independent(var, as_Add=False)
     varying = varying.replace(lambda e: isinstance(e, phi | sigmoid), lambda e: e.spelled_out())

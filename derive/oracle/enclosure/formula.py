@@ -133,9 +133,25 @@ def multiply(*factors: Formula) -> Formula:
 def call(head: str, *args: Formula) -> Formula:
     if all(arg.head == "number" for arg in args):
         return number(_BALLS[head](*(arg.value for arg in args)))
-    if head == "log" and args[0].head == "exp":
-        return args[0].args[0]
-    return Formula(head, args)
+    return _logarithm(args[0]) if head == "log" else Formula(head, args)
+
+
+def _logarithm(x: Formula) -> Formula:
+    """Written out where it can be: balls bound log(exp(a) / exp(b)) far worse than a - b."""
+    if x.head == "exp":
+        return x.args[0]
+    if x.head == "power" and _is_positive(x.args[0]):
+        return call("log", x.args[0]) * x.args[1]
+    if x.head == "multiply" and (positive := list(filter(_is_positive, x.args))):
+        rest = multiply(*(factor for factor in x.args if factor not in positive))
+        return add(*(call("log", factor) for factor in (*positive, rest)))
+    return Formula("log", (x,))
+
+
+def _is_positive(x: Formula) -> bool:
+    if x.head in ("add", "multiply", "power"):
+        return all(map(_is_positive, x.args[:1] if x.head == "power" else x.args))
+    return x.head in ("exp", "Phi") or (x.head == "number" and bool(x.value > 0))
 
 
 def select(switch: Formula, negative: Formula, zero: Formula, positive: Formula) -> Formula:
