@@ -4,7 +4,7 @@ from derive.authoring.derivation import Derivation
 from derive.authoring.operators import delta, dot, partial
 from derive.core.errors import DerivationError
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.functions import Phi, Phi_inv, betaincinv, gammainc, gammaincinv, phi, sigmoid
 
 __all__ = [
     "Antiderivative",
@@ -16,8 +16,11 @@ __all__ = [
     "Reflect",
     "Substitute",
     "Using",
+    "betaincinv",
     "delta",
     "dot",
+    "gammainc",
+    "gammaincinv",
     "partial",
     "phi",
     "sigmoid",

@@ -16,16 +16,19 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
+from derive.functions import RECORDS, slope_of
+from derive.functions.elementary import Held
 
 Differential = dict[Expr, Expr]
 
 UNDER_INTEGRAL = "differentiation under the integral sign"
 AWAY_FROM_KINKS = "no argument sits exactly on a kink"
 
-_STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_FLAT = (nodes.Iverson, nodes.Delta, nodes.Unfloored, *_STEPS)
+_STEPS = tuple(head for head, record in RECORDS.items() if record.smoothness == "jumps")
+_FLAT = (nodes.Iverson, nodes.Delta, nodes.Unfloored, Held)
 _JUMPS = (sp.Piecewise, *_STEPS)
-_KINKED = (sp.Abs, sp.Max, sp.Min, nodes.Largest, *_JUMPS)
+_CORNERS = tuple(head for head, record in RECORDS.items() if record.smoothness == "kinked")
+_KINKED = (*_CORNERS, nodes.Largest, *_JUMPS)
 
 
 class Partials:
@@ -85,6 +88,8 @@ class Partials:
             return self._of_branches(expr)
         if isinstance(expr, sp.Max | sp.Min):
             return self._of_extreme(expr)
+        if isinstance(expr, _STEPS) and slope_of(expr, 0) == 0:
+            return {}
         parts = [self.of(arg) for arg in expr.args]
         if expr.is_Add:
             return summed(parts)
@@ -149,12 +154,8 @@ def _partial(expr: Expr, k: int) -> Expr:
     if expr.is_Pow:
         base, exponent = expr.args
         return expr * sp.log(base) if k else exponent * base ** (exponent - 1)
-    if isinstance(expr, sp.Abs):
-        return sp.sign(expr.args[0])
-    if isinstance(expr, sp.Function):
-        slope = expr.fdiff(k + 1)
-        if not slope.has(sp.Derivative):
-            return slope
+    if isinstance(expr, sp.Function) and (slope := slope_of(expr, k)) is not None:
+        return slope
     raise DerivationError(f"{type(expr).__name__} cannot be differentiated")
 
 

@@ -1,6 +1,7 @@
 """One record for each function, in a file for each family."""
 
 from derive.functions import beta, elementary, gamma  # noqa: F401  (they register their records)
+from derive.functions.incomplete import betaincinv, gammainc, gammaincinv
 from derive.functions.logistic import sigmoid
 from derive.functions.normal import Phi, Phi_inv, phi
 from derive.functions.record import RECORDS, Function, Primitive, record_of, slope_of
@@ -14,6 +15,9 @@ __all__ = [
     "Function",
     "Phi",
     "Phi_inv",
+    "betaincinv",
+    "gammainc",
+    "gammaincinv",
     "phi",
     "record_of",
     "sigmoid",

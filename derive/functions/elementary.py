@@ -1,12 +1,16 @@
 """Exponentials, logarithms, trigonometric and hyperbolic functions, kinks and jumps."""
 
-import sympy as sp
-from sympy import Interval, S, exp, log, pi
+from collections.abc import Sequence
 
+import sympy as sp
+from sympy import Expr, Interval, S, exp, log, pi
+
+from derive.functions.logistic import sigmoid
 from derive.functions.record import (
     CONCAVE,
     CONVEX,
     DOWN_THEN_UP,
+    NEGATIVE,
     NONNEGATIVE,
     POSITIVE,
     RISING,
@@ -18,8 +22,12 @@ from derive.functions.record import (
 )
 
 _SIGNED_UNIT = Interval(-1, 1)
-_NONZERO = sp.Union(Interval.open(-sp.oo, 0), POSITIVE)
+_NONZERO = sp.Union(NEGATIVE, POSITIVE)
 _FIRST_PERIOD = Interval.open(-pi / 2, pi / 2)
+
+
+class Held(Primitive):
+    """Its argument, as a constant: a shift that the formula around it makes up for exactly."""
 
 
 class Log1p(Primitive):
@@ -28,6 +36,26 @@ class Log1p(Primitive):
 
 class Expm1(Primitive):
     """exp(x) - 1."""
+
+
+class Log1mExp(Primitive):
+    """log(1 - exp(x))."""
+
+
+class LogSumExp(Primitive):
+    """The logarithm of the sum of its arguments' exponentials."""
+
+    @classmethod
+    def of(cls, terms: Sequence[Expr]) -> Expr:
+        flat = [x for term in terms for x in (term.args if isinstance(term, cls) else [term])]
+        return flat[0] if len(flat) == 1 else cls(*sp.ordered(flat))
+
+    def without(self, k: int) -> Expr:
+        return self.of(self.args[:k] + self.args[k + 1 :])
+
+
+class LogBetween(Primitive):
+    """log(high / low), given low, high and their exact distance."""
 
 
 class LogCosh(Primitive):
@@ -54,9 +82,11 @@ register(
     inverse=exp,
     tex=r"\ln",
     spellings=("ln",),
+    difference=LogBetween,
     elementary="log",
     hint="logarithm",
 )
+register(Held, partials=lambda x: [0], expansion=lambda x: x)
 register(
     Log1p,
     domain=(Interval.open(-1, sp.oo),),
@@ -65,6 +95,29 @@ register(
     elementary="log1p",
 )
 register(Expm1, partials=lambda x: [exp(x)], expansion=lambda x: exp(x) - 1, elementary="expm1")
+register(
+    Log1mExp,
+    domain=(NEGATIVE,),
+    partials=lambda x: [-1 / Expm1(-x)],
+    expansion=lambda x: log(1 - exp(x)),
+    kernel="_log1mexp",
+)
+register(
+    LogSumExp,
+    domain=(S.Reals, S.Reals),
+    partials=lambda *xs: [sigmoid(x - LogSumExp(*xs).without(k)) for k, x in enumerate(xs)],
+    expansion=lambda *xs: log(sp.Add(*map(exp, xs))),
+    elementary="logaddexp",
+    hint="log_sum",
+)
+register(
+    LogBetween,
+    domain=(POSITIVE, POSITIVE, S.Reals),
+    partials=lambda low, high, width: [-width / low / high, 0, 1 / high],
+    expansion=lambda low, high, width: log(high / low),
+    kernel="_log_between",
+    hint="log_ratio",
+)
 
 register(
     sp.sinh,

@@ -1,9 +1,11 @@
 """The gamma function, its logarithm and derivatives, factorials and binomial coefficients."""
 
-import sympy as sp
-from sympy import Interval, S, gamma, log, loggamma, polygamma
+from collections.abc import Callable, Sequence
 
-from derive.functions.record import CONVEX, POSITIVE, register
+import sympy as sp
+from sympy import Expr, Interval, S, gamma, log, loggamma, polygamma
+
+from derive.functions.record import CONVEX, POSITIVE, Primitive, register
 
 _ABOVE_MINUS_ONE = Interval.open(-1, sp.oo)
 # The least value of gamma lies between these two.
@@ -12,37 +14,102 @@ _AROUND_MINIMUM = (
     (Interval(sp.Rational(147, 100), sp.oo), 1),
 )
 
+
+class GammaSign(Primitive):
+    """The sign of gamma(x). In code, loggamma is the logarithm of its size."""
+
+    def _eval_power(self, exponent: Expr) -> Expr | None:
+        return self ** (exponent % 2) if exponent.is_Integer and exponent != 1 else None
+
+
+class LogGammaBetween(Primitive):
+    """loggamma(high) - loggamma(low), given low, high and their exact distance."""
+
+
+class PolygammaBetween(Primitive):
+    """The same for polygamma, whose order comes first."""
+
+
+def _polygamma_layout(show: Callable[[Expr], str], n: Expr, x: Expr) -> tuple[str, Sequence[Expr]]:
+    return r"\psi" + ("'" * int(n) if n in (0, 1, 2) else f"^{{({show(n)})}}"), [x]
+
+
+def _choose(n: Expr, k: Expr) -> Expr:
+    return gamma(n + 1) / (gamma(k + 1) * gamma(n - k + 1))
+
+
 register(
     gamma,
     domain=(POSITIVE,),
     range=POSITIVE,
     slope=_AROUND_MINIMUM,
     curvature=CONVEX,
-    step=lambda value, x: x * value,
+    steps={0: lambda value, x: x * value},
     tex=r"\Gamma",
     spellings=(r"\Gamma",),
     grows=True,
+    logarithm=loggamma,
+    sign=lambda x: S.One if x.is_positive else GammaSign(x),
+    kernel="_gamma",
+)
+register(
+    GammaSign,
+    smoothness="jumps",
+    partials=lambda x: [0],
+    expansion=lambda x: sp.sign(gamma(x)),
+    logarithm=lambda x: S.Zero,
+    sign=GammaSign,
+    kernel="_gamma_sign",
+    hint="sign",
 )
 register(
     loggamma,
     domain=(POSITIVE,),
     slope=_AROUND_MINIMUM,
     curvature=CONVEX,
-    step=lambda value, x: value + log(x),
+    particular=lambda x: log(gamma(x)),
     tex=r"\ln\Gamma",
     spellings=("lgamma", "gammaln"),
     grows=True,
+    difference=LogGammaBetween,
+    kernel="_loggamma",
+    hint="log_gamma",
 )
 register(
     polygamma,
     domain=(S.Naturals0, POSITIVE),
     partials=lambda n, x: [None, polygamma(n + 1, x)],
-    step=lambda value, n, x: value + (-1) ** n * sp.factorial(n) / x ** (n + 1),
-    layout=lambda show, n, x: (
-        r"\psi" + ("'" * int(n) if n in (0, 1, 2) else f"^{{({show(n)})}}"),
-        [x],
-    ),
+    steps={1: lambda value, n, x: value + (-1) ** n * sp.factorial(n) / x ** (n + 1)},
+    layout=_polygamma_layout,
     grows=True,
+    difference=PolygammaBetween,
+    kernel="_polygamma",
+    hint="psi",
+)
+register(
+    LogGammaBetween,
+    domain=(POSITIVE, POSITIVE, S.Reals),
+    partials=lambda low, high, width: [
+        PolygammaBetween(0, low, high, width),
+        0,
+        polygamma(0, high),
+    ],
+    expansion=lambda low, high, width: loggamma(high) - loggamma(low),
+    kernel="_loggamma_between",
+    hint="log_ratio",
+)
+register(
+    PolygammaBetween,
+    domain=(S.Naturals0, POSITIVE, POSITIVE, S.Reals),
+    partials=lambda n, low, high, width: [
+        None,
+        PolygammaBetween(n + 1, low, high, width),
+        0,
+        polygamma(n + 1, high),
+    ],
+    expansion=lambda n, low, high, width: polygamma(n, high) - polygamma(n, low),
+    kernel="_polygamma_between",
+    hint="psi_gap",
 )
 register(
     sp.factorial,
@@ -52,6 +119,7 @@ register(
     expansion=lambda n: gamma(n + 1),
     layout=lambda show, n: (f"{show(n)}!" if n.is_Atom else rf"\left({show(n)}\right)!", []),
     grows=True,
+    stable=lambda n: gamma(n + 1),
 )
 register(
     sp.binomial,
@@ -60,7 +128,8 @@ register(
         sp.binomial(n, k) * (polygamma(0, n + 1) - polygamma(0, n - k + 1)),
         sp.binomial(n, k) * (polygamma(0, n - k + 1) - polygamma(0, k + 1)),
     ],
-    expansion=lambda n, k: gamma(n + 1) / (gamma(k + 1) * gamma(n - k + 1)),
+    expansion=_choose,
     layout=lambda show, n, k: (rf"\binom{{{show(n)}}}{{{show(k)}}}", []),
     grows=True,
+    stable=_choose,
 )

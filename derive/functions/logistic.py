@@ -34,6 +34,10 @@ class LogBell(Primitive):
     """log(sigmoid(t) * sigmoid(-t))."""
 
 
+class SigmoidBetween(Primitive):
+    """sigmoid(high) - sigmoid(low), given low, high and their exact distance."""
+
+
 register(
     sigmoid,
     range=OPEN_UNIT,
@@ -48,6 +52,10 @@ register(
     spellings=(r"\theta", "expit"),
     logarithm=LogSigmoid,
     complement=lambda t: sigmoid(-t),
+    difference=SigmoidBetween,
+    log_difference=lambda low, high, width: (
+        LogSigmoid(high) + LogSigmoid(-low) + log(1 - exp(-width))
+    ),
     kernel="_sigmoid",
     hint="probability",
 )
@@ -76,4 +84,12 @@ register(
     mirror=even,
     kernel="_log_sigmoid_slope",
     hint="log_slope",
+)
+register(
+    SigmoidBetween,
+    domain=(S.Reals, S.Reals, S.Reals),
+    partials=lambda low, high, width: [-Bell(low), Bell(high), 0],
+    expansion=lambda low, high, width: sigmoid(high) - sigmoid(low),
+    kernel="_sigmoid_between",
+    hint="mass",
 )

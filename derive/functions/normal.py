@@ -1,7 +1,7 @@
 """The standard normal distribution. SymPy's erfc(-x) = 2 - erfc(x) would ruin its tails."""
 
 import sympy as sp
-from sympy import Interval, S, log, sqrt
+from sympy import Expr, Interval, S, log, sqrt
 
 from derive.functions.record import (
     DOWN_THEN_UP,
@@ -41,8 +41,20 @@ class Hazard(Primitive):
     is_positive = True
 
 
-class HazardExcess(Primitive):
-    """z + phi(z) / Phi(z), whose terms cancel in the lower tail."""
+class PartialMoment(Primitive):
+    """The mean of max(z - X, 0)**n for a standard normal X. The first is z Phi(z) + phi(z)."""
+
+    is_positive = True
+
+
+class LogPartialMoment(Primitive):
+    """Its logarithm."""
+
+
+class MomentRatio(Primitive):
+    """A partial moment over that of one order less. The first is z + phi(z) / Phi(z)."""
+
+    is_positive = True
 
 
 class PhiBetween(Primitive):
@@ -53,7 +65,51 @@ class phiBetween(Primitive):
     """phi(high) - phi(low), given low, high and their exact distance."""
 
 
+class LogPhiBetween(Primitive):
+    """log(Phi(high) - Phi(low)), with the same arguments."""
+
+
+class EdgeDensity(Primitive):
+    """phi(high) / (Phi(high) - Phi(low)), with the same arguments."""
+
+
+class TruncatedMean(Primitive):
+    """(phi(low) - phi(high)) / (Phi(high) - Phi(low)), with the same arguments."""
+
+
+def moment_weights(n: int, z: Expr) -> tuple[Expr, Expr]:
+    """The factors of Phi(z) and of phi(z) in a partial moment, by its recurrence."""
+    before, now = (S.One, S.Zero), (z, S.One)
+    for k in range(1, n):
+        before, now = now, (z * now[0] + k * before[0], z * now[1] + k * before[1])
+    return now if n else before
+
+
+def _moment(n: Expr, z: Expr) -> Expr:
+    of_cdf, of_density = moment_weights(int(n), z)
+    return of_cdf * Phi(z) + of_density * phi(z)
+
+
+def _log_moment_slope(n: Expr, z: Expr) -> Expr:
+    return n / MomentRatio(n, z) if n else Hazard(z)
+
+
+def _edges(low: Expr, high: Expr, width: Expr) -> tuple[Expr, Expr]:
+    return EdgeDensity(-high, -low, width), EdgeDensity(low, high, width)
+
+
+def _edge_slopes(low: Expr, high: Expr, width: Expr) -> list[Expr]:
+    lower, upper = _edges(low, high, width)
+    return [lower * upper, -upper * (high + upper), S.Zero]
+
+
+def _truncated_mean_slopes(low: Expr, high: Expr, width: Expr) -> list[Expr]:
+    (lower, upper), mean = _edges(low, high, width), TruncatedMean(low, high, width)
+    return [lower * (mean - low), upper * (high - mean), S.Zero]
+
+
 _BETWEEN = (S.Reals, S.Reals, S.Reals)
+_MOMENT = (S.Naturals, S.Reals)
 
 register(
     Phi,
@@ -70,6 +126,7 @@ register(
     logarithm=LogPhi,
     complement=lambda z: Phi(-z),
     difference=PhiBetween,
+    log_difference=LogPhiBetween,
     kernel="_Phi",
     hint="cdf",
 )
@@ -147,16 +204,35 @@ register(
 register(
     Hazard,
     range=POSITIVE,
-    partials=lambda z: [-Hazard(z) * HazardExcess(z)],
+    partials=lambda z: [-Hazard(z) * MomentRatio(1, z)],
     expansion=lambda z: phi(z) / Phi(z),
     kernel="_hazard",
     hint="hazard",
 )
 register(
-    HazardExcess,
-    partials=lambda z: [1 - Hazard(z) * HazardExcess(z)],
-    expansion=lambda z: z + phi(z) / Phi(z),
-    kernel="_hazard_excess",
+    PartialMoment,
+    domain=_MOMENT,
+    partials=lambda n, z: [None, n * PartialMoment(n - 1, z) if n > 1 else Phi(z)],
+    expansion=_moment,
+    logarithm=LogPartialMoment,
+    kernel="_partial_moment",
+    hint="moment",
+)
+register(
+    LogPartialMoment,
+    domain=_MOMENT,
+    partials=lambda n, z: [None, _log_moment_slope(n, z)],
+    expansion=lambda n, z: log(_moment(n, z)),
+    kernel="_log_partial_moment",
+    hint="log_moment",
+)
+register(
+    MomentRatio,
+    domain=_MOMENT,
+    partials=lambda n, z: [None, n - MomentRatio(n, z) * _log_moment_slope(n - 1, z)],
+    expansion=lambda n, z: _moment(n, z) / _moment(n - 1, z),
+    kernel="_moment_ratio",
+    hint="excess",
 )
 register(
     PhiBetween,
@@ -172,4 +248,28 @@ register(
     partials=lambda low, high, width: [low * phi(low), -high * phi(high), 0],
     expansion=lambda low, high, width: phi(high) - phi(low),
     kernel="_phi_between",
+)
+register(
+    LogPhiBetween,
+    domain=_BETWEEN,
+    partials=lambda *ends: [-_edges(*ends)[0], _edges(*ends)[1], 0],
+    expansion=lambda low, high, width: log(Phi(high) - Phi(low)),
+    kernel="_log_Phi_between",
+    hint="log_mass",
+)
+register(
+    EdgeDensity,
+    domain=_BETWEEN,
+    partials=_edge_slopes,
+    expansion=lambda low, high, width: phi(high) / (Phi(high) - Phi(low)),
+    kernel="_edge_density",
+    hint="edge",
+)
+register(
+    TruncatedMean,
+    domain=_BETWEEN,
+    partials=_truncated_mean_slopes,
+    expansion=lambda low, high, width: (phi(low) - phi(high)) / (Phi(high) - Phi(low)),
+    kernel="_truncated_mean",
+    hint="centre",
 )

@@ -46,8 +46,10 @@ class Function:
     expansion: Rule | None = None  # in more basic functions, for the prover
     closed_form: Rule | None = None  # in SymPy's functions, if the expansion is not that
     mirror: Callable[[Expr], Expr] | None = None  # f(-x), given f(x)
-    step: Callable[..., Expr] | None = None  # f(*others, x + 1), given f(*others, x), *others, x
-    reflection: Rule | None = None  # the same value, through the function at other arguments
+    reflection: Rule | None = None  # the same value, through one call at other arguments
+    # By an argument's place: the value with 1 added to it, given the value and the arguments.
+    steps: Mapping[int, Rule] = field(default_factory=dict)
+    particular: Callable[..., Expr | None] | None = None  # a form that the prover prefers
 
     # Notation.
     tex: str = ""
@@ -60,7 +62,10 @@ class Function:
     stable: Callable[..., Expr | None] | None = None  # what to compute in its place
     logarithm: Rule | None = None  # its logarithm, for where it leaves the range of floats
     complement: Rule | None = None  # 1 - f, with no cancellation
-    difference: Rule | None = None  # f(high) - f(low), given low, high and their exact distance
+    # f(high) - f(low), and its logarithm, given the other arguments, low, high and their distance.
+    difference: Rule | None = None
+    log_difference: Rule | None = None
+    sign: Rule | None = None  # if it can be negative, where `logarithm` is that of its size
     elementary: str = ""  # its name in the array API standard
     kernel: str = ""  # or else its name in the runtime
     hint: str = ""  # a name for a variable that holds its value
@@ -158,3 +163,7 @@ class Primitive(Special):
     """A function that only generated code uses, since it keeps digits that its expansion loses."""
 
     is_real = True
+
+    @classmethod
+    def eval(cls, *args: Expr) -> None:
+        return None

@@ -10,6 +10,8 @@ from mpmath import mp, mpf
 from mpmath.libmp import mpf_erfc, mpf_mul, mpf_shift, mpf_sum
 
 from derive import functions
+from derive.functions import incomplete as heads
+from derive.oracle import incomplete
 
 Real = Any  # an mpf
 
@@ -125,6 +127,85 @@ def _exp(x: Real) -> Real:
     return mp.exp(x)
 
 
+def _off_poles(function: Callable[..., Real]) -> Callable[..., Real]:
+    def checked(*args: Real) -> Real:
+        if any(mp.isfinite(x) and x and mp.mag(x) > 20000 for x in args):
+            raise Unreliable("an argument of the gamma function is too large to evaluate")
+        try:
+            # Large arguments have large logarithms, whose rounding shows in a ratio.
+            with mp.extraprec(max([0, *(mp.mag(x) for x in args if mp.isfinite(x) and x)])):
+                return function(*args)
+        except (ValueError, ZeroDivisionError) as error:
+            raise Undefined("the gamma function has a pole here") from error
+
+    return checked
+
+
+def _loggamma(x: Real) -> Real:
+    if x < 0:
+        raise Undefined("loggamma of a negative number")
+    return mp.loggamma(x)
+
+
+def _polygamma(order: Real, x: Real) -> Real:
+    if order < 0 or not mp.isint(order) or x < -1e4:
+        raise Undefined("polygamma of this order, or so far below 0")
+    return mp.psi(int(order), x)
+
+
+def _distribution(function: Callable[..., Real]) -> Callable[..., Real]:
+    """A function of (last argument, shapes) as one of (*shapes, last argument)."""
+
+    def checked(*args: Real, **options: Any) -> Real:
+        *shapes, last = args
+        if not all(0 < shape < mp.inf for shape in shapes):
+            raise Undefined("a shape is not positive")
+        try:
+            return function(last, tuple(map(mp.convert, shapes)), **options)
+        except mp.NoConvergence as error:
+            raise Unreliable(str(error)) from error
+
+    return checked
+
+
+def _log_scale(x: Real, shapes: tuple[Real, ...]) -> Real:
+    """log(x) for a gamma distribution, and logit(x) for a beta distribution."""
+    if x < 0 or (len(shapes) == 2 and one_minus(x) < 0):
+        raise Undefined("an incomplete gamma or beta function outside its range")
+    with mp.extraprec(20 + max(0, *map(mp.mag, shapes))):
+        return mp.log(x) if len(shapes) == 1 else _log(x) - _log(one_minus(x))
+
+
+@_distribution
+def _cdf(x: Real, shapes: tuple[Real, ...]) -> Real:
+    side, tail = incomplete.smaller_tail(_log_scale(x, shapes), shapes)
+    return tail if side < 0 else one_minus(tail)
+
+
+@_distribution
+def _cdf_slope(x: Real, shapes: tuple[Real, ...], orders: tuple[Real, ...]) -> Real:
+    return incomplete.shape_slope(_log_scale(x, shapes), shapes, tuple(map(int, orders)))
+
+
+@_distribution
+def _quantile(p: Real, shapes: tuple[Real, ...]) -> Real:
+    if p < 0 or one_minus(p) < 0:
+        raise Undefined("a quantile of a number outside [0, 1]")
+    side, tail = (1, one_minus(p)) if p > 0.5 else (-1, p)
+    t = incomplete.quantile(mp.convert(tail), shapes, side, mp.prec)
+    with mp.extraprec(20 + max(0, *map(mp.mag, shapes))):
+        return mp.exp(t) if len(shapes) == 1 else sigmoid(t)
+
+
+def _beta_part(a: Real, b: Real, low: Real, high: Real) -> Real:
+    below, above = _cdf(a, b, low), _cdf(a, b, high)
+    if not below:
+        return above
+    return one_minus(below) - one_minus(above) if below > 0.5 else above - below
+
+
+_gamma, _beta = _off_poles(mp.gamma), _off_poles(mp.beta)
+
 FUNCTIONS: dict[type, Callable[..., Real]] = {
     functions.Phi: Phi,
     functions.phi: phi,
@@ -139,13 +220,27 @@ FUNCTIONS: dict[type, Callable[..., Real]] = {
     sp.Max: max,
     sp.Min: min,
     sp.Heaviside: lambda x, at_zero: mpf(x > 0) if x else at_zero,
-    sp.loggamma: mp.loggamma,
-    sp.polygamma: lambda order, x: mp.psi(int(order), x),
+    sp.gamma: _gamma,
+    sp.loggamma: _off_poles(_loggamma),
+    sp.polygamma: _off_poles(_polygamma),
+    sp.factorial: _off_poles(mp.factorial),
+    sp.binomial: _off_poles(mp.binomial),
+    sp.beta: _beta,
+    heads.gammainc: _cdf,
+    heads.gammaincinv: _quantile,
+    heads.gammainc_slope: lambda n, a, x: _cdf_slope(a, x, orders=(n,)),
+    sp.lowergamma: lambda a, x: _cdf(a, x) * _gamma(a),
+    sp.uppergamma: lambda a, x: one_minus(_cdf(a, x)) * _gamma(a),
+    heads.beta_cdf: _cdf,
+    heads.betaincinv: _quantile,
+    heads.betainc_slope: lambda i, j, a, b, x: _cdf_slope(a, b, x, orders=(i, j)),
+    sp.betainc_regularized: _beta_part,
+    sp.betainc: lambda a, b, low, high: _beta_part(a, b, low, high) * _beta(a, b),
     sp.ceiling: mp.ceil,
     **{
         getattr(sp, name): getattr(mp, name)
         for name in (
-            *("sign", "floor", "gamma", "atan2"),
+            *("sign", "floor", "atan2"),
             *("sin", "cos", "tan", "cot", "sec", "csc", "asin", "acos", "atan"),
             *("sinh", "cosh", "tanh", "coth", "sech", "csch", "asinh", "acosh", "atanh"),
         )

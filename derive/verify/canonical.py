@@ -1,7 +1,7 @@
 """Translates expressions into the algebra of atoms, applying the identities of each function."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +13,7 @@ from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.symbols import Labels, Quantity, bounds
 from derive.core.variable import Var
-from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.functions import record_of
 from derive.verify.algebra import (
     ONE,
     Algebra,
@@ -27,26 +27,11 @@ from derive.verify.algebra import (
     subtract,
 )
 from derive.verify.conditions import POSITIVE, ZERO, Conditions
+from derive.verify.identities import Identities
 from derive.verify.linearity import linear
 from derive.verify.sums import Cell, Slot, Sums
 
 Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
-
-_ODD = (sp.atan, sp.asin)
-_REWRITES: dict[type, Callable[..., Expr]] = {
-    phi: lambda x: phi(x).spelled_out(),
-    sigmoid: lambda x: 1 / (1 + sp.exp(-x)),
-    sp.erf: lambda x: 2 * Phi(sp.sqrt(2) * x) - 1,
-    sp.erfc: lambda x: 2 - 2 * Phi(sp.sqrt(2) * x),
-    sp.erfinv: lambda x: Phi_inv((1 + x) / 2) / sp.sqrt(2),
-    sp.sinh: lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
-    sp.cosh: lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
-    sp.tanh: lambda x: 1 - 2 / (sp.exp(2 * x) + 1),
-    sp.sech: lambda x: 2 / (sp.exp(x) + sp.exp(-x)),
-    sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
-    sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
-    sp.tan: lambda x: sp.sin(x) / sp.cos(x),
-}
 
 
 class Unknown(Exception):
@@ -62,6 +47,7 @@ class Canonical:
         self.algebra = Algebra()
         self.sums = Sums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
         self.conditions = Conditions(self.sums, ties)
+        self.identities = Identities(self.algebra, self.convert)
         self.graph, self.opaque = graph, opaque
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)
         self.occupied = {frozenset(n.range.conditions) for n in symbols if isinstance(n, Size)}
@@ -93,8 +79,8 @@ class Canonical:
             return self._integral(expr, scope)
         if isinstance(expr, sp.Piecewise):
             return self._piecewise(expr, scope)
-        if type(expr) in _REWRITES:
-            return self.convert(_REWRITES[type(expr)](*expr.args), scope)
+        if (record := record_of(expr)) and record.expansion:
+            return self.convert(record.expansion(*expr.args), scope)
         if not expr.args or not isinstance(
             expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min
         ):
@@ -176,13 +162,7 @@ class Canonical:
             ahead, back = (algebra.exp(multiply(i, scale(x, sign))) for sign in (1, -1))
             twice = add(ahead, back) if head is sp.cos else multiply(i, subtract(back, ahead))
             return scale(twice, Fraction(1, 2))
-        if head is Phi:
-            return self._cdf(x)
-        if head is Phi_inv:
-            return self._quantile(x)
-        if head in _ODD and (mirror := algebra.find(head, scale(x, -1))) is not None:
-            return scale(single(mirror), -1)
-        return single(algebra.atom(head, *args))
+        return self.identities.call(head, args)
 
     def _again(self, head: Any, args: list[Poly]) -> Poly | None:
         """An atom with new arguments, if its head has identities or facts of its own."""
@@ -197,32 +177,6 @@ class Canonical:
             if self.algebra.overall_sign(scale(x, sign)):
                 return scale(x, sign)
         return self.algebra.power(multiply(x, x), Fraction(1, 2))
-
-    def _cdf(self, x: Poly) -> Poly:
-        algebra = self.algebra
-        if algebra.is_zero(x):
-            return number(Fraction(1, 2))
-        for k, quantile in algebra.with_head(Phi_inv):
-            if algebra.equal(x, single(k)):
-                return quantile.args[0]
-            if algebra.is_zero(add(x, single(k))):
-                return subtract(ONE, quantile.args[0])
-        if (mirror := algebra.find(Phi, scale(x, -1))) is not None:
-            return subtract(ONE, single(mirror))
-        return single(algebra.atom(Phi, x, positive=True, between=(Fraction(0), Fraction(1))))
-
-    def _quantile(self, p: Poly) -> Poly:
-        algebra, rest = self.algebra, subtract(ONE, p)
-        if algebra.equal(p, rest):
-            return {}
-        for k, cdf in algebra.with_head(Phi):
-            if algebra.equal(p, single(k)):
-                return cdf.args[0]
-            if algebra.equal(rest, single(k)):
-                return scale(cdf.args[0], -1)
-        if (mirror := algebra.find(Phi_inv, rest)) is not None:
-            return scale(single(mirror), -1)
-        return single(algebra.atom(Phi_inv, p))
 
     def _piecewise(self, expr: sp.Piecewise, scope: Scope) -> Poly:
         total: Poly = {}

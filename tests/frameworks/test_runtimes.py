@@ -29,7 +29,6 @@ def test_pytorch_hides_nothing_of_numpy_by_accident():
 
 # These only compare shapes, or call functions that are overridden.
 SHARED = {"_same_length", "_same_width", "_row_width", "_broadcastable", "_upright"}
-SHARED |= {"_hazard", "_hazard_excess"}
 # In PyTorch, these see only numbers on the host, or use only operators.
 ON_HOST = {"_number", "_whole_number", "_scalar", "_floored", "_above", "_nonzero", "_gap"}
 ON_HOST |= {"_deviation", "_grid", "_grid_mean", "_grid_max", "_bivariate", "_solve"}

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.target import Caller
+from derive.codegen.backends.target import SPECIAL, Caller
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -19,14 +19,15 @@ class Jax(Framework):
     runtime = (
         *(
             f"numpy/{part}.py"
-            for part in ("arrays", "inputs", "results", "vectors", "normal", "bivariate")
+            for part in ("arrays", "inputs", "results", "vectors", "kernels", "bivariate")
         ),
+        *SPECIAL,
         "formulas.py",
         *(
             f"jax/{part}.py"
             for part in (
-                *("guards", "inputs", "batches", "moments", "vectors", "special", "solvers"),
-                *("evaluation", "autodiff"),
+                *("guards", "inputs", "batches", "moments", "vectors", "kernels", "solvers"),
+                *("bivariate", "evaluation", "autodiff"),
             )
         ),
     )

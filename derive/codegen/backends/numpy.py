@@ -4,22 +4,28 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import ClassVar
 
-from derive.codegen.backends.target import Caller, Target
+from derive.codegen.backends.target import SPECIAL, Caller, Target
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
+
+# What needs NumPy alone.
+HOST = (
+    *(
+        f"numpy/{part}.py"
+        for part in (
+            *("arrays", "inputs", "results", "batches", "moments", "polynomials", "vectors"),
+            *("kernels", "bivariate", "solvers"),
+        )
+    ),
+    *SPECIAL,
+)
 
 
 class NumPy(Target):
     name = "numpy"
     suffix = ""
     template = "numpy.py.jinja"
-    runtime = tuple(
-        f"numpy/{part}.py"
-        for part in (
-            *("arrays", "inputs", "results", "batches", "moments", "polynomials", "vectors"),
-            *("normal", "logistic", "bivariate", "solvers"),
-        )
-    )
+    runtime = (*HOST, "numpy/scipy_special.py")
     array_type = "ArrayLike"
     result_types: ClassVar[Mapping[Shape, str]] = {
         Shape.SCALAR: "float",

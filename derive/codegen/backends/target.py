@@ -10,6 +10,11 @@ from derive.core.entries import Export
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
 
+# The runtime's special functions, which every target lays its own `kernels.py` under.
+SPECIAL = tuple(
+    f"special/{part}.py" for part in ("elementary", "logistic", "normal", "gamma", "incomplete")
+)
+
 
 class Target:
     name: str

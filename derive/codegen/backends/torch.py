@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.numpy import NumPy
+from derive.codegen.backends.numpy import HOST
 from derive.codegen.backends.target import Caller
 from derive.codegen.ir import Program, Shape
 from derive.core.entries import Export
@@ -21,12 +21,12 @@ class Torch(Framework):
     name = "torch"
     suffix = "_torch"
     runtime = (
-        *NumPy.runtime,
+        *HOST,
         "formulas.py",
         *(
             f"torch/{part}.py"
             for part in (
-                *("team", "elementwise", "inputs", "batches", "moments", "vectors", "solvers"),
+                *("team", "kernels", "inputs", "batches", "moments", "vectors", "solvers"),
                 *("evaluation", "autograd"),
             )
         ),

@@ -64,6 +64,7 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                 name = re.search(r"^(?:def |class )?(\w+)", source, re.MULTILINE)
                 assert name is not None
                 short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
+                definitions.pop(name[1], None)  # an override follows what it is made from
                 definitions[name[1]] = _Definition(source, _mentions(node), short)
     return definitions, imports
 

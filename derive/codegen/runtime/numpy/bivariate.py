@@ -1,30 +1,16 @@
-"""Normal probabilities of an interval and of a band, to a relative error even in the tails."""
+"""The normal probability of a band, to a relative error even in the tails."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.normal import _Phi, _phi
+from derive.codegen.runtime.numpy.kernels import _Phi
+from derive.codegen.runtime.special.normal import _phi
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 # Panel edges around each feature of the integrand, in units of that feature's width.
 _RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
-
-
-def _Phi_between(low: Any, high: Any, width: Any) -> Any:
-    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
-    middle = np.asarray(low + width / 2)
-    nodes = middle[..., None] + np.asarray(width)[..., None] / 2 * _NODES
-    narrow = width / 2 * (_phi(nodes) @ _WEIGHTS)
-    wide = np.where(low + high > 0, _Phi(-low) - _Phi(-high), _Phi(high) - _Phi(low))
-    return np.where(abs(width) * (1 + abs(middle)) < 1, narrow, wide)[()]
-
-
-def _phi_between(low: Any, high: Any, width: Any) -> Any:
-    """phi(high) - phi(low), with `width` as above."""
-    growth = -width * (low + width / 2)
-    return np.where(abs(growth) < 1, _phi(low) * np.expm1(growth), _phi(high) - _phi(low))[()]
 
 
 def _bivariate(a: float, b: float, low: float, high: float) -> Any:

@@ -1,0 +1,34 @@
+"""Logarithms that would lose their digits if they were taken as written."""
+
+import math
+from typing import Any
+
+from derive.codegen.runtime.numpy.kernels import _floats, _xp
+from derive.codegen.runtime.numpy.results import _where
+
+
+def _log_cosh(x: Any) -> Any:
+    size = abs(x)
+    return _where(size < 20, _xp.log1p(2 * _xp.sinh(size / 2) ** 2), size - math.log(2))
+
+
+def _log1mexp(x: Any) -> Any:
+    """log(1 - exp(x))."""
+    return _where(x > -1, _xp.log(-_xp.expm1(x)), _xp.log1p(-_xp.exp(x)))
+
+
+def _log_between(low: Any, high: Any, width: Any) -> Any:
+    """log(high / low). `width` is high - low, which may be known better than they are."""
+    growth, ratio = width / _floats(low), high / _floats(low)
+    in_range = (ratio > 1e-30) & (ratio < 1e30)
+    apart = _where(in_range, _xp.log(ratio), _xp.log(abs(high)) - _xp.log(abs(low)))
+    return _where(abs(growth) < 0.5, _xp.log1p(growth), _where(ratio < 0, math.nan, apart))
+
+
+def _log1pmx(x: Any) -> Any:
+    """log(1 + x) - x, near 0 by the series of atanh in x / (2 + x)."""
+    t = x / (2 + _floats(x))
+    series = 0.0 * t
+    for k in range(23, 1, -2):
+        series = series * t * t + 1 / k
+    return _where(abs(t) < 0.2, t * (2 * t * t * series - x), _xp.log1p(x) - x)

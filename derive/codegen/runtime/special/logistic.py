@@ -1,0 +1,34 @@
+"""The logistic function and its relatives, accurate for arguments of any size."""
+
+from typing import Any
+
+from derive.codegen.runtime.numpy.kernels import _patched, _xp
+
+
+def _sigmoid(t: Any) -> Any:
+    """Far to the left, exp(-t) overflows before the result is 0."""
+    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
+
+
+def _log_sigmoid(t: Any) -> Any:
+    return _xp.minimum(t, 0) - _xp.log1p(_xp.exp(-abs(t)))
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = _xp.exp(-abs(t))
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
+
+
+def _log_sigmoid_slope(t: Any) -> Any:
+    low = -abs(t)
+    return low - 2 * _xp.log(1 + _xp.exp(low))  # never near 0, so log1p would add nothing
+
+
+def _sigmoid_between(low: Any, high: Any, width: Any) -> Any:
+    """sigmoid(high) - sigmoid(low). `width` is high - low, which may be known better."""
+    outside = _sigmoid(_xp.maximum(low, high)) * _sigmoid(-_xp.minimum(low, high))
+    return -_xp.sign(width) * _xp.expm1(-abs(width)) * outside
