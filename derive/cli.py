@@ -49,11 +49,24 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--target", action="append", choices=NAMES, help="may be repeated; default: numpy"
         )
+        each.add_argument(
+            "--only",
+            action="append",
+            metavar="NAME",
+            help="just this export or equation, and what it rests on; may be repeated",
+        )
 
     show = command("show", "print the equations with their evidence")
     show.add_argument("what", metavar="WHAT", help=what)
     show.add_argument("name", nargs="?", metavar="NAME", help="one equation, with its steps")
-    show.add_argument("--latex", action="store_true", help="print LaTeX")
+    styles = show.add_mutually_exclusive_group()
+    for style, what_for in (
+        ("latex", "LaTeX"),
+        ("markdown", "Markdown, for READMEs and notebooks"),
+    ):
+        styles.add_argument(
+            f"--{style}", dest="style", action="store_const", const=style, help=f"print {what_for}"
+        )
 
     audit = command("audit", "check the equations in LaTeX, Markdown, notebooks or Sphinx pages")
     audit.add_argument("files", nargs="+", metavar="FILE")
@@ -122,7 +135,7 @@ def _run(options: argparse.Namespace) -> int:
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
         show = import_module("derive.commands.show")
-        return show.run(options.what, options.name, options.latex, policy)
+        return show.run(options.what, options.name, options.style or "text", policy)
     if options.command == "audit":
         audit = import_module("derive.audit.command")
         return audit.run(
@@ -148,6 +161,7 @@ def _run(options: argparse.Namespace) -> int:
         write=options.command == "build",
         as_json=getattr(options, "json", False),
         policy=policy,
+        only=options.only or [],
     )
 
 

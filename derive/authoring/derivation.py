@@ -245,11 +245,18 @@ class Derivation:
         self._entries.append(Text(" ".join(str(text).split()), heading, caller()))
 
     def table(
-        self, name: str, columns: Mapping[str, Any], rows: Sequence[Mapping[Var, Any]]
+        self,
+        name: str,
+        columns: Mapping[str, Any],
+        rows: Sequence[Mapping[Var, Any]],
+        *,
+        caption: str = "",
+        label: str | None = None,
     ) -> None:
         """A table for the LaTeX section: scalar formulas, computed at each row's values."""
         formulas = tuple((title, self._expression(formula)) for title, formula in columns.items())
-        table = Table(check_name(name), formulas, tuple(map(self._assignments, rows)), caller())
+        values, text = tuple(map(self._assignments, rows)), " ".join(str(caption).split())
+        table = Table(check_name(name), formulas, values, caller(), text, check_label(label))
         self._entries.append(self._register(name, table))
 
     def example(self, equation: Equation, values: Mapping[Var, Any]) -> None:

@@ -8,8 +8,9 @@ from derive.core.entries import Claim
 from derive.core.record import Record
 from derive.core.symbols import Quantity
 from derive.latex.breaking import plain
-from derive.latex.equations import typeset
+from derive.latex.equations import for_the_web, typeset_all
 from derive.latex.printer import Printer
+from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 
 
@@ -18,7 +19,7 @@ class Display:
 
     def __init__(self, record: Callable[[], Record]) -> None:
         self._record = record
-        self._sheet: Worksheet | None = None
+        self._forms: Forms | None = None
 
     def one(self, item: Any) -> str:
         return rf"$\displaystyle {self._mathematics(item)}$"
@@ -30,8 +31,8 @@ class Display:
     def _mathematics(self, item: Any) -> str:
         if not isinstance(item, Quantity | Claim):
             return plain(Printer.of(self._record(), Notation(), [item])(item))
-        if self._sheet is None or item not in self._sheet.derivation.equations:
-            self._sheet = Worksheet(self._record())
-        text = typeset(self._sheet, item, Notation()).replace("{split}", "{aligned}")
+        if self._forms is None or item not in self._forms.sheet.derivation.equations:
+            self._forms = Forms(Worksheet(self._record()), Notation())
+        text = for_the_web(list(typeset_all(self._forms, item).values()))
         # Display checks nothing, so a claim must not look like an established fact.
         return rf"\text{{claim: }} {text}" if isinstance(item, Claim) else text

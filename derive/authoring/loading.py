@@ -22,6 +22,7 @@ class Loaded:
     derivation: Record
     what: str  # how to name it on a command line, without this machine's folders
     summary: str  # the file's docstring
+    only: tuple[str, ...] = ()  # the names that --only has cut it down to
 
 
 def built_in() -> list[str]:

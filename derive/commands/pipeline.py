@@ -12,6 +12,7 @@ from derive.codegen.python.module import module_source
 from derive.commands.artifact import ArtifactCheck
 from derive.commands.folder import PREVIEW, Folder, header
 from derive.commands.report import Report
+from derive.commands.selection import selected
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
 from derive.latex.files import latex_files, preview
@@ -29,12 +30,14 @@ def run(
     write: bool,
     as_json: bool = False,
     policy: Policy = DEFAULT,
+    only: Sequence[str] = (),
 ) -> int:
     """`derive build` if `write`, and otherwise `derive check`. Returns the exit status."""
     targets = [target_named(name) for name in dict.fromkeys(target_names or ["numpy"])]
     loaded = [load(what) for what in dict.fromkeys(whats or built_in())]
     derivations = [item.derivation for item in loaded]
-    names = [derivation.name for derivation in derivations]
+    loaded = selected(loaded, only) if only else loaded
+    names = [item.derivation.name for item in loaded]
     modules = _module_paths(loaded, targets)
     notations = read_notation(notation_file, derivations) if notation_file else {}
     folder, report = Folder(out), Report(as_json)
@@ -53,7 +56,7 @@ def run(
     differences = folder.differences(files, names, modules)
     if write:
         folder.update(files, differences)
-        return report.finish(f"All hold. {len(differences)} of {len(files)} files changed in {out}")
+        return report.finish(f"All hold. {folder.summary(files, differences)}")
     for difference in differences:
         report.file(difference)
     if differences:
@@ -95,6 +98,7 @@ def outputs(
     if report.failures > failures:
         return {}
     command = f"derive build {shlex.quote(item.what)}"
+    command += "".join(f" --only {shlex.quote(chosen)}" for chosen in item.only)
     styled = f" --notation {shlex.quote(Path(notation_file).name)}" if notation_file else ""
     latex = latex_files(verifier, notation, header(name, command + styled))
     files = {f"tex/{path}": text for path, text in latex.items()}

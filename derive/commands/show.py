@@ -1,19 +1,24 @@
 """`derive show`: the equations with their evidence, or one of them with its steps."""
 
 import difflib
+import re
+
+from sympy import Expr
 
 from derive.authoring.loading import load
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
 from derive.core.symbols import Quantity, interval_text
-from derive.latex.equations import typeset
+from derive.latex.equations import for_the_web, typeset_all
+from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 from derive.printing.plain import equation_text, plain_text
 from derive.verify.verifier import Verifier
 
 
-def run(what: str, name: str | None, latex: bool, policy: Policy = DEFAULT) -> int:
+def run(what: str, name: str | None, style: str, policy: Policy = DEFAULT) -> int:
+    """`style` is "text", "latex" or "markdown"."""
     derivation, notation = load(what).derivation, Notation()
     verifier, equations = Verifier(derivation, policy), list(derivation.equations)
     if name is not None:
@@ -25,17 +30,37 @@ def run(what: str, name: str | None, latex: bool, policy: Policy = DEFAULT) -> i
                 f"did you mean '{close[0]}'?" if close else f"run 'derive show {what}' for a list"
             )
             raise DerivationError(f"{derivation.name} has no equation '{name}'; {hint}")
+    forms = Forms(verifier.sheet, notation)
     for equation in equations:
         evidence = verifier.evidence(equation)
-        if latex:
+        if style == "latex":
             print(f"% {equation.name}: {evidence}")
-            print(f"\\[\n{typeset(verifier.sheet, equation, notation)}\n\\]")
+            print("\n".join(f"\\[\n{tex}\n\\]" for tex in typeset_all(forms, equation).values()))
             continue
-        print(equation_text(verifier.sheet, equation))
+        if style == "markdown":
+            print(f"<!-- {equation.name}: {str(evidence).replace('-->', '->')} -->\n")
+            print("\n".join(map(_markdown, typeset_all(forms, equation).values())))
+            continue
+        if isinstance(equation, Quantity):
+            for each in (*forms.auxiliaries(equation), equation):
+                print(equation_text(verifier.sheet, each, _printed(forms, each)))
+        else:
+            print(equation_text(verifier.sheet, equation))
         for line in _steps(verifier, equation) if name else ():
             print(f"    {line}")
         print(f"    {equation.name}: {evidence}")
     return 0 if all(verifier.evidence(equation).holds for equation in equations) else 1
+
+
+def _printed(forms: Forms, quantity: Quantity) -> Expr | None:
+    """A layout is for the page. The terminal shows the result behind it."""
+    return forms.of(quantity) if quantity.layout is None else None
+
+
+def _markdown(tex: str) -> str:
+    # GitHub's renderer refuses \operatorname.
+    tex = re.sub(r"\\operatorname\*?\{(\w+)\}", r"\\mathop{\\mathrm{\1}}", for_the_web([tex]))
+    return f"$$\n{tex}\n$$\n"
 
 
 def _steps(verifier: Verifier, equation: Equation) -> list[str]:

@@ -63,6 +63,8 @@ class Table:
     columns: tuple[tuple[str, Expr], ...]
     rows: tuple[dict[Var, Expr], ...]
     where: str
+    caption: str = ""
+    label: str | None = None
 
 
 Equation = Quantity | Claim

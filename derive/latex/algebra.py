@@ -13,32 +13,24 @@ from derive.core import nodes
 from derive.core.indices import Position
 from derive.core.symbols import Labels
 from derive.core.variable import Var
-from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.functions import record_of
 from derive.latex.breaking import plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
-from derive.printing.arrangement import is_dot, ordered_factors, ordered_terms, split_fraction
+from derive.printing.arrangement import (
+    is_bracket,
+    is_dot,
+    ordered_factors,
+    ordered_terms,
+    split_fraction,
+)
 from derive.printing.letters import ROW, Letters, is_hidden
 from derive.printing.notation import Notation
+from derive.printing.shortening.samples import Bit
 from derive.printing.sums import as_sums
 
-_FUNCTIONS = {
-    Phi: r"\Phi",
-    phi: r"\varphi",
-    Phi_inv: r"\Phi^{-1}",
-    sigmoid: r"\theta",
-    sp.erfinv: r"\operatorname{ierf}",
-    sp.log: r"\ln",
-    sp.Max: r"\max",
-    sp.Min: r"\min",
-    sp.gamma: r"\Gamma",
-    sp.loggamma: r"\ln\Gamma",
-    sp.atan: r"\arctan",
-    sp.asin: r"\arcsin",
-    sp.acos: r"\arccos",
-    **{getattr(sp, n): f"\\{n}" for n in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
-}
 _WIDEST_NUMERATOR = 15
+_MARGIN = 2.5  # in em, for the brackets and the sign around a fraction
 
 
 @dataclass(frozen=True)
@@ -60,6 +52,8 @@ class AlgebraPrinter:
             return self._product(expr)
         if expr.is_Pow:
             return self._power(expr)
+        if expr.is_Rational and (digits := decimal(abs(expr))):
+            return "-" * bool(expr < 0) + digits
         if not expr.args:
             return sp.latex(expr).replace("- ", "-")
         special = getattr(self, f"_print_{type(expr).__name__}", None)
@@ -81,15 +75,15 @@ class AlgebraPrinter:
         return transposed(tex) if hidden[:1] == [ROW] else tex
 
     def _sum(self, expr: Expr) -> str:
+        bits = self._with_bits(expr)
+        if bits != expr:
+            return self(bits)
         content, rest = expr.primitive()
-        if content.q != 1 and all(abs(term.as_coeff_Mul()[0]) == content for term in expr.args):
+        is_shared = all(abs(term.as_coeff_Mul()[0]) == content for term in expr.args)
+        if content.q != 1 and is_shared:
             inner = self(rest)
             if is_tall(inner) or rest.has(sp.Function):
-                return (
-                    rf"{self(content)}\!{bracketed(inner, '[]')}"
-                    if is_tall(inner)
-                    else (f"{self(content)}{bracketed(inner, '[]')}")
-                )
+                return self(content) + r"\!" * is_tall(inner) + bracketed(inner, "[]")
             return self._product(sp.Mul(content, rest, evaluate=False))
         texts = [self(term) for term in ordered_terms(expr)]
         if texts[0].startswith("-"):
@@ -98,15 +92,23 @@ class AlgebraPrinter:
         rest_of = (f" - {t[1:]}" if t.startswith("-") else f" + {t}" for t in texts[1:])
         return texts[0] + "".join(rest_of)
 
+    def _with_bits(self, expr: Expr) -> Expr:
+        """Under 0/1 coding, a sum such as (1 + y) / 2 is the label itself."""
+        terms = [term.as_coeff_Mul()[1] for term in expr.args]
+        labels = [y for y in terms if isinstance(y, Labels) and self.notation.coding_of(y)[0] == 0]
+        if len(labels) != 1 or S.One not in terms:
+            return expr
+        return expr + expr.coeff(labels[0]) * (2 * Bit(labels[0]) - 1 - labels[0])
+
     def _factor(self, expr: Expr, last: bool = True) -> str:
         """`expr` as one factor. A sum or an integral reaches to the end of its term."""
         text = self(expr)
         while isinstance(expr, nodes.Read):
             expr = expr.args[0]
         open_ended = isinstance(expr, sp.Limit | nodes.Reduction | nodes.Cases | sp.Piecewise)
-        if expr.is_Add or text.startswith("-") or (open_ended and not last and not is_dot(expr)):
-            return bracketed(text)
-        return text
+        open_ended &= not (last or is_dot(expr) or is_bracket(expr))
+        is_sum = expr.is_Add and self._with_bits(expr).is_Add
+        return bracketed(text) if is_sum or text.startswith("-") or open_ended else text
 
     def _join(self, factors: list[Expr]) -> str:
         if len(factors) == 1:
@@ -115,12 +117,15 @@ class AlgebraPrinter:
         return juxtaposed(texts) or "1"
 
     def _product(self, expr: Expr) -> str:
-        negative, top, bottom = split_fraction(as_sums(expr))
+        expr = as_sums(expr)
+        weight, rest = expr.as_coeff_Mul()
+        is_decimal = weight.is_Rational and decimal(abs(weight)) is not None
+        negative, top, bottom = split_fraction(rest * sp.sign(weight) if is_decimal else expr)
+        top += [abs(weight)] * is_decimal
         for k, factor in enumerate(top):
             if isinstance(factor, nodes.Total) and factor.body.as_coeff_Mul()[0] < 0:
                 top[k], negative = nodes.Total(-factor.body, factor.args[1]), not negative
-        for k, factor in enumerate(top):
-            if factor.is_Add and all(term.as_coeff_Mul()[0] < 0 for term in factor.args):
+            elif factor.is_Add and all(term.as_coeff_Mul()[0] < 0 for term in factor.args):
                 top[k], negative = -factor, not negative
         for k, factor in enumerate(top if negative else ()):
             if (opposite := _opposite(factor)) is not None:
@@ -130,41 +135,74 @@ class AlgebraPrinter:
         sign = "-" if negative else ""
         if not bottom:
             return sign + (self._factor(top[0]) if len(top) == 1 else self._join(top))
+        return sign + self._fraction(top, bottom)
+
+    def _fraction(self, top: list[Expr], bottom: list[Expr]) -> str:
+        """What is tall or wide stands beside the bar, where a line can break."""
+        room = self.room - _MARGIN
         flat = [factor for factor in top if not is_tall(self(factor))]
-        if width(plain(self._join(flat))) > _WIDEST_NUMERATOR:
+        if any(isinstance(f, nodes.Reduction) and not is_dot(f) for f in bottom):
+            flat = top if width(plain(self._join(top))) < _WIDEST_NUMERATOR else flat
+        if width(plain(self._join(flat))) > min(_WIDEST_NUMERATOR, room):
             flat = [factor for factor in flat if factor.is_Atom]
         after = [factor for factor in top if factor not in flat]
-        fraction = rf"\frac{{{self._join(flat)}}}{{{self._join(bottom)}}}"
-        texts = [self._factor(f, k == len(after) - 1) for k, f in enumerate(after)]
-        return sign + juxtaposed([fraction, *texts])
+        if width(plain(self._join(bottom))) > room:
+            wide = [factor for factor in bottom if width(plain(self(factor))) > room / len(bottom)]
+            bottom = [factor for factor in bottom if factor not in wide]
+            after += [sp.Pow(factor, -1) for factor in wide]
+        texts = [
+            self._power(f) if _is_reciprocal(f) else self._factor(f, k == len(after) - 1)
+            for k, f in enumerate(after)
+        ]
+        if not bottom:
+            return juxtaposed([*(self._factor(factor, last=False) for factor in flat), *texts])
+        return juxtaposed([rf"\frac{{{self._join(flat)}}}{{{self._join(bottom)}}}", *texts])
 
     def _power(self, expr: Expr) -> str:
         base, exponent = expr.args
-        if exponent == S.Half:
-            return rf"\sqrt{{{self(base)}}}"
         text = self(base)
+        if exponent == S.Half and width(plain(text)) < self.room - _MARGIN:
+            return rf"\sqrt{{{text}}}"
         simple = re.sub(r"_(\{[^{}]*\}|.)", "", text)
-        is_call = isinstance(base, sp.Function) and not isinstance(base, sp.exp)
+        is_call = isinstance(base, sp.Function) and text.endswith(")") and "^" not in text[:2]
         base = base.args[0] if isinstance(base, nodes.Read) else base
-        if not (
-            is_call
-            or ((base.is_Symbol or base.is_Integer) and not re.search(r"[\^-]|\\frac", simple))
-        ):
+        is_plain = (base.is_Symbol or base.is_Integer) and not re.search(r"[\^-]|\\frac", simple)
+        if not (is_call or is_plain):
             text = bracketed(text)
-        power = (
-            f"{exponent.p}/{exponent.q}"
-            if exponent.is_Rational and exponent.q > 1
-            else self(exponent)
-        )
+        is_fraction = exponent.is_Rational and exponent.q > 1 and not decimal(abs(exponent))
+        power = f"{exponent.p}/{exponent.q}" if is_fraction else self(exponent)
         return f"{text}^{braced(plain(power))}"
 
     def _function(self, expr: Expr) -> str:
-        name = _FUNCTIONS.get(type(expr), rf"\operatorname{{{type(expr).__name__}}}")
-        args = expr.args[:1] if isinstance(expr, sp.Heaviside) else expr.args
+        head, record = type(expr).__name__, record_of(expr)
+        name, args = rf"\operatorname{{{head}}}", list(expr.args)
+        if record is not None:
+            name, args = record.typeset(lambda arg: plain(self(arg)), args)
+        name = self.notation.functions.get(head, name)
+        if not args:
+            return name
         inner = ", ".join(map(self, args))
-        if isinstance(expr, sp.exp) and not is_tall(inner) and width(plain(inner)) < 10:
-            return f"e^{braced(inner)}"
+        if name == r"\exp" and not is_tall(inner) and width(plain(inner)) < 10:
+            if "e" not in self.letters.reserved:
+                return f"e^{braced(plain(inner))}"
         return name + (r"\!" if is_tall(inner) else "") + bracketed(inner)
+
+    def _print_Bit(self, expr: Expr) -> str:
+        return self(expr.args[0]).removeprefix("(2").removesuffix(" - 1)")
+
+
+def decimal(number: Expr) -> str | None:
+    """A positive fraction that was surely typed as a decimal, as that decimal."""
+    places = max(sp.multiplicity(2, number.q), sp.multiplicity(5, number.q))
+    if number.q < 10 or number.q % 5 or 10**places % number.q:
+        return None
+    digits = str(number * 10**places)
+    if places - len(digits) < 4:
+        digits = digits.zfill(places + 1)
+        return f"{digits[:-places]}.{digits[-places:]}"
+    power = f"10^{{{len(digits) - 1 - places}}}"
+    lead = f"{digits[0]}.{digits[1:]}".rstrip(".")
+    return power if lead == "1" else rf"{lead} \cdot {power}"
 
 
 def _is_reciprocal(expr: Expr) -> bool:

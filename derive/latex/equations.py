@@ -5,29 +5,30 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
-from derive.core.symbols import Quantity
+from derive.core.symbols import Auxiliary, Quantity
 from derive.latex.breaking import lines, plain
 from derive.latex.printer import RELATIONS, Printer, is_call
 from derive.latex.width import width
+from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 
 # In em. The standard classes give 32.8 or more, of which an equation's number takes about 3.
-ROOM = 30.0
+_ROOM, _NUMBER = 30.0, 2.8
+_POINTS_PER_EM = 10
 
 
-def sides(sheet: Worksheet, equation: Equation) -> list[Expr]:
+def room_of(notation: Notation) -> float:
+    return _ROOM if notation.width is None else notation.width / _POINTS_PER_EM - _NUMBER
+
+
+def sides(forms: Forms, equation: Equation) -> list[Expr]:
     """The expressions that the printed equation relates, from left to right."""
     if isinstance(equation, Claim):
         return [equation.left, equation.right]
-    final = equation.layout
-    if final is None:
-        final = nodes.without_floors(sheet.result(equation))
-        for labels, value in equation.within.conditions if equation.within else ():
-            final = for_label(final, labels, value)
+    final, sheet = forms.of(equation), forms.sheet
     definition = equation.definition
     if isinstance(final, nodes.Root) and isinstance(definition, nodes.Root):
         residual, unknown = definition.args
@@ -49,37 +50,51 @@ def _is_worth_showing(quantity: Quantity, final: Expr) -> bool:
     definition = quantity.definition
     if definition == final or definition.has(nodes.Root, nodes.Argmax):
         return False
-    return all(map(is_call, definition.atoms(nodes.At)))
+    return not isinstance(quantity, Auxiliary) and all(map(is_call, definition.atoms(nodes.At)))
 
 
-def typeset(sheet: Worksheet, equation: Equation, notation: Notation) -> str:
+def typeset_all(forms: Forms, equation: Equation) -> dict[Equation, str]:
+    """The equation, after the auxiliaries that it needs."""
+    before = forms.auxiliaries(equation) if isinstance(equation, Quantity) else []
+    return {each: typeset(forms, each) for each in (*before, equation)}
+
+
+def for_the_web(rows: list[str]) -> str:
+    """For MathJax and KaTeX. It is one line, since Markdown reads a leading "-" as a list."""
+    text = r" \\[4pt] ".join(rows).replace("{split}", "{aligned}").replace("\n", " ")
+    return rf"\begin{{gathered}} {text} \end{{gathered}}" if len(rows) > 1 else text
+
+
+def typeset(forms: Forms, equation: Equation) -> str:
     """The equation's mathematics, broken to fit a line, without an environment around it."""
-    parts = sides(sheet, equation)
-    printer = replace(Printer.of(sheet.derivation, notation, parts), room=ROOM - 1.5)
+    parts, full = sides(forms, equation), room_of(forms.notation)
+    printer = Printer.of(forms.sheet.derivation, forms.notation, parts)
+    printer = replace(printer, room=full - 1.5)
     relation = RELATIONS[equation.relation] if isinstance(equation, Claim) else "="
     texts = [printer(part) for part in parts]
-    if isinstance(equation, Quantity):
-        texts = list(dict.fromkeys(texts)) if len(set(texts)) > 1 else texts[:2]
+    if isinstance(equation, Quantity) and len(set(texts)) < len(texts) > 2:
+        del parts[1], texts[1]
     condition = _condition(equation, printer)
     whole = plain(f" {relation} ".join(texts) + condition)
-    if width(whole) <= ROOM:
+    if width(whole) <= full:
         return whole
     left, *rights = texts
-    if len(rights) > 1 and width(plain(f"{left} = {rights[0]}")) < ROOM / 2:
-        beside = width(plain(left)) < ROOM / 4
+    if len(rights) > 1 and width(plain(f"{left} = {rights[0]}")) < full / 2:
+        beside = width(plain(left)) < full / 4
     else:
-        beside = width(plain(left)) < ROOM / 5 and "cases" not in whole
-    room = ROOM - 2.5 - (width(plain(left)) if beside else 0)
-    rows = [] if beside else [f"&{line}" for line in lines(left, ROOM)]
-    if beside:
-        narrow = replace(printer, room=room)
-        rights = [narrow(part) for part in parts[-len(rights) :]]
-    for k, right in enumerate(rights):
-        first, *more = lines(right + (condition if k == len(rights) - 1 else ""), room)
+        beside = width(plain(left)) < full / 5 and "cases" not in whole
+    room = full - 1.5 - (width(plain(left)) if beside else 0)
+    rows = [] if beside else [f"&{line}" for line in lines(left, full)]
+    for k, part in enumerate(parts[1:]):
+        first, *more = lines(replace(printer, room=room)(part), room)
         rows.append(
             f"{plain(left)} &{relation} {first}" if beside and not k else f"&{relation} {first}"
         )
-        rows += [rf"&\qquad {line}" for line in more]
+        rows += [rf"&\quad {line}" for line in more]
+    if width(rows[-1].partition("&")[2] + plain(condition)) <= room + 1.5:
+        rows[-1] += plain(condition)
+    elif condition:
+        rows.append(f"&{plain(condition).lstrip()}")
     return "\\begin{split}\n" + " \\\\\n".join(rows) + "\n\\end{split}"
 
 

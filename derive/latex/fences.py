@@ -5,6 +5,7 @@ import re
 from derive.latex.breaking import FACTOR
 
 _TALL = re.compile(r"\\frac|\\sum|\\prod|\\int|\\begin|\\lim|\\left|\\max_")
+_WORD = re.compile(r"\{?(\\text|\\mathrm|[A-Za-z]{2})")
 _SPACED = (r"\varphi", r"\theta", r"\Phi", r"\partial", r"\frac")
 
 
@@ -36,7 +37,7 @@ def juxtaposed(texts: list[str]) -> str:
         if joined and text[0].isdigit():
             joined += r" \cdot "
         elif joined:
-            words = text.startswith(r"\text") or previous.startswith(r"\text")
+            words = _WORD.match(text) or _WORD.match(previous)
             spaced = words or text.startswith(_SPACED) or joined.endswith("|")
             joined += (r"\," if spaced else "") + FACTOR
         joined, previous = joined + text, text

@@ -1,7 +1,7 @@
 """The LaTeX files of a derivation."""
 
 from derive.core.entries import Table
-from derive.latex.section import Display, Row, Section
+from derive.latex.section import Section
 from derive.printing.notation import Notation
 from derive.printing.rendering import render
 from derive.printing.tex_text import escape
@@ -12,8 +12,8 @@ def latex_files(verifier: Verifier, notation: Notation, header: str) -> dict[str
     """By path under tex/: the section, and one file per equation or table."""
     name, section = verifier.derivation.name, Section(verifier, notation)
     pages = {f"{name}.tex": section.blocks()}
-    for equation, tex in section.equations.items():
-        pages[f"{name}/{equation.name}.tex"] = [Display([Row(tex, notation.label(equation))])]
+    for equation in section.equations:
+        pages[f"{name}/{equation.name}.tex"] = [*section.fragment(equation)]
     for table in section.entries:
         if isinstance(table, Table):
             pages[f"{name}/{table.name}.tex"] = [section.table(table)]

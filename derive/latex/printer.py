@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import sympy as sp
-from sympy import Expr, S
+from sympy import Expr
 
 from derive.core import nodes
 from derive.core.indices import Axis, Range
@@ -19,7 +19,7 @@ from derive.latex.algebra import AlgebraPrinter
 from derive.latex.breaking import lines, plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
-from derive.printing.arrangement import is_dot, ordered_factors, vectors_of
+from derive.printing.arrangement import gate_of, is_dot, ordered_factors, vectors_of
 from derive.printing.letters import COLUMN, ROW, free_axes, is_hidden
 from derive.printing.notation import Notation
 
@@ -49,7 +49,7 @@ class Printer(AlgebraPrinter):
         return f"{self.symbol(var)} {sign} {self(value)}"
 
     def _print_Heaviside(self, expr: Expr) -> str:
-        return self._function(expr) if expr.args[1] == S.Half else self(expr.rewrite(sp.Piecewise))
+        return self(expr.rewrite(sp.Piecewise))
 
     def _print_Abs(self, expr: Expr) -> str:
         return bracketed(self(expr.args[0]), "||")
@@ -139,6 +139,8 @@ class Printer(AlgebraPrinter):
         return self._cases(list(zip(expr.args[1:], tests, strict=True)))
 
     def _print_Piecewise(self, expr: Expr) -> str:
+        if (gate := gate_of(expr)) and gate[0] == 1:
+            return bracketed(plain(self._relation(gate[1])), "[]")
         tests = [
             r"\text{otherwise}" if test == sp.true else rf"\text{{if }} {self._relation(test)}"
             for _, test in expr.args
@@ -147,6 +149,7 @@ class Printer(AlgebraPrinter):
 
     def _relation(self, test: Any) -> str:
         if test.is_Relational:
+            test = _balanced(test)
             return f"{self(test.lhs)} {RELATIONS[test.rel_op]} {self(test.rhs)}"
         parts = [
             self._relation(p) if p.is_Relational else f"({self._relation(p)})" for p in test.args
@@ -157,18 +160,23 @@ class Printer(AlgebraPrinter):
         )
 
     def _cases(self, rows: list[tuple[Expr, str]]) -> str:
-        texts = []
-        for value, test in rows:
-            first, *more = lines(self(value), self.room - width(test) - 2.2)
-            if more:
-                continued = "".join(rf" \\[4pt] &\quad {line}" for line in more)
-                first = rf"\begin{{aligned}} &{first}{continued} \end{{aligned}}"
-            elif is_tall(first):
-                first = rf"\displaystyle {first}"
-            texts.append(f"{first} & {plain(test)}")
+        beside = self.room - max(width(plain(test)) for _, test in rows) - 2.4
+        texts = [self._case(value, beside) + f" & {plain(test)}" for value, test in rows]
+        if max(map(width, texts)) > self.room - 2 or beside < 6:  # each condition goes underneath
+            texts = [
+                self._case(value, self.room - 1.5) + rf" \\[4pt] \qquad {plain(test)}"
+                for value, test in rows
+            ]
         skip = 32 if "aligned" in texts[0] else 14 if any(map(is_tall, texts)) else 0
         gap = f" \\\\[{skip}pt]\n" if skip else " \\\\\n"
         return f"\\begin{{cases}}\n{gap.join(texts)}\n\\end{{cases}}"
+
+    def _case(self, value: Expr, room: float) -> str:
+        first, *more = lines(replace(self, room=room + 1)(value), room)
+        if more:
+            continued = "".join(rf" \\[4pt] &\quad {line}" for line in more)
+            return rf"\begin{{aligned}} &{first}{continued} \end{{aligned}}"
+        return rf"\displaystyle {first}" if is_tall(first) else first
 
     def _print_Dot(self, expr: Expr) -> str:
         return self._print_Transposed(expr) + self(expr.args[1])
@@ -185,7 +193,10 @@ class Printer(AlgebraPrinter):
         if is_call(expr):
             return self.symbol(inner, expr.values)
         moves = r",\ ".join(self.assignment(*pair, r"\to") for pair in expr.values.items())
-        return rf"\left.{self._factor(inner, last=False)}\right|_{{{plain(moves)}}}"
+        body = self._factor(inner, last=False)
+        if width(plain(f"{body}_{{{moves}}}")) > self.room and len(expr.values) > 1:
+            moves = r"\substack{" + moves.replace(r",\ ", r" \\ ") + "}"
+        return rf"\left.{body}\right|_{{{plain(moves)}}}"
 
     def _print_Root(self, expr: Expr) -> str:
         return (
@@ -237,13 +248,20 @@ def _are_entries(*slopes: nodes.Slope) -> bool:
 
 
 def _restriction(total: nodes.Reduction) -> tuple[Any, Expr]:
-    """The condition under which a sum's terms count, if it has one, and those terms."""
+    """The comparison of two members under which a sum's terms count, if any, and those terms."""
     for factor in sp.Mul.make_args(total.body):
-        if isinstance(factor, sp.Piecewise) and len(factor.args) == 2:
-            (value, test), (other, otherwise) = factor.args
-            if otherwise == sp.true and 0 in (value, other) and test.is_Relational:
-                test, value = (test, value) if other == 0 else (test.negated, other)
-                if total.range.axis not in free_axes(test.lhs):
-                    test = test.reversed
-                return test, total.body.xreplace({factor: value})
+        value, test = gate_of(factor) or (None, sp.true)
+        if test.is_Relational and all(isinstance(side, Var | nodes.Read) for side in test.args):
+            if total.range.axis not in free_axes(test.lhs):
+                test = test.reversed
+            return test, total.body.xreplace({factor: value})
     return None, total.body
+
+
+def _balanced(test: Any) -> Any:
+    """`1 - x > 0` as `x < 1`."""
+    if 0 in test.args and (gap := test.lhs - test.rhs).is_Add:
+        below, above = sp.sift(gap.args, lambda t: bool(t.as_coeff_Mul()[0] < 0), binary=True)
+        if above and below:
+            test = test.func(sp.Add(*above), -sp.Add(*below), evaluate=False)
+    return test.reversed if test.lhs.is_number else test

@@ -4,23 +4,22 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from mpmath import mp
-
 from derive.core.entries import Claim, Equation, Table, Text
 from derive.core.errors import DerivationError
-from derive.core.symbols import Quantity
+from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 from derive.latex.breaking import plain
-from derive.latex.equations import ROOM, typeset
+from derive.latex.equations import room_of, typeset_all
 from derive.latex.printer import Printer
+from derive.latex.tables import Tabular, tabular
 from derive.latex.width import width
-from derive.oracle.special import Undefined, Unreliable
+from derive.printing.forms import Forms
 from derive.printing.notation import Notation
+from derive.printing.prose import PLACEHOLDER, mentions
 from derive.printing.tex_text import escape
 from derive.verify.verifier import Verifier
 
-_PLACEHOLDER = re.compile(r"\{(@?)([^\W\d]\w*)\}")
-_TABLE_DIGITS = 4
+_MOST_LINES = 12  # in one display, which LaTeX does not break across pages
 
 
 @dataclass
@@ -42,13 +41,6 @@ class Display:
     kind = "display"
 
 
-@dataclass
-class Tabular:
-    headings: list[str]
-    rows: list[list[str]]
-    kind = "table"
-
-
 Block = Prose | Display | Tabular
 
 
@@ -57,58 +49,76 @@ class Section:
         self.verifier, self.notation = verifier, notation
         self.derivation = verifier.derivation
         self.entries = [e for e in self.derivation.entries if getattr(e, "shown", True)]
+        forms = Forms(verifier.sheet, notation)
+        # Each equation's lines: those of its auxiliaries, and then its own.
         self.equations = {
-            entry: typeset(verifier.sheet, entry, notation)
+            entry: typeset_all(forms, entry)
             for entry in self.entries
             if isinstance(entry, Quantity | Claim)
         }
-        texts = [entry.text for entry in self.entries if isinstance(entry, Text)]
-        self._cited = {name for text in texts for at, name in _PLACEHOLDER.findall(text) if at}
-        self._narrated = bool(texts)
+        self._narrated = any(isinstance(entry, Text) for entry in self.entries)
+        self._cited = {name for entry in self.entries for at, name in mentions(entry) if at}
+        exports = self.derivation.exports.values()
+        self._cited |= {result.name for export in exports for result in export.results}
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
-        run: list[Equation] = []
+        run: dict[Equation, str] = {}
+        printed: set[Equation] = set()
         for entry in self.entries:
-            if run and (isinstance(entry, Text | Table) or entry.note):
-                blocks.append(self._display(run))
-                run = []
+            if isinstance(entry, Text | Table) or entry.note:
+                blocks += self._displays(run)
+                run = {}
             if isinstance(entry, Text):
-                blocks.append(Prose(self._prose(entry), entry.heading and escape(entry.heading)))
+                text = self._prose(entry.text, entry.where)
+                blocks.append(Prose(text, entry.heading and escape(entry.heading)))
             elif isinstance(entry, Table):
                 blocks.append(self.table(entry))
             else:
                 blocks += [Prose(escape(entry.note))] if entry.note else []
-                run.append(entry)
-        blocks += [self._display(run)] if run else []
+                run |= {e: tex for e, tex in self.equations[entry].items() if e not in printed}
+                printed.update(run)
+        blocks += self._displays(run)
         for block, following in itertools.zip_longest(blocks, blocks[1:]):
             if isinstance(block, Display) and self._narrated:
                 _punctuate(block, following)
         return blocks
 
-    def _prose(self, entry: Text) -> str:
-        parts = _PLACEHOLDER.split(entry.text)
+    def fragment(self, equation: Equation) -> list[Display]:
+        """One equation for a file of its own, where it always has its label."""
+        *before, own = self.equations[equation].values()
+        return _paged([*map(Row, before), Row(own, self.notation.label(equation))])
+
+    def _prose(self, source: str, where: str) -> str:
+        parts = PLACEHOLDER.split(source)
         text = escape(parts[0])
         for at, name, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
             item = self.derivation.names.get(name)
-            if at and isinstance(item, Quantity | Claim):
+            if at and isinstance(item, Quantity | Claim | Table):
                 text = text.removesuffix(" ") + "~" * text.endswith(" ")
-                text += rf"\eqref{{{self.notation.label(item)}}}"
+                if isinstance(item, Table):
+                    text += rf"\ref{{{self.notation.table_label(item, self.derivation.name)}}}"
+                else:
+                    text += rf"\eqref{{{self.notation.label(item)}}}"
             elif not at and isinstance(item, Var):
-                text += f"${plain(Printer(self.notation).symbol(item))}$"
+                text += (
+                    f"${plain(Printer.of(self.derivation, self.notation, [item]).symbol(item))}$"
+                )
             else:
                 wanted = "equation" if at else "symbol"
-                raise DerivationError(f"the text mentions no known {wanted}: {name}", entry.where)
+                raise DerivationError(f"the text mentions no known {wanted}: {name}", where)
             text += escape(after)
         return text
 
     def _label(self, equation: Equation) -> str | None:
-        """Among prose, only what is labelled or cited gets a number."""
+        """Among prose, only what is labelled, or cited there or by the code, gets a number."""
+        if isinstance(equation, Auxiliary):
+            return None
         named = equation.label or equation.name in {*self._cited, *self.notation.labels}
         return self.notation.label(equation) if named or not self._narrated else None
 
-    def _display(self, run: list[Equation]) -> Display:
-        found = {e.name: Row(self.equations[e], self._label(e)) for e in run}
+    def _displays(self, run: dict[Equation, str]) -> list[Display]:
+        found = {e.name: Row(tex, self._label(e)) for e, tex in run.items()}
         for name in list(found):
             head, zero, tail = name.rpartition("0")
             twin = found.get(f"{head}1{tail}") if zero and name in found else None
@@ -120,42 +130,29 @@ class Section:
         for row in found.values():
             joined = rows and f"{rows[-1].tex},\n\\qquad {row.tex}"
             loose = joined and not row.label and not rows[-1].label and r"\begin" not in joined
-            if joined and loose and width(joined) <= ROOM + 1.5:
+            if joined and loose and width(joined) <= room_of(self.notation) + 1.5:
                 rows[-1].tex = joined
             else:
                 rows.append(row)
-        return Display(rows)
+        return _paged(rows)
 
     def table(self, table: Table) -> Tabular:
-        oracle = self.verifier.oracle
-        rows = []
-        for values in table.rows:
-            cells = []
-            for heading, formula in table.columns:
-                missing = set(self.verifier.symbols(formula, tuple(values))) - values.keys()
-                names = sorted(var.name for var in missing if var in self.derivation.inputs)
-                names = [name for name in names if name not in self._grid_indices()]
-                if names or oracle.graph.axes(formula):
-                    problem = f"needs a value for {names[0]}" if names else "is not a scalar"
-                    raise DerivationError(f"the column '{heading}' {problem}", table.where)
-                try:
-                    cells.append(_number(oracle.estimate(formula, values, 2 * _TABLE_DIGITS).value))
-                except (Undefined, Unreliable) as error:
-                    raise DerivationError(
-                        f"the column '{heading}': {error}", table.where
-                    ) from error
-            rows.append(cells)
-        return Tabular([escape(heading) for heading, _ in table.columns], rows)
-
-    def _grid_indices(self) -> list[str]:
-        return [batch.axis.name for batch in self.derivation.ranges if batch.points is not None]
+        default = escape(", ".join(heading for heading, _ in table.columns) + ".")
+        caption = self._prose(table.caption, table.where) or default
+        return tabular(table, caption, self.verifier, self.notation)
 
 
-def _number(value: object) -> str:
-    digits, _, exponent = mp.nstr(value, _TABLE_DIGITS, strip_zeros=False, min_fixed=-3).partition(
-        "e"
-    )
-    return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits.rstrip(".")
+def _paged(rows: list[Row]) -> list[Display]:
+    displays: list[Display] = []
+    lines = _MOST_LINES
+    for row in rows:
+        height = 1 + row.tex.count(r"\\")
+        if lines + height > _MOST_LINES:
+            displays.append(Display([]))
+            lines = 0
+        displays[-1].rows.append(row)
+        lines += height
+    return displays
 
 
 def _for_both_classes(first: str, second: str) -> str | None:
@@ -172,7 +169,7 @@ def _for_both_classes(first: str, second: str) -> str | None:
 
 
 def _punctuate(display: Display, following: Block | None) -> None:
-    goes_on = (
+    goes_on = isinstance(following, Display) or (
         isinstance(following, Prose) and not following.heading and following.text[:1].islower()
     )
     for row in display.rows:

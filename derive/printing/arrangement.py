@@ -46,6 +46,23 @@ def is_dot(expr: Expr) -> bool:
     return isinstance(expr, nodes.Reduction) and is_hidden(expr.range.axis)
 
 
+def gate_of(expr: Expr) -> tuple[Expr, Any] | None:
+    """(value, condition), if `expr` is that value under that condition and otherwise 0."""
+    if isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and expr.args[1].cond == sp.true:
+        (value, test), (other, _) = expr.args
+        if other == 0:
+            return value, test
+        if value == 0 and test.is_Relational:
+            return other, test.negated
+    return None
+
+
+def is_bracket(expr: Expr) -> bool:
+    """Whether it is an Iverson bracket of any condition."""
+    gate = gate_of(expr)
+    return gate is not None and gate[0] == 1
+
+
 def vectors_of(body: Expr, axis: Axis) -> tuple[list[Expr], list[Expr]]:
     """A product's factors that do not vary along `axis`, and those that do, weights first."""
     scalars, vectors = [], []
@@ -63,11 +80,11 @@ def _rank(factor: Expr) -> int:
         return 0
     if isinstance(base, nodes.Read):
         return 9 if any(map(is_hidden, base.moves)) else _rank(base.args[0])
-    if is_dot(base):
+    if is_dot(base) or is_bracket(base):
         return 5
     if isinstance(base, nodes.Delta):
         return 9 if any(map(is_hidden, free_axes(base))) else 1
-    if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Limit):
+    if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Piecewise | sp.Limit):
         return 10
     if isinstance(base, nodes.Transposed):
         return 9

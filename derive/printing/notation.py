@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from derive.core.entries import Equation
+from derive.core.entries import Equation, Table
 from derive.core.indices import Axis, Range, Size
 from derive.core.nodes import Slope
 from derive.core.record import Record
@@ -13,6 +13,8 @@ from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 from derive.printing.letters import Letters
 from derive.printing.tex_text import escape, greek_command
+
+_ACCENTS = ("hat", "bar", "tilde")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Notation:
     coding: tuple[int, int] | None = None
     # By axis: the letter of its index, and then those of its twins.
     indices: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
+    functions: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # built-in ones
+    width: float | None = field(default=None, kw_only=True)  # of a line, in points
 
     def tex(self, var: Var) -> str | None:
         """None for a derivative with no symbol of its own, which is written as a derivative."""
@@ -35,8 +39,9 @@ class Notation:
         tex = self.symbols.get(var.name) or var.tex
         if not tex and isinstance(var, Quantity) and isinstance(var.definition, Slope):
             return None
-        tex = tex or default_tex(var.name)
-        if "@" not in tex and any(axis.owner for axis in var.axes):
+        is_indexed = any(axis.owner for axis in var.axes)
+        tex = tex or default_tex(var.name, is_indexed)
+        if "@" not in tex and is_indexed:
             tex = f"{{{tex}}}_@" if "_" in tex.replace(r"\_", "") else f"{tex}_@"
         if var.parameters and "#" not in tex:
             tex += f"({', '.join(f'#{k + 1}' for k in range(len(var.parameters)))})"
@@ -75,22 +80,35 @@ class Notation:
         return str(int(value > 0)) if self.coding_of(labels) == (0, 1) else f"{int(value):+d}"
 
     def label(self, equation: Equation) -> str:
-        own = f"eq:{equation.owner.name}:{equation.name}"
-        plain = "".join(c if c.isascii() else f"u{ord(c):04x}" for c in own)
-        return self.labels.get(equation.name) or equation.label or plain
+        own = _ascii(f"eq:{equation.owner.name}:{equation.name}")
+        return self.labels.get(equation.name) or equation.label or own
+
+    def table_label(self, table: Table, derivation: str) -> str:
+        return (
+            self.labels.get(table.name) or table.label or _ascii(f"tab:{derivation}:{table.name}")
+        )
 
 
-def default_tex(name: str) -> str:
-    """`mu0` is \\mu_0 and `h1` is h_1; a longer name is upright text."""
-    match = re.fullmatch(r"([^\W\d_]+)_?(\d*)", name.rstrip("_"))
-    if match:
-        stem, digits = match.groups()
-        letter = stem if len(stem) == 1 and stem.isascii() else _greek(stem)
-        if letter:
-            return letter + (
-                f"_{{{digits}}}" if len(digits) > 1 else f"_{digits}" if digits else ""
-            )
-    return rf"\text{{{escape(name)}}}"
+def _ascii(label: str) -> str:
+    return "".join(c if c.isascii() else f"u{ord(c):04x}" for c in label)
+
+
+def default_tex(name: str, is_indexed: bool = False) -> str:
+    """`mu0` is \\mu_0, `sigma_x` is \\sigma_x and `y_hat` is \\hat{y}; a word is upright text."""
+    head, *tail = re.sub(r"(?<=[^\W\d_])(\d+)(?=_|$)", r"_\1", name.rstrip("_"), count=1).split("_")
+    letter = _letter(head)
+    if letter is None or "" in tail or tail[-1:] in (["i"], ["j"]):
+        return rf"\text{{{escape(name)}}}"
+    for accent in [part for part in tail if part in _ACCENTS][:1]:
+        letter = rf"\{accent}{{{letter}}}"
+        tail.remove(accent)
+    marks = [p if p.isdigit() else _letter(p) or rf"\text{{{escape(p)}}}" for p in tail]
+    below = ",".join(marks + ["@"] * (is_indexed and bool(marks)))
+    return letter + (f"_{{{below}}}" if len(below) > 1 else f"_{below}" if below else "")
+
+
+def _letter(stem: str) -> str | None:
+    return stem if len(stem) == 1 and stem.isascii() else _greek(stem)
 
 
 def _greek(stem: str) -> str | None:

@@ -9,18 +9,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from derive.core.entries import Claim
+import sympy as sp
+
+from derive.core.entries import Claim, Table
 from derive.core.errors import DerivationError
 from derive.core.indices import Range
 from derive.core.names import check_label, check_tex
 from derive.core.record import Record
 from derive.core.symbols import Index, Quantity
 from derive.core.variable import Var
+from derive.functions import PUBLIC
 from derive.printing.notation import Notation
 
 VERSION = 1
 _LARGEST = 1_000_000
 _TABLES = ("symbols", "sizes", "indices", "labels")
+_FUNCTIONS = {head.__name__: record for head, record in PUBLIC.items() if record.layout is None}
 _CODINGS = {"0/1": (0, 1), "-1/+1": (-1, 1), "-1/1": (-1, 1), "±1": (-1, 1), "+-1": (-1, 1)}
 _QUOTES = "put TeX in single quotes, as in '\\tau'"
 
@@ -32,6 +36,7 @@ class FileNotation(Notation):
     """A notation with further spellings, which an audit reads and a build never prints."""
 
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    function_spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def read_notation(path: str, derivations: Sequence[Record]) -> Mapping[str, Notation]:
@@ -88,14 +93,15 @@ def _table(section: Section, key: str) -> Section:
 
 def _check(section: Section, derivations: Sequence[Record]) -> None:
     for key in section:
-        if key not in (*_TABLES, "coding"):
-            known = ("coding", *_TABLES, "version", "only")
+        if key not in (*_TABLES, "coding", "width"):
+            known = ("coding", "width", *_TABLES, "version", "only")
             raise DerivationError(f"unknown key '{key}'{_advice(key, known)}")
     for table in _TABLES:
         known_names = {name for derivation in derivations for name in _names(derivation, table)}
+        known_names |= _FUNCTIONS.keys() if table == "symbols" else set()
         for name in _table(section, table):
             if derivations and name not in known_names:
-                if name in ("coding", "version"):
+                if name in ("coding", "width", "version"):
                     raise DerivationError(f"'{name}' must come before the first [table]")
                 owners = " or ".join(derivation.name for derivation in derivations)
                 raise DerivationError(
@@ -111,7 +117,7 @@ def _advice(name: str, known: Collection[str]) -> str:
 
 
 def _names(derivation: Record, table: str) -> dict[str, Any]:
-    kinds = {"symbols": (Var, Range), "labels": (Quantity, Claim)}.get(table, (Range,))
+    kinds = {"symbols": (Var, Range), "labels": (Quantity, Claim, Table)}.get(table, (Range,))
     return {
         name: item
         for name, item in derivation.names.items()
@@ -127,9 +133,10 @@ def _notation(derivation: Record, sections: list[Section]) -> Notation:
         merged = {name: value for part in sections for name, value in _table(part, table).items()}
         return [(name, items[name], value) for name, value in merged.items() if name in items]
 
-    coding = None
+    coding = width = None
     for section in sections:
         coding = _coding(section["coding"]) if "coding" in section else coding
+        width = _width(section["width"]) if "width" in section else width
     spellings = {name: _spellings(name, item, value) for name, item, value in entries("symbols")}
     for name, batch, value in entries("sizes"):
         spellings[batch.size.name] = stems = _spellings(name, batch, value)
@@ -146,7 +153,23 @@ def _notation(derivation: Record, sections: list[Section]) -> Notation:
         labels[name] = check_label(label) or ""
     symbols = {name: forms[0] for name, forms in spellings.items()}
     indices = {name: _letters(name, value) for name, _, value in entries("indices")}
-    notation = FileNotation(symbols, labels, coding, spellings, indices=indices)
+    # A derivation's own name comes first: `gamma` is a parameter more often than a function.
+    respelled = {
+        name: _function_names(name, value)
+        for part in sections
+        for name, value in _table(part, "symbols").items()
+        if name in _FUNCTIONS and name not in _names(derivation, "symbols")
+    }
+    notation = FileNotation(
+        symbols,
+        labels,
+        coding,
+        spellings,
+        respelled,
+        indices=indices,
+        functions={name: forms[0] for name, forms in respelled.items()},
+        width=width,
+    )
     _refuse_clashes(derivation, notation)
     return notation
 
@@ -159,6 +182,21 @@ def _coding(value: Any) -> tuple[int, int]:
     return _CODINGS[text]
 
 
+def _width(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 150 <= value <= 2000:
+        raise DerivationError(f"width must be a number of points from 150 to 2000, not {value!r}")
+    return float(value)
+
+
+def _function_names(name: str, value: Any) -> tuple[str, ...]:
+    """A built-in function's arguments always follow in brackets, so `(#1)` may be left out."""
+    forms = value if isinstance(value, list) else [value]
+    forms = [tex.strip().removesuffix("(#1)") if isinstance(tex, str) else tex for tex in forms]
+    if any("#" in str(tex) or "@" in str(tex) for tex in forms):
+        raise DerivationError(f"'{name}' is a built-in function; give its name alone, as '\\sigma'")
+    return _spellings(name, None, forms)
+
+
 def _letters(name: str, value: Any) -> tuple[str, ...]:
     letters = value if isinstance(value, list) else [value]
     for letter in letters or [None]:
@@ -167,7 +205,7 @@ def _letters(name: str, value: Any) -> tuple[str, ...]:
     return tuple(letters)
 
 
-def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
+def _spellings(name: str, item: Var | Range | None, value: Any) -> tuple[str, ...]:
     forms = value if isinstance(value, list) else [value]
     if not forms or not all(isinstance(tex, str) and tex.strip() for tex in forms):
         raise DerivationError(f"'{name}' must be TeX in quotes, or a list of that, not {value!r}")
@@ -188,6 +226,12 @@ def _spellings(name: str, item: Var | Range, value: Any) -> tuple[str, ...]:
         if used and used != {str(k + 1) for k in range(count)}:
             raise DerivationError(f"'{name}' takes {count} argument(s), which '{tex}' does not fit")
     return tuple(tex.strip() for tex in forms)
+
+
+def _formulas(equation: Quantity | Claim) -> tuple[Any, ...]:
+    return (
+        (equation.left, equation.right) if isinstance(equation, Claim) else (equation.definition,)
+    )
 
 
 def _refuse_clashes(derivation: Record, notation: FileNotation) -> None:
@@ -211,6 +255,10 @@ def _refuse_clashes(derivation: Record, notation: FileNotation) -> None:
             one = Notation({**notation.symbols, name: form}, coding=notation.coding)
             if tex := one.batch(item) if isinstance(item, Range) else one.tex(item):
                 claim("symbol", tex, name, notation.symbols)
+    used = sp.Tuple(*(part for e in derivation.equations for part in _formulas(e)))
+    for name, record in _FUNCTIONS.items():
+        if used.has(record.head) and (tex := notation.functions.get(name, record.tex)):
+            claim("function", tex, name, notation.functions)
     for axis, letter in notation.letters(derivation).declared.items():
         renamed += [repr(axis)] * (axis.name in notation.indices)
         claim("index", letter, repr(axis), renamed)

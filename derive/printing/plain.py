@@ -16,7 +16,7 @@ from derive.core.entries import Claim, Equation
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
-from derive.printing.arrangement import is_dot, ordered_terms, vectors_of
+from derive.printing.arrangement import is_bracket, is_dot, ordered_terms, vectors_of
 from derive.printing.letters import COLUMN, ROW, Letters, free_axes, is_hidden
 from derive.printing.sums import as_sums
 
@@ -116,6 +116,16 @@ class _Printer(StrPrinter):
     def _print_Iverson(self, expr: Expr) -> str:
         return f"[{self._print(expr.args[0])} = {int(expr.args[1]):+}]"
 
+    def _print_Bit(self, expr: Expr) -> str:
+        return f"[{self._print(expr.args[0])} = +1]"
+
+    def _print_Piecewise(self, expr: Expr) -> str:
+        if is_bracket(expr):
+            return f"[{self._print(expr.args[0].cond)}]"
+        rows = [(self._print(value), self._print(test)) for value, test in expr.args]
+        cases = [value if test == "True" else f"{value} if {test}" for value, test in rows]
+        return f"({', else '.join(cases)})"
+
     def _print_Slope(self, expr: Expr) -> str:
         of, wrt = map(self._print, expr.args[:2])
         return f"d({of})/d({wrt})" + "".join(f" along {var.name}" for var in expr.args[2:])
@@ -147,13 +157,14 @@ def plain_text(expr: Expr) -> str:
     return _texts(expr)[0]
 
 
-def equation_text(sheet: Worksheet, equation: Equation) -> str:
+def equation_text(sheet: Worksheet, equation: Equation, form: Expr | None = None) -> str:
+    """`form` takes the place of a quantity's result."""
     if not isinstance(equation, Quantity):
         claim: Claim = equation
         left, right, *values = _texts(claim.left, claim.right, *claim.at.values())
         at = ", ".join(f"{var} = {value}" for var, value in zip(claim.at, values, strict=True))
         return f"{left} {claim.relation} {right}" + (f" at {at}" if at else "")
-    result, members = sheet.result(equation), equation.within
+    result, members = sheet.result(equation) if form is None else form, equation.within
     for labels, value in members.conditions if members else ():
         result = for_label(result, labels, value)
     tests = sp.Mul.make_args(nodes.membership(members)) if members and members.conditions else ()

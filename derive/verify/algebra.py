@@ -12,6 +12,8 @@ from typing import Any
 
 import sympy as sp
 
+from derive.core.budget import spend
+
 Exponent = int | Fraction
 Monomial = tuple[tuple[int, Exponent], ...]  # (atom, exponent), by atom
 Poly = dict[Monomial, Fraction]
@@ -82,6 +84,7 @@ def multiply(*polys: Poly) -> Poly:
     product = ONE
     for poly in polys:
         terms: Poly = {}
+        spend(len(product) * len(poly))
         for first, a in product.items():
             for second, b in poly.items():
                 key = _merge(first, second)

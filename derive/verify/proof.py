@@ -33,13 +33,13 @@ def proves(
     left, right = (without_floors(sp.sympify(side)) for side in (left, right))
     if sp.Tuple(left, right).has(sp.zoo, sp.nan):
         return False
-    equal = partial(_cancels, graph, opaque=opaque, within=within, ties=ties)
+    equal = partial(cancels, graph, opaque=opaque, within=within, ties=ties)
     if relation == "=" and equal(left, right):
         return True
     return inequalities.holds(graph, left, right, relation, equal, opaque=opaque, within=within)
 
 
-def _cancels(
+def cancels(
     graph: Graph,
     left: Expr,
     right: Expr,

@@ -37,7 +37,7 @@ def tex(m, expr, notation=None):
 FORMS = [
     (
         lambda m: m.p.definition,
-        r"\frac{e^{z_{ik}}}{\sum_{l=1}^K e^{z_{il}}}",
+        r"\frac{\exp(z_{ik})}{\sum_{l=1}^K \exp(z_{il})}",
         "exp(z[i, k])/sum(exp(z[i, l]) for l in classes)",
     ),
     (lambda m: m.z[m.y] ** 2, "z_{i,y_i}^2", "z[i, y[i]]**2"),
@@ -111,7 +111,7 @@ def test_a_notation_file_renames_indices(m, tmp_path):
         return read_notation(str(path), [record_of(m.d)])["indexed"]
 
     mine = notation("indices = {B = 'n', classes = ['c', 'd']}\nsymbols = {z = 'a^{(@)}'}")
-    assert tex(m, m.p.definition, mine).startswith(r"\frac{e^{a^{({nc})}}}{\sum_{d=1}^K")
+    assert tex(m, m.p.definition, mine).startswith(r"\frac{\exp(a^{({nc})})}{\sum_{d=1}^K")
     with pytest.raises(DerivationError, match="both have the index 'k'"):
         notation("indices = {B = 'k'}")
     with pytest.raises(DerivationError, match="must be one letter"):

@@ -1,0 +1,71 @@
+"""How long a formula reads: about one unit for each symbol."""
+
+from collections.abc import Callable
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.core import nodes
+from derive.core.variable import Var
+from derive.printing.arrangement import is_bracket, is_dot
+from derive.printing.shortening.samples import Bit
+
+SIGN, BRACKETS, FRACTION, POWER, CALL, SUM, CASES = 0.3, 0.4, 0.3, 0.8, 1.2, 3.0, 4.0
+
+
+class Length:
+    def __init__(self, of_symbol: Callable[[Var], float]) -> None:
+        self._of_symbol = of_symbol
+        self._lengths: dict[Expr, float] = {}
+
+    def __call__(self, expr: Expr) -> float:
+        if expr not in self._lengths:
+            self._lengths[expr] = self._measure(expr)
+        return self._lengths[expr]
+
+    def as_factor(self, expr: Expr) -> float:
+        return self(expr) + BRACKETS * expr.is_Add
+
+    def _measure(self, expr: Expr) -> float:
+        if isinstance(expr, Var):
+            return self._of_symbol(expr)
+        if expr.is_Rational:
+            return 0.7 if expr.q == 1 else 1.2
+        if not expr.args or isinstance(expr, Bit):
+            return 1.0
+        if expr.is_Add:
+            complement = 0.6 * (S.One in expr.args)
+            return sum(map(self, expr.args)) + SIGN * (len(expr.args) - 1) - complement
+        if expr.is_Mul or expr.is_Pow:
+            return self._product(expr)
+        if isinstance(expr, nodes.Read):
+            return self(expr.args[0]) + 0.05
+        if isinstance(expr, nodes.Delta | nodes.Iverson):
+            return 1.1 if isinstance(expr, nodes.Delta) else 2.0
+        if isinstance(expr, nodes.Reduction):
+            size = 1.3 * isinstance(expr, nodes.Mean)
+            return (0.3 if is_dot(expr) else SUM) + size + self.as_factor(expr.body)
+        if isinstance(expr, sp.Piecewise):
+            parts = [self(part) for pair in expr.args for part in pair]
+            return sum(parts) - 2.5 if is_bracket(expr) else CASES + sum(parts)
+        if isinstance(expr, nodes.Cases):
+            return CASES + sum(map(self, expr.args[1:]))
+        if isinstance(expr, nodes.At):
+            return self(expr.args[0]) + sum(map(self, expr.args[2])) - 0.5
+        return CALL * (not isinstance(expr, sp.Tuple)) + sum(map(self, expr.args))
+
+    def _product(self, expr: Expr) -> float:
+        weight, rest = expr.as_coeff_Mul()
+        total = 0.1 * bool(weight < 0) + (0.0 if abs(weight) == 1 else self(weight))
+        sides: tuple[list[Expr], list[Expr]] = ([], [])
+        for factor in sp.Mul.make_args(rest):
+            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            sides[bool(power.is_Rational and power < 0)].append(factor)
+            total += self.as_factor(base)
+            if abs(power) != 1:
+                total += POWER if power.is_Rational else POWER + self(power) - 0.5
+        if sides[1]:  # a fraction's bar does the work of brackets
+            lone = [side[0] for side in sides if len(side) == 1]
+            bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)
+            total += FRACTION + 0.3 * (not sides[0]) - BRACKETS * bare
+        return float(total)

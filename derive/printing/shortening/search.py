@@ -1,0 +1,177 @@
+"""Shortens a formula from the inside out, within a fixed number of steps."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.rewriting import rebuild
+from derive.core import nodes
+from derive.core.indices import Axis, Conditions
+from derive.core.symbols import Labels
+from derive.printing.letters import free_axes, is_hidden
+from derive.printing.shortening import regrouping
+from derive.printing.shortening.length import Length
+from derive.printing.shortening.samples import Known, Samples
+from derive.printing.shortening.spans import Span
+from derive.printing.shortening.vocabulary import Vocabulary
+
+STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
+_GAIN = 0.15  # a form that is shorter by less than this is no better
+_ROUNDS = 4
+_LONGEST_TO_REARRANGE = 120
+
+Check = Callable[[Expr, Expr, Known], bool]
+
+
+class Search:
+    """Every form that it returns has the right values. `admits` may ask more of each step."""
+
+    def __init__(
+        self, samples: Samples, words: Vocabulary, divides: Callable[[Expr], bool], admits: Check
+    ) -> None:
+        self._samples, self._words, self._divides, self._admits = samples, words, divides, admits
+        self.length = Length(words.length)
+        self._steps = STEPS
+        self._shortest: dict[tuple[Expr, Known], Expr] = {}
+
+    def shortest(self, expr: Expr, known: Known) -> Expr:
+        best = self._best(regrouping.with_totals(expr), known, depth=0)
+        return self._pick(best, self._matches(best, self._span(best, known), known), known)
+
+    def _best(self, expr: Expr, known: Known, depth: int) -> Expr:
+        """`depth` counts the rearrangements, not yet known to pay, that this is a part of."""
+        if not expr.args or isinstance(expr, nodes.Delta | nodes.Iverson | nodes.Root | nodes.At):
+            return expr
+        key = (expr, known)
+        if key not in self._shortest:
+            self._shortest[key] = best = expr
+            for _ in range(_ROUNDS):
+                best = self._inside(best, known, depth)
+                if self._steps <= 0 or not isinstance(best, Expr) or self.length(best) < 1.9:
+                    break
+                self._steps -= 1
+                before, best = best, self._pick(best, self._neighbours(best, known, depth), known)
+                if best is before:
+                    break
+            self._shortest[key] = self._shortest[best, known] = best
+        return self._shortest[key]
+
+    def _pick(self, expr: Expr, forms: Iterator[Expr], known: Known) -> Expr:
+        limit = self.length(expr) - _GAIN
+        shorter = [form for form in dict.fromkeys(forms) if self.length(form) < limit]
+        shorter.sort(key=lambda form: round(self.length(form), 6))
+        return next((form for form in shorter[:3] if self._admits(expr, form, known)), expr)
+
+    def _inside(self, expr: Expr, known: Known, depth: int) -> Expr:
+        if isinstance(expr, nodes.Reduction):
+            inner = _knowing(known, expr.range.axis, expr.range.conditions, anew=True)
+            body = self._best(expr.body, inner, depth)
+            is_total = isinstance(expr, nodes.Total)
+            return (regrouping.total if is_total else expr.func)(body, expr.args[1])
+        if isinstance(expr, nodes.Cases):
+            labels, *branches = expr.args
+            classes = (_in_class(known, labels, value) for value in (1, -1))
+            return nodes.Cases(labels, *map(self._best, branches, classes, (depth, depth)))
+        if isinstance(expr, sp.Piecewise):
+            values = [self._best(value, known, depth) for value, _ in expr.args]
+            return sp.Piecewise(*zip(values, (test for _, test in expr.args), strict=True))
+        if isinstance(expr, nodes.Read | sp.Integral):
+            return expr
+        return rebuild(expr, lambda arg: self._best(arg, known, depth))
+
+    def _neighbours(self, expr: Expr, known: Known, depth: int) -> Iterator[Expr]:
+        values = self._samples.values(expr, known)
+        if not values.any():
+            yield S.Zero
+        span = self._span(expr, known)
+        yield from self._matches(expr, span, known)
+        if expr.is_Add:
+            yield regrouping.grouped(expr, self.length)
+        if isinstance(expr, nodes.Cases):
+            for factor in itertools.islice(regrouping.common_factors(list(expr.args[1:])), 1):
+                rest = nodes.Cases(expr.args[0], *(branch / factor for branch in expr.args[1:]))
+                merged = self._best(rest, known, depth + 1)
+                if not merged.has(nodes.Cases) or self.length(factor) > 3:
+                    yield factor * merged
+        if depth < 2 and self.length(expr) < _LONGEST_TO_REARRANGE and (expr.is_Add or expr.is_Mul):
+            yield from self._rearranged(expr, span, known, depth + 1)
+
+    def _span(self, expr: Expr, known: Known) -> Span:
+        pieces = [
+            (piece, self._samples.values(piece, known), self.length.as_factor(piece), divides)
+            for piece in self._words.pieces(expr, known)
+            for divides in [self._divides(piece) and not any(map(is_hidden, free_axes(piece)))]
+        ]
+        return Span(pieces, self._samples.values(expr, known))
+
+    def _matches(self, expr: Expr, span: Span, known: Known) -> Iterator[Expr]:
+        """The formula with the whole of it, or some of its terms or factors, written anew."""
+        for part, rest in _parts(expr):
+            terms = 3 if part is expr and self.length(expr) > 6 else 2
+            values = self._samples.values(part, known)
+            if not values.any() and expr.is_Add:
+                yield rest
+            for match in span.matches(values, self.length(part) + (part is not expr), terms):
+                for form in (match, regrouping.grouped(match, self.length)):
+                    yield rest + form if expr.is_Add else rest * form
+
+    def _rearranged(self, expr: Expr, span: Span, known: Known, depth: int) -> Iterator[Expr]:
+        for body, marker, rest in regrouping.under_one_sum(expr):
+            inner = _knowing(known, marker.range.axis, marker.range.conditions, anew=True)
+            yield rest + regrouping.total(self._best(body, inner, depth), marker)
+        if expr.is_Add:
+            for factor in regrouping.common_factors(list(expr.args)):
+                rest = regrouping.divided(list(expr.args), factor)
+                yield factor * self._best(rest, known, depth)
+        for form in dict.fromkeys((expr, self._renamed(expr, span, known))):
+            flat = regrouping.multiplied_out(form)
+            if flat is not None and flat != expr:
+                yield regrouping.grouped(flat, self.length)
+                if len(flat.args) <= 6 and depth < 2:
+                    terms = (self._best(term, known, 2) for term in sp.Add.make_args(flat))
+                    flat = sp.Add(*terms)
+                    yield self._best(regrouping.grouped(flat, self.length), known, 2)
+        if depth < 2 and expr.is_Add and self.length(expr) < 40:
+            yield self._best(regrouping.as_polynomials(expr), known, 2)
+
+    def _renamed(self, expr: Expr, span: Span, known: Known) -> Expr:
+        """With each inner sum that is a product of names as that, so that factors can cancel."""
+
+        def rename(part: Expr) -> Expr:
+            if part.is_Add and part is not expr:
+                products = span.matches(self._samples.values(part, known), np.inf, terms=1)
+                named = [form for form in products if not form.has(sp.Add)]
+                if named:
+                    return min(named, key=self.length)
+            return rebuild(part, rename) if part.is_Add or part.is_Mul or part.is_Pow else part
+
+        return rename(expr)
+
+
+def _parts(expr: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """(part, rest): the whole, all but one or two of its terms or factors, and each pair."""
+    yield expr, S.Zero if expr.is_Add else S.One
+    if not (expr.is_Add or expr.is_Mul):
+        return
+    args = [arg for arg in expr.args if expr.is_Add or not arg.is_Rational]
+    count = len(args)
+    sizes = [count] + ([count - 1, 2, count - 2] if count <= 6 else [count - 1] * (count <= 10))
+    for size in dict.fromkeys(size for size in sizes if 2 <= size < len(expr.args)):
+        for chosen in itertools.combinations(args, size):
+            yield expr.func(*chosen), expr.func(*(arg for arg in expr.args if arg not in chosen))
+
+
+def _knowing(known: Known, axis: Axis, conditions: Conditions, anew: bool = False) -> Known:
+    classes = dict(known)
+    classes[axis] = conditions if anew else (*classes.get(axis, ()), *conditions)
+    return frozenset(pair for pair in classes.items() if pair[1])
+
+
+def _in_class(known: Known, labels: Expr, value: int) -> Known:
+    symbols, axes = labels.atoms(Labels), free_axes(labels)
+    if len(symbols) != 1 or len(axes) != 1 or labels.is_Mul:
+        return known
+    return _knowing(known, *axes, ((*symbols, value),))

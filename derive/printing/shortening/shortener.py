@@ -1,0 +1,121 @@
+"""Runs the search for one result, and admits what it finds only with a proof."""
+
+import functools
+from collections.abc import Iterator
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.partials import AWAY_FROM_KINKS
+from derive.calculus.rewriting import rebuild
+from derive.calculus.work import Stuck, Work
+from derive.calculus.worksheet import Worksheet
+from derive.core.budget import OutOfSteps, budget
+from derive.core.errors import DerivationError
+from derive.core.nodes import without_floors
+from derive.core.symbols import Indexed, Quantity
+from derive.functions import record_of
+from derive.printing.arrangement import gate_of
+from derive.printing.notation import Notation
+from derive.printing.shortening import regrouping
+from derive.printing.shortening.length import Length
+from derive.printing.shortening.samples import Bit, Known, Samples
+from derive.printing.shortening.search import Search
+from derive.printing.shortening.signs import with_fewer_signs
+from derive.printing.shortening.spans import ratio
+from derive.printing.shortening.vocabulary import Vocabulary
+from derive.verify.proof import cancels
+
+_LONGEST = 400  # symbols
+_PROOF_STEPS = 150_000  # products of two terms
+_SINGLE_STEPS = 10  # that are proved one by one, if the search as a whole has no proof
+
+
+class Shortener:
+    """For the result of `quantity`, and for the auxiliaries in it."""
+
+    def __init__(
+        self, sheet: Worksheet, samples: Samples, quantity: Quantity, notation: Notation
+    ) -> None:
+        self._sheet, self._samples = sheet, samples
+        self._words = Vocabulary(sheet, quantity, notation)
+        self._ties = AWAY_FROM_KINKS not in sheet.work(quantity).lemmas
+        self._old_risks = list(dict.fromkeys(self._risks(sheet.result(quantity))))
+        self._divides = functools.cache(self._is_never_zero)
+        self.length = Length(self._words.length)
+
+    def shortest(self, expr: Expr, known: Known = frozenset()) -> Expr:
+        """A form that is proved equal to `expr`, and is defined wherever the result is."""
+        if self.length(expr) > _LONGEST:
+            return expr
+        start, tries = regrouping.with_powers_apart(_ungated(expr)), iter(range(_SINGLE_STEPS))
+
+        def is_proved(old: Expr, new: Expr, known: Known) -> bool:
+            return next(tries, None) is not None and self._proves(old, new, known, _SINGLE_STEPS)
+
+        for admits in (lambda *_: True, is_proved):
+            found = Search(self._samples, self._words, self._divides, admits).shortest(start, known)
+            form = with_fewer_signs(regrouping.with_powers_joined(found))
+            if self._proves(expr, form, known):
+                return form
+        return expr
+
+    def _is_never_zero(self, piece: Expr) -> bool:
+        """As far as is known, or else the result itself is undefined there."""
+        values = self._samples.values(piece)
+        is_old = (ratio(values, self._samples.values(risk)) is not None for risk in self._old_risks)
+        return bool(piece.is_positive or piece.is_negative or any(is_old))
+
+    def _risks(self, expr: Expr) -> Iterator[Expr]:
+        graph = self._sheet.graph
+        names = sorted((var for var in graph.reach(expr) if isinstance(var, Quantity)), key=str)
+        for formula in (expr, *map(graph.formula, names)):
+            yield from _own_risks(formula)
+
+    def _proves(self, old: Expr, new: Expr, known: Known, share: int = 1) -> bool:
+        risks = (risk for risk in self._risks(new) if risk not in self._old_risks)
+        if len(known) > 1 or not all(map(self._divides, risks)):
+            return False
+        within = None
+        for axis, conditions in known:
+            within = axis.whole
+            for labels, value in conditions:
+                within = within.where(labels, value)
+        work, graph = Work(), self._sheet.graph
+        try:
+            with budget(_PROOF_STEPS // share):
+                bare = (side.replace(Bit, lambda labels: (1 + labels) / 2) for side in (old, new))
+                sides = [without_floors(self._sheet.resolve(side, work)) for side in bare]
+                names = [var for var in graph.reach(sp.Tuple(*sides)) if isinstance(var, Quantity)]
+                opaque = list(filter(self._samples.is_opaque, names))
+                return cancels(graph, *sides, within=within, opaque=opaque, ties=self._ties)
+        except (Stuck, DerivationError, OutOfSteps):
+            return False
+
+
+def _own_risks(formula: Expr) -> Iterator[Expr]:
+    """What it divides by, or takes a root or a logarithm of."""
+    for node in sp.ordered(formula.atoms(sp.Pow, sp.Function)):
+        record = record_of(node)
+        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
+            yield from (factor.as_base_exp()[0] for factor in sp.Mul.make_args(node.base))
+        elif record is not None and record.domain[-1] != S.Reals:
+            yield node.args[-1]
+
+
+def _ungated(expr: Expr) -> Expr:
+    """A formula that holds or else is 0, as a product with a bracket.
+
+    A factor that the condition may be keeping defined stays under the condition.
+    """
+    expr = rebuild(expr, _ungated)
+    if (gate := gate_of(expr)) is None:
+        return expr
+    value, test = gate
+
+    def is_guarded(factor: Expr) -> bool:
+        risks = (risk for risk in _own_risks(factor) if not risk.is_positive)
+        return any(risk.atoms(Indexed) & test.atoms(Indexed) for risk in risks)
+
+    guarded, free = sp.sift(sp.Mul.make_args(value), is_guarded, binary=True)
+    return sp.Mul(*free, sp.Piecewise((sp.Mul(*guarded), test), (0, True)))

@@ -1,0 +1,170 @@
+"""The author's names that one result may be written in."""
+
+import itertools
+from collections.abc import Iterator
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.worksheet import Worksheet
+from derive.core import nodes
+from derive.core.indices import Axis, Position, Size
+from derive.core.symbols import Auxiliary, Choice, Labels, Quantity, family_of
+from derive.core.variable import Var
+from derive.functions import record_of, sigmoid
+from derive.printing.letters import free_axes, is_hidden
+from derive.printing.notation import Notation
+from derive.printing.shortening.samples import Bit, Known
+
+_MOST_NAMES, _MOST_PARTS = 18, 12
+
+
+class Vocabulary:
+    """For `quantity`: the earlier names that need no input or assumption beyond its own."""
+
+    def __init__(self, sheet: Worksheet, quantity: Quantity, notation: Notation) -> None:
+        self._notation, self._graph = notation, sheet.graph
+        written, equations = sheet.derivation.graph, sheet.derivation.equations
+        self._behind = written.reach(quantity) | sheet.graph.reach(quantity)
+        earlier = [
+            other
+            for other in equations[: equations.index(quantity)]
+            if isinstance(other, Quantity) and other.shown and not sheet.work(other).stuck
+        ]
+        names: list[Expr] = [q for q in earlier if self._is_relevant(q, quantity)]
+        if isinstance(quantity.definition, nodes.Slope):
+            names += _calls(earlier)
+        self._names = [name for name in names if self._is_free(name, sheet)]
+        self._has_sigmoid = any(q.definition.has(sigmoid) for q in (*earlier, quantity))
+
+    def _is_relevant(self, name: Quantity, quantity: Quantity) -> bool:
+        """A derivative that has no symbol explains another only as a link of the chain rule."""
+        if name.definition == quantity.definition:
+            return False
+        if not isinstance(name.definition, nodes.Slope) or self._notation.tex(name) is not None:
+            return True
+        inner, outer = _subject(name), _subject(quantity)
+        if not isinstance(quantity.definition, nodes.Slope) or not isinstance(inner, Quantity):
+            return False
+        # One class's derivative would make two cases look unalike, unless it is implicit.
+        fits = name.within is None or self._graph.formula(inner).has(nodes.Root)
+        return inner != outer and fits and not self._is_loss(inner)
+
+    def _is_loss(self, name: Quantity) -> bool:
+        """Whether it is a sum that the result does not rest on: another model's, most likely."""
+        return name not in self._behind and name.definition.has(nodes.Reduction)
+
+    def _is_free(self, name: Expr, sheet: Worksheet) -> bool:
+        needed = sheet.graph.reach(name) - self._behind
+        return all(
+            isinstance(var, Size) or (isinstance(var, Quantity) and not var.conditional)
+            for var in needed
+        )
+
+    def length(self, var: Var) -> float:
+        if isinstance(var, Labels) and self._notation.coding_of(var) == (0, 1):
+            return 3.4  # it prints as (2y - 1)
+        if not isinstance(var, Quantity):
+            return 1.0
+        if self._notation.tex(var) is None:
+            return 4.0  # it prints as a derivative
+        aside = 0.3 * (var not in self._behind) + 0.2 * isinstance(var, Auxiliary)
+        return 1.0 + aside + 0.6 * bool(var.parameters) + 0.01 * len(var.tex)
+
+    def pieces(self, expr: Expr, known: Known) -> list[Expr]:
+        """What a shorter form of `expr` might be a sum of products of."""
+        axes = free_axes(expr)
+        parts = [part for part in dict.fromkeys(self._parts(expr)) if free_axes(part) <= axes]
+        positions = [axis.position for axis in sorted(axes)]
+        for read in sp.ordered(expr.atoms(nodes.Read, nodes.Delta)):
+            targets = read.args[2] if isinstance(read, nodes.Read) else read.args
+            positions += [p for p in targets if p not in positions and free_axes(p) <= axes]
+        classes = {pair for _, conditions in known for pair in conditions}
+        fitting = [
+            form
+            for name in self._names
+            if not getattr(name, "within", None) or set(name.within.conditions) <= classes
+            for form in _readings(name, positions)
+        ]
+        return list(dict.fromkeys([*parts[:_MOST_PARTS], *self._nearest(fitting, expr)]))
+
+    def _nearest(self, names: list[Expr], expr: Expr) -> list[Expr]:
+        """The names that share most of what they rest on with `expr`."""
+        own = self._graph.reach(expr)
+
+        def distance(name: Expr) -> float:
+            reach = self._graph.reach(name)
+            return len(reach - own) + 0.1 * len(own - reach) + self.length(_symbol(name))
+
+        return sorted(names, key=distance)[:_MOST_NAMES]
+
+    def _parts(self, expr: Expr) -> Iterator[Expr]:
+        """Its factors and terms, outermost first, with their mirror images."""
+        queue, seen = [expr], {expr}
+        for part in queue:
+            is_arithmetic = part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer)
+            if isinstance(part, nodes.Cases | nodes.Iverson | Labels):
+                labels = part.args[0] if part.args else part
+                symbol = _symbol(labels)
+                is_bit = isinstance(symbol, Labels) and self._notation.coding_of(symbol) == (0, 1)
+                yield Bit(labels) if is_bit else labels
+            if is_arithmetic or isinstance(part, nodes.Cases):
+                for arg in part.args:
+                    if arg not in seen and not arg.is_Rational:
+                        seen.add(arg)
+                        queue.append(arg)
+                        if arg.is_Add and not isinstance(part, nodes.Cases):
+                            yield arg
+            elif not part.is_Rational:
+                yield part
+                yield from self._relatives(part)
+
+    def _relatives(self, call: Expr) -> Iterator[Expr]:
+        record = record_of(call)
+        if record is None or len(call.args) != 1:
+            return
+        head = sigmoid if self._has_sigmoid and isinstance(call, sp.exp) else call.func
+        if head is sigmoid or record.mirror is not None:
+            (argument,) = call.args
+            signs = [f for f in sp.Mul.make_args(argument) if isinstance(_symbol(f), Labels)]
+            for form in dict.fromkeys((argument, argument / sp.Mul(*signs))):
+                yield from (head(sign * form).as_coeff_Mul()[1] for sign in (1, -1))
+
+
+def _subject(expr: Expr) -> Expr:
+    """What is differentiated, however many times."""
+    while isinstance(slope := getattr(expr, "definition", expr), nodes.Slope):
+        expr = slope.args[0]
+    return expr
+
+
+def _symbol(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, nodes.Read | nodes.At) else expr
+
+
+def _calls(names: list[Quantity]) -> list[Expr]:
+    """Named functions, at the arguments that the author gives to any of them."""
+    given: list[dict[Expr, Expr]] = []
+    for name in names:
+        given += [at.values for at in sp.ordered(name.definition.atoms(nodes.At))]
+        if isinstance(name.definition, nodes.Root):
+            given.append({name.definition.args[1]: name})
+    calls = (
+        nodes.At.of(name, values)
+        for name in names
+        for values in given
+        if name.parameters and values.keys() == set(name.parameters)
+    )
+    return list(dict.fromkeys(calls))
+
+
+def _readings(name: Expr, positions: list[Position | Choice]) -> Iterator[Expr]:
+    """The name, with each of its indices at each of the positions that fit."""
+    axes: list[Axis] = sorted(free_axes(name))
+    choices = [[p for p in positions if family_of(p) is axis.base] for axis in axes]
+    for targets in itertools.islice(itertools.product(*choices), 6):
+        moves = {a: p for a, p in zip(axes, targets, strict=True) if p != a.position}
+        if not moves:
+            yield name
+        elif isinstance(name, Var) and not (len(axes) > 1 and any(map(is_hidden, moves))):
+            yield nodes.Read.of(name, moves)
