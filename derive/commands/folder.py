@@ -58,6 +58,14 @@ class Folder:
         found = (path.stem for path in (self.root / "tex").glob("*.tex"))
         return {name for name in found if _owner(self._read(f"tex/{name}.tex")) == name}
 
+    def package_marker(self) -> dict[str, str]:
+        """Without it, any package `generated` on the path hides this one. A user's own will do."""
+        path = "generated/__init__.py"
+        text = self._read(path)
+        if text is not None and _owner(text) is None:
+            return {}
+        return {path: "".join(f"# {line}\n" for line in header(None, "derive build").splitlines())}
+
     def differences(
         self, files: Mapping[str, str], names: Collection[str], modules: Mapping[str, str]
     ) -> list[Difference]:

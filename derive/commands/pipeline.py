@@ -10,6 +10,7 @@ from derive.codegen.backends.target import Target
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.python.module import module_source
 from derive.commands.artifact import ArtifactCheck
+from derive.commands.derivatives import Derivatives
 from derive.commands.folder import PREVIEW, Folder, header
 from derive.commands.report import Report
 from derive.commands.selection import selected
@@ -53,6 +54,8 @@ def run(
     if report.failures:
         return report.finish(f"{report.failures} failed" + "; nothing was written" * write)
     files[PREVIEW] = preview(sorted({*names, *folder.sections()}), header(None, "derive build"))
+    if any(path in files for path in modules):
+        files |= folder.package_marker()
     differences = folder.differences(files, names, modules)
     if write:
         folder.update(files, differences)
@@ -103,13 +106,15 @@ def outputs(
     latex = latex_files(verifier, notation, header(name, command + styled))
     files = {f"tex/{path}": text for path, text in latex.items()}
     lowering, bench = Lowering(verifier.sheet), ArtifactCheck(verifier)
+    derivatives = Derivatives(verifier)
     for target in targets if derivation.exports else ():
         option = f" --target {target.name}" if target.suffix else ""
         first_line = header(name, command + option + styled)
-        source = module_source(
-            lowering.programs, verifier.sheet, notation, target, first_line, item.summary
-        )
         report.progress(f"  running the {target.name} code")
+        private = derivatives.checked(lowering.programs, target, report)
+        source = module_source(
+            lowering.programs, verifier.sheet, notation, target, first_line, item.summary, private
+        )
         for verdict in bench.check(source, target):
             report.function(verdict)
             report.progress(f"  running the {target.name} code")

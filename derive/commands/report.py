@@ -47,6 +47,11 @@ class Report:
         for warning in verdict.warnings:
             self.say(f"  warn {'':{_NAME_WIDTH}} {warning}")
 
+    def aside(self, text: str) -> None:
+        """Something that the author did not ask for, and does not get."""
+        self._derivations[-1].setdefault("notes", []).append(text)
+        self.say(f"  note {'':{_NAME_WIDTH}} {text}")
+
     def file(self, difference: Difference) -> None:
         self._files.append(dataclasses.asdict(difference))
         self.failures += 1

@@ -1,26 +1,31 @@
 """What the targets with automatic differentiation have in common."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any
 
 from derive.codegen.backends.target import Target
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program
 from derive.codegen.python.bundling import bundle
+from derive.codegen.python.docstrings import as_text, paragraph
 from derive.codegen.python.wrapping import wrap
+from derive.codegen.training.rules import inputs
+from derive.codegen.training.table import Table, body_name, is_private, kind
 from derive.core.entries import Export
-from derive.core.exports import gradient_input
-from derive.core.indices import FEATURES, FEATURES_T, Axis
 from derive.core.nodes import Slope
-from derive.core.symbols import Column, Labels, Vector
-from derive.core.variable import Var
+
+_ANNOTATIONS = {"values": "_Values", "classes": "_Classes", "float": "float", "int": "int"}
+_REDUCTION = 'reduction: "mean", "sum", or "none" for the term of each sample.'
 
 
 class Framework(Target):
     """Each export is a public wrapper, a private body, and a row in a table of formulas."""
 
     template = "framework.py.jinja"
-    footer = "formulas.py.jinja"
     array_type = "ArrayLike"
     tolerance = 1000
+    differentiates = True
+    python = "3.11"
 
     def shadows(self, name: str) -> bool:
         return super().shadows(name) or bool(bundle(self.runtime, name).imports)
@@ -29,87 +34,56 @@ class Framework(Target):
         """What a wrapper passes on ahead of the formula's own arguments."""
         return []
 
-    def docstring(self, program: Program, text: str) -> str:
-        return text
+    def keywords(self, program: Program, table: Table) -> list[str]:
+        return ['reduction: str = "mean"'] * bool(table.terms(program.export))
 
-    def wrapper(self, program: Program, record: str | None) -> str:
+    def keyword_notes(self, program: Program, table: Table) -> list[str]:
+        return [_REDUCTION] * bool(table.terms(program.export))
+
+    def docstring(self, program: Program, text: str, table: Table) -> str:
+        lines = text.splitlines()[:-1]
+        for note in self.keyword_notes(program, table):
+            lines += paragraph(note, " " * 8, "    ")
+        found = table.rules(program.export)
+        if trained := dict.fromkeys(f"`{rule.argument}`" for rule in found if not rule.result):
+            lines += ["", *paragraph(f"Differentiable in {', '.join(trained)}.", "    ")]
+        return "\n".join([*lines, '    """'])
+
+    def wrapper(self, program: Program, record: str | None, table: Table) -> str:
         """The body of the public function."""
-        names = (var.name for var in _inputs(program.export))
-        items = ", ".join([f'"{program.export.name}"', *self.context(program), *names])
-        each = ", ".join(f"results[{k}]" for k in range(len(program.results)))
-        lines = wrap("results = ", f"_call({items})", "    ")
+        export = program.export
+        items = ", ".join([*self.context(program), *(var.name for var in inputs(export))])
+        if table.terms(export):
+            call = f'_reduced("{export.name}", reduction, {items})'
+            return "\n".join(wrap("return ", call, "    "))
+        each = ", ".join(f"results[{k}]" for k in range(len(export.results)))
+        lines = wrap("results = ", f'_call("{export.name}", {items})', "    ")
         return "\n".join(lines + wrap("return ", f"{record}(*results)" if record else each, "    "))
 
     def private_signature(self, program: Program) -> str:
-        elementwise = Shape.ELEMENTWISE in program.shapes
-        parameters = (f"{v.name}: {self.kind(v, elementwise)}" for v in _inputs(program.export))
-        text = f"_compute_{program.export.name}({', '.join(parameters)})"
+        export = program.export
+        parameters = (f"{var.name}: {_ANNOTATIONS[kind(var, program)]}" for var in inputs(export))
+        text = f"{body_name(export)}({', '.join(parameters)})"
         return "\n".join(wrap("def ", text, "", " -> Any:"))
 
-    def kind(self, var: Var, elementwise: bool) -> str:
-        if var.axes or elementwise:
-            return "_Classes" if isinstance(var, Labels) else "_Values"
-        return "int" if var.is_whole else "float"
-
-    def row(self, program: Program, programs: Sequence[Program]) -> str:
-        """The statement that enters a function in the table."""
+    def private_docstring(self, program: Program) -> str:
         export = program.export
-        items = [f"_compute_{export.name}", f"[{', '.join(_shapes(program))}]"]
-        items += _derivatives(export, [other.export for other in programs])
-        return "\n".join(
-            wrap(f'_FORMULAS["{export.name}"] = ', f"_Formula({', '.join(items)})", "")
-        )
+        slopes = [x.definition for x in export.results if isinstance(x.definition, Slope)]
+        names = ", ".join(f"`{slope.args[1]}`" for slope in slopes)
+        what = f"A derivative in {names} for" if slopes else "The terms of"
+        text = "\n".join(paragraph(as_text(f"{what} `{export.note}`."), "    "))
+        return f'    """{text.lstrip()}"""'
 
+    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
+        return "\n".join(map(table.row, programs))
 
-def _inputs(export: Export) -> tuple[Var, ...]:
-    return (*export.arguments, *export.floors)
+    def results(self, module: ModuleType, export: Export, arguments: Mapping[str, Any]) -> Any:
+        """A function's results in a sequence. A private one has no wrapper to call."""
+        if not is_private(export):
+            results = getattr(module, export.name)(**arguments)
+            return results if len(export.results) > 1 else [results]
+        given = (arguments.get(var.name, 0.0) for var in inputs(export))  # a floor defaults to 0
+        return self.private_results(vars(module)["_call"], export.name, *given)
 
-
-def _shapes(program: Program) -> Iterator[str]:
-    export = program.export
-    for result, shape, like in zip(export.results, program.shapes, program.likes, strict=True):
-        if shape is Shape.ELEMENTWISE:
-            yield "..."
-        elif like is not None:
-            yield f'"{like.name}"'
-        else:
-            yield f"[{', '.join(_extent(axis, export) for axis in sorted(result.axes))}]"
-
-
-def _extent(axis: Axis, export: Export) -> str:
-    """The argument, and the axis of it, that is as long as this axis of a result."""
-    axis = FEATURES if axis == FEATURES_T else axis
-    var = next(argument for argument in export.arguments if axis in argument.axes)
-    across = axis == FEATURES and isinstance(var, Vector) and var.range is not None
-    return f'("{var.name}", {int(across)})'
-
-
-def _derivatives(export: Export, exports: Sequence[Export]) -> Iterator[str]:
-    """Derivatives are recognised by their definitions. A name alone would prove nothing."""
-    if export.constant:
-        yield "constant=True"
-    elif (wrt := gradient_input(export)) is not None:
-        yield f'wrt="{wrt.name}"'
-        if not isinstance(wrt, Column):
-            yield "per_sample=False"
-        if products := [other for other in exports if _direction(other, export) is not None]:
-            yield f'hvp="{products[0].name}"'
-    elif twins := [other for other in exports if _is_twin(other, export)]:
-        yield f'twin="{min(twins, key=lambda other: not other.name.startswith(export.name)).name}"'
-    elif vectors := [v for other in exports if (v := _direction(export, other)) is not None]:
-        yield f'vector="{vectors[0].name}"'
-
-
-def _is_twin(twin: Export, export: Export) -> bool:
-    same = twin.results[:1] == export.results and _inputs(twin) == _inputs(export)
-    return same and not twin.constant and gradient_input(twin) is not None
-
-
-def _direction(product: Export, twin: Export) -> Var | None:
-    """The vector, if `product` is the derivative of `twin`'s gradient along one."""
-    wrt, slope = gradient_input(twin), product.results[0].definition
-    if wrt is None or len(product.results) > 1 or product.constant or not isinstance(slope, Slope):
-        return None
-    if slope.args[:2] != (twin.results[1], wrt) or slope.along in _inputs(twin):
-        return None
-    return slope.along if {*_inputs(product)} - {*_inputs(twin)} == {slope.along} else None
+    def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
+        return call(name, *arguments)

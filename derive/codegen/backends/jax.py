@@ -43,8 +43,7 @@ class Jax(Framework):
     def caller(self, module: ModuleType, export: Export) -> Caller:
         def call(arguments: Mapping[str, Any]) -> list[Any]:
             with jax.enable_x64(True):
-                results = getattr(module, export.name)(**arguments)
-                return [np.asarray(x) for x in (results if len(export.results) > 1 else [results])]
+                return [np.asarray(x) for x in self.results(module, export, arguments)]
 
         return call
 

@@ -1,11 +1,12 @@
 """What a target tells the emitter and the artifact check."""
 
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar
 
 from derive.codegen.ir import Program, Shape
+from derive.codegen.training.table import Table
 from derive.core.entries import Export
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
@@ -20,10 +21,12 @@ class Target:
     name: str
     suffix: str  # of the module's name
     template: str
-    footer: str | None = None  # a template for statements that need the helpers to be defined
     runtime: tuple[str, ...]  # files under emit/runtime/
     # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
     barrier = ""
+    python = "3.10"  # the least version that its modules have been run on
+    # If so, its modules get private derivatives; if not, objectives for boosters.
+    differentiates = False
     array_type: str
     scalar_type = "float"
     result_types: ClassVar[Mapping[Shape, str]]
@@ -39,9 +42,13 @@ class Target:
         """An array that the runtime returns untyped, as a type checker should see it."""
         return value
 
-    def keywords(self, program: Program) -> list[str]:
+    def keywords(self, program: Program, table: Table) -> list[str]:
         """Keyword-only parameters that this target adds to a function."""
         return []
+
+    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
+        """Statements that need the helpers to be defined. `bodies` is the programs' code."""
+        return ""
 
     def shadows(self, name: str) -> bool:
         """Whether a public function of this name would hide something that the helpers use."""

@@ -1,6 +1,8 @@
 """The PyTorch target."""
 
-from collections.abc import Mapping
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar
 from unittest.mock import patch
@@ -12,9 +14,11 @@ from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.numpy import HOST
 from derive.codegen.backends.target import Caller
 from derive.codegen.ir import Program, Shape
+from derive.codegen.training.samples import batches
+from derive.codegen.training.table import Table
 from derive.core.entries import Export
 
-_GROUP = "        group: The processes that share the batch, if the result is to be that of all.\n"
+_GROUP = "group: The processes that share the batch, if the result is to be that of all."
 
 
 class Torch(Framework):
@@ -27,7 +31,7 @@ class Torch(Framework):
             f"torch/{part}.py"
             for part in (
                 *("team", "kernels", "inputs", "batches", "moments", "vectors", "solvers"),
-                *("evaluation", "autograd"),
+                *("evaluation", "ranks", "autograd"),
             )
         ),
     )
@@ -37,15 +41,25 @@ class Torch(Framework):
     def spell(self, function: str) -> str:
         return f"_xp.{function}"
 
-    def keywords(self, program: Program) -> list[str]:
-        return ["group: torch.distributed.ProcessGroup | None = None"] * _has_batch(program)
+    def keywords(self, program: Program, table: Table) -> list[str]:
+        group = ["group: torch.distributed.ProcessGroup | None = None"]
+        return super().keywords(program, table) + group * _has_batch(program)
+
+    def keyword_notes(self, program: Program, table: Table) -> list[str]:
+        return super().keyword_notes(program, table) + [_GROUP] * _has_batch(program)
 
     def context(self, program: Program) -> list[str]:
-        return ["group" if _has_batch(program) else "None"]
+        return ["_among(group)" if _has_batch(program) else "None"]
 
-    def docstring(self, program: Program, text: str) -> str:
-        end = '    """'
-        return text.removesuffix(end) + _GROUP * _has_batch(program) + end
+    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
+        """The operator's name follows the formulas, and not the notes, notation or file name."""
+        rows = super().footer(name, programs, table, bodies)
+        digest = hashlib.sha256(f"{bodies}{rows}".encode()).hexdigest()[:16]
+        readable = re.sub(r"^(?![A-Za-z])|\W", "x", name, flags=re.ASCII)[:60]
+        return f'{rows}\n_register_operator("{readable}_{digest}")'
+
+    def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
+        return call(name, None, *arguments)
 
     def callers(self, module: ModuleType, export: Export) -> list[Caller]:
         """The CPU's route, and the one that other devices and process groups take."""
@@ -55,8 +69,7 @@ class Torch(Framework):
                 name: torch.tensor(value) if isinstance(value, np.ndarray) else value
                 for name, value in arguments.items()
             }
-            results = getattr(module, export.name)(**tensors)
-            return [x.numpy() for x in (results if len(export.results) > 1 else [results])]
+            return [x.numpy() for x in self.results(module, export, tensors)]
 
         def on_device(arguments: Mapping[str, Any]) -> list[Any]:
             with patch.object(module, "_CPU_BY_NUMPY", False):
@@ -66,7 +79,7 @@ class Torch(Framework):
 
 
 def _has_batch(program: Program) -> bool:
-    return any(getattr(argument, "range", None) for argument in program.export.arguments)
+    return bool(batches(program.export))
 
 
 TARGET = Torch()

@@ -1,6 +1,7 @@
 """Assembles a generated module for one target."""
 
 import builtins
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,8 +10,11 @@ from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program, Shape
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, docstring, paragraph
+from derive.codegen.python.requirements import requirements
 from derive.codegen.python.statements import RESERVED, Body
 from derive.codegen.python.wrapping import wrap
+from derive.codegen.training.objectives import objectives
+from derive.codegen.training.table import Table, is_private
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
 from derive.core.symbols import Given
@@ -36,6 +40,10 @@ class Function:
     record: str | None  # the named tuple that it returns, if it returns several things
 
     @property
+    def is_public(self) -> bool:
+        return not is_private(self.program.export)
+
+    @property
     def signature(self) -> str:
         text = f"{self.name}({', '.join(self.parameters)})"
         return "\n".join(wrap("def ", text, "", f" -> {self.returns}:"))
@@ -48,22 +56,33 @@ def module_source(
     target: Target,
     header: str,
     summary: str,
+    private: Sequence[tuple[Program, Worksheet]] = (),
 ) -> str:
-    functions = []
-    for program in programs:
+    """Each `private` program comes with the worksheet that it was lowered from."""
+    everything = [*((program, sheet) for program in programs), *private]
+    functions, table = [], Table(everything)
+    for program, own in everything:
         try:
-            functions.append(_function(program, sheet, notation, target))
+            functions.append(_function(program, own, notation, target, table))
         except DerivationError as error:
             export = program.export
             message = str(error).replace("the target", f"the {target.name} target")
             raise DerivationError(f"'{export.name}': {message}", export.where) from error
-    code = render(target.template, functions=functions, target=target).strip()
-    footer = render(target.footer, functions=functions, target=target) if target.footer else ""
-    needs = bundle(target.runtime, f"{code}\n{footer}")
-    names = sorted([f.record for f in functions if f.record]) + sorted(f.name for f in functions)
+    public = [function for function in functions if function.is_public]
+    exports = [program.export for program in programs]
+    boosted = [] if target.differentiates else list(objectives(sheet, exports))
+    code = render(target.template, functions=functions, target=target, table=table)
+    code = (code + render("objectives.py.jinja", objectives=boosted)).strip()
+    bodies = "\n".join(f"{f.checks}\n{f.steps}\n{f.result}" for f in functions)
+    footer = target.footer(sheet.derivation.name, [f.program for f in functions], table, bodies)
+    entry = "_call" * bool(private)  # through which a private function is checked
+    needs = bundle((*target.runtime, "boosting.py"), f"{code}\n{footer}\n{entry}")
+    names = sorted(f.record for f in public if f.record)
+    names += sorted([*(f.name for f in public), *(objective.name for objective in boosted)])
     return render(
         "module.py.jinja",
         header=header,
+        needs=requirements(needs.imports, target.python),
         summary="\n".join(
             paragraph(as_text(summary.split("\n\n")[0]) or sheet.derivation.name, "")
         ),
@@ -78,7 +97,9 @@ def _quoted(name: str) -> str:
     return f'"{name}"'
 
 
-def _function(program: Program, sheet: Worksheet, notation: Notation, target: Target) -> Function:
+def _function(
+    program: Program, sheet: Worksheet, notation: Notation, target: Target, table: Table
+) -> Function:
     export = program.export
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
@@ -95,7 +116,7 @@ def _function(program: Program, sheet: Worksheet, notation: Notation, target: Ta
         results.append(f"_scalar({text})" if shape is Shape.SCALAR else text)
     types = [target.result_types[shape] for shape in program.shapes]
     value, returns, record = ", ".join(results), types[0], None
-    if len(results) > 1 and export.name.endswith(AND_GRAD):
+    if len(results) > 1 and (export.name.endswith(AND_GRAD) or is_private(export)):
         returns = f"tuple[{', '.join(types)}]"
     elif len(results) > 1:
         record = returns = _record_name(export.name, list(sheet.derivation.exports))
@@ -103,15 +124,16 @@ def _function(program: Program, sheet: Worksheet, notation: Notation, target: Ta
     elementwise = Shape.ELEMENTWISE in program.shapes
     parameters = [_parameter(var, target, elementwise) for var in export.arguments]
     for earlier, later in pairwise(parameters):
-        if " = " in earlier and " = " not in later:
+        if " = " in earlier and " = " not in later and not is_private(export):
             raise DerivationError("an argument with a default must come after those without one")
-    keywords = [_parameter(var, target, False) for var in export.floors] + target.keywords(program)
+    keywords = [_parameter(var, target, False) for var in export.floors]
+    keywords += target.keywords(program, table)
     return Function(
         program,
         export.name,
         parameters + (["*", *keywords] if keywords else []),
         returns,
-        docstring(export, sheet, notation),
+        "" if is_private(export) else docstring(export, sheet, notation),
         "\n".join(checks),
         "\n".join(steps),
         "\n".join(wrap("return ", value, "    ")),

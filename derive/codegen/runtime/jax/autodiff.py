@@ -1,95 +1,127 @@
 """Hands the derived derivatives to JAX, and refuses those that were not derived."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
-from derive.codegen.runtime.formulas import _FORMULAS
-from derive.codegen.runtime.jax.evaluation import _evaluate, _is_float, _is_traced, _prepared
+from derive.codegen.runtime.formulas import _FORMULAS, _Factor, _Formula, _Product
+from derive.codegen.runtime.jax.evaluation import (
+    _evaluate,
+    _is_float,
+    _is_traced,
+    _own_rules,
+    _prepared,
+)
 
 
 def _call(name: str, *given: Any) -> list[jax.Array]:
     """The results of a formula, with their derivatives attached."""
     formula = _FORMULAS[name]
-    arguments = list(map(_prepared, formula.names, formula.kinds, given))
-    wrt = _FORMULAS[formula.twin or name].wrt
-    moving = [k for k, value in enumerate(arguments) if _is_traced(value) and _is_float(value)]
-    for k in moving:
+    with _own_rules():
+        arguments = [_prepared(*pair) for pair in zip(formula.inputs, given, strict=True)]
         if formula.constant:
-            arguments[k] = jax.lax.stop_gradient(arguments[k])
-        elif k not in (wrt, formula.vector):
-            arguments[k] = _underived(name, formula.names[k], arguments[k])
-    if wrt in moving:
-        results = _with_gradient(name, arguments, wrt)
-    elif formula.vector in moving:
-        results = [_linear(name, arguments, formula.vector)]
-    else:
-        results = _evaluate(name, arguments)
-    return [
-        x.astype(given[k].dtype) if k is not None and _is_half(given[k]) else x
-        for x, k in zip(results, formula.likes, strict=True)
-    ]
+            arguments = [jax.lax.stop_gradient(x) if _is_traced(x) else x for x in arguments]
+        moves = not formula.constant and any(_is_traced(x) and _is_float(x) for x in arguments)
+        results = (_with_rules if moves else _evaluate)(name, arguments)
+        return [
+            x.astype(given[k].dtype) if k is not None and _is_half(given[k]) else x
+            for x, k in zip(results, formula.likes, strict=True)
+        ]
+
+
+def _reduced(name: str, reduction: str, *given: Any) -> jax.Array:
+    """A mean of per-sample terms, their sum, or the terms."""
+    formula = _FORMULAS[name]
+    with _own_rules():
+        arguments = [_prepared(*pair) for pair in zip(formula.inputs, given, strict=True)]
+        if not formula.reduces(reduction):
+            return _call(formula.terms, *arguments)[0]
+        (mean,) = _call(name, *arguments)
+        if reduction == "mean":
+            return mean
+        shapes = [getattr(value, "shape", ()) for value in arguments]
+        return mean * jnp.asarray(formula.length(formula.batches[0], shapes), mean.dtype)
 
 
 def _is_half(value: Any) -> bool:
-    return hasattr(value, "itemsize") and value.itemsize < 4 and _is_float(value)
+    return _is_float(value) and value.dtype.itemsize < 4
 
 
-def _refuse(name: str, argument: str, primals: Any, tangents: Any) -> Any:
-    raise NotImplementedError(
-        f"{name} has no derived gradient in {argument}; "
-        f"pass jax.lax.stop_gradient({argument}) if it is meant to be a constant"
-    )
-
-
-def _underived(name: str, argument: str, value: Any) -> Any:
-    """`value`, which must not be differentiated."""
-    identity = jax.custom_jvp(lambda value: value)
-    identity.defjvp(partial(_refuse, name, argument))
-    return identity(value)
-
-
-def _with_gradient(name: str, arguments: Sequence[Any], wrt: int) -> list[jax.Array]:
-    formula = _FORMULAS[name]
+def _with_rules(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
     known = [None if _is_traced(value) else value for value in arguments]
 
     def joined(traced: dict[int, Any]) -> list[Any]:
         return [traced.get(k, value) for k, value in enumerate(known)]
 
     def differentiate(primals: Any, tangents: Any) -> Any:
-        point, direction = joined(primals[0]), tangents[0][wrt]
-        value, gradient = _call(formula.twin or name, *point)
-        change = gradient * direction
-        change = (change if value.ndim else change.sum()).astype(value.dtype)
-        if formula.twin:
-            return [value], [change]
-        if not formula.hvp:
-            raise NotImplementedError(
-                f"{name.removesuffix('_and_grad')} has no derived Hessian-vector product, "
-                f"so it can be differentiated only once, and {name} not at all"
-            )
-        along = _FORMULAS[formula.hvp].along(formula, point, direction)
-        return [value, gradient], [change, *_call(formula.hvp, *along)]
+        still = jax.custom_derivatives.SymbolicZero
+        moving = {k: x for k, x in tangents[0].items() if not isinstance(x, still)}
+        with _own_rules():
+            return _changes(name, joined(primals[0]), moving)
 
     function = jax.custom_jvp(lambda traced: _evaluate(name, joined(traced)))
-    function.defjvp(differentiate)
+    function.defjvp(differentiate, symbolic_zeros=True)
     return function({k: value for k, value in enumerate(arguments) if _is_traced(value)})
 
 
-def _linear(name: str, arguments: Sequence[Any], slot: int) -> jax.Array:
-    """A Hessian-vector product that reverse mode can transpose.
+def _changes(name: str, point: list[Any], tangents: dict[int, Any]) -> Any:
+    """The results, and how they change with the arguments that have `tangents`."""
+    formula, rules = _FORMULAS[name], {}
+    for result in range(len(formula.outputs)):
+        for k in tangents:
+            if (result, k) not in formula.rules:
+                raise formula.refusal(result, k, "jax.lax.stop_gradient({})")
+            rules[result, k] = formula.rules[result, k]
+    factors = dict.fromkeys(rule.function for rule in rules.values() if isinstance(rule, _Factor))
+    found = {key: _call(key, *formula.passed_on(key, point)) for key in factors}
+    results = found[formula.twin][:1] if formula.twin in found else found.get(name)
+    results = results or _call(name, *point)
+    changes = [jnp.zeros_like(result) for result in results]
+    for (result, k), rule in rules.items():
+        if isinstance(rule, _Product):
+            part = _linear(formula, rule, point, tangents[k], results[result])
+        else:
+            factor = found[rule.function][rule.place]
+            own, axes = formula.outputs[result].axes, formula.inputs[k].axes
+            part = factor * tangents[k]
+            part = part.sum([place for place, axis in enumerate(axes) if axis not in own])
+        changes[result] += part.reshape(results[result].shape).astype(results[result].dtype)
+    return results, changes
 
-    custom_linear_solve is JAX's public way to declare a symmetric linear map: the map stands in
-    for the solver. Its matrix is used only for derivatives in the other arguments, and those have
-    been refused.
+
+def _linear(formula: _Formula, rule: _Product, point: list[Any], tangent: Any, like: Any) -> Any:
+    """The Jacobian times `tangent`, in a form that reverse mode can transpose.
+
+    custom_linear_solve is JAX's public way to give a linear map with its transpose: the two stand
+    in for the solvers, and act on a pair of an argument and a result. JAX would take the map's
+    own derivative for zero, so that is refused.
     """
-    like = arguments[_FORMULAS[name].likes[0] or 0]
 
-    def product(_: Any, vector: jax.Array) -> jax.Array:
-        (result,) = _evaluate(name, [*arguments[:slot], vector, *arguments[slot + 1 :]])
-        return result.reshape(vector.shape).astype(vector.dtype)
+    def product(function: str, vector: jax.Array, like: jax.Array) -> jax.Array:
+        (result,) = _evaluate(function, formula.passed_on(function, fixed, vector))
+        return result.reshape(like.shape).astype(like.dtype)
 
-    result = jax.lax.custom_linear_solve(lambda x: x, arguments[slot], product, symmetric=True)
-    return result.reshape(like.shape).astype(like.dtype if _is_float(like) else result.dtype)
+    def push(_: Any, pair: Any) -> Any:
+        return jnp.zeros_like(pair[0]), product(rule.push, pair[0], pair[1])
+
+    def pull(_: Any, pair: Any) -> Any:
+        return product(rule.pull, pair[1], pair[0]), jnp.zeros_like(pair[1])
+
+    fixed = [_underived(formula, k, value) for k, value in enumerate(point)]
+    pair = tangent, jnp.zeros_like(like)
+    return jax.lax.custom_linear_solve(lambda x: x, pair, push, pull)[1]
+
+
+def _underived(formula: _Formula, argument: int, value: Any) -> Any:
+    """`value`, which must not be differentiated again."""
+
+    def refuse(primals: Any, tangents: Any) -> Any:
+        raise formula.last_derivative(argument)
+
+    if not (_is_traced(value) and _is_float(value)):
+        return value
+    identity = jax.custom_jvp(lambda value: value)
+    identity.defjvp(refuse)
+    return identity(value)

@@ -1,6 +1,7 @@
 """Runs a formula under jit. Bad values raise if they are known, and give NaN if they are traced."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from derive.codegen.runtime.formulas import _FORMULAS
+from derive.codegen.runtime.formulas import _FORMULAS, _Input
 from derive.codegen.runtime.jax.guards import _checked, _Verdicts
 from derive.codegen.runtime.numpy.inputs import _real_array
 
@@ -21,8 +22,16 @@ def _is_float(value: Any) -> bool:
     return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jnp.floating)
 
 
-def _prepared(name: str, kind: str, value: Any) -> Any:
+@contextlib.contextmanager
+def _own_rules() -> Iterator[None]:
+    """The formulas mix types and ranks on purpose, whatever the caller allows in their own code."""
+    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+        yield
+
+
+def _prepared(argument: _Input, value: Any) -> Any:
     """A Python number, or an array that jit can take."""
+    name, kind = argument.name, argument.kind
     if kind == "int" and _is_traced(value):
         raise TypeError(f"{name} must be static: name it in jit's static_argnames")
     if not isinstance(value, jax.Array) and getattr(value, "dtype", None) != jnp.bfloat16:
@@ -51,7 +60,9 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
     constants = (int, float) if any(map(_is_traced, arguments)) else int
     fixed = tuple(value if isinstance(value, constants) else None for value in arguments)
     free = [None if isinstance(value, constants) else value for value in arguments]
-    results, verdicts = _compiled(name, fixed, free)
+    # Run step by step, a formula meets NaN and infinity in entries that it then leaves out.
+    with _own_rules(), jax.debug_nans(False), jax.debug_infs(False):
+        results, verdicts = _compiled(name, fixed, free)
     ((messages, flags),) = verdicts.items()
     if not _is_traced(flags) and not all(holds := flags.tolist()):
         raise ValueError(messages[holds.index(False)])

@@ -40,24 +40,22 @@ def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
 
 
 @np.errstate(all="ignore")
-def _evaluate(name: str, arguments: Sequence[Any], group: Any) -> list[Tensor]:
+def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     device, singles = _device(formula, arguments), _singles(formula, arguments)
-    if group is None and device is _CPU and _CPU_BY_NUMPY:
+    if device is _CPU and _CPU_BY_NUMPY:
         results = formula.run(list(map(_on_host, formula.names, arguments)))
         return [
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _together(device, group) as team:
-        team.agree_on(name)
-        placed = []
-        for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True)):
-            if k in formula.arrays:
-                placed.append(_on_device(key, value, device, widen=k in formula.values))
-            else:
-                placed.append(_on_host(key, value))
-                team.agree_on((_real_array(key, placed[-1]) + 0.0).tolist())
+    with _together(device, None) as team:
+        placed = [
+            _on_device(key, value, device, widen=k in formula.values)
+            if k in formula.arrays
+            else _on_host(key, value)
+            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
+        ]
         results = formula.run(placed)
     return [
         team.tensor(x).float() if single else team.tensor(x)
@@ -95,15 +93,10 @@ def _require_dense_and_real(name: str, value: Tensor) -> None:
 def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     """Empty tensors like the results, for tracing. Wrong shapes are refused when the code runs."""
     formula = _FORMULAS[name]
-    given = {key: x.shape for key, x in zip(formula.names, arguments, strict=True)}
+    shapes = [getattr(value, "shape", ()) for value in arguments]
     device, results = _device(formula, arguments), []
-    for shape, single in zip(formula.shapes, _singles(formula, arguments), strict=True):
-        if shape is ...:
-            size = torch.broadcast_tensors(*(arguments[k] for k in formula.arrays))[0].shape
-        elif isinstance(shape, str):
-            size = given[shape]
-        else:
-            size = torch.Size((*given[key], 1, 1)[axis] for key, axis in shape)
+    for k, single in enumerate(_singles(formula, arguments)):
+        size = torch.broadcast_shapes(*shapes) if formula.elementwise else formula.shape(k, shapes)
         dtype = torch.float32 if single else torch.float64
         results.append(torch.empty(size, dtype=dtype, device=device))
     return results

@@ -1,0 +1,12 @@
+"""The least version of each package that a generated module has been run on."""
+
+import re
+
+LEAST = {"numpy": "1.26", "scipy": "1.11", "numba": "0.61", "torch": "2.8", "jax": "0.8"}
+
+
+def requirements(imports: str, python: str) -> str:
+    """What a module with these import statements needs, in words for its header."""
+    packages = set(re.findall(r"^(?:import|from) (\w+)", imports, re.MULTILINE))
+    needed = (f"{package}>={version}" for package, version in LEAST.items() if package in packages)
+    return ", ".join([f"Python>={python}", *needed])

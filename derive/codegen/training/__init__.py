@@ -1,0 +1,1 @@
+"""What training needs beside an author's exports: per-sample terms, derivatives and objectives."""

@@ -1,0 +1,76 @@
+"""Checks the private exports of a PyTorch or JAX module, each alone, before they go into it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from derive.calculus.worksheet import Worksheet
+from derive.codegen.backends.target import Target
+from derive.codegen.ir import Program, Shape
+from derive.codegen.passes.lower import Lowering
+from derive.codegen.python.module import module_source
+from derive.codegen.training.private import Private, private_exports
+from derive.commands.artifact import ArtifactCheck, Verdict
+from derive.commands.report import Report
+from derive.core.errors import DerivationError
+from derive.core.policy import Policy
+from derive.printing.notation import Notation
+from derive.verify.verifier import Verifier
+
+
+class Derivatives:
+    """One that the author did not ask for by `wrt` is left out if it fails, and so is refused."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
+        self._trials: list[_Trial] | None = None
+
+    def checked(
+        self, programs: Sequence[Program], target: Target, report: Report
+    ) -> list[tuple[Program, Worksheet]]:
+        if not target.differentiates:
+            return []
+        if self._trials is None:
+            elementwise = {p.export.name for p in programs if Shape.ELEMENTWISE in p.shapes}
+            self._trials = [
+                _Trial(private, self.verifier.policy, private.export.note in elementwise)
+                for private in private_exports(self.verifier.sheet, programs)
+            ]
+        kept = []
+        for trial in self._trials:
+            verdict, export = trial.verdict(target), trial.private.export
+            if not verdict.failure:
+                kept.append((trial.program, trial.verifier.sheet))
+            if not verdict.failure or trial.private.is_required:
+                report.function(verdict)
+            else:
+                report.aside(f"{export.note}() goes without {export.name}: {verdict.failure}")
+        return kept
+
+
+class _Trial:
+    """Its program and its reference values serve every target."""
+
+    def __init__(self, private: Private, policy: Policy, elementwise: bool) -> None:
+        self.private, self.elementwise = private, elementwise
+        self.verifier = Verifier(private.record, policy)
+        self.bench = ArtifactCheck(self.verifier)
+
+    @cached_property
+    def program(self) -> Program:
+        for result in self.private.export.results:
+            if stuck := self.verifier.sheet.work(result).stuck:
+                raise DerivationError(stuck)
+        (program,) = Lowering(self.verifier.sheet).programs
+        if (Shape.ELEMENTWISE in program.shapes) != self.elementwise:
+            raise DerivationError("it does not take arrays where the function itself does")
+        return program
+
+    def verdict(self, target: Target) -> Verdict:
+        sheet, failed = self.verifier.sheet, Verdict(self.private.export.name, target.name)
+        try:
+            source = module_source([], sheet, Notation(), target, "", "", [(self.program, sheet)])
+            (verdict,) = self.bench.check(source, target)
+        except DerivationError as error:
+            return replace(failed, failure=str(error))
+        return verdict
