@@ -22,7 +22,12 @@ def module(model, target="numpy"):
     return importlib.import_module(f"generated.{model}{suffix}")
 
 
-FUNCTIONS = [(model, name) for model in MODELS for name in module(model).__all__ if name.islower()]
+FUNCTIONS = [
+    (model, name)
+    for model in MODELS
+    for name in module(model).__all__
+    if name.islower() and not name.endswith("_objective")
+]
 LOSSES = [(model, name) for model, name in FUNCTIONS if (model, f"{name}_and_grad") in FUNCTIONS]
 
 

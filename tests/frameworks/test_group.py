@@ -66,7 +66,7 @@ def test_bad_input_on_one_rank_raises_on_both(outcomes):
         "text": "labels must hold real numbers",
         "lengths": "differ in length",
         "labels": "labels must be bool",
-        "coding": "both 0 and -1",
+        "coding": "labels must be bool",
         "bad rate": "the same numbers",
         "other rate": "the same numbers",
         "absent": "class is absent",

@@ -123,7 +123,7 @@ def test_third_derivatives_are_refused():
         jax.jit(jax.jacfwd(jax.hessian(gaussian.aoc_loss)))(*batches.batch())
 
 
-@pytest.mark.parametrize(("model", "name"), MAIN[1:])
+@pytest.mark.parametrize(("model", "name"), MAIN[1:3])
 def test_second_derivatives_that_were_not_derived_are_refused(model, name):
     loss, arrays, _ = bound(model, name)
     with pytest.raises(NotImplementedError, match="no derived Hessian-vector product"):
@@ -132,7 +132,7 @@ def test_second_derivatives_that_were_not_derived_are_refused(model, name):
 
 def test_gradients_in_other_arguments_are_refused():
     scores, labels = batches.batch()
-    with pytest.raises(NotImplementedError, match=r"stop_gradient\(fpr\)"):
+    with pytest.raises(NotImplementedError, match=r"wrt=.*stop_gradient\(fpr\)"):
         jax.grad(jax.jit(gaussian.roll_loss), argnums=2)(scores, labels, 0.1)
     with pytest.raises(NotImplementedError, match="threshold has no derived gradient in scores"):
         jax.grad(gaussian.threshold)(scores, labels, 0.1)

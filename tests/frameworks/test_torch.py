@@ -10,6 +10,8 @@ from frameworks.batches import FUNCTIONS, LOSSES, assert_close, parts
 from support import need_module
 
 torch = need_module("torch")
+make_fx = need_module("torch.fx.experimental.proxy_tensor").make_fx
+FakeTensorMode = need_module("torch._subclasses.fake_tensor").FakeTensorMode
 checkpoint = need_module("torch.utils.checkpoint").checkpoint
 gaussian, kde, logistic = (batches.module(model, "torch") for model in batches.MODELS)
 
@@ -85,7 +87,8 @@ def test_second_derivatives_are_right(name, floor, route):
 def test_the_first_derivative_that_was_not_derived_is_refused(model, name):
     loss, point, _ = loss_of_first(model, name)
     value = loss(point)
-    for _ in range(2 if (model, f"{name}_hvp") in FUNCTIONS else 1):
+    seconds = [(model, name + end) for end in ("_hvp", "_hessian", "_hessian_diag")]
+    for _ in range(2 if set(seconds) & set(FUNCTIONS) else 1):
         value = torch.autograd.grad(value, point, create_graph=True)[0].square().sum()
     with pytest.raises(NotImplementedError, match="has no derived"):
         value.backward()
@@ -103,21 +106,82 @@ def test_second_derivatives_survive_checkpointing():
 def test_gradients_in_other_arguments_are_refused():
     scores, labels = batch()
     rate = torch.tensor(0.1, requires_grad=True)
-    with pytest.raises(NotImplementedError, match=r"pass fpr\.detach"):
+    with pytest.raises(NotImplementedError, match=r"wrt=.*pass fpr\.detach"):
         gaussian.roll_loss(scores, labels, rate).backward()
     total = gaussian.aoc_loss(scores, labels) + gaussian.threshold(scores, labels, 0.1)
     with pytest.raises(NotImplementedError, match="threshold has no derived gradient in scores"):
         total.backward()
 
 
-def test_forward_mode_and_function_transforms_are_refused():
+@pytest.mark.parametrize(("model", "name"), LOSSES)
+def test_function_transforms(model, name):
+    loss, point, (_, gradient) = loss_of_first(model, name)
+    point = point.detach()
+    stacked = torch.stack([2 * point, point], 1)
+    assert_close(torch.func.vmap(torch.func.grad(loss), 1)(stacked)[1], gradient)
+    assert_close(torch.func.grad(lambda x: torch.vmap(loss, 1)(x)[1])(stacked)[:, 1], gradient)
+    assert_close(torch.func.jacrev(loss)(point), gradient)
+    assert_close(torch.func.jacfwd(loss)(point), gradient)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"), [("jacrev", "jacrev"), ("jacfwd", "jacrev"), ("jacrev", "jacfwd")]
+)
+def test_nested_transforms_give_the_hessian(outer, inner):
+    loss, point, _ = loss_of_first("gaussian_roll", "aoc_loss")
+    values = batches.arguments("gaussian_roll", "aoc_loss_hvp")
+    hessian = getattr(torch.func, outer)(getattr(torch.func, inner)(loss))(point.detach())
+    wanted = batches.expected("gaussian_roll", "aoc_loss_hvp", values)[0]
+    assert_close(hessian.numpy() @ values["vector"], wanted)
+
+
+def test_transforms_refuse_what_was_not_derived():
     scores, labels = batch()
-    with pytest.raises(RuntimeError, match="functorch transforms"):
-        torch.func.grad(gaussian.aoc_loss)(scores.detach(), labels)
-    with torch.autograd.forward_ad.dual_level():
-        dual = torch.autograd.forward_ad.make_dual(scores.detach(), torch.ones_like(scores))
-        with pytest.raises(NotImplementedError, match="forward mode"):
-            gaussian.aoc_loss(dual, labels)
+    with pytest.raises(NotImplementedError, match="twice in forward mode"):
+        torch.func.jacfwd(torch.func.jacfwd(gaussian.aoc_loss))(scores, labels)
+    for transform in (torch.func.grad, torch.func.jacfwd):
+        with pytest.raises(NotImplementedError, match="wrt="):
+            transform(gaussian.roll_loss, 2)(scores.detach(), labels, torch.tensor(0.1))
+        with pytest.raises(NotImplementedError, match="no derived Hessian-vector product"):
+            transform(lambda x: torch.func.grad(gaussian.log_roll_loss)(x, labels, 0.1)[0])(scores)
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+def test_traced_graphs_follow_their_input(mode):
+    (scores, labels), other = batch(), torch.tensor(batches.batch(seed=1)[0])
+    wanted = gaussian.roll_loss_and_grad(other, labels, 0.1)
+    for function, part in (
+        (lambda x, y: gaussian.roll_loss(x, y, 0.1), wanted[0]),
+        (lambda x, y: torch.func.grad(gaussian.roll_loss)(x, y, 0.1), wanted[1]),
+    ):
+        graph = make_fx(function, tracing_mode=mode)(scores.detach(), labels)
+        assert torch.equal(graph(other, labels), part)
+
+
+def test_fake_tensors_go_forward_and_backward():
+    with FakeTensorMode():
+        scores, labels = torch.empty(9, 1, requires_grad=True), torch.empty(9, dtype=torch.bool)
+        terms = logistic.logistic_loss(scores, labels, reduction="none")
+        (gaussian.roll_loss(scores, labels, 0.1) + terms.sum()).backward()
+    assert (terms.shape, scores.grad.shape, scores.grad.dtype) == ((9, 1), (9, 1), torch.float32)
+
+
+def test_the_operator_passes_opcheck_and_is_kept_out_of_cuda_graphs():
+    scores, labels = batch()
+    graph = make_fx(lambda x, y: gaussian.log_roll_loss(x, y, 0.1))(scores, labels).graph
+    (node,) = (node for node in graph.nodes if "roll_derive" in str(node.target))
+    arguments = [scores, labels, torch.tensor(0.1), torch.tensor(0.0)]
+    assert set(torch.library.opcheck(node.target, (*node.args[:2], arguments)).values()) == {
+        "SUCCESS"
+    }
+    assert torch.Tag.cudagraph_unsafe in node.target.tags
+
+
+def test_an_overflowing_loss_scale_gives_nan_and_no_error():
+    values = tensors(batches.arguments("logistic_regression", "predict_proba"))
+    w = values["w"].requires_grad_()
+    (torch.inf * logistic.predict_proba(**values).sum()).backward()
+    assert w.grad.isnan().all()
 
 
 def test_silverman_bandwidths_are_constants():
