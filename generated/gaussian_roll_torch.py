@@ -2520,6 +2520,10 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
                     underived.append(k)
     count = len(formula.outputs)
     if torch._C._are_functorch_transforms_active() and not compiling:
+        if not formula.constant and _forward_levels() > 1:  # PyTorch would return zeros
+            raise NotImplementedError(
+                f"{formula.title} cannot be differentiated twice in forward mode; use jacrev once"
+            )
         results = _transformed(used, ranks, *arguments)
     elif compiling or (ranks is None and _is_traced(arguments)):
         results = _OPERATORS[0](used, count, [_as_tensor(value) for value in arguments])
@@ -2530,6 +2534,11 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
     if narrow:
         return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
     return results[:count]
+
+
+def _forward_levels() -> int:
+    transforms = torch._C._functorch.get_interpreter_stack()
+    return sum(transform.key().name == "Jvp" for transform in transforms)
 
 
 def _is_traced(arguments: Sequence[Any]) -> bool:

@@ -1216,7 +1216,7 @@ def _linear(formula: _Formula, rule: _Product, point: list[Any], tangent: Any, l
         return product(rule.pull, pair[1], pair[0]), jnp.zeros_like(pair[1])
 
     fixed = [_underived(formula, k, value) for k, value in enumerate(point)]
-    pair = tangent, jnp.zeros_like(like)
+    pair = tangent, jnp.zeros_like(like) * tangent.sum().astype(like.dtype)  # both must be linear
     return jax.lax.custom_linear_solve(lambda x: x, pair, push, pull)[1]
 
 

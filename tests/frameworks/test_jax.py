@@ -21,6 +21,14 @@ MAIN = [
 ]
 
 
+@pytest.fixture(autouse=True, scope="module")
+def quick_compiles():
+    """Only the machine code is less optimised. The accuracy tests run it as users do."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(autouse=True)
 def float64():
     with jax.enable_x64(True):
