@@ -1,52 +1,75 @@
 """The run-time check of each argument, from its kind and its domain."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
 
-from sympy import Expr, S
+from sympy import Expr
 
-from derive.codegen.ir import Assign, Step, call
+from derive.codegen import ir
+from derive.codegen.ir import Accept, Agree, Extent, Form, Operation
 from derive.core.entries import Export
-from derive.core.indices import FEATURES, Axis
-from derive.core.symbols import Column, Labels, Vector, bounds
+from derive.core.indices import FEATURES, FEATURES_T, Axis
+from derive.core.symbols import Choice, Column, Labels, Vector, bounds
 from derive.core.variable import Var
 
 
-def limits(var: Var) -> dict[str, Any]:
-    """A domain as keyword arguments."""
+def limits(var: Var) -> tuple[tuple[str, Expr], ...]:
+    """The finite ends of a domain."""
     low, high, low_open, high_open = bounds(var.domain)
     ends = {"above" if low_open else "at_least": low, "below" if high_open else "at_most": high}
-    return {word: end for word, end in ends.items() if not end.is_infinite}
+    return tuple((word, end) for word, end in ends.items() if not end.is_infinite)
 
 
-def _width(vector: Vector) -> Expr:
-    return call("_row_width" if vector.range else "len", vector)
+def _arrays(export: Export) -> list[Var]:
+    """Choices come last, since their check needs the length of their axis."""
+    arrays = (argument for argument in export.arguments if argument.axes)
+    return sorted(arrays, key=lambda array: isinstance(array, Choice))
 
 
-def argument_checks(export: Export, elementwise: bool, scanned: Collection[Var]) -> list[Step]:
-    """A later pass looks for NaN in the `scanned` columns, which saves reading them twice."""
-    checks: list[Step] = []
-    first: dict[Axis, Var] = {}
+def extents(export: Export) -> dict[Axis, Extent]:
+    found: dict[Axis, Extent] = {}
+    for array in _arrays(export):
+        for dimension, axis in enumerate(array.dimensions):
+            found.setdefault(axis.base, Extent(array, dimension))
+    if FEATURES in found:
+        found[FEATURES_T] = found[FEATURES]
+    return found
+
+
+def _form(var: Var, elementwise: bool) -> Form:
+    if isinstance(var, Labels | Choice):
+        return Form.LABELS if isinstance(var, Labels) else Form.CHOICE
+    if isinstance(var, Vector):
+        return Form.ROWS if var.range else Form.VECTOR
+    if var.axes:
+        return Form.COLUMN if isinstance(var, Column) else Form.ARRAY
+    return Form.WHOLE_NUMBER if var.is_whole else Form.ELEMENTWISE if elementwise else Form.NUMBER
+
+
+def argument_checks(
+    export: Export, elementwise: bool, steps: Sequence[Operation]
+) -> list[Accept | Agree]:
+    checks: list[Accept | Agree] = []
+    first, scanned = extents(export), _scanned(steps)
     arguments = (*export.arguments, *export.floors)
     scalars = sorted((a for a in arguments if not a.axes), key=lambda var: var.serial)
-    for var in (*(a for a in arguments if a.axes), *scalars):
-        options = {} if isinstance(var, Labels) else limits(var)
-        if isinstance(var, Labels):
-            function = "_labels"
-        elif isinstance(var, Column):
-            function = "_column"
-            options |= {"scan": False} if var in scanned and not options else {}
-        elif isinstance(var, Vector):
-            function = "_rows" if var.range else "_vector"
-        else:
-            function = "_whole_number" if var.is_whole else "_array" if elementwise else "_number"
-        checks.append(Assign((var,), call(function, var.name, var, **options)))
-        for axis in sorted(var.axes, reverse=True):
-            other = first.setdefault(axis, var)
-            if other != var:
-                test, measure = ("_same_width", _width) if axis == FEATURES else ("_same_length", S)
-                both = other.name, measure(other), var.name, measure(var)
-                checks.append(Assign((), call(test, *both)))
-    if elementwise and len(arguments) > 1:
-        checks.append(Assign((), call("_broadcastable", *((a.name, a) for a in arguments))))
+    for var in (*_arrays(export), *scalars):
+        form = _form(var, elementwise)
+        ends = () if form in (Form.LABELS, Form.CHOICE) else limits(var)
+        checks.append(Accept(var, form, ends, scan=bool(ends) or var not in scanned))
+        for dimension, axis in enumerate(var.dimensions):
+            if (own := Extent(var, dimension)) != first[axis.base]:
+                checks.append(Agree(axis.base, first[axis.base], own))
     return checks
+
+
+def _scanned(steps: Sequence[Operation]) -> Collection[Var]:
+    """The columns whose every entry goes into some class's moments, before anything else."""
+    conditions = {step.target: step.conditions for step in steps if isinstance(step, ir.Members)}
+    scanned = set()
+    for step in steps:
+        if isinstance(step, ir.Moments):
+            classes = [conditions[members] for members in step.classes]
+            single = [own[0] for own in classes if len(own) == 1]
+            if () in classes or any((labels, -value) in single for labels, value in single):
+                scanned.add(step.column)
+    return scanned

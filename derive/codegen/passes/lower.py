@@ -1,53 +1,61 @@
 """Lowers each export of a derivation to a program."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.indexing import symbol_of
+from derive.calculus.rewriting import rebuild
 from derive.calculus.worksheet import Worksheet
-from derive.codegen.ir import Assign, Attribute, Call, Local, Program, Shape, Step, call
-from derive.codegen.passes.checks import argument_checks
+from derive.codegen import ir
+from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
+from derive.codegen.passes.checks import argument_checks, extents
+from derive.codegen.passes.flatten import Flattener
 from derive.codegen.passes.formulas import Formulas
-from derive.codegen.passes.locals import Locals, signless, suffix
+from derive.codegen.passes.inlining import inlined
+from derive.codegen.passes.pairs import Pairs
 from derive.codegen.passes.polynomial import Piece, pieces
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
-from derive.codegen.passes.schedule import Scheduler, closure
+from derive.codegen.passes.schedule import schedule
+from derive.codegen.passes.table import Table, needed, signless, suffix
 from derive.core import nodes
 from derive.core.entries import Export
 from derive.core.errors import DerivationError
-from derive.core.exports import gradient_input
+from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
-from derive.core.indices import FEATURES, FEATURES_T, Range
-from derive.core.symbols import Column, Quantity, Vector
+from derive.core.indices import FEATURES, FEATURES_T, Axis, Range
+from derive.core.symbols import Array, Column, Quantity, Vector
 from derive.core.variable import Var
 
 
 class Lowering:
-    def __init__(self, sheet: Worksheet) -> None:
-        self.sheet, self.formulas = sheet, Formulas(sheet)
+    """`intrinsics` are those that the back end has routines for."""
+
+    def __init__(self, sheet: Worksheet, intrinsics: Collection[type] = ir.INTRINSICS) -> None:
+        self.sheet, self.formulas, self.intrinsics = sheet, Formulas(sheet), intrinsics
         self.graph = self.formulas.graph
         self.recogniser = Recogniser(self.formulas)
+        self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
         self.degrees = Degrees(lambda temporary: temporary.definition)
-        batches = sheet.derivation.ranges
-        self.batches = {batch.axis: batch for batch in batches if batch.points is None}
-        self.grids = {batch.axis: batch for batch in batches if batch.points is not None}
         self._prepared: dict[Expr, Expr] = {}
 
     @cached_property
     def programs(self) -> list[Program]:
-        programs = []
-        for export in self.sheet.derivation.exports.values():
-            try:
-                programs.append(self._lower(export))
-            except DerivationError as error:
-                raise DerivationError(f"'{export.name}': {error}", export.where) from error
-        return programs
+        return list(map(self.program, self.sheet.derivation.exports.values()))
+
+    def program(self, export: Export) -> Program:
+        try:
+            return self._lower(export)
+        except DerivationError as error:
+            raise DerivationError(f"'{export.name}': {error}", export.where) from error
 
     def prepare(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
-            self._prepared[expr] = self.degrees.absorb(self.recogniser(expr))
+            careful = self.pairs(_indexed(self.recogniser(expr)))
+            self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 
     @cached_property
@@ -68,177 +76,147 @@ class Lowering:
         return names
 
     def _lower(self, export: Export) -> Program:
-        arrays = {a.range.axis: a for a in reversed(export.arguments) if getattr(a, "range", None)}
-        for axis in {axis for result in export.results for axis in result.axes} | {
-            var.range.axis for var in self.sheet.graph.reach(sp.Tuple(*export.results))
-            if getattr(var, "range", None)
-        }:  # fmt: skip
-            if axis in self.batches and axis not in arrays:
-                raise DerivationError(
-                    f"it needs a column of the batch '{axis.name}' as an argument"
-                )
-        table = Locals(self.formulas, self.prepare, self.degrees, self._names, arrays)
-        scheduler = Scheduler(self.batches.keys())
+        lengths = extents(export)
+        maker = Flattener(self.formulas, self.prepare, self.degrees, self._names, self.intrinsics)
         forms = [self.formulas.of(result) for result in export.results]
-        done: set[Local] = set()
-        if any(self._needs_a_loop(form) for form in forms):
-            steps, results = self._loop(export, forms[0], table, scheduler, done)
+        if (grid := self._grid_to_loop_over(export, forms)) is not None:
+            results = self._averages(export, forms[0], grid, maker)
         else:
-            results = self._results(export, forms, table)
-            steps = scheduler.grid_steps(results) + scheduler.steps(results, done)
-        steps += self._guards(export, table, scheduler, done)
-        elementwise = bool(export.arguments) and not any(a.axes for a in export.arguments)
-        elementwise &= all(
-            isinstance(step, Assign) and not step.value.has(Call) for step in steps
-        ) and not any(argument.is_whole for argument in export.arguments)
+            results = self._results(export, forms, maker)
+        roots = [*results, *self._guards(export, results, maker)]
+        operations = inlined(maker.table, roots)
+        _require_lengths(operations.values(), lengths)
+        steps = schedule(maker.table, operations, roots, results)
+        elementwise = bool(export.arguments) and all(isinstance(step, ir.Map) for step in steps)
+        elementwise &= not any(var.axes or var.is_whole for var in export.arguments)
         scalar = Shape.ELEMENTWISE if elementwise else Shape.SCALAR
         shapes = tuple(Shape.ARRAY if result.axes else scalar for result in export.results)
-        checks = argument_checks(export, elementwise, _scanned(steps))
-        likes = tuple(self._like(result, export) for result in export.results)
-        return Program(export, checks, steps, results, shapes, likes)
+        checks = argument_checks(export, elementwise, steps)
+        likes = tuple(_like(result, export) for result in export.results)
+        return Program(export, checks, steps, results, shapes, likes, lengths)
 
-    def _guards(
-        self, export: Export, table: Locals, scheduler: Scheduler, done: set[Local]
-    ) -> list[Step]:
-        """Calls that are made only for the errors that they may raise."""
-        steps: list[Step] = []
-        passed = set(closure(done))
+    def _guards(self, export: Export, results: Collection[Var], maker: Flattener) -> list[Var]:
+        """Values that are made only for the errors that they may raise."""
+        table, guards = maker.table, list[Var]()
         for item in export.requires:
             if isinstance(item, Range):
-                guard = table.members(item)
-            else:
-                guard = table.flat(self.prepare(self.formulas.of(item)))
-            if guard in passed or guard in done:
+                guards.append(table.members(item))
                 continue
-            if scheduler.is_transient(guard):
-                (axis,) = guard.axes
-                members = table.members(self.batches[axis])
-                steps += scheduler.steps(
-                    [table.new(guard, "_", (), sweep="max", members=members)], done
-                )
-            else:
-                steps += [*scheduler.steps([guard.formula], done), Assign((), guard.formula)]
-        return steps
+            guard = maker.flat(self.prepare(self.formulas.of(item)))
+            if guard not in needed(table.operations, [*results, *guards]):
+                for axis in reversed(ir.in_order(guard.axes)):
+                    parts = axis, table.members_on(axis.whole), ir.How.MAX, guard
+                    guard = table.add(ir.Reduce, "", guard.axes - {axis}, *parts)
+                guards.append(guard)
+        return guards
 
-    def _results(self, export: Export, forms: list[Expr], table: Locals) -> tuple[Expr, ...]:
-        plans = [self._plan(*pair, export) for pair in zip(export.results, forms, strict=True)]
-        for plan in plans:
-            parts = (
-                [plan] if isinstance(plan, Expr) else [x for piece in plan for x in _parts(piece)]
-            )
-            table.count_uses(parts)
-        return tuple(
-            self._result(quantity, plan, export, table)
-            for quantity, plan in zip(export.results, plans, strict=True)
-        )
-
-    def _plan(self, quantity: Quantity, form: Expr, export: Export) -> Expr | list[Piece]:
-        column = self._like(quantity, export)
-        found = isinstance(column, Column) and pieces(form, column, self.recogniser, self.degrees)
-        if not found:
+    def _results(self, export: Export, forms: list[Expr], maker: Flattener) -> tuple[Var, ...]:
+        table, results = maker.table, []
+        for quantity, form, hint in zip(export.results, forms, _hints(export), strict=True):
+            column = _like(quantity, export)
+            if isinstance(column, Column) and (found := self._pieces(form, column)):
+                parts = tuple(self._piece(piece, column, maker) for piece in found)
+                results.append(table.add(ir.Polynomials, hint, column.axes, column, parts))
+                continue
             sign, rest = signless(form)
             if isinstance(rest, nodes.Mean) and sign < 0:
                 form = nodes.Mean(-rest.body, rest.args[1])
-            return self.prepare(form)
-        for piece in found:
-            piece.weight = self.prepare(piece.weight)
-            piece.coefficients = [self.prepare(term) for term in piece.coefficients]
-        return found
+            value = _symmetric(quantity, maker.flat(self.prepare(form)), table)
+            if axes_of(value) != quantity.axes:
+                value = table.add(ir.Map, hint, quantity.axes, value)
+            results.append(table.name(value, hint))
+        return tuple(results)
 
-    def _like(self, quantity: Quantity, export: Export) -> Var | None:
-        """The argument whose shape and dtype a result takes."""
-        definition = quantity.definition
-        moved = [definition.args[1]] if isinstance(definition, nodes.Slope) else []
-        for var in (*moved, *export.arguments):
-            if (
-                type(var) in (Column, Vector)
-                and var in export.arguments
-                and var.axes == quantity.axes
-            ):
-                return var
+    def _pieces(self, form: Expr, column: Column) -> list[Piece] | None:
+        if not {ir.Polynomials, ir.Moments} <= {*self.intrinsics}:
+            return None
+        return pieces(form, column, self.recogniser, self.degrees)
+
+    def _piece(self, piece: Piece, column: Column, maker: Flattener) -> ir.Piece:
+        scale = maker.flat(piece.scale)
+        weight, *terms = (maker.flat(self.prepare(x)) for x in (piece.weight, *piece.coefficients))
+        if not weight.is_number:
+            weight = maker.table.pinned(weight, f"weight{suffix(piece.batch)}")
+        return ir.Piece(maker.moments(column, piece.batch), scale, weight, tuple(terms))
+
+    def _grid_to_loop_over(self, export: Export, forms: list[Expr]) -> Range | None:
+        """The grid that a loss is a mean over, if its passes over a batch differ at each point."""
+        mean = forms[0].as_independent(nodes.Mean, as_Add=False)[1]
+        if not isinstance(mean, nodes.Mean) or mean.range.points is None or self.graph.axes(mean):
+            return None
+        if len(forms) != 1 + len(gradient_inputs(export)):
+            return None
+        behind = [q.definition for q in self.graph.reach(mean) if isinstance(q, Quantity)]
+        for node in sp.Tuple(mean, *behind).atoms(nodes.Reduction, nodes.Root):
+            if mean.range.axis in self.graph.axes(node):
+                if bound_by(node) or is_batch(node.range.axis):
+                    return mean.range
         return None
 
-    def _result(
-        self, quantity: Quantity, plan: Expr | list[Piece], export: Export, table: Locals
-    ) -> Expr:
-        like = self._like(quantity, export)
-        is_gradient = gradient_input(export) is not None and quantity == export.results[1]
-        hint = "grad" if is_gradient else quantity.name
-        if isinstance(plan, list):
-            assert isinstance(like, Column)
-            parts = [self._piece(piece, like, table) for piece in plan]
-            return table.new(call("_by_class", like, *parts), hint, ())
-        value = table.flat(plan)
-        if not quantity.axes or quantity.axes <= {FEATURES, FEATURES_T}:
-            if quantity.axes and self.graph.axes(plan) != quantity.axes:
-                raise DerivationError(f"'{quantity.name}' is constant along its vector")
-            if not isinstance(value, Var | Attribute):
-                value = table.new(value, hint)
-            elif isinstance(value, Local) and value.hint.startswith(("mean", "term")):
-                value.hint = hint
-            return call("_shaped_like", value, like) if like is not None else value
-        (axis, *others) = quantity.axes
-        if others or axis not in self.batches:
-            raise DerivationError(f"'{quantity.name}' must be a scalar, a vector or per sample")
-        if isinstance(value, Local) and value.stored and like is None:
-            return value
-        if isinstance(value, Local) and value.hint == hint and not (value.stored or value.sweep):
-            value = value.formula
-        return table.each(value, self.batches[axis], hint, like)
-
-    def _piece(self, piece: Piece, column: Column, table: Locals) -> Local:
-        scale, weight, *coefficients = map(table.flat, _parts(piece))
-        if not weight.is_Atom:
-            weight = table.new(weight, f"weight{suffix(piece.batch)}")
-        moments = table.moments(column, piece.batch)
-        formula = call("_polynomial", moments, scale, weight, tuple(coefficients))
-        return table.new(formula, f"piece{suffix(piece.batch)}", ())
-
-    def _needs_a_loop(self, form: Expr) -> bool:
-        """Whether some pass over the batch differs from one point of a grid to the next."""
-        behind = [q.definition for q in self.graph.reach(form) if isinstance(q, Quantity)]
-        heavy = sp.Tuple(form, *behind).atoms(nodes.Mean, nodes.Root)
-        return any(
-            not self.graph.axes(node).isdisjoint(self.grids)
-            and (bound_by(node) or node.range.axis in self.batches)
-            for node in heavy
-        )
-
-    def _loop(
-        self, export: Export, form: Expr, table: Locals, scheduler: Scheduler, done: set[Local]
-    ) -> tuple[list[Step], tuple[Expr, ...]]:
-        """A mean over a grid, one point at a time, which keeps memory at O(n)."""
-        wrt = gradient_input(export)
+    def _averages(
+        self, export: Export, form: Expr, grid: Range, maker: Flattener
+    ) -> tuple[Value, ...]:
+        """One point at a time, which keeps memory at O(n)."""
         constant, mean = form.as_independent(nodes.Mean, as_Add=False)
-        over_grid = isinstance(mean, nodes.Mean) and mean.range.axis in self.grids
-        if not over_grid or (wrt is None and len(export.results) > 1):
-            raise DerivationError("a mean over both a grid and a batch must be the whole loss")
         forms = [constant * mean.body]
-        forms += [] if wrt is None else [self.formulas.differentiate(forms[0], wrt)]
-        inner, index = self._results(export, forms, table), mean.range.index
-        steps = scheduler.steps(inner, done, without=index)
-        function = scheduler.nested("at_point", index, inner, done)
-        results = tuple(Local(result.name) for result in export.results)
-        for result, hint in zip(results, (export.results[0].name, "grad"), strict=False):
-            result.hint = hint
-        average = call("_average", function.name, mean.range.points)
-        return [*steps, function, Assign(results, average)], results
+        forms += [self.formulas.differentiate(forms[0], wrt) for wrt in gradient_inputs(export)]
+        with maker.holding(grid.index) as parameter:
+            inner = self._results(export, forms, maker)
+        outputs = tuple(map(maker.table.value, _hints(export), (x.axes for x in inner)))
+        average = ir.Average(outputs, parameter, grid.points, inner)
+        maker.table.operations |= dict.fromkeys(outputs, average)
+        return outputs
 
 
-def _parts(piece: Piece) -> list[Expr]:
-    return [piece.scale, piece.weight, *piece.coefficients]
+def _hints(export: Export) -> list[str]:
+    inputs = gradient_inputs(export)
+    if not inputs:
+        return [result.name for result in export.results]
+    several = [f"grad_{var.name}" for var in inputs]
+    return [export.results[0].name, *(several if len(inputs) > 1 else ["grad"])]
 
 
-def _scanned(steps: list[Step]) -> set[Var]:
-    """The columns whose every entry goes into some class's moments."""
-    scanned = set()
-    for step in steps:
-        if isinstance(step, Assign) and isinstance(step.value, Call):
-            function, *args = step.value.args
-            if function.name == "_moments":
-                groups = [members.formula.args for members in args[2:]]
-                single = [tuple(g[1]) for g in groups if g[0].name == "_members" and len(g) == 2]
-                whole = any(group[0].name == "_everyone" for group in groups)
-                if whole or any((name, y, -value) in single for name, y, value in single):
-                    scanned.add(args[1])
-    return scanned
+def _like(quantity: Quantity, export: Export) -> Var | None:
+    """The argument whose shape and dtype a result takes."""
+    definition = quantity.definition
+    moved = [definition.args[1]] if isinstance(definition, nodes.Slope) else []
+    for var in (*moved, *export.arguments):
+        is_values = type(var) in (Array, Column, Vector) and var in export.arguments
+        if is_values and var.dimensions == quantity.dimensions:
+            return var
+    return None
+
+
+def _symmetric(quantity: Quantity, value: Expr, table: Table) -> Expr:
+    """A Hessian in a vector is symmetric to the last bit, as its users may assume."""
+    second = quantity.definition
+    if not isinstance(second, nodes.Slope) or second.along is not None:
+        return value
+    first = getattr(second.args[0], "definition", second.args[0])
+    wrt = symbol_of(second.args[1])
+    if not isinstance(first, nodes.Slope) or first.args[1:] != (wrt,) or len(wrt.axes) != 1:
+        return value
+    axes = quantity.dimensions
+    if len(axes) != 2 or any(map(is_batch, axes)) or getattr(first.args[0], "axes", True):
+        return value
+    return table.pinned(value) / 2 + table.select(value, dict(zip(axes, axes[::-1], strict=True))) / 2
+
+
+def _require_lengths(operations: Collection[Operation], known: Collection[Axis]) -> None:
+    for operation in operations:
+        own = [operation.axis] if isinstance(operation, ir.Members | ir.Count) else []
+        for axis in sorted(axis.base for axis in (*own, *operation.indices)):
+            if axis not in known and axis.points is None and not isinstance(axis, ir.Subset):
+                what = "a column of the batch" if axis.of_samples else "an array along"
+                raise DerivationError(f"it needs {what} '{axis.name}' as an argument")
+
+
+def _indexed(expr: Expr) -> Expr:
+    """With products of vectors written in indices."""
+    if isinstance(expr, nodes.Dot):
+        return nodes.Total(sp.Mul(*expr.args), FEATURES.whole.marker)
+    if isinstance(expr, nodes.Transposed):
+        return nodes.Read.of(expr.args[0], {FEATURES: FEATURES_T.position})
+    if isinstance(expr, nodes.Identity):
+        return nodes.Delta(FEATURES.position, FEATURES_T.position)
+    return rebuild(expr, _indexed)

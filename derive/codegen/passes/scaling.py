@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
-from derive.codegen.ir import Attribute, Call, Local
+from derive.codegen.ir import Field, Value
 from derive.codegen.passes import primitives as p
 from derive.core import nodes
 from derive.core.symbols import Column, Quantity
@@ -31,17 +31,13 @@ class Degrees:
         return self._known[expr]
 
     def _find(self, expr: Expr) -> Fraction | int:
-        if isinstance(expr, Local):
+        if isinstance(expr, Value):
             return expr.degree
-        if isinstance(expr, Attribute):
-            return self(expr.args[0])
-        if isinstance(expr, Call):
-            return int(expr.args[0].name in ("_gap", "_deviation"))
         if isinstance(expr, Quantity):
             return self(self.formula(expr))
         if type(expr) is Column or isinstance(expr, nodes.Root | p.SmoothQuantile):
             return 1
-        if isinstance(expr, nodes.Reduction | p.Nonzero):
+        if isinstance(expr, nodes.Reduction | nodes.Read | p.Nonzero | Field):
             return self(expr.args[0])
         if isinstance(expr, _LIKE_ARGUMENT):
             return max(map(self, expr.args), key=abs)

@@ -1,155 +1,178 @@
-"""Orders the locals, and fuses the reductions that are ready together into one pass."""
+"""Orders the operations, and gathers those that run over samples into loops.
 
-from collections.abc import Collection, Iterable
+A value with an axis of samples is transient if it can be: each loop that reads it makes it again,
+a few samples at a time. Folds that are ready together share a loop.
+"""
 
-import sympy as sp
-from sympy import Expr
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
-from derive.codegen.ir import Assign, Attribute, Call, Define, Local, Step, call
-from derive.core.errors import DerivationError
+from derive.codegen import ir
+from derive.codegen.ir import Operation, Value, in_order, is_batch
+from derive.codegen.passes.table import Table, needed
 from derive.core.indices import Axis
-from derive.core.symbols import Index, Labels, Vector, bounds
 from derive.core.variable import Var
 
-_FIRST = ("_everyone", "_members", "_moments", Attribute, "_floored", "_above")
+_WHOLE = (ir.Enumerate, ir.Restrict, ir.Extend, ir.Running, ir.Polynomials, ir.Average)
+_FIRST = (ir.Members, ir.Moments, ir.Count, ir.Require)
 
 
-def _inputs_of(local: Local) -> list[Local]:
-    own = sorted(local.formula.atoms(Local), key=lambda other: other.serial)
-    return own if local.members is None else [local.members, *own]
+def _batches(axes: Iterable[Axis]) -> list[Axis]:
+    return [axis for axis in in_order(frozenset(axes)) if is_batch(axis)]
 
 
-def closure(exprs: Iterable[Expr]) -> list[Local]:
-    """The locals behind `exprs`, each after those that it needs."""
-    order: dict[Local, None] = {}
-
-    def visit(local: Local) -> None:
-        if local not in order:
-            for other in _inputs_of(local):
-                visit(other)
-            order[local] = None
-
-    for expr in exprs:
-        for local in sorted(expr.atoms(Local), key=lambda other: other.serial):
-            visit(local)
-    return list(order)
-
-
-def depends_on(local: Local, var: Var) -> bool:
-    if local.parameter == var:
-        return False
-    return local.formula.has(var) or any(depends_on(other, var) for other in _inputs_of(local))
-
-
-def _is_moments(local: Local) -> bool:
-    return isinstance(local.formula, Call) and local.formula.args[0].name == "_moments"
-
-
-def _urgency(local: Local) -> tuple[int, str]:
-    """Classes, then their sizes, moments and floors, then formulas. Passes wait, so as to fuse."""
-    if local.sweep is not None:
-        return len(_FIRST) + 1, ""
-    head = local.formula.args[0].name if isinstance(local.formula, Call) else type(local.formula)
-    return (_FIRST.index(head), local.hint) if head in _FIRST else (len(_FIRST), "")
+def _home(operation: Operation) -> Axis | None:
+    """The axis of the loop that it can be done in."""
+    if isinstance(operation, _WHOLE):
+        return None
+    if isinstance(operation, ir.Rename) and any(is_batch(old) for old, _ in operation.moves):
+        return None
+    if isinstance(operation, ir.Scatter):
+        return operation.axis
+    return next(iter(_batches(operation.indices)), None)
 
 
 class Scheduler:
-    def __init__(self, sample_axes: Collection[Axis]) -> None:
-        self.sample_axes = sample_axes
+    def __init__(self, table: Table, operations: Mapping[Value, Operation]) -> None:
+        self.table, self.operations = table, operations
+        self.homes = {value: _home(operation) for value, operation in operations.items()}
+        self.parameters = self._find_parameters()
+        self.stored = self._find_stored()
 
-    def is_transient(self, local: Local) -> bool:
-        """Whether it exists only inside a pass, a block at a time."""
-        return not local.stored and not local.axes.isdisjoint(self.sample_axes)
+    def _find_parameters(self) -> dict[Var, frozenset[Var]]:
+        """For each value, the parameters of loops that it depends on."""
+        found: dict[Var, frozenset[Var]] = {}
+        for value, operation in self.operations.items():
+            own = frozenset[Var]().union(
+                *(found.get(x, {x}) for x in operation.operands if isinstance(x, Value))
+            )
+            found[value] = own - {getattr(operation, "parameter", None)}
+        return found
+
+    def _find_stored(self) -> set[Var]:
+        """The values that something reads whole."""
+        stored: set[Var] = set()
+        for value in reversed(list(self.operations)):
+            operation, home = self.operations[value], self.homes[value]
+            if value in stored and not self._has_pairs(value) and home in value.axes:
+                home = self.homes[value] = None  # it is small, so it needs no loop
+            if not isinstance(operation, ir.Solve | ir.Average):
+                stored.update(x for x in operation.operands if home not in x.axes)
+        return stored
+
+    def _has_pairs(self, value: Value) -> bool:
+        return len(_batches(self.operations[value].indices)) > 1
 
     def steps(
-        self, exprs: Iterable[Expr], done: set[Local], without: Var | None = None
-    ) -> list[Step]:
-        """Compute what `exprs` need and add it to `done`, bar what depends on `without`."""
-        needed = [local for local in closure(exprs) if local not in done]
-        inner = [local for local in needed if local.parameter is not None]
-        unavailable = {without} | {local.parameter for local in inner}
+        self,
+        roots: Collection[Var],
+        results: Collection[Var],
+        done: set[Var],
+        bound: frozenset[Var] = frozenset(),
+    ) -> list[Operation]:
+        """What `roots` need beyond what is `done`, to which it is added."""
+        undone = {value: x for value, x in self.operations.items() if value not in done}
+        wanted = needed(undone, roots)
         pending = [
-            local
-            for local in needed
-            if not self.is_transient(local)
-            and not any(var is not None and depends_on(local, var) for var in unavailable)
+            value
+            for value in wanted
+            if self.parameters[value] <= bound
+            and (self.homes[value] not in value.axes or value in self.stored or value in results)
         ]
-        behind: dict[Local, set[Local]] = {}
-        for local in needed:
-            own = _inputs_of(local)
-            behind[local] = set(own).union(*(behind.get(other, ()) for other in own))
-        steps: list[Step] = []
+        steps: list[Operation] = []
         while pending:
-            waiting = set(pending)
-            ready = [local for local in pending if waiting.isdisjoint(behind[local])]
-            first = min(ready, key=_urgency)
-            group = [first]
-            if first.sweep is not None:
-                group = [x for x in ready if x.sweep is not None and x.members == first.members]
-                like = next(filter(None, (x.like for x in group)), None)
-                group = [x for x in group if x.sweep != "each" or x.like == like]
-                steps += self._sweep(group)
-            elif _is_moments(first):
-                group = [
-                    x
-                    for x in pending
-                    if _is_moments(x) and x.formula.args[2] == first.formula.args[2]
-                ]
-                group.sort(key=lambda local: local.hint)
-                members = [local.formula.args[3] for local in group]
-                steps.append(Assign(tuple(group), Call(*first.formula.args[:3], *members)))
-            elif first.parameter is not None:
-                steps += self._solve(first, done)
-            else:
-                steps.append(Assign((first,), first.formula))
-            done.update(group)
-            pending = [local for local in pending if local not in group]
+            waits = self._waits(wanted, set(pending), done)
+            ready = [value for value in pending if not waits[value]]
+            first = min(ready, key=self._urgency)
+            operation = self.operations[first]
+            if self.homes[first] is not None:
+                operation = self._loop(first, pending, waits, done)
+            elif isinstance(operation, ir.Moments):
+                operation = self._moments(operation, pending)
+            elif isinstance(operation, ir.Solve | ir.Average):
+                inner = bound | {operation.parameter}
+                body = self.steps(operation.operands, operation.operands, set(done), inner)
+                operation = replace(operation, body=tuple(body))
+            steps.append(operation)
+            done.update(operation.targets)
+            pending = [value for value in pending if value not in done]
         return steps
 
-    def _sweep(self, group: list[Local]) -> list[Step]:
-        body: dict[Local, None] = {}
-        arrays: set[Var] = set()
+    def _waits(
+        self, wanted: Mapping[Value, Operation], pending: set[Value], done: set[Var]
+    ) -> dict[Var, set[Var]]:
+        """The pending values that each value reads, directly or through transient ones."""
+        waits: dict[Var, set[Var]] = {}
+        for value, operation in wanted.items():
+            if value not in done:
+                through = ({x} if x in pending else waits.get(x, ()) for x in operation.operands)
+                waits[value] = set().union(*through)
+        return waits
 
-        def visit(expr: Expr) -> None:
-            for var in sorted(expr.atoms(Var), key=lambda other: other.serial):
-                if isinstance(var, Local) and self.is_transient(var):
-                    visit(var.formula)
-                    body[var] = None
-                elif not var.axes.isdisjoint(self.sample_axes):
-                    arrays.add(var)
+    def _urgency(self, value: Value) -> tuple[int, str]:
+        """Classes, moments, sizes and guards, and then formulas. Loops wait, so as to fuse."""
+        kind = type(self.operations[value])
+        if self.homes[value] is not None:
+            return len(_FIRST) + 1, ""
+        return (_FIRST.index(kind), value.hint) if kind in _FIRST else (len(_FIRST), "")
 
-        for local in group:
-            visit(local.formula)
-        if any(isinstance(array, Vector) for array in arrays):
-            raise DerivationError("generated code cannot return a vector for each sample")
-        if len({axis for array in arrays for axis in array.axes}) > 1:
-            raise DerivationError("generated code cannot sum over pairs from two batches")
-        function = Local("terms")
-        members = group[0].members
+    def _moments(self, first: ir.Moments, pending: list[Value]) -> ir.Moments:
+        """One pass gives every class's."""
+        alike = (self.operations[value] for value in sorted(pending, key=lambda x: x.hint))
+        group = [x for x in alike if isinstance(x, ir.Moments) and x.column == first.column]
+        classes = tuple(x.classes[0] for x in group)
+        return ir.Moments(tuple(x.outputs[0] for x in group), first.column, classes)
+
+    def _range(self, value: Value) -> tuple[Axis, Value]:
+        home, operation = self.homes[value], self.operations[value]
+        assert home is not None
+        own = isinstance(operation, ir.Fold) and operation.axis is home
+        members = operation.members if own else self.table.members_on(home.whole)
         assert members is not None
-        function.hint = "terms" if members.hint == "batch" else f"{members.hint[:-1]}_terms"
-        parameters = tuple(sorted(arrays, key=lambda var: (isinstance(var, Labels), var.serial)))
-        steps: list[Step] = [Assign((local,), local.formula) for local in body]
-        kinds = tuple(local.sweep for local in group)
-        likes = [local.like for local in group if local.like is not None]
-        options = {"like": likes[0]} if likes else {}
-        sweep = call("_sweep", function, parameters, members, kinds, **options)
-        results = tuple(local.formula for local in group)
-        return [Define(function, parameters, steps, results), Assign(tuple(group), sweep)]
+        return home, members
 
-    def _solve(self, root: Local, done: set[Local]) -> list[Step]:
-        assert root.parameter is not None
-        function = self.nested("equation", root.parameter, tuple(root.formula), done)
-        low, high = bounds(root.parameter.domain)[:2]
-        return [function, Assign((root,), call("_solve", function.name, low, high))]
+    def _loop(
+        self, first: Value, pending: list[Value], waits: Mapping[Var, set[Var]], done: set[Var]
+    ) -> ir.Loop:
+        axis, members = own = self._range(first)
+        outputs: list[Value] = []
+        for value in pending:
+            if self.homes[value] is not None and self._range(value) == own:
+                if all(x in outputs and axis in x.axes for x in waits[value]):
+                    outputs.append(value)
+        undone = {value: x for value, x in self.operations.items() if value not in done}
+        body = needed(undone, outputs)
+        if members == self.table.members_on(axis.whole):
+            others = {value: x for value, x in undone.items() if value not in outputs}
+            later = needed(others, [value for value in pending if value not in outputs])
+            outputs += self._worth_keeping(body, later, outputs)
+        return ir.Loop(tuple(outputs), axis, members, tuple(body.values()))
 
-    def nested(self, hint: str, var: Var, results: tuple[Expr, ...], done: set[Local]) -> Define:
-        name = Local(hint)
-        name.hint = hint
-        return Define(name, (var,), self.steps(results, set(done)), results)
+    def _worth_keeping(
+        self, body: Mapping[Value, Operation], later: Mapping[Value, Operation], kept: list[Value]
+    ) -> list[Value]:
+        """The products and sums over pairs that a later loop would have to make again."""
+        heavy = [
+            value
+            for value, operation in body.items()
+            if value in later and value not in kept and len(_batches(value.axes)) == 1
+            if isinstance(operation, ir.Contract) or self._has_pairs(value)
+        ]
+        # One that is only read on the way to another need not be kept itself.
+        beyond = {value: x for value, x in later.items() if value not in heavy}
+        read = {x for operation in beyond.values() for x in operation.operands}
+        return [value for value in heavy if value in read]
 
-    def grid_steps(self, exprs: Iterable[Expr]) -> list[Step]:
-        """The whole of each grid, for formulas that take all its points at once."""
-        formulas = sp.Tuple(*exprs, *(local.formula for local in closure(exprs)))
-        indices = sorted(formulas.atoms(Index), key=lambda index: index.serial)
-        return [Assign((index,), call("_grid", index.range.points)) for index in indices]
+
+def schedule(
+    table: Table, operations: dict[Value, Operation], roots: list[Var], results: Collection[Var]
+) -> list[Operation]:
+    """The steps that compute `roots`."""
+    scheduler = Scheduler(table, operations)
+    batches = {home for home in scheduler.homes.values() if home is not None}
+    everyone = [table.members_on(axis.whole) for axis in in_order(batches)]
+    missing = {x: table.operations[x] for x in everyone if x is not None and x not in operations}
+    steps = scheduler.steps(roots, results, set(missing))
+    used = {x for step in ir.walk(steps) for x in step.operands}
+    first = [step for value, step in missing.items() if value in used]
+    return [*first, *steps]

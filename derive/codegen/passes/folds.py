@@ -1,0 +1,228 @@
+"""Chooses how to take a sum, a mean or a maximum: by reduction, contraction or scatter."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.indexing import moved, symbol_of, unused
+from derive.codegen import ir
+from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
+from derive.codegen.passes.formulas import is_column_mean
+from derive.codegen.passes.pairs import Ordered
+from derive.codegen.passes.scaling import Degrees
+from derive.codegen.passes.table import Table, signless
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.indices import Axis, Position, Range
+from derive.core.symbols import Quantity, Vector
+from derive.core.variable import Var
+
+# The lengths assumed in choosing an order of products.
+_SAMPLES, _OTHERS = 10_000, 100
+
+
+class Folds:
+    """`flat` makes a value of a formula, and `axes` gives a formula's free indices."""
+
+    def __init__(
+        self,
+        table: Table,
+        graph: Graph,
+        flat: Callable[[Expr], Expr],
+        axes: Callable[[Expr], frozenset[Axis]],
+        degrees: Degrees,
+    ) -> None:
+        self.table, self.graph, self.flat, self.axes = table, graph, flat, axes
+        self.degrees = degrees
+        self.has_pairs: Callable[[Expr], bool] = cache(self._has_pairs)
+
+    def _has_pairs(self, expr: Expr) -> bool:
+        if isinstance(expr, Ordered):
+            return False
+        if len(self._batches(expr)) > 1:
+            return True
+        return not isinstance(expr, nodes.Read) and any(map(self.has_pairs, expr.args))
+
+    def _batches(self, expr: Expr) -> list[Axis]:
+        return [axis for axis in ir.in_order(self.axes(expr)) if is_batch(axis)]
+
+    def with_totals(self, product: Expr) -> Expr:
+        """The calculus writes a sum as a size times a mean."""
+        powers = product.as_powers_dict()
+        for mean, power in list(powers.items()):
+            if type(mean) is nodes.Mean and not is_column_mean(mean) and power.is_Integer:
+                if sp.sympify(powers.get(mean.size, 0)) * power > 0:
+                    total = nodes.Total(*mean.args)
+                    return self.with_totals(product * (total / (mean.size * mean)) ** power)
+        return product
+
+    def reduction(self, expr: nodes.Reduction) -> Expr:
+        """Indices are made standard first, so that equal work is seen to be equal."""
+        free = self._batches(expr)
+        if len(free) == 1 and free[0] is not free[0].base:
+            return self._on_the_base(expr, free[0])
+        how = {nodes.Mean: How.MEAN, nodes.Total: How.SUM}.get(type(expr), How.MAX)
+        members = expr.range
+        if members.conditions and self.has_pairs(expr.body):
+            members = self.table.subset(members).whole
+        axis = unused(members.axis, self.axes(expr))
+        body = moved(expr.body, {expr.range.axis: axis.position}, self.graph)
+        if free == [axis.base] and self._is_transposed(body, axis):
+            base = axis.base
+            body = moved(body, {axis: base.position, base: axis.position}, self.graph)
+            return self.table.select(self._fold(how, body, members.on(base)), {axis: base})
+        return self._fold(how, body, members.on(axis))
+
+    def _on_the_base(self, expr: Expr, twin: Axis) -> Expr:
+        standard = self.flat(moved(expr, {twin: twin.base.position}, self.graph))
+        return self.table.select(standard, {twin.base: twin})
+
+    def _is_transposed(self, body: Expr, axis: Axis) -> bool:
+        """Whether it sums down the columns of pairs that were first made row by row."""
+        if isinstance(body, nodes.Reduction):
+            return self._batches(body) == [axis] and self.has_pairs(body)
+        if isinstance(body, nodes.Read):
+            source = body.args[0]
+            batches = self._batches(source)
+            first = isinstance(source, Quantity) and len(batches) > 1 and batches[0]
+            return bool(first) and body.moves.get(first) == axis.position
+        return any(self._is_transposed(arg, axis) for arg in body.args)
+
+    def _fold(self, how: How, body: Expr, members: Range) -> Expr:
+        axis = members.axis
+        if axis not in self.axes(body):
+            return self.flat(body) * (self.table.count(members) if how is How.SUM else 1)
+        if how is not How.MAX and self.axes(body) != {axis}:
+            outside, inside = self._split(body, axis)
+            if (total := self._linear(inside, members, how)) is not None:
+                return self.flat(outside) * total
+        sign, body = (1, body) if how is How.MAX or is_batch(axis) else signless(body)
+        formula = self.flat(body)
+        parts = axis, self.table.members_on(members), how, formula
+        axes = axes_of(formula) - {axis}
+        return sign * self.table.add(ir.Reduce, "", axes, *parts, degree=self.degrees(body))
+
+    def _split(self, product: Expr, axis: Axis) -> tuple[Expr, Expr]:
+        """The factors without this index, and those with it."""
+        inside, outside = sp.sift(
+            sp.Mul.make_args(product), lambda factor: axis in self.axes(factor), binary=True
+        )
+        return sp.Mul(*outside), sp.Mul(*inside)
+
+    def _linear(self, body: Expr, members: Range, how: How) -> Expr | None:
+        """A sum that need not make its terms. None if they must be made anyway."""
+        factors = sp.Mul.make_args(body)
+        for factor in factors:
+            if isinstance(factor, nodes.Delta):
+                if (picked := self._at_delta(factor, body / factor, members)) is not None:
+                    return picked / (self.table.count(members) if how is How.MEAN else 1)
+        for factor in factors:
+            if factor.is_Add and self.axes(factor) == self.axes(body) and self._is_outer(factor):
+                rest = body / factor
+                return sp.Add(*(self._fold(how, rest * term, members) for term in factor.args))
+        for factor in factors:
+            if (better := self._reordered(factor, body / factor, members, how)) is not None:
+                return self.flat(better)
+        return self._contraction(factors, members, how)
+
+    def _at_delta(self, delta: nodes.Delta, rest: Expr, members: Range) -> Expr | None:
+        axis = members.axis
+        if any(isinstance(other.base, ir.Subset) for other in self.axes(delta)):
+            return None
+        for own, other in itertools.permutations(delta.args):
+            if own == axis.position and axis not in self.axes(other):
+                picked = moved(rest, {axis: other}, self.graph)
+                return self.flat(nodes.membership(members, other) * picked)
+        for own, other in itertools.permutations(delta.args):
+            if not isinstance(other, Position) or other.axis in self.axes(rest):
+                continue
+            if is_batch(axis) and self.axes(own) == {axis} and self._batches(rest) in ([], [axis]):
+                formula, position = self.flat(rest), self.table.pinned(self.flat(own))
+                axes = axes_of(formula) - {axis} | {other.axis}
+                parts = axis, self.table.members_on(members), formula, position, other.axis
+                return self.table.add(ir.Scatter, "", axes, *parts)
+        return None
+
+    def _is_outer(self, total: Expr) -> bool:
+        """Whether a sum is made of smaller arrays. Plain differences stay, or they would cancel."""
+        if all(isinstance(symbol_of(term.as_coeff_Mul()[1]), Var) for term in total.args):
+            return False
+        return all(self.axes(leaf) < self.axes(total) for leaf in _leaves(total))
+
+    def _reordered(self, inner: Expr, rest: Expr, members: Range, how: How) -> Expr | None:
+        """(A B) v as A (B v), if that is much cheaper."""
+        if type(inner) not in (nodes.Mean, nodes.Total):
+            return None
+        spare = unused(inner.range.axis, {*self.axes(rest), *self.axes(inner), members.axis})
+        body = moved(inner.body, {inner.range.axis: spare.position}, self.graph)
+        outside, inside = self._split(body, members.axis)
+        first = self.axes(rest * inside)
+        second = first - {members.axis} | self.axes(outside)
+        before = _cost(self.axes(body)) + _cost(self.axes(rest * inner))
+        if 4 * (_cost(first) + _cost(second)) > before:
+            return None
+        head = nodes.Mean if how is How.MEAN else nodes.Total
+        return inner.func(outside * head(rest * inside, members.marker), inner.range.on(spare).marker)
+
+    def _contraction(self, factors: tuple[Expr, ...], members: Range, how: How) -> Expr | None:
+        groups = [sp.Mul(*group) for group in sp.sift(factors, self.axes).values()]
+        splits = [
+            (left, right)
+            for left, right in _halvings(groups)
+            if self.axes(left) != self.axes(right)
+        ]
+        if not splits:
+            return None
+        best = min(splits, key=lambda split: sum(_cost(self.axes(side)) for side in split))
+        small, large = sorted(best, key=lambda side: _cost(self.axes(side)))
+        axis, table = members.axis, self.table
+        divisor = table.count(members) if how is How.MEAN else S.One
+        # Over samples the terms are divided first, so that a mean in range is never lost.
+        before, after = (divisor, S.One) if is_batch(axis) else (S.One, divisor)
+        left, right = self.flat(large), self.flat(small) / before
+        axes = axes_of(left, right) - {axis}
+        total = table.add(ir.Contract, "", axes, axis, table.members_on(members), left, right)
+        if isinstance(left, Vector) and isinstance(right, Vector):
+            name = f"{left.name} @ {right.name}"
+            total = table.add(ir.Require, "signal", axes, total, Condition.FINITE, name)
+        return total / after
+
+    def ordered(self, expr: Ordered) -> Expr:
+        """Everything that is read at the summed index is made on its base, and sorted."""
+        (free,) = self._batches(expr)
+        if free is not free.base:
+            return self._on_the_base(expr, free)
+        axis, table = expr.range.axis, self.table
+
+        def on_base(part: Expr | None) -> Expr | None:
+            if part is None:
+                return None
+            return self.flat(moved(part, {axis: axis.base.position}, self.graph))
+
+        keys, bounds = table.pinned(on_base(expr.keys)), table.pinned(self.flat(expr.bounds))
+        ranking = table.add(ir.Sort, "ranking", (), keys, bounds, expr.ties, kind=Kind.RANKING)
+        parts = on_base(expr.values), on_base(expr.logs)
+        axes = axes_of(*(x for x in parts if x is not None)) - {axis.base} | {free}
+        return table.add(ir.Running, "", axes, axis.base, ranking, *parts)
+
+
+def _cost(axes: frozenset[Axis]) -> int:
+    return math.prod(_SAMPLES if is_batch(axis) else _OTHERS for axis in axes)
+
+
+def _leaves(expr: Expr) -> Iterator[Expr]:
+    if expr.is_Add or expr.is_Mul:
+        for arg in expr.args:
+            yield from _leaves(arg)
+    else:
+        yield expr
+
+
+def _halvings(factors: list[Expr]) -> Iterator[tuple[Expr, Expr]]:
+    for count in range(1, len(factors) // 2 + 1):
+        for chosen in itertools.combinations(factors, count):
+            yield sp.Mul(*chosen), sp.Mul(*(x for x in factors if x not in chosen))
