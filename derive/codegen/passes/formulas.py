@@ -4,10 +4,13 @@ Differentiating the stable form gives stable derivatives; log Phi becomes a haza
 printed derivative is 0/0 in the tail. The chain rule is the one that the derivation uses.
 """
 
+from functools import lru_cache
+
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
+from derive.calculus.indexing import moved, rebound, unused
 from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
@@ -16,10 +19,13 @@ from derive.codegen.passes.stabilise import stabilise
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
-from derive.core.symbols import Column, Quantity
+from derive.core.symbols import Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 
 _NAMED_ARGUMENT = (Phi, phi, sigmoid, LogPhi, LogSigmoid, Hazard)
+_POLYNOMIAL = (sp.Add, sp.Mul, sp.Pow, sp.Tuple, nodes.Mean, nodes.Read)
+# A name whose formula has more nodes than this is not written out, so that sizes follow the names.
+_LONG_ARRAY, _LONG_SCALAR = 48, 200
 
 
 class Formulas:
@@ -29,6 +35,7 @@ class Formulas:
         self.sheet = sheet
         self.graph = Graph(lambda temporary: temporary.definition)
         self.origin: dict[Quantity, Quantity] = {}  # of a temporary that has a condition to check
+        self.hints: dict[Expr, str] = {}  # names for some temporaries
         self._forms: dict[Quantity, Expr] = {}
         self._temporaries: dict[Expr, Quantity] = {}
 
@@ -37,7 +44,7 @@ class Formulas:
             self._forms[quantity] = self._find(quantity)
         return self._forms[quantity]
 
-    def temporary(self, expr: Expr) -> Expr:
+    def temporary(self, expr: Expr, hint: str = "") -> Expr:
         """One symbol for each formula, shared by its negative."""
         if expr.is_Atom:
             return expr
@@ -45,6 +52,8 @@ class Formulas:
             return -self._temporaries[-expr]
         if expr not in self._temporaries:
             self._temporaries[expr] = self._new(expr, positive=expr.is_positive or None)
+        if hint:
+            self.hints.setdefault(self._temporaries[expr], hint)
         return self._temporaries[expr]
 
     def _new(self, expr: Expr, positive: bool | None) -> Quantity:
@@ -64,8 +73,32 @@ class Formulas:
             guarded.floor = quantity.floor
             self.origin[guarded] = quantity
             return guarded
-        scalar = not self.graph.axes(form) and not isinstance(definition, nodes.Slope)
-        return self.temporary(form) if scalar and _is_quotient_or_root(form) else form
+        if isinstance(quantity, Auxiliary):
+            return self.temporary(form, quantity.hint)
+        return self._folded(form) if not isinstance(definition, nodes.Slope) else form
+
+    def _folded(self, form: Expr) -> Expr:
+        """A temporary in place of a name's formula, where no rewrite would gain by seeing it."""
+        axes = self.graph.axes(form)
+        if _is_product_of_arrays(form) or (not axes and _is_quotient_or_root(form)):
+            return self.temporary(form)
+        return self._shortened(form, _LONG_ARRAY if axes else _LONG_SCALAR)
+
+    def _shortened(self, form: Expr, limit: int) -> Expr:
+        """Its long parts get names before it does, so that a rewrite still sees its outline."""
+        if _size(form) <= limit:
+            return form
+        if not form.has(sp.exp, sp.log, sigmoid, Phi) or _size(form) > 4 * limit:
+            return self.temporary(form)
+        outline = self._outline(form)
+        return outline if _size(outline) <= 2 * limit else self.temporary(form)
+
+    def _outline(self, expr: Expr) -> Expr:
+        if isinstance(expr, sp.Integral | nodes.Root | sp.Piecewise):
+            return expr
+        if isinstance(expr, sp.exp | sigmoid | Phi) and not expr.args[0].has(nodes.Largest):
+            return expr.func(self.temporary(expr.args[0])) if _size(expr) > 12 else expr
+        return rebuild(expr, self._outline)
 
     def _derivative(self, slope: nodes.Slope) -> Expr:
         of = slope.args[0]
@@ -74,8 +107,15 @@ class Formulas:
         return self.differentiate(self.translate(self.sheet.resolve(of, Work())), *slope.args[1:])
 
     def differentiate(self, form: Expr, wrt: Expr, along: Expr | None = None) -> Expr:
-        derivative = Chain(self.graph, self._closed_forms(form), wrt, along).derivative(form)
-        return self._named(stabilise(derivative))
+        chain = Chain(self.graph, self._closed_forms(form), wrt, along, self._intermediate)
+        return self._named(stabilise(chain.derivative(form)))
+
+    def _intermediate(self, expr: Expr, hint: str) -> Expr:
+        """The chain rule's hint is d_ and the name of a temporary."""
+        made = (t for t in (*self._temporaries.values(), *self.origin) if f"d_{t.name}" == hint)
+        temporary = next(made, None)
+        name = next((quantity.name for quantity, x in self._forms.items() if x == temporary), "")
+        return self.temporary(self._named(stabilise(expr)), f"d_{name}" if name else "")
 
     def _closed_forms(self, form: Expr) -> dict[Expr, Expr]:
         """The integrals that the derivation has evaluated, if `form` leads to any."""
@@ -101,9 +141,13 @@ class Formulas:
             stand_in = self._bound(var)
             body = self._written_out(expr.function, bound | {var}).xreplace({var: stand_in})
             return sp.Integral(body, (stand_in, *(self.temporary(self.translate(e)) for e in ends)))
+        if isinstance(expr, nodes.Read):
+            return moved(self._written_out(expr.args[0], bound), expr.moves, self.graph)
         expr = rebuild(expr, lambda arg: self._written_out(arg, bound | bound_by(expr)))
         if isinstance(expr, nodes.Mean) and not expr.body.is_Add:
             return mean_of(expr.body, expr.args[1], self.graph)
+        if isinstance(expr, nodes.Reduction):
+            return rebound(expr, unused(expr.range.axis, self.graph.axes(expr)), self.graph)
         return expr
 
     def _bound(self, var: Expr) -> Expr:
@@ -147,6 +191,18 @@ def _is_quotient_or_root(expr: Expr) -> bool:
     return not any(f.is_Function for f in factors) and any(
         f.is_Pow and f.exp.is_negative and not f.is_number for f in factors
     )
+
+
+@lru_cache(maxsize=20000)
+def _size(expr: Expr) -> int:
+    return 1 if isinstance(expr, nodes.Read) else 1 + sum(map(_size, expr.args))
+
+
+def _is_product_of_arrays(expr: Expr) -> bool:
+    """Whether it is like X W + b: a polynomial, with a sum along an axis that is not of samples."""
+    if any(not isinstance(node, _POLYNOMIAL) for node in sp.preorder_traversal(expr) if node.args):
+        return False
+    return any(not mean.range.axis.of_samples for mean in expr.atoms(nodes.Mean))
 
 
 def is_column_mean(expr: Expr) -> bool:

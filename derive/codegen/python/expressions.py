@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
-from sympy.core.symbol import Str
 
-from derive.codegen.ir import Attribute, Call, Keyword
+from derive.codegen.ir import Field, Kind
+from derive.codegen.passes import primitives as p
 from derive.codegen.passes.scaling import Degrees
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -31,10 +31,6 @@ class ExpressionPrinter:
     def __call__(self, expr: Any) -> str:
         if isinstance(expr, Var):
             return self.name(expr)
-        if isinstance(expr, Str):
-            return f'"{expr.name}"'
-        if isinstance(expr, sp.Tuple):
-            return f"({', '.join(map(self, expr))}{',' * (len(expr) == 1)})"
         if expr in (sp.true, sp.false):
             return str(bool(expr))
         if expr in _CONSTANTS:
@@ -76,9 +72,14 @@ class ExpressionPrinter:
             top, bottom = ([f for f in side if not self.degrees(f)] for side in (top, bottom))
         else:
             units = []
+        if units and _divides(units[0]):  # a numerator can lead instead of a 1
+            sized = [unit for unit in units if not _divides(unit)]
+            first = (sized or top or [S.One])[0]
+            (units if sized else top or [first]).remove(first)
+            units.insert(0, first)
         text, divides = "", False
         for unit in (*units, *top):
-            divided, divides = divides, unit.is_Pow and unit.exp.is_Rational and unit.exp < 0
+            divided, divides = divides, _divides(unit)
             if self.barrier and divided and divides:
                 text = f"{self.barrier}({text})"
             operand = self._operand(1 / unit if divides else unit)
@@ -102,12 +103,16 @@ class ExpressionPrinter:
 
     def _call(self, expr: Any) -> str:
         args = expr.args
-        if isinstance(expr, Call):
-            return f"{args[0].name}({', '.join(map(self, args[1:]))})"
-        if isinstance(expr, Attribute):
+        if isinstance(expr, Field):
             return f"{self(args[0])}.{args[1].name}"
-        if isinstance(expr, Keyword):
-            return f"{args[0].name}={self(args[1])}"
+        if isinstance(expr, p.Gap):
+            of_centres = getattr(args[0], "kind", None) is Kind.CENTRE
+            return f"{'_gap' if of_centres else '_deviation'}({self(args[0])}, {self(args[1])})"
+        if isinstance(expr, p.Scaled):
+            parts = *args[0].args, *(1 / factor for factor in args[1:])
+            return f"{record_of(args[0]).kernel}({', '.join(map(self, parts))})"
+        if isinstance(expr, nodes.Delta):
+            return f"_delta({self(args[0])}, {self(args[1])})"
         if isinstance(expr, nodes.Iverson):
             return self._operand((1 + args[0] * args[1]) / 2)
         if isinstance(expr, nodes.Cases):
@@ -123,6 +128,8 @@ class ExpressionPrinter:
                     else f"_where({self(test)}, {self(value)}, {text})"
                 )
             return text
+        if isinstance(expr, sp.Not):
+            return f"~({self(args[0])})"
         if expr.is_Relational:
             return f"{self(args[0])} {expr.rel_op} {self(args[1])}"
         if isinstance(expr, sp.And | sp.Or):
@@ -135,6 +142,10 @@ class ExpressionPrinter:
         if len(args) > 2:
             args = (args[0], expr.func(*args[1:], evaluate=False))
         return self._apply(record.elementary, *args)
+
+
+def _divides(factor: Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Rational and factor.exp < 0)
 
 
 def _number(value: Expr) -> str:

@@ -1,0 +1,109 @@
+"""How each value lies in memory as an array, and how to bring it into line with others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from derive.codegen import ir
+from derive.codegen.ir import Extent, Program, Subset
+from derive.codegen.python.names import Names
+from derive.core.indices import Axis
+from derive.core.symbols import Column, Labels, Vector
+from derive.core.variable import Var
+
+Layout = tuple[Axis, ...]
+
+
+class Arrays:
+    def __init__(self, program: Program, names: Names) -> None:
+        self.program, self.names = program, names
+        arguments = [var for var in program.export.arguments if var.axes]
+        self.layouts: dict[Var, Layout] = {var: var.dimensions for var in arguments}
+        self.raw = set(arguments)  # still in the caller's dtype and shape
+        self.lengths: dict[Extent, str] = {}  # those that the body mentions
+        self.outer: Axis | None = None
+        self._members = {
+            (step.axis, step.conditions): step.target
+            for step in ir.walk(program.steps)
+            if isinstance(step, ir.Members)
+        }
+
+    def order(self, axes: Iterable[Axis]) -> Layout:
+        """The usual layout: a loop's own axis comes first."""
+        return tuple(sorted(ir.in_order(frozenset(axes)), key=lambda axis: axis is not self.outer))
+
+    def layout(self, var: Var) -> Layout:
+        return self.layouts.get(var) or self.order(var.axes)
+
+    @contextmanager
+    def in_loop(self, axis: Axis) -> Iterator[None]:
+        outer = self.outer, dict(self.layouts), set(self.raw)
+        self.outer = axis
+        yield
+        self.outer, self.layouts, self.raw = outer
+
+    def passed(self, var: Var, flat: bool) -> str:
+        """What a loop is given for one of its arrays. From here on, `var` is a block of that."""
+        own, wanted, text = self.layout(var), self.order(var.axes), self.names(var)
+        if flat and var in self.raw and type(var) is Column:
+            text += ".reshape(-1)"
+        self.layouts[var] = wanted
+        self.raw.discard(var)
+        return _permuted(text, own, wanted)
+
+    def read(self, var: Var, wanted: Sequence[Axis]) -> str:
+        """The value in floats, with a dimension for each wanted axis, unless it is a scalar."""
+        text = self.names(var)
+        if not var.axes:
+            return text
+        if var in self.raw:
+            is_flat = isinstance(var, Column | Labels | Vector) and len(var.axes) == 1
+            text = f"{'_entries' if is_flat else '_wide'}({text})"
+        own = self.layout(var)
+        text = _permuted(text, own, [axis for axis in wanted if axis in own])
+        if len(own) < len(wanted):
+            text += f"[{', '.join(':' if axis in own else 'None' for axis in wanted)}]"
+        return text
+
+    def length(self, axis: Axis) -> str:
+        base = axis.base
+        if isinstance(base, Subset):
+            return f"{self.names(self._members[base.members.axis, base.members.conditions])}.length"
+        if base.points is not None:
+            return self.names(base.points) if isinstance(base.points, Var) else str(base.points)
+        extent = self.program.extents[base]
+        if extent not in self.lengths:
+            word = "samples" if base.of_samples else base.name
+            self.lengths[extent] = self.names.fresh([f"n_{word.strip('#')}", f"n_{base.name}"])
+        return self.lengths[extent]
+
+    def is_class(self, loop: ir.Loop) -> bool:
+        return any(labels and x == loop.members for (_, labels), x in self._members.items())
+
+    def widths(self, axis: Axis, shapes: Iterable[frozenset[Axis]]) -> list[str]:
+        """The sizes of the largest arrays that a loop makes for one sample."""
+        rows = {tuple(sorted(a.base for a in shape - {axis})) for shape in shapes if axis in shape}
+        largest = [row for row in rows if row and not any(_inside(row, other) for other in rows)]
+        return sorted({" * ".join(map(self.length, row)) for row in sorted(largest)})
+
+
+def _inside(row: Layout, other: Layout) -> bool:
+    return row != other and all(row.count(axis) <= other.count(axis) for axis in row)
+
+
+def _permuted(text: str, own: Sequence[Axis], wanted: Sequence[Axis]) -> str:
+    order = [own.index(axis) for axis in wanted]
+    if order == sorted(order):
+        return text
+    return f"{text}.T" if len(order) == 2 else f"_permuted({text}, {', '.join(map(str, order))})"
+
+
+def subscripts(*layouts: Layout) -> str:
+    """Einstein's notation for two factors and their product, in the axes' own letters if it can."""
+    letters: dict[Axis, str] = {}
+    for axis in (axis for layout in layouts for axis in layout):
+        if axis not in letters:
+            own = axis.letter if len(axis.letter) == 1 and axis.letter.isascii() else ""
+            choices = [own] * own.isalpha() + [*"ijpq" * axis.of_samples, *"abcdefghklmnrstuvwxyz"]
+            letters[axis] = next(x for x in choices if x not in letters.values())
+    left, right, result = ("".join(letters[axis] for axis in layout) for layout in layouts)
+    return f'"{left},{right}->{result}"'
