@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.target import SPECIAL, Caller
+from derive.codegen.backends.target import INDEXED, SPECIAL, Caller
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -17,20 +17,19 @@ class Jax(Framework):
     name = "jax"
     suffix = "_jax"
     runtime = (
-        *(
-            f"numpy/{part}.py"
-            for part in ("arrays", "inputs", "results", "vectors", "kernels", "bivariate")
-        ),
+        *(f"numpy/{part}.py" for part in ("arrays", "inputs", "results", "kernels", "bivariate")),
+        *INDEXED,
         *SPECIAL,
         "formulas.py",
         *(
             f"jax/{part}.py"
             for part in (
-                *("guards", "inputs", "batches", "moments", "vectors", "kernels", "solvers"),
+                *("guards", "inputs", "tensors", "batches", "moments", "kernels", "solvers"),
                 *("bivariate", "evaluation", "autodiff"),
             )
         ),
     )
+    masks = True
     barrier = "_as_written"
     scalar_type = "float | jax.Array"
     result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "jax.Array")

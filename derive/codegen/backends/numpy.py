@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import ClassVar
 
-from derive.codegen.backends.target import SPECIAL, Caller, Target
+from derive.codegen.backends.target import INDEXED, SPECIAL, Caller, Target
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -13,10 +13,11 @@ HOST = (
     *(
         f"numpy/{part}.py"
         for part in (
-            *("arrays", "inputs", "results", "batches", "moments", "polynomials", "vectors"),
+            *("arrays", "inputs", "results", "tensors", "batches", "moments", "polynomials"),
             *("kernels", "bivariate", "solvers"),
         )
     ),
+    *INDEXED,
     *SPECIAL,
 )
 

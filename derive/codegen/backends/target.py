@@ -11,6 +11,8 @@ from derive.core.entries import Export
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
 
+# Operations along indices, which every target lays its own `tensors.py` under.
+INDEXED = ("indexed.py", "ordered.py")
 # The runtime's special functions, which every target lays its own `kernels.py` under.
 SPECIAL = tuple(
     f"special/{part}.py" for part in ("elementary", "logistic", "normal", "gamma", "incomplete")
@@ -27,6 +29,7 @@ class Target:
     python = "3.10"  # the least version that its modules have been run on
     # If so, its modules get private derivatives; if not, objectives for boosters.
     differentiates = False
+    masks = False  # whether shapes are static, so that a class keeps the length of its batch
     array_type: str
     scalar_type = "float"
     result_types: ClassVar[Mapping[Shape, str]]

@@ -30,7 +30,7 @@ class Torch(Framework):
         *(
             f"torch/{part}.py"
             for part in (
-                *("team", "kernels", "inputs", "batches", "moments", "vectors", "solvers"),
+                *("device", "kernels", "inputs", "tensors", "batches", "moments", "solvers"),
                 *("evaluation", "ranks", "autograd"),
             )
         ),

@@ -170,7 +170,9 @@ class Flattener:
             value = self.table.extend(self.flat(own), subset)
         else:
             value = self.flat(expr)
-        return value if value.is_Atom and value not in self.table.optional else self._pin(value, hint)
+        return (
+            value if value.is_Atom and value not in self.table.optional else self._pin(value, hint)
+        )
 
     def _pin(self, value: Expr, hint: str) -> Expr:
         return self.table.pinned(value, hint, self.degrees(value))

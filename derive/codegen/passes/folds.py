@@ -166,7 +166,9 @@ class Folds:
         if 4 * (_cost(first) + _cost(second)) > before:
             return None
         head = nodes.Mean if how is How.MEAN else nodes.Total
-        return inner.func(outside * head(rest * inside, members.marker), inner.range.on(spare).marker)
+        return inner.func(
+            outside * head(rest * inside, members.marker), inner.range.on(spare).marker
+        )
 
     def _contraction(self, factors: tuple[Expr, ...], members: Range, how: How) -> Expr | None:
         groups = [sp.Mul(*group) for group in sp.sift(factors, self.axes).values()]

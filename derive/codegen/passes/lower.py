@@ -199,7 +199,9 @@ def _symmetric(quantity: Quantity, value: Expr, table: Table) -> Expr:
     axes = quantity.dimensions
     if len(axes) != 2 or any(map(is_batch, axes)) or getattr(first.args[0], "axes", True):
         return value
-    return table.pinned(value) / 2 + table.select(value, dict(zip(axes, axes[::-1], strict=True))) / 2
+    return (
+        table.pinned(value) / 2 + table.select(value, dict(zip(axes, axes[::-1], strict=True))) / 2
+    )
 
 
 def _require_lengths(operations: Collection[Operation], known: Collection[Axis]) -> None:

@@ -40,7 +40,7 @@ class Ordered(nodes.Reduction):
 
 
 class Term(NamedTuple):
-    """outer * exp(outer_log) * inner * exp(inner_log), summed over `sums`. Only inner ones have j."""
+    """outer * exp(outer_log) * inner * exp(inner_log), summed over `sums`. Inner ones have j."""
 
     outer: Expr = S.One
     inner: Expr = S.One
@@ -119,7 +119,9 @@ class Pairs:
         """(keys, bounds, the summand where key > bound, where they tie and where key < bound)."""
         kinks = [
             (node, gap)
-            for node in sp.ordered(body.atoms(sp.Rel, sp.Heaviside, sp.sign, sp.Abs, sp.Max, sp.Min))
+            for node in sp.ordered(
+                body.atoms(sp.Rel, sp.Heaviside, sp.sign, sp.Abs, sp.Max, sp.Min)
+            )
             if self.is_pair(node) and (gap := _gap_at(node)) is not None
         ]
         if not kinks or not self.sorts:
@@ -148,7 +150,13 @@ class Pairs:
         return inner, -outer, [above, tied, below]
 
     def _along(
-        self, node: Any, body: Expr, parting: "_Parting", keys: Expr, bounds: Expr, sides: list[Expr]
+        self,
+        node: Any,
+        body: Expr,
+        parting: "_Parting",
+        keys: Expr,
+        bounds: Expr,
+        sides: list[Expr],
     ) -> Expr:
         (above, tied, below), members = sides, node.range
         is_max = isinstance(node, nodes.Largest)
@@ -285,7 +293,7 @@ class _Parting:
         return term._replace(**changes)
 
     def _centred(self, outer: Expr, inner: Expr) -> list[Term]:
-        """Each side is measured from the mean of the inner one, so a common offset costs nothing."""
+        """Each side is measured from the mean of the inner one, so an offset costs nothing."""
         if outer == 0 or inner == 0:
             return [Term(outer=outer), *([] if inner == 0 else self._terms_of_one(inner))]
         weight, rest = inner.as_independent(*self._symbols_with_j(inner), as_Add=False)

@@ -10,8 +10,9 @@ from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program, Shape
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, docstring, paragraph
+from derive.codegen.python.names import RESERVED
 from derive.codegen.python.requirements import requirements
-from derive.codegen.python.statements import RESERVED, Body
+from derive.codegen.python.statements import Body
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.objectives import objectives
 from derive.codegen.training.table import Table, is_private
@@ -104,16 +105,10 @@ def _function(
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
             raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
-    body = Body(program, target.spell, target.barrier)
-    checks, steps = body.lines(program.checks), body.lines(program.steps)
-    results = []
-    for result, shape in zip(program.results, program.shapes, strict=True):
-        text = body.expression(result)
-        if shape is Shape.ELEMENTWISE:
-            text = f"_elementwise({', '.join([text, *(a.name for a in export.arguments)])})"
-        if len(program.results) == 1 and shape is Shape.ARRAY and getattr(result, "sweep", None):
-            text = target.as_array(text)
-        results.append(f"_scalar({text})" if shape is Shape.SCALAR else text)
+    body = Body(program, target.spell, target.barrier, target.masks)
+    checks, steps, results = body.checks, body.steps, body.results
+    if program.shapes == (Shape.ARRAY,) and results[0].isidentifier():
+        results = [target.as_array(results[0])]
     types = [target.result_types[shape] for shape in program.shapes]
     value, returns, record = ", ".join(results), types[0], None
     if len(results) > 1 and (export.name.endswith(AND_GRAD) or is_private(export)):

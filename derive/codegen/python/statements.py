@@ -157,7 +157,9 @@ class Body:
         for step in program.steps:
             if isinstance(step, ir.Average):
                 finals = [step.formulas[step.outputs.index(x)] for x in finals]
-        read = {x for s in ir.walk(program.steps) if not isinstance(s, ir.Average) for x in s.operands}
+        read = {
+            x for s in ir.walk(program.steps) if not isinstance(s, ir.Average) for x in s.operands
+        }
         parts = zip(finals, program.export.results, program.likes, strict=True)
         return {
             value: like
@@ -194,7 +196,9 @@ class Body:
         layout = self.arrays.order(step.target.axes)
         text, missing = self._text(step.formula, layout), step.target.axes - axes_of(step.formula)
         if missing - {self.arrays.outer} or (missing and layout[1:]):
-            lengths = (self.arrays.length(a) if a in missing - {self.arrays.outer} else 1 for a in layout)
+            lengths = (
+                self.arrays.length(a) if a in missing - {self.arrays.outer} else 1 for a in layout
+            )
             text = _call("_spread", text, *lengths)
         self._assign(step.target, text)
 
@@ -291,7 +295,9 @@ class Body:
     @_step.register
     def _moments(self, step: ir.Moments) -> None:
         classes = map(self.name, step.classes)
-        self._unpack(step.outputs, _call("_moments", _quoted(step.column.name), step.column, *classes))
+        self._unpack(
+            step.outputs, _call("_moments", _quoted(step.column.name), step.column, *classes)
+        )
 
     @_step.register
     def _quantile(self, step: ir.Quantile) -> None:
@@ -317,7 +323,9 @@ class Body:
     def _running(self, step: ir.Running) -> None:
         (free,) = filter(ir.is_batch, step.target.axes)
         rest = self.arrays.order(step.target.axes - {free})
-        parts = [self._text(x, (step.axis, *rest)) for x in (step.values, step.logs) if x is not None]
+        parts = [
+            self._text(x, (step.axis, *rest)) for x in (step.values, step.logs) if x is not None
+        ]
         function = "_running_max" if step.values is None else "_running_sum"
         self._assign(step.target, _call(function, self.name(step.ranking), *parts), (free, *rest))
 
@@ -331,7 +339,9 @@ class Body:
 
         name = self.name.fresh(["equation", f"{self.name(step.target)}_equation"])
         self._define(name, [step.parameter], equation)
-        self._assign(step.target, _call("_solve", name, self._text(step.low), self._text(step.high)))
+        self._assign(
+            step.target, _call("_solve", name, self._text(step.low), self._text(step.high))
+        )
 
     @_step.register
     def _average(self, step: ir.Average) -> None:
@@ -350,11 +360,15 @@ class Body:
         axis, arrays = loop.axis, self.arrays
         made = {target: step for step in loop.body for target in step.targets}
         read = {x for step in loop.body for x in step.operands}
-        parameters = sorted((x for x in read - made.keys() if axis in x.axes), key=lambda x: x.serial)
+        parameters = sorted(
+            (x for x in read - made.keys() if axis in x.axes), key=lambda x: x.serial
+        )
         shapes = [x.axes for x in (*parameters, *made)]
         shapes += [axes_of(formula) for step in loop.body for formula in step.formulas_read]
         widths = arrays.widths(axis, shapes)
-        direct = [x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)]
+        direct = [
+            x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)
+        ]
         like = self._likes[direct[0]] if direct else None
         direct = [x for x in direct if self._likes[x] == like]
         kinds: list[str] = []
@@ -385,7 +399,9 @@ class Body:
         extras += [f"widths={_tuple(widths)}"] if widths else []
         if widths and any(isinstance(step, ir.Contract) for step in loop.body):
             extras.append("products=True")
-        self._unpack(loop.outputs, _call("_sweep", name, _tuple(given), members, _tuple(kinds), *extras))
+        self._unpack(
+            loop.outputs, _call("_sweep", name, _tuple(given), members, _tuple(kinds), *extras)
+        )
         self._finished.update(direct)
 
     def _term(self, step: Operation, axis: Axis, last: bool) -> tuple[str, str, Layout]:

@@ -33,7 +33,9 @@ def _checked(function: Callable[..., Any], *args: Any, among: Any = True) -> tup
     finally:
         _CONDITIONS.reset(token)
     messages, flags = zip(*conditions, strict=True)
-    return result, {messages: jnp.stack([jnp.where(among, flag, True).all() for flag in flags])}
+    # Transposed, since the samples come first and broadcasting starts at the other end.
+    holds = [jnp.where(among, jnp.asarray(flag).T, True).all() for flag in flags]
+    return result, {messages: jnp.stack(holds)}
 
 
 def _wide(value: Any) -> Any:
@@ -57,6 +59,19 @@ def _scalar(value: Any) -> Any:
 
 def _elementwise(value: Any, *arguments: Any) -> Any:
     return jnp.broadcast_arrays(_scalar(value), *arguments)[0]
+
+
+def _result(value: Any) -> Any:
+    return _defined(value)
+
+
+def _shaped_like(value: Any, like: Any) -> Any:
+    return _defined(value).reshape(like.shape)
+
+
+def _finite(name: str, value: Any) -> Any:
+    _require(jnp.isfinite(value), f"{name} must be finite, but leaves the range of floats")
+    return value
 
 
 def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:

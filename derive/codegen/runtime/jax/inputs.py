@@ -7,6 +7,12 @@ import jax
 import jax.numpy as jnp
 
 from derive.codegen.runtime.jax.guards import _as_written, _require, _wide
+from derive.codegen.runtime.numpy.inputs import (
+    _positions_on,
+    _require_axes,
+    _require_column,
+    _require_rows,
+)
 from derive.codegen.runtime.numpy.inputs import _within as _host_within
 
 _LIMITS = {
@@ -46,21 +52,40 @@ def _whole_number(name: str, value: int, **limits: Any) -> int:
     return _within(name, value, **limits)
 
 
-def _require_column(name: str, value: Any, length: str) -> None:
-    if value.ndim != 1 and value.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {value.shape}")
-    if not value.size:
-        raise ValueError(f"{name} is empty")
-
-
 def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
-    _require_column(name, value, "n")
+    _require_column(name, value.shape)
     return _array(name, value, **limits)
+
+
+def _vector(name: str, value: Any, **limits: Any) -> Any:
+    _require_column(name, value.shape, "d")
+    return _array(name, value, **limits)
+
+
+def _rows(name: str, value: Any, **limits: Any) -> Any:
+    _require_rows(name, value.shape)
+    return _array(name, value, **limits)
+
+
+def _tensor(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Any:
+    """An array with a dimension for each of these axes."""
+    _require_axes(name, value.shape, axes)
+    return _array(name, value, **limits)
+
+
+def _choice(name: str, value: Any, axis: str, length: int | None) -> Any:
+    """For each sample, a position on an axis of this length."""
+    _require_column(name, value.shape)
+    array, wanted = _wide(value).reshape(-1), _positions_on(name, axis, length)
+    _require(array == jnp.floor(array), f"{wanted}, but one is not whole")
+    inside = (array >= 0) & (array < (jnp.inf if length is None else length))
+    _require(inside, f"{wanted}, but one is out of range")
+    return array
 
 
 def _labels(name: str, value: Any) -> Any:
     """True for each positive sample."""
-    _require_column(name, value, "n")
+    _require_column(name, value.shape)
     array = _wide(value).reshape(-1)
     positive = array == 1
     valid = jnp.all(positive | (array == 0)) | jnp.all(positive | (array == -1))

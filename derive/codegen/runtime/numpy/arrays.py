@@ -28,5 +28,5 @@ def _sums(values: Array) -> tuple[float, float]:
     whole = len(values) - len(values) % len(_ONES)
     rows = values[:whole].reshape(-1, len(_ONES))
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
-    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))

@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from derive.codegen.runtime.indexed import _block_rows, _contract
 from derive.codegen.runtime.numpy.arrays import _BLOCK, Array, _blocks
 from derive.codegen.runtime.numpy.results import _defined, _float_type
+from derive.codegen.runtime.numpy.tensors import _as_numbers, _matmul_in_runs, _scattered
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -15,7 +21,13 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
+
+    @property
+    def alone(self) -> "_Members":
+        """The same samples, in an array that holds only them."""
+        return _Members(None, True, self.size)
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
@@ -34,8 +46,8 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _members(*conditions: tuple[str, Array, int]) -> _Members:
@@ -51,75 +63,99 @@ def _members(*conditions: tuple[str, Array, int]) -> _Members:
     return _Members(mask, wanted, size)
 
 
+def _take(array: Array, members: _Members) -> Array:
+    return array[members.mask == members.wanted]
+
+
+def _put(values: Array, members: _Members) -> Array:
+    """The members' rows in their places in the batch, with 0 for the other samples."""
+    assert members.mask is not None
+    array = np.zeros((len(members.mask), *values.shape[1:]))
+    array[members.mask == members.wanted] = values
+    return array
+
+
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
+    kinds: tuple[Any, ...],
     like: Array | None = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; by subscripts, as a product
+    of two factors; by a length, as sums at positions; or row by row, to "keep" or, for "each", to
+    return with the shape and dtype of `like`. `widths` count the entries made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if widths:
+        rows = min(_BLOCK, _block_rows(widths, 4 * _BLOCK if products else _BLOCK, products))
+    else:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    by_column = bool(widths) and max(widths) < _SHORT_ROW and not products
+    kept: list[Any] = [[] for _ in kinds]
+    for block in _blocks(length, rows):
+        entries = [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if like is None or kind == "keep" else _float_type(like)
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
+        if kind not in ("each", "keep"):
+            kept[k] = reduce(np.maximum if kind == "max" else np.add, (x for _, x in kept[k][::-1]))
+        elif kind == "each" and like is not None:
             kept[k] = kept[k].reshape(like.shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _contract(kind, terms[0], terms[1], _matmul_in_runs)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
     total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _grid(points: int) -> Array:
-    return np.arange(1.0, points + 1)
-
-
-def _grid_mean(terms: Any) -> Any:
-    return _share_of_mean(terms, np.size(terms), np.size(terms))
-
-
-def _grid_max(terms: Any) -> Any:
-    return np.max(terms)
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any) -> None:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and parts[-1][0] == blocks:
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
 
 
 def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
     """The means of a function's results at 1, 2, ..., points, without keeping them all."""
     totals: list[Any] = []
-    for index in _grid(points):
+    for index in np.arange(1.0, points + 1):
         results = at_point(index)
         totals = totals or [np.zeros(np.shape(result)) for result in results]
         for total, result in zip(totals, results, strict=True):

@@ -34,12 +34,31 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_rows(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"{name} must have shape (n, d), a row per sample, not {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_axes(name: str, shape: tuple[int, ...], axes: tuple[str, ...]) -> None:
+    if len(shape) != len(axes):
+        wanted = f"{len(axes)} dimension{'s' * (len(axes) > 1)} ({', '.join(axes)})"
+        raise ValueError(f"{name} must have {wanted}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty along {axes[shape.index(0)]}")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
@@ -49,6 +68,10 @@ def _is_finite(array: Array) -> bool:
     return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
 
 
+def _index(*places: Any) -> Any:
+    return tuple(map(int, places)) if places[1:] else int(places[0])
+
+
 def _require_finite(name: str, array: Array) -> None:
     if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
         return
@@ -56,7 +79,7 @@ def _require_finite(name: str, array: Array) -> None:
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
         if not _is_finite(rows[block]):
             first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
+            found, place = rows[block][tuple(first)], _index(block.start + first[0], *first[1:])
             raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
 
 
@@ -120,10 +143,51 @@ def _broadcastable(*named: tuple[str, Array]) -> None:
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
     array = _one_per_sample(name, value)
+    return _entries_within(name, array, scan, limits)
+
+
+def _vector(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_column(name, array.shape, "d")
+    return _entries_within(name, array, True, limits)
+
+
+def _rows(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_rows(name, array.shape)
+    return _entries_within(name, array, True, limits)
+
+
+def _tensor(name: str, value: ArrayLike, axes: tuple[str, ...], **limits: Any) -> Array:
+    """An array with a dimension for each of these axes."""
+    array = _real_array(name, value)
+    _require_axes(name, array.shape, axes)
+    return _entries_within(name, array, True, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
+
+
+def _positions_on(name: str, axis: str, length: int | None) -> str:
+    span = "up" if length is None else f"to {length - 1}"
+    return f"{name} must hold positions on {axis}: whole numbers from 0 {span}"
+
+
+def _choice(name: str, value: ArrayLike, axis: str, length: int | None) -> Array:
+    """For each sample, a position on an axis of this length."""
+    array = _one_per_sample(name, value).reshape(-1)
+    inside = (array >= 0) & (array < (math.inf if length is None else length))
+    valid = inside & (array == np.floor(array)) if array.dtype.kind == "f" else inside
+    if not valid.all():
+        place = valid.argmin()
+        cause = "not whole" if inside[place] or np.isnan(array[place]) else "out of range"
+        found = f"{array[place]} at index {place} is {cause}"
+        raise ValueError(f"{_positions_on(name, axis, length)}, but {found}")
     return array.view(np.uint8) if array.dtype == bool else array
 
 
@@ -144,4 +208,11 @@ def _same_length(first_name: str, first: Array, second_name: str, second: Array)
     if len(first) != len(second):
         raise ValueError(
             f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+        )
+
+
+def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
+    if first != second:
+        raise ValueError(
+            f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
         )

@@ -32,24 +32,43 @@ def _elementwise(value: Any, *arguments: Array) -> Any:
     return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
 
 
+def _result(value: Array) -> Array:
+    return np.array(_defined(value), order="C")
+
+
+def _shaped_like(value: Array, like: Array) -> Array:
+    return np.array(_defined(value), _float_type(like), order="C").reshape(like.shape)
+
+
+def _anywhere(holds: Any) -> bool:
+    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+
+
+def _finite(name: str, value: Any) -> Any:
+    if _anywhere(value - value != 0):
+        raise ValueError(f"{name} must be finite, but leaves the range of float64")
+    return value
+
+
 def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if value > floor:
+    low = (value <= floor) | (value != value)
+    if not _anywhere(low):
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return floor
+    return _where(low, floor, value) if getattr(value, "ndim", 0) else floor
 
 
-def _above(value: float, floor: float) -> float:
+def _above(value: Any, floor: float) -> Any:
     """The slope of max(value, floor)."""
-    return float(value > floor)
+    return _where(value > floor, 1.0, 0.0) if getattr(value, "ndim", 0) else float(value > floor)
 
 
 def _nonzero(divisor: Any, column: str) -> Any:
-    if divisor == 0:
+    if _anywhere(divisor == 0):
         raise ValueError(
             f"the formula divides by the spread of {column}, which is zero: "
             "a class is constant, or has one member"

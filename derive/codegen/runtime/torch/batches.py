@@ -1,6 +1,5 @@
-"""Classes of a batch of tensors, and passes over them. Sums are those of the whole team."""
+"""Classes of a batch of tensors, and passes over them."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,76 +7,120 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from derive.codegen.runtime.indexed import _block_rows, _contract
+from derive.codegen.runtime.numpy.arrays import _blocks
 from derive.codegen.runtime.numpy.batches import _average as _host_average
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
-from derive.codegen.runtime.numpy.batches import _grid
 from derive.codegen.runtime.numpy.batches import _members as _host_members
+from derive.codegen.runtime.numpy.batches import _put as _host_put
 from derive.codegen.runtime.numpy.batches import _sweep as _host_sweep
+from derive.codegen.runtime.numpy.batches import _take as _host_take
+from derive.codegen.runtime.torch.device import _instead_of, _placed
 from derive.codegen.runtime.torch.inputs import _defined
-from derive.codegen.runtime.torch.team import _instead_of, _team
+from derive.codegen.runtime.torch.tensors import _as_numbers, _scattered, _wide
+
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
 
 
-class _Share(NamedTuple):
-    """A class of `size` samples, of which this process holds `held`, at `indices` (None: all)."""
+class _Class(NamedTuple):
+    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
 
     indices: Tensor | None
-    held: int
     size: int
+    rows: int
+
+    @property
+    def length(self) -> int:
+        return self.size
+
+    @property
+    def alone(self) -> "_Class":
+        return _Class(None, self.size, self.size)
 
     def read(self, column: Tensor) -> Tensor:
-        flat = column.reshape(-1)
-        return flat if self.indices is None else flat.index_select(0, self.indices)
-
-
-def _share(indices: Tensor | None, held: int) -> _Share:
-    return _Share(indices, held, int(sum(count for (count,) in _team().share([held]))))
+        return _take(column.reshape(-1), self)
 
 
 @_instead_of(_host_everyone)
-def _everyone(array: Tensor) -> _Share:
-    everyone = _share(None, len(array))
-    if not everyone.size:
-        raise ValueError("the batch is empty on every rank of the group")
-    return everyone
+def _everyone(length: int) -> _Class:
+    return _Class(None, length, length)
 
 
 @_instead_of(_host_members)
-def _members(*conditions: tuple[str, Tensor, int]) -> _Share:
+def _members(*conditions: tuple[str, Tensor, int]) -> _Class:
     meets = torch.stack([labels if value > 0 else ~labels for _, labels, value in conditions])
     indices = meets.all(0).nonzero()[:, 0]
-    members = _share(indices, len(indices))
+    members = _Class(indices, len(indices), meets.shape[1])
     if not members.size:  # NumPy's message, from a sample that meets no condition
         _host_members(*((name, np.array([value < 0]), value) for name, _, value in conditions))
     return members
+
+
+@_instead_of(_host_take)
+def _take(array: Tensor, members: _Class) -> Tensor:
+    return array if members.indices is None else array.index_select(0, members.indices)
+
+
+@_instead_of(_host_put)
+def _put(values: Tensor, members: _Class) -> Tensor:
+    assert members.indices is not None
+    array = values.new_zeros((members.rows, *values.shape[1:]))
+    return array.index_copy_(0, members.indices, values)
 
 
 @_instead_of(_host_sweep)
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Tensor, ...],
-    members: _Share,
-    kinds: tuple[str, ...],
+    members: _Class,
+    kinds: tuple[Any, ...],
     like: Tensor | None = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    team, kept = _team(), list[Any]()
-    entries = [members.read(array) for array in arrays]
-    signed = (x.double() * 2 - 1 if x.dtype == torch.bool else x for x in entries)
-    for kind, result in zip(kinds, terms(*signed), strict=True):
-        term = team.tensor(result).expand(members.held)
+    length = members.size
+    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
+    budget = max([_DEVICE_BLOCK, *(x.numel() for x in entries)])
+    kept: list[Any] = [None] * len(kinds)
+    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
+        count = min(block.stop, length) - block.start
+        for k, term in enumerate(terms(*(x[block] for x in entries))):
+            if not isinstance(term, tuple):
+                term = _placed(term)
+                term = term.expand(count, *term.shape[1:])
+            if kinds[k] in ("each", "keep"):
+                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
+                kept[k][block] = term
+            else:
+                part = _placed(_block_total(kinds[k], term, members.size))
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = join(kept[k], part) if block.start else part
+    for k, kind in enumerate(kinds):
         if kind == "each":
-            kept.append(_defined(term).reshape(-1 if like is None else like.shape).clone())
-        elif kind == "max":
-            kept.append(np.max(team.share([term.max().item() if members.held else -math.inf])))
-        else:
-            part = term.sum().item() / members.size
-            part = part if math.isfinite(part) else (term / members.size).sum().item()
-            kept.append(np.sum(team.share([part])))
+            kept[k] = _defined(kept[k]).reshape(kept[k].shape if like is None else like.shape)
+        elif kind != "keep":
+            kept[k] = _wide(kept[k])
     return kept
+
+
+def _block_total(kind: Any, terms: Any, size: int) -> Any:
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _contract(kind, *terms)
+    if kind == "max":
+        return terms.amax(0)
+    total = terms.sum(0)
+    if kind == "sum":
+        return total
+    return total / size if total.isfinite().all() else (terms / size).sum(0)
 
 
 @_instead_of(_host_average)
 def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
-    first, *others = _grid(points)
+    first, *others = np.arange(1.0, points + 1)
     totals = at_point(first)
     for index in others:
         totals = [total + result for total, result in zip(totals, at_point(index), strict=True)]

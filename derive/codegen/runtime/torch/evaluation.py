@@ -9,7 +9,7 @@ from torch import Tensor
 
 from derive.codegen.runtime.formulas import _FORMULAS, _Formula
 from derive.codegen.runtime.numpy.inputs import _real_array
-from derive.codegen.runtime.torch.team import _together
+from derive.codegen.runtime.torch.device import _placed, _running_on
 
 # NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
 # of other devices.
@@ -49,18 +49,16 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _together(device, None) as team:
-        placed = [
+    with _running_on(device):
+        moved = [
             _on_device(key, value, device, widen=k in formula.values)
             if k in formula.arrays
             else _on_host(key, value)
             for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
         ]
-        results = formula.run(placed)
-    return [
-        team.tensor(x).float() if single else team.tensor(x)
-        for x, single in zip(results, singles, strict=True)
-    ]
+        results = formula.run(moved)
+        wide = list(map(_placed, results))
+    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
 
 
 def _on_host(name: str, value: Any) -> Any:

@@ -7,13 +7,19 @@ import torch
 from torch import Tensor
 
 from derive.codegen.runtime.numpy.inputs import _array as _host_array
+from derive.codegen.runtime.numpy.inputs import _choice as _host_choice
 from derive.codegen.runtime.numpy.inputs import _column as _host_column
 from derive.codegen.runtime.numpy.inputs import _labels as _host_labels
+from derive.codegen.runtime.numpy.inputs import _rows as _host_rows
+from derive.codegen.runtime.numpy.inputs import _tensor as _host_tensor
+from derive.codegen.runtime.numpy.inputs import _vector as _host_vector
 from derive.codegen.runtime.numpy.inputs import _within as _host_within
 from derive.codegen.runtime.numpy.results import _UNDEFINED
 from derive.codegen.runtime.numpy.results import _defined as _host_defined
 from derive.codegen.runtime.numpy.results import _elementwise as _host_elementwise
-from derive.codegen.runtime.torch.team import _instead_of, _team
+from derive.codegen.runtime.numpy.results import _result as _host_result
+from derive.codegen.runtime.numpy.results import _shaped_like as _host_shaped_like
+from derive.codegen.runtime.torch.device import _instead_of, _placed
 
 
 def _extremes(values: Tensor) -> list[float]:
@@ -26,15 +32,13 @@ def _all_finite(values: Tensor) -> bool:
 
 
 def _is_column(values: Tensor) -> bool:
-    """One process's share of a batch may be empty."""
-    shaped = values.ndim == 1 or values.shape[1:] == (1,)
-    return shaped and (len(values) > 0 or _team().group is not None)
+    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
 
 
 @_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
     if any(isinstance(limit, Tensor) for limit in limits.values()):
-        parts = torch.broadcast_tensors(*map(_team().tensor, (value, *limits.values())))
+        parts = torch.broadcast_tensors(*map(_placed, (value, *limits.values())))
         entries, *ends = (part.numpy(force=True) for part in parts)
         _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
     elif limits:
@@ -57,28 +61,64 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
     return _within(name, value, **limits)
 
 
+@_instead_of(_host_vector)
+def _vector(name: str, value: Tensor, **limits: Any) -> Tensor:
+    if not (_is_column(value) and _all_finite(value)):
+        _host_vector(name, value.numpy(force=True))
+    return _within(name, value, **limits)
+
+
+@_instead_of(_host_rows)
+def _rows(name: str, value: Tensor, **limits: Any) -> Tensor:
+    if not (value.ndim == 2 and value.numel() and _all_finite(value)):
+        _host_rows(name, value.numpy(force=True))
+    return _within(name, value, **limits)
+
+
+@_instead_of(_host_tensor)
+def _tensor(name: str, value: Tensor, axes: tuple[str, ...], **limits: Any) -> Tensor:
+    if not (value.ndim == len(axes) and value.numel() and _all_finite(value)):
+        _host_tensor(name, value.numpy(force=True), axes)
+    return _within(name, value, **limits)
+
+
+@_instead_of(_host_choice)
+def _choice(name: str, value: Tensor, axis: str, length: int | None) -> Tensor:
+    wide = value.double()
+    valid = (wide >= 0) & (wide < (math.inf if length is None else length)) & (wide == wide.floor())
+    if not (_is_column(value) and valid.all()):
+        _host_choice(name, value.numpy(force=True), axis, length)
+    return wide.reshape(-1)
+
+
 @_instead_of(_host_labels)
 def _labels(name: str, value: Tensor) -> Tensor:
     if not _is_column(value):
         _host_labels(name, value.numpy(force=True))
-    if value.dtype == torch.bool:
-        counts = [0, 0]
-    else:
+    if value.dtype != torch.bool:
         counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
         if max(counts[:2]) + counts[2] != len(value):
             _host_labels(name, value.numpy(force=True))
-    if all(map(any, zip(*_team().share(counts[:2]), strict=True))):
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but ranks differ: both 0 and -1")
     return value.reshape(-1) == 1
 
 
 @_instead_of(_host_defined)
 def _defined(array: Any) -> Any:
-    if _team().tensor(array).isnan().any():
+    if _placed(array).isnan().any():
         raise ValueError(_UNDEFINED)
     return array
 
 
 @_instead_of(_host_elementwise)
 def _elementwise(value: Any, *arguments: Tensor) -> Tensor:
-    return torch.broadcast_tensors(_team().tensor(_defined(value)), *arguments)[0].clone()
+    return torch.broadcast_tensors(_placed(_defined(value)), *arguments)[0].clone()
+
+
+@_instead_of(_host_result)
+def _result(value: Tensor) -> Tensor:
+    return _defined(value).clone(memory_format=torch.contiguous_format)
+
+
+@_instead_of(_host_shaped_like)
+def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
+    return _result(value).reshape(like.shape)

@@ -18,7 +18,7 @@ from derive.codegen.runtime.numpy.kernels import _Phi as _host_Phi
 from derive.codegen.runtime.numpy.kernels import _Phi_inv as _host_Phi_inv
 from derive.codegen.runtime.numpy.results import _times_log as _host_times_log
 from derive.codegen.runtime.numpy.results import _where as _host_where
-from derive.codegen.runtime.torch.team import _TEAM, _team
+from derive.codegen.runtime.torch.device import _DEVICE, _placed
 
 
 def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -26,10 +26,10 @@ def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Cal
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if (team := _TEAM.get()) is None:
+            if _DEVICE.get() is None:
                 return host(*args)
             if Tensor in map(type, args):
-                return function(*(team.tensor(x) if np.isscalar(x) else x for x in args))
+                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
             result = host(*args)  # a number can multiply a tensor, and an array cannot
             return result[()] if isinstance(result, np.ndarray) else result
 
@@ -80,7 +80,7 @@ def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
     if not tensors:
         return _host_gauss(integrand, count, *args)
     like = torch.broadcast_tensors(*tensors)[0]
-    nodes, weights = (_team().tensor(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
+    nodes, weights = (_placed(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
     at_once = max(1, 256 * _CHUNK // max(1, like.numel()))
     parts = zip(nodes.split(at_once), weights.split(at_once), strict=True)
     return sum((weight * integrand(u, *args)).sum(0) for u, weight in parts)

@@ -9,20 +9,19 @@ from torch import Tensor
 
 from derive.codegen.runtime.numpy.solvers import _Centre, _refine
 from derive.codegen.runtime.numpy.solvers import _smooth_quantile as _host_smooth_quantile
-from derive.codegen.runtime.torch.batches import _Share
-from derive.codegen.runtime.torch.team import _instead_of, _team
+from derive.codegen.runtime.torch.batches import _Class
+from derive.codegen.runtime.torch.device import _instead_of
 
 
 @_instead_of(_host_smooth_quantile)
 def _smooth_quantile(
-    column: Tensor, members: _Share, width: float, level: float, side: int
+    column: Tensor, members: _Class, width: float, level: float, side: int
 ) -> _Centre:
-    """A team gathers the class once, which is cheaper than meeting at every step."""
     if not 0 < level < 1:
         raise ValueError(f"a mean of probabilities cannot reach {level}")
     if level > 0.5:
         level, side = 1 - level, -side
-    values = torch.cat(_team().gather(members.read(column))) * side
+    values = members.read(column) * side
     wanted = Fraction(level) * members.size
     rank = math.ceil(wanted)
     top = values.topk(min(rank + 1, members.size), sorted=False).values
