@@ -6,13 +6,16 @@ import pytest
 from sympy import Integral, erf, erfinv, exp, oo, pi, sqrt
 
 from derive import Phi, Phi_inv, phi
+from derive.authoring.axes import Batch
 from derive.verify.proof import proves
+
+_BUILDER = SimpleNamespace(_expression=lambda formula: formula)
 
 
 def transcribe(q):
     s, y, alpha, x, p = q.scores, q.labels, q.fpr, q.x, q.p
     mu0, mu1, sigma0, sigma1, tau = q.mu0, q.mu1, q.sigma0, q.sigma1, q.tau
-    b0, b1 = q.B.where(y, -1), q.B.where(y, +1)
+    b0, b1 = (Batch(_BUILDER, q.B.where(y, label)) for label in (-1, 1))
     n0, n1 = b0.size, b1.size
     bell = exp(-((tau - mu1) ** 2) / (2 * sigma1**2))
     positive = -1 / (n1 * sigma1 * sqrt(2 * pi)) * bell * (1 + (tau - mu1) * (s - mu1) / sigma1**2)
@@ -55,7 +58,7 @@ NAMES = """mu0 mu1 sigma0 sigma1 cdf quantile tau roll u a b area aoc dloss_dmu1
 @pytest.mark.parametrize("name", NAMES.split())
 def test_the_derived_equation_is_the_printed_one(verifier_of, name):
     verifier = verifier_of("gaussian_roll")
-    names = SimpleNamespace(**verifier.derivation._names)
+    names = SimpleNamespace(**verifier.derivation.names)
     quantity, printed = getattr(names, name), transcribe(names)[name]
     derived = verifier.sheet.result(quantity)
     assert proves(verifier.graph, derived, printed, within=quantity.within)

@@ -19,7 +19,7 @@ def normal(scores):
 
 
 def derived(verifier, name, positives=ORDINARY, **values):
-    names = verifier.derivation._names
+    names = verifier.derivation.names
     values |= {"scores": NEGATIVES + positives, "labels": (-1,) * 3 + (1,) * 4}
     point = {names[key]: value for key, value in values.items()}
     return verifier.oracle.estimate(names[name], point).value
@@ -44,7 +44,7 @@ def test_the_tail_beyond_the_threshold_is_the_rate(verifier_of, fpr):
 @pytest.mark.parametrize(("a", "b"), [(0.5, -1.75), (-20, 1)])
 def test_identity(verifier_of, a, b):
     verifier = verifier_of("gaussian_roll")
-    names = verifier.derivation._names
+    names = verifier.derivation.names
     closed = verifier.oracle.estimate(names["identity"].right, {names["a"]: a, names["b"]: b}).value
     peak = mpf(-a * b) / (1 + b * b)
     cuts = [peak + k for k in range(-16, 17, 2)]
