@@ -1,27 +1,19 @@
 """Derive a formula once; get its evidence, its LaTeX and its code."""
 
-from derive.authoring.derivation import Derivation
-from derive.authoring.operators import delta, dot, partial
-from derive.core.errors import DerivationError
-from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
-from derive.functions import Phi, Phi_inv, betaincinv, gammainc, gammaincinv, phi, sigmoid
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Antiderivative",
-    "Derivation",
-    "DerivationError",
-    "Differentiate",
-    "Phi",
-    "Phi_inv",
-    "Reflect",
-    "Substitute",
-    "Using",
-    "betaincinv",
-    "delta",
-    "dot",
-    "gammainc",
-    "gammaincinv",
-    "partial",
-    "phi",
-    "sigmoid",
-]
+if TYPE_CHECKING:
+    from derive.public import *  # noqa: F403
+else:
+    # SymPy loads on first use, so the command and the pytest plugin start without it.
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            public = import_module("derive.public")
+            if name == "__all__" or name in getattr(public, "__all__", ()):
+                return getattr(public, name)
+        raise AttributeError(f"module 'derive' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *import_module("derive.public").__all__]

@@ -7,17 +7,18 @@ import gc
 import io
 import math
 import os
+import signal
 import sys
-from collections.abc import Sequence
-from importlib import import_module, metadata
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from derive.authoring.loading import built_in
-from derive.codegen.backends import NAMES
 from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 
 _STATUS = "Exit status: 0 all holds, 1 a check failed, 2 bad usage or input."
+_MOST_JOBS = 4  # by default; each may load PyTorch and JAX
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,6 +27,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
+    # Not at the top: these load SymPy, and `main` must be ready for Ctrl-C before that.
+    from derive.authoring.loading import built_in
+    from derive.codegen.backends import NAMES
+
     what = f"a built-in derivation ({', '.join(built_in())}) or a FILE.py, which is run as Python"
     parser = _Parser(
         prog="derive",
@@ -55,6 +60,12 @@ def _parser() -> argparse.ArgumentParser:
             metavar="NAME",
             help="just this export or equation, and what it rests on; may be repeated",
         )
+        each.add_argument(
+            "--jobs",
+            type=_count,
+            metavar="N",
+            help=f"processes to verify in; default: one for each core, up to {_MOST_JOBS}",
+        )
 
     show = command("show", "print the equations with their evidence")
     show.add_argument("what", metavar="WHAT", help=what)
@@ -79,13 +90,6 @@ def _parser() -> argparse.ArgumentParser:
         default="unreadable",
         help="the mildest verdict that fails the run; default: unreadable",
     )
-    audit.add_argument("--quiet", action="store_true", help="print problems and the summary only")
-    audit.add_argument(
-        "--format",
-        choices=("text", "github"),
-        default="text",
-        help="github adds annotations for a pull request; default: text",
-    )
 
     compare = command("compare", "check a hand-written function")
     compare.add_argument("function", metavar="FILE.py:FUNCTION")
@@ -101,6 +105,15 @@ def _parser() -> argparse.ArgumentParser:
     for each in (build, check, audit):
         each.add_argument(
             "--notation", metavar="FILE", help="a TOML file of your symbols and labels"
+        )
+        each.add_argument(
+            "--quiet", action="store_true", help="print problems and the summary only"
+        )
+        each.add_argument(
+            "--format",
+            choices=("text", "github"),
+            default="text",
+            help="github adds annotations for a pull request; default: text",
         )
     for each in (check, audit, compare):
         each.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -123,14 +136,23 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not '{text}'")
 
 
+def _count(text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if int(text) > 0:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
+
+
 def _version() -> str:
+    from importlib import metadata
+
     try:
         return metadata.version("roll-derive")
     except metadata.PackageNotFoundError:
         return "(not installed)"
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace, usual_jobs: int) -> int:
     policy = Policy(getattr(options, "strict", False), options.time_limit)
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
@@ -159,27 +181,72 @@ def _run(options: argparse.Namespace) -> int:
         options.target or [],
         options.notation,
         write=options.command == "build",
-        as_json=getattr(options, "json", False),
+        report=import_module("derive.commands.report").Report(
+            getattr(options, "json", False), options.quiet, options.format == "github"
+        ),
+        jobs=options.jobs or usual_jobs,
         policy=policy,
         only=options.only or [],
     )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """With `arguments`, the process is the caller's: its signals and its faults are left to it."""
     # SymPy's caches hold many long-lived objects, which the collector would keep rescanning.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
+    if arguments is not None:
+        return _guarded(_parser().parse_args(arguments), 1)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    # An import may swallow KeyboardInterrupt, or turn it into another error.
+    with _on_interrupt(_stop):
+        options = _parser().parse_args()
+        import_module("numpy")
     try:
-        return _run(options)
+        return _guarded(options, min(cores, _MOST_JOBS))
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        fault = " ".join("".join(traceback.format_exception_only(error)).split())
+        _complain(f"internal error: {fault}. PYTHONDEVMODE=1 shows where, for a bug report")
+        return 2
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _guarded(options: argparse.Namespace, usual_jobs: int) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _run(options, usual_jobs)
     except DerivationError as error:
-        print(f"derive: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        if getattr(options, "format", None) == "github" and not getattr(options, "json", False):
+            annotated = import_module("derive.commands.report").annotated
+            print(annotated("error", str(error), error.where or "", None))
+        _complain(str(error))
         return 2
     except KeyboardInterrupt:
-        print("derive: interrupted", file=sys.stderr)
+        _complain("interrupted")
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+@contextlib.contextmanager
+def _on_interrupt(handler: Callable[..., None]) -> Iterator[None]:
+    before = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before if before == signal.SIG_IGN else handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _stop(*signal_and_frame: object) -> NoReturn:
+    _complain("interrupted")
+    os._exit(130)
+
+
+def _complain(message: str) -> None:
+    print(f"derive: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """The builder of a derivation. It checks what the author typed, and computes nothing."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -38,10 +39,7 @@ _RELATIONS = ("=", "<", "<=", ">", ">=")
 
 
 class Derivation:
-    """An ordered list of inputs, named quantities, claims and exports.
-
-    With `strict`, generated code that loses digits at extreme inputs fails the build.
-    """
+    """All of `derive.Derivation` but its `check`, which needs the engine."""
 
     def __init__(self, name: str, *, strict: bool = False) -> None:
         self.name = check_name(name)
@@ -486,8 +484,10 @@ class Derivation:
 
 def record_of(derivation: Derivation) -> Record:
     """The frozen record, with the exports and gradients that the author's exports imply."""
-    exports = with_gradients(derivation._exports, derivation._gradient)
-    return dataclasses.replace(derivation._record(), exports=MappingProxyType(exports))
+    finished = copy.copy(derivation)  # in a notebook, the author goes on with the original
+    finished._names, finished._entries = dict(derivation._names), list(derivation._entries)
+    exports = with_gradients(finished._exports, finished._gradient)
+    return dataclasses.replace(finished._record(), exports=MappingProxyType(exports))
 
 
 def _has(expr: Expr, sign: str) -> bool:

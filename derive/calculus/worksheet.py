@@ -1,7 +1,7 @@
 """Works out each equation of a derivation, on demand and once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +39,7 @@ class Worksheet:
         self.graph = Graph(self.result)
         self._results: dict[Quantity, Expr] = {}
         self._work: dict[Equation, Work] = {}
+        self._printing: dict[Equation, Work] = {}
         # The means, integrals and roots that earlier quantities name.
         self.known: dict[Expr, Quantity] = {}
 
@@ -62,23 +63,37 @@ class Worksheet:
         return self._work[equation]
 
     def rework(self, equation: Equation) -> Work:
-        work, start = Work(), time.process_time()
         parts = self.sides(equation) if isinstance(equation, Claim) else (equation.definition,)
+        for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
+            if self._work[other].stuck:
+                return Work(stuck=f"it rests on {other.name}, which was not worked out")
+        return self._attempt(self._prove if isinstance(equation, Claim) else self._derive, equation)
+
+    def printing(self, equation: Equation) -> Work:
+        """The working out of an equation's layout. It has no step if there is no layout."""
+        if equation not in self._printing:
+            is_due = isinstance(equation, Quantity) and equation.layout is not None
+            is_due = is_due and not self.work(equation).stuck
+            self._printing[equation] = self._attempt(self._lay_out, equation) if is_due else Work()
+        return self._printing[equation]
+
+    def _lay_out(self, quantity: Quantity, work: Work) -> None:
+        work.steps.append(("layout", self.resolve(quantity.layout, work)))
+
+    def _attempt(self, method: Callable[[Any, Work], None], equation: Equation) -> Work:
+        work, start = Work(), time.process_time()
         try:
-            for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
-                if self._work[other].stuck:
-                    raise Stuck(f"it rests on {other.name}, which was not worked out")
             with deadline(self._seconds):
-                if isinstance(equation, Claim):
-                    self._prove(equation, work)
-                else:
-                    self._derive(equation, work)
+                method(equation, work)
         except Stuck as stuck:
             work.stuck = str(stuck)
         except OutOfTime:
             work.stuck = f"its steps took more than the limit of {self._seconds:g} s"
         except DerivationError as error:
             raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
+        except RecursionError as error:
+            message = f"'{equation.name}' is nested too deeply to be worked out"
+            raise DerivationError(message, equation.where) from error
         work.seconds = time.process_time() - start
         return work
 

@@ -11,7 +11,6 @@ from derive.codegen.passes.lower import Lowering
 from derive.codegen.python.module import module_source
 from derive.codegen.training.private import Private, private_exports
 from derive.commands.artifact import ArtifactCheck, Verdict
-from derive.commands.report import Report
 from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 from derive.printing.notation import Notation
@@ -26,26 +25,27 @@ class Derivatives:
         self._trials: list[_Trial] | None = None
 
     def checked(
-        self, programs: Sequence[Program], target: Target, report: Report
-    ) -> list[tuple[Program, Worksheet]]:
+        self, programs: Sequence[Program], target: Target
+    ) -> tuple[list[tuple[Program, Worksheet]], list[Verdict], list[str]]:
+        """Those that go into the module, the verdicts to report, and notes on those left out."""
         if not target.differentiates:
-            return []
+            return [], [], []
         if self._trials is None:
             elementwise = {p.export.name for p in programs if Shape.ELEMENTWISE in p.shapes}
             self._trials = [
                 _Trial(private, self.verifier.policy, private.export.note in elementwise)
                 for private in private_exports(self.verifier.sheet, programs)
             ]
-        kept = []
+        kept, verdicts, notes = [], [], []
         for trial in self._trials:
             verdict, export = trial.verdict(target), trial.private.export
             if not verdict.failure:
                 kept.append((trial.program, trial.verifier.sheet))
             if not verdict.failure or trial.private.is_required:
-                report.function(verdict)
+                verdicts.append(verdict)
             else:
-                report.aside(f"{export.note}() goes without {export.name}: {verdict.failure}")
-        return kept
+                notes.append(f"{export.note}() goes without {export.name}: {verdict.failure}")
+        return kept, verdicts, notes
 
 
 class _Trial:

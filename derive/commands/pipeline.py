@@ -1,25 +1,23 @@
 """Verify, render, run the rendered code, and only then write or compare."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from derive.authoring.loading import Loaded, built_in, load
 from derive.codegen.backends import target_named
 from derive.codegen.backends.target import Target
-from derive.codegen.passes.lower import Lowering
-from derive.codegen.python.module import module_source
-from derive.commands.artifact import ArtifactCheck
-from derive.commands.derivatives import Derivatives
+from derive.commands.checks import Checks, Style
 from derive.commands.folder import PREVIEW, Folder, header
 from derive.commands.report import Report
 from derive.commands.selection import selected
+from derive.commands.workers import Workers
+from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
-from derive.latex.files import latex_files, preview
+from derive.latex.files import preview
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
-from derive.verify.verifier import Verifier
 
 
 def run(
@@ -29,9 +27,10 @@ def run(
     notation_file: str | None,
     *,
     write: bool,
-    as_json: bool = False,
+    report: Report,
     policy: Policy = DEFAULT,
     only: Sequence[str] = (),
+    jobs: int = 1,
 ) -> int:
     """`derive build` if `write`, and otherwise `derive check`. Returns the exit status."""
     targets = [target_named(name) for name in dict.fromkeys(target_names or ["numpy"])]
@@ -41,14 +40,15 @@ def run(
     names = [item.derivation.name for item in loaded]
     modules = _module_paths(loaded, targets)
     notations = read_notation(notation_file, derivations) if notation_file else {}
-    folder, report = Folder(out), Report(as_json)
+    folder = Folder(out)
     if write:
         folder.require_writable()
-    files: dict[str, str] = {}
+    checks = []
+    for item, name in zip(loaded, names, strict=True):
+        style = _style(item, notations.get(name, Notation()), notation_file)
+        checks.append(Checks(item.derivation, targets, policy, style))
     try:
-        for item, name in zip(loaded, names, strict=True):
-            notation = notations.get(name, Notation())
-            files |= outputs(item, notation, notation_file, targets, report, policy)
+        files = _outputs(checks, report, jobs)
     finally:
         report.progress()
     if report.failures:
@@ -61,7 +61,7 @@ def run(
         folder.update(files, differences)
         return report.finish(f"All hold. {folder.summary(files, differences)}")
     for difference in differences:
-        report.file(difference)
+        report.file(difference, out)
     if differences:
         return report.finish("The mathematics holds, but the files differ; run derive build")
     return report.finish(f"All hold, and {len(files)} files are up to date")
@@ -83,40 +83,56 @@ def _module_paths(loaded: list[Loaded], targets: list[Target]) -> dict[str, str]
     return modules
 
 
-def outputs(
-    item: Loaded,
-    notation: Notation,
-    notation_file: str | None,
-    targets: list[Target],
-    report: Report,
-    policy: Policy = DEFAULT,
-) -> dict[str, str]:
-    """One derivation's files by path, with every check entered in the report."""
-    derivation, verifier = item.derivation, Verifier(item.derivation, policy)
-    name, equations, failures = derivation.name, derivation.equations, report.failures
-    report.begin(name)
-    for count, equation in enumerate(equations, 1):
-        report.progress(f"  [{count}/{len(equations)}] {equation.name}")
-        report.equation(equation.name, equation.where, verifier.evidence(equation))
-    if report.failures > failures:
-        return {}
+def _style(item: Loaded, notation: Notation, notation_file: str | None) -> Style:
     command = f"derive build {shlex.quote(item.what)}"
     command += "".join(f" --only {shlex.quote(chosen)}" for chosen in item.only)
     styled = f" --notation {shlex.quote(Path(notation_file).name)}" if notation_file else ""
-    latex = latex_files(verifier, notation, header(name, command + styled))
-    files = {f"tex/{path}": text for path, text in latex.items()}
-    lowering, bench = Lowering(verifier.sheet), ArtifactCheck(verifier)
-    derivatives = Derivatives(verifier)
-    for target in targets if derivation.exports else ():
-        option = f" --target {target.name}" if target.suffix else ""
-        first_line = header(name, command + option + styled)
-        report.progress(f"  running the {target.name} code")
-        private = derivatives.checked(lowering.programs, target, report)
-        source = module_source(
-            lowering.programs, verifier.sheet, notation, target, first_line, item.summary, private
-        )
-        for verdict in bench.check(source, target):
-            report.function(verdict)
-            report.progress(f"  running the {target.name} code")
-        files[f"generated/{name}{target.suffix}.py"] = source
+
+    def first_lines(target: Target | None) -> str:
+        option = f" --target {target.name}" if target and target.suffix else ""
+        return header(item.derivation.name, command + option + styled)
+
+    return Style(notation, item.summary, first_lines)
+
+
+def _outputs(derivations: list[Checks], report: Report, jobs: int) -> dict[str, str]:
+    """The files by path, with every check entered in the report, in the order of the source."""
+    for checks in derivations:
+        for equation in _with_progress(checks, report):
+            checks.prepare(equation)
+    tasks = [task for checks in derivations for task in (*checks.examinations, *checks.renderings)]
+    long = [task for checks in derivations for task in checks.renderings]
+    files: dict[str, str] = {}
+    with Workers(tasks, long, jobs) as workers:
+        for checks in derivations:
+            failures = report.failures
+            report.begin(checks.derivation.name)
+            for equation in _with_progress(checks, report):
+                report.equation(equation.name, equation.where, checks.evidence(equation, workers))
+                if report.failures > failures:
+                    workers.drop(checks.renderings)
+            if report.failures == failures:
+                files |= _rendered(checks, report, workers)
     return files
+
+
+def _with_progress(checks: Checks, report: Report) -> Iterator[Equation]:
+    equations = checks.derivation.equations
+    for count, equation in enumerate(equations, 1):
+        report.progress(f"  [{count}/{len(equations)}] {equation.name}")
+        yield equation
+
+
+def _rendered(checks: Checks, report: Report, workers: Workers) -> dict[str, str]:
+    derivation, files = checks.derivation, {}
+    for target, task in checks.modules.items():
+        report.progress(f"  running the {target.name} code")
+        module = workers.result(task)
+        for verdict in module.verdicts:
+            export = derivation.exports.get(verdict.function)
+            report.function(verdict, (export or derivation).where)
+        for note in module.notes:
+            report.aside(note)
+        files[f"generated/{derivation.name}{target.suffix}.py"] = module.source
+    report.progress("  typesetting")
+    return {f"tex/{path}": text for path, text in workers.result(checks.latex).items()} | files

@@ -2,21 +2,49 @@
 
 import dataclasses
 import json
+import os
 import shutil
 import sys
-from typing import Any
+from typing import Any, Literal
 
 from derive.commands.artifact import Verdict
 from derive.commands.folder import Difference
+from derive.printing.annotations import annotation
 from derive.verify.evidence import Evidence
 
 _NAME_WIDTH = 29
 
 
+def line(mark: str, name: str, text: str) -> str:
+    return f"  {mark:4} {name:{_NAME_WIDTH}} {text}"
+
+
+def verdict_text(verdict: Verdict) -> str:
+    text = verdict.failure or f"checked against the reference at {verdict.points} points"
+    return f"{verdict.target} code: {text}"
+
+
+def annotated(level: Literal["error", "warning"], text: str, where: str, title: str | None) -> str:
+    """An annotation at `file:line`, or on the run as a whole if `where` is no such place."""
+    file, _, number = where.rpartition(":")
+    if not number.isdecimal():
+        return annotation(level, text, title=title)
+    return annotation(level, text, _relative(file), int(number), title=title)
+
+
+def _relative(path: str) -> str:
+    """GitHub places an annotation by its path from the repository's root."""
+    root, full = os.path.abspath(os.environ.get("GITHUB_WORKSPACE", ".")), os.path.abspath(path)
+    return full.removeprefix(root + os.sep).replace(os.sep, "/")
+
+
 class Report:
-    def __init__(self, as_json: bool) -> None:
-        self.as_json = as_json
+    """With `quiet`, only problems and the summary. With `annotate`, problems are annotations."""
+
+    def __init__(self, as_json: bool = False, quiet: bool = False, annotate: bool = False) -> None:
+        self._as_json, self._quiet, self._annotate = as_json, quiet, annotate
         self.failures = 0
+        self._heading: str | None = None  # held back until there is something to put under it
         self._derivations: list[dict[str, Any]] = []
         self._files: list[dict[str, str]] = []
 
@@ -26,44 +54,46 @@ class Report:
             room = shutil.get_terminal_size().columns - 1
             print(f"\r\033[K{text[:room]}", end="", file=sys.stderr, flush=True)
 
-    def say(self, line: str) -> None:
-        self.progress()
-        if not self.as_json:
-            print(line, flush=True)
-
     def begin(self, name: str) -> None:
         self._derivations.append({"name": name, "equations": [], "functions": []})
-        self.say(name)
+        self._heading = name
+        if not self._quiet:
+            self._under_heading(None)
 
     def equation(self, name: str, where: str, evidence: Evidence) -> None:
         self._derivations[-1]["equations"].append({"name": name, **dataclasses.asdict(evidence)})
-        self._line(name, evidence.holds, str(evidence) + ("" if evidence.holds else f" ({where})"))
+        if evidence.holds:
+            self._remark(line("ok", name, str(evidence)))
+        else:
+            self._problem("error", name, str(evidence), where, f" ({where})")
 
-    def function(self, verdict: Verdict) -> None:
-        entry = dataclasses.asdict(verdict)
+    def function(self, verdict: Verdict, where: str) -> None:
+        entry, name = dataclasses.asdict(verdict), f"{verdict.function}()"
         self._derivations[-1]["functions"].append({"name": entry.pop("function"), **entry})
-        text = verdict.failure or f"checked against the reference at {verdict.points} points"
-        self._line(f"{verdict.function}()", not verdict.failure, f"{verdict.target} code: {text}")
+        if verdict.failure:
+            self._problem("error", name, verdict_text(verdict), where)
+        else:
+            self._remark(line("ok", name, verdict_text(verdict)))
         for warning in verdict.warnings:
-            self.say(f"  warn {'':{_NAME_WIDTH}} {warning}")
+            if self._quiet or self._annotate:
+                self._problem("warning", name, f"{verdict.target} code: {warning}", where)
+            else:
+                self._remark(line("warn", "", warning))
 
     def aside(self, text: str) -> None:
         """Something that the author did not ask for, and does not get."""
         self._derivations[-1].setdefault("notes", []).append(text)
-        self.say(f"  note {'':{_NAME_WIDTH}} {text}")
+        self._remark(line("note", "", text))
 
-    def file(self, difference: Difference) -> None:
+    def file(self, difference: Difference, out: str) -> None:
         self._files.append(dataclasses.asdict(difference))
         self.failures += 1
-        self.say(f"FAIL {difference.path}: {difference.problem}")
-
-    def _line(self, name: str, holds: bool, text: str) -> None:
-        self.failures += not holds
-        self.say(f"  {'ok  ' if holds else 'FAIL'} {name:{_NAME_WIDTH}} {text}")
+        text, path = f"{difference.path}: {difference.problem}", os.path.join(out, difference.path)
+        self._say(annotation("error", text, _relative(path)) if self._annotate else f"FAIL {text}")
 
     def finish(self, closing: str) -> int:
-        self.say(closing)
-        if self.as_json:
+        self._say(closing)
+        if self._as_json:
             whole = {
                 "ok": not self.failures,
                 "derivations": self._derivations,
@@ -71,3 +101,26 @@ class Report:
             }
             print(json.dumps(whole, indent=2))
         return 1 if self.failures else 0
+
+    def _problem(
+        self, level: Literal["error", "warning"], name: str, text: str, where: str, more: str = ""
+    ) -> None:
+        self.failures += level == "error"
+        if self._annotate:
+            self._under_heading(annotated(level, f"{name}: {text}", where, name))
+        else:
+            self._under_heading(line("FAIL" if level == "error" else "warn", name, text + more))
+
+    def _remark(self, text: str) -> None:
+        if not self._quiet:
+            self._say(text)
+
+    def _under_heading(self, text: str | None) -> None:
+        for part in filter(None, (self._heading, text)):
+            self._say(part)
+        self._heading = None
+
+    def _say(self, text: str) -> None:
+        self.progress()
+        if not self._as_json:
+            print(text, flush=True)

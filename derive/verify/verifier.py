@@ -1,7 +1,7 @@
 """Combines the symbolic and the numeric check into evidence for each equation."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -32,6 +32,8 @@ from derive.verify.trials import Trials, floored_point, inputs_of
 from derive.verify.uniqueness import second_root
 from derive.verify.whole import with_wholeness
 
+Examine = Callable[[Equation], Evidence]
+
 PROOF_SECONDS = 10
 NUMERIC_SECONDS = 20
 _SHARE_FOR_PROOF = 0.75  # of a limit that the user set, so that a search can follow
@@ -49,26 +51,22 @@ class Verifier:
         # The results. Its derivatives are much quicker, and no evidence about the calculus.
         self.oracle = Oracle(self.sheet.result)
         self._trials = Trials(self.sheet, self.definitions, self.oracle)
-        # Of each equation, what `examine` gave. Another process may have done that.
-        self.findings: dict[Equation, Evidence] = {}
         self._evidence: dict[Equation, Evidence] = {}
         self._end = 0.0
         self._proved: dict[tuple[object, ...], bool] = {}
 
-    def evidence(self, equation: Equation) -> Evidence:
-        """What is known of the equation, and of all that it rests on."""
+    def evidence(self, equation: Equation, examine: Examine | None = None) -> Evidence:
+        """What is known of it, and of all that it rests on. `examine` may ask another process."""
         if equation not in self._evidence:
-            self._evidence[equation] = self._combine(equation)
+            self._evidence[equation] = self._combine(equation, examine or self.examine)
         return self._evidence[equation]
 
-    def _combine(self, equation: Equation) -> Evidence:
-        grounds = {other: self.evidence(other) for other in self.grounds(equation)}
+    def _combine(self, equation: Equation, examine: Examine) -> Evidence:
+        grounds = {other: self.evidence(other, examine) for other in self.grounds(equation)}
         for other, evidence in grounds.items():
             if not evidence.holds:
                 return Evidence(Status.UNDECIDED, f"it rests on {other.name}, which does not hold")
-        if equation not in self.findings:
-            self.findings[equation] = self.examine(equation)
-        own = self.findings[equation]
+        own = examine(equation)
         if own.status is not Status.PROVED:
             return own
         for other, evidence in grounds.items():
@@ -94,10 +92,15 @@ class Verifier:
         try:
             return self._examine(equation)
         except DerivationError as error:
-            raise DerivationError(str(error), None if error.where else equation.where) from error
+            if error.where:
+                raise
+            raise DerivationError(str(error), equation.where) from error
         except RecursionError as error:
             message = f"'{equation.name}' is nested too deeply to be checked"
             raise DerivationError(message, equation.where) from error
+        except Exception as error:
+            error.add_note(f"(while checking '{equation.name}', {equation.where})")
+            raise
 
     def _examine(self, equation: Equation) -> Evidence:
         work = self.sheet.work(equation)
@@ -143,16 +146,14 @@ class Verifier:
     def _prove(self, equation: Equation, work: Work, lemmas: set[str]) -> str | None:
         """None if every obligation is proved, and otherwise what is missing."""
         opaque = {*work.free, *getattr(equation, "for_all", ())}
-        lemmas |= self._kinks_behind(equation)
+        printing = self.sheet.printing(equation)
+        lemmas |= self._kinks_behind(equation) | printing.lemmas
         try:
             with self._limited(PROOF_SECONDS, _SHARE_FOR_PROOF):
-                gap = self._discharge(work, opaque, lemmas)
-                if gap or isinstance(equation, Claim) or equation.layout is None:
+                gap = self._discharge(work, opaque, lemmas) or printing.stuck
+                if gap or isinstance(equation, Claim) or not printing.steps:
                     return gap
-                printing = Work()
-                layout = self.sheet.resolve(equation.layout, printing)
-                lemmas |= printing.lemmas
-                duty = Obligation("", layout, self.sheet.result(equation))
+                duty = Obligation("", printing.steps[-1][1], self.sheet.result(equation))
                 if not self._shows(duty, set(), AWAY_FROM_KINKS not in lemmas, equation.within):
                     return "no proof was found that the layout equals the result"
                 return self._discharge(printing, printing.free, lemmas)

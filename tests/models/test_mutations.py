@@ -6,7 +6,7 @@ from sympy import sqrt
 from derive import Phi
 from derive.authoring.loading import load
 from derive.codegen.backends import target_named
-from derive.commands import pipeline
+from derive.commands import checks
 from derive.commands.artifact import ArtifactCheck
 from derive.core.nodes import Unfloored
 from derive.verify.evidence import Status
@@ -84,9 +84,9 @@ def test_the_artifact_check_fails_wrong_code(bench, slip):
 
 
 def test_wrong_code_for_a_users_file_is_never_written(tmp_path, monkeypatch):
-    render = pipeline.module_source
+    render = checks.module_source
     monkeypatch.setattr(
-        pipeline, "module_source", lambda *parts: render(*parts).replace(" / n", " / (n - 1)")
+        checks, "module_source", lambda *parts: render(*parts).replace(" / n", " / (n - 1)")
     )
     outcome = derive("build", ROOT / "docs/examples/focal.py", "--out", tmp_path)
     assert outcome.status == 1 and "FAIL focal_loss_and_grad()" in outcome.out

@@ -1,0 +1,61 @@
+"""The names that `derive` offers."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from derive.authoring import derivation
+from derive.authoring.operators import delta, dot, partial
+from derive.core.errors import DerivationError
+from derive.core.policy import Policy
+from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
+from derive.functions import Phi, Phi_inv, betaincinv, gammainc, gammaincinv, phi, sigmoid
+
+if TYPE_CHECKING:
+    from derive.commands.findings import Findings
+
+__all__ = [
+    "Antiderivative",
+    "Derivation",
+    "DerivationError",
+    "Differentiate",
+    "Phi",
+    "Phi_inv",
+    "Reflect",
+    "Substitute",
+    "Using",
+    "betaincinv",
+    "delta",
+    "dot",
+    "gammainc",
+    "gammaincinv",
+    "partial",
+    "phi",
+    "sigmoid",
+]
+
+
+class Derivation(derivation.Derivation):
+    """An ordered list of inputs, named quantities, claims and exports.
+
+    With `strict`, generated code that loses digits at extreme inputs fails the build.
+    """
+
+    def check(
+        self,
+        *,
+        targets: str | Sequence[str] = "numpy",
+        strict: bool = False,
+        time_limit: float | None = None,
+    ) -> "Findings":
+        """Verify the equations so far, and run the code of the exports. No file is touched."""
+        from derive.commands.findings import findings  # it loads the whole engine
+
+        seconds = 1 if time_limit is None else time_limit
+        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise DerivationError(f"time_limit is a positive number of seconds, not {time_limit!r}")
+        record = derivation.record_of(self)
+        if not record.equations:
+            raise DerivationError("the derivation has no equation to check")
+        names = [targets] if isinstance(targets, str) else targets
+        return findings(record, names, Policy(strict, time_limit))
