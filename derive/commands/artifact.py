@@ -1,5 +1,6 @@
-"""The third check: run the rendered module, and hold it to the oracle."""
+"""The third check: run the rendered module, and hold it to the definitions."""
 
+import math
 import sys
 import types
 import warnings
@@ -11,12 +12,19 @@ import numpy as np
 
 from derive.codegen.backends.target import Caller, Target
 from derive.core.entries import Export
+from derive.core.symbols import Quantity
 from derive.oracle.compiler import Outside
-from derive.oracle.points import Point
 from derive.oracle.reference import describe
+from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.accuracy import WRONG, Expected
-from derive.verify.bench import Bench, arguments_at, needed
+from derive.oracle.tracing import BRANCHING
+from derive.verify.accuracy import WRONG, NoSlope
+from derive.verify.arrays import arguments_at, entries_of, shape_at
+from derive.verify.bench import Bench
+from derive.verify.faults import Fault, effect_of, summarised
+from derive.verify.probes import Kind, Probe
+
+_CANCELLING_BITS = 20  # a formula that loses more may spoil ten digits by rounding alone
 
 
 @dataclass
@@ -28,6 +36,18 @@ class Verdict:
     points: int = 0
     failure: str | None = None
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    parts: list[np.ndarray]
+    error: Exception | None = None
+    warning: str | None = None
+
+    @property
+    def is_clean(self) -> bool:
+        finite = all(np.isfinite(part).all() for part in self.parts)
+        return finite and not self.error and not self.warning
 
 
 def run_source(source: str, name: str) -> types.ModuleType:
@@ -49,86 +69,131 @@ class ArtifactCheck(Bench):
             return
         reported: set[str] = set()  # X_loss and X_loss_and_grad share a result
         for export in derivation.exports.values():
-            verdict = Verdict(export.name, target.name)
-            functions, confirmed = target.callers(module, export), False
-            for extreme, point in self.points(export):
-                before = verdict.points
-                warned = len(verdict.warnings)
-                for function in functions:
-                    said = len(verdict.warnings)
-                    self._try(verdict, function, export, target, point, extreme)
-                    if said > warned:  # one route's warnings about a point are enough
-                        del verdict.warnings[said:]
-                verdict.points = min(verdict.points, before + 1)
-                confirmed |= extreme is None and verdict.points > before
-                if verdict.failure:
-                    break
+            verdict = self._verdict(export, target, target.callers(module, export))
             verdict.warnings = [text for text in verdict.warnings if text not in reported]
             reported.update(verdict.warnings)
-            if not confirmed and not verdict.failure:
-                verdict.failure = "no ordinary point has a reference value; add one with d.example"
             yield verdict
 
-    def _try(
-        self,
-        verdict: Verdict,
-        function: Caller,
-        export: Export,
-        target: Target,
-        point: Point,
-        extreme: str | None,
-    ) -> None:
-        got = _outcome(function, arguments_at(export, point))
-        try:
-            wanted = [self.expected(quantity, point) for quantity in needed(export)]
-        except Outside as error:
-            if isinstance(got, list) and not any(np.isnan(part).any() for part in got):
-                verdict.failure = f"it accepts {describe(point)}, where {error}"
-            return
-        except Undefined:
-            return
-        except Unreliable as error:
-            verdict.warnings.append(f"not checked where {extreme or describe(point)}: {error}")
-            return
-        if any(abs(value) == float("inf") for part in wanted for value in part.values) and (
-            isinstance(got, ValueError)
-        ):
-            return  # refusing a pole is as good as returning infinity
-        verdict.points += 1
-        for problem, is_wrong in _problems(export, got, wanted, point, target):
-            if (is_wrong and not extreme) or self.verifier.strict:
-                verdict.failure = verdict.failure or problem
-            else:
-                effect = "fails" if isinstance(got, Exception) else "loses digits"
-                verdict.warnings.append(
-                    f"{effect} where {extreme or 'inputs are ordinary'}: {problem}"
+    def _verdict(self, export: Export, target: Target, functions: list[Caller]) -> Verdict:
+        verdict, plan, confirmed = Verdict(export.name, target.name), self.plan(export), False
+        faults: list[Fault] = []
+        for probe in plan.probes:
+            arguments = arguments_at(export, probe.point)
+            outcomes = [_outcome(function, arguments) for function in functions]
+            if not probe.judged and all(outcome.is_clean for outcome in outcomes):
+                continue
+            counts, found = self._try(export, target, probe, outcomes)
+            verdict.points += counts and probe.judged
+            confirmed |= counts and probe.kind is Kind.ORDINARY
+            if failed := [fault for fault in found if fault.fails or self.verifier.strict]:
+                verdict.failure = (
+                    failed[0].detail if probe.kind is Kind.ORDINARY else str(failed[0])
                 )
+                break
+            faults += found
+        verdict.warnings = summarised(faults)
+        if verdict.failure:
+            return verdict
+        if not confirmed:
+            verdict.failure = "no ordinary point has a reference value; add one with d.example"
+            return verdict
+        gaps = [
+            f"no test point reaches the branch where {way}; add one with d.example"
+            for way in plan.unreached
+        ]
+        if (scores := self.ignores(export)) is not None:
+            gaps.append(f"{export.results[0].name} does not depend on {scores}")
+        if gaps and self.verifier.strict:
+            verdict.failure = gaps[0]
+        else:
+            verdict.warnings += gaps
+        return verdict
+
+    def _try(
+        self, export: Export, target: Target, probe: Probe, outcomes: list[_Outcome]
+    ) -> tuple[bool, list[Fault]]:
+        """Whether the point has a reference, and the faults of the first route that has any."""
+
+        def judge() -> list[Fault]:
+            self.require(export, probe)
+            found = (list(self._faults(export, target, probe, each)) for each in outcomes)
+            return next(filter(None, found), [])
+
+        try:
+            return True, self.resolving(probe, judge)
+        except Outside as error:
+            for outcome in outcomes:
+                if not outcome.error and not any(np.isnan(part).any() for part in outcome.parts):
+                    detail = f"it accepts {describe(probe.point)}, where {error}"
+                    return False, [Fault("answers", probe.phrase, detail, fails=True)]
+            return False, []
+        except Undefined:
+            return False, []
+        except Unreliable as error:
+            if isinstance(error, Borderline) and self.oracle.contains(
+                export.results[0], *BRANCHING
+            ):
+                return False, []  # it lies on a kink
+            detail = f"there is no reference at {describe(probe.point)}: {error}"
+            return False, [Fault("not checked", probe.phrase, detail)]
+
+    def _faults(
+        self, export: Export, target: Target, probe: Probe, outcome: _Outcome
+    ) -> Iterator[Fault]:
+        at, is_plain = describe(probe.point), probe.kind in (Kind.ORDINARY, Kind.BRANCH)
+        if outcome.error:
+            if self.may_refuse(export, probe) and isinstance(outcome.error, ValueError):
+                raise Undefined("it is refused, as it may be")
+            yield Fault("fails", probe.phrase, f"it raises {outcome.error!r} at {at}", is_plain)
+            return
+        for quantity, array in zip(export.results, outcome.parts, strict=False):
+            places = self.expected(quantity, probe).places
+            if array.size != math.prod(shape_at(places, probe.point)):
+                detail = f"{quantity.name} has shape {array.shape} at {at}"
+                yield Fault("fails", probe.phrase, detail, True, quantity.name)
+                continue
+            got = entries_of(array, places, probe.point)
+            if fault := self._fault(quantity, export, target, probe, got):
+                yield fault
+        if outcome.warning and all(np.isfinite(part).all() for part in outcome.parts):
+            yield Fault("warns", probe.phrase, f"it warns '{outcome.warning}' at {at}", is_plain)
+
+    def _fault(
+        self, quantity: Quantity, export: Export, target: Target, probe: Probe, got: np.ndarray
+    ) -> Fault | None:
+        expected, name = self.expected(quantity, probe), quantity.name
+        if not probe.judged and np.isfinite(got).all():
+            return None
+        if self.on_kink(quantity, probe):  # any finite slope will do
+            if np.isnan(got).any():
+                place = expected.places[int(np.isnan(got).argmax())]
+                detail = f"{name} is nan on a kink, at {describe(probe.point, place)}"
+                return Fault("gives NaN", probe.phrase, detail, True, name)
+            among = [int(k) for k in np.flatnonzero(np.isinf(got))[:2]]
+        else:
+            among = self.sample(quantity, export, probe, got)
+        try:
+            miss = expected.miss(got, target.tolerance, tiny=target.tiny, among=among)
+        except NoSlope:
+            return None
+        if miss is None:
+            return None
+        wrong = expected.miss(got, WRONG, overall=True, tiny=target.tiny, among=among)
+        miss = wrong or miss
+        fails = probe.kind is Kind.ORDINARY
+        if probe.kind in (Kind.BRANCH, Kind.SHAPE):
+            fails = expected.lost <= _CANCELLING_BITS or math.isnan(miss.got)
+        detail = f"{name} is {miss} at {describe(probe.point, miss.place)}"
+        effect = "is wrong" if fails and wrong and math.isfinite(miss.got) else effect_of(miss)
+        return Fault(effect, probe.phrase, detail, fails and wrong is not None, name)
 
 
-def _outcome(function: Caller, arguments: dict[str, Any]) -> list[Any] | Exception:
+def _outcome(function: Caller, arguments: dict[str, Any]) -> _Outcome:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", RuntimeWarning)
-            return [np.asarray(part, dtype=np.float64) for part in function(arguments)]
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", RuntimeWarning)
+            parts = [np.asarray(part, dtype=np.float64) for part in function(arguments)]
     except Exception as error:
-        return error
-
-
-def _problems(
-    export: Export,
-    got: list[Any] | Exception,
-    wanted: list[Expected],
-    point: Point,
-    target: Target,
-) -> Iterator[tuple[str, bool]]:
-    """What is amiss with each result, and whether it is too much to be rounding."""
-    if isinstance(got, Exception):
-        yield f"it raises {got!r} at {describe(point)}", True
-        return
-    for quantity, values, expected in zip(export.results, got, wanted, strict=False):
-        if values.size != len(expected.values):
-            yield f"{quantity.name} has shape {values.shape} at {describe(point)}", True
-        elif miss := expected.miss(values.ravel(), target.tolerance, tiny=target.tiny):
-            wrong = expected.miss(values.ravel(), WRONG, overall=True, tiny=target.tiny)
-            miss = wrong or miss
-            yield f"{quantity.name} is {miss} at {describe(point, miss.place)}", wrong is not None
+        return _Outcome([], error)
+    return _Outcome(parts, warning=str(caught[0].message) if caught else None)

@@ -13,7 +13,8 @@ from derive.core.symbols import Column, Given, Labels, Vector
 from derive.core.variable import Var
 from derive.oracle.points import Point, ends, is_valid, ordinary_point
 from derive.verify.accuracy import Expected
-from derive.verify.bench import Bench, needed
+from derive.verify.bench import Bench
+from derive.verify.probes import Kind, Probe
 from derive.verify.verifier import Verifier
 
 _SEEDS = 6
@@ -64,9 +65,12 @@ class Reference:
 
     def expected(self, point: Point, parts: int) -> list[Expected]:
         """The first results' true values. Raises Undefined or Unreliable where there are none."""
-        for condition in needed(self._full)[len(self.results) :]:
-            self._bench.expected(condition, point)
-        return [self._bench.expected(result, point) for result in self.results[:parts]]
+        probe = Probe(Kind.EXTREME, "", point)
+        self._bench.require(self._full, probe)
+        found = [self._bench.expected(result, probe) for result in self.results[:parts]]
+        for expected in found:
+            expected.settled(range(len(expected.places)))
+        return found
 
     def points(self, takes: Callable[[Var], bool]) -> Iterator[tuple[str | None, Point]]:
         """Each point, with what is extreme about it; None for an ordinary one.
@@ -77,7 +81,10 @@ class Reference:
         defaults = {var: float(var.default) for var in symbols if not takes(var)}
         absent = [floor for floor in self.export.floors if not takes(floor)]
         points: list[tuple[str | None, Point]] = [(None, p) for p in _ordinary(symbols)]
-        for extreme, point in self._bench.points(self._full):
+        for probe in self._bench.plan(self._full).probes:
+            point, extreme = probe.point, None if probe.kind is Kind.ORDINARY else probe.phrase
+            if probe.kind not in (Kind.ORDINARY, Kind.EXTREME) and "constant" not in probe.phrase:
+                continue
             if all(point != other for _, other in points) and point.keys().isdisjoint(absent):
                 floored = not point.keys().isdisjoint(self.export.floors)
                 # The author's examples tend to lie in the tails.

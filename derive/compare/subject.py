@@ -16,7 +16,7 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.symbols import Labels
 from derive.oracle.points import Point
 from derive.oracle.reference import describe
-from derive.verify.bench import arguments_at
+from derive.verify.arrays import arguments_at
 
 SECONDS_PER_CALL = 20
 # The values for a negative and for a positive sample.

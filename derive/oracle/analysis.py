@@ -16,10 +16,16 @@ from derive.oracle.compiler import Compiler
 from derive.oracle.enclosure.translation import integrand
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.roots import find_root, inside
-from derive.oracle.special import Real, Undefined, Unreliable, exact_sum
+from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
 
 _FINER = 12
 _MOST_EXTRA = 330
+
+
+def _difference(a: Real, b: Real) -> Real:
+    if isinstance(a, NearOne) and isinstance(b, NearOne) and abs(a.rest) < 0.5:
+        a, b = b.rest, a.rest
+    return exact_sum((a, mp.fneg(b, exact=True)))
 
 
 class Analysis(Compiler):
@@ -44,6 +50,7 @@ class Analysis(Compiler):
         along = None if expr.along is None else self(expr.along)
         indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}
 
+        low, high = (float(end) if end.is_number else mp.nan for end in bounds(wrt.domain)[:2])
         digits_are_cheap = not self.contains(expr, sp.Integral)
 
         def difference(frame: Frame, place: Place) -> Real:
@@ -69,11 +76,18 @@ class Analysis(Compiler):
                 return of(frame.child({wrt: source}, frame.digits + extra, entry), place)
 
             with mp.extradps(extra):
+                x = None if along else current(frame, {**place, **entry})
+                step *= -1 if x == high else 1
                 above = moved(step)
                 if not was_read and mp.isfinite(above):
                     return mp.zero
-                rise = exact_sum((above, mp.fneg(moved(-step), exact=True)))
-                if above and (not rise or mp.mag(above) - mp.mag(rise) > mp.prec - 20):
+                if x in (low, high):  # only one side lies in the domain
+                    terms = ((above, 4), (moved(mp.zero), -3), (moved(2 * step), -1))
+                    rise = exact_sum(mp.fmul(y, k, exact=True) for y, k in terms)
+                else:
+                    rise = _difference(above, moved(-step))
+                level = min(abs(above), abs(above.rest)) if isinstance(above, NearOne) else above
+                if level and (not rise or mp.mag(level) - mp.mag(rise) > mp.prec - 20):
                     frame.run.cancelled = True  # it is flat here, or rounding hides the slope
                 return rise / (2 * step)
 

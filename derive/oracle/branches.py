@@ -14,6 +14,7 @@ from sympy import Expr
 from derive.core.nodes import Node, Read, Slope
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
+from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
 from derive.oracle.knobs import Knob, knobs
 from derive.oracle.points import Point, is_valid, nudged, ordinary_point
@@ -66,14 +67,19 @@ def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
     """Whether a branch changes within rounding of `point`, in an input that a derivative moves."""
     if not oracle.contains(expr, Slope) or not oracle.contains(expr, *BRANCHING):
         return False
-    names = (var for var in oracle.graph.reach(expr) if isinstance(var, Quantity))
+    reach = oracle.graph.reach
+    names = (var for var in reach(expr) if isinstance(var, Quantity))
     slopes = sp.Tuple(expr, *map(oracle.graph.formula, names)).atoms(Slope)
     wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
     moving = wrt if wrt <= point.keys() else point.keys()
     signs: dict[Any, Real] = {}
+    has_copies = any(isinstance(value, Copies) for value in point.values())
     for size in (0, _ROUNDING, -_ROUNDING):
         trace = oracle.trace(expr, nudged(point, moving, size, random.Random(0), zeros=True))
         for key, margin in trace.margins.items() if trace else ():
+            # Copies move together, so no nudge shows that they are tied with one another.
+            if has_copies and not margin and not reach(key[0].node).isdisjoint(moving):
+                return True
             if signs.setdefault(key, mp.sign(margin)) != mp.sign(margin):
                 return True
     return False

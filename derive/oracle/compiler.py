@@ -140,8 +140,9 @@ class Compiler:
                 gap = exact_sum((values[0], -mp.nint(values[0]))) if is_stair else values[0]
                 note_sum(run, values[:1], gap, is_stair and self._rounds(expr.args[0]))
                 run.borderline |= may_be_zero(run, gap)
-            elif is_log and values[0] < 0 and may_be_zero(run, values[0]):
-                return mp.ninf
+            elif is_log and may_be_zero(run, values[0]):
+                run.borderline, values = True, [abs(values[0])]
+            run.vanished |= rounded and not values[0]
             value = function(*values)
             if isinstance(value, mp.mpc):
                 raise Undefined(f"{type(expr).__name__} has no real value here")
@@ -256,10 +257,12 @@ class Compiler:
 
     @_compile.register
     def _power(self, expr: sp.Pow) -> Compiled:
-        base, exponent = self(expr.base), self(expr.exp)
+        base, exponent, rounded = self(expr.base), self(expr.exp), self._rounds(expr.base)
 
         def whole_power(frame: Frame, place: Place) -> Real:
             x = base(frame, place)
+            frame.run.borderline |= expr.exp.p < 0 and may_be_zero(frame.run, x)
+            frame.run.vanished |= rounded and not x
             return x**expr.exp.p if x or expr.exp.p > 0 else mp.inf
 
         def power(frame: Frame, place: Place) -> Real:
@@ -267,6 +270,7 @@ class Compiler:
             if x < 0 and not mp.isint(k) and may_be_zero(frame.run, x):
                 x = mp.zero
             if not x and k < 0:
+                frame.run.vanished |= rounded
                 return mp.inf
             if x < 0 and not mp.isint(k):
                 raise Undefined("a negative number is raised to a fraction")

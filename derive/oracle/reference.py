@@ -26,7 +26,7 @@ from derive.oracle.tracing import Trace, Tracer
 DIGITS = 25
 _GUARD = 10
 MOST_DIGITS = 800  # enough to see exp(-1600) beside 1
-_BORDERLINE = "a difference that may be rounding decides a branch"
+_BORDERLINE = "a difference that may be rounding decides the result"
 
 
 @dataclass(frozen=True)
@@ -168,8 +168,8 @@ class Oracle:
                 values = [mp.nan] * len(places)
         if last and run.borderline:
             raise Borderline(_BORDERLINE)
-        if run.cancelled and digits >= MOST_DIGITS and any(map(mp.isinf, values)):
-            raise Borderline("a difference is too small for the reference to resolve")
+        if run.cancelled and run.vanished and digits >= MOST_DIGITS and any(map(mp.isinf, values)):
+            raise Unreliable("a difference is too small for the reference to resolve")
         return Evaluation(values, run.cancelled, run.borderline, run.lost, run.steps)
 
     def trace(self, expr: Expr, point: Point) -> Trace | None:

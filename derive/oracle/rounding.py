@@ -11,7 +11,7 @@ _LAST_BITS = 20
 
 
 class Borderline(Unreliable):
-    """A difference that may be rounding decides a branch, so the point shows nothing."""
+    """A difference that may be rounding decides a branch or a divisor: the point shows nothing."""
 
 
 def note_sum(run: Run, terms: Sequence[Real], total: Real, rounded: bool) -> None:

@@ -7,26 +7,31 @@ No program can promise less than one unit.
 import math
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from mpmath import mp, mpf
 from sympy import Expr
 
-from derive.core.indices import Size
-from derive.core.symbols import Choice, Index, Labels
-from derive.core.variable import Var
+from derive.core.nodes import Slope
+from derive.core.symbols import Index
 from derive.oracle.frame import Place
-from derive.oracle.points import Point, ends
-from derive.oracle.reference import Oracle
+from derive.oracle.points import Point, nudged
+from derive.oracle.reference import MOST_DIGITS, Oracle
 from derive.oracle.special import Real, Undefined, Unreliable
+from derive.oracle.tracing import BRANCHING
 
 EPS = 2.0**-52
 # An error above this many units, about ten digits, is a wrong formula and not rounding.
 WRONG = 1e6
-_DIGITS = 18
-_NUDGES = 2
+_FLOAT_RANGE = 345  # digits that resolve the smallest float beside 1
+_LADDER = (18, 60, 150, _FLOAT_RANGE, MOST_DIGITS, MOST_DIGITS + 20)
+_QUADRATURE_LADDER = (18, 22, 33, 40)
+_NUDGES = 3
+
+
+class NoSlope(Undefined):
+    """The differences do not settle, as at a jump or a vertical tangent."""
 
 
 @dataclass(frozen=True)
@@ -37,77 +42,144 @@ class Miss:
     place: Place
     got: float
     wanted: Real
+    entry: int = 0
 
     def __str__(self) -> str:
         return f"{self.got!r} for {mp.nstr(self.wanted, 17)}"
 
 
+@dataclass
+class _Entry:
+    value: Real = None
+    rung: int = -1
+    usable: bool = False  # no cancellation can have spoilt it in a way that code would share
+    settled: bool = False  # two precisions agree on it
+    drift: Real = 0  # what rounding the inputs changes it by
+    nudges: int = 0
+
+
 class Expected:
-    """The true entries of `expr` at a point. Raises Undefined or Unreliable if there are none."""
+    """The true entries of `expr` at a point, each as precise as judging it has needed so far.
+
+    Code that matches a first evaluation is right. Only a miss calls for a second precision, and
+    then for the conditioning. Methods raise Undefined or Unreliable where there is no reference.
+    """
 
     def __init__(self, oracle: Oracle, expr: Expr, point: Point) -> None:
         self._oracle, self._expr, self._point = oracle, expr, point
+        self._ladder = _QUADRATURE_LADDER if oracle.integrates(expr) else _LADDER
         self.places = oracle.places(expr, point)
-        self._estimates = oracle.estimates(expr, point, self.places, _DIGITS)
-        for estimate in self._estimates:
-            if estimate.error > max(abs(estimate.value) * EPS, mpf(10) ** -330):
-                raise Unreliable("the reference does not agree with itself")
-        self.values = [estimate.value for estimate in self._estimates]
-        self._units = [abs(value) * EPS for value in self.values]
-        self._nudges = 0
+        self._entries = [_Entry() for _ in self.places]
+        self.lost = 0  # the most bits that cancel in one of the formula's sums
+
+    @property
+    def values(self) -> list[Real]:
+        return self.settled(range(len(self.places)))
+
+    def settled(self, among: Iterable[int]) -> list[Real]:
+        among = list(among)
+        while pending := [k for k in among if not self._entries[k].settled]:
+            self._climb(pending)
+        return [self._entries[k].value for k in among]
+
+    def rough(self, among: Iterable[int]) -> list[Real]:
+        """The entries as far as they are known, which is enough to tell that they exist."""
+        among, entries = list(among), self._entries
+        while pending := [k for k in among if entries[k].rung < 0 or _is_doubtful(entries[k])]:
+            self._climb(pending)
+        return [entries[k].value for k in among]
 
     def miss(
-        self, got: Sequence[float], tolerance: float, overall: bool = False, tiny: float = 0.0
+        self,
+        got: Sequence[float],
+        tolerance: float,
+        overall: bool = False,
+        tiny: float = 0.0,
+        among: Iterable[int] | None = None,
     ) -> Miss | None:
         """The worst entry, if it is more than `tolerance` units off. NaN always is.
 
         With `overall`, no entry's unit is below rounding in the largest entry. An error
         below `tiny` does not count.
         """
-        floor = max(map(abs, self.values)) * EPS or 1e-19 if overall else 0
-        while True:
-            errors = [
-                _units(float(x), wanted, max(unit, floor, tiny / tolerance))
-                for x, wanted, unit in zip(got, self.values, self._units, strict=True)
-            ]
-            k = max(range(len(errors)), key=errors.__getitem__)
-            if errors[k] <= tolerance:
-                return None
-            if self._nudges == _NUDGES:
-                return Miss(errors[k], self.places[k], float(got[k]), self.values[k])
-            self._widen()
+        among, entries = list(range(len(got)) if among is None else among), self._entries
+        while among:
+            sizes = [abs(value) for value in self.rough(among) if mp.isfinite(value)]
+            floor = max((max(sizes, default=0) * EPS or 1e-19) * overall, tiny / tolerance)
+            errors = {k: _units(float(got[k]), entries[k], floor) for k in among}
+            off = [k for k in among if errors[k] > tolerance]
+            unsure = [k for k in among if not entries[k].usable and k not in off]
+            if unsure := unsure + [k for k in off if not entries[k].settled]:
+                self._climb(unsure, max(abs(got[k]) for k in unsure))
+            elif stiff := [k for k in off if entries[k].nudges < _NUDGES and errors[k] < math.inf]:
+                self._widen(stiff)
+            elif off:
+                k = max(off, key=lambda k: (math.isnan(got[k]), errors[k]))
+                return Miss(errors[k], self.places[k], float(got[k]), entries[k].value, k)
+            else:
+                break
+        return None
 
-    def _widen(self) -> None:
+    def _climb(self, pending: list[int], size: float = 1.0) -> None:
+        """Evaluate the least precise of these again, finely enough to see `size` beside 1."""
+        top, lowest = len(self._ladder) - 1, min(self._entries[k].rung for k in pending)
+        pending = [k for k in pending if self._entries[k].rung == lowest]
+        if lowest == top:
+            if self._ladder is _LADDER and self._oracle.contains(self._expr, Slope):
+                raise NoSlope("there is no derivative")
+            raise Unreliable("the reference does not agree with itself")
+        rung = lowest + 1
+        if self._ladder is _LADDER and rung and not any(self._entries[k].usable for k in pending):
+            while _LADDER[rung] < _FLOAT_RANGE and size < 10.0 ** -_LADDER[rung]:
+                rung += 1
+        digits, places = self._ladder[rung], [self.places[k] for k in pending]
+        guard = 60 if self._ladder is _QUADRATURE_LADDER and rung > 1 else 10
+        found = self._oracle.evaluate(
+            self._expr, self._point, places, digits, guard, last=rung == top
+        )
+        self.lost = max(self.lost, found.lost)
+        is_deep = digits >= _FLOAT_RANGE or guard > 10
+        for k, value in zip(pending, found.values, strict=True):
+            entry = self._entries[k]
+            before, was_usable = entry.value, entry.usable
+            entry.value, entry.rung = value, rung
+            entry.usable = not found.borderline and (is_deep or not found.cancelled)
+            if before is not None and entry.usable and (was_usable or not found.cancelled):
+                close = abs(value - before) <= max(abs(value) * EPS, mpf(10) ** -330)
+                entry.settled = close or value == before
+                if digits == MOST_DIGITS and abs(value) < abs(before) * 1e-20:
+                    entry.value, entry.settled = mp.zero, True  # it shrinks with the rounding
+
+    def _widen(self, stiff: list[int]) -> None:
         """Conditioning costs further evaluations, so it is measured only when it matters."""
-        self._nudges += 1
-        rng, digits = random.Random(self._nudges), self._estimates[0].digits
-        with mp.workdps(digits + 15):
-            point = {
-                var: _nudged(var, value, self._point, rng) for var, value in self._point.items()
-            }
-            # The points of a grid are rounded too, before they are used.
-            indices = (v for v in self._oracle.graph.reach(self._expr) if isinstance(v, Index))
-            point |= dict.fromkeys(indices, 1 + mpf(EPS) * (-1) ** self._nudges)
-            try:
-                moved = self._oracle.values(self._expr, point, self.places, digits)
-            except (Undefined, Unreliable):
-                return
-            for k, (new, old) in enumerate(zip(moved, self.values, strict=True)):
-                if mp.isfinite(new - old):
-                    self._units[k] = max(self._units[k], abs(old) * EPS + abs(new - old))
+        oracle, count = self._oracle, min(self._entries[k].nudges for k in stiff)
+        stiff = [k for k in stiff if self._entries[k].nudges == count]
+        for k in stiff:
+            self._entries[k].nudges += 1
+        trace = oracle.contains(self._expr, *BRANCHING) and oracle.trace(self._expr, self._point)
+        size, rng = EPS * (-1) ** count, random.Random(count // 2)
+        point = nudged(self._point, self._point, size, rng, held=trace.ties if trace else ())
+        # The points of a grid are rounded too, before they are used.
+        indices = (v for v in oracle.graph.reach(self._expr) if isinstance(v, Index))
+        point |= dict.fromkeys(indices, 1 + size)
+        digits = self._ladder[max(self._entries[k].rung for k in stiff)]
+        try:
+            moved = oracle.values(self._expr, point, [self.places[k] for k in stiff], digits)
+        except (Undefined, Unreliable):
+            return
+        for k, new in zip(stiff, moved, strict=True):
+            entry = self._entries[k]
+            if mp.isfinite(change := abs(new - entry.value)):
+                entry.drift = max(entry.drift, change)
 
 
-def _nudged(var: Var, value: Any, point: Point, rng: random.Random) -> Any:
-    if isinstance(var, Labels | Choice | Size) or var.is_whole:
-        return value
-    if isinstance(value, tuple):
-        return tuple(_nudged(var, entry, point, rng) for entry in value)
-    low, high = ends(var, point)
-    moved = mpf(value) * (1 + mpf(EPS) * (0.5 + rng.random() / 2) * (-1) ** (rng.random() < 0.5))
-    return moved if low < value < high and low < moved < high else value
+def _is_doubtful(entry: _Entry) -> bool:
+    """Whether cancellation may be all that made it infinite or undefined."""
+    return bool(mp.isnan(entry.value) or (mp.isinf(entry.value) and not entry.usable))
 
 
-def _units(got: float, wanted: Real, unit: Real) -> float:
+def _units(got: float, entry: _Entry, floor: Real) -> float:
+    wanted = entry.value
     if got == float(wanted):  # infinite too, where the true value overflows
         return 0.0
     if not math.isfinite(got) or mp.isinf(wanted):
@@ -115,4 +187,5 @@ def _units(got: float, wanted: Real, unit: Real) -> float:
     with mp.workdps(40):
         # Below the smallest normal number, floats have no relative precision to offer.
         error = abs(got - wanted) - sys.float_info.min
-        return 0.0 if error <= 0 else float(error / unit) if unit else math.inf
+        unit = max(abs(wanted) * EPS + entry.drift, floor)
+        return 0.0 if error <= 0 else min(float(error / unit), 1e300) if unit else 1e300

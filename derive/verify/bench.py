@@ -1,80 +1,215 @@
-"""Test points and reference values for a derivation's exports."""
+"""Holds arrays of results to the definitions, at a cost that does not depend on the machine."""
 
-from collections.abc import Iterator
-from typing import Any
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import sympy as sp
+from mpmath import mp
 
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
-from derive.core.symbols import Choice, Labels, Quantity
-from derive.oracle.extremes import constant_class, extreme_points
-from derive.oracle.points import Point, ordinary_point
+from derive.core.indices import Range, Size
+from derive.core.nodes import Slope
+from derive.core.symbols import Array, Quantity
+from derive.oracle.branches import on_kink
+from derive.oracle.compiler import Outside
+from derive.oracle.copies import Copies
+from derive.oracle.points import Point, entries, is_real, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.accuracy import Expected
-from derive.verify.trials import example_values
+from derive.verify.probes import Kind, Plan, Probe, needed, plan
 from derive.verify.verifier import Verifier
 
-_ORDINARY_POINTS = 3
 _SECONDS_PER_POINT = 10
+# In the oracle's steps, of which it takes about 100,000 a second.
+_SWEEP_STEPS = 60_000  # for the sweeps and pairs of all a derivation's results
+_POINT_STEPS = {Kind.ORDINARY: 2_000, Kind.BRANCH: 1_000}
+_EXTREME_STEPS = 200
+_LEAST_ROOM = 8
 
-
-def arguments_at(export: Export, point: Point) -> dict[str, Any]:
-    """A point as NumPy arguments, by name."""
-    arguments: dict[str, Any] = {}
-    for var in (*export.arguments, *export.floors):
-        if var in point and var.axes:
-            array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else np.float64)
-            arguments[var.name] = array > 0 if isinstance(var, Labels) else array
-        elif var in point:
-            arguments[var.name] = int(point[var]) if var.is_whole else float(point[var])
-    return arguments
-
-
-def needed(export: Export) -> list[Quantity]:
-    """The export's results, and then what else must be defined for it to answer."""
-    return [*export.results, *(item for item in export.requires if isinstance(item, Quantity))]
+_T = TypeVar("_T")
 
 
 class Bench:
     """Each reference value is computed once, however many functions are held to it."""
 
     def __init__(self, verifier: Verifier) -> None:
-        self.verifier = verifier
-        self._expected: dict[tuple[Any, ...], Expected | ArithmeticError] = {}
+        self.verifier, self.oracle = verifier, verifier.definitions
+        self._plans: dict[Export, Plan] = {}
+        self._expected: dict[tuple[Any, ...], Expected] = {}
+        self._efforts: dict[Quantity, int] = {}
+        self._unresolved: set[Probe] = set()
+        self._kinks: dict[tuple[Any, ...], bool] = {}
 
-    def points(self, export: Export) -> Iterator[tuple[str | None, Point]]:
-        """Each point, with what is extreme about it; None for an ordinary one."""
-        symbols = list(export.arguments)
-        for seed in range(_ORDINARY_POINTS):
-            yield None, ordinary_point(symbols, seed)
-        for owner, example in self.verifier.derivation.examples:
-            if owner in export.results and example.keys() <= set(symbols):
-                values = example_values(example).items()
-                yield (
-                    None,
-                    ordinary_point(symbols, 0, {k: v if k.axes else float(v) for k, v in values}),
-                )
-        constant = constant_class(ordinary_point(symbols, 0))
-        for floor in export.floors:
-            yield None, self.verifier.floored_point(sp.Tuple(*needed(export)), symbols, floor)
-            yield None, {**constant, floor: 0.25}
-        yield "a class is constant", constant
-        yield from extreme_points(symbols)
-
-    def expected(self, quantity: Quantity, point: Point) -> Expected:
-        key = (quantity, *point.items())
-        if key not in self._expected:
-            seconds = self.verifier.policy.seconds(_SECONDS_PER_POINT)
+    def plan(self, export: Export) -> Plan:
+        if export not in self._plans:
+            exports = self.verifier.derivation.exports.values()
+            share = _SWEEP_STEPS // len({each.results[-1] for each in exports})
             try:
-                with deadline(seconds):
-                    self._expected[key] = Expected(self.verifier.oracle, quantity, point)
-            except (Undefined, Unreliable) as error:
-                self._expected[key] = error
-            except OutOfTime:
-                self._expected[key] = Unreliable(f"it took more than {seconds:g} s")
-        found = self._expected[key]
-        if isinstance(found, ArithmeticError):
-            raise found
-        return found
+                with self.limited():
+                    effort = max(self._effort(result, export) for result in export.results)
+            except (Undefined, Unreliable):
+                effort = share
+            room = max(_LEAST_ROOM, share // max(effort, _EXTREME_STEPS // 2))
+            self._plans[export] = plan(self.verifier, export, room)
+        return self._plans[export]
+
+    @contextlib.contextmanager
+    def limited(self) -> Iterator[None]:
+        """Raises Unreliable once the work on a point has used up its time."""
+        seconds = self.verifier.policy.seconds(_SECONDS_PER_POINT)
+        try:
+            with deadline(seconds):
+                yield
+        except OutOfTime:
+            raise Unreliable(f"it took more than the limit of {seconds:g} s") from None
+
+    def resolving(self, probe: Probe, work: Callable[[], _T]) -> _T:
+        """Do the work on one point, within its time."""
+        with self.limited():
+            try:
+                return work()
+            except Unreliable:
+                if probe.kind in _POINT_STEPS or probe in self._unresolved:
+                    raise
+                self._unresolved.add(probe)
+                return work()
+
+    def expected(self, quantity: Quantity, probe: Probe) -> Expected:
+        """By the definitions, but for extreme points at which they would need too many digits.
+
+        There the verified result serves. Other points test its formula, and these its rounding.
+        """
+        oracle = self.oracle
+        is_dear = self.is_derivative(quantity) and oracle.integrates(quantity)
+        if probe in self._unresolved or (is_dear and probe.kind not in _POINT_STEPS):
+            oracle = self.verifier.oracle
+        key = (oracle, quantity, *probe.point.items())
+        if key not in self._expected:
+            self._expected[key] = Expected(oracle, quantity, probe.point)
+        return self._expected[key]
+
+    def require(self, export: Export, probe: Probe) -> None:
+        """Raises Outside if the point breaks one of the export's conditions."""
+        for item in export.requires:
+            if isinstance(item, Range) and self._is_empty(item.size, probe.point):
+                raise Outside("a class is empty")
+        for condition in needed(export)[len(export.results) :]:
+            expected = self.expected(condition, probe)
+            expected.rough(range(len(expected.places)))
+
+    def may_refuse(self, export: Export, probe: Probe) -> bool:
+        """Whether a class that matters is empty, or a result has a pole."""
+        reach = self.oracle.graph.reach(sp.Tuple(*export.results))
+        classes = (var for var in reach if isinstance(var, Size) and var.range.conditions)
+        if any(self._is_empty(size, probe.point) for size in classes):
+            return True
+        for result in export.results:
+            expected = self.expected(result, probe)
+            among = self.sample(result, export, probe, np.ones(len(expected.places)))
+            if any(abs(value) > np.finfo(float).max for value in expected.rough(among)):
+                return True
+        return False
+
+    def is_derivative(self, quantity: Quantity) -> bool:
+        return self.oracle.contains(quantity, Slope)
+
+    def on_kink(self, quantity: Quantity, probe: Probe) -> bool:
+        key = (quantity, *probe.point.items())
+        if key not in self._kinks:
+            self._kinks[key] = on_kink(self.oracle, quantity, probe.point)
+        return self._kinks[key]
+
+    def sample(
+        self, quantity: Quantity, export: Export, probe: Probe, got: np.ndarray
+    ) -> list[int]:
+        """The entries to judge. A derivative costs two evaluations for each, so some must do."""
+        odd = [int(k) for k in np.flatnonzero(np.isnan(got))[:1]]
+        odd += [int(k) for k in np.flatnonzero(np.isinf(got))[:2]]
+        if not probe.judged:
+            return odd
+        everything = list(range(len(got)))
+        if not self.is_derivative(quantity):
+            return everything
+        steps = _POINT_STEPS.get(probe.kind, _EXTREME_STEPS)
+        count = max(steps // self._effort(quantity, export), 1 + (probe.kind in _POINT_STEPS))
+        if count >= len(got):
+            return everything
+        places, sizes = self.expected(quantity, probe).places, np.abs(np.nan_to_num(got))
+        focus = [k for k, place in enumerate(places) if probe.focus and place == probe.focus]
+        rng = random.Random(f"{probe.phrase} {[*entries(tuple(probe.point.values()))]}")
+        rng.shuffle(everything)
+        # Digits are lost in the smallest entry, and a wrong formula shows in the largest.
+        ends = [int(sizes.argmin()), int(sizes.argmax())]
+        order = focus + (ends[::-1] if probe.kind in _POINT_STEPS else ends) + everything
+        chosen = list(dict.fromkeys(order))[:count]
+        if probe.kind in _POINT_STEPS and not odd and self._is_off_in_sum(quantity, probe, got):
+            return sorted(everything)
+        return list(dict.fromkeys(odd + chosen))
+
+    def ignores(self, export: Export) -> Array | None:
+        """The scores of a loss, if no change in them changes it."""
+        scores = [*export.wrt, *(a for a in export.arguments if a.axes and is_real(a))][:1]
+        if not scores or not export.name.endswith(("_loss", "_loss_and_grad")):
+            return None
+        loss, (var,) = export.results[0], scores
+        ordinary, compared = ordinary_point(export.arguments, 0)[var], False
+        for probe in self.plan(export).probes:
+            if probe.kind not in _POINT_STEPS:
+                break
+            other = {**probe.point, var: _redrawn(ordinary, probe.point[var])}
+            with contextlib.suppress(Undefined, Unreliable), self.limited():
+                first = self.expected(loss, probe)
+                second = Expected(self.oracle, loss, other)
+                every = range(len(first.places))
+                for a, b in zip(first.rough(every), second.rough(every), strict=True):
+                    if abs(a - b) > max(abs(a) * 1e-17, 1e-24):
+                        return None
+                compared = True
+        return var if compared else None
+
+    def _is_empty(self, size: Size, point: Point) -> bool:
+        return not self.oracle.values(size, point, [{}], 10)[0]
+
+    def _effort(self, quantity: Quantity, export: Export) -> int:
+        """The steps that one entry takes at an ordinary point."""
+        if quantity not in self._efforts:
+            point, steps = ordinary_point(export.arguments, 0), _SWEEP_STEPS
+            with contextlib.suppress(Undefined, Unreliable):
+                places = self.oracle.places(quantity, point)
+                steps = self.oracle.evaluate(quantity, point, places[:1], 18).steps
+            self._efforts[quantity] = steps + 1
+        return self._efforts[quantity]
+
+    def _is_off_in_sum(self, gradient: Quantity, probe: Probe, got: np.ndarray) -> bool:
+        """Tests all of a gradient at the price of one entry, by the slope in one direction."""
+        slope, point = gradient.definition, probe.point
+        if not isinstance(slope, Slope) or slope.along is not None or gradient.within:
+            return False
+        of, wrt = slope.args
+        if self.oracle.graph.axes(of) or wrt not in point or gradient.dimensions != wrt.dimensions:
+            return False
+        if any(isinstance(value, Copies) for value in point.values()):
+            return False
+        weights = 2 + np.cos(32 * np.array([*entries(point[wrt])], dtype=float))
+        try:
+            (true,) = self.oracle.values(Slope(of, wrt, 2 + sp.cos(32 * wrt)), point, [{}], 18)
+        except Undefined:
+            return False
+        return bool(abs(mp.fdot(got, weights) - true) > 1e-11 * np.abs(got).sum())
+
+
+def _redrawn(ordinary: Any, shape: Any) -> Any:
+    """Other entries for an array, each between two ordinary ones so that it stays in its domain."""
+    pool = [*entries(ordinary)]
+    rng = random.Random(0)
+
+    def draw(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(draw, value))
+        return 0.3 * rng.choice(pool) + 0.7 * rng.choice(pool)
+
+    return draw(shape)

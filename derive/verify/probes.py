@@ -1,0 +1,110 @@
+"""The points at which a function for an export is tried, and how closely at each."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core.entries import Export
+from derive.core.nodes import Reduction
+from derive.core.symbols import Quantity
+from derive.oracle import extremes
+from derive.oracle.branches import explore
+from derive.oracle.frame import Place
+from derive.oracle.points import Point, ordinary_point
+from derive.oracle.tracing import Way
+from derive.verify.proof import proves
+from derive.verify.trials import example_values
+from derive.verify.verifier import Verifier
+
+_ORDINARY_POINTS = 3
+# By the number of indices that run over one batch at once: the samples of a large batch, which
+# is longer than any block that code works in, and the most that a branch may ask for.
+_SIZES = {1: (70_001, 3_000_000), 2: (701, 3_000)}
+_SIZES_BEYOND = (53, 200)
+
+
+class Kind(Enum):
+    ORDINARY = auto()
+    BRANCH = auto()  # on, near or beyond a kink
+    SHAPE = auto()  # ordinary numbers in an unusual batch
+    EXTREME = auto()
+    SWEEP = auto()
+    PAIR = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    kind: Kind
+    phrase: str
+    point: Point
+    focus: Place = field(default_factory=dict)  # an entry that must be among those judged
+    # If false, the oracle is asked only when the code raises, or gives NaN or infinity.
+    judged: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    probes: list[Probe]
+    unreached: list[Way]  # without those that are proved impossible
+
+
+def needed(export: Export) -> list[Quantity]:
+    """The export's results, and then what else must be defined for it to answer."""
+    return [*export.results, *(item for item in export.requires if isinstance(item, Quantity))]
+
+
+def plan(verifier: Verifier, export: Export, room: int) -> Plan:
+    """All probes. Of the sweeps and pairs, only about `room` are judged."""
+    symbols, whole = list(export.arguments), sp.Tuple(*needed(export))
+    starts = [ordinary_point(symbols, seed) for seed in range(_ORDINARY_POINTS)]
+    for owner, example in verifier.derivation.examples:
+        if owner in verifier.graph.reach(whole) and example.keys() <= set(symbols):
+            values = {k: v if k.axes else float(v) for k, v in example_values(example).items()}
+            starts.append(ordinary_point(symbols, 0, values))
+    points, constant = list(starts), extremes.constant_class(starts[0])
+    for floor in export.floors:
+        points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
+    probes = [Probe(Kind.ORDINARY, "inputs are ordinary", point) for point in points]
+    large, longest = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
+    found = explore(verifier.definitions, whole, symbols, starts, longest)
+    probes += [Probe(Kind.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
+    shapes = [
+        *([("a class is constant", constant)] if constant != starts[0] else []),
+        *extremes.small_batches(symbols),
+        *extremes.coincidences(symbols),
+        *extremes.large_batches(symbols, large),
+    ]
+    probes += [Probe(Kind.SHAPE, *named) for named in shapes]
+    first, sweep, pairs = extremes.extreme_points(symbols)
+    probes += [Probe(Kind.EXTREME, *named) for named in first]
+    for kind, group, count in (
+        (Kind.SWEEP, sweep, room),
+        (Kind.PAIR, pairs, max(room // 4, room - len(sweep))),
+    ):
+        chosen = set(extremes.spread(list(range(len(group))), count))
+        probes += [Probe(kind, *named, judged=k in chosen) for k, named in enumerate(group)]
+    return Plan(probes, [way for way in found.unreached if not _is_impossible(verifier, way)])
+
+
+def _depth(verifier: Verifier, whole: Expr) -> int:
+    graph = verifier.definitions.graph
+    names = [var for var in graph.reach(whole) if isinstance(var, Quantity)]
+    bodies = [node.body for q in names for node in graph.formula(q).atoms(Reduction)]
+    counts = (
+        sum(axis.of_samples and axis.points is None for axis in graph.axes(expr))
+        for expr in (*names, *bodies)
+    )
+    return max(1, *counts)
+
+
+def _is_impossible(verifier: Verifier, way: Way) -> bool:
+    opposite = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "!=": "="}
+    conditions = (part for condition in way.needs for part in sp.And.make_args(condition))
+    return any(
+        part.is_Relational
+        and part.rel_op in opposite
+        and proves(verifier.graph, part.lhs, part.rhs, opposite[part.rel_op])
+        for part in conditions
+    )
