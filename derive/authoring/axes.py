@@ -7,14 +7,17 @@ from typing import Any, Protocol, Self
 import sympy as sp
 from sympy import Expr, S
 
+from derive.core import indices
 from derive.core.errors import DerivationError
-from derive.core.indices import FEATURES, Position, Range
+from derive.core.indices import Position, Range
 from derive.core.names import check_tex
 from derive.core.nodes import Largest, Mean, Product, Total
 from derive.core.symbols import Choice, Column, Index, Labels, Vector, label_value
 
 
 class _Builder(Protocol):
+    _features: indices.Axis
+
     def _expression(self, value: Any) -> Expr: ...
 
     def _input(self, *details: Any, **facts: Any) -> Any: ...
@@ -96,7 +99,7 @@ class Batch(Axis):
     def rows(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
         """An input with one vector per sample: in code, a matrix with a row for each."""
         rows = self._declare(Vector, name, S.Reals, tex, note)
-        rows.axes |= {FEATURES}
+        rows.axes |= {self._builder._features}
         return rows
 
     def where(self, labels: Labels, value: int) -> Batch:

@@ -18,7 +18,6 @@ from derive.core import indices
 from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES
 from derive.core.names import check_label, check_name, check_tex
 from derive.core.nodes import Argmax, Read, Root, Slope
 from derive.core.record import Record
@@ -46,6 +45,8 @@ class Derivation:
         self._strict = strict
         self._display = Display(self._record)
         self._owner = Owner(self.name, self._display.one)
+        self._features = indices.Axis("#features", "a", owner=self._owner, hidden=True)
+        self._features.twin("b")
         self._where = caller()
         self._names: dict[str, Any] = {}
         self._inputs: list[Var] = []
@@ -75,7 +76,7 @@ class Derivation:
     def vector(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
         """A vector input, such as the weights of a linear model."""
         vector = self._input(Vector, name, S.Reals, tex, note)
-        vector.axes = frozenset({FEATURES})
+        vector.axes = frozenset({self._features})
         return vector
 
     def batch(

@@ -66,7 +66,7 @@ def checked_export(
 def _refuse_free_indices(name: str, loss: Quantity) -> None:
     """A loss is a scalar, or one number per sample."""
     for axis in loss.dimensions:
-        if axis.owner is not None and (axis.base is not axis or not axis.of_samples):
+        if not axis.hidden and (axis.base is not axis or not axis.of_samples):
             raise DerivationError(
                 f"the loss '{name}' must be a scalar, but '{loss}' ({loss.where}) still has the "
                 f"free index {axis.position} of '{axis.name}'; take a sum or a mean over it"

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import sympy as sp
 from sympy import Expr
 
 from derive.core.errors import DerivationError
+from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
-from derive.core.nodes import Delta, Dot, Read, Slope
+from derive.core.nodes import Delta, Read, Slope, Total
 from derive.core.symbols import Array, Choice, Column, Index, Labels, Vector, family_of, position_of
 from derive.core.variable import Var
 
@@ -16,7 +18,7 @@ def dot(left: Expr, right: Expr) -> Expr:
     for side in (left, right):
         if not isinstance(side, Vector):
             raise DerivationError(f"dot takes symbols from d.vector or batch.rows, not {side!r}")
-    return Dot(*sorted((left, right), key=lambda side: (side.range is not None, side.name)))
+    return Total(left * right, left.features.whole.marker)
 
 
 def delta(first: Any, second: Any) -> Expr:
@@ -39,10 +41,17 @@ def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:
     if fixed or (isinstance(var, Vector) and var.range):
         raise DerivationError(f"there is no derivative in '{var}', which is fixed data")
     if along is None:
-        return Slope(of, wrt)
+        return Slope(of, _across(wrt, of) if isinstance(wrt, Vector) else wrt)
     if var is not wrt:
         raise DerivationError(f"a derivative along a direction is taken in all of '{var}'")
     arrays = type(wrt) in (Array, Column) and type(along) in (Array, Column)
     if not (arrays or type(along) is type(wrt)) or along.axes != wrt.axes:
         raise DerivationError(f"the direction '{along}' must be an input shaped like '{wrt}'")
     return Slope(of, wrt, along)
+
+
+def _across(vector: Vector, of: Any) -> Expr:
+    """The derivative of a vector in a vector is the full matrix, and not its diagonal."""
+    taken = free_axes(sp.sympify(of, strict=True))
+    twin = next(axis for axis in vector.features.family() if axis not in taken)
+    return Read.of(vector, {vector.features: twin.position})

@@ -16,7 +16,7 @@ from derive.calculus.partials import Differential, Partials, scaled, times
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES, Axis, Position, Range
+from derive.core.indices import Axis, Position, Range
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
@@ -49,16 +49,14 @@ class Chain:
         self.wrt: Var = symbol_of(wrt)
         self.lemmas: set[str] = set()
         self._entry, self._name = positions_of(wrt), name or graph.auxiliary
-        self._backwards = along is None and bool(self.wrt.axes - {FEATURES})
+        self._backwards = along is None and bool(self.wrt.axes)
         self._partials = Partials(graph, known, self.wrt, self.lemmas)
-        self._transposed = False
         self._totals: dict[Expr, Expr] = {}
         self._heights: dict[Expr, int] = {}
         # Symbols that stand for roots inside their own equations, where they do not move.
         self._held: dict[Expr, Expr] = {}
 
     def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = factored) -> Expr:
-        self._transposed = FEATURES in self.graph.axes(expr)
         return by_cases(self._joined(self._partials.of(expr)), finish)
 
     def _joined(self, differential: Differential) -> Expr:
@@ -80,9 +78,7 @@ class Chain:
 
     def _find_total(self, port: Expr) -> Expr:
         if port == self.wrt:
-            if self.along is not None:
-                return self.along
-            return nodes.Identity(port) if FEATURES in port.axes else S.One
+            return S.One if self.along is None else self.along
         if isinstance(port, nodes.Read):
             return moved(self._total(port.args[0]), port.moves, self.graph)
         if isinstance(port, Quantity):
@@ -92,11 +88,6 @@ class Chain:
             else:
                 total = self._joined(self._partials.of_named(port))
             return total if port.floor is None else nodes.Unfloored(port) * total
-        if isinstance(port, nodes.Dot):
-            others = [port.args[1 - k] for k in (0, 1) if port.args[k] == self.wrt]
-            if self.along is not None:
-                return sp.Add(*(nodes.Dot(self.along, other) for other in others))
-            return sp.Add(*(map(nodes.Transposed, others) if self._transposed else others))
         if isinstance(port, nodes.Root):
             return self._of_root(port, port)
         members, under = port.range, self._partials.under(port)

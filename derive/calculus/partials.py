@@ -80,7 +80,7 @@ class Partials:
             return {}
         if isinstance(expr, nodes.Read) and not isinstance(expr.args[0], Var):
             return self.of(moved(expr.args[0], expr.moves, self.graph))
-        if isinstance(expr, Var | nodes.Read | nodes.Reduction | nodes.Root | nodes.Dot):
+        if isinstance(expr, Var | nodes.Read | nodes.Reduction | nodes.Root):
             return {expr: S.One}
         if isinstance(expr, sp.Integral):
             return self._of_integral(expr)

@@ -163,6 +163,9 @@ class Worksheet:
         expr = rebuild(expr, lambda arg: self.resolve(arg, work))
         if isinstance(expr, nodes.Total):
             return expr.size * nodes.Mean(*expr.args)
+        if isinstance(expr, sp.sign) and isinstance(mean := expr.args[0], nodes.Mean):
+            # SymPy has dropped the size that made an inner product of this mean.
+            return sp.sign(nodes.Total(*mean.args)) if mean.range.axis.hidden else expr
         if isinstance(expr, nodes.Product):
             work.require("the factors are positive", expr.body, S.Zero, ">")
             body = expr.body

@@ -5,17 +5,14 @@ from collections.abc import Callable, Iterator
 import sympy as sp
 from sympy import Expr
 
-from derive.core.indices import FEATURES, FEATURES_T, Axis, Position, Size
+from derive.core.indices import Axis, Position, Size
 from derive.core.nodes import (
     Argmax,
     At,
-    Dot,
-    Identity,
     Read,
     Reduction,
     Root,
     Slope,
-    Transposed,
     Unfloored,
 )
 from derive.core.symbols import Array, Auxiliary, Choice, Quantity
@@ -119,8 +116,6 @@ class Graph:
         if isinstance(expr, Var):
             behind = isinstance(expr, Quantity) and bound
             return self.axes(self.formula(expr), bound) if behind else expr.axes
-        if isinstance(expr, Identity):
-            return frozenset({FEATURES, FEATURES_T})
         if isinstance(expr, Read):
             moves = expr.moves
             inner = self.axes(expr.args[0], bound)
@@ -135,13 +130,10 @@ class Graph:
             return axes | self.axes(expr.args[0], bound | scalars)
         if isinstance(expr, Reduction):
             return axes - {expr.range.axis}
-        if isinstance(expr, Dot):
-            return axes - {FEATURES}
-        if isinstance(expr, Transposed):
-            return axes - {FEATURES} | {FEATURES_T}
-        if isinstance(expr, Slope):
-            of = self.axes(expr.args[0], bound)
-            if expr.along is not None:
-                return of
-            return axes | {FEATURES_T} if FEATURES in of & self.axes(expr.args[1]) else axes
+        if isinstance(expr, Slope) and expr.along is not None:
+            return self.axes(expr.args[0], bound)
         return axes
+
+
+def free_axes(expr: Expr) -> frozenset[Axis]:
+    return Graph(lambda quantity: quantity.definition).axes(expr)

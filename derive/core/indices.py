@@ -41,6 +41,7 @@ class Axis:
         member: str = "@",
         size_tex: str | None = None,
         of_samples: bool = False,
+        hidden: bool = False,
         points: Var | None = None,
         base: Axis | None = None,
     ) -> None:
@@ -48,6 +49,7 @@ class Axis:
         self.letter = letter  # empty for a twin that the author did not declare
         self.tex, self.member, self.size_tex = tex, member, size_tex
         self.of_samples = of_samples  # a batch or a grid
+        self.hidden = hidden  # that of the vectors, which print with no index
         self.points = points  # a grid's size
         self.labels: list[Var] = []
         self.twins: list[Axis] = []
@@ -67,6 +69,7 @@ class Axis:
             member=base.member,
             size_tex=base.size_tex,
             of_samples=base.of_samples,
+            hidden=base.hidden,
             points=base.points,
             base=base,
         )
@@ -123,8 +126,3 @@ class Range:
         if conditions not in self.parts:
             self.parts[conditions] = Range(self.axis, conditions)
         return self.parts[conditions]
-
-
-# The entries of a vector, and the columns of a matrix of second derivatives in one.
-FEATURES = Axis("#features", "a")
-FEATURES_T = Axis("#features transposed", "b")

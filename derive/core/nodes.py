@@ -147,18 +147,6 @@ class Cases(Node):
         return all(branch.is_nonnegative for branch in self.args[1:]) or None
 
 
-class Dot(Node):
-    """The inner product of two vector inputs."""
-
-
-class Transposed(Node):
-    """A vector input laid along a matrix's columns."""
-
-
-class Identity(Node):
-    """The identity matrix, for the vector input that is its argument."""
-
-
 class At(Node):
     """An expression with some symbols given other values, and all that depends on them redone."""
 

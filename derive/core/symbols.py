@@ -89,6 +89,11 @@ class Vector(Array):
 
     range: Range | None = None
 
+    @property
+    def features(self) -> Axis:
+        """The hidden axis along which all of a derivation's vectors lie."""
+        return self.dimensions[-1]
+
 
 class Quantity(Indexed):
     """A named quantity. It stays folded in the formulas that use it."""

@@ -178,16 +178,6 @@ class Printer(AlgebraPrinter):
             return rf"\begin{{aligned}} &{first}{continued} \end{{aligned}}"
         return rf"\displaystyle {first}" if is_tall(first) else first
 
-    def _print_Dot(self, expr: Expr) -> str:
-        return self._print_Transposed(expr) + self(expr.args[1])
-
-    def _print_Transposed(self, expr: Expr) -> str:
-        text = self(expr.args[0])
-        return f"{{{text}}}^T" if "^" in text else f"{text}^T"
-
-    def _print_Identity(self, expr: Expr) -> str:
-        return r"\mathbf{I}"
-
     def _print_At(self, expr: nodes.At) -> str:
         inner = expr.args[0]
         if is_call(expr):
@@ -244,7 +234,11 @@ def _is_vector(expr: Expr) -> bool:
 
 
 def _are_entries(*slopes: nodes.Slope) -> bool:
-    return all(slope.along is None and not _is_vector(slope.args[1]) for slope in slopes)
+    """Or else they are all in one vector, which is read across in the second."""
+    moved = {slope.args[1] for slope in slopes}
+    vectors = {x.args[0] if isinstance(x, nodes.Read) else x for x in moved}
+    alike = not any(map(_is_vector, moved)) or len(vectors) == 1
+    return alike and all(slope.along is None for slope in slopes)
 
 
 def _restriction(total: nodes.Reduction) -> tuple[Any, Expr]:

@@ -8,7 +8,6 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.indices import FEATURES, FEATURES_T
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
@@ -44,8 +43,6 @@ class Analysis(Compiler):
         of, wrt = self(expr.args[0]), expr.args[1]
         moves = wrt.moves if isinstance(wrt, nodes.Read) else {}
         wrt = wrt.args[0] if moves else wrt
-        if FEATURES in self.graph.axes(expr.args[0]):
-            moves = {FEATURES: FEATURES_T.position}
         current = self(wrt)
         along = None if expr.along is None else self(expr.along)
         indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}

@@ -13,7 +13,7 @@ from sympy.core.relational import Relational
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES, FEATURES_T, Position, Size
+from derive.core.indices import Position, Size
 from derive.core.symbols import Index, Quantity, bounds, interval_text
 from derive.core.variable import Var
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
@@ -338,25 +338,6 @@ class Compiler:
     def _delta(self, expr: nodes.Delta) -> Compiled:
         first, second = map(self.position, expr.args)
         return lambda frame, place: mpf(first(frame, place) == second(frame, place))
-
-    @_compile.register
-    def _dot(self, expr: nodes.Dot) -> Compiled:
-        left, right = map(self, expr.args)
-
-        def inner(frame: Frame, place: Place) -> Real:
-            places = [{**place, FEATURES: j} for j in range(frame.run.lengths[FEATURES])]
-            return exact_sum(left(frame, at) * right(frame, at) for at in places)
-
-        return self._remembered(expr, inner)
-
-    @_compile.register
-    def _transposed(self, expr: nodes.Transposed) -> Compiled:
-        vector = self(expr.args[0])
-        return lambda frame, place: vector(frame, {**place, FEATURES: place[FEATURES_T]})
-
-    @_compile.register
-    def _identity(self, expr: nodes.Identity) -> Compiled:
-        return lambda frame, place: mpf(place[FEATURES] == place[FEATURES_T])
 
     @_compile.register
     def _at(self, expr: nodes.At) -> Compiled:

@@ -205,7 +205,7 @@ def small_batches(symbols: Iterable[Var]) -> Iterator[Named]:
     for axis in lengths(base):
         if axis.points is not None:
             continue
-        name = "a vector" if axis.owner is None else axis.name
+        name = "a vector" if axis.hidden else axis.name
         phrase = "the batch has one sample" if axis.of_samples else f"{name} has one member"
         labels = [y for var, y in base.items() if isinstance(var, Labels) and axis in var.axes]
         for first in {labels[0].index(y) for y in set(labels[0])} if labels else [0]:

@@ -40,7 +40,7 @@ def knobs(point: Point, reach: Collection[Var], longest: float) -> Iterator[Knob
     for var in arrays:
         yield from _arrays(var, point)
     for axis in lengths(point):
-        if axis.owner is not None and axis.points is None:
+        if not axis.hidden and axis.points is None:
             yield from _sizes(axis, point, longest)
 
 

@@ -104,7 +104,7 @@ def _length(axis: Axis, wanted: list[Var], fixed: Point, seed: int) -> int:
         return len(_classes(axis.whole, wanted, fixed, seed))
     used = {own.base for var in wanted for own in var.axes if not own.of_samples}
     used |= {var.among for var in wanted if isinstance(var, Choice) and not var.among.of_samples}
-    rank = sum(other < axis for other in used) + seed * (axis.owner is not None)
+    rank = sum(other < axis for other in used) + seed * (not axis.hidden)
     return _fixed_length(axis, fixed) or _EXTENTS[rank % len(_EXTENTS)]
 
 

@@ -11,7 +11,7 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES, FEATURES_T, Axis, Range, Size
+from derive.core.indices import Axis, Range, Size
 from derive.core.nodes import Argmax, Root
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -198,8 +198,6 @@ class Oracle:
             elif isinstance(value, tuple):
                 for axis in var.dimensions:
                     lengths[axis.base], value = len(value), value[0]
-        if FEATURES in lengths:
-            lengths[FEATURES_T] = lengths[FEATURES]
         sources: dict[Var, Source] = {}
         frame = Frame(Run(lengths, copies), sources, digits)
         for var, value in point.items():

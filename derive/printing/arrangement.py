@@ -16,7 +16,7 @@ from derive.printing.letters import free_axes, is_hidden
 
 def _seniority(expr: Expr) -> tuple[Any, ...]:
     """Per-sample things after scalars, and otherwise the order of declaration."""
-    symbols = [v for v in expr.atoms(Var) if v.owner or not isinstance(v, Size | Position)]
+    symbols = [v for v in expr.atoms(Var) if not _counts_features(v)]
     return any(var.axes for var in symbols), sorted(var.serial for var in symbols), str(expr)
 
 
@@ -78,6 +78,9 @@ def _rank(factor: Expr) -> int:
     base = factor.base if factor.is_Pow else factor
     if factor.is_Rational:
         return 0
+    hidden = [axis for axis in free_axes(base) if is_hidden(axis)]
+    if len(hidden) == 1 and hidden[0].base is not hidden[0]:
+        return 11  # a row follows the column of its outer product
     if isinstance(base, nodes.Read):
         return 9 if any(map(is_hidden, base.moves)) else _rank(base.args[0])
     if is_dot(base) or is_bracket(base):
@@ -86,8 +89,6 @@ def _rank(factor: Expr) -> int:
         return 9 if any(map(is_hidden, free_axes(base))) else 1
     if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Piecewise | sp.Limit):
         return 10
-    if isinstance(base, nodes.Transposed):
-        return 9
     if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8
     is_slope = isinstance(base, Quantity) and isinstance(base.definition, nodes.Slope)
@@ -128,3 +129,9 @@ def split_fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
         side += [sp.Integer(whole)] * (whole != 1)
         side += [sp.Pow(sp.Mul(*under), S.Half, evaluate=False)] * bool(under)
     return bool(weight < 0), *sides
+
+
+def _counts_features(var: Var) -> bool:
+    if isinstance(var, Size):
+        return var.range.axis.hidden
+    return isinstance(var, Position) and var.axis.hidden

@@ -13,6 +13,7 @@ from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.notation import Notation
 from derive.printing.shortening.samples import Samples
 from derive.printing.shortening.shortener import Shortener
+from derive.printing.sums import as_products
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
 _WORTH_A_NAME = 10  # symbols
@@ -31,7 +32,7 @@ class Forms:
     def of(self, quantity: Quantity) -> Expr:
         """The right side of its equation. It may hold auxiliaries, each with a form of its own."""
         if quantity not in self._forms:
-            self._forms[quantity] = self._choose(quantity)
+            self._forms[quantity] = as_products(self._choose(quantity))
         return self._forms[quantity]
 
     def auxiliaries(self, quantity: Quantity) -> list[Auxiliary]:
@@ -47,7 +48,7 @@ class Forms:
         visit(quantity)
         for name in (name for name in found if name not in self._named):
             self._named.append(name)
-            indices = ",@" * any(axis.owner for axis in name.axes)
+            indices = ",@" * any(not axis.hidden for axis in name.axes)
             tex = f"{self._stem}_{{{len(self._named)}{indices}}}"
             self.notation = replace(
                 self.notation, symbols={**self.notation.symbols, name.name: tex}

@@ -7,9 +7,7 @@ import string
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from sympy import Expr
-
-from derive.core.graph import Graph
+from derive.core.graph import free_axes as free_axes
 from derive.core.indices import Axis
 
 # The hidden axis of `dot` has no letter. A vector lies down a column, or along a row.
@@ -18,12 +16,8 @@ _FOR_SAMPLES = "jmrqlnst"
 _ALPHABET = [letter for letter in string.ascii_lowercase if letter not in "eowxyz"]
 
 
-def free_axes(expr: Expr) -> frozenset[Axis]:
-    return Graph(lambda quantity: quantity.definition).axes(expr)
-
-
 def is_hidden(axis: Axis) -> bool:
-    return axis.owner is None
+    return axis.hidden
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class Letters:
         if axis in self.shown:
             return self.shown[axis]
         if is_hidden(axis):
-            return COLUMN if axis.base is axis and axis.letter != "b" else ROW
+            return COLUMN if axis.base is axis else ROW
         return self._own(axis) or next(self._candidates(axis))
 
     def freeing(self, axes: Iterable[Axis]) -> Letters:

@@ -39,7 +39,7 @@ class Notation:
         tex = self.symbols.get(var.name) or var.tex
         if not tex and isinstance(var, Quantity) and isinstance(var.definition, Slope):
             return None
-        is_indexed = any(axis.owner for axis in var.axes)
+        is_indexed = any(not axis.hidden for axis in var.axes)
         tex = tex or default_tex(var.name, is_indexed)
         if "@" not in tex and is_indexed:
             tex = f"{{{tex}}}_@" if "_" in tex.replace(r"\_", "") else f"{tex}_@"

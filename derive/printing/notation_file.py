@@ -219,7 +219,7 @@ def _spellings(name: str, item: Var | Range | None, value: Any) -> tuple[str, ..
             raise DerivationError(f"'{name}': {error}") from error
         if "\\\\" in tex:
             raise DerivationError(f"'{name}' holds \\\\; in single quotes, one backslash is enough")
-        is_indexed = any(axis.owner for axis in getattr(item, "axes", ()))
+        is_indexed = any(not axis.hidden for axis in getattr(item, "axes", ()))
         if re.search(r"[_^][{(]*@", tex) and not is_indexed:
             raise DerivationError(f"'{name}' has no sample index, so '{tex}' cannot hold @")
         used = set(re.findall(r"(?<!\\)#(\d?)", tex))

@@ -18,7 +18,7 @@ from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
 from derive.printing.arrangement import is_bracket, is_dot, ordered_terms, vectors_of
 from derive.printing.letters import COLUMN, ROW, Letters, free_axes, is_hidden
-from derive.printing.sums import as_sums
+from derive.printing.sums import as_products, as_sums
 
 
 class _Printer(StrPrinter):
@@ -28,7 +28,7 @@ class _Printer(StrPrinter):
         super().__init__()
         variables = expr.atoms(Var)
         axes = {var.range.axis for var in variables if isinstance(var, Size)}
-        axes = {axis for axis in axes.union(*(var.axes for var in variables)) if axis.owner}
+        axes = {axis for axis in axes.union(*(var.axes for var in variables)) if not axis.hidden}
         batches = [axis for axis in axes if axis.points is None]
         self.indexed = len(batches) > 1 or any(not a.of_samples or a.base is not a for a in axes)
         family = sorted({member for axis in axes for member in (axis.base, axis)})
@@ -137,19 +137,10 @@ class _Printer(StrPrinter):
     def _print_Root(self, expr: Expr) -> str:
         return f"root({self._print(expr.args[0])}, {expr.args[1]})"
 
-    def _print_Dot(self, expr: Expr) -> str:
-        return f"dot({expr.args[0]}, {expr.args[1]})"
-
-    def _print_Transposed(self, expr: Expr) -> str:
-        return f"{expr.args[0]}.T"
-
-    def _print_Identity(self, expr: Expr) -> str:
-        return "identity"
-
 
 def _texts(*exprs: Expr) -> list[str]:
     """The parts of one equation, whose indices have the same letters throughout."""
-    together = nodes.without_floors(sp.Tuple(*exprs))
+    together = as_products(nodes.without_floors(sp.Tuple(*exprs)))
     return list(map(_Printer(together).doprint, together))
 
 

@@ -46,3 +46,38 @@ def _summed(node: Mean | Total, power: Expr, sizes: dict[Expr, Expr], must_cance
             inner.append(factor)
     changed = tuple(inner) != sp.Mul.make_args(node.body)
     return kind(sp.Mul(*inner) if changed else node.body, node.args[1])
+
+
+def without_size(expr: Expr, size: Size) -> Expr:
+    """With every mean over one range as a sum, and its size cancelled through sums and powers."""
+
+    def split(part: Expr) -> tuple[Expr, Expr]:
+        """A formula and the power of the size that multiplies it."""
+        if part == size:
+            return S.One, S.One
+        if not any(other.range.size == size for other in part.atoms(Size)):
+            return part, S.Zero
+        if isinstance(part, Mean | Total):
+            body, power = split(part.body)
+            own = int(isinstance(part, Mean) and part.size == size)
+            return (Total if own else type(part))(body, part.args[1]), power - own
+        if part.is_Pow and part.exp.is_Rational:
+            base, power = split(part.base)
+            return base**part.exp, power * part.exp
+        if part.is_Mul or part.is_Add:
+            parts, powers = zip(*map(split, part.args), strict=True)
+            if part.is_Mul or len(set(powers)) == 1:
+                return part.func(*parts), sum(powers) if part.is_Mul else powers[0]
+        return (part.func(*map(whole, part.args)) if part.args else part), S.Zero
+
+    def whole(part: Expr) -> Expr:
+        rest, power = split(part)
+        return rest * size**power if power else rest
+
+    return whole(expr)
+
+
+def as_products(expr: Expr) -> Expr:
+    """With inner products of vectors as they were typed, since their axis has no size to print."""
+    sizes = {size.range.size for size in expr.atoms(Size) if size.range.axis.hidden}
+    return without_size(expr, sizes.pop()) if sizes else expr

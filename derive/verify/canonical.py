@@ -222,11 +222,6 @@ class Canonical:
             return self.sums.delta(*(self.convert(side, scope) for side in expr.args))
         if isinstance(expr, nodes.Root):
             return self._root(expr, scope)
-        if isinstance(expr, nodes.Dot | nodes.Transposed | nodes.Identity):
-            if all(isinstance(arg, Var) for arg in expr.args):
-                head = (type(expr), *sp.ordered(expr.args))
-                positions = (self._position(axis, scope) for axis in sorted(self.graph.axes(expr)))
-                return single(self.algebra.atom(head, *positions))
         raise Unknown(expr)
 
     def places(self, axes: Collection[Axis], within: Range | None = None) -> Iterator[Scope]:

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from sympy import Piecewise, exp, log
+from sympy import Piecewise, exp, log, sqrt
 
 from derive import Derivation, delta, partial
 from derive.authoring.derivation import record_of
@@ -16,6 +16,7 @@ from derive.latex.printer import Printer
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
 from derive.printing.plain import plain_text
+from derive.printing.sums import as_products
 
 
 @pytest.fixture(scope="module")
@@ -88,14 +89,18 @@ def test_forms(m, formula, latex, text):
 
 
 def test_sums_over_a_hidden_axis_are_matrix_products():
-    down = Axis("#hidden", "a")
+    down = Axis("#hidden", "a", hidden=True)
     across = down.twin()
     w, x = Vector("w"), Vector("x")
     w.axes = x.axes = frozenset({down})
     inner, row = nodes.Total(w * x, down.whole.marker), nodes.Read.of(x, {down: across.position})
+    size, mean = down.whole.size, nodes.Mean(*inner.args)
     forms = {
         inner**2: "(w^Tx)^2",
         down.whole.size * nodes.Mean(w * (x - w), down.whole.marker): "w^T(x - w)",
+        as_products(x / sqrt(size * mean) + size * (x / size + w * mean)): (
+            r"x + w^Tx w + \frac{x}{\sqrt{w^Tx}}"
+        ),
         row * x * inner: "w^Tx x x^T",
         2 * nodes.Delta(down.position, across.position): r"2 \mathbf{I}",
     }

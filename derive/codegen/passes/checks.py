@@ -7,7 +7,7 @@ from sympy import Expr
 from derive.codegen import ir
 from derive.codegen.ir import Accept, Agree, Extent, Form, Operation
 from derive.core.entries import Export
-from derive.core.indices import FEATURES, FEATURES_T, Axis
+from derive.core.indices import Axis
 from derive.core.symbols import Choice, Column, Labels, Vector, bounds
 from derive.core.variable import Var
 
@@ -30,8 +30,6 @@ def extents(export: Export) -> dict[Axis, Extent]:
     for array in _arrays(export):
         for dimension, axis in enumerate(array.dimensions):
             found.setdefault(axis.base, Extent(array, dimension))
-    if FEATURES in found:
-        found[FEATURES_T] = found[FEATURES]
     return found
 
 

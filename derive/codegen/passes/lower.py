@@ -7,7 +7,6 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.indexing import symbol_of
-from derive.calculus.rewriting import rebuild
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
@@ -26,7 +25,7 @@ from derive.core.entries import Export
 from derive.core.errors import DerivationError
 from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
-from derive.core.indices import FEATURES, FEATURES_T, Axis, Range
+from derive.core.indices import Axis, Range
 from derive.core.symbols import Array, Column, Quantity, Vector
 from derive.core.variable import Var
 
@@ -54,7 +53,7 @@ class Lowering:
 
     def prepare(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
-            careful = self.pairs(_indexed(self.recogniser(expr)))
+            careful = self.pairs(self.recogniser(expr))
             self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 
@@ -65,7 +64,7 @@ class Lowering:
         for quantity in self.sheet.derivation.equations:
             if not isinstance(quantity, Quantity) or quantity.parameters:
                 continue
-            if quantity.definition.has(nodes.Slope) or FEATURES in quantity.axes:
+            if quantity.definition.has(nodes.Slope) or any(a.hidden for a in quantity.axes):
                 continue
             try:
                 sign, form = signless(self.prepare(self.formulas.of(quantity)))
@@ -211,14 +210,3 @@ def _require_lengths(operations: Collection[Operation], known: Collection[Axis])
             if axis not in known and axis.points is None and not isinstance(axis, ir.Subset):
                 what = "a column of the batch" if axis.of_samples else "an array along"
                 raise DerivationError(f"it needs {what} '{axis.name}' as an argument")
-
-
-def _indexed(expr: Expr) -> Expr:
-    """With products of vectors written in indices."""
-    if isinstance(expr, nodes.Dot):
-        return nodes.Total(sp.Mul(*expr.args), FEATURES.whole.marker)
-    if isinstance(expr, nodes.Transposed):
-        return nodes.Read.of(expr.args[0], {FEATURES: FEATURES_T.position})
-    if isinstance(expr, nodes.Identity):
-        return nodes.Delta(FEATURES.position, FEATURES_T.position)
-    return rebuild(expr, _indexed)

@@ -12,7 +12,6 @@ from derive.codegen.python.expressions import ExpressionPrinter
 from derive.codegen.python.names import Names
 from derive.codegen.python.wrapping import wrap
 from derive.core.indices import Axis
-from derive.core.symbols import Vector
 from derive.core.variable import Var
 
 _INDENT = "    "
@@ -145,8 +144,7 @@ class Body:
             pairs = (f'"{x.argument.name}", {x.argument.name}' for x in sides)
             self._line("", _call("_same_length", *pairs))
         else:
-            hidden = isinstance(check.first.argument, Vector) and not check.axis.of_samples
-            along = _quoted("the features" if hidden else check.axis.name)
+            along = _quoted("the features" if check.axis.hidden else check.axis.name)
             pairs = (f'"{x.argument.name}", {self._extent(x)}' for x in sides)
             self._line("", _call("_same_size", along, *pairs))
 

@@ -9,7 +9,7 @@ from derive.codegen.training import rules
 from derive.codegen.training.private import terms_name
 from derive.codegen.training.samples import Samples, batches, unshared
 from derive.core.entries import Export
-from derive.core.indices import FEATURES, FEATURES_T, Axis
+from derive.core.indices import Axis
 from derive.core.symbols import Choice, Labels, Quantity
 from derive.core.variable import Var
 
@@ -85,9 +85,8 @@ def _list(items: Sequence[str]) -> str:
 
 
 def _names(axes: Sequence[Axis]) -> list[str]:
-    special = {FEATURES: "#d", FEATURES_T: "#d:2"}
     plain = (axis.name if axis.base is axis else f"{axis.name}:{axis.position}" for axis in axes)
-    return [f'"{special.get(axis, name)}"' for axis, name in zip(axes, plain, strict=True)]
+    return [f'"{name}"' for name in plain]
 
 
 def _input(var: Var, program: Program) -> str:

@@ -14,6 +14,7 @@ from derive.audit.meaning.derived.scope import InClass, Scope, Summation, key_of
 from derive.audit.meaning.derived.vocabulary import is_index
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
+from derive.authoring.operators import partial
 from derive.core import nodes
 from derive.core.indices import Range, Size
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
@@ -260,7 +261,7 @@ def _slope(scope: Scope, of: Expr, var: Var) -> Expr:
         scope.doubts.append(f"in the derivation, what is differentiated does not depend on {name}")
     if vectors.shape(var, graph) != "scalar" and vectors.shape(of, graph) in ("row", "matrix"):
         raise Unreadable("the derivative of a row or a matrix in a vector is not supported")
-    return nodes.Slope(of, var)
+    return partial(of, var)
 
 
 def evaluated(scope: Scope, bar: Atom, expr: Expr) -> Expr:

@@ -190,7 +190,7 @@ class Reader(Scope):
             var for var in derivation.inputs if isinstance(var, Vector) and var.range is None
         ]
         if atom.text == r"\mathbf{I}" and weights:
-            return nodes.Identity(weights[0])
+            return vectors.identity(weights[0].features)
         raise self._unknown((replace(atom, sup=None) if atom.text in (r"\pi", "e") else atom,))
 
     def _unknown(self, atoms: Row) -> Unreadable:

@@ -24,7 +24,7 @@ from derive.audit.source import signs
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
 from derive.core import nodes
-from derive.core.indices import FEATURES, Axis, Range
+from derive.core.indices import Axis, Range
 from derive.core.symbols import Index, Labels
 from derive.core.variable import Var
 
@@ -145,7 +145,7 @@ class Scope:
             return self._first_sample(expr, batch, letter)
         if owner == len(sums) - 1:
             return expr
-        if FEATURES in self.graph.axes(expr) or isinstance(expr, nodes.At):
+        if any(axis.hidden for axis in self.graph.axes(expr)) or isinstance(expr, nodes.At):
             raise Unreadable(f"{name} is in a sum over {sums[-1].letter}, but has another index")
         stand_in = self.calculator.variable(name)
         sums[owner + 1].outer[stand_in] = expr

@@ -1,4 +1,7 @@
-"""Products and transposes of vectors, as the engine's nodes."""
+"""Products and transposes of vectors, as sums over their hidden axis.
+
+A column lies along that axis, a row along its first twin, and a matrix along both.
+"""
 
 from collections.abc import Callable
 
@@ -6,11 +9,11 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.authoring.operators import dot
+from derive.calculus.indexing import moved, symbol_of
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.indices import FEATURES, FEATURES_T, Axis
-from derive.core.symbols import Quantity, Vector
+from derive.core.indices import Axis
+from derive.core.symbols import Quantity
 
 _SHAPES = {
     (False, False): "scalar",
@@ -21,8 +24,20 @@ _SHAPES = {
 
 
 def shape(expr: Expr, graph: Graph) -> str:
-    axes = graph.axes(expr)
-    return _SHAPES[FEATURES in axes, FEATURES_T in axes]
+    axes = _hidden(expr, graph)
+    return _SHAPES[any(a.base is a for a in axes), any(a.base is not a for a in axes)]
+
+
+def _hidden(expr: Expr, graph: Graph) -> list[Axis]:
+    return sorted(axis for axis in graph.axes(expr) if axis.hidden)
+
+
+def _across(axis: Axis) -> Axis:
+    return next(other for other in axis.family() if other is not axis.base)
+
+
+def identity(axis: Axis) -> Expr:
+    return nodes.Delta(axis.position, _across(axis).position)
 
 
 def _linearly(expr: Expr, axis: Axis, graph: Graph, leaf: Callable[[Expr], Expr]) -> Expr:
@@ -37,39 +52,41 @@ def _linearly(expr: Expr, axis: Axis, graph: Graph, leaf: Callable[[Expr], Expr]
 
 
 def inner(left: Expr, right: Expr, graph: Graph) -> Expr:
-    def pair(a: Expr, b: Expr) -> Expr:
-        return dot(a, b) if isinstance(a, Vector) and isinstance(b, Vector) else nodes.Dot(a, b)
-
     if shape(left, graph) != "column" or shape(right, graph) != "column":
         raise Unreadable("an inner product takes two vectors")
-    return _linearly(
-        left, FEATURES, graph, lambda a: _linearly(right, FEATURES, graph, lambda b: pair(a, b))
-    )
+    (axis,) = _hidden(left, graph)
+
+    def times(a: Expr) -> Expr:
+        return _linearly(right, axis, graph, lambda b: nodes.Total(a * b, axis.whole.marker))
+
+    return _linearly(left, axis, graph, times)
 
 
 def transposed(expr: Expr, graph: Graph) -> Expr:
     if shape(expr, graph) != "column":
         raise Unreadable(f"^T is read on a vector only, and this is a {shape(expr, graph)}")
-    return _linearly(expr, FEATURES, graph, nodes.Transposed)
+    (axis,) = _hidden(expr, graph)
+    return moved(expr, {axis: _across(axis).position}, graph)
 
 
 def _applied(operator: Expr, column: Expr, graph: Graph) -> Expr:
     """A row or a matrix, times a column."""
+    across = _hidden(operator, graph)[-1]
 
     def leaf(part: Expr) -> Expr:
-        if isinstance(part, nodes.Transposed):
-            return inner(part.args[0], column, graph)
-        if isinstance(part, nodes.Identity):
+        if isinstance(part, nodes.Read) and shape(part, graph) == "row":
+            return inner(moved(part, {across: across.base.position}, graph), column, graph)
+        if isinstance(part, nodes.Delta):
             return column
         if isinstance(part, Quantity):
             return _applied(graph.formula(part), column, graph)
         if isinstance(part, nodes.Slope) and part.along is None:
-            return nodes.Slope(*part.args, column)
+            return nodes.Slope(part.args[0], symbol_of(part.args[1]), column)
         if isinstance(part, nodes.Mean | nodes.Total) and part.range.axis not in graph.axes(column):
             return part.func(_applied(part.body, column, graph), part.args[1])
         raise Unreadable("this product of a matrix and a vector is not supported")
 
-    return _linearly(operator, FEATURES_T, graph, leaf)
+    return _linearly(operator, across, graph, leaf)
 
 
 def multiply(factors: list[Expr], graph: Graph) -> Expr:

@@ -16,7 +16,7 @@ from derive.audit.verdict.derived.proofs import Prover
 from derive.audit.verdict.derived.trials import Sample, Trials
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
-from derive.core.indices import FEATURES, FEATURES_T, Size
+from derive.core.indices import Size
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 from derive.latex.breaking import plain
@@ -52,7 +52,7 @@ class Hints:
             if not isinstance(var, Size)
         ]
         letters = {batch.axis: batch.axis.letter for batch in self.calculator.derivation.ranges}
-        letters |= {FEATURES: "row", FEATURES_T: "column"}
+        letters |= {a: "row" if a.base is a else "column" for a in sample.place if a.hidden}
         parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
         given = reading.described()
         return (
@@ -118,7 +118,7 @@ class Hints:
         known = [v for v in known if self._is_given(v, samples[0])]
         for var in sorted(known, key=lambda var: var.serial):
             if (
-                FEATURES in var.axes
+                any(axis.hidden for axis in var.axes)
                 or self.trials.oracle.is_costly(var)
                 or var in sp.Tuple(*reading.sides)
             ):
