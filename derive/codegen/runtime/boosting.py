@@ -51,6 +51,10 @@ class _Objective:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
+            if self.coupling and np.size(second.get_group()) > 1:
+                raise ValueError(
+                    f"{self.__name__} takes no query groups: its loss is that of all samples"
+                )
         else:
             labels, scores = first, second
         arguments = self._arguments(np.asarray(scores, np.float64), labels)

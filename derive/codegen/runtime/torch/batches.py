@@ -9,14 +9,13 @@ from torch import Tensor
 
 from derive.codegen.runtime.indexed import _block_rows, _contract
 from derive.codegen.runtime.numpy.arrays import _blocks
-from derive.codegen.runtime.numpy.batches import _average as _host_average
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
 from derive.codegen.runtime.numpy.batches import _members as _host_members
 from derive.codegen.runtime.numpy.batches import _put as _host_put
 from derive.codegen.runtime.numpy.batches import _sweep as _host_sweep
 from derive.codegen.runtime.numpy.batches import _take as _host_take
-from derive.codegen.runtime.torch.device import _instead_of, _placed
-from derive.codegen.runtime.torch.inputs import _defined
+from derive.codegen.runtime.torch.device import _LOCKSTEP, _instead_of, _placed
+from derive.codegen.runtime.torch.guards import _anywhere, _defined
 from derive.codegen.runtime.torch.tensors import _as_numbers, _scattered, _wide
 
 # Entries of the largest array that a block makes.
@@ -81,7 +80,8 @@ def _sweep(
 ) -> list[Any]:
     length = members.size
     entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
-    budget = max([_DEVICE_BLOCK, *(x.numel() for x in entries)])
+    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
+    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
     kept: list[Any] = [None] * len(kinds)
     for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
         count = min(block.stop, length) - block.start
@@ -115,13 +115,4 @@ def _block_total(kind: Any, terms: Any, size: int) -> Any:
     total = terms.sum(0)
     if kind == "sum":
         return total
-    return total / size if total.isfinite().all() else (terms / size).sum(0)
-
-
-@_instead_of(_host_average)
-def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
-    first, *others = np.arange(1.0, points + 1)
-    totals = at_point(first)
-    for index in others:
-        totals = [total + result for total, result in zip(totals, at_point(index), strict=True)]
-    return [total / points for total in totals]
+    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size

@@ -49,7 +49,8 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _running_on(device):
+    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
+    with _running_on(device, max([1, *sizes])):
         moved = [
             _on_device(key, value, device, widen=k in formula.values)
             if k in formula.arrays

@@ -1,8 +1,10 @@
 """Checks of tensors, on their device. One that fails goes to the host, for NumPy's message."""
 
 import math
+import operator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,12 +16,8 @@ from derive.codegen.runtime.numpy.inputs import _rows as _host_rows
 from derive.codegen.runtime.numpy.inputs import _tensor as _host_tensor
 from derive.codegen.runtime.numpy.inputs import _vector as _host_vector
 from derive.codegen.runtime.numpy.inputs import _within as _host_within
-from derive.codegen.runtime.numpy.results import _UNDEFINED
-from derive.codegen.runtime.numpy.results import _defined as _host_defined
-from derive.codegen.runtime.numpy.results import _elementwise as _host_elementwise
-from derive.codegen.runtime.numpy.results import _result as _host_result
-from derive.codegen.runtime.numpy.results import _shaped_like as _host_shaped_like
 from derive.codegen.runtime.torch.device import _instead_of, _placed
+from derive.codegen.runtime.torch.guards import _anywhere
 
 
 def _extremes(values: Tensor) -> list[float]:
@@ -37,13 +35,14 @@ def _is_column(values: Tensor) -> bool:
 
 @_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if any(isinstance(limit, Tensor) for limit in limits.values()):
-        parts = torch.broadcast_tensors(*map(_placed, (value, *limits.values())))
-        entries, *ends = (part.numpy(force=True) for part in parts)
-        _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    elif limits:
-        for extreme in _extremes(value) if isinstance(value, Tensor) else [value]:
-            _host_within(name, extreme, **limits)
+    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
+        return _host_within(name, value, **limits)
+    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+    for word, end in limits.items():
+        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
+            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
+            entries = np.broadcast_arrays(entries, *ends)[0]
+            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
     return value
 
 
@@ -100,25 +99,3 @@ def _labels(name: str, value: Tensor) -> Tensor:
         if max(counts[:2]) + counts[2] != len(value):
             _host_labels(name, value.numpy(force=True))
     return value.reshape(-1) == 1
-
-
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _placed(array).isnan().any():
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-@_instead_of(_host_elementwise)
-def _elementwise(value: Any, *arguments: Tensor) -> Tensor:
-    return torch.broadcast_tensors(_placed(_defined(value)), *arguments)[0].clone()
-
-
-@_instead_of(_host_result)
-def _result(value: Tensor) -> Tensor:
-    return _defined(value).clone(memory_format=torch.contiguous_format)
-
-
-@_instead_of(_host_shaped_like)
-def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
-    return _result(value).reshape(like.shape)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from derive.codegen.runtime.numpy.kernels import _CHUNK, _ROOT_HALF, _gauss_rule
+from derive.codegen.runtime.numpy.kernels import _converge as _host_converge
 from derive.codegen.runtime.numpy.kernels import _erf as _host_erf
 from derive.codegen.runtime.numpy.kernels import _floats as _host_floats
 from derive.codegen.runtime.numpy.kernels import _gauss as _host_gauss
@@ -18,7 +19,7 @@ from derive.codegen.runtime.numpy.kernels import _Phi as _host_Phi
 from derive.codegen.runtime.numpy.kernels import _Phi_inv as _host_Phi_inv
 from derive.codegen.runtime.numpy.results import _times_log as _host_times_log
 from derive.codegen.runtime.numpy.results import _where as _host_where
-from derive.codegen.runtime.torch.device import _DEVICE, _placed
+from derive.codegen.runtime.torch.device import _DEVICE, _LOCKSTEP, _placed, _when_in_lockstep
 
 
 def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -72,7 +73,16 @@ def _floats(x: Tensor) -> Tensor:
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     if not isinstance(values, Tensor):
         return _host_patched(values, mask, function, *args)
-    return _where(mask, function(*args), values) if torch.as_tensor(mask).any() else values
+    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
+    return _where(mask, function(*args), values) if is_needed else values
+
+
+@_when_in_lockstep(_host_converge)
+def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
+    for _ in range(_LOCKSTEP.get().steps):
+        state, unsettled = step(state, *args)
+    _LOCKSTEP.get().unsettled.append(_placed(unsettled).bool().any())
+    return state
 
 
 def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:

@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 
 from derive.codegen.runtime.numpy.moments import _LARGEST_SCORE
+from derive.codegen.runtime.numpy.moments import _gap as _host_gap
 from derive.codegen.runtime.numpy.moments import _moments as _host_moments
 from derive.codegen.runtime.numpy.polynomials import _by_class as _host_by_class
 from derive.codegen.runtime.numpy.polynomials import _polynomial as _host_polynomial
-from derive.codegen.runtime.torch.batches import _Class
-from derive.codegen.runtime.torch.device import _instead_of
-from derive.codegen.runtime.torch.inputs import _defined, _extremes
+from derive.codegen.runtime.torch.batches import _Class, _put
+from derive.codegen.runtime.torch.device import _instead_of, _when_in_lockstep
+from derive.codegen.runtime.torch.guards import _defined
+from derive.codegen.runtime.torch.inputs import _extremes
+from derive.codegen.runtime.torch.kernels import _where
 
 
 class _DeviceMoments(NamedTuple):
@@ -53,22 +56,28 @@ def _own_moments(name: str, values: Tensor) -> list[float]:
     return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
 
 
+@_when_in_lockstep(_host_gap)
+def _gap(first: Any, second: Any) -> Any:
+    return (first.pivot - second.pivot) + (first.rest - second.rest)
+
+
 @_instead_of(_host_polynomial)
 def _polynomial(
     moments: _DeviceMoments, scale: float, weight: float, coefficients: tuple[Any, ...]
 ) -> tuple[Any, ...]:
     # Far in a tail the weight is zero, and a coefficient may have overflowed.
-    return moments, scale, weight, coefficients if weight != 0 else (0.0,)
+    return moments, scale, weight, [_where(weight != 0, x, 0.0) for x in coefficients]
 
 
 @_instead_of(_host_by_class)
 def _by_class(column: Tensor, *pieces: tuple[Any, ...]) -> Tensor:
-    result = column.new_empty(len(column))
+    result = column.new_zeros(len(column))
     for moments, scale, weight, coefficients in pieces:
         members = moments.members
-        t = (members.read(column) - moments.pivot).sub_(moments.rest).div_(scale)
-        values = torch.full_like(t, coefficients[-1])
+        t = (members.read(column) - moments.pivot).sub_(moments.rest) / scale
+        values = torch.zeros_like(t) + coefficients[-1]
         for coefficient in coefficients[-2::-1]:
-            values.mul_(t).add_(coefficient)
-        result[... if members.indices is None else members.indices] = values.mul_(weight)
+            values = values * t + coefficient
+        values = values * weight
+        result = result + (values if members.indices is None else _put(values, members))
     return _defined(result).reshape(column.shape)

@@ -19,12 +19,14 @@ from derive.codegen.runtime.numpy.tensors import _scattered as _host_scattered
 from derive.codegen.runtime.numpy.tensors import _search as _host_search
 from derive.codegen.runtime.numpy.tensors import _sum as _host_sum
 from derive.codegen.runtime.numpy.tensors import _wide as _host_wide
-from derive.codegen.runtime.torch.device import _DEVICE, _instead_of, _placed
+from derive.codegen.runtime.torch.device import _DEVICE, _LOCKSTEP, _instead_of, _placed
 
 
 @_instead_of(_host_wide)
 def _wide(value: Any) -> Any:
-    return value.double() if getattr(value, "ndim", 0) else np.float64(float(value))
+    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
+        return value.double()
+    return np.float64(float(value))
 
 
 @_instead_of(_host_as_numbers)

@@ -1,0 +1,115 @@
+"""Users' losses of every kind train as the same losses do when written by hand."""
+
+import inspect
+
+import numpy as np
+import pytest
+from frameworks.batches import assert_close
+
+from support import need_module
+
+torch = need_module("torch")
+by_hand = need_module("frameworks.by_hand")
+KINDS = by_hand.KINDS
+MEANS = [name for name, kind in KINDS.items() if kind.has_terms]
+
+
+def assert_all_close(got, wanted, tolerance=1e-12):
+    for pair in zip(got, wanted, strict=True):
+        assert_close(*pair, tolerance)
+
+
+@pytest.fixture(params=["cpu", "device"])
+def loss(request, built, monkeypatch):
+    def named(name):
+        module = built(KINDS[name].model, "torch")
+        monkeypatch.setattr(module, "_CPU_BY_NUMPY", request.param == "cpu")
+        return getattr(module, name)
+
+    return named
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_autograd(name, loss):
+    kind, function = KINDS[name], loss(name)
+    assert_all_close(kind.outcome(function), kind.expected())
+    assert ("reduction" in inspect.signature(function).parameters) == kind.has_terms
+
+
+@pytest.mark.parametrize("name", MEANS)
+def test_reductions(name, loss):
+    kind, function = KINDS[name], loss(name)
+    terms = kind.outcome(lambda *x: function(*x, reduction="none"))
+    assert_all_close(terms, kind.outcome(kind.by_hand))
+    total = kind.outcome(lambda *x: function(*x, reduction="sum"))
+    assert_all_close(total, kind.outcome(lambda *x: kind.by_hand(*x).sum()))
+    with pytest.raises(ValueError, match="reduction must be"):
+        function(*kind.tensors(), reduction="batchmean")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_float32(name, loss):
+    kind, function = KINDS[name], loss(name)
+    got = kind.outcome(
+        lambda *xs: function(*(x.float() if x.is_floating_point() else x for x in xs))
+    )
+    assert got[0].dtype == torch.float32
+    assert_all_close(got, kind.expected(), 1e-5)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_transforms(name, built):
+    kind = KINDS[name]
+    function, (first, *others) = getattr(built(kind.model, "torch"), name), kind.tensors()
+    reference = (lambda *x: kind.by_hand(*x).mean()) if kind.has_terms else kind.by_hand
+    stacked, others = torch.stack([first, first / 2]).detach(), [x.detach() for x in others]
+    for transform in (torch.func.jacrev, torch.func.jacfwd):
+        got = torch.vmap(lambda x, t=transform: t(function, kind.trained)(x, *others))(stacked)
+        wanted = torch.func.jacrev(reference, kind.trained)(stacked[1], *others)
+        assert_all_close([x[1] for x in got], wanted)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_tracing_and_meta_tensors(name, built):
+    kind = KINDS[name]
+    function, wanted = getattr(built(kind.model, "torch"), name), kind.expected()
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    assert_all_close(kind.outcome(compiled), wanted)
+    empty = [x.detach().to("meta").requires_grad_(x.requires_grad) for x in kind.tensors()]
+    result = function(*empty)
+    gradients = torch.autograd.grad(result.sum(), [empty[k] for k in kind.trained])
+    assert [x.shape for x in (result, *gradients)] == [x.shape for x in wanted]
+
+
+def test_an_argument_without_a_gradient_is_refused_by_naming_wrt(built):
+    mean, log_var, target = KINDS["heads_loss"].tensors()
+    for reduction in ("mean", "none"):
+        value = built("columns", "torch").heads_loss(
+            mean, log_var, target.requires_grad_(), reduction=reduction
+        )
+        with pytest.raises(NotImplementedError, match=r"heads_loss has no .* in target.*wrt="):
+            value.sum().backward()
+
+
+def in_jax(kind, function):
+    """As `Kind.outcome`, under jit."""
+    jax = need_module("jax")
+
+    def total(*arguments):
+        result = function(*arguments)
+        return (result * by_hand.weights(result.shape)).sum(), result
+
+    with jax.enable_x64(True), jax.numpy_dtype_promotion("strict"), jax.debug_nans(True):
+        gradients, result = jax.jit(jax.grad(total, kind.trained, has_aux=True))(*kind.arguments)
+        return [np.asarray(x) for x in (result, *gradients)]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", KINDS)
+def test_jax(name, built):
+    kind = KINDS[name]
+    function = getattr(built(kind.model, "jax"), name)
+    assert_all_close(in_jax(kind, function), kind.expected())
+    if kind.has_terms:
+        terms = in_jax(kind, lambda *x: function(*x, reduction="none"))
+        assert_all_close(terms, kind.outcome(kind.by_hand))
