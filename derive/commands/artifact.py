@@ -24,6 +24,7 @@ from derive.verify.bench import Bench
 from derive.verify.faults import Fault, effect_of, summarised
 from derive.verify.probes import Kind, Probe
 
+_REMAINDER = 1e-14
 _CANCELLING_BITS = 20  # a formula that loses more may spoil ten digits by rounding alone
 
 
@@ -76,6 +77,9 @@ class ArtifactCheck(Bench):
 
     def _verdict(self, export: Export, target: Target, functions: list[Caller]) -> Verdict:
         verdict, plan, confirmed = Verdict(export.name, target.name), self.plan(export), False
+        if (gaps := self._gaps(export)) and self.verifier.strict:
+            verdict.failure = gaps[0]
+            return verdict
         faults: list[Fault] = []
         for probe in plan.probes:
             arguments = arguments_at(export, probe.point)
@@ -92,22 +96,20 @@ class ArtifactCheck(Bench):
                 break
             faults += found
         verdict.warnings = summarised(faults)
-        if verdict.failure:
-            return verdict
-        if not confirmed:
+        if not verdict.failure and not confirmed:
             verdict.failure = "no ordinary point has a reference value; add one with d.example"
-            return verdict
+        verdict.warnings += [] if verdict.failure else gaps
+        return verdict
+
+    def _gaps(self, export: Export) -> list[str]:
+        """What is amiss with the export itself, whatever its code does."""
         gaps = [
             f"no test point reaches the branch where {way}; add one with d.example"
-            for way in plan.unreached
+            for way in self.plan(export).unreached
         ]
         if (scores := self.ignores(export)) is not None:
             gaps.append(f"{export.results[0].name} does not depend on {scores}")
-        if gaps and self.verifier.strict:
-            verdict.failure = gaps[0]
-        else:
-            verdict.warnings += gaps
-        return verdict
+        return gaps
 
     def _try(
         self, export: Export, target: Target, probe: Probe, outcomes: list[_Outcome]
@@ -172,13 +174,18 @@ class ArtifactCheck(Bench):
             among = [int(k) for k in np.flatnonzero(np.isinf(got))[:2]]
         else:
             among = self.sample(quantity, export, probe, got)
+        # With one sample, terms of size 1 may cancel exactly, and code may leave their rounding.
+        options: dict[str, Any] = {
+            "tiny": target.tiny,
+            "at_zero": _REMAINDER * (probe.kind is Kind.SHAPE),
+        }
         try:
-            miss = expected.miss(got, target.tolerance, tiny=target.tiny, among=among)
+            miss = expected.miss(got, target.tolerance, among=among, **options)
         except NoSlope:
             return None
         if miss is None:
             return None
-        wrong = expected.miss(got, WRONG, overall=True, tiny=target.tiny, among=among)
+        wrong = expected.miss(got, WRONG, overall=True, among=among, **options)
         miss = wrong or miss
         fails = probe.kind is Kind.ORDINARY
         if probe.kind in (Kind.BRANCH, Kind.SHAPE):

@@ -77,8 +77,9 @@ def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
     for size in (0, _ROUNDING, -_ROUNDING):
         trace = oracle.trace(expr, nudged(point, moving, size, random.Random(0), zeros=True))
         for key, margin in trace.margins.items() if trace else ():
-            # Copies move together, so no nudge shows that they are tied with one another.
-            if has_copies and not margin and not reach(key[0].node).isdisjoint(moving):
+            # No nudge parts copies, which move together, or moves an exact number.
+            is_rigid = has_copies or isinstance(key[0].node, sp.Eq | sp.Ne)
+            if is_rigid and not margin and not reach(key[0].node).isdisjoint(moving):
                 return True
             if signs.setdefault(key, mp.sign(margin)) != mp.sign(margin):
                 return True
@@ -182,10 +183,11 @@ class _Search:
                     f"{_named(switch)} is near its kink",
                     wanted and share == _NEAR,
                 )
-            keep(root, f"{_named(switch)} is on its kink", wanted, kink=not knob.whole)
+            kink = _exactly(root, switch)
+            keep(kink, f"{_named(switch)} is on its kink", wanted, kink=not knob.whole)
         for a, b in itertools.pairwise(sorted(roots)):  # a window may lie between two
             at((a + b) // 2 if knob.whole else (a + b) / 2)
-        ordered = sorted(t for t, trace in traces.items() if trace)
+        ordered = sorted(t for t, trace in traces.items() if trace and not isinstance(t, Expr))
         home = sum(t < knob.start for t in ordered)
         for _, t in sorted(enumerate(ordered), key=lambda pair: abs(pair[0] - home)):
             keep(t, "another branch is taken")
@@ -228,6 +230,15 @@ class _Search:
                     solved.add(switch)
                     roots.add(root)
                     yield switch, root
+
+
+def _exactly(root: Any, switch: Switch) -> Any:
+    """No float equals the 0.1 of `Eq(x, 0.1)`, but it is what the nearest one stands for."""
+    if isinstance(switch.node, sp.Eq | sp.Ne) and isinstance(root, float):
+        for side in switch.node.args:
+            if side.is_Rational and float(side) == root and sp.Rational(root) != side:
+                return side
+    return root
 
 
 def _named(switch: Switch) -> str:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from sympy import S
@@ -44,7 +45,8 @@ class _Change:
         return f"{self.var} {self.phrase}"
 
 
-def extreme_points(symbols: Iterable[Var]) -> tuple[list[Named], list[Named], list[Named]]:
+@lru_cache(maxsize=32)  # exports tend to share their arguments
+def extreme_points(symbols: tuple[Var, ...]) -> tuple[list[Named], list[Named], list[Named]]:
     """The hardest points for each input, a sweep of magnitudes, and two inputs at once."""
     base = ordinary_point(symbols, 0)
     changes = list(_changes(base))

@@ -6,8 +6,9 @@ from statistics import NormalDist
 from typing import Any
 
 import sympy as sp
+from flint import arb, ctx
 from mpmath import mp, mpf
-from mpmath.libmp import mpf_erfc, mpf_mul, mpf_shift, mpf_sum
+from mpmath.libmp import mpf_mul, mpf_sum
 
 from derive import functions
 from derive.functions import incomplete as heads
@@ -71,9 +72,17 @@ def Phi(x: Real) -> Real:
         series = mp.hyper([1, 0.5], [], -2 / square)
         tail = phi(x) / abs(x) * series
     else:
-        scaled = abs(x) / _roots(mp.prec)[0]
-        tail = mp.make_mpf(mpf_shift(mpf_erfc(scaled._mpf_, mp.prec, "n"), -1))
+        tail = mp.ldexp(_erfc(abs(x) / _roots(mp.prec)[0]), -1)
     return one_minus(tail) if x > 0 else tail
+
+
+def _erfc(x: Real) -> Real:
+    """Of x >= 0. Arb is many times as quick as mpmath, and says when it is not sharp."""
+    with ctx.workprec(mp.prec + 30):
+        ball = arb((int(x.man), int(x.exp))).erfc()
+        if ball.rel_accuracy_bits() < mp.prec:
+            return mp.erfc(x)
+        return mpf(tuple(map(int, ball.mid().man_exp())))
 
 
 def phi(x: Real) -> Real:

@@ -96,11 +96,12 @@ class Expected:
         overall: bool = False,
         tiny: float = 0.0,
         among: Iterable[int] | None = None,
+        at_zero: float = 0.0,
     ) -> Miss | None:
         """The worst entry, if it is more than `tolerance` units off. NaN always is.
 
         With `overall`, no entry's unit is below rounding in the largest entry. An error
-        below `tiny` does not count.
+        below `tiny` does not count, nor does one below `at_zero` where the true value is 0.
         """
         among, entries = list(range(len(got)) if among is None else among), self._entries
         while among:
@@ -108,6 +109,7 @@ class Expected:
             floor = max((max(sizes, default=0) * EPS or 1e-19) * overall, tiny / tolerance)
             errors = {k: _units(float(got[k]), entries[k], floor) for k in among}
             off = [k for k in among if errors[k] > tolerance]
+            off = [k for k in off if not (abs(got[k]) < at_zero and _is_zero(entries[k]))]
             unsure = [k for k in among if not entries[k].usable and k not in off]
             if unsure := unsure + [k for k in off if not entries[k].settled]:
                 self._climb(unsure, max(abs(got[k]) for k in unsure))
@@ -171,6 +173,10 @@ class Expected:
             entry = self._entries[k]
             if mp.isfinite(change := abs(new - entry.value)):
                 entry.drift = max(entry.drift, change)
+
+
+def _is_zero(entry: _Entry) -> bool:
+    return entry.usable and abs(entry.value) < mpf(10) ** -330
 
 
 def _is_doubtful(entry: _Entry) -> bool:

@@ -1,6 +1,6 @@
 """The points at which a function for an export is tried, and how closely at each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import sympy as sp
@@ -12,10 +12,9 @@ from derive.core.symbols import Quantity
 from derive.oracle import extremes
 from derive.oracle.branches import explore
 from derive.oracle.frame import Place
-from derive.oracle.points import Point, ordinary_point
-from derive.oracle.tracing import Way
-from derive.verify.proof import proves
+from derive.oracle.points import Point, mapped, ordinary_point
 from derive.verify.trials import example_values
+from derive.verify.unreached import possible
 from derive.verify.verifier import Verifier
 
 _ORDINARY_POINTS = 3
@@ -47,7 +46,7 @@ class Probe:
 @dataclass(frozen=True)
 class Plan:
     probes: list[Probe]
-    unreached: list[Way]  # without those that are proved impossible
+    unreached: list[str]  # the condition of each branch
 
 
 def needed(export: Export) -> list[Quantity]:
@@ -77,7 +76,7 @@ def plan(verifier: Verifier, export: Export, room: int) -> Plan:
         *extremes.large_batches(symbols, large),
     ]
     probes += [Probe(Kind.SHAPE, *named) for named in shapes]
-    first, sweep, pairs = extremes.extreme_points(symbols)
+    first, sweep, pairs = extremes.extreme_points(export.arguments)
     probes += [Probe(Kind.EXTREME, *named) for named in first]
     for kind, group, count in (
         (Kind.SWEEP, sweep, room),
@@ -85,26 +84,32 @@ def plan(verifier: Verifier, export: Export, room: int) -> Plan:
     ):
         chosen = set(extremes.spread(list(range(len(group))), count))
         probes += [Probe(kind, *named, judged=k in chosen) for k, named in enumerate(group)]
-    return Plan(probes, [way for way in found.unreached if not _is_impossible(verifier, way)])
+    if exact := _compared_exactly(verifier, whole):
+        probes = [replace(probe, point=_as_meant(probe.point, exact)) for probe in probes]
+    return Plan(probes, possible(verifier.graph, found.unreached))
+
+
+def _formulas(verifier: Verifier, whole: Expr) -> dict[Quantity, Expr]:
+    graph = verifier.definitions.graph
+    return {var: graph.formula(var) for var in graph.reach(whole) if isinstance(var, Quantity)}
+
+
+def _compared_exactly(verifier: Verifier, whole: Expr) -> dict[float, Expr]:
+    """The numbers, such as the 0.1 of `Eq(x, 0.1)`, that only code can find a float equal to."""
+    tests = sp.Tuple(*_formulas(verifier, whole).values()).atoms(sp.Eq, sp.Ne)
+    sides = (side for test in tests for side in test.args if side.is_Rational)
+    return {float(side): side for side in sides if side != sp.Rational(float(side))}
+
+
+def _as_meant(point: Point, exact: dict[float, Expr]) -> Point:
+    return {var: mapped(value, lambda x, _: exact.get(x, x)) for var, value in point.items()}
 
 
 def _depth(verifier: Verifier, whole: Expr) -> int:
-    graph = verifier.definitions.graph
-    names = [var for var in graph.reach(whole) if isinstance(var, Quantity)]
-    bodies = [node.body for q in names for node in graph.formula(q).atoms(Reduction)]
+    graph, names = verifier.definitions.graph, _formulas(verifier, whole)
+    bodies = [node.body for formula in names.values() for node in formula.atoms(Reduction)]
     counts = (
         sum(axis.of_samples and axis.points is None for axis in graph.axes(expr))
         for expr in (*names, *bodies)
     )
     return max(1, *counts)
-
-
-def _is_impossible(verifier: Verifier, way: Way) -> bool:
-    opposite = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "!=": "="}
-    conditions = (part for condition in way.needs for part in sp.And.make_args(condition))
-    return any(
-        part.is_Relational
-        and part.rel_op in opposite
-        and proves(verifier.graph, part.lhs, part.rhs, opposite[part.rel_op])
-        for part in conditions
-    )

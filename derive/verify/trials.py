@@ -20,6 +20,7 @@ from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, Oracle, describe
 from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
 from derive.verify.search import Search
+from derive.verify.unreached import possible
 
 _ORDINARY = Standard(must_be_defined=True)
 _POINTS = 3
@@ -82,7 +83,7 @@ class Trials:
         smooth = not relation.contains(Slope)
         points = [found.point for found in branches.points if smooth or not found.on_kink]
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))
-        return trial, [str(branch) for branch in branches.unreached]
+        return trial, possible(self._sheet.graph, branches.unreached)
 
     def sweep(self, equation: Equation) -> Trial:
         """A short search, in case a proof or a rule of calculus is at fault."""
