@@ -17,7 +17,7 @@ from derive.core.graph import Graph
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import RECORDS, slope_of
-from derive.functions.elementary import Held
+from derive.functions.elementary import Held, Share
 
 Differential = dict[Expr, Expr]
 
@@ -68,6 +68,8 @@ class Partials:
         differential = self.of(reduction.body)
         if isinstance(reduction, nodes.Mean):
             return differential
+        if isinstance(reduction, nodes.LogSum):
+            return scaled(differential, reduction.size * Share(reduction.body, reduction))
         if not isinstance(reduction, nodes.Largest):
             raise DerivationError(f"{type(reduction).__name__} cannot be differentiated")
         top = sp.Piecewise((1, sp.Ge(reduction.body, reduction, evaluate=False)), (0, True))

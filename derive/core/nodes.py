@@ -69,6 +69,15 @@ class Largest(Reduction):
     """The largest value over a range."""
 
 
+class LogSum(Reduction):
+    """The logarithm of the sum of exp(body) over a range. Only generated code uses it."""
+
+    def _eval_is_positive(self) -> None:
+        return None
+
+    _eval_is_nonnegative = _eval_is_positive
+
+
 class Read(Node):
     """args[0], with the indices args[1] standing at the positions args[2]."""
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy import Expr, Interval, S, exp, log, pi
 
-from derive.functions.logistic import sigmoid
 from derive.functions.record import (
     CONCAVE,
     CONVEX,
@@ -38,8 +37,26 @@ class Expm1(Primitive):
     """exp(x) - 1."""
 
 
-class Log1mExp(Primitive):
-    """log(1 - exp(x))."""
+class LogExpm1(Primitive):
+    """log(|exp(x) - 1|)."""
+
+
+class LogCloglog(Primitive):
+    """log(1 - exp(-exp(t)))."""
+
+
+class Share(Primitive):
+    """exp(l - total), where `total` is the logarithm of a sum: a softmax weight."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, *args: Expr) -> Expr | None:
+        return S.Zero if args[0] == -sp.oo else None
+
+
+class LogShare(Primitive):
+    """Its logarithm."""
 
 
 class LogSumExp(Primitive):
@@ -62,6 +79,15 @@ class LogCosh(Primitive):
     """log(cosh(x))."""
 
 
+def _through_the_rate(x: Expr) -> Expr | None:
+    """log(1 - exp(-w exp(t))), in which exp(t) may underflow."""
+    rates, weights = sp.sift(sp.Mul.make_args(-x), lambda f: isinstance(f, exp), binary=True)
+    weight = sp.Mul(*weights)
+    if not rates or not weight.is_positive:
+        return None
+    return LogCloglog(sp.Add(*(rate.args[0] for rate in rates)) + log(weight))
+
+
 register(
     exp,
     range=POSITIVE,
@@ -71,6 +97,8 @@ register(
     tex=r"\exp",
     grows=True,
     logarithm=lambda x: x,
+    complement=lambda x: -Expm1(x),
+    log_difference=lambda low, high, width: high + LogExpm1(-width),
     elementary="exp",
     hint="weight",
 )
@@ -96,16 +124,39 @@ register(
 )
 register(Expm1, partials=lambda x: [exp(x)], expansion=lambda x: exp(x) - 1, elementary="expm1")
 register(
-    Log1mExp,
-    domain=(NEGATIVE,),
+    LogExpm1,
+    domain=(_NONZERO,),
     partials=lambda x: [-1 / Expm1(-x)],
-    expansion=lambda x: log(1 - exp(x)),
-    kernel="_log1mexp",
+    expansion=lambda x: log(abs(exp(x) - 1)),
+    stable=_through_the_rate,
+    kernel="_log_expm1",
+)
+register(
+    LogCloglog,
+    range=NEGATIVE,
+    partials=lambda t: [exp(t - exp(t) - LogCloglog(t))],
+    expansion=lambda t: log(1 - exp(-exp(t))),
+    kernel="_log_cloglog",
+)
+register(
+    Share,
+    domain=(S.Reals, S.Reals),
+    range=NONNEGATIVE,
+    partials=lambda own, total: [Share(own, total), -Share(own, total)],
+    expansion=lambda own, total: exp(own - total),
+    logarithm=LogShare,
+    complement=lambda own, total: -Expm1(LogShare(own, total)),
+)
+register(
+    LogShare,
+    domain=(S.Reals, S.Reals),
+    partials=lambda own, total: [1, -1],
+    expansion=lambda own, total: own - total,
 )
 register(
     LogSumExp,
     domain=(S.Reals, S.Reals),
-    partials=lambda *xs: [sigmoid(x - LogSumExp(*xs).without(k)) for k, x in enumerate(xs)],
+    partials=lambda *xs: [Share(x, LogSumExp(*xs)) for x in xs],
     expansion=lambda *xs: log(sp.Add(*map(exp, xs))),
     elementary="logaddexp",
     hint="log_sum",

@@ -49,7 +49,7 @@ register(
     spellings=(r"\Gamma",),
     grows=True,
     logarithm=loggamma,
-    sign=lambda x: S.One if x.is_positive else GammaSign(x),
+    sign=GammaSign,
     kernel="_gamma",
 )
 register(
@@ -57,8 +57,6 @@ register(
     smoothness="jumps",
     partials=lambda x: [0],
     expansion=lambda x: sp.sign(gamma(x)),
-    logarithm=lambda x: S.Zero,
-    sign=GammaSign,
     kernel="_gamma_sign",
     hint="sign",
 )

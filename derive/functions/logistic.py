@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import S, exp, log
 
+from derive.functions.elementary import LogExpm1
 from derive.functions.record import (
     NEGATIVE,
     OPEN_UNIT,
@@ -53,9 +54,7 @@ register(
     logarithm=LogSigmoid,
     complement=lambda t: sigmoid(-t),
     difference=SigmoidBetween,
-    log_difference=lambda low, high, width: (
-        LogSigmoid(high) + LogSigmoid(-low) + log(1 - exp(-width))
-    ),
+    log_difference=lambda low, high, width: LogSigmoid(high) + LogSigmoid(-low) + LogExpm1(-width),
     kernel="_sigmoid",
     hint="probability",
 )

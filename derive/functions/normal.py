@@ -66,7 +66,7 @@ class phiBetween(Primitive):
 
 
 class LogPhiBetween(Primitive):
-    """log(Phi(high) - Phi(low)), with the same arguments."""
+    """log(|Phi(high) - Phi(low)|), with the same arguments."""
 
 
 class EdgeDensity(Primitive):
@@ -212,6 +212,7 @@ register(
 register(
     PartialMoment,
     domain=_MOMENT,
+    range=POSITIVE,
     partials=lambda n, z: [None, n * PartialMoment(n - 1, z) if n > 1 else Phi(z)],
     expansion=_moment,
     logarithm=LogPartialMoment,
@@ -253,7 +254,7 @@ register(
     LogPhiBetween,
     domain=_BETWEEN,
     partials=lambda *ends: [-_edges(*ends)[0], _edges(*ends)[1], 0],
-    expansion=lambda low, high, width: log(Phi(high) - Phi(low)),
+    expansion=lambda low, high, width: log(abs(Phi(high) - Phi(low))),
     kernel="_log_Phi_between",
     hint="log_mass",
 )

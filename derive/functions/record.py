@@ -62,7 +62,8 @@ class Function:
     stable: Callable[..., Expr | None] | None = None  # what to compute in its place
     logarithm: Rule | None = None  # its logarithm, for where it leaves the range of floats
     complement: Rule | None = None  # 1 - f, with no cancellation
-    # f(high) - f(low), and its logarithm, given the other arguments, low, high and their distance.
+    # f(high) - f(low), and the logarithm of its size, given the other arguments, low, high and
+    # their distance.
     difference: Rule | None = None
     log_difference: Rule | None = None
     sign: Rule | None = None  # if it can be negative, where `logarithm` is that of its size
@@ -165,5 +166,5 @@ class Primitive(Special):
     is_real = True
 
     @classmethod
-    def eval(cls, *args: Expr) -> None:
+    def eval(cls, *args: Expr) -> Expr | None:
         return None

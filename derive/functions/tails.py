@@ -10,7 +10,7 @@ from sympy import Expr, S, exp, log, polygamma
 from derive.core.errors import DerivationError
 from derive.functions.gamma import PolygammaBetween
 from derive.functions.logistic import LogSigmoid, sigmoid
-from derive.functions.record import Primitive, register
+from derive.functions.record import OPEN_UNIT, UNIT, Primitive, register
 
 LOWER, UPPER = S.NegativeOne, S.One
 _HIGHEST_ORDER = 2
@@ -126,6 +126,7 @@ def _on_its_scale(x: Expr, side: Expr, *shapes: Expr) -> Expr | None:
 
 register(
     Tail,
+    range=UNIT,
     partials=lambda x, side, *shapes: [
         -side * Density(x, *shapes),
         None,
@@ -140,6 +141,7 @@ register(
 register(Density, partials=_density_slopes, kernel="_density", hint="density")
 register(
     TailAt,
+    range=OPEN_UNIT,
     partials=lambda t, side, *shapes: [
         -side * exp(LogDensity(t, *shapes)),
         None,

@@ -3,23 +3,16 @@
 `runtime` is the name of the function that a call prints as.
 """
 
-from collections.abc import Callable
-
 import sympy as sp
-from sympy import Expr
 
 from derive.core.nodes import Reduction, Root
-from derive.functions import Phi, phi, sigmoid
-from derive.functions.elementary import Expm1 as Expm1
 from derive.functions.elementary import Log1p as Log1p
-from derive.functions.elementary import LogCosh as LogCosh
 from derive.functions.logistic import Bell as Bell
 from derive.functions.logistic import LogBell as LogBell
 from derive.functions.logistic import LogSigmoid as LogSigmoid
 from derive.functions.normal import Hazard as Hazard
 from derive.functions.normal import LogPhi as LogPhi
 from derive.functions.normal import PhiBetween as PhiBetween
-from derive.functions.normal import phiBetween as phiBetween
 
 
 class Primitive(sp.Function):
@@ -83,12 +76,3 @@ class SmoothQuantile(Reduction):
 
 class Solved(Root):
     """A root for the general solver. args[0] holds the residual and its slope."""
-
-
-LOGARITHMS: dict[type, Callable[[Expr], Expr]] = {
-    sigmoid: LogSigmoid,
-    Phi: LogPhi,
-    Bell: LogBell,
-    sp.exp: lambda x: x,
-    phi: lambda x: -(x**2) / 2 - sp.log(2 * sp.pi) / 2,
-}

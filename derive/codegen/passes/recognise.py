@@ -8,11 +8,14 @@ from derive.calculus.rewriting import factored, rebuild, unfold
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.stabilise import stabilise
+from derive.codegen.passes.stable.shifts import Shifts
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Size
 from derive.core.symbols import Column, Quantity
-from derive.functions import Phi, phi, sigmoid
+from derive.functions import Phi, phi, record_of, sigmoid
+
+_CURVES = (Phi, phi, sigmoid)
 
 
 class Recogniser:
@@ -22,6 +25,7 @@ class Recogniser:
         self.formulas, self.graph = formulas, formulas.graph
         self._done: dict[Expr, Expr] = {}
         self._intervals: set[Expr] = set()
+        self._shifts = Shifts(formulas)
 
     def __call__(self, expr: Expr) -> Expr:
         if expr not in self._done:
@@ -33,6 +37,8 @@ class Recogniser:
             return self._integral(expr)
         if isinstance(expr, nodes.Root):
             return self._root(expr)
+        if (shifted := self._shifts(expr)) is not None:
+            return self(shifted)
         if isinstance(expr, nodes.Mean) and (std := _variance(expr)) is not None:
             return std**2
         if expr.is_Add:
@@ -40,8 +46,6 @@ class Recogniser:
         expr = rebuild(expr, self)
         if isinstance(expr, p.Bell | p.LogBell):
             return stabilise(expr)
-        if isinstance(expr, sp.log) and (shifted := self._shifted(expr.args[0])):
-            return shifted[0] + sp.log(shifted[1])
         if expr.is_Pow and (hypot := _hypot(expr)) is not None:
             return hypot
         if expr.is_Mul or expr.is_Pow:
@@ -66,14 +70,25 @@ class Recogniser:
             return p.Gap(first, second)
         if self.is_centre(first) and type(second) is Column:
             return -p.Gap(second, first)
-        if isinstance(first, Phi | phi) and type(second) is type(first):
+        for sign, curve, mean in ((1, first, second), (-1, second, first)):
+            if isinstance(curve, _CURVES) and isinstance(mean, nodes.Mean) and mean.body == curve:
+                if type(curve.args[0]) is Column:
+                    return sign * self._deviation(mean)
+        if isinstance(first, _CURVES) and type(second) is type(first):
             low, high = second.args[0], first.args[0]
-            between = p.PhiBetween if isinstance(first, Phi) else p.phiBetween
+            between = record_of(first).difference
             if (reverse := between(high, low, factored(low - high))) in self._intervals:
                 return -reverse
             self._intervals.add(forward := between(low, high, factored(high - low)))
             return forward
         return None
+
+    def _deviation(self, mean: nodes.Mean) -> Expr:
+        """f(s) - mean(f(s)), measured from f(mean(s)), since f(s) itself may round to 1."""
+        (column,), members = mean.body.args, mean.args[1]
+        centre = nodes.Mean(column, members)
+        rise = record_of(mean.body).difference(centre, column, column - centre)
+        return rise - nodes.Mean(rise, members)
 
     def is_centre(self, expr: Expr) -> bool:
         """Whether the runtime keeps it as a pivot and a small remainder."""
@@ -133,8 +148,8 @@ class Recogniser:
                 peak, rest = self._shifted(base) or (S.Zero, base)
                 logs.append(power * peak)
                 others.append(rest**power)
-            elif type(base) in p.LOGARITHMS:
-                logs.append(power * p.LOGARITHMS[type(base)](base.args[0]))
+            elif isinstance(base, (sp.exp, p.Bell, *_CURVES)):
+                logs.append(power * record_of(base).logarithm(*base.args))
             else:
                 others.append(factor)
         return self.formulas.temporary(sp.Add(*logs)), others

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _floats, _xp
+from derive.codegen.runtime.numpy.kernels import _floats, _patched, _xp
 from derive.codegen.runtime.numpy.results import _where
 
 
@@ -17,12 +17,26 @@ def _log1mexp(x: Any) -> Any:
     return _where(x > -1, _xp.log(-_xp.expm1(x)), _xp.log1p(-_xp.exp(x)))
 
 
+def _log_expm1(x: Any) -> Any:
+    """log(|exp(x) - 1|)."""
+    return _xp.maximum(x, 0) + _log1mexp(-abs(x))
+
+
+def _log_cloglog(t: Any) -> Any:
+    """log(1 - exp(-exp(t)))."""
+    return _where(t < -40, t, _log1mexp(-_xp.exp(t)))
+
+
+def _log_quotient(low: Any, high: Any) -> Any:
+    ratio = high / _floats(low)
+    apart = _where(ratio < 0, math.nan, _xp.log(abs(high)) - _xp.log(abs(low)))
+    return _where((ratio > 1e-30) & (ratio < 1e30), _xp.log(ratio), apart)
+
+
 def _log_between(low: Any, high: Any, width: Any) -> Any:
     """log(high / low). `width` is high - low, which may be known better than they are."""
-    growth, ratio = width / _floats(low), high / _floats(low)
-    in_range = (ratio > 1e-30) & (ratio < 1e30)
-    apart = _where(in_range, _xp.log(ratio), _xp.log(abs(high)) - _xp.log(abs(low)))
-    return _where(abs(growth) < 0.5, _xp.log1p(growth), _where(ratio < 0, math.nan, apart))
+    growth = width / _floats(low)
+    return _patched(_xp.log1p(growth), (growth < -0.5) | (growth > 1e30), _log_quotient, low, high)
 
 
 def _log1pmx(x: Any) -> Any:

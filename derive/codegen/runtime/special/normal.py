@@ -114,21 +114,26 @@ def _log_share(high: Any, width: Any) -> Any:
     return _patched(wide, _is_narrow(low, width), _narrow_log_share, high, width)
 
 
+def _inner_end(low: Any, high: Any) -> Any:
+    """The upper end of the interval, or of its mirror image if that lies further left."""
+    return _xp.minimum(_xp.maximum(low, high), -_xp.minimum(low, high))
+
+
 def _log_Phi_between(low: Any, high: Any, width: Any) -> Any:
-    """log(Phi(high) - Phi(low)), with `width` as above."""
-    inner = _xp.minimum(high, -low)  # the end nearer to 0, once the interval lies to the left
-    return _log_Phi(inner) + _log_share(inner, width)
+    """log(|Phi(high) - Phi(low)|), with `width` as above."""
+    inner = _inner_end(low, high)
+    return _log_Phi(inner) + _log_share(inner, abs(width))
 
 
 def _edge_density(low: Any, high: Any, width: Any) -> Any:
     """The density at `high` of the normal distribution that is truncated to the interval."""
-    inner = _xp.minimum(high, -low)
+    inner = _inner_end(low, high)
     fall = _xp.maximum(width * (low + high) / 2, 0)
-    return _hazard(inner) * _xp.exp(-fall - _log_share(inner, width))
+    return _xp.sign(width) * _hazard(inner) * _xp.exp(-fall - _log_share(inner, abs(width)))
 
 
 def _truncated_mean(low: Any, high: Any, width: Any) -> Any:
     """(phi(low) - phi(high)) / (Phi(high) - Phi(low))."""
-    inner, middle = _xp.minimum(high, -low), (low + high) / 2
+    inner, middle, width = _inner_end(low, high), (low + high) / 2, abs(width)
     density = _hazard(inner) * _xp.exp(-_log_share(inner, width))
     return -_xp.sign(middle) * _xp.expm1(-width * abs(middle)) * density

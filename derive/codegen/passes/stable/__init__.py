@@ -1,0 +1,1 @@
+"""The rules behind `stabilise`. Each is exact, and gives a better form of one node, or None."""

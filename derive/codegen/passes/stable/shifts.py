@@ -1,0 +1,102 @@
+"""Writes out logarithms of sums and shares of them, once all derivatives are taken.
+
+With m the largest l, log(sum(exp(l))) is m + log1p(r), where r is the sum of exp(l - m) without one
+largest term. So a loss of 1e-18 keeps its digits, and so does 1 - p for a probability p near 1.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.indexing import moved
+from derive.codegen.passes.formulas import Formulas
+from derive.codegen.passes.stable.terms import linear, plain_calls, spread
+from derive.core import nodes
+from derive.core.indices import Position
+from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, Share
+
+
+class _Shifted(NamedTuple):
+    peak: Expr
+    total: Expr  # the sum of exp(l - peak)
+    log_total: Expr
+
+
+class Shifts:
+    """What it returns may hold more of these nodes, so the caller goes on into the result."""
+
+    def __init__(self, formulas: Formulas) -> None:
+        self.graph = formulas.graph
+        self.name: Callable[..., Expr] = formulas.temporary
+
+    def __call__(self, expr: Expr) -> Expr | None:
+        if isinstance(expr, Held):
+            return self.name(expr.args[0], "peak")
+        if isinstance(expr, Share | LogShare):
+            return self._share(expr)
+        if isinstance(expr, nodes.LogSum) or expr.is_Add:
+            return self._sum(expr)
+        return None
+
+    def _is_of_pairs(self, total: nodes.LogSum) -> bool:
+        return sum(axis.of_samples for axis in self.graph.axes(total.body)) > 1
+
+    def _shifted(self, total: nodes.LogSum) -> _Shifted:
+        logs, marker = self.name(total.body, "logs"), total.args[1]
+        peak = self.name(nodes.Largest(logs, marker), "peak")
+        weights = sp.exp(logs - peak)
+        if self._is_of_pairs(total):  # the plain sum may be taken without visiting every pair
+            whole = self.name(nodes.Total(weights, marker), "total")
+            return _Shifted(peak, whole, self.name(sp.log(whole), "log_total"))
+        top = sp.floor(weights)
+        ties = self.name(nodes.Total(top, marker) - 1, "ties")
+        rest = self.name(nodes.Total(weights - top, marker) + ties, "others")
+        return _Shifted(peak, self.name(1 + rest, "total"), self.name(Log1p(rest), "log_total"))
+
+    def _share(self, share: Expr) -> Expr:
+        own, total = share.args
+        if not isinstance(total, nodes.LogSum):
+            gap = self.name(own - total, "log_share")
+            return sp.exp(gap) if isinstance(share, Share) else gap
+        peak, whole, log_whole = self._shifted(total)
+        gap = self.name(own, "logs") - peak
+        if isinstance(share, Share):
+            return sp.exp(gap) / whole
+        return self.name(gap, "margin") - log_whole
+
+    def _sum(self, expr: Expr) -> Expr | None:
+        weights = expr.as_coefficients_dict()
+        for term in sp.ordered(weights):
+            weight, rest = weights[term], expr - weights[term] * term
+            if isinstance(term, nodes.LogSum):
+                return self._with_total(term, weight, rest)
+        shares = {call for call in plain_calls(expr) if isinstance(call, Share)}
+        for delta in sp.ordered(expr.atoms(nodes.Delta) if shares else ()):
+            at_delta, others = linear(expr, delta)
+            for share in sp.ordered(shares if at_delta != 0 else ()):
+                slope, rest = linear(others, share)
+                if spread(slope + at_delta) == 0:
+                    return rest + slope * self._residual(share, delta)
+        return None
+
+    def _with_total(self, total: nodes.LogSum, weight: Expr, rest: Expr) -> Expr:
+        """The peak meets the other terms first, since it may cancel them."""
+        peak, _, small = self._shifted(total)
+        count = sp.log(total.size)
+        if rest.as_coefficients_dict().get(count) == -weight and not self._is_of_pairs(total):
+            gap, rest = self.name(total.body, "logs") - peak, rest + weight * count
+            means = (nodes.Mean(f(gap), total.args[1]) for f in (sp.exp, Expm1))
+            small = LogBetween(S.One, *means)
+        return self.name(rest + weight * peak, "margin") + weight * small
+
+    def _residual(self, share: Share, delta: nodes.Delta) -> Expr:
+        """share - delta."""
+        axes, at = self.graph.axes(share.args[0]), share
+        for own, other in (delta.args, delta.args[::-1]):
+            if isinstance(own, Position) and own.axis in axes:
+                at = moved(share, {own.axis: other}, self.graph)
+                break
+        test = sp.Gt(delta, 0, evaluate=False)
+        return sp.Piecewise((Expm1(LogShare(*at.args)), test), (share, True))
