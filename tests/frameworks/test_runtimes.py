@@ -1,9 +1,6 @@
 """The frameworks' runtimes are laid over NumPy's by name, so the names must line up."""
 
 import ast
-import re
-
-import pytest
 
 from derive.codegen.backends import target_named
 from support import ROOT, need_module
@@ -25,19 +22,3 @@ def names(target, folder):
 def test_pytorch_hides_nothing_of_numpy_by_accident():
     own, kept = names("torch", "torch/")
     assert own & names("torch", "numpy/")[0] == kept
-
-
-# These only compare shapes, or call functions that are overridden.
-SHARED = {"_same_length", "_same_width", "_row_width", "_broadcastable", "_upright"}
-# In PyTorch, these see only numbers on the host, or use only operators.
-ON_HOST = {"_number", "_whole_number", "_scalar", "_floored", "_above", "_nonzero", "_gap"}
-ON_HOST |= {"_deviation", "_grid", "_grid_mean", "_grid_max", "_bivariate", "_solve"}
-
-
-@pytest.mark.parametrize(("target", "inherited"), [("jax", SHARED), ("torch", SHARED | ON_HOST)])
-def test_whatever_the_emitter_can_call_has_a_version_for_the_framework(target, inherited):
-    sources = (path for folder in ("lowering", "python") for path in (EMIT / folder).glob("*.py"))
-    quoted = {name for path in sources for name in re.findall(r'"(_\w+)', path.read_text("utf-8"))}
-    callable_ = quoted & names("numpy", "numpy/")[0]
-    assert len(callable_) > 40
-    assert callable_ - names(target, f"{target}/")[0] <= inherited

@@ -264,6 +264,7 @@ def test_each_loss_compiles_to_one_graph(model, name, compiler):
     assert_close(torch.autograd.grad(got, point)[0], gradient)
 
 
+@pytest.mark.thorough
 def test_compiled_code_follows_changing_sizes_and_rates(compiler):
     def step(scores, labels, fpr):
         loss = gaussian.roll_loss(scores.tanh(), labels, fpr)

@@ -30,8 +30,8 @@ class Torch(Framework):
         *(
             f"torch/{part}.py"
             for part in (
-                *("device", "kernels", "guards", "inputs", "tensors", "batches", "moments"),
-                *("solvers", "grids", "evaluation", "ranks", "autograd"),
+                *("device", "kernels", "guards", "inputs", "tensors", "cpu", "batches"),
+                *("moments", "solvers", "grids", "evaluation", "ranks", "autograd"),
             )
         ),
     )

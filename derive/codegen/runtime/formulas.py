@@ -53,7 +53,7 @@ class _Formula:
     and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
     arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
     no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch.
+    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
     """
 
     def __init__(
@@ -70,16 +70,22 @@ class _Formula:
         unshared: str = "",
         elementwise: bool = False,
         constant: bool = False,
+        stable: bool = False,
     ) -> None:
         self.compute, self.inputs, self.outputs = compute, inputs, outputs
         self.title = title or compute.__name__.removeprefix("_compute_")
         self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
         self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
+        self.stable = stable
         self.names = [argument.name for argument in inputs]
         self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
         self.values = [k for k in self.arrays if inputs[k].kind == "values"]
         self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
         self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
+        factors = (rule for rule in rules if isinstance(rule, _Factor))
+        self.own_factors = [
+            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
+        ]
         self.trained = {k for _, k in self.rules}
 
     def run(self, arguments: Sequence[Any]) -> Sequence[Any]:

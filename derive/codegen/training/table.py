@@ -6,6 +6,7 @@ from derive.calculus.worksheet import Worksheet
 from derive.codegen.ir import Program, Shape
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training import rules
+from derive.codegen.training.precision import suits_float32
 from derive.codegen.training.private import terms_name
 from derive.codegen.training.samples import Samples, batches, unshared
 from derive.core.entries import Export
@@ -54,6 +55,7 @@ class Table:
             "unshared": unshared(export),
         }
         flags = {"elementwise": Shape.ELEMENTWISE in program.shapes, "constant": export.constant}
+        flags["stable"] = suits_float32(program)
         items = [
             body_name(export),
             _list([_input(var, program) for var in rules.inputs(export)]),

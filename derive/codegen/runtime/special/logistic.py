@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _patched, _xp
+from derive.codegen.runtime.numpy.kernels import _floats, _patched, _xp
 
 
 def _sigmoid(t: Any) -> Any:
@@ -11,7 +11,8 @@ def _sigmoid(t: Any) -> Any:
 
 
 def _log_sigmoid(t: Any) -> Any:
-    return _xp.minimum(t, 0) - _xp.log1p(_xp.exp(-abs(t)))
+    """Far to the left, it is t to within rounding."""
+    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
 
 
 def _sigmoid_slope(t: Any) -> Any:

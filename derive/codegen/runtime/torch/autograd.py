@@ -54,14 +54,14 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
 
 def _reduced(name: str, reduction: str, ranks: Any, *given: Any) -> Tensor:
     """A mean of per-sample terms, their sum, or the terms."""
+    if reduction == "mean":
+        return _call(name, ranks, *given)[0]
     formula = _FORMULAS[name]
     if not formula.reduces(reduction):
         half = (torch.float16, torch.bfloat16)  # terms are in float32 then, as their mean is
         wide = (x.float() if isinstance(x, Tensor) and x.dtype in half else x for x in given)
         return _call(formula.terms, ranks, *wide)[0]
     mean = _call(name, ranks, *given)[0]
-    if reduction == "mean":
-        return mean
     held = formula.length(formula.batches[0], [_as_tensor(value).shape for value in given])
     return mean * (held if ranks is None else ranks.total(held))
 
@@ -108,9 +108,9 @@ class _CallRecord:
         self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
 
     def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
-        rules = _FORMULAS[self.name].rules.values()
-        own = [r.place for r in rules if isinstance(r, _Factor) and r.function == self.name]
-        again = len(own) < len(rules) or self.attached < len(results)
+        formula = _FORMULAS[self.name]
+        own = formula.own_factors
+        again = len(own) < len(formula.rules) or self.attached < len(results)
         tensors = [x if isinstance(x, Tensor) else None for x in arguments]
         factors = [x if k in own else None for k, x in enumerate(results)]
         self.shapes = [x.shape for x in results]
@@ -244,7 +244,8 @@ class _Underived(torch.autograd.Function):
         raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
 
 
-_derived: Any = _Derived.apply
+# Function.apply only looks for torch.func's transforms, and `_call` has done that.
+_derived: Any = super(torch.autograd.Function, _Derived).apply  # type: ignore[misc]
 _transformed: Any = _Transformed.apply
 _underived: Any = _Underived.apply
 

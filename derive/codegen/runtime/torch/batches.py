@@ -12,8 +12,8 @@ from derive.codegen.runtime.numpy.arrays import _blocks
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
 from derive.codegen.runtime.numpy.batches import _members as _host_members
 from derive.codegen.runtime.numpy.batches import _put as _host_put
-from derive.codegen.runtime.numpy.batches import _sweep as _host_sweep
 from derive.codegen.runtime.numpy.batches import _take as _host_take
+from derive.codegen.runtime.torch.cpu import _cpu_sweep
 from derive.codegen.runtime.torch.device import _LOCKSTEP, _instead_of, _placed
 from derive.codegen.runtime.torch.guards import _anywhere, _defined
 from derive.codegen.runtime.torch.tensors import _as_numbers, _scattered, _wide
@@ -68,7 +68,7 @@ def _put(values: Tensor, members: _Class) -> Tensor:
     return array.index_copy_(0, members.indices, values)
 
 
-@_instead_of(_host_sweep)
+@_instead_of(_cpu_sweep)
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Tensor, ...],

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from derive.codegen.runtime.formulas import _FORMULAS, _Formula
 from derive.codegen.runtime.numpy.inputs import _real_array
+from derive.codegen.runtime.torch.cpu import _TERM_TYPE
 from derive.codegen.runtime.torch.device import _placed, _running_on
 
 # NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
@@ -44,7 +45,11 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     device, singles = _device(formula, arguments), _singles(formula, arguments)
     if device is _CPU and _CPU_BY_NUMPY:
-        results = formula.run(list(map(_on_host, formula.names, arguments)))
+        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
+        try:
+            results = formula.run(list(map(_on_host, formula.names, arguments)))
+        finally:
+            _TERM_TYPE.reset(token)
         return [
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)

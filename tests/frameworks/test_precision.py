@@ -1,0 +1,73 @@
+"""Large float32 batches on the CPU are worked out in float32, but only where that is safe."""
+
+import numpy as np
+import pytest
+from frameworks import batches
+
+from derive.authoring.loading import load
+from derive.codegen.passes.lower import Lowering
+from derive.codegen.training.precision import suits_float32
+from derive.verify.verifier import Verifier
+from support import need_module, write_derivation
+
+torch = need_module("torch")
+logistic = batches.module("logistic_regression", "torch")
+EPS = float(np.finfo(np.float32).eps)
+
+
+@pytest.mark.parametrize(
+    ("loss", "suits"),
+    [
+        ("batch.mean(exp(s) - t * s)", True),
+        ("batch.mean(Max(0, 1 - y * s) ** 2) / 2", True),
+        ("batch.mean(s**2 + exp(t))", True),
+        ("batch.mean(exp(s) - 1 - s + t)", False),
+        ("batch.mean(sqrt(1 + s**2) - 1)", False),
+        ("batch.mean(tanh(s) - s)", False),
+        ("batch.mean(t * log(cosh(s) + exp(-t**2)))", False),
+        ("batch.mean(sin(s))", False),
+        ("batch.mean(s**2) - batch.mean(t) ** 2", False),
+        ("batch.mean((s - batch.mean(s)) ** 4)", False),
+    ],
+)
+def test_what_may_cancel_stays_in_float64(loss, suits, tmp_path):
+    body = f't = batch.column("t")\nd.export("f", [s, t, y], [d.let("loss", {loss})])'
+    sheet = Verifier(load(str(write_derivation(tmp_path, body))).derivation).sheet
+    assert list(map(suits_float32, Lowering(sheet).programs)) == [suits]
+
+
+def both_ways(function, *arguments):
+    """The results in float32, and those for the same numbers in float64."""
+    narrow = [torch.tensor(np.float32(x)) if np.ndim(x) else x for x in arguments]
+    wide = [x.double() if torch.is_tensor(x) else x for x in narrow]
+    return [[x.numpy() for x in function(*given)] for given in (narrow, wide)]
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-3, 1, 10, 100, 1e30])
+def test_the_logistic_loss_keeps_its_digits_at_any_scale(scale):
+    scores, labels = batches.batch(40_000)
+    got, wanted = both_ways(logistic.logistic_loss_and_grad, scale * scores, labels)
+    assert all(x.dtype == np.float32 for x in got)
+    for pair in zip(got, wanted, strict=True):
+        np.testing.assert_allclose(*pair, rtol=6 * EPS, atol=2.0**-149)
+    if scale == 1:
+        assert not np.array_equal(got[1], np.float32(wanted[1])), "float64 was used"
+        plain = batches.module("logistic_regression").logistic_loss_and_grad
+        for pair in zip(wanted, plain(np.float64(np.float32(scores)), labels), strict=True):
+            batches.assert_close(*pair, 1e-15)
+
+
+@pytest.mark.parametrize(("shift", "power"), [(0, 1.5), (0, 1 + 1e-12), (-200, 1.5), (175, 1.5)])
+def test_numbers_and_overflow_on_the_way(built, shift, power):
+    scores, noise = batches.batch(5000)[0], batches.batch(5000, seed=1)[0]
+    function = built("columns", "torch").tweedie_loss_and_grad
+    got, wanted = both_ways(function, scores + shift, np.exp(-80 * (shift < 0) + noise), power)
+    for pair in zip(got, wanted, strict=True):
+        batches.assert_close(*pair, 6 * EPS)
+
+
+def test_bad_input_is_refused_in_a_large_batch_too():
+    scores, labels = map(torch.tensor, batches.batch(5000))
+    scores[4321] = torch.nan
+    with pytest.raises(ValueError, match="holds nan at index 4321"):
+        logistic.logistic_loss(scores.float(), labels)
