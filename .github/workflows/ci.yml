@@ -17,8 +17,12 @@ jobs:
       matrix:
         python: ["3.11", "3.12", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
+      # On Linux, PyTorch's default build brings gigabytes of CUDA. JAX's is for the CPU already.
+      - run: |
+          make .venv/.dev
+          pipx run uv pip install --python .venv --torch-backend cpu "$(grep -om1 'torch==[0-9.]*' .ci/run)"
       - run: .ci/run
