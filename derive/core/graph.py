@@ -1,6 +1,7 @@
 """What depends on what, through a table of named quantities."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -135,5 +136,6 @@ class Graph:
         return axes
 
 
+@lru_cache(maxsize=1 << 14)
 def free_axes(expr: Expr) -> frozenset[Axis]:
     return Graph(lambda quantity: quantity.definition).axes(expr)

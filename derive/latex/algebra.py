@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.indices import Position
 from derive.core.symbols import Labels
 from derive.core.variable import Var
@@ -18,6 +19,8 @@ from derive.latex.breaking import plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
 from derive.printing.arrangement import (
+    decimal,
+    decimal_factor,
     is_bracket,
     is_dot,
     ordered_factors,
@@ -29,6 +32,7 @@ from derive.printing.notation import Notation
 from derive.printing.shortening.samples import Bit
 from derive.printing.sums import as_sums
 
+_POWER_ON_NAME = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 _WIDEST_NUMERATOR = 15
 _MARGIN = 2.5  # in em, for the brackets and the sign around a fraction
 
@@ -52,7 +56,7 @@ class AlgebraPrinter:
             return self._product(expr)
         if expr.is_Pow:
             return self._power(expr)
-        if expr.is_Rational and (digits := decimal(abs(expr))):
+        if expr.is_Rational and (digits := _decimal(expr)):
             return "-" * bool(expr < 0) + digits
         if not expr.args:
             return sp.latex(expr).replace("- ", "-")
@@ -78,6 +82,8 @@ class AlgebraPrinter:
         bits = self._with_bits(expr)
         if bits != expr:
             return self(bits)
+        if (weight := decimal_factor(expr)) is not None:
+            return self._product(sp.Mul(weight, expr / weight, evaluate=False))
         content, rest = expr.primitive()
         is_shared = all(abs(term.as_coeff_Mul()[0]) == content for term in expr.args)
         if content.q != 1 and is_shared:
@@ -112,14 +118,19 @@ class AlgebraPrinter:
 
     def _join(self, factors: list[Expr]) -> str:
         if len(factors) == 1:
-            return self(factors[0])
+            is_signs = (
+                isinstance(factors[0], Labels) and self.notation.coding_of(factors[0])[0] == 0
+            )
+            return self(factors[0])[1:-1] if is_signs else self(factors[0])
         texts = [self._factor(f, k == len(factors) - 1) for k, f in enumerate(factors)]
+        if any(axis.hidden for factor in factors for axis in free_axes(factor)):
+            texts = [bracketed(t) if is_dot(f) else t for f, t in zip(factors, texts, strict=True)]
         return juxtaposed(texts) or "1"
 
     def _product(self, expr: Expr) -> str:
         expr = as_sums(expr)
         weight, rest = expr.as_coeff_Mul()
-        is_decimal = weight.is_Rational and decimal(abs(weight)) is not None
+        is_decimal = decimal(weight) is not None
         negative, top, bottom = split_fraction(rest * sp.sign(weight) if is_decimal else expr)
         top += [abs(weight)] * is_decimal
         for k, factor in enumerate(top):
@@ -163,13 +174,16 @@ class AlgebraPrinter:
         text = self(base)
         if exponent == S.Half and width(plain(text)) < self.room - _MARGIN:
             return rf"\sqrt{{{text}}}"
+        is_usual = isinstance(base, _POWER_ON_NAME) and text.startswith(rf"\{base.func.__name__}")
+        if is_usual and exponent.is_Integer and exponent > 1:
+            return re.sub(r"^\\[a-z]+", rf"\g<0>^{braced(str(exponent))}", text)
         simple = re.sub(r"_(\{[^{}]*\}|.)", "", text)
         is_call = isinstance(base, sp.Function) and text.endswith(")") and "^" not in text[:2]
         base = base.args[0] if isinstance(base, nodes.Read) else base
         is_plain = (base.is_Symbol or base.is_Integer) and not re.search(r"[\^-]|\\frac", simple)
         if not (is_call or is_plain):
             text = bracketed(text)
-        is_fraction = exponent.is_Rational and exponent.q > 1 and not decimal(abs(exponent))
+        is_fraction = exponent.is_Rational and 1 < exponent.q < 10
         power = f"{exponent.p}/{exponent.q}" if is_fraction else self(exponent)
         return f"{text}^{braced(plain(power))}"
 
@@ -191,12 +205,11 @@ class AlgebraPrinter:
         return self(expr.args[0]).removeprefix("(2").removesuffix(" - 1)")
 
 
-def decimal(number: Expr) -> str | None:
-    """A positive fraction that was surely typed as a decimal, as that decimal."""
-    places = max(sp.multiplicity(2, number.q), sp.multiplicity(5, number.q))
-    if number.q < 10 or number.q % 5 or 10**places % number.q:
+def _decimal(number: Expr) -> str | None:
+    """Its size as a decimal, if it was typed as one."""
+    if (found := decimal(number)) is None:
         return None
-    digits = str(number * 10**places)
+    digits, places = found
     if places - len(digits) < 4:
         digits = digits.zfill(places + 1)
         return f"{digits[:-places]}.{digits[-places:]}"

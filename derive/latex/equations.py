@@ -17,6 +17,7 @@ from derive.printing.notation import Notation
 
 # In em. The standard classes give 32.8 or more, of which an equation's number takes about 3.
 _ROOM, _NUMBER = 30.0, 2.8
+_RELATION = 1.5
 _POINTS_PER_EM = 10
 
 
@@ -69,7 +70,7 @@ def typeset(forms: Forms, equation: Equation) -> str:
     """The equation's mathematics, broken to fit a line, without an environment around it."""
     parts, full = sides(forms, equation), room_of(forms.notation)
     printer = Printer.of(forms.sheet.derivation, forms.notation, parts)
-    printer = replace(printer, room=full - 1.5)
+    printer = replace(printer, room=full - _RELATION)
     relation = RELATIONS[equation.relation] if isinstance(equation, Claim) else "="
     texts = [printer(part) for part in parts]
     if isinstance(equation, Quantity) and len(set(texts)) < len(texts) > 2:
@@ -78,24 +79,36 @@ def typeset(forms: Forms, equation: Equation) -> str:
     whole = plain(f" {relation} ".join(texts) + condition)
     if width(whole) <= full:
         return whole
-    left, *rights = texts
-    if len(rights) > 1 and width(plain(f"{left} = {rights[0]}")) < full / 2:
-        beside = width(plain(left)) < full / 4
-    else:
-        beside = width(plain(left)) < full / 5 and "cases" not in whole
-    room = full - 1.5 - (width(plain(left)) if beside else 0)
-    rows = [] if beside else [f"&{line}" for line in lines(left, full)]
-    for k, part in enumerate(parts[1:]):
+    places = (True, False) if width(plain(texts[0])) < full / 3 else (False,)
+    layouts = (_stacked(parts, relation, condition, printer, beside) for beside in places)
+    rows = min(layouts, key=lambda rows: _awkwardness(rows, full))
+    return "\\begin{split}\n" + " \\\\\n".join(rows) + "\n\\end{split}"
+
+
+def _stacked(
+    parts: list[Expr], relation: str, condition: str, printer: Printer, beside: bool
+) -> list[str]:
+    """A line or more for each right side. The left stands beside the first, or above it."""
+    left = printer(parts[0])
+    room = printer.room - (width(plain(left)) if beside else 0)
+    rows = [] if beside else [f"&{line}" for line in lines(left, printer.room + _RELATION)]
+    for part in parts[1:]:
         first, *more = lines(replace(printer, room=room)(part), room)
-        rows.append(
-            f"{plain(left)} &{relation} {first}" if beside and not k else f"&{relation} {first}"
-        )
+        rows.append(f"&{relation} {first}" if rows else f"{plain(left)} &{relation} {first}")
         rows += [rf"&\quad {line}" for line in more]
-    if width(rows[-1].partition("&")[2] + plain(condition)) <= room + 1.5:
+    if width(rows[-1].partition("&")[2] + plain(condition)) <= room + _RELATION:
         rows[-1] += plain(condition)
     elif condition:
         rows.append(f"&{plain(condition).lstrip()}")
-    return "\\begin{split}\n" + " \\\\\n".join(rows) + "\n\\end{split}"
+    return rows
+
+
+def _awkwardness(rows: list[str], full: float) -> float:
+    text = " \\\\ ".join(rows)
+    columns = zip(*(row.split("&", 1) for row in rows), strict=True)
+    excess = max(0, sum(max(map(width, column)) for column in columns) - full)
+    breaks = text.count("\\\\") + 0.3 * text.count(r"\times") + 1.2 * text.count(r"\biggl")
+    return breaks + 3 * excess
 
 
 def _condition(equation: Equation, printer: Printer) -> str:

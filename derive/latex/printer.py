@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.indices import Axis, Range
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity, family_of
@@ -19,8 +20,8 @@ from derive.latex.algebra import AlgebraPrinter
 from derive.latex.breaking import lines, plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
-from derive.printing.arrangement import gate_of, is_dot, ordered_factors, vectors_of
-from derive.printing.letters import COLUMN, ROW, free_axes, is_hidden
+from derive.printing.arrangement import balanced, gate_of, is_dot, ordered_factors, vectors_of
+from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.notation import Notation
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
@@ -149,7 +150,7 @@ class Printer(AlgebraPrinter):
 
     def _relation(self, test: Any) -> str:
         if test.is_Relational:
-            test = _balanced(test)
+            test = balanced(test)
             return f"{self(test.lhs)} {RELATIONS[test.rel_op]} {self(test.rhs)}"
         parts = [
             self._relation(p) if p.is_Relational else f"({self._relation(p)})" for p in test.args
@@ -162,12 +163,15 @@ class Printer(AlgebraPrinter):
     def _cases(self, rows: list[tuple[Expr, str]]) -> str:
         beside = self.room - max(width(plain(test)) for _, test in rows) - 2.4
         texts = [self._case(value, beside) + f" & {plain(test)}" for value, test in rows]
-        if max(map(width, texts)) > self.room - 2 or beside < 6:  # each condition goes underneath
-            texts = [
-                self._case(value, self.room - 1.5) + rf" \\[4pt] \qquad {plain(test)}"
+        skip = 32 if "aligned" in texts[0] else 14 if any(map(is_tall, texts)) else 0
+        if (breaks := _breaks(texts)) or max(map(width, texts)) > self.room - 2:
+            below = [
+                self._case(value, self.room - 1.5) + rf" \\ \qquad {plain(test)}"
                 for value, test in rows
             ]
-        skip = 32 if "aligned" in texts[0] else 14 if any(map(is_tall, texts)) else 0
+            is_cramped = max(map(width, texts)) > self.room - 2 or beside < 6
+            if is_cramped or _breaks(below) + len(rows) // 2 <= breaks:
+                texts, skip = below, 8
         gap = f" \\\\[{skip}pt]\n" if skip else " \\\\\n"
         return f"\\begin{{cases}}\n{gap.join(texts)}\n\\end{{cases}}"
 
@@ -205,11 +209,11 @@ class Printer(AlgebraPrinter):
         if _is_vector(wrt):
             name = wrt.args[0] if isinstance(wrt, nodes.Read) else wrt
             return rf"\nabla_{{{self(name)}}}{power} {body}"
-        below = rf"\partial {self(sp.Pow(wrt, 2) if first == wrt else wrt)}"
-        below += "" if first in (None, wrt) else rf"\,\partial {self(first)}"
+        below = _after_partial(self(sp.Pow(wrt, 2) if first == wrt else wrt))
+        below += "" if first in (None, wrt) else rf"\,{_after_partial(self(first))}"
         if is_tall(body):
             return rf"\frac{{\partial{power}}}{{{below}}}{body}"
-        return rf"\frac{{\partial{power} {body}}}{{{below}}}"
+        return rf"\frac{{{_after_partial(body, power)}}}{{{below}}}"
 
     def _direction(self, along: Var) -> str:
         """Without its indices, since all entries move at once."""
@@ -227,6 +231,15 @@ def is_call(expr: nodes.At) -> bool:
     """Whether it reads as a function applied to its arguments."""
     inner = expr.args[0]
     return isinstance(inner, Quantity) and expr.values.keys() <= set(inner.parameters)
+
+
+def _after_partial(tex: str, power: str = "") -> str:
+    gap = r"\," if tex.lstrip("{").startswith(r"\text") else " "
+    return rf"\partial{power}{gap}{tex}"
+
+
+def _breaks(cases: list[str]) -> int:
+    return sum(text.count(r"&\quad") for text in cases)
 
 
 def _is_vector(expr: Expr) -> bool:
@@ -250,12 +263,3 @@ def _restriction(total: nodes.Reduction) -> tuple[Any, Expr]:
                 test = test.reversed
             return test, total.body.xreplace({factor: value})
     return None, total.body
-
-
-def _balanced(test: Any) -> Any:
-    """`1 - x > 0` as `x < 1`."""
-    if 0 in test.args and (gap := test.lhs - test.rhs).is_Add:
-        below, above = sp.sift(gap.args, lambda t: bool(t.as_coeff_Mul()[0] < 0), binary=True)
-        if above and below:
-            test = test.func(sp.Add(*above), -sp.Add(*below), evaluate=False)
-    return test.reversed if test.lhs.is_number else test

@@ -57,8 +57,7 @@ class0, class1 = {mu: mu0, sigma: sigma0}, {mu: mu1, sigma: sigma1}
 
 d.text(
     """Neither class may be constant, because {sigma0} and {sigma1} serve as divisors below.
-    Integrating the density gives the CDF, and inverting that gives the quantile function, in
-    which ierf is the inverse of erf:"""
+    Integrating the density gives the CDF, and inverting that gives the quantile function,"""
 )
 cdf = d.let(
     "cdf",
@@ -78,12 +77,10 @@ quantile = d.root(
     layout=mu + sigma * sqrt(2) * erfinv(2 * p - 1),
 )
 
-d.text("The error function, and the standard normal CDF and density, are given by")
+d.text("in which ierf is the inverse of the error function:")
 bell_area = Integral(2 * exp(-(t**2)) / sqrt(pi), (t, 0, x))
 d.claim("error_function", bell_area, erf(x), by=[Antiderivative(erf(t))])
-d.claim("standard_cdf", Phi(x), (1 + erf(x / sqrt(2))) / 2)
-d.claim("standard_density", phi(x), exp(-(x**2) / 2) / sqrt(2 * pi))
-d.text("In those terms, the fitted CDFs and quantile functions are")
+d.text("Each class's fit is put into these:")
 cdf0 = d.let("cdf0", cdf.at(class0), tex=r"\hat{F}_0(#1)", args=[x])
 cdf1 = d.let("cdf1", cdf.at(class1), tex=r"\hat{F}_1(#1)", args=[x])
 quantile0 = d.let("quantile0", quantile.at(class0), tex=r"\hat{F}_0^{-1}(#1)", args=[p])
@@ -93,13 +90,12 @@ d.text(
     """The threshold {tau} is the score that a fraction {fpr} of the negatives exceed, and the
     loss is the fraction of the positives that fall short of it:"""
 )
-tau = d.let("tau", quantile0(1 - alpha), layout=mu0 + sigma0 * sqrt(2) * erfinv(1 - 2 * alpha))
+tau = d.let("tau", quantile0(1 - alpha))
 roll = d.let(
     "roll",
     cdf1(tau),
     tex=r"\mathcal{L}_{\text{ROLL-TPR@FPR}}^{\text{GAUSSIAN}}",
     label="eq:roll-tpr-at-fpr-gaussian",
-    layout=(1 + erf((tau - mu1) / (sigma1 * sqrt(2)))) / 2,
 )
 d.text("As a check, the density of class 0,")
 density0 = d.diff("density0", cdf0, x, tex=r"\hat{g}_0(#1)", args=[x])
@@ -113,9 +109,12 @@ d.claim(
 
 d.text(
     """The area over the ROC curve (AOC) is the mean of {@roll} over all false-positive rates. It
-    has a closed form in the standard normal CDF and density. Put""",
+    has a closed form in the standard normal CDF and density,""",
     heading="Closed-form AOC.",
 )
+d.claim("standard_cdf", Phi(x), (1 + erf(x / sqrt(2))) / 2)
+d.claim("standard_density", phi(x), exp(-(x**2) / 2) / sqrt(2 * pi))
+d.text("as follows. Put")
 a = d.let("a", (mu0 - mu1) / sigma1)
 b = d.let("b", sigma0 / sigma1, domain=S.Reals)
 c = d.let("c", sqrt(1 + b**2))
@@ -126,7 +125,6 @@ area = d.let(
     Integral(roll, (alpha, 0, 1)),
     by=[Substitute(alpha, 1 - Phi(u), u, -oo, oo)],
     tex=r"\mathcal{L}_{\text{AOC}}",
-    layout=Integral(Phi((mu0 - mu1 + sigma0 * u) / sigma1) * phi(u), (u, -oo, oo)),
 )
 d.text("For any {a} and {b},")
 bell = phi(a / c) * Phi(c * u + a * b / c) / c  # an antiderivative of phi(a + b u) phi(u)
@@ -174,14 +172,15 @@ d.diff("dsigma0_ds", sigma0, s, within=negatives)
 d.diff("dmu1_ds", mu1, s, within=positives)
 d.diff("dsigma1_ds", sigma1, s, within=positives)
 
-# The layout of the derivatives below. Each is proved equal to what the chain rule gives.
+# The gradient in the threshold alone, with no inverse function. Each layout is proved equal
+# to what the chain rule gives.
 height = exp(-((tau - mu1) ** 2) / (2 * sigma1**2)) / (sigma1 * sqrt(2 * pi))
 lever0 = 1 + (tau - mu0) * (s - mu0) / sigma0**2
 lever1 = 1 + (tau - mu1) * (s - mu1) / sigma1**2
 
 d.text("The loss depends on the parameters of class 1 through", heading="Case of a positive.")
-d.diff("dloss_dmu1", cdf1(tau), mu1, layout=-height)
-d.diff("dloss_dsigma1", cdf1(tau), sigma1, layout=height * (mu1 - tau) / sigma1)
+d.diff("dloss_dmu1", cdf1(tau), mu1)
+d.diff("dloss_dsigma1", cdf1(tau), sigma1)
 d.text("and the two paths add up to")
 d.diff(
     "grad_positive",
@@ -196,7 +195,7 @@ d.text(
     "The loss changes with the threshold at the rate of class 1's density there,",
     heading="Case of a negative.",
 )
-d.diff("dloss_dtau", cdf1(tau), tau, layout=height)
+d.diff("dloss_dtau", cdf1(tau), tau)
 d.text("while the threshold follows the fit of class 0,")
 d.diff("dtau_dmu0", tau, mu0)
 d.diff("dtau_dsigma0", tau, sigma0, layout=(tau - mu0) / sigma0)
@@ -211,7 +210,7 @@ d.diff(
     label="eq:gauss-grad-y0",
     layout=height * lever0 / n0,
 )
-d.text("Together, {@grad_positive} and {@grad_negative} give the whole gradient:")
+d.text("Putting {@grad_positive} and {@grad_negative} into {@gradient_structure} gives")
 roll_grad = d.diff(
     "roll_grad",
     roll,
@@ -229,11 +228,9 @@ z = d.let("z", (tau - mu1) / sigma1)
 r0 = d.let("r0", (s - mu0) / sigma0, tex="r_{0,@}")
 r1 = d.let("r1", (s - mu1) / sigma1, tex="r_{1,@}")
 d.text("the chain rule gives")
-z_grad = d.diff(
-    "z_grad", z, s, layout=y.cases(-(1 + z * r1) / (n1 * sigma1), (1 + u * r0) / (n0 * sigma1))
-)
+z_grad = d.diff("z_grad", z, s)
 d.text("and so")
-log_roll = d.let("log_roll", log(roll), tex=r"\mathcal{L}_{\text{log}}", layout=log(Phi(z)))
+log_roll = d.let("log_roll", log(roll), tex=r"\mathcal{L}_{\text{log}}")
 log_roll_grad = d.diff("log_roll_grad", log_roll, s, layout=phi(z) / Phi(z) * z_grad)
 
 d.text("Write {@aoc} as the standard normal CDF of {m}, where", heading="Gradient of the AOC.")
@@ -246,7 +243,7 @@ m_grad = d.diff(
     s,
     layout=y.cases((1 + m * (s - mu1) / rho) / (-n1 * rho), (1 - m * (s - mu0) / rho) / (n0 * rho)),
 )
-aoc_grad = d.diff("aoc_grad", aoc, s, layout=phi(m) * m_grad)
+aoc_grad = d.diff("aoc_grad", aoc, s)
 
 d.text(
     """Where no closed form exists, the AOC is estimated by the mean loss at {points} equally
@@ -265,18 +262,10 @@ aoc_grid = d.let(
     by=[grid.mean(Phi(z_l))],
     tex=r"\mathcal{L}_{\text{grid}}",
 )
-aoc_grid_grad = d.diff(
-    "aoc_grid_grad",
-    aoc_grid,
-    s,
-    layout=y.cases(
-        -grid.mean(phi(z_l) * (1 + z_l * r1)) / (n1 * sigma1),
-        grid.mean(phi(z_l) * (1 + u_l * r0)) / (n0 * sigma1),
-    ),
-)
+aoc_grid_grad = d.diff("aoc_grid_grad", aoc_grid, s)
 d.text(
-    """The grid leaves out the smallest rates, where a good classifier has most of its area. The
-    table compares 99 points with the closed form, for classes of equal variance."""
+    """The grid leaves out the smallest rates, where a good classifier has most of its area. Table
+    {@grid_error} shows how much that costs."""
 )
 d.table(
     "grid_error",
@@ -290,6 +279,7 @@ d.table(
         {mu0: 0, mu1: sqrt(2) * Phi_inv(Rational(auc)), sigma0: 1, sigma1: 1, points: 99}
         for auc in ("0.6", "0.75", "0.9", "0.99", "0.999", "0.9999")
     ],
+    caption="The AOC in closed form and as a 99-point average, for classes of equal variance.",
 )
 
 d.text(
@@ -308,13 +298,7 @@ fpr_at_tpr = d.let(
 d.text("This is {@roll} with the scores negated and the classes swapped,")
 d.claim("mirror", fpr_at_tpr, roll.at({s: -s, y: -y, alpha: 1 - beta}))
 d.text("and its gradient is")
-fpr_at_tpr_grad = d.diff(
-    "fpr_at_tpr_grad",
-    fpr_at_tpr,
-    s,
-    layout=phi(z_beta)
-    * y.cases((1 - Phi_inv(beta) * r1) / (-n1 * sigma0), (1 - z_beta * r0) / (n0 * sigma0)),
-)
+fpr_at_tpr_grad = d.diff("fpr_at_tpr_grad", fpr_at_tpr, s)
 
 d.text(
     "Often only the rates from {fpr_min} to {fpr_max} matter. They correspond to",
@@ -351,23 +335,14 @@ band_b = d.diff(
     ],
 )
 d.text("and the gradient follows:")
-partial_aoc_grad = d.diff(
-    "partial_aoc_grad",
-    partial_aoc,
-    s,
-    layout=y.cases(
-        (band_a + (a * band_a + b * band_b) * r1) / (-n1 * sigma1),
-        (band_a + band_b * r0) / (n0 * sigma1),
-    )
-    / (high - low),
-)
+partial_aoc_grad = d.diff("partial_aoc_grad", partial_aoc, s)
 
 d.text(
     """The Hessians of {@roll} and {@aoc} are diagonal plus low rank, so their diagonals and their
-    products with a vector cost no more than a gradient. Both are indefinite. For the first,""",
+    products with a vector cost no more than a gradient. Both are indefinite. The diagonals rest
+    on""",
     heading="Second derivatives.",
 )
-vector = batch.column("vector", tex=r"\nu", note="The vector that the Hessian multiplies.")
 z_bend = d.diff(
     "z_bend",
     z_grad,
@@ -377,20 +352,33 @@ z_bend = d.diff(
         u * (n0 - 1 - r0**2) / (n0**2 * sigma0 * sigma1),
     ),
 )
-roll_diag = d.diff("roll_hessian_diag", roll_grad, s, layout=phi(z) * (z_bend - z * z_grad**2))
+gap0, gap1 = (s - mu0) / rho, (s - mu1) / rho
+d.diff(
+    "m_bend",
+    m_grad,
+    s,
+    layout=y.cases(
+        (m * (3 * gap1**2 + 1 - n1) + 2 * gap1) / (n1 * rho) ** 2,
+        (m * (3 * gap0**2 + 1 - n0) - 2 * gap0) / (n0 * rho) ** 2,
+    ),
+)
+d.text("and are")
+roll_diag = d.diff("roll_hessian_diag", roll_grad, s)
+aoc_diag = d.diff("aoc_hessian_diag", aoc_grad, s)
+
+vector = batch.column("vector", tex=r"\nu", note="The vector that the Hessian multiplies.")
+d.text(
+    """For a vector with entries {vector}, a subscript on the derivative sign means the derivative
+    along that vector: the rate of change as every score moves by its own entry. For example,"""
+)
+d.claim("directional", partial(z, s, vector), batch.sum(vector * z_grad))
+d.text("and the same derivative of a gradient is the Hessian times the vector:")
 roll_hvp = d.diff(
     "roll_hvp",
     roll_grad,
     s,
     along=vector,
     layout=phi(z) * (partial(z_grad, s, vector) - z * partial(z, s, vector) * z_grad),
-)
-d.text(
-    """where the subscripted derivative is taken along the vector with entries {vector}. For the
-    second,"""
-)
-aoc_diag = d.diff(
-    "aoc_hessian_diag", aoc_grad, s, layout=phi(m) * (partial(m_grad, s) - m * m_grad**2)
 )
 aoc_hvp = d.diff(
     "aoc_hvp",
@@ -423,9 +411,9 @@ scatter1 = d.let(
 )
 d.text("determine the best direction. As functions of the weights, and for any {scale}, let")
 scale = d.given("scale", tex=r"\lambda")
-linear_aoc = d.let("linear_aoc", aoc.at(linear), tex=r"A(\mathbf{w})", layout=aoc.at(linear))
+linear_aoc = d.let("linear_aoc", aoc.at(linear), tex=r"A(\mathbf{w})")
 quadratic = rho.at(linear) ** 2 / 2 - scale * (positives.mean(signal) - negatives.mean(signal))
-fisher = d.let("fisher", quadratic, tex=r"Q(\mathbf{w})", layout=quadratic)
+fisher = d.let("fisher", quadratic, tex=r"Q(\mathbf{w})")
 d.text("Then")
 d.claim("fisher_gradient", partial(fisher, w), scatter0 + scatter1 - scale * (mean1 - mean0))
 d.text("and the gradient of the AOC can be written in terms of that one:")

@@ -36,13 +36,11 @@ d.text(
     """The threshold has no closed form, but {@tau} holds for all scores. By the implicit function
     theorem, a negative's score moves the threshold by"""
 )
-kernel0 = sigmoid((tau - s) / h0) * sigmoid((s - tau) / h0) / (negatives.size * h0)
-kernel1 = sigmoid((tau - s) / h1) * sigmoid((s - tau) / h1) / (positives.size * h1)
-dtau = d.diff("dtau_ds", tau, s, within=negatives, layout=kernel0 / density0(tau))
+d.diff("dtau_ds", tau, s, within=negatives)
 d.text("These weights add up to one, as a common shift of the scores requires:")
 d.claim("weights_sum_to_one", negatives.sum(partial(tau, s)), 1)
 d.text("A positive's score enters {@roll} directly, and a negative's through the threshold:")
-roll_grad = d.diff("roll_grad", roll, s, layout=y.cases(-kernel1, density1(tau) * dtau))
+roll_grad = d.diff("roll_grad", roll, s)
 
 d.text(
     """The area over the ROC curve has no closed form either. It is estimated by the mean loss at
@@ -56,7 +54,6 @@ aoc_grid = d.let(
     "aoc_grid",
     grid.mean(roll.at({alpha: alpha_l})),
     tex=r"\mathcal{L}_{\text{grid}}",
-    layout=grid.mean(roll.at({alpha: alpha_l})),
 )
 d.text("Its gradient is the mean of {@roll_grad} over the same rates:")
 aoc_grid_grad = d.diff(

@@ -59,7 +59,7 @@ is_positive, is_negative = y.indicator(+1), y.indicator(-1)
 d.claim("iverson_form", P, h**is_positive * (1 - h) ** is_negative)
 
 d.text("For independent samples the likelihood is a product,", heading="Maximum likelihood.")
-likelihood = d.let("likelihood", data.product(P), tex=r"L(\mathbf{w})", layout=data.product(P))
+likelihood = d.let("likelihood", data.product(P), tex=r"L(\mathbf{w})")
 d.text("and its logarithm is a sum:")
 d.claim("log_likelihood", log(likelihood), data.sum(log(P)))
 d.text("Maximising it is therefore the same as minimising the mean of a pointwise error:")
@@ -101,9 +101,7 @@ gradient = d.diff("gradient", E_in, w, layout=-data.mean(y * x * theta(-y * dot(
 hessian = d.diff("hessian", gradient, w)
 d.text("Along any direction {v} the second derivative is a mean of terms that are not negative,")
 v = d.vector("v", tex=r"\mathbf{v}")
-curvature = d.diff(
-    "curvature", partial(E_in, w, v), w, along=v, layout=data.mean(h * (1 - h) * dot(v, x) ** 2)
-)
+curvature = d.diff("curvature", partial(E_in, w, v), w, along=v)
 d.text("so the error is convex, and any stationary point is a global minimum:")
 d.claim("convex", curvature, 0, relation=">=")
 
@@ -112,14 +110,12 @@ d.text(
     heading="Errors of raw scores.",
 )
 loss = d.let("logistic_loss", data.mean(log(1 + exp(-y * score))), tex=r"E_{\text{log}}")
-loss_grad = d.diff("logistic_grad", loss, score, layout=-y * theta(-y * score) / N)
-loss_bend = d.diff(
-    "logistic_hessian_diag", loss_grad, score, layout=theta(score) * theta(-score) / N
-)
+loss_grad = d.diff("logistic_grad", loss, score)
+loss_bend = d.diff("logistic_hessian_diag", loss_grad, score)
 d.text("With linear scores this is the in-sample error:")
 d.claim("linear_scores", loss.at({score: dot(w, x)}), E_in)
 d.text("The obvious alternative measures the squared distance of a hypothesis from the labels,")
-d.let("squared_measure", data.mean((h - (1 + y) / 2) ** 2), tex="E_{in}(h)")
+d.let("squared_measure", data.mean((h - target) ** 2), tex="E_{in}(h)")
 d.text("or, for raw scores,")
 squared = d.let("squared_error", data.mean((theta(score) - target) ** 2), tex=r"E_{\text{sq}}")
 squared_grad = d.diff("squared_error_grad", squared, score)

@@ -7,11 +7,12 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
-from derive.core.symbols import Quantity
+from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import phi
-from derive.printing.letters import free_axes, is_hidden
+from derive.printing.letters import is_hidden
 
 
 def _seniority(expr: Expr) -> tuple[Any, ...]:
@@ -30,11 +31,12 @@ def _bulk(expr: Expr) -> int:
 
 
 def ordered_terms(expr: Expr) -> list[Expr]:
-    """Simple terms first, and a positive one in front."""
+    """Simple terms first, a positive one in front, and a number that is taken away last."""
 
     def key(term: Expr) -> tuple[Any, ...]:
         rest = term.as_coeff_Mul()[1]
-        return _bulk(rest), _seniority(rest)
+        is_last = bool(term.is_Rational and term < 0)
+        return is_last, _bulk(rest), _seniority(rest)
 
     terms = sorted(expr.args, key=key)
     lead = next((k for k, term in enumerate(terms) if term.as_coeff_Mul()[0] > 0), 0)
@@ -106,7 +108,51 @@ def _rank(factor: Expr) -> int:
 
 
 def ordered_factors(factors: list[Expr]) -> list[Expr]:
-    return sorted(factors, key=lambda f: (_rank(f), isinstance(f, phi), _seniority(f)))
+    def key(factor: Expr) -> tuple[Any, ...]:
+        """y s, u_i v_j and f(x) f(-x)."""
+        is_signs = isinstance(factor, Labels)
+        is_mirrored = isinstance(factor, sp.Function) and _is_negative(factor.args[0])
+        habits = isinstance(factor, phi), isinstance(factor, nodes.Read), is_mirrored
+        return _rank(factor) - 0.5 * is_signs, *habits, _seniority(factor)
+
+    return sorted(factors, key=key)
+
+
+def _is_negative(expr: Any) -> bool:
+    return isinstance(expr, Expr) and bool(expr.as_coeff_Mul()[0] < 0)
+
+
+def balanced(test: Any) -> Any:
+    """`1 - x > 0` as `x < 1`: no zero side, and what varies on the left."""
+    if 0 in test.args and (gap := test.lhs - test.rhs).is_Add:
+        below, above = sp.sift(gap.args, _is_negative, binary=True)
+        if above and below:
+            test = test.func(sp.Add(*above), -sp.Add(*below), evaluate=False)
+    left, right = (
+        (len(free_axes(side)), not side.is_number, _bulk(side) > 1) for side in test.args
+    )
+    return test.reversed if left < right else test
+
+
+def decimal(number: Expr) -> tuple[str, int] | None:
+    """A fraction that was surely typed as a decimal: its digits, and the places after the point."""
+    if not number.is_Rational or number.q % 5:
+        return None
+    places = max(sp.multiplicity(2, number.q), sp.multiplicity(5, number.q))
+    return None if 10**places % number.q else (str(abs(number) * 10**places), places)
+
+
+def decimal_factor(total: Expr) -> Expr | None:
+    """The long decimal that SymPy has multiplied into a sum, if it has."""
+    weights = [term.as_coeff_Mul()[0] for term in total.args]
+
+    def digits(numbers: list[Expr]) -> int:
+        return sum(len((decimal(x) or (f"{x.p}{x.q}" * 2,))[0]) for x in numbers if abs(x) != 1)
+
+    for weight in (abs(weight) for weight in weights if decimal(weight)):
+        if digits([weight, *(other / weight for other in weights)]) + 4 < digits(weights):
+            return weight
+    return None
 
 
 def split_fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:

@@ -1,33 +1,49 @@
 """The form in which each result is printed: as it was typed, as it was laid out, or found short."""
 
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.indexing import moved
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.graph import bound_by
 from derive.core.symbols import Auxiliary, Quantity
+from derive.core.variable import Var
+from derive.functions import sigmoid
+from derive.functions.record import Special
 from derive.printing.notation import Notation
+from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.samples import Samples
 from derive.printing.shortening.shortener import Shortener
+from derive.printing.shortening.signs import with_fewer_signs
 from derive.printing.sums import as_products
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
 _WORTH_A_NAME = 10  # symbols
-_CLUMSY = 45  # nodes
+_CLUMSY, _WORTHWHILE = 60, 16  # nodes in a form, and those that a name must save
+_MOST_REPEATS = 5
 
 
 class Forms:
     def __init__(self, sheet: Worksheet, notation: Notation) -> None:
         self.sheet, self.notation = sheet, notation  # the notation grows with each auxiliary
+        written = (notation.tex(var) or "" for var in sheet.derivation.inputs)
+        if any(re.match(rf"{re.escape(notation.function(sigmoid))}(_|$)", tex) for tex in written):
+            spelled = {**notation.functions, "sigmoid": r"\operatorname{sigmoid}"}
+            self.notation = replace(notation, functions=spelled)  # its letter is an input's
         taken = notation.letters(sheet.derivation).reserved
         self._stem = next((c for c in "gACDEGHQUV" if c not in taken), r"\tilde{g}")
         self._named: list[Auxiliary] = []
         self._samples = Samples(sheet)
         self._forms: dict[Quantity, Expr] = {}
+        self._repeats: dict[Expr, Auxiliary] = {}
 
     def of(self, quantity: Quantity) -> Expr:
         """The right side of its equation. It may hold auxiliaries, each with a form of its own."""
@@ -53,7 +69,26 @@ class Forms:
             self.notation = replace(
                 self.notation, symbols={**self.notation.symbols, name.name: tex}
             )
-        return list(found)
+        return [*self._introduced((*found, quantity)), *found]
+
+    def _introduced(self, names: Iterable[Quantity]) -> list[Auxiliary]:
+        """The logistic function's definition, if the search brought it to an author without it."""
+        if self._has_sigmoid or not any(self.of(name).has(sigmoid) for name in names):
+            return []
+        return [self._sigmoid]
+
+    @cached_property
+    def _has_sigmoid(self) -> bool:
+        quantities = (e for e in self.sheet.derivation.equations if isinstance(e, Quantity))
+        parts = ((q.definition, q.layout, self.sheet.result(q)) for q in quantities)
+        return any(part.has(sigmoid) for part in itertools.chain(*parts) if part is not None)
+
+    @cached_property
+    def _sigmoid(self) -> Auxiliary:
+        name = Auxiliary("sigmoid(x)")
+        name.tex = f"{self.notation.function(sigmoid)}(x)"
+        name.definition = sigmoid(Var("x")).spelled_out()
+        return name
 
     def _choose(self, quantity: Quantity) -> Expr:
         if quantity.layout is not None:
@@ -73,30 +108,71 @@ class Forms:
         if self.sheet.work(quantity).stuck or is_root or is_deviation:
             return result
         form = self._shortened(quantity, result)
+        if self._is_spelled_out(quantity):
+            form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)
         is_clumsy = form.has(nodes.Root, Auxiliary) or _nodes(form) > _CLUMSY
         if is_clumsy and not quantity.steps and not typed.has(*_WORKED[1:]):
             return typed  # the same formula at other values says more than its expansion
+        return self._without_repeats(quantity, form)
+
+    def _is_spelled_out(self, quantity: Quantity) -> bool:
+        """Whether it is a value or a slope of something whose layout does without our functions."""
+        if quantity.layout is not None:
+            own = self.sheet.result(quantity).has(Special)
+            return own and not quantity.layout.has(Special, nodes.At, nodes.Slope)
+        source = quantity.definition
+        while isinstance(source, nodes.At | nodes.Slope):
+            source = source.args[0]
+        is_derived = isinstance(source, Quantity) and source != quantity.definition
+        is_derived = is_derived and not isinstance(source.definition, nodes.Slope)
+        return is_derived and self._is_spelled_out(source)
+
+    def _without_repeats(self, quantity: Quantity, form: Expr) -> Expr:
+        """A long form, with a name for each long part that it holds more than once."""
+        for _ in range(_MOST_REPEATS if _nodes(form) > _CLUMSY else 0):
+            counts = Counter(map(_unsigned, _arithmetic_parts(form)))
+            savings = {part: (count - 1) * (_nodes(part) - 4) for part, count in counts.items()}
+            part = max(savings, key=savings.__getitem__)
+            if savings[part] < _WORTHWHILE:
+                break
+            if part not in self._repeats:
+                name = self._repeats[part] = Auxiliary(f"part{len(self._repeats) + 1}")
+                name.definition, name.axes = part, self.sheet.graph.axes(part)
+                name.owner, name.hint = quantity.owner, quantity.name
+            name = self._repeats[part]
+            form = with_fewer_signs(form.xreplace({part: name, -part: -name}))
         return form
 
     def _shortened(self, quantity: Quantity, result: Expr) -> Expr:
         """The result, with each auxiliary shortened too, and written out if it is then short."""
         shortener = Shortener(self.sheet, self._samples, quantity, self.notation)
-        names = [var for var in self.sheet.graph.reach(quantity) if isinstance(var, Auxiliary)]
+        graph = self.sheet.graph
+        names = [var for var in graph.reach(quantity) if isinstance(var, Auxiliary)]
         short: dict[Expr, Expr] = {}
         for name in sorted(names, key=lambda var: var.serial):
             if name not in self._forms:
-                formula = self._written_out(nodes.without_floors(name.definition), short)
-                self._forms[name] = shortener.shortest(formula)
+                formula = substituted(nodes.without_floors(name.definition), short, graph)
+                self._forms[name] = as_products(shortener.shortest(formula))
             if shortener.length(self._forms[name]) < _WORTH_A_NAME:
                 short[name] = self._forms[name]
         members = quantity.within
         known = frozenset({(members.axis, members.conditions)} if members else ())
-        return shortener.shortest(self._written_out(result, short), known)
+        if isinstance(result, Auxiliary):
+            return self._forms[result]
+        return shortener.shortest(substituted(result, short, graph), known)
 
-    def _written_out(self, expr: Expr, forms: dict[Expr, Expr]) -> Expr:
-        reads = [read for read in expr.atoms(nodes.Read) if read.args[0] in forms]
-        graph = self.sheet.graph
-        return expr.xreplace(forms | {r: moved(forms[r.args[0]], r.moves, graph) for r in reads})
+
+def _arithmetic_parts(expr: Expr) -> Iterator[Expr]:
+    """Its parts that mean the same wherever they stand: none holds a bound variable."""
+    if isinstance(expr, Expr):
+        yield expr
+    if not (bound_by(expr) or isinstance(expr, nodes.Read)):
+        for arg in expr.args:
+            yield from _arithmetic_parts(arg)
+
+
+def _unsigned(expr: Expr) -> Expr:
+    return -expr if expr.is_Add and expr.could_extract_minus_sign() else expr
 
 
 def _nodes(expr: Expr) -> int:

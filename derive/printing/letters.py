@@ -7,7 +7,6 @@ import string
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from derive.core.graph import free_axes as free_axes
 from derive.core.indices import Axis
 
 # The hidden axis of `dot` has no letter. A vector lies down a column, or along a row.

@@ -11,6 +11,7 @@ from derive.core.nodes import Slope
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
+from derive.functions.record import RECORDS
 from derive.printing.letters import Letters
 from derive.printing.tex_text import escape, greek_command
 
@@ -57,8 +58,16 @@ class Notation:
                     declared[axis] = letter
         symbols = [item for item in record.names.values() if isinstance(item, Var)]
         written = (self.tex(var) or "" for var in (*symbols, *(r.size for r in record.ranges)))
-        stems = (re.match(r"\{?(\\[A-Za-z]+|[A-Za-z])", tex) for tex in written)
+        # A function e(x) cannot be taken for the base of an exponential.
+        stems = (re.match(r"\{?(?!e\()(\\[A-Za-z]+|[A-Za-z])", tex) for tex in written)
         return Letters(declared, frozenset(stem[1] for stem in stems if stem))
+
+    def function(self, head: type) -> str:
+        return self.functions.get(head.__name__, RECORDS[head].tex)
+
+    def is_free(self, head: type, record: Record) -> bool:
+        """Whether no symbol of the derivation has the letter of this built-in function."""
+        return self.function(head) not in self.letters(record).reserved
 
     def batch(self, batch: Range) -> str:
         """A batch, or a class of one with its label as a subscript."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 import sympy as sp
@@ -13,11 +14,19 @@ from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
+from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
-from derive.printing.arrangement import is_bracket, is_dot, ordered_terms, vectors_of
-from derive.printing.letters import COLUMN, ROW, Letters, free_axes, is_hidden
+from derive.printing.arrangement import (
+    balanced,
+    decimal,
+    is_bracket,
+    is_dot,
+    ordered_terms,
+    vectors_of,
+)
+from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.sums import as_products, as_sums
 
 
@@ -71,8 +80,23 @@ class _Printer(StrPrinter):
         return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in rest)
 
     def _print_Mul(self, expr: Expr) -> str:
+        weight, rest = expr.as_coeff_Mul()
+        if decimal(weight):
+            text = self.parenthesize(rest, PRECEDENCE["Mul"], strict=True)
+            return f"{self._print(weight)}{text[1:] if text[:2] == '1/' else '*' + text}"
         summed = as_sums(expr, keep_means=True)
         return super()._print_Mul(summed) if summed.is_Mul else self._print(summed)
+
+    def _print_Rational(self, number: Expr) -> str:
+        if (found := decimal(number)) is None:
+            return super()._print_Rational(number)
+        return "-" * bool(number < 0) + str(Decimal(f"{found[0]}e-{found[1]}")).lower()
+
+    def _print_Relational(self, test: Any) -> str:
+        return super()._print_Relational(balanced(test))
+
+    def _print_Heaviside(self, expr: Expr) -> str:
+        return self._print(expr.rewrite(sp.Piecewise))
 
     def _print_Size(self, size: Size) -> str:
         members = size.range

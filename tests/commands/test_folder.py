@@ -110,3 +110,22 @@ def test_an_unwritable_folder_gets_one_line(tmp_path):
     outcome = derive("build", "--out", tmp_path / "file" / "out")
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert "cannot write" in outcome.err
+
+
+def test_build_sweeps_up_after_a_killed_build(out):
+    fresh = contents(out)
+    (out / "generated/.focal.py.99.tmp").write_bytes(fresh[out / "generated/focal.py"][:200])
+    (out / "tex/focal/.p.tex.99.tmp").touch()
+    mine = out / "tex/.thesis.tex.1.tmp"
+    mine.write_bytes(b"my own work")
+    assert derive("build", FOCAL, "--out", out).status == 0
+    assert contents(out) == fresh | {mine: b"my own work"}
+
+
+def test_a_link_stays_and_its_target_is_renewed(out, tmp_path):
+    link, target = out / "generated/focal.py", tmp_path / "losses.py"
+    fresh = link.read_text()
+    link.rename(target).write_text(fresh + "# stale\n")
+    link.symlink_to(target)
+    assert derive("build", FOCAL, "--out", out).status == 0
+    assert link.is_symlink() and target.read_text() == fresh

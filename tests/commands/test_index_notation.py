@@ -99,9 +99,9 @@ def test_sums_over_a_hidden_axis_are_matrix_products():
         inner**2: "(w^Tx)^2",
         down.whole.size * nodes.Mean(w * (x - w), down.whole.marker): "w^T(x - w)",
         as_products(x / sqrt(size * mean) + size * (x / size + w * mean)): (
-            r"x + w^Tx w + \frac{x}{\sqrt{w^Tx}}"
+            r"x + (w^Tx) w + \frac{x}{\sqrt{w^Tx}}"
         ),
-        row * x * inner: "w^Tx x x^T",
+        row * x * inner: "(w^Tx) x x^T",
         2 * nodes.Delta(down.position, across.position): r"2 \mathbf{I}",
     }
     assert {form: plain(Printer(Notation())(form)) for form in forms} == forms

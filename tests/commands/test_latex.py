@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from derive.authoring.loading import built_in
+from derive.latex.files import latex_files
+from derive.printing.notation import Notation
 from support import ROOT, derive, import_file, need_program, write_derivation
 
 LABELS = [
@@ -44,6 +47,49 @@ def test_the_section_drops_into_a_thesis_in_another_folder(tmp_path, size):
     document(tmp_path, size, [ROOT / "tex/gaussian_roll.tex"])
     defined = (tmp_path / "thesis.aux").read_text()
     assert all(f"newlabel{{{label}}}" in defined for label in LABELS)
+
+
+@pytest.mark.thorough
+def test_the_appendix_alone(tmp_path):
+    only = ["--only", "roll_loss", "--only", "aoc_loss"]
+    assert derive("build", "gaussian_roll", *only, "--out", tmp_path).status == 0
+    document(tmp_path, "10pt", [tmp_path / "tex/gaussian_roll.tex"])
+    defined, log = ((tmp_path / f"thesis.{kind}").read_text("latin-1") for kind in ("aux", "log"))
+    assert all(f"newlabel{{{label}}}" in defined for label in LABELS)
+    assert int(re.search(r"\((\d+) pages", log)[1]) <= 4
+    assert (tmp_path / "generated/gaussian_roll.py").read_text().count("\n") <= 650
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_two_columns_with_every_label_that_the_code_cites(tmp_path, verifier_of, name):
+    section = latex_files(verifier_of(name), Notation(width=229), "")[f"{name}.tex"]
+    (tmp_path / "section.tex").write_text(section)
+    document(tmp_path, "twocolumn", [tmp_path / "section.tex"])
+    cited = re.findall(r"eq:[\w:-]*\w", (ROOT / f"generated/{name}.py").read_text())
+    assert cited and all(f"\\label{{{label}}}" in section for label in cited)
+
+
+def test_a_notation_file_respells_a_function(tmp_path):
+    path, notation = write_derivation(tmp_path, "d.let('p', sigmoid(s))"), tmp_path / "n.toml"
+    notation.write_text("[symbols]\nsigmoid = '\\sigma'")
+    assert derive("build", path, "--out", tmp_path, "--notation", notation).status == 0
+    assert r"p_i = \sigma(" in (tmp_path / "tex/mine/p.tex").read_text()
+
+
+@pytest.mark.parametrize("text", ["width = 0", "width = true", "width = 'wide'", "width = nan"])
+def test_a_bad_width(tmp_path, text):
+    (tmp_path / "n.toml").write_text(text)
+    outcome = derive("check", "kde_roll", "--notation", tmp_path / "n.toml")
+    assert outcome.status == 2 and "width must be a number of points" in outcome.err
+
+
+def test_markdown_has_each_formula_on_one_line(tmp_path):
+    path = write_derivation(tmp_path, "d.let('a', y.cases(erf(s), -s))")
+    comment, blank, opening, formula, closing, *_ = derive("show", path, "--markdown").out.split(
+        "\n"
+    )
+    assert (comment[:14], blank, opening, closing) == ("<!-- a: proved", "", "$$", "$$")
+    assert r"\begin{cases}" in formula and "operatorname" not in formula
 
 
 def test_every_fragment(tmp_path):

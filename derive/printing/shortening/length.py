@@ -6,11 +6,13 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.variable import Var
 from derive.printing.arrangement import is_bracket, is_dot
 from derive.printing.shortening.samples import Bit
 
 SIGN, BRACKETS, FRACTION, POWER, CALL, SUM, CASES = 0.3, 0.4, 0.3, 0.8, 1.2, 3.0, 4.0
+NESTING, MIRROR = 0.9, 0.5  # brackets in brackets or a fraction below a bar; f(-x) for f(x)
 
 
 class Length:
@@ -24,7 +26,10 @@ class Length:
         return self._lengths[expr]
 
     def as_factor(self, expr: Expr) -> float:
-        return self(expr) + BRACKETS * expr.is_Add
+        if not expr.is_Add:
+            return self(expr)
+        inner = (f for term in expr.args for f in sp.Mul.make_args(term))
+        return self(expr) + BRACKETS + NESTING * any(f.is_Add and S.One in f.args for f in inner)
 
     def _measure(self, expr: Expr) -> float:
         if isinstance(expr, Var):
@@ -44,7 +49,9 @@ class Length:
             return 1.1 if isinstance(expr, nodes.Delta) else 2.0
         if isinstance(expr, nodes.Reduction):
             size = 1.3 * isinstance(expr, nodes.Mean)
-            return (0.3 if is_dot(expr) else SUM) + size + self.as_factor(expr.body)
+            terms = [term for term in sp.Add.make_args(expr.body) if not term.is_number]
+            stray = 2 * sum(expr.range.axis not in free_axes(term) for term in terms)
+            return (0.3 if is_dot(expr) else SUM) + size + stray + self.as_factor(expr.body)
         if isinstance(expr, sp.Piecewise):
             parts = [self(part) for pair in expr.args for part in pair]
             return sum(parts) - 2.5 if is_bracket(expr) else CASES + sum(parts)
@@ -52,7 +59,9 @@ class Length:
             return CASES + sum(map(self, expr.args[1:]))
         if isinstance(expr, nodes.At):
             return self(expr.args[0]) + sum(map(self, expr.args[2])) - 0.5
-        return CALL * (not isinstance(expr, sp.Tuple)) + sum(map(self, expr.args))
+        is_mirrored = len(expr.args) == 1 and expr.args[0].is_Mul and _is_negative(expr.args[0])
+        own = CALL * (not isinstance(expr, sp.Tuple)) + MIRROR * is_mirrored
+        return own + sum(map(self, expr.args))
 
     def _product(self, expr: Expr) -> float:
         weight, rest = expr.as_coeff_Mul()
@@ -62,6 +71,8 @@ class Length:
             base, power = factor.args if factor.is_Pow else (factor, S.One)
             sides[bool(power.is_Rational and power < 0)].append(factor)
             total += self.as_factor(base)
+            if base.is_Add and power.is_Integer and power < 0:
+                total += NESTING * any(map(_is_fraction, base.args))
             if abs(power) != 1:
                 total += POWER if power.is_Rational else POWER + self(power) - 0.5
         if sides[1]:  # a fraction's bar does the work of brackets
@@ -69,3 +80,11 @@ class Length:
             bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)
             total += FRACTION + 0.3 * (not sides[0]) - BRACKETS * bare
         return float(total)
+
+
+def _is_negative(expr: Expr) -> bool:
+    return bool(expr.as_coeff_Mul()[0] < 0)
+
+
+def _is_fraction(term: Expr) -> bool:
+    return any(f.is_Pow and f.exp.is_Rational and f.exp.p < 0 for f in sp.Mul.make_args(term))

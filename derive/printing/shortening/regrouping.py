@@ -2,19 +2,44 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import rebuild
+from derive.calculus.indexing import moved
+from derive.calculus.rewriting import for_label, rebuild
 from derive.core import nodes
+from derive.core.graph import Graph, free_axes
 from derive.core.indices import Size
-from derive.printing.letters import free_axes
+from derive.core.symbols import Labels
 from derive.printing.shortening.length import Length
 
 _MOST_TERMS = 40
 
 Powers = dict[Expr, Expr]
+
+
+def substituted(expr: Expr, forms: dict[Expr, Expr], graph: Graph) -> Expr:
+    """With these names written out, also where they are read at other indices."""
+    reads = [read for read in expr.atoms(nodes.Read) if read.args[0] in forms]
+    return expr.xreplace(forms | {r: moved(forms[r.args[0]], r.moves, graph) for r in reads})
+
+
+def with_one_distinction(expr: Expr) -> Expr:
+    """Several distinctions by one column of labels, as one around the whole."""
+    found = list(_distinctions(expr))
+    if len(found) < 2 or len(set(found)) > 1 or not isinstance(found[0], Labels):
+        return expr
+    return nodes.Cases(found[0], *(for_label(expr, found[0], value) for value in (1, -1)))
+
+
+def _distinctions(expr: Expr) -> Iterator[Expr]:
+    if isinstance(expr, nodes.Cases):
+        yield expr.args[0]
+    elif expr.is_Add or expr.is_Mul:
+        for arg in expr.args:
+            yield from _distinctions(arg)
 
 
 def with_totals(expr: Expr) -> Expr:
@@ -146,6 +171,28 @@ def as_polynomials(expr: Expr) -> Expr:
     if len(kernels) > 6 or any(abs(p.exp) > 4 for p in hidden.atoms(sp.Pow)):
         return expr
     return sp.factor(hidden).xreplace({symbol: part for part, symbol in kernels.items()})
+
+
+def unstacked(product: Expr) -> Expr:
+    """With no fraction left inside a denominator: x / (1 + a / b) as b x / (b + a)."""
+    factors = []
+    for factor in sp.Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if base.is_Add and power.is_Integer and power < 0:
+            *_, common = S.One, *common_factors(list(base.args))
+            factor = common**power * divided(list(base.args), common) ** power
+        factors.append(factor)
+    return sp.Mul(*factors)
+
+
+def plainer_test(test: Any, length: Length) -> Any:
+    """A comparison without what its two sides share."""
+    if not test.is_Relational or (gap := multiplied_out(test.lhs - test.rhs)) is None or gap == 0:
+        return test
+    factors = sp.Mul.make_args(grouped(gap, length))
+    gap = sp.Mul(*(factor for factor in factors if not factor.is_positive))
+    is_shorter = length(gap) + 1 < length(test.lhs) + length(test.rhs)
+    return test.func(gap, 0, evaluate=False) if is_shorter and gap.free_symbols else test
 
 
 def under_one_sum(expr: Expr) -> Iterator[tuple[Expr, Size, Expr]]:

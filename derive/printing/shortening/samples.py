@@ -123,6 +123,12 @@ class Samples:
             self._values[expr, known] = table[self._worlds, *places]
         return self._values[expr, known]
 
+    def agree(self, old: Expr, new: Expr, known: Known) -> bool:
+        """Whether `new` has the values of `old`, wherever that has any."""
+        usable = np.isfinite(self.values(old, known))
+        want, got = (self.values(expr, known)[usable] for expr in (old, new))
+        return np.allclose(got, want, rtol=1e-6, atol=1e-9 * (1 + np.abs(want).max(initial=0)))
+
     def is_opaque(self, name: Quantity) -> bool:
         """Whether so many calls are nested behind it that a proof must take it as a variable."""
         return self._depth(name) > _DEEPEST

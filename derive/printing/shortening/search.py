@@ -9,9 +9,11 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.indices import Axis, Conditions
 from derive.core.symbols import Labels
-from derive.printing.letters import free_axes, is_hidden
+from derive.functions import record_of
+from derive.printing.letters import is_hidden
 from derive.printing.shortening import regrouping
 from derive.printing.shortening.length import Length
 from derive.printing.shortening.samples import Known, Samples
@@ -21,6 +23,7 @@ from derive.printing.shortening.vocabulary import Vocabulary
 STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
 _GAIN = 0.15  # a form that is shorter by less than this is no better
 _ROUNDS = 4
+_SHORT, _FAR_SHORTER = 7, 0.3
 _LONGEST_TO_REARRANGE = 120
 
 Check = Callable[[Expr, Expr, Known], bool]
@@ -38,8 +41,28 @@ class Search:
         self._shortest: dict[tuple[Expr, Known], Expr] = {}
 
     def shortest(self, expr: Expr, known: Known) -> Expr:
-        best = self._best(regrouping.with_totals(expr), known, depth=0)
+        expr = self._with_short_calls(regrouping.with_totals(expr), known)
+        guess = self._pick(expr, self._guesses(expr, known), known)
+        is_enough = self.length(guess) < max(_SHORT, _FAR_SHORTER * self.length(expr))
+        best = self._best(guess if is_enough else expr, known, depth=0)
+        best = min(best, guess, key=self.length)
         return self._pick(best, self._matches(best, self._span(best, known), known), known)
+
+    def _with_short_calls(self, expr: Expr, known: Known) -> Expr:
+        if expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, nodes.Cases):
+            return rebuild(expr, lambda arg: self._with_short_calls(arg, known))
+        return self._best(expr, known, depth=0) if record_of(expr) else expr
+
+    def _guesses(self, expr: Expr, known: Known) -> Iterator[Expr]:
+        """The whole from its values, or one of its calls times the rest. That is cheap to try."""
+        span, values = self._span(expr, known), self._samples.values(expr, known)
+        calls = (call for call in sp.ordered(expr.atoms(sp.Function)) if call.is_positive)
+        calls = (call for call in calls if free_axes(call) <= free_axes(expr))
+        for factor in (S.One, *itertools.islice(calls, 2)):
+            with np.errstate(all="ignore"):
+                rest = values / self._samples.values(factor, known)
+            for match in span.matches(rest, self.length(expr)):
+                yield factor * regrouping.grouped(match, self.length)
 
     def _best(self, expr: Expr, known: Known, depth: int) -> Expr:
         """`depth` counts the rearrangements, not yet known to pay, that this is a part of."""
@@ -77,7 +100,8 @@ class Search:
             return nodes.Cases(labels, *map(self._best, branches, classes, (depth, depth)))
         if isinstance(expr, sp.Piecewise):
             values = [self._best(value, known, depth) for value, _ in expr.args]
-            return sp.Piecewise(*zip(values, (test for _, test in expr.args), strict=True))
+            tests = [regrouping.plainer_test(test, self.length) for _, test in expr.args]
+            return sp.Piecewise(*zip(values, tests, strict=True))
         if isinstance(expr, nodes.Read | sp.Integral):
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
@@ -90,7 +114,16 @@ class Search:
         yield from self._matches(expr, span, known)
         if expr.is_Add:
             yield regrouping.grouped(expr, self.length)
+        if isinstance(expr, nodes.Total) and expr.body.is_Add:
+            yield sp.Add(*(regrouping.total(term, expr.args[1]) for term in expr.body.args))
+        if expr.is_Mul and (flat := regrouping.unstacked(expr)) != expr:
+            yield self._best(flat, known, 2)
         if isinstance(expr, nodes.Cases):
+            labels, first, second = expr.args
+            if shared := sp.Add(
+                *(t for t in sp.Add.make_args(first) if t in sp.Add.make_args(second))
+            ):
+                yield shared + nodes.Cases(labels, first - shared, second - shared)
             for factor in itertools.islice(regrouping.common_factors(list(expr.args[1:])), 1):
                 rest = nodes.Cases(expr.args[0], *(branch / factor for branch in expr.args[1:]))
                 merged = self._best(rest, known, depth + 1)
@@ -126,7 +159,9 @@ class Search:
             for factor in regrouping.common_factors(list(expr.args)):
                 rest = regrouping.divided(list(expr.args), factor)
                 yield factor * self._best(rest, known, depth)
-        for form in dict.fromkeys((expr, self._renamed(expr, span, known))):
+        if (named := self._renamed(expr, span, known, sp.exp)) != expr:
+            yield self._best(named, known, 2)
+        for form in dict.fromkeys((expr, self._renamed(expr, span, known, sp.Add))):
             flat = regrouping.multiplied_out(form)
             if flat is not None and flat != expr:
                 yield regrouping.grouped(flat, self.length)
@@ -137,18 +172,24 @@ class Search:
         if depth < 2 and expr.is_Add and self.length(expr) < 40:
             yield self._best(regrouping.as_polynomials(expr), known, 2)
 
-    def _renamed(self, expr: Expr, span: Span, known: Known) -> Expr:
-        """With each inner sum that is a product of names as that, so that factors can cancel."""
+    def _renamed(self, expr: Expr, span: Span, known: Known, kind: type) -> Expr:
+        """With each part of this kind that is a product of names as that, so that some cancel."""
 
         def rename(part: Expr) -> Expr:
-            if part.is_Add and part is not expr:
+            if isinstance(part, kind) and part is not expr:
                 products = span.matches(self._samples.values(part, known), np.inf, terms=1)
-                named = [form for form in products if not form.has(sp.Add)]
+                named = [form for form in products if not _has_outside(form, kind)]
                 if named:
                     return min(named, key=self.length)
             return rebuild(part, rename) if part.is_Add or part.is_Mul or part.is_Pow else part
 
         return rename(expr)
+
+
+def _has_outside(product: Expr, kind: type) -> bool:
+    return any(
+        isinstance(f, kind) or (f.is_Pow and f.base.has(sp.Add)) for f in sp.Mul.make_args(product)
+    )
 
 
 def _parts(expr: Expr) -> Iterator[tuple[Expr, Expr]]:

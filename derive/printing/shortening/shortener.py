@@ -12,7 +12,7 @@ from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.budget import OutOfSteps, budget
 from derive.core.errors import DerivationError
-from derive.core.nodes import without_floors
+from derive.core.nodes import Cases, Iverson, Mean, without_floors
 from derive.core.symbols import Indexed, Quantity
 from derive.functions import record_of
 from derive.printing.arrangement import gate_of
@@ -40,15 +40,24 @@ class Shortener:
         self._sheet, self._samples = sheet, samples
         self._words = Vocabulary(sheet, quantity, notation)
         self._ties = AWAY_FROM_KINKS not in sheet.work(quantity).lemmas
-        self._old_risks = list(dict.fromkeys(self._risks(sheet.result(quantity))))
+        risks = list(self._risks(sheet.result(quantity)))
+        totals = (regrouping.with_totals(risk) for risk in risks if risk.has(Mean))
+        risks += [factor.as_base_exp()[0] for total in totals for factor in sp.Mul.make_args(total)]
+        self._old_risks = list(dict.fromkeys(risks))
         self._divides = functools.cache(self._is_never_zero)
         self.length = Length(self._words.length)
 
     def shortest(self, expr: Expr, known: Known = frozenset()) -> Expr:
         """A form that is proved equal to `expr`, and is defined wherever the result is."""
         if self.length(expr) > _LONGEST:
-            return expr
-        start, tries = regrouping.with_powers_apart(_ungated(expr)), iter(range(_SINGLE_STEPS))
+            return _ungated(expr)
+        start = self._words.written_out(expr)
+        if self.length(merged := regrouping.with_one_distinction(start)) < 1.3 * self.length(start):
+            start = merged
+        if not self._ties:
+            start = start.replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, x > 0), (0, True)))
+        start = regrouping.with_powers_apart(_ungated(start))
+        tries = iter(range(_SINGLE_STEPS))
 
         def is_proved(old: Expr, new: Expr, known: Known) -> bool:
             return next(tries, None) is not None and self._proves(old, new, known, _SINGLE_STEPS)
@@ -56,7 +65,7 @@ class Shortener:
         for admits in (lambda *_: True, is_proved):
             found = Search(self._samples, self._words, self._divides, admits).shortest(start, known)
             form = with_fewer_signs(regrouping.with_powers_joined(found))
-            if self._proves(expr, form, known):
+            if self._samples.agree(expr, form, known) and self._proves(expr, form, known):
                 return form
         return expr
 
@@ -86,11 +95,29 @@ class Shortener:
             with budget(_PROOF_STEPS // share):
                 bare = (side.replace(Bit, lambda labels: (1 + labels) / 2) for side in (old, new))
                 sides = [without_floors(self._sheet.resolve(side, work)) for side in bare]
+                if _has_plain_kinks(old):  # so that a bracket can meet the kink that it came from
+                    sides = [side.replace(_is_ramp, _as_cases) for side in sides]
                 names = [var for var in graph.reach(sp.Tuple(*sides)) if isinstance(var, Quantity)]
                 opaque = list(filter(self._samples.is_opaque, names))
                 return cancels(graph, *sides, within=within, opaque=opaque, ties=self._ties)
         except (Stuck, DerivationError, OutOfSteps):
             return False
+
+
+def _has_plain_kinks(expr: Expr) -> bool:
+    """SymPy takes minutes over cases within a condition."""
+    tests = [pair.cond for cases in expr.atoms(sp.Piecewise) for pair in cases.args]
+    inner = [arg for ramp in expr.atoms(sp.Max, sp.Min) for arg in ramp.args]
+    return bool(tests) and not sp.Tuple(*tests, *inner).has(sp.Max, sp.Min, sp.Piecewise)
+
+
+def _is_ramp(expr: Expr) -> bool:
+    return isinstance(expr, sp.Max | sp.Min) and len(expr.args) == 2
+
+
+def _as_cases(ramp: Expr) -> Expr:
+    low, high = ramp.args if isinstance(ramp, sp.Max) else reversed(ramp.args)
+    return sp.Piecewise((ramp.args[1], high - low > 0), (ramp.args[0], True))
 
 
 def _own_risks(formula: Expr) -> Iterator[Expr]:
@@ -109,6 +136,9 @@ def _ungated(expr: Expr) -> Expr:
     A factor that the condition may be keeping defined stays under the condition.
     """
     expr = rebuild(expr, _ungated)
+    if isinstance(expr, Cases) and 0 in expr.args[1:]:
+        labels, positive, negative = expr.args
+        return Iverson(labels, 1 if negative == 0 else -1) * (positive + negative)
     if (gate := gate_of(expr)) is None:
         return expr
     value, test = gate

@@ -13,7 +13,7 @@ from derive.printing.shortening.samples import POINTS, Floats
 
 _CLOSE = 1e-9
 _DIMENSIONS = 8
-_TRIED = 6  # of the matches, shortest first
+_TRIED = 3  # of the matches, shortest first
 _PIVOTS = 14
 _MIX = np.sin(np.outer(np.arange(1, _DIMENSIONS + 1), np.arange(1, POINTS + 1) ** 2))
 _ACROSS = np.cos(np.outer(np.arange(1, _DIMENSIONS + 1) ** 2, (1.0, 2.0)))
@@ -35,6 +35,8 @@ def _weights(target: Floats, columns: Floats) -> list[Expr] | None:
     scale[scale == 0] = 1
     target, columns = target / scale, columns / scale[:, None]
     found = np.linalg.lstsq(columns, target)[0]
+    if not np.abs(columns @ found - target).max() < _CLOSE:
+        return None
     exact = [Fraction(float(x)).limit_denominator(1000) for x in found]
     if not all(exact) or np.abs(columns @ np.array(exact, float) - target).max() > _CLOSE:
         return None
@@ -79,10 +81,11 @@ class Span:
         if not np.isfinite(target).all() or not target.any():
             return
         with np.errstate(all="ignore"):
-            found = [*self._products(target, limit), *self._sums(target, limit, terms)]
+            tried = _TRIED if terms > 1 else 2 * _TRIED
+            found = [*self._products(target, limit, tried), *self._sums(target, limit, terms)]
         yield from found
 
-    def _products(self, target: Floats, limit: float) -> Iterator[Expr]:
+    def _products(self, target: Floats, limit: float, tried: int) -> Iterator[Expr]:
         """One factor times one product of two."""
         quotients = np.where(self._values != 0, target / self._values, 0.0) @ _MIX.T
         keys = _direction(self._mixed)
@@ -90,13 +93,14 @@ class Span:
         wanted = _direction(quotients)
         near = order[np.minimum(np.searchsorted(keys[order], wanted - _CLOSE), len(order) - 1)]
         hits = np.flatnonzero(np.abs(keys[near] - wanted) < _CLOSE)
-        sized = sorted((round(self._factors[k][3] + self._lengths[near[k]], 6), k) for k in hits)
-        for _, k in [hit for hit in sized if hit[0] < limit + 1][:_TRIED]:
-            yield from self._fitted(target, [(k, *self._pairs[near[k]])])
+        terms = {tuple(sorted((k, *self._pairs[near[k]]))) for k in hits}
+        sized = sorted((round(sum(self._factors[k][3] for k in term), 6), term) for term in terms)
+        for _, term in [hit for hit in sized if hit[0] < limit][:tried]:
+            yield from self._fitted(target, [term])
 
     def _sums(self, target: Floats, limit: float, terms: int) -> Iterator[Expr]:
         """With the target projected away, two terms that add up to it are parallel."""
-        if terms < 2:
+        if terms < 2 or limit < 2:
             return
         count = np.searchsorted(self._lengths.round(6), limit)
         rest = _without(self._mixed[:count], _MIX @ target)
@@ -105,7 +109,7 @@ class Span:
             for pivot in range(min(_PIVOTS, count)):
                 groups += [(pivot, *pair) for pair in _parallel(_without(rest, rest[pivot]))]
         sized = sorted((round(self._lengths[list(g)].sum() + SIGN, 6), g) for g in groups)
-        for _, group in [hit for hit in sized if hit[0] < limit + 2][:_TRIED]:
+        for _, group in [hit for hit in sized if hit[0] < limit + 0.7][:_TRIED]:
             yield from self._fitted(target, [tuple(self._pairs[k]) for k in group])
 
     def _fitted(self, target: Floats, terms: list[tuple[int, ...]]) -> Iterator[Expr]:

@@ -8,15 +8,19 @@ from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
-from derive.core.symbols import Auxiliary, Choice, Labels, Quantity, family_of
+from derive.core.nodes import without_floors
+from derive.core.symbols import Auxiliary, Choice, Given, Labels, Quantity, family_of
 from derive.core.variable import Var
 from derive.functions import record_of, sigmoid
-from derive.printing.letters import free_axes, is_hidden
+from derive.printing.letters import is_hidden
 from derive.printing.notation import Notation
+from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.samples import Bit, Known
 
-_MOST_NAMES, _MOST_PARTS = 18, 12
+_MOST_NAMES, _MOST_PARTS, _MOST_HIDDEN = 16, 12, 4
+_QUOTIENTS = {sp.sinh: sp.tanh, sp.cosh: sp.tanh}
 
 
 class Vocabulary:
@@ -34,8 +38,22 @@ class Vocabulary:
         names: list[Expr] = [q for q in earlier if self._is_relevant(q, quantity)]
         if isinstance(quantity.definition, nodes.Slope):
             names += _calls(earlier)
+        elif not quantity.definition.has(nodes.Slope):  # other names would only be a puzzle
+            names = [name for name in names if name in self._behind]
+        self._subject = _subject(quantity)
         self._names = [name for name in names if self._is_free(name, sheet)]
-        self._has_sigmoid = any(q.definition.has(sigmoid) for q in (*earlier, quantity))
+        self._may_use_sigmoid = notation.is_free(sigmoid, sheet.derivation) or any(
+            sheet.result(q).has(sigmoid) for q in (*earlier, quantity)
+        )
+
+    def written_out(self, expr: Expr) -> Expr:
+        """Without the lower derivatives that the calculus reused, if they have no symbol."""
+        lower = {
+            name: without_floors(self._graph.formula(name))
+            for name in expr.atoms(Quantity)
+            if self._notation.tex(name) is None and _subject(name) == self._subject
+        }
+        return substituted(expr, lower, self._graph)
 
     def _is_relevant(self, name: Quantity, quantity: Quantity) -> bool:
         """A derivative that has no symbol explains another only as a link of the chain rule."""
@@ -67,9 +85,16 @@ class Vocabulary:
         if not isinstance(var, Quantity):
             return 1.0
         if self._notation.tex(var) is None:
-            return 4.0  # it prints as a derivative
+            return 6.5  # it prints as a derivative
         aside = 0.3 * (var not in self._behind) + 0.2 * isinstance(var, Auxiliary)
-        return 1.0 + aside + 0.6 * bool(var.parameters) + 0.01 * len(var.tex)
+        if (
+            var == self._subject
+            and var.definition.is_Mul
+            and not var.definition.has(nodes.Reduction)
+        ):
+            aside += 2.5  # a product's slope reads better by the product rule than in itself
+        is_word = (self._notation.tex(var) or "").startswith(r"\text")
+        return 1.0 + aside + 0.6 * bool(var.parameters) + 0.4 * is_word + 0.01 * len(var.tex)
 
     def pieces(self, expr: Expr, known: Known) -> list[Expr]:
         """What a shorter form of `expr` might be a sum of products of."""
@@ -86,13 +111,27 @@ class Vocabulary:
             if not getattr(name, "within", None) or set(name.within.conditions) <= classes
             for form in _readings(name, positions)
         ]
-        return list(dict.fromkeys([*parts[:_MOST_PARTS], *self._nearest(fitting, expr)]))
+        hidden = [part for part in self._hidden(parts) if part not in parts][:_MOST_HIDDEN]
+        return list(dict.fromkeys([*parts[:_MOST_PARTS], *hidden, *self._nearest(fitting, expr)]))
+
+    def _hidden(self, parts: list[Expr]) -> list[Expr]:
+        """The scalar roots and inputs inside the names among `parts`."""
+        names = [var for var in sp.ordered(sp.Tuple(*parts).atoms(Quantity)) if not var.axes]
+        inside = sp.Tuple(*map(self._graph.formula, names))
+        roots = [
+            sp.sqrt(p.base)
+            for p in sp.ordered(inside.atoms(sp.Pow))
+            if p.exp.is_Rational and p.exp.q == 2 and isinstance(p.base, Given)
+        ]
+        return list(dict.fromkeys([*roots, *sp.ordered(inside.atoms(Given))]))
 
     def _nearest(self, names: list[Expr], expr: Expr) -> list[Expr]:
         """The names that share most of what they rest on with `expr`."""
-        own = self._graph.reach(expr)
+        own, present = self._graph.reach(expr), expr.atoms(Quantity)
 
         def distance(name: Expr) -> float:
+            if _subject(_symbol(name)) in present:
+                return 0
             reach = self._graph.reach(name)
             return len(reach - own) + 0.1 * len(own - reach) + self.length(_symbol(name))
 
@@ -123,10 +162,12 @@ class Vocabulary:
         record = record_of(call)
         if record is None or len(call.args) != 1:
             return
-        head = sigmoid if self._has_sigmoid and isinstance(call, sp.exp) else call.func
+        if call.func in _QUOTIENTS:
+            yield _QUOTIENTS[call.func](*call.args)
+        head = sigmoid if self._may_use_sigmoid and isinstance(call, sp.exp) else call.func
         if head is sigmoid or record.mirror is not None:
             (argument,) = call.args
-            signs = [f for f in sp.Mul.make_args(argument) if isinstance(_symbol(f), Labels)]
+            signs = [f for f in sp.Mul.make_args(argument) if _is_sign(f)]
             for form in dict.fromkeys((argument, argument / sp.Mul(*signs))):
                 yield from (head(sign * form).as_coeff_Mul()[1] for sign in (1, -1))
 
@@ -136,6 +177,11 @@ def _subject(expr: Expr) -> Expr:
     while isinstance(slope := getattr(expr, "definition", expr), nodes.Slope):
         expr = slope.args[0]
     return expr
+
+
+def _is_sign(factor: Expr) -> bool:
+    symbols = factor.atoms(Var) - factor.atoms(Position)
+    return bool(symbols) and all(isinstance(var, Labels) for var in symbols)
 
 
 def _symbol(expr: Expr) -> Expr:
