@@ -1,5 +1,8 @@
 """Limits, taken argument by argument: SymPy's own gets erf((x - 1) / sqrt(2)) wrong at -oo."""
 
+from collections.abc import Callable
+from functools import partial
+
 import sympy as sp
 from sympy import Expr, S
 
@@ -14,19 +17,31 @@ from derive.functions import Phi, Phi_inv, phi, sigmoid
 _MOST_TERMS = 300
 
 
-def limit(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign = evident_sign) -> Expr:
+def limit(
+    expr: Expr,
+    var: Expr,
+    point: Expr,
+    side: str,
+    sign: Sign = evident_sign,
+    quick: bool = False,
+) -> Expr:
     """The limit as `var` nears `point` from `side`, "+" or "-", for every value of the other
-    symbols. Names that depend on `var` must be unfolded.
+    symbols. Names that depend on `var` must be unfolded. With `quick`, SymPy is not asked.
     """
     if not expr.has(var):
         return expr
     if expr == var:
         return point
     if isinstance(expr, Mean):
-        inner = limit(expr.body, var, point, side, sign)
+        inner = limit(expr.body, var, point, side, sign, quick)
         return inner if inner.is_number else Mean(inner, expr.args[1])
     why = ""
-    for rule in (_by_parts, _by_growth, _by_terms, _by_sympy):
+    rules: list[Callable[..., Expr | None]] = [
+        partial(_by_parts, quick=quick),
+        _by_growth,
+        _by_terms,
+    ]
+    for rule in rules if quick else [*rules, _by_sympy]:
         try:
             value = rule(expr, var, point, side, sign)
         except Stuck as stuck:
@@ -35,14 +50,16 @@ def limit(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign = evident_si
         if value is not None and _is_definite(value):
             return value
     if expr.is_Add and (product := factored(expr)).is_Mul:
-        return limit(product, var, point, side, sign)
+        return limit(product, var, point, side, sign, quick)
     raise Stuck(f"the limit of {expr} as {var} -> {point} was not found{why}")
 
 
-def _by_parts(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
+def _by_parts(
+    expr: Expr, var: Expr, point: Expr, side: str, sign: Sign, quick: bool
+) -> Expr | None:
     if not isinstance(expr, (sp.Add, sp.Mul, sp.Pow, sp.log, *ENTIRE)):
         return None
-    parts = [limit(arg, var, point, side, sign) for arg in expr.args]
+    parts = [limit(arg, var, point, side, sign, quick) for arg in expr.args]
     if isinstance(expr, sp.log | sp.Pow):
         base, whole = parts[0], expr.is_Pow and expr.exp.is_Integer
         if whole and expr.exp > 0:

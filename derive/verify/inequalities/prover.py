@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 
 import sympy as sp
+from flint import ctx
 from sympy import Expr
 
 from derive.core.graph import Graph
@@ -11,6 +12,12 @@ from derive.core.nodes import Reduction, without_floors
 from derive.core.symbols import Index, Quantity, bounds
 from derive.core.variable import Var
 from derive.verify.canonical import Canonical, Unknown
+from derive.verify.inequalities.rules.table import RULES
+from derive.verify.inequalities.search import EFFORT, Goal, Search
+from derive.verify.inequalities.translation import Translator
+
+_BITS = 192
+_KINKS = (sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.Heaviside)
 
 
 def holds(
@@ -24,18 +31,51 @@ def holds(
     within: Range | None = None,
 ) -> bool:
     """Whether the relation holds wherever both sides are defined. `equal` is the zero test."""
-    if relation == "=":
-        return False
     if relation in ("<", "<="):
-        left, right = right, left
-    strict = relation in ("<", ">")
+        left, right, relation = right, left, relation.replace("<", ">")
     if left == right:
-        return not strict
+        return relation != ">"
     if left.is_infinite or right.is_infinite:
-        return bool((left == sp.oo and right.is_real) or (right == -sp.oo and left.is_real))
-    gap = left - right
-    if _has_evident_sign(graph, gap, strict, opaque):
+        apart = (left == sp.oo and right.is_real) or (right == -sp.oo and left.is_real)
+        return relation != "=" and bool(apart)
+    gap, strict = left - right, relation == ">"
+    if relation == "=":
+        if not _has_kinks(graph, gap, opaque):
+            return False
+    elif _has_evident_sign(graph, gap, strict, opaque) or _has_signed_terms(
+        graph, left, right, strict, opaque, within
+    ):
         return True
+    for linked in (False, True):
+        translator = Translator(graph, opaque, within, linked)
+        try:
+            with ctx.workprec(_BITS):
+                goal = Goal(translator(gap, {}), relation, history=())
+                effort = EFFORT // 2 if translator.has_links else EFFORT
+                if Search(translator, RULES, equal).run(goal, effort):
+                    return True
+        except Unknown:
+            pass
+        if not translator.has_links:
+            break
+    return False
+
+
+def _has_kinks(graph: Graph, gap: Expr, opaque: Collection[Var]) -> bool:
+    names = (var for var in graph.reach(gap, frozenset(opaque)) if isinstance(var, Quantity))
+    return any(e.has(*_KINKS) for e in (gap, *(graph.formula(q) for q in names if q not in opaque)))
+
+
+def _has_signed_terms(
+    graph: Graph,
+    left: Expr,
+    right: Expr,
+    strict: bool,
+    opaque: Collection[Var],
+    within: Range | None,
+) -> bool:
+    """Whether every term of the canonical form has the sign."""
+    gap = left - right
     canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
     algebra = canonical.algebra
     for scope in canonical.places(graph.axes(gap), within):

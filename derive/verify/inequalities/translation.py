@@ -1,0 +1,310 @@
+"""Writes a derivation's formula in free symbols and a few functions.
+
+Each entry of an input, each mean and whatever is not understood becomes a symbol with an interval
+that holds it. What is true for all values of the symbols is then true of the formula.
+"""
+
+import itertools
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.indices import Axis, Conditions, Position, Range, Size
+from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
+from derive.core.variable import Var
+from derive.functions import Phi, Phi_inv, record_of
+from derive.verify.canonical import Unknown
+from derive.verify.inequalities import intervals
+from derive.verify.inequalities.intervals import Encloser, Interval
+from derive.verify.inequalities.terms import (
+    NONNEGATIVE,
+    Ends,
+    Free,
+    Jump,
+    Larger,
+    Symbols,
+    nodes_of,
+    without_abs,
+)
+
+_KEPT = (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.asin, sp.acos, sp.acosh, Phi, Phi_inv)
+_ON_POSITIVES = (sp.gamma, sp.loggamma, sp.polygamma)
+# Whether each relation holds where left - right is negative, zero and positive.
+_RELATIONS = {"<": "100", "<=": "110", ">": "001", ">=": "011", "==": "010", "!=": "101"}
+_MOST_NODES = 3000
+
+
+@dataclass(frozen=True)
+class Member:
+    """One member of an axis. Two of these may or may not be the same member."""
+
+    family: Axis
+    labels: Conditions
+    name: Hashable
+    chosen_by: frozenset["Member"] = frozenset()
+
+    def belongs_to(self, members: Range) -> bool:
+        return self.family is members.axis.base and set(members.conditions) <= set(self.labels)
+
+
+Place = Mapping[Axis, Member]
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A symbol's meaning: the mean or the largest value of a node's body, over `factor`."""
+
+    node: nodes.Reduction
+    place: Place = field(compare=False)
+    factor: Expr
+
+    @property
+    def members(self) -> Range:
+        return self.node.range.on(self.node.range.axis.base)
+
+    @property
+    def is_mean(self) -> bool:
+        return not isinstance(self.node, nodes.Largest)
+
+
+def members_of(expr: Expr) -> frozenset[Member]:
+    return frozenset().union(*(symbol.members for symbol in expr.free_symbols))
+
+
+class Translator:
+    """With `linked`, an input is written through the inputs that bound it, and a name with a
+    domain through its formula. Without, each is a symbol on an interval that holds its domain.
+    """
+
+    def __init__(
+        self, graph: Graph, opaque: Collection[Var], within: Range | None, linked: bool
+    ) -> None:
+        self.graph, self._opaque, self._within, self._linked = graph, opaque, within, linked
+        self.symbols, self.enclose = Symbols(), Encloser()
+        self.reductions: dict[Expr, Reduced] = {}
+        self.has_links = False
+        self._done: dict[Hashable, Expr] = {}
+
+    def __call__(self, expr: Expr, place: Place) -> Expr:
+        key = (expr, *self._members(expr, place))
+        if key not in self._done:
+            if len(self._done) > _MOST_NODES:
+                raise Unknown(expr)
+            self._done[key] = without_abs(self._translate(expr, place))
+        return self._done[key]
+
+    def term(self, reduced: Reduced, member: Member) -> Expr:
+        """What one member contributes."""
+        place = {**reduced.place, reduced.node.range.axis: member}
+        return self(reduced.node.body, place) / reduced.factor
+
+    def _member(self, axis: Axis, place: Place) -> Member:
+        known = self._within.conditions if self._within and self._within.axis is axis else ()
+        return place.get(axis) or Member(axis.base, known, axis)
+
+    def _members(self, expr: Expr, place: Place) -> tuple[Member, ...]:
+        return tuple(self._member(axis, place) for axis in sorted(self.graph.axes(expr)))
+
+    def _position(self, expr: Expr, place: Place) -> Member:
+        if isinstance(expr, Position):
+            return self._member(expr.axis, place)
+        if isinstance(expr, nodes.Read):
+            return self._position(expr.args[0], self._moved(expr, place))
+        if not isinstance(expr, Choice):
+            raise Unknown(expr)
+        choosers = self._members(expr, place)
+        return Member(expr.among.base, (), (expr, choosers), _closure(choosers))
+
+    def _moved(self, read: nodes.Read, place: Place) -> Place:
+        return {**place, **{axis: self._position(to, place) for axis, to in read.moves.items()}}
+
+    def _symbol(self, expr: Expr, place: Place, ends: Ends, step: int = 0) -> Expr:
+        members = self._members(expr, place)
+        return self.symbols((expr, members), ends, step, _closure(members))
+
+    def _translate(self, expr: Expr, place: Place) -> Expr:
+        if expr.is_Rational or expr.is_NumberSymbol:
+            return expr
+        if isinstance(expr, Var):
+            return self._var(expr, place)
+        if isinstance(expr, nodes.Node):
+            return self._node(expr, place)
+        if isinstance(expr, sp.Integral):
+            return self._symbol(expr, place, self._integral(expr, place))
+        if isinstance(expr, sp.Piecewise):
+            value = self._symbol(expr, place, Ends())  # where no case applies
+            for branch, condition in reversed(expr.args):
+                value = self._choose(condition, self(branch, place), value, place)
+            return value
+        if expr.is_Add or expr.is_Mul or expr.is_Pow:
+            return expr.func(*(self(arg, place) for arg in expr.args))
+        if record_of(expr) is None:
+            raise Unknown(expr)
+        return self._call(expr, [self(arg, place) for arg in expr.args], place)
+
+    def _var(self, var: Var, place: Place) -> Expr:
+        if isinstance(var, Position | Choice):
+            return self._symbol(var, place, NONNEGATIVE)
+        if isinstance(var, Labels):
+            known = dict(self._members(var, place)[0].labels).get(var)
+            both = Ends(-S.One, S.One, False, False)
+            return self._symbol(var, place, both, step=2) if known is None else S(known)
+        if isinstance(var, Quantity) and var not in self._opaque:
+            assumed = var.conditional and var.within is None
+            self.has_links |= assumed
+            if self._linked or not assumed:
+                return self(nodes.without_floors(self.graph.formula(var)), place)
+        if isinstance(var, Size) and (size := var.range.points or var.range.size) != var:
+            return self(size, place)
+        low, high, low_open, high_open = bounds(var.domain)
+        if isinstance(var, Index):
+            low, high, low_open, high_open = S.One, var.range.points, False, False
+        elif isinstance(var, Size) and var.range.conditions:
+            high, high_open = var.range.whole.size, False
+        if low.is_number and high.is_number:
+            ends = Ends(low, high, low_open, high_open)
+            if ends == Ends():
+                ends = _assumed(var).exact()
+            return self._symbol(var, place, ends, int(var.is_whole))
+        return self._between(var, Ends(low, high, low_open, high_open), place)
+
+    def _between(self, var: Var, ends: Ends, place: Place) -> Expr:
+        """An input whose ends are formulas. An end that a step moves says nothing."""
+        self.has_links = True
+        low, high = (
+            self(end, place)
+            if not end.is_infinite and self.graph.reach(end).isdisjoint(self._opaque)
+            else side * sp.oo
+            for end, side in ((ends.low, -1), (ends.high, 1))
+        )
+        if not self._linked or (low.is_infinite and high.is_infinite):
+            hull = self.enclose.between(low, high, ends.low_open, ends.high_open)
+            return self._symbol(var, place, hull.within(_assumed(var)).exact())
+        if high.is_infinite:
+            return low + self._symbol(var, place, Ends(S.Zero, low_open=ends.low_open))
+        if low.is_infinite:
+            return high - self._symbol(var, place, Ends(S.Zero, low_open=ends.high_open))
+        share = self._symbol(var, place, Ends(S.Zero, S.One, ends.low_open, ends.high_open))
+        return low + (high - low) * share
+
+    def _call(self, call: Expr, args: list[Expr], place: Place) -> Expr:
+        head, x, record = type(call), args[0], record_of(call)
+        assert record is not None
+        if head in _KEPT:
+            return head(*args)
+        if head in (sp.Abs, sp.Max):
+            return Larger(x, -x) if head is sp.Abs else reduce(Larger, args)
+        if head is sp.Min:
+            return -reduce(Larger, (-arg for arg in args))
+        if head in (sp.sign, sp.Heaviside):
+            return Jump(x, -1, 0, 1) if head is sp.sign else Jump(x, 0, args[1], 1)
+        if head in (sp.floor, sp.ceiling):
+            gap = self._symbol(call, place, Ends(S.Zero, S.One, low_open=False))
+            return x - gap if head is sp.floor else x + gap
+        if head in _ON_POSITIVES and self._is_positive(args[-1], call.args[-1]):
+            return sp.exp(sp.loggamma(x)) if head is sp.gamma else head(*args)
+        if record.expansion is not None:
+            form = record.expansion(*call.args)
+            # A quotient of gamma functions has values where they have poles.
+            if all(self._is_positive(self(g.args[0], place)) for g in form.atoms(sp.gamma)):
+                return self(form, place)
+        pairs = zip(args, record.domain, strict=False)
+        inside = all(self._lies_in(arg, domain) for arg, domain in pairs)
+        values = self.enclose.of_set(record.range if inside else S.Reals)
+        return self._symbol(call, place, values.exact())
+
+    def _is_positive(self, expr: Expr, original: Expr = S.Zero) -> bool:
+        return bool(original.is_positive) or self.enclose(expr).is_above_zero(strict=True)
+
+    def _lies_in(self, expr: Expr, domain: sp.Set) -> bool:
+        if not isinstance(domain, sp.Interval):
+            return False
+        low, high, low_open, high_open = bounds(domain)
+        return all(
+            gap.has(sp.oo) or self.enclose(gap).is_above_zero(strict)
+            for gap, strict in ((expr - low, low_open), (high - expr, high_open))
+        )
+
+    def _choose(self, condition: Any, then: Expr, otherwise: Expr, place: Place) -> Expr:
+        if condition in (sp.true, sp.false):
+            return then if condition else otherwise
+        if condition.is_Relational:
+            values = ((otherwise, then)[int(k)] for k in _RELATIONS[condition.rel_op])
+            return Jump(self(condition.lhs - condition.rhs, place), *values)
+        if not isinstance(condition, sp.And | sp.Or):
+            raise Unknown(condition)
+        # One part may guard another that has no value, and SymPy does not keep their order.
+        for part in condition.atoms(sp.Rel):
+            if not all(map(self._has_value, nodes_of(self(part.lhs - part.rhs, place)))):
+                raise Unknown(condition)
+        if isinstance(condition, sp.And):
+            return reduce(lambda v, c: self._choose(c, v, otherwise, place), condition.args, then)
+        return reduce(lambda v, c: self._choose(c, then, v, place), condition.args, otherwise)
+
+    def _has_value(self, node: Expr) -> bool:
+        if node.is_Pow or isinstance(node, sp.log):
+            whole = node.is_Pow and node.exp.is_Integer and node.exp > 0
+            return whole or self._is_positive(node.args[0])
+        return (record := record_of(node)) is None or record.is_entire
+
+    def _node(self, node: nodes.Node, place: Place) -> Expr:
+        if isinstance(node, nodes.Read):
+            return self(node.args[0], self._moved(node, place))
+        if isinstance(node, nodes.Iverson):
+            return (1 + self(node.args[0], place) * node.args[1]) / 2
+        if isinstance(node, nodes.Cases):
+            label, positive, negative = (self(arg, place) for arg in node.args)
+            return Jump(label, negative, negative, positive)
+        if isinstance(node, nodes.Delta):
+            pair = frozenset(self._position(side, place) for side in node.args)
+            either = Ends(S.Zero, S.One, False, False)
+            return self.symbols(pair, either, 1, _closure(pair)) if len(pair) > 1 else S.One
+        if isinstance(node, nodes.Mean | nodes.Largest):
+            return self._reduction(node, place)
+        if isinstance(node, nodes.Total):
+            return self(node.size * nodes.Mean(*node.args), place)
+        return self._symbol(node, place, Ends())
+
+    def _reduction(self, node: nodes.Reduction, place: Place) -> Expr:
+        members, taken = node.range, _closure(self._members(node, place))
+        names = (Member(members.axis.base, members.conditions, k) for k in itertools.count())
+        bound = next(member for member in names if member not in taken)
+        body = self(node.body, {**place, members.axis: bound})
+        if bound not in members_of(body):
+            return body
+        parts = sp.Mul.make_args(body) if isinstance(node, nodes.Mean) else ()
+        fixed = (f for f in parts if bound not in members_of(f) and self.enclose(f).sign(True))
+        body /= (factor := sp.Mul(*fixed))
+        ends = body.ends if isinstance(body, Free) else self.enclose(body).exact()
+        outer = frozenset(m for m in members_of(body) if m != bound and bound not in m.chosen_by)
+        symbol = self.symbols((type(node), bound, body), ends, members=outer)
+        if isinstance(symbol, Free):
+            self.reductions.setdefault(symbol, Reduced(node, place, factor))
+        return factor * symbol
+
+    def _integral(self, integral: sp.Integral, place: Place) -> Ends:
+        """Its sign, if that of the integrand is plain and its ends are in order."""
+        ((_, low, high),) = integral.limits
+        if low != -sp.oo and high != sp.oo:
+            if not self.enclose(self(high - low, place)).is_above_zero(strict=False):
+                return Ends()
+        return NONNEGATIVE if integral.function.is_nonnegative else Ends()
+
+
+def _closure(members: Collection[Member]) -> frozenset[Member]:
+    return frozenset(members).union(*(member.chosen_by for member in members))
+
+
+def _assumed(var: Var) -> Interval:
+    """What SymPy has been told of a symbol."""
+    if var.is_nonnegative:
+        return intervals.POSITIVE if var.is_positive else intervals.NONNEGATIVE
+    if var.is_nonpositive:
+        return -(intervals.POSITIVE if var.is_negative else intervals.NONNEGATIVE)
+    return intervals.REALS
