@@ -75,7 +75,7 @@ UNDECIDED = [
     "Integral(x, (x, -oo, oo)), 0, by=[Reflect()]",
     "Limit(sin(x), x, oo), 0",
     "Limit(Abs(r) / r, r, 0, '-'), 1",
-    "exp(x), 1 + x, relation='>='",
+    "floor(x) + floor(z), floor(x + z), relation='<='",
 ]
 
 
