@@ -26,6 +26,7 @@ from derive.core.indices import Axis, Position, Range, Size
 from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import record_of
+from derive.functions.record import even
 
 
 class Flattener:
@@ -42,7 +43,7 @@ class Flattener:
         self.formulas, self.graph, self.prepare = formulas, formulas.graph, prepare
         self.degrees, self.names, self.intrinsics = degrees, names, intrinsics
         self.table = Table()
-        self._folds = Folds(self.table, self.graph, self.flat, self.axes, degrees)
+        self._folds = Folds(self.table, self.graph, self.flat, self.axes, degrees, self._reuse)
         self._flat: dict[Any, Expr] = {}
         self._held: dict[Var, Value] = {}
 
@@ -59,11 +60,33 @@ class Flattener:
 
     def flat(self, expr: Expr) -> Expr:
         """`expr`, a prepared formula, as a value or as a trivial formula in one."""
-        key = (expr, *(value for var, value in self._held.items() if var in self.graph.reach(expr)))
+        key = self._key(expr)
         if key not in self._flat:
             sign, part = signless(expr)
+            if expr.is_Add and self._key(-expr) in self._flat:
+                sign, part = -1, -expr
             self._flat[key] = -self.flat(part) if sign < 0 else self._value(part)
         return self._flat[key]
+
+    def _key(self, expr: Expr) -> tuple[Expr, ...]:
+        return expr, *(value for var, value in self._held.items() if var in self.graph.reach(expr))
+
+    def _reuse(self, expr: Expr) -> int:
+        """How many of its parts that hold pairs have been made already."""
+        pending, seen = [expr], set()
+        while pending:
+            part = pending.pop()
+            if part in seen or sum(map(is_batch, self.axes(part))) < 2:
+                continue
+            seen.add(part)
+            source, moves = (
+                (part.args[0], part.moves) if isinstance(part, nodes.Read) else (part, {})
+            )
+            if isinstance(source, Quantity):
+                pending.append(moved(self.prepare(source.definition), moves, self.graph))
+            elif source is part:
+                pending += part.args
+        return sum(self._key(part) in self._flat for part in seen)
 
     def _value(self, expr: Expr) -> Expr:
         formula = self._flatten(expr)
@@ -78,7 +101,7 @@ class Flattener:
         if isinstance(expr, Quantity):
             return self.table.pinned(formula, self.formulas.hints.get(expr, ""), degree)
         is_power = formula.is_Pow and formula.exp.is_Integer
-        if is_power or isinstance(signless(formula)[1], Var | Field):
+        if is_power or isinstance(formula.as_coeff_Mul()[1], Var | Field):
             return formula
         return self.table.shared(formula, degree=degree)
 
@@ -117,7 +140,12 @@ class Flattener:
             return self._relation(expr)
         if expr.is_Mul:
             return self._product(self._folds.with_totals(expr))
-        return rebuild(expr, self.flat)
+        if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2 and self.axes(expr):
+            if expr.exp != S.Half:
+                return self.flat(sp.Pow(expr.base, S.Half, evaluate=False)) ** expr.exp.p
+        if expr.is_Add and abs(content := expr.primitive()[0]) != 1 and content.is_Integer:
+            return content * self.flat(expr / content)
+        return _mirrored(rebuild(expr, self.flat))
 
     def _symbol(self, var: Var) -> Expr:
         if var in self._held:
@@ -170,9 +198,9 @@ class Flattener:
             value = self.table.extend(self.flat(own), subset)
         else:
             value = self.flat(expr)
-        return (
-            value if value.is_Atom and value not in self.table.optional else self._pin(value, hint)
-        )
+        made = self.table.operations.get(signless(value)[1])
+        is_long = isinstance(made, ir.Map) and sp.count_ops(made.formula) > 2
+        return self._pin(value, hint) if is_long else value
 
     def _pin(self, value: Expr, hint: str) -> Expr:
         return self.table.pinned(value, hint, self.degrees(value))
@@ -190,7 +218,7 @@ class Flattener:
         """The small factors of a large array are multiplied first, where the scale allows it."""
         if not expr.is_Mul:
             return self.flat(expr)
-        factors = [self.flat(factor) for factor in expr.args]
+        factors = list(sp.Mul.make_args(sp.Mul(*map(self.flat, expr.args))))
         axes = axes_of(*factors)
         plain = [factor for factor in factors if not self.degrees(factor)]
         fixed = [factor for factor in plain if not axes_of(factor)]
@@ -251,6 +279,14 @@ class Flattener:
 
 def _field(centre: Value | expansions.Centre, name: str) -> Expr:
     return Field(centre, Str(name)) if isinstance(centre, Value) else getattr(centre, name)
+
+
+def _mirrored(call: Expr) -> Expr:
+    """An even function does not need the sign of its argument."""
+    record = record_of(call)
+    if record is not None and record.mirror is even and len(call.args) == 1:
+        return call.func(signless(call.args[0])[1])
+    return call
 
 
 def _rank(expr: Expr) -> int:

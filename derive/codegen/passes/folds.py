@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -15,6 +15,7 @@ from derive.codegen.passes.formulas import is_column_mean
 from derive.codegen.passes.pairs import Ordered
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.table import Table, signless
+from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
@@ -26,7 +27,10 @@ _SAMPLES, _OTHERS = 10_000, 100
 
 
 class Folds:
-    """`flat` makes a value of a formula, and `axes` gives a formula's free indices."""
+    """`flat` makes a value of a formula, and `axes` gives a formula's free indices.
+
+    `reuse` counts the parts of a formula over pairs that have been made already.
+    """
 
     def __init__(
         self,
@@ -35,9 +39,10 @@ class Folds:
         flat: Callable[[Expr], Expr],
         axes: Callable[[Expr], frozenset[Axis]],
         degrees: Degrees,
+        reuse: Callable[[Expr], int],
     ) -> None:
         self.table, self.graph, self.flat, self.axes = table, graph, flat, axes
-        self.degrees = degrees
+        self.degrees, self.reuse = degrees, reuse
         self.has_pairs: Callable[[Expr], bool] = cache(self._has_pairs)
 
     def _has_pairs(self, expr: Expr) -> bool:
@@ -71,10 +76,11 @@ class Folds:
             members = self.table.subset(members).whole
         axis = unused(members.axis, self.axes(expr))
         body = moved(expr.body, {expr.range.axis: axis.position}, self.graph)
-        if free == [axis.base] and self._is_transposed(body, axis):
-            base = axis.base
-            body = moved(body, {axis: base.position, base: axis.position}, self.graph)
-            return self.table.select(self._fold(how, body, members.on(base)), {axis: base})
+        if free == [base := axis.base]:
+            swapped = moved(body, {axis: base.position, base: axis.position}, self.graph)
+            gain = self.reuse(swapped) - self.reuse(body)
+            if gain > 0 or (gain == 0 and self._is_transposed(body, axis)):
+                return self.table.select(self._fold(how, swapped, members.on(base)), {axis: base})
         return self._fold(how, body, members.on(axis))
 
     def _on_the_base(self, expr: Expr, twin: Axis) -> Expr:
@@ -117,17 +123,31 @@ class Folds:
         """A sum that need not make its terms. None if they must be made anyway."""
         factors = sp.Mul.make_args(body)
         for factor in factors:
+            if (opened := self._opened_gate(factor)) != factor:
+                return self._fold(how, _without(body, factor) * opened, members)
+        for factor in factors:
             if isinstance(factor, nodes.Delta):
-                if (picked := self._at_delta(factor, body / factor, members)) is not None:
+                if (picked := self._at_delta(factor, _without(body, factor), members)) is not None:
                     return picked / (self.table.count(members) if how is How.MEAN else 1)
         for factor in factors:
             if factor.is_Add and self.axes(factor) == self.axes(body) and self._is_outer(factor):
-                rest = body / factor
+                rest = _without(body, factor)
                 return sp.Add(*(self._fold(how, rest * term, members) for term in factor.args))
         for factor in factors:
-            if (better := self._reordered(factor, body / factor, members, how)) is not None:
+            if (
+                better := self._reordered(factor, _without(body, factor), members, how)
+            ) is not None:
                 return self.flat(better)
         return self._contraction(factors, members, how)
+
+    def _opened_gate(self, factor: Expr) -> Expr:
+        """Factors with indices that a gate's condition lacks leave it, if they must be finite."""
+        if (gate := gate_of(factor)) is None:
+            return factor
+        value, test = gate
+        wide = [x for x in sp.Mul.make_args(value) if self.axes(x) - self.axes(test)]
+        wide = list(filter(_is_finite, wide))
+        return sp.Mul(*wide) * gated(_without(value, *wide), test) if wide else factor
 
     def _at_delta(self, delta: nodes.Delta, rest: Expr, members: Range) -> Expr | None:
         axis = members.axis
@@ -212,8 +232,27 @@ class Folds:
         return table.add(ir.Running, "", axes, axis.base, ranking, *parts)
 
 
+def _without(product: Expr, *factors: Expr) -> Expr:
+    """Dividing would not do: SymPy moves a power into the branches of a Piecewise."""
+    return sp.Mul(*(x for x in sp.Mul.make_args(product) if x not in factors))
+
+
 def _cost(axes: frozenset[Axis]) -> int:
     return math.prod(_SAMPLES if is_batch(axis) else _OTHERS for axis in axes)
+
+
+@lru_cache(maxsize=4096)
+def _is_finite(expr: Expr) -> bool:
+    """Whether it is a polynomial in arguments and their sums."""
+    if isinstance(expr, Quantity):
+        return _is_finite(expr.definition)
+    if isinstance(expr, nodes.Read | nodes.Total | nodes.Mean):
+        return _is_finite(expr.args[0])
+    if expr.is_Pow:
+        return bool(expr.exp.is_Integer and expr.exp > 0) and _is_finite(expr.base)
+    if expr.is_Add or expr.is_Mul:
+        return all(map(_is_finite, expr.args))
+    return expr.is_Atom or isinstance(expr, nodes.Delta)
 
 
 def _leaves(expr: Expr) -> Iterator[Expr]:

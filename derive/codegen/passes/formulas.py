@@ -19,7 +19,7 @@ from derive.codegen.passes.stabilise import stabilise
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
-from derive.core.symbols import Auxiliary, Column, Quantity
+from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 
 _NAMED_ARGUMENT = (Phi, phi, sigmoid, LogPhi, LogSigmoid, Hazard)
@@ -80,7 +80,11 @@ class Formulas:
     def _folded(self, form: Expr) -> Expr:
         """A temporary in place of a name's formula, where no rewrite would gain by seeing it."""
         axes = self.graph.axes(form)
-        if _is_product_of_arrays(form) or (not axes and _is_quotient_or_root(form)):
+        if (
+            _is_product_of_arrays(form)
+            or _is_residual(form)
+            or (not axes and _is_quotient_or_root(form))
+        ):
             return self.temporary(form)
         return self._shortened(form, _LONG_ARRAY if axes else _LONG_SCALAR)
 
@@ -147,8 +151,19 @@ class Formulas:
         if isinstance(expr, nodes.Mean) and not expr.body.is_Add:
             return mean_of(expr.body, expr.args[1], self.graph)
         if isinstance(expr, nodes.Reduction):
-            return rebound(expr, unused(expr.range.axis, self.graph.axes(expr)), self.graph)
+            expr = rebound(expr, unused(expr.range.axis, self.graph.axes(expr)), self.graph)
+        if isinstance(expr, nodes.Largest) and not bound and not isinstance(expr.body, nodes.Read):
+            # Its slope asks which entry equals it, so both must be the very same floats.
+            return nodes.Largest(self._entries(expr.body), expr.args[1])
         return expr
+
+    def _entries(self, body: Expr) -> Expr:
+        form = self._named(stabilise(body))
+        if form.is_Atom:
+            return form
+        if form not in self._temporaries:
+            self._temporaries[form] = self._new(form, positive=None)
+        return self._temporaries[form]
 
     def _bound(self, var: Expr) -> Expr:
         """A named quantity that an integral runs over stands for nothing else in there."""
@@ -203,6 +218,16 @@ def _is_product_of_arrays(expr: Expr) -> bool:
     if any(not isinstance(node, _POLYNOMIAL) for node in sp.preorder_traversal(expr) if node.args):
         return False
     return any(not mean.range.axis.of_samples for mean in expr.atoms(nodes.Mean))
+
+
+def _is_residual(expr: Expr) -> bool:
+    """Whether it is like h + f(h), which would double in size with each layer."""
+    if not expr.is_Add or expr.has(sp.exp, sp.log, LogSigmoid, LogPhi, nodes.Cases):
+        return False
+    parts = [term.as_coeff_Mul()[1] for term in expr.args]
+    plain = [part for part in parts if isinstance(part, Array | Quantity)]
+    curved = (part for part in parts if part.has(sp.Function, sp.Max, sp.Min))
+    return bool(plain) and any(part.has(*plain) for part in curved)
 
 
 def is_column_mean(expr: Expr) -> bool:

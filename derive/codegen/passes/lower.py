@@ -20,6 +20,7 @@ from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.schedule import schedule
 from derive.codegen.passes.table import Table, needed, signless, suffix
+from derive.codegen.passes.tidy import Tidy
 from derive.core import nodes
 from derive.core.entries import Export
 from derive.core.errors import DerivationError
@@ -38,6 +39,7 @@ class Lowering:
         self.graph = self.formulas.graph
         self.recogniser = Recogniser(self.formulas)
         self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
+        self.tidy = Tidy(self.graph)
         self.degrees = Degrees(lambda temporary: temporary.definition)
         self._prepared: dict[Expr, Expr] = {}
 
@@ -53,7 +55,7 @@ class Lowering:
 
     def prepare(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
-            careful = self.pairs(self.recogniser(expr))
+            careful = self.tidy(self.pairs(self.recogniser(expr)))
             self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 

@@ -87,6 +87,10 @@ class Scheduler:
             operation = self.operations[first]
             if self.homes[first] is not None:
                 operation = self._loop(first, pending, waits, done)
+                if self._is_needless(operation):
+                    steps += operation.body[:-1]
+                    done.update(x for step in operation.body for x in step.targets)
+                    operation = operation.body[-1]
             elif isinstance(operation, ir.Moments):
                 operation = self._moments(operation, pending)
             elif isinstance(operation, ir.Solve | ir.Average):
@@ -145,8 +149,25 @@ class Scheduler:
         if members == self.table.members_on(axis.whole):
             others = {value: x for value, x in undone.items() if value not in outputs}
             later = needed(others, [value for value in pending if value not in outputs])
-            outputs += self._worth_keeping(body, later, outputs)
+            early = [x for x in later if self._fits_in(x, body, axis) and not waits[x]]
+            outputs += self._worth_keeping(needed(undone, [*outputs, *early]), later, outputs)
+            body = needed(undone, outputs)
         return ir.Loop(tuple(outputs), axis, members, tuple(body.values()))
+
+    def _fits_in(self, value: Value, body: Mapping[Value, Operation], axis: Axis) -> bool:
+        """Whether it is a sum along each row of pairs that a loop makes anyway."""
+        if _batches(value.axes) != [axis] or not self._has_pairs(value):
+            return False
+        return any(x in body and self._has_pairs(x) for x in needed(self.operations, [value]))
+
+    def _is_needless(self, loop: ir.Loop) -> bool:
+        """Whether it only puts a last touch to arrays that are whole already."""
+        if len(loop.body) > 2 or not all(isinstance(step, ir.Map) for step in loop.body):
+            return False
+        made = {x for step in loop.body for x in step.targets}
+        read = {x for step in loop.body for x in step.operands} - made
+        shapes = {x.axes for x in read if isinstance(x, Value) and loop.axis in x.axes}
+        return all(x.axes in shapes for x in made)
 
     def _worth_keeping(
         self, body: Mapping[Value, Operation], later: Mapping[Value, Operation], kept: list[Value]

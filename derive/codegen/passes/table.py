@@ -148,6 +148,10 @@ class Table:
                 axes = source.axes - {axis} | {to}
                 source = self._selected(ir.Restrict, source, axes, axis, to, members)
                 del renames[axis]
+        if isinstance(earlier := self.operations.get(source), ir.Rename):
+            first = {axis: dict(earlier.moves).get(axis, axis) for axis in earlier.source.axes}
+            both = ((axis, renames.get(first[axis], first[axis])) for axis in sorted(first))
+            source, renames = earlier.source, {old: new for old, new in both if old is not new}
         if not renames:
             return source
         axes = frozenset(renames.get(axis, axis) for axis in source.axes)

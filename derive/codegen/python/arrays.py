@@ -7,7 +7,7 @@ from derive.codegen import ir
 from derive.codegen.ir import Extent, Program, Subset
 from derive.codegen.python.names import Names
 from derive.core.indices import Axis
-from derive.core.symbols import Column, Labels, Vector
+from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 
 Layout = tuple[Axis, ...]
@@ -20,6 +20,7 @@ class Arrays:
         self.layouts: dict[Var, Layout] = {var: var.dimensions for var in arguments}
         self.raw = set(arguments)  # still in the caller's dtype and shape
         self.lengths: dict[Extent, str] = {}  # those that the body mentions
+        self.widened: dict[str, tuple[str, str]] = {}  # for an argument, a name and its maker
         self.outer: Axis | None = None
         self._members = {
             (step.axis, step.conditions): step.target
@@ -44,7 +45,7 @@ class Arrays:
     def passed(self, var: Var, flat: bool) -> str:
         """What a loop is given for one of its arrays. From here on, `var` is a block of that."""
         own, wanted, text = self.layout(var), self.order(var.axes), self.names(var)
-        if flat and var in self.raw and type(var) is Column:
+        if flat and var in self.raw and len(own) == 1 and not isinstance(var, Labels | Choice):
             text += ".reshape(-1)"
         self.layouts[var] = wanted
         self.raw.discard(var)
@@ -56,13 +57,24 @@ class Arrays:
         if not var.axes:
             return text
         if var in self.raw:
-            is_flat = isinstance(var, Column | Labels | Vector) and len(var.axes) == 1
-            text = f"{'_entries' if is_flat else '_wide'}({text})"
+            text = self._widened(text)
         own = self.layout(var)
         text = _permuted(text, own, [axis for axis in wanted if axis in own])
         if len(own) < len(wanted):
             text += f"[{', '.join(':' if axis in own else 'None' for axis in wanted)}]"
         return text
+
+    def _widened(self, name: str) -> str:
+        """An argument in floats. It keeps its name, unless the original is still needed."""
+        if name not in self.widened:
+            (argument,) = (var for var in self.program.export.arguments if var.name == name)
+            own = name
+            if isinstance(argument, Labels):
+                own = self.names.fresh(["signs", f"{name}_signs"])
+            elif argument in self.program.likes:
+                own = self.names.fresh([f"wide_{name}"])
+            self.widened[name] = own, "_wide" if len(argument.axes) > 1 else "_entries"
+        return self.widened[name][0]
 
     def length(self, axis: Axis) -> str:
         base = axis.base
@@ -70,11 +82,7 @@ class Arrays:
             return f"{self.names(self._members[base.members.axis, base.members.conditions])}.length"
         if base.points is not None:
             return self.names(base.points) if isinstance(base.points, Var) else str(base.points)
-        extent = self.program.extents[base]
-        if extent not in self.lengths:
-            word = "samples" if base.of_samples else base.name
-            self.lengths[extent] = self.names.fresh([f"n_{word.strip('#')}", f"n_{base.name}"])
-        return self.lengths[extent]
+        return self.lengths.setdefault(self.program.extents[base], self.names.length(base))
 
     def is_class(self, loop: ir.Loop) -> bool:
         return any(labels and x == loop.members for (_, labels), x in self._members.items())

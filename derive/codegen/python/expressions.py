@@ -48,7 +48,7 @@ class ExpressionPrinter:
             base, exponent = (self._operand(part, in_power=True) for part in expr.args)
             return (
                 f"{base}**{exponent}"
-                if expr.base.is_Atom and expr.exp.is_Atom
+                if base.isidentifier() and expr.exp.is_Atom
                 else f"{base} ** {exponent}"
             )
         return self._call(expr)
@@ -68,7 +68,7 @@ class ExpressionPrinter:
         top, bottom = ordered_factors(top), ordered_factors(bottom)
         sized = [f for f in top if self.degrees(f)] + [1 / f for f in bottom if self.degrees(f)]
         units = self.degrees.chain(sized)
-        if len(units) > 1:
+        if len(units) > 1 and any(self.degrees(unit) < 0 for unit in units):
             top, bottom = ([f for f in side if not self.degrees(f)] for side in (top, bottom))
         else:
             units = []
@@ -96,6 +96,9 @@ class ExpressionPrinter:
             text += f" / {self._operand(factor)}"
         return "-" * negative + text
 
+    def _branch(self, value: Expr) -> str:
+        return repr(float(value)) if value.is_Integer else self(value)
+
     def _apply(self, function: str, *args: Expr) -> str:
         constant = all(arg.is_number for arg in args) and function in ("sqrt", "exp", "log")
         name = f"math.{function}" if constant else self.spell(function)
@@ -116,17 +119,14 @@ class ExpressionPrinter:
         if isinstance(expr, nodes.Iverson):
             return self._operand((1 + args[0] * args[1]) / 2)
         if isinstance(expr, nodes.Cases):
-            return f"_where({self(args[0])} > 0, {self(args[1])}, {self(args[2])})"
+            return f"_where({self(args[0])} > 0, {', '.join(map(self._branch, args[1:]))})"
         if isinstance(expr, sp.Heaviside):
             return self._operand((1 + sp.sign(args[0], evaluate=False)) / 2)
         if isinstance(expr, sp.Piecewise):
             text = "math.nan"
             for value, test in reversed(args):
-                text = (
-                    self(value)
-                    if test == sp.true
-                    else f"_where({self(test)}, {self(value)}, {text})"
-                )
+                chosen = self._branch(value)
+                text = chosen if test == sp.true else f"_where({self(test)}, {chosen}, {text})"
             return text
         if isinstance(expr, sp.Not):
             return f"~({self(args[0])})"

@@ -4,13 +4,13 @@ import builtins
 import itertools
 import keyword
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.ir import Operation, Program, Value
+from derive.codegen.ir import Kind, Operation, Program, Value
 from derive.codegen.passes import primitives as p
 from derive.core import nodes
 from derive.core.indices import Axis
@@ -21,22 +21,24 @@ from derive.printing.arrangement import ordered_factors, ordered_terms, split_fr
 # What the body of a generated function may mention, so no argument can be called this.
 RESERVED = frozenset({"np", "jnp", "jax", "torch", "math", "len", "Any", "Array", "group"})
 _AVOIDED = RESERVED | {*dir(builtins), *keyword.kwlist, "l", "I", "O", "reduction"}
-_LONGEST = 24
+_LONGEST = 22
+_SPELLED = 16  # the most letters in a name that spells its formula out
 _WORDS = {
     p.Gap: "gap",
     p.Hypot: "spread",
     p.TimesLog: "entropy",
-    nodes.Delta: "is_same",
+    nodes.Delta: "matches",
     nodes.Cases: "by_class",
     nodes.Iverson: "in_class",
     sp.Piecewise: "chosen",
 }
 _NUMBERS = {1: "one", 2: "two", sp.S.Half: "half"}
 # What each kind of formula is called when its parts' names are too long to spell it out.
-_ROLES = {
-    sp.Add: ("combined", "shifted", "adjusted", "corrected"),
-    sp.Mul: ("scaled", "weighted", "rescaled"),
-}
+_DIFFERENCES = ("difference", "residual", "offset", "distance")
+_SUMS = ("bracket", "inner", "combined", "outer")
+_FACTORS = ("factor", "scale", "coefficient", "multiplier")
+_PRODUCTS = ("weighted", "scaled", "weights", "product")
+_QUOTIENTS = ("ratio", "share", "fraction", "quotient")
 
 
 class Names:
@@ -54,23 +56,39 @@ class Names:
             if isinstance(step, ir.Members)
         }
         self._arguments_of = dict(_arguments(steps))
+        self._stems: dict[Var, str] = {}  # what stands for a long name inside another
+        self._lengths: dict[Axis, str] = {}
+        self._batches = {step.axis for step in steps if isinstance(step, ir.Members)}
+        self._aliases = _aliases(program)
+        self._factors = dict(_factors_of_results(program, self._operations))
         hints = [value.hint for value in self._operations]
         # A name that only one value asks for is not given to another that happens to come first.
         for value in (*program.results, *self._operations):
             if isinstance(value, Value) and value not in self._names and value.hint:
                 if value in program.results or hints.count(value.hint) == 1:
-                    if value.hint not in self._taken:
+                    is_size = isinstance(self._operations[value], ir.Count | ir.Members)
+                    if value.hint not in self._taken and not is_size and value not in self._aliases:
                         self._names[value] = self.fresh([value.hint])
         for value in self._operations:
             self(value)
 
     def __call__(self, var: Var) -> str:
         if var not in self._names:
-            self._names[var] = self.fresh(self._candidates(var))
+            operation = self._operations.get(var)
+            if var in self._aliases:
+                self._names[var] = self(self._aliases[var])
+            elif isinstance(operation, ir.Count) and operation.members is None:
+                self._names[var] = self.length(operation.axis)
+            else:
+                self._names[var] = self.fresh(self._candidates(var))
         return self._names[var]
 
-    def alias(self, var: Var, name: str) -> None:
-        self._names[var] = name
+    def length(self, axis: Axis) -> str:
+        """The variable that holds the length of a base axis."""
+        if axis not in self._lengths:
+            word = "samples" if axis.of_samples and len(self._batches) < 2 else axis.name.strip("#")
+            self._lengths[axis] = self.fresh([f"n_{word}", f"{word}_length"])
+        return self._lengths[axis]
 
     def fresh(self, candidates: Iterable[str]) -> str:
         """The first of these that is free and not too long, which is then taken."""
@@ -92,19 +110,42 @@ class Names:
         if operation is None:
             yield from (hint, "index" if hint in _AVOIDED else "trial")
             return
-        parts = [self(x) for x in reversed(operation.operands) if x not in self._labels]
-        members = getattr(operation, "members", None)
-        suffix = "" if members is None else self._labels[members]
+        read = (x for x in reversed(operation.operands) if x not in self._labels)
+        parts = list(map(self._word, read))
+        suffix = self._class_of(var)
+        if isinstance(operation, ir.Members | ir.Count) and len(self._batches) > 1:
+            yield f"{operation.axis.name}_{'size' if hint == 'n' else hint}"
         if hint:
-            yield from (hint + suffix, hint)
+            yield from (hint if hint[-1].isdigit() else hint + suffix, hint)
             if isinstance(operation, ir.Moments):
                 yield f"{operation.column.name}_{hint}"
             yield from (f"{hint}_{part}" for part in parts)
-        if var in self._arguments_of:
-            yield self._arguments_of[var]
         described = list(self._described(operation))
-        yield from (word + suffix for word in described)
-        yield from (f"{word}_{part}" for word in described[-1:] for part in parts)
+        if var in self._arguments_of:
+            yield self._arguments_of[var] + suffix
+        elif described and not hint:
+            self._stems[var] = min(described, key=lambda word: word.count("_"))
+        if var in self._factors:
+            yield f"unscaled_{self(self._factors[var])}"
+        yield from (word + suffix * (not word.endswith(suffix)) for word in described)
+        brief = [word for word in described if "_" not in word] or described[-1:]
+        yield from (f"{word}_{part}" for part in parts for word in brief[:1] if part != word)
+
+    def _class_of(self, var: Var) -> str:
+        """The label of the class that it is about, if that is just one: "0" or "1"."""
+        operation = self._operations.get(var)
+        if isinstance(operation, ir.Fold) and operation.members is not None:
+            return self._labels[operation.members]
+        if isinstance(operation, ir.Moments):
+            return self._labels[operation.classes[operation.outputs.index(var)]]
+        if isinstance(operation, ir.Map) and any(map(ir.is_batch, var.axes)):
+            read = (x for x in operation.operands if x.axes or getattr(x, "kind", 0) is Kind.CENTRE)
+            classes = {self._names.get(x, " ")[-1] for x in read if self._is_of_class(x)}
+            return classes.pop() if len(classes) == 1 else ""
+        return ""
+
+    def _is_of_class(self, var: Var) -> bool:
+        return isinstance(var, Value) and self._names.get(var, " ")[-1] in {*self._labels.values()}
 
     def _described(self, operation: Operation) -> Iterator[str]:
         """Names for its target, from the fullest to the briefest."""
@@ -112,11 +153,15 @@ class Names:
             yield from self._formula(operation.formula)
         elif isinstance(operation, ir.Reduce):
             word = {ir.How.SUM: "total", ir.How.MEAN: "mean", ir.How.MAX: "peak"}[operation.how]
-            yield from (f"{word}_{name}" for name in self._formula(operation.formula))
-            yield word
+            yield word if operation.how is ir.How.MAX else f"{word}_{self._word(operation.formula)}"
+            yield from (f"{word}_{self._word(operation.formula)}", word)
         elif isinstance(operation, ir.Contract):
             left, right = (self._word(side) for side in (operation.left, operation.right))
-            yield from (f"{left}_dot_{right}", f"projected_{left}", f"pooled_{right}", "product")
+            yield from _spelled(f"{left}_dot_{right}")
+            word = "pooled" if ir.is_batch(operation.axis) else "projected"
+            arrays = (x for x in operation.operands if x.axes)
+            plain = sorted(arrays, key=lambda x: isinstance(self._aliases.get(x, x), Value))
+            yield from (f"{word}_{self._word(plain[0])}", word)
         elif isinstance(operation, ir.Scatter):
             name = self._word(operation.formula) if operation.operands[2:] else "count"
             yield from (f"{name}_by_{self(operation.position)}", "bins")
@@ -124,14 +169,15 @@ class Names:
             word = "running_peak" if operation.values is None else "running_total"
             read = (operation.values, operation.logs)
             yield word
-            yield from (f"{word}_{self._word(x)}" for x in read if x is not None)
+            yield from (f"running_{self._word(x)}" for x in read if x is not None)
+            yield word.removeprefix("running_")
         elif isinstance(operation, ir.Select):
             yield from self._selection(operation)
         elif isinstance(operation, ir.Enumerate):
             yield f"{min(operation.target.axes).name}_index"
 
     def _selection(self, operation: ir.Select) -> Iterator[str]:
-        source = self(operation.source)
+        source = self._word(operation.source)
         if isinstance(operation, ir.Gather):
             yield f"{source}_at_{'_'.join(self(at) for _, at in operation.positions)}"
             yield from (f"picked_{source}", "picked")
@@ -140,16 +186,20 @@ class Names:
             yield from (f"{source}{self._labels[operation.members]}", "selected")
         elif isinstance(operation, ir.Rename):
             letters = "".join(letter(new) for _, new in operation.moves)
-            yield from (f"{source}_{letters}", f"other_{source}", f"along_{letters}")
+            yield from (f"{source}_{letters}", f"other_{source}", source)
         else:
-            yield from (f"padded_{source}", "padded")
+            yield from (f"for_{self(operation.members)}", "padded")
 
     def _word(self, expr: Expr) -> str:
+        """A short name for it, to be part of another."""
         if isinstance(expr, Var):
-            return self(expr)
+            name = self(expr := self._aliases.get(expr, expr))
+            return name if name.count("_") < 2 and len(name) < 11 else self._stems.get(expr, name)
         if expr.is_number:
             return _NUMBERS.get(abs(expr), "constant")
-        return min(self._formula(expr), key=lambda word: len(word) > _LONGEST // 2)
+        if expr.is_Mul and len(varying := [x for x in expr.args if ir.axes_of(x)]) == 1:
+            return self._word(varying[0])
+        return min(self._formula(expr), key=lambda word: word.count("_"))
 
     def _formula(self, expr: Expr) -> Iterator[str]:
         if isinstance(expr, Var) or expr.is_number:
@@ -157,39 +207,85 @@ class Names:
         elif isinstance(expr, ir.Field):
             yield f"{self(expr.args[0])}_{expr.args[1].name}"
         elif expr.is_Add:
-            first, *rest = ordered_terms(expr)
-            signs = ("minus" if term.could_extract_minus_sign() else "plus" for term in rest)
-            words = (f"{sign}_{self._word(x)}" for sign, x in zip(signs, rest, strict=True))
-            yield "_".join([self._word(first), *words])
-            yield from self._roles(sp.Add, expr)
+            yield from self._sum(ordered_terms(expr))
         elif expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp < 0):
-            _, *sides = split_fraction(expr)
-            top, bottom = ([x for x in ordered_factors(side) if not x.is_number] for side in sides)
-            above, below = ("_".join(map(self._word, side)) for side in (top, bottom))
-            yield above if not below else f"{above}_over_{below}" if above else f"per_{below}"
-            yield from self._roles(sp.Mul, expr)
+            yield from self._product(expr)
         elif expr.is_Pow:
-            word = {2: "squared", 3: "cubed", sp.S.Half: "root"}.get(expr.exp, "power")
-            yield from (f"{word}_{self._word(expr.base)}", word)
+            word = {2: "square", 3: "cube", sp.S.Half: "root"}.get(expr.exp, "power")
+            yield from (*_spelled(f"{word}_{self._word(expr.base)}"), word)
         else:
             record = record_of(expr)
             word = (record and record.hint) or _WORDS.get(type(expr)) or type(expr).__name__.lower()
             subject = self._subject(expr)
             if record and record.elementary:
-                yield f"{record.elementary}_{subject}"
+                yield from _spelled(f"{record.elementary}_{subject}")
             yield from (word, f"{word}_{subject}")
+
+    def _sum(self, terms: list[Expr]) -> Iterator[str]:
+        first, second, *others = terms
+        is_difference = not others and second.could_extract_minus_sign()
+        taken = self._operations.get(-second)
+        if is_difference and isinstance(taken, ir.Reduce) and taken.how is ir.How.MAX:
+            yield "shifted"
+        if not others and all(isinstance(abs_, Var) or abs_ == 1 for abs_ in map(_unsigned, terms)):
+            sign = "minus" if is_difference else "plus"
+            if first != -1:
+                yield from _spelled(f"{self._word(first)}_{sign}_{self._word(_unsigned(second))}")
+        yield from _DIFFERENCES if is_difference else _SUMS
+
+    def _product(self, expr: Expr) -> Iterator[str]:
+        _, *sides = split_fraction(expr)
+        top, bottom = ([x for x in ordered_factors(side) if not x.is_number] for side in sides)
+        if len(top) == 1 and isinstance(top[0], Var) and not ir.axes_of(*bottom):
+            word = "minus" if expr == -top[0] else "scaled"
+            yield from _spelled(f"{word}_{self._word(top[0])}")
+        if not any(map(ir.is_batch, ir.axes_of(expr))):
+            yield from _FACTORS
+        yield from _QUOTIENTS if ir.axes_of(*bottom) else _PRODUCTS
 
     def _subject(self, expr: Expr) -> str:
         """The name of the largest array in it, or else of the latest value."""
         parts = sorted(expr.atoms(Var), key=lambda var: (len(var.axes), var.serial))
-        return self(parts[-1]) if parts else "constant"
+        return self._word(parts[-1]) if parts else "constant"
 
-    def _roles(self, kind: type, expr: Expr) -> Iterator[str]:
-        subject = self._subject(expr)
-        for role in itertools.chain(*_ROLES.values()):
-            subject = subject.removeprefix(f"{role}_")
-        yield from (f"{role}_{subject}" for role in _ROLES[kind])
-        yield "bracket" if kind is sp.Add else "coefficient"
+
+def _spelled(name: str) -> list[str]:
+    return [name] if len(name) <= _SPELLED and name.count("_") < 3 else []
+
+
+def _unsigned(term: Expr) -> Expr:
+    return -term if term.could_extract_minus_sign() else term
+
+
+def _aliases(program: Program) -> dict[Var, Var]:
+    """The renamed arrays that need no variable of their own, since no loop has two views of one."""
+    steps = list(ir.walk(program.steps))
+    renames = {x.target: x.source for x in steps if isinstance(x, ir.Rename)}
+    for loop in (step for step in steps if isinstance(step, ir.Loop)):
+        made = {x for step in loop.body for x in step.targets}
+        read = {x for step in loop.body for x in step.operands} - made
+        blocks = {renames.get(x, x) for x in read if loop.axis in x.axes}
+        clashes = {renames.get(x, x) for x in read if loop.axis not in x.axes} & blocks
+        twice = [renames.get(x, x) for x in read if loop.axis in x.axes]
+        clashes |= {x for x in twice if twice.count(x) > 1}
+        renames = {x: old for x, old in renames.items() if old not in clashes or x not in read}
+    kept = {*program.results, *(x for s in steps if isinstance(s, ir.Loop) for x in s.outputs)}
+    return {x: old for x, old in renames.items() if x not in kept}
+
+
+def _factors_of_results(
+    program: Program, operations: Mapping[Value, Operation]
+) -> Iterator[tuple[Var, Var]]:
+    """The sums that a result is only a multiple of, each with that result."""
+    for result in program.results:
+        if isinstance(last := operations.get(result), ir.Map) and last.formula.is_Mul:
+            arrays = [
+                x for x in last.formula.args if isinstance(x, Value) and x.axes == result.axes
+            ]
+            sources = (getattr(operations[x], "source", x) for x in arrays)
+            folds = [x for x in sources if isinstance(operations.get(x), ir.Fold)]
+            if len(folds) == 1:
+                yield folds[0], result
 
 
 def letter(axis: Axis) -> str:

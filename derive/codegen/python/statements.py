@@ -10,7 +10,7 @@ from derive.codegen.ir import Condition, Form, How, Operation, Program, Shape, S
 from derive.codegen.python.arrays import Arrays, Layout, subscripts
 from derive.codegen.python.expressions import ExpressionPrinter
 from derive.codegen.python.names import Names
-from derive.codegen.python.wrapping import wrap
+from derive.codegen.python.wrapping import WIDTH, wrap
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
@@ -67,8 +67,9 @@ class Body:
         parts = zip(program.results, program.export.results, program.likes, strict=True)
         arrays = [self._result(value, quantity.dimensions, like) for value, quantity, like in parts]
         self.results = list(map(self._typed, arrays, program.shapes))
-        lengths = self.arrays.lengths.items()
-        self.steps = [f"{_INDENT}{name} = {self._extent(at)}" for at, name in lengths] + self._lines
+        first = [(name, self._extent(at)) for at, name in self.arrays.lengths.items()]
+        first += [(own, _call(maker, name)) for name, (own, maker) in self.arrays.widened.items()]
+        self.steps = [f"{_INDENT}{name} = {value}" for name, value in first] + self._lines
 
     # Formulas and lines
 
@@ -95,6 +96,10 @@ class Body:
     def _unpack(self, targets: Sequence[Var], value: str) -> None:
         names = [self.name(x) if self._is_used(x) else "_" for x in targets]
         head = f"{', '.join(names) if names[1:] else _tuple(names)} = "
+        if len(f"{self._indent}{head}_sweep(") > WIDTH:
+            inner = self._indent + _INDENT
+            self._lines += [self._indent + "(", *(f"{inner}{name}," for name in names)]
+            head = ") = "
         self._line(head if any(map(self._is_used, targets)) else "", value)
 
     def _is_used(self, value: Var) -> bool:
@@ -209,7 +214,7 @@ class Body:
     @_step.register
     def _count(self, step: ir.Count) -> None:
         if step.members is None:
-            self.name.alias(step.target, self.arrays.length(step.axis))
+            self.arrays.length(step.axis)
         else:
             self._assign(step.target, f"{self.name(step.members)}.size")
 
@@ -250,7 +255,12 @@ class Body:
     @_step.register
     def _rename(self, step: ir.Rename) -> None:
         text, layout = self._own(step.source)
-        self._assign(step.target, text, tuple(dict(step.moves).get(axis, axis) for axis in layout))
+        layout = tuple(dict(step.moves).get(axis, axis) for axis in layout)
+        if self.name(step.target) != self.name(step.source):
+            self._assign(step.target, text, layout)
+        elif step.source in self.arrays.raw:
+            self.arrays.raw.add(step.target)
+        self.arrays.layouts[step.target] = layout
 
     @_step.register
     def _gather(self, step: ir.Gather) -> None:
@@ -416,7 +426,8 @@ class Body:
             rest = self.arrays.order(target.axes - {step.onto})
             values = self._text(step.formula, (axis, *rest))
             if axis not in axes_of(step.formula):
-                values += f" + 0 * {self._text(step.position, (axis, *rest))}"
+                count = _call("len", self._text(step.position, (axis,)))
+                values = _call("_spread", values, count, *[1] * len(rest))
             item = _tuple([values, self._text(step.position, (axis,))])
             return self.arrays.length(step.onto), item, (step.onto, *rest)
         assert isinstance(step, ir.Reduce)
