@@ -143,8 +143,9 @@ class Flattener:
         if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2 and self.axes(expr):
             if expr.exp != S.Half:
                 return self.flat(sp.Pow(expr.base, S.Half, evaluate=False)) ** expr.exp.p
-        if expr.is_Add and abs(content := expr.primitive()[0]) != 1 and content.is_Integer:
-            return content * self.flat(expr / content)
+        if expr.is_Add and (content := expr.primitive()[0]) != 1:
+            if content.is_Integer or len({abs(x.as_coeff_Mul()[0]) for x in expr.args}) == 1:
+                return content * self.flat(expr / content)
         return _mirrored(rebuild(expr, self.flat))
 
     def _symbol(self, var: Var) -> Expr:
@@ -224,15 +225,18 @@ class Flattener:
         fixed = [factor for factor in plain if not axes_of(factor)]
         lower = [factor for factor in plain if axes_of(factor) and axes_of(factor) < axes]
         lower = [factor for factor in lower if axes_of(factor) <= axes_of(max(lower, key=_rank))]
+        is_large = any(map(is_batch, axes))
         if lower and len(fixed + lower) > 1:
             fixed += lower
-        elif not axes or sum(bool(f.is_Pow and f.exp.is_negative) for f in fixed) < 2:
+        elif not axes or len(fixed) < 2:
             return sp.Mul(*factors)
-        sign, small = signless(sp.Mul(*fixed))
-        if not small.is_Mul:
+        elif not is_large and sum(bool(f.is_Pow and f.exp.is_negative) for f in fixed) < 2:
+            return sp.Mul(*factors)
+        small = sp.Mul(*fixed)
+        if not signless(small)[1].is_Mul:
             return sp.Mul(*factors)
         rest = (factor for factor in factors if factor not in fixed)
-        return sp.Mul(sign, self.table.pinned(small, "factor"), *rest)
+        return sp.Mul(self.table.pinned(small, "factor"), *rest)
 
     def _solve(self, root: p.Solved) -> Value:
         (residual, slope), unknown = root.args

@@ -59,6 +59,7 @@ class Names:
         self._stems: dict[Var, str] = {}  # what stands for a long name inside another
         self._lengths: dict[Axis, str] = {}
         self._batches = {step.axis for step in steps if isinstance(step, ir.Members)}
+        self._at_points = {x for s in steps if isinstance(s, ir.Average) for x in s.formulas}
         self._aliases = _aliases(program)
         self._factors = dict(_factors_of_results(program, self._operations))
         hints = [value.hint for value in self._operations]
@@ -115,8 +116,11 @@ class Names:
         suffix = self._class_of(var)
         if isinstance(operation, ir.Members | ir.Count) and len(self._batches) > 1:
             yield f"{operation.axis.name}_{'size' if hint == 'n' else hint}"
+        if var in self._at_points:
+            yield f"{hint}_here"
         if hint:
             yield from (hint if hint[-1].isdigit() else hint + suffix, hint)
+            yield from _FACTORS * (hint == "factor")
             if isinstance(operation, ir.Moments):
                 yield f"{operation.column.name}_{hint}"
             yield from (f"{hint}_{part}" for part in parts)
@@ -126,7 +130,10 @@ class Names:
         elif described and not hint:
             self._stems[var] = min(described, key=lambda word: word.count("_"))
         if var in self._factors:
-            yield f"unscaled_{self(self._factors[var])}"
+            result = self._factors[var]
+            result = self._factors[var]
+            is_negated = getattr(self._operations[result], "formula", None) == -var
+            yield f"{'minus' if is_negated else 'unscaled'}_{self(result)}"
         yield from (word + suffix * (not word.endswith(suffix)) for word in described)
         brief = [word for word in described if "_" not in word] or described[-1:]
         yield from (f"{word}_{part}" for part in parts for word in brief[:1] if part != word)
@@ -140,12 +147,14 @@ class Names:
             return self._labels[operation.classes[operation.outputs.index(var)]]
         if isinstance(operation, ir.Map) and any(map(ir.is_batch, var.axes)):
             read = (x for x in operation.operands if x.axes or getattr(x, "kind", 0) is Kind.CENTRE)
-            classes = {self._names.get(x, " ")[-1] for x in read if self._is_of_class(x)}
+            named = (*read, *(x for x in operation.operands if not isinstance(x, Value)))
+            classes = {self(x)[-1] for x in named if self._is_of_class(x)}
             return classes.pop() if len(classes) == 1 else ""
         return ""
 
     def _is_of_class(self, var: Var) -> bool:
-        return isinstance(var, Value) and self._names.get(var, " ")[-1] in {*self._labels.values()}
+        name = self._names.get(var, "  ")
+        return name[-1] in self._labels.values() and not name[-2:-1].isdigit()
 
     def _described(self, operation: Operation) -> Iterator[str]:
         """Names for its target, from the fullest to the briefest."""
@@ -217,7 +226,7 @@ class Names:
             record = record_of(expr)
             word = (record and record.hint) or _WORDS.get(type(expr)) or type(expr).__name__.lower()
             subject = self._subject(expr)
-            if record and record.elementary:
+            if record and record.elementary and (subject.count("_") == 0 or not record.hint):
                 yield from _spelled(f"{record.elementary}_{subject}")
             yield from (word, f"{word}_{subject}")
 

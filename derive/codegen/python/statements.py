@@ -377,8 +377,7 @@ class Body:
         direct = [
             x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)
         ]
-        like = self._likes[direct[0]] if direct else None
-        direct = [x for x in direct if self._likes[x] == like]
+        likes = [str(self._likes[x]) for x in direct]
         kinds: list[str] = []
         layouts: dict[Var, Layout] = {}
 
@@ -403,7 +402,7 @@ class Body:
         self._read = used
         arrays.layouts |= layouts
         members = self.name(loop.members) + ".alone" * isinstance(axis.base, Subset)
-        extras = [f"like={like}"] if like is not None else []
+        extras = [f"like={_tuple(likes) if likes[1:] else likes[0]}"] if {*likes} - {"None"} else []
         extras += [f"widths={_tuple(widths)}"] if widths else []
         if widths and any(isinstance(step, ir.Contract) for step in loop.body):
             extras.append("products=True")

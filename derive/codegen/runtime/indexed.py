@@ -78,3 +78,9 @@ def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
     """Samples per block, for arrays of about so many entries. Matrix products need some height."""
     width = max(widths)
     return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))

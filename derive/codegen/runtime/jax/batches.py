@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from derive.codegen.runtime.indexed import _block_rows, _contract, _upright
+from derive.codegen.runtime.indexed import _block_rows, _contract, _likes, _upright
 from derive.codegen.runtime.jax.guards import _checked, _defined, _require, _require_all, _wide
 from derive.codegen.runtime.jax.tensors import _as_numbers, _positions, _scattered
 
@@ -93,9 +93,8 @@ def _sweep(
     else:
         kept, verdicts = apply(members.mask, *entries)
     _require_all(verdicts)
-    for k, kind in enumerate(kinds):
-        if kind == "each":
-            kept[k] = _defined(kept[k]).reshape(kept[k].shape if like is None else like.shape)
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
     return kept
 
 

@@ -119,7 +119,7 @@ def _surplus(count: Any, level: Any, size: Any) -> Any:
     return jnp.where(count == 0, -level * size, exact)
 
 
-def _largest(values: Any, members: _Members, rank: Any) -> Any:
+def _ranked(values: Any, members: _Members, rank: Any) -> Any:
     """The members' value of this rank from the top, by bisection. XLA's sort is slower."""
     places = _rank(values)
 
@@ -139,7 +139,7 @@ def _smooth_quantile(column: Any, members: _Members, width: Any, level: Any, sid
     values, size = column.reshape(-1) * sign, members.size
     rank = jnp.maximum(1, jnp.round(level * size))
     rank += _wide(_surplus(rank, level, size) < 0)
-    pivot = _largest(values, members, rank)
+    pivot = _ranked(values, members, rank)
     reach = float(np.finfo(values.dtype).max) / 16
     scaled = jnp.clip((values - pivot) / width, -reach, reach)  # in widths from the pivot
     slack = _surplus(rank, level, size)

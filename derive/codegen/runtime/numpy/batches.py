@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.indexed import _block_rows, _contract
+from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
 from derive.codegen.runtime.numpy.arrays import _BLOCK, Array, _blocks
 from derive.codegen.runtime.numpy.results import _defined, _float_type
 from derive.codegen.runtime.numpy.tensors import _as_numbers, _matmul_in_runs, _scattered
@@ -80,7 +80,7 @@ def _sweep(
     arrays: tuple[Array, ...],
     members: _Members,
     kinds: tuple[Any, ...],
-    like: Array | None = None,
+    like: Any = None,
     widths: tuple[int, ...] = (),
     products: bool = False,
 ) -> list[Any]:
@@ -88,7 +88,7 @@ def _sweep(
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; by subscripts, as a product
     of two factors; by a length, as sums at positions; or row by row, to "keep" or, for "each", to
-    return with the shape and dtype of `like`. `widths` count the entries made for one sample.
+    return with the shape and dtype of its `like`. `widths` count the entries made for a sample.
     """
     length = members.size if members.mask is None else len(members.mask)
     rows = _BLOCK // 2  # since a formula makes many temporaries
@@ -98,6 +98,7 @@ def _sweep(
         arrays = tuple(array.reshape(-1) for array in arrays)
     by_column = bool(widths) and max(widths) < _SHORT_ROW and not products
     kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like)
     for block in _blocks(length, rows):
         entries = [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
@@ -114,14 +115,14 @@ def _sweep(
                 _merge(kept[k], _folded(kind, term, count, members.size), kind)
                 continue
             if not block.start:
-                dtype = np.float64 if like is None or kind == "keep" else _float_type(like)
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
                 kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
             kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
         if kind not in ("each", "keep"):
             kept[k] = reduce(np.maximum if kind == "max" else np.add, (x for _, x in kept[k][::-1]))
-        elif kind == "each" and like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.indexed import _block_rows, _contract
+from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
 from derive.codegen.runtime.numpy.arrays import _blocks
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
 from derive.codegen.runtime.numpy.batches import _members as _host_members
@@ -74,7 +74,7 @@ def _sweep(
     arrays: tuple[Tensor, ...],
     members: _Class,
     kinds: tuple[Any, ...],
-    like: Tensor | None = None,
+    like: Any = None,
     widths: tuple[int, ...] = (),
     products: bool = False,
 ) -> list[Any]:
@@ -96,12 +96,11 @@ def _sweep(
                 part = _placed(_block_total(kinds[k], term, members.size))
                 join = torch.maximum if kinds[k] == "max" else torch.add
                 kept[k] = join(kept[k], part) if block.start else part
-    for k, kind in enumerate(kinds):
-        if kind == "each":
-            kept[k] = _defined(kept[k]).reshape(kept[k].shape if like is None else like.shape)
-        elif kind != "keep":
-            kept[k] = _wide(kept[k])
-    return kept
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return [
+        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
+    ]
 
 
 def _block_total(kind: Any, terms: Any, size: int) -> Any:
