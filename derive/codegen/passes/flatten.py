@@ -225,13 +225,11 @@ class Flattener:
         fixed = [factor for factor in plain if not axes_of(factor)]
         lower = [factor for factor in plain if axes_of(factor) and axes_of(factor) < axes]
         lower = [factor for factor in lower if axes_of(factor) <= axes_of(max(lower, key=_rank))]
-        is_large = any(map(is_batch, axes))
         if lower and len(fixed + lower) > 1:
             fixed += lower
-        elif not axes or len(fixed) < 2:
-            return sp.Mul(*factors)
-        elif not is_large and sum(bool(f.is_Pow and f.exp.is_negative) for f in fixed) < 2:
-            return sp.Mul(*factors)
+        elif not any(map(is_batch, axes)):
+            if not axes or sum(bool(f.is_Pow and f.exp.is_negative) for f in fixed) < 2:
+                return sp.Mul(*factors)
         small = sp.Mul(*fixed)
         if not signless(small)[1].is_Mul:
             return sp.Mul(*factors)

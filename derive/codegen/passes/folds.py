@@ -202,16 +202,22 @@ class Folds:
         best = min(splits, key=lambda split: sum(_cost(self.axes(side)) for side in split))
         small, large = sorted(best, key=lambda side: _cost(self.axes(side)))
         axis, table = members.axis, self.table
-        divisor = table.count(members) if how is How.MEAN else S.One
-        # Over samples the terms are divided first, so that a mean in range is never lost.
+        divisor = (
+            members.axis.base.members.size if isinstance(axis.base, ir.Subset) else members.size
+        )
+        divisor = divisor if how is How.MEAN else S.One
+        # Over samples the smallest factor is divided first, so that a mean in range is never lost.
         before, after = (divisor, S.One) if is_batch(axis) else (S.One, divisor)
-        left, right = self.flat(large), self.flat(small) / before
+        if min(_cost(self.axes(x)) for x in sp.Mul.make_args(large)) < _cost(self.axes(small)):
+            left, right = self.flat(large / before), self.flat(small)
+        else:
+            left, right = self.flat(large), self.flat(small / before)
         axes = axes_of(left, right) - {axis}
         total = table.add(ir.Contract, "", axes, axis, table.members_on(members), left, right)
         if isinstance(left, Vector) and isinstance(right, Vector):
             name = f"{left.name} @ {right.name}"
             total = table.add(ir.Require, "signal", axes, total, Condition.FINITE, name)
-        return total / after
+        return total / self.flat(after)
 
     def ordered(self, expr: Ordered) -> Expr:
         """Everything that is read at the summed index is made on its base, and sorted."""

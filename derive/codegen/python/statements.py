@@ -242,6 +242,21 @@ class Body:
             text += f" / {self.name(step.members)}.size" if step.how is How.MEAN else ""
         self._assign(step.target, text, tuple(axis for axis in layout if axis is not step.axis))
 
+    def _matrices(self, step: ir.Contract) -> tuple[Expr, Expr] | None:
+        """Its factors in the order of the result's axes, if they are plain matrices or vectors."""
+        first, second = (axes_of(side) - {step.axis} for side in (step.left, step.right))
+        if len(first) > 1 or len(second) > 1 or first & second:
+            return None
+        in_order = (*first, *second) == self.arrays.order(step.target.axes)
+        return (step.left, step.right) if in_order else (step.right, step.left)
+
+    def _laid_out(self, step: ir.Contract, side: Expr, first: bool) -> str:
+        """A matrix or vector, with the summed axis first or last."""
+        rest = tuple(axes_of(side) - {step.axis})
+        layout = (step.axis, *rest) if first else (*rest, step.axis)
+        text = self._text(side, layout)
+        return text if step.axis is self.arrays.outer else self._masked(step, text, layout)
+
     def _factors(self, step: ir.Contract) -> tuple[str, str, str]:
         (left, first), (right, second) = self._own(step.left), self._own(step.right)
         if step.axis is not self.arrays.outer:
@@ -250,7 +265,14 @@ class Body:
 
     @_step.register
     def _contract(self, step: ir.Contract) -> None:
-        self._assign(step.target, _call("_contract", *self._factors(step)))
+        if sides := self._matrices(step):
+            left, right = (
+                self._laid_out(step, sides[0], False),
+                self._laid_out(step, sides[1], True),
+            )
+            self._assign(step.target, _call("_dot", left, right))
+        else:
+            self._assign(step.target, _call("_contract", *self._factors(step)))
 
     @_step.register
     def _rename(self, step: ir.Rename) -> None:
@@ -419,6 +441,8 @@ class Body:
             value = step.formula if last and isinstance(step, ir.Map) else target
             return '"keep"', self._text(value, rest), rest
         if isinstance(step, ir.Contract):
+            if sides := self._matrices(step):
+                return '"dot"', _tuple([self._laid_out(step, x, True) for x in sides]), rest
             kind, *factors = self._factors(step)
             return kind, _tuple(factors), rest
         if isinstance(step, ir.Scatter):

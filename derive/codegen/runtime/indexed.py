@@ -7,6 +7,7 @@ from derive.codegen.runtime.numpy.results import _where
 from derive.codegen.runtime.numpy.tensors import (
     _as_indices,
     _as_numbers,
+    _dot,
     _filled,
     _matmul,
     _permuted,
@@ -35,7 +36,7 @@ def _mean(terms: Any, axis: int) -> Any:
     return _sum(terms, axis, 1 / unit) / (count / unit)
 
 
-def _contract(subscripts: str, left: Any, right: Any, product: Any = None) -> Any:
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
     """What einsum would give, always as one product of stacked matrices."""
     first, second, result = subscripts.replace("->", ",").split(",")
     lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
@@ -48,10 +49,18 @@ def _contract(subscripts: str, left: Any, right: Any, product: Any = None) -> An
         sides = (math.prod(lengths[x] for x in side) for side in (down, across))
         return array.reshape(*array.shape[: len(stack)], *sides)
 
-    product = product or _matmul
-    total = product(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
     made = stack + rows + columns
     return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+
+
+def _summed_product(kind: str, left: Any, right: Any) -> Any:
+    """A sweep's product of two factors, whose first dimension is summed."""
+    return (
+        _dot(left.T if left.ndim > 1 else left, right)
+        if kind == "dot"
+        else _contract(kind, left, right)
+    )
 
 
 def _gather(source: Any, *positions: Any, shared: int = 0) -> Any:

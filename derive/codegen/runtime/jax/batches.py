@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from derive.codegen.runtime.indexed import _block_rows, _contract, _likes, _upright
+from derive.codegen.runtime.indexed import _block_rows, _likes, _summed_product, _upright
 from derive.codegen.runtime.jax.guards import _checked, _defined, _require, _require_all, _wide
 from derive.codegen.runtime.jax.tensors import _as_numbers, _positions, _scattered
 
@@ -75,9 +75,10 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; by subscripts, as a product
-    of two factors; by a length, as sums at positions; or row by row, to "keep" or, for "each", to
-    return with the shape of `like`. `widths` count the entries made for one sample.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
 
@@ -102,7 +103,7 @@ def _folded(kind: Any, terms: Any, members: _Members) -> Any:
     if isinstance(kind, int):
         return _scattered(members.only(terms[0]), terms[1], kind)
     if isinstance(terms, tuple):
-        return _contract(kind, *map(members.only, terms))
+        return _summed_product(kind, *map(members.only, terms))
     fold = members.only if kind in ("each", "keep") else getattr(members, kind)
     return fold(_wide(terms))
 

@@ -48,6 +48,14 @@ def _matmul(left: Any, right: Any) -> Any:
     return jnp.matmul(left, right, precision="highest", out_sharding=placed)
 
 
+def _dot(left: Any, right: Any) -> Any:
+    rows, columns = (
+        left if left.ndim > 1 else left[None],
+        right if right.ndim > 1 else right[:, None],
+    )
+    return _matmul(rows, columns).reshape(left.shape[:-1] + right.shape[1:])
+
+
 def _scattered(values: Any, positions: Any, length: int) -> Any:
     """The sum of the rows that belong at each position."""
     return jax.ops.segment_sum(values, _as_indices(positions), length)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
 from derive.codegen.runtime.numpy.arrays import _BLOCK, Array, _blocks
 from derive.codegen.runtime.numpy.results import _defined, _float_type
-from derive.codegen.runtime.numpy.tensors import _as_numbers, _matmul_in_runs, _scattered
+from derive.codegen.runtime.numpy.tensors import _as_numbers, _dot_in_runs, _scattered
 
 # Rows shorter than this are stored column by column, where NumPy's inner loops are long.
 _SHORT_ROW = 48
@@ -86,21 +85,22 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; by subscripts, as a product
-    of two factors; by a length, as sums at positions; or row by row, to "keep" or, for "each", to
-    return with the shape and dtype of its `like`. `widths` count the entries made for a sample.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
     rows = _BLOCK // 2  # since a formula makes many temporaries
-    if widths:
-        rows = min(_BLOCK, _block_rows(widths, 4 * _BLOCK if products else _BLOCK, products))
-    else:
+    if not widths:
         arrays = tuple(array.reshape(-1) for array in arrays)
-    by_column = bool(widths) and max(widths) < _SHORT_ROW and not products
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
     kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like)
+    likes = _likes(kinds, like) if like is not None else {}
     for block in _blocks(length, rows):
-        entries = [array[block] for array in arrays]
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
@@ -120,7 +120,7 @@ def _sweep(
             kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
         if kind not in ("each", "keep"):
-            kept[k] = reduce(np.maximum if kind == "max" else np.add, (x for _, x in kept[k][::-1]))
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
         elif likes.get(k) is not None:
             kept[k] = kept[k].reshape(likes[k].shape)
     return kept
@@ -132,7 +132,7 @@ def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
         values, positions = terms
         return _scattered(values, positions, kind)
     if isinstance(terms, tuple):
-        return _contract(kind, terms[0], terms[1], _matmul_in_runs)
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
         terms = np.full(count, terms)
     if kind == "max":
@@ -144,13 +144,14 @@ def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
     return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any) -> None:
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
     """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
     blocks = 1
-    while parts and parts[-1][0] == blocks:
+    while parts and (every or parts[-1][0] == blocks):
         other = parts.pop()[1]
         blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
     parts.append((blocks, part))
+    return part
 
 
 def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:

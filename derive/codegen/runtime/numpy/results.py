@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from derive.codegen.runtime.numpy.arrays import Array
+from derive.codegen.runtime.numpy.kernels import _xp
 
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
 
@@ -41,11 +42,13 @@ def _shaped_like(value: Array, like: Array) -> Array:
 
 
 def _anywhere(holds: Any) -> bool:
+    if isinstance(holds, np.ndarray):
+        return bool(np.count_nonzero(holds))
     return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
 
 
 def _finite(name: str, value: Any) -> Any:
-    if _anywhere(value - value != 0):
+    if _anywhere(~_xp.isfinite(value)):
         raise ValueError(f"{name} must be finite, but leaves the range of float64")
     return value
 

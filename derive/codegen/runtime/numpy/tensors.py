@@ -45,29 +45,35 @@ def _largest(terms: Any, axis: int) -> Any:
     return np.maximum.reduce(terms, axis)
 
 
+def _dot(left: Any, right: Any) -> Any:
+    return left @ right
+
+
 def _matmul(left: Any, right: Any) -> Any:
     if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
         return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
     return left @ right
 
 
-def _matmul_in_runs(left: Array, right: Array) -> Array:
-    """A matrix product adds term after term, so its error grows with their number.
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
 
     It is given short runs of them, and those are added in pairs.
     """
-    run = max(_RUN, min(left.shape[-2], right.shape[-1]))
-    runs = left.shape[-1] // run
-    if runs < 2 or left.ndim > 2:
-        return left @ right
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
     whole = runs * run
-    first, second = (side[:whole].reshape(runs, run, -1) for side in (left.T, right))
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
     sums = first.swapaxes(1, 2) @ second
     while len(sums) > 1:
         half = len(sums) // 2
         sums[:half] += sums[-half:]
         sums = sums[:-half]
-    return np.asarray(sums[0] + left[:, whole:] @ right[whole:])
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
 
 
 def _scattered(values: Any, positions: Any, length: int) -> Any:

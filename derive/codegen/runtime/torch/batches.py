@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
+from derive.codegen.runtime.indexed import _block_rows, _likes, _summed_product
 from derive.codegen.runtime.numpy.arrays import _blocks
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
 from derive.codegen.runtime.numpy.batches import _members as _host_members
@@ -108,7 +108,7 @@ def _block_total(kind: Any, terms: Any, size: int) -> Any:
         values, positions = terms
         return _scattered(values, positions, kind)
     if isinstance(terms, tuple):
-        return _contract(kind, *terms)
+        return _summed_product(kind, *terms)
     if kind == "max":
         return terms.amax(0)
     total = terms.sum(0)

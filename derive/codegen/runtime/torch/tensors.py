@@ -10,6 +10,7 @@ from derive.codegen.runtime.numpy.tensors import _argsort as _host_argsort
 from derive.codegen.runtime.numpy.tensors import _as_indices as _host_as_indices
 from derive.codegen.runtime.numpy.tensors import _as_numbers as _host_as_numbers
 from derive.codegen.runtime.numpy.tensors import _cumulative_max as _host_cumulative_max
+from derive.codegen.runtime.numpy.tensors import _dot as _host_dot
 from derive.codegen.runtime.numpy.tensors import _filled as _host_filled
 from derive.codegen.runtime.numpy.tensors import _largest as _host_largest
 from derive.codegen.runtime.numpy.tensors import _matmul as _host_matmul
@@ -62,6 +63,11 @@ def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
 @_instead_of(_host_largest)
 def _largest(terms: Tensor, axis: int) -> Any:
     return _wide(terms.amax(axis))
+
+
+@_instead_of(_host_dot)
+def _dot(left: Tensor, right: Tensor) -> Any:
+    return _wide(left @ right)
 
 
 @_instead_of(_host_matmul)
