@@ -1,14 +1,19 @@
 """Keeps floating-point rounding out of formulas."""
 
+import contextlib
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
+from sympy.core.evalf import evalf_integral, evalf_table
 from sympy.core.sympify import converter
 
 from derive.core.errors import DerivationError
+from derive.core.variable import Var
+from derive.oracle.reference import DIGITS, Oracle
 
 _MOST_DIGITS = 12
 
@@ -51,6 +56,27 @@ class Literal(float):
 
 
 converter[Literal] = lambda literal: sp.Rational(literal.exact)
+
+
+def _quadrature(integral: sp.Integral, bits: int, options: Any) -> Any:
+    """SymPy's own can miss a peak, and it decides Max(integral, 0) before any check sees that."""
+    if integral.free_symbols or not integral.atoms(Var) or len(integral.limits) > 1:
+        return evalf_integral(integral, bits, options)
+    if (value := _enclosed(integral)) is None:
+        raise NotImplementedError
+    return value._mpf_, None, min(bits, 3 * DIGITS), None
+
+
+@lru_cache(maxsize=256)
+def _enclosed(integral: sp.Integral) -> Any:
+    with contextlib.suppress(ArithmeticError, DerivationError):
+        found = Oracle(lambda quantity: quantity.definition).estimate(integral, {})
+        if found.error < abs(found.value) * 10.0 ** (1 - DIGITS):
+            return found.value
+    return None
+
+
+evalf_table[sp.Integral] = _quadrature
 
 
 def without_floats(expr: Any) -> Any:

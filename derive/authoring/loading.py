@@ -8,13 +8,14 @@ import types
 from dataclasses import dataclass
 from pathlib import Path
 
+from derive.authoring.as_typed import guarded
 from derive.authoring.derivation import Derivation, record_of
 from derive.authoring.exact import Literal
 from derive.core.errors import DerivationError
 from derive.core.record import Record
 
 _MODELS = Path(__file__).parent.parent / "models"
-_LITERAL = "__derive_literal__"
+_LITERAL, _GUARDED = "__derive_literal__", "__derive_guarded__"
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,14 @@ def load(what: str) -> Loaded:
     return _run(path, path.name)
 
 
-class _ExactNumbers(ast.NodeTransformer):
-    """Makes `0.1` and `1/3` mean what they say, by wrapping them in `Literal`."""
+class _AsTyped(ast.NodeTransformer):
+    """Makes `0.1` and `1/3` mean what they say, and keeps a watch on calls to SymPy."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        guarded = ast.Call(ast.Name(_GUARDED, ast.Load()), [node.func], [])
+        node.func = ast.copy_location(guarded, node.func)
+        return node
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
         if isinstance(node.value, float) and abs(node.value) != float("inf"):
@@ -77,9 +84,9 @@ def _run(path: Path, what: str) -> Loaded:
     except (SyntaxError, ValueError) as error:
         where = f"{path}:{getattr(error, 'lineno', None) or 1}"
         raise DerivationError(f"not valid Python: {getattr(error, 'msg', error)}", where) from error
-    code = compile(ast.fix_missing_locations(_ExactNumbers().visit(tree)), str(path), "exec")
+    code = compile(ast.fix_missing_locations(_AsTyped().visit(tree)), str(path), "exec")
     module = types.ModuleType(f"_derivation_{path.stem}")
-    vars(module).update({"__file__": str(path), _LITERAL: Literal})
+    vars(module).update({"__file__": str(path), _LITERAL: Literal, _GUARDED: guarded})
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
     try:

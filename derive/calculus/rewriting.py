@@ -8,11 +8,14 @@ from sympy import Expr, S
 
 from derive.calculus.indexing import moved, rebound, unused
 from derive.core.errors import DerivationError
+from derive.core.extents import extents
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis, Size
 from derive.core.nodes import Cases, Delta, Iverson, Mean, Read, Reduction, Unfloored, membership
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
+
+_LONG = 400  # nodes in a name, written out
 
 
 def rebuild(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -36,7 +39,12 @@ def unfold(expr: Expr, graph: Graph, symbols: Collection[Var], bound: Symbols = 
 
 
 def substitute(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
-    """Give symbols other values, behind names too."""
+    """Give symbols other values, behind names too. A long name's new value gets a name as well."""
+    values, moved_symbols = dict(values), frozenset(values)
+    for name, length in extents(graph, expr, moved_symbols).items():
+        if length > _LONG and not moved_symbols.isdisjoint(graph.reach(name)):
+            formula = _replace(unfold(graph.formula(name), graph, values.keys()), graph, values)
+            values[name] = graph.auxiliary(formula, name.name) if formula.args else formula
     return _replace(unfold(expr, graph, values.keys()), graph, values)
 
 

@@ -1,6 +1,6 @@
 """Derivatives, integrals, roots, maxima and limits, each by a numerical method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import sympy as sp
@@ -14,8 +14,9 @@ from derive.oracle.certified import Integrator
 from derive.oracle.compiler import Compiler
 from derive.oracle.enclosure.translation import integrand
 from derive.oracle.frame import Compiled, Frame, Place
-from derive.oracle.roots import find_root, inside
-from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
+from derive.oracle.maxima import maximum
+from derive.oracle.roots import find_root
+from derive.oracle.special import NearOne, Real, Undefined, exact_sum
 
 _FINER = 12
 _MOST_EXTRA = 330
@@ -124,34 +125,23 @@ class Analysis(Compiler):
         return self._remembered(expr, solve)
 
     def _argmax(self, expr: nodes.Argmax) -> Compiled:
-        """Coordinate ascent on differences of the objective, or of its log if it is a product."""
+        """From differences of the objective, or of its log if it is a product."""
         objective, parameters, which = expr.args
         if objective.is_positive:
             objective = sp.log(objective, evaluate=False)
-        slopes = [self(nodes.Slope(objective, parameter)) for parameter in parameters]
+        parts = [self(objective), *(self(nodes.Slope(objective, p)) for p in parameters)]
+        domains = [[self(end) for end in bounds(p.domain)[:2]] for p in parameters]
 
         def climb(frame: Frame, place: Place) -> Real:
-            ends = {
-                p: [self(end)(frame, place) for end in bounds(p.domain)[:2]] for p in parameters
-            }
-            best = {p: inside(*ends[p]) for p in parameters}
-            unmoved, tolerance = 0, mpf(10) ** -frame.digits
+            def at(part: Compiled, values: Sequence[Real]) -> Real:
+                return part(frame.fixing(dict(zip(parameters, values, strict=True))), place)
+
+            ends = [(low(frame, place), high(frame, place)) for low, high in domains]
             before = frame.run.cancelled, frame.run.borderline
-            for turn in range(200):
-                p, slope = parameters[turn % len(slopes)], slopes[turn % len(slopes)]
-
-                def f(x: Real, p: Var = p, slope: Compiled = slope) -> Real:
-                    return slope(frame.fixing({**best, p: x}), place)
-
-                near = abs(best[p]) * tolerance
-                if f(best[p] - near) >= 0 >= f(best[p] + near):
-                    unmoved += 1
-                else:
-                    best[p], unmoved = find_root(f, ends[p][0], ends[p][1], frame.digits), 0
-                if unmoved == len(slopes):
-                    frame.run.cancelled, frame.run.borderline = before  # it is flat at the top
-                    return best[parameters[which]]
-            raise Unreliable("no maximum was found")
+            value, *slopes = (partial(at, part) for part in parts)
+            best = maximum(value, slopes, ends, frame.digits)
+            frame.run.cancelled, frame.run.borderline = before  # it is flat at the top
+            return best[which]
 
         return self._remembered(expr, climb)
 

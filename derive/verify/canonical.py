@@ -33,22 +33,32 @@ from derive.verify.sums import Cell, Slot, Sums
 
 Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
 
+_WHOLE = "whole"
+
 
 class Unknown(Exception):
     """The expression holds something that the algebra cannot represent."""
 
 
 class Canonical:
-    """One proof's atoms. `labels` split every batch into cells; `opaque` names stay folded."""
+    """One proof's atoms. `labels` split every batch into cells; `opaque` names are variables.
+
+    A name in `whole` is one atom, which it shares with any other that has an equal formula.
+    """
 
     def __init__(
-        self, graph: Graph, symbols: Collection[Var], opaque: Collection[Var], ties: bool = True
+        self,
+        graph: Graph,
+        symbols: Collection[Var],
+        opaque: Collection[Var],
+        ties: bool = True,
+        whole: Collection[Var] = (),
     ) -> None:
         self.algebra = Algebra()
         self.sums = Sums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
         self.conditions = Conditions(self.sums, ties)
         self.identities = Identities(self.algebra, self.convert)
-        self.graph, self.opaque = graph, opaque
+        self.graph, self.opaque, self._whole = graph, opaque, whole
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)
         self.occupied = {frozenset(n.range.conditions) for n in symbols if isinstance(n, Size)}
         self.zeros: list[Poly] = []  # each root's equation, at that root
@@ -101,6 +111,8 @@ class Canonical:
             return self._size(var.range, scope)
         if isinstance(var, Quantity) and var not in self.opaque:
             poly = self.convert(self.graph.formula(var), scope)
+            if var in self._whole:
+                poly = self._as_one(poly)
             # What is assumed of a name holds at its own value only, not at a bound variable's.
             if (
                 var.is_positive
@@ -110,6 +122,20 @@ class Canonical:
                 self.algebra.assume_positive(poly)
             return poly
         return self._entry(var, [self._position(axis, scope) for axis in var.dimensions])
+
+    def _as_one(self, poly: Poly) -> Poly:
+        if len(poly) < 2:
+            return poly
+        algebra, sign = self.algebra, self.algebra.sign(poly)
+        facts = {"positive": sign == "+", "nonnegative": bool(sign), "real": algebra.is_real(poly)}
+        return single(algebra.atom(_WHOLE, poly, **facts))
+
+    def telescopes(self, poly: Poly) -> bool:
+        """Whether all cancels once the whole names that are terms of `poly` are written out."""
+        for k, atom in reversed(self.algebra.with_head(_WHOLE)):
+            if weight := poly.get(((k, 1),)):
+                poly = add(poly, scale(subtract(atom.args[0], single(k)), weight))
+        return not poly
 
     def _size(self, members: Range, scope: Scope) -> Poly:
         if members.points is not None:
@@ -168,6 +194,8 @@ class Canonical:
         """An atom with new arguments, if its head has identities or facts of its own."""
         if isinstance(head, Var):
             return self._entry(head, args)
+        if head == _WHOLE:
+            return self._as_one(args[0])
         if head in (POSITIVE, ZERO):
             return self.conditions.holds(args[0], head)
         return self._function(head, args) if isinstance(head, type) else None

@@ -6,6 +6,7 @@ zero. A delta is a third kind.
 
 from fractions import Fraction
 
+from derive.core.symbols import Choice
 from derive.core.variable import Var
 from derive.verify.algebra import (
     BASE,
@@ -54,11 +55,12 @@ class Conditions:
         return self.holds(gap, ZERO) if self._ties or not self._is_rarely_zero(gap) else {}
 
     def _is_rarely_zero(self, gap: Poly) -> bool:
-        """Not so for whole numbers, for what is flat in places, or for a sample and its twin."""
+        """Not so for whole numbers, for what is flat in places, or for two places on one axis."""
         atoms = self.algebra.atoms
         inside = [atoms[k] for k in self.sums.inside(gap)]
         families = [atom.head.axis for atom in inside if isinstance(atom.head, Slot)]
         symbols = [atom.head for atom in inside if isinstance(atom.head, Var)]
+        families += [symbol.among for symbol in symbols if isinstance(symbol, Choice)]
         polys = [gap, *(arg for atom in inside for arg in atom.args)]
         roots = any(
             atoms[k].head == BASE and power != int(power)

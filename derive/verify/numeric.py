@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import sympy as sp
 from mpmath import mp
@@ -22,6 +23,7 @@ from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 
 _MOST_PLACES = 40
+_LONGEST_NUMBER = 50  # characters
 MODERATE = 10.0
 
 
@@ -48,6 +50,18 @@ class Relation:
     @property
     def both(self) -> Expr:
         return sp.Tuple(self.left.expr, self.right.expr)
+
+    @property
+    def pinned(self) -> Point:
+        """Lengths and labels that give the sizes that it is claimed for, where that is simple."""
+        pins: dict[Var, Any] = {n: k for n, k in self.fixed.items() if not n.range.conditions}
+        for size in self.fixed:
+            if len(size.range.conditions) == 1:
+                ((y, label),), whole = size.range.conditions, size.range.whole
+                count, total = self.fixed[size], self.fixed.get(whole.size)
+                rest = self.fixed.get(whole.where(y, -label).size, 3)
+                pins[y] = (label,) * count + (-label,) * (rest if total is None else total - count)
+        return pins
 
     @property
     def is_costly(self) -> bool:
@@ -128,6 +142,11 @@ def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
         if (verdict is False and is_sure) or (is_tie and _is_exact_tie(relation, point)):
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"
+            if max(len(first), len(second)) > _LONGEST_NUMBER:
+                about, gap = (
+                    mp.nstr(x, 8) for x in (b.value, mp.fsub(a.value, b.value, exact=True))
+                )
+                text = f"{right.name} is {about} and {left.name} is off by {gap} at {where}"
             return Trial(counterexample=text)
         if is_tie:  # only far out does a strict inequality hold by less than can be seen
             trial.objection = f"at {where}, the two sides cannot be told apart"

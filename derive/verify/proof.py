@@ -1,11 +1,12 @@
 """Exact proofs of equalities and inequalities, for any batch size. False means unknown."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 
 import sympy as sp
 from sympy import Expr
 
+from derive.core.extents import extents
 from derive.core.graph import Graph
 from derive.core.indices import Range
 from derive.core.nodes import without_floors
@@ -13,6 +14,8 @@ from derive.core.variable import Var
 from derive.verify import inequalities
 from derive.verify.algebra import scale, subtract
 from derive.verify.canonical import Canonical, Unknown
+
+_SHORT, _LONG = 40, 400  # nodes in a name, written out
 
 
 def proves(
@@ -53,11 +56,31 @@ def cancels(
         return True
     if left.is_infinite or right.is_infinite:
         return False
-    gap = left - right
-    canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque, ties)
+    gap, symbols = left - right, graph.reach(sp.Tuple(left, right))
+    return any(
+        _is_zero(gap, Canonical(graph, symbols, opaque, ties, whole), within)
+        for whole in _names_to_keep_whole(graph, gap, opaque)
+    )
+
+
+def _names_to_keep_whole(graph: Graph, gap: Expr, opaque: Collection[Var]) -> Iterator[set[Var]]:
+    """Layers of names double at each step, so they are opened from the top, a few at a time."""
+    lengths = extents(graph, gap, opaque)
+    if max(lengths.values(), default=0) > _LONG:
+        yield set(lengths)
+        deep, opened = [name for name, length in lengths.items() if length > _SHORT], 1
+        while opened < len(deep):
+            yield set(deep[:-opened])
+            opened += 1 + opened // 2
+    yield set()
+
+
+def _is_zero(gap: Expr, canonical: Canonical, within: Range | None) -> bool:
     try:
-        for scope in canonical.places(graph.axes(gap), within):
+        for scope in canonical.places(canonical.graph.axes(gap), within):
             poly = canonical.convert(gap, scope)
+            if canonical.telescopes(poly):
+                continue
             zeros = [{}, *(scale(zero, sign) for zero in canonical.zeros for sign in (1, -1))]
             if not any(canonical.conditions.is_zero(subtract(poly, zero)) for zero in zeros):
                 return False

@@ -116,7 +116,7 @@ class Search:
         """Axes and classes of one member, and of very many."""
         base = self._bases[0]
         beyond = [int(k * mark) + 1 for mark in self._marks if mark > 2 for k in (1, 3)]
-        pinned = {var.range.axis for var in self._fixed if isinstance(var, Size)}
+        pinned = {var.range.axis for var in self._fixed if isinstance(var, Size | Labels)}
         axes = [axis for axis in lengths(base) if axis not in pinned]
         for count, axis in itertools.product((*_COUNTS, *beyond), axes):
             size, members = axis.whole.size, lengths(base)[axis]

@@ -64,6 +64,7 @@ class Sums:
         apply: Callable[[Any, list[Poly]], Poly | None],
     ) -> None:
         self.algebra, self._count, self._apply = algebra, count, apply
+        self._made: dict[tuple[Any, ...], dict[tuple[int, Any], Poly]] = {}
 
     def position(self, slot: Slot) -> Poly:
         return single(self.algebra.atom(slot, free=frozenset({slot}), nonnegative=True))
@@ -224,7 +225,7 @@ class Sums:
         """`poly` with other values for some atoms, wherever those mean what they mean here."""
         if not values:
             return poly
-        made: dict[tuple[int, Any], Poly] = {}
+        made = self._made.setdefault(tuple((k, *value.items()) for k, value in values.items()), {})
         terms = []
         for monomial, weight in poly.items():
             for pair in monomial:

@@ -17,7 +17,7 @@ from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.points import Point, ordinary_point
-from derive.oracle.reference import DIGITS, Oracle, describe
+from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
 from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
 from derive.verify.search import Search
 from derive.verify.unreached import possible
@@ -106,7 +106,7 @@ class Trials:
         return trial
 
     def refute(self, relation: Relation, is_evidence: bool = True) -> Trial:
-        digits = DIGITS if relation.is_costly else _SEARCH_DIGITS
+        digits = DIGITS if relation.is_costly else _digits_to_see(relation)
         effort, least = (_SEARCH_EFFORT, 12) if is_evidence else (_SEARCH_EFFORT // 8, 0)
         standard = Standard(digits, trusted=_trusted(relation))
         return self._searched(relation, effort, least, standard, exact=True)
@@ -115,7 +115,7 @@ class Trials:
         count = max(least, effort // (_EFFORT_PER_POINT + _effort(relation)))
         if not count:
             return []
-        search = Search(self._symbols(relation), _marks(relation), relation.fixed, exact)
+        search = Search(self._symbols(relation), marks_of(relation), relation.pinned, exact)
         return list(itertools.islice(search, count))
 
     def _searched(
@@ -145,16 +145,17 @@ class Trials:
 
     def _symbols(self, relation: Relation) -> list[Var]:
         found = (inputs_of(side.oracle, side.expr, relation.free) for side in relation.sides)
-        return sorted(set().union(*found), key=lambda var: var.serial)
+        counted = (self._results.graph.reach(size) for size in relation.fixed)
+        return sorted(set().union(*found, *counted), key=lambda var: var.serial)
 
     def _ordinary(self, equation: Equation, relation: Relation) -> Iterator[Point]:
         symbols = self._symbols(relation)
         count = _COSTLY_POINTS if relation.is_costly else _POINTS
         examples = [values for owner, values in self._derivation.examples if owner is equation]
         for seed in range(count - bool(examples) if symbols else 1):
-            yield ordinary_point(symbols, seed, relation.fixed)
+            yield ordinary_point(symbols, seed, relation.pinned)
         for example in examples:
-            yield ordinary_point(symbols, 0, {**relation.fixed, **example_values(example)})
+            yield ordinary_point(symbols, 0, {**relation.pinned, **example_values(example)})
         if isinstance(equation, Quantity) and isinstance(equation.definition, Slope):
             reach = self._results.graph.reach(relation.both)
             for floor in self._derivation.inputs:
@@ -204,7 +205,7 @@ def _parts(side: Side) -> set[Expr]:
     return found
 
 
-def _marks(relation: Relation) -> list[float]:
+def marks_of(relation: Relation) -> list[float]:
     """The formula's numbers and their reciprocals, the most remarkable first."""
     parts = _parts(relation.left) | _parts(relation.right)
     numbers = {abs(part) for part in parts if part.is_Rational} - {0, 1, 2, sp.S.Half}
@@ -215,8 +216,15 @@ def _marks(relation: Relation) -> list[float]:
     return list(dict.fromkeys((*marks, *(1 / mark for mark in marks[:2]))))
 
 
+def _digits_to_see(relation: Relation) -> int:
+    """Enough that no number in the formula is lost beside the others, as 1e-300 would be."""
+    numbers = (part for side in relation.sides for part in _parts(side) if part.is_Rational)
+    bits = max((max(abs(number.p), number.q).bit_length() for number in numbers), default=0)
+    return min(max(_SEARCH_DIGITS, bits // 3 + 2 * DIGITS), MOST_DIGITS - 4 * DIGITS)
+
+
 def _trusted(relation: Relation) -> float:
-    return max([MODERATE, *(3 * mark for mark in _marks(relation))])
+    return max([MODERATE, *(3 * mark for mark in marks_of(relation))])
 
 
 def _effort(relation: Relation) -> int:

@@ -10,7 +10,7 @@ from derive.oracle.points import Point, allows, ends, ordinary_point
 from derive.oracle.reference import Oracle, describe
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.numeric import Relation, Side
-from derive.verify.trials import Trials, inputs_of
+from derive.verify.trials import Trials, inputs_of, marks_of
 
 _EFFORT = 8_000
 _DISTANCES = (
@@ -41,21 +41,22 @@ def second_root(trials: Trials, oracle: Oracle, root: Root) -> str | None:
     relation = Relation(Side("", residual, oracle), Side("", sp.S.Zero, oracle))
     symbols = inputs_of(oracle, residual)
     ordinary = [ordinary_point(symbols, seed) for seed in range(3)]
-    tried = []
+    tried, marks = [], [sign * mark for mark in marks_of(relation)[:3] for sign in (1, -1)]
     for point in (*ordinary, *trials.wide_points(relation, _EFFORT, 4, exact=True)):
         rest = {var: value for var, value in point.items() if var != unknown}
         if rest not in tried:
             tried.append(rest)
-            roots = _roots(oracle, root, rest)
+            roots = _roots(oracle, root, rest, marks)
             if (first := next(roots, None)) and (second := next(roots, None)):
                 return f"at {describe(rest)}, there is a root {first} and another {second}"
     return None
 
 
-def _roots(oracle: Oracle, root: Root, point: Point) -> Iterator[str]:
+def _roots(oracle: Oracle, root: Root, point: Point, marks: list[float]) -> Iterator[str]:
     residual, unknown = root.args
     low, high = ends(unknown, point)
     trials = {x + sign * k for x in (low, 0, high) for sign in (1, -1) for k in (0, *_DISTANCES)}
+    trials.update(marks)
     last_x, last_sign = 0.0, 0
     for x in sorted(x for x in trials if allows(unknown, x, point)):
         here = {**point, unknown: x}

@@ -26,6 +26,7 @@ from derive.oracle.reference import Oracle
 from derive.verify import wording
 from derive.verify.definitions import Definitions
 from derive.verify.evidence import Evidence, Status
+from derive.verify.kinks import slope_on_a_kink
 from derive.verify.numeric import Trial
 from derive.verify.proof import proves
 from derive.verify.trials import Trials, floored_point, inputs_of
@@ -141,6 +142,9 @@ class Verifier:
             for root in sp.ordered(equation.definition.atoms(Root)):
                 if found := second_root(self._trials, self.definitions, root):
                     return found
+        if AWAY_FROM_KINKS in lemmas:
+            if found := slope_on_a_kink(self.definitions, wording.as_typed(self.sheet, equation)):
+                return found
         return self._trials.sweep(equation).counterexample
 
     def _prove(self, equation: Equation, work: Work, lemmas: set[str]) -> str | None:

@@ -20,7 +20,7 @@ def method(sheet: Worksheet, equation: Equation, trial: Trial) -> list[str]:
     if isinstance(equation, Quantity) and sheet.result(equation) == equation.definition:
         return ["by definition"]
     agreement = f"to {DIGITS} digits at {points(trial.held)}"
-    if _typed(sheet, equation).has(Slope):
+    if as_typed(sheet, equation).has(Slope):
         # Nothing proves the chain rule's answer. Only the oracle stands behind it.
         return [f"by the chain rule, confirmed by finite differences {agreement}"]
     return [f"confirmed {agreement}"]
@@ -32,7 +32,7 @@ def limits(trial: Trial, unreached: list[str]) -> list[str]:
 
 
 def assumptions(sheet: Worksheet, equation: Equation) -> list[str]:
-    typed, parts = _typed(sheet, equation), []
+    typed, parts = as_typed(sheet, equation), []
     conditions = set(sheet.work(equation).conditions)
     if isinstance(equation, Claim):
         behind = sheet.derivation.graph.reach(typed)
@@ -51,5 +51,5 @@ def assumptions(sheet: Worksheet, equation: Equation) -> list[str]:
     return parts
 
 
-def _typed(sheet: Worksheet, equation: Equation) -> Expr:
+def as_typed(sheet: Worksheet, equation: Equation) -> Expr:
     return sp.Tuple(*sheet.sides(equation)) if isinstance(equation, Claim) else equation.definition

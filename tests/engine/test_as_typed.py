@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import pytest
 import sympy as sp
+from symbols import evidence_for
 from sympy import Interval, S, oo
 
 from derive import Derivation
@@ -103,3 +104,44 @@ def test_typing_a_formula_keeps_its_value():
 @pytest.mark.thorough
 def test_typing_many_formulas_keeps_their_values():
     assert not list(rewritten(range(60, 400)))
+
+
+FAR_PEAK = "I = Integral(exp(-x**2) - 2 * exp(-(x - 900)**2), (x, -oo, oo)); "
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        FAR_PEAK + "C(Max(I, 0), I)",
+        FAR_PEAK + "C(Piecewise((1, I > 0), (0, True)), 1)",
+        FAR_PEAK + "C(floor(I), 1)",
+        "C(floor(tanh(500)), 1)",
+        "C(ceiling(x - Phi(40)), ceiling(x) - 1, at={x: 0})",
+        "C(1 / (n + m), 1 / 100, '>')",
+        "C(Abs(1000 / (pos.size * neg.size) - 1), 1000 / (pos.size * neg.size) - 1)",
+    ],
+)
+def test_sympy_does_not_settle_a_false_claim(tmp_path, code):
+    assert evidence_for(code, tmp_path).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "diff(v, x)",
+        "(x * v).diff(k, (x, 2))",
+        "v.subs(x, 3)",
+        "v.subs({k: 1, x: 3})",
+        "integrate(v, (x, 0, 1))",
+        "limit(v, x, 0)",
+        "solve(v - k, x)",
+    ],
+)
+def test_sympys_calculus_may_not_hold_a_name_constant(tmp_path, call):
+    error = evidence_for(f"v = d.let('v', x**2); d.let('f', {call})", tmp_path)
+    assert "cannot see that 'v' depends on 'x'" in str(error) and "claims.py:" in str(error)
+
+
+def test_it_is_still_there_for_what_it_can_see(tmp_path):
+    code = "v = d.let('v', x**2); C(diff(v**2, v) + diff(k * v, k) + k.subs(k, x), 3 * v + x)"
+    assert evidence_for(code, tmp_path).holds

@@ -1,0 +1,71 @@
+"""Stops SymPy from making of a formula something other than what its author typed."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import sympy as sp
+
+from derive.core.errors import DerivationError
+from derive.core.graph import Graph
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+
+# SymPy's operations that would hold a name constant, and what to write in their place.
+_INSTEAD = {
+    "diff": "d.diff or partial",
+    "subs": "name.at({symbol: value})",
+    "integrate": "Integral",
+    "limit": "Limit",
+    "solve": "d.root",
+    "solveset": "d.root",
+    "series": "its formula",
+}
+_ONE_VARIABLE = ("subs", "limit", "series")  # what follows it is a value
+
+
+def guarded(function: Any) -> Any:
+    """What a derivation file calls in place of `function`."""
+    if function is sp.floor or function is sp.ceiling:
+        return functools.partial(_rounded, function)
+    is_sympys = str(getattr(function, "__module__", "")).startswith("sympy.")
+    if is_sympys and getattr(function, "__name__", None) in _INSTEAD:
+        return functools.partial(_through_names, function)
+    return function
+
+
+def _rounded(function: Callable[..., Any], x: Any, **options: Any) -> Any:
+    """SymPy rounds tanh(500) to 1 before it takes the floor."""
+    if isinstance(x, sp.Expr) and not options:
+        constant = sp.Add(*(term for term in sp.Add.make_args(x) if term.is_number))
+        if constant.has(sp.Function, sp.Integral) and (near := constant.evalf(22)).is_Float:
+            if abs(near - round(near)) < 1e-20:
+                return function(x, evaluate=False)
+    return function(x, **options)
+
+
+def _through_names(function: Any, *args: Any, **options: Any) -> Any:
+    """To SymPy a name is a symbol like any other, so its derivative would be 0."""
+    given = [function.__self__, *args] if hasattr(function, "__self__") else list(args)
+    if given and isinstance(given[0], sp.Basic | sp.MatrixBase):
+        formula, *rest = given
+        moved = set(_variables(rest[:1] if function.__name__ in _ONE_VARIABLE else rest))
+        graph = Graph(lambda quantity: quantity.definition)
+        for name in sp.ordered(formula.atoms(Quantity) - moved):
+            for var in sp.ordered(graph.reach(name, frozenset(moved)) & moved):
+                raise DerivationError(
+                    f"SymPy's {function.__name__} cannot see that '{name}' depends on '{var}'; "
+                    f"use {_INSTEAD[function.__name__]}"
+                )
+    return function(*args, **options)
+
+
+def _variables(argument: Any) -> Iterator[Var]:
+    """Those of `x`, `(x, 0, 1)`, `{x: 1}` and lists of them."""
+    if isinstance(argument, Var):
+        yield argument
+    elif isinstance(argument, tuple):
+        yield from _variables(list(argument[:1]))
+    elif isinstance(argument, list | dict):
+        for part in argument:
+            yield from _variables(part)

@@ -1,0 +1,52 @@
+"""Claims that are false, or true, by a point of logic that ordinary test points do not show."""
+
+import pytest
+from symbols import evidence_for
+
+FALSE = {
+    "a saddle": "d.argmax('f', x, -(x - k)**2 + z**2, [x, z])",
+    "a higher peak far away": (
+        "d.argmax('f', x, -(x - k)**2 - z**2 + 10**4 * exp(-(z - 50)**2) * x, [x, z])"
+    ),
+    "a step that holds for one value of a freed name": (
+        "v = d.let('v', k - 5); C(d.let('w', v + 5, by=[k]), k, for_all=[v])"
+    ),
+    "an integral over a whole number": "C(Integral(sin(pi * whole)**2, (whole, 0, 1)), 0)",
+    "any root at the edge of a domain": "d.root('f', x, a * x, a)",
+    "a class's size is not the batch's": (
+        "C(B.mean(s**2), B.mean(s)**2, at={pos.size: 1}, numeric=True)"
+    ),
+    "a slope on a kink": "C(partial(Abs(x), x), 0, at={x: 0})",
+    "a named slope on a kink": "d.let('f', d.diff('g', Abs(x - k), x).at({x: k}))",
+    "a tie with the chosen entry": (
+        "C(partial(Abs(x), x) + K.sum(Heaviside(Z - Z[c], 1)),"
+        " sign(x) + K.sum(Heaviside(Z - Z[c], 0)))"
+    ),
+    "a term below the search's digits": "C(x + 1e-300, x, numeric=True)",
+    "a bound that is passed far out": "C(sigmoid(x), 1 - 1e-300, '<', numeric=True)",
+    "the diagonal of a pair sum": "C(B.sum(J.sum(1 - delta(B, J))), 0, '>')",
+}
+TRUE = {
+    "coupled unknowns": "d.argmax('f', x, -(x - z)**2 - (z - k)**2, [x, z])",
+    "a batch of two": "C(B.sum(s), 2 * B.mean(s), at={B.size: 2})",
+    "a class of two": "C(pos.sum(s), 2 * pos.mean(s), at={pos.size: 2, B.size: 5})",
+    "a slope where two pieces meet smoothly": (
+        "C(partial(Piecewise((x**2 / 2, x <= 1), (x - 1 / 2, True)), x), 1, at={x: 1})"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FALSE)
+def test_a_false_one_does_not_hold(tmp_path, kind):
+    assert not evidence_for(FALSE[kind], tmp_path).holds
+
+
+@pytest.mark.parametrize("kind", TRUE)
+def test_a_true_one_does(tmp_path, kind):
+    assert evidence_for(TRUE[kind], tmp_path).holds
+
+
+def test_the_assumption_that_no_class_is_empty_is_named(tmp_path):
+    assert (
+        "assuming no class is empty" in evidence_for("C(pos.size, B.size, '<=')", tmp_path).detail
+    )
