@@ -1,4 +1,4 @@
-"""One of two gloo processes. Run as: python -m frameworks.ranks RANK FOLDER"""
+"""One of two gloo processes. Run as: python -m frameworks.ranks RANK FOLDER MODULE..."""
 
 import json
 import sys
@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.distributed as dist
-from frameworks import batches
+from frameworks import batches, by_hand
+
+from support import import_file
 
 SIZE = 24
 # Where rank 1's share starts. The labels are sorted, so that it has no positives.
@@ -95,15 +97,41 @@ def trials(rank, group):
     yield "compiled", outcome(lambda: compiled(scores) / 2)
 
 
-def main(rank, folder):
+def is_shared_out(value):
+    return value.shape[:1] in ((by_hand.SIZE,), (7,))
+
+
+def users_trials(rank, group, modules):
+    """Each loss's result and the gradients of its square, with 4 samples on rank 0."""
+    rows = slice(4, None) if rank else slice(4)
+    for name, kind in by_hand.KINDS.items():
+        for reduction in ("mean", "sum", "none") if kind.has_terms else ("mean",):
+            if name == "divergence":  # it is elementwise, and has no batch
+                continue
+            given = [x[rows] if is_shared_out(x) else x for x in kind.tensors()]
+            options = {"reduction": reduction} if kind.has_terms else {}
+            try:
+                result = getattr(modules[kind.model], name)(*given, **options, group=group)
+            except NotImplementedError as error:
+                yield f"{name} {reduction}", str(error)
+                continue
+            found = torch.autograd.grad(result.square().sum(), [given[k] for k in kind.trained])
+            yield f"{name} {reduction}", [x.tolist() for x in (result, *found)]
+
+
+def main(rank, folder, paths):
     torch.set_num_threads(1)
     store = dist.FileStore(str(folder / "store"), 2)
-    dist.init_process_group(
-        "gloo", store=store, rank=rank, world_size=2, timeout=timedelta(seconds=120)
-    )
-    (folder / f"{rank}.json").write_text(json.dumps(dict(trials(rank, dist.group.WORLD))))
+    # The backend is left to default, where a GPU does not make that NCCL.
+    backend = "gloo" if torch.cuda.is_available() else None
+    timeout = timedelta(seconds=120)
+    dist.init_process_group(backend, store=store, rank=rank, world_size=2, timeout=timeout)
+    modules = {path.stem.removesuffix("_torch"): import_file(path) for path in paths}
+    found = dict(trials(rank, dist.group.WORLD))
+    found |= dict(users_trials(rank, dist.group.WORLD, modules))
+    (folder / f"{rank}.json").write_text(json.dumps(found))
     dist.destroy_process_group()
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(int(sys.argv[1]), Path(sys.argv[2]), map(Path, sys.argv[3:]))

@@ -14,10 +14,11 @@ from support import ROOT, need_module
 
 torch = need_module("torch")
 ranks = need_module("frameworks.ranks")
+KINDS = need_module("frameworks.by_hand").KINDS
 
 
 @pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
+def outcomes(tmp_path_factory, built):
     """For each trial, what it gave on rank 0 and on rank 1."""
     folder = tmp_path_factory.mktemp("ranks")
     environment = os.environ | {
@@ -25,7 +26,8 @@ def outcomes(tmp_path_factory):
         "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
     }
     command = [sys.executable, "-m", "frameworks.ranks"]
-    processes = [subprocess.Popen([*command, rank, folder], env=environment) for rank in "01"]
+    files = [built(model, "torch").__file__ for model in ("columns", "indexed")]
+    processes = [subprocess.Popen([*command, k, folder, *files], env=environment) for k in "01"]
     try:
         assert [process.wait(timeout=300) for process in processes] == [0, 0]
     finally:
@@ -81,3 +83,33 @@ def test_the_group_still_works_after_errors(outcomes, trial):
     values = ranks.sorted_arguments("gaussian_roll", "roll_loss")
     for got in outcomes[trial]:
         assert_close(got, batches.expected("gaussian_roll", "roll_loss", values))
+
+
+@pytest.mark.parametrize("name", sorted(KINDS.keys() - {"divergence", "matrix_loss"}))
+def test_users_losses_are_those_of_the_whole_batch(outcomes, name):
+    kind = KINDS[name]
+    for reduction in ("mean", "sum", "none") if kind.has_terms else ("mean",):
+        given = kind.tensors()
+        whole = kind.by_hand(*given)
+        whole = getattr(whole, reduction)() if kind.has_terms and reduction != "none" else whole
+        wanted = torch.autograd.grad(whole.square().sum(), [given[k] for k in kind.trained])
+        results, *gradients = zip(*outcomes[f"{name} {reduction}"], strict=True)
+        for got in [results[0] + results[1]] if whole.ndim else results:
+            assert_close(got, whole.detach())
+        # Both ranks count a result that they share, and DistributedDataParallel then averages.
+        for parts, gradient in zip(gradients, wanted, strict=True):
+            got = np.concatenate(parts) if ranks.is_shared_out(gradient) else np.add(*parts)
+            assert_close(got, gradient * (1 if whole.ndim else 2))
+
+
+def test_a_matrix_of_pairs_is_refused_by_name(outcomes):
+    for message in outcomes["matrix_loss mean"]:
+        assert "matrix_loss cannot take group=: similarities runs over a second index" in message
+
+
+@pytest.mark.parametrize(
+    ("config", "types"), [("cuda:nccl", ["cuda"]), ("cpu:gloo,cuda:nccl", ["cpu", "cuda"])]
+)
+def test_a_default_backend_is_asked_which_devices_it_serves(config, types, monkeypatch):
+    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda group: config)
+    assert batches.module("gaussian_roll", "torch")._device_types(None) == types

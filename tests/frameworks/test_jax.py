@@ -154,6 +154,40 @@ def test_silverman_bandwidths_are_constants():
     assert_close(got(scores), plain.roll_loss_and_grad(scores, labels, 0.1, *widths)[1])
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(("model", "name"), MAIN[::3])
+def test_the_debugging_and_strict_modes(model, name):
+    loss, (first, *others), values = bound(model, name)
+    wanted = batches.expected(model, f"{name}_and_grad", values)
+    with (
+        jax.debug_nans(True),
+        jax.debug_infs(True),
+        jax.disable_jit(),
+        jax.numpy_dtype_promotion("strict"),
+        jax.numpy_rank_promotion("raise"),
+    ):
+        got = jax.value_and_grad(loss)(jnp.asarray(first, jnp.float32), *others)
+    for pair in zip(got, wanted, strict=True):
+        assert_close(*pair, 1e-5)
+
+
+@pytest.mark.parametrize(("model", "name"), MAIN[::3])
+def test_an_exported_function_takes_any_number_of_samples(model, name):
+    need_module("flatbuffers")
+    loss, arrays, _ = bound(model, name)
+    (n,) = jax.export.symbolic_shape("n")
+    shapes = [
+        jax.ShapeDtypeStruct([n if length == 24 else length for length in x.shape], x.dtype)
+        for x in arrays
+    ]
+    saved = jax.export.export(jax.jit(loss))(*shapes).serialize(vjp_order=1)
+    values = batches.arguments(model, name, size=31)
+    arrays = [x for x in values.values() if isinstance(x, np.ndarray)]
+    got = jax.value_and_grad(jax.export.deserialize(saved).call)(*arrays)
+    for pair in zip(got, batches.expected(model, f"{name}_and_grad", values), strict=True):
+        assert_close(*pair)
+
+
 TRACED = jax.jit(jax.value_and_grad(lambda scores, rest: gaussian.roll_loss(scores, **rest)))
 
 

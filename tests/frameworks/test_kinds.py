@@ -113,3 +113,16 @@ def test_jax(name, built):
     if kind.has_terms:
         terms = in_jax(kind, lambda *x: function(*x, reduction="none"))
         assert_all_close(terms, kind.outcome(kind.by_hand))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", sorted(KINDS.keys() - {"cox_loss"}))
+def test_jax_exports_a_gradient_for_any_number_of_samples(name, built):
+    jax, kind = need_module("jax"), KINDS[name]
+    function, (n,) = getattr(built(kind.model, "jax"), name), jax.export.symbolic_shape("n")
+    shapes = [
+        jax.ShapeDtypeStruct([n if k == by_hand.SIZE else k for k in x.shape], x.dtype)
+        for x in map(jax.numpy.asarray, kind.arguments)
+    ]
+    exported = jax.export.export(jax.jit(jax.grad(lambda *x: function(*x).sum())))(*shapes)
+    assert exported.out_avals[0].shape == shapes[0].shape

@@ -8,5 +8,6 @@ LEAST = {"numpy": "1.26", "scipy": "1.11", "numba": "0.61", "torch": "2.8", "jax
 def requirements(imports: str, python: str) -> str:
     """What a module with these import statements needs, in words for its header."""
     packages = set(re.findall(r"^(?:import|from) (\w+)", imports, re.MULTILINE))
-    needed = (f"{package}>={version}" for package, version in LEAST.items() if package in packages)
+    least = LEAST | ({"numpy": "2.0"} if "jax" in packages else {})  # JAX's own floor
+    needed = (f"{package}>={version}" for package, version in least.items() if package in packages)
     return ", ".join([f"Python>={python}", *needed])

@@ -32,7 +32,7 @@ def _spread(value: Any, *lengths: int) -> Any:
 def _mean(terms: Any, axis: int) -> Any:
     """The terms are scaled first, exactly, so that their sum cannot overflow."""
     count = terms.shape[axis]
-    unit = 2.0 ** count.bit_length()
+    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
     return _sum(terms, axis, 1 / unit) / (count / unit)
 
 

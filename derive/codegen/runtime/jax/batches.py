@@ -22,7 +22,7 @@ class _Members(NamedTuple):
 
     @property
     def length(self) -> int:
-        return len(self.mask)
+        return self.mask.shape[0]
 
     @property
     def alone(self) -> "_Members":
@@ -87,9 +87,11 @@ def _sweep(
         own = _Members(mask, members.size)
         return [_folded(*pair, own) for pair in zip(kinds, results, strict=True)], verdicts
 
-    budget = max([_DEVICE_BLOCK, *(4 * x.size for x in entries)])
-    rows = _block_rows(widths, budget, products) if widths else members.length
-    if rows < members.length:
+    rows = members.length
+    sizes = [4 * x.size for x in entries]
+    if widths and not any(map(jax.export.is_symbolic_dim, (*widths, *sizes))):
+        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
+    if rows != members.length:
         kept, verdicts = _in_blocks(apply, [members.mask, *entries], rows, kinds)
     else:
         kept, verdicts = apply(members.mask, *entries)

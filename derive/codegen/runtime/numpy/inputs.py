@@ -134,7 +134,8 @@ def _array(name: str, value: ArrayLike, **limits: Any) -> Array:
 
 def _broadcastable(*named: tuple[str, Array]) -> None:
     try:
-        np.broadcast_shapes(*(array.shape for _, array in named))
+        if len({array.shape for _, array in named} - {()}) > 1:
+            np.broadcast_shapes(*(array.shape for _, array in named))
     except ValueError:
         shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
         raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
@@ -205,9 +206,10 @@ def _labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
         )
 
 

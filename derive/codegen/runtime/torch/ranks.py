@@ -53,7 +53,8 @@ class _Ranks:
     def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
         formula = _FORMULAS[name]
         if formula.unshared:
-            raise NotImplementedError(f"{formula.title} cannot take group=: {formula.unshared}")
+            title = formula.title.removesuffix("_and_grad")
+            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
         try:
             share = _RankShare(name, arguments)
         except Exception as error:
