@@ -69,7 +69,8 @@ class AlgebraPrinter:
             return self(var.definition)
         indices = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         if indices:  # elsewhere an @ is just an @, as in TPR@FPR
-            tex = tex.replace("@", subscript(indices))
+            below = subscript(indices)
+            tex = tex.replace(",@}", f",{below[1:-1] or below}}}").replace("@", below)
         for k, parameter in enumerate(var.parameters):
             value = self((arguments or {}).get(parameter, parameter))
             if is_tall(value):

@@ -152,6 +152,11 @@ class Printer(AlgebraPrinter):
         if test.is_Relational:
             test = balanced(test)
             return f"{self(test.lhs)} {RELATIONS[test.rel_op]} {self(test.rhs)}"
+        if isinstance(test, sp.ITE):  # SymPy's form for cases inside a condition
+            when, then, otherwise = test.args
+            return self._relation((when & then) | (~when & otherwise))
+        if not test.args:
+            return rf"\text{{{str(test).lower()}}}"
         parts = [
             self._relation(p) if p.is_Relational else f"({self._relation(p)})" for p in test.args
         ]

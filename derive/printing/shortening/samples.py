@@ -23,6 +23,7 @@ from derive.oracle.special import FUNCTIONS
 
 WORLDS, POINTS = 8, 48
 _CANCELLED = 1e-12
+_HUGE = 1e30  # products of a few such values must not overflow
 _DEEPEST = 4
 
 Floats = NDArray[np.float64]
@@ -120,7 +121,8 @@ class Samples:
                 axes, table = self._table(expr)
             classes = dict(known)
             places = [self._place(axis, classes.get(axis, ())) for axis in axes]
-            self._values[expr, known] = table[self._worlds, *places]
+            values = table[self._worlds, *places]
+            self._values[expr, known] = np.where(abs(values) < _HUGE, values, np.nan)
         return self._values[expr, known]
 
     def agree(self, old: Expr, new: Expr, known: Known) -> bool:

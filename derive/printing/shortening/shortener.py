@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 
+import numpy as np
 import sympy as sp
 from sympy import Expr, S
 
@@ -47,6 +48,7 @@ class Shortener:
         self._divides = functools.cache(self._is_never_zero)
         self.length = Length(self._words.length)
 
+    @np.errstate(all="ignore")
     def shortest(self, expr: Expr, known: Known = frozenset()) -> Expr:
         """A form that is proved equal to `expr`, and is defined wherever the result is."""
         if self.length(expr) > _LONGEST:
