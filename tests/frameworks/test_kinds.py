@@ -57,6 +57,18 @@ def test_float32(name, loss):
     assert_all_close(got, kind.expected(), 1e-5)
 
 
+@pytest.mark.parametrize("name", ["preference_loss", "heads_loss", "huber_loss"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_batch_of_one_column_matrices(name, dtype, built):
+    kind, rng = KINDS[name], np.random.default_rng(0)
+    drawn = (
+        rng.normal(size=(40_000, 1)).astype(dtype) if np.ndim(x) else x for x in kind.arguments
+    )
+    kind = kind._replace(arguments=tuple(drawn), trained=kind.trained[:2])
+    got = kind.outcome(getattr(built(kind.model, "torch"), name))
+    assert_all_close(got, kind.expected(), 20 * np.finfo(dtype).eps)
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_transforms(name, built):
     kind = KINDS[name]

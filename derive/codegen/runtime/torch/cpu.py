@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from derive.codegen.runtime.indexed import _likes
 from derive.codegen.runtime.numpy.arrays import Array, _blocks
 from derive.codegen.runtime.numpy.batches import _sweep as _host_sweep
 
@@ -22,7 +23,8 @@ def _cpu_sweep(
     terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
 ) -> list[Any]:
     dtype = _TERM_TYPE.get()
-    if dtype and members.mask is None and members.size >= _LARGE_BATCH and "max" not in kinds:
+    is_plain = members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
+    if dtype and is_plain and members.size >= _LARGE_BATCH:
         try:
             return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
         except ArithmeticError:
@@ -37,7 +39,7 @@ def _sweep_in_range(
     """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
     flat, size = [array.reshape(-1) for array in arrays], len(arrays[0])
     terms = _with_weak_numbers(terms) if dtype == np.float32 else terms
-    kept: list[Any] = [np.empty(size, dtype) if kind in ("each", "keep") else [] for kind in kinds]
+    kept: list[Any] = [np.empty(size, dtype) if kind == "each" else [] for kind in kinds]
     for block in _blocks(size, _BLOCK_BYTES // dtype.itemsize):
         entries = [_signed(array[block]).astype(dtype, copy=False) for array in flat]
         for store, term in zip(kept, terms(*entries), strict=True):
@@ -47,11 +49,12 @@ def _sweep_in_range(
                 store.append(float(np.add.reduce(term)))
             else:
                 store.append(float(term) * len(entries[0]))
+    likes = _likes(kinds, like)
     for k, kind in enumerate(kinds):
-        if kind in ("sum", "mean"):
+        if kind != "each":
             kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
-        elif kind == "each" and like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        elif likes[k] is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
