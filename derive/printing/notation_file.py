@@ -148,7 +148,7 @@ def _notation(derivation: Record, sections: list[Section]) -> Notation:
             )
     labels = {}
     for name, _, label in entries("labels"):
-        if not isinstance(label, str):
+        if not isinstance(label, str) or not label:
             raise DerivationError(f"the label of '{name}' must be a string, not {label!r}")
         labels[name] = check_label(label) or ""
     symbols = {name: forms[0] for name, forms in spellings.items()}
@@ -183,6 +183,8 @@ def _coding(value: Any) -> tuple[int, int]:
 
 
 def _width(value: Any) -> float:
+    if isinstance(value, str) and (typed := re.fullmatch(r"\s*(\d+\.?\d*)\s*(pt)?\s*", value)):
+        value = float(typed[1])  # as TeX prints a length
     if isinstance(value, bool) or not isinstance(value, int | float) or not 150 <= value <= 2000:
         raise DerivationError(f"width must be a number of points from 150 to 2000, not {value!r}")
     return float(value)

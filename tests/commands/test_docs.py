@@ -48,7 +48,9 @@ def test_the_tutorial(tmp_path, monkeypatch):
     run_pycon(page, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/commands.md", "docs/generated.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/commands.md", "docs/generated.md", "docs/latex.md"]
+)
 def test_a_page(tmp_path, monkeypatch, name):
     for folder in ("docs", "generated"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

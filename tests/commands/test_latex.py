@@ -71,7 +71,7 @@ def test_two_columns_with_every_label_that_the_code_cites(tmp_path, verifier_of,
 
 def test_a_notation_file_respells_a_function(tmp_path):
     path, notation = write_derivation(tmp_path, "d.let('p', sigmoid(s))"), tmp_path / "n.toml"
-    notation.write_text("[symbols]\nsigmoid = '\\sigma'")
+    notation.write_text("width = '229.5pt'\n[symbols]\nsigmoid = '\\sigma'")
     assert derive("build", path, "--out", tmp_path, "--notation", notation).status == 0
     assert r"p_i = \sigma(" in (tmp_path / "tex/mine/p.tex").read_text()
 

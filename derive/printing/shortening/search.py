@@ -127,7 +127,7 @@ class Search:
             for factor in itertools.islice(regrouping.common_factors(list(expr.args[1:])), 1):
                 rest = nodes.Cases(expr.args[0], *(branch / factor for branch in expr.args[1:]))
                 merged = self._best(rest, known, depth + 1)
-                if not merged.has(nodes.Cases) or self.length(factor) > 3:
+                if not isinstance(merged, nodes.Cases) or self.length(factor) > 3:
                     yield factor * merged
         if depth < 2 and self.length(expr) < _LONGEST_TO_REARRANGE and (expr.is_Add or expr.is_Mul):
             yield from self._rearranged(expr, span, known, depth + 1)
