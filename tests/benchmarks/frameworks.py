@@ -4,13 +4,20 @@ Run from the project's root:  python -m tests.benchmarks.frameworks [--threads N
 """
 
 import argparse
+import contextlib
 import functools
+import importlib
 import math
+import sys
+import tempfile
 import time
+from pathlib import Path
 from statistics import NormalDist
 
 import torch
+import torch.nn.functional as F
 
+from derive import cli
 from generated import gaussian_roll_torch, kde_roll_torch, logistic_regression_torch
 
 FPR, BANDWIDTH = 0.05, 0.2
@@ -34,7 +41,7 @@ def aoc(scores, labels):
 
 
 def logistic(scores, labels):
-    return -torch.nn.functional.logsigmoid(torch.where(labels, scores, -scores)).mean()
+    return -F.logsigmoid(torch.where(labels, scores, -scores)).mean()
 
 
 def kde(scores, labels):
@@ -51,54 +58,108 @@ def kde(scores, labels):
     return torch.sigmoid((tau - positives) / BANDWIDTH).mean()
 
 
-PAIRS = {
-    "roll_loss": (roll, functools.partial(gaussian_roll_torch.roll_loss, fpr=FPR)),
-    "aoc_loss": (aoc, gaussian_roll_torch.aoc_loss),
-    "KDE roll_loss": (
-        kde,
-        lambda scores, labels: kde_roll_torch.roll_loss(scores, labels, FPR, BANDWIDTH, BANDWIDTH),
-    ),
-    "logistic_loss": (logistic, logistic_regression_torch.logistic_loss),
-}
+def focal(scores, labels):
+    margin = torch.where(labels, scores, -scores)
+    return -(torch.sigmoid(-margin) ** 2 * F.logsigmoid(margin)).mean()
 
 
-def step(loss, scores, labels):
-    scores.grad = None
-    start = time.perf_counter()
-    loss(scores, labels).backward()
-    return time.perf_counter() - start
+def huber(scores, targets):
+    error = (scores - targets).abs()
+    return torch.where(error <= 1, error**2 / 2, error - 0.5).mean()
 
 
-def race(contenders, size, dtype):
-    """Each one's least time. They take turns, so that a busy spell slows both."""
-    generator = torch.Generator().manual_seed(0)
-    labels = torch.rand(size, generator=generator) < 0.1
-    scores = (torch.randn(size, generator=generator, dtype=dtype) + labels).requires_grad_()
-    gradients = [torch.autograd.grad(loss(scores, labels), scores)[0] for loss in contenders]
+def contests(own):
+    """By name: the loss by hand, ours, and the arguments. Those in capitals are trained."""
+    roll_loss = functools.partial(gaussian_roll_torch.roll_loss, fpr=FPR)
+    widths = {"bandwidth0": BANDWIDTH, "bandwidth1": BANDWIDTH}
+    logistic_loss = logistic_regression_torch.logistic_loss
+    return {
+        "`roll_loss`": (roll, roll_loss, "Sy"),
+        "`aoc_loss`": (aoc, gaussian_roll_torch.aoc_loss, "Sy"),
+        "KDE `roll_loss`": (
+            kde,
+            functools.partial(kde_roll_torch.roll_loss, fpr=FPR, **widths),
+            "Sy",
+        ),
+        "`logistic_loss`": (logistic, logistic_loss, "Sy"),
+        "The same, against the fused `binary_cross_entropy_with_logits`": (
+            F.binary_cross_entropy_with_logits,
+            logistic_loss,
+            "Sf",
+        ),
+        "Focal": (focal, own.focal_loss, "Sy"),
+        "Huber": (huber, own.huber_loss, "St"),
+        "Poisson": (lambda s, t: (s.exp() - t * s).mean(), own.poisson_loss, "St"),
+        "Gaussian, two heads": (
+            lambda s, v, t: ((v + (t - s) ** 2 * torch.exp(-v)) / 2).mean(),
+            own.gaussian_loss,
+            "SVt",
+        ),
+        "Preference": (lambda a, b: -F.logsigmoid((a - b) / 10).mean(), own.preference_loss, "SV"),
+        "Softmax, 10 classes": (F.cross_entropy, own.softmax_loss, "Zk"),
+    }
+
+
+def draw(letters, size, dtype):
+    torch.manual_seed(0)
+    labels = torch.rand(size) < 0.1
+    makers = {
+        "y": lambda: labels,
+        "f": lambda: labels.to(dtype),
+        "k": lambda: torch.randint(10, (size,)),
+        "Z": lambda: torch.randn(size, 10, dtype=dtype),
+    }
+    return [
+        makers.get(x, lambda: torch.randn(size, dtype=dtype) + labels)().requires_grad_(x.isupper())
+        for x in letters
+    ]
+
+
+def step(loss, arguments, clock):
+    for argument in arguments:
+        argument.grad = None
+    start = clock()
+    loss(*arguments).backward()
+    return clock() - start
+
+
+def ratio(by_hand, ours, arguments, clock):
+    """Of their least times. They take turns, so that a busy spell slows both."""
+    gradients = [torch.autograd.grad(f(*arguments), arguments[0])[0] for f in (by_hand, ours)]
     assert torch.dist(*gradients) < 1e-3 * gradients[0].norm(), "the contenders disagree"
-    rounds = min(300, max(3, 3 * 10**6 // size))
-    times = [[step(loss, scores, labels) for loss in contenders] for _ in range(rounds)]
-    return [min(column) for column in zip(*times, strict=True)]
+    rounds = min(200, max(3, 2 * 10**6 // arguments[0].numel()))
+    times = [[step(f, arguments, clock) for f in (by_hand, ours)] for _ in range(rounds)]
+    theirs, own = map(min, zip(*times, strict=True))
+    return theirs / own
 
 
-def milliseconds(seconds):
-    return f"{float(f'{1e3 * seconds:.3g}'):g} ms"
+def users_losses():
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
+        file = Path(__file__).with_name("per_sample.py")
+        assert not cli.main(["build", str(file), "--target=torch", f"--out={folder}", "--quiet"])
+        sys.path.insert(0, f"{folder}/generated")
+        return importlib.import_module("per_sample_torch")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--largest", type=float, default=1e7)
-    options = parser.parse_args()
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--largest", type=float, default=1e6)
+    options, own = parser.parse_args(), users_losses()
     torch.set_num_threads(options.threads)
-    print("| Loss | n | float32 by hand | ours | ratio | float64 by hand | ours | ratio |")
-    print("|---|" + "--:|" * 7)
-    for name, contenders in PAIRS.items():
-        for size in (256, 4096, 10**5, 10**6, 10**7):
-            if size <= options.largest:
-                pairs = [race(contenders, size, dtype) for dtype in (torch.float32, torch.float64)]
-                cells = (f"{milliseconds(a)} | {milliseconds(b)} | {a / b:.1f}" for a, b in pairs)
-                print(f"| {name} | {size:,} | {' | '.join(cells)} |", flush=True)
+    clock = time.process_time if options.threads == 1 else time.perf_counter
+    sizes = [size for size in (256, 10**4, 10**5, 10**6, 10**7) if size <= options.largest]
+    print("| Loss | " + " | ".join(f"n = {size:,}" for size in sizes) + " |")
+    print("|---|" + "--:|" * len(sizes))
+    for name, (by_hand, ours, letters) in contests(own).items():
+        cells = (
+            " / ".join(
+                f"{ratio(by_hand, ours, draw(letters, size, dtype), clock):.2f}"
+                for dtype in (torch.float32, torch.float64)
+            )
+            for size in sizes
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

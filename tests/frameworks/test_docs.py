@@ -1,4 +1,4 @@
-"""The examples that docs/frameworks.md shows."""
+"""The examples that docs/frameworks.md and docs/recipes.md show."""
 
 import re
 
@@ -16,6 +16,18 @@ def test_the_snippets_run():
     assert names["net"].weight.grad.any() and names["gradient"].any()
     assert 0 < names["loss"] < 1
     assert 0 < names["step"](names["net"], names["rows"], names["labels"]) < 1
+
+
+def test_every_recipe_finds_the_malignant_tumours():
+    for name in ("jax", "xgboost", "lightgbm"):
+        need_module(name)
+    area = need_module("sklearn.metrics").roc_auc_score
+    text, names, areas = (ROOT / "docs/recipes.md").read_text("utf-8"), {}, []
+    for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(snippet, names)
+        if "scores" in names:
+            areas.append(area(names["y_test"], names.pop("scores")))
+    assert len(areas) == 6 and min(areas) > 0.95, areas
 
 
 def test_the_network_learns_with_both_losses(tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Users' losses of every kind train as the same losses do when written by hand."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pytest
@@ -87,6 +88,9 @@ def test_tracing_and_meta_tensors(name, built):
     function, wanted = getattr(built(kind.model, "torch"), name), kind.expected()
     compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
     assert_all_close(kind.outcome(compiled), wanted)
+    if kind.has_terms:
+        total = torch.compile(partial(function, reduction="sum"), backend="eager", fullgraph=True)
+        assert_close(total(*kind.tensors()).detach(), wanted[0] * by_hand.SIZE)
     empty = [x.detach().to("meta").requires_grad_(x.requires_grad) for x in kind.tensors()]
     result = function(*empty)
     gradients = torch.autograd.grad(result.sum(), [empty[k] for k in kind.trained])

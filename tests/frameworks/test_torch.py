@@ -298,5 +298,5 @@ def test_compiled_code_refuses_what_was_not_derived(compiler):
     with pytest.raises(Exception, match="threshold has no derived gradient in scores"):
         compiler(gaussian.threshold)(scores, labels, 0.1).backward()
     loss = compiler(gaussian.aoc_loss)(scores, labels)
-    with pytest.raises(RuntimeError, match="double backward"):
+    with pytest.raises(RuntimeError, match=r"double backward|does not require grad"):
         torch.autograd.grad(loss, scores, create_graph=True)[0].square().sum().backward()

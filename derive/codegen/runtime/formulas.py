@@ -102,9 +102,9 @@ class _Formula:
     def length(self, axis: str, shapes: Sequence[Any]) -> Any:
         """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
         for argument, shape in zip(self.inputs, shapes, strict=True):
-            for own, length in zip(argument.axes, shape, strict=False):
+            for k, own in enumerate(argument.axes[: len(shape)]):
                 if own.partition(":")[0] == axis.partition(":")[0]:
-                    return length
+                    return shape[k]
         return 1
 
     def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:

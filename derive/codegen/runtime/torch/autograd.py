@@ -48,7 +48,7 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
             arguments[k] = _underived(arguments[k], formula, k)
         results = _derived(used, ranks, *arguments)
     if narrow:
-        return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
+        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
     return results[:count]
 
 
