@@ -20,7 +20,11 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          # The last is the default. The others are for .ci/floors.
+          python-version: |
+            3.10
+            3.11
+            ${{ matrix.python }}
       # On Linux, PyTorch's default build brings gigabytes of CUDA. JAX's is for the CPU already.
       - run: |
           make .venv/.dev
