@@ -35,6 +35,9 @@ def complement(expr: Expr) -> Expr | None:
         others = expr - weight * term
         if record is not None and record.complement and constant == -weight:
             return others - constant - weight * record.complement(*term.args)
+        if isinstance(term, Phi | sigmoid) and 2 * others == -weight:
+            (x,) = term.args
+            return -others * (sp.erf(x / sp.sqrt(2)) if isinstance(term, Phi) else sp.tanh(x / 2))
         if isinstance(term, sp.erf | sp.tanh):
             if abs(constant) == abs(weight):
                 return others + weight * _as_cdf(term)
@@ -53,13 +56,27 @@ def complement(expr: Expr) -> Expr | None:
 
 
 def weighted_complement(expr: Expr) -> Expr | None:
-    """w - w * f, for a weight that is no number."""
+    """w - (w + v) * f, for a weight w that is no number."""
     for call in sp.ordered(set(plain_calls(expr))):
         if (record := record_of(call)) is not None and record.complement:
             slope, rest = linear(expr, call)
-            if not slope.has(call) and spread(slope + rest) == 0:
-                return rest * record.complement(*call.args)
+            if sp.Tuple(slope, rest).has(call) or rest.is_number:
+                continue
+            if (both := spread(slope + rest)) == 0 or _absorbs(slope, rest):
+                return rest * record.complement(*call.args) + both * call
+        if isinstance(call, LogSigmoid):  # w * t - w * log_sigmoid(t) is the same in logarithms
+            slope, rest = linear(expr, call)
+            for weight in sp.ordered(sp.Add.make_args(spread(slope))):
+                if not weight.is_number and _absorbs(rest, part := weight * call.args[0]):
+                    turned = weight * LogSigmoid(-call.args[0])
+                    return spread(rest + part) + turned + spread(slope - weight) * call
     return None
+
+
+def _absorbs(total: Expr, part: Expr) -> bool:
+    """Whether every term of `part` cancels one of `total`."""
+    terms = {*sp.Add.make_args(spread(total))}
+    return all(-term in terms for term in sp.Add.make_args(spread(part)))
 
 
 def has_safe_weights(total: LogSumExp) -> bool:

@@ -15,7 +15,7 @@ from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.stable.terms import linear, plain_calls, spread
 from derive.core import nodes
 from derive.core.indices import Position
-from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, Share
+from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, LogSumExp, Share
 
 
 class _Shifted(NamedTuple):
@@ -43,7 +43,15 @@ class Shifts:
     def _is_of_pairs(self, total: nodes.LogSum) -> bool:
         return sum(axis.of_samples for axis in self.graph.axes(total.body)) > 1
 
-    def _shifted(self, total: nodes.LogSum) -> _Shifted:
+    def _shifted(self, total: Expr) -> _Shifted:
+        if isinstance(total, LogSumExp):
+            terms = [self.name(term, "logs") for term in total.args]
+            peak = self.name(sp.Max(*terms, evaluate=False), "peak")
+            gaps = [self.name(term - peak, "margin") for term in terms]
+            whole = self.name(sp.Add(*map(sp.exp, gaps)), "total")
+            return _Shifted(peak, whole, self.name(LogSumExp(*gaps), "log_total"))
+        if not isinstance(total, nodes.LogSum):  # a mask has left one term
+            return _Shifted(self.name(total, "peak"), S.One, S.Zero)
         logs, marker = self.name(total.body, "logs"), total.args[1]
         peak = self.name(nodes.Largest(logs, marker), "peak")
         weights = sp.exp(logs - peak)
@@ -57,9 +65,6 @@ class Shifts:
 
     def _share(self, share: Expr) -> Expr:
         own, total = share.args
-        if not isinstance(total, nodes.LogSum):
-            gap = self.name(own - total, "log_share")
-            return sp.exp(gap) if isinstance(share, Share) else gap
         peak, whole, log_whole = self._shifted(total)
         gap = self.name(own, "logs") - peak
         if isinstance(share, Share):

@@ -81,10 +81,6 @@ def _map(function: Callable[[float], float], x: Any) -> Any:
     return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
 
 
-def _erf(x: Any) -> Any:
-    return _map(math.erf, x)
-
-
 @cache
 def _Phi_table() -> tuple[Array, Array]:
     low, high = _PHI_ENDS
@@ -125,6 +121,17 @@ def _Phi(z: Any) -> Any:
     for start in range(0, z.size, _CHUNK):
         result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])
     return result.reshape(z.shape)
+
+
+def _erf(x: Any) -> Any:
+    """From Phi, and near 0 by its power series (DLMF 7.6.1)."""
+    if isinstance(x, float) or np.size(x) < 256:
+        return _map(math.erf, x)
+    square, series = x * x, 0.0
+    for k in range(12, -1, -1):
+        series = 1 / (math.factorial(k) * (2 * k + 1)) - square * series
+    outer = np.copysign(1 - 2 * _Phi(-abs(x) / _ROOT_HALF), x)
+    return np.where(square < 0.25, 2 / math.sqrt(math.pi) * x * series, outer)
 
 
 def _quantile(p: float) -> float:
