@@ -35,6 +35,10 @@ class LogPhi(Primitive):
     """log(Phi(z))."""
 
 
+class CentredPhi(Primitive):
+    """Phi(z) - 1/2."""
+
+
 class Hazard(Primitive):
     """phi(z) / Phi(z)."""
 
@@ -200,6 +204,13 @@ register(
     expansion=lambda z: log(Phi(z)),
     kernel="_log_Phi",
     hint="log_cdf",
+)
+register(
+    CentredPhi,
+    partials=lambda z: [phi(z)],
+    expansion=lambda z: Phi(z) - S.Half,
+    kernel="_centred_Phi",
+    hint="centred",
 )
 register(
     Hazard,

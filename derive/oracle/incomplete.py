@@ -89,17 +89,23 @@ def _lower_gamma_terms(a: Decimal, x: Decimal) -> Iterator[tuple[Decimal, Decima
         yield (m + 1) * x, a + 2 * m + 2
 
 
-def _by_fraction(t: Real, shapes: Shapes) -> tuple[int, Real]:
-    """A side, and the tail on that side over the density."""
+def _by_fraction(t: Real, shapes: Shapes, reach: int) -> tuple[int, Real]:
+    """A side, and the tail on that side over the density.
+
+    The fraction from the nearer end is much the quicker, so it is used for `reach` beyond the bulk.
+    """
     with decimal.localcontext(decimal.Context(prec=mp.dps + 10)):
         if len(shapes) == 2:
             side = -1 if t < mp.log((shapes[0] + 1) / (shapes[1] + 1)) else 1
+            nearer = 1 if t > 0 else -1
+            if sum(shapes) / (1 + mp.exp(abs(t))) < shapes[::-nearer][0] + reach:
+                side = nearer
             own, other = shapes[::-side]
             x = _decimal(1 / (1 + mp.exp(side * t)))
             terms = _lower_beta_terms(_decimal(own), _decimal(other), x)
             return side, _fraction(_decimal(own), terms)
         a, x = _decimal(shapes[0]), _decimal(mp.exp(t))
-        if x < a + 10:
+        if x < a + reach:
             return -1, _fraction(a, _lower_gamma_terms(a, x))
         terms = ((m * (a - m), x + 2 * m + 1 - a) for m in itertools.count(1))  # DLMF 8.9.2
         return 1, _fraction(x + 1 - a, terms)
@@ -123,12 +129,13 @@ def _by_quadrature(t: Real, shapes: Shapes, prec: int) -> tuple[int, Real]:
 
 def _tail_and_hazard(t: Real, shapes: Shapes, side: int) -> tuple[Real, Real]:
     prec = mp.prec
-    with mp.extraprec(_spare_bits(t, shapes)):
+    reach = prec // 8
+    with mp.extraprec(_spare_bits(t, shapes) + 3 * reach):
         density = mp.exp(_log_density(t, shapes))
         if min(shapes) > _LARGE_SHAPE:
             found, length = _by_quadrature(t, shapes, prec + 10)
         else:
-            found, length = _by_fraction(t, shapes)
+            found, length = _by_fraction(t, shapes, reach)
         value = density * length if found == side else 1 - density * length
         return value, density / value
 

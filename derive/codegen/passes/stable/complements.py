@@ -17,7 +17,7 @@ from derive.core.symbols import Labels
 from derive.functions import Phi, record_of, sigmoid
 from derive.functions.elementary import Log1p, LogShare, LogSumExp
 from derive.functions.logistic import Bell, LogSigmoid
-from derive.functions.normal import Hazard, LogPhi
+from derive.functions.normal import CentredPhi, Hazard, LogPhi
 
 _CURVES = (Phi, sigmoid, LogPhi, LogSigmoid, Hazard)
 
@@ -37,7 +37,10 @@ def complement(expr: Expr) -> Expr | None:
             return others - constant - weight * record.complement(*term.args)
         if isinstance(term, Phi | sigmoid) and 2 * others == -weight:
             (x,) = term.args
-            return -others * (sp.erf(x / sp.sqrt(2)) if isinstance(term, Phi) else sp.tanh(x / 2))
+            return weight * (CentredPhi(x) if isinstance(term, Phi) else sp.tanh(x / 2) / 2)
+        if isinstance(term, CentredPhi) and 2 * abs(constant) == abs(weight):
+            side = sp.sign(constant * weight)
+            return others - constant + 2 * constant * Phi(side * term.args[0])
         if isinstance(term, sp.erf | sp.tanh):
             if abs(constant) == abs(weight):
                 return others + weight * _as_cdf(term)

@@ -146,5 +146,10 @@ def are_equal(first: Expr, second: Expr) -> bool:
         return False
     opened = {q: q.definition for q in gap.atoms(Quantity) if q.floor is None}
     quotients = {q: x for q, x in opened.items() if x.is_Mul or x.is_Add}
-    opaque = {x: sp.Dummy() for x in gap.xreplace(quotients).atoms(nodes.Node, sp.Function)}
-    return bool(sp.cancel(gap.xreplace(quotients).xreplace(opaque)) == 0)
+    gap = gap.xreplace(quotients)
+    gap = gap.xreplace({x: sp.Dummy() for x in sp.ordered(gap.atoms(nodes.Node, sp.Function))})
+    # One point tells most unequal pairs apart, at a fraction of the cost.
+    point = {x: sp.Rational(k + 7, 2 * k + 3) for k, x in enumerate(gap.free_symbols)}
+    if (value := gap.xreplace(point)).is_Rational and value != 0:
+        return False
+    return bool(sp.cancel(gap) == 0)

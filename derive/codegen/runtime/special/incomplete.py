@@ -83,7 +83,8 @@ def _tail_rule(t: Any, a: Any, b: Any) -> tuple[Any, Any, Any, Any]:
     lowest = _log_density(t, a, b) + math.log(2)  # over a shape, this is below twice a tail
     is_upper = (t > _density_mode(a, b)) | (lowest > _xp.log(a))
     side = _where(is_upper if b is None else is_upper & (lowest <= _xp.log(b)), 1.0, -1.0)
-    t = _xp.maximum(_xp.minimum(t, 705.0 if b is None else 1e12), -1e12)
+    far = 1e12 + 1e6 / (a if b is None else _xp.minimum(a, b))  # the hazard is constant beyond
+    t = _xp.maximum(_xp.minimum(t, 705.0 if b is None else far), -far)
     start = _xp.arcsinh(side * (t - _density_knee(a, b)) / _KNEE_WIDTH)
     bend = _xp.exp(t) if b is None else (a + b) * _sigmoid(t) * _sigmoid(-t)
     rate = (abs(_density_slope(t, a, b)) + _xp.sqrt(bend)) * _KNEE_WIDTH

@@ -4,6 +4,8 @@ from typing import Any
 
 from derive.codegen.runtime.numpy.kernels import (
     _ROOT_2PI,
+    _ROOT_HALF,
+    _erf,
     _floats,
     _gauss,
     _patched,
@@ -24,6 +26,10 @@ def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
     """The density divided by two numbers, right even where the density alone underflows."""
     root = _xp.exp(-z * z / 4)
     return (root / first) * (root / second) / _ROOT_2PI
+
+
+def _centred_Phi(z: Any) -> Any:
+    return _erf(_ROOT_HALF * z) / 2
 
 
 def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
