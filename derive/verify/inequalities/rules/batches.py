@@ -1,12 +1,13 @@
 """Rules for means and maxima over a batch or any other axis."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.core.indices import Range
+from derive.verify.inequalities.polynomials import Polynomial
 from derive.verify.inequalities.search import Goal, Search
 from derive.verify.inequalities.smoothness import derivative, has_value
 from derive.verify.inequalities.terms import NONNEGATIVE, Free, Jump, symbols_of, weight_of
@@ -103,22 +104,34 @@ def _levelled(search: Search, goal: Goal, members: Range, one: Member) -> Expr |
     return _balanced(search, goal.expr, terms, tidy, one) if tidy else None
 
 
+def _monomials(
+    polynomial: Polynomial, means: Collection[Free]
+) -> Iterator[tuple[Expr, list[Free]]]:
+    """Each term as the means that are its factors, and the rest."""
+    for powers, weight in polynomial.poly.terms():
+        counts = dict(zip(polynomial.generators, map(int, powers), strict=True))
+        rest = polynomial.term(tuple(0 if t in means else k for t, k in counts.items()), weight)
+        yield rest, [mean for mean in means for _ in range(counts.get(mean, 0))]
+
+
 def pairs(search: Search, goal: Goal) -> bool:
-    """A product of two means is a mean over pairs, and a pair may be taken in both orders."""
+    """A product of two means is a mean over pairs. It is enough that each pair, taken in both
+    orders, has the sign; or that each member has, against the means.
+    """
     if (polynomial := search.polynomial(goal)) is None:
         return False
     for members, means in _means(search, goal).items():
+        monomials = list(_monomials(polynomial, means))
+        if max(len(used) for _, used in monomials) != 2:
+            continue
         two = [_anyone(goal, members, tag) for tag in (1, 2)]
         terms = {m: [_term(search, goal, r, one) for one in two] for m, r in means.items()}
-        total, degrees = S.Zero, set()
-        for powers, weight in polynomial.poly.terms():
-            counts = dict(zip(polynomial.generators, map(int, powers), strict=True))
-            used = [terms[mean] for mean in means for _ in range(counts.get(mean, 0))]
-            rest = polynomial.term(tuple(0 if t in means else k for t, k in counts.items()), weight)
-            degrees.add(len(used))
-            first, second = [*used, (1, 1), (1, 1)][:2]
-            total += rest * (first[0] * second[1] + first[1] * second[0])
-        if max(degrees) == 2 and search.shows(goal.but(total)):
+        both = single = S.Zero
+        for rest, used in monomials:
+            first, second = [*(terms[mean] for mean in used), [1, 1], [1, 1]][:2]
+            both += rest * (first[0] * second[1] + first[1] * second[0])
+            single += rest * first[0] * sp.Mul(*used[1:])
+        if search.shows(goal.but(both)) or search.shows(goal.but(single)):
             return True
     return False
 
