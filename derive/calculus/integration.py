@@ -1,5 +1,6 @@
 """The integration steps. Each returns a new expression and records what it relies on."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import sympy as sp
@@ -7,15 +8,18 @@ from sympy import Expr, S
 
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
+from derive.calculus.indexing import rebound, unused
 from derive.calculus.integrals import proposals
 from derive.calculus.integrals.euler import euler_integral
 from derive.calculus.integrals.gaussian import over_the_line
 from derive.calculus.integrals.kinks import smooth_pieces
-from derive.calculus.limits import limit
+from derive.calculus.integrals.tidying import gathered
+from derive.calculus.limits import distributed, limit
 from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.signs import Signs
 from derive.calculus.work import Stuck, Work
 from derive.core.graph import Graph
+from derive.core.nodes import Mean, Reduction
 from derive.core.steps import Substitute
 from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
@@ -27,7 +31,13 @@ _TRY = "try Substitute first, pass a function to Antiderivative, or in a claim p
 
 
 def each_integral(expr: Expr, change: Callable[[sp.Integral], Expr], step: str) -> Expr:
-    changed = expr.xreplace({node: change(node) for node in sp.ordered(expr.atoms(sp.Integral))})
+    """Changes the outermost integrals."""
+    walk, outermost = sp.preorder_traversal(expr), []
+    for node in walk:
+        if isinstance(node, sp.Integral):
+            outermost.append(node)
+            walk.skip()
+    changed = expr.xreplace({node: change(node) for node in dict.fromkeys(outermost)})
     if changed == expr:
         raise Stuck(f"{step} finds no integral to work on in {expr}")
     return changed
@@ -65,10 +75,51 @@ def evaluate(integral: sp.Integral, function: Expr | None, graph: Graph, work: W
         x = _between(var, low, high, signs)
         body, function = (f.xreplace({var: x}) for f in (body, unfold(function, graph, {var})))
         return factored(_fundamental_theorem(body, function, x, (low, high), graph, signs))
+    body = body.replace(
+        lambda node: isinstance(node, sp.Integral) and var in node.free_symbols,
+        lambda inner: evaluate(inner, None, graph, work),
+    )
     direction = -1 if signs.order(low, high) == -1 else 1
-    pieces = smooth_pieces(body, var, *(low, high)[::direction], signs)
-    values = (_unaided(part, var, start, end, graph, signs) for part, start, end in pieces)
-    return factored(direction * sp.Add(*values))
+    total = direction * _by_members(body, var, (low, high)[::direction], graph, signs)
+    tidy = gathered(total)
+    if tidy != factored(total):
+        work.require("the pieces of the integral add up", total, tidy)
+    return tidy
+
+
+def _by_members(body: Expr, var: Var, ends: tuple[Expr, ...], graph: Graph, signs: Signs) -> Expr:
+    """The integral of a mean is the mean of the integrals, if each of those exists."""
+
+    def moves(node: Expr) -> bool:
+        return isinstance(node, Reduction) and var in node.free_symbols
+
+    if not body.find(moves):
+        pieces = smooth_pieces(body, var, ends[0], ends[1], signs)
+        return sp.Add(*(_unaided(part, var, a, b, graph, signs) for part, a, b in pieces))
+    mean, hole = next(filter(moves, sp.preorder_traversal(body))), sp.Dummy()
+    marked = body.xreplace({mean: hole})
+    if not isinstance(mean, Mean) or not marked.is_polynomial(hole):
+        raise Stuck(f"{body} is not a polynomial in its means; {_TRY}")
+    # Each factor of a power runs over an index of its own, so that all is one mean's term.
+    taken, own = set(graph.axes(sp.Tuple(body, *ends))), []
+    total, *weights = _by_power(marked, hole)
+    for weight in weights:
+        taken.add(axis := unused(mean.range.axis, taken))
+        own.append(rebound(mean, axis, graph))
+        total += weight * sp.Mul(*(copy.body for copy in own))
+    total = gathered(_by_members(total, var, ends, graph, signs))
+    for copy in reversed(own):
+        total = Mean(total, copy.args[1])
+    return total
+
+
+def _by_power(polynomial: Expr, hole: Expr) -> list[Expr]:
+    """Its coefficients, from the constant up."""
+    parts: dict[int, Expr] = defaultdict(lambda: S.Zero)
+    for term in distributed(polynomial, hole):
+        weight, power = term.as_coeff_exponent(hole)
+        parts[int(power)] += weight
+    return [parts[power] for power in range(max(parts) + 1)]
 
 
 def _between(var: Var, low: Expr, high: Expr, signs: Signs) -> Var:
@@ -129,6 +180,10 @@ def _standard(body: Expr, x: Var, low: Expr, high: Expr, signs: Signs) -> Expr |
         halves = [(high, -1, sp.oo)] if low.is_infinite else [(low, 1, high - low)]
         if (value := _from(body, x, halves, signs)) is not None:
             return value
+    if not low.is_infinite and low != 0 and signs.order(S.Zero, low) == 1:
+        whole, head = (_from(body, x, [(S.Zero, 1, end)], signs) for end in (high, low))
+        if whole is not None and head is not None:
+            return whole - head
     for centre in _centres(body, x):
         if signs.order(low, centre) == 1 and signs.order(centre, high) == 1:
             lengths = (sp.oo if end.is_infinite else abs(end - centre) for end in (low, high))

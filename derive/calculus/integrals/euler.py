@@ -1,4 +1,4 @@
-"""Integrals that a change of scale or power turns into the gamma or the beta integral."""
+"""Integrals that a change of scale or power turns into a gamma or a beta integral."""
 
 from dataclasses import dataclass, field
 
@@ -9,6 +9,7 @@ from derive.calculus.limits import distributed
 from derive.calculus.partials import UNDER_INTEGRAL
 from derive.calculus.signs import Signs
 from derive.calculus.work import Work
+from derive.functions import gammainc
 
 
 @dataclass
@@ -102,13 +103,20 @@ def _value(term: _Term, x: Expr, high: Expr, signs: Signs) -> Expr | None:
     if high == sp.oo and term.c == 0 and signs(term.rate) == 1:
         value = sp.gamma(s / k) / term.rate ** (s / k)
     elif term.rate != 0:
-        return None
+        if term.logs or term.c != 0 or direction < 0 or signs(term.rate) != 1:
+            return None
+        value = sp.gamma(s / k) / term.rate ** (s / k) * gammainc(s / k, term.rate * high**k)
     elif high == sp.oo and signs(term.c) == 1 and signs(-term.m - term.s / k) == 1:
         value = _beta(s / k, -m - s / k) / term.c ** (s / k)
     elif high != sp.oo and direction > 0 and signs(term.m + 1) == 1:
-        if term.c != 0 and sp.powsimp(term.c * high**k) != -1:
+        share = sp.powsimp(-term.c * high**k)
+        if share in (0, 1):
+            value = _beta(s / k, m + 1) * high**s
+        elif not term.logs and signs(-term.c) == 1 and signs(1 - share, strict=False) == 1:
+            part = sp.betainc_regularized(s / k, m + 1, 0, share)
+            value = _beta(s / k, m + 1) * part / (-term.c) ** (s / k)
+        else:
             return None
-        value = _beta(s / k, m + 1) * high**s
     else:
         return None
     for inner in term.logs:

@@ -128,7 +128,7 @@ class Gaussian:
         """(u, h) with exp(a x**2 + b x) = h * phi(u)."""
         if self.signs(shape.a) != -1:
             raise Stuck(
-                f"{shape.a}, the factor of {self.x}**2 in the exponent, may not be negative"
+                f"{shape.a}, the factor of {self.x}**2 in the exponent, is not known to be negative"
             )
         u = self.side * sp.sqrt(-2 * shape.a) * _tidy(self.x + shape.b / (2 * shape.a))
         return _tidy(u), sp.sqrt(2 * sp.pi) * sp.exp(-(shape.b**2) / (4 * shape.a))

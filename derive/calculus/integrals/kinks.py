@@ -35,18 +35,31 @@ def _cut(
     if not ordered and signs.order(low, high) != 1:
         raise Stuck(f"{low} may exceed {high}; give their symbols domains that rule it out")
     switch, negative, positive = _branches(kink, x)
-    place, rising = _zero(switch, x, signs)
-    before, after = (negative, positive) if rising else (positive, negative)
-    if signs.order(place, low) == 1:
-        parts = [(after, low, high)]
-    elif signs.order(high, place) == 1:
-        parts = [(before, low, high)]
-    else:
-        inside = place if signs.order(low, place) == 1 else sp.Max(low, place)
-        inside = inside if signs.order(place, high) == 1 else sp.Min(high, inside)
-        parts = [(before, low, inside), (after, inside, high)]
-    for branch, start, end in parts:
+    places, rising = _zeros(switch, x, signs)
+    start = low
+    for k, place in enumerate([*places, high]):
+        if signs.order(place, start) == 1 and k < len(places):
+            continue
+        last = signs.order(high, place) == 1
+        end = place if signs.order(start, place) == 1 else sp.Max(start, place)
+        end = high if last else end if signs.order(place, high) == 1 else sp.Min(high, end)
+        branch = negative if rising == (k % 2 == 0) else positive
         yield from _cut(body.xreplace({kink: branch}), x, start, end, signs, ordered=True)
+        if last:
+            return
+        start = end
+
+
+def _zeros(switch: Expr, x: Expr, signs: Signs) -> tuple[list[Expr], bool]:
+    """Where a switch changes sign, in order, and whether it is negative before the first."""
+    if switch.is_polynomial(x) and (polynomial := sp.Poly(switch, x)).degree() == 2:
+        a, b, c = polynomial.all_coeffs()
+        spread = sp.factor((b**2 - 4 * a * c) / (4 * a**2))
+        if (bend := signs(a)) and (apart := signs(spread, strict=False)) is not None:
+            halves = (-sp.sqrt(spread), sp.sqrt(spread)) if apart > 0 else ()
+            return [half - b / (2 * a) for half in halves], bend < 0
+    place, rising = _zero(switch, x, signs)
+    return [place], rising
 
 
 def _branches(kink: Expr, x: Expr) -> tuple[Expr, Expr, Expr]:

@@ -14,7 +14,7 @@ _WRITTEN_OUT = (sp.erf, sp.erfc, sp.sinh, sp.cosh)
 
 
 def opened(body: Expr, x: Expr) -> Expr:
-    """`body` with the logarithms of its densities written out."""
+    """`body` with the powers and logarithms of its densities written out."""
 
     def logarithm(inner: Expr) -> Expr:
         inner = inner.replace(phi, lambda z: phi(z).spelled_out())
@@ -30,6 +30,9 @@ def opened(body: Expr, x: Expr) -> Expr:
             return logarithm(call.args[0])
         return record.expansion(*call.args)
 
+    body = body.replace(
+        lambda e: e.is_Pow and e.base.is_Mul and e.base.has(x), sp.expand_power_base
+    )
     return body.replace(lambda e: isinstance(e, (sp.log, *_WRITTEN_OUT)) and e.has(x), written_out)
 
 
