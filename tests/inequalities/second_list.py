@@ -1,24 +1,6 @@
 """Forty more claims, written after the prover and in the same symbols."""
 
-from sympy import (
-    Abs,
-    Max,
-    Min,
-    Piecewise,
-    Rational,
-    S,
-    atan,
-    cosh,
-    digamma,
-    erf,
-    exp,
-    log,
-    pi,
-    sinh,
-    sqrt,
-    tanh,
-)
-from textbook import (
+from inequalities.textbook import (
     HUBER,
     KL,
     B,
@@ -41,6 +23,24 @@ from textbook import (
     x,
     y,
     z,
+)
+from sympy import (
+    Abs,
+    Max,
+    Min,
+    Piecewise,
+    Rational,
+    S,
+    atan,
+    cosh,
+    digamma,
+    erf,
+    exp,
+    log,
+    pi,
+    sinh,
+    sqrt,
+    tanh,
 )
 
 from derive import Phi, partial, phi, sigmoid

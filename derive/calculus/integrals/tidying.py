@@ -11,7 +11,8 @@ _LONGEST = 300  # operations
 
 
 def gathered(total: Expr) -> Expr:
-    """With one spelling for each of phi(v) and phi(-v), and for Phi too if that is much shorter.
+    """With one spelling for each of phi(v) and phi(-v), and for Phi too if its squares then cancel
+    or it has one argument only, and the result is much shorter.
 
     Otherwise Phi(-v) stays, since 1 - Phi(v) would lose the tail.
     """
@@ -27,7 +28,8 @@ def gathered(total: Expr) -> Expr:
         else:
             mirrors[call] = phi(mirror) if isinstance(call, phi) else 1 - Phi(mirror)
     plain = total.xreplace({call: new for call, new in mirrors.items() if isinstance(call, phi)})
-    if not mirrors or sp.count_ops(total) > _LONGEST:
+    squared = any(isinstance(power.base, Phi) for power in total.atoms(sp.Pow))
+    if not mirrors or not (squared or len(set(seen)) == 1) or sp.count_ops(total) > _LONGEST:
         return factored(plain)
     short = _collected(total.xreplace(mirrors))
     return factored(short if 4 * sp.count_ops(short) <= 3 * sp.count_ops(plain) else plain)

@@ -15,12 +15,12 @@ def _bounds(search: Search, call: Expr, side: int) -> list[Expr]:
     if isinstance(call, sp.log):
         found.append(x - 1 if side > 0 else 1 - 1 / x)
     if isinstance(call, sp.loggamma | sp.polygamma) and search.shows(Goal(call.args[-1], ">")):
-        found += _stirling(call, side)
+        found += stirling(call, side)
     end, _ = search.enclose(call).exact().end(side)
     return [*found, end] if end.is_finite else found
 
 
-def _stirling(call: Expr, side: int) -> list[Expr]:
+def stirling(call: Expr, side: int) -> list[Expr]:
     """Each partial sum of Stirling's series errs on the side of the first term left out."""
     x = call.args[-1]
     if isinstance(call, sp.loggamma):

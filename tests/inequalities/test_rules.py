@@ -1,0 +1,53 @@
+"""Each rule proves its example, and no rule proves a near miss."""
+
+from functools import partial
+
+import pytest
+from inequalities.examples import EXAMPLES, proved
+from sympy import S, loggamma, polygamma
+
+from derive.verify.inequalities import prover
+from derive.verify.inequalities.rules.bounds import stirling
+from derive.verify.inequalities.rules.table import RULES
+from derive.verify.inequalities.search import Search
+
+NEAR_MISSES = [text for _, *misses in EXAMPLES.values() for text in misses]
+
+
+def test_every_rule_has_an_example():
+    assert {rule.apply.__name__ for rule in RULES} == EXAMPLES.keys()
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_rule_proves_its_example(name, monkeypatch):
+    used = set()
+
+    def watched(apply):
+        return lambda search, goal: apply(search, goal) and not used.add(apply.__name__)
+
+    monkeypatch.setattr(prover, "RULES", [r._replace(apply=watched(r.apply)) for r in RULES])
+    assert proved(EXAMPLES[name][0])
+    assert name in used
+
+
+@pytest.mark.parametrize("text", NEAR_MISSES)
+def test_a_near_miss_is_not_proved(text, monkeypatch):
+    monkeypatch.setattr(prover, "EFFORT", 1500)
+    assert not proved(text)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("text", NEAR_MISSES)
+def test_the_rules_refuse_a_near_miss_with_no_samples_to_warn_them(text, monkeypatch):
+    monkeypatch.setattr(prover, "EFFORT", 2000)
+    monkeypatch.setattr(Search, "fails_at_a_sample", lambda search, goal: False)
+    assert not proved(text)
+
+
+@pytest.mark.parametrize("function", [loggamma, partial(polygamma, 0), partial(polygamma, 1)])
+@pytest.mark.parametrize("power", [-6, -1, 0, 1, 5])
+def test_stirlings_bounds_hold(function, power):
+    call = function(S(10) ** power * S(7) / 5, evaluate=False)
+    for side in (-1, 1):
+        assert stirling(call, side)
+        assert all((side * (bound - call)).evalf(60) > 0 for bound in stirling(call, side))
