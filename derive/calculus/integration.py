@@ -75,10 +75,8 @@ def evaluate(integral: sp.Integral, function: Expr | None, graph: Graph, work: W
         x = _between(var, low, high, signs)
         body, function = (f.xreplace({var: x}) for f in (body, unfold(function, graph, {var})))
         return factored(_fundamental_theorem(body, function, x, (low, high), graph, signs))
-    body = body.replace(
-        lambda node: isinstance(node, sp.Integral) and var in node.free_symbols,
-        lambda inner: evaluate(inner, None, graph, work),
-    )
+    if any(var in inner.free_symbols for inner in body.atoms(sp.Integral)):
+        raise Stuck(f"the integrand holds an integral that depends on {var}; write its value there")
     direction = -1 if signs.order(low, high) == -1 else 1
     total = direction * _by_members(body, var, (low, high)[::direction], graph, signs)
     tidy = gathered(total)

@@ -107,7 +107,6 @@ def cases(d):
             LINE,
             B.mean(twin.mean(phi((s - s[twin]) / sqrt(2)))) / sqrt(2),
         ),
-        "nested": (Integral(Abs(x - z) * phi(z), (z, *LINE)) * phi(x), LINE, 2 / sqrt(pi)),
         "gamma tail": (density, (nu, oo), 1 - gammainc(r, t * nu)),
         "beta head": (kernel / beta(r, t), (0, p), betainc_regularized(r, t, 0, p)),
         "sine": (x * sin(x), (0, pi), pi),

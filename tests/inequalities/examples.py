@@ -141,7 +141,7 @@ EXAMPLES = {
         "binomial(n, m)**2, 0, '>'",
     ),
     "fewer_symbols": (
-        "exp(x * k * z), 1 + x * k * z + (x * k * z)**2 / 2 + (x * k * z)**3 / 6, '>='",
+        "(x - k) * Phi(x - k), S(-17) / 100, '>'",
         "Abs(sin(x * k)), Abs(x * k), '<'",
         "sin(x * k), x * k, '<='",
     ),
