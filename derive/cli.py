@@ -92,7 +92,11 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     compare = command("compare", "check a hand-written function")
-    compare.add_argument("function", metavar="FILE.py:FUNCTION")
+    compare.add_argument(
+        "function",
+        metavar="FILE.py:NAME|MODULE:NAME",
+        help="a function, class or method, such as sklearn.metrics:log_loss",
+    )
     compare.add_argument(
         "--with",
         dest="export",
@@ -100,7 +104,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="WHAT.EXPORT",
         help="such as gaussian_roll.roll_loss",
     )
-    compare.add_argument("--framework", choices=NAMES, help="default: judged from the file")
+    compare.add_argument("--framework", choices=NAMES, help="default: judged from the code")
+    for flag, form, text in (
+        ("--bind", "PARAMETER=INPUT", "the export's input that a parameter takes"),
+        ("--set", "NAME=VALUE", "one value for a parameter, or for a scalar input"),
+    ):
+        compare.add_argument(
+            flag, action="append", default=[], metavar=form, help=f"{text}; may be repeated"
+        )
 
     for each in (build, check, audit):
         each.add_argument(
@@ -173,7 +184,13 @@ def _run(options: argparse.Namespace, usual_jobs: int) -> int:
     if options.command == "compare":
         compare = import_module("derive.compare.command")
         return compare.run(
-            options.function, options.export, options.framework, options.json, policy
+            options.function,
+            options.export,
+            options.framework,
+            options.json,
+            policy,
+            options.bind,
+            options.set,
         )
     return import_module("derive.commands.pipeline").run(
         options.what,

@@ -11,7 +11,7 @@ from derive.core.errors import DerivationError
 
 
 class NoGradient(Exception):
-    """The result is cut off from the argument."""
+    """The result is cut off from the argument at position `args[0]`."""
 
 
 class Framework:
@@ -21,8 +21,8 @@ class Framework:
     has_autodiff = False
 
     @contextlib.contextmanager
-    def in_float64(self) -> Iterator[None]:
-        """Make float64 the default, so that a formula is not judged by float32's rounding."""
+    def default_to(self, dtype: type) -> Iterator[None]:
+        """Make it the default, so that the function's own constants have the inputs' precision."""
         yield
 
     def array(self, value: np.ndarray) -> Any:
@@ -35,7 +35,7 @@ class Framework:
         """An argument as it would arrive in training."""
         return array
 
-    def gradient(self, function: Callable[[Any], Any], array: Any) -> Any:
+    def gradients(self, function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
         raise NotImplementedError
 
 
@@ -47,11 +47,12 @@ class _Torch(Framework):
         self._torch = _imported("torch")
 
     @contextlib.contextmanager
-    def in_float64(self) -> Iterator[None]:
+    def default_to(self, dtype: type) -> Iterator[None]:
         before = self._torch.get_default_dtype()
-        self._torch.set_default_dtype(self._torch.float64)
+        self._torch.set_default_dtype(getattr(self._torch, np.dtype(dtype).name))
         try:
-            yield
+            with self._torch.enable_grad():
+                yield
         finally:
             self._torch.set_default_dtype(before)
 
@@ -64,13 +65,15 @@ class _Torch(Framework):
     def tracked(self, array: Any) -> Any:
         return array.requires_grad_().clone()  # not a leaf, so it may be changed in place
 
-    def gradient(self, function: Callable[[Any], Any], array: Any) -> Any:
-        value = function(self.tracked(array))
-        if getattr(value, "requires_grad", False):
-            (gradient,) = self._torch.autograd.grad(value.sum(), array, allow_unused=True)
-            if gradient is not None:
-                return gradient
-        raise NoGradient
+    def gradients(self, function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
+        value = function(*map(self.tracked, arrays))
+        if not getattr(value, "requires_grad", False):
+            raise NoGradient(0)
+        gradients = self._torch.autograd.grad(value, arrays, allow_unused=True)
+        for k, gradient in enumerate(gradients):
+            if gradient is None:
+                raise NoGradient(k)
+        return list(gradients)
 
 
 class _Jax(Framework):
@@ -81,9 +84,9 @@ class _Jax(Framework):
         self._jax = _imported("jax")
 
     @contextlib.contextmanager
-    def in_float64(self) -> Iterator[None]:
+    def default_to(self, dtype: type) -> Iterator[None]:
         before = self._jax.config.jax_enable_x64
-        self._jax.config.update("jax_enable_x64", True)
+        self._jax.config.update("jax_enable_x64", dtype is np.float64)
         try:
             yield
         finally:
@@ -92,8 +95,8 @@ class _Jax(Framework):
     def array(self, value: np.ndarray) -> Any:
         return self._jax.numpy.asarray(value)
 
-    def gradient(self, function: Callable[[Any], Any], array: Any) -> Any:
-        return self._jax.grad(lambda x: self._jax.numpy.sum(function(x)))(array)
+    def gradients(self, function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
+        return list(self._jax.grad(lambda variables: function(*variables))(arrays))
 
 
 def _imported(name: str) -> Any:
@@ -104,4 +107,7 @@ def _imported(name: str) -> Any:
 
 
 def framework_named(name: str) -> Framework:
-    return {"numpy": Framework, "torch": _Torch, "jax": _Jax}[name]()
+    kinds = {"numpy": Framework, "numba": Framework, "torch": _Torch, "jax": _Jax}
+    if name not in kinds:
+        raise DerivationError(f"there is no framework {name!r}; choose from {', '.join(kinds)}")
+    return kinds[name]()

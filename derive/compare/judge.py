@@ -1,16 +1,32 @@
 """Holds one way of calling the function to the reference, at ordinary and extreme points."""
 
 import math
-from dataclasses import dataclass, field
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import sympy as sp
 
+from derive.compare.kinks import stray
 from derive.compare.report import Failure
 from derive.compare.subject import Misbehaves, Outcome, Subject
-from derive.oracle.compiler import Outside
-from derive.oracle.points import Point
+from derive.core.symbols import Quantity
+from derive.functions import Phi, phi, sigmoid
+from derive.oracle.compiler import EmptyClass, Outside
+from derive.oracle.copies import Copies
+from derive.oracle.frame import Place
+from derive.oracle.points import Point, entries, is_real, is_valid, mapped
+from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.accuracy import EPS, WRONG, Expected, Miss
+from derive.verify.accuracy import EPS, WRONG, Miss, NoSlope
+from derive.verify.faults import Fault, effect_of, summarised
+from derive.verify.probes import Kind, Probe
+
+_SECONDS_FOR_EXTREMES = 60
+_SATURATING = (sp.exp, sp.tanh, sp.cosh, sp.sinh, sp.erf, sp.erfc, Phi, phi, sigmoid)
+_INCOMING = -2.5
 
 
 @dataclass(frozen=True)
@@ -32,88 +48,256 @@ WITH_EPSILON = Standard(1e-3 / EPS, 1e-3 / EPS, 1e-14, rare=1e-1 / EPS)
 
 @dataclass
 class Trial:
-    """How the function did at the ordinary points."""
+    """How the function did at the points where it must be right."""
 
     failure: Failure | None = None
     failed_at: Point | None = None
     points: int = 0
     error: float = 0  # the largest, relative to the largest entry of its result
-    warnings: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
 
 
-def ordinary_trial(subject: Subject, points: list[Point], standard: Standard) -> Trial:
+@dataclass(frozen=True)
+class _Finding:
+    result: str
+    effect: str
+    text: str
+    units: float = math.inf
+
+
+def is_binding(subject: Subject, probe: Probe) -> bool:
+    """Whether a miss there is a wrong formula: no right one is likely to lose its digits."""
+    if probe.kind is not Kind.BRANCH:
+        return probe.kind is Kind.ORDINARY
+    value = subject.results.export.results[0]
+    largest = 10 if subject.bench.oracle.contains(value, *_SATURATING) else 1e9
+    numbers = (x for var, own in probe.point.items() if is_real(var) for x in entries(own))
+    return all(not x or 1e-9 < abs(x) < largest for x in numbers)
+
+
+def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) -> Trial:
     trial, excused = Trial(), 0
-    for point in points:
+    for probe in probes:
+        outcome, at = _outcome(subject, probe.point), subject.describe(probe.point)
         try:
-            subject.reference.expected(point, 1)
-            outcome = subject(point)
-            wanted = subject.reference.expected(point, len(outcome.parts))
-        except Undefined:
+            found, error = _examine(subject, probe, outcome, standard.wrong, standard.negligible)
+        except (Undefined, Borderline):
             continue
-        except Unreliable as error:
-            trial.warnings.append(f"not checked at {subject.describe(point)}: {error}")
+        except Unreliable as problem:
+            trial.faults.append(Fault("not checked", at, str(problem)))
             continue
-        except Misbehaves as error:
-            return Trial(Failure(error.verdict, f"it {error}", subject.describe(point)), point)
-        found = _first_miss(subject, outcome, wanted, standard.wrong, standard.negligible)
-        if found and (found[1].units > standard.rare or (excused := excused + 1) > 2):
-            verdict = "returns NaN" if math.isnan(found[1].got) else "disagrees"
-            return Trial(Failure(verdict, _in_words(*found), subject.describe(point)), point)
-        if found:
-            trial.warnings.append(f"loses digits at {subject.describe(point)}: {_in_words(*found)}")
-        trial.points += 1
-        trial.error = max(trial.error, *map(relative_error, outcome.parts, wanted))
+        if isinstance(outcome, Misbehaves) and found:
+            if probe.kind is Kind.ORDINARY or outcome.verdict == "hangs":
+                return Trial(Failure(outcome.verdict, f"it {outcome}", at), probe.point)
+        elif found and (found[0].units > standard.rare or (excused := excused + 1) > 2):
+            verdict = "returns NaN" if found[0].effect == "gives NaN" else "disagrees"
+            return Trial(Failure(verdict, found[0].text, at), probe.point)
+        trial.faults += [Fault(each.effect, at, each.text) for each in found[:1]]
+        trial.points += isinstance(outcome, Outcome)
+        trial.error = max(trial.error, error)
     return trial
 
 
-def extreme_warning(subject: Subject, where: str, point: Point, standard: Standard) -> str | None:
-    """What goes wrong at an extreme point, if anything."""
-    outcome: Outcome | Misbehaves
-    try:
-        outcome = subject(point)
-    except Misbehaves as error:
-        outcome = error
-    parts = len(outcome.parts) if isinstance(outcome, Outcome) else 1
-    try:
-        wanted = subject.reference.expected(point, parts)
-    except Outside:
-        if isinstance(outcome, Outcome):
-            return f"returns a result where {where}, although the formula is undefined there"
+def closeness(subject: Subject, probe: Probe) -> list[float]:
+    """Each result's relative error. Those that are only rounding count as equal."""
+    parts, errors = subject(probe.point).parts, []
+    for result, got in zip(subject.results.export.results, parts, strict=False):
+        among = list(range(len(got)))[:: len(got) // 8 + 1]
+        try:
+            with subject.bench.limited():
+                true = subject.bench.expected(result, probe).rough(among)
+        except (Undefined, Unreliable):
+            break
+        errors.append(round(_relative_error(got[among], true), 12))
+    return errors or [math.inf]
+
+
+def incoming_failure(subject: Subject, point: Point) -> tuple[Failure, str] | None:
+    """Whether the gradient fails to follow a factor on the loss, and the cause."""
+    plain, scaled = _outcome(subject, point), _outcome(subject, point, _INCOMING)
+    if not isinstance(plain, Outcome) or not isinstance(scaled, Outcome) or not plain.by_autodiff:
         return None
-    except Undefined:
+    if not np.array_equal(plain.parts[0], scaled.parts[0]):  # it draws random numbers
         return None
-    except Unreliable as error:
-        return f"not checked where {where}: {error}"
-    if isinstance(outcome, Misbehaves):
-        is_pole = any(math.isinf(value) for value in wanted[0].values)
-        return None if is_pole else f"fails where {where}: it {outcome}"
-    if found := _first_miss(subject, outcome, wanted, standard.notable):
-        return f"loses digits where {where}: {_in_words(*found)}"
+    pairs = zip(subject.results.names, plain.parts, scaled.parts, strict=False)
+    for name, once, got in list(pairs)[1:]:
+        errors = np.abs(got - _INCOMING * once)
+        if errors.max() > 1e-4 * np.abs(once).max():
+            k = int(errors.argmax())
+            detail = (
+                f"with an incoming gradient of {_INCOMING}, an entry of the {name} is "
+                f"{got[k]:.6g}; with one of 1, it is {once[k]:.6g}"
+            )
+            how = "ignores" if np.allclose(got, once, 1e-4, 0) else "is not proportional to"
+            cause = f"the backward pass {how} the incoming gradient"
+            return Failure("disagrees", detail, subject.describe(point)), cause
     return None
 
 
-def relative_error(got: np.ndarray, wanted: Expected) -> float:
-    true = np.array([float(value) for value in wanted.values])
+def extreme_warnings(subject: Subject, probes: list[Probe], standard: Standard) -> list[str]:
+    """What goes wrong at unusual batches and extreme points."""
+    end = time.process_time() + _SECONDS_FOR_EXTREMES
+    shapes: dict[tuple[str, str], Fault] = {}  # each is a cause of its own, so none is merged
+    faults: list[Fault] = []
+    late = []
+    for done, probe in enumerate(probes):
+        if time.process_time() > end:
+            late = [f"not checked at {len(probes) - done} extreme points, for lack of time"]
+            break
+        found = list(_faults(subject, probe, standard))
+        if probe.kind is Kind.SHAPE and found and found[0].effect != "returns a result":
+            shapes.setdefault((found[0].effect, probe.phrase), found[0])
+        elif not found and subject.convention.dtype is np.float64:
+            faults += _in_float32(subject, probe)
+        else:
+            faults += found[:1]
+    return [*map(str, shapes.values()), *summarised(faults), *late]
+
+
+def _faults(subject: Subject, probe: Probe, standard: Standard) -> Iterator[Fault]:
+    outcome = _outcome(subject, probe.point)
+    is_finite = isinstance(outcome, Outcome) and all(np.isfinite(x).all() for x in outcome.parts)
+    if is_finite and not probe.judged:
+        return
+    negligible = standard.negligible * (probe.kind is Kind.SHAPE)
+    try:
+        found, error = _examine(subject, probe, outcome, standard.notable, negligible)
+    except Outside as reason:  # where a class is empty, though, any fallback is a fair choice
+        if is_finite and not isinstance(reason, EmptyClass):
+            yield Fault("returns a result", probe.phrase, f"the formula has none, since {reason}")
+    except (Undefined, Borderline):
+        return
+    except Unreliable as reason:
+        yield Fault("not checked", probe.phrase, str(reason))
+    else:
+        for each in found:
+            is_wrong = each.effect == "loses digits" and probe.kind is Kind.SHAPE and error > 1e-3
+            at = f", at {subject.describe(probe.point)}" * (probe.kind is Kind.SHAPE)
+            effect = "is wrong" if is_wrong else each.effect
+            yield Fault(effect, probe.phrase, each.text + at, result=each.result)
+
+
+def _in_float32(subject: Subject, probe: Probe) -> Iterator[Fault]:
+    """Only NaN and infinity count, and only where the inputs and the true value are in range."""
+    reals = [var for var in probe.point if is_real(var)]
+    if not all(not x or 1e-13 < abs(x) < 1e10 for var in reals for x in entries(probe.point[var])):
+        return
+    rounded = {v: mapped(probe.point[v], lambda x, _: float(np.float32(float(x)))) for v in reals}
+    probe = replace(probe, point={**probe.point, **rounded}, judged=False)
+    single = replace(subject, convention=replace(subject.convention, dtype=np.float32))
+    outcome = _outcome(single, probe.point) if is_valid(probe.point) else None
+    if not isinstance(outcome, Outcome) or all(np.isfinite(x).all() for x in outcome.parts):
+        return
+    try:
+        found, _ = _examine(single, probe, outcome, WRONG, 0, float(np.finfo(np.float32).max))
+    except (Undefined, Unreliable):
+        return
+    for each in found[:1]:
+        yield Fault(f"{each.effect} in float32", probe.phrase, each.text, result=each.result)
+
+
+def _outcome(subject: Subject, point: Point, incoming: float = 1.0) -> Outcome | Misbehaves:
+    try:
+        return subject(point, incoming)
+    except Misbehaves as error:
+        return error
+
+
+def _examine(
+    subject: Subject,
+    probe: Probe,
+    outcome: Outcome | Misbehaves,
+    units: float,
+    negligible: float,
+    largest: float = sys.float_info.max,
+) -> tuple[list[_Finding], float]:
+    """What is amiss with each result, and the largest relative error away from kinks."""
+    bench, export = subject.bench, subject.results.export
+
+    def work() -> tuple[list[_Finding], float]:
+        bench.require(export, probe)
+        if isinstance(outcome, Misbehaves):
+            if bench.may_refuse(replace(export, results=export.results[:1]), probe):
+                bench.expected(export.results[0], probe).rough([0])
+                return [], 0
+            return [_Finding("", "fails", f"it {outcome}")], 0
+        found, worst = [], 0.0
+        for name, result, got in zip(
+            subject.results.names, export.results, outcome.parts, strict=False
+        ):
+            among = bench.sample(result, export, probe, got)
+            if probe.judged:
+                among = list(dict.fromkeys([*among, int(np.abs(np.nan_to_num(got)).argmax())]))
+            if not among:
+                continue
+            if bench.on_kink(result, probe):
+                found += _on_kink(subject, probe, name, result, got, among, units)
+                continue
+            expected = bench.expected(result, probe)
+            true = expected.rough(among)
+            if not np.isfinite(got).all() and any(largest < abs(x) for x in true):
+                break  # it is out of range, and so may be what follows from it
+            worst = max(worst, _relative_error(got[among], true, negligible))
+            if all(abs(x - y) <= negligible for x, y in zip(got[among], true, strict=True)):
+                continue
+            try:
+                miss = expected.miss(got, units, overall=True, among=among)
+            except NoSlope:
+                found += _nan_on_kink(name, got, expected.places)
+                continue
+            if miss:
+                found.append(_Finding(name, effect_of(miss), _in_words(name, miss), miss.units))
+        return found, worst
+
+    return bench.resolving(probe, work)
+
+
+def _on_kink(
+    subject: Subject,
+    probe: Probe,
+    name: str,
+    slope: Quantity,
+    got: np.ndarray,
+    among: list[int],
+    units: float,
+) -> list[_Finding]:
+    places = subject.bench.expected(slope, probe).places
+    if np.isnan(got).any() or any(isinstance(x, Copies) for x in probe.point.values()):
+        return _nan_on_kink(name, got, places)
+    judged = [(places[k], float(got[k])) for k in among]
+    found = stray(subject.bench.oracle, slope, probe.point, judged, max(units * EPS, 1e-9))
+    if not found:
+        return []
+    (place, value), low, high = judged[found[0]], *found[1:]
+    miss = Miss(math.inf, place, value, low)
+    text = _in_words(name, miss)
+    if high - low > 1e-6 * max(abs(low), abs(high), abs(value)):
+        text = f"{_entry(name, place)} is {value:.6g}, and should be from {low:.6g} to {high:.6g}"
+    size = max(abs(low), abs(high), *(abs(x) for _, x in judged))
+    error = min(abs(value - low), abs(value - high)) / size if size < math.inf else size
+    return [_Finding(name, effect_of(miss), text, error / EPS)]
+
+
+def _nan_on_kink(name: str, got: np.ndarray, places: list[Place]) -> list[_Finding]:
+    entry = _entry(name, places[int(np.isnan(got).argmax())])
+    text = f"{entry} is nan on a kink, where any slope between those of its sides would do"
+    return [_Finding(name, "gives NaN", text)] if np.isnan(got).any() else []
+
+
+def _relative_error(got: np.ndarray, wanted: list[float], negligible: float = 0) -> float:
+    true = np.array([float(value) for value in wanted])
     errors = np.abs(got[got != true] - true[got != true])
-    error = float(errors.max(initial=0) / (np.abs(true).max() or 1))
+    size = np.abs(true[np.isfinite(true)]).max(initial=0)
+    error = float(errors.max(initial=0) / (size if size > negligible else 1))
     return math.inf if math.isnan(error) else error
 
 
-def _first_miss(
-    subject: Subject, outcome: Outcome, wanted: list[Expected], units: float, negligible: float = 0
-) -> tuple[str, Miss] | None:
-    for name, got, expected in zip(subject.reference.names, outcome.parts, wanted, strict=False):
-        errors = (abs(x - float(true)) for x, true in zip(got, expected.values, strict=True))
-        if negligible and all(error <= negligible for error in errors):
-            continue
-        if miss := expected.miss(got.tolist(), units, overall=True):
-            return name, miss
-    return None
+def _entry(name: str, place: Place) -> str:
+    return f"the {name}" + (f"[{', '.join(map(str, place.values()))}]" if place else "")
 
 
 def _in_words(name: str, miss: Miss) -> str:
-    entry = f"[{', '.join(map(str, miss.place.values()))}]" if miss.place else ""
     true = float(miss.wanted)
     # Enough digits to show where the two part.
     digits = next((k for k in range(3, 15) if f"{miss.got:.{k}g}" != f"{true:.{k}g}"), 14) + 3
-    return f"the {name}{entry} is {miss.got:.{digits}g}, and should be {true:.{digits}g}"
+    return f"{_entry(name, miss.place)} is {miss.got:.{digits}g}, and should be {true:.{digits}g}"

@@ -1,27 +1,26 @@
-"""The usual slips, as changes to any derivation, and the values that a changed one takes."""
+"""The usual slips, as changes to any derivation."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
-import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from derive.compare.reference import Reference
 from derive.core import nodes
-from derive.core.indices import Size
-from derive.core.nodes import Mean, Slope
-from derive.core.symbols import Given, Labels, Quantity, bounds
+from derive.core.entries import Export
+from derive.core.graph import Graph
+from derive.core.indices import Axis, Size
+from derive.core.nodes import Mean, Read, Reduction, Slope, Total
+from derive.core.symbols import Choice, Given, Labels, Quantity, bounds
 from derive.core.variable import Var
-from derive.functions import Phi, Phi_inv
-from derive.oracle.points import Point
-from derive.oracle.reference import Oracle
+from derive.functions import Phi, Phi_inv, sigmoid
+from derive.oracle.points import Point, is_real
 
-_DIGITS = 14
 _ANY = sp.Dummy()
+_MOST_NAMES = 8  # of each kind, so that a deep network does not bring a slip for every layer
 
 Change = Callable[[Expr], Expr]
 
@@ -30,79 +29,62 @@ Change = Callable[[Expr], Expr]
 class Slip:
     kind: str  # two slips of one kind are not combined
     text: str
+    alone: str = ""  # the text if it is in one result only, with {} for that result
     nodes: Mapping[Expr, Change] = field(default_factory=dict)  # changes inside the formulas
-    inputs: Mapping[Var, Callable[[Any], Any]] = field(default_factory=dict)
-    value: Change | None = None
-    gradient: Change | None = None
+    inputs: Callable[[Point], Point] | None = None
     detached: tuple[Quantity, ...] = ()
+    factor: Expr = sp.S.One  # on the result
+    offset: float = 0  # added to a result that is no derivative
+    in_derivatives: bool = False  # it leaves the other results as they are
+    is_generic: bool = False  # it says less than another slip with the same effect would
 
     @property
-    def moves_value(self) -> bool:
-        return not (self.gradient or self.detached)
+    def is_outward(self) -> bool:
+        """Whether it can be made in one result and not in those that the result comes from."""
+        return self.in_derivatives or not (self.nodes or self.inputs)
 
 
 class Slips:
-    def __init__(self, reference: Reference) -> None:
-        self._reference = reference
-        self._graph = reference.verifier.oracle.graph
-        self._formula = self._graph.formula
-        self._roots = reference.results[:1] if reference.wrt is not None else reference.results
-        reach = self._graph.reach(sp.Tuple(*self._roots))
-        self._reach = sorted(reach, key=lambda var: var.serial)
+    def __init__(self, graph: Graph, export: Export, value_name: str) -> None:
+        self._graph, self._formula, self._export = graph, graph.formula, export
+        self._reach = sorted(graph.reach(sp.Tuple(*export.results)), key=lambda var: var.serial)
         self._quantities = [var for var in self._reach if isinstance(var, Quantity)]
         # Each node of the formulas, with the first quantity that holds it.
         self._homes: dict[Expr, Quantity] = {}
         for quantity in self._quantities:
             for node in sp.preorder_traversal(self._formula(quantity)):
                 self._homes.setdefault(node, quantity)
-        self._oracles: dict[tuple[Slip, ...], Oracle] = {}
-        self.all = [*self._of_inputs(), *self._of_formulas(), *self._of_results()]
-
-    def values(self, slips: tuple[Slip, ...], part: int, point: Point) -> np.ndarray:
-        """A result of the derivation with these slips. Raises ArithmeticError if it has none."""
-        oracle, wrt = self._oracle(tuple(slip for slip in slips if slip.nodes)), self._reference.wrt
-        is_gradient = wrt is not None and part == 1
-        moved, expr = dict(point), self._reference.results[0 if is_gradient else part]
-        for slip in slips:
-            moved |= {var: change(moved[var]) for var, change in slip.inputs.items()}
-            expr = slip.value(expr) if slip.value else expr
-        if is_gradient:
-            held = (quantity for slip in slips for quantity in slip.detached)
-            moved |= {q: oracle.values(q, moved, [{}], 2 * _DIGITS)[0] for q in held}
-            expr = Slope(expr, wrt)
-            for slip in slips:
-                expr = slip.gradient(expr) if slip.gradient else expr
-        places = self._reference.verifier.oracle.places(self._reference.results[part], point)
-        return np.array([float(x) for x in oracle.values(expr, moved, places, _DIGITS)])
-
-    def _oracle(self, slips: tuple[Slip, ...]) -> Oracle:
-        def rewritten(node: Expr) -> Expr:
-            arguments = tuple(map(rewritten, node.args))
-            new = node if arguments == node.args else node.func(*arguments)
-            for slip in slips:
-                new = slip.nodes[node](new) if node in slip.nodes else new
-            return new
-
-        if slips not in self._oracles:
-            self._oracles[slips] = Oracle(cache(lambda q: rewritten(self._formula(q))))
-        return self._oracles[slips]
+        self._slopes = [node for node in self._homes if isinstance(node, Slope)]
+        self._wrt = [var for var in export.arguments if any(s.args[1] == var for s in self._slopes)]
+        self.all = [
+            *self._of_inputs(),
+            *self._of_formulas(),
+            *self._of_axes(),
+            *self._of_results(value_name),
+            *self._of_detaching(),
+            *self._of_chain_rule(),
+        ]
 
     def _of_inputs(self) -> Iterator[Slip]:
-        arguments = self._reference.export.arguments
+        arguments = self._export.arguments
         limits = {end for var in arguments for end in var.domain.free_symbols}
         rates = []
         for var in arguments:
             if isinstance(var, Labels):
                 text = f"the two classes of {var} are swapped"
-                yield Slip(var.name, text, inputs={var: lambda y: tuple(-k for k in y)})
+                yield Slip(var.name, text, inputs=_changing(var, lambda y: tuple(-k for k in y)))
             elif isinstance(var, Given) and bounds(var.domain)[:2] == (0, 1) and var not in limits:
                 rates.append(var)
                 text = f"{var} and 1 - {var} are mixed up"
-                yield Slip(var.name, text, inputs={var: lambda rate: 1 - rate})
+                yield Slip(var.name, text, inputs=_changing(var, lambda rate: 1 - rate))
+        for a, b in itertools.combinations(filter(is_real, arguments), 2):
+            if a.dimensions == b.dimensions:
+                swap = {a: _replacing(b), b: _replacing(a)}
+                yield Slip("exchange", f"{a} and {b} are exchanged", nodes=swap)
         quantiles = [node for node in self._homes if isinstance(node, Phi_inv)]
         if quantiles and not rates:
             text = "a rate and 1 - rate are mixed up in the normal quantile"
-            yield Slip("quantile", text, dict.fromkeys(quantiles, lambda node: -node))
+            yield Slip("quantile", text, nodes=dict.fromkeys(quantiles, lambda node: -node))
 
     def _of_formulas(self) -> Iterator[Slip]:
         variances = {node: size for node in self._homes if (size := self._variance(node))}
@@ -120,66 +102,128 @@ class Slips:
         )
         means = [node for node in self._homes if isinstance(node, Mean)]
         yield from self._each_and_all(
-            "a sum is taken for the mean in {}", {node: _times(node.args[1]) for node in means}
+            "a sum is taken for the mean in {}", {node: _times(node.size) for node in means}
         )
-        # The calculus writes a sum as a size times a mean.
-        sums = [node for node in means if node.args[1] in self._formula(self._homes[node]).args]
+        sums = [node for node in self._homes if isinstance(node, Total)]
         yield from self._each_and_all(
-            "a mean is taken for the sum in {}", {node: _times(1 / node.args[1]) for node in sums}
+            "a mean is taken for the sum in {}", {node: _times(1 / node.size) for node in sums}
         )
         if cdfs := [node for node in self._homes if isinstance(node, Phi)]:
             unscaled = dict.fromkeys(cdfs, lambda node: Phi(sp.sqrt(2) * node.args[0]))
-            yield Slip("erf", "the argument of erf is not divided by sqrt(2)", unscaled)
+            yield Slip("erf", "the argument of erf is not divided by sqrt(2)", nodes=unscaled)
 
-    def _of_results(self) -> Iterator[Slip]:
-        if len(self._roots) == 1:
-            name = "loss" if self._reference.wrt is not None else self._roots[0].name
-            yield Slip("result", f"it returns 1 - {name}", value=lambda value: 1 - value)
-            yield Slip("result", "the sign is reversed", value=_times(-1))
-        if (wrt := self._reference.wrt) is None:
-            return
-        alike: dict[Expr, list[Quantity]] = defaultdict(list)
-        for q in self._quantities:
-            if q not in self._roots and not q.axes and wrt in self._graph.reach(q):
-                alike[self._outline(q)].append(q)
-        for group in alike.values():
-            for held in dict.fromkeys([tuple(group), *((q,) for q in group)]):
-                names = " and ".join(q.name for q in held)
-                text = f"no gradient flows through {names} (detached, or treated as constant)"
-                yield Slip(f"detached {group[0]}", text, detached=held)
-        yield Slip("gradient", "the gradient's sign is reversed", gradient=_times(-1))
+    def _of_axes(self) -> Iterator[Slip]:
+        whole = [n for n in self._homes if isinstance(n, Reduction) and not n.range.conditions]
+        axes = sorted({node.range.axis for node in whole})
+        for right, wrong in itertools.permutations(axes, 2):
+            own = [n for n in whole if n.range.axis is right and wrong in self._graph.axes(n.body)]
+            words = f"over {_named(wrong)}, not over {_named(right)} (a wrong axis)"
+            text = f"the reduction in {{}} runs {words}"
+            yield from self._each_and_all(text, dict.fromkeys(own, _over(wrong)))
+            for var in self._export.arguments:  # as in log_softmax(z, dim=0)[i, y[i]]
+                if isinstance(var, Choice) and var.among is right:
+                    yield from self._each_and_all(text, dict.fromkeys(own, _over(wrong, var)))
+            if own and (others := [node for node in whole if node.range.axis is wrong]):
+                changes = dict.fromkeys(own, _over(wrong)) | dict.fromkeys(others, _over(right))
+                yield Slip("axes", f"the inner reduction runs {words}", nodes=changes)
+                means = [node for node in others if isinstance(node, Mean)]
+                yield from self._each_and_all(
+                    f"the mean in {{}} divides by the size of {_named(right)}, "
+                    f"not of {_named(wrong)} (a wrong axis)",
+                    dict.fromkeys(means, _times(wrong.whole.size / right.whole.size)),
+                )
+
+    def _of_results(self, name: str) -> Iterator[Slip]:
+        minus = sp.S.NegativeOne
+        yield Slip("result", "the sign is reversed", "the {}'s sign is reversed", factor=minus)
+        if not self._formula(self._export.results[0]).has(Slope):
+            yield Slip("result", f"it returns 1 - {name}", factor=minus, offset=1)
+
+        def scaled(factor: Expr, words: str) -> Slip:
+            return Slip("scale", f"it {words}", f"the {{}} {words}", factor=factor, is_generic=True)
+
         sizes = [v for v in self._reach if isinstance(v, Size) and v.range.points is None]
         for size in dict.fromkeys(size.range.whole.size for size in sizes):
-            yield Slip("gradient", "the gradient is not divided by n", gradient=_times(size))
+            axis = size.range.axis
+            n = "n" if axis.of_samples else f"the size of {_named(axis)}"
+            yield scaled(size, f"is not divided by {n}")
+            yield scaled(1 / size, f"is divided by {n} once too often")
         classes = [size for size in sizes if size.range.conditions]
-        if classes and wrt.axes == {classes[0].range.axis}:
+        if classes and any(var.axes == {classes[0].range.axis} for var in self._wrt):
             own = sp.Add(*(size * nodes.membership(size.range) for size in classes))
-            text = "the gradient is not divided by the size of the class"
-            yield Slip("gradient", text, gradient=_times(own))
+            yield scaled(own, "is not divided by the size of the class")
+        for var in self._export.arguments:
+            for power in (1, -1, 2, -2) if isinstance(var, Given) else ():
+                words = "has a surplus factor of" if power > 0 else "lacks a factor of"
+                yield scaled(var**power, f"{words} {var ** abs(power)}")
+
+    def _intermediates(self) -> list[Quantity]:
+        """The names between the inputs and what is differentiated."""
+        tops = {var for slope in self._slopes for var in slope.args[0].free_symbols}
+        return [
+            q
+            for q in self._quantities
+            if q not in tops
+            and not self._formula(q).has(Slope)
+            and not self._graph.reach(q).isdisjoint(self._wrt)
+            and set(self._graph.inputs(q)) <= {*self._export.arguments, *self._export.floors}
+        ]
+
+    def _of_detaching(self) -> Iterator[Slip]:
+        alike: dict[Expr, list[Quantity]] = defaultdict(list)
+        for q in self._intermediates():
+            if len(q.axes) < 2:
+                alike[self._outline(q)].append(q)
+        for group in alike.values():
+            for held in dict.fromkeys([tuple(group), *((q,) for q in group[:_MOST_NAMES])]):
+                names = " and ".join(q.name for q in held)
+                text = f"no gradient flows through {names} (detached, or treated as constant)"
+                yield Slip(f"detached {group[0]}", text, detached=held, in_derivatives=True)
+
+    def _of_chain_rule(self) -> Iterator[Slip]:
+        for var in self._wrt:
+            slopes = [slope for slope in self._slopes if slope.args[1:] == (var,)]
+            links: dict[str, Change] = {}
+            if bounds(var.domain)[:2] == (0, 1):
+                links[f"the logit of {var}"] = _through(sp.log(var / (1 - var)))
+            elif any(isinstance(node, sigmoid | sp.exp) for node in self._homes):
+                links[f"the probability sigmoid({var})"] = _through(sigmoid(var))
+                links[f"exp({var})"] = _through(sp.exp(var))
+            for q in [q for q in self._intermediates() if q.axes == var.axes][-_MOST_NAMES:]:
+                links[q.name] = _with_respect_to(q)
+            for link, change in links.items():
+                text = f"the derivative is taken in {link}, not in {var}: the chain rule is missing"
+                changes = dict.fromkeys(slopes, change)
+                is_name = link.isidentifier()
+                yield Slip("chain", text, nodes=changes, in_derivatives=True, is_generic=is_name)
 
     def _each_and_all(self, text: str, changes: dict[Expr, Change]) -> Iterator[Slip]:
-        for changed in dict.fromkeys([tuple(changes), *((node,) for node in changes)]):
+        for changed in dict.fromkeys(
+            [tuple(changes), *((node,) for node in [*changes][:_MOST_NAMES])]
+        ):
             if changed:
                 names = " and ".join(dict.fromkeys(self._homes[node].name for node in changed))
-                yield Slip(text, text.format(names), {node: changes[node] for node in changed})
+                yield Slip(
+                    text, text.format(names), nodes={node: changes[node] for node in changed}
+                )
 
     def _behind(self, expr: Expr) -> Expr:
         return self._behind(self._formula(expr)) if isinstance(expr, Quantity) else expr
 
     def _variance(self, node: Expr) -> Size | None:
         """The batch's size, if the node is a variance or a covariance over it."""
-        if isinstance(node, Mean):
+        if isinstance(node, Mean | Total):
             factors = sp.Mul.make_args(self._behind(node.body))
             powers = [factor.as_base_exp() for factor in factors]
             if sum(power for base, power in powers if self._is_centred(base)) == 2:
-                return node.args[1]
+                return node.size
         elif node.is_Add and len(node.args) == 2:  # the mean square less the squared mean
             for square, other in (node.args, node.args[::-1]):
                 base, power = (-other).as_base_exp()
                 mean = self._behind(base)
                 if power == 2 and isinstance(mean, Mean):
                     if self._behind(square) == Mean(mean.body**2, mean.args[1]):
-                        return mean.args[1]
+                        return mean.size
         return None
 
     def _is_centred(self, expr: Expr) -> bool:
@@ -195,3 +239,33 @@ class Slips:
 
 def _times(factor: Any) -> Change:
     return lambda expr: factor * expr
+
+
+def _replacing(new: Expr) -> Change:
+    return lambda expr: new
+
+
+def _changing(var: Var, change: Callable[[Any], Any]) -> Callable[[Point], Point]:
+    return lambda point: {**point, var: change(point[var])}
+
+
+def _over(axis: Axis, at: Choice | None = None) -> Change:
+    def change(node: Expr) -> Expr:
+        moved = type(node)(node.body, axis.whole.marker)
+        return moved if at is None else Read.of(moved, {at.among: at})
+
+    return change
+
+
+def _through(link: Expr) -> Change:
+    return lambda slope: slope / Slope(link, slope.args[1])
+
+
+def _with_respect_to(name: Quantity) -> Change:
+    return lambda slope: Slope(slope.args[0], name)
+
+
+def _named(axis: Axis) -> str:
+    if axis.base is not axis:
+        return f"the index {axis.position}"
+    return "the samples" if axis.of_samples else "the features" if axis.hidden else axis.name

@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,27 +51,32 @@ def explore(
     symbols: Iterable[Var],
     starts: Iterable[Point] = (),
     longest: float = math.inf,
+    held: Collection[Var] = (),
 ) -> Exploration:
     """The points that `starts`, or else an ordinary point, leave to be tried.
 
-    No axis gets more than `longest` members.
+    No axis gets more than `longest` members, and the inputs `held` stay as they are.
     """
     if not oracle.contains(expr, *BRANCHING):
         return Exploration([], [])
-    search = _Search(oracle, expr, longest)
+    search = _Search(oracle, expr, longest, held)
     search.run(list(starts) or [ordinary_point(symbols, 0)])
     return Exploration(search.points, search.unreached())
+
+
+def differentiated(oracle: Oracle, expr: Expr, point: Point) -> set[Var]:
+    """The inputs that the derivatives in `expr` move. One in a named quantity may move any."""
+    names = (var for var in oracle.graph.reach(expr) if isinstance(var, Quantity))
+    slopes = sp.Tuple(expr, *map(oracle.graph.formula, names)).atoms(Slope)
+    wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
+    return wrt if wrt <= point.keys() else set(point)
 
 
 def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
     """Whether a branch changes within rounding of `point`, in an input that a derivative moves."""
     if not oracle.contains(expr, Slope) or not oracle.contains(expr, *BRANCHING):
         return False
-    reach = oracle.graph.reach
-    names = (var for var in reach(expr) if isinstance(var, Quantity))
-    slopes = sp.Tuple(expr, *map(oracle.graph.formula, names)).atoms(Slope)
-    wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
-    moving = wrt if wrt <= point.keys() else point.keys()
+    reach, moving = oracle.graph.reach, differentiated(oracle, expr, point)
     signs: dict[Any, Real] = {}
     has_copies = any(isinstance(value, Copies) for value in point.values())
     for size in (0, _ROUNDING, -_ROUNDING):
@@ -89,8 +94,8 @@ def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
 class _Search:
     """Turns one knob at a time, and goes on from each point that shows something new."""
 
-    def __init__(self, oracle: Oracle, expr: Expr, longest: float) -> None:
-        self._oracle, self._expr, self._longest = oracle, expr, longest
+    def __init__(self, oracle: Oracle, expr: Expr, longest: float, held: Collection[Var]) -> None:
+        self._oracle, self._expr, self._longest, self._held = oracle, expr, longest, held
         self.points: list[BranchPoint] = []
         self._frontier: list[tuple[int, Iterator[Knob]]] = []  # each with its promise
         self._ways: set[Way] = set()
@@ -121,7 +126,8 @@ class _Search:
                 self._frontier.remove(best)
 
     def _knobs(self, point: Point) -> Iterator[Knob]:
-        return knobs(point, self._oracle.graph.reach(self._expr), self._longest)
+        found = knobs(point, self._oracle.graph.reach(self._expr), self._longest)
+        return (knob for knob in found if knob.var not in self._held)
 
     def _is_spent(self) -> bool:
         return self._steps > _STEPS and (self._steps > 4 * _STEPS or not self.unreached())

@@ -48,6 +48,11 @@ class Outside(Undefined):
     """The point breaks a condition of the derivation, such as sigma > 0."""
 
 
+class EmptyClass(Outside):
+    def __str__(self) -> str:
+        return "a class is empty"
+
+
 class Compiler:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -310,7 +315,7 @@ class Compiler:
             if isinstance(expr, nodes.Product):
                 return mp.fprod(x**k for x, k in found)
             if not found and not isinstance(expr, nodes.Total):
-                raise Outside("a class is empty")
+                raise EmptyClass
             if isinstance(expr, nodes.Largest):
                 return max(x for x, _ in found)
             terms = [x if k == 1 else mp.fmul(x, k, exact=True) for x, k in found]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -20,7 +20,6 @@ from derive.oracle.points import (
     is_valid,
     lengths,
     mapped,
-    ordinary_point,
     resized,
     sides,
     with_first,
@@ -45,11 +44,17 @@ class _Change:
         return f"{self.var} {self.phrase}"
 
 
-@lru_cache(maxsize=32)  # exports tend to share their arguments
-def extreme_points(symbols: tuple[Var, ...]) -> tuple[list[Named], list[Named], list[Named]]:
+def extreme_points(base: Point, held: Collection[Var] = ()) -> tuple[list[Named], ...]:
     """The hardest points for each input, a sweep of magnitudes, and two inputs at once."""
-    base = ordinary_point(symbols, 0)
-    changes = list(_changes(base))
+    return _extreme_points(tuple(base.items()), frozenset(held))
+
+
+@lru_cache(maxsize=32)  # exports tend to share their arguments
+def _extreme_points(
+    values: tuple[tuple[Var, Any], ...], held: frozenset[Var]
+) -> tuple[list[Named], ...]:
+    base = dict(values)
+    changes = [change for change in _changes(base) if change.var not in held]
 
     def made(groups: Iterable[tuple[_Change, ...]]) -> list[Named]:
         points = (
@@ -185,9 +190,8 @@ def _of_bounded(var: Var, base: Point) -> Iterator[_Change]:
             )
 
 
-def coincidences(symbols: Iterable[Var]) -> Iterator[Named]:
+def coincidences(base: Point) -> Iterator[Named]:
     """Points at which one input equals another."""
-    base = ordinary_point(symbols, 0)
     reals = [var for var in base if is_real(var)]
     for var, other in itertools.permutations(reals, 2):
         if var.axes and not other.axes:
@@ -201,9 +205,8 @@ def coincidences(symbols: Iterable[Var]) -> Iterator[Named]:
             yield phrase, point
 
 
-def small_batches(symbols: Iterable[Var]) -> Iterator[Named]:
+def small_batches(base: Point) -> Iterator[Named]:
     """One sample, one class, and each other axis with one member."""
-    base = ordinary_point(symbols, 0)
     for axis in lengths(base):
         if axis.points is not None:
             continue
@@ -223,9 +226,8 @@ def small_batches(symbols: Iterable[Var]) -> Iterator[Named]:
             yield f"all {var} are of one class", {**base, var: value[:1] * len(value)}
 
 
-def large_batches(symbols: Iterable[Var], total: int) -> Iterator[Named]:
+def large_batches(base: Point, total: int) -> Iterator[Named]:
     """Each batch with `total` samples, by repeating the ordinary ones."""
-    base = ordinary_point(symbols, 0)
     for axis, members in lengths(base).items():
         if axis.of_samples and axis.points is None:
             size = {axis.whole.size: Copies.filling(members, total)}

@@ -15,12 +15,12 @@ from derive.core.indices import Range, Size
 from derive.core.nodes import Slope
 from derive.core.symbols import Array, Quantity
 from derive.oracle.branches import on_kink
-from derive.oracle.compiler import Outside
+from derive.oracle.compiler import EmptyClass
 from derive.oracle.copies import Copies
 from derive.oracle.points import Point, entries, is_real, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.accuracy import Expected
-from derive.verify.probes import Kind, Plan, Probe, needed, plan
+from derive.verify.probes import Kind, Plan, Probe, Scope, needed, plan
 from derive.verify.verifier import Verifier
 
 _SECONDS_PER_POINT = 10
@@ -36,8 +36,10 @@ _T = TypeVar("_T")
 class Bench:
     """Each reference value is computed once, however many functions are held to it."""
 
-    def __init__(self, verifier: Verifier) -> None:
+    def __init__(self, verifier: Verifier, scope: Scope | None = None, alone: bool = False) -> None:
+        """An export that is checked `alone` gets the effort that all would otherwise share."""
         self.verifier, self.oracle = verifier, verifier.definitions
+        self._scope, self._alone = scope or Scope(), alone
         self._plans: dict[Export, Plan] = {}
         self._expected: dict[tuple[Any, ...], Expected] = {}
         self._efforts: dict[Quantity, int] = {}
@@ -47,14 +49,14 @@ class Bench:
     def plan(self, export: Export) -> Plan:
         if export not in self._plans:
             exports = self.verifier.derivation.exports.values()
-            share = _SWEEP_STEPS // len({each.results[-1] for each in exports})
+            share = _SWEEP_STEPS // (self._alone or len({each.results[-1] for each in exports}))
             try:
                 with self.limited():
                     effort = max(self._effort(result, export) for result in export.results)
             except (Undefined, Unreliable):
                 effort = share
             room = max(_LEAST_ROOM, share // max(effort, _EXTREME_STEPS // 2))
-            self._plans[export] = plan(self.verifier, export, room)
+            self._plans[export] = plan(self.verifier, export, room, self._scope)
         return self._plans[export]
 
     @contextlib.contextmanager
@@ -85,6 +87,8 @@ class Bench:
         """
         oracle = self.oracle
         is_dear = self.is_derivative(quantity) and oracle.integrates(quantity)
+        if self._alone and probe.kind in (Kind.SWEEP, Kind.PAIR):
+            is_dear = is_dear or self._is_second_derivative(quantity)
         if probe in self._unresolved or (is_dear and probe.kind not in _POINT_STEPS):
             oracle = self.verifier.oracle
         key = (oracle, quantity, *probe.point.items())
@@ -96,7 +100,7 @@ class Bench:
         """Raises Outside if the point breaks one of the export's conditions."""
         for item in export.requires:
             if isinstance(item, Range) and self._is_empty(item.size, probe.point):
-                raise Outside("a class is empty")
+                raise EmptyClass
         for condition in needed(export)[len(export.results) :]:
             expected = self.expected(condition, probe)
             expected.rough(range(len(expected.places)))
@@ -135,6 +139,8 @@ class Bench:
         if not self.is_derivative(quantity):
             return everything
         steps = _POINT_STEPS.get(probe.kind, _EXTREME_STEPS)
+        if self._alone and probe.kind is Kind.SHAPE:
+            steps = _POINT_STEPS[Kind.BRANCH]
         count = max(steps // self._effort(quantity, export), 1 + (probe.kind in _POINT_STEPS))
         if count >= len(got):
             return everything
@@ -170,6 +176,10 @@ class Bench:
                         return None
                 compared = True
         return var if compared else None
+
+    def _is_second_derivative(self, quantity: Quantity) -> bool:
+        slopes = self.oracle.graph.formula(quantity).atoms(Slope)
+        return any(self.oracle.contains(slope.args[0], Slope) for slope in slopes)
 
     def _is_empty(self, size: Size, point: Point) -> bool:
         return not self.oracle.values(size, point, [{}], 10)[0]

@@ -1,5 +1,6 @@
 """The points at which a function for an export is tried, and how closely at each."""
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -49,34 +50,48 @@ class Plan:
     unreached: list[str]  # the condition of each branch
 
 
+@dataclass(frozen=True)
+class Scope:
+    """How far the probes may go."""
+
+    held: Point = field(default_factory=dict)  # inputs that keep one value throughout
+    longest: float = math.inf  # the most members that an axis may have
+
+
 def needed(export: Export) -> list[Quantity]:
     """The export's results, and then what else must be defined for it to answer."""
     return [*export.results, *(item for item in export.requires if isinstance(item, Quantity))]
 
 
-def plan(verifier: Verifier, export: Export, room: int) -> Plan:
+def plan(verifier: Verifier, export: Export, room: int, scope: Scope) -> Plan:
     """All probes. Of the sweeps and pairs, only about `room` are judged."""
     symbols, whole = list(export.arguments), sp.Tuple(*needed(export))
-    starts = [ordinary_point(symbols, seed) for seed in range(_ORDINARY_POINTS)]
+    starts = [ordinary_point(symbols, seed, scope.held) for seed in range(_ORDINARY_POINTS)]
     for owner, example in verifier.derivation.examples:
         if owner in verifier.graph.reach(whole) and example.keys() <= set(symbols):
             values = {k: v if k.axes else float(v) for k, v in example_values(example).items()}
-            starts.append(ordinary_point(symbols, 0, values))
-    points, constant = list(starts), extremes.constant_class(starts[0])
+            starts.append(ordinary_point(symbols, 0, {**values, **scope.held}))
+    points, base = list(starts), starts[0]
+    constant = extremes.constant_class(base)
     for floor in export.floors:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
-    probes = [Probe(Kind.ORDINARY, "inputs are ordinary", point) for point in points]
-    large, longest = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
-    found = explore(verifier.definitions, whole, symbols, starts, longest)
+    probes = [
+        Probe(Kind.ORDINARY, "inputs are ordinary", {**point, **scope.held}) for point in points
+    ]
+    sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
+    large, longest = (int(min(size, scope.longest)) for size in sizes)
+    found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
     probes += [Probe(Kind.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
     shapes = [
-        *([("a class is constant", constant)] if constant != starts[0] else []),
-        *extremes.small_batches(symbols),
-        *extremes.coincidences(symbols),
-        *extremes.large_batches(symbols, large),
+        *([("a class is constant", constant)] if constant != base else []),
+        *extremes.small_batches(base),
+        *extremes.coincidences(base),
+        *extremes.large_batches(base, large),
     ]
-    probes += [Probe(Kind.SHAPE, *named) for named in shapes]
-    first, sweep, pairs = extremes.extreme_points(export.arguments)
+    probes += [
+        Probe(Kind.SHAPE, *named) for named in shapes if scope.held.items() <= named[1].items()
+    ]
+    first, sweep, pairs = extremes.extreme_points(base, scope.held)
     probes += [Probe(Kind.EXTREME, *named) for named in first]
     for kind, group, count in (
         (Kind.SWEEP, sweep, room),

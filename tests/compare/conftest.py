@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from derive.compare import command
-from derive.compare.reference import Reference
+from derive.compare.reference import named
 from support import derive, need_module
 
 _HEADERS = {
@@ -13,13 +13,13 @@ _HEADERS = {
     "torch": "import math\nimport torch\nfrom torch.distributions import Normal\n",
     "jax": "import jax\nimport jax.numpy as jnp\nfrom jax.scipy.stats import norm\n",
 }
-_reference = functools.cache(Reference)
+_reference = functools.cache(named)
 
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
     """Compares the `f` of some source text. Gives the JSON report, with the exit status in it."""
-    monkeypatch.setattr(command, "Reference", _reference)
+    monkeypatch.setattr(command, "named", _reference)
 
     def run(body, export="gaussian_roll.roll_loss", *options, library="numpy"):
         need_module(library)

@@ -117,7 +117,7 @@ def test_float32_is_a_warning(compare):
 def test_an_epsilon_is_named(compare, epsilon, status):
     report = compare(f"EPS = {epsilon}" + NUMPY_ROLL.replace("pos.std()", "(pos.std() + EPS)"))
     assert report["status"] == status
-    assert f"{epsilon} on line 4" in (report["causes"] or report["warnings"])[0]
+    assert f"EPS = {epsilon}" in (report["causes"] or report["warnings"])[0]
 
 
 def test_float32_does_not_hide_an_epsilon(compare):

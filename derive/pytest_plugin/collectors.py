@@ -1,0 +1,144 @@
+"""The tests of a derivation file, and of a document."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from derive.audit.command import audit
+from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding, Report
+from derive.authoring.loading import load
+from derive.codegen.backends import NAMES, target_named
+from derive.commands.checks import Checks, Module, Style
+from derive.core.entries import Equation
+from derive.core.errors import DerivationError
+from derive.core.policy import Policy
+from derive.pytest_plugin.settings import file_setting, setting, time_limit
+
+_REPORT = pytest.StashKey[Report]()
+
+
+class GeneratedCodeWarning(UserWarning):
+    """Generated code loses digits somewhere, or a point could not be checked."""
+
+
+class Check(pytest.Item):
+    def __init__(self, *, run: Callable[[], None], line: int, **options: Any) -> None:
+        super().__init__(**options)
+        self._run, self._line = run, line
+        self.add_marker("derive")
+
+    def runtest(self) -> None:
+        try:
+            return self._run()
+        except DerivationError as error:
+            problem = str(error)
+        pytest.fail(problem, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._line - 1, self.name
+
+
+class DerivationFile(pytest.File):
+    """Nothing is verified until a test runs, so choosing one test costs only what it rests on."""
+
+    def collect(self) -> Iterator[Check]:
+        names = setting(self.config, "targets") or ["numpy"]
+        if unknown := [name for name in names if name not in NAMES]:
+            raise self.CollectError(f"no target {unknown[0]!r}; choose from {', '.join(NAMES)}")
+        try:
+            derivation = load(_short(self.path)).derivation
+            targets = [target_named(name) for name in dict.fromkeys(names)]
+        except DerivationError as error:
+            raise self.CollectError(str(error)) from error
+        self._checks = Checks(derivation, targets, _policy(self.config), Style())
+        for equation in derivation.equations:
+            yield self._check(equation.name, equation.where, partial(self._equation, equation))
+        for target, task in self._checks.modules.items():
+            module = cache(task)
+            for name, export in derivation.exports.items():
+                run = partial(self._function, module, name)
+                yield self._check(f"{name}-{target.name}", export.where, run)
+
+    def _check(self, name: str, where: str, run: Callable[[], None]) -> Check:
+        line = where.rpartition(":")[2]
+        return Check.from_parent(self, name=name, run=run, line=int(line) if line.isdigit() else 1)
+
+    def _equation(self, equation: Equation) -> None:
+        if not (evidence := self._checks.verifier.evidence(equation)).holds:
+            pytest.fail(f"{equation.where}: {equation.name} is {evidence}", pytrace=False)
+
+    def _function(self, module: Callable[[], Module], name: str) -> None:
+        derivation = self._checks.derivation
+        for equation in derivation.equations:
+            if not self._checks.verifier.evidence(equation).holds:
+                pytest.fail(f"no code is made, since {equation.name} does not hold", pytrace=False)
+        for verdict in module().verdicts:
+            if verdict.failure and (
+                verdict.function == name or verdict.function not in derivation.exports
+            ):
+                pytest.fail(f"{verdict.function}(): {verdict.failure}", pytrace=False)
+            for warning in verdict.warnings if verdict.function == name else ():
+                warnings.warn(GeneratedCodeWarning(f"{name}() {warning}"), stacklevel=1)
+
+
+class Document(pytest.File):
+    """The documents are audited together, as they are collected, since they may share macros."""
+
+    def __init__(self, *, together: list[Path], **options: Any) -> None:
+        super().__init__(**options)
+        self._together = together
+
+    def collect(self) -> Iterator[Check]:
+        report, own = self._report(), self.path.resolve()
+        fail_on, names = setting(self.config, "fail_on") or UNREADABLE, Counter[str]()
+        for finding in report.findings:
+            file = (self.config.invocation_params.dir / finding.file).resolve()
+            # The first document takes the files that are only included.
+            if own != (file if file in self._together else self._together[0]):
+                continue
+            name = f"line-{finding.line}"
+            name = finding.label or (
+                name if finding.cell is None else f"cell-{finding.cell}-{name}"
+            )
+            name = name if file == own else f"{file.name}-{name}"
+            names[name] += 1
+            name += f"-{names[name]}" * (names[name] > 1)
+            run = partial(_judge, finding, fail_on)
+            yield Check.from_parent(self, name=name, run=run, line=finding.line)
+        if _short(own) in report.unchecked:
+            end = pytest.fail if fail_on == UNREADABLE else pytest.skip
+            run = partial(end, f"{_short(own)}: nothing to check, which is not a pass")
+            yield Check.from_parent(self, name="has-equations", run=run, line=1)
+
+    def _report(self) -> Report:
+        config = self.config
+        if _REPORT not in config.stash:
+            options = file_setting(config, "against"), file_setting(config, "notation")
+            try:
+                config.stash[_REPORT] = audit(
+                    [*map(_short, self._together)], *options, _policy(config)
+                )
+            except DerivationError as error:
+                raise self.CollectError(str(error)) from error
+        return config.stash[_REPORT]
+
+
+def _judge(finding: Finding, fail_on: str) -> None:
+    if finding.verdict in (DISAGREES, fail_on):
+        pytest.fail(str(finding), pytrace=False)
+    if finding.verdict != AGREES:
+        pytest.skip(finding.detail if finding.verdict == SKIPPED else str(finding))
+
+
+def _policy(config: pytest.Config) -> Policy:
+    return Policy(bool(setting(config, "strict")), time_limit(config))
+
+
+def _short(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
