@@ -41,10 +41,13 @@ class Derivatives:
             verdict, export = trial.verdict(target), trial.private.export
             if not verdict.failure:
                 kept.append((trial.program, trial.verifier.sheet))
-            if not verdict.failure or trial.private.is_required:
+            if trial.private.is_required:
                 verdicts.append(verdict)
-            else:
+            elif verdict.failure:
                 notes.append(f"{export.note}() goes without {export.name}: {verdict.failure}")
+            else:
+                verdicts.append(replace(verdict, warnings=[]))
+                notes += [f"{export.name}() {warning}" for warning in verdict.warnings]
         return kept, verdicts, notes
 
 
@@ -53,7 +56,9 @@ class _Trial:
 
     def __init__(self, private: Private, policy: Policy, elementwise: bool) -> None:
         self.private, self.elementwise = private, elementwise
-        self.verifier = Verifier(private.record, policy)
+        # What goes into the module must not depend on --strict.
+        strict = policy.strict and private.is_required
+        self.verifier = Verifier(private.record, replace(policy, strict=strict))
         self.bench = ArtifactCheck(self.verifier)
 
     @cached_property

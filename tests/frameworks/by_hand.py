@@ -58,6 +58,13 @@ KINDS = {
     "heads_loss": Kind(
         "columns", lambda m, v, t: (v + (t - m) ** 2 / v.exp()) / 2, (A, B, C), (0, 1), True
     ),
+    "linear_loss": Kind(
+        "columns",
+        lambda w, b, X, y: -F.logsigmoid(torch.where(y, X @ w + b, -X @ w - b)),
+        (A[:3], 0.2, X, LABELS),
+        (0, 1),
+        True,
+    ),
     "divergence": Kind("columns", lambda m, v: (v.exp() + m**2 - 1 - v) / 2, (A, B), (0, 1)),
     "critic_loss": Kind(
         "columns", lambda a, b: (a.mean() - b.mean()) ** 2 + (b**2).mean(), (A, B[:7]), (0, 1)

@@ -1,3 +1,4 @@
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def built(tmp_path_factory):
         outcome = derive("build", file, "--out", folder, "--target", target)
         assert outcome.status == 0, outcome.out + outcome.err
         (path,) = (folder / "generated").glob(f"{model}*.py")
-        return import_file(path)
+        sys.modules[path.stem] = import_file(path)  # torch.compile looks it up there
+        return sys.modules[path.stem]
 
     return module

@@ -8,7 +8,7 @@ from derive.authoring.loading import load
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.training.precision import suits_float32
 from derive.verify.verifier import Verifier
-from support import need_module, write_derivation
+from support import derive, import_file, need_module, write_derivation
 
 torch = need_module("torch")
 logistic = batches.module("logistic_regression", "torch")
@@ -64,6 +64,15 @@ def test_numbers_and_overflow_on_the_way(built, shift, power):
     got, wanted = both_ways(function, scores + shift, np.exp(-80 * (shift < 0) + noise), power)
     for pair in zip(got, wanted, strict=True):
         batches.assert_close(*pair, 6 * EPS)
+
+
+def test_terms_that_read_no_column(tmp_path):
+    path = write_derivation(tmp_path, 'd.export("mean_loss", [s], [d.let("m", batch.mean(s))])')
+    assert derive("build", path, "--out", tmp_path, "--target=torch", "--strict").status == 0
+    scores = torch.ones(5000, requires_grad=True)
+    module = import_file(tmp_path / "generated/mine_torch.py")
+    module.mean_loss(scores, reduction="none").sum().backward()
+    assert (scores.grad == 1).all()
 
 
 def test_bad_input_is_refused_in_a_large_batch_too():

@@ -1,12 +1,14 @@
 """Users' derivations. Building holds every function to the oracle; these add the derivatives."""
 
 import importlib.util
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from frameworks import batches
 from frameworks.batches import assert_close
 
+from derive.commands.artifact import ArtifactCheck
 from support import ROOT, derive, import_file, need_module, write_derivation
 
 torch, jax = need_module("torch"), need_module("jax")
@@ -109,3 +111,24 @@ def test_a_missing_framework_gives_the_install_command(target, tmp_path, monkeyp
     outcome = derive("build", "--out", tmp_path, "--target", target)
     assert outcome.status == 2
     assert "pip install" in outcome.err and target in outcome.err
+
+
+def test_a_derivative_that_nobody_asked_for_does_not_depend_on_strict(tmp_path, monkeypatch):
+    """Its warning becomes a note, and it stays in the module."""
+    check = ArtifactCheck.check
+
+    def warning(self, source, target):
+        (verdict, *others) = check(self, source, target)
+        if verdict.function.startswith("_"):
+            fault = (
+                {"failure": "loses digits"} if self.verifier.strict else {"warnings": ["is off"]}
+            )
+            verdict = replace(verdict, **fault)
+        return [verdict, *others]
+
+    monkeypatch.setattr(ArtifactCheck, "check", warning)
+    path = write_derivation(tmp_path, 'd.export("twice", [s], [d.let("double", 2 * s)])')
+    outcome = derive("build", path, "--out", tmp_path, "--target=torch", "--strict", "--jobs=1")
+    assert outcome.status == 0 and "_twice_slopes() is off" in outcome.out
+    module = import_file(tmp_path / "generated/mine_torch.py")
+    assert torch_gradient(module.twice, {"scores": SCORES}, "scores").tolist() == [2] * len(SCORES)

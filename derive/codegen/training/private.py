@@ -15,7 +15,7 @@ from derive.codegen.ir import Program, Shape
 from derive.codegen.training import rules
 from derive.codegen.training.samples import Samples, batches
 from derive.core.entries import Export
-from derive.core.exports import gradient_inputs
+from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.core.indices import Axis
 from derive.core.nodes import Read, Slope
 from derive.core.record import Record
@@ -85,7 +85,9 @@ class _Planner:
         yield from ((var, True) for var in export.wrt)
         if not export.wrt and not isinstance(result.definition, Slope):
             arrays = [var for var in export.arguments if (var.axes or elementwise) and _moves(var)]
-            if arrays and (result.axes or elementwise):
+            is_loss = export.name.endswith("_loss")
+            lacks_twin = is_loss and export.name + AND_GRAD not in self.record.exports
+            if arrays and (result.axes or elementwise or lacks_twin):
                 yield arrays[0], False
 
     def _terms(self, export: Export) -> Expr | None:

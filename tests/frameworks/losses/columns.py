@@ -2,7 +2,7 @@
 
 from sympy import Abs, Interval, Piecewise, exp, log, oo
 
-from derive import Derivation, sigmoid
+from derive import Derivation, dot, sigmoid
 
 d = Derivation("columns")
 batch, fakes = d.batch("B"), d.batch("F", index="m", size="M")
@@ -20,6 +20,11 @@ d.export("spread_slope", [target, log_var, mean], [d.diff("in_log_var", heads, l
 
 kl = d.let("kl", (exp(log_var) + mean**2 - 1 - log_var) / 2)
 d.export("divergence", [mean, log_var], [kl], wrt=[mean, log_var])
+
+w, bias, rows, labels = d.vector("w"), d.given("bias"), batch.rows("X"), batch.labels("labels")
+linear = d.let("linear", -batch.mean(log(sigmoid(labels * (dot(w, rows) + bias)))))
+d.export("linear_loss", [w, bias, rows, labels], [linear])
+d.export("bias_slope", [w, bias, rows, labels], [d.diff("in_bias", linear, bias)])
 
 made = fakes.column("made")
 critic = d.let("critic", (batch.mean(mean) - fakes.mean(made)) ** 2 + fakes.mean(made**2))

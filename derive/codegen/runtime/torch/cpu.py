@@ -23,7 +23,7 @@ def _cpu_sweep(
     terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
 ) -> list[Any]:
     dtype = _TERM_TYPE.get()
-    is_plain = members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
+    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
     if dtype and is_plain and members.size >= _LARGE_BATCH:
         try:
             return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
