@@ -42,8 +42,14 @@ class AlgebraPrinter:
     notation: Notation
     room: float = 24  # for one row of a case distinction, in em
     letters: Letters = field(default_factory=Letters)
+    _texts: dict[Expr, str] = field(default_factory=dict, init=False, compare=False)
 
     def __call__(self, expr: Expr) -> str:
+        if expr not in self._texts:  # a fraction tries its parts in several places
+            self._texts[expr] = self._text(expr)
+        return self._texts[expr]
+
+    def _text(self, expr: Expr) -> str:
         if isinstance(expr, Labels) and self.notation.coding_of(expr) == (0, 1):
             return f"(2{self.symbol(expr)} - 1)"
         if isinstance(expr, Position):

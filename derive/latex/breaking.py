@@ -46,7 +46,8 @@ def _cheapest_breaks(pieces: list[str], depths: dict[int, int], room: float) -> 
     for last, place in enumerate(places[1:], 1):
         is_inner = place in depths
         toll = 1 + _NESTED * depths[place] + _PRODUCT * (pieces[place] == FACTOR) if is_inner else 0
-        options, size = [], 0.0
+        options: list[tuple[float, list[int]]] = []
+        size = 0.0
         for first in reversed(range(last)):
             size += sizes[first]
             opening = _INDENT * bool(first) + _TIMES * (pieces[places[first]] == FACTOR)

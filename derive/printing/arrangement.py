@@ -1,5 +1,6 @@
 """The order in which a person writes terms and factors. SymPy's own gives -mu1 + tau."""
 
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -15,6 +16,7 @@ from derive.functions import phi
 from derive.printing.letters import is_hidden
 
 
+@lru_cache(maxsize=1 << 12)
 def _seniority(expr: Expr) -> tuple[Any, ...]:
     """Per-sample things after scalars, and otherwise the order of declaration."""
     symbols = [v for v in expr.atoms(Var) if not _counts_features(v)]

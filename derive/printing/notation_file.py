@@ -1,6 +1,5 @@
 """Reads an author's notation from TOML. Files of version 1 must open in every later release."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sympy as sp
+from charset_normalizer import from_bytes
 
 from derive.core.entries import Claim, Table
 from derive.core.errors import DerivationError
@@ -55,13 +55,11 @@ def _document(path: str) -> Section:
         raise DerivationError(f"cannot read the notation file: {error.strerror}") from error
     if len(data) > _LARGEST:
         raise DerivationError(f"a notation file holds at most {_LARGEST} bytes")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if text is None:
+        raise DerivationError("the notation file is not text; save it as UTF-8")
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("latin-1")
-    try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", str(text)).replace("\xa0", " "))
     except (ValueError, RecursionError) as error:
         hint = f"; {_QUOTES}" if re.search(r"escape|hex value", str(error), re.IGNORECASE) else ""
         raise DerivationError(f"not valid TOML: {error}{hint}") from error

@@ -119,6 +119,13 @@ def grouped(expr: Expr, length: Length) -> Expr:
     return min(forms, key=length)
 
 
+def all_grouped(expr: Expr, length: Length) -> Expr:
+    """The same for every sum that is not inside a call."""
+    if not (expr.is_Add or expr.is_Mul):
+        return expr
+    return grouped(rebuild(expr, lambda arg: all_grouped(arg, length)), length)
+
+
 def _partly_grouped(terms: list[Expr], length: Length) -> Expr:
     holders: dict[tuple[Expr, bool], list[Expr]] = {}
     for term in terms:

@@ -84,7 +84,7 @@ def _combined(function: Callable[..., Any], tables: list[Table]) -> Table:
 
 
 def _sum(*terms: Floats) -> Floats:
-    total, bulk = sum(terms), sum(map(abs, terms))
+    total, bulk = np.asarray(sum(terms)), np.asarray(sum(map(np.abs, terms)))
     return np.where(abs(total) < _CANCELLED * bulk, 0.0, total)
 
 

@@ -22,7 +22,7 @@ from derive.printing.shortening.vocabulary import Vocabulary
 
 STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
 _GAIN = 0.15  # a form that is shorter by less than this is no better
-_ROUNDS = 4
+_ROUNDS = 5
 _SHORT, _FAR_SHORTER = 7, 0.3
 _LONGEST_TO_REARRANGE = 120
 
@@ -42,6 +42,9 @@ class Search:
 
     def shortest(self, expr: Expr, known: Known) -> Expr:
         expr = self._with_short_calls(regrouping.with_totals(expr), known)
+        if expr.has(sp.exp) and expr.has(nodes.Reduction):  # a softmax may have a name
+            named = self._renamed(expr, self._span(expr, known), known, sp.exp)
+            expr = self._pick(expr, iter([regrouping.all_grouped(named, self.length)]), known)
         guess = self._pick(expr, self._guesses(expr, known), known)
         is_enough = self.length(guess) < max(_SHORT, _FAR_SHORTER * self.length(expr))
         best = self._best(guess if is_enough else expr, known, depth=0)
@@ -76,7 +79,10 @@ class Search:
                 if self._steps <= 0 or not isinstance(best, Expr) or self.length(best) < 1.9:
                     break
                 self._steps -= 1
-                before, best = best, self._pick(best, self._neighbours(best, known, depth), known)
+                before, span = best, self._span(best, known)
+                best = self._pick(best, self._neighbours(best, span, known, depth), known)
+                if best is before and depth < 2:  # these cost far more, so they come last
+                    best = self._pick(best, self._rearranged(best, span, known, depth + 1), known)
                 if best is before:
                     break
             self._shortest[key] = self._shortest[best, known] = best
@@ -106,11 +112,10 @@ class Search:
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
 
-    def _neighbours(self, expr: Expr, known: Known, depth: int) -> Iterator[Expr]:
+    def _neighbours(self, expr: Expr, span: Span, known: Known, depth: int) -> Iterator[Expr]:
         values = self._samples.values(expr, known)
         if not values.any():
             yield S.Zero
-        span = self._span(expr, known)
         yield from self._matches(expr, span, known)
         if expr.is_Add:
             yield regrouping.grouped(expr, self.length)
@@ -129,8 +134,6 @@ class Search:
                 merged = self._best(rest, known, depth + 1)
                 if not isinstance(merged, nodes.Cases) or self.length(factor) > 3:
                     yield factor * merged
-        if depth < 2 and self.length(expr) < _LONGEST_TO_REARRANGE and (expr.is_Add or expr.is_Mul):
-            yield from self._rearranged(expr, span, known, depth + 1)
 
     def _span(self, expr: Expr, known: Known) -> Span:
         pieces = [
@@ -152,6 +155,8 @@ class Search:
                     yield rest + form if expr.is_Add else rest * form
 
     def _rearranged(self, expr: Expr, span: Span, known: Known, depth: int) -> Iterator[Expr]:
+        if not (expr.is_Add or expr.is_Mul) or not 4.5 < self.length(expr) < _LONGEST_TO_REARRANGE:
+            return
         for body, marker, rest in regrouping.under_one_sum(expr):
             inner = _knowing(known, marker.range.axis, marker.range.conditions, anew=True)
             yield rest + regrouping.total(self._best(body, inner, depth), marker)
@@ -215,4 +220,4 @@ def _in_class(known: Known, labels: Expr, value: int) -> Known:
     symbols, axes = labels.atoms(Labels), free_axes(labels)
     if len(symbols) != 1 or len(axes) != 1 or labels.is_Mul:
         return known
-    return _knowing(known, *axes, ((*symbols, value),))
+    return _knowing(known, min(axes), ((symbols.pop(), value),))

@@ -93,7 +93,7 @@ class Span:
         wanted = _direction(quotients)
         near = order[np.minimum(np.searchsorted(keys[order], wanted - _CLOSE), len(order) - 1)]
         hits = np.flatnonzero(np.abs(keys[near] - wanted) < _CLOSE)
-        terms = {tuple(sorted((k, *self._pairs[near[k]]))) for k in hits}
+        terms = {tuple(sorted((int(k), *self._pairs[near[k]].tolist()))) for k in hits}
         sized = sorted((round(sum(self._factors[k][3] for k in term), 6), term) for term in terms)
         for _, term in [hit for hit in sized if hit[0] < limit][:tried]:
             yield from self._fitted(target, [term])
@@ -102,9 +102,9 @@ class Span:
         """With the target projected away, two terms that add up to it are parallel."""
         if terms < 2 or limit < 2:
             return
-        count = np.searchsorted(self._lengths.round(6), limit)
+        count = int(np.searchsorted(self._lengths.round(6), limit))
         rest = _without(self._mixed[:count], _MIX @ target)
-        groups = list(_parallel(rest))
+        groups: list[tuple[int, ...]] = list(_parallel(rest))
         if terms > 2 and not groups:
             for pivot in range(min(_PIVOTS, count)):
                 groups += [(pivot, *pair) for pair in _parallel(_without(rest, rest[pivot]))]

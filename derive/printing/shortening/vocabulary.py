@@ -1,7 +1,8 @@
 """The author's names that one result may be written in."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sympy as sp
 from sympy import Expr
@@ -28,6 +29,8 @@ class Vocabulary:
 
     def __init__(self, sheet: Worksheet, quantity: Quantity, notation: Notation) -> None:
         self._notation, self._graph = notation, sheet.graph
+        self.length = functools.cache(self._length)
+        self._readings = functools.cache(lambda name, positions: list(_readings(name, positions)))
         written, equations = sheet.derivation.graph, sheet.derivation.equations
         self._behind = written.reach(quantity) | sheet.graph.reach(quantity)
         earlier = [
@@ -79,7 +82,7 @@ class Vocabulary:
             for var in needed
         )
 
-    def length(self, var: Var) -> float:
+    def _length(self, var: Var) -> float:
         if isinstance(var, Labels) and self._notation.coding_of(var) == (0, 1):
             return 3.4  # it prints as (2y - 1)
         if not isinstance(var, Quantity):
@@ -109,7 +112,7 @@ class Vocabulary:
             form
             for name in self._names
             if not getattr(name, "within", None) or set(name.within.conditions) <= classes
-            for form in _readings(name, positions)
+            for form in self._readings(name, tuple(positions))
         ]
         hidden = [part for part in self._hidden(parts) if part not in parts][:_MOST_HIDDEN]
         return list(dict.fromkeys([*parts[:_MOST_PARTS], *hidden, *self._nearest(fitting, expr)]))
@@ -135,6 +138,8 @@ class Vocabulary:
             reach = self._graph.reach(name)
             return len(reach - own) + 0.1 * len(own - reach) + self.length(_symbol(name))
 
+        if len(names) <= _MOST_NAMES:
+            return names
         return sorted(names, key=distance)[:_MOST_NAMES]
 
     def _parts(self, expr: Expr) -> Iterator[Expr]:
@@ -204,7 +209,7 @@ def _calls(names: list[Quantity]) -> list[Expr]:
     return list(dict.fromkeys(calls))
 
 
-def _readings(name: Expr, positions: list[Position | Choice]) -> Iterator[Expr]:
+def _readings(name: Expr, positions: Sequence[Position | Choice]) -> Iterator[Expr]:
     """The name, with each of its indices at each of the positions that fit."""
     axes: list[Axis] = sorted(free_axes(name))
     choices = [[p for p in positions if family_of(p) is axis.base] for axis in axes]
