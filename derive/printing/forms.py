@@ -1,6 +1,7 @@
 """The form in which each result is printed: as it was typed, as it was laid out, or found short."""
 
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ from derive.core.variable import Var
 from derive.functions import sigmoid
 from derive.functions.record import Special
 from derive.printing.notation import Notation
+from derive.printing.shortening.chains import chained
 from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.samples import Samples
 from derive.printing.shortening.shortener import Shortener
@@ -26,7 +28,7 @@ from derive.printing.shortening.signs import with_fewer_signs
 from derive.printing.sums import as_products
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
-_WORTH_A_NAME = 10  # symbols
+_WORTH_A_NAME, _WORTH_A_CHAIN = 10, 80  # symbols
 _CLUMSY, _WORTHWHILE = 60, 16  # nodes in a form, and those that a name must save
 _MOST_REPEATS = 5
 
@@ -146,17 +148,26 @@ class Forms:
     def _shortened(self, quantity: Quantity, result: Expr) -> Expr:
         """The result, with each auxiliary shortened too, and written out if it is then short."""
         shortener = Shortener(self.sheet, self._samples, quantity, self.notation)
-        graph = self.sheet.graph
+        graph, members = self.sheet.graph, quantity.within
+        known = frozenset({(members.axis, members.conditions)} if members else ())
+        if result.has(Auxiliary) or shortener.length(result) > _WORTH_A_CHAIN:
+            chain = chained(quantity, self.sheet.derivation.equations)
+            if chain is not None:  # its links agree with the result only once all names are opened
+                thorough = Shortener(
+                    self.sheet, Samples(self.sheet, math.inf), quantity, self.notation
+                )
+                if thorough.is_equal(result, chain, known):
+                    return chain
         names = [var for var in graph.reach(quantity) if isinstance(var, Auxiliary)]
+        formulas = sp.Tuple(result, *(name.definition for name in names))
+        uses = Counter(sp.preorder_traversal(formulas))
         short: dict[Expr, Expr] = {}
         for name in sorted(names, key=lambda var: var.serial):
             if name not in self._forms:
                 formula = substituted(nodes.without_floors(name.definition), short, graph)
                 self._forms[name] = as_products(shortener.shortest(formula))
-            if shortener.length(self._forms[name]) < _WORTH_A_NAME:
+            if shortener.length(self._forms[name]) < _WORTH_A_NAME * (3 if uses[name] == 1 else 1):
                 short[name] = self._forms[name]
-        members = quantity.within
-        known = frozenset({(members.axis, members.conditions)} if members else ())
         if isinstance(result, Auxiliary):
             return self._forms[result]
         return shortener.shortest(substituted(result, short, graph), known)

@@ -13,6 +13,7 @@ from derive.printing.shortening.samples import Bit
 
 SIGN, BRACKETS, FRACTION, POWER, CALL, SUM, CASES = 0.3, 0.4, 0.3, 0.8, 1.2, 3.0, 4.0
 NESTING, MIRROR = 0.9, 0.5  # brackets in brackets or a fraction below a bar; f(-x) for f(x)
+UNDONE = 2.0  # x (1 / x + ...)
 
 
 class Length:
@@ -75,6 +76,16 @@ class Length:
                 total += NESTING * any(map(_is_fraction, base.args))
             if abs(power) != 1:
                 total += POWER if power.is_Rational else POWER + self(power) - 0.5
+        inside = (
+            f
+            for side in sides
+            for x in side
+            if x.is_Add
+            for t in x.args
+            for f in sp.Mul.make_args(t)
+        )
+        undone = {f.base for f in inside if f.is_Pow and f.exp == -1} & set(sides[0])
+        total += UNDONE * len(undone)
         if sides[1]:  # a fraction's bar does the work of brackets
             lone = [side[0] for side in sides if len(side) == 1]
             bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)

@@ -92,8 +92,9 @@ def _piecewise(*parts: Floats) -> Floats:
     return np.select([test != 0 for test in parts[1::2]], parts[::2], np.nan)
 
 
+@functools.cache
 def _entrywise(function: Callable[..., Any]) -> Callable[..., Floats]:
-    @functools.cache
+    @functools.lru_cache(maxsize=1 << 14)
     def one(*args: float) -> float:
         try:
             with mp.workdps(17):
@@ -106,8 +107,8 @@ def _entrywise(function: Callable[..., Any]) -> Callable[..., Floats]:
 
 
 class Samples:
-    def __init__(self, sheet: Worksheet) -> None:
-        self._sheet = sheet
+    def __init__(self, sheet: Worksheet, deepest: float = _DEEPEST) -> None:
+        self._sheet, self._deepest = sheet, deepest
         self._tables: dict[Expr, Table] = {}
         self._places: dict[tuple[Axis, Conditions], NDArray[Any]] = {}
         self._values: dict[tuple[Expr, Known], Floats] = {}
@@ -133,7 +134,7 @@ class Samples:
 
     def is_opaque(self, name: Quantity) -> bool:
         """Whether so many calls are nested behind it that a proof must take it as a variable."""
-        return self._depth(name) > _DEEPEST
+        return self._depth(name) > self._deepest
 
     def _find_depth(self, expr: Expr) -> int:
         if isinstance(expr, Quantity):

@@ -43,7 +43,7 @@ class Search:
     def shortest(self, expr: Expr, known: Known) -> Expr:
         expr = self._with_short_calls(regrouping.with_totals(expr), known)
         if expr.has(sp.exp) and expr.has(nodes.Reduction):  # a softmax may have a name
-            named = self._renamed(expr, self._span(expr, known), known, sp.exp)
+            named = self._renamed(expr, self._span(expr, known, sp.exp), known, sp.exp)
             expr = self._pick(expr, iter([regrouping.all_grouped(named, self.length)]), known)
         guess = self._pick(expr, self._guesses(expr, known), known)
         is_enough = self.length(guess) < max(_SHORT, _FAR_SHORTER * self.length(expr))
@@ -135,10 +135,11 @@ class Search:
                 if not isinstance(merged, nodes.Cases) or self.length(factor) > 3:
                     yield factor * merged
 
-    def _span(self, expr: Expr, known: Known) -> Span:
+    def _span(self, expr: Expr, known: Known, *without: type) -> Span:
         pieces = [
             (piece, self._samples.values(piece, known), self.length.as_factor(piece), divides)
             for piece in self._words.pieces(expr, known)
+            if not isinstance(piece, without)
             for divides in [self._divides(piece) and not any(map(is_hidden, free_axes(piece)))]
         ]
         return Span(pieces, self._samples.values(expr, known))
@@ -164,8 +165,6 @@ class Search:
             for factor in regrouping.common_factors(list(expr.args)):
                 rest = regrouping.divided(list(expr.args), factor)
                 yield factor * self._best(rest, known, depth)
-        if (named := self._renamed(expr, span, known, sp.exp)) != expr:
-            yield self._best(named, known, 2)
         for form in dict.fromkeys((expr, self._renamed(expr, span, known, sp.Add))):
             flat = regrouping.multiplied_out(form)
             if flat is not None and flat != expr:

@@ -67,9 +67,13 @@ class Shortener:
         for admits in (lambda *_: True, is_proved):
             found = Search(self._samples, self._words, self._divides, admits).shortest(start, known)
             form = with_fewer_signs(regrouping.with_powers_joined(found))
-            if self._samples.agree(expr, form, known) and self._proves(expr, form, known):
+            if self.is_equal(expr, form, known):
                 return form
         return expr
+
+    @np.errstate(all="ignore")
+    def is_equal(self, old: Expr, new: Expr, known: Known) -> bool:
+        return self._samples.agree(old, new, known) and self._proves(old, new, known)
 
     def _is_never_zero(self, piece: Expr) -> bool:
         """As far as is known, or else the result itself is undefined there."""
@@ -99,6 +103,7 @@ class Shortener:
                 sides = [without_floors(self._sheet.resolve(side, work)) for side in bare]
                 if _has_plain_kinks(old):  # so that a bracket can meet the kink that it came from
                     sides = [side.replace(_is_ramp, _as_cases) for side in sides]
+                sides = list(map(regrouping.with_powers_apart, sides))
                 names = [var for var in graph.reach(sp.Tuple(*sides)) if isinstance(var, Quantity)]
                 opaque = list(filter(self._samples.is_opaque, names))
                 return cancels(graph, *sides, within=within, opaque=opaque, ties=self._ties)

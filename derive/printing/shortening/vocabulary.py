@@ -41,7 +41,7 @@ class Vocabulary:
         names: list[Expr] = [q for q in earlier if self._is_relevant(q, quantity)]
         if isinstance(quantity.definition, nodes.Slope):
             names += _calls(earlier)
-        elif not quantity.definition.has(nodes.Slope):  # other names would only be a puzzle
+        elif not (quantity.definition.has(nodes.Slope) or quantity.steps):  # others would puzzle
             names = [name for name in names if name in self._behind]
         self._subject = _subject(quantity)
         self._names = [name for name in names if self._is_free(name, sheet)]
@@ -90,11 +90,7 @@ class Vocabulary:
         if self._notation.tex(var) is None:
             return 6.5  # it prints as a derivative
         aside = 0.3 * (var not in self._behind) + 0.2 * isinstance(var, Auxiliary)
-        if (
-            var == self._subject
-            and var.definition.is_Mul
-            and not var.definition.has(nodes.Reduction)
-        ):
+        if var == self._subject and _is_product(var.definition):
             aside += 2.5  # a product's slope reads better by the product rule than in itself
         is_word = (self._notation.tex(var) or "").startswith(r"\text")
         return 1.0 + aside + 0.6 * bool(var.parameters) + 0.4 * is_word + 0.01 * len(var.tex)
@@ -182,6 +178,11 @@ def _subject(expr: Expr) -> Expr:
     while isinstance(slope := getattr(expr, "definition", expr), nodes.Slope):
         expr = slope.args[0]
     return expr
+
+
+def _is_product(expr: Expr) -> bool:
+    is_quotient = any(factor.is_Pow and factor.exp.is_negative for factor in expr.args)
+    return expr.is_Mul and not is_quotient and not expr.has(nodes.Reduction)
 
 
 def _is_sign(factor: Expr) -> bool:
