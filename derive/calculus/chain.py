@@ -122,10 +122,12 @@ class Chain:
         self._enter(pending, differential, sums)
         terms = []
         while pending:
-            port, sums = key = max(pending, key=lambda key: self._height(key[0]))
+            port, sums = key = max(pending, key=lambda key: self._rank(key[0]))
             weight = pending.pop(key)
             if symbol_of(port) == self.wrt:
                 terms.append(self._at_the_entry(port, weight, sums))
+            elif _chosen(port) and any(other == port.args[0] for other, _ in pending):
+                self._enter_whole(pending, port, weight, sums)
             elif not self.graph.axes(port):
                 terms.append(times(weight, self._total(port)))
             elif isinstance(port, nodes.Reduction):
@@ -136,6 +138,19 @@ class Chain:
                     weight = self._shortened(weight, port, _LONG_ARRAY)
                 self._enter(pending, scaled(onward, weight), sums)
         return sp.Add(*terms)
+
+    def _rank(self, port: Expr) -> tuple[int, bool]:
+        return self._height(port), bool(_chosen(port))
+
+    def _enter_whole(self, pending: Pending, port: nodes.Read, weight: Expr, sums: Sums) -> None:
+        """z[y] joins the weight on all of z as a delta, which makes p - delta one residual."""
+        taken = {*self.graph.axes(sp.Tuple(port, weight)), *(members.axis for members in sums)}
+        moves = port.moves
+        for axis, choice in _chosen(port).items():
+            taken.add(new := unused(axis, taken))
+            moves[axis], sums = new.position, (*sums, new.whole)
+            weight *= nodes.Delta(new.position, choice)
+        self._enter(pending, {nodes.Read.of(port.args[0], moves): weight}, sums)
 
     def _enter_under(self, pending: Pending, port: Expr, weight: Expr, sums: Sums) -> None:
         old = port.range.axis
@@ -231,6 +246,12 @@ class Chain:
                 height = 1 + max(map(self._height, parts), default=0)
             self._heights[expr] = height
         return self._heights[expr]
+
+
+def _chosen(port: Expr) -> dict[Axis, Expr]:
+    """The axes, other than of samples, along which a port is read at a choice."""
+    moves = port.moves if isinstance(port, nodes.Read) else {}
+    return {x: to for x, to in moves.items() if not isinstance(to, Position) and not x.of_samples}
 
 
 @lru_cache(maxsize=20000)

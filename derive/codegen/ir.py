@@ -386,7 +386,30 @@ class Running(Operation):
     logs: Expr | None
 
 
-INTRINSICS: frozenset[type[Operation]] = frozenset({Moments, Quantile, Polynomials, Running})
+@dataclass(frozen=True, eq=False)
+class Others(Fold):
+    """The sum of weights whose largest is 1, without that 1, so that a tiny rest keeps its digits.
+
+    It never runs along the axis of a loop.
+    """
+
+    weights: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Overwrite(Operation):
+    """For each sample, the formula along `axis`, but with `entry` at that sample's `position`."""
+
+    target: Value
+    formula: Expr
+    axis: Axis
+    position: Var
+    entry: Expr
+
+
+INTRINSICS: frozenset[type[Operation]] = frozenset(
+    {Moments, Quantile, Polynomials, Running, Others, Overwrite}
+)
 
 # Programs
 

@@ -1,6 +1,6 @@
 """What stands for an intrinsic in a back end that has no routine of its own for it.
 
-`Polynomials` and `Running` need nothing here: the formulas that they replace are left as they are.
+`Polynomials`, `Running` and `Overwrite` need nothing here: their formulas are left as they are.
 """
 
 from dataclasses import dataclass
@@ -66,6 +66,17 @@ def quantile(
     equation = mass - level, -side * density / width
     root = table.add(ir.Solve, hint, (), unknown, *equation, -sp.oo, sp.oo, degree=1)
     return Centre(root, S.Zero)
+
+
+def others(table: Table, weights: Expr, members: Range) -> Expr:
+    """The whole parts count the largest weights, and the fractions are the rest."""
+
+    def total(formula: Expr, hint: str) -> Value:
+        parts = members.axis, table.members_on(members), How.SUM, formula
+        return table.add(ir.Reduce, hint, ir.axes_of(formula) - {members.axis}, *parts)
+
+    top = table.pinned(sp.floor(weights), "is_top")
+    return table.pinned(total(top, "tops") - 1, "ties") + total(weights - top, "fractions")
 
 
 def gap(table: Table, first: Expr | Centre, second: Expr | Centre) -> Expr:

@@ -1,5 +1,6 @@
 """Turns formulas into operations: one for each reduction, selection, guard and part."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -23,7 +24,7 @@ from derive.codegen.passes.table import Table, signless, suffix
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
-from derive.core.symbols import Column, Index, Labels, Quantity, bounds
+from derive.core.symbols import Choice, Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.functions.record import even
@@ -117,6 +118,8 @@ class Flattener:
             return _field(self._centre(expr), "std" if isinstance(expr, p.Std) else "mean")
         if isinstance(expr, Ordered):
             return self._folds.ordered(expr)
+        if isinstance(expr, p.Others):
+            return self._others(expr)
         if isinstance(expr, nodes.Reduction):
             return self._folds.reduction(expr)
         if isinstance(expr, p.Solved):
@@ -138,6 +141,8 @@ class Flattener:
             return table.pinned(scaled, record_of(expr.args[0]).hint, self.degrees(expr))
         if expr.is_Relational:
             return self._relation(expr)
+        if (overwritten := self._overwritten(expr)) is not None:
+            return overwritten
         if expr.is_Mul:
             return self._product(self._folds.with_totals(expr))
         if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2 and self.axes(expr):
@@ -205,6 +210,33 @@ class Flattener:
 
     def _pin(self, value: Expr, hint: str) -> Expr:
         return self.table.pinned(value, hint, self.degrees(value))
+
+    def _others(self, node: p.Others) -> Expr:
+        weights, members = self.table.pinned(self.flat(node.body), "weights"), node.range
+        if ir.Others not in self.intrinsics or is_batch(members.axis):
+            return expansions.others(self.table, weights, members)
+        return self.table.add(ir.Others, "", self.axes(node), members.axis, None, weights)
+
+    def _overwritten(self, product: Expr) -> Value | None:
+        """A row that differs only at the sample's own choice needs no test of each entry."""
+        rows, scalars = sp.sift(
+            sp.Mul.make_args(product), lambda x: bool(self.axes(x)), binary=True
+        )
+        if ir.Overwrite not in self.intrinsics or len(rows) != 1 or len(self.axes(product)) != 2:
+            return None
+        if not isinstance(rows[0], sp.Piecewise) or [x.cond for x in rows[0].args][1:] != [True]:
+            return None
+        (entry, test), (formula, _) = rows[0].args
+        delta = test.gts if isinstance(test, sp.Gt | sp.Lt) and test.lts == 0 else None
+        for choice, at in (
+            itertools.permutations(delta.args) if isinstance(delta, nodes.Delta) else ()
+        ):
+            if isinstance(choice, Choice) and isinstance(at, Position) and not is_batch(at.axis):
+                if self.axes(entry) == choice.axes and self.axes(formula) == self.axes(delta):
+                    formula, entry = (self.flat(sp.Mul(x, *scalars)) for x in (formula, entry))
+                    parts = formula, at.axis, choice, entry
+                    return self.table.add(ir.Overwrite, "", self.axes(delta), *parts)
+        return None
 
     def _relation(self, test: Any) -> Expr:
         """A test of a delta is one of its two positions."""

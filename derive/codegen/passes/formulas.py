@@ -16,6 +16,7 @@ from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.stabilise import stabilise
+from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
@@ -214,10 +215,13 @@ def _size(expr: Expr) -> int:
 
 
 def _is_product_of_arrays(expr: Expr) -> bool:
-    """Whether it is like X W + b: a polynomial, with a sum along an axis that is not of samples."""
-    if any(not isinstance(node, _POLYNOMIAL) for node in sp.preorder_traversal(expr) if node.args):
+    """Whether it is like X W + b: a polynomial in sums along axes that are not of samples."""
+    sums = [mean for mean in expr.atoms(nodes.Mean) if not mean.range.axis.of_samples]
+    if not sums or any(map(is_exponential, sums)):
         return False
-    return any(not mean.range.axis.of_samples for mean in expr.atoms(nodes.Mean))
+    outline = expr.xreplace({mean: sp.Dummy() for mean in sums})
+    parts = sp.preorder_traversal(outline)
+    return all(isinstance(node, _POLYNOMIAL) for node in parts if node.args)
 
 
 def _is_residual(expr: Expr) -> bool:

@@ -47,6 +47,8 @@ def _fits(part: ir.Map, reader: Operation) -> bool:
         return False
     if isinstance(reader, ir.Contract):
         return False
+    if isinstance(reader, ir.Overwrite):
+        return bool(part.target.axes)
     if not part.target.axes:
         return not reader.indices or not part.formula.has(sp.Function)
     return part.target.axes == reader.indices or isinstance(reader, ir.Running)

@@ -55,6 +55,13 @@ class Std(Reduction):
         return True
 
 
+class Others(Reduction):
+    """The sum of weights whose largest is 1, less that 1."""
+
+    def _eval_is_positive(self) -> None:
+        return None
+
+
 class Peak(Reduction):
     """The largest value in a batch."""
 

@@ -18,6 +18,9 @@ class Arrays:
         self.program, self.names = program, names
         arguments = [var for var in program.export.arguments if var.axes]
         self.layouts: dict[Var, Layout] = {var: var.dimensions for var in arguments}
+        widest = sorted(arguments, key=lambda var: -sum(not ir.is_batch(x) for x in var.axes))
+        dimensions = [x.base for var in widest for x in var.dimensions if not ir.is_batch(x)]
+        self._places = {axis: dimensions.index(axis) for axis in dimensions}
         self.raw = set(arguments)  # still in the caller's dtype and shape
         self.lengths: dict[Extent, str] = {}  # those that the body mentions
         self.widened: dict[str, tuple[str, str]] = {}  # for an argument, a name and its maker
@@ -29,8 +32,12 @@ class Arrays:
         }
 
     def order(self, axes: Iterable[Axis]) -> Layout:
-        """The usual layout: a loop's own axis comes first."""
-        return tuple(sorted(ir.in_order(frozenset(axes)), key=lambda axis: axis is not self.outer))
+        """The usual layout: a loop's own axis, then batches, and the rest as in the arguments."""
+
+        def rank(axis: Axis) -> tuple[bool, int]:
+            return axis is not self.outer, self._places.get(axis.base, -1)
+
+        return tuple(sorted(ir.in_order(frozenset(axes)), key=rank))
 
     def layout(self, var: Var) -> Layout:
         return self.layouts.get(var) or self.order(var.axes)

@@ -180,6 +180,8 @@ class Names:
             yield word
             yield from (f"running_{self._word(x)}" for x in read if x is not None)
             yield word.removeprefix("running_")
+        elif isinstance(operation, ir.Others | ir.Overwrite):
+            yield "others" if isinstance(operation, ir.Others) else "residual"
         elif isinstance(operation, ir.Select):
             yield from self._selection(operation)
         elif isinstance(operation, ir.Enumerate):

@@ -167,7 +167,7 @@ class Body:
         return {
             value: like
             for value, quantity, like in parts
-            if value not in read and ir.in_order(value.axes) == quantity.dimensions
+            if value not in read and self.arrays.order(value.axes) == quantity.dimensions
         }
 
     def _result(self, value: Var, dimensions: Layout, like: Var | None) -> str:
@@ -343,6 +343,20 @@ class Body:
             self._line(f"{names[-1]} = ", _call("_polynomial", *map(self._text, parts), terms))
         self._assign(step.target, _call("_by_class", step.column, *names))
         self._finished.add(step.target)
+
+    @_step.register
+    def _others(self, step: ir.Others) -> None:
+        text, layout = self._own(step.weights)
+        text = _call("_sum_of_others", text, f"axis={layout.index(step.axis)}")
+        self._assign(step.target, text, tuple(axis for axis in layout if axis is not step.axis))
+
+    @_step.register
+    def _overwrite(self, step: ir.Overwrite) -> None:
+        (batch,) = step.position.axes
+        rows = self._text(step.formula, (batch, step.axis))
+        rows += " * 1" * isinstance(step.formula, Var)  # a copy, which is then changed in place
+        others = (self._text(x, (batch,)) for x in (step.position, step.entry))
+        self._assign(step.target, _call("_overwritten", rows, *others), (batch, step.axis))
 
     @_step.register
     def _sort(self, step: ir.Sort) -> None:

@@ -7,11 +7,12 @@ from derive.codegen.runtime.numpy.results import _where
 from derive.codegen.runtime.numpy.tensors import (
     _as_indices,
     _as_numbers,
+    _counting,
     _dot,
     _filled,
     _matmul,
     _permuted,
-    _positions,
+    _picked,
     _sum,
     _wide,
 )
@@ -65,9 +66,11 @@ def _summed_product(kind: str, left: Any, right: Any) -> Any:
 
 def _gather(source: Any, *positions: Any, shared: int = 0) -> Any:
     """source[i, positions[i]], where i runs over the first `shared` dimensions of both."""
+    if shared == len(positions) == 1 and (source.ndim, positions[0].ndim) == (2, 1):
+        return _picked(source, positions[0])
     rank = max(getattr(position, "ndim", 0) for position in positions)
     own = (
-        _positions(length).reshape([-1 if d == k else 1 for d in range(rank)])
+        _counting(length).reshape([-1 if d == k else 1 for d in range(rank)])
         for k, length in enumerate(source.shape[:shared])
     )
     return _wide(source[tuple(map(_as_indices, (*own, *positions)))])

@@ -8,11 +8,10 @@ from derive.codegen.runtime.numpy.kernels import _xp
 from derive.codegen.runtime.numpy.results import _where
 from derive.codegen.runtime.numpy.tensors import (
     _argsort,
-    _as_indices,
+    _counting,
     _cumulative_max,
     _decayed_sums,
     _filled,
-    _positions,
     _search,
 )
 
@@ -40,7 +39,7 @@ def _running_sum(ranking: tuple[Any, Any], values: Any, logs: Any = None) -> Any
         return _reached(_decayed_sums(terms, _filled(terms.shape, 1.0)), counts, 0.0)
     logs = _in_order(logs, order)
     peaks = _cumulative_max(logs)
-    earlier = peaks[_as_indices(_positions(len(order), -1))]  # the first is never used
+    earlier = peaks[_counting(len(order)) - 1]  # the first is never used
     sums = _decayed_sums(terms * _relative(logs, peaks), _relative(earlier, peaks))
     return _reached(sums, counts, 0.0)
 

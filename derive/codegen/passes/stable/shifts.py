@@ -12,6 +12,7 @@ from sympy import Expr, S
 
 from derive.calculus.indexing import moved
 from derive.codegen.passes.formulas import Formulas
+from derive.codegen.passes.primitives import Others
 from derive.codegen.passes.stable.terms import linear, plain_calls, spread
 from derive.core import nodes
 from derive.core.indices import Position
@@ -58,15 +59,13 @@ class Shifts:
         if self._is_of_pairs(total):  # the plain sum may be taken without visiting every pair
             whole = self.name(nodes.Total(weights, marker), "total")
             return _Shifted(peak, whole, self.name(sp.log(whole), "log_total"))
-        top = sp.floor(weights)
-        ties = self.name(nodes.Total(top, marker) - 1, "ties")
-        rest = self.name(nodes.Total(weights - top, marker) + ties, "others")
+        rest = self.name(Others(weights, marker), "others")
         return _Shifted(peak, self.name(1 + rest, "total"), self.name(Log1p(rest), "log_total"))
 
     def _share(self, share: Expr) -> Expr:
         own, total = share.args
         peak, whole, log_whole = self._shifted(total)
-        gap = self.name(own, "logs") - peak
+        gap = self.name(own) - peak
         if isinstance(share, Share):
             return sp.exp(gap) / whole
         return self.name(gap, "margin") - log_whole

@@ -25,7 +25,7 @@ class _Members(NamedTuple):
         return self.mask.shape[0]
 
     @property
-    def alone(self) -> "_Members":
+    def alone(self) -> Any:
         return self
 
     def only(self, terms: Any, otherwise: Any = 0.0) -> Any:

@@ -17,6 +17,10 @@ def _as_indices(positions: Any) -> Any:
     return jnp.asarray(positions).astype(int)
 
 
+def _counting(length: int) -> Any:
+    return jnp.arange(length)
+
+
 def _positions(length: int, start: int = 0) -> Any:
     return _wide(jnp.arange(start, start + length))
 
@@ -31,6 +35,22 @@ def _permuted(array: Any, *order: int) -> Any:
 
 def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
     return (terms if weight == 1 else terms * weight).sum(axis)
+
+
+def _sum_of_others(weights: Any, axis: int) -> Any:
+    """The sum of weights whose largest is 1, without that 1. A small sum keeps its digits."""
+    top = jnp.floor(weights)
+    return jax.lax.optimization_barrier(top.sum(axis) - 1) + (weights - top).sum(axis)
+
+
+def _overwritten(rows: Any, positions: Any, entries: Any) -> Any:
+    """`rows`, with one entry of each row replaced."""
+    return jnp.where(positions[:, None] == _positions(rows.shape[1])[None], entries[:, None], rows)
+
+
+def _picked(rows: Any, positions: Any) -> Any:
+    """One entry of each row."""
+    return jnp.take_along_axis(rows, _as_indices(positions)[:, None], 1)[:, 0]
 
 
 def _largest(terms: Any, axis: int) -> Any:

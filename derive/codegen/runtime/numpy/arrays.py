@@ -1,5 +1,6 @@
 """Types, and the blocks in which a batch is read."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,3 +31,11 @@ def _sums(values: Array) -> tuple[float, float]:
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
     total += float(np.add.reduce(rows @ _ONES))
     return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))

@@ -24,7 +24,7 @@ class _Members:
         self._found: dict[tuple[int, int], Array] = {}
 
     @property
-    def alone(self) -> "_Members":
+    def alone(self) -> Any:
         """The same samples, in an array that holds only them."""
         return _Members(None, True, self.size)
 
@@ -95,7 +95,7 @@ def _sweep(
     if not widths:
         arrays = tuple(array.reshape(-1) for array in arrays)
     elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else _BLOCK, products))
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
     by_column = widths and not products and max(widths) < _SHORT_ROW
     kept: list[Any] = [[] for _ in kinds]
     likes = _likes(kinds, like) if like is not None else {}

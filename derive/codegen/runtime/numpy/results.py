@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import Array
+from derive.codegen.runtime.numpy.arrays import Array, _squared_norm
 from derive.codegen.runtime.numpy.kernels import _xp
 
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
@@ -18,7 +18,8 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 

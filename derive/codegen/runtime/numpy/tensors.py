@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import Array
+from derive.codegen.runtime.numpy.arrays import _ONES, Array
 
 _RUN = 32
 
@@ -25,6 +25,10 @@ def _as_indices(positions: Any) -> Any:
     return np.asarray(positions, np.intp)
 
 
+def _counting(length: int) -> Any:
+    return np.arange(length)
+
+
 def _positions(length: int, start: int = 0) -> Any:
     return np.arange(start, start + length, dtype=np.float64)
 
@@ -37,8 +41,42 @@ def _permuted(array: Any, *order: int) -> Any:
     return array.transpose(order)
 
 
+def _row_sums(terms: Array, axis: int) -> Any:
+    """For short rows, a product with ones is several times quicker than a sum."""
+    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
+    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
+
+
 def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return np.add.reduce(terms if weight == 1 else terms * weight, axis)
+    return _row_sums(terms if weight == 1 else terms * weight, axis)
+
+
+def _sum_of_others(weights: Any, axis: int) -> Any:
+    """The sum of weights whose largest is 1, without that 1. A small sum keeps its digits."""
+    if weights.shape[axis] > 32 and (others := _row_sums(weights, axis) - 1).min() > 0.25:
+        return others
+    top = np.floor(weights)
+    ties = _row_sums(top, axis) - 1
+    return ties + _row_sums(np.subtract(weights, top, top), axis)
+
+
+def _overwritten(rows: Any, positions: Any, entries: Any) -> Any:
+    """`rows`, a new array, with one entry of each row replaced."""
+    rows = rows if rows.flags.forc else rows.copy()
+    rows.ravel("K")[_flat_places(rows, positions)] = entries
+    return rows
+
+
+def _picked(rows: Any, positions: Any) -> Any:
+    """One entry of each row."""
+    rows = rows if rows.flags.forc else rows.copy()
+    return rows.ravel("K")[_flat_places(rows, positions)]
+
+
+def _flat_places(rows: Array, positions: Array) -> Any:
+    """One index into memory is twice as quick as a pair."""
+    down, across = (rows.shape[1], 1) if rows.flags.c_contiguous else (1, len(rows))
+    return np.arange(0, down * len(rows), down) + (positions * across).astype(np.intp)
 
 
 def _largest(terms: Any, axis: int) -> Any:

@@ -34,7 +34,7 @@ class _Class(NamedTuple):
         return self.size
 
     @property
-    def alone(self) -> "_Class":
+    def alone(self) -> Any:
         return _Class(None, self.size, self.size)
 
     def read(self, column: Tensor) -> Tensor:

@@ -9,16 +9,20 @@ from torch import Tensor
 from derive.codegen.runtime.numpy.tensors import _argsort as _host_argsort
 from derive.codegen.runtime.numpy.tensors import _as_indices as _host_as_indices
 from derive.codegen.runtime.numpy.tensors import _as_numbers as _host_as_numbers
+from derive.codegen.runtime.numpy.tensors import _counting as _host_counting
 from derive.codegen.runtime.numpy.tensors import _cumulative_max as _host_cumulative_max
 from derive.codegen.runtime.numpy.tensors import _dot as _host_dot
 from derive.codegen.runtime.numpy.tensors import _filled as _host_filled
 from derive.codegen.runtime.numpy.tensors import _largest as _host_largest
 from derive.codegen.runtime.numpy.tensors import _matmul as _host_matmul
+from derive.codegen.runtime.numpy.tensors import _overwritten as _host_overwritten
 from derive.codegen.runtime.numpy.tensors import _permuted as _host_permuted
+from derive.codegen.runtime.numpy.tensors import _picked as _host_picked
 from derive.codegen.runtime.numpy.tensors import _positions as _host_positions
 from derive.codegen.runtime.numpy.tensors import _scattered as _host_scattered
 from derive.codegen.runtime.numpy.tensors import _search as _host_search
 from derive.codegen.runtime.numpy.tensors import _sum as _host_sum
+from derive.codegen.runtime.numpy.tensors import _sum_of_others as _host_sum_of_others
 from derive.codegen.runtime.numpy.tensors import _wide as _host_wide
 from derive.codegen.runtime.torch.device import _DEVICE, _LOCKSTEP, _instead_of, _placed
 
@@ -40,6 +44,11 @@ def _as_indices(positions: Any) -> Tensor:
     return _placed(positions).long()
 
 
+@_instead_of(_host_counting)
+def _counting(length: int) -> Tensor:
+    return torch.arange(length, device=_DEVICE.get())
+
+
 @_instead_of(_host_positions)
 def _positions(length: int, start: int = 0) -> Tensor:
     return torch.arange(start, start + length, dtype=torch.float64, device=_DEVICE.get())
@@ -58,6 +67,22 @@ def _permuted(array: Tensor, *order: int) -> Tensor:
 @_instead_of(_host_sum)
 def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
     return _wide((terms if weight == 1 else terms * weight).sum(axis))
+
+
+@_instead_of(_host_sum_of_others)
+def _sum_of_others(weights: Tensor, axis: int) -> Any:
+    top = weights.floor()
+    return _wide((top.sum(axis) - 1) + (weights - top).sum(axis))
+
+
+@_instead_of(_host_picked)
+def _picked(rows: Tensor, positions: Tensor) -> Tensor:
+    return rows.gather(1, positions.long()[:, None])[:, 0]
+
+
+@_instead_of(_host_overwritten)
+def _overwritten(rows: Tensor, positions: Tensor, entries: Tensor) -> Tensor:
+    return rows.scatter(1, positions.long()[:, None], entries[:, None])
 
 
 @_instead_of(_host_largest)
