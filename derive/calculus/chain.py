@@ -249,9 +249,15 @@ class Chain:
 
 
 def _chosen(port: Expr) -> dict[Axis, Expr]:
-    """The axes, other than of samples, along which a port is read at a choice."""
-    moves = port.moves if isinstance(port, nodes.Read) else {}
-    return {x: to for x, to in moves.items() if not isinstance(to, Position) and not x.of_samples}
+    """The axes along which a port is read at a choice, or on the diagonal of its pairs."""
+    if not isinstance(port, nodes.Read):
+        return {}
+    stay = {axis.position for axis in port.args[0].axes - port.moves.keys()}
+    return {
+        axis: to
+        for axis, to in port.moves.items()
+        if (to in stay if axis.of_samples else not isinstance(to, Position))
+    }
 
 
 @lru_cache(maxsize=20000)

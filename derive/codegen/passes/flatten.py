@@ -1,6 +1,5 @@
 """Turns formulas into operations: one for each reduction, selection, guard and part."""
 
-import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -19,12 +18,13 @@ from derive.codegen.passes.checks import limits
 from derive.codegen.passes.folds import Folds
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.pairs import Ordered
+from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.table import Table, signless, suffix
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
-from derive.core.symbols import Choice, Column, Index, Labels, Quantity, bounds
+from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.functions.record import even
@@ -35,6 +35,7 @@ class Flattener:
 
     def __init__(
         self,
+        table: Table,
         formulas: Formulas,
         prepare: Callable[[Expr], Expr],
         degrees: Degrees,
@@ -43,8 +44,9 @@ class Flattener:
     ) -> None:
         self.formulas, self.graph, self.prepare = formulas, formulas.graph, prepare
         self.degrees, self.names, self.intrinsics = degrees, names, intrinsics
-        self.table = Table()
-        self._folds = Folds(self.table, self.graph, self.flat, self.axes, degrees, self._reuse)
+        self.table = table
+        self._rows = Rows(self.table, self.flat, self.axes, intrinsics)
+        self._folds = Folds(self._rows, self.graph, degrees, self._reuse)
         self._flat: dict[Any, Expr] = {}
         self._held: dict[Var, Value] = {}
 
@@ -118,8 +120,6 @@ class Flattener:
             return _field(self._centre(expr), "std" if isinstance(expr, p.Std) else "mean")
         if isinstance(expr, Ordered):
             return self._folds.ordered(expr)
-        if isinstance(expr, p.Others):
-            return self._others(expr)
         if isinstance(expr, nodes.Reduction):
             return self._folds.reduction(expr)
         if isinstance(expr, p.Solved):
@@ -141,7 +141,7 @@ class Flattener:
             return table.pinned(scaled, record_of(expr.args[0]).hint, self.degrees(expr))
         if expr.is_Relational:
             return self._relation(expr)
-        if (overwritten := self._overwritten(expr)) is not None:
+        if (overwritten := self._rows.overwritten(expr)) is not None:
             return overwritten
         if expr.is_Mul:
             return self._product(self._folds.with_totals(expr))
@@ -168,6 +168,14 @@ class Flattener:
 
     def _read(self, source: Expr, moves: Mapping[Axis, Expr]) -> Expr:
         is_pairs = sum(map(is_batch, self.axes(source))) > 1
+        if (
+            source in self.formulas.tables
+            and len(left := self.axes(nodes.Read.of(source, moves))) == 1
+        ):
+            first, second = ir.in_order(source.axes)
+            if all(isinstance(to, Position) for to in moves.values()):
+                diagonal = self.table.select(self.flat(source), {second: first})
+                return self.table.select(diagonal, {first: min(left)})
         if isinstance(source, Quantity) and is_pairs and any(map(is_batch, moves)):
             return self._temporary(source, moves)  # it is never held whole, so it is made again
         places = {
@@ -210,33 +218,6 @@ class Flattener:
 
     def _pin(self, value: Expr, hint: str) -> Expr:
         return self.table.pinned(value, hint, self.degrees(value))
-
-    def _others(self, node: p.Others) -> Expr:
-        weights, members = self.table.pinned(self.flat(node.body), "weights"), node.range
-        if ir.Others not in self.intrinsics or is_batch(members.axis):
-            return expansions.others(self.table, weights, members)
-        return self.table.add(ir.Others, "", self.axes(node), members.axis, None, weights)
-
-    def _overwritten(self, product: Expr) -> Value | None:
-        """A row that differs only at the sample's own choice needs no test of each entry."""
-        rows, scalars = sp.sift(
-            sp.Mul.make_args(product), lambda x: bool(self.axes(x)), binary=True
-        )
-        if ir.Overwrite not in self.intrinsics or len(rows) != 1 or len(self.axes(product)) != 2:
-            return None
-        if not isinstance(rows[0], sp.Piecewise) or [x.cond for x in rows[0].args][1:] != [True]:
-            return None
-        (entry, test), (formula, _) = rows[0].args
-        delta = test.gts if isinstance(test, sp.Gt | sp.Lt) and test.lts == 0 else None
-        for choice, at in (
-            itertools.permutations(delta.args) if isinstance(delta, nodes.Delta) else ()
-        ):
-            if isinstance(choice, Choice) and isinstance(at, Position) and not is_batch(at.axis):
-                if self.axes(entry) == choice.axes and self.axes(formula) == self.axes(delta):
-                    formula, entry = (self.flat(sp.Mul(x, *scalars)) for x in (formula, entry))
-                    parts = formula, at.axis, choice, entry
-                    return self.table.add(ir.Overwrite, "", self.axes(delta), *parts)
-        return None
 
     def _relation(self, test: Any) -> Expr:
         """A test of a delta is one of its two positions."""

@@ -3,23 +3,26 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved, symbol_of, unused
+from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
 from derive.codegen.passes.formulas import is_column_mean
 from derive.codegen.passes.pairs import Ordered
+from derive.codegen.passes.primitives import Others
+from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
-from derive.codegen.passes.table import Table, signless
+from derive.codegen.passes.table import signless
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
-from derive.core.symbols import Quantity, Vector
+from derive.core.symbols import Choice, Quantity, Vector
 from derive.core.variable import Var
 
 # The lengths assumed in choosing an order of products.
@@ -27,21 +30,13 @@ _SAMPLES, _OTHERS = 10_000, 100
 
 
 class Folds:
-    """`flat` makes a value of a formula, and `axes` gives a formula's free indices.
-
-    `reuse` counts the parts of a formula over pairs that have been made already.
-    """
+    """`reuse` counts the parts of a formula over pairs that have been made already."""
 
     def __init__(
-        self,
-        table: Table,
-        graph: Graph,
-        flat: Callable[[Expr], Expr],
-        axes: Callable[[Expr], frozenset[Axis]],
-        degrees: Degrees,
-        reuse: Callable[[Expr], int],
+        self, rows: Rows, graph: Graph, degrees: Degrees, reuse: Callable[[Expr], int]
     ) -> None:
-        self.table, self.graph, self.flat, self.axes = table, graph, flat, axes
+        self.rows, self.graph = rows, graph
+        self.table, self.flat, self.axes = rows.table, rows.flat, rows.axes
         self.degrees, self.reuse = degrees, reuse
         self.has_pairs: Callable[[Expr], bool] = cache(self._has_pairs)
 
@@ -68,6 +63,8 @@ class Folds:
     def reduction(self, expr: nodes.Reduction) -> Expr:
         """Indices are made standard first, so that equal work is seen to be equal."""
         free = self._batches(expr)
+        if free and is_batch(expr.range.axis) and (picked := self._by_group(expr)) is not None:
+            return picked
         if len(free) == 1 and free[0] is not free[0].base:
             return self._on_the_base(expr, free[0])
         how = {nodes.Mean: How.MEAN, nodes.Total: How.SUM}.get(type(expr), How.MAX)
@@ -76,12 +73,28 @@ class Folds:
             members = self.table.subset(members).whole
         axis = unused(members.axis, self.axes(expr))
         body = moved(expr.body, {expr.range.axis: axis.position}, self.graph)
+        fold = self.rows.others if isinstance(expr, Others) else partial(self._fold, how)
         if free == [base := axis.base]:
             swapped = moved(body, {axis: base.position, base: axis.position}, self.graph)
             gain = self.reuse(swapped) - self.reuse(body)
             if gain > 0 or (gain == 0 and self._is_transposed(body, axis)):
-                return self.table.select(self._fold(how, swapped, members.on(base)), {axis: base})
-        return self._fold(how, body, members.on(axis))
+                return self.table.select(fold(swapped, members.on(base)), {axis: base})
+        return fold(body, members.on(axis))
+
+    def _by_group(self, expr: nodes.Reduction) -> Expr | None:
+        """A sum that sees the other sample only through its choice is taken once for each group."""
+        own = {x for x in expr.atoms(Choice, nodes.Read) if isinstance(symbol_of(x), Choice)}
+        for choice in sp.ordered(x for x in own if self.axes(x) <= self.axes(expr)):
+            among = symbol_of(choice).among
+            bound = {node.range.axis for node in expr.atoms(nodes.Reduction)}
+            if is_batch(among) or among not in self.table.sized or bound & self.axes(choice):
+                continue
+            group = unused(among, self.axes(expr) | bound)
+            general = _replaced(expr, choice, group.position)
+            if not self._batches(general):
+                position = self.table.pinned(self.flat(choice))
+                return self.table.select(self.flat(general), {group: position})
+        return None
 
     def _on_the_base(self, expr: Expr, twin: Axis) -> Expr:
         standard = self.flat(moved(expr, {twin: twin.base.position}, self.graph))
@@ -106,6 +119,8 @@ class Folds:
             outside, inside = self._split(body, axis)
             if (total := self._linear(inside, members, how)) is not None:
                 return self.flat(outside) * total
+            if self.axes(outside):
+                return self.flat(outside) * self._fold(how, inside, members)
         sign, body = (1, body) if how is How.MAX or is_batch(axis) else signless(body)
         formula = self.flat(body)
         parts = axis, self.table.members_on(members), how, formula
@@ -211,7 +226,7 @@ class Folds:
         if min(_cost(self.axes(x)) for x in sp.Mul.make_args(large)) < _cost(self.axes(small)):
             left, right = self.flat(large / before), self.flat(small)
         else:
-            left, right = self.flat(large), self.flat(small / before)
+            left, right = self.flat(large), self.flat(small) / self.flat(before)
         axes = axes_of(left, right) - {axis}
         total = table.add(ir.Contract, "", axes, axis, table.members_on(members), left, right)
         if isinstance(left, Vector) and isinstance(right, Vector):
@@ -236,6 +251,16 @@ class Folds:
         parts = on_base(expr.values), on_base(expr.logs)
         axes = axes_of(*(x for x in parts if x is not None)) - {axis.base} | {free}
         return table.add(ir.Running, "", axes, axis.base, ranking, *parts)
+
+
+def _replaced(expr: Expr, choice: Expr, position: Expr) -> Expr:
+    """A choice that is read at another sample is another choice, and stays."""
+    if expr == choice:
+        return position
+    if isinstance(expr, nodes.Read):
+        moves = {axis: _replaced(to, choice, position) for axis, to in expr.moves.items()}
+        return nodes.Read.of(expr.args[0], moves)
+    return rebuild(expr, lambda arg: _replaced(arg, choice, position))
 
 
 def _without(product: Expr, *factors: Expr) -> Expr:

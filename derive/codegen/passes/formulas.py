@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.indexing import moved, rebound, unused
+from derive.calculus.indexing import moved, rebound, symbol_of, unused
 from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
@@ -20,6 +20,7 @@ from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
+from derive.core.indices import Axis
 from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 
@@ -37,6 +38,7 @@ class Formulas:
         self.graph = Graph(lambda temporary: temporary.definition)
         self.origin: dict[Quantity, Quantity] = {}  # of a temporary that has a condition to check
         self.hints: dict[Expr, str] = {}  # names for some temporaries
+        self.tables: set[Expr] = set()  # scores of pairs, which a softmax must visit one by one
         self._forms: dict[Quantity, Expr] = {}
         self._temporaries: dict[Expr, Quantity] = {}
 
@@ -47,8 +49,14 @@ class Formulas:
 
     def temporary(self, expr: Expr, hint: str = "") -> Expr:
         """One symbol for each formula, shared by its negative."""
-        if expr.is_Atom:
+        if symbol_of(expr).is_Atom:
             return expr
+        families = sp.sift(sorted(self.graph.axes(expr)), lambda axis: axis.base)
+        lone = {base: own[0] for base, own in families.items() if own != [base] and not own[1:]}
+        if lone:  # it is made once, on the base, and read at the twin
+            standard = moved(expr, {twin: base.position for base, twin in lone.items()}, self.graph)
+            back = {base: twin.position for base, twin in lone.items()}
+            return moved(self.temporary(standard, hint), back, self.graph)
         if -expr in self._temporaries:
             return -self._temporaries[-expr]
         if expr not in self._temporaries:
@@ -81,11 +89,8 @@ class Formulas:
     def _folded(self, form: Expr) -> Expr:
         """A temporary in place of a name's formula, where no rewrite would gain by seeing it."""
         axes = self.graph.axes(form)
-        if (
-            _is_product_of_arrays(form)
-            or _is_residual(form)
-            or (not axes and _is_quotient_or_root(form))
-        ):
+        is_layer = _is_product_of_arrays(form) or _is_residual(form) or _is_normalised(form, axes)
+        if is_layer or (not axes and _is_quotient_or_root(form)):
             return self.temporary(form)
         return self._shortened(form, _LONG_ARRAY if axes else _LONG_SCALAR)
 
@@ -134,7 +139,23 @@ class Formulas:
         }
 
     def translate(self, expr: Expr) -> Expr:
-        return self._named(stabilise(self._written_out(expr)))
+        return self._with_diagonals(self._named(stabilise(self._written_out(expr))))
+
+    def _with_diagonals(self, expr: Expr) -> Expr:
+        """A sample's own score is read from its row of scores, since the two are to cancel."""
+        for total in sp.ordered(expr.atoms(nodes.LogSum)):
+            for table in sp.ordered(total.body.atoms(Quantity)):
+                batches = [axis for axis in sorted(table.axes) if axis.of_samples]
+                if len(table.axes) != 2 or batches[1:] != [total.range.axis]:
+                    continue
+                if batches[1].base is batches[0] and _is_product_of_arrays(table.definition):
+                    self.tables.add(table)
+                    moves = {batches[1]: batches[0].position}
+                    own = self._temporaries.get(moved(table.definition, moves, self.graph))
+                    expr = expr.xreplace(
+                        {own: nodes.Read.of(table, moves)} if own is not None else {}
+                    )
+        return expr
 
     def _written_out(self, expr: Expr, bound: Symbols = NONE) -> Expr:
         if isinstance(expr, Quantity):
@@ -222,6 +243,13 @@ def _is_product_of_arrays(expr: Expr) -> bool:
     outline = expr.xreplace({mean: sp.Dummy() for mean in sums})
     parts = sp.preorder_traversal(outline)
     return all(isinstance(node, _POLYNOMIAL) for node in parts if node.args)
+
+
+def _is_normalised(expr: Expr, axes: frozenset[Axis]) -> bool:
+    """Whether it is like u / |u|: an array over a sum along one of its own axes."""
+    along = {mean.range.axis.base for mean in expr.atoms(nodes.Mean)}
+    is_plain = not expr.has(sp.Function, nodes.LogSum) and _is_quotient_or_root(expr)
+    return is_plain and expr.is_Mul and any(not axis.of_samples for axis in along & axes)
 
 
 def _is_residual(expr: Expr) -> bool:

@@ -78,7 +78,9 @@ class Lowering:
 
     def _lower(self, export: Export) -> Program:
         lengths = extents(export)
-        maker = Flattener(self.formulas, self.prepare, self.degrees, self._names, self.intrinsics)
+        maker = Flattener(
+            Table(lengths), self.formulas, self.prepare, self.degrees, self._names, self.intrinsics
+        )
         forms = [self.formulas.of(result) for result in export.results]
         if (grid := self._grid_to_loop_over(export, forms)) is not None:
             results = self._averages(export, forms[0], grid, maker)

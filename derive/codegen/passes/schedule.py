@@ -61,7 +61,11 @@ class Scheduler:
         return stored
 
     def _has_pairs(self, value: Value) -> bool:
-        return len(_batches(self.operations[value].indices)) > 1
+        operation = self.operations[value]
+        indices = operation.indices
+        if isinstance(operation, ir.Gather) and self.homes[value] in operation.source.axes:
+            indices |= operation.source.axes  # a diagonal
+        return len(_batches(indices)) > 1
 
     def steps(
         self,

@@ -1,7 +1,7 @@
 """The operations of one function, each made once, in an order in which they can be done."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -23,7 +23,10 @@ def suffix(members: Range) -> str:
 
 
 class Table:
-    def __init__(self) -> None:
+    """`sized` are the axes whose lengths the function's arguments give."""
+
+    def __init__(self, sized: Collection[Axis]) -> None:
+        self.sized = sized
         self.operations: dict[Value, Operation] = {}
         # Maps that go back into the formula that reads them, if only one does.
         self.optional: set[Value] = set()

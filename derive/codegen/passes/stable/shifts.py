@@ -16,6 +16,7 @@ from derive.codegen.passes.primitives import Others
 from derive.codegen.passes.stable.terms import linear, plain_calls, spread
 from derive.core import nodes
 from derive.core.indices import Position
+from derive.core.symbols import Quantity
 from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, LogSumExp, Share
 
 
@@ -29,7 +30,7 @@ class Shifts:
     """What it returns may hold more of these nodes, so the caller goes on into the result."""
 
     def __init__(self, formulas: Formulas) -> None:
-        self.graph = formulas.graph
+        self.graph, self.tables = formulas.graph, formulas.tables
         self.name: Callable[..., Expr] = formulas.temporary
 
     def __call__(self, expr: Expr) -> Expr | None:
@@ -42,7 +43,9 @@ class Shifts:
         return None
 
     def _is_of_pairs(self, total: nodes.LogSum) -> bool:
-        return sum(axis.of_samples for axis in self.graph.axes(total.body)) > 1
+        """Whether it is over pairs that a later pass may be able to sort or factor."""
+        is_pairs = sum(axis.of_samples for axis in self.graph.axes(total.body)) > 1
+        return is_pairs and self.tables.isdisjoint(total.body.atoms(Quantity))
 
     def _shifted(self, total: Expr) -> _Shifted:
         if isinstance(total, LogSumExp):
@@ -97,7 +100,7 @@ class Shifts:
 
     def _residual(self, share: Share, delta: nodes.Delta) -> Expr:
         """share - delta."""
-        axes, at = self.graph.axes(share.args[0]), share
+        axes, at = self.graph.axes(share.args[0]) - self.graph.axes(share.args[1]), share
         for own, other in (delta.args, delta.args[::-1]):
             if isinstance(own, Position) and own.axis in axes:
                 at = moved(share, {own.axis: other}, self.graph)

@@ -137,7 +137,10 @@ def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
         terms = np.full(count, terms)
     if kind == "max":
         return np.maximum.reduce(terms)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
     if kind == "sum":
         return total
     in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
