@@ -1,0 +1,101 @@
+"""Losses over classes and pairs. From the project's root: python -m tests.benchmarks.indices"""
+
+import importlib.util
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn._loss import HalfMultinomialLoss
+
+from tests.benchmarks.timing import batch, duration, race, table
+
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+LAYERS = """\
+from sympy import tanh
+from derive import Derivation
+d = Derivation("layers")
+batch = d.batch("B")
+s = h = batch.column("scores")
+for layer in range({}):
+    h = d.let(f"h{{layer}}", h + tanh(h) / 2)
+d.export("deep_loss", [s], [d.let("loss", batch.mean(h**2))])
+"""
+rng = np.random.default_rng(0)
+
+
+def built(path, folder):
+    command = [sys.executable, "-m", "derive", "build", path, "--out", folder]
+    subprocess.run(command, check=True, capture_output=True)
+    spec = importlib.util.spec_from_file_location(path.stem, folder / "generated" / path.name)
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def softmax(module):
+    rows = []
+    for samples, classes in ((256, 10), (100_000, 10), (4096, 1000)):
+        logits, targets = (
+            3 * rng.normal(size=(samples, classes)),
+            rng.integers(classes, size=samples),
+        )
+        peer = HalfMultinomialLoss(n_classes=classes)
+        ours = partial(module.softmax_loss_and_grad, logits, targets)
+        best = race({"ours": ours, "peer": partial(peer.loss_gradient, targets * 1.0, logits)})
+        ratio = f"{best['peer'] / best['ours']:.1f}"
+        rows.append([f"{samples:,} × {classes:,}", duration(best["ours"]), ratio])
+    table(["Samples × classes", "`softmax_loss_and_grad`", "scikit-learn ÷ ours"], rows)
+
+
+def pairs(auc, cox, nce):
+    def survival(n):
+        return rng.normal(size=n), rng.exponential(size=n), rng.random(n) < 0.7
+
+    def embeddings(n):
+        return *rng.normal(size=(2, n, 32)), 8.0
+
+    rows = []
+    for function, arguments, n in [
+        (auc.sigmoid_loss_and_grad, batch, 20_000),
+        (nce.nce_loss_and_grad, embeddings, 20_000),
+        (auc.square_loss_and_grad, batch, 10**6),
+        (auc.hinge_loss_and_grad, batch, 10**6),
+        (cox.cox_loss_and_grad, survival, 10**6),
+    ]:
+        calls = {size: partial(function, *arguments(size)) for size in (n // 10, n)}
+        best = race(calls, seconds=0)
+        tracemalloc.start()
+        calls[n]()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        cells = duration(best[n]), f"{best[n] / best[n // 10]:.0f}", f"{peak / 1e6:.0f} MB"
+        rows.append([f"`{function.__name__}`", f"{n:,}", *cells])
+    table(["Function", "n", "Time", "÷ the time at n/10", "Peak memory"], rows)
+
+
+def layers(folder):
+    cells, counts = [], (12, 30, 60)
+    for count in counts:
+        (path := folder / "layers.py").write_text(LAYERS.format(count), "utf-8")
+        start = time.perf_counter()
+        built(path, folder)
+        cells.append(duration(time.perf_counter() - start))
+    table(["Residual layers", *map(str, counts)], [["`derive build`", *cells]])
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        names = ("softmax", "pairwise_auc", "cox", "info_nce")
+        first, *others = (built(EXAMPLES / f"{stem}.py", Path(name)) for stem in names)
+        softmax(first)
+        pairs(*others)
+        layers(Path(name))
+
+
+if __name__ == "__main__":
+    main()
