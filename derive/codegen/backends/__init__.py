@@ -1,4 +1,4 @@
-"""The array libraries that code can be generated for."""
+"""The libraries that code can be generated for."""
 
 import importlib
 import importlib.util
@@ -6,7 +6,7 @@ import importlib.util
 from derive.codegen.backends.target import Target
 from derive.core.errors import DerivationError
 
-NAMES = ("numpy", "torch", "jax")
+NAMES = ("numpy", "torch", "jax", "numba")
 
 
 def target_named(name: str) -> Target:

@@ -18,6 +18,7 @@ class _Definition:
     source: str
     mentions: frozenset[str]
     is_short: bool
+    file: str
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                 assert name is not None
                 short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
                 definitions.pop(name[1], None)  # an override follows what it is made from
-                definitions[name[1]] = _Definition(source, _mentions(node), short)
+                definitions.pop(name[1], None)  # it may use what its own file defines before it
+                definitions[name[1]] = _Definition(source, _mentions(node), short, file)
     return definitions, imports
 
 
@@ -81,14 +83,27 @@ def _renamed(definitions: dict[str, _Definition], old: str, new: str) -> dict[st
     return dict((new, moved) if item[0] == old else item for item in definitions.items())
 
 
-def bundle(files: Sequence[str], code: str) -> Bundle:
-    """What `code` needs from these files of the runtime. A later file overrides an earlier one."""
-    definitions, imports = _read(tuple(files))
+def _needed(definitions: dict[str, _Definition], code: str) -> set[str]:
     needed, pending = set(), set(_mentions(ast.parse(code)))
     while pending:
         name = pending.pop()
         needed.add(name)
         pending |= definitions[name].mentions - needed if name in definitions else set()
+    return needed
+
+
+def functions_used(files: Sequence[str], among: Sequence[str], code: str) -> list[str]:
+    """The functions that a bundle of `files` takes from some of them."""
+    definitions = _read(tuple(files))[0]
+    needed = _needed(definitions, code)
+    taken = ((name, x) for name, x in definitions.items() if name in needed and not x.is_short)
+    return [name for name, definition in taken if definition.file in among]
+
+
+def bundle(files: Sequence[str], code: str) -> Bundle:
+    """What `code` needs from these files of the runtime. A later file overrides an earlier one."""
+    definitions, imports = _read(tuple(files))
+    needed = _needed(definitions, code)
     chosen = [definition for name, definition in definitions.items() if name in needed]
     helpers = ""
     for previous, definition in zip([None, *chosen], chosen, strict=False):

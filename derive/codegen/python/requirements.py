@@ -2,7 +2,7 @@
 
 import re
 
-LEAST = {"numpy": "1.26", "scipy": "1.11", "numba": "0.61", "torch": "2.8", "jax": "0.8"}
+LEAST = {"numpy": "1.26", "scipy": "1.11", "numba": "0.68", "torch": "2.8", "jax": "0.8"}
 
 
 def requirements(imports: str, python: str) -> str:

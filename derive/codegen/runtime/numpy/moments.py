@@ -66,13 +66,17 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
+def _too_large(name: str, largest: float) -> ValueError:
+    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+
+
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
     if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+        raise _too_large(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)

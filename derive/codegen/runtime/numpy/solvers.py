@@ -12,6 +12,7 @@ from derive.codegen.runtime.numpy.arrays import Array, _blocks, _sums
 from derive.codegen.runtime.numpy.batches import _Members
 
 _EPS = 2.0**-52
+_ROOTLESS = "the equation has no root for this input"
 
 
 class _Centre(NamedTuple):
@@ -23,6 +24,14 @@ class _Centre(NamedTuple):
     @property
     def value(self) -> float:
         return np.float64(self.pivot + self.rest)
+
+
+def _undefined_at(x: float) -> ValueError:
+    return ValueError(f"the equation to be solved is undefined at {x}")
+
+
+def _unreachable(level: float) -> ValueError:
+    return ValueError(f"a mean of probabilities cannot reach {level}")
 
 
 def _halfway(low: float, high: float) -> float:
@@ -43,7 +52,7 @@ def _refine(f: Callable[[float], Any], low: float, high: float, x: float, unit: 
     while True:
         value, slope = map(float, f(x))
         if math.isnan(value):
-            raise ValueError(f"the equation to be solved is undefined at {x}")
+            raise _undefined_at(x)
         if value == 0:
             return x
         low, high = (x, high) if value < 0 else (low, x)
@@ -81,7 +90,7 @@ def _solve(equation: Callable[[float], Any], low: float, high: float) -> float:
 
                 return np.float64(_refine(rising, min(last, x), max(last, x), x, 0))
             nearest[end] = last if math.isnan(residual) else x
-    raise ValueError("the equation has no root for this input")
+    raise ValueError(_ROOTLESS)
 
 
 def _smooth_quantile(
@@ -89,7 +98,7 @@ def _smooth_quantile(
 ) -> _Centre:
     """The t at which the members' mean of sigmoid(side * (column - t) / width) equals level."""
     if not 0 < level < 1:
-        raise ValueError(f"a mean of probabilities cannot reach {level}")
+        raise _unreachable(level)
     if level > 0.5:
         level, side = 1 - level, -side
     flat = column.reshape(-1)

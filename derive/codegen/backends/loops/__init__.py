@@ -1,0 +1,1 @@
+"""The back end of explicit loops, which Numba compiles."""

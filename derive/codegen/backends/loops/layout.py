@@ -1,0 +1,32 @@
+"""Lays a compiled function's statements out within the line width."""
+
+import re
+
+from derive.codegen.backends.loops.function import Definition
+from derive.codegen.python.wrapping import WIDTH, wrap
+
+_STATEMENT = re.compile(r"( *)(return |[^=(]*? \+?= |)(.*)")
+_REFUSAL = re.compile(r"( *)if not \((.*)\):")
+
+
+def laid_out(lines: list[str]) -> str:
+    return "\n".join(part for line in lines for part in _wrapped(f"    {line}"))
+
+
+def defined(definition: Definition) -> str:
+    parameters = ", ".join(f"{name}: Any" for name in definition.parameters)
+    head = wrap("def ", f"{definition.name}({parameters})", "", f" -> {definition.returns}:")
+    return "\n".join([*head, laid_out(definition.body)])
+
+
+def _wrapped(line: str) -> list[str]:
+    if len(line) <= WIDTH:
+        return [line]
+    if test := _REFUSAL.fullmatch(line):
+        indent, (first, *others) = test[1], test[2].split(" and ")
+        inner = [f"{indent}    {part}" for part in (first, *(f"and {x}" for x in others))]
+        return [f"{indent}if not (", *inner, f"{indent}):"]
+    statement = _STATEMENT.fullmatch(line)
+    assert statement is not None
+    indent, head, value = statement.groups()
+    return [line] if line.endswith(":") else wrap(head, value, indent)

@@ -1,0 +1,68 @@
+"""The Numba target: the NumPy module's functions and input rules, as compiled loops."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from derive.codegen.backends.loops.function import Definition, compiled
+from derive.codegen.backends.loops.layout import defined, laid_out
+from derive.codegen.backends.numpy import HOST, NumPy
+from derive.codegen.backends.target import SPECIAL
+from derive.codegen.ir import Program
+from derive.codegen.python.bundling import bundle, functions_used
+from derive.codegen.python.wrapping import wrap
+from derive.codegen.training.table import Table
+
+_PARTS = ("compiling", "machine", "elementary", "batches", "moments", "search", "ordering")
+_CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {"prange": "numba"}
+
+
+class Numba(NumPy):
+    name = "numba"
+    suffix = "_numba"
+    template = "numba.py.jinja"
+    python = "3.11"
+    runtime = (
+        *HOST,
+        *(f"numba/{part}.py" for part in (*_PARTS, "kernels", "bivariate", "calling")),
+    )
+
+    def parts(self, functions: Sequence[Any]) -> Iterator[tuple[Any, str, list[str]]]:
+        """Each function with its body, and the private functions that follow it."""
+        shared: list[Definition] = []
+        for function in functions:
+            checks = [line.removeprefix("    ") for line in function.checks.splitlines()]
+            known, made = len(shared), compiled(function.program, checks, shared)
+            results = ", ".join(made.results)
+            results = f"{function.record}({results})" if function.record else results
+            helpers = [*map(defined, (made.kernel, *made.routines))]
+            helpers += (f'@np.errstate(all="ignore")\n{defined(x)}' for x in shared[known:])
+            body = laid_out([*made.body, f"return {results}"])
+            body, *helpers = (_unhidden(text, function.program) for text in (body, *helpers))
+            yield function, body, helpers
+
+    def shadows(self, name: str) -> bool:
+        return super().shadows(name) or bool(bundle(self.runtime, name).imports)
+
+    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
+        """Tells Numba of the functions above that kernels call."""
+        made = [compiled(program, [], []) for program in programs]
+        routines = [routine for parts in made for routine in parts.routines]
+        code = "\n".join(map(defined, [*routines, *(parts.kernel for parts in made)]))
+        groups = {
+            "_compile_passes": [routine.name for routine in routines],
+            "_compile_special": functions_used(self.runtime, SPECIAL, code),
+        }
+        calls = (f"{call}({', '.join(names)})" for call, names in groups.items() if names)
+        return "\n".join(line for call in calls for line in wrap("", call, ""))
+
+
+def _unhidden(code: str, program: Program) -> str:
+    """An argument may have the name of a function that the code calls."""
+    names = {var.name for var in (*program.export.arguments, *program.export.floors)}
+    for name in sorted(names & _CALLED.keys()):
+        code = re.sub(rf"(?<![\w.]){name}\(", f"{_CALLED[name]}.{name}(", code)
+    return code
+
+
+TARGET = Numba()

@@ -1,0 +1,1 @@
+"""The runtime of the Numba target: scalar kernels, and the routines that its loops call."""

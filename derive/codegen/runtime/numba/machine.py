@@ -1,0 +1,87 @@
+"""Single instructions that Python cannot spell.
+
+`fastmath` would let the compiler drop checks for NaN and undo (x - pivot) - rest. Here only the
+additions of a sum may be reordered.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite.ir import FunctionType
+from numba import boolean, float64, int64
+from numba.extending import intrinsic
+
+
+def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Its callers leave out the first parameter."""
+    return intrinsic(definition)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        double = values[0].type
+        function = builder.module.declare_intrinsic(
+            name, [double], FunctionType(double, [double] * len(values))
+        )
+        return builder.call(function, values)
+
+    return emit
+
+
+@_instruction
+def _accumulate(typing: Any, total: Any, term: Any) -> Any:
+    """total + term, in whatever order of terms suits SIMD."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fadd(*values, flags=("reassoc", "nsz"))
+
+    return float64(float64, float64), emit
+
+
+@_instruction
+def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can do that."""
+    return float64(float64, float64, float64), _llvm("llvm.fmuladd")
+
+
+@_instruction
+def _rounded_once(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, with a single rounding on any processor."""
+    return float64(float64, float64, float64), _llvm("llvm.fma")
+
+
+@_instruction
+def _maximum(typing: Any, a: Any, b: Any) -> Any:
+    """NaN if either is."""
+    return float64(float64, float64), _llvm("llvm.maximum")
+
+
+@_instruction
+def _minimum(typing: Any, a: Any, b: Any) -> Any:
+    return float64(float64, float64), _llvm("llvm.minimum")
+
+
+@_instruction
+def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """A choice with no branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(*values)
+
+    return float64(boolean, float64, float64), emit
+
+
+@_instruction
+def _bits(typing: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(int64))
+
+    return int64(float64), emit
+
+
+@_instruction
+def _from_bits(typing: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(float64))
+
+    return float64(int64), emit

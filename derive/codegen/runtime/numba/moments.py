@@ -1,0 +1,179 @@
+"""Both classes' means and standard deviations in one pass, and results that are polynomials."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from derive.codegen.runtime.numba.batches import _ENTRIES, _headroom, _is_member, _shares, _span
+from derive.codegen.runtime.numba.compiling import _inline, _routine, _sharing
+from derive.codegen.runtime.numba.machine import _accumulate, _maximum, _multiply_add, _where
+from derive.codegen.runtime.numpy.moments import _LARGEST_SCORE
+
+# A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
+# A pair holds something of the negatives, and then the same of the positives.
+_Pair = tuple[float, float]
+_FIRST_LOOK = 64
+
+
+@_inline
+def _between_centres(first: Any, second: Any) -> float:
+    return (first[0] - second[0]) + (first[1] - second[1])
+
+
+@_inline
+def _from_centre(value: float, centre: Any) -> float:
+    return value - centre[0] - centre[1]
+
+
+@_routine
+def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pair) -> Any:
+    """Each class's sum of score * scale - pivot, and then each one's sum of the squares."""
+    sum0 = sum1 = squares0 = squares1 = 0.0
+    for start in range(span[0], span[1], _ENTRIES):
+        first, a0, a1, b0, b1 = max(start, 0), 0.0, 0.0, 0.0, 0.0
+        for i in range(min(_ENTRIES, span[1] - start)):
+            score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
+            x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
+            x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
+            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
+            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+        sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
+    return sum0, sum1, squares0, squares1
+
+
+@_sharing
+def _shared_sums(column: Any, labels: Any, pivots: _Pair, scales: _Pair) -> Any:
+    shares = _shares(len(column), 1)
+    parts = np.empty((shares, 4))
+    for share in prange(shares):
+        sums = _class_sums(column, labels, _span(share, shares, len(column)), pivots, scales)
+        parts[share, 0], parts[share, 1], parts[share, 2], parts[share, 3] = sums
+    sum0 = sum1 = squares0 = squares1 = 0.0
+    for k in range(shares):
+        sum0, sum1 = sum0 + parts[k, 0], sum1 + parts[k, 1]
+        squares0, squares1 = squares0 + parts[k, 2], squares1 + parts[k, 3]
+    return sum0, sum1, squares0, squares1
+
+
+@_routine
+def _class_peak(column: Any, labels: Any, wanted: bool) -> float:
+    largest = 0.0
+    for i in range(len(column)):
+        largest = _maximum(largest, _where(_is_member(labels, wanted, i), abs(column[i]), 0.0))
+    return largest
+
+
+@_inline
+def _settled(total: float, squares: float, count: int, pivot: float) -> tuple[bool, float, float]:
+    """Whether the pivot is near enough not to cancel, the rest, and the squared deviations' sum."""
+    rest = total / max(count, 1)
+    far = 4 * count * rest * rest > squares and pivot + rest != pivot
+    return not far, rest, squares - count * rest * rest
+
+
+@_inline
+def _in_range(squares: float, pivot: float, count: int) -> bool:
+    return count == 0 or (1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE)
+
+
+@_sharing
+def _centres(column: Any, labels: Any, positives: int) -> Any:
+    """The two classes' centres. Without labels, all are positive.
+
+    In place of its std, a class that holds NaN or too large a score has NaN.
+    """
+    n0, n1, scales = len(column) - positives, positives, (1.0, 1.0)
+    head = min(len(column), _FIRST_LOOK)
+    seen = 0
+    for i in range(head):
+        seen += _is_member(labels, True, i)
+    sums = _class_sums(column, labels, (head - head, head), (0.0, 0.0), scales)
+    pivot0, pivot1, rescaled = sums[0] / max(head - seen, 1), sums[1] / max(seen, 1), False
+    while True:
+        sums = _shared_sums(column, labels, (pivot0, pivot1), scales)
+        near0, rest0, squares0 = _settled(sums[0], sums[2], n0, pivot0)
+        near1, rest1, squares1 = _settled(sums[1], sums[3], n1, pivot1)
+        if not (near0 and near1):
+            pivot0, pivot1 = pivot0 + rest0, pivot1 + rest1
+        elif rescaled or (_in_range(squares0, pivot0, n0) and _in_range(squares1, pivot1, n1)):
+            break
+        else:  # the squares leave float range; scaling by a power of two is exact
+            peaks = _class_peak(column, labels, False), _class_peak(column, labels, True)
+            scales = _unit_scale(peaks[0]), _unit_scale(peaks[1])
+            pivot0, pivot1, rescaled = 0.0, 0.0, True
+    std0, std1 = math.sqrt(max(squares0, 0.0) / n0), math.sqrt(max(squares1, 0.0) / n1)
+    negative = pivot0 / scales[0], rest0 / scales[0], std0 / scales[0]
+    return negative, (pivot1 / scales[1], rest1 / scales[1], std1 / scales[1])
+
+
+@_inline
+def _unit_scale(largest: float) -> float:
+    return _headroom(max(largest, 1e-300)) if largest <= _LARGEST_SCORE else math.nan
+
+
+@_inline
+def _line(piece: Any) -> tuple[bool, float, float, float]:
+    """Whether a piece can be had as (score - pivot) * slope + offset, and those three."""
+    centre, scale, weight, coefficients = piece
+    slope = weight * coefficients[-1] / scale
+    usable = len(coefficients) == 2 and 1e-290 < abs(slope) < 1e290
+    return usable, centre[0], slope, weight * coefficients[0] - slope * centre[1]
+
+
+@_routine
+def _fill_lines(out: Any, column: Any, labels: Any, span: Any, line0: Any, line1: Any) -> None:
+    start = max(span[0], 0)
+    for i in range(span[1] - start):
+        positive = _is_member(labels, True, start + i)
+        gap = np.float64(column[start + i]) - _where(positive, line1[1], line0[1])
+        slope, offset = _where(positive, line1[2], line0[2]), _where(positive, line1[3], line0[3])
+        out[start + i] = _multiply_add(gap, slope, offset)
+
+
+@_routine
+def _fill_curves(out: Any, column: Any, labels: Any, span: Any, piece0: Any, piece1: Any) -> None:
+    start = max(span[0], 0)
+    for i in range(span[1] - start):
+        positive, score = _is_member(labels, True, start + i), np.float64(column[start + i])
+        gap = _where(positive, _from_centre(score, piece1[0]), _from_centre(score, piece0[0]))
+        t = gap / _where(positive, piece1[1], piece0[1])
+        value = _where(positive, _horner(piece1[3], t), _horner(piece0[3], t))
+        weight = _where(positive, piece1[2], piece0[2])
+        # Far in a tail, where the weight is 0, a coefficient may have overflowed.
+        out[start + i] = _where(weight == 0.0, 0.0, weight * value)
+
+
+@_inline
+def _horner(coefficients: Any, t: float) -> float:
+    value = coefficients[-1]
+    for k in range(len(coefficients) - 2, -1, -1):
+        value = value * t + coefficients[k]
+    return value
+
+
+@_inline
+def _is_defined(piece: Any) -> bool:
+    finite = not math.isnan(piece[2])
+    for coefficient in piece[3]:
+        finite &= math.isfinite(coefficient)
+    return finite or piece[2] == 0
+
+
+@_routine
+def _fill_share(out: Any, column: Any, labels: Any, span: Any, piece0: Any, piece1: Any) -> None:
+    line0, line1 = _line(piece0), _line(piece1)
+    if line0[0] and line1[0]:
+        _fill_lines(out, column, labels, span, line0, line1)
+    else:
+        _fill_curves(out, column, labels, span, piece0, piece1)
+
+
+@_sharing
+def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -> bool:
+    """A piece is (centre, scale, weight, coefficients). False if one of them is undefined."""
+    shares = _shares(len(column), 1)
+    for share in prange(shares):
+        _fill_share(out, column, labels, _span(share, shares, len(column)), piece0, piece1)
+    return _is_defined(piece0) and _is_defined(piece1)

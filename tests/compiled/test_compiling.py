@@ -1,0 +1,60 @@
+"""When kernels are compiled, where they are kept, and how they use threads."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, derive, need_module
+
+CALL = """
+import numpy as np, logistic_regression_numba as m
+assert m._kernel.cache_info().currsize == 0
+rng = np.random.default_rng(0)
+loss, grad = m.logistic_loss_and_grad(rng.normal(size=300_000), rng.random(300_000) < 0.3)
+kernel = (m._for_threads if m._THREADED else m._kernel)(m._logistic_loss_and_grad_kernel)
+assert kernel.signatures and kernel.targetoptions["nogil"]
+print(loss.hex(), grad.sum().hex(), len(kernel.stats.cache_hits))
+"""
+
+
+def run(folder, **environment):
+    need_module("numba")
+    if not (folder / "logistic_regression_numba.py").exists():
+        shutil.copy(ROOT / "generated" / "logistic_regression_numba.py", folder)
+    own = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
+    command = [sys.executable, "-W", "error", "-c", CALL]
+    done = subprocess.run(
+        command, cwd=folder, env=own | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    *result, hits = done.stdout.split()
+    return result, int(hits)
+
+
+def test_a_second_process_finds_the_kernel_on_disk(tmp_path):
+    (first, none), (second, one) = run(tmp_path), run(tmp_path)
+    assert (first, none, one) == (second, 0, 1)
+
+
+def test_with_nowhere_to_write_it_still_works(tmp_path):
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()  # a file in the folder's place stops any user, where permissions do not
+    run(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.thorough
+def test_the_number_of_threads_changes_no_bit(tmp_path):
+    alone, *shared = (run(tmp_path, NUMBA_NUM_THREADS=count)[0] for count in "123")
+    assert shared == [alone, alone]
+
+
+def test_without_numba_the_target_says_what_to_install(monkeypatch, tmp_path):
+    find = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "numba" else find(n))
+    done = derive("build", "logistic_regression", "--target", "numba", "--out", tmp_path)
+    assert done.status == 2 and "pip install numba" in done.err
