@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from derive.codegen.backends.target import Target
 from derive.codegen.passes.lower import Lowering
@@ -43,6 +43,7 @@ class Checks:
     ) -> None:
         self.derivation, self.verifier = derivation, Verifier(derivation, policy)
         self._style = style
+        self._lowering = cache(partial(Lowering, self.verifier.sheet))
         self._examine = {e: partial(self.verifier.examine, e) for e in derivation.equations}
         self.modules = {t: partial(self._module, t) for t in targets if derivation.exports}
 
@@ -66,10 +67,6 @@ class Checks:
         return latex_files(self.verifier, self._style.notation, self._style.header(None))
 
     @cached_property
-    def _lowering(self) -> Lowering:
-        return Lowering(self.verifier.sheet)
-
-    @cached_property
     def _bench(self) -> ArtifactCheck:
         return ArtifactCheck(self.verifier)
 
@@ -78,7 +75,11 @@ class Checks:
         return Derivatives(self.verifier)
 
     def _module(self, target: Target) -> Module:
-        programs, sheet, style = self._lowering.programs, self.verifier.sheet, self._style
+        programs, sheet, style = (
+            self._lowering(target.intrinsics).programs,
+            self.verifier.sheet,
+            self._style,
+        )
         private, verdicts, notes = self._derivatives.checked(programs, target)
         source = module_source(
             programs, sheet, style.notation, target, style.header(target), style.summary, private

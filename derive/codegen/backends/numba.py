@@ -8,7 +8,7 @@ from derive.codegen.backends.loops.function import Definition, compiled
 from derive.codegen.backends.loops.layout import defined, laid_out
 from derive.codegen.backends.numpy import HOST, NumPy
 from derive.codegen.backends.target import SPECIAL
-from derive.codegen.ir import Program
+from derive.codegen.ir import Moments, Polynomials, Program, Quantile, Running
 from derive.codegen.python.bundling import bundle, functions_used
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.table import Table
@@ -21,6 +21,7 @@ class Numba(NumPy):
     name = "numba"
     suffix = "_numba"
     template = "numba.py.jinja"
+    intrinsics = frozenset({Moments, Quantile, Polynomials, Running})
     python = "3.11"
     runtime = (
         *HOST,

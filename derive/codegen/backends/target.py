@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar
 
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import INTRINSICS, Program, Shape
 from derive.codegen.training.table import Table
 from derive.core.entries import Export
 
@@ -29,6 +29,7 @@ class Target:
     python = "3.10"  # the least version that its modules have been run on
     # If so, its modules get private derivatives; if not, objectives for boosters.
     differentiates = False
+    intrinsics = INTRINSICS  # those that its back end prints
     masks = False  # whether shapes are static, so that a class keeps the length of its batch
     array_type: str
     scalar_type = "float"
