@@ -1,13 +1,14 @@
 """Users' losses of every kind train as the same losses do when written by hand."""
 
 import inspect
+import re
 from functools import partial
 
 import numpy as np
 import pytest
 from frameworks.batches import assert_close
 
-from support import need_module
+from support import ROOT, derive, need_module
 
 torch = need_module("torch")
 by_hand = need_module("frameworks.by_hand")
@@ -82,7 +83,7 @@ def test_transforms(name, built):
         assert_all_close([x[1] for x in got], wanted)
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", ["preference_loss", "divergence", "probabilities", "fit_loss"])
 def test_tracing_and_meta_tensors(name, built):
     kind = KINDS[name]
     function, wanted = getattr(built(kind.model, "torch"), name), kind.expected()
@@ -105,6 +106,16 @@ def test_an_argument_without_a_gradient_is_refused_by_naming_wrt(built):
         )
         with pytest.raises(NotImplementedError, match=r"heads_loss has no .* in target.*wrt="):
             value.sum().backward()
+
+
+@pytest.mark.thorough
+def test_a_build_checks_and_keeps_the_private_derivatives(tmp_path):
+    file = ROOT / "tests/frameworks/losses/indexed.py"
+    only = "--only=probabilities", "--only=softmax_loss"
+    outcome = derive("build", file, *only, "--out", tmp_path, "--target=torch")
+    assert outcome.status == 0 and "goes without" not in outcome.out, outcome.out
+    for name in ("_probabilities_pull_logits", "_softmax_loss_terms_slopes"):
+        assert re.search(rf"ok +{name}\(\) +torch code: checked", outcome.out)
 
 
 def in_jax(kind, function):

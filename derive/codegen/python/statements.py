@@ -463,7 +463,7 @@ class Body:
             rest = self.arrays.order(target.axes - {step.onto})
             values = self._text(step.formula, (axis, *rest))
             if axis not in axes_of(step.formula):
-                count = _call("len", self._text(step.position, (axis,)))
+                count = f"{self._text(step.position, (axis,))}.shape[0]"
                 values = _call("_spread", values, count, *[1] * len(rest))
             item = _tuple([values, self._text(step.position, (axis,))])
             return self.arrays.length(step.onto), item, (step.onto, *rest)
