@@ -16,9 +16,10 @@ def lowering_of(record):
 
 
 def source_of(record, target="numpy", programs=None):
-    lowering = lowering_of(record)
-    programs = programs or lowering.programs
-    return module_source(programs, lowering.sheet, Notation(), target_named(target), "", "")
+    lowering, target = lowering_of(record), target_named(target)
+    if target.intrinsics != lowering.intrinsics:
+        lowering = Lowering(lowering.sheet, target.intrinsics)
+    return module_source(programs or lowering.programs, lowering.sheet, Notation(), target, "", "")
 
 
 def module_of(record, target="numpy", programs=None):
