@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import sympy as sp
 from sympy import Expr, S
 
+from derive.authoring.checker import Checker
 from derive.core import indices
 from derive.core.errors import DerivationError
 from derive.core.indices import Position, Range
@@ -16,9 +17,8 @@ from derive.core.symbols import Choice, Column, Index, Labels, Vector, label_val
 
 
 class _Builder(Protocol):
+    _checked: Checker
     _features: indices.Axis
-
-    def _expression(self, value: Any) -> Expr: ...
 
     def _input(self, *details: Any, **facts: Any) -> Any: ...
 
@@ -49,19 +49,19 @@ class Axis:
 
     def mean(self, body: Any) -> Expr:
         """The mean of a formula along this axis."""
-        return Mean(self._builder._expression(body), self._range.marker)
+        return Mean(self._builder._checked.expression(body), self._range.marker)
 
     def sum(self, body: Any) -> Expr:
         """The sum of a formula along this axis."""
-        return Total(self._builder._expression(body), self._range.marker)
+        return Total(self._builder._checked.expression(body), self._range.marker)
 
     def product(self, body: Any) -> Expr:
         """The product of a positive formula along this axis."""
-        return Product(self._builder._expression(body), self._range.marker)
+        return Product(self._builder._checked.expression(body), self._range.marker)
 
     def max(self, body: Any) -> Expr:
         """The largest value of a formula along this axis."""
-        return Largest(self._builder._expression(body), self._range.marker)
+        return Largest(self._builder._checked.expression(body), self._range.marker)
 
 
 class Batch(Axis):

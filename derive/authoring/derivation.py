@@ -10,6 +10,8 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.authoring.axes import Axis, Batch, Grid, declared_range, widened
+from derive.authoring.checker import Checker, listed
+from derive.authoring.dimensions import dimensions_of
 from derive.authoring.display import Display
 from derive.authoring.exact import without_floats
 from derive.authoring.exports import checked_export, with_gradients
@@ -19,9 +21,8 @@ from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
 from derive.core.names import check_label, check_name, check_tex
-from derive.core.nodes import Argmax, Read, Root, Slope
+from derive.core.nodes import Argmax, Root, Slope
 from derive.core.record import Record
-from derive.core.steps import Differentiate, Step, Using
 from derive.core.symbols import (
     Array,
     Column,
@@ -45,6 +46,7 @@ class Derivation:
         self._strict = strict
         self._display = Display(self._record)
         self._owner = Owner(self.name, self._display.one)
+        self._checked = Checker(self._owner)
         self._features = indices.Axis("#features", "a", owner=self._owner, hidden=True)
         self._features.twin("b")
         self._where = caller()
@@ -68,7 +70,7 @@ class Derivation:
         """A scalar input. The ends of its domain may be earlier inputs."""
         given = self._input(Given, name, domain, tex, note)
         if default is not None:
-            given.default = self._expression(default)
+            given.default = self._checked.expression(default)
             if not given.default.is_Rational or given.domain.contains(given.default) is S.false:
                 raise DerivationError(f"the default of '{name}' must be a number in {domain}")
         return given
@@ -112,7 +114,7 @@ class Derivation:
         note: str = "",
     ) -> Array:
         """An input with a number for each combination of indices, with dimensions in that order."""
-        order = tuple(declared_range(axis, self, "an array").axis for axis in _listed(axes))
+        order = tuple(declared_range(axis, self, "an array").axis for axis in listed(axes))
         if not order:
             raise DerivationError("an array needs an axis; declare a scalar with d.given")
         if len(set(order)) < len(order):
@@ -138,7 +140,7 @@ class Derivation:
 
     def let(self, name: str, formula: Any, **options: Any) -> Quantity:
         """Name a formula. The options are tex, note, label, args, by, layout, domain and floor."""
-        return self._quantity(name, self._expression(formula), **options)
+        return self._quantity(name, self._checked.expression(formula), **options)
 
     def diff(
         self,
@@ -151,7 +153,7 @@ class Derivation:
         **options: Any,
     ) -> Quantity:
         """Name a derivative. In an array it is taken entry by entry, and at a twin in full."""
-        quantity = self.let(name, partial(self._expression(of), wrt, along), **options)
+        quantity = self.let(name, partial(self._checked.expression(of), wrt, along), **options)
         if within is not None and (
             not isinstance(within, Batch) or within._range.axis not in quantity.axes
         ):
@@ -161,7 +163,7 @@ class Derivation:
 
     def root(self, name: str, unknown: Given, left: Any, right: Any, **options: Any) -> Quantity:
         """Name the value of `unknown` at which `left` equals `right`."""
-        residual = self._expression(left) - self._expression(right)
+        residual = self._checked.expression(left) - self._checked.expression(right)
         self._need_unknown(unknown, residual)
         return self._quantity(name, Root(residual, unknown), **options)
 
@@ -169,7 +171,7 @@ class Derivation:
         self, name: str, unknown: Given, objective: Any, over: Sequence[Given], **options: Any
     ) -> Quantity:
         """Name the value of `unknown` where `objective` is largest over the inputs in `over`."""
-        objective = self._expression(objective)
+        objective = self._checked.expression(objective)
         for parameter in over:
             self._need_unknown(parameter, objective)
         if unknown not in over:
@@ -194,16 +196,16 @@ class Derivation:
         """State a relation. With `numeric`, agreement at test points may stand in for a proof."""
         if relation not in _RELATIONS:
             raise DerivationError(f"relation must be one of {', '.join(_RELATIONS)}")
-        if not all(isinstance(self._expression(free), Quantity) for free in for_all):
+        if not all(isinstance(self._checked.expression(free), Quantity) for free in for_all):
             raise DerivationError("for_all takes named quantities; inputs are free already")
         claim = Claim(
             check_name(name),
-            self._expression(left),
-            self._expression(right),
+            self._checked.expression(left),
+            self._checked.expression(right),
             relation,
-            self._assignments(at or {}),
+            self._checked.assignments(at or {}),
             tuple(for_all),
-            self._steps(by),
+            self._checked.steps(by),
             numeric,
             check_label(label),
             str(note),
@@ -233,10 +235,10 @@ class Derivation:
         """
         if check_name(name) in self._exports:
             raise DerivationError(f"'{name}' is already exported, at {self._exports[name].where}")
-        required = tuple(r._range if isinstance(r, Axis) else r for r in _listed(requires))
-        parts = _listed(arguments), _listed(results), required, _listed(wrt)
+        required = tuple(r._range if isinstance(r, Axis) else r for r in listed(requires))
+        parts = listed(arguments), listed(results), required, listed(wrt)
         for symbol in (*parts[0], *parts[1], *parts[3]):
-            self._expression(symbol)
+            self._checked.expression(symbol)
         self._exports[name] = checked_export(name, *parts, str(note), bool(constant), self._graph)
 
     def text(self, text: str = "", *, heading: str | None = None) -> None:
@@ -253,8 +255,10 @@ class Derivation:
         label: str | None = None,
     ) -> None:
         """A table for the LaTeX section: scalar formulas, computed at each row's values."""
-        formulas = tuple((title, self._expression(formula)) for title, formula in columns.items())
-        values, text = tuple(map(self._assignments, rows)), " ".join(str(caption).split())
+        formulas = tuple(
+            (title, self._checked.expression(formula)) for title, formula in columns.items()
+        )
+        values, text = tuple(map(self._checked.assignments, rows)), " ".join(str(caption).split())
         table = Table(check_name(name), formulas, values, caller(), text, check_label(label))
         self._entries.append(self._register(name, table))
 
@@ -262,7 +266,7 @@ class Derivation:
         """Add a test point for an equation. Inputs that it leaves out get ordinary values."""
         if not any(equation is entry for entry in self._equations()):
             raise DerivationError(f"an example is for a named quantity or claim, not {equation!r}")
-        self._examples.append((equation, self._assignments(values)))
+        self._examples.append((equation, self._checked.assignments(values)))
 
     def _equations(self) -> list[Equation]:
         return [entry for entry in self._entries if isinstance(entry, Quantity | Claim)]
@@ -350,7 +354,7 @@ class Derivation:
             raise DerivationError(f"a domain is a SymPy set such as Interval(0, 1), not {domain!r}")
         domain = without_floats(domain)
         for end in bounds(domain)[:2]:
-            self._expression(end)
+            self._checked.expression(end)
         var = kind(check_name(name), **assumptions_of(domain) | facts)
         var.owner, var.domain, var.where = self._owner, domain, caller()
         var.tex, var.note = check_tex(tex), str(note)
@@ -384,10 +388,10 @@ class Derivation:
         )
         quantity.conditional = quantity.domain != S.Reals
         quantity.definition, quantity.axes = definition, self._graph.axes(definition)
-        quantity.order = self._order(definition)
-        quantity.label, quantity.steps = check_label(label), self._steps(by)
-        quantity.parameters = tuple(self._expression(argument) for argument in _listed(args))
-        quantity.layout = None if layout is None else self._expression(layout)
+        quantity.order = dimensions_of(definition, self._graph)
+        quantity.label, quantity.steps = check_label(label), self._checked.steps(by)
+        quantity.parameters = tuple(self._checked.expression(argument) for argument in listed(args))
+        quantity.layout = None if layout is None else self._checked.expression(layout)
         if floor is not None and (
             not isinstance(floor, Given)
             or floor.default != 0
@@ -400,83 +404,6 @@ class Derivation:
         quantity.floor = floor
         self._add(quantity)
         return quantity
-
-    def _order(self, definition: Expr) -> tuple[indices.Axis, ...]:
-        """A result's dimensions follow those of an array that has the same axes."""
-        axes = self._graph.axes(definition)
-        if len(axes) < 2:
-            return ()
-        moved = [definition.args[1]] if isinstance(definition, Slope) else []
-        for var in (*moved, *sorted(self._graph.inputs(definition), key=lambda v: v.serial)):
-            if isinstance(var, Var) and var.axes == axes:
-                return var.dimensions
-        if moved and isinstance(definition.args[0], Var):
-            wrt = moved[0]
-            last = (
-                [a for p in wrt.positions for a in self._graph.axes(p)]
-                if isinstance(wrt, Read)
-                else wrt.dimensions
-            )
-            order = tuple(dict.fromkeys((*definition.args[0].dimensions, *last)))
-            return order if set(order) == axes else ()
-        return ()
-
-    def _expression(self, value: Any) -> Expr:
-        """`value` as an exact SymPy expression in this derivation's symbols."""
-        try:
-            expr = sp.sympify(value, strict=True)
-        except sp.SympifyError:
-            expr = None
-        if not isinstance(expr, Expr):
-            raise DerivationError(f"expected a formula, not {value!r}")
-        for symbol in sorted(expr.atoms(sp.Symbol), key=str):
-            directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
-            if getattr(symbol, "owner", None) is not self._owner and symbol not in directions:
-                raise DerivationError(
-                    f"the symbol '{symbol}' is not declared in '{self.name}'; "
-                    "declare it with d.given or batch.column"
-                )
-        if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
-            raise DerivationError(f"{expr} is not a real number")
-        for integral in expr.atoms(sp.Integral):
-            if len(integral.limits) != 1 or len(integral.limits[0]) != 3:
-                raise DerivationError(
-                    "an integral takes one variable and both of its limits, and cannot be nested"
-                )
-        return without_floats(expr)
-
-    def _assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
-        checked = {}
-        for symbol, value in values.items():
-            if not isinstance(self._expression(symbol), Var):
-                raise DerivationError(f"only a symbol can be given a value, not {symbol!r}")
-            checked[symbol] = self._value(value)
-        return checked
-
-    def _value(self, value: Any) -> Any:
-        is_list = isinstance(value, list | tuple)
-        return sp.Tuple(*map(self._value, value)) if is_list else self._expression(value)
-
-    def _steps(self, steps: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(map(self._step, _listed(steps)))
-
-    def _step(self, step: Any) -> Any:
-        if not isinstance(step, Step):
-            return self._expression(step)
-        if isinstance(step, Using):
-            claim = step.claim
-            if not isinstance(claim, Claim) or claim.owner is not self._owner:
-                raise DerivationError("Using takes what d.claim returned")
-            if claim.relation != "=" or claim.at:
-                raise DerivationError("Using takes an equality that has no at={...}")
-            return step
-        checked: dict[str, Any] = {}
-        for name, value in vars(step).items():
-            if isinstance(step, Differentiate) and name in ("slope", "start"):
-                checked[name] = self._steps(value)
-            elif value is not None:
-                checked[name] = self._expression(value)
-        return dataclasses.replace(step, **checked)
 
     def _need_unknown(self, unknown: Given, formula: Expr) -> None:
         if not isinstance(unknown, Given) or unknown not in self._graph.reach(formula):
@@ -494,7 +421,3 @@ def record_of(derivation: Derivation) -> Record:
 def _has(expr: Expr, sign: str) -> bool:
     # SymPy takes a Limit's direction for a symbol, and guesses an Integral's sign numerically.
     return not expr.has(sp.Limit, sp.Integral) and bool(getattr(expr, f"is_{sign}"))
-
-
-def _listed(items: Any) -> tuple[Any, ...]:
-    return tuple(items) if isinstance(items, list | tuple) else (items,)

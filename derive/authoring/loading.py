@@ -2,15 +2,19 @@
 
 import ast
 import contextlib
+import re
 import sys
 import traceback
 import types
 from dataclasses import dataclass
 from pathlib import Path
 
+import sympy
+
 from derive.authoring.as_typed import guarded
 from derive.authoring.derivation import Derivation, record_of
 from derive.authoring.exact import Literal
+from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.record import Record
 
@@ -114,4 +118,7 @@ def _located(error: BaseException, path: Path) -> DerivationError:
     if isinstance(error, DerivationError):
         return error if error.where else DerivationError(str(error), f"{path}:{lines[-1]}")
     message = " ".join(str(error).split())
+    indexed = re.fullmatch(r"'(\w+)' object is not subscriptable", message)
+    if indexed and (hasattr(sympy, indexed[1]) or hasattr(nodes, indexed[1])):
+        message += "; only an input or a named quantity can be indexed, so name it with d.let"
     return DerivationError(f"{type(error).__name__}: {message}", f"{path}:{lines[-1]}")

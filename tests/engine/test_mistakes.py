@@ -26,6 +26,8 @@ MISTAKES = {
     "d.let('a', 's + 1')": "expected a formula",
     "d.let('a', s, color=1)": "color",
     "d.let('a', s * __import__('math').pi)": "rounded float",
+    "d.let('a', (2 * s)[batch.twin()])": "name it with d.let",
+    "d.let('a', s[d.axis('classes')])": "an index of 'classes'",
     "d.let('a', s / 0)": "not a real number",
     "d.let('a', besselj(0, s))": "besselj is not supported",
     "d.given('k', (0, 1))": "a domain is a SymPy set",

@@ -1,0 +1,80 @@
+"""Checks the formulas, values and steps that an author passes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.authoring.exact import without_floats
+from derive.core.entries import Claim
+from derive.core.errors import DerivationError
+from derive.core.steps import Differentiate, Step, Using
+from derive.core.variable import Owner, Var
+
+
+class Checker:
+    def __init__(self, owner: Owner) -> None:
+        self._owner = owner
+
+    def expression(self, value: Any) -> Expr:
+        """`value` as an exact SymPy expression in this derivation's symbols."""
+        try:
+            expr = sp.sympify(value, strict=True)
+        except sp.SympifyError:
+            expr = None
+        if not isinstance(expr, Expr):
+            raise DerivationError(f"expected a formula, not {value!r}")
+        for symbol in sorted(expr.atoms(sp.Symbol), key=str):
+            directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
+            if getattr(symbol, "owner", None) is not self._owner and symbol not in directions:
+                raise DerivationError(
+                    f"the symbol '{symbol}' is not declared in '{self._owner.name}'; "
+                    "declare it with d.given or batch.column"
+                )
+        if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
+            raise DerivationError(f"{expr} is not a real number")
+        for integral in expr.atoms(sp.Integral):
+            if len(integral.limits) != 1 or len(integral.limits[0]) != 3:
+                raise DerivationError(
+                    "an integral takes one variable and both of its limits, and cannot be nested"
+                )
+        return without_floats(expr)
+
+    def assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
+        checked = {}
+        for symbol, value in values.items():
+            if not isinstance(self.expression(symbol), Var):
+                raise DerivationError(f"only a symbol can be given a value, not {symbol!r}")
+            checked[symbol] = self._value(value)
+        return checked
+
+    def _value(self, value: Any) -> Any:
+        is_list = isinstance(value, list | tuple)
+        return sp.Tuple(*map(self._value, value)) if is_list else self.expression(value)
+
+    def steps(self, steps: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(map(self._step, listed(steps)))
+
+    def _step(self, step: Any) -> Any:
+        if not isinstance(step, Step):
+            return self.expression(step)
+        if isinstance(step, Using):
+            claim = step.claim
+            if not isinstance(claim, Claim) or claim.owner is not self._owner:
+                raise DerivationError("Using takes what d.claim returned")
+            if claim.relation != "=" or claim.at:
+                raise DerivationError("Using takes an equality that has no at={...}")
+            return step
+        checked: dict[str, Any] = {}
+        for name, value in vars(step).items():
+            if isinstance(step, Differentiate) and name in ("slope", "start"):
+                checked[name] = self.steps(value)
+            elif value is not None:
+                checked[name] = self.expression(value)
+        return dataclasses.replace(step, **checked)
+
+
+def listed(items: Any) -> tuple[Any, ...]:
+    return tuple(items) if isinstance(items, list | tuple) else (items,)
