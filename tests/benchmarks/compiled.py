@@ -61,7 +61,7 @@ def kde(size):
 
 
 def pairs(size):
-    return race(ours("pairwise_auc", "auc_loss_and_grad", *batch(size)), 1.5)
+    return race(ours("pairwise_auc", "sigmoid_loss_and_grad", *batch(size)), 1.5)
 
 
 def softmax(shape):

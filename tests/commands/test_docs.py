@@ -24,8 +24,6 @@ def run_console(page):
     assert commands
     for command, shown in commands:
         program, *arguments = shlex.split(command)
-        if arguments[0] == "compare":
-            need_module("torch")
         if program == "derive":
             printed = derive(*arguments).out
         else:
@@ -58,6 +56,13 @@ def test_a_page(tmp_path, monkeypatch, name):
     run_console(ROOT / name)
     if blocks(ROOT / name, "pycon"):
         run_pycon(ROOT / name, tmp_path)
+
+
+@pytest.mark.parametrize(("name", "needs"), [("indices", "sympy"), ("compiled", "numba")])
+def test_a_page_of_python(tmp_path, name, needs):
+    need_module(needs)
+    shutil.copytree(ROOT / "generated", tmp_path / "generated")
+    run_pycon(ROOT / "docs" / f"{name}.md", tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
