@@ -90,14 +90,20 @@ class Sums:
 
     def inside(self, poly: Poly) -> Iterator[int]:
         """The atoms of `poly`, nested ones too, but for those that hold a bound position."""
-        atoms, seen = self.algebra.atoms, set()
-        pending = [k for monomial in poly for k, _ in monomial]
+        atoms, seen, found = self.algebra.atoms, set(), set()
+        pending: list[tuple[int, frozenset[Any]]]
+        pending = [(k, frozenset()) for monomial in poly for k, _ in monomial]
         while pending:
-            if (k := pending.pop()) not in seen:
-                seen.add(k)
+            if (item := pending.pop()) in seen:
+                continue
+            seen.add(item)
+            k, bound = item
+            if k not in found and bound.isdisjoint(atoms[k].free):
+                found.add(k)
                 yield k
-                inner = {j for arg in atoms[k].args for monomial in arg for j, _ in monomial}
-                pending += sorted(j for j in inner if atoms[j].free <= atoms[k].free)
+            # What holds a bound position may hold a free one as well, as z[i, k] does.
+            inner = sorted({j for arg in atoms[k].args for monomial in arg for j, _ in monomial})
+            pending += ((j, bound | (atoms[j].free - atoms[k].free)) for j in inner)
 
     def coincidence(self, delta: int, side: Poly) -> dict[int, Poly] | None:
         """The replacement that makes `side` of a delta the other side, if there is one."""

@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import pytest
 import sympy as sp
-from symbols import evidence_for
 from sympy import Interval, S, oo
 
 from derive import Derivation
+from symbols import evidence_for
 
 DOMAINS = {
     "x": (S.Reals, (-900, -2, Fraction(-1, 3), 0, 1, Fraction(5, 2), 4000)),

@@ -1,6 +1,7 @@
 """A proof's cost follows the number of names, not what they would be if written out."""
 
 import pytest
+
 from symbols import evidence_for
 
 LAYERS = """

@@ -3,9 +3,9 @@
 import random
 
 import pytest
-from symbols import evidence_for
 
 from derive.verify import verifier
+from symbols import evidence_for
 
 # Each grows without bound, and is below 100 at the ordinary test points.
 GROWING = {

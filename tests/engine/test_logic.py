@@ -1,7 +1,10 @@
 """Claims that are false, or true, by a point of logic that ordinary test points do not show."""
 
 import pytest
-from symbols import evidence_for
+
+from derive.core.graph import Graph
+from derive.verify.proof import proves
+from symbols import SYMBOLS, evidence_for
 
 FALSE = {
     "a saddle": "d.argmax('f', x, -(x - k)**2 + z**2, [x, z])",
@@ -28,6 +31,9 @@ FALSE = {
 }
 TRUE = {
     "coupled unknowns": "d.argmax('f', x, -(x - z)**2 - (z - k)**2, [x, z])",
+    "an index that moves beside a bound one": (
+        "v = d.let('v', exp(B.sum(Z))); C(L.sum(delta(K, L) * v[L]), v)"
+    ),
     "a batch of two": "C(B.sum(s), 2 * B.mean(s), at={B.size: 2})",
     "a class of two": "C(pos.sum(s), 2 * pos.mean(s), at={pos.size: 2, B.size: 5})",
     "a slope where two pieces meet smoothly": (
@@ -44,6 +50,12 @@ def test_a_false_one_does_not_hold(tmp_path, kind):
 @pytest.mark.parametrize("kind", TRUE)
 def test_a_true_one_does(tmp_path, kind):
     assert evidence_for(TRUE[kind], tmp_path).holds
+
+
+def test_the_prover_sees_an_index_that_is_free_beside_a_bound_one():
+    names = {}
+    exec(SYMBOLS + "sides = [axis.sum(delta(K, L) * B.max(Z)) for axis in (K, L)]", names)
+    assert not proves(Graph(None), *names["sides"])
 
 
 def test_the_assumption_that_no_class_is_empty_is_named(tmp_path):
