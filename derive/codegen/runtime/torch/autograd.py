@@ -78,7 +78,7 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
             watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
             if watched or value.is_meta:
                 return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
 
 def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
@@ -245,7 +245,7 @@ class _Underived(torch.autograd.Function):
 
 
 # Function.apply only looks for torch.func's transforms, and `_call` has done that.
-_derived: Any = super(torch.autograd.Function, _Derived).apply  # type: ignore[misc]
+_derived: Any = super(torch.autograd.Function, _Derived).apply
 _transformed: Any = _Transformed.apply
 _underived: Any = _Underived.apply
 
