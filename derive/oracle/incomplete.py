@@ -4,13 +4,12 @@ One shape means a gamma distribution, and two a beta distribution. A point is t 
 t = logit(x). Generated code integrates these tails; this uses continued fractions instead.
 """
 
-import decimal
 import itertools
 from collections.abc import Iterator
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from flint import arb, ctx
 from mpmath import mp, mpf
 
 Real = Any  # an mpf
@@ -55,34 +54,35 @@ def _mode(shapes: Shapes) -> Real:
     return mp.log(shapes[0] if len(shapes) == 1 else shapes[0] / shapes[1])
 
 
-def _decimal(x: Real) -> Decimal:
-    return Decimal(0) if mp.mag(x) < -20 * _MOST_BITS else Decimal(x.man) * Decimal(2) ** x.exp
+def _compiled(x: Real) -> arb:
+    return arb(0) if mp.mag(x) < -20 * _MOST_BITS else int(x.man) * arb(2) ** x.exp
 
 
-def _fraction(first: Decimal, terms: Iterator[tuple[Decimal, Decimal]]) -> Real:
+def _fraction(first: arb, terms: Iterator[tuple[arb, arb]]) -> Real:
     """1 / (first + a / (b + ...)), for terms (a, b), by Lentz's method.
 
-    It runs in decimal arithmetic, which is compiled, and so ten times as quick as mpmath's.
+    It runs on the midpoints of Arb's numbers, which are compiled, and far quicker than mpmath's.
     """
-    close, tiny = Decimal(10) ** -mp.dps, Decimal(10) ** (-10 * mp.dps)
-    value, upper, lower, settled = first, first, Decimal(0), False
+    close, tiny = arb(2) ** -mp.prec, arb(2) ** (-10 * mp.prec)
+    value, upper, lower, settled = first, first, arb(0), False
     for above, below in itertools.islice(terms, _MOST_TERMS):
-        upper, lower = (below + above / upper) or tiny, 1 / ((below + above * lower) or tiny)
-        value *= upper * lower
-        was_settled, settled = settled, abs(upper * lower - 1) < close
+        upper, lower = (below + above / upper).mid(), (below + above * lower).mid()
+        upper, lower = tiny if upper == 0 else upper, 1 / (tiny if lower == 0 else lower)
+        value *= (change := upper * lower)
+        was_settled, settled = settled, abs(change - 1) < close
         if settled and was_settled:
-            return mpf(str(1 / value))
+            return 1 / mpf(tuple(map(int, value.mid().man_exp())))
     raise mp.NoConvergence("a continued fraction did not converge")
 
 
-def _lower_beta_terms(a: Decimal, b: Decimal, x: Decimal) -> Iterator[tuple[Decimal, Decimal]]:
+def _lower_beta_terms(a: arb, b: arb, x: arb) -> Iterator[tuple[arb, arb]]:
     """DLMF 8.17.22."""
     for m in itertools.count():
         yield -(a + m) * (a + b + m) * x, a + 2 * m + 1
         yield (m + 1) * (b - m - 1) * x, a + 2 * m + 2
 
 
-def _lower_gamma_terms(a: Decimal, x: Decimal) -> Iterator[tuple[Decimal, Decimal]]:
+def _lower_gamma_terms(a: arb, x: arb) -> Iterator[tuple[arb, arb]]:
     """DLMF 8.9.1."""
     for m in itertools.count():
         yield -(a + m) * x, a + 2 * m + 1
@@ -94,17 +94,17 @@ def _by_fraction(t: Real, shapes: Shapes, reach: int) -> tuple[int, Real]:
 
     The fraction from the nearer end is much the quicker, so it is used for `reach` beyond the bulk.
     """
-    with decimal.localcontext(decimal.Context(prec=mp.dps + 10)):
+    with ctx.workprec(mp.prec + 30):
         if len(shapes) == 2:
             side = -1 if t < mp.log((shapes[0] + 1) / (shapes[1] + 1)) else 1
             nearer = 1 if t > 0 else -1
             if sum(shapes) / (1 + mp.exp(abs(t))) < shapes[::-nearer][0] + reach:
                 side = nearer
             own, other = shapes[::-side]
-            x = _decimal(1 / (1 + mp.exp(side * t)))
-            terms = _lower_beta_terms(_decimal(own), _decimal(other), x)
-            return side, _fraction(_decimal(own), terms)
-        a, x = _decimal(shapes[0]), _decimal(mp.exp(t))
+            x = _compiled(1 / (1 + mp.exp(side * t)))
+            terms = _lower_beta_terms(_compiled(own), _compiled(other), x)
+            return side, _fraction(_compiled(own), terms)
+        a, x = _compiled(shapes[0]), _compiled(mp.exp(t))
         if x < a + reach:
             return -1, _fraction(a, _lower_gamma_terms(a, x))
         terms = ((m * (a - m), x + 2 * m + 1 - a) for m in itertools.count(1))  # DLMF 8.9.2
@@ -176,9 +176,9 @@ def quantile(p: Real, shapes: Shapes, side: int, prec: int) -> Real:
     """The t whose tail on this side is p, by Newton's method on the tail's logarithm."""
     if not p:
         return side * mp.inf
-    if prec > 53:  # nearby shapes, as in a difference quotient, share one rough answer
-        with mp.workprec(53):
-            t = quantile(+p, tuple(+shape for shape in shapes), side, 53)
+    if prec > 53:  # a step triples the digits, and nearby shapes share one rough answer
+        with mp.workprec(rough := 53 if prec < 130 else prec // 3 + 20):
+            t = quantile(+p, tuple(+shape for shape in shapes), side, rough)
     if prec <= 53 or mp.mag(min(shapes)) > 80:  # and then their rounding exceeds the spread
         with mp.extraprec(_spare_bits(mp.one, shapes)):
             t = _mode(shapes)

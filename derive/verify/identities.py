@@ -8,6 +8,7 @@ from sympy import Expr, S
 
 from derive.core.variable import Var
 from derive.functions import RECORDS, Function
+from derive.functions.record import RISING, Special
 from derive.verify.algebra import (
     ONE,
     Algebra,
@@ -123,6 +124,16 @@ class Identities:
     def _is_positive(self, poly: Poly) -> bool:
         return self.algebra.overall_sign(poly) == "+"
 
+    def _is_strictly_inside(self, record: Function, last: Poly) -> bool:
+        """Our own functions have no value outside their domains, so the other arguments are in."""
+        domain = record.domain[-1]
+        if not issubclass(record.head, Special) or record.slope != RISING or domain.inf != 0:
+            return False
+        below_top = domain.sup == sp.oo or (
+            domain.sup == 1 and self._is_positive(subtract(ONE, last))
+        )
+        return below_top and self._is_positive(last)
+
     def _new(self, record: Function, args: Sequence[Poly]) -> Poly:
         """The range holds on the domain only: gamma is negative here and there to the left of 0."""
         inside = all(
@@ -131,11 +142,14 @@ class Identities:
         )
         low, high = record.range.inf, record.range.sup
         inside &= all(map(self.algebra.is_real, args))
-        open_ends = inside and record.range.is_open and low.is_Rational and high.is_Rational
+        strictly = self._is_strictly_inside(record, args[-1])
+        inside |= strictly
+        is_open = strictly or record.range.is_open
+        open_ends = inside and is_open and low.is_Rational and high.is_Rational
         atom = self.algebra.atom(
             record.head,
             *args,
-            positive=inside and bool(low > 0 or (low == 0 and record.range.left_open)),
+            positive=inside and bool(low > 0 or (low == 0 and (is_open or record.range.left_open))),
             nonnegative=inside and bool(low >= 0),
             between=(Fraction(low.p, low.q), Fraction(high.p, high.q)) if open_ends else None,
         )

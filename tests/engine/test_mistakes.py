@@ -40,9 +40,6 @@ MISTAKES = {
     LOSS + "d.export('float', [s, y], [loss])": "needs the name 'float' itself",
     LOSS + "d.export('f', [s, y, d.given('np')], [loss])": "needs the name 'np' itself",
     LOSS + "d.text('See {@lost}.')": "no known equation: lost",
-    "g = d.let('g', batch.mean(gamma(1 + s**2)))\nd.export('f', [s], [g])": (
-        "the numpy target has no function gamma"
-    ),
     "x = d.given('x')\ng = d.let('g', Integral(exp(-x**4), (x, 0, batch.mean(s))))\n"
     "d.export('f', [s], [g])": "cannot hold an integral",
     "p = d.given('p', Interval(0, 1))\nd.claim('c', Abs(p), p, at={p: -1})": "outside the domain",

@@ -158,7 +158,7 @@ def _into_sum(expr: Expr, divisor: Expr) -> Expr | None:
 def power(base: Expr, exponent: Expr) -> Expr | None:
     if not is_exponential(base) or _is_plain_mean(base):
         return None
-    if isinstance(base, sp.Add | nodes.Mean):
+    if isinstance(base, sp.Add | nodes.Mean | sp.cosh):
         if exponent.is_Integer and exponent > 0:
             return None
     elif exponent.is_Integer or record_of(base) is None:
