@@ -8,11 +8,11 @@ from itertools import pairwise
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program, Shape
+from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, docstring, paragraph
 from derive.codegen.python.names import RESERVED
 from derive.codegen.python.requirements import requirements
-from derive.codegen.python.statements import Body
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.objectives import objectives
 from derive.codegen.training.table import Table, is_private

@@ -1,0 +1,168 @@
+"""The array back end: the body of a function, with its loops and its results."""
+
+from collections.abc import Callable, Iterable
+
+from derive.codegen import ir
+from derive.codegen.ir import Operation, Program, Shape, Subset, axes_of
+from derive.codegen.python.arguments import Checks
+from derive.codegen.python.arrays import Layout
+from derive.codegen.python.statements import Statements
+from derive.codegen.python.writer import INDENT, call, quoted, tuple_of
+from derive.core.indices import Axis
+from derive.core.variable import Var
+
+
+class Body(Statements):
+    """The lines of a function's `checks` and `steps`, and the text of each of its `results`."""
+
+    def __init__(
+        self, program: Program, spell: Callable[[str], str], barrier: str = "", masks: bool = False
+    ) -> None:
+        super().__init__(program, spell, barrier, masks)
+        self.checks = Checks(program, spell, barrier).write()
+        self._likes = self._direct_results()
+        self._print(program.steps)
+        parts = zip(program.results, program.export.results, program.likes, strict=True)
+        arrays = [self._result(value, quantity.dimensions, like) for value, quantity, like in parts]
+        self.results = list(map(self._typed, arrays, program.shapes))
+        first = [(name, self._extent(at)) for at, name in self.arrays.lengths.items()]
+        first += [(own, call(maker, name)) for name, (own, maker) in self.arrays.widened.items()]
+        self.steps = [f"{INDENT}{name} = {value}" for name, value in first] + self.lines
+
+    def _print(self, steps: Iterable[Operation]) -> None:
+        for step in steps:
+            if isinstance(step, ir.Loop):
+                self._loop(step)
+            elif isinstance(step, ir.Average):
+                self._average(step)
+            elif isinstance(step, ir.Solve):
+                self._solve(step)
+            else:
+                self._step(step)
+
+    def _direct_results(self) -> dict[Var, Var | None]:
+        """The results that a loop may write straight into their final array, with their likes."""
+        program = self.program
+        finals = list(program.results)
+        for step in program.steps:
+            if isinstance(step, ir.Average):
+                finals = [step.formulas[step.outputs.index(x)] for x in finals]
+        read = {
+            x for s in ir.walk(program.steps) if not isinstance(s, ir.Average) for x in s.operands
+        }
+        parts = zip(finals, program.export.results, program.likes, strict=True)
+        return {
+            value: like
+            for value, quantity, like in parts
+            if value not in read and self.arrays.order(value.axes) == quantity.dimensions
+        }
+
+    def _result(self, value: Var, dimensions: Layout, like: Var | None) -> str:
+        if value in self._finished:
+            self._finished.discard(value)  # if it is returned twice, the second is a copy
+            return self.name(value)
+        text = self._text(value, dimensions)
+        if not dimensions:
+            return text
+        return call("_shaped_like", text, like) if like is not None else call("_result", text)
+
+    def _typed(self, text: str, shape: Shape) -> str:
+        if shape is Shape.ELEMENTWISE:
+            return call("_elementwise", text, *self.program.export.arguments)
+        return call("_scalar", text) if shape is Shape.SCALAR else text
+
+    def _solve(self, step: ir.Solve) -> None:
+        def equation() -> list[str]:
+            self._print(step.body)
+            return [self._text(step.residual), self._text(step.slope)]
+
+        name = self.name.fresh(["equation", f"{self.name(step.target)}_equation"])
+        self._define(name, [step.parameter], equation)
+        self._assign(step.target, call("_solve", name, self._text(step.low), self._text(step.high)))
+
+    def _average(self, step: ir.Average) -> None:
+        def at_point() -> list[str]:
+            self._print(step.body)
+            parts = zip(step.formulas, self.program.export.results, self.program.likes, strict=True)
+            return [self._result(value, result.dimensions, like) for value, result, like in parts]
+
+        name = self.name.fresh(["at_point"])
+        self._define(name, [step.parameter], at_point)
+        self._unpack(step.outputs, call("_average", name, self._text(step.points)))
+        self._finished.update(x for x in step.outputs if x.axes)
+
+    def _loop(self, loop: ir.Loop) -> None:
+        axis, arrays = loop.axis, self.arrays
+        made = {target: step for step in loop.body for target in step.targets}
+        read = {x for step in loop.body for x in step.operands}
+        parameters = sorted(
+            (x for x in read - made.keys() if axis in x.axes), key=lambda x: x.serial
+        )
+        shapes = [x.axes for x in (*parameters, *made)]
+        shapes += [axes_of(formula) for step in loop.body for formula in step.formulas_read]
+        widths = arrays.widths(axis, shapes)
+        direct = [
+            x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)
+        ]
+        likes = [str(self._likes[x]) for x in direct]
+        kinds: list[str] = []
+        layouts: dict[Var, Layout] = {}
+
+        def terms() -> list[str]:
+            last = {x for x in loop.outputs if axis not in x.axes}
+            last |= {x for x in loop.outputs if x not in read and _is_plain(made[x])}
+            self._read |= {*loop.outputs}
+            self._print(step for step in loop.body if last.isdisjoint(step.targets))
+            items = []
+            for output in loop.outputs:
+                kind, item, layouts[output] = self._term(made[output], axis, output in last)
+                kinds.append('"each"' if output in direct else kind)
+                items.append(item)
+            return items
+
+        used = set(self._read)
+        word = self.name(loop.members).removesuffix("s") if arrays.is_class(loop) else ""
+        name = self.name.fresh([f"{word}_terms", *(f"{self.name(x)}_terms" for x in loop.outputs)])
+        with arrays.in_loop(axis):
+            given = [arrays.passed(x, flat=bool(widths)) for x in parameters]
+            self._define(name, parameters, terms)
+        self._read = used
+        arrays.layouts |= layouts
+        members = self.name(loop.members) + ".alone" * isinstance(axis.base, Subset)
+        extras = (
+            [f"like={tuple_of(likes) if likes[1:] else likes[0]}"] if {*likes} - {"None"} else []
+        )
+        extras += [f"widths={tuple_of(widths)}"] if widths else []
+        if widths and any(isinstance(step, ir.Contract) for step in loop.body):
+            extras.append("products=True")
+        self._unpack(
+            loop.outputs, call("_sweep", name, tuple_of(given), members, tuple_of(kinds), *extras)
+        )
+        self._finished.update(direct)
+
+    def _term(self, step: Operation, axis: Axis, last: bool) -> tuple[str, str, Layout]:
+        """How a sweep is to keep an output, what it is given for that, and the layout of it."""
+        (target,) = step.targets
+        rest = self.arrays.order(target.axes)
+        if axis in target.axes:
+            value = step.formula if last and isinstance(step, ir.Map) else target
+            return '"keep"', self._text(value, rest), rest
+        if isinstance(step, ir.Contract):
+            if sides := self._matrices(step):
+                return '"dot"', tuple_of([self._laid_out(step, x, True) for x in sides]), rest
+            kind, *factors = self._factors(step)
+            return kind, tuple_of(factors), rest
+        if isinstance(step, ir.Scatter):
+            rest = self.arrays.order(target.axes - {step.onto})
+            values = self._text(step.formula, (axis, *rest))
+            if axis not in axes_of(step.formula):
+                count = call("len", self._text(step.position, (axis,)))
+                values = call("_spread", values, count, *[1] * len(rest))
+            item = tuple_of([values, self._text(step.position, (axis,))])
+            return self.arrays.length(step.onto), item, (step.onto, *rest)
+        assert isinstance(step, ir.Reduce)
+        return quoted(step.how.value), self._text(step.formula, (axis, *rest)), rest
+
+
+def _is_plain(step: Operation) -> bool:
+    return isinstance(step, ir.Map) and axes_of(step.formula) == step.target.axes
