@@ -26,7 +26,7 @@ from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
-from derive.functions import record_of
+from derive.functions import RECORDS, record_of
 from derive.functions.record import even
 
 
@@ -138,7 +138,7 @@ class Flattener:
             return nodes.Cases(self.flat(expr.args[0]), *branches)
         if isinstance(expr, p.Scaled):
             scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
-            return table.pinned(scaled, record_of(expr.args[0]).hint, self.degrees(expr))
+            return table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
         if expr.is_Relational:
             return self._relation(expr)
         if (overwritten := self._rows.overwritten(expr)) is not None:

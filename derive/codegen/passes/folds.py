@@ -107,8 +107,8 @@ class Folds:
         if isinstance(body, nodes.Read):
             source = body.args[0]
             batches = self._batches(source)
-            first = isinstance(source, Quantity) and len(batches) > 1 and batches[0]
-            return bool(first) and body.moves.get(first) == axis.position
+            is_pairs = isinstance(source, Quantity) and len(batches) > 1
+            return is_pairs and body.moves.get(batches[0]) == axis.position
         return any(self._is_transposed(arg, axis) for arg in body.args)
 
     def _fold(self, how: How, body: Expr, members: Range) -> Expr:
@@ -217,9 +217,8 @@ class Folds:
         best = min(splits, key=lambda split: sum(_cost(self.axes(side)) for side in split))
         small, large = sorted(best, key=lambda side: _cost(self.axes(side)))
         axis, table = members.axis, self.table
-        divisor = (
-            members.axis.base.members.size if isinstance(axis.base, ir.Subset) else members.size
-        )
+        base = axis.base
+        divisor = base.members.size if isinstance(base, ir.Subset) else members.size
         divisor = divisor if how is How.MEAN else S.One
         # Over samples the smallest factor is divided first, so that a mean in range is never lost.
         before, after = (divisor, S.One) if is_batch(axis) else (S.One, divisor)

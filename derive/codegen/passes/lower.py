@@ -140,7 +140,9 @@ class Lowering:
         weight, *terms = (maker.flat(self.prepare(x)) for x in (piece.weight, *piece.coefficients))
         if not weight.is_number:
             weight = maker.table.pinned(weight, f"weight{suffix(piece.batch)}")
-        return ir.Piece(maker.moments(column, piece.batch), scale, weight, tuple(terms))
+        moments = maker.moments(column, piece.batch)
+        assert isinstance(moments, Value)  # there are pieces only where Moments is an intrinsic
+        return ir.Piece(moments, scale, weight, tuple(terms))
 
     def _grid_to_loop_over(self, export: Export, forms: list[Expr]) -> Range | None:
         """The grid that a loss is a mean over, if its passes over a batch differ at each point."""

@@ -260,7 +260,7 @@ class _Parting:
             weights = (nodes.Iverson(labels, value) for value in (1, -1))
             return [x for pair in zip(weights, branches, strict=True) for x in self._product(pair)]
         if isinstance(expr, sp.Piecewise) and len(expr.args) == 2 and expr.args[1].cond == sp.true:
-            return self._branches(*expr.args[0], expr.args[1].expr)
+            return self._branches(expr.args[0].expr, expr.args[0].cond, expr.args[1].expr)
         raise _Entangled
 
     def _product(self, factors: Any) -> list[Term]:

@@ -134,8 +134,9 @@ class Scheduler:
     def _range(self, value: Value) -> tuple[Axis, Value]:
         home, operation = self.homes[value], self.operations[value]
         assert home is not None
-        own = isinstance(operation, ir.Fold) and operation.axis is home
-        members = operation.members if own else self.table.members_on(home.whole)
+        members = self.table.members_on(home.whole)
+        if isinstance(operation, ir.Fold) and operation.axis is home:
+            members = operation.members
         assert members is not None
         return home, members
 

@@ -128,7 +128,9 @@ class Body(Statements):
             self._define(name, parameters, terms)
         self._read = used
         arrays.layouts |= layouts
-        members = self.name(loop.members) + ".alone" * isinstance(axis.base, Subset)
+        members = self.name(loop.members)
+        if isinstance(axis.base, Subset) and not self.masks:  # the arrays hold only them
+            members = call("_everyone", f"{members}.size")
         extras = (
             [f"like={tuple_of(likes) if likes[1:] else likes[0]}"] if {*likes} - {"None"} else []
         )
@@ -156,7 +158,7 @@ class Body(Statements):
             rest = self.arrays.order(target.axes - {step.onto})
             values = self._text(step.formula, (axis, *rest))
             if axis not in axes_of(step.formula):
-                count = call("len", self._text(step.position, (axis,)))
+                count = f"{self._text(step.position, (axis,))}.shape[0]"
                 values = call("_spread", values, count, *[1] * len(rest))
             item = tuple_of([values, self._text(step.position, (axis,))])
             return self.arrays.length(step.onto), item, (step.onto, *rest)

@@ -13,7 +13,7 @@ from derive.codegen.passes.scaling import Degrees
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.variable import Var
-from derive.functions import record_of
+from derive.functions import RECORDS, record_of
 from derive.printing.arrangement import ordered_factors, ordered_terms, split_fraction
 
 _CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-math.inf"}
@@ -113,7 +113,7 @@ class ExpressionPrinter:
             return f"{'_gap' if of_centres else '_deviation'}({self(args[0])}, {self(args[1])})"
         if isinstance(expr, p.Scaled):
             parts = *args[0].args, *(1 / factor for factor in args[1:])
-            return f"{record_of(args[0]).kernel}({', '.join(map(self, parts))})"
+            return f"{RECORDS[type(args[0])].kernel}({', '.join(map(self, parts))})"
         if isinstance(expr, nodes.Delta):
             return f"_delta({self(args[0])}, {self(args[1])})"
         if isinstance(expr, nodes.Iverson):

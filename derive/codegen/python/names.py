@@ -5,6 +5,7 @@ import itertools
 import keyword
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -107,7 +108,7 @@ class Names:
 
     def _candidates(self, var: Var) -> Iterator[str]:
         operation = self._operations.get(var)
-        hint = getattr(var, "hint", var.name)
+        hint: str = getattr(var, "hint", var.name)
         if operation is None:
             yield from (hint, "index" if hint in _AVOIDED else "trial")
             return
@@ -198,7 +199,7 @@ class Names:
         elif isinstance(operation, ir.Rename):
             letters = "".join(letter(new) for _, new in operation.moves)
             yield from (f"{source}_{letters}", f"other_{source}", source)
-        else:
+        elif isinstance(operation, ir.Extend):
             yield from (f"for_{self(operation.members)}", "padded")
 
     def _word(self, expr: Expr) -> str:
@@ -293,7 +294,7 @@ def _factors_of_results(
             arrays = [
                 x for x in last.formula.args if isinstance(x, Value) and x.axes == result.axes
             ]
-            sources = (getattr(operations[x], "source", x) for x in arrays)
+            sources: list[Any] = [getattr(operations[x], "source", x) for x in arrays]
             folds = [x for x in sources if isinstance(operations.get(x), ir.Fold)]
             if len(folds) == 1:
                 yield folds[0], result

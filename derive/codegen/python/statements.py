@@ -48,7 +48,7 @@ class Statements(Writer):
         self._assign(step.target, call("_positions", self.arrays.length(axis), *start))
 
     def _masked(self, step: ir.Fold, text: str, layout: Layout) -> str:
-        if not self.masks or not isinstance(step.axis.base, Subset):
+        if not self.masks or step.members is None or not isinstance(step.axis.base, Subset):
             return text
         return call("_only", text, self.name(step.members), layout.index(step.axis))
 
@@ -62,7 +62,8 @@ class Statements(Writer):
             text = call("_mean", text, along)
         else:
             text = call("_sum", self._masked(step, text, layout), along)
-            text += f" / {self.name(step.members)}.size" if step.how is How.MEAN else ""
+            if step.how is How.MEAN and step.members is not None:
+                text += f" / {self.name(step.members)}.size"
         self._assign(step.target, text, tuple(axis for axis in layout if axis is not step.axis))
 
     def _matrices(self, step: ir.Contract) -> tuple[Expr, Expr] | None:

@@ -24,10 +24,6 @@ class _Members(NamedTuple):
     def length(self) -> int:
         return self.mask.shape[0]
 
-    @property
-    def alone(self) -> Any:
-        return self
-
     def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
         return jnp.where(_upright(self.mask, jnp.ndim(terms)), terms, otherwise)
 

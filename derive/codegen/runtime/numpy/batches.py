@@ -23,11 +23,6 @@ class _Members:
         self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
-    @property
-    def alone(self) -> Any:
-        """The same samples, in an array that holds only them."""
-        return _Members(None, True, self.size)
-
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
         key = block.start, block.stop

@@ -135,8 +135,7 @@ def _broadcastable(*named: tuple[str, Array]) -> None:
 
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
-    return _entries_within(name, array, scan, limits)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
 
 
 def _vector(name: str, value: ArrayLike, **limits: Any) -> Array:

@@ -55,20 +55,19 @@ def _finite(name: str, value: Any) -> Any:
 
 
 def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    low = (value <= floor) | (value != value)
-    if not _anywhere(low):
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return _where(low, floor, value) if getattr(value, "ndim", 0) else floor
+    return _xp.fmax(value, floor)
 
 
 def _above(value: Any, floor: float) -> Any:
-    """The slope of max(value, floor)."""
-    return _where(value > floor, 1.0, 0.0) if getattr(value, "ndim", 0) else float(value > floor)
+    """The slope of max(..., floor), given that `value`."""
+    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
 
 
 def _nonzero(divisor: Any, column: str) -> Any:

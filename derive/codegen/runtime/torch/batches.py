@@ -33,10 +33,6 @@ class _Class(NamedTuple):
     def length(self) -> int:
         return self.size
 
-    @property
-    def alone(self) -> Any:
-        return _Class(None, self.size, self.size)
-
     def read(self, column: Tensor) -> Tensor:
         return _take(column.reshape(-1), self)
 
