@@ -60,6 +60,13 @@ def apply(head: Atom, arguments: list[Expr]) -> Expr:
     return function(*arguments)
 
 
+def checked(arguments: list[Expr]) -> list[Expr]:
+    """For a function that grows so fast that its exact value may be past the limits."""
+    for argument in arguments:
+        _check_exponent(argument, counted=True)
+    return arguments
+
+
 def number(text: str) -> Expr:
     value, *others = values(text)
     if others:

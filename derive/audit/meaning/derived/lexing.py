@@ -9,6 +9,7 @@ from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedInput
 
 from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import scripted
 from derive.audit.meaning.derived.functions import function_name
 from derive.audit.meaning.derived.vocabulary import Match, Vocabulary
 from derive.audit.syntax.atoms import Atom, Row, show
@@ -75,6 +76,9 @@ def lexemes(row: Row, vocabulary: Vocabulary) -> list[Lexeme]:
             lexeme = Lexeme("DIFFERENTIAL", "differential", row[at : at + 2])
         else:
             lexeme = _lexeme(row[at:], vocabulary)
+        end = at + len(lexeme.atoms)
+        if lexeme.terminal == "OPERAND" and row[end:] and row[end].is_sign("!"):
+            lexeme = Lexeme("OPERAND", "factorial", row[at : end + 1])
         integrals += (lexeme.terminal == "INT") - (lexeme.terminal == "DIFFERENTIAL")
         found.append(lexeme)
         at += len(lexeme.atoms)
@@ -92,7 +96,10 @@ def is_partial(atom: Atom) -> bool:
 def _lexeme(row: Row, vocabulary: Vocabulary) -> Lexeme:
     atom = row[0]
     bracket = row[1] if row[1:] and row[1].kind == "fence" else None
-    if match := vocabulary.match(row):
+    match = vocabulary.match(row)
+    if not match and (length := scripted.length(row)):
+        return Lexeme("OPERAND", "scripted", row[:length])
+    if match:
         after = row[match.length : match.length + 1]
         takes = isinstance(match.entry.target, Var) and match.power is None and after
         extra = bool(

@@ -10,7 +10,7 @@ from lark import Tree
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived import functions, operators, vectors
+from derive.audit.meaning.derived import functions, operators, scripted, vectors
 from derive.audit.meaning.derived.ellipsis import without_ellipsis
 from derive.audit.meaning.derived.lexing import Lexeme, parse
 from derive.audit.meaning.derived.scope import InClass, Scope, as_relation, key_of
@@ -19,6 +19,7 @@ from derive.audit.source import signs
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
 from derive.core import nodes
+from derive.core.entries import Claim
 from derive.core.indices import Range
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
 from derive.core.variable import Var
@@ -155,7 +156,12 @@ class Reader(Scope):
             return self._raised(self._indicator(first.sub or atoms[1].parts[0]), atoms[-1].sup)
         if lexeme.role == "call":
             return self._bracketed_call(first, atoms[1])
-        if lexeme.role == "unknown":
+        if lexeme.role == "scripted":
+            return self._raised(self._scripted(atoms), atoms[-1].sup)
+        if lexeme.role == "factorial" and atoms[-1].sub is None:
+            arguments = functions.checked([self._scalar(atoms[:-1], "a factorial")])
+            return self._raised(sp.factorial(*arguments), atoms[-1].sup)
+        if lexeme.role in ("unknown", "factorial"):
             raise self._unknown(atoms)
         if first.kind == "fence" and first.text == r"\left.":
             return operators.evaluated(self, first, self.value(first.parts[0]))
@@ -165,7 +171,15 @@ class Reader(Scope):
             raise self._unknown((replace(first, sup=None),))
         return self._raised(self._atom(first), first.sup)
 
+    def _scripted(self, atoms: Row) -> Expr:
+        names = (x for x in self.calculator.derivation.equations if isinstance(x, Quantity))
+        claims = (x for x in self.calculator.derivation.equations if isinstance(x, Claim))
+        formulas = sp.Tuple(*(x.definition for x in names), *((x.left, x.right) for x in claims))
+        return scripted.call(atoms, lambda row: self._scalar(row, show(atoms)), formulas)
+
     def _atom(self, atom: Atom) -> Expr:
+        if atom.kind == "binom":
+            return sp.binomial(*functions.checked([self._scalar(x, atom.text) for x in atom.parts]))
         if atom.kind == "number":
             return functions.number(atom.text)
         if atom.kind == "frac":
