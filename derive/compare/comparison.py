@@ -203,9 +203,7 @@ class Comparison:
         for order in itertools.islice(orders, 1, 1 if is_stuck else _MOST_ORDERS):
             bind = dict(zip((parameter for parameter, _ in guessed), order, strict=True))
             wishes = replace(self._wishes, bind={**self._wishes.bind, **bind})
-            subject = self._subjects(Binding(self._binding.callee, self._reference.export, wishes))[
-                0
-            ]
+            subject, *_ = self._subjects(_bound(self._binding.callee, self._reference, wishes)[0])
             if not judge.ordinary_trial(subject, self._samples, judge.DOUBLE).failure:
                 options = " ".join(f"--bind {key}={name}" for key, name in bind.items())
                 yield f"the arguments are taken in another order; it agrees with {options}"

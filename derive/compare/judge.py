@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -147,10 +148,12 @@ def extreme_warnings(subject: Subject, probes: list[Probe], standard: Standard) 
         found = list(_faults(subject, probe, standard))
         if probe.kind is Kind.SHAPE and found and found[0].effect != "returns a result":
             shapes.setdefault((found[0].effect, probe.phrase), found[0])
-        elif not found and subject.convention.dtype is np.float64:
-            faults += _in_float32(subject, probe)
-        else:
-            faults += found[:1]
+        else:  # NaN in a gradient matters more than digits in the value
+            faults += sorted(found, key=lambda fault: fault.effect == "loses digits")[:1]
+        if subject.convention.dtype is np.float64:
+            if all(fault.effect == "loses digits" for fault in found):
+                faults += _in_float32(subject, probe)
+    faults.sort(key=lambda fault: fault.effect == "loses digits")
     return [*map(str, shapes.values()), *summarised(faults), *late]
 
 
@@ -230,8 +233,10 @@ def _examine(
                 among = list(dict.fromkeys([*among, int(np.abs(np.nan_to_num(got)).argmax())]))
             if not among:
                 continue
-            if bench.on_kink(result, probe):
-                found += _on_kink(subject, probe, name, result, got, among, units)
+            kink = partial(_on_kink, subject, probe, name, result, got, among, units)
+            is_plain = probe.kind in (Kind.ORDINARY, Kind.BRANCH)
+            if is_plain and bench.on_kink(result, probe):
+                found += kink()
                 continue
             expected = bench.expected(result, probe)
             true = expected.rough(among)
@@ -245,7 +250,9 @@ def _examine(
             except NoSlope:
                 found += _nan_on_kink(name, got, expected.places)
                 continue
-            if miss:
+            if miss and bench.on_kink(result, probe):
+                found += kink()
+            elif miss:
                 found.append(_Finding(name, effect_of(miss), _in_words(name, miss), miss.units))
         return found, worst
 

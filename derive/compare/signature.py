@@ -180,13 +180,19 @@ class Binding:
                 self._give(var, (s for s in self._free() if s.is_required and test(s.name, var)))
         for test in tests:
             for var in self._unbound(sorted(self._inputs, key=lambda var: bool(var.axes))):
-                others = [v for v in self._unbound(self._export.arguments) if v != var]
-                if sum(slot.is_required for slot in self._free()) <= len(others):
+                if self._can_spare(var):
                     self._give(var, (slot for slot in self._free() if test(slot.name, var)))
         for var in self._unbound(self._export.arguments):
             free = sorted(self._free(), key=lambda slot: not slot.is_required)
             if slot := self._give(var, (slot for slot in free if self._suits(slot, var, free))):
                 self.guessed.append((slot.name, var.name))
+
+    def _can_spare(self, var: Var) -> bool:
+        """Whether the other inputs will do for the required parameters."""
+        others = [other for other in self._unbound(self._export.arguments) if other != var]
+        free, scalars = self._free(), sum(not other.axes for other in others)
+        elsewhere = min(scalars, sum(_is_setting(slot.default) for slot in free)) if var.axes else 0
+        return sum(slot.is_required for slot in free) <= len(others) - elsewhere
 
     def _suits(self, slot: _Slot, var: Var, free: list[_Slot]) -> bool:
         """Whether an input may go there by position. None may land in `eps` or `reduction`."""
@@ -199,8 +205,7 @@ class Binding:
             return _is_number(slot.default) and slot.default == float(default)
         if slot.default is None:
             return all(other.default is None for other in free) and _role(slot.name) is None
-        is_setting = _is_number(slot.default) and not 0 < abs(slot.default) <= _SMALLEST_SETTING
-        return is_setting and not var.axes
+        return _is_setting(slot.default) and not var.axes
 
     def _same_role(self, name: str, var: Var) -> bool:
         role = "target" if isinstance(var, Labels | Choice) else _role(var.name)
@@ -306,6 +311,10 @@ def _same_name(name: str, var: Var) -> bool:
 def _same_symbol(name: str, var: Var) -> bool:
     symbol = re.sub(r"\\math[a-z]+|[\W_]", "", var.tex)
     return name.replace("_", "") in (symbol, var.name.replace("_", ""))
+
+
+def _is_setting(default: Any) -> bool:
+    return _is_number(default) and not 0 < abs(default) <= _SMALLEST_SETTING
 
 
 def _is_number(value: Any) -> bool:

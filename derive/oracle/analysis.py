@@ -19,6 +19,7 @@ from derive.oracle.roots import find_root
 from derive.oracle.special import NearOne, Real, Undefined, exact_sum
 
 _FINER = 12
+_LEAST_FLOAT = -1074  # its binary exponent
 _MOST_EXTRA = 330
 
 
@@ -87,6 +88,7 @@ class Analysis(Compiler):
                 level = min(abs(above), abs(above.rest)) if isinstance(above, NearOne) else above
                 if level and (not rise or mp.mag(level) - mp.mag(rise) > mp.prec - 20):
                     frame.run.cancelled = True  # it is flat here, or rounding hides the slope
+                    frame.run.blurred |= mp.mag(level) - mp.prec - mp.mag(step) > _LEAST_FLOAT
                 return rise / (2 * step)
 
         return self._remembered(expr, difference)

@@ -16,6 +16,7 @@ from derive.core.graph import Graph
 from derive.core.indices import Position, Size
 from derive.core.symbols import Index, Quantity, bounds, interval_text
 from derive.core.variable import Var
+from derive.functions import Phi, phi, sigmoid
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
 from derive.oracle.rounding import may_be_zero, note_sum
 from derive.oracle.special import FUNCTIONS, NearOne, Real, Undefined, exact_sum, one_minus, product
@@ -29,6 +30,7 @@ _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_TAILS = (sp.exp, sp.erfc, Phi, phi, sigmoid)
 _STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
 
@@ -107,6 +109,14 @@ class Compiler:
     def _rounds(self, expr: Expr) -> bool:
         return self.contains(expr, sp.Function, sp.Pow)
 
+    def _may_cancel(self, expr: Expr) -> bool:
+        """Whether it may be small only because a sum cancelled, as a tail never is."""
+        if isinstance(expr, Quantity):
+            return self._may_cancel(self.graph.formula(expr))
+        if isinstance(expr, sp.Mul | sp.Pow):
+            return any(map(self._may_cancel, expr.args[:1] if expr.is_Pow else expr.args))
+        return not (expr.is_Atom or isinstance(expr, _TAILS))
+
     def _remembered(self, expr: Expr, compute: Compiled) -> Compiled:
         reach, axes = self.graph.reach(expr), sorted(self.graph.axes(expr))
 
@@ -145,7 +155,7 @@ class Compiler:
                 gap = exact_sum((values[0], -mp.nint(values[0]))) if is_stair else values[0]
                 note_sum(run, values[:1], gap, is_stair and self._rounds(expr.args[0]))
                 run.borderline |= may_be_zero(run, gap)
-            elif is_log and may_be_zero(run, values[0]):
+            elif is_fragile and may_be_zero(run, values[0]):
                 run.borderline, values = True, [abs(values[0])]
             run.vanished |= rounded and not values[0]
             value = function(*values)
@@ -158,6 +168,7 @@ class Compiler:
         is_log, is_step = isinstance(expr, sp.log), isinstance(expr, _STEPS)
         is_stair = isinstance(expr, sp.floor | sp.ceiling)
         rounded = is_log and self._rounds(expr.args[0])
+        is_fragile = is_log and self._may_cancel(expr.args[0])
         return apply
 
     @_compile.register
@@ -264,9 +275,11 @@ class Compiler:
     def _power(self, expr: sp.Pow) -> Compiled:
         base, exponent, rounded = self(expr.base), self(expr.exp), self._rounds(expr.base)
 
+        is_fragile = self._may_cancel(expr.base)
+
         def whole_power(frame: Frame, place: Place) -> Real:
             x = base(frame, place)
-            frame.run.borderline |= expr.exp.p < 0 and may_be_zero(frame.run, x)
+            frame.run.borderline |= expr.exp.p < 0 and is_fragile and may_be_zero(frame.run, x)
             frame.run.vanished |= rounded and not x
             return x**expr.exp.p if x or expr.exp.p > 0 else mp.inf
 

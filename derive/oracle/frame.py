@@ -26,6 +26,7 @@ class Run:
     noise: int | None = None  # the binary exponent of the largest such remainder
     borderline: bool = False  # one of them decided a branch
     vanished: bool = False  # a rounded number was zero under a logarithm or in a divisor
+    blurred: bool = False  # rounding in a large value may hide a slope that a float could hold
     lost: int = 0  # the most bits that cancelled in one sum
     steps: int = 0  # a measure of the work done that is the same on every machine
 

@@ -38,6 +38,7 @@ class Evaluation:
     borderline: bool
     lost: int
     steps: int
+    blurred: bool
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,7 @@ class Oracle:
             raise Borderline(_BORDERLINE)
         if run.cancelled and run.vanished and digits >= MOST_DIGITS and any(map(mp.isinf, values)):
             raise Unreliable("a difference is too small for the reference to resolve")
-        return Evaluation(values, run.cancelled, run.borderline, run.lost, run.steps)
+        return Evaluation(values, run.cancelled, run.borderline, run.lost, run.steps, run.blurred)
 
     def trace(self, expr: Expr, point: Point) -> Trace | None:
         """The way that each branch goes. None where there is no finite value."""

@@ -111,6 +111,8 @@ class Expected:
             off = [k for k in among if errors[k] > tolerance]
             off = [k for k in off if not (abs(got[k]) < at_zero and _is_zero(entries[k]))]
             unsure = [k for k in among if not entries[k].usable and k not in off]
+            if overall and not off and any(got[k] for k in among):
+                break  # what a finer look might find beside that entry is too small to count
             if unsure := unsure + [k for k in off if not entries[k].settled]:
                 self._climb(unsure, max(abs(got[k]) for k in unsure))
             elif stiff := [k for k in off if entries[k].nudges < _NUDGES and errors[k] < math.inf]:
@@ -140,7 +142,9 @@ class Expected:
             self._expr, self._point, places, digits, guard, last=rung == top
         )
         self.lost = max(self.lost, found.lost)
-        is_deep = digits >= _FLOAT_RANGE or guard > 10
+        if found.blurred and digits >= MOST_DIGITS:
+            raise Unreliable("the value is too large for its slope to be seen")
+        is_deep = (digits >= _FLOAT_RANGE and not found.blurred) or guard > 10
         for k, value in zip(pending, found.values, strict=True):
             entry = self._entries[k]
             before, was_usable = entry.value, entry.usable

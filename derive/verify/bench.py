@@ -33,6 +33,10 @@ _LEAST_ROOM = 8
 _T = TypeVar("_T")
 
 
+class _TooSlow(Unreliable):
+    pass
+
+
 class Bench:
     """Each reference value is computed once, however many functions are held to it."""
 
@@ -44,6 +48,7 @@ class Bench:
         self._expected: dict[tuple[Any, ...], Expected] = {}
         self._efforts: dict[Quantity, int] = {}
         self._unresolved: set[Probe] = set()
+        self._too_slow: dict[Probe, Unreliable] = {}
         self._kinks: dict[tuple[Any, ...], bool] = {}
 
     def plan(self, export: Export) -> Plan:
@@ -67,18 +72,24 @@ class Bench:
             with deadline(seconds):
                 yield
         except OutOfTime:
-            raise Unreliable(f"it took more than the limit of {seconds:g} s") from None
+            raise _TooSlow(f"it took more than the limit of {seconds:g} s") from None
 
     def resolving(self, probe: Probe, work: Callable[[], _T]) -> _T:
         """Do the work on one point, within its time."""
-        with self.limited():
-            try:
-                return work()
-            except Unreliable:
-                if probe.kind in _POINT_STEPS or probe in self._unresolved:
-                    raise
-                self._unresolved.add(probe)
-                return work()
+        if probe in self._too_slow:  # for one target, and so for the next
+            raise self._too_slow[probe]
+        try:
+            with self.limited():
+                try:
+                    return work()
+                except Unreliable:
+                    if probe.kind in _POINT_STEPS or probe in self._unresolved:
+                        raise
+                    self._unresolved.add(probe)
+                    return work()
+        except _TooSlow as error:
+            self._too_slow[probe] = error
+            raise
 
     def expected(self, quantity: Quantity, probe: Probe) -> Expected:
         """By the definitions, but for extreme points at which they would need too many digits.
@@ -86,7 +97,9 @@ class Bench:
         There the verified result serves. Other points test its formula, and these its rounding.
         """
         oracle = self.oracle
-        is_dear = self.is_derivative(quantity) and oracle.integrates(quantity)
+        is_dear = self.is_derivative(quantity) and (
+            oracle.integrates(quantity) or (oracle.is_costly(quantity) and _is_vast(probe.point))
+        )
         if self._alone and probe.kind in (Kind.SWEEP, Kind.PAIR):
             is_dear = is_dear or self._is_second_derivative(quantity)
         if probe in self._unresolved or (is_dear and probe.kind not in _POINT_STEPS):
@@ -210,6 +223,11 @@ class Bench:
         except Undefined:
             return False
         return bool(abs(mp.fdot(got, weights) - true) > 1e-11 * np.abs(got).sum())
+
+
+def _is_vast(point: Point) -> bool:
+    """Whether a search would need many more digits to see a step of size 1."""
+    return any(isinstance(x, float) and abs(x) > 1e20 for x in entries(tuple(point.values())))
 
 
 def _redrawn(ordinary: Any, shape: Any) -> Any:

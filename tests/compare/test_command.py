@@ -183,7 +183,6 @@ def test_an_unverified_result_is_no_reference(compare, tmp_path):
 
 
 def test_the_manual_shows_real_output(monkeypatch):
-    need_module("torch")
     monkeypatch.chdir(ROOT)
     manual = (ROOT / "docs/compare.md").read_text(encoding="utf-8")
     sessions = re.findall(r"```console\n\$ derive (.*?)\n(.*?)```", manual, re.S)
