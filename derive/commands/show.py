@@ -54,7 +54,8 @@ def run(what: str, name: str | None, style: str, policy: Policy = DEFAULT) -> in
 
 def _printed(forms: Forms, quantity: Quantity) -> Expr | None:
     """A layout is for the page. The terminal shows the result behind it."""
-    return forms.of(quantity) if quantity.layout is None else None
+    is_laid_out = quantity.layout is not None or forms.is_spelled_out(quantity)
+    return None if is_laid_out else forms.of(quantity)
 
 
 def _markdown(tex: str) -> str:

@@ -110,14 +110,14 @@ class Forms:
         if self.sheet.work(quantity).stuck or is_root or is_deviation:
             return result
         form = self._shortened(quantity, result)
-        if self._is_spelled_out(quantity):
+        if self.is_spelled_out(quantity):
             form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)
         is_clumsy = form.has(nodes.Root, Auxiliary) or _nodes(form) > _CLUMSY
         if is_clumsy and not quantity.steps and not typed.has(*_WORKED[1:]):
             return typed  # the same formula at other values says more than its expansion
         return self._without_repeats(quantity, form)
 
-    def _is_spelled_out(self, quantity: Quantity) -> bool:
+    def is_spelled_out(self, quantity: Quantity) -> bool:
         """Whether it is a value or a slope of something whose layout does without our functions."""
         if quantity.layout is not None:
             own = self.sheet.result(quantity).has(Special)
@@ -127,7 +127,7 @@ class Forms:
             source = source.args[0]
         is_derived = isinstance(source, Quantity) and source != quantity.definition
         is_derived = is_derived and not isinstance(source.definition, nodes.Slope)
-        return is_derived and self._is_spelled_out(source)
+        return is_derived and self.is_spelled_out(source)
 
     def _without_repeats(self, quantity: Quantity, form: Expr) -> Expr:
         """A long form, with a name for each long part that it holds more than once."""
@@ -165,7 +165,7 @@ class Forms:
         for name in sorted(names, key=lambda var: var.serial):
             if name not in self._forms:
                 formula = substituted(nodes.without_floors(name.definition), short, graph)
-                self._forms[name] = as_products(shortener.shortest(formula))
+                self._forms[name] = as_products(shortener.shortest(formula, share=len(names)))
             if shortener.length(self._forms[name]) < _WORTH_A_NAME * (3 if uses[name] == 1 else 1):
                 short[name] = self._forms[name]
         if isinstance(result, Auxiliary):

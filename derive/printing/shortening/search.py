@@ -20,7 +20,6 @@ from derive.printing.shortening.samples import Known, Samples
 from derive.printing.shortening.spans import Span
 from derive.printing.shortening.vocabulary import Vocabulary
 
-STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
 _GAIN = 0.15  # a form that is shorter by less than this is no better
 _ROUNDS = 5
 _SHORT, _FAR_SHORTER = 7, 0.3
@@ -33,11 +32,16 @@ class Search:
     """Every form that it returns has the right values. `admits` may ask more of each step."""
 
     def __init__(
-        self, samples: Samples, words: Vocabulary, divides: Callable[[Expr], bool], admits: Check
+        self,
+        samples: Samples,
+        words: Vocabulary,
+        divides: Callable[[Expr], bool],
+        admits: Check,
+        steps: int,
     ) -> None:
         self._samples, self._words, self._divides, self._admits = samples, words, divides, admits
         self.length = Length(words.length)
-        self._steps = STEPS
+        self._steps = steps
         self._shortest: dict[tuple[Expr, Known], Expr] = {}
 
     def shortest(self, expr: Expr, known: Known) -> Expr:

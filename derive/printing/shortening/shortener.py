@@ -1,6 +1,7 @@
 """Runs the search for one result, and admits what it finds only with a proof."""
 
 import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,6 +29,7 @@ from derive.printing.shortening.vocabulary import Vocabulary
 from derive.verify.proof import cancels
 
 _LONGEST = 400  # symbols
+_STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
 _PROOF_STEPS = 150_000  # products of two terms
 _SINGLE_STEPS = 10  # that are proved one by one, if the search as a whole has no proof
 
@@ -49,9 +51,12 @@ class Shortener:
         self.length = Length(self._words.length)
 
     @np.errstate(all="ignore")
-    def shortest(self, expr: Expr, known: Known = frozenset()) -> Expr:
-        """A form that is proved equal to `expr`, and is defined wherever the result is."""
-        if self.length(expr) > _LONGEST:
+    def shortest(self, expr: Expr, known: Known = frozenset(), share: int = 1) -> Expr:
+        """A form that is proved equal to `expr`, and is defined wherever the result is.
+
+        `share` formulas divide one allowance, so that a deep network costs no more than a loss.
+        """
+        if self.length(expr) > _LONGEST / math.sqrt(share):
             return _ungated(expr)
         start = self._words.written_out(expr)
         if self.length(merged := regrouping.with_one_distinction(start)) < 1.3 * self.length(start):
@@ -64,16 +69,17 @@ class Shortener:
         def is_proved(old: Expr, new: Expr, known: Known) -> bool:
             return next(tries, None) is not None and self._proves(old, new, known, _SINGLE_STEPS)
 
-        for admits in (lambda *_: True, is_proved):
-            found = Search(self._samples, self._words, self._divides, admits).shortest(start, known)
+        for admits in (lambda *_: True, is_proved)[: 2 if share < 3 else 1]:
+            search = Search(self._samples, self._words, self._divides, admits, _STEPS // share)
+            found = search.shortest(start, known)
             form = with_fewer_signs(regrouping.with_powers_joined(found))
-            if self.is_equal(expr, form, known):
+            if self.is_equal(expr, form, known, share):
                 return form
         return expr
 
     @np.errstate(all="ignore")
-    def is_equal(self, old: Expr, new: Expr, known: Known) -> bool:
-        return self._samples.agree(old, new, known) and self._proves(old, new, known)
+    def is_equal(self, old: Expr, new: Expr, known: Known, share: int = 1) -> bool:
+        return self._samples.agree(old, new, known) and self._proves(old, new, known, share)
 
     def _is_never_zero(self, piece: Expr) -> bool:
         """As far as is known, or else the result itself is undefined there."""

@@ -6,12 +6,14 @@ from sympy import Expr
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
 
+_LARGEST = 150  # nodes; the choices multiply with each level of brackets
+
 
 def with_fewer_signs(expr: Expr) -> Expr:
     if isinstance(expr, nodes.Read) or not expr.args:
         return expr
     expr = rebuild(expr, with_fewer_signs)
-    if not expr.is_Mul:
+    if not expr.is_Mul or sum(1 for _ in sp.preorder_traversal(expr)) > _LARGEST:
         return expr
     for factor in expr.args:
         if factor.is_Add or isinstance(factor, nodes.Total):
