@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import functools
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -68,6 +70,10 @@ def compare(
 
 
 def _name_of(function: Any) -> str:
+    if isinstance(function, functools.partial):
+        return _name_of(function.func)
+    if inspect.isbuiltin(function):
+        return function.__name__
     name = getattr(function, "__qualname__", None) or type(function).__name__
     return name.rpartition("<locals>.")[2]
 

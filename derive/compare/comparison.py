@@ -43,7 +43,9 @@ class Comparison:
             raise DerivationError(_NO_REFERENCE)
         self._first = self._samples[0]
         used, nearby = self._reading.libraries, self._reading.nearby
-        names = [name for group in (used, nearby) for name in ("torch", "jax") if name in group]
+        names: list[str] = [
+            name for group in (used, nearby) for name in ("torch", "jax") if name in group
+        ]
         names.insert(len(used - {"numpy"}) if "numpy" in used else len(names), "numpy")
         names += ["torch"] * ("torch" in sys.modules)  # it may use methods of tensors alone
         self._frameworks = [framework] if framework else list(dict.fromkeys(names))

@@ -7,6 +7,7 @@ import inspect
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -15,7 +16,8 @@ from derive.compare.callee import Callee
 _LARGEST_EPSILON = 1e-3
 _MOST_OBJECTS = 300
 _LIBRARIES = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "numpy": "numpy", "scipy": "numpy"}
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib", "stdlib"))
+_STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
+_INSTALLED = {"site-packages", "dist-packages"}
 _SINGLE = {"float32", "float", "single", "FloatTensor"}
 
 
@@ -91,7 +93,8 @@ class Reading:
             file = item.__code__.co_filename
         else:
             file = getattr(sys.modules.get(item.__module__), "__file__", None) or ""
-        is_own = bool(file) and not file.startswith((*_INSTALLED, "<frozen"))
+        is_installed = file.startswith(_STANDARD) or not _INSTALLED.isdisjoint(Path(file).parts)
+        is_own = bool(file) and not is_installed
         return is_own or file == self._file or item.__module__ == "__main__"
 
     def _function(self, function: FunctionType) -> None:

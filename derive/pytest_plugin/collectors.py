@@ -113,8 +113,8 @@ class Document(pytest.File):
             yield Check.from_parent(self, name=name, run=run, line=finding.line)
         if _short(own) in report.unchecked:
             end = pytest.fail if fail_on == UNREADABLE else pytest.skip
-            run = partial(end, f"{_short(own)}: nothing to check, which is not a pass")
-            yield Check.from_parent(self, name="has-equations", run=run, line=1)
+            text = f"{_short(own)}: nothing to check, which is not a pass"
+            yield Check.from_parent(self, name="has-equations", run=partial(end, text), line=1)
 
     def _report(self) -> Report:
         config = self.config

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from mpmath import mp, mpf
 from sympy import Expr
 
@@ -91,7 +92,7 @@ class Expected:
 
     def miss(
         self,
-        got: Sequence[float],
+        got: Sequence[float] | np.ndarray,
         tolerance: float,
         overall: bool = False,
         tiny: float = 0.0,
