@@ -1,0 +1,44 @@
+"""Rules of the design that the import contracts cannot state."""
+
+import ast
+import graphlib
+from collections import defaultdict
+
+from support import ROOT
+
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "derive").rglob("*.py"))
+}
+TREES = {name: ast.parse(path.read_bytes()) for name, path in FILES.items()}
+THIRD_PARTY = ("_replace", "_fields", "_make", "_print")  # of named tuples and SymPy's printers
+
+
+def imported(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module in FILES:
+            parts = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (part if part in FILES else node.module for part in parts)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    needs = {name: set(imported(tree)) - {name} for name, tree in TREES.items()}
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(FILES)
+
+
+def test_no_package_reads_the_private_attributes_of_another():
+    makers, readers = defaultdict(set), []
+    for name, tree in TREES.items():
+        package = ".".join(name.split(".")[:2])
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef):
+                makers[node.name].add(package)
+            elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+                makers[node.target.id].add(package)
+            elif isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[-1]:
+                if isinstance(node.ctx, ast.Store):
+                    makers[node.attr].add(package)
+                elif node.attr not in THIRD_PARTY:
+                    readers.append((package, name, node.attr))
+    foreign = [(n, x) for package, n, x in readers if makers[x] and package not in makers[x]]
+    assert not foreign, sorted(set(foreign))
