@@ -180,7 +180,8 @@ def test_an_exported_function_takes_any_number_of_samples(model, name):
         jax.ShapeDtypeStruct([n if length == 24 else length for length in x.shape], x.dtype)
         for x in arrays
     ]
-    saved = jax.export.export(jax.jit(loss))(*shapes).serialize(vjp_order=1)
+    of_first = jax.jit(lambda first, *data: loss(first, *jax.lax.stop_gradient(data)))
+    saved = jax.export.export(of_first)(*shapes).serialize(vjp_order=1)
     values = batches.arguments(model, name, size=31)
     arrays = [x for x in values.values() if isinstance(x, np.ndarray)]
     got = jax.value_and_grad(jax.export.deserialize(saved).call)(*arrays)
