@@ -185,7 +185,11 @@ class AlgebraPrinter:
         if is_usual and exponent.is_Integer and exponent > 1:
             return re.sub(r"^\\[a-z]+", rf"\g<0>^{braced(str(exponent))}", text)
         simple = re.sub(r"_(\{[^{}]*\}|.)", "", text)
-        is_call = isinstance(base, sp.Function) and text.endswith(")") and "^" not in text[:2]
+        is_call = (
+            isinstance(base, sp.Function | sp.Max | sp.Min)
+            and text.endswith(")")
+            and "^" not in text[:2]
+        )
         base = base.args[0] if isinstance(base, nodes.Read) else base
         is_plain = (base.is_Symbol or base.is_Integer) and not re.search(r"[\^-]|\\frac", simple)
         if not (is_call or is_plain):

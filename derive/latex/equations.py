@@ -107,7 +107,8 @@ def _awkwardness(rows: list[str], full: float) -> float:
     text = " \\\\ ".join(rows)
     columns = zip(*(row.split("&", 1) for row in rows), strict=True)
     excess = max(0, sum(max(map(width, column)) for column in columns) - full)
-    breaks = text.count("\\\\") + 0.3 * text.count(r"\times") + 1.2 * text.count(r"\biggl")
+    unclosed = sum(max(0, row.count("(") - row.count(")")) for row in rows)
+    breaks = text.count("\\\\") + 0.3 * text.count(r"\times") + 1.2 * unclosed
     return breaks + 3 * excess
 
 

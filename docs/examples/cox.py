@@ -15,5 +15,6 @@ event = batch.labels("events", tex="e", coding=(0, 1), note="0 where the time is
 hazard = Piecewise((exp(s[other]), t[other] >= t), (0, True))
 at_risk = d.let("at_risk", other.sum(hazard), tex="R", note="Total hazard of those still at risk.")
 loss = d.let("loss", batch.where(event, +1).mean(log(at_risk) - s), tex=r"\mathcal{L}")
+d.diff("grad", loss, s)
 
 d.export("cox_loss", [s, t, event], [loss])

@@ -16,5 +16,7 @@ temperature = d.given("temperature", Interval.open(0, oo), tex="T")
 similarity = d.let("similarity", features.sum(u * v[other]) / temperature, tex="S")
 match = d.let("match", features.sum(u * v) / temperature, tex="m")
 loss = d.let("loss", batch.mean(log(other.sum(exp(similarity))) - match), tex=r"\mathcal{L}")
+d.diff("query_grad", loss, u)
+d.diff("key_grad", loss, v)
 
 d.export("nce_loss", [u, v, temperature], [loss], wrt=[u, v])

@@ -2,7 +2,7 @@
 
 from sympy import exp, log
 
-from derive import Derivation, delta
+from derive import Derivation, delta, partial
 
 d = Derivation("softmax")
 
@@ -16,7 +16,8 @@ p = d.let("p", exp(z) / classes.sum(exp(z)), note="Probability of each class.")
 loss = d.let("loss", -batch.mean(log(p[y])), tex=r"\mathcal{L}")
 grad = d.diff("grad", loss, z)
 
-d.claim("grad_is_the_residual", grad, (p - delta(classes, y)) / batch.size)
+other = classes.twin(index="l")
+d.claim("jacobian", partial(p, z[other]), p * (delta(classes, other) - p[other]))
 
 d.export("softmax_loss_and_grad", [z, y], [loss, grad])
 d.export("softmax_loss_hessian_diag", [z, y], [d.diff("curvature", grad, z)])

@@ -113,6 +113,13 @@ def test_the_textbook_form(m, problem, tex):
     assert printed(m, *problem(m)) == tex
 
 
+def test_the_softmax_hessian_times_a_vector(m):
+    loss, z = softmax(m)
+    product = m.d.diff("hvp", m.d.diff("g", loss, z), z, along=m.d.array("v", [m.batch, m.classes]))
+    form = Forms(Worksheet(record_of(m.d)), Notation()).of(product)
+    assert not form.has(exp, sigmoid)
+
+
 def test_a_condition_reads_as_it_was_typed(m):
     assert r"r_i & \text{if } |r_i| \le \sigma" in printed(m, *huber(m))
 

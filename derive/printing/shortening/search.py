@@ -46,8 +46,7 @@ class Search:
 
     def shortest(self, expr: Expr, known: Known) -> Expr:
         expr = self._with_short_calls(regrouping.with_totals(expr), known)
-        if expr.has(sp.exp) and expr.has(nodes.Reduction):  # a softmax may have a name
-            named = self._renamed(expr, self._span(expr, known, sp.exp), known, sp.exp)
+        if (named := self._with_named_shares(expr, known)) != expr:
             expr = self._pick(expr, iter([regrouping.all_grouped(named, self.length)]), known)
         guess = self._pick(expr, self._guesses(expr, known), known)
         is_enough = self.length(guess) < max(_SHORT, _FAR_SHORTER * self.length(expr))
@@ -169,7 +168,7 @@ class Search:
             for factor in regrouping.common_factors(list(expr.args)):
                 rest = regrouping.divided(list(expr.args), factor)
                 yield factor * self._best(rest, known, depth)
-        for form in dict.fromkeys((expr, self._renamed(expr, span, known, sp.Add))):
+        for form in dict.fromkeys((expr, self._renamed(expr, span, known))):
             flat = regrouping.multiplied_out(form)
             if flat is not None and flat != expr:
                 yield regrouping.grouped(flat, self.length)
@@ -180,24 +179,33 @@ class Search:
         if depth < 2 and expr.is_Add and self.length(expr) < 40:
             yield self._best(regrouping.as_polynomials(expr), known, 2)
 
-    def _renamed(self, expr: Expr, span: Span, known: Known, kind: type) -> Expr:
-        """With each part of this kind that is a product of names as that, so that some cancel."""
+    def _renamed(self, expr: Expr, span: Span, known: Known) -> Expr:
+        """With each inner sum that is a product of names as that, so that factors can cancel."""
 
         def rename(part: Expr) -> Expr:
-            if isinstance(part, kind) and part is not expr:
+            if part.is_Add and part is not expr:
                 products = span.matches(self._samples.values(part, known), np.inf, terms=1)
-                named = [form for form in products if not _has_outside(form, kind)]
-                if named:
+                if named := [form for form in products if not form.has(sp.Add)]:
                     return min(named, key=self.length)
             return rebuild(part, rename) if part.is_Add or part.is_Mul or part.is_Pow else part
 
         return rename(expr)
 
+    def _with_named_shares(self, expr: Expr, known: Known) -> Expr:
+        """With exp(z) as p times the sum that normalises it, if the author named that p."""
+        below = (power.base for power in sp.ordered(expr.atoms(sp.Pow)) if power.exp.is_negative)
+        sums = {base: None for base in below if isinstance(base, nodes.Total) and base.has(sp.exp)}
 
-def _has_outside(product: Expr, kind: type) -> bool:
-    return any(
-        isinstance(f, kind) or (f.is_Pow and f.base.has(sp.Add)) for f in sp.Mul.make_args(product)
-    )
+        def rename(part: Expr) -> Expr:
+            if isinstance(part, sp.exp):
+                span = self._span(sp.Mul(part, *sums), known, sp.exp)
+                products = span.matches(self._samples.values(part, known), np.inf, terms=1)
+                return min(products, key=self.length, default=part)
+            if isinstance(part, nodes.Total) and part not in sums:
+                return regrouping.total(rename(part.body), part.args[1])
+            return rebuild(part, rename) if part.is_Add or part.is_Mul or part.is_Pow else part
+
+        return rename(expr) if sums else expr
 
 
 def _parts(expr: Expr) -> Iterator[tuple[Expr, Expr]]:

@@ -45,9 +45,12 @@ class Vocabulary:
             names = [name for name in names if name in self._behind]
         self._subject = _subject(quantity)
         self._names = [name for name in names if self._is_free(name, sheet)]
-        self._may_use_sigmoid = notation.is_free(sigmoid, sheet.derivation) or any(
+        may_use_sigmoid = notation.is_free(sigmoid, sheet.derivation) or any(
             sheet.result(q).has(sigmoid) for q in (*earlier, quantity)
         )
+        # The exponentials that stand in a sum, as in 1 + exp(-s).
+        sums = sheet.result(quantity).atoms(sp.Add) if may_use_sigmoid else ()
+        self._has_odds = any(isinstance(term, sp.exp) for total in sums for term in total.args)
 
     def written_out(self, expr: Expr) -> Expr:
         """Without the lower derivatives that the calculus reused, if they have no symbol."""
@@ -165,7 +168,7 @@ class Vocabulary:
             return
         if call.func in _QUOTIENTS:
             yield _QUOTIENTS[call.func](*call.args)
-        head = sigmoid if self._may_use_sigmoid and isinstance(call, sp.exp) else call.func
+        head = sigmoid if self._has_odds and isinstance(call, sp.exp) else call.func
         if head is sigmoid or record.mirror is not None:
             (argument,) = call.args
             signs = [f for f in sp.Mul.make_args(argument) if _is_sign(f)]
