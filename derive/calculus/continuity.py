@@ -37,6 +37,6 @@ def require_continuous(function: Expr, var: Var, work: Work) -> None:
 def _require_within(value: Expr, domain: sp.Set, reason: str, work: Work) -> None:
     if not isinstance(domain, sp.Interval):
         raise Stuck(f"it is not known that {reason}")
-    for end, relation in zip(bounds(domain), "><", strict=False):
+    for end, relation in zip(bounds(domain)[:2], "><", strict=True):
         if end.is_finite:
             work.require(reason, value, end, relation)

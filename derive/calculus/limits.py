@@ -57,7 +57,7 @@ def limit(
 def _by_parts(
     expr: Expr, var: Expr, point: Expr, side: str, sign: Sign, quick: bool
 ) -> Expr | None:
-    if not isinstance(expr, (sp.Add, sp.Mul, sp.Pow, sp.log, *ENTIRE)):
+    if not issubclass(type(expr), (sp.Add, sp.Mul, sp.Pow, sp.log, *ENTIRE)):
         return None
     parts = [limit(arg, var, point, side, sign, quick) for arg in expr.args]
     if isinstance(expr, sp.log | sp.Pow):

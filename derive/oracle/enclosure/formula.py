@@ -238,7 +238,7 @@ def _ball_polygamma(x: Any, order: Ball) -> Any:
 
 
 # On a complex ball, each is finite only if it is analytic there.
-_BALLS: dict[str, Callable[..., Any]] = {
+_BALLS: dict[str, Any] = {
     "add": lambda first, *rest: sum(rest, first),
     "multiply": lambda *factors: reduce(lambda a, b: a * b, factors),
     "power": _ball_power,

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
@@ -92,7 +92,7 @@ class _Call(NamedTuple):
     args: tuple[Any, ...]
 
 
-Tree = _Power | _Call | Expr  # the last is a rational number
+Tree: TypeAlias = _Power | _Call | Expr  # the last is a rational number
 
 
 class Forms:

@@ -168,7 +168,7 @@ class Search:
         """1 or -1 if that sign is proved, else 0. `within` lends its history."""
         if sign := self.enclose(expr).sign(strict):
             return sign
-        goal = Goal(expr, ">" if strict else ">=", within and within.history)
+        goal = Goal(expr, ">" if strict else ">=", within.history if within else None)
         return next((sign for sign in (1, -1) if self.shows(goal.but(sign * expr))), 0)
 
     def polynomial(self, goal: Goal) -> Polynomial | None:

@@ -40,12 +40,14 @@ def _partial(node: Expr, k: int) -> Expr:
     slope = slope_of(node, k) if record_of(node) else None
     if slope is None:
         return sp.Function("unknown")(node, k)
-    return slope.replace(_has_expansion, lambda call: record_of(call).expansion(*call.args))
+    return slope.replace(lambda part: part.is_Function, _expanded)
 
 
-def _has_expansion(node: Expr) -> bool:
-    record = record_of(node)
-    return record is not None and record.is_entire and record.expansion is not None
+def _expanded(call: Expr) -> Expr:
+    record = record_of(call)
+    return (
+        record.expansion(*call.args) if record and record.is_entire and record.expansion else call
+    )
 
 
 def _accepts(search: Search, node: Expr, args: Sequence[Expr], smooth: bool) -> bool:

@@ -283,7 +283,7 @@ class Translator:
         body /= (factor := sp.Mul(*fixed))
         ends = body.ends if isinstance(body, Free) else self.enclose(body).exact()
         outer = frozenset(m for m in members_of(body) if m != bound and bound not in m.chosen_by)
-        symbol = self.symbols((type(node), bound, body), ends, members=outer)
+        symbol = self.symbols((isinstance(node, nodes.Mean), bound, body), ends, members=outer)
         if isinstance(symbol, Free):
             self.reductions.setdefault(symbol, Reduced(node, place, factor))
         return factor * symbol

@@ -48,7 +48,7 @@ def _balanced(
 def termwise(search: Search, goal: Goal) -> bool:
     """A goal that is linear in some means holds if it does for each member."""
     for members, means in _means(search, goal).items():
-        f, one, opened = goal.expr, _anyone(goal, members), {}
+        f, one, opened = goal.expr, _anyone(goal, members), dict[Free, Expr]()
         for mean, reduced in means.items():
             weight = weight_of(f, mean)
             if weight is not None and weight.free_symbols.isdisjoint(opened):

@@ -171,7 +171,7 @@ def _switches(search: Search, goal: Goal) -> Iterator[Expr]:
 
 def split(search: Search, goal: Goal) -> bool:
     """Splits where a factor, a coefficient or a slope changes sign."""
-    tried = set()
+    tried: set[tuple[Free, Expr]] = set()
     for switch in _switches(search, goal):
         if {1, -1} <= search.samples.signs(switch) and len(tried) < 3:
             cut = _cut(search, goal, switch)

@@ -26,14 +26,16 @@ def _functions(search: Search, goal: Goal) -> Iterator[tuple[Expr, Free]]:
     """
     kinks = (node for node in nodes_of(goal.expr) if isinstance(node, Larger | Jump))
     kinked = set().union(*(node.free_symbols for node in kinks))
-    polynomial = search.polynomial(goal)
+    calls = []
+    if polynomial := search.polynomial(goal):
+        linear = (t for t, degree in polynomial.degrees.items() if degree == 1 and t.is_Function)
+        calls = [(t, polynomial.by_power(t)) for t in linear if not isinstance(t, sp.exp)]
     for v in symbols_of(goal.expr):
         if v in kinked:
             continue
-        for t, degree in polynomial.degrees.items() if polynomial else ():
-            if degree == 1 and t.is_Function and not isinstance(t, sp.exp) and v in t.free_symbols:
-                parts = polynomial.by_power(t)
-                if v in parts[1].free_symbols and (sign := search.sign(parts[1], strict=True)):
+        for t, parts in calls:
+            if v in t.free_symbols & parts[1].free_symbols:
+                if sign := search.sign(parts[1], strict=True):
                     yield sign * (t + parts.get(0, 0) / parts[1]), v
         yield goal.expr, v
 
