@@ -1,4 +1,8 @@
-"""For each rule, a claim whose proof uses it, and false claims that come close to that one."""
+"""For each rule, a claim whose proof uses it, and false claims that come close to that one.
+
+The first false claim is one that the numeric check refutes. Some others fail only at a single
+point, or by less than it can see.
+"""
 
 from sympy import Interval, S
 
@@ -11,6 +15,7 @@ from derive.verify.proof import proves
 EXAMPLES = {
     "two_values": (
         "y * s * (y * s + 2), -1, '>='",
+        "y * s * (y * s + 3), -1, '>='",
         "y * s * (y * s + 2), -1, '>'",
         "y + 1, 0, '>'",
         "delta(K, c) * (1 - 2 * delta(K, c)), 0, '>='",
@@ -20,9 +25,13 @@ EXAMPLES = {
         "(exp(x) - x) * sqrt(a), 0, '>'",
         "(exp(x) - x - 2) * r, 0, '>='",
         "(x - 1)**2 / r, 0, '>'",
+        "Integral(exp(x), (x, k, z)), 0, '>='",
+        "Integral(exp(x), (x, 0, a)), 0, '>'",
+        "Integral(x * phi(x), (x, -1, r)), 0, '>='",
     ),
     "termwise": (
         "B.mean(s**2) + 1, 2 * B.mean(s), '>='",
+        "B.mean(s**2) + 1, 3 * B.mean(s), '>='",
         "B.mean(s**2) + 1, 2 * B.mean(s), '>'",
         "pos.mean(s**2) + 1, 2 * neg.mean(s), '>='",
         "B.mean(s**2) + 1, 2 * s, '>='",
@@ -30,6 +39,7 @@ EXAMPLES = {
     ),
     "terms": (
         "exp(x) * (x - log(r))**2 + (exp(k) - k)**3, 0, '>'",
+        "exp(x) * (x - log(r))**2 + (exp(k) - k - 2)**3, 0, '>'",
         "exp(x) * (x - log(r))**2 + (exp(k) - k - 1)**3, 0, '>'",
     ),
     "kinks": (
@@ -68,6 +78,7 @@ EXAMPLES = {
     ),
     "one_member": (
         "exp(Z[c]), K.sum(exp(Z)), '<='",
+        "exp(Z[c]), K.mean(exp(Z)), '<='",
         "exp(Z[c]), K.sum(exp(Z)), '<'",
         "Z[c], K.sum(Z), '<='",
         "s**2, pos.sum(s**2), '<='",
@@ -86,6 +97,7 @@ EXAMPLES = {
     ),
     "jensen": (
         "K.mean(exp(b)), exp(K.mean(b)), '>='",
+        "K.mean(exp(b)), exp(K.max(b)), '>='",
         "K.mean(exp(b)), exp(K.mean(b)), '>'",
         "K.mean(b**3), K.mean(b)**3, '>='",
         "K.mean(sigmoid(b)), sigmoid(K.mean(b)), '<='",
@@ -96,6 +108,7 @@ EXAMPLES = {
     ),
     "square": (
         "x**2 + k**2 + z**2, x * k + k * z + z * x, '>='",
+        "x**2 + k**2, 3 * x * k, '>='",
         "x**2 + k**2, (2 + tiny) * x * k, '>='",
         "x**2 + k**2, x * k, '>'",
     ),
@@ -147,6 +160,7 @@ EXAMPLES = {
     ),
     "logarithms": (
         "cosh(x), exp(x**2 / 2), '<='",
+        "cosh(x), exp(x**2 / 3), '<='",
         "cosh(x), exp(x**2 / (2 + tiny)), '<='",
     ),
     "split": (

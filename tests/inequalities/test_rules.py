@@ -30,6 +30,10 @@ def test_a_rule_proves_its_example(name, monkeypatch):
     assert name in used
 
 
+def test_an_integral_has_the_sign_of_its_integrand():
+    assert proved("Integral(x * phi(x) * log(1 + exp(k * x)), (x, 0, r)), 0, '>'")
+
+
 @pytest.mark.parametrize("text", NEAR_MISSES)
 def test_a_near_miss_is_not_proved(text, monkeypatch):
     monkeypatch.setattr(prover, "EFFORT", 1500)

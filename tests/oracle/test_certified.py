@@ -5,7 +5,7 @@ import sympy as sp
 from mpmath import mp, mpf
 from sympy import Abs, Integral, Max, Piecewise, Rational, cos, exp, log, oo, pi, sin, sqrt
 
-from derive import Derivation, Phi, Phi_inv, partial, phi, sigmoid
+from derive import Derivation, Phi, Phi_inv, gammainc, partial, phi, sigmoid
 from derive.oracle.reference import Oracle
 from derive.oracle.special import Unreliable
 
@@ -46,6 +46,13 @@ MORE = {
     "Student": ((1 + x**2 / 3) ** -2, -oo, oo, pi * sqrt(3) / 2),
     "sech": (1 / sp.cosh(x), -oo, oo, pi),
     "slope": (partial(Phi(x) + Phi(x - 70), x), -oo, oo, 2),
+    "gamma CDF": (gammainc(Rational(3, 2), x) * exp(-x), 0, oo, 1 / sqrt(8)),
+    "beta CDF": (
+        sp.betainc_regularized(Rational(5, 2), Rational(1, 2), 0, x),
+        0,
+        1,
+        Rational(1, 6),
+    ),
     "backwards": (x, 1, 0, -Rational(1, 2)),
 }
 

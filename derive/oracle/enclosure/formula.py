@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 from flint import acb, arb
@@ -187,7 +187,13 @@ _SLOPES: dict[str, Callable[..., Formula]] = {
     "loggamma": lambda x: call("polygamma", x, number(0)),
     "polygamma": lambda x, order: call("polygamma", x, order + 1),
     "floor": lambda x: number(0),
+    "gammainc": lambda x, a: x ** (a - 1) * call("exp", -x - call("loggamma", a)),
+    "betainc": lambda x, a, b: x ** (a - 1) * (-x + 1) ** (b - 1) / _beta(a, b),
 }
+
+
+def _beta(a: Formula, b: Formula) -> Formula:
+    return call("exp", call("loggamma", a) + call("loggamma", b) - call("loggamma", a + b))
 
 
 def slope(formula: Formula, variable: Formula = X) -> Formula:
@@ -237,6 +243,15 @@ def _ball_polygamma(x: Any, order: Ball) -> Any:
     return value.real if isinstance(x, arb) else value
 
 
+def _ball_cdf(head: str, x: Any, *shapes: Ball) -> Any:
+    """From the value at the centre and the density over the ball, which Arb bounds far better."""
+    centre = x.real.mid()
+    if not (x.real > 0 and (head == "gammainc" or x.real < 1)):
+        return arb.nan()
+    density = value_at(_SLOPES[head](X, *map(number, shapes)), x)
+    return spans.cdf_at(centre, *shapes) + (x - centre) * density
+
+
 # On a complex ball, each is finite only if it is analytic there.
 _BALLS: dict[str, Any] = {
     "add": lambda first, *rest: sum(rest, first),
@@ -252,6 +267,8 @@ _BALLS: dict[str, Any] = {
     "loggamma": lambda x: x.lgamma() if x.real > 0 else arb.nan(),
     "polygamma": _ball_polygamma,
     "floor": lambda x: x.floor() if isinstance(x, arb) else arb.nan(),
+    "gammainc": partial(_ball_cdf, "gammainc"),
+    "betainc": partial(_ball_cdf, "betainc"),
     "select": lambda *_: arb.nan(),
 }
 
@@ -279,6 +296,8 @@ def span_of(node: Formula, args: list[Span]) -> Span:
         return args[0] ** args[1].low
     if node.head == "polygamma":
         return spans.polygamma(int(args[1].low.unique_fmpz()), args[0])
+    if node.head in ("gammainc", "betainc"):
+        return spans.cdf(args[0], *(shape.value for shape in node.args[1:]))
     if node.head == "select":
         switch, *values = args
         reached = (switch.low < 0, switch.low <= 0 <= switch.high, switch.high > 0)

@@ -182,5 +182,15 @@ def polygamma(order: int, x: Span) -> Span:
     return _monotone(x, lambda end: acb(end).polygamma(order).real, NONNEGATIVE, *ends)
 
 
+def cdf_at(x: Ball, *shapes: Ball) -> Ball:
+    """The gamma distribution function for one shape, and the beta one for two."""
+    return (x.gamma_lower if len(shapes) == 1 else x.beta_lower)(*shapes, regularized=1)
+
+
+def cdf(x: Span, *shapes: Ball) -> Span:
+    domain = NONNEGATIVE if len(shapes) == 1 else UNIT
+    return _monotone(x, lambda end: cdf_at(end, *shapes), domain, _NAUGHT, arb(1))
+
+
 def floor(x: Span) -> Span:
     return _monotone(x, arb.floor, REALS, -INFINITY, INFINITY)

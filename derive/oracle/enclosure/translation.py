@@ -1,7 +1,7 @@
 """Writes an integrand in the primitives, with the oracle's numbers for all that is constant."""
 
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -13,10 +13,11 @@ from derive import functions
 from derive.core import nodes
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
+from derive.functions.incomplete import beta_cdf
 from derive.oracle.compiler import Compiler, Outside
 from derive.oracle.enclosure import formula as forms
 from derive.oracle.enclosure.formula import Formula, NoEnclosure, X, call, number, select
-from derive.oracle.enclosure.spans import INFINITY, Ball
+from derive.oracle.enclosure.spans import INFINITY, Ball, cdf_at
 from derive.oracle.frame import Frame, Place
 from derive.oracle.special import Real
 
@@ -58,6 +59,15 @@ def _asinh(x: Formula) -> Formula:
     return select(x, -left, right, right)
 
 
+def _cdf(head: str, *args: Formula) -> Formula:
+    *shapes, x = args
+    if not all(shape.head == "number" and shape.value > 0 for shape in shapes):
+        raise NoEnclosure(f"there is no bound for {head} with shapes that vary in an integrand")
+    if x.head == "number":
+        return number(cdf_at(x.value, *(shape.value for shape in shapes)))
+    return call(head, x, *shapes)
+
+
 FORMULAS: dict[type, Callable[..., Formula]] = {
     sp.Add: forms.add,
     sp.Mul: forms.multiply,
@@ -92,6 +102,8 @@ FORMULAS: dict[type, Callable[..., Formula]] = {
     sp.loggamma: lambda x: call("loggamma", x),
     sp.gamma: lambda x: _exp(call("loggamma", x)),
     sp.polygamma: lambda order, x: call("polygamma", x, order),
+    functions.gammainc: partial(_cdf, "gammainc"),
+    beta_cdf: partial(_cdf, "betainc"),
     sp.floor: lambda x: call("floor", x),
     sp.ceiling: lambda x: -call("floor", -x),
     sp.Abs: lambda x: select(x, -x, x, x),

@@ -289,12 +289,21 @@ class Translator:
         return factor * symbol
 
     def _integral(self, integral: sp.Integral, place: Place) -> Ends:
-        """Its sign, if that of the integrand is plain and its ends are in order."""
-        ((_, low, high),) = integral.limits
-        if low != -sp.oo and high != sp.oo:
-            if not self.enclose(self(high - low, place)).is_above_zero(strict=False):
-                return Ends()
-        return NONNEGATIVE if integral.function.is_nonnegative else Ends()
+        """Its sign, if the integrand's is plain and the ends are in order."""
+        ((var, *ends),) = integral.limits
+        if any(var in self.graph.reach(name) for name in integral.function.atoms(Quantity)):
+            return Ends()
+        low, high = (end if end.is_infinite else self(end, place) for end in ends)
+        infinite = low.is_infinite or high.is_infinite
+        length = intervals.POSITIVE if infinite else self.enclose(high - low)
+        if low == sp.oo or high == -sp.oo or not length.is_above_zero(strict=False):
+            return Ends()
+        hull, inner = self.enclose.between(low, high, True, True).exact(), Var(var.name)
+        inner.domain = sp.Interval.open(hull.low, hull.high)
+        if not isinstance(inner.domain, sp.Interval) and inner.domain != S.Reals:
+            return Ends()
+        values = self.enclose(self(integral.function.xreplace({var: inner}), place))
+        return (values * length * intervals.POSITIVE).exact()
 
 
 def _closure(members: Collection[Member]) -> frozenset[Member]:
