@@ -1,5 +1,7 @@
 """Each record, held to the oracle, which shares nothing with it."""
 
+import re
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -8,6 +10,7 @@ from mpmath import mp, mpf
 from derive.codegen.runtime.numpy import kernels
 from derive.functions import PUBLIC, slope_of
 from derive.oracle.special import FUNCTIONS
+from support import ROOT
 
 HEADS = sorted(PUBLIC, key=lambda head: head.__name__)
 SMOOTH = [head for head in HEADS if PUBLIC[head].smoothness == "smooth"]
@@ -74,3 +77,14 @@ def test_the_normal_cdf_and_erf_of_a_long_array_keep_their_digits():
     np.testing.assert_allclose(kernels._erf(small), erfs, rtol=1e-15)
     ends = kernels._Phi(np.resize([-np.inf, np.inf, np.nan], 300))
     np.testing.assert_array_equal(ends[:3], [0, 1, np.nan])
+
+
+def test_no_helper_of_a_target_hides_a_kernel_by_accident():
+    def defined(paths):
+        texts = (path.read_text("utf-8") for path in paths)
+        return {name for text in texts for name in re.findall(r"^(?:def )?(_\w+)", text, re.M)}
+
+    runtime = ROOT / "derive/codegen/runtime"
+    overrides = ("special", "kernels", "scipy_special", "elementary")
+    others = (x for x in runtime.rglob("*.py") if not {x.parent.name, x.stem} & {*overrides})
+    assert not defined(runtime.glob("special/*.py")) & defined(others)

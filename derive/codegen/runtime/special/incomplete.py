@@ -180,7 +180,7 @@ def _tail_quantile(p: Any, side: int, a: Any, b: Any = None) -> Any:
     return _where(target > -math.inf, t, -smaller * target)
 
 
-def _transformed(x: Any, b: Any) -> Any:
+def _log_scale(x: Any, b: Any) -> Any:
     return _xp.log(x) if b is None else _log_between(1 - x, x, 2 * x - 1)
 
 
@@ -190,12 +190,12 @@ def _tail_at(t: Any, side: int, a: Any, b: Any = None) -> Any:
 
 def _tail(x: Any, side: int, a: Any, b: Any = None) -> Any:
     """The tail beyond x, on the distribution's own scale."""
-    return _tail_at(_transformed(x, b), side, a, b)
+    return _tail_at(_log_scale(x, b), side, a, b)
 
 
 def _density(x: Any, a: Any, b: Any = None) -> Any:
     """The density of x itself. At an end of its range it is taken as the textbook writes it."""
-    inside = _log_density(_transformed(x, b), a, b) - _xp.log(x)
+    inside = _log_density(_log_scale(x, b), a, b) - _xp.log(x)
     at_end = _times_log(a - 1, _xp.log(x))
     if b is None:
         return _xp.exp(_where(x == 0, at_end - _loggamma(a), inside))
