@@ -10,7 +10,7 @@ formulas = [
     factorial(a) / factorial(a + b),
     gammaincinv(a, u),
     lowergamma(a, x) + uppergamma(b, x),
-    betainc_regularized(a, b, 0, u),
+    betainc(a, b, 0, u),
     betaincinv(a, b, u),
 ]
 for k, formula in enumerate(formulas):

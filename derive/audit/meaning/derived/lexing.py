@@ -14,6 +14,7 @@ from derive.audit.meaning.derived.functions import function_name
 from derive.audit.meaning.derived.vocabulary import Match, Vocabulary
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
+from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
 INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}")
@@ -97,7 +98,8 @@ def _lexeme(row: Row, vocabulary: Vocabulary) -> Lexeme:
     atom = row[0]
     bracket = row[1] if row[1:] and row[1].kind == "fence" else None
     match = vocabulary.match(row)
-    if not match and (length := scripted.length(row)):
+    is_named = match and (match.length > 1 or isinstance(match.entry.target, Quantity))
+    if not is_named and (length := scripted.length(row)):
         return Lexeme("OPERAND", "scripted", row[:length])
     if match:
         after = row[match.length : match.length + 1]
