@@ -159,7 +159,7 @@ class Forms:
         return _Call("*", (power, _Power(base, S.One, exponent - whole)))
 
     def _exp(self, exponent: Expr) -> Tree:
-        factors = []
+        factors: list[Tree] = []
         for term in self._terms(exponent):
             times, rest = term.as_coeff_Mul()
             logs = [f for f in sp.Mul.make_args(rest) if isinstance(f, sp.log)]
