@@ -1,19 +1,17 @@
 """`derive audit`."""
 
-import contextlib
 import itertools
 import sys
-from collections import Counter
-from pathlib import Path
+from collections.abc import Iterator
 
-from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.vocabulary import Vocabulary
 from derive.audit.report import SKIPPED, UNREADABLE, Finding, Report
 from derive.audit.source.scanner import Scanner
-from derive.audit.syntax.atoms import Row
-from derive.audit.syntax.fences import fenced
+from derive.audit.source.spans import Span
+from derive.audit.subject import subjects
 from derive.audit.syntax.prose import Item, items
-from derive.audit.verdict.derived.auditor import Auditor
+from derive.audit.verdict.alone import auditor as alone
+from derive.audit.verdict.derived import auditor as derived
 from derive.authoring.loading import built_in, load
 from derive.core.policy import DEFAULT, Policy
 from derive.printing.notation import Notation
@@ -51,31 +49,49 @@ def audit(
     policy: Policy = DEFAULT,
 ) -> Report:
     scanner = Scanner()
-    documents: dict[str, list[Item]] = {}
+    documents: dict[str, tuple[list[Span], list[Item]]] = {}
+    by_file: dict[str, list[Item]] = {}
     only_macros = set()
     for file in dict.fromkeys(files):
         known = dict(scanner.macros.known)
-        documents[file] = list(items(scanner.scan(file)))
-        if scanner.macros.known != known and not documents[file]:
+        spans = scanner.scan(file)
+        documents[file] = spans, list(items(spans))
+        for item in documents[file][1]:
+            by_file.setdefault(item.span.file, []).append(item)
+        if scanner.macros.known != known and not documents[file][1]:
             only_macros.add(file)
     derivations = [load(what).derivation for what in ([against] if against else built_in())]
     notations = read_notation(notation, derivations) if notation else {}
-    vocabularies = {
-        d.name: Vocabulary(
-            d,
-            notations.get(d.name, Notation()),
+
+    def vocabulary(name: str) -> Vocabulary:
+        return Vocabulary(
+            next(d for d in derivations if d.name == name),
+            notations.get(name, Notation()),
             lambda tokens: scanner.macros.expanded(tokens, notation or ""),
         )
-        for d in derivations
-    }
-    chosen = _choose([item for document in documents.values() for item in document], vocabularies)
-    auditors = {name: Auditor(vocabularies[name], policy) for name in set(chosen.values())}
+
+    def auditor(name: str) -> derived.Auditor:
+        return derived.Auditor(vocabulary(name), policy)
+
+    vocabularies = {d.name: vocabulary(d.name) for d in derivations}
+    chosen = subjects(by_file, vocabularies, auditor, is_certain=bool(against or notation))
+    auditors = {name: auditor(name) for name in set(chosen.values())}
+
+    def judged(spans: list[Span], found: list[Item]) -> Iterator[Finding]:
+        own, waiting = alone.Auditor(policy), found[::-1]
+        for name, group in itertools.groupby(spans, lambda span: chosen.get(span.file)):
+            run, statements = list(group), []
+            for span in run:
+                while waiting and waiting[-1].span is span:
+                    statements.append(waiting.pop())
+            yield from (
+                auditors[name].findings(statements) if name else own.findings(run, statements)
+            )
+
     findings: list[Finding] = []
     unchecked = []
-    for file, document in documents.items():
-        own: list[Finding] = []
-        for name, group in itertools.groupby(document, lambda item: chosen[item.span.file]):
-            own += auditors[name].findings(list(group))
+    for number, (file, document) in enumerate(documents.items(), 1):
+        own = list(_with_progress(judged(*document), f"file {number} of {len(documents)}"))
         findings += own
         if all(finding.verdict == SKIPPED for finding in own):
             unchecked.append(file)
@@ -87,41 +103,15 @@ def audit(
     )
 
 
-def _choose(found: list[Item], vocabularies: dict[str, Vocabulary]) -> dict[str, str]:
-    """For each file, the derivation whose symbols it uses most. Verdicts play no part."""
-    scores: dict[str, Counter[str]] = {item.span.file: Counter() for item in found}
-    for item in found if len(vocabularies) > 1 else ():
-        for side in item.statement.sides if item.statement else ():
-            for name, vocabulary in vocabularies.items():
-                with contextlib.suppress(Unreadable):
-                    scores[item.span.file][name] += _familiarity(fenced(side), vocabulary)
-    overall = sum(scores.values(), Counter())
-
-    def best(file: str) -> str:
-        path = Path(file)
-        return max(
-            vocabularies,
-            key=lambda name: (
-                name in (path.stem, path.parent.name),
-                scores[file][name],
-                overall[name],
-            ),
-        )
-
-    return {file: best(file) for file in scores}
-
-
-def _familiarity(row: Row, vocabulary: Vocabulary) -> int:
-    """How much of the row is declared. A bare letter says less than a symbol with scripts."""
-    score, at = 0, 0
-    while at < len(row):
-        match = vocabulary.match(row, at)
-        atoms = row[at : at + (match.length if match else 1)]
-        if match:
-            score += (
-                1 if len(atoms) == 1 and len(atoms[0].text) == 1 and atoms[0].sub is None else 3
-            )
-        for atom in atoms:
-            score += sum(_familiarity(part, vocabulary) for part in (*atom.parts, atom.sup or ()))
-        at += len(atoms)
-    return score
+def _with_progress(findings: Iterator[Finding], stage: str) -> Iterator[Finding]:
+    """On a terminal, one line says how far the audit is, and is wiped at the end."""
+    if not sys.stderr.isatty():
+        yield from findings
+        return
+    try:
+        for finding in findings:
+            place = f"{finding.file[-40:]}:{finding.line}"
+            print(f"\r\x1b[K{stage}: {place}", end="", file=sys.stderr, flush=True)
+            yield finding
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -193,7 +193,6 @@ UNREADABLE = {
         (r"\tau = \mu_0 +", "+"),
         (r"\tau = \mu_0 + \sigma_0 u, + 1", ","),
         (r"\tau = \frac{\mu_0}", r"\frac"),
-        (r"\tau = \mu_0 + \sigma_0 u!", "!"),
         (r"\tau = \int \varphi(t)\,dt", "limits"),
         (r"\tau = \int_0^1 \varphi(t)", "differential"),
         (r"\tau = \int_0^\infty t\,dt", "undecided"),

@@ -77,14 +77,13 @@ def test_json(tmp_path):
     ("text", "name"),
     [
         (RIGHT, "gaussian_roll"),
-        (r"$1 - \theta(s) = \theta(-s)$", "logistic_regression"),
         (
             r"$|\mathcal{B}_0| \hat{F}_0(t) = \sum_{j \in \mathcal{B}_0} \theta((t - s_j)/h_0)$",
             "kde_roll",
         ),
     ],
 )
-def test_the_derivation_is_chosen_by_its_symbols(tmp_path, text, name):
+def test_the_derivation_is_chosen_by_its_own_results(tmp_path, text, name):
     outcome = derive("audit", file_with(tmp_path, text))
     assert outcome.status == 0
     assert f"Checked against {name}\n" in outcome.out

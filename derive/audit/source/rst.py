@@ -40,6 +40,7 @@ def as_tex(text: str) -> tuple[str, list[tuple[int, str]]]:
     """The text, line for line, and the lines where mathematics may have been missed."""
     from docutils import frontend, nodes, utils  # slow to load, and most documents are not this
     from docutils.parsers import rst
+    from docutils.parsers.rst import directives
 
     source = text.split("\n")
     lines = [""] * (len(source) + 1)
@@ -65,7 +66,7 @@ def as_tex(text: str) -> tuple[str, list[tuple[int, str]]]:
             return []
 
     for name in set(_DIRECTIVE.findall(text)) - {"role", "default-role"}:
-        rst.directives.register_directive(name.lower(), AnyDirective)
+        directives.register_directive(name.lower(), AnyDirective)
     settings = frontend.get_default_settings(rst.Parser)
     vars(settings).update(_SETTINGS)
     document = utils.new_document("", settings)

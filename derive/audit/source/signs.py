@@ -15,7 +15,10 @@ def _same(target: str, names: str) -> dict[str, str]:
 
 SYNONYMS = {
     **_same(r"\frac", "dfrac tfrac cfrac nicefrac sfrac"),
-    **_same(r"\mathbf", "boldsymbol bm pmb bold symbf mathbfit vec"),
+    **_same(r"\mid", "arrowvert"),
+    **_same(r"\binom", "dbinom tbinom"),
+    **_same(r"\nabla", "triangledown bigtriangledown"),
+    **_same(r"\mathbf", "boldsymbol bm pmb bold symbf mathbfit vec overrightarrow"),
     **_same(r"\mathrm", "mathit mathsf mathtt mathup mathnormal"),
     **_same(r"\mathbb", "mathbbm mathds Bbb"),
     **_same(r"\dots", "ldots cdots dotsb dotsc dotsm"),
@@ -63,6 +66,7 @@ IGNORED = {
     *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),
     *_commands("negmedspace negthickspace allowbreak nobreak displaybreak strut mathstrut hfill"),
     *_commands("xspace relax protect qedhere small footnotesize large normalsize MoveEqLeft"),
+    *_commands("normalfont qed centering noindent"),
     "\\",
     "~",
 }
@@ -105,7 +109,7 @@ SIGNS = {
     *IMPLICATIONS,
     *BRACKETS,
     *CLOSERS,
-    *_commands("lvert lVert mid quad dots over not top forall land wedge"),
+    *_commands("lvert lVert mid quad dots over choose not top forall land wedge"),
     *_commands("sum prod int lim partial nabla"),
 }
 

@@ -12,10 +12,16 @@ from derive.audit.source import signs
 from derive.audit.source.macros import SPACES, Stream
 from derive.audit.source.tokens import Token
 
+_LONGEST_REMARK = 80  # tokens
+
 
 @dataclass(frozen=True)
 class Atom:
-    """`kind` is name, number, word, text, sign, frac, root, environment, fence or cases."""
+    """A symbol with its scripts.
+
+    `kind` is name, number, word, text, sign, frac, binom, root, environment, fence, cases or
+    matrix. A matrix's parts are its cells, and its text is its environment and its width.
+    """
 
     kind: str
     text: str
@@ -25,6 +31,7 @@ class Atom:
     line: int = field(default=0, compare=False)
     end_line: int = field(default=0, compare=False)
     is_tight: bool = field(default=False, compare=False)  # a comma with a digit on each side
+    follows: bool = field(default=False, compare=False)  # a letter typed right after another
 
     @property
     def is_bare(self) -> bool:
@@ -37,24 +44,24 @@ class Atom:
 Row = tuple[Atom, ...]
 
 
-def show(row: Row) -> str:
+def show(row: Row, *, whole: bool = False) -> str:
     """TeX for a message."""
     text = ""
     for atom in row:
         piece = _show(atom)
         gap = re.search(r"\\[A-Za-z]+$", text) and piece[:1].isalnum()
         text += f" {piece}" if gap else piece
-    return text if len(text) <= 120 else f"{text[:117]}..."
+    return text if whole or len(text) <= 120 else f"{text[:117]}..."
 
 
 def _show(atom: Atom) -> str:
-    parts = [show(part) for part in atom.parts]
+    parts = [show(part, whole=True) for part in atom.parts]
     if atom.kind == "fence":
         text = atom.text + parts[0] + signs.PAIRS[atom.text]
-    elif atom.kind in ("frac", "root"):
+    elif atom.kind in ("frac", "binom", "root"):
         text = atom.text + "".join(f"{{{part}}}" for part in parts)
-    elif atom.kind in ("environment", "cases"):
-        text = rf"\begin{{{atom.text}}}"
+    elif atom.kind in ("environment", "cases", "matrix"):
+        text = rf"\begin{{{atom.text.split()[0]}}}"
     else:
         text = rf"\text{{{atom.text}}}" if atom.kind in ("word", "text") else atom.text
     for mark, script in (("_", atom.sub), ("^", atom.sup)):
@@ -90,10 +97,11 @@ class _Builder:
             else:
                 self.group = None
                 self._atom(text)
-        over = [k for k, atom in enumerate(self.atoms) if atom.is_sign(r"\over")]
+        over = [k for k, atom in enumerate(self.atoms) if atom.is_sign(r"\over", r"\choose")]
         if len(over) == 1:
             parts = (tuple(self.atoms[: over[0]]), tuple(self.atoms[over[0] + 1 :]))
-            return (self._new("frac", r"\frac", *parts),)
+            kind = "frac" if self.atoms[over[0]].text == r"\over" else "binom"
+            return (self._new(kind, f"\\{kind}", *parts),)
         return tuple(self.atoms)
 
     def _new(self, kind: str, text: str, *parts: Row) -> Atom:
@@ -153,6 +161,9 @@ class _Builder:
             self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
         elif text == ":" and self.atoms and self.atoms[-1].is_sign("="):
             self.atoms[-1] = self._new("sign", "=:")
+        elif text in (r"\iint", r"\iiint"):
+            for _ in range(text.count("i")):
+                self._add("sign", r"\int")
         elif text in signs.SIGNS:
             self._add("sign", text)
         elif text.startswith("\\"):
@@ -173,7 +184,7 @@ class _Builder:
         if text in (*signs.PLAIN_FUNCTIONS, "if", "for", "otherwise"):
             self._add("word", text)
         else:
-            self.atoms += [self._new("name", letter) for letter in text]
+            self.atoms += [replace(self._new("name", c), follows=k > 0) for k, c in enumerate(text)]
 
     def _number(self, text: str) -> None:
         last = self.atoms[-1] if self.atoms else None
@@ -210,8 +221,8 @@ class _Builder:
             self.atoms += self._argument()
             if stream.accept("_" if text == r"\underbrace" else "^"):
                 self._tokens()
-        elif text == r"\frac":
-            self._add("frac", text, self._argument(), self._argument())
+        elif text in (r"\frac", r"\binom"):
+            self._add(text[1:], text, self._argument(), self._argument())
         elif text == r"\sqrt":
             degree = stream.option()
             self._add(
@@ -233,8 +244,23 @@ class _Builder:
             self._environment(text.removeprefix(r"\begin "))
         elif text[1:] in signs.COMMAND_FUNCTIONS:
             self._add("word", text[1:])
+        elif self._is_before_a_remark(text):
+            self._tokens()
         else:
             self._add("name", text.removesuffix(" ?") + " " * text.endswith(" ?"))
+
+    def _is_before_a_remark(self, command: str) -> bool:
+        """As an unknown macro is when it ends a row and its argument is a phrase."""
+        stream, depth, words = self.stream, 0, 0
+        if stream.peek() != "{" or command in signs.GREEK or self.depth > 1:
+            return False
+        for k in range(_LONGEST_REMARK):
+            text = stream.peek(k)
+            depth += (text == "{") - (text == "}")
+            words += text.isalpha() and len(text) > 3
+            if not depth and text != "}" and not text.isspace():
+                return words > 0 and text in ("", "\\\\", r"\label", r"\nonumber")
+        return False
 
     def _splice(self, row: Row) -> None:
         """Braces are not seen in print, so they group nothing."""

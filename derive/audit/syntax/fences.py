@@ -68,9 +68,9 @@ def fenced(row: Row, depth: int = 0) -> Row:
     def settle() -> None:
         """What was opened last has no partner: a bar separates, and \\left. is nothing."""
         opener, inside = stack.pop()
-        if opener.text not in ("|", r"\left."):
+        if opener.text not in ("|", r"\|", r"\left."):
             raise Unreadable(f"the bracket {opener.text} is not closed")
-        stack[-1][1].extend([replace(opener, text=r"\mid")] * (opener.text == "|") + inside)
+        stack[-1][1].extend([replace(opener, text=r"\mid")] * ("|" in opener.text) + inside)
 
     def close(closer: Atom) -> None:
         opener, inside = stack.pop()
@@ -85,7 +85,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
         atom = _inside(atom, depth + len(stack))
         (opener, inside), text = stack[-1], atom.text if atom.kind == "sign" else ""
         if text in signs.BRACKETS.values():
-            while stack[-1][0].text in ("|", r"\left."):
+            while stack[-1][0].text in ("|", r"\|", r"\left."):
                 settle()
             if signs.BRACKETS.get(stack[-1][0].text) != text:
                 raise Unreadable(f"the bracket {text} closes nothing of its kind")
@@ -120,6 +120,11 @@ def _inside(atom: Atom, depth: int) -> Atom:
         return atom
     if atom.kind == "environment" and atom.text in signs.CASES:
         atom = replace(atom, kind="cases", text="cases", parts=_branches(atom.parts[0]))
+    elif atom.kind == "environment" and atom.text.endswith(("matrix", "array")):
+        lines = [split(line, "&") for line in split(atom.parts[0], "\\\\") if line]
+        if len({len(line) for line in lines}) == 1:
+            cells = tuple(cell for line in lines for cell in line)
+            atom = replace(atom, kind="matrix", text=f"{atom.text} {len(lines[0])}", parts=cells)
     sub, sup = (None if part is None else fenced(part, depth) for part in (atom.sub, atom.sup))
     return replace(atom, parts=tuple(fenced(part, depth) for part in atom.parts), sub=sub, sup=sup)
 

@@ -44,7 +44,7 @@ def function_name(atom: Atom) -> str | None:
 def apply(head: Atom, arguments: list[Expr]) -> Expr:
     """The function of `head`, or its inverse if the head has the superscript -1."""
     function = FUNCTIONS[head.text]
-    record = PUBLIC.get(function)
+    record = next((own for head, own in PUBLIC.items() if head is function), None)
     if head.sup is not None and show(head.sup) == "-1":
         inverse = _INVERSES.get(function) or (record and record.inverse)
         if inverse is None or function in (sp.exp, sp.log):

@@ -1,0 +1,161 @@
+"""Which letters make a word, and which names are functions, as a statement's own use shows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from derive.audit.source import signs
+from derive.audit.syntax.atoms import Atom, Row
+
+FUNCTIONS = {
+    **{name: name for name in signs.COMMAND_FUNCTIONS},
+    **{name: name for name in signs.words("erf erfc erfinv sign logit det tr sech csch sqrt")},
+    **{name: name for name in signs.words("arcsinh arccosh arctanh softplus relu sigmoid abs")},
+    **{name: name for name in signs.words("digamma trigamma loggamma")},
+    **{"sgn": "sign", "ierf": "erfinv", "expit": "sigmoid", "trace": "tr", "lg": "log"},
+    **{"asin": "arcsin", "acos": "arccos", "atan": "arctan", "tg": "tan", "lgamma": "loggamma"},
+    **{"artanh": "arctanh", "arsinh": "arcsinh", "arcosh": "arccosh", "logistic": "sigmoid"},
+}
+MOMENTS = {
+    **dict.fromkeys(("E", r"\mathbb{E}", r"\mathbf{E}", r"\E", r"\mathcal{E}"), "E"),
+    **dict.fromkeys(("Var", "var", "VAR", r"\mathbb{V}", r"\Var", r"\var"), "Var"),
+    **dict.fromkeys(("Cov", "cov", "COV", r"\Cov", r"\cov"), "Cov"),
+}
+PROBABILITIES = ("P", "Pr", r"\Pr", r"\mathbb{P}", r"\mathbf{P}", "Prob", "prob", r"\P")
+INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}", "I", r"\mathbf{I}", "1", r"\chi")
+CONVENTIONAL = (r"\Gamma", r"\Phi", r"\varphi", r"\phi", r"\psi", r"\sigma")
+SEPARATORS = (",", ";", r"\mid", r"\|")
+_USUAL_FUNCTIONS = re.compile(
+    r"[fghFGHJLPQOo]|\\ell|\\math(?:cal|bb|scr).*|\\(?:hat|tilde)\{[fgF]\}"
+)
+_SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
+
+
+def function_name(atom: Atom) -> str | None:
+    if atom.kind == "word" or atom.text in (r"\det", r"\lg", r"\tr", r"\Tr", r"\sech", r"\sgn"):
+        return FUNCTIONS.get(atom.text.lstrip("\\").lower())
+    return None
+
+
+def rows_in(row: Row) -> Iterator[Row]:
+    yield row
+    for atom in row:
+        for part in (*atom.parts, *filter(None, [atom.sup])):
+            yield from rows_in(part)
+
+
+def _runs(row: Row) -> Iterator[tuple[int, int]]:
+    start = 0
+    for k in range(1, len(row) + 1):
+        if k == len(row) or not (
+            row[k].follows and row[k - 1].is_bare and len(row[k - 1].text + row[k].text) == 2
+        ):
+            yield start, k
+            start = k
+
+
+def with_words(sides: Sequence[Row]) -> list[Row]:
+    """Letters typed together are a word, as in Var or RSS, unless they also occur apart."""
+    homes: dict[str, set[str]] = {}
+    for row in (row for side in sides for row in rows_in(side)):
+        for start, end in _runs(row):
+            for atom in row[start:end]:
+                homes.setdefault(atom.text, set()).add("".join(a.text for a in row[start:end]))
+
+    def is_word(text: str) -> bool:
+        if text in _SHORT_WORDS or text.lower() in FUNCTIONS or (text in MOMENTS and len(text) > 1):
+            return True
+        apart = sum(len(homes.get(letter, ())) > 1 for letter in set(text))
+        is_differential = re.fullmatch(r"\w?(?:d[a-z])+", text)
+        is_long = len(text) > 3 and bool(re.search("[aeiou].*[a-z]", text))
+        return len(text) > 2 and not is_differential and apart < (len(set(text)) if is_long else 2)
+
+    def joined(row: Row) -> Row:
+        atoms: list[Atom] = []
+        for start, end in _runs(row) if row else ():
+            text = "".join(atom.text for atom in row[start:end])
+            if end > start + 1 and is_word(text):
+                atoms.append(replace(row[end - 1], kind="word", text=text))
+            elif row[start].kind == "word" and re.fullmatch("d[a-z]", text):
+                atoms += [Atom("name", "d"), replace(row[start], kind="name", text=text[1])]
+            else:
+                atoms += row[start:end]
+        return tuple(
+            replace(a, parts=tuple(map(joined, a.parts)), sup=a.sup and joined(a.sup))
+            if a.parts or a.sup
+            else a
+            for a in atoms
+        )
+
+    return [joined(side) for side in sides]
+
+
+def _head(atom: Atom) -> tuple[str, bool]:
+    return atom.text, atom.sub is not None
+
+
+def _is_round(row: Row, k: int) -> bool:
+    return k < len(row) and row[k].kind == "fence" and row[k].text == "("
+
+
+def _is_one_thing(inside: Row) -> bool:
+    """Nobody brackets a lone name to multiply by it."""
+    is_name = bool(inside) and inside[0].kind in ("name", "word")
+    return is_name and (
+        len(inside) == 1
+        or (len(inside) == 2 and _is_one_thing(inside[1].parts[0] if _is_round(inside, 1) else ()))
+    )
+
+
+@dataclass
+class Style:
+    """How one statement is read. `flips` are the ambiguities that take their rarer meaning."""
+
+    defined: Callable[[str], bool]  # whether the document has defined a function of this name
+    applied: set[tuple[str, bool]]
+    bare: Counter[tuple[str, bool]]
+    flips: frozenset[str] = frozenset()
+    met: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, sides: Sequence[Row], defined: Callable[[str], bool]) -> "Style":
+        style = cls(defined, set(), Counter())
+        for row in (row for side in sides for row in rows_in(side)):
+            for k, atom in enumerate(row):
+                if atom.kind not in ("name", "word"):
+                    continue
+                if _is_round(row, k + 1):
+                    style.applied |= {_head(atom)} if _is_one_thing(row[k + 1].parts[0]) else set()
+                elif not (k and row[k - 1].text in ("d", r"\partial", r"\nabla")):
+                    style.bare[_head(atom)] += 1
+        return style
+
+    def flipped(self, ambiguity: str) -> bool:
+        self.met.add(ambiguity)
+        return ambiguity in self.flips
+
+    def is_call(self, head: Atom, fence: Atom, has_power: bool) -> bool:
+        """Whether f(...) applies a function, or multiplies."""
+        inside, is_bare = fence.parts[0], _head(head) in self.bare
+        if any(atom.is_sign(*SEPARATORS, *signs.RELATIONS) for atom in inside):
+            return True
+        if fence.text != "(":
+            if head.kind != "word" and head.text not in CONVENTIONAL[:2]:
+                return False
+            return not is_bare
+        known = self.defined(head.text) or _head(head) in self.applied
+        if known and not is_bare:
+            return True
+        if is_bare and not known:
+            return False
+        usual = (
+            head.kind == "word"
+            or head.text in CONVENTIONAL
+            or _USUAL_FUNCTIONS.fullmatch(head.text)
+        )
+        is_value = len(inside) == 1 and inside[0].kind == "number"
+        likely = _is_one_thing(inside) if is_bare else bool(usual or is_value) and not has_power
+        return likely != self.flipped(
+            f"{head.text}(…) as " + ("a product" if likely else "a function")
+        )

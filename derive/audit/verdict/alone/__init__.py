@@ -1,0 +1,1 @@
+"""Judges a document that stands alone."""

@@ -1,0 +1,178 @@
+"""Documents that stand alone: what agrees, what is an error, and what is no identity at all."""
+
+import json
+import sys
+
+import pytest
+
+from support import derive
+
+
+@pytest.fixture
+def alone(audit):
+    return lambda text, name="notes.md": audit(text, name, against=None)
+
+
+def letters(findings):
+    return "".join(finding.verdict[0] for finding in findings)
+
+
+def by_section(alone, texts):
+    """Each text's findings. One document holds them all, which is quicker."""
+    found = alone("\n".join(rf"\section{{}} {text}" for text in texts), "all.tex")
+    return [[f for f in found if f.line == k + 1] for k in range(len(texts))]
+
+
+# A true identity, and an edit that breaks it.
+IDENTITIES = [
+    (r"(u - v)^3 = u^3 - 3u^2 v + 3 u v^2 - v^3", "+ 3 u", "- 3 u"),
+    (r"\frac{d}{dx} \ln(1 + x^2) = \frac{2x}{1 + x^2}", "{2x}", "{x}"),
+    (r"(x^2 \sin x)' = 2x \sin x + x^2 \cos x", r"\cos", r"\sin"),
+    (r"\frac{\partial^2}{\partial x \partial y} x^2 y^3 = 6 x y^2", "x y^2", "x y"),
+    (r"\frac{d}{dx}(g(x) h(x)) = g'(x) h(x) + g(x) h'(x)", "+", "-"),
+    (r"\int_0^\infty x e^{-\lambda x} dx = \frac{1}{\lambda^2}", r"\lambda^2", r"\lambda"),
+    (r"\int x \cos x \, dx = x \sin x + \cos x + C", r"+ \cos", r"- \cos"),
+    (r"\lim_{h \to 0} \frac{(x + h)^2 - x^2}{h} = 2x", "= 2x", "= 3x"),
+    (r"\sum_{k=1}^n k^2 = \frac{n(n+1)(2n+1)}{6}", "2n+1", "2n-1"),
+    (r"1 + 2 + \dots + n = \frac{n(n+1)}{2}", "n+1", "n-1"),
+    (r"\sum_{k=0}^n \binom{n}{k} a^k b^{n-k} = (a + b)^n", "a + b", "a - b"),
+    (r"\sum_{k=1}^\infty \frac{1}{k^2} = \frac{\pi^2}{6}", "{6}", "{8}"),
+    (r"\sum_{i=1}^n (x_i - \bar{x})^2 = \sum_{i=1}^n x_i^2 - n \bar{x}^2", "- n", "+ n"),
+    (r"\|\mathbf{a} - \mathbf{b}\|^2 = \|\mathbf{a}\|^2 - 2 \mathbf{a} \cdot \mathbf{b}"
+     r" + \|\mathbf{b}\|^2", "- 2", "-"),
+    (r"\nabla_x x^T A x = (A + A^T) x", "A + A", "A - A"),
+    (r"\mathrm{Var}(aX + b) = a^2 \mathrm{Var}(X)", "a^2", "a"),
+    (r"E[(X - c)^2] = E[X^2] - 2c E[X] + c^2", "2c", "c"),
+    (r"B(a, b) = \frac{\Gamma(a) \Gamma(b)}{\Gamma(a + b)} = B(a + 1, b) \frac{a + b}{a}",
+     "{a}", "{b}"),
+    (r"\frac{d}{dx} \ln \Gamma(2x) = 2 \psi(2x)", r"2 \psi", r"\psi"),
+    (r"I_x(a, b) + 1 = 2 - I_{1-x}(b, a)", "2 -", "2 +"),
+]  # fmt: skip
+
+
+def test_identities_agree_and_are_never_called_proved(alone):
+    found = by_section(alone, [rf"\[ {tex} \]" for tex, _, _ in IDENTITIES])
+    for (tex, _, _), own in zip(IDENTITIES, found, strict=True):
+        assert (own[-1].verdict, own[-1].detail[:7]) == ("agrees", "numeric"), (tex, own)
+
+
+def test_one_slip_disagrees(alone):
+    broken = [new.join(tex.rsplit(old, 1)) for tex, old, new in IDENTITIES]
+    for tex, own in zip(broken, by_section(alone, [rf"\[ {t} \]" for t in broken]), strict=True):
+        assert own[-1].verdict == "disagrees", (tex, own)
+
+
+NO_IDENTITIES = [
+    r"u^2 + v^2 = 1",
+    r"w = w - \eta J'(w)",
+    r"x^2 - 3x = 2x - 6",
+    r"f(x) = f(-x)",
+    r"AB = BA",
+    r"\frac{dy}{dx} = x y",
+    r"\sum_k p_k = 1",
+    r"\mathrm{Var}(X + Y) = \mathrm{Var}(X) + \mathrm{Var}(Y)",
+    r"P(A \cap B) = P(A) P(B)",
+    r"c \int p(x) dx = c",
+    r"\hat\theta = \arg\max_\theta L(\theta)",
+    r"N = 1",
+    r"e^{i x} = \cos x + i \sin x",
+]
+FALSE_SOMEWHERE = [
+    r"\min(1, 1000 / (n + m)) = 1",
+    r"\max(x - 250000, 0) + x = x",
+    r"\tanh(40 + x^2) + x = 1 + x",
+    r"\int_0^9 (x + e^{-900 (x - 3)^2}) dx = \int_0^9 x \, dx",
+    r"\int_{-\infty}^\infty (\varphi(x) + \varphi(x - 50)) dx = 1",
+    r"(AB)^T = A^T B^T",
+    r"E[XY] + 1 = E[X] E[Y] + 1",
+    r"\frac{\partial C_l}{\partial w_l} = 2 \frac{\partial C_l}{\partial a_l}",
+    r"\sum_{i=1}^n 1 + x = m + x",
+]
+
+
+def test_what_is_no_identity_is_skipped(alone):
+    found = by_section(alone, [rf"\[ {tex} \]" for tex in NO_IDENTITIES])
+    assert {tex: letters(own) for tex, own in zip(NO_IDENTITIES, found, strict=True)} == (
+        dict.fromkeys(NO_IDENTITIES, "s")
+    )
+
+
+def test_what_is_false_somewhere_never_agrees(alone):
+    found = by_section(alone, [rf"\[ {tex} \]" for tex in FALSE_SOMEWHERE])
+    assert [own for own in found if len(own) != 1 or own[0].verdict == "agrees"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"$G(x) = x^4$, $G'(x) = 4x^3$. Now $G(x) = e^{3x}$, $G'(x) = 4x^3$.", "sasd"),
+        (r"$$ q^2 - 1 = 4t(t + 1) $$ where $q = 2t + 1$.", "as"),
+        ("We ran $j = 0$ restarts.\n\nAlways $$ (j + 1)^2 = j^2 + 1 $$", "sd"),
+        (r"Let $b$ and $c$ be any real numbers. $$ \sqrt{b^2} + c = b + c $$", "d"),
+        (r"It is not true that $(a + b)^2 = a^2 + b^2$.", "s"),
+        (r"$$ 3x + 2y = 12 $$ so $$ 2y = 12 - 3x $$", "sa"),
+        (r"$2/3 = 0.67$, $2/3 = 0.75$ and $0.33 \cdot 3 = 1$", "ads"),
+        (r"$$ (x+1)^2 - 1 = x^2 + 2x = x(x + 3) = 2x + x \cdot x $$", "ads"),
+        (r"For $y_i \in \{0, 1\}$, $\sum_i y_i^2 x_i = \sum_i x_i y_i$.", "a"),
+        (r"$a_i = w x_i + b$, $L = \sum_i a_i^2$, $\partial_w L = 2 \sum_i a_i x_i$", "ssa"),
+    ],
+)
+def test_definitions_and_prose(alone, text, expected):
+    assert letters(found := alone(text)) == expected, found
+
+
+def test_an_agreement_names_what_it_needs(alone):
+    (finding,) = alone(r"$\sqrt{s^2 t} = s \sqrt{t}$")
+    assert finding.detail == "numeric, for s > 0"
+
+
+def test_the_side_that_slipped_is_blamed_and_mended(alone):
+    text = "$$\nV = x^2 - 2x + 3\n= (x - 1)^2 + 2\n$$\n\n$$\nW\n= x^2 + 4x^3\n= x^2 (1 + 4x^2)\n$$"
+    *_, last = alone(text)
+    assert (last.verdict, last.line, last.end_line) == ("disagrees", 9, 9)
+    assert last.detail.endswith("corrected: x^2 + 4 x^3 = x^2 (1 + 4 x)")
+
+
+def test_a_models_letters_are_not_borrowed(alone):
+    assert letters(alone(r"Take $a = 2.5$, $\mu_0 = 3$ and $\tau = \mu_0 + \sigma_1 u$.")) == "sss"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lines"),
+    [
+        ("a.rst", "See :math:`RIGHT`.\n\n.. math::\n\n   WRONG\n", [1, 5]),
+        ("a.md", "See {math}`RIGHT`.\n\n:::{math}\n:label: a\nWRONG\n:::\n", [1, 5]),
+        ("a.qmd", "$RIGHT$\n\n```{r}\nx$y = 1\n```\n$$WRONG$$ {#eq-a}\n", [1, 6]),
+        ("a.Rmd", "$RIGHT$\n\\begin{equation}\nWRONG (\\#eq:a)\n\\end{equation}\n", [1, 3]),
+        ("a.tex", "\\def\\D[#1]{\\frac{d}{d#1}} $\\D[x] x^2 = 2x$\n$WRONG$", [1, 2]),
+    ],
+)
+def test_containers(alone, name, text, lines):
+    text = text.replace("RIGHT", r"\ln e^x = x").replace("WRONG", r"\frac{d}{dx} x^3 = 2x^2")
+    assert [(f.line, f.verdict) for f in alone(text, name)] == list(
+        zip(lines, ["agrees", "disagrees"], strict=True)
+    )
+
+
+def test_a_notebook_is_reported_by_cell_and_line(alone):
+    cells = [("code", "x = '$1 = 2$'"), ("markdown", "Text.\n$2 \\cdot 3 = 5$")]
+    notebook = {"cells": [{"cell_type": kind, "source": [source]} for kind, source in cells]}
+    (finding,) = alone(json.dumps(notebook), "a.ipynb")
+    assert (finding.cell, finding.line, finding.verdict) == (2, 2, "disagrees")
+
+
+def test_options_for_ci(tmp_path):
+    path = tmp_path / "a.md"
+    path.write_text("$x + x = 2x$\n\n$2 \\unknown = x + 1$\n", encoding="utf-8")
+    assert derive("audit", path).status == 1
+    outcome = derive("audit", path, "--fail-on", "disagrees", "--quiet", "--format", "github")
+    first, summary = outcome.out.splitlines()
+    assert (outcome.status, first[:10], summary[:7]) == (0, "::warning ", "1 agree")
+
+
+def test_progress_shows_on_a_terminal_only(alone, capsys, monkeypatch):
+    alone("$x + x = 2x$")
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    alone("$x + x = 2x$")
+    assert "notes.md:1" in capsys.readouterr().err
