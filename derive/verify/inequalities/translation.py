@@ -164,7 +164,7 @@ class Translator:
             return self(size, place)
         low, high, low_open, high_open = bounds(var.domain)
         if isinstance(var, Index):
-            low, high, low_open, high_open = S.One, var.range.points, False, False
+            low, high, low_open, high_open = S.One, var.range.points or var.range.size, False, False
         elif isinstance(var, Size) and var.range.conditions:
             high, high_open = var.range.whole.size, False
         if low.is_number and high.is_number:
