@@ -1,6 +1,7 @@
 """Losses over classes and pairs. From the project's root: python -m tests.benchmarks.indices"""
 
 import importlib.util
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,12 +30,19 @@ rng = np.random.default_rng(0)
 
 
 def built(path, folder):
-    command = [sys.executable, "-m", "derive", "build", path, "--out", folder]
+    command = [sys.executable, "-m", "derive", "build", path, "--out", folder, "--jobs", "1"]
     subprocess.run(command, check=True, capture_output=True)
     spec = importlib.util.spec_from_file_location(path.stem, folder / "generated" / path.name)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def processor_time(call):
+    """With that of the processes that it starts."""
+    start = time.process_time() + sum(os.times()[2:4])
+    call()
+    return time.process_time() + sum(os.times()[2:4]) - start
 
 
 def softmax(module):
@@ -68,7 +76,7 @@ def pairs(auc, cox, nce):
         (cox.cox_loss_and_grad, survival, 10**6),
     ]:
         calls = {size: partial(function, *arguments(size)) for size in (n // 10, n)}
-        best = race(calls, seconds=0)
+        best = {size: min(processor_time(call) for _ in range(2)) for size, call in calls.items()}
         tracemalloc.start()
         calls[n]()
         peak = tracemalloc.get_traced_memory()[1]
@@ -82,9 +90,7 @@ def layers(folder):
     cells, counts = [], (12, 30, 60)
     for count in counts:
         (path := folder / "layers.py").write_text(LAYERS.format(count), "utf-8")
-        start = time.perf_counter()
-        built(path, folder)
-        cells.append(duration(time.perf_counter() - start))
+        cells.append(duration(processor_time(partial(built, path, folder))))
     table(["Residual layers", *map(str, counts)], [["`derive build`", *cells]])
 
 
