@@ -87,7 +87,7 @@ def pairs(auc, cox, nce):
 
 
 def layers(folder):
-    cells, counts = [], (12, 30, 60)
+    cells, counts = [], (12, 30)
     for count in counts:
         (path := folder / "layers.py").write_text(LAYERS.format(count), "utf-8")
         cells.append(duration(processor_time(partial(built, path, folder))))

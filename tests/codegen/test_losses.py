@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from codegen.losses import LOSSES, derivation
+from sympy import tanh
+from codegen.losses import LOSSES, Inputs, derivation
 from codegen.lowered import lowering_of, module_of, source_of
 
 from derive.authoring.derivation import record_of
@@ -96,6 +97,19 @@ def test_products_never_make_their_terms(name):
     for program in lowering_of(case(name)[0]).programs[:2]:
         made = [step for step in ir.walk(program.steps) if isinstance(step, ir.Map | ir.Reduce)]
         assert max(len(step.indices) for step in made) == 2
+
+
+def test_thirty_layers_with_a_matrix_in_each():
+    n = Inputs("layers")
+    other = n.D.twin(index="b")
+    n.lengths[other] = 3
+    h, W = n.array("x", n.B, n.D), n.array("W", n.D, other)
+    value, weights = n.values.values()
+    for layer in range(30):
+        h = n.let(f"h{layer}", h + tanh(other.sum(W * h[other])) / 2)
+        value = value + np.tanh(value @ weights.T) / 2
+    n.d.export("deep", list(n.values), [h])
+    np.testing.assert_allclose(module_of(record_of(n.d)).deep(*n.values.values()), value, 1e-9)
 
 
 @pytest.mark.parametrize("name", LOSSES)

@@ -1,5 +1,6 @@
 """Lowers each export of a derivation to a program."""
 
+import sys
 from collections.abc import Collection
 from functools import cached_property
 
@@ -30,6 +31,9 @@ from derive.core.indices import Axis, Range
 from derive.core.symbols import Array, Column, Quantity, Vector
 from derive.core.variable import Var
 
+# Each layer of a formula takes 20 to 60 frames, and Python allows 1,000 in all.
+_DEEPEST = 8000
+
 
 class Lowering:
     """`intrinsics` are those that the back end has routines for."""
@@ -48,10 +52,17 @@ class Lowering:
         return list(map(self.program, self.sheet.derivation.exports.values()))
 
     def program(self, export: Export) -> Program:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _DEEPEST))
         try:
             return self._lower(export)
         except DerivationError as error:
             raise DerivationError(f"'{export.name}': {error}", export.where) from error
+        except RecursionError as error:
+            message = f"'{export.name}' is nested too deeply to be turned into code"
+            raise DerivationError(message, export.where) from error
+        finally:
+            sys.setrecursionlimit(limit)
 
     def prepare(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
