@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-from sympy import tanh
 from codegen.losses import LOSSES, Inputs, derivation
 from codegen.lowered import lowering_of, module_of, source_of
+from sympy import tanh
 
 from derive.authoring.derivation import record_of
 from derive.codegen import ir
