@@ -132,7 +132,7 @@ def _tail_and_hazard(t: Real, shapes: Shapes, side: int) -> tuple[Real, Real]:
     reach = prec // 8
     with mp.extraprec(_spare_bits(t, shapes) + 3 * reach):
         density = mp.exp(_log_density(t, shapes))
-        if min(shapes) > _LARGE_SHAPE:
+        if min(shapes) > _LARGE_SHAPE and (t - _mode(shapes)) ** 2 * min(shapes) < prec:
             found, length = _by_quadrature(t, shapes, prec + 10)
         else:
             found, length = _by_fraction(t, shapes, reach)
