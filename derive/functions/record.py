@@ -96,6 +96,11 @@ def record_of(expr: Expr) -> Function | None:
     return RECORDS.get(type(expr))
 
 
+def rule_of(call: Expr, name: str) -> Rule:
+    """A rule that the record of this call's function is known to have."""
+    return getattr(RECORDS[type(call)], name)
+
+
 def slope_of(call: Expr, k: int) -> Expr | None:
     """The derivative of a call in its argument k, counted from 0, or None if there is none."""
     record = record_of(call)

@@ -65,7 +65,7 @@ class Identities:
             if point.is_Rational and value.is_Rational:
                 if algebra.equal(last, number(Fraction(point.p, point.q))):
                     return number(Fraction(value.p, value.q))
-        inverse = RECORDS.get(record.inverse)  # type: ignore[arg-type]
+        inverse = RECORDS.get(record.inverse) if isinstance(record.inverse, type) else None
         if inverse is not None and inverse.inverse is record.head:  # asin does not undo sin
             for k, atom in algebra.with_head(inverse.head):
                 if algebra.equal(last, single(k)) and all(map(algebra.equal, others, atom.args)):

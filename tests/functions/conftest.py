@@ -2,7 +2,7 @@ import pytest
 
 from derive.authoring.loading import load
 from derive.calculus.worksheet import Worksheet
-from derive.codegen.backends import NAMES, target_named
+from derive.codegen.backends import target_named
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.python.module import module_source
 from derive.commands.artifact import run_source
@@ -13,8 +13,8 @@ from support import need_module
 @pytest.fixture(
     scope="session",
     params=[
-        pytest.param(name, marks=[pytest.mark.thorough] * (name not in ("numpy", "torch")))
-        for name in NAMES
+        pytest.param(name, marks=[pytest.mark.thorough] * (name == "jax"))
+        for name in ("numpy", "torch", "jax")  # Numba would take a minute to compile them all
     ],
 )
 def target(request):

@@ -13,7 +13,8 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Size
 from derive.core.symbols import Column, Quantity
-from derive.functions import Phi, phi, record_of, sigmoid
+from derive.functions import Phi, phi, sigmoid
+from derive.functions.record import rule_of
 
 _CURVES = (Phi, phi, sigmoid)
 
@@ -76,7 +77,7 @@ class Recogniser:
                     return sign * self._deviation(mean)
         if isinstance(first, _CURVES) and type(second) is type(first):
             low, high = second.args[0], first.args[0]
-            between = record_of(first).difference
+            between = rule_of(first, "difference")
             if (reverse := between(high, low, factored(low - high))) in self._intervals:
                 return -reverse
             self._intervals.add(forward := between(low, high, factored(high - low)))
@@ -87,7 +88,7 @@ class Recogniser:
         """f(s) - mean(f(s)), measured from f(mean(s)), since f(s) itself may round to 1."""
         (column,), members = mean.body.args, mean.args[1]
         centre = nodes.Mean(column, members)
-        rise = record_of(mean.body).difference(centre, column, column - centre)
+        rise = rule_of(mean.body, "difference")(centre, column, column - centre)
         return rise - nodes.Mean(rise, members)
 
     def is_centre(self, expr: Expr) -> bool:
@@ -149,7 +150,7 @@ class Recogniser:
                 logs.append(power * peak)
                 others.append(rest**power)
             elif isinstance(base, (sp.exp, p.Bell, *_CURVES)):
-                logs.append(power * record_of(base).logarithm(*base.args))
+                logs.append(power * rule_of(base, "logarithm")(*base.args))
             else:
                 others.append(factor)
         return self.formulas.temporary(sp.Add(*logs)), others

@@ -7,9 +7,10 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen.passes.stable.terms import cancels, linear, monomials, plain_calls, spread
-from derive.functions import record_of, sigmoid
+from derive.functions import sigmoid
 from derive.functions.beta import LogBeta
 from derive.functions.elementary import Log1p, LogBetween
+from derive.functions.record import rule_of
 
 _MOST_CALLS = 10
 
@@ -46,7 +47,7 @@ def _pairs(terms: list[Expr]) -> Iterator[Group]:
             *others, start = low.args
             if cancels(high.args[-1], -start):
                 ends = start, high.args[-1], spread(high.args[-1] - start)
-                yield frozenset(pair), up * record_of(low).difference(*others, *ends)
+                yield frozenset(pair), up * rule_of(low, "difference")(*others, *ends)
 
 
 def _length(term: tuple[Expr, Expr]) -> tuple[int, Expr]:

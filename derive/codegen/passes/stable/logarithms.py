@@ -19,6 +19,7 @@ from derive.core.variable import Var
 from derive.functions import record_of
 from derive.functions.elementary import Expm1, Held, Log1p, LogExpm1, LogSumExp
 from derive.functions.logistic import LogSigmoid
+from derive.functions.record import RECORDS, rule_of
 
 _MASKS = (nodes.Delta, nodes.Iverson, sp.Heaviside)
 
@@ -119,7 +120,7 @@ def size_and_sign(expr: Expr) -> tuple[Expr, Expr]:
     if expr.is_Add and (found := interval(expr)):
         weight, call, low, high = found
         width = factored(spread(high - low) if cancels(high, -low) else high - low)
-        size = record_of(call).log_difference(*call.args[:-1], low, high, width)
+        size = rule_of(call, "log_difference")(*call.args[:-1], low, high, width)
         return size, weight * _sign(width)
     if expr.is_Add:
         return _of_sum(expr), S.One
@@ -127,9 +128,8 @@ def size_and_sign(expr: Expr) -> tuple[Expr, Expr]:
         return _of_mean(expr), S.One
     if isinstance(expr, nodes.Cases | sp.Piecewise):
         return _of_component(expr), S.One
-    record = record_of(expr)
-    signed = record.sign is not None and not is_positive(expr.args[-1])
-    return record.logarithm(*expr.args), record.sign(*expr.args) if signed else S.One
+    size, sign = rule_of(expr, "logarithm")(*expr.args), RECORDS[type(expr)].sign
+    return size, sign(*expr.args) if sign and not is_positive(expr.args[-1]) else S.One
 
 
 def _sign(expr: Expr) -> Expr:
