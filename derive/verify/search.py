@@ -123,7 +123,8 @@ class Search:
             labels = [y for y in base if isinstance(y, Labels) and y.range.axis is axis]
             if count <= _MOST_MEMBERS:
                 layouts = (((1,) * count + (-1,) * other) for other in (count, 1, 5))
-                for fixed in [{y: layout} for layout in layouts for y in labels] or [{size: count}]:
+                pins: list[Point] = [{y: layout} for layout in layouts for y in labels]
+                for fixed in pins or [{size: count}]:
                     yield ordinary_point(self._symbols, 0, {**self._fixed, **fixed})
             elif size in base or axis.of_samples:
                 classes = [

@@ -92,6 +92,8 @@ class Trials:
             return Trial()
         is_inequality = relation.sign != "="
         effort = _SWEEP_EFFORT * (1 + is_inequality) // (2 + len(self._derivation.equations))
+        if relation.contains(Slope) and any(side.expr == 0 for side in relation.sides):
+            effort //= 8  # differences that cancel exactly take the oracle's highest precision
         return self._searched(relation, effort, 0, Standard(trusted=MODERATE), is_inequality)
 
     def search(self, equation: Equation) -> Trial:

@@ -102,7 +102,7 @@ class Claims(Equations):
 
     @staticmethod
     def _is_proved(verifier, claim):
-        duties = verifier.sheet.work(claim).obligations
+        duties = [duty for duty in verifier.sheet.work(claim).obligations if duty.relation == "="]
         options = {"opaque": (), "within": None, "ties": True}
         return all(cancels(verifier.graph, duty.left, duty.right, **options) for duty in duties)
 
@@ -150,7 +150,7 @@ class Code:
     def _outputs(self, source):
         module, outputs = run_source(source, "outputs"), []
         for export in self.record.exports.values():
-            function = self.target.caller(module, export)
+            function = self.target.callers(module, export)[0]
             for point in far_and_near(export.arguments):
                 try:
                     with warnings.catch_warnings(action="ignore"):

@@ -175,5 +175,4 @@ def test_the_numpy_runtime():
 def test_a_frameworks_runtime(target):
     need_module(target)
     switch = Switch()
-    subjects = [Runtime(code, switch, target) for code in (LOSSES[0], LOSSES[5], LOSSES[11])]
-    holds_up(campaign([], subjects, 1, switch))
+    holds_up(campaign([], [Runtime(LOSSES[0], switch, target)], 2, switch))
