@@ -156,12 +156,13 @@ class Diagnosis:
 
 def _only_scales(slip: Slip) -> bool:
     """As a squared error's constant Hessian may be."""
-    return not (slip.nodes or slip.inputs or slip.detached or slip.offset)
+    return not (slip.rewrites or slip.inputs or slip.detached or slip.offset)
 
 
 def _blends(slips: list[Slip], count: int) -> Iterator[Blend]:
     most_generic = 1 if count < _MOST_SLIPS else 0
-    for blend in itertools.combinations(slips, count):
+    pool = [slip for slip in slips if count == 1 or not slip.is_lone]
+    for blend in itertools.combinations(pool, count):
         kinds, generic = {slip.kind for slip in blend}, sum(slip.is_generic for slip in blend)
         if len(kinds) == count and generic <= most_generic:
             yield blend

@@ -18,6 +18,7 @@ from derive.core.symbols import Choice, Given, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, sigmoid
 from derive.oracle.points import Point, is_real
+from derive.printing.plain import plain_text
 
 _ANY = sp.Dummy()
 _MOST_NAMES = 8  # of each kind, so that a deep network does not bring a slip for every layer
@@ -31,17 +32,23 @@ class Slip:
     text: str
     alone: str = ""  # the text if it is in one result only, with {} for that result
     nodes: Mapping[Expr, Change] = field(default_factory=dict)  # changes inside the formulas
+    instead: Mapping[Expr, Expr] = field(default_factory=dict)  # parts typed as something else
     inputs: Callable[[Point], Point] | None = None
     detached: tuple[Quantity, ...] = ()
     factor: Expr = sp.S.One  # on the result
     offset: float = 0  # added to a result that is no derivative
     in_derivatives: bool = False  # it leaves the other results as they are
     is_generic: bool = False  # it says less than another slip with the same effect would
+    is_lone: bool = False  # there are too many of its kind to try them with other slips
+
+    @property
+    def rewrites(self) -> bool:
+        return bool(self.nodes or self.instead)
 
     @property
     def is_outward(self) -> bool:
         """Whether it can be made in one result and not in those that the result comes from."""
-        return self.in_derivatives or not (self.nodes or self.inputs)
+        return self.in_derivatives or not (self.rewrites or self.inputs)
 
 
 class Slips:
@@ -63,6 +70,8 @@ class Slips:
             *self._of_results(value_name),
             *self._of_detaching(),
             *self._of_chain_rule(),
+            *self._of_links(),
+            *itertools.islice(self._of_terms(), 4 * _MOST_NAMES),
         ]
 
     def _of_inputs(self) -> Iterator[Slip]:
@@ -111,6 +120,30 @@ class Slips:
         if cdfs := [node for node in self._homes if isinstance(node, Phi)]:
             unscaled = dict.fromkeys(cdfs, lambda node: Phi(sp.sqrt(2) * node.args[0]))
             yield Slip("erf", "the argument of erf is not divided by sqrt(2)", nodes=unscaled)
+
+    def _of_links(self) -> Iterator[Slip]:
+        """Logits and probabilities, each taken for the other."""
+        if squashed := [node for node in self._homes if isinstance(node, sigmoid)]:
+            text = "the sigmoid is missing: logits are taken for probabilities"
+            bare = dict.fromkeys(squashed, lambda node: node.args[0])
+            yield Slip("link", text, nodes=bare, is_lone=True)
+        for var in filter(is_real, self._export.arguments):
+            links = {"sigmoid": sigmoid(var)} if var.axes else {}
+            for axis in (a for a in var.dimensions[-1:] if not (a.of_samples or a.hidden)):
+                links["softmax"] = sp.exp(var) / Total(sp.exp(var), axis.whole.marker)
+            for word, link in links.items():
+                text = f"an extra {word} is applied to {var}"
+                yield Slip("link", text, nodes={var: _replacing(link)}, is_lone=True)
+
+    def _of_terms(self) -> Iterator[Slip]:
+        for total, home in reversed(self._homes.items()):
+            for term in total.args if total.is_Add else ():
+                words = f"the term {plain_text(term)} in {home.name}"
+                for times, fault in ((2, "has the wrong sign"), (1, "is missing")):
+                    typed = total - times * term
+                    if self._graph.axes(typed) == self._graph.axes(total):
+                        text, instead = f"{words} {fault}", {total: typed}
+                        yield Slip("term", text, instead=instead, is_generic=True, is_lone=True)
 
     def _of_axes(self) -> Iterator[Slip]:
         whole = [n for n in self._homes if isinstance(n, Reduction) and not n.range.conditions]

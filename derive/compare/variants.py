@@ -30,7 +30,7 @@ class Variants:
         """NaN where there is none."""
         is_derivative = self._plain.contains(result, Slope)
         own = [slip for slip in blend if is_derivative or not slip.in_derivatives]
-        inner = tuple(slip for slip in own if slip.nodes or slip.inputs or slip.detached)
+        inner = tuple(slip for slip in own if slip.rewrites or slip.inputs or slip.detached)
         value = self._remembered(inner, result, point, place)
         for slip in own:
             factor = slip.factor
@@ -50,7 +50,7 @@ class Variants:
         return self._known[key]
 
     def _evaluate(self, blend: Blend, expr: Expr, point: Point, place: Place) -> float:
-        inside = tuple(slip for slip in blend if slip.nodes)
+        inside = tuple(slip for slip in blend if slip.rewrites)
         if inside not in self._rewritings:
             self._rewritings[inside] = _Rewriting(self._plain.graph, inside)
         rewriting = self._rewritings[inside]
@@ -76,6 +76,9 @@ class _Rewriting:
     def __call__(self, node: Expr) -> Expr:
         if isinstance(node, Quantity):
             return self.name(node)
+        for slip in self._blend:
+            if node in slip.instead:
+                return self(slip.instead[node])
         arguments = tuple(map(self, node.args))
         if isinstance(node, Slope) and not isinstance(node.args[1], Quantity):
             arguments = (arguments[0], *node.args[1:])  # it stays a slope in the same input

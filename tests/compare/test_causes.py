@@ -151,3 +151,41 @@ def test_a_mean_for_a_users_sum(compare, tmp_path):
     )
     report = compare("def f(x): return (x * x).mean()", f"{derivation}.energy")
     assert report["causes"] == ["a mean is taken for the sum in e"]
+
+
+OVERLAP = """
+p = d.let("p", sigmoid(s))
+loss = d.let("loss", batch.mean(p**2 - y * p + s**2 / 10))
+d.export("overlap_loss", [s, y], [loss])
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("p = squash(s)", "p = s", "the sigmoid is missing"),
+        ("p = squash(s)", "s = squash(s); p = squash(s)", "an extra sigmoid is applied to scores"),
+        (" + s * s", " - s * s", "scores**2 in loss has the wrong sign"),
+        (" + s * s / 10", "", "scores**2 in loss is missing"),
+    ],
+)
+def test_slips_in_a_link_or_a_term(compare, tmp_path, right, wrong, cause):
+    body = """
+    def squash(x): return (1 + np.tanh(x / 2)) / 2
+    def f(s, y):
+        p = squash(s)
+        return np.mean(p * p - np.where(y > 0, p, -p) + s * s / 10)
+    """
+    export = f"{write_derivation(tmp_path, OVERLAP)}.overlap_loss"
+    (found,) = compare(body.replace(right, wrong), export)["causes"]
+    assert cause in found
+
+
+def test_a_softmax_before_the_cross_entropy(compare):
+    body = """
+    def f(logits, targets):
+        return torch.nn.functional.cross_entropy(logits.softmax(-1), targets)
+    """
+    export = f"{ROOT}/docs/examples/softmax.py.softmax_loss"
+    (found,) = compare(body, export, library="torch")["causes"]
+    assert found.startswith("an extra softmax is applied to ")
