@@ -25,7 +25,7 @@ p = d.let("p", exp(z) / K.sum(exp(z)))
 
 @pytest.fixture
 def names():
-    names = {**vars(sp), **vars(derive)}
+    names = {**vars(sp), **{name: getattr(derive, name) for name in derive.__all__}}
     exec(SYMBOLS, names)
     return names
 
