@@ -113,10 +113,11 @@ def _parser() -> argparse.ArgumentParser:
             flag, action="append", default=[], metavar=form, help=f"{text}; may be repeated"
         )
 
-    for each in (build, check, audit):
+    for each in (build, check, show, audit):
         each.add_argument(
             "--notation", metavar="FILE", help="a TOML file of your symbols and labels"
         )
+    for each in (build, check, audit):
         each.add_argument(
             "--quiet", action="store_true", help="print problems and the summary only"
         )
@@ -168,7 +169,8 @@ def _run(options: argparse.Namespace, usual_jobs: int) -> int:
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
         show = import_module("derive.commands.show")
-        return show.run(options.what, options.name, options.style or "text", policy)
+        style = options.style or "text"
+        return show.run(options.what, options.name, style, policy, options.notation)
     if options.command == "audit":
         audit = import_module("derive.audit.command")
         return audit.run(

@@ -74,6 +74,7 @@ def _cut(record: Record, names: Sequence[str]) -> Record:
         entries=tuple(entries),
         exports=MappingProxyType(exports),
         examples=tuple(example for example in record.examples if id(example[0]) in kept),
+        chosen=frozenset(names),
     )
 
 

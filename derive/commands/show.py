@@ -13,13 +13,22 @@ from derive.core.symbols import Quantity, interval_text
 from derive.latex.equations import for_the_web, typeset_all
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
+from derive.printing.notation_file import read_notation
 from derive.printing.plain import equation_text, plain_text
 from derive.verify.verifier import Verifier
 
 
-def run(what: str, name: str | None, style: str, policy: Policy = DEFAULT) -> int:
+def run(
+    what: str,
+    name: str | None,
+    style: str,
+    policy: Policy = DEFAULT,
+    notation_file: str | None = None,
+) -> int:
     """`style` is "text", "latex" or "markdown"."""
     derivation, notation = load(what).derivation, Notation()
+    if notation_file:
+        notation = read_notation(notation_file, [derivation])[derivation.name]
     verifier, equations = Verifier(derivation, policy), list(derivation.equations)
     if name is not None:
         names = [equation.name for equation in equations]

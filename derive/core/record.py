@@ -24,6 +24,7 @@ class Record:
     exports: Mapping[str, Export]
     examples: tuple[tuple[Equation, Mapping[Var, Any]], ...]
     graph: Graph  # over the definitions, as they were typed
+    chosen: frozenset[str] = frozenset()  # the names that it was cut down to, if it was
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Position
-from derive.core.symbols import Labels
+from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.latex.breaking import plain
@@ -91,9 +91,8 @@ class AlgebraPrinter:
             return self(bits)
         if (weight := decimal_factor(expr)) is not None:
             return self._product(sp.Mul(weight, expr / weight, evaluate=False))
-        content, rest = expr.primitive()
-        is_shared = all(abs(term.as_coeff_Mul()[0]) == content for term in expr.args)
-        if content.q != 1 and is_shared:
+        if (content := _shared_fraction(expr)) is not None:
+            rest = expr.primitive()[1]
             inner = self(rest)
             if is_tall(inner) or rest.has(sp.Function):
                 return self(content) + r"\!" * is_tall(inner) + bracketed(inner, "[]")
@@ -123,6 +122,11 @@ class AlgebraPrinter:
         is_sum = expr.is_Add and self._with_bits(expr).is_Add
         return bracketed(text) if is_sum or text.startswith("-") or open_ended else text
 
+    def _operand(self, expr: Expr) -> str:
+        """What a sum or an integral runs over. 1/2 [a + b] needs no second pair of brackets."""
+        is_factored = expr.is_Add and self._with_bits(expr) == expr and _shared_fraction(expr)
+        return self(expr) if is_factored and self(expr)[0] != "-" else self._factor(expr)
+
     def _join(self, factors: list[Expr]) -> str:
         if len(factors) == 1:
             is_signs = (
@@ -149,7 +153,7 @@ class AlgebraPrinter:
             if (opposite := _opposite(factor)) is not None:
                 top[k], negative = opposite, False
                 break
-        top, bottom = ordered_factors(top), ordered_factors(bottom)
+        top, bottom = _weights_first(ordered_factors(top)), ordered_factors(bottom)
         sign = "-" if negative else ""
         if not bottom:
             return sign + (self._factor(top[0]) if len(top) == 1 else self._join(top))
@@ -207,10 +211,22 @@ class AlgebraPrinter:
         if not args:
             return name
         inner = ", ".join(map(self, args))
+        if name == r"\exp":
+            inner = self._slashed(args[0]) or inner
         if name == r"\exp" and not is_tall(inner) and width(plain(inner)) < 10:
             if "e" not in self.letters.reserved:
                 return f"e^{braced(plain(inner))}"
         return name + (r"\!" if is_tall(inner) else "") + bracketed(inner)
+
+    def _slashed(self, expr: Expr) -> str | None:
+        """z/T, if it is one symbol over another. In an exponent, a stacked fraction is tiny."""
+        negative, top, bottom = split_fraction(expr)
+        if len(top) == len(bottom) == 1 and all(
+            isinstance(f, Var | nodes.Read) for f in top + bottom
+        ):
+            text = f"{self._factor(top[0])}/{self._factor(bottom[0])}"
+            return None if is_tall(text) else "-" * negative + text
+        return None
 
     def _print_Bit(self, expr: Expr) -> str:
         return self(expr.args[0]).removeprefix("(2").removesuffix(" - 1)")
@@ -227,6 +243,19 @@ def _decimal(number: Expr) -> str | None:
     power = f"10^{{{len(digits) - 1 - places}}}"
     lead = f"{digits[0]}.{digits[1:]}".rstrip(".")
     return power if lead == "1" else rf"{lead} \cdot {power}"
+
+
+def _weights_first(factors: list[Expr]) -> list[Expr]:
+    """(1 - a) L, since L(1 - a) reads as a function of 1 - a."""
+    if len(factors) == 2 and isinstance(factors[0], Quantity) and isinstance(1 - factors[1], Given):
+        return factors[::-1]
+    return factors
+
+
+def _shared_fraction(total: Expr) -> Expr | None:
+    content = total.primitive()[0]
+    is_shared = all(abs(term.as_coeff_Mul()[0]) == content for term in total.args)
+    return content if content.q != 1 and is_shared else None
 
 
 def _is_reciprocal(expr: Expr) -> bool:

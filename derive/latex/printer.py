@@ -58,7 +58,7 @@ class Printer(AlgebraPrinter):
     def _print_Integral(self, expr: sp.Integral) -> str:
         ((var, low, high),) = expr.limits
         ends = [braced(plain(self(end))) for end in (low, high)]
-        return rf"\int_{ends[0]}^{ends[1]} {self._factor(expr.function)}\,\mathrm{{d}}{self(var)}"
+        return rf"\int_{ends[0]}^{ends[1]} {self._operand(expr.function)}\,\mathrm{{d}}{self(var)}"
 
     def _print_Limit(self, expr: sp.Limit) -> str:
         body, var, point, side = expr.args
@@ -95,7 +95,7 @@ class Printer(AlgebraPrinter):
             which = letter if counted else self._membership(members, letter)
             which += "" if test is None else rf":\, {plain(inside._relation(test))}"
             span = f"_{braced(which)}"
-        return f"{sign}{span} {inside._factor(body)}"
+        return f"{sign}{span} {inside._operand(body)}"
 
     def _membership(self, members: Range, letter: str) -> str:
         axis = members.axis

@@ -8,8 +8,9 @@ from derive.core.entries import Claim, Equation, Table, Text
 from derive.core.errors import DerivationError
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
+from derive.functions import sigmoid
 from derive.latex.breaking import plain
-from derive.latex.equations import room_of, typeset_all
+from derive.latex.equations import room_of, sides, typeset_all
 from derive.latex.printer import Printer
 from derive.latex.tables import Tabular, tabular
 from derive.latex.width import width
@@ -57,9 +58,11 @@ class Section:
             if isinstance(entry, Quantity | Claim)
         }
         self._narrated = any(isinstance(entry, Text) for entry in self.entries)
+        self._forms = forms
         self._cited = {name for entry in self.entries for at, name in mentions(entry) if at}
         exports = self.derivation.exports.values()
         self._cited |= {result.name for export in exports for result in export.results}
+        self._cited |= self.derivation.chosen
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
@@ -76,13 +79,22 @@ class Section:
                 blocks.append(self.table(entry))
             else:
                 blocks += [Prose(escape(entry.note))] if entry.note else []
-                run |= {e: tex for e, tex in self.equations[entry].items() if e not in printed}
+                lines = self._legend(entry) | self.equations[entry]
+                run |= {e: tex for e, tex in lines.items() if e not in printed}
                 printed.update(run)
         blocks += self._displays(run)
         for block, following in itertools.zip_longest(blocks, blocks[1:]):
             if isinstance(block, Display) and self._narrated:
                 _punctuate(block, following)
         return blocks
+
+    def _legend(self, equation: Equation) -> dict[Equation, str]:
+        """With no prose to say so, a reader cannot know which function our letter stands for."""
+        is_ours = self._forms.notation.function(sigmoid) == Notation().function(sigmoid)
+        parts = sides(self._forms, equation) if is_ours and not self._narrated else []
+        if not any(part.has(sigmoid) for part in parts):
+            return {}
+        return typeset_all(self._forms, self._forms.logistic)
 
     def fragment(self, equation: Equation) -> list[Display]:
         """One equation for a file of its own, where it always has its label."""
@@ -111,7 +123,7 @@ class Section:
         return text
 
     def _label(self, equation: Equation) -> str | None:
-        """Among prose, only what is labelled, or cited there or by the code, gets a number."""
+        """Among prose, only what is labelled, asked for, or cited there or by code, is numbered."""
         if isinstance(equation, Auxiliary):
             return None
         named = equation.label or equation.name in {*self._cited, *self.notation.labels}

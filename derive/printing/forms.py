@@ -77,7 +77,7 @@ class Forms:
         """The logistic function's definition, if the search brought it to an author without it."""
         if self._has_sigmoid or not any(self.of(name).has(sigmoid) for name in names):
             return []
-        return [self._sigmoid]
+        return [self.logistic]
 
     @cached_property
     def _has_sigmoid(self) -> bool:
@@ -86,7 +86,8 @@ class Forms:
         return any(part.has(sigmoid) for part in itertools.chain(*parts) if part is not None)
 
     @cached_property
-    def _sigmoid(self) -> Auxiliary:
+    def logistic(self) -> Auxiliary:
+        """The line that defines the logistic function."""
         name = Auxiliary("sigmoid(x)")
         name.tex = f"{self.notation.function(sigmoid)}(x)"
         name.definition = sigmoid(Var("x")).spelled_out()

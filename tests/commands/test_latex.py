@@ -92,6 +92,39 @@ def test_markdown_has_each_formula_on_one_line(tmp_path):
     assert r"\begin{cases}" in formula and "operatorname" not in formula
 
 
+def test_show_takes_a_notation_file(tmp_path):
+    path = write_derivation(tmp_path, "d.let('a', sigmoid(s))")
+    (tmp_path / "n.toml").write_text("symbols = {a = 'q', sigmoid = 'S'}\nlabels = {a = 'eq:q'}")
+    assert (
+        "q_i = S(" in derive("show", path, "eq:q", "--latex", "--notation", tmp_path / "n.toml").out
+    )
+
+
+def test_a_halved_summand_has_one_pair_of_brackets(tmp_path):
+    path = write_derivation(tmp_path, "d.let('a', batch.mean(exp(s) / 2 + s / 2))")
+    printed = derive("show", path, "--latex").out
+    assert r"\frac{1}{2}[" in printed and r"\left(" not in printed
+
+
+def test_a_section_with_no_prose_explains_itself(tmp_path):
+    body = """
+    a, T = d.given("a"), d.given("T", Interval.open(0, oo))
+    p, q = d.let("p", sigmoid(s)), d.let("q", sigmoid(-s) * exp(s / T))
+    d.let("blend", a * p + (1 - a) * q)
+    """
+    assert derive("build", write_derivation(tmp_path, body), "--out", tmp_path).status == 0
+    section = (tmp_path / "tex/mine.tex").read_text()
+    assert section.count(r"\theta(x) = \frac{1}{1 + e^{-x}}") == 1
+    assert section.index(r"\theta(x)") < section.index("p_i =")
+    assert "(1 - a) q_i" in section and "_i/T}" in section
+
+
+def test_an_equation_that_was_asked_for_has_its_label(tmp_path):
+    path = write_derivation(tmp_path, "d.text('We have')\nd.let('a', 2 * s)")
+    assert derive("build", path, "--only", "a", "--out", tmp_path).status == 0
+    assert r"\label{eq:mine:a}" in (tmp_path / "tex/mine.tex").read_text()
+
+
 def test_every_fragment(tmp_path):
     document(tmp_path, "11pt", sorted((ROOT / "tex").glob("*/*.tex")))
 
