@@ -182,7 +182,7 @@ class Worksheet:
             self._free_up(var, expr.args[0], work)
             body = unfold(expr.args[0], self.graph, {var})
             if isinstance(expr, sp.Limit):
-                return self._limit(body, *expr.args[1:], work=work)
+                return self._limit(body, var, expr.args[2], expr.args[3], work)
             return sp.Integral(body, *expr.limits)
         return expr
 
@@ -232,7 +232,9 @@ class Worksheet:
         later: dict[Var, Quantity] = {}
         for q in self.derivation.equations:
             other = getattr(q, "definition", None)
-            if not isinstance(other, nodes.Argmax) or other.args[1] != parameters:
+            if not isinstance(q, Quantity) or not isinstance(other, nodes.Argmax):
+                continue
+            if other.args[1] != parameters:
                 continue
             if not all(name in self._results for name in other.atoms(Quantity)):
                 continue

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sympy import S
@@ -173,11 +173,15 @@ def _of_scalar(var: Var, base: Point) -> Iterator[_Change]:
 def _of_bounded(var: Var, base: Point) -> Iterator[_Change]:
     side, value, edges = sides(var, base), base[var], _edges(var, base)
     low, high = ends(var, base)
+
+    def on_side(x: float, y: int, old: float, at: Any) -> float:
+        return x if side(at) == y else old
+
     for x in edges + _inner(var, base):
         yield _Change(var, f"holds {x:.15g}", with_first(value, x), x in edges)
     for x in edges:
         for y, name in ((1, "positives"), (-1, "negatives")):
-            moved = mapped(value, lambda old, at, x=x, y=y: x if side(at) == y else old)
+            moved = mapped(value, partial(on_side, x, y))
             if moved != value:
                 whole = len(set(entries(moved))) == 1
                 phrase = f"is {x:.15g} " + ("throughout" if whole else f"for the {name}")
@@ -185,9 +189,15 @@ def _of_bounded(var: Var, base: Point) -> Iterator[_Change]:
     yield _Change(var, "are tied", mapped(value, lambda x, at: round(2 * x) / 2 or x), False)
     if low == 0:
         for k in (1e-9, 1e6)[: 1 + math.isinf(high)]:
-            yield _Change(
-                var, f"are scaled by {k:g}", mapped(value, lambda x, _, k=k: x * k), False
-            )
+            yield _Change(var, f"are scaled by {k:g}", mapped(value, partial(_times, k)), False)
+
+
+def _times(factor: float, x: float, at: Any) -> float:
+    return x * factor
+
+
+def _in_first_rows(new: float, x: float, at: Any) -> float:
+    return new if at[0] < 3 else x
 
 
 def coincidences(base: Point) -> Iterator[Named]:
@@ -195,7 +205,7 @@ def coincidences(base: Point) -> Iterator[Named]:
     reals = [var for var in base if is_real(var)]
     for var, other in itertools.permutations(reals, 2):
         if var.axes and not other.axes:
-            value = mapped(base[var], lambda x, at, y=base[other]: y if at[0] < 3 else x)
+            value = mapped(base[var], partial(_in_first_rows, base[other]))
             phrase = f"some of {var} equal {other}"
         elif var.dimensions == other.dimensions and var.serial < other.serial:
             value, phrase = base[other], f"{var} equals {other}"

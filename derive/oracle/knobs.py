@@ -63,7 +63,7 @@ def _scalar(var: Var, point: Point, most: float) -> Knob:
 
 def _entries(var: Var, point: Point) -> Iterator[Knob]:
     """The first entry of each class."""
-    side, firsts = sides(var, point), {}
+    side, firsts = sides(var, point), dict[Any, Any]()
     mapped(point[var], lambda x, at: firsts.setdefault(side(at), (at, x)))
     for where, start in firsts.values():
 

@@ -71,7 +71,8 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Scope) -> Plan:
         if owner in verifier.graph.reach(whole) and example.keys() <= set(symbols):
             values = {k: v if k.axes else float(v) for k, v in example_values(example).items()}
             starts.append(ordinary_point(symbols, 0, {**values, **scope.held}))
-    points, base = list(starts), starts[0]
+    points: list[Point] = list(starts)
+    base = starts[0]
     constant = extremes.constant_class(base)
     for floor in export.floors:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]

@@ -108,7 +108,7 @@ class Names:
 
     def _candidates(self, var: Var) -> Iterator[str]:
         operation = self._operations.get(var)
-        hint: str = getattr(var, "hint", var.name)
+        hint = str(getattr(var, "hint", var.name))
         if operation is None:
             yield from (hint, "index" if hint in _AVOIDED else "trial")
             return

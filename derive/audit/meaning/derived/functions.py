@@ -1,6 +1,7 @@
 """The functions that need no declaration, and arithmetic that stays within the limits."""
 
 from collections.abc import Callable
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -43,7 +44,7 @@ def function_name(atom: Atom) -> str | None:
 
 def apply(head: Atom, arguments: list[Expr]) -> Expr:
     """The function of `head`, or its inverse if the head has the superscript -1."""
-    function = FUNCTIONS[head.text]
+    function: Any = FUNCTIONS[head.text]
     record = next((own for head, own in PUBLIC.items() if head is function), None)
     if head.sup is not None and show(head.sup) == "-1":
         inverse = _INVERSES.get(function) or (record and record.inverse)

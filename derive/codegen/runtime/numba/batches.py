@@ -28,7 +28,7 @@ def _shares(length: int, width: int) -> int:
 
 
 @_inline
-def _span(share: int, shares: int, length: int) -> tuple[int, int]:
+def _span(share: int, shares: int, length: int) -> Any:
     # The compiler must know that no index is negative, or it will not use SIMD.
     return max(0, np.int64(share) * length // shares), (np.int64(share) + 1) * length // shares
 
@@ -102,7 +102,7 @@ def _is_member(labels: Any, wanted: bool, i: int) -> bool:
 
 
 @_routine
-def _rows_of(members: Any, start: int, stop: int, rows: Any) -> int:
+def _rows_of(members: Any, start: int, stop: int, rows: Any) -> Any:
     """Write where the members between start and stop are, and count them. `rows` has a spare."""
     labels, wanted, _ = members
     count = np.uint64(0)

@@ -19,7 +19,11 @@ _THREADED = int(os.environ.get("NUMBA_NUM_THREADS", "1")) > 1
 _ENOUGH_FOR_THREADS = 50_000
 _THREADS_IN_USE = threading.Lock()
 _SHARING: list[Any] = []
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def _inline(function: _Function) -> _Function:
@@ -66,7 +70,7 @@ def _loops_to_share(function: Any) -> Any:
 @cache
 def _kernel(function: Any, threaded: bool = False) -> Any:
     """What Python calls. It releases the GIL, and is cached on disk wherever that is possible."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     parallel = threaded and _loops_to_share(function)
     # A cached kernel imports its module by name, so each name needs a cache of its own.
     function.__qualname__ = f"{__name__}.{function.__name__}"
