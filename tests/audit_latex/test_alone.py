@@ -109,6 +109,8 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"$$ q^2 - 1 = 4t(t + 1) $$ where $q = 2t + 1$.", "as"),
         ("We ran $j = 0$ restarts.\n\nAlways $$ (j + 1)^2 = j^2 + 1 $$", "sd"),
         (r"Let $b$ and $c$ be any real numbers. $$ \sqrt{b^2} + c = b + c $$", "d"),
+        (r"If $h = 0.01$, then $h^2 = 0.001$. If $h = 3$, then $h^2 = 9$.", "sdsa"),
+        (r"With $y = \ln x$, $dx / x = dy$.", "ss"),
         (r"It is not true that $(a + b)^2 = a^2 + b^2$.", "s"),
         (r"$$ 3x + 2y = 12 $$ so $$ 2y = 12 - 3x $$", "sa"),
         (r"$2/3 = 0.67$, $2/3 = 0.75$ and $0.33 \cdot 3 = 1$", "ads"),

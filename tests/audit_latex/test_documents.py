@@ -339,3 +339,9 @@ def test_nothing_in_a_file_is_run(audit, tmp_path):
     text = rf"\immediate\write18{{touch {mark}}} $\tau = open('{mark}', 'w')$"
     assert verdicts(audit(text)) == ["unreadable"]
     assert not mark.exists()
+
+
+def test_what_is_false_only_for_large_batches_disagrees(audit):
+    (finding,) = audit(r"\[ \min(1, \frac{1000}{|\mathcal{B}_0| + |\mathcal{B}_1|}) = 1 \]")
+    assert finding.verdict == "disagrees"
+    assert "samples in all" in finding.detail

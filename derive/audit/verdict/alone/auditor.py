@@ -35,6 +35,7 @@ _DENIAL = re.compile(
     r"\b(?:not|never|wrong|incorrect\w*|false|mistake\w*|tempt\w+|nonsense|absurd|contradict\w+)\b|n't",
     re.I,
 )
+_CONSEQUENCE = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
 _STANDARD = (r"\Gamma", r"\Phi", r"\psi", "B")
 
 
@@ -116,7 +117,8 @@ class Auditor:
             else:
                 continue
             lines, label = statement.lines(k), statement.label(k)
-            if k and ruling.wrong_side == 0:
+            is_left_sound = k - 1 in rulings and rulings[k - 1].verdict == AGREES
+            if k and ruling.verdict == DISAGREES and not (ruling.wrong_side and is_left_sound):
                 lines = min(atom.line for atom in statement.sides[k] if atom.line), lines[1]
             yield Finding(span.file, *lines, label, ruling.verdict, ruling.detail, span.cell)
         if rulings and not statement.is_listing:
@@ -154,6 +156,8 @@ class Auditor:
         link = Link(chain, k, k + 1, self.scope, place)
         if link.left.tex == link.right.tex:
             return Ruling(SKIPPED, "both sides are the same")
+        if all(map(_has_a_differential, (link.left, link.right))):
+            return Ruling(SKIPPED, "it relates differentials")
         if link.left.form == link.right.form and link.roles.may_not_commute:
             return Ruling(SKIPPED, "it reorders what may be matrices")
         if any(side.tex.lstrip("-") == r"\infty" for side in (link.left, link.right)):
@@ -165,6 +169,7 @@ class Auditor:
             is_step=before is not None or statement.is_continued,
             is_posed=_is_posed(item, statement, k)
             or (named is not None and not self.scope.direct(named)),
+            is_consequence=bool(_CONSEQUENCE.fullmatch(item.before)),
             is_naming=named is not None
             or any(s.form in self.scope.by_form for s in (link.left, link.right)),
         )
@@ -270,7 +275,9 @@ class Auditor:
 
 def _fenced(side: Row) -> Row | Unreadable:
     try:
-        return unpunctuated(fenced(side))
+        row = unpunctuated(fenced(side))
+        has_caption = len(row) > 1 and row[0].kind == "text" and row[0].text.endswith(":")
+        return row[has_caption:]
     except Unreadable as problem:
         return problem
 
@@ -281,6 +288,11 @@ def _place(span: Span, line: int) -> Place:
 
 def _is_a_name(node: Node) -> bool:
     return (node.kind == "name" and node.tex not in CONSTANTS) or is_signature(node)
+
+
+def _has_a_differential(side: Node) -> bool:
+    products = (node.kids for node in side.nodes if node.kind == "multiply")
+    return any(kids[-2].tex in ("d", r"\partial") and kids[-1].kind == "name" for kids in products)
 
 
 def _definition_of(name: Node, body: Node) -> str:

@@ -33,6 +33,7 @@ class Setting:
 
     is_step: bool = False  # a later link of a chain
     is_posed: bool = False  # it is supposed, solved, defined or denied, not claimed
+    is_consequence: bool = False  # as in "if $a = 2$, then $a^2 = 4$"
     is_naming: bool = False  # one side is a bare name
 
 
@@ -191,6 +192,8 @@ class Judge:
             yield from sorted(found, key=lambda t: (t.is_costly, len(t.reading.tied) != 1))[:5]
 
     def _alarm(self) -> Ruling | None:
+        if self.setting.is_consequence and (ruling := self._miscalculation()):
+            return ruling
         suspects = list(self._suspects())
         if not suspects or _is_complex(self.link):
             return None
@@ -227,6 +230,20 @@ class Judge:
         sample = next((s for s in fresh.samples() if s.outcome is Outcome.DIFFERENT), sample)
         detail.insert(1, wording.counterexample(sample))
         return Ruling(DISAGREES, "; ".join(detail), wrong_side=side)
+
+    def _miscalculation(self) -> Ruling | None:
+        """A number that does not follow from the values given just before it."""
+        link = self.link
+        if link.right.kind != "number" or link.right.text == "0" or self.setting.is_naming:
+            return None
+        for reading, trial in self.failed.items():
+            given = [d for d in reading.definitions if d.is_value]
+            is_near = given and all(d.place == link.place for d in given)
+            if is_near and trial.first and not any(self._leaves(reading)):
+                stated = " and ".join(sorted(f"{d.head.tex} = {d.body.tex}" for d in given))
+                cause = f"it does not follow from {stated}"
+                return Ruling(DISAGREES, f"{cause}; {wording.counterexample(trial.first)}")
+        return None
 
     def _is_universal(self) -> bool:
         """The text says that each of its letters is any real number."""

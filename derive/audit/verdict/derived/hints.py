@@ -21,6 +21,7 @@ from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 from derive.latex.breaking import plain
 from derive.latex.printer import Printer
+from derive.oracle.copies import Copies
 from derive.verify.numeric import show_apart
 from derive.verify.proof import proves
 
@@ -50,6 +51,11 @@ class Hints:
             f"{self._name(var)} = {self._shown(var, value)}"
             for var, value in sample.point.items()
             if not isinstance(var, Size)
+        ]
+        parts += [
+            f"{int(value)} samples in all"
+            for value in sample.point.values()
+            if isinstance(value, Copies)
         ]
         letters = {batch.axis: batch.axis.letter for batch in self.calculator.derivation.ranges}
         letters |= {a: "row" if a.base is a else "column" for a in sample.place if a.hidden}

@@ -12,14 +12,17 @@ from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reading import Reading
 from derive.core.symbols import Index, Labels, Quantity
 from derive.core.variable import Var
+from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import Estimate, Oracle
 from derive.oracle.special import Undefined, Unreliable
+from derive.verify.search import Search
 
 DIGITS = 30
 COSTLY_DIGITS = 15  # with quadrature or root finding
 _DRAWS = 40
+_SEARCHED = 80  # points, of which those with very large batches are tried
 _SMALL_LABELS = (-1, 1, 1, -1, 1)
 
 
@@ -77,7 +80,13 @@ class Trials:
             1.0,
             2.0,
         }
-        return filter(is_valid, wide_points(self.symbols(reading), sorted(marks)[-6:]))
+        symbols, largest = self.symbols(reading), sorted(marks)[-6:]
+        sized = (
+            point
+            for point in itertools.islice(Search(symbols, largest, {}, exact=False), _SEARCHED)
+            if any(isinstance(value, Copies) for value in point.values())
+        )
+        return filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))
 
     def run(
         self, reading: Reading, points: Iterable[Point], wanted: int, digits: int | None = None
