@@ -85,12 +85,18 @@ class _Builder:
         self.token = Token("", 0)
 
     def row(self) -> Row:
+        spaces = 0
         while self.stream:
             self.token = self.stream.take()
             # A trailing space marks a command that \let saved from being redefined.
             text = self.token.text.rstrip(" ")
             text = signs.SYNONYMS.get(text, text)
-            if text in signs.IGNORED or self.token.text.isspace():
+            if self.token.text.isspace():
+                continue
+            spaces = spaces + 1 if text in ("~", r"\;", "\\") else 0
+            if spaces == 3:  # a wide gap, made by hand
+                self._add("sign", r"\quad")
+            if text in signs.IGNORED:
                 continue
             if text in ("^", "_", "'"):
                 self._script(text)

@@ -87,6 +87,8 @@ class Roles:
                 self.counts |= {x for kid in node.kids for x in free_letters(kid) if len(x) == 1}
             elif node.kind == "function" and node.text == "entry":
                 self.indices |= {x for kid in node.kids[1:] for x in free_letters(kid)}
+            elif node.kind == "function" and node.text in ("sin", "cos") and r"\pi" in self.letters:
+                self.counts |= free_letters(node) & set("kmn")
             elif node.kind == "power" and node.kids[0].core.kind == "neg":
                 self.counts |= free_letters(node.kids[1])
         self.sizes = (self.limits - self.bound - set("ijt")) | (self.counts & set("nmNMK"))

@@ -216,7 +216,7 @@ class Scope:
         labels = "".join(f"_{k.tex}" for k in name.kids if not _is_numeric(k))
         return (
             found
-            if name.tex in CONSTANTS
+            if name.tex in CONSTANTS and not arguments
             else found | {plain(name.text) + labels + "()" * bool(arguments)}
         )
 

@@ -36,6 +36,7 @@ _DENIAL = re.compile(
     re.I,
 )
 _CONSEQUENCE = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
+_ASSUMPTION = re.compile(r"approximat|\b(?:are|is) (?:independent|uncorrelated)[^.]*then", re.I)
 _STANDARD = (r"\Gamma", r"\Phi", r"\psi", "B")
 
 
@@ -277,7 +278,8 @@ def _fenced(side: Row) -> Row | Unreadable:
     try:
         row = unpunctuated(fenced(side))
         has_caption = len(row) > 1 and row[0].kind == "text" and row[0].text.endswith(":")
-        return row[has_caption:]
+        has_remark = len(row) > 1 and row[-1].kind == "text" and row[-1].text.startswith("(")
+        return row[has_caption : len(row) - has_remark]
     except Unreadable as problem:
         return problem
 
@@ -316,6 +318,8 @@ def _solved(head: Node, body: Node) -> tuple[Node, Node]:
 def _is_posed(item: Item, statement: Statement, k: int) -> bool:
     sentence = re.split(r"[.?!]\s", item.span.before)[-1]
     if _DENIAL.search(sentence) or _DENIAL.search(re.split(r"[.?!\n]", item.span.after)[0][:40]):
+        return True
+    if _ASSUMPTION.search(sentence):
         return True
     if statement.relations[k].text in (":=", "=:"):
         return True

@@ -294,7 +294,8 @@ class Judge:
                 and not (is_computed and right <= left)
             ):
                 continue
-            if trial.dependent and kind not in (slips.SIGN, slips.NUMBER, slips.POWER):
+            is_opaque = trial.dependent or any(n.kind in ("moment", "term") for n in trial.nodes)
+            if is_opaque and kind not in (slips.SIGN, slips.NUMBER, slips.POWER):
                 continue
             for slip in edits.of((trial.left, trial.right)[side], kind):
                 yield side, slip
@@ -310,6 +311,9 @@ class Judge:
         if not left and not right:
             return False  # numbers are judged as numbers
         sides = trial.left, trial.right
+        fewer, more = sorted(({term.form for term in side.flat("add")} for side in sides), key=len)
+        if fewer < more:
+            return False  # the terms that were dropped may be known to vanish
         if any(not self.link.scope.leaves(side, frozenset()) for side in sides):
             return self.setting.is_step and all(side.tex != "0" for side in sides)
         return len(left ^ right) <= 3
@@ -346,6 +350,9 @@ class Judge:
         if any(n.kind in ("term", "moment") for n in trial.nodes) or any(
             "()" in x for x in left | right
         ):
+            return None
+        world = trial.first.world if trial.first else None
+        if world is None or world.point.calls_an_unknown or trial.right.has("cases"):
             return None
         if not left and not right:
             has_work = any(len(side.nodes) > 2 for side in (trial.left, trial.right))

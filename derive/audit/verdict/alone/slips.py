@@ -90,7 +90,8 @@ class Slips:
             yield replace(node, text=_TWINS[node.text])
         elif kind == INDEX and node.kind == "name":
             for k, old in enumerate(node.kids):
-                yield from (node.with_kid(k, new) for new in self.indices if new.form != old.form)
+                alike = (new for new in self.indices if new.kind == old.kind)
+                yield from (node.with_kid(k, new) for new in alike if new.form != old.form)
         elif kind == SHIFT and node.kind == "name" and above not in ("add", "neg", ""):
             yield from (made("add", node, step) for step in (_ONE, negated(_ONE)))
         elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and parent:

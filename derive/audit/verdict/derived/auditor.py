@@ -211,7 +211,7 @@ class Auditor:
         with quietly():
             derived = self.hints.derived(reading)
         with quietly():
-            cause = self.hints.cause(reading, statement.link(k), reread)
+            cause = self.hints.cause(reading, statement.link(k), reread, sample)
             if (
                 cause is None
                 and k == 0

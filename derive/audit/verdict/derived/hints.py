@@ -76,7 +76,11 @@ class Hints:
         return self.notation.label_value(var, value) if isinstance(var, Labels) else f"{value:.12g}"
 
     def cause(
-        self, reading: Reading, sides: tuple[Row, Row], reread: Callable[[Row, Row], Reading]
+        self,
+        reading: Reading,
+        sides: tuple[Row, Row],
+        reread: Callable[[Row, Row], Reading],
+        failed: Sample,
     ) -> str | None:
         """One small change that makes the sides equal at the test points."""
         points = list(
@@ -84,6 +88,7 @@ class Hints:
                 self.trials.points(reading), 2 if self.trials.is_costly(reading) else 3
             )
         )
+        points += [failed.point] * (failed.point not in points)
         samples = [s for point in points for s in self.trials.samples(reading, point, _DIGITS)]
         if reading.relation != "=":
             return None
