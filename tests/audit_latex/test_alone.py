@@ -111,6 +111,10 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"Let $b$ and $c$ be any real numbers. $$ \sqrt{b^2} + c = b + c $$", "d"),
         (r"If $h = 0.01$, then $h^2 = 0.001$. If $h = 3$, then $h^2 = 9$.", "sdsa"),
         (r"With $y = \ln x$, $dx / x = dy$.", "ss"),
+        (r"$$ a - b q = c + d q $$ so $$ q = \frac{a - c}{b - d} $$", "sd"),
+        (r"$\cos^2 x + \sin^2 x = 2$", "d"),
+        (r"$\pi(2) = 2 \pi(1)$ and $8 \pi(1) = 1$", "ss"),
+        (r"$$ V = E[XY] - E[X] E[Y] = E[XY] $$", "ss"),
         (r"It is not true that $(a + b)^2 = a^2 + b^2$.", "s"),
         (r"$$ 3x + 2y = 12 $$ so $$ 2y = 12 - 3x $$", "sa"),
         (r"$2/3 = 0.67$, $2/3 = 0.75$ and $0.33 \cdot 3 = 1$", "ads"),
@@ -128,10 +132,10 @@ def test_an_agreement_names_what_it_needs(alone):
     assert finding.detail == "numeric, for s > 0"
 
 
-def test_the_side_that_slipped_is_blamed_and_mended(alone):
+def test_a_step_from_an_unconfirmed_line_covers_both_and_is_mended(alone):
     text = "$$\nV = x^2 - 2x + 3\n= (x - 1)^2 + 2\n$$\n\n$$\nW\n= x^2 + 4x^3\n= x^2 (1 + 4x^2)\n$$"
     *_, last = alone(text)
-    assert (last.verdict, last.line, last.end_line) == ("disagrees", 9, 9)
+    assert (last.verdict, last.line, last.end_line) == ("disagrees", 8, 9)
     assert last.detail.endswith("corrected: x^2 + 4 x^3 = x^2 (1 + 4 x)")
 
 

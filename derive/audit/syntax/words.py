@@ -155,7 +155,9 @@ class Style:
             or _USUAL_FUNCTIONS.fullmatch(head.text)
         )
         is_value = len(inside) == 1 and inside[0].kind == "number"
-        likely = _is_one_thing(inside) if is_bare else bool(usual or is_value) and not has_power
+        if is_value and not is_bare and not has_power:
+            return True
+        likely = _is_one_thing(inside) if is_bare else bool(usual) and not has_power
         return likely != self.flipped(
             f"{head.text}(…) as " + ("a product" if likely else "a function")
         )

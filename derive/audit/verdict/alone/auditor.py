@@ -168,8 +168,8 @@ class Auditor:
         before = rulings.get(k - 1)
         setting = Setting(
             is_step=before is not None or statement.is_continued,
-            is_posed=_is_posed(item, statement, k)
-            or (named is not None and not self.scope.direct(named)),
+            is_posed=_is_posed(item, statement, k),
+            is_new=named is not None and not self.scope.direct(named),
             is_consequence=bool(_CONSEQUENCE.fullmatch(item.before)),
             is_naming=named is not None
             or any(s.form in self.scope.by_form for s in (link.left, link.right)),

@@ -34,6 +34,7 @@ class Setting:
     is_step: bool = False  # a later link of a chain
     is_posed: bool = False  # it is supposed, solved, defined or denied, not claimed
     is_consequence: bool = False  # as in "if $a = 2$, then $a^2 = 4$"
+    is_new: bool = False  # one side is a name that has no definition yet
     is_naming: bool = False  # one side is a bare name
 
 
@@ -70,8 +71,13 @@ class Judge:
     def rule(self) -> Ruling:
         if ruling := self.agreement():
             return ruling
-        if self.excuse is None and not self.setting.is_posed and (ruling := self._alarm()):
-            return ruling
+        if self.excuse is None and not self.setting.is_posed:
+            if (
+                ruling := self._misstep()
+                if self.setting.is_new
+                else self._alarm() or self._misstep()
+            ):
+                return ruling
         if self.exception and self._is_universal() and not self.setting.is_posed:
             cause = "it does not hold for all real numbers"
             return Ruling(DISAGREES, f"{cause}; {wording.counterexample(self.exception)}")
@@ -231,6 +237,37 @@ class Judge:
         detail.insert(1, wording.counterexample(sample))
         return Ruling(DISAGREES, "; ".join(detail), wrong_side=side)
 
+    def _misstep(self) -> Ruling | None:
+        """An equation that is one slip from a rearrangement of the one just before it."""
+        link = self.link
+        given = next(iter(link.equations()), None)
+        if given is None or given is not link.scope.equations[-1] or self.setting.is_step:
+            return None
+        trial = next((t for r, t in self.failed.items() if r.given is given), None)
+        theirs, ours = (
+            {n.form for side in sides for n in side.nodes if n.kind in ("name", "term", "moment")}
+            for sides in ((given.left, given.right), (link.left, link.right))
+        )
+        is_near = link.place.passage - given.place.passage <= 1
+        if trial is None or trial.first is None or theirs != ours or len(ours) < 3 or not is_near:
+            return None
+        for kind in (slips.SIGN, slips.NUMBER, slips.POWER):
+            for slip in Slips(trial.roles).of(trial.right, kind):
+                pair = trial.left, slip.side
+                is_variant = {side.form for side in pair} & {
+                    s.form for s in (given.left, given.right) if s.kind != "number"
+                }
+                with contextlib.suppress(Undecided):
+                    if not is_variant and trial.count(pair) >= trial.needed:
+                        detail = (
+                            f"it does not follow from {given.place.text}: "
+                            f"{kind} is off{slip.advice}",
+                            wording.counterexample(trial.first),
+                            f"corrected: {pair[0].tex} = {pair[1].tex}",
+                        )
+                        return Ruling(DISAGREES, "; ".join(detail))
+        return None
+
     def _miscalculation(self) -> Ruling | None:
         """A number that does not follow from the values given just before it."""
         link = self.link
@@ -354,6 +391,10 @@ class Judge:
         world = trial.first.world if trial.first else None
         if world is None or world.point.calls_an_unknown or trial.right.has("cases"):
             return None
+        if left and not right and not trial.reading.definitions and not trial.has_derivative:
+            first, *others = (sample.left for sample in itertools.islice(trial.samples(), 4))
+            if len(others) == 3 and all(x.overlaps(first) for x in others) and not trial.is_kinked:
+                return "the left side is another constant"
         if not left and not right:
             has_work = any(len(side.nodes) > 2 for side in (trial.left, trial.right))
             return "the two sides are different numbers" if has_work else None

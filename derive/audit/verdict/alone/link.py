@@ -11,7 +11,7 @@ from derive.audit.meaning.alone.scope import INDEX_LETTERS, Definition, Equation
 from derive.audit.meaning.alone.world import Reading
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.expressions import parse
-from derive.audit.syntax.trees import Node, plain
+from derive.audit.syntax.trees import Node, free_letters, plain
 from derive.audit.syntax.words import Style, with_words
 
 _CONVENTIONAL = {symbol for symbol, _, _ in CONVENTIONS}
@@ -164,8 +164,12 @@ class Link:
             is_finite = not any(
                 side.has("integral", "limit") or r"\infty" in side.tex for side in sides
             )
+            is_real = "i" not in free_letters(sides[0]) | free_letters(sides[1]) or any(
+                n.kind == "name" and n.kids for side in sides for n in side.nodes
+            )
             if (
                 is_finite
+                and is_real
                 and theirs & own - self.roles.wholes
                 and len(theirs - own - INDEX_LETTERS) < 2
             ):
