@@ -13,6 +13,7 @@ import sympy
 
 from derive.authoring.as_typed import guarded
 from derive.authoring.derivation import Derivation, record_of
+from derive.authoring.equality import compared, equalities_in_formulas
 from derive.authoring.exact import Literal
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -20,6 +21,7 @@ from derive.core.record import Record
 
 _MODELS = Path(__file__).parent.parent / "models"
 _LITERAL, _GUARDED = "__derive_literal__", "__derive_guarded__"
+_COMPARED = "__derive_compared__"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ def load(what: str) -> Loaded:
 
 class _AsTyped(ast.NodeTransformer):
     """Makes `0.1` and `1/3` mean what they say, and keeps a watch on calls to SymPy."""
+
+    def __init__(self, tree: ast.AST) -> None:
+        self.equalities = equalities_in_formulas(tree)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        if node not in self.equalities:
+            return node
+        arguments = [node.left, *node.comparators, ast.Constant(isinstance(node.ops[0], ast.Eq))]
+        return ast.copy_location(ast.Call(ast.Name(_COMPARED, ast.Load()), arguments, []), node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
@@ -88,9 +100,10 @@ def _run(path: Path, what: str) -> Loaded:
     except (SyntaxError, ValueError) as error:
         where = f"{path}:{getattr(error, 'lineno', None) or 1}"
         raise DerivationError(f"not valid Python: {getattr(error, 'msg', error)}", where) from error
-    code = compile(ast.fix_missing_locations(_AsTyped().visit(tree)), str(path), "exec")
+    code = compile(ast.fix_missing_locations(_AsTyped(tree).visit(tree)), str(path), "exec")
     module = types.ModuleType(f"_derivation_{path.stem}")
-    vars(module).update({"__file__": str(path), _LITERAL: Literal, _GUARDED: guarded})
+    vars(module).update({_LITERAL: Literal, _GUARDED: guarded, _COMPARED: compared})
+    module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
     try:

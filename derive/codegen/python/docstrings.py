@@ -7,7 +7,7 @@ from derive.codegen.python.wrapping import WIDTH
 from derive.core.entries import Export
 from derive.core.exports import gradient_input
 from derive.core.nodes import Slope
-from derive.core.symbols import Column, Labels, Quantity, Vector, interval_text
+from derive.core.symbols import Choice, Column, Labels, Quantity, Vector, interval_text
 from derive.core.variable import Var
 from derive.printing.notation import Notation
 from derive.printing.plain import equation_text, plain_text
@@ -79,8 +79,13 @@ def _domain(var: Var) -> str:
         return "One class per sample: bool, 0/1 or -1/+1."
     if isinstance(var, Vector):
         return "Finite, of shape (n, d)." if var.range else "Finite, of shape (d,)."
+    if isinstance(var, Choice):
+        return f"One position on {var.among.name} per sample: a whole number, counted from 0."
     interval = interval_text(var.domain)
     where = "Finite" if interval == "(-inf, inf)" else f"In {interval}"
     if var.is_whole:
         where = f"A whole number in {interval}"
-    return f"{where}, of shape (n,) or (n, 1)." if isinstance(var, Column) else f"{where}."
+    if isinstance(var, Column):
+        return f"{where}, of shape (n,) or (n, 1)."
+    axes = ", ".join(axis.name for axis in var.dimensions)
+    return f"{where}, with the dimensions ({axes})." if axes else f"{where}."
