@@ -47,9 +47,7 @@ class Roles:
         self.labels: dict[str, tuple[int, int]] = {}
         self._shapes: dict[tuple[Node, int], tuple[bool, bool]] = {}
         self.has_arrays = any(map(self._shows_arrays, self._own))
-        self.may_have_arrays = any(
-            self._shows_arrays(n) or _is_primed_matrix(n) for n in self.nodes
-        )
+        self.may_have_arrays = any(self._shows_arrays(n) or _may_be_a_matrix(n) for n in self.nodes)
         if self.may_have_arrays:
             self._find_ranks(trees)
         for node in self.nodes:  # as in [y = -1]
@@ -285,7 +283,8 @@ class Roles:
         return (self.indices & {x for side in self.sides for x in free_letters(side)}) - bound
 
 
-def _is_primed_matrix(node: Node) -> bool:
-    return node.kind == "prime" and any(
+def _may_be_a_matrix(node: Node) -> bool:
+    """A capital under a prime, or between bars."""
+    return (node.kind == "prime" or node.text == "abs") and any(
         part.kind == "name" and _CAPITAL.fullmatch(part.text) for part in node.nodes
     )

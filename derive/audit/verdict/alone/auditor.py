@@ -26,8 +26,9 @@ from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.prose import SOLVING, Item
 from derive.audit.syntax.statements import Statement
 from derive.audit.syntax.trees import Node, function, made, number
-from derive.audit.verdict.alone.judge import Judge, Ruling, Setting
+from derive.audit.verdict.alone.judge import Judge
 from derive.audit.verdict.alone.link import Chain, Link
+from derive.audit.verdict.alone.rulings import Ruling, Setting
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.policy import Policy
 

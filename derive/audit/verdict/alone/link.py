@@ -69,6 +69,20 @@ class Link:
             self._roles[memo] = Roles(sides, self._near, self.scope, reading.given)
         return self._roles[memo]
 
+    def leaves(self, reading: Reading) -> tuple[set[str], set[str]]:
+        roles = self.roles_under(reading)
+        left, right = (
+            self.scope.leaves(s, reading.definitions) - roles.indices for s in roles.sides
+        )
+        known = {f"{symbol}()" for symbol, _, _ in CONVENTIONS if reading.conventions}
+        return left - known, right - known
+
+    @property
+    def is_universal(self) -> bool:
+        """The text says that each of its letters is any real number."""
+        domains, letters = self.scope.domains, set.union(*self.leaves(Reading()))
+        return bool(letters) and all(x in domains and domains[x].is_free for x in letters)
+
     def is_current(self, definition: Definition) -> bool:
         """An example's value lapses with its paragraph, except for working out a number."""
         if not definition.is_value or definition.place.passage == self.place.passage:

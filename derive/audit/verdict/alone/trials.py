@@ -10,6 +10,7 @@ from flint import arb
 from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.evaluation import RULES
 from derive.audit.meaning.alone.functions import KINKED
+from derive.audit.meaning.alone.scope import Domain
 from derive.audit.meaning.alone.values import Undefined, Value
 from derive.audit.meaning.alone.world import BROAD, MIXED, SIGNED, UNIT, WIDE, Point, Reading, World
 from derive.audit.syntax.trees import Node, free_letters
@@ -153,6 +154,11 @@ class Trial:
         return any(
             n.kind == "cases" or (n.kind == "function" and n.text in KINKED) for n in self.nodes
         )
+
+    @property
+    def has_labels(self) -> bool:
+        is_declared = any(isinstance(item, Domain) and item.members for item in self.used)
+        return bool(is_declared or self.reading.labels or self.roles.labels)
 
     def holds_somewhere(self) -> bool:
         samples = [
