@@ -58,6 +58,17 @@ def run_source(source: str, name: str) -> types.ModuleType:
     return module
 
 
+def _in_few_shapes(export: Export, probes: list[Probe]) -> list[Probe]:
+    """Those shaped like the first, which the sweeps are, or like one that reaches a branch."""
+
+    def shapes(probe: Probe) -> tuple[Any, ...]:
+        values = arguments_at(export, probe.point).values()
+        return tuple(x if isinstance(x, int) else np.shape(x) for x in values)
+
+    kept = {shapes(probes[0]), *(shapes(probe) for probe in probes if probe.kind is Kind.BRANCH)}
+    return [probe for probe in probes if shapes(probe) in kept]
+
+
 class ArtifactCheck(Bench):
     """Holds rendered modules to a bench that all targets share."""
 
@@ -70,18 +81,23 @@ class ArtifactCheck(Bench):
             return
         reported: set[str] = set()  # X_loss and X_loss_and_grad share a result
         for export in derivation.exports.values():
-            verdict = self._verdict(export, target, target.callers(module, export))
+            probes = self.plan(export).probes
+            if target.compiles_slowly(module):
+                probes = _in_few_shapes(export, probes)
+            verdict = self._verdict(export, target, target.callers(module, export), probes)
             verdict.warnings = [text for text in verdict.warnings if text not in reported]
             reported.update(verdict.warnings)
             yield verdict
 
-    def _verdict(self, export: Export, target: Target, functions: list[Caller]) -> Verdict:
-        verdict, plan, confirmed = Verdict(export.name, target.name), self.plan(export), False
+    def _verdict(
+        self, export: Export, target: Target, functions: list[Caller], probes: list[Probe]
+    ) -> Verdict:
+        verdict, confirmed = Verdict(export.name, target.name), False
         if (gaps := self._gaps(export)) and self.verifier.strict:
             verdict.failure = gaps[0]
             return verdict
         faults: list[Fault] = []
-        for probe in plan.probes:
+        for probe in probes:
             arguments = arguments_at(export, probe.point)
             outcomes = [_outcome(function, arguments) for function in functions]
             if not probe.judged and all(outcome.is_clean for outcome in outcomes):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, ClassVar
 
-import jax
 import numpy as np
 
 from derive.codegen.backends.framework import Framework
@@ -39,7 +38,13 @@ class Jax(Framework):
     def spell(self, function: str) -> str:
         return f"jnp.{function}"
 
+    def compiles_slowly(self, module: ModuleType) -> bool:
+        """XLA takes seconds over the incomplete gamma and beta functions."""
+        return hasattr(module, "_tail_rule")
+
     def caller(self, module: ModuleType, export: Export) -> Caller:
+        import jax  # only now, since workers cannot be forked after it
+
         def call(arguments: Mapping[str, Any]) -> list[Any]:
             with jax.enable_x64(True):
                 return [np.asarray(x) for x in self.results(module, export, arguments)]

@@ -58,6 +58,10 @@ class Target:
         """Whether a public function of this name would hide something that the helpers use."""
         return hasattr(builtins, name)
 
+    def compiles_slowly(self, module: ModuleType) -> bool:
+        """Whether each new shape of the arguments costs so much that few should be tried."""
+        return False
+
     def caller(self, module: ModuleType, export: Export) -> Caller:
         """A function from NumPy arguments, by name, to the export's results as NumPy values."""
         raise NotImplementedError

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from unittest.mock import patch
 
 import numpy as np
-import torch
 
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.numpy import HOST
@@ -63,6 +62,7 @@ class Torch(Framework):
 
     def callers(self, module: ModuleType, export: Export) -> list[Caller]:
         """The CPU's route, and the one that other devices and process groups take."""
+        import torch  # only now, since workers cannot be forked after it
 
         def on_host(arguments: Mapping[str, Any]) -> list[Any]:
             tensors = {
