@@ -55,8 +55,21 @@ def one_minus(x: Real) -> Real:
     return value
 
 
+def _remembered(function: Callable[[Real], Real]) -> Callable[[Real], Real]:
+    """A finite difference moves one entry, so the other samples' arguments come again."""
+
+    @lru_cache(maxsize=1024)
+    def at(raw: Any, prec: int) -> Real:
+        return function(mp.make_mpf(raw))
+
+    return lambda x: at(x._mpf_, mp.prec) if isinstance(x, mpf) else function(x)
+
+
+_plain_log, _plain_exp = _remembered(mp.log), _remembered(mp.exp)
+
+
 def _log(x: Real) -> Real:
-    return mp.log1p(-x.rest) if isinstance(x, NearOne) and abs(x.rest) < 0.5 else mp.log(x)
+    return mp.log1p(-x.rest) if isinstance(x, NearOne) and abs(x.rest) < 0.5 else _plain_log(x)
 
 
 @cache
@@ -133,7 +146,7 @@ def _erfinv(x: Real) -> Real:
 def _exp(x: Real) -> Real:
     if mp.isfinite(x) and x and mp.mag(x) > 20000:
         raise Unreliable("an exponent is too large to evaluate")
-    return mp.exp(x)
+    return _plain_exp(x)
 
 
 def _off_poles(function: Callable[..., Real]) -> Callable[..., Real]:
