@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from derive.core.errors import DerivationError
+from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -24,13 +24,13 @@ _INSTEAD = {
 _ONE_VARIABLE = ("subs", "limit", "series")  # what follows it is a value
 
 
-def guarded(function: Any) -> Any:
-    """What a derivation file calls in place of `function`."""
+def guarded(cautions: list[DerivationError], function: Any) -> Any:
+    """What a derivation file calls in place of `function`. It may add to `cautions`."""
     if function is sp.floor or function is sp.ceiling:
         return functools.partial(_rounded, function)
     is_sympys = str(getattr(function, "__module__", "")).startswith("sympy.")
     if is_sympys and getattr(function, "__name__", None) in _INSTEAD:
-        return functools.partial(_through_names, function)
+        return functools.partial(_through_names, cautions, function)
     return function
 
 
@@ -44,8 +44,10 @@ def _rounded(function: Callable[..., Any], x: Any, **options: Any) -> Any:
     return function(x, **options)
 
 
-def _through_names(function: Any, *args: Any, **options: Any) -> Any:
-    """To SymPy a name is a symbol like any other, so its derivative would be 0."""
+def _through_names(
+    cautions: list[DerivationError], function: Any, /, *args: Any, **options: Any
+) -> Any:
+    """To SymPy a name is a symbol like any other, so its derivative is 0. That may be meant."""
     given = [function.__self__, *args] if hasattr(function, "__self__") else list(args)
     if given and isinstance(given[0], sp.Basic | sp.MatrixBase):
         formula, *rest = given
@@ -53,10 +55,11 @@ def _through_names(function: Any, *args: Any, **options: Any) -> Any:
         graph = Graph(lambda quantity: quantity.definition)
         for name in sp.ordered(formula.atoms(Quantity) - moved):
             for var in sp.ordered(graph.reach(name, frozenset(moved)) & moved):
-                raise DerivationError(
-                    f"SymPy's {function.__name__} cannot see that '{name}' depends on '{var}'; "
-                    f"use {_INSTEAD[function.__name__]}"
+                message = (
+                    f"SymPy's {function.__name__} cannot see that '{name}' depends on '{var}', "
+                    f"and holds it constant; you may want {_INSTEAD[function.__name__]}"
                 )
+                cautions.append(DerivationError(message, caller()))
     return function(*args, **options)
 
 

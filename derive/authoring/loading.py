@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import re
 import sys
 import traceback
@@ -30,6 +31,7 @@ class Loaded:
     what: str  # how to name it on a command line, without this machine's folders
     summary: str  # the file's docstring
     only: tuple[str, ...] = ()  # the names that --only has cut it down to
+    cautions: tuple[DerivationError, ...] = ()  # where it may not mean what it seems to
 
 
 def built_in() -> list[str]:
@@ -102,7 +104,9 @@ def _run(path: Path, what: str) -> Loaded:
         raise DerivationError(f"not valid Python: {getattr(error, 'msg', error)}", where) from error
     code = compile(ast.fix_missing_locations(_AsTyped(tree).visit(tree)), str(path), "exec")
     module = types.ModuleType(f"_derivation_{path.stem}")
-    vars(module).update({_LITERAL: Literal, _GUARDED: guarded, _COMPARED: compared})
+    cautions: list[DerivationError] = []
+    watch = functools.partial(guarded, cautions)
+    vars(module).update({_LITERAL: Literal, _GUARDED: watch, _COMPARED: compared})
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
@@ -123,7 +127,8 @@ def _run(path: Path, what: str) -> Loaded:
     (derivation,) = found.values()
     if not derivation._equations():
         raise DerivationError("the derivation has no equation to check", derivation._where)
-    return Loaded(record_of(derivation), what, (module.__doc__ or "").strip())
+    summary = (module.__doc__ or "").strip()
+    return Loaded(record_of(derivation), what, summary, cautions=tuple(cautions))
 
 
 def _located(error: BaseException, path: Path) -> DerivationError:

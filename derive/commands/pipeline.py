@@ -1,6 +1,7 @@
 """Verify, render, run the rendered code, and only then write or compare."""
 
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -36,6 +37,10 @@ def run(
     targets = [target_named(name) for name in dict.fromkeys(target_names or ["numpy"])]
     loaded = [load(what) for what in dict.fromkeys(whats or built_in())]
     derivations = [item.derivation for item in loaded]
+    for caution in (caution for item in loaded for caution in item.cautions):
+        if policy.strict:
+            raise caution
+        print(f"derive: warning: {caution}", file=sys.stderr)
     loaded = selected(loaded, only) if only else loaded
     names = [item.derivation.name for item in loaded]
     modules = _module_paths(loaded, targets)

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Interval, S, oo
 
 from derive import Derivation
+from support import derive, write_derivation
 from symbols import evidence_for
 
 DOMAINS = {
@@ -137,9 +138,12 @@ def test_sympy_does_not_settle_a_false_claim(tmp_path, code):
         "solve(v - k, x)",
     ],
 )
-def test_sympys_calculus_may_not_hold_a_name_constant(tmp_path, call):
-    error = evidence_for(f"v = d.let('v', x**2); d.let('f', {call})", tmp_path)
-    assert "cannot see that 'v' depends on 'x'" in str(error) and "claims.py:" in str(error)
+def test_sympys_calculus_warns_where_it_holds_a_name_constant(tmp_path, call):
+    body = f"x, k = d.given('x'), d.given('k'); v = d.let('v', x**2); {call}"
+    command = "build", write_derivation(tmp_path, body), "--out", tmp_path
+    for done, status in ((derive(*command), 0), (derive(*command, "--strict"), 2)):
+        assert done.status == status
+        assert "cannot see that 'v' depends on 'x'" in done.err and "mine.py:7" in done.err
 
 
 def test_it_is_still_there_for_what_it_can_see(tmp_path):
