@@ -115,6 +115,7 @@ class Search:
     def _sized(self) -> Points:
         """Axes and classes of one member, and of very many."""
         base = self._bases[0]
+        yield from self._of_one_class()
         beyond = [int(k * mark) + 1 for mark in self._marks if mark > 2 for k in (1, 3)]
         pinned = {var.range.axis for var in self._fixed if isinstance(var, Size | Labels)}
         axes = [axis for axis in lengths(base) if axis not in pinned]
@@ -138,6 +139,14 @@ class Search:
             if isinstance(y, Labels) and y.range.axis in axes:
                 for layout in ((-1, -1, 1), (-1,) * 6 + (1,), (-1,) * 4 + (1,) * 4):
                     yield ordinary_point(self._symbols, 1, {**self._fixed, y: layout})
+
+    def _of_one_class(self) -> Points:
+        """A formula that names a class assumes that none is empty. Any other does not."""
+        sizes = [var for var in self._symbols if isinstance(var, Size)]
+        if not self._fixed and not any(size.range.conditions for size in sizes):
+            labels = [y for y in self._symbols if isinstance(y, Labels)]
+            for y, layout in itertools.product(labels, ((-1,) * 3, (1,) * 3)):
+                yield ordinary_point(self._symbols, 0, {y: layout})
 
     def _with(self, var: Var, value: float) -> Points:
         """One input, or its first entry, at a value."""
