@@ -1,5 +1,6 @@
 """Maxima by the first-derivative test, one unknown at a time."""
 
+import itertools
 from collections.abc import Mapping
 
 import sympy as sp
@@ -89,7 +90,9 @@ def _spread_means(expr: Expr, parameter: Var, graph: Graph) -> Expr:
 def _stationary(slope: Expr, parameter: Var) -> tuple[Expr, int]:
     """Solve slope = 0, where it has the form c * (a + b * parameter**power)."""
     numerator = sp.together(slope).as_numer_denom()[0]
-    for factor in sp.Mul.make_args(sp.factor_terms(numerator)):
+    factors = sp.Mul.make_args(sp.factor_terms(numerator))
+    collected = (sp.collect(sp.expand_mul(factor), parameter) for factor in factors)
+    for factor in itertools.chain(factors, collected):
         constant, varying = factor.as_independent(parameter, as_Add=True)
         weight, power = varying.as_coeff_exponent(parameter)
         simple = power == 1 or (parameter.is_positive and power.is_Integer and power > 0)

@@ -28,8 +28,18 @@ FALSE = {
     "a term below the search's digits": "C(x + 1e-300, x, numeric=True)",
     "a bound that is passed far out": "C(sigmoid(x), 1 - 1e-300, '<', numeric=True)",
     "the diagonal of a pair sum": "C(B.sum(J.sum(1 - delta(B, J))), 0, '>')",
+    "a batch may have no positive": "C(B.max(y), 1, numeric=True)",
+    "a batch may have no negative": "C(B.mean(y), 1, '<', numeric=True)",
+    "a coin's likelihood with a weight of either sign": (
+        "d.argmax('f', p, x * log(p) + t * log(1 - p), [p])"
+    ),
+    "a coin's least likely bias": "d.argmax('f', p, -r * log(p) - t * log(1 - p), [p])",
 }
 TRUE = {
+    "a coin's most likely bias": (
+        "C(d.argmax('best', p, r * log(p) + t * log(1 - p), [p]), r / (r + t))"
+    ),
+    "a class that is named is not empty": "C(pos.sum(exp(s)), 0, '>')",
     "coupled unknowns": "d.argmax('f', x, -(x - z)**2 - (z - k)**2, [x, z])",
     "an index that moves beside a bound one": (
         "v = d.let('v', exp(B.sum(Z))); C(L.sum(delta(K, L) * v[L]), v)"
