@@ -174,3 +174,25 @@ def test_weights_may_have_either_sign(sums):
 
 def test_probabilities_that_round_to_one_still_have_a_spread(sums):
     sums("spread", [np.var(np.exp([-40, -41, -43]))], s=[40.0, 41, 43])
+
+
+CLAMPED_CRPS = """\
+from sympy import *
+from derive import *
+d = Derivation("crps")
+batch = d.batch("B")
+mu, v, y = batch.column("mu"), batch.column("v"), batch.column("y")
+sd = d.let("sd", Max(exp(v), 1 / 1000))
+z = (y - mu) / sd
+score = d.let("score", mu - y + 2 * sd * phi(z) + 2 * (y - mu) * Phi(z) - sd / sqrt(pi))
+d.export("crps_loss", [mu, v, y], [d.let("loss", batch.mean(score))])
+"""
+
+
+def test_a_long_argument_of_both_normal_functions_still_cancels(unchecked, tmp_path):
+    path = tmp_path / "crps.py"
+    path.write_text(CLAMPED_CRPS, "utf-8")
+    point = {"mu": np.array([0.0]), "v": np.array([30.0]), "y": np.array([1e-3])}
+    wanted = -float(mp.erf(1e-3 / mp.exp(30) / mp.sqrt(2)))
+    for call in unchecked(path)("crps_loss_and_grad"):
+        np.testing.assert_allclose(call(point)[1], [wanted], rtol=1e-13)

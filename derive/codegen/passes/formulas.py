@@ -100,15 +100,17 @@ class Formulas:
             return form
         if not form.has(sp.exp, sp.log, sigmoid, Phi) or _size(form) > 4 * limit:
             return self.temporary(form)
-        outline = self._outline(form)
+        # With z named in Phi(z) alone, the terms in phi(z) of a slope would no longer cancel.
+        paired = {Phi(sign * density.args[0]) for density in form.atoms(phi) for sign in (1, -1)}
+        outline = self._outline(form, paired)
         return outline if _size(outline) <= 2 * limit else self.temporary(form)
 
-    def _outline(self, expr: Expr) -> Expr:
-        if isinstance(expr, sp.Integral | nodes.Root | sp.Piecewise):
+    def _outline(self, expr: Expr, kept: set[Expr]) -> Expr:
+        if expr in kept or isinstance(expr, sp.Integral | nodes.Root | sp.Piecewise):
             return expr
         if isinstance(expr, sp.exp | sigmoid | Phi) and not expr.args[0].has(nodes.Largest):
             return expr.func(self.temporary(expr.args[0])) if _size(expr) > 12 else expr
-        return rebuild(expr, self._outline)
+        return rebuild(expr, lambda arg: self._outline(arg, kept))
 
     def _derivative(self, slope: nodes.Slope) -> Expr:
         of = slope.args[0]
