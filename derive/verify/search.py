@@ -125,7 +125,8 @@ class Search:
             if count <= _MOST_MEMBERS:
                 layouts = (((1,) * count + (-1,) * other) for other in (count, 1, 5))
                 pins: list[Point] = [{y: layout} for layout in layouts for y in labels]
-                for fixed in pins or [{size: count}]:
+                counted: Point = {size: count}
+                for fixed in pins or [counted]:
                     yield ordinary_point(self._symbols, 0, {**self._fixed, **fixed})
             elif size in base or axis.of_samples:
                 classes = [
