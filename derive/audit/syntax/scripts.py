@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
@@ -81,11 +80,7 @@ def raised(base: Node, sup: Row | None, parse: Parse, style: Style) -> Node:
         return base
     is_scalar = base.kind == "number" or base.tex == "e"
     is_matrix = any(re.search("[A-Z]|mathbf", n.text) for n in base.nodes if n.kind == "name")
-    if (
-        is_transposition(sup)
-        and not is_scalar
-        and (sup[0].text != "T" or is_matrix or not style.flipped("^T as a power"))
-    ):
+    if is_transposition(sup) and not is_scalar and (is_matrix or not _is_a_power(sup[0], style)):
         return made("transpose", base)
     if len(sup) == 2 and sup[0].is_sign("-") and is_transposition(sup[1:]) and not is_scalar:
         return made("transpose", made("power", base, made("neg", number(1))))
@@ -94,5 +89,5 @@ def raised(base: Node, sup: Row | None, parse: Parse, style: Style) -> Node:
     return made("power", base, parse(sup))
 
 
-def unscripted(atom: Atom) -> Atom:
-    return replace(atom, sub=None, sup=None)
+def _is_a_power(mark: Atom, style: Style) -> bool:
+    return mark.text == "T" and style.flipped("^T the other way") != style.counts_to_t

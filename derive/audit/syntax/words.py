@@ -116,6 +116,7 @@ class Style:
     applied: set[tuple[str, bool]]
     bare: Counter[tuple[str, bool]]
     flips: frozenset[str] = frozenset()
+    counts_to_t: bool = False  # T is the limit of a sum, so it may be a power
     met: set[str] = field(default_factory=set)
 
     @classmethod
@@ -123,6 +124,8 @@ class Style:
         style = cls(defined, set(), Counter())
         for row in (row for side in sides for row in rows_in(side)):
             for k, atom in enumerate(row):
+                if atom.is_sign(r"\sum", r"\prod"):
+                    style.counts_to_t |= any(part.text == "T" for part in atom.sup or ())
                 if atom.kind not in ("name", "word"):
                     continue
                 if _is_round(row, k + 1):

@@ -20,6 +20,7 @@ _BEFORE = re.compile(rf"\b(?:every|all|any|each|a|for) {_KINDS}\s*$")
 _AFTER = re.compile(
     rf"\s*(?:be|is|are) (?:an? |any |arbitrary |two |all )*{_KINDS}\s*(?:[.,;]|and|then|$)"
 )
+_SYMMETRY = re.compile(r"(?<![a-z-])symmetric|definite\b(?! integral)|covariance|precision matri")
 _AND = re.compile(r"[\s,]*(?:and)?\s*")
 _LONGEST_LIST = 24  # tokens
 
@@ -37,6 +38,7 @@ def from_words(spans: list[Span], place: Place, scope: Scope) -> None:
     """As in "for every real number x", or "let a and b be positive"."""
     run: list[Span] = []
     for span in spans:
+        scope.mentions_symmetry |= bool(_SYMMETRY.search(f"{span.before} {span.after}"))
         run = [*run, span] if run and _AND.fullmatch(span.before) else [span]
         said = _BEFORE.search(run[0].before) or _AFTER.match(span.after)
         for own in run if said else ():
@@ -76,6 +78,8 @@ def _member(name: Node, row: Row, place: Place, scope: Scope) -> None:
             scope.domains[text] = Domain(tex, place, low=0)
         elif first.sup:
             rank = 1 + any(atom.is_sign(r"\cdot") for atom in first.sup)
+            if len({show(side) for side in split(first.sup, r"\cdot")}) > 1:
+                scope.oblong.add(name.text)
             scope.ranks[name.family] = rank - (rank == 2 and first.sup[-1].text == "1")
         else:
             scope.ranks.pop(name.family, None)

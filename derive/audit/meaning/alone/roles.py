@@ -46,8 +46,8 @@ class Roles:
         self.ranks: dict[tuple[str, int], int] = {}
         self.labels: dict[str, tuple[int, int]] = {}
         self._shapes: dict[tuple[Node, int], tuple[bool, bool]] = {}
-        self.has_arrays = any(map(self._shows_arrays, self._own))
-        self.may_have_arrays = any(self._shows_arrays(n) or _may_be_a_matrix(n) for n in self.nodes)
+        self.has_arrays = any(map(self.shows_arrays, self._own))
+        self.may_have_arrays = any(self.shows_arrays(n) or _may_be_a_matrix(n) for n in self.nodes)
         if self.may_have_arrays:
             self._find_ranks(trees)
         for node in self.nodes:  # as in [y = -1]
@@ -135,7 +135,7 @@ class Roles:
         found = usual or (list(letters) if len(letters) == 1 else [])
         return Node("name", found[0]) if found else None
 
-    def _shows_arrays(self, node: Node) -> bool:
+    def shows_arrays(self, node: Node) -> bool:
         if node.kind == "name":
             return "mathbf" in node.text or node.family in self.scope.ranks
         return node.kind in ("transpose", "matrix") or (
@@ -270,13 +270,19 @@ class Roles:
                     found |= {re.sub(r"_.*|\(\)", "", leaf) for leaf in leaves} - self.wholes
         return found
 
-    def symmetric(self) -> set[str]:
-        """The matrices that the chain never transposes, which it may take to be symmetric."""
-        flipped = {
-            n.kids[0].text for n in (*self._chain, *self.nodes) if n.kind in ("transpose", "prime")
-        }
+    def symmetric(self, every: bool) -> set[str]:
+        """The matrices that could be symmetric: all, or those that the chain never transposes."""
+        nodes = () if every else (*self._chain, *self.nodes)
+        flipped = {n.kids[0].text for n in nodes if n.kind in ("transpose", "prime")}
         used = {node.text for node in self.nodes if self.ranks.get(node.family) == 2}
-        return {text for text in used - flipped if plain(text) != "I"}
+        used -= {definition.name.text for definition in self.definitions} | self.scope.oblong
+        return {text for text in used - flipped if plain(text) not in ("I", "W", "X")}
+
+    @property
+    def has_a_jacobian(self) -> bool:
+        """Only a vector's derivative in a vector is laid out in two ways by different authors."""
+        below = [v for node in self.nodes if node.kind == "derivative" for v in node.kids[1:]]
+        return bool(below) and all(self.ranks.get(v.family) != 2 for v in below)
 
     def free_indices(self) -> set[str]:
         bound = {node.kids[0].text for node in self._own if node.kind in BINDERS}

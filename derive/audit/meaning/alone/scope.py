@@ -46,7 +46,8 @@ class Definition:
         if self.is_function:
             return False
         names = {node.text for node in self.body.nodes if node.kind in ("name", "term")}
-        return names <= set(CONSTANTS) or (self.head.is_letter and self.head.text in INDEX_LETTERS)
+        is_a_case = self.head.is_letter and self.head.text in INDEX_LETTERS
+        return names <= set(CONSTANTS) or (is_a_case and len(self.body.nodes) < 6)
 
     @cached_property
     def is_generic(self) -> bool:
@@ -101,6 +102,8 @@ class Scope:
     by_form: dict[str, Definition] = field(default_factory=dict)
     domains: dict[str, Domain] = field(default_factory=dict)
     ranks: dict[tuple[str, int], int] = field(default_factory=dict)  # 1: a vector; 2: a matrix
+    oblong: set[str] = field(default_factory=set)  # matrices that are declared not square
+    mentions_symmetry: bool = False  # in this section
     random: set[str] = field(default_factory=set)
     equations: list[Equation] = field(default_factory=list)
     tests: list[Node] = field(default_factory=list)  # such as i ≠ j, for this passage
@@ -115,6 +118,7 @@ class Scope:
             self.remove(definition)
         self.by_form.clear()
         self.domains = {name: domain for name, domain in self.domains.items() if domain.members}
+        self.mentions_symmetry = False
         self.equations.clear()
         self.integrals.clear()
 

@@ -35,6 +35,12 @@ class Alarms:
     def ruling(self) -> Ruling | None:
         return (None if self.setting.is_new else self._alarm()) or self._misstep()
 
+    def misordering(self) -> Ruling | None:
+        """For a link that holds for numbers, where only the order of things can be wrong."""
+        arrays = {reading: trial for reading, trial in self.failed.items() if reading.arrays}
+        ruling = None if self.setting.is_new else replace(self, failed=arrays)._alarm()
+        return ruling if ruling and ruling.detail.startswith(slips.ORDER) else None
+
     def _suspects(self) -> Iterator[Trial]:
         """The failed trials in which a slip is looked for, the best informed first."""
         full = self.link.fullest

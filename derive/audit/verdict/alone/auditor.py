@@ -15,6 +15,7 @@ from derive.audit.meaning.alone.scope import (
     Equation,
     Place,
     Scope,
+    is_density,
     is_signature,
 )
 from derive.audit.meaning.alone.values import BITS
@@ -181,6 +182,8 @@ class Auditor:
                 return Ruling(
                     SKIPPED, "its left side disagrees above; its right side is sound again"
                 )
+        if named is right and any(part.form == link.right.form for part in link.left.nodes):
+            named = None  # as in f(x) = x, which updates nothing
         if ruling.is_open and named:
             return Ruling(
                 SKIPPED, _definition_of(named, link.right if named is left else link.left), True
@@ -272,6 +275,8 @@ class Auditor:
             return False
         else:
             self.scope.define(Definition(head, body, place))
+            if head.kind == "call" and not is_density(head) and _has_a_squared_parameter(head):
+                self.scope.define(Definition(head.kids[0], body, place))
         return True
 
 
@@ -291,6 +296,12 @@ def _place(span: Span, line: int) -> Place:
 
 def _is_a_name(node: Node) -> bool:
     return (node.kind == "name" and node.tex not in CONSTANTS) or is_signature(node)
+
+
+def _has_a_squared_parameter(call: Node) -> bool:
+    """As l(μ, σ²) has. Its bare name then stands for the same formula."""
+    squares = [p for p in call.kids[1:] if p.kind == "power" and p.kids[0].text == r"\sigma"]
+    return bool(squares) and all(p.kind == "name" or p in squares for p in call.kids[1:])
 
 
 def _has_a_differential(side: Node) -> bool:

@@ -27,6 +27,7 @@ class Judge:
         self.stuck: dict[Reading, Undecided] = {}
         self.excuse: str | None = None
         self.exception: Sample | None = None  # where it fails, if it holds at most points
+        self.holds_for_numbers = False
         self.fits_an_example = False  # it holds at values that have lapsed
 
     def agreement(self) -> Ruling | None:
@@ -47,11 +48,13 @@ class Judge:
             return ruling
         if self.excuse is None and not self.setting.is_posed:
             alarms = Alarms(self.link, self.setting, self.failed, self.stuck, self.fits_an_example)
-            if ruling := alarms.ruling():
+            if ruling := alarms.misordering() if self.holds_for_numbers else alarms.ruling():
                 return ruling
         if self.exception and self.link.is_universal and not self.setting.is_posed:
             cause = "it does not hold for all real numbers"
             return Ruling(DISAGREES, f"{cause}; {wording.counterexample(self.exception)}")
+        if self.holds_for_numbers and not self.excuse:
+            self.excuse = "it holds for numbers, and was not shown for vectors and matrices"
         if self.excuse:
             return Ruling(SKIPPED, self.excuse, is_open=True)
         problems = list(self.stuck.values())
@@ -86,8 +89,11 @@ class Judge:
                 self.excuse = SOMETIMES
                 self.exception = settled if reading == self.link.fullest else self.exception
             return None
-        if trial.roles.has_arrays and not reading.arrays and not self._is_about_numbers():
-            self.excuse = "it holds for numbers, and was not shown for vectors and matrices"
+        has_arrays = any(map(trial.roles.shows_arrays, trial.nodes))
+        if has_arrays and not reading.arrays and not self._is_about_numbers():
+            self.holds_for_numbers = True
+        elif unstated := self._unstated(reading.symmetric):
+            self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
         elif not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
             self.fits_an_example = True
         elif reading.termwise and not trial.antiderivative and self._is_refuted_in_full(reading):
@@ -95,6 +101,11 @@ class Judge:
         else:
             return Ruling(AGREES, wording.evidence(settled))
         return None
+
+    def _unstated(self, symmetric: frozenset[str]) -> list[str]:
+        if self.link.scope.mentions_symmetry:
+            return []
+        return sorted(name for name in symmetric if r"\Sigma" not in name)
 
     def _is_about_numbers(self) -> bool:
         """A letter that was once declared a vector may be a number here."""
@@ -118,8 +129,10 @@ class Judge:
         if is_constant and not values.is_array(sample.left):
             for side in (trial.right, trial.left):
                 figure = side.kids[0] if side.kind == "neg" else side
+                is_percent = figure.kind == "divide" and figure.kids[1].text == "100"
+                figure = figure.kids[0] if is_percent else figure
                 if figure.kind == "number" and "." in figure.text:
-                    unit = arb(10) ** -len(figure.text.partition(".")[2])
+                    unit = arb(10) ** -(len(figure.text.partition(".")[2]) + 2 * is_percent)
                     unit /= 1 + (len(figure.text.lstrip("0.")) < 2)  # one digit is not cut off
                     is_current = all(map(self.link.is_current, trial.reading.definitions))
                     if abs(sample.left - sample.right) < unit and is_current:
@@ -127,6 +140,10 @@ class Judge:
                             "numeric", "numeric, to the digits shown", 1
                         )
                         return Ruling(AGREES, detail)
+        inputs = [n.text for n in trial.nodes if n.kind == "number" and n is not trial.right]
+        is_worked = is_constant and has_decimals and trial.right.kind == "number"
+        if is_worked and not any("." in text and len(text.lstrip("0.")) > 1 for text in inputs):
+            return None  # nothing in it can have been rounded, but for the result
         if (has_decimals or is_constant) and sample.is_near:
             exact = all(
                 x.is_integer()

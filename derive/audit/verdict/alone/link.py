@@ -122,7 +122,8 @@ class Link:
             sizes = roles.dimensions(arrays or roles.has_arrays)[:4]
             ties = [frozenset(sizes)] if roles.has_arrays and not arrays else [frozenset[str]()]
             ties += [frozenset([size]) for size in sizes] + [frozenset(sizes)]
-            symmetries = [frozenset[str](), frozenset(roles.symmetric() if arrays else ())]
+            symmetries = [frozenset[str]()]
+            symmetries += [frozenset(roles.symmetric(every)) for every in (False, True) if arrays]
             for symmetric in dict.fromkeys(symmetries):
                 for tied in dict.fromkeys(ties):
                     for termwise in (True, False) if has_operators else (False,):
@@ -171,6 +172,8 @@ class Link:
     def equations(self) -> list[Equation]:
         """The latest ones that share an unknown with the link."""
         own = {plain(node.text) for node in self.roles.nodes if node.kind == "name"}
+        if self.left.kind == "name" and any(n.form == self.left.form for n in self.right.nodes):
+            return []  # an update, which would hold at its own fixed point
         related = []
         for equation in self.scope.equations[-12:]:
             sides = equation.left, equation.right

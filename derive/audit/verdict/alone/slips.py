@@ -146,7 +146,9 @@ class Slips:
             yield made("transpose", node)
         elif node.kind == "multiply" and self.roles.ranks:
             for k in range(len(node.kids) - 1):
-                yield node.with_kid(k, node.kids[k + 1]).with_kid(k + 1, node.kids[k])
+                # Plain factors may be known to commute; turning a product round is often missed.
+                if all(kid.kind in ("transpose", "power") for kid in node.kids[k : k + 2]):
+                    yield node.with_kid(k, node.kids[k + 1]).with_kid(k + 1, node.kids[k])
 
 
 def _powers(node: Node, above: str) -> Iterator[Node]:

@@ -103,7 +103,7 @@ class Trial:
                 right
             )  # a gradient is a row for some, and a column for others
         outcome = _compared(left, right)
-        if outcome is Outcome.DIFFERENT and self.has_derivative and values.is_array(right):
+        if outcome is Outcome.DIFFERENT and self.roles.has_a_jacobian and values.is_array(right):
             if values.shape(left) == values.shape(right.transpose()):
                 outcome = (
                     Outcome.EQUAL
