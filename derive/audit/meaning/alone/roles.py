@@ -160,7 +160,8 @@ class Roles:
                 self.ranks[node.family] = 1
         for _ in range(_ROUNDS):
             known = len(self.ranks)
-            for node in self.nodes:
+            # Products go first: until x is known to be a vector, Wx looks like a matrix.
+            for node in sorted(self.nodes, key=lambda node: node.kind != "multiply"):
                 self._infer(node)
             self._alike(self.sides)
             self._alike(self._assumed)

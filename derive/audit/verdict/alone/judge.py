@@ -90,7 +90,7 @@ class Judge:
                 self.exception = settled if reading == self.link.fullest else self.exception
             return None
         has_arrays = any(map(trial.roles.shows_arrays, trial.nodes))
-        if has_arrays and not reading.arrays and not self._is_about_numbers():
+        if has_arrays and not reading.arrays and not self._is_about_numbers(trial):
             self.holds_for_numbers = True
         elif unstated := self._unstated(reading.symmetric):
             self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
@@ -107,11 +107,12 @@ class Judge:
             return []
         return sorted(name for name in symmetric if r"\Sigma" not in name)
 
-    def _is_about_numbers(self) -> bool:
+    def _is_about_numbers(self, trial: Trial) -> bool:
         """A letter that was once declared a vector may be a number here."""
-        sides = self.link.left, self.link.right
-        is_plain = not any(
-            n.kind in ("transpose", "matrix") or "mathbf" in n.text for s in sides for n in s.nodes
+        is_plain = all(
+            n.kind == "name" and "mathbf" not in n.text
+            for n in trial.nodes
+            if trial.roles.shows_arrays(n)
         )
         return is_plain and not any(reading.arrays for reading in self.failed)
 

@@ -81,7 +81,8 @@ class Slips:
             yield negated(node)
         elif kind == NUMBER:
             edits = self._numbers(node, is_term and above != "divide")
-            yield from (new for new in edits if (above, new.text) != ("power", "1"))
+            if above != "power" or len(node.text) < 2:  # ^{12} may name a block
+                yield from (new for new in edits if (above, new.text) != ("power", "1"))
         elif kind == POWER:
             yield from _powers(node, above)
         elif kind == BRACKET:
@@ -154,7 +155,8 @@ class Slips:
 def _powers(node: Node, above: str) -> Iterator[Node]:
     if node.kind == "power":
         base, exponent = node.kids
-        yield base
+        if exponent.kind != "name":  # a letter there is often a dimension that is not modelled
+            yield base
         if exponent.kind != "number":
             yield from (node.with_kid(1, made("add", exponent, s)) for s in (_ONE, negated(_ONE)))
     elif node.kind == "add" and len(node.kids) == 2 and node.kids[0].has("power"):
