@@ -84,6 +84,7 @@ FALSE_SOMEWHERE = [
     r"\int_0^9 (x + e^{-900 (x - 3)^2}) dx = \int_0^9 x \, dx",
     r"\int_{-\infty}^\infty (\varphi(x) + \varphi(x - 50)) dx = 1",
     r"(AB)^T = A^T B^T",
+    r"X (X^T X)^{-1} X^T y + y = 2y",
     r"\nabla_x x^T A x = 2 A x",
     r"\nabla_A \mathrm{tr}(AB) = B",
     r"E[XY] + 1 = E[X] E[Y] + 1",

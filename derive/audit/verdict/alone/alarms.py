@@ -172,6 +172,7 @@ class Alarms:
             if self.setting.is_naming and trial.left.core.kind in ("name", "call", "moment")
             else (1, 0)
         )
+        defined = {definition.head.form for definition in trial.reading.definitions}
         for side, kind in itertools.product(sides, slips.KINDS):
             # Where one side has a letter of its own, an edit of letters may be a substitution.
             if (
@@ -180,7 +181,9 @@ class Alarms:
                 and not (is_computed and right <= left)
             ):
                 continue
-            is_opaque = trial.dependent or any(n.kind in ("moment", "term") for n in trial.nodes)
+            is_opaque = trial.dependent or any(
+                n.kind in ("moment", "term") and n.form not in defined for n in trial.nodes
+            )
             if is_opaque and kind not in (slips.SIGN, slips.NUMBER, slips.POWER):
                 continue
             for slip in edits.of((trial.left, trial.right)[side], kind):

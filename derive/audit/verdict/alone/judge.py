@@ -72,7 +72,7 @@ class Judge:
             return self._rounded(trial, first)
         is_formula = all(self.link.scope.leaves(s, frozenset()) for s in (trial.left, trial.right))
         if (
-            trial.has_derivative
+            (trial.has_derivative or reading.definitions or reading.tied)
             and is_formula
             and all(x.contains(0) for x in values.entries(first.left))
         ):
@@ -80,7 +80,7 @@ class Judge:
                 all(x.contains(0) for x in values.entries(s.left))
                 for s in itertools.islice(trial.samples(), 4)
             ):
-                return None  # both sides vanish because this reading hides a dependence
+                return None  # both sides vanish because of this reading, which shows nothing
         settled = trial.settled()
         if not isinstance(settled, Trial):
             if settled is not None and trial.has_labels:  # equal by chance, at the first point
@@ -90,12 +90,14 @@ class Judge:
                 self.exception = settled if reading == self.link.fullest else self.exception
             return None
         has_arrays = any(map(trial.roles.shows_arrays, trial.nodes))
-        if has_arrays and not reading.arrays and not self._is_about_numbers(trial):
+        if not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
+            self.fits_an_example = True
+        elif has_arrays and not reading.arrays and not self._is_about_numbers(trial):
             self.holds_for_numbers = True
         elif unstated := self._unstated(reading.symmetric):
             self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
-        elif not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
-            self.fits_an_example = True
+        elif reading.arrays and _has_a_projection(trial):
+            self.excuse = "it holds for square matrices, for which its projection is trivial"
         elif reading.termwise and not trial.antiderivative and self._is_refuted_in_full(reading):
             return None
         else:
@@ -163,3 +165,19 @@ class Judge:
         if alone := sorted(leaf.removesuffix("()") for leaf in left ^ right):
             return f"no identity as it stands: only one side has {', '.join(alone[:3])}"
         return "no identity as it stands: an equation, or a step that rests on something outside it"
+
+
+def _has_a_projection(trial: Trial) -> bool:
+    """Whether it may hold X (X'X)^-1 X', which is the identity only because X is square here."""
+    for node in trial.nodes:
+        if node.kind == "power" and node.kids[1].core.kind == "neg":
+            factors = list(node.kids[0].flat("multiply"))
+            turned = {f.kids[0].form for f in factors if f.kind in ("transpose", "prime")}
+            for matrix in turned & {factor.form for factor in factors}:
+                products = (n.kids for n in trial.nodes if n.kind == "multiply")
+                if trial.reading.definitions or any(
+                    node in kids and any(kid.form == matrix for kid in kids[: kids.index(node)])
+                    for kids in products
+                ):
+                    return True
+    return False
