@@ -711,8 +711,7 @@ def _whole_number(name: str, value: Any, **limits: Any) -> int:
 
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
-    return _entries_within(name, array, scan, limits)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
 
 
 def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
@@ -764,27 +763,20 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _anywhere(holds: Any) -> bool:
-    if isinstance(holds, np.ndarray):
-        return bool(np.count_nonzero(holds))
-    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
-
-
 def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    low = (value <= floor) | (value != value)
-    if not _anywhere(low):
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return _where(low, floor, value) if getattr(value, "ndim", 0) else floor
+    return _xp.fmax(value, floor)
 
 
 def _above(value: Any, floor: float) -> Any:
-    """The slope of max(value, floor)."""
-    return _where(value > floor, 1.0, 0.0) if getattr(value, "ndim", 0) else float(value > floor)
+    """The slope of max(..., floor), given that `value`."""
+    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
 
 
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
@@ -875,11 +867,6 @@ class _Members:
         self.mask, self.wanted, self.size = mask, wanted, size
         self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
-
-    @property
-    def alone(self) -> Any:
-        """The same samples, in an array that holds only them."""
-        return _Members(None, True, self.size)
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""

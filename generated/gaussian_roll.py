@@ -10,6 +10,7 @@ import math
 import numbers
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
@@ -75,10 +76,10 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float = 0.0) -> Fi
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
-    mu0 = class0.mean
-    mu1 = class1.mean
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
+    mu0 = class0.mean
+    mu1 = class1.mean
     return Fit(_scalar(mu0), _scalar(sigma0), _scalar(mu1), _scalar(sigma1))
 
 
@@ -100,21 +101,20 @@ def threshold(
         fpr: The false-positive rate. In (0, 1).
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    scores = _column("scores", scores)
+    scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
     negatives = _members(("labels", labels, -1))
-    (class0,) = _moments("scores", scores, negatives)
-    mu0 = class0.mean
-    sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
-    u = -_Phi_inv(fpr)
-    tau = mu0 + u * sigma0
     positives = _members(("labels", labels, 1))
-    (class1,) = _moments("scores", scores, positives)
+    class0, class1 = _moments("scores", scores, negatives, positives)
+    sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
+    u = -_Phi_inv(fpr)
+    mu0 = class0.mean
+    tau = mu0 + u * sigma0
     return _scalar(tau)
 
 
@@ -183,15 +183,15 @@ def roll_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     roll = _Phi(z)
     density = _phi(z, sigma1)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -density / n1
+    piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(roll), grad
@@ -264,15 +264,15 @@ def log_roll_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     log_roll = _log_Phi(z)
-    density = _hazard(z, sigma1)
-    weight0 = density / n0
+    hazard = _hazard(z, sigma1)
+    weight0 = hazard / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
+    weight1 = -hazard / n1
     piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
-    weight1 = -density / n1
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(log_roll), grad
@@ -336,15 +336,15 @@ def aoc_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
     aoc = _Phi(m)
     density = _phi(m, rho)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, -sigma0 / rho * m * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -density / n1
+    piece0 = _polynomial(class0, sigma0, weight0, (1, -sigma0 / rho * m * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, sigma1 / rho * m * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(aoc), grad
@@ -379,16 +379,17 @@ def aoc_grid_loss(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
 
-    index = _grid(points)
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    rate = index / (1 + points)
+    l_index = _positions(points, 1)
+    rate = l_index / (1 + points)
     u_grid = -_Phi_inv(rate)
-    z_grid = (_gap(class0, class1) + sigma0 * u_grid) / sigma1
-    aoc_grid = _grid_mean(_Phi(z_grid))
+    gap = _gap(class0, class1)
+    z_grid = (gap + sigma0 * u_grid) / sigma1
+    aoc_grid = _mean(_Phi(z_grid), axis=0)
     return _scalar(aoc_grid)
 
 
@@ -413,7 +414,6 @@ def aoc_grid_loss_and_grad(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
 
-    index = _grid(points)
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -421,20 +421,22 @@ def aoc_grid_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
-    rate = index / (1 + points)
+    l_index = _positions(points, 1)
+    rate = l_index / (1 + points)
     u_grid = -_Phi_inv(rate)
-    z_grid = (_gap(class0, class1) + sigma0 * u_grid) / sigma1
-    aoc_grid = _grid_mean(_Phi(z_grid))
+    gap = _gap(class0, class1)
+    z_grid = (gap + sigma0 * u_grid) / sigma1
+    aoc_grid = _mean(_Phi(z_grid), axis=0)
     density = _phi(z_grid, sigma1)
-    mean = _grid_mean(density)
-    mean_2 = _grid_mean(u_grid * density)
+    mean_density = _mean(density, axis=0)
+    mean_factor = _mean(-u_grid * density, axis=0)
+    sigma0_free = _above(sigma0, sigma_floor)
     weight0 = 1 / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (mean, mean_2 * sigma0_free))
-    mean_3 = _grid_mean(z_grid * density)
+    mean = _mean(z_grid * density, axis=0)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -1 / n1
-    piece1 = _polynomial(class1, sigma1, weight1, (mean, mean_3 * sigma1_free))
+    piece0 = _polynomial(class0, sigma0, weight0, (mean_density, -mean_factor * sigma0_free))
+    piece1 = _polynomial(class1, sigma1, weight1, (mean_density, mean * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(aoc_grid), grad
 
@@ -503,15 +505,15 @@ def fpr_at_tpr_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     quantile = _Phi_inv(tpr)
     z_beta = (_gap(class0, class1) + quantile * sigma1) / sigma0
     fpr_at_tpr = _Phi(z_beta)
     density = _phi(z_beta, sigma0)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, -z_beta * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
     weight1 = density / n1
+    sigma1_free = _above(sigma1, sigma_floor)
+    piece0 = _polynomial(class0, sigma0, weight0, (1, -z_beta * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (-1, quantile * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(fpr_at_tpr), grad
@@ -604,35 +606,38 @@ def partial_aoc_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u_low = -_Phi_inv(fpr_max)
     u_high = -_Phi_inv(fpr_min)
-    term = u_high - u_low
-    mass = _Phi_between(u_low, u_high, term)
+    difference = u_high - u_low
+    mass = _Phi_between(u_low, u_high, difference)
     a = _gap(class0, class1) / sigma1
     b = sigma0 / sigma1
     band = _bivariate(a, b, u_low, u_high)
     partial_aoc = band / mass
     c = _hypot(1, b)
-    term_2 = a * b / c
-    v_low = term_2 + u_low * c
-    v_high = term_2 + u_high * c
-    term_3 = term * c
-    mass_2 = _Phi_between(v_low, v_high, term_3)
-    term_4 = _phi_between(v_low, v_high, term_3)
     z = a / c
     density = _phi(z, sigma1)
     weight0 = density / mass / c / n0
-    piece0 = _polynomial(
-        class0, sigma0, weight0, (mass_2, -sigma0_free * (term_4 + a * b * mass_2 / c) / c)
-    )
+    factor = a * b / c
+    v_low = factor + u_low * c
+    v_high = factor + u_high * c
+    scale = difference * c
+    mass_scale = _Phi_between(v_low, v_high, scale)
+    phibetween = _phi_between(v_low, v_high, scale)
+    sigma0_free = _above(sigma0, sigma_floor)
     weight1 = density / mass / c / n1
+    sigma1_free = _above(sigma1, sigma_floor)
+    piece0 = _polynomial(
+        class0,
+        sigma0,
+        weight0,
+        (mass_scale, -sigma0_free * (phibetween + a * b * mass_scale / c) / c),
+    )
     piece1 = _polynomial(
         class1,
         sigma1,
         weight1,
-        (-mass_2, b * term_4 * sigma1_free / c - a * mass_2 * sigma1_free / c**2),
+        (-mass_scale, b * phibetween * sigma1_free / c - a * mass_scale * sigma1_free / c**2),
     )
     grad = _by_class(scores, piece0, piece1)
     return _scalar(partial_aoc), grad
@@ -667,12 +672,14 @@ def roll_loss_hessian_diag(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + sigma0 * u) / sigma1
     density = _phi(z, sigma1)
     weight0 = density / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    density_z = _phi(z, sigma1, sigma1)
+    weight1 = density_z / n1
+    sigma1_free = _above(sigma1, sigma_floor)
     piece0 = _polynomial(
         class0,
         sigma0,
@@ -683,8 +690,6 @@ def roll_loss_hessian_diag(
             -u * sigma0_free * (1 / sigma0 + u * z / sigma1) / n0,
         ),
     )
-    density_2 = _phi(z, sigma1, sigma1)
-    weight1 = density_2 / n1
     piece1 = _polynomial(
         class1,
         sigma1,
@@ -696,7 +701,7 @@ def roll_loss_hessian_diag(
         ),
     )
     roll_hessian_diag = _by_class(scores, piece0, piece1)
-    return roll_hessian_diag
+    return np.asarray(roll_hessian_diag)
 
 
 @np.errstate(all="ignore")
@@ -724,7 +729,7 @@ def roll_loss_hvp(
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -733,58 +738,53 @@ def roll_loss_hvp(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
+    sigma1_free = _above(sigma1, sigma_floor)
+    factor = z * sigma1_free
+    sigma0_free = _above(sigma0, sigma_floor)
+    scale = 2 * z * sigma1_free
     density = _phi(z, sigma1)
-
-    def positive_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class1)
-        return (vector * gap,)
-
-    (mean1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    coefficient = -u * sigma0_free
 
     def negative_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class0)
-        return (vector * gap,)
+        gap0 = _deviation(scores, class0)
+        return (vector * gap0,)
 
-    (mean0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
-    term = (
+    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+
+    def positive_terms(scores: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        return (vector * gap1,)
+
+    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    bracket = (
         _gap(vector_class0, vector_class1)
-        - 1 / sigma1 * mean1 * z * sigma1_free
-        + 1 / sigma0 * mean0 * u * sigma0_free
+        - mean_weighted1 / sigma1 * z * sigma1_free
+        + mean_weighted0 / sigma0 * u * sigma0_free
     )
 
-    def terms(scores: Any, vector: Any, labels: Any) -> Any:
-        gap = _deviation(scores, class1)
-        if_positive = (
-            (
-                z * sigma1_free * vector_class1.mean
-                - z * sigma1_free * vector
-                + 1 / sigma1 * mean1 * sigma1_free * (1 + gap / sigma1 * 2 * z * sigma1_free)
-                + term * (z * (1 + gap / sigma1 * z * sigma1_free) - gap / sigma1 * sigma1_free)
-            )
-            * density
-            / sigma1
-            / n1
+    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        gap0 = _deviation(scores, class0)
+        bracket1 = (
+            z * sigma1_free * vector_class1.mean
+            - factor * vector
+            + mean_weighted1 / sigma1 * sigma1_free * (1 + gap1 / sigma1 * scale)
+            + bracket * (z * (1 + gap1 / sigma1 * factor) - gap1 / sigma1 * sigma1_free)
         )
-        gap_2 = _deviation(scores, class0)
-        term_2 = 1 + gap_2 / sigma0 * u * sigma0_free
-        if_negative = (
-            density
-            * (
-                vector / sigma0 * u * sigma0_free
-                - term / sigma1 * z * term_2
-                - 1 / sigma1 * mean1 / sigma1 * sigma1_free * term_2
-                - gap_2 / sigma0 / sigma0 * mean0 / sigma0 * u * sigma0_free
-                - vector_class0.mean / sigma0 * u * sigma0_free
-            )
-            / n0
+        if_positive = bracket1 * density / sigma1 / n1
+        difference0 = 1 - gap0 / sigma0 * coefficient
+        bracket0 = (
+            gap0 / sigma0 / sigma0 * mean_weighted0 / sigma0 * coefficient
+            - vector / sigma0 * coefficient
+            - bracket / sigma1 * z * difference0
+            - mean_weighted1 / sigma1 / sigma1 * sigma1_free * difference0
+            - vector_class0.mean / sigma0 * u * sigma0_free
         )
-        return (_where(labels > 0, if_positive, if_negative),)
+        return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
+    (roll_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
     return np.asarray(roll_hvp)
 
 
@@ -815,36 +815,37 @@ def aoc_loss_hessian_diag(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
-    term = 3 - m**2
     density = _phi(m, rho, rho)
     weight0 = density / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    difference = m**2 - 1
+    residual = 3 - m**2
+    weight1 = density / n1
+    sigma1_free = _above(sigma1, sigma_floor)
     piece0 = _polynomial(
         class0,
         sigma0,
         weight0,
         (
             m * (sigma0_free / n0 - sigma0_free - 1 / n0),
-            sigma0 / rho * 2 * sigma0_free * (m**2 - 1) / n0,
-            sigma0 / rho * sigma0 / rho * m * sigma0_free * term / n0,
+            sigma0 / rho * 2 * sigma0_free * difference / n0,
+            sigma0 / rho * sigma0 / rho * m * sigma0_free * residual / n0,
         ),
     )
-    weight1 = density / n1
     piece1 = _polynomial(
         class1,
         sigma1,
         weight1,
         (
             m * (sigma1_free / n1 - sigma1_free - 1 / n1),
-            sigma1 / rho * 2 * sigma1_free * (1 - m**2) / n1,
-            sigma1 / rho * sigma1 / rho * m * term * sigma1_free / n1,
+            -sigma1 / rho * 2 * difference * sigma1_free / n1,
+            sigma1 / rho * sigma1 / rho * m * residual * sigma1_free / n1,
         ),
     )
     aoc_hessian_diag = _by_class(scores, piece0, piece1)
-    return aoc_hessian_diag
+    return np.asarray(aoc_hessian_diag)
 
 
 @np.errstate(all="ignore")
@@ -870,7 +871,7 @@ def aoc_loss_hvp(
     _same_length("scores", scores, "vector", vector)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -879,54 +880,50 @@ def aoc_loss_hvp(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
+    sigma1_free = _above(sigma1, sigma_floor)
+    factor = m * sigma1_free
+    sigma0_free = _above(sigma0, sigma_floor)
+    scale = 2 * m * sigma1_free
     density = _phi(m, rho)
+    coefficient = m * sigma0_free
+    multiplier = 2 * m * sigma0_free
 
     def positive_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class1)
-        return (vector * gap,)
+        gap1 = _deviation(scores, class1)
+        return (vector * gap1,)
 
-    (mean1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
 
     def negative_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class0)
-        return (vector * gap,)
+        gap0 = _deviation(scores, class0)
+        return (vector * gap0,)
 
-    (mean0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
-    term = sigma1_free * mean1 + mean0 * sigma0_free
-    term_2 = _gap(vector_class0, vector_class1) - 1 / rho * term * m
+    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    bracket = sigma1_free * mean_weighted1 + mean_weighted0 * sigma0_free
+    difference = _gap(vector_class0, vector_class1) - bracket / rho * m
 
-    def terms(scores: Any, vector: Any, labels: Any) -> Any:
-        gap = _deviation(scores, class1)
-        if_positive = (
-            (
-                m * sigma1_free * vector_class1.mean
-                - m * sigma1_free * vector
-                + 1 / rho * term * (1 + gap / rho * 2 * m * sigma1_free)
-                + term_2 * (m * (1 + gap / rho * m * sigma1_free) - gap / rho * sigma1_free)
-            )
-            * density
-            / rho
-            / n1
+    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        gap0 = _deviation(scores, class0)
+        bracket1 = (
+            m * sigma1_free * vector_class1.mean
+            - factor * vector
+            + bracket / rho * (1 + gap1 / rho * scale)
+            + difference * (m * (1 + gap1 / rho * factor) - gap1 / rho * sigma1_free)
         )
-        gap_2 = _deviation(scores, class0)
-        if_negative = (
-            (
-                m * sigma0_free * vector_class0.mean
-                - m * sigma0_free * vector
-                + 1 / rho * term * (gap_2 / rho * 2 * m * sigma0_free - 1)
-                - term_2 * (gap_2 / rho * sigma0_free + m * (1 - gap_2 / rho * m * sigma0_free))
-            )
-            * density
-            / rho
-            / n0
+        if_positive = bracket1 * density / rho / n1
+        bracket0 = (
+            m * sigma0_free * vector_class0.mean
+            - coefficient * vector
+            + bracket / rho * (gap0 / rho * multiplier - 1)
+            - difference * (gap0 / rho * sigma0_free + m * (1 - gap0 / rho * coefficient))
         )
+        if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
+    (aoc_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
     return np.asarray(aoc_hvp)
 
 
@@ -991,8 +988,16 @@ def _sums(values: Array) -> tuple[float, float]:
     whole = len(values) - len(values) % len(_ONES)
     rows = values[:whole].reshape(-1, len(_ONES))
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
-    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -1018,30 +1023,30 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _within(
@@ -1087,12 +1092,15 @@ def _whole_number(name: str, value: Any, **limits: Any) -> int:
 
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _labels(name: str, value: ArrayLike) -> Array:
@@ -1109,9 +1117,10 @@ def _labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
         )
 
 
@@ -1125,7 +1134,8 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -1135,23 +1145,100 @@ def _float_type(array: Array) -> Any:
 
 
 def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if value > floor:
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return floor
+    return _xp.fmax(value, floor)
 
 
-def _above(value: float, floor: float) -> float:
-    """The slope of max(value, floor)."""
-    return float(value > floor)
+def _above(value: Any, floor: float) -> Any:
+    """The slope of max(..., floor), given that `value`."""
+    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
 
 
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(condition, chosen, otherwise)
+
+
+_RUN = 32
+
+
+def _wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _positions(length: int, start: int = 0) -> Any:
+    return np.arange(start, start + length, dtype=np.float64)
+
+
+def _permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _row_sums(terms: Array, axis: int) -> Any:
+    """For short rows, a product with ones is several times quicker than a sum."""
+    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
+    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
+
+
+def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
+    return _row_sums(terms if weight == 1 else terms * weight, axis)
+
+
+def _matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -1159,6 +1246,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -1178,8 +1266,8 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _members(*conditions: tuple[str, Array, int]) -> _Members:
@@ -1199,61 +1287,83 @@ def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _grid(points: int) -> Array:
-    return np.arange(1.0, points + 1)
-
-
-def _grid_mean(terms: Any) -> Any:
-    return _share_of_mean(terms, np.size(terms), np.size(terms))
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
@@ -1313,13 +1423,17 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
+def _too_large(name: str, largest: float) -> ValueError:
+    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+
+
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
     if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+        raise _too_large(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -1422,29 +1536,107 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
     return result.reshape(column.shape)
 
 
+_xp: Any = np
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _NORMAL = NormalDist()
-# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
-_FAR = -3.0
-_FRACTION_TERMS = 64
+# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
+_PHI_STEPS = 512
+_PHI_ENDS = (-39, 9)
+# Entries that a kernel takes at once, so that its temporaries stay in the cache.
+_CHUNK = 2**13
+
+
+def _floats(x: Any) -> Any:
+    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
+
+
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    for k in range(count, 0, -1):
+        state = step(k, state, *args)
+    return state
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    nodes, weights = _gauss_rule(count)
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    if not shape:
+        return integrand(nodes, *args) @ weights
+    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
+    result, rows = np.empty(math.prod(shape)), _CHUNK // count
+    for start in range(0, len(result), rows):
+        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
+        result[start : start + rows] = integrand(nodes, *chunk) @ weights
+    return result.reshape(shape)
 
 
 def _map(function: Callable[[float], float], x: Any) -> Any:
-    """NumPy has no error function, so the standard library's is applied entry by entry."""
+    """Applies a function of the standard library entry by entry."""
     if isinstance(x, float) or not np.ndim(x):
         return np.float64(function(float(x)))
     return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
 
 
+@cache
+def _Phi_table() -> tuple[Array, Array]:
+    low, high = _PHI_ENDS
+    points = np.arange(low * _PHI_STEPS, high * _PHI_STEPS + 1) / _PHI_STEPS
+    return _map(math.erfc, -_ROOT_HALF * points) / 2, np.exp(-points * points / 2) / _ROOT_2PI
+
+
+def _Phi_nearby(z: Array) -> Any:
+    """Phi at the table's nearest point x, plus the integral of phi over the distance d from it.
+
+    That is phi(x) d (1 - exp(-v)) / v, with v = x d + d**2 (1/3 - x d / 36), to within rounding.
+    """
+    cdfs, densities = _Phi_table()
+    d = np.clip(z, *_PHI_ENDS)
+    v = np.rint(d * _PHI_STEPS)
+    place = v.astype(np.intp)
+    place -= _PHI_ENDS[0] * _PHI_STEPS
+    v *= 1 / _PHI_STEPS
+    d -= v
+    v *= d
+    v += (12 - v) * d * d * (1 / 36)
+    mass = v * (1 / 5040)
+    for k in range(6, 1, -1):
+        mass -= (-1) ** k / math.factorial(k)
+        mass *= v
+    mass += 1
+    mass *= d
+    mass *= densities.take(place, mode="clip")
+    mass += cdfs.take(place, mode="clip")
+    return mass
+
+
 def _Phi(z: Any) -> Any:
-    return _map(math.erfc, -_ROOT_HALF * z) / 2
-
-
-def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """The density divided by two numbers, right even where the density alone underflows."""
-    root = _map(math.exp, -z * z / 4) if isinstance(z, float) else np.exp(-z * z / 4)
-    return (root / first) * (root / second) / _ROOT_2PI
+    """NumPy has no error function. A few entries go to the standard library's."""
+    if isinstance(z, float) or np.size(z) < 256:
+        return _map(math.erfc, -_ROOT_HALF * z) / 2
+    flat, result = _floats(z).ravel(), np.empty(z.size)
+    for start in range(0, z.size, _CHUNK):
+        result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])
+    return result.reshape(z.shape)
 
 
 def _quantile(p: float) -> float:
@@ -1457,42 +1649,6 @@ def _Phi_inv(p: Any) -> Any:
     return _map(_quantile, p)
 
 
-def _fraction(x: Any) -> Any:
-    """phi(x) / Phi(-x) - x, by Laplace's continued fraction."""
-    tail = 0.0 * x
-    for k in range(_FRACTION_TERMS, 1, -1):
-        tail = k / (x + tail)
-    return 1 / (x + tail)
-
-
-def _by_tail(z: Any, near: Callable[[Any], Any], far: Callable[[Any, Any], Any]) -> Any:
-    """near(z), or in the lower tail far(z, z + phi(z) / Phi(z))."""
-    if not np.ndim(z):
-        return far(z, _fraction(min(-float(z), 1e300))) if z < _FAR else near(z)
-    is_far, excess = z < _FAR, np.zeros(z.shape)
-    if not is_far.any():
-        return near(z)
-    excess[is_far] = _fraction(np.minimum(-z[is_far], 1e300))
-    return np.where(is_far, far(z, excess), near(z))
-
-
-def _log_Phi(z: Any) -> Any:
-    def near(z: Any) -> Any:
-        tail = _Phi(-abs(z))
-        return np.where(z > 0, np.log1p(-tail), np.log(tail))[()]
-
-    return _by_tail(z, near, lambda z, excess: -z * (z / 2) - np.log(_ROOT_2PI * (excess - z)))
-
-
-def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """phi(z) / Phi(z), divided by two numbers."""
-    return _by_tail(
-        z,
-        lambda z: _phi(z, first, second) / _Phi(z),
-        lambda z, excess: (excess - z) / first / second,
-    )
-
-
 def _hypot(*legs: Any) -> Any:
     if all(isinstance(leg, float | int) for leg in legs):
         return np.float64(math.hypot(*legs))
@@ -1502,21 +1658,6 @@ def _hypot(*legs: Any) -> Any:
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 # Panel edges around each feature of the integrand, in units of that feature's width.
 _RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
-
-
-def _Phi_between(low: Any, high: Any, width: Any) -> Any:
-    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
-    middle = np.asarray(low + width / 2)
-    nodes = middle[..., None] + np.asarray(width)[..., None] / 2 * _NODES
-    narrow = width / 2 * (_phi(nodes) @ _WEIGHTS)
-    wide = np.where(low + high > 0, _Phi(-low) - _Phi(-high), _Phi(high) - _Phi(low))
-    return np.where(abs(width) * (1 + abs(middle)) < 1, narrow, wide)[()]
-
-
-def _phi_between(low: Any, high: Any, width: Any) -> Any:
-    """phi(high) - phi(low), with `width` as above."""
-    growth = -width * (low + width / 2)
-    return np.where(abs(growth) < 1, _phi(low) * np.expm1(growth), _phi(high) - _phi(low))[()]
 
 
 def _bivariate(a: float, b: float, low: float, high: float) -> Any:
@@ -1541,6 +1682,108 @@ def _bivariate(a: float, b: float, low: float, high: float) -> Any:
     halves = np.diff(cuts) / 2
     u = (cuts[:-1] + halves)[:, None] + halves[:, None] * _NODES
     return halves @ ((_Phi(a + b * u) * _phi(u)) @ _WEIGHTS)
+
+
+def _mean(terms: Any, axis: int) -> Any:
+    """The terms are scaled first, exactly, so that their sum cannot overflow."""
+    count = terms.shape[axis]
+    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
+    return _sum(terms, axis, 1 / unit) / (count / unit)
+
+
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
+_FAR = -3.0
+_FRACTION_TERMS = 64
+_NARROW_NODES = 12
+
+
+def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """The density divided by two numbers, right even where the density alone underflows."""
+    root = _xp.exp(-z * z / 4)
+    return (root / first) * (root / second) / _ROOT_2PI
+
+
+def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
+    return (k + order - 1) / (tail - z)
+
+
+def _fraction(z: Any, order: int = 1) -> Any:
+    """`_moment_ratio` in the lower tail, by Laplace's continued fraction (DLMF 7.9.1, 7.18.13)."""
+    return _repeat(_fraction_step, _FRACTION_TERMS, 0.0, z, order)
+
+
+def _far_log_Phi(z: Any) -> Any:
+    return -z * (z / 2) - _xp.log(_ROOT_2PI * (_fraction(z) - z))
+
+
+def _log_Phi(z: Any) -> Any:
+    tail = _Phi(-abs(z))
+    return _patched(_where(z > 0, _xp.log1p(-tail), _xp.log(tail)), z < _FAR, _far_log_Phi, z)
+
+
+def _far_hazard(z: Any, first: Any, second: Any) -> Any:
+    return (_fraction(z) - z) / first / second
+
+
+def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """phi(z) / Phi(z), divided by two numbers."""
+    return _patched(_phi(z, first, second) / _Phi(z), z < _FAR, _far_hazard, z, first, second)
+
+
+def _falling_density(u: Any, high: Any, width: Any) -> Any:
+    """phi(high - u * width) / phi(high)."""
+    return _xp.exp(u * width * (high - u * width / 2))
+
+
+def _is_narrow(low: Any, width: Any) -> Any:
+    return abs(width) * (1 + abs(low + width / 2)) < 1
+
+
+def _narrow_mass(high: Any, width: Any) -> Any:
+    return width * _gauss(_falling_density, _NARROW_NODES, high, width) * _phi(high)
+
+
+def _Phi_between(low: Any, high: Any, width: Any) -> Any:
+    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
+    side = _where(low + high > 0, -1.0, 1.0)
+    wide = side * (_Phi(side * high) - _Phi(side * low))
+    return _patched(wide, _is_narrow(low, width), _narrow_mass, high, width)
+
+
+def _phi_between(low: Any, high: Any, width: Any) -> Any:
+    """phi(high) - phi(low), with `width` as above."""
+    growth = -width * (low + width / 2)
+    return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
 
 
 # The least curvature that XGBoost's own objectives return.
@@ -1588,6 +1831,10 @@ class _Objective:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
+            if self.coupling and np.size(second.get_group()) > 1:
+                raise ValueError(
+                    f"{self.__name__} takes no query groups: its loss is that of all samples"
+                )
         else:
             labels, scores = first, second
         arguments = self._arguments(np.asarray(scores, np.float64), labels)

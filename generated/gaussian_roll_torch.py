@@ -9,13 +9,14 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+import operator
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
-from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from statistics import NormalDist
+from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -91,10 +92,10 @@ def _compute_fit(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
-    mu0 = class0.mean
-    mu1 = class1.mean
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
+    mu0 = class0.mean
+    mu1 = class1.mean
     return (_scalar(mu0), _scalar(sigma0), _scalar(mu1), _scalar(sigma1))
 
 
@@ -126,21 +127,20 @@ def threshold(
 
 
 def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, sigma_floor: float) -> Any:
-    scores = _column("scores", scores)
+    scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
     negatives = _members(("labels", labels, -1))
-    (class0,) = _moments("scores", scores, negatives)
-    mu0 = class0.mean
-    sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
-    u = -_Phi_inv(fpr)
-    tau = mu0 + u * sigma0
     positives = _members(("labels", labels, 1))
-    (class1,) = _moments("scores", scores, positives)
+    class0, class1 = _moments("scores", scores, negatives, positives)
+    sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
+    u = -_Phi_inv(fpr)
+    mu0 = class0.mean
+    tau = mu0 + u * sigma0
     return _scalar(tau)
 
 
@@ -235,15 +235,15 @@ def _compute_roll_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     roll = _Phi(z)
     density = _phi(z, sigma1)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -density / n1
+    piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(roll), grad
@@ -344,15 +344,15 @@ def _compute_log_roll_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     log_roll = _log_Phi(z)
-    density = _hazard(z, sigma1)
-    weight0 = density / n0
+    hazard = _hazard(z, sigma1)
+    weight0 = hazard / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
+    weight1 = -hazard / n1
     piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
-    weight1 = -density / n1
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(log_roll), grad
@@ -440,15 +440,15 @@ def _compute_aoc_loss_and_grad(scores: _Values, labels: _Classes, sigma_floor: f
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
     aoc = _Phi(m)
     density = _phi(m, rho)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, -sigma0 / rho * m * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -density / n1
+    piece0 = _polynomial(class0, sigma0, weight0, (1, -sigma0 / rho * m * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, sigma1 / rho * m * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(aoc), grad
@@ -497,16 +497,17 @@ def _compute_aoc_grid_loss(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
 
-    index = _grid(points)
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    rate = index / (1 + points)
+    l_index = _positions(points, 1)
+    rate = l_index / (1 + points)
     u_grid = -_Phi_inv(rate)
-    z_grid = (_gap(class0, class1) + sigma0 * u_grid) / sigma1
-    aoc_grid = _grid_mean(_Phi(z_grid))
+    gap = _gap(class0, class1)
+    z_grid = (gap + sigma0 * u_grid) / sigma1
+    aoc_grid = _mean(_Phi(z_grid), axis=0)
     return _scalar(aoc_grid)
 
 
@@ -545,7 +546,6 @@ def _compute_aoc_grid_loss_and_grad(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
 
-    index = _grid(points)
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -553,20 +553,22 @@ def _compute_aoc_grid_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
-    rate = index / (1 + points)
+    l_index = _positions(points, 1)
+    rate = l_index / (1 + points)
     u_grid = -_Phi_inv(rate)
-    z_grid = (_gap(class0, class1) + sigma0 * u_grid) / sigma1
-    aoc_grid = _grid_mean(_Phi(z_grid))
+    gap = _gap(class0, class1)
+    z_grid = (gap + sigma0 * u_grid) / sigma1
+    aoc_grid = _mean(_Phi(z_grid), axis=0)
     density = _phi(z_grid, sigma1)
-    mean = _grid_mean(density)
-    mean_2 = _grid_mean(u_grid * density)
+    mean_density = _mean(density, axis=0)
+    mean_factor = _mean(-u_grid * density, axis=0)
+    sigma0_free = _above(sigma0, sigma_floor)
     weight0 = 1 / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (mean, mean_2 * sigma0_free))
-    mean_3 = _grid_mean(z_grid * density)
+    mean = _mean(z_grid * density, axis=0)
+    sigma1_free = _above(sigma1, sigma_floor)
     weight1 = -1 / n1
-    piece1 = _polynomial(class1, sigma1, weight1, (mean, mean_3 * sigma1_free))
+    piece0 = _polynomial(class0, sigma0, weight0, (mean_density, -mean_factor * sigma0_free))
+    piece1 = _polynomial(class1, sigma1, weight1, (mean_density, mean * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(aoc_grid), grad
 
@@ -663,15 +665,15 @@ def _compute_fpr_at_tpr_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     quantile = _Phi_inv(tpr)
     z_beta = (_gap(class0, class1) + quantile * sigma1) / sigma0
     fpr_at_tpr = _Phi(z_beta)
     density = _phi(z_beta, sigma0)
     weight0 = density / n0
-    piece0 = _polynomial(class0, sigma0, weight0, (1, -z_beta * sigma0_free))
+    sigma0_free = _above(sigma0, sigma_floor)
     weight1 = density / n1
+    sigma1_free = _above(sigma1, sigma_floor)
+    piece0 = _polynomial(class0, sigma0, weight0, (1, -z_beta * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (-1, quantile * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
     return _scalar(fpr_at_tpr), grad
@@ -788,35 +790,38 @@ def _compute_partial_aoc_loss_and_grad(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u_low = -_Phi_inv(fpr_max)
     u_high = -_Phi_inv(fpr_min)
-    term = u_high - u_low
-    mass = _Phi_between(u_low, u_high, term)
+    difference = u_high - u_low
+    mass = _Phi_between(u_low, u_high, difference)
     a = _gap(class0, class1) / sigma1
     b = sigma0 / sigma1
     band = _bivariate(a, b, u_low, u_high)
     partial_aoc = band / mass
     c = _hypot(1, b)
-    term_2 = a * b / c
-    v_low = term_2 + u_low * c
-    v_high = term_2 + u_high * c
-    term_3 = term * c
-    mass_2 = _Phi_between(v_low, v_high, term_3)
-    term_4 = _phi_between(v_low, v_high, term_3)
     z = a / c
     density = _phi(z, sigma1)
     weight0 = density / mass / c / n0
-    piece0 = _polynomial(
-        class0, sigma0, weight0, (mass_2, -sigma0_free * (term_4 + a * b * mass_2 / c) / c)
-    )
+    factor = a * b / c
+    v_low = factor + u_low * c
+    v_high = factor + u_high * c
+    scale = difference * c
+    mass_scale = _Phi_between(v_low, v_high, scale)
+    phibetween = _phi_between(v_low, v_high, scale)
+    sigma0_free = _above(sigma0, sigma_floor)
     weight1 = density / mass / c / n1
+    sigma1_free = _above(sigma1, sigma_floor)
+    piece0 = _polynomial(
+        class0,
+        sigma0,
+        weight0,
+        (mass_scale, -sigma0_free * (phibetween + a * b * mass_scale / c) / c),
+    )
     piece1 = _polynomial(
         class1,
         sigma1,
         weight1,
-        (-mass_2, b * term_4 * sigma1_free / c - a * mass_2 * sigma1_free / c**2),
+        (-mass_scale, b * phibetween * sigma1_free / c - a * mass_scale * sigma1_free / c**2),
     )
     grad = _by_class(scores, piece0, piece1)
     return _scalar(partial_aoc), grad
@@ -863,12 +868,14 @@ def _compute_roll_loss_hessian_diag(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + sigma0 * u) / sigma1
     density = _phi(z, sigma1)
     weight0 = density / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    density_z = _phi(z, sigma1, sigma1)
+    weight1 = density_z / n1
+    sigma1_free = _above(sigma1, sigma_floor)
     piece0 = _polynomial(
         class0,
         sigma0,
@@ -879,8 +886,6 @@ def _compute_roll_loss_hessian_diag(
             -u * sigma0_free * (1 / sigma0 + u * z / sigma1) / n0,
         ),
     )
-    density_2 = _phi(z, sigma1, sigma1)
-    weight1 = density_2 / n1
     piece1 = _polynomial(
         class1,
         sigma1,
@@ -935,7 +940,7 @@ def _compute_roll_loss_hvp(
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -944,58 +949,53 @@ def _compute_roll_loss_hvp(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
+    sigma1_free = _above(sigma1, sigma_floor)
+    factor = z * sigma1_free
+    sigma0_free = _above(sigma0, sigma_floor)
+    scale = 2 * z * sigma1_free
     density = _phi(z, sigma1)
-
-    def positive_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class1)
-        return (vector * gap,)
-
-    (mean1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    coefficient = -u * sigma0_free
 
     def negative_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class0)
-        return (vector * gap,)
+        gap0 = _deviation(scores, class0)
+        return (vector * gap0,)
 
-    (mean0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
-    term = (
+    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+
+    def positive_terms(scores: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        return (vector * gap1,)
+
+    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    bracket = (
         _gap(vector_class0, vector_class1)
-        - 1 / sigma1 * mean1 * z * sigma1_free
-        + 1 / sigma0 * mean0 * u * sigma0_free
+        - mean_weighted1 / sigma1 * z * sigma1_free
+        + mean_weighted0 / sigma0 * u * sigma0_free
     )
 
-    def terms(scores: Any, vector: Any, labels: Any) -> Any:
-        gap = _deviation(scores, class1)
-        if_positive = (
-            (
-                z * sigma1_free * vector_class1.mean
-                - z * sigma1_free * vector
-                + 1 / sigma1 * mean1 * sigma1_free * (1 + gap / sigma1 * 2 * z * sigma1_free)
-                + term * (z * (1 + gap / sigma1 * z * sigma1_free) - gap / sigma1 * sigma1_free)
-            )
-            * density
-            / sigma1
-            / n1
+    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        gap0 = _deviation(scores, class0)
+        bracket1 = (
+            z * sigma1_free * vector_class1.mean
+            - factor * vector
+            + mean_weighted1 / sigma1 * sigma1_free * (1 + gap1 / sigma1 * scale)
+            + bracket * (z * (1 + gap1 / sigma1 * factor) - gap1 / sigma1 * sigma1_free)
         )
-        gap_2 = _deviation(scores, class0)
-        term_2 = 1 + gap_2 / sigma0 * u * sigma0_free
-        if_negative = (
-            density
-            * (
-                vector / sigma0 * u * sigma0_free
-                - term / sigma1 * z * term_2
-                - 1 / sigma1 * mean1 / sigma1 * sigma1_free * term_2
-                - gap_2 / sigma0 / sigma0 * mean0 / sigma0 * u * sigma0_free
-                - vector_class0.mean / sigma0 * u * sigma0_free
-            )
-            / n0
+        if_positive = bracket1 * density / sigma1 / n1
+        difference0 = 1 - gap0 / sigma0 * coefficient
+        bracket0 = (
+            gap0 / sigma0 / sigma0 * mean_weighted0 / sigma0 * coefficient
+            - vector / sigma0 * coefficient
+            - bracket / sigma1 * z * difference0
+            - mean_weighted1 / sigma1 / sigma1 * sigma1_free * difference0
+            - vector_class0.mean / sigma0 * u * sigma0_free
         )
-        return (_where(labels > 0, if_positive, if_negative),)
+        return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
+    (roll_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
     return roll_hvp
 
 
@@ -1035,32 +1035,33 @@ def _compute_aoc_loss_hessian_diag(scores: _Values, labels: _Classes, sigma_floo
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
-    term = 3 - m**2
     density = _phi(m, rho, rho)
     weight0 = density / n0
+    sigma0_free = _above(sigma0, sigma_floor)
+    difference = m**2 - 1
+    residual = 3 - m**2
+    weight1 = density / n1
+    sigma1_free = _above(sigma1, sigma_floor)
     piece0 = _polynomial(
         class0,
         sigma0,
         weight0,
         (
             m * (sigma0_free / n0 - sigma0_free - 1 / n0),
-            sigma0 / rho * 2 * sigma0_free * (m**2 - 1) / n0,
-            sigma0 / rho * sigma0 / rho * m * sigma0_free * term / n0,
+            sigma0 / rho * 2 * sigma0_free * difference / n0,
+            sigma0 / rho * sigma0 / rho * m * sigma0_free * residual / n0,
         ),
     )
-    weight1 = density / n1
     piece1 = _polynomial(
         class1,
         sigma1,
         weight1,
         (
             m * (sigma1_free / n1 - sigma1_free - 1 / n1),
-            sigma1 / rho * 2 * sigma1_free * (1 - m**2) / n1,
-            sigma1 / rho * sigma1 / rho * m * term * sigma1_free / n1,
+            -sigma1 / rho * 2 * difference * sigma1_free / n1,
+            sigma1 / rho * sigma1 / rho * m * residual * sigma1_free / n1,
         ),
     )
     aoc_hessian_diag = _by_class(scores, piece0, piece1)
@@ -1104,7 +1105,7 @@ def _compute_aoc_loss_hvp(
     _same_length("scores", scores, "vector", vector)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -1113,54 +1114,50 @@ def _compute_aoc_loss_hvp(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    sigma0_free = _above(sigma0, sigma_floor)
-    sigma1_free = _above(sigma1, sigma_floor)
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
+    sigma1_free = _above(sigma1, sigma_floor)
+    factor = m * sigma1_free
+    sigma0_free = _above(sigma0, sigma_floor)
+    scale = 2 * m * sigma1_free
     density = _phi(m, rho)
+    coefficient = m * sigma0_free
+    multiplier = 2 * m * sigma0_free
 
     def positive_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class1)
-        return (vector * gap,)
+        gap1 = _deviation(scores, class1)
+        return (vector * gap1,)
 
-    (mean1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
 
     def negative_terms(scores: Any, vector: Any) -> Any:
-        gap = _deviation(scores, class0)
-        return (vector * gap,)
+        gap0 = _deviation(scores, class0)
+        return (vector * gap0,)
 
-    (mean0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
-    term = sigma1_free * mean1 + mean0 * sigma0_free
-    term_2 = _gap(vector_class0, vector_class1) - 1 / rho * term * m
+    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    bracket = sigma1_free * mean_weighted1 + mean_weighted0 * sigma0_free
+    difference = _gap(vector_class0, vector_class1) - bracket / rho * m
 
-    def terms(scores: Any, vector: Any, labels: Any) -> Any:
-        gap = _deviation(scores, class1)
-        if_positive = (
-            (
-                m * sigma1_free * vector_class1.mean
-                - m * sigma1_free * vector
-                + 1 / rho * term * (1 + gap / rho * 2 * m * sigma1_free)
-                + term_2 * (m * (1 + gap / rho * m * sigma1_free) - gap / rho * sigma1_free)
-            )
-            * density
-            / rho
-            / n1
+    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+        gap1 = _deviation(scores, class1)
+        gap0 = _deviation(scores, class0)
+        bracket1 = (
+            m * sigma1_free * vector_class1.mean
+            - factor * vector
+            + bracket / rho * (1 + gap1 / rho * scale)
+            + difference * (m * (1 + gap1 / rho * factor) - gap1 / rho * sigma1_free)
         )
-        gap_2 = _deviation(scores, class0)
-        if_negative = (
-            (
-                m * sigma0_free * vector_class0.mean
-                - m * sigma0_free * vector
-                + 1 / rho * term * (gap_2 / rho * 2 * m * sigma0_free - 1)
-                - term_2 * (gap_2 / rho * sigma0_free + m * (1 - gap_2 / rho * m * sigma0_free))
-            )
-            * density
-            / rho
-            / n0
+        if_positive = bracket1 * density / rho / n1
+        bracket0 = (
+            m * sigma0_free * vector_class0.mean
+            - coefficient * vector
+            + bracket / rho * (gap0 / rho * multiplier - 1)
+            - difference * (gap0 / rho * sigma0_free + m * (1 - gap0 / rho * coefficient))
         )
+        if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(terms, (scores, vector, labels), batch, ("each",), like=scores)
+    (aoc_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
     return aoc_hvp
 
 
@@ -1189,8 +1186,16 @@ def _sums(values: Array) -> tuple[float, float]:
     whole = len(values) - len(values) % len(_ONES)
     rows = values[:whole].reshape(-1, len(_ONES))
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
-    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -1216,30 +1221,30 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _host_within(
@@ -1285,12 +1290,15 @@ def _whole_number(name: str, value: Any, **limits: Any) -> int:
 
 def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _host_labels(name: str, value: ArrayLike) -> Array:
@@ -1307,9 +1315,10 @@ def _host_labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
         )
 
 
@@ -1323,7 +1332,8 @@ def _scalar(value: Any) -> float:
 
 
 def _host_defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -1332,24 +1342,111 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if value > floor:
+def _host_anywhere(holds: Any) -> bool:
+    if isinstance(holds, np.ndarray):
+        return bool(np.count_nonzero(holds))
+    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+
+
+def _host_floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return floor
+    return _xp.fmax(value, floor)
 
 
-def _above(value: float, floor: float) -> float:
-    """The slope of max(value, floor)."""
-    return float(value > floor)
+def _host_above(value: Any, floor: float) -> Any:
+    """The slope of max(..., floor), given that `value`."""
+    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
 
 
 def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(condition, chosen, otherwise)
+
+
+_RUN = 32
+
+
+def _host_wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _host_as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _host_as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _host_positions(length: int, start: int = 0) -> Any:
+    return np.arange(start, start + length, dtype=np.float64)
+
+
+def _host_permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _row_sums(terms: Array, axis: int) -> Any:
+    """For short rows, a product with ones is several times quicker than a sum."""
+    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
+    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
+
+
+def _host_sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
+    return _row_sums(terms if weight == 1 else terms * weight, axis)
+
+
+def _host_dot(left: Any, right: Any) -> Any:
+    return left @ right
+
+
+def _host_matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _host_scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -1357,6 +1454,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -1376,8 +1474,8 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _host_everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _host_everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
@@ -1393,65 +1491,99 @@ def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
     return _Members(mask, wanted, size)
 
 
+def _host_take(array: Array, members: _Members) -> Array:
+    return array[members.mask == members.wanted]
+
+
+def _host_put(values: Array, members: _Members) -> Array:
+    """The members' rows in their places in the batch, with 0 for the other samples."""
+    assert members.mask is not None
+    array = np.zeros((len(members.mask), *values.shape[1:]))
+    array[members.mask == members.wanted] = values
+    return array
+
+
 def _host_sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _grid(points: int) -> Array:
-    return np.arange(1.0, points + 1)
-
-
-def _grid_mean(terms: Any) -> Any:
-    return _share_of_mean(terms, np.size(terms), np.size(terms))
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
@@ -1473,7 +1605,7 @@ class _Moments(NamedTuple):
         return np.float64(self.pivot + self.rest)
 
 
-def _gap(first: Any, second: Any) -> Any:
+def _host_gap(first: Any, second: Any) -> Any:
     """The difference of two centres that are each held as pivot + rest."""
     return np.float64((first.pivot - second.pivot) + (first.rest - second.rest))
 
@@ -1511,13 +1643,17 @@ def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments
     return results
 
 
+def _too_large(name: str, largest: float) -> ValueError:
+    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+
+
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
     if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+        raise _too_large(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -1623,26 +1759,103 @@ def _host_by_class(column: Array, *pieces: _Polynomial) -> Array:
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _NORMAL = NormalDist()
-# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
-_FAR = -3.0
-_FRACTION_TERMS = 64
+# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
+_PHI_STEPS = 512
+_PHI_ENDS = (-39, 9)
+# Entries that a kernel takes at once, so that its temporaries stay in the cache.
+_CHUNK = 2**13
+
+
+def _host_floats(x: Any) -> Any:
+    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
+
+
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    for k in range(count, 0, -1):
+        state = step(k, state, *args)
+    return state
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _host_gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    nodes, weights = _gauss_rule(count)
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    if not shape:
+        return integrand(nodes, *args) @ weights
+    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
+    result, rows = np.empty(math.prod(shape)), _CHUNK // count
+    for start in range(0, len(result), rows):
+        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
+        result[start : start + rows] = integrand(nodes, *chunk) @ weights
+    return result.reshape(shape)
 
 
 def _map(function: Callable[[float], float], x: Any) -> Any:
-    """NumPy has no error function, so the standard library's is applied entry by entry."""
+    """Applies a function of the standard library entry by entry."""
     if isinstance(x, float) or not np.ndim(x):
         return np.float64(function(float(x)))
     return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
 
 
+@cache
+def _Phi_table() -> tuple[Array, Array]:
+    low, high = _PHI_ENDS
+    points = np.arange(low * _PHI_STEPS, high * _PHI_STEPS + 1) / _PHI_STEPS
+    return _map(math.erfc, -_ROOT_HALF * points) / 2, np.exp(-points * points / 2) / _ROOT_2PI
+
+
+def _Phi_nearby(z: Array) -> Any:
+    """Phi at the table's nearest point x, plus the integral of phi over the distance d from it.
+
+    That is phi(x) d (1 - exp(-v)) / v, with v = x d + d**2 (1/3 - x d / 36), to within rounding.
+    """
+    cdfs, densities = _Phi_table()
+    d = np.clip(z, *_PHI_ENDS)
+    v = np.rint(d * _PHI_STEPS)
+    place = v.astype(np.intp)
+    place -= _PHI_ENDS[0] * _PHI_STEPS
+    v *= 1 / _PHI_STEPS
+    d -= v
+    v *= d
+    v += (12 - v) * d * d * (1 / 36)
+    mass = v * (1 / 5040)
+    for k in range(6, 1, -1):
+        mass -= (-1) ** k / math.factorial(k)
+        mass *= v
+    mass += 1
+    mass *= d
+    mass *= densities.take(place, mode="clip")
+    mass += cdfs.take(place, mode="clip")
+    return mass
+
+
 def _host_Phi(z: Any) -> Any:
-    return _map(math.erfc, -_ROOT_HALF * z) / 2
-
-
-def _host_phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """The density divided by two numbers, right even where the density alone underflows."""
-    root = _map(math.exp, -z * z / 4) if isinstance(z, float) else np.exp(-z * z / 4)
-    return (root / first) * (root / second) / _ROOT_2PI
+    """NumPy has no error function. A few entries go to the standard library's."""
+    if isinstance(z, float) or np.size(z) < 256:
+        return _map(math.erfc, -_ROOT_HALF * z) / 2
+    flat, result = _floats(z).ravel(), np.empty(z.size)
+    for start in range(0, z.size, _CHUNK):
+        result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])
+    return result.reshape(z.shape)
 
 
 def _quantile(p: float) -> float:
@@ -1655,42 +1868,6 @@ def _host_Phi_inv(p: Any) -> Any:
     return _map(_quantile, p)
 
 
-def _fraction(x: Any) -> Any:
-    """phi(x) / Phi(-x) - x, by Laplace's continued fraction."""
-    tail = 0.0 * x
-    for k in range(_FRACTION_TERMS, 1, -1):
-        tail = k / (x + tail)
-    return 1 / (x + tail)
-
-
-def _host_by_tail(z: Any, near: Callable[[Any], Any], far: Callable[[Any, Any], Any]) -> Any:
-    """near(z), or in the lower tail far(z, z + phi(z) / Phi(z))."""
-    if not np.ndim(z):
-        return far(z, _fraction(min(-float(z), 1e300))) if z < _FAR else near(z)
-    is_far, excess = z < _FAR, np.zeros(z.shape)
-    if not is_far.any():
-        return near(z)
-    excess[is_far] = _fraction(np.minimum(-z[is_far], 1e300))
-    return np.where(is_far, far(z, excess), near(z))
-
-
-def _host_log_Phi(z: Any) -> Any:
-    def near(z: Any) -> Any:
-        tail = _Phi(-abs(z))
-        return np.where(z > 0, np.log1p(-tail), np.log(tail))[()]
-
-    return _by_tail(z, near, lambda z, excess: -z * (z / 2) - np.log(_ROOT_2PI * (excess - z)))
-
-
-def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """phi(z) / Phi(z), divided by two numbers."""
-    return _by_tail(
-        z,
-        lambda z: _phi(z, first, second) / _Phi(z),
-        lambda z, excess: (excess - z) / first / second,
-    )
-
-
 def _host_hypot(*legs: Any) -> Any:
     if all(isinstance(leg, float | int) for leg in legs):
         return np.float64(math.hypot(*legs))
@@ -1700,21 +1877,6 @@ def _host_hypot(*legs: Any) -> Any:
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 # Panel edges around each feature of the integrand, in units of that feature's width.
 _RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
-
-
-def _host_Phi_between(low: Any, high: Any, width: Any) -> Any:
-    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
-    middle = np.asarray(low + width / 2)
-    nodes = middle[..., None] + np.asarray(width)[..., None] / 2 * _NODES
-    narrow = width / 2 * (_phi(nodes) @ _WEIGHTS)
-    wide = np.where(low + high > 0, _Phi(-low) - _Phi(-high), _Phi(high) - _Phi(low))
-    return np.where(abs(width) * (1 + abs(middle)) < 1, narrow, wide)[()]
-
-
-def _host_phi_between(low: Any, high: Any, width: Any) -> Any:
-    """phi(high) - phi(low), with `width` as above."""
-    growth = -width * (low + width / 2)
-    return np.where(abs(growth) < 1, _phi(low) * np.expm1(growth), _phi(high) - _phi(low))[()]
 
 
 def _bivariate(a: float, b: float, low: float, high: float) -> Any:
@@ -1739,6 +1901,117 @@ def _bivariate(a: float, b: float, low: float, high: float) -> Any:
     halves = np.diff(cuts) / 2
     u = (cuts[:-1] + halves)[:, None] + halves[:, None] * _NODES
     return halves @ ((_Phi(a + b * u) * _phi(u)) @ _WEIGHTS)
+
+
+def _mean(terms: Any, axis: int) -> Any:
+    """The terms are scaled first, exactly, so that their sum cannot overflow."""
+    count = terms.shape[axis]
+    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
+    return _sum(terms, axis, 1 / unit) / (count / unit)
+
+
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+
+
+def _summed_product(kind: str, left: Any, right: Any) -> Any:
+    """A sweep's product of two factors, whose first dimension is summed."""
+    return (
+        _dot(left.T if left.ndim > 1 else left, right)
+        if kind == "dot"
+        else _contract(kind, left, right)
+    )
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
+_FAR = -3.0
+_FRACTION_TERMS = 64
+_NARROW_NODES = 12
+
+
+def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """The density divided by two numbers, right even where the density alone underflows."""
+    root = _xp.exp(-z * z / 4)
+    return (root / first) * (root / second) / _ROOT_2PI
+
+
+def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
+    return (k + order - 1) / (tail - z)
+
+
+def _fraction(z: Any, order: int = 1) -> Any:
+    """`_moment_ratio` in the lower tail, by Laplace's continued fraction (DLMF 7.9.1, 7.18.13)."""
+    return _repeat(_fraction_step, _FRACTION_TERMS, 0.0, z, order)
+
+
+def _far_log_Phi(z: Any) -> Any:
+    return -z * (z / 2) - _xp.log(_ROOT_2PI * (_fraction(z) - z))
+
+
+def _log_Phi(z: Any) -> Any:
+    tail = _Phi(-abs(z))
+    return _patched(_where(z > 0, _xp.log1p(-tail), _xp.log(tail)), z < _FAR, _far_log_Phi, z)
+
+
+def _far_hazard(z: Any, first: Any, second: Any) -> Any:
+    return (_fraction(z) - z) / first / second
+
+
+def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """phi(z) / Phi(z), divided by two numbers."""
+    return _patched(_phi(z, first, second) / _Phi(z), z < _FAR, _far_hazard, z, first, second)
+
+
+def _falling_density(u: Any, high: Any, width: Any) -> Any:
+    """phi(high - u * width) / phi(high)."""
+    return _xp.exp(u * width * (high - u * width / 2))
+
+
+def _is_narrow(low: Any, width: Any) -> Any:
+    return abs(width) * (1 + abs(low + width / 2)) < 1
+
+
+def _narrow_mass(high: Any, width: Any) -> Any:
+    return width * _gauss(_falling_density, _NARROW_NODES, high, width) * _phi(high)
+
+
+def _Phi_between(low: Any, high: Any, width: Any) -> Any:
+    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
+    side = _where(low + high > 0, -1.0, 1.0)
+    wide = side * (_Phi(side * high) - _Phi(side * low))
+    return _patched(wide, _is_narrow(low, width), _narrow_mass, high, width)
+
+
+def _phi_between(low: Any, high: Any, width: Any) -> Any:
+    """phi(high) - phi(low), with `width` as above."""
+    growth = -width * (low + width / 2)
+    return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
 
 
 # In a formula's annotations: an array of real numbers, and one of labels or positions.
@@ -1791,7 +2064,7 @@ class _Formula:
     and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
     arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
     no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch.
+    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
     """
 
     def __init__(
@@ -1808,16 +2081,22 @@ class _Formula:
         unshared: str = "",
         elementwise: bool = False,
         constant: bool = False,
+        stable: bool = False,
     ) -> None:
         self.compute, self.inputs, self.outputs = compute, inputs, outputs
         self.title = title or compute.__name__.removeprefix("_compute_")
         self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
         self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
+        self.stable = stable
         self.names = [argument.name for argument in inputs]
         self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
         self.values = [k for k in self.arrays if inputs[k].kind == "values"]
         self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
         self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
+        factors = (rule for rule in rules if isinstance(rule, _Factor))
+        self.own_factors = [
+            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
+        ]
         self.trained = {k for _, k in self.rules}
 
     def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
@@ -1834,9 +2113,9 @@ class _Formula:
     def length(self, axis: str, shapes: Sequence[Any]) -> Any:
         """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
         for argument, shape in zip(self.inputs, shapes, strict=True):
-            for own, length in zip(argument.axes, shape, strict=False):
+            for k, own in enumerate(argument.axes[: len(shape)]):
                 if own.partition(":")[0] == axis.partition(":")[0]:
-                    return length
+                    return shape[k]
         return 1
 
     def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
@@ -1876,104 +2155,45 @@ class _Formula:
 
 
 _FORMULAS: dict[str, _Formula] = {}
-# What a process is doing when it takes part in an exchange.
-_SENDING = 0
-_DONE = 1
-_FAILED = -1  # in place of a checksum
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
-
-
-class _Team:
-    """Without a `group`, a team of one.
-
-    Every collective starts with a header of the same size, and a process that fails sends one
-    too. So the others learn of it at their next exchange, wherever they are, and none waits.
-    """
-
-    def __init__(self, device: torch.device, group: Any) -> None:
-        self.device, self.group = device, group
-        self.task = 0  # a checksum of the function's name and numbers
-        self.broken = False
-
-    def gather(self, values: Tensor, state: int = _SENDING) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank."""
-        if self.group is None:
-            return [values]
-        self.broken = True  # until this exchange has ended well
-        header = values.new_tensor([state, self.task, len(values)])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]), len(header) + _INLINE)
-        states, tasks, lengths = frames[:, : len(header)].long().T.tolist()
-        rows = frames[:, len(header) :]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values, max(lengths))
-        parts = [row[:length] for row, length in zip(rows, lengths, strict=True)]
-        if state == _FAILED:
-            return parts
-        if _FAILED in states:
-            rank = states.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
-            raise ValueError(f"on rank {rank} of the group: {message}")
-        if len({*zip(states, tasks, strict=True)}) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, "
-                "and all or none of them must need its gradient"
-            )
-        self.broken = False
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        if not sent.is_cuda and torch.distributed.get_backend(self.group) == "nccl":
-            sent = sent.cuda()
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames).to(self.device)
-
-    def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float64, device=self.device)
-
-    def share(self, numbers: Sequence[float]) -> list[Sequence[float]]:
-        """Each process's `numbers`, in order of rank."""
-        if self.group is None:
-            return [numbers]
-        return [part.tolist() for part in self.gather(self.tensor(numbers))]
-
-    def agree_on(self, value: Any) -> None:
-        self.task = zlib.crc32(repr(value).encode(), self.task)
-
-
-_TEAM: ContextVar[Any] = ContextVar("team", default=None)
-
-
-def _team() -> _Team:
-    return _TEAM.get()
+_Function: TypeAlias = Callable[..., Any]
+_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
+_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
+_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
 
 
 @contextlib.contextmanager
-def _together(device: torch.device, group: Any) -> Iterator[_Team]:
-    """Within this, arrays are tensors on `device`, and an error on one process is one on all."""
-    team = _Team(device, group)
-    token = _TEAM.set(team)
+def _running_on(device: torch.device, entries: int) -> Iterator[None]:
+    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
+    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
     try:
-        yield team
-        if group is not None:
-            team.gather(team.tensor([]), _DONE)
-    except Exception as error:
-        if group is not None and not team.broken:
-            team.gather(team.tensor(list(str(error).encode(errors="replace"))), _FAILED)
-        raise
+        yield
     finally:
-        _TEAM.reset(token)
+        _DEVICE.reset(tokens[0])
+        _LARGEST_ARGUMENT.reset(tokens[1])
 
 
-def _instead_of(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what a team calls in place of NumPy's `host`."""
+def _placed(values: Any) -> Tensor:
+    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
+        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
+    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **options: (function if _TEAM.get() else host)(*args, **options)
+
+def _instead_of(
+    host: _Function, given: ContextVar[Any] = _DEVICE
+) -> Callable[[_Function], _Function]:
+    """Decorates what is called on a device in place of NumPy's `host`."""
+
+    def decorate(function: _Function) -> _Function:
+        def either(*args: Any, **options: Any) -> Any:
+            return (host if given.get() is None else function)(*args, **options)
+
+        return either
 
     return decorate
+
+
+def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
+    return _instead_of(host, _LOCKSTEP)
 
 
 def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -1981,16 +2201,27 @@ def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Cal
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if (team := _TEAM.get()) is None:
+            if _DEVICE.get() is None:
                 return host(*args)
             if Tensor in map(type, args):
-                return function(*(team.tensor(x) if np.isscalar(x) else x for x in args))
+                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
             result = host(*args)  # a number can multiply a tensor, and an array cannot
             return result[()] if isinstance(result, np.ndarray) else result
 
         return either
 
     return decorate
+
+
+class _Elementary:
+    """The functions that NumPy and PyTorch have under one name."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        vars(self)[name] = _for_tensors(getattr(np, name))(getattr(torch, name))
+        return vars(self)[name]
+
+
+_xp = _Elementary()
 
 
 @_for_tensors(_host_where)
@@ -2003,15 +2234,32 @@ def _hypot(*legs: Tensor) -> Tensor:
     return reduce(torch.hypot, legs)
 
 
+@_for_tensors(_host_floats)
+def _floats(x: Tensor) -> Tensor:
+    return x.double()
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    if not isinstance(values, Tensor):
+        return _host_patched(values, mask, function, *args)
+    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
+    return _where(mask, function(*args), values) if is_needed else values
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    tensors = [x for x in args if isinstance(x, Tensor)]
+    if not tensors:
+        return _host_gauss(integrand, count, *args)
+    like = torch.broadcast_tensors(*tensors)[0]
+    nodes, weights = (_placed(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
+    at_once = max(1, 256 * _CHUNK // max(1, like.numel()))
+    parts = zip(nodes.split(at_once), weights.split(at_once), strict=True)
+    return sum((weight * integrand(u, *args)).sum(0) for u, weight in parts)
+
+
 @_for_tensors(_host_Phi)
 def _Phi(z: Tensor) -> Tensor:
     return (-_ROOT_HALF * z).erfc() / 2  # torch.special.ndtr is 0 from z = -8.4 down
-
-
-@_for_tensors(_host_phi)
-def _phi(z: Tensor, first: Any = 1.0, second: Any = 1.0) -> Tensor:
-    root = (-z * z / 4).exp()
-    return (root / first) * (root / second) / _ROOT_2PI
 
 
 @_for_tensors(_host_Phi_inv)
@@ -2019,36 +2267,30 @@ def _Phi_inv(p: Tensor) -> Tensor:
     return torch.special.ndtri(p)
 
 
-@_for_tensors(_host_by_tail)
-def _by_tail(z: Tensor, near: Callable[[Any], Any], far: Callable[[Any, Any], Any]) -> Tensor:
-    is_far = z < _FAR
-    if not is_far.any():
-        return near(z)
-    return torch.where(is_far, far(z, _fraction((-z).clamp(-_FAR, 1e300))), near(z))
+@_when_in_lockstep(_host_anywhere)
+def _anywhere(holds: Any) -> bool:
+    """Only for what is rare. It is noted, and taken not to hold."""
+    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
+    return False
 
 
-@_for_tensors(_host_log_Phi)
-def _log_Phi(z: Tensor) -> Tensor:
-    def near(z: Tensor) -> Tensor:
-        tail = _Phi(-z.abs())
-        return torch.where(z > 0, (-tail).log1p(), tail.log())
-
-    return _by_tail(z, near, lambda z, excess: -z * (z / 2) - (_ROOT_2PI * (excess - z)).log())
+@_when_in_lockstep(_host_floored)
+def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
+    value = torch.fmax(_placed(value), _placed(floor))
+    _anywhere(value <= 0)
+    return value
 
 
-@_for_tensors(_host_Phi_between)
-def _Phi_between(low: Tensor, high: Tensor, width: Tensor) -> Tensor:
-    middle = low + width / 2
-    nodes = middle[..., None] + width[..., None] / 2 * _team().tensor(_NODES)
-    narrow = width / 2 * (_phi(nodes) @ _team().tensor(_WEIGHTS))
-    wide = torch.where(low + high > 0, _Phi(-low) - _Phi(-high), _Phi(high) - _Phi(low))
-    return torch.where(width.abs() * (1 + middle.abs()) < 1, narrow, wide)
+@_when_in_lockstep(_host_above)
+def _above(value: Any, floor: float) -> Any:
+    return _placed(value > floor)
 
 
-@_for_tensors(_host_phi_between)
-def _phi_between(low: Tensor, high: Tensor, width: Tensor) -> Tensor:
-    growth = -width * (low + width / 2)
-    return torch.where(growth.abs() < 1, _phi(low) * growth.expm1(), _phi(high) - _phi(low))
+@_instead_of(_host_defined)
+def _defined(array: Any) -> Any:
+    if _anywhere(array != array):
+        raise ValueError(_UNDEFINED)
+    return array
 
 
 def _extremes(values: Tensor) -> list[float]:
@@ -2061,20 +2303,19 @@ def _all_finite(values: Tensor) -> bool:
 
 
 def _is_column(values: Tensor) -> bool:
-    """One process's share of a batch may be empty."""
-    shaped = values.ndim == 1 or values.shape[1:] == (1,)
-    return shaped and (len(values) > 0 or _team().group is not None)
+    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
 
 
 @_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if any(isinstance(limit, Tensor) for limit in limits.values()):
-        parts = torch.broadcast_tensors(*map(_team().tensor, (value, *limits.values())))
-        entries, *ends = (part.numpy(force=True) for part in parts)
-        _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    elif limits:
-        for extreme in _extremes(value) if isinstance(value, Tensor) else [value]:
-            _host_within(name, extreme, **limits)
+    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
+        return _host_within(name, value, **limits)
+    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+    for word, end in limits.items():
+        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
+            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
+            entries = np.broadcast_arrays(entries, *ends)[0]
+            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
     return value
 
 
@@ -2089,110 +2330,246 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 def _labels(name: str, value: Tensor) -> Tensor:
     if not _is_column(value):
         _host_labels(name, value.numpy(force=True))
-    if value.dtype == torch.bool:
-        counts = [0, 0]
-    else:
+    if value.dtype != torch.bool:
         counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
         if max(counts[:2]) + counts[2] != len(value):
             _host_labels(name, value.numpy(force=True))
-    if all(map(any, zip(*_team().share(counts[:2]), strict=True))):
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but ranks differ: both 0 and -1")
     return value.reshape(-1) == 1
 
 
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _team().tensor(array).isnan().any():
-        raise ValueError(_UNDEFINED)
-    return array
+@_instead_of(_host_wide)
+def _wide(value: Any) -> Any:
+    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
+        return value.double()
+    return np.float64(float(value))
 
 
-class _Share(NamedTuple):
-    """A class of `size` samples, of which this process holds `held`, at `indices` (None: all)."""
+@_instead_of(_host_as_numbers)
+def _as_numbers(entries: Tensor) -> Tensor:
+    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
+
+
+@_instead_of(_host_as_indices)
+def _as_indices(positions: Any) -> Tensor:
+    return _placed(positions).long()
+
+
+@_instead_of(_host_positions)
+def _positions(length: int, start: int = 0) -> Tensor:
+    return torch.arange(start, start + length, dtype=torch.float64, device=_DEVICE.get())
+
+
+@_instead_of(_host_permuted)
+def _permuted(array: Tensor, *order: int) -> Tensor:
+    return array.permute(order)
+
+
+@_instead_of(_host_sum)
+def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
+    return _wide((terms if weight == 1 else terms * weight).sum(axis))
+
+
+@_instead_of(_host_dot)
+def _dot(left: Tensor, right: Tensor) -> Any:
+    return _wide(left @ right)
+
+
+@_instead_of(_host_matmul)
+def _matmul(left: Tensor, right: Tensor) -> Tensor:
+    return left @ right
+
+
+@_instead_of(_host_scattered)
+def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
+    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
+
+
+# The type that such terms are worked out in, while their formula runs.
+_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
+# In a smaller batch the arithmetic is little of the time, and stays in float64.
+_LARGE_BATCH = 4096
+_BLOCK_BYTES = 2**17
+
+
+def _cpu_sweep(
+    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
+) -> list[Any]:
+    dtype = _TERM_TYPE.get()
+    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
+    if dtype and is_plain and members.size >= _LARGE_BATCH:
+        try:
+            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
+        except ArithmeticError:
+            pass
+    return _host_sweep(terms, arrays, members, kinds, **options)
+
+
+@np.errstate(all="raise")
+def _sweep_in_range(
+    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
+) -> list[Any]:
+    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
+    flat, size = [array.reshape(-1) for array in arrays], len(arrays[0])
+    terms = _with_weak_numbers(terms) if dtype == np.float32 else terms
+    kept: list[Any] = [np.empty(size, dtype) if kind == "each" else [] for kind in kinds]
+    for block in _blocks(size, _BLOCK_BYTES // dtype.itemsize):
+        entries = [_signed(array[block]).astype(dtype, copy=False) for array in flat]
+        for store, term in zip(kept, terms(*entries), strict=True):
+            if not isinstance(store, list):
+                store[block] = term
+            elif isinstance(term, np.ndarray) and term.ndim:
+                store.append(float(np.add.reduce(term)))
+            else:
+                store.append(float(term) * len(entries[0]))
+    likes = _likes(kinds, like)
+    for k, kind in enumerate(kinds):
+        if kind != "each":
+            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
+        elif likes[k] is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
+    return kept
+
+
+def _signed(entries: Array) -> Array:
+    if entries.dtype != bool:
+        return entries
+    signs = entries.view(np.int8)
+    return signs + signs - 1
+
+
+def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
+    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
+    cells = list(terms.__closure__ or ())
+    for k, cell in enumerate(cells):
+        if isinstance(number := cell.cell_contents, float):
+            if number and not 1e-18 < abs(number) < 1e18:
+                raise FloatingPointError
+            cells[k] = CellType(float(number))
+    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
+
+
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
+
+
+class _Class(NamedTuple):
+    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
 
     indices: Tensor | None
-    held: int
     size: int
+    rows: int
+
+    @property
+    def length(self) -> int:
+        return self.size
 
     def read(self, column: Tensor) -> Tensor:
-        flat = column.reshape(-1)
-        return flat if self.indices is None else flat.index_select(0, self.indices)
-
-
-def _share(indices: Tensor | None, held: int) -> _Share:
-    return _Share(indices, held, int(sum(count for (count,) in _team().share([held]))))
+        return _take(column.reshape(-1), self)
 
 
 @_instead_of(_host_everyone)
-def _everyone(array: Tensor) -> _Share:
-    everyone = _share(None, len(array))
-    if not everyone.size:
-        raise ValueError("the batch is empty on every rank of the group")
-    return everyone
+def _everyone(length: int) -> _Class:
+    return _Class(None, length, length)
 
 
 @_instead_of(_host_members)
-def _members(*conditions: tuple[str, Tensor, int]) -> _Share:
+def _members(*conditions: tuple[str, Tensor, int]) -> _Class:
     meets = torch.stack([labels if value > 0 else ~labels for _, labels, value in conditions])
     indices = meets.all(0).nonzero()[:, 0]
-    members = _share(indices, len(indices))
+    members = _Class(indices, len(indices), meets.shape[1])
     if not members.size:  # NumPy's message, from a sample that meets no condition
         _host_members(*((name, np.array([value < 0]), value) for name, _, value in conditions))
     return members
 
 
-@_instead_of(_host_sweep)
+@_instead_of(_host_take)
+def _take(array: Tensor, members: _Class) -> Tensor:
+    return array if members.indices is None else array.index_select(0, members.indices)
+
+
+@_instead_of(_host_put)
+def _put(values: Tensor, members: _Class) -> Tensor:
+    assert members.indices is not None
+    array = values.new_zeros((members.rows, *values.shape[1:]))
+    return array.index_copy_(0, members.indices, values)
+
+
+@_instead_of(_cpu_sweep)
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Tensor, ...],
-    members: _Share,
-    kinds: tuple[str, ...],
-    like: Tensor | None = None,
+    members: _Class,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    team, kept = _team(), list[Any]()
-    entries = [members.read(array) for array in arrays]
-    signed = (x.double() * 2 - 1 if x.dtype == torch.bool else x for x in entries)
-    for kind, result in zip(kinds, terms(*signed), strict=True):
-        term = team.tensor(result).expand(members.held)
-        if kind == "each":
-            kept.append(_defined(term).reshape(-1 if like is None else like.shape).clone())
-        elif kind == "max":
-            kept.append(np.max(team.share([term.max().item() if members.held else -math.inf])))
-        else:
-            part = term.sum().item() / members.size
-            part = part if math.isfinite(part) else (term / members.size).sum().item()
-            kept.append(np.sum(team.share([part])))
-    return kept
+    length = members.size
+    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
+    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
+    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
+    kept: list[Any] = [None] * len(kinds)
+    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
+        count = min(block.stop, length) - block.start
+        for k, term in enumerate(terms(*(x[block] for x in entries))):
+            if not isinstance(term, tuple):
+                term = _placed(term)
+                term = term.expand(count, *term.shape[1:])
+            if kinds[k] in ("each", "keep"):
+                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
+                kept[k][block] = term
+            else:
+                part = _placed(_block_total(kinds[k], term, members.size))
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = join(kept[k], part) if block.start else part
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return [
+        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
+    ]
 
 
-class _TeamMoments(NamedTuple):
-    """The mean is also held as pivot + rest: the nearest float, and what that leaves out."""
+def _block_total(kind: Any, terms: Any, size: int) -> Any:
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _summed_product(kind, *terms)
+    if kind == "max":
+        return terms.amax(0)
+    total = terms.sum(0)
+    if kind == "sum":
+        return total
+    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
+
+
+class _DeviceMoments(NamedTuple):
+    """The mean is also held as pivot + rest: a float near it, and what that leaves out."""
 
     mean: float
     pivot: float
     rest: float
     std: float
-    members: _Share
+    members: _Class
 
 
 @_instead_of(_host_moments)
-def _moments(name: str, column: Tensor, *classes: _Share) -> list[_TeamMoments]:
-    own = [x for members in classes for x in _own_moments(name, members.read(column))]
-    shares = _team().share(own)
+def _moments(name: str, column: Tensor, *classes: _Class) -> list[_DeviceMoments]:
+    found = (map(np.float64, _own_moments(name, members.read(column))) for members in classes)
     return [
-        _pooled([share[4 * k : 4 * k + 4] for share in shares], members)
-        for k, members in enumerate(classes)
+        _DeviceMoments(pivot + rest, pivot, rest, std, members)
+        for (pivot, rest, std), members in zip(found, classes, strict=True)
     ]
 
 
 def _own_moments(name: str, values: Tensor) -> list[float]:
-    """The count, pivot, rest and standard deviation of one process's values."""
-    low, high = _extremes(values) or (0.0, 0.0)
+    """The pivot, rest and standard deviation."""
+    low, high = _extremes(values)
     largest = max(-low, high)
     if largest > _LARGEST_SCORE:
         raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
     if low == high:
-        return [len(values), low, 0.0, 0.0]
+        return [low, 0.0, 0.0]
     # Scaling by a power of two is exact, and keeps the squares in range.
     unit = 2.0 ** max(math.frexp(largest)[1], -1000)
     scaled = values / unit
@@ -2200,40 +2577,33 @@ def _own_moments(name: str, values: Tensor) -> list[float]:
     pivot += (scaled - pivot).mean()
     rest = scaled.sub_(pivot).mean()
     std = scaled.sub_(rest).square_().mean().sqrt()
-    return [len(values), *(unit * x for x in torch.stack([pivot, rest, std]).tolist())]
+    return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
 
 
-def _pooled(shares: list[Sequence[float]], members: _Share) -> _TeamMoments:
-    """The means are merged in exact arithmetic, so the split into shares costs no digits."""
-    parts = [
-        (Fraction(count) / members.size, Fraction(pivot) + Fraction(rest), std)
-        for count, pivot, rest, std in shares
-    ]
-    mean = sum((weight * centre for weight, centre, _ in parts), Fraction(0))
-    legs = [math.sqrt(w) * x for w, centre, std in parts for x in (std, float(centre - mean))]
-    pivot = np.float64(float(mean))
-    rest = float(mean - Fraction(pivot))
-    return _TeamMoments(pivot, pivot, rest, np.float64(math.hypot(*legs)), members)
+@_when_in_lockstep(_host_gap)
+def _gap(first: Any, second: Any) -> Any:
+    return (first.pivot - second.pivot) + (first.rest - second.rest)
 
 
 @_instead_of(_host_polynomial)
 def _polynomial(
-    moments: _TeamMoments, scale: float, weight: float, coefficients: tuple[Any, ...]
+    moments: _DeviceMoments, scale: float, weight: float, coefficients: tuple[Any, ...]
 ) -> tuple[Any, ...]:
     # Far in a tail the weight is zero, and a coefficient may have overflowed.
-    return moments, scale, weight, coefficients if weight != 0 else (0.0,)
+    return moments, scale, weight, [_where(weight != 0, x, 0.0) for x in coefficients]
 
 
 @_instead_of(_host_by_class)
 def _by_class(column: Tensor, *pieces: tuple[Any, ...]) -> Tensor:
-    result = column.new_empty(len(column))
+    result = column.new_zeros(len(column))
     for moments, scale, weight, coefficients in pieces:
         members = moments.members
-        t = (members.read(column) - moments.pivot).sub_(moments.rest).div_(scale)
-        values = torch.full_like(t, coefficients[-1])
+        t = (members.read(column) - moments.pivot).sub_(moments.rest) / scale
+        values = torch.zeros_like(t) + coefficients[-1]
         for coefficient in coefficients[-2::-1]:
-            values.mul_(t).add_(coefficient)
-        result[... if members.indices is None else members.indices] = values.mul_(weight)
+            values = values * t + coefficient
+        values = values * weight
+        result = result + (values if members.indices is None else _put(values, members))
     return _defined(result).reshape(column.shape)
 
 
@@ -2270,23 +2640,26 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     device, singles = _device(formula, arguments), _singles(formula, arguments)
     if device is _CPU and _CPU_BY_NUMPY:
-        results = formula.run(list(map(_on_host, formula.names, arguments)))
+        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
+        try:
+            results = formula.run(list(map(_on_host, formula.names, arguments)))
+        finally:
+            _TERM_TYPE.reset(token)
         return [
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _together(device, None) as team:
-        placed = [
+    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
+    with _running_on(device, max([1, *sizes])):
+        moved = [
             _on_device(key, value, device, widen=k in formula.values)
             if k in formula.arrays
             else _on_host(key, value)
             for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
         ]
-        results = formula.run(placed)
-    return [
-        team.tensor(x).float() if single else team.tensor(x)
-        for x, single in zip(results, singles, strict=True)
-    ]
+        results = formula.run(moved)
+        wide = list(map(_placed, results))
+    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
 
 
 def _on_host(name: str, value: Any) -> Any:
@@ -2328,6 +2701,11 @@ def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     return results
 
 
+# So many numbers travel with an exchange's header. More take a second collective.
+_INLINE = 12
+_FAILED = -1  # in place of a checksum
+
+
 def _among(group: Any) -> Any:
     return None if group is None else _Ranks(group)
 
@@ -2357,7 +2735,8 @@ class _Ranks:
     def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
         formula = _FORMULAS[name]
         if formula.unshared:
-            raise NotImplementedError(f"{formula.title} cannot take group=: {formula.unshared}")
+            title = formula.title.removesuffix("_and_grad")
+            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
         try:
             share = _RankShare(name, arguments)
         except Exception as error:
@@ -2532,7 +2911,7 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
             arguments[k] = _underived(arguments[k], formula, k)
         results = _derived(used, ranks, *arguments)
     if narrow:
-        return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
+        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
     return results[:count]
 
 
@@ -2548,7 +2927,7 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
             watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
             if watched or value.is_meta:
                 return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
 
 def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
@@ -2578,9 +2957,9 @@ class _CallRecord:
         self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
 
     def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
-        rules = _FORMULAS[self.name].rules.values()
-        own = [r.place for r in rules if isinstance(r, _Factor) and r.function == self.name]
-        again = len(own) < len(rules) or self.attached < len(results)
+        formula = _FORMULAS[self.name]
+        own = formula.own_factors
+        again = len(own) < len(formula.rules) or self.attached < len(results)
         tensors = [x if isinstance(x, Tensor) else None for x in arguments]
         factors = [x if k in own else None for k, x in enumerate(results)]
         self.shapes = [x.shape for x in results]
@@ -2714,7 +3093,8 @@ class _Underived(torch.autograd.Function):
         raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
 
 
-_derived: Any = _Derived.apply
+# Function.apply only looks for torch.func's transforms, and `_call` has done that.
+_derived: Any = super(torch.autograd.Function, _Derived).apply
 _transformed: Any = _Transformed.apply
 _underived: Any = _Underived.apply
 
@@ -2978,4 +3358,4 @@ _FORMULAS["aoc_loss_hvp"] = _Formula(
     batches=["B"],
     vector="vector",
 )
-_register_operator("gaussian_roll_ff837a88ec184aa1")
+_register_operator("gaussian_roll_7b3319144f323ddc")

@@ -34,7 +34,7 @@ def threshold(
 ) -> float:
     """The score that gives this false-positive rate.
 
-        tau = root(fpr - 1 + mean(sigmoid((t - scores)/bandwidth0) | labels = -1), t)
+        tau = root(fpr + mean(sigmoid((t - scores)/bandwidth0) | labels = -1) - 1, t)
 
     LaTeX: eq:kde_roll:tau.
 
@@ -53,9 +53,10 @@ def threshold(
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
 
     negatives = _members(("labels", labels, -1))
-    tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
     _members(("labels", labels, 1))
-    return _scalar(tau.value)
+    tau_bandwidth0 = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
+    tau = tau_bandwidth0.value
+    return _scalar(tau)
 
 
 @np.errstate(all="ignore")
@@ -65,7 +66,7 @@ def roll_loss(
     """1 - TPR at a fixed false-positive rate.
 
         roll = mean(sigmoid((tau - scores)/bandwidth1) | labels = +1)
-        tau = root(fpr - 1 + mean(sigmoid((t - scores)/bandwidth0) | labels = -1), t)
+        tau = root(fpr + mean(sigmoid((t - scores)/bandwidth0) | labels = -1) - 1, t)
 
     LaTeX: eq:kde_roll:roll.
 
@@ -116,49 +117,46 @@ def roll_loss_and_grad(
     bandwidth0 = _number("bandwidth0", bandwidth0, above=0)
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
-    n0 = negatives.size
     n1 = positives.size
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
     factor = 1 / bandwidth1 / n1
 
     def positive_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth1
-        slope = _sigmoid_slope(margin)
-        return _sigmoid(-margin), slope
+        margin1 = gap / bandwidth1
+        slope1 = _sigmoid_slope(margin1)
+        return _sigmoid(-margin1), slope1
 
-    roll, mean1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+    roll, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
 
     def negative_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth0
-        return (-np.abs(margin),)
+        margin0 = gap / bandwidth0
+        return (-np.abs(margin0),)
 
     (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
-    def negative_terms_2(scores: Any) -> Any:
+    def total_weight0_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth0
-        log_slope = _log_sigmoid_slope(margin)
-        weight = np.exp(log_slope - peak0)
-        return (weight,)
+        margin0 = gap / bandwidth0
+        log_slope0 = _log_sigmoid_slope(margin0)
+        weight0 = np.exp(log_slope0 - peak0)
+        return (weight0,)
 
-    (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
-    factor_2 = mean1 / bandwidth1 / mean0 / n0
+    (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
+    scale = mean_slope1 / bandwidth1 / total_weight0
 
     def terms(scores: Any, labels: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth1
-        slope = _sigmoid_slope(margin)
-        if_positive = -factor * slope
-        margin_2 = gap / bandwidth0
-        log_slope = _log_sigmoid_slope(margin_2)
-        weight = np.exp(log_slope - peak0)
-        if_negative = factor_2 * weight
-        return (_where(labels > 0, if_positive, if_negative),)
+        margin1 = gap / bandwidth1
+        slope1 = _sigmoid_slope(margin1)
+        margin0 = gap / bandwidth0
+        log_slope0 = _log_sigmoid_slope(margin0)
+        weight0 = np.exp(log_slope0 - peak0)
+        return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
     (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
     return _scalar(roll), grad
@@ -170,8 +168,8 @@ def aoc_grid_loss(
 ) -> float:
     """The mean of `roll_loss` at equally spaced false-positive rates.
 
-        aoc_grid = mean(mean(sigmoid((root(rate - 1 + mean(sigmoid((t - scores)/bandwidth0) |
-            labels = -1), t) - scores)/bandwidth1) | labels = +1) | l = 1..points)
+        aoc_grid = mean(mean(sigmoid((root(rate + mean(sigmoid((t - scores)/bandwidth0) | labels
+            = -1) - 1, t) - scores)/bandwidth1) | labels = +1) | l = 1..points)
         rate = l/(1 + points)
 
     LaTeX: eq:kde_roll:aoc_grid.
@@ -200,8 +198,8 @@ def aoc_grid_loss(
         def positive_terms(scores: Any) -> Any:
             return (_sigmoid(-_deviation(scores, threshold) / bandwidth1),)
 
-        (aoc_grid,) = _sweep(positive_terms, (scores,), positives, ("mean",))
-        return (aoc_grid,)
+        (aoc_grid_here,) = _sweep(positive_terms, (scores,), positives, ("mean",))
+        return (aoc_grid_here,)
 
     (aoc_grid,) = _average(at_point, points)
     return _scalar(aoc_grid)
@@ -230,13 +228,11 @@ def aoc_grid_loss_and_grad(
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
     points = _whole_number("points", points, at_least=1)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
-    n0 = negatives.size
     n1 = positives.size
     factor = 1 / bandwidth1 / n1
-    factor_2 = 1 / bandwidth1 / n0
 
     def at_point(index: Any) -> Any:
         rate = index / (1 + points)
@@ -244,41 +240,40 @@ def aoc_grid_loss_and_grad(
 
         def positive_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth1
-            slope = _sigmoid_slope(margin)
-            return _sigmoid(-margin), slope
+            margin1 = gap / bandwidth1
+            slope1 = _sigmoid_slope(margin1)
+            return _sigmoid(-margin1), slope1
 
-        aoc_grid, mean1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+        aoc_grid_here, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
 
         def negative_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth0
-            return (-np.abs(margin),)
+            margin0 = gap / bandwidth0
+            return (-np.abs(margin0),)
 
         (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
-        def negative_terms_2(scores: Any) -> Any:
+        def total_weight0_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth0
-            log_slope = _log_sigmoid_slope(margin)
-            weight = np.exp(log_slope - peak0)
-            return (weight,)
+            margin0 = gap / bandwidth0
+            log_slope0 = _log_sigmoid_slope(margin0)
+            weight0 = np.exp(log_slope0 - peak0)
+            return (weight0,)
 
-        (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
+        (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
+        scale = mean_slope1 / bandwidth1 / total_weight0
 
         def terms(scores: Any, labels: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth1
-            slope = _sigmoid_slope(margin)
-            if_positive = -factor * slope
-            margin_2 = gap / bandwidth0
-            log_slope = _log_sigmoid_slope(margin_2)
-            weight = np.exp(log_slope - peak0)
-            if_negative = factor_2 * weight * mean1 / mean0
-            return (_where(labels > 0, if_positive, if_negative),)
+            margin1 = gap / bandwidth1
+            slope1 = _sigmoid_slope(margin1)
+            margin0 = gap / bandwidth0
+            log_slope0 = _log_sigmoid_slope(margin0)
+            weight0 = np.exp(log_slope0 - peak0)
+            return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
-        (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-        return aoc_grid, grad
+        (grad_here,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+        return aoc_grid_here, grad_here
 
     aoc_grid, grad = _average(at_point, points)
     return _scalar(aoc_grid), grad
@@ -297,10 +292,10 @@ def silverman_bandwidths(
 ) -> SilvermanBandwidths:
     """A starting choice of bandwidths. The losses treat them as constants.
 
-        h0 = (4/(3*size(labels = -1)))**(1/5)*(sqrt(3)*sigma0/pi)
+        h0 = (4/(3*size(labels = -1)))**(0.2)*(sqrt(3)*sigma0/pi)
         sigma0 = sqrt(mean((scores - mu0)**2 | labels = -1))
         mu0 = mean(scores | labels = -1)
-        h1 = (4/(3*size(labels = +1)))**(1/5)*(sqrt(3)*sigma1/pi)
+        h1 = (4/(3*size(labels = +1)))**(0.2)*(sqrt(3)*sigma1/pi)
         sigma1 = sqrt(mean((scores - mu1)**2 | labels = +1))
         mu1 = mean(scores | labels = +1)
 
@@ -323,8 +318,8 @@ def silverman_bandwidths(
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    h0 = sigma0 * 2**0.4 * 3**0.3 / math.pi / n0**0.2
-    h1 = sigma1 * 2**0.4 * 3**0.3 / math.pi / n1**0.2
+    h0 = sigma0 * 2 ** 0.4 * 3 ** 0.3 / math.pi / n0**0.2
+    h1 = sigma1 * 2 ** 0.4 * 3 ** 0.3 / math.pi / n1**0.2
     return SilvermanBandwidths(_scalar(h0), _scalar(h1))
 
 
@@ -353,8 +348,16 @@ def _sums(values: Array) -> tuple[float, float]:
     whole = len(values) - len(values) % len(_ONES)
     rows = values[:whole].reshape(-1, len(_ONES))
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
-    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -380,30 +383,30 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _within(
@@ -449,12 +452,15 @@ def _whole_number(name: str, value: Any, **limits: Any) -> int:
 
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _labels(name: str, value: ArrayLike) -> Array:
@@ -471,9 +477,10 @@ def _labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
         )
 
 
@@ -487,7 +494,8 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -497,18 +505,81 @@ def _float_type(array: Array) -> Any:
 
 
 def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if value > floor:
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return floor
+    return _xp.fmax(value, floor)
 
 
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(condition, chosen, otherwise)
+
+
+_RUN = 32
+
+
+def _wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -516,6 +587,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -535,8 +607,8 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _members(*conditions: tuple[str, Array, int]) -> _Members:
@@ -556,63 +628,89 @@ def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _grid(points: int) -> Array:
-    return np.arange(1.0, points + 1)
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
 def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
     """The means of a function's results at 1, 2, ..., points, without keeping them all."""
     totals: list[Any] = []
-    for index in _grid(points):
+    for index in np.arange(1.0, points + 1):
         results = at_point(index)
         totals = totals or [np.zeros(np.shape(result)) for result in results]
         for total, result in zip(totals, results, strict=True):
@@ -674,13 +772,17 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
+def _too_large(name: str, largest: float) -> ValueError:
+    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+
+
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
     if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+        raise _too_large(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -723,26 +825,18 @@ def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
 
 
-def _sigmoid(t: Any) -> Any:
-    plain = 1 / (1 + np.exp(-t))
-    if np.minimum.reduce(t, axis=None, initial=0) > -700:
-        return plain
-    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
+_xp: Any = np
 
 
-def _sigmoid_slope(t: Any) -> Any:
-    """sigmoid(t) * sigmoid(-t)."""
-    small = np.exp(-np.abs(t))
-    divisor = 1 + small
-    divisor *= divisor
-    small /= divisor
-    return small
-
-
-def _log_sigmoid_slope(t: Any) -> Any:
-    low = -np.abs(t)
-    low -= 2 * np.log(1 + np.exp(low))  # never near 0, so the slower log1p would add nothing
-    return low
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
 
 
 _EPS = 2.0**-52
@@ -757,6 +851,14 @@ class _Centre(NamedTuple):
     @property
     def value(self) -> float:
         return np.float64(self.pivot + self.rest)
+
+
+def _undefined_at(x: float) -> ValueError:
+    return ValueError(f"the equation to be solved is undefined at {x}")
+
+
+def _unreachable(level: float) -> ValueError:
+    return ValueError(f"a mean of probabilities cannot reach {level}")
 
 
 def _halfway(low: float, high: float) -> float:
@@ -777,7 +879,7 @@ def _refine(f: Callable[[float], Any], low: float, high: float, x: float, unit: 
     while True:
         value, slope = map(float, f(x))
         if math.isnan(value):
-            raise ValueError(f"the equation to be solved is undefined at {x}")
+            raise _undefined_at(x)
         if value == 0:
             return x
         low, high = (x, high) if value < 0 else (low, x)
@@ -798,7 +900,7 @@ def _smooth_quantile(
 ) -> _Centre:
     """The t at which the members' mean of sigmoid(side * (column - t) / width) equals level."""
     if not 0 < level < 1:
-        raise ValueError(f"a mean of probabilities cannot reach {level}")
+        raise _unreachable(level)
     if level > 0.5:
         level, side = 1 - level, -side
     flat = column.reshape(-1)
@@ -862,3 +964,52 @@ def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, floa
     factor = math.exp(min(45 - margin, 0))
     mass = total * factor + extra
     return math.log(mass), (total - squares) * factor / mass
+
+
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+def _sigmoid(t: Any) -> Any:
+    """Far to the left, exp(-t) overflows before the result is 0."""
+    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = _xp.exp(-abs(t))
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
+
+
+def _log_sigmoid_slope(t: Any) -> Any:
+    low = -abs(t)
+    return low - 2 * _xp.log(1 + _xp.exp(low))  # never near 0, so log1p would add nothing

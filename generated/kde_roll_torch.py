@@ -9,12 +9,14 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+import operator
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
 from fractions import Fraction
+from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,7 +46,7 @@ def threshold(
 ) -> Tensor:
     """The score that gives this false-positive rate.
 
-        tau = root(fpr - 1 + mean(sigmoid((t - scores)/bandwidth0) | labels = -1), t)
+        tau = root(fpr + mean(sigmoid((t - scores)/bandwidth0) | labels = -1) - 1, t)
 
     LaTeX: eq:kde_roll:tau.
 
@@ -71,9 +73,10 @@ def _compute_threshold(
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
 
     negatives = _members(("labels", labels, -1))
-    tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
     _members(("labels", labels, 1))
-    return _scalar(tau.value)
+    tau_bandwidth0 = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
+    tau = tau_bandwidth0.value
+    return _scalar(tau)
 
 
 def roll_loss(
@@ -88,7 +91,7 @@ def roll_loss(
     """1 - TPR at a fixed false-positive rate.
 
         roll = mean(sigmoid((tau - scores)/bandwidth1) | labels = +1)
-        tau = root(fpr - 1 + mean(sigmoid((t - scores)/bandwidth0) | labels = -1), t)
+        tau = root(fpr + mean(sigmoid((t - scores)/bandwidth0) | labels = -1) - 1, t)
 
     LaTeX: eq:kde_roll:roll.
 
@@ -166,49 +169,46 @@ def _compute_roll_loss_and_grad(
     bandwidth0 = _number("bandwidth0", bandwidth0, above=0)
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
-    n0 = negatives.size
     n1 = positives.size
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
     factor = 1 / bandwidth1 / n1
 
     def positive_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth1
-        slope = _sigmoid_slope(margin)
-        return _sigmoid(-margin), slope
+        margin1 = gap / bandwidth1
+        slope1 = _sigmoid_slope(margin1)
+        return _sigmoid(-margin1), slope1
 
-    roll, mean1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+    roll, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
 
     def negative_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth0
-        return (-_xp.abs(margin),)
+        margin0 = gap / bandwidth0
+        return (-_xp.abs(margin0),)
 
     (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
-    def negative_terms_2(scores: Any) -> Any:
+    def total_weight0_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth0
-        log_slope = _log_sigmoid_slope(margin)
-        weight = _xp.exp(log_slope - peak0)
-        return (weight,)
+        margin0 = gap / bandwidth0
+        log_slope0 = _log_sigmoid_slope(margin0)
+        weight0 = _xp.exp(log_slope0 - peak0)
+        return (weight0,)
 
-    (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
-    factor_2 = mean1 / bandwidth1 / mean0 / n0
+    (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
+    scale = mean_slope1 / bandwidth1 / total_weight0
 
     def terms(scores: Any, labels: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin = gap / bandwidth1
-        slope = _sigmoid_slope(margin)
-        if_positive = -factor * slope
-        margin_2 = gap / bandwidth0
-        log_slope = _log_sigmoid_slope(margin_2)
-        weight = _xp.exp(log_slope - peak0)
-        if_negative = factor_2 * weight
-        return (_where(labels > 0, if_positive, if_negative),)
+        margin1 = gap / bandwidth1
+        slope1 = _sigmoid_slope(margin1)
+        margin0 = gap / bandwidth0
+        log_slope0 = _log_sigmoid_slope(margin0)
+        weight0 = _xp.exp(log_slope0 - peak0)
+        return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
     (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
     return _scalar(roll), grad
@@ -225,8 +225,8 @@ def aoc_grid_loss(
 ) -> Tensor:
     """The mean of `roll_loss` at equally spaced false-positive rates.
 
-        aoc_grid = mean(mean(sigmoid((root(rate - 1 + mean(sigmoid((t - scores)/bandwidth0) |
-            labels = -1), t) - scores)/bandwidth1) | labels = +1) | l = 1..points)
+        aoc_grid = mean(mean(sigmoid((root(rate + mean(sigmoid((t - scores)/bandwidth0) | labels
+            = -1) - 1, t) - scores)/bandwidth1) | labels = +1) | l = 1..points)
         rate = l/(1 + points)
 
     LaTeX: eq:kde_roll:aoc_grid.
@@ -265,8 +265,8 @@ def _compute_aoc_grid_loss(
         def positive_terms(scores: Any) -> Any:
             return (_sigmoid(-_deviation(scores, threshold) / bandwidth1),)
 
-        (aoc_grid,) = _sweep(positive_terms, (scores,), positives, ("mean",))
-        return (aoc_grid,)
+        (aoc_grid_here,) = _sweep(positive_terms, (scores,), positives, ("mean",))
+        return (aoc_grid_here,)
 
     (aoc_grid,) = _average(at_point, points)
     return _scalar(aoc_grid)
@@ -312,13 +312,11 @@ def _compute_aoc_grid_loss_and_grad(
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
     points = _whole_number("points", points, at_least=1)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
-    n0 = negatives.size
     n1 = positives.size
     factor = 1 / bandwidth1 / n1
-    factor_2 = 1 / bandwidth1 / n0
 
     def at_point(index: Any) -> Any:
         rate = index / (1 + points)
@@ -326,41 +324,40 @@ def _compute_aoc_grid_loss_and_grad(
 
         def positive_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth1
-            slope = _sigmoid_slope(margin)
-            return _sigmoid(-margin), slope
+            margin1 = gap / bandwidth1
+            slope1 = _sigmoid_slope(margin1)
+            return _sigmoid(-margin1), slope1
 
-        aoc_grid, mean1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+        aoc_grid_here, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
 
         def negative_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth0
-            return (-_xp.abs(margin),)
+            margin0 = gap / bandwidth0
+            return (-_xp.abs(margin0),)
 
         (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
 
-        def negative_terms_2(scores: Any) -> Any:
+        def total_weight0_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth0
-            log_slope = _log_sigmoid_slope(margin)
-            weight = _xp.exp(log_slope - peak0)
-            return (weight,)
+            margin0 = gap / bandwidth0
+            log_slope0 = _log_sigmoid_slope(margin0)
+            weight0 = _xp.exp(log_slope0 - peak0)
+            return (weight0,)
 
-        (mean0,) = _sweep(negative_terms_2, (scores,), negatives, ("mean",))
+        (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
+        scale = mean_slope1 / bandwidth1 / total_weight0
 
         def terms(scores: Any, labels: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin = gap / bandwidth1
-            slope = _sigmoid_slope(margin)
-            if_positive = -factor * slope
-            margin_2 = gap / bandwidth0
-            log_slope = _log_sigmoid_slope(margin_2)
-            weight = _xp.exp(log_slope - peak0)
-            if_negative = factor_2 * weight * mean1 / mean0
-            return (_where(labels > 0, if_positive, if_negative),)
+            margin1 = gap / bandwidth1
+            slope1 = _sigmoid_slope(margin1)
+            margin0 = gap / bandwidth0
+            log_slope0 = _log_sigmoid_slope(margin0)
+            weight0 = _xp.exp(log_slope0 - peak0)
+            return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
-        (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-        return aoc_grid, grad
+        (grad_here,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+        return aoc_grid_here, grad_here
 
     aoc_grid, grad = _average(at_point, points)
     return _scalar(aoc_grid), grad
@@ -382,10 +379,10 @@ def silverman_bandwidths(
 ) -> SilvermanBandwidths:
     """A starting choice of bandwidths. The losses treat them as constants.
 
-        h0 = (4/(3*size(labels = -1)))**(1/5)*(sqrt(3)*sigma0/pi)
+        h0 = (4/(3*size(labels = -1)))**(0.2)*(sqrt(3)*sigma0/pi)
         sigma0 = sqrt(mean((scores - mu0)**2 | labels = -1))
         mu0 = mean(scores | labels = -1)
-        h1 = (4/(3*size(labels = +1)))**(1/5)*(sqrt(3)*sigma1/pi)
+        h1 = (4/(3*size(labels = +1)))**(0.2)*(sqrt(3)*sigma1/pi)
         sigma1 = sqrt(mean((scores - mu1)**2 | labels = +1))
         mu1 = mean(scores | labels = +1)
 
@@ -414,8 +411,8 @@ def _compute_silverman_bandwidths(scores: _Values, labels: _Classes, sigma_floor
     n1 = positives.size
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
-    h0 = sigma0 * 2**0.4 * 3**0.3 / math.pi / n0**0.2
-    h1 = sigma1 * 2**0.4 * 3**0.3 / math.pi / n1**0.2
+    h0 = sigma0 * 2 ** 0.4 * 3 ** 0.3 / math.pi / n0**0.2
+    h1 = sigma1 * 2 ** 0.4 * 3 ** 0.3 / math.pi / n1**0.2
     return (_scalar(h0), _scalar(h1))
 
 
@@ -444,8 +441,16 @@ def _sums(values: Array) -> tuple[float, float]:
     whole = len(values) - len(values) % len(_ONES)
     rows = values[:whole].reshape(-1, len(_ONES))
     total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(np.vecdot(rows, _ONES)))
-    return total, squares + float(np.add.reduce(np.vecdot(rows, rows)))
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -471,30 +476,30 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _host_within(
@@ -540,12 +545,15 @@ def _whole_number(name: str, value: Any, **limits: Any) -> int:
 
 def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _host_labels(name: str, value: ArrayLike) -> Array:
@@ -562,9 +570,10 @@ def _host_labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
         )
 
 
@@ -578,7 +587,8 @@ def _scalar(value: Any) -> float:
 
 
 def _host_defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -587,19 +597,96 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if value > floor:
+def _host_anywhere(holds: Any) -> bool:
+    if isinstance(holds, np.ndarray):
+        return bool(np.count_nonzero(holds))
+    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+
+
+def _host_floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
+    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
         return value
     if not floor > 0:
         raise ValueError(
             f"{name} is zero: the scores of that class are constant, or it has one member; "
             f"pass {floor_name} > 0 to put a floor under it"
         )
-    return floor
+    return _xp.fmax(value, floor)
 
 
 def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return np.where(condition, chosen, otherwise)
+
+
+_RUN = 32
+
+
+def _host_wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _host_as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _host_as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _host_positions(length: int, start: int = 0) -> Any:
+    return np.arange(start, start + length, dtype=np.float64)
+
+
+def _host_permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _host_dot(left: Any, right: Any) -> Any:
+    return left @ right
+
+
+def _host_matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _host_scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -607,6 +694,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -626,8 +714,8 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _host_everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _host_everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
@@ -643,67 +731,97 @@ def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
     return _Members(mask, wanted, size)
 
 
+def _host_take(array: Array, members: _Members) -> Array:
+    return array[members.mask == members.wanted]
+
+
 def _host_sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _grid(points: int) -> Array:
-    return np.arange(1.0, points + 1)
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
 def _host_average(at_point: Callable[[float], Any], points: int) -> list[Any]:
     """The means of a function's results at 1, 2, ..., points, without keeping them all."""
     totals: list[Any] = []
-    for index in _grid(points):
+    for index in np.arange(1.0, points + 1):
         results = at_point(index)
         totals = totals or [np.zeros(np.shape(result)) for result in results]
         for total, result in zip(totals, results, strict=True):
@@ -765,13 +883,17 @@ def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments
     return results
 
 
+def _too_large(name: str, largest: float) -> ValueError:
+    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+
+
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
     if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+        raise _too_large(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -814,26 +936,15 @@ def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
 
 
-def _host_sigmoid(t: Any) -> Any:
-    plain = 1 / (1 + np.exp(-t))
-    if np.minimum.reduce(t, axis=None, initial=0) > -700:
-        return plain
-    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
-
-
-def _host_sigmoid_slope(t: Any) -> Any:
-    """sigmoid(t) * sigmoid(-t)."""
-    small = np.exp(-np.abs(t))
-    divisor = 1 + small
-    divisor *= divisor
-    small /= divisor
-    return small
-
-
-def _host_log_sigmoid_slope(t: Any) -> Any:
-    low = -np.abs(t)
-    low -= 2 * np.log(1 + np.exp(low))  # never near 0, so the slower log1p would add nothing
-    return low
+def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
 
 
 _EPS = 2.0**-52
@@ -850,6 +961,14 @@ class _Centre(NamedTuple):
         return np.float64(self.pivot + self.rest)
 
 
+def _undefined_at(x: float) -> ValueError:
+    return ValueError(f"the equation to be solved is undefined at {x}")
+
+
+def _unreachable(level: float) -> ValueError:
+    return ValueError(f"a mean of probabilities cannot reach {level}")
+
+
 def _halfway(low: float, high: float) -> float:
     """The middle one of the floats in between, so that 64 halvings exhaust any bracket."""
     ranks = (
@@ -859,7 +978,9 @@ def _halfway(low: float, high: float) -> float:
     return math.copysign(struct.unpack("d", struct.pack("q", abs(middle)))[0], middle)
 
 
-def _refine(f: Callable[[float], Any], low: float, high: float, x: float, unit: float) -> float:
+def _host_refine(
+    f: Callable[[float], Any], low: float, high: float, x: float, unit: float
+) -> float:
     """The root of a rising f, which returns (value, slope), to rounding in max(|x|, unit).
 
     Newton's steps are taken while they stay in the bracket and keep shrinking.
@@ -868,7 +989,7 @@ def _refine(f: Callable[[float], Any], low: float, high: float, x: float, unit: 
     while True:
         value, slope = map(float, f(x))
         if math.isnan(value):
-            raise ValueError(f"the equation to be solved is undefined at {x}")
+            raise _undefined_at(x)
         if value == 0:
             return x
         low, high = (x, high) if value < 0 else (low, x)
@@ -889,7 +1010,7 @@ def _host_smooth_quantile(
 ) -> _Centre:
     """The t at which the members' mean of sigmoid(side * (column - t) / width) equals level."""
     if not 0 < level < 1:
-        raise ValueError(f"a mean of probabilities cannot reach {level}")
+        raise _unreachable(level)
     if level > 0.5:
         level, side = 1 - level, -side
     flat = column.reshape(-1)
@@ -955,6 +1076,64 @@ def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, floa
     return math.log(mass), (total - squares) * factor / mass
 
 
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+
+
+def _summed_product(kind: str, left: Any, right: Any) -> Any:
+    """A sweep's product of two factors, whose first dimension is summed."""
+    return (
+        _dot(left.T if left.ndim > 1 else left, right)
+        if kind == "dot"
+        else _contract(kind, left, right)
+    )
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+def _sigmoid(t: Any) -> Any:
+    """Far to the left, exp(-t) overflows before the result is 0."""
+    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = _xp.exp(-abs(t))
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
+
+
+def _log_sigmoid_slope(t: Any) -> Any:
+    low = -abs(t)
+    return low - 2 * _xp.log(1 + _xp.exp(low))  # never near 0, so log1p would add nothing
+
+
 # In a formula's annotations: an array of real numbers, and one of labels or positions.
 _Values: TypeAlias = Any
 _Classes: TypeAlias = Any
@@ -1005,7 +1184,7 @@ class _Formula:
     and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
     arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
     no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch.
+    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
     """
 
     def __init__(
@@ -1022,16 +1201,22 @@ class _Formula:
         unshared: str = "",
         elementwise: bool = False,
         constant: bool = False,
+        stable: bool = False,
     ) -> None:
         self.compute, self.inputs, self.outputs = compute, inputs, outputs
         self.title = title or compute.__name__.removeprefix("_compute_")
         self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
         self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
+        self.stable = stable
         self.names = [argument.name for argument in inputs]
         self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
         self.values = [k for k in self.arrays if inputs[k].kind == "values"]
         self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
         self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
+        factors = (rule for rule in rules if isinstance(rule, _Factor))
+        self.own_factors = [
+            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
+        ]
         self.trained = {k for _, k in self.rules}
 
     def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
@@ -1048,9 +1233,9 @@ class _Formula:
     def length(self, axis: str, shapes: Sequence[Any]) -> Any:
         """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
         for argument, shape in zip(self.inputs, shapes, strict=True):
-            for own, length in zip(argument.axes, shape, strict=False):
+            for k, own in enumerate(argument.axes[: len(shape)]):
                 if own.partition(":")[0] == axis.partition(":")[0]:
-                    return length
+                    return shape[k]
         return 1
 
     def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
@@ -1090,104 +1275,59 @@ class _Formula:
 
 
 _FORMULAS: dict[str, _Formula] = {}
-# What a process is doing when it takes part in an exchange.
-_SENDING = 0
-_DONE = 1
-_FAILED = -1  # in place of a checksum
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
 
 
-class _Team:
-    """Without a `group`, a team of one.
+class _Lockstep(NamedTuple):
+    """So many `points` of a grid run at once, and the host reads nothing meanwhile.
 
-    Every collective starts with a header of the same size, and a process that fails sends one
-    too. So the others learn of it at their next exchange, wherever they are, and none waits.
+    Single numbers are tensors then, a solver takes `steps` steps, and what went wrong is noted.
     """
 
-    def __init__(self, device: torch.device, group: Any) -> None:
-        self.device, self.group = device, group
-        self.task = 0  # a checksum of the function's name and numbers
-        self.broken = False
-
-    def gather(self, values: Tensor, state: int = _SENDING) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank."""
-        if self.group is None:
-            return [values]
-        self.broken = True  # until this exchange has ended well
-        header = values.new_tensor([state, self.task, len(values)])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]), len(header) + _INLINE)
-        states, tasks, lengths = frames[:, : len(header)].long().T.tolist()
-        rows = frames[:, len(header) :]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values, max(lengths))
-        parts = [row[:length] for row, length in zip(rows, lengths, strict=True)]
-        if state == _FAILED:
-            return parts
-        if _FAILED in states:
-            rank = states.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
-            raise ValueError(f"on rank {rank} of the group: {message}")
-        if len({*zip(states, tasks, strict=True)}) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, "
-                "and all or none of them must need its gradient"
-            )
-        self.broken = False
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        if not sent.is_cuda and torch.distributed.get_backend(self.group) == "nccl":
-            sent = sent.cuda()
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames).to(self.device)
-
-    def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float64, device=self.device)
-
-    def share(self, numbers: Sequence[float]) -> list[Sequence[float]]:
-        """Each process's `numbers`, in order of rank."""
-        if self.group is None:
-            return [numbers]
-        return [part.tolist() for part in self.gather(self.tensor(numbers))]
-
-    def agree_on(self, value: Any) -> None:
-        self.task = zlib.crc32(repr(value).encode(), self.task)
+    points: int
+    steps: int
+    failed: list[Tensor]
+    unsettled: list[Tensor]
 
 
-_TEAM: ContextVar[Any] = ContextVar("team", default=None)
-
-
-def _team() -> _Team:
-    return _TEAM.get()
+_Function: TypeAlias = Callable[..., Any]
+_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
+_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
+_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
 
 
 @contextlib.contextmanager
-def _together(device: torch.device, group: Any) -> Iterator[_Team]:
-    """Within this, arrays are tensors on `device`, and an error on one process is one on all."""
-    team = _Team(device, group)
-    token = _TEAM.set(team)
+def _running_on(device: torch.device, entries: int) -> Iterator[None]:
+    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
+    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
     try:
-        yield team
-        if group is not None:
-            team.gather(team.tensor([]), _DONE)
-    except Exception as error:
-        if group is not None and not team.broken:
-            team.gather(team.tensor(list(str(error).encode(errors="replace"))), _FAILED)
-        raise
+        yield
     finally:
-        _TEAM.reset(token)
+        _DEVICE.reset(tokens[0])
+        _LARGEST_ARGUMENT.reset(tokens[1])
 
 
-def _instead_of(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what a team calls in place of NumPy's `host`."""
+def _placed(values: Any) -> Tensor:
+    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
+        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
+    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **options: (function if _TEAM.get() else host)(*args, **options)
+
+def _instead_of(
+    host: _Function, given: ContextVar[Any] = _DEVICE
+) -> Callable[[_Function], _Function]:
+    """Decorates what is called on a device in place of NumPy's `host`."""
+
+    def decorate(function: _Function) -> _Function:
+        def either(*args: Any, **options: Any) -> Any:
+            return (host if given.get() is None else function)(*args, **options)
+
+        return either
 
     return decorate
+
+
+def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
+    return _instead_of(host, _LOCKSTEP)
 
 
 def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -1195,10 +1335,10 @@ def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Cal
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if (team := _TEAM.get()) is None:
+            if _DEVICE.get() is None:
                 return host(*args)
             if Tensor in map(type, args):
-                return function(*(team.tensor(x) if np.isscalar(x) else x for x in args))
+                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
             result = host(*args)  # a number can multiply a tensor, and an array cannot
             return result[()] if isinstance(result, np.ndarray) else result
 
@@ -1223,21 +1363,32 @@ def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
     return torch.where(condition.bool(), chosen, otherwise)
 
 
-@_for_tensors(_host_sigmoid)
-def _sigmoid(t: Tensor) -> Tensor:
-    return t.sigmoid()
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    if not isinstance(values, Tensor):
+        return _host_patched(values, mask, function, *args)
+    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
+    return _where(mask, function(*args), values) if is_needed else values
 
 
-@_for_tensors(_host_sigmoid_slope)
-def _sigmoid_slope(t: Tensor) -> Tensor:
-    small = (-t.abs()).exp()
-    return small / (1 + small).square()
+@_when_in_lockstep(_host_anywhere)
+def _anywhere(holds: Any) -> bool:
+    """Only for what is rare. It is noted, and taken not to hold."""
+    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
+    return False
 
 
-@_for_tensors(_host_log_sigmoid_slope)
-def _log_sigmoid_slope(t: Tensor) -> Tensor:
-    low = -t.abs()
-    return low - 2 * low.exp().log1p()
+@_when_in_lockstep(_host_floored)
+def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
+    value = torch.fmax(_placed(value), _placed(floor))
+    _anywhere(value <= 0)
+    return value
+
+
+@_instead_of(_host_defined)
+def _defined(array: Any) -> Any:
+    if _anywhere(array != array):
+        raise ValueError(_UNDEFINED)
+    return array
 
 
 def _extremes(values: Tensor) -> list[float]:
@@ -1250,20 +1401,19 @@ def _all_finite(values: Tensor) -> bool:
 
 
 def _is_column(values: Tensor) -> bool:
-    """One process's share of a batch may be empty."""
-    shaped = values.ndim == 1 or values.shape[1:] == (1,)
-    return shaped and (len(values) > 0 or _team().group is not None)
+    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
 
 
 @_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if any(isinstance(limit, Tensor) for limit in limits.values()):
-        parts = torch.broadcast_tensors(*map(_team().tensor, (value, *limits.values())))
-        entries, *ends = (part.numpy(force=True) for part in parts)
-        _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    elif limits:
-        for extreme in _extremes(value) if isinstance(value, Tensor) else [value]:
-            _host_within(name, extreme, **limits)
+    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
+        return _host_within(name, value, **limits)
+    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+    for word, end in limits.items():
+        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
+            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
+            entries = np.broadcast_arrays(entries, *ends)[0]
+            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
     return value
 
 
@@ -1278,119 +1428,234 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 def _labels(name: str, value: Tensor) -> Tensor:
     if not _is_column(value):
         _host_labels(name, value.numpy(force=True))
-    if value.dtype == torch.bool:
-        counts = [0, 0]
-    else:
+    if value.dtype != torch.bool:
         counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
         if max(counts[:2]) + counts[2] != len(value):
             _host_labels(name, value.numpy(force=True))
-    if all(map(any, zip(*_team().share(counts[:2]), strict=True))):
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but ranks differ: both 0 and -1")
     return value.reshape(-1) == 1
 
 
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _team().tensor(array).isnan().any():
-        raise ValueError(_UNDEFINED)
-    return array
+@_instead_of(_host_wide)
+def _wide(value: Any) -> Any:
+    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
+        return value.double()
+    return np.float64(float(value))
 
 
-class _Share(NamedTuple):
-    """A class of `size` samples, of which this process holds `held`, at `indices` (None: all)."""
+@_instead_of(_host_as_numbers)
+def _as_numbers(entries: Tensor) -> Tensor:
+    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
+
+
+@_instead_of(_host_as_indices)
+def _as_indices(positions: Any) -> Tensor:
+    return _placed(positions).long()
+
+
+@_instead_of(_host_positions)
+def _positions(length: int, start: int = 0) -> Tensor:
+    return torch.arange(start, start + length, dtype=torch.float64, device=_DEVICE.get())
+
+
+@_instead_of(_host_permuted)
+def _permuted(array: Tensor, *order: int) -> Tensor:
+    return array.permute(order)
+
+
+@_instead_of(_host_dot)
+def _dot(left: Tensor, right: Tensor) -> Any:
+    return _wide(left @ right)
+
+
+@_instead_of(_host_matmul)
+def _matmul(left: Tensor, right: Tensor) -> Tensor:
+    return left @ right
+
+
+@_instead_of(_host_scattered)
+def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
+    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
+
+
+# The type that such terms are worked out in, while their formula runs.
+_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
+# In a smaller batch the arithmetic is little of the time, and stays in float64.
+_LARGE_BATCH = 4096
+_BLOCK_BYTES = 2**17
+
+
+def _cpu_sweep(
+    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
+) -> list[Any]:
+    dtype = _TERM_TYPE.get()
+    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
+    if dtype and is_plain and members.size >= _LARGE_BATCH:
+        try:
+            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
+        except ArithmeticError:
+            pass
+    return _host_sweep(terms, arrays, members, kinds, **options)
+
+
+@np.errstate(all="raise")
+def _sweep_in_range(
+    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
+) -> list[Any]:
+    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
+    flat, size = [array.reshape(-1) for array in arrays], len(arrays[0])
+    terms = _with_weak_numbers(terms) if dtype == np.float32 else terms
+    kept: list[Any] = [np.empty(size, dtype) if kind == "each" else [] for kind in kinds]
+    for block in _blocks(size, _BLOCK_BYTES // dtype.itemsize):
+        entries = [_signed(array[block]).astype(dtype, copy=False) for array in flat]
+        for store, term in zip(kept, terms(*entries), strict=True):
+            if not isinstance(store, list):
+                store[block] = term
+            elif isinstance(term, np.ndarray) and term.ndim:
+                store.append(float(np.add.reduce(term)))
+            else:
+                store.append(float(term) * len(entries[0]))
+    likes = _likes(kinds, like)
+    for k, kind in enumerate(kinds):
+        if kind != "each":
+            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
+        elif likes[k] is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
+    return kept
+
+
+def _signed(entries: Array) -> Array:
+    if entries.dtype != bool:
+        return entries
+    signs = entries.view(np.int8)
+    return signs + signs - 1
+
+
+def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
+    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
+    cells = list(terms.__closure__ or ())
+    for k, cell in enumerate(cells):
+        if isinstance(number := cell.cell_contents, float):
+            if number and not 1e-18 < abs(number) < 1e18:
+                raise FloatingPointError
+            cells[k] = CellType(float(number))
+    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
+
+
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
+
+
+class _Class(NamedTuple):
+    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
 
     indices: Tensor | None
-    held: int
     size: int
+    rows: int
+
+    @property
+    def length(self) -> int:
+        return self.size
 
     def read(self, column: Tensor) -> Tensor:
-        flat = column.reshape(-1)
-        return flat if self.indices is None else flat.index_select(0, self.indices)
-
-
-def _share(indices: Tensor | None, held: int) -> _Share:
-    return _Share(indices, held, int(sum(count for (count,) in _team().share([held]))))
+        return _take(column.reshape(-1), self)
 
 
 @_instead_of(_host_everyone)
-def _everyone(array: Tensor) -> _Share:
-    everyone = _share(None, len(array))
-    if not everyone.size:
-        raise ValueError("the batch is empty on every rank of the group")
-    return everyone
+def _everyone(length: int) -> _Class:
+    return _Class(None, length, length)
 
 
 @_instead_of(_host_members)
-def _members(*conditions: tuple[str, Tensor, int]) -> _Share:
+def _members(*conditions: tuple[str, Tensor, int]) -> _Class:
     meets = torch.stack([labels if value > 0 else ~labels for _, labels, value in conditions])
     indices = meets.all(0).nonzero()[:, 0]
-    members = _share(indices, len(indices))
+    members = _Class(indices, len(indices), meets.shape[1])
     if not members.size:  # NumPy's message, from a sample that meets no condition
         _host_members(*((name, np.array([value < 0]), value) for name, _, value in conditions))
     return members
 
 
-@_instead_of(_host_sweep)
+@_instead_of(_host_take)
+def _take(array: Tensor, members: _Class) -> Tensor:
+    return array if members.indices is None else array.index_select(0, members.indices)
+
+
+@_instead_of(_cpu_sweep)
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Tensor, ...],
-    members: _Share,
-    kinds: tuple[str, ...],
-    like: Tensor | None = None,
+    members: _Class,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    team, kept = _team(), list[Any]()
-    entries = [members.read(array) for array in arrays]
-    signed = (x.double() * 2 - 1 if x.dtype == torch.bool else x for x in entries)
-    for kind, result in zip(kinds, terms(*signed), strict=True):
-        term = team.tensor(result).expand(members.held)
-        if kind == "each":
-            kept.append(_defined(term).reshape(-1 if like is None else like.shape).clone())
-        elif kind == "max":
-            kept.append(np.max(team.share([term.max().item() if members.held else -math.inf])))
-        else:
-            part = term.sum().item() / members.size
-            part = part if math.isfinite(part) else (term / members.size).sum().item()
-            kept.append(np.sum(team.share([part])))
-    return kept
+    length = members.size
+    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
+    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
+    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
+    kept: list[Any] = [None] * len(kinds)
+    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
+        count = min(block.stop, length) - block.start
+        for k, term in enumerate(terms(*(x[block] for x in entries))):
+            if not isinstance(term, tuple):
+                term = _placed(term)
+                term = term.expand(count, *term.shape[1:])
+            if kinds[k] in ("each", "keep"):
+                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
+                kept[k][block] = term
+            else:
+                part = _placed(_block_total(kinds[k], term, members.size))
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = join(kept[k], part) if block.start else part
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return [
+        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
+    ]
 
 
-@_instead_of(_host_average)
-def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
-    first, *others = _grid(points)
-    totals = at_point(first)
-    for index in others:
-        totals = [total + result for total, result in zip(totals, at_point(index), strict=True)]
-    return [total / points for total in totals]
+def _block_total(kind: Any, terms: Any, size: int) -> Any:
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _summed_product(kind, *terms)
+    if kind == "max":
+        return terms.amax(0)
+    total = terms.sum(0)
+    if kind == "sum":
+        return total
+    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
 
 
-class _TeamMoments(NamedTuple):
-    """The mean is also held as pivot + rest: the nearest float, and what that leaves out."""
+class _DeviceMoments(NamedTuple):
+    """The mean is also held as pivot + rest: a float near it, and what that leaves out."""
 
     mean: float
     pivot: float
     rest: float
     std: float
-    members: _Share
+    members: _Class
 
 
 @_instead_of(_host_moments)
-def _moments(name: str, column: Tensor, *classes: _Share) -> list[_TeamMoments]:
-    own = [x for members in classes for x in _own_moments(name, members.read(column))]
-    shares = _team().share(own)
+def _moments(name: str, column: Tensor, *classes: _Class) -> list[_DeviceMoments]:
+    found = (map(np.float64, _own_moments(name, members.read(column))) for members in classes)
     return [
-        _pooled([share[4 * k : 4 * k + 4] for share in shares], members)
-        for k, members in enumerate(classes)
+        _DeviceMoments(pivot + rest, pivot, rest, std, members)
+        for (pivot, rest, std), members in zip(found, classes, strict=True)
     ]
 
 
 def _own_moments(name: str, values: Tensor) -> list[float]:
-    """The count, pivot, rest and standard deviation of one process's values."""
-    low, high = _extremes(values) or (0.0, 0.0)
+    """The pivot, rest and standard deviation."""
+    low, high = _extremes(values)
     largest = max(-low, high)
     if largest > _LARGEST_SCORE:
         raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
     if low == high:
-        return [len(values), low, 0.0, 0.0]
+        return [low, 0.0, 0.0]
     # Scaling by a power of two is exact, and keeps the squares in range.
     unit = 2.0 ** max(math.frexp(largest)[1], -1000)
     scaled = values / unit
@@ -1398,64 +1663,130 @@ def _own_moments(name: str, values: Tensor) -> list[float]:
     pivot += (scaled - pivot).mean()
     rest = scaled.sub_(pivot).mean()
     std = scaled.sub_(rest).square_().mean().sqrt()
-    return [len(values), *(unit * x for x in torch.stack([pivot, rest, std]).tolist())]
+    return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
 
 
-def _pooled(shares: list[Sequence[float]], members: _Share) -> _TeamMoments:
-    """The means are merged in exact arithmetic, so the split into shares costs no digits."""
-    parts = [
-        (Fraction(count) / members.size, Fraction(pivot) + Fraction(rest), std)
-        for count, pivot, rest, std in shares
-    ]
-    mean = sum((weight * centre for weight, centre, _ in parts), Fraction(0))
-    legs = [math.sqrt(w) * x for w, centre, std in parts for x in (std, float(centre - mean))]
-    pivot = np.float64(float(mean))
-    rest = float(mean - Fraction(pivot))
-    return _TeamMoments(pivot, pivot, rest, np.float64(math.hypot(*legs)), members)
+@_when_in_lockstep(_host_refine)
+def _refine(f: Callable[[Any], Any], low: Any, high: Any, x: Any, unit: float) -> Any:
+    lockstep = _LOCKSTEP.get()
+    going, earlier, last = _placed(1).bool(), _placed(math.inf), _placed(math.inf)
+    for _ in range(lockstep.steps):
+        value, slope = map(_placed, f(x))
+        lockstep.failed.append(going & value.isnan())
+        low, high = torch.where(value < 0, x, low), torch.where(value < 0, high, x)
+        step = torch.where((slope > 0) & (slope < math.inf), value / slope, math.inf)
+        step = torch.where(value == 0, 0.0, step)
+        newton, size = x - step, step.abs()
+        close = size <= (2 * _EPS * x.abs()).clamp(min=1e-9 * unit)
+        trusted = (low < newton) & (newton < high) & (size <= earlier / 2)
+        narrow = high - low < 1e3 * torch.minimum(low.abs(), high.abs()).clamp(min=1)
+        far = ((low.asinh() + high.asinh()) / 2).sinh()
+        middle = torch.where(narrow, low + (high - low) / 2, far)
+        following = torch.where(close | trusted, newton, middle)
+        earlier, last, x = last, (following - x).abs(), torch.where(going, following, x)
+        going = going & ~close & (low < x) & (x < high) & ~value.isnan()
+    lockstep.unsettled.append(going)
+    return x
 
 
 @_instead_of(_host_smooth_quantile)
-def _smooth_quantile(
-    column: Tensor, members: _Share, width: float, level: float, side: int
-) -> _Centre:
-    """A team gathers the class once, which is cheaper than meeting at every step."""
-    if not 0 < level < 1:
+def _smooth_quantile(column: Tensor, members: _Class, width: Any, level: Any, side: int) -> _Centre:
+    if _anywhere((level <= 0) | (level >= 1) | (level != level)):
         raise ValueError(f"a mean of probabilities cannot reach {level}")
-    if level > 0.5:
-        level, side = 1 - level, -side
-    values = torch.cat(_team().gather(members.read(column))) * side
-    wanted = Fraction(level) * members.size
-    rank = math.ceil(wanted)
-    top = values.topk(min(rank + 1, members.size), sorted=False).values
-    lowest = top.topk(min(2, len(top)), largest=False).values.tolist()
-    following, pivot = lowest[0], lowest[-1] if rank < members.size else lowest[0]
-    scaled = ((values - pivot) / width).clamp(-1e300, 1e300)
-    high = math.log(members.size - rank + 1) - math.log(wanted - rank + 1)
-    if wanted < rank:
-        low = math.log(rank - wanted) - math.log(wanted)
-        start = min(max(0.0, low), high)
-    else:  # on a plateau the root lies about midway to the next score
-        gap = max((following - pivot) / width, -1e300)
-        low, start = gap - math.log(rank) - 1, gap / 2
-    shift = _refine(lambda shift: _imbalance(scaled - shift, wanted), low - 1, high + 1, start, 1)
-    return _Centre(side * pivot, side * shift * float(width))
+    level, count, values = _placed(level), members.size, members.read(column)
+    sign, level = torch.where(level > 0.5, -side, side), torch.minimum(level, 1 - level)
+    whole = (level * count).round()
+    spare = _spare(whole, level, count)
+    rank = whole + (spare < 0)
+
+    # The root is sought in widths above the pivot, the sample that completes the wanted mass.
+    places = torch.stack([rank - 1, rank]).nan_to_num().clamp(0, count - 1).long()
+    places = torch.where(sign > 0, count - 1 - places, places)
+    pivot, following = sign * values.sort().values.index_select(0, places)
+    scaled = ((sign * values - pivot) / width).clamp(-1e300, 1e300)
+    gap = ((following - pivot) / width).clamp(min=-1e300)
+    high = (count - rank + 1).log() - (whole - rank + 1 - spare).log()
+    low = (rank - whole + spare).log() - (level * count).log()
+    # With nothing to spare there is a plateau, and the root lies about midway to the next score.
+    start = torch.where(spare == 0, gap / 2, torch.minimum(low.clamp(min=0), high))
+    low = torch.where(spare == 0, gap - rank.log() - 1, low)
+
+    def imbalance(shift: Any) -> Any:
+        """The log of (mass still missing / mass in excess), and its slope.
+
+        Whole samples are counted apart from their tails. Where the count is just right only the
+        tails decide, and they are taken in units of the largest, since all of them may underflow.
+        """
+        upper, distance = scaled > shift, (scaled - shift).abs()
+        surplus, rest = upper.sum() - whole + spare, distance.sigmoid()
+        tails = (distance.min() * (surplus == 0) - distance).exp() * rest
+        sides = torch.stack([upper, ~upper]) * tails
+        masses = sides.sum(1) + torch.stack([-surplus, surplus]).clamp(min=0)
+        missing, excess = masses.log()
+        return _together(missing - excess, ((sides * rest).sum(1) / masses).sum())
+
+    low, high, start, pivot, sign = _together(low - 1, high + 1, start, pivot, sign.double())
+    shift = _refine(imbalance, low, high, start, 1)
+    return _Centre(_wide(sign * pivot), _wide(sign * shift * width))
 
 
-def _imbalance(distance: Tensor, wanted: Fraction) -> tuple[float, float]:
-    """The log of (mass still missing / mass in excess), and its slope.
+def _spare(whole: Tensor, level: Tensor, count: int) -> Tensor:
+    """whole - level * count, where the product is not rounded: it is made of exact halves."""
+    stretched = level * (2.0**27 + 1)
+    head, millions = stretched - (stretched - level), count >> 26 << 26
+    return whole - head * millions - head * (count - millions) - (level - head) * count
 
-    Whole samples are counted apart from their tails. Where the count is just right only the tails
-    decide, and they are taken in units of the largest, since all of them may underflow.
-    """
-    upper, size = distance > 0, distance.abs()
-    surplus = int(upper.sum()) - wanted
-    rest = size.sigmoid()
-    tail = ((0 if surplus else size.min()) - size).exp() * rest
-    sides = torch.stack([upper, ~upper]) * tail
-    (missing, excess), (rise, fall) = torch.stack([sides.sum(1), sides @ rest]).tolist()
-    missing = np.float64(missing + max(-surplus, 0))
-    excess = np.float64(excess + max(surplus, 0))
-    return np.log(missing) - np.log(excess), rise / missing + fall / excess
+
+def _together(*numbers: Tensor) -> Any:
+    """On the host after one read, unless they are to stay on the device."""
+    return numbers if _LOCKSTEP.get() else torch.stack(numbers).tolist()
+
+
+# Entries of an array that holds a batch for several points.
+_GRID_BLOCK = 2**22
+# Nobody watches a solver, so it gets a fixed number of steps, and more if those were too few.
+_SOLVER_STEPS = (7, 24, 96)
+
+
+@_instead_of(_host_average)
+def _average(at_point: Callable[[Any], Any], points: int) -> list[Any]:
+    at_once = max(1, min(points, _GRID_BLOCK // _LARGEST_ARGUMENT.get()))
+    for steps in _SOLVER_STEPS:
+        try:
+            *totals, flags = _in_lockstep(at_point, points, at_once, steps)
+        except RuntimeError:  # the memory ran out, or vmap met a step that has to see a value
+            break
+        failed, unsettled = flags.tolist()
+        if not (failed or unsettled):
+            return [total / points for total in totals]
+        if not unsettled:
+            break
+    # One point at a time, a check that fails raises its own error.
+    first, *others = np.arange(1.0, points + 1)
+    totals = at_point(first)
+    for index in others:
+        totals = [total + result for total, result in zip(totals, at_point(index), strict=True)]
+    return [total / points for total in totals]
+
+
+def _in_lockstep(at_point: Callable[[Any], Any], points: int, at_once: int, steps: int) -> Any:
+    """The sums of the results, and then how many points failed a check or need more steps."""
+
+    def watched(index: Tensor) -> list[Tensor]:
+        lockstep = _Lockstep(at_once, steps, [index < 0], [index < 0])
+        token = _LOCKSTEP.set(lockstep)
+        try:
+            results = list(map(_placed, at_point(index)))
+        finally:
+            _LOCKSTEP.reset(token)
+        flags = [torch.stack(notes).any() for notes in (lockstep.failed, lockstep.unsettled)]
+        return [*results, torch.stack(flags)]
+
+    totals: list[Any] = []
+    for indices in _positions(points, 1).split(at_once):
+        parts = [result.sum(0) for result in torch.vmap(watched)(indices)]
+        totals = list(map(torch.add, totals, parts)) if totals else parts
+    return totals
 
 
 # NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
@@ -1491,23 +1822,26 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     device, singles = _device(formula, arguments), _singles(formula, arguments)
     if device is _CPU and _CPU_BY_NUMPY:
-        results = formula.run(list(map(_on_host, formula.names, arguments)))
+        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
+        try:
+            results = formula.run(list(map(_on_host, formula.names, arguments)))
+        finally:
+            _TERM_TYPE.reset(token)
         return [
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _together(device, None) as team:
-        placed = [
+    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
+    with _running_on(device, max([1, *sizes])):
+        moved = [
             _on_device(key, value, device, widen=k in formula.values)
             if k in formula.arrays
             else _on_host(key, value)
             for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
         ]
-        results = formula.run(placed)
-    return [
-        team.tensor(x).float() if single else team.tensor(x)
-        for x, single in zip(results, singles, strict=True)
-    ]
+        results = formula.run(moved)
+        wide = list(map(_placed, results))
+    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
 
 
 def _on_host(name: str, value: Any) -> Any:
@@ -1549,6 +1883,11 @@ def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     return results
 
 
+# So many numbers travel with an exchange's header. More take a second collective.
+_INLINE = 12
+_FAILED = -1  # in place of a checksum
+
+
 def _among(group: Any) -> Any:
     return None if group is None else _Ranks(group)
 
@@ -1578,7 +1917,8 @@ class _Ranks:
     def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
         formula = _FORMULAS[name]
         if formula.unshared:
-            raise NotImplementedError(f"{formula.title} cannot take group=: {formula.unshared}")
+            title = formula.title.removesuffix("_and_grad")
+            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
         try:
             share = _RankShare(name, arguments)
         except Exception as error:
@@ -1753,7 +2093,7 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
             arguments[k] = _underived(arguments[k], formula, k)
         results = _derived(used, ranks, *arguments)
     if narrow:
-        return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
+        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
     return results[:count]
 
 
@@ -1769,7 +2109,7 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
             watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
             if watched or value.is_meta:
                 return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
 
 def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
@@ -1799,9 +2139,9 @@ class _CallRecord:
         self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
 
     def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
-        rules = _FORMULAS[self.name].rules.values()
-        own = [r.place for r in rules if isinstance(r, _Factor) and r.function == self.name]
-        again = len(own) < len(rules) or self.attached < len(results)
+        formula = _FORMULAS[self.name]
+        own = formula.own_factors
+        again = len(own) < len(formula.rules) or self.attached < len(results)
         tensors = [x if isinstance(x, Tensor) else None for x in arguments]
         factors = [x if k in own else None for k, x in enumerate(results)]
         self.shapes = [x.shape for x in results]
@@ -1935,7 +2275,8 @@ class _Underived(torch.autograd.Function):
         raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
 
 
-_derived: Any = _Derived.apply
+# Function.apply only looks for torch.func's transforms, and `_call` has done that.
+_derived: Any = super(torch.autograd.Function, _Derived).apply
 _transformed: Any = _Transformed.apply
 _underived: Any = _Underived.apply
 
@@ -2051,4 +2392,4 @@ _FORMULAS["silverman_bandwidths"] = _Formula(
     batches=["B"],
     constant=True,
 )
-_register_operator("kde_roll_b2e245940e0c2650")
+_register_operator("kde_roll_4423a30fb4c2a9c0")

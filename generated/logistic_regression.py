@@ -84,10 +84,19 @@ def signal(w: ArrayLike, X: ArrayLike) -> Array:
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    signal = _row_dots("X @ w", X, w)
-    return signal
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
+
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
+        return (signal,)
+
+    (signal,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
+    return np.asarray(signal)
 
 
 @np.errstate(all="ignore")
@@ -104,15 +113,18 @@ def classify(w: ArrayLike, X: ArrayLike) -> Array:
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any) -> Any:
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         return (np.sign(signal),)
 
-    (decision,) = _sweep(terms, (signal,), batch, ("each",))
+    (decision,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return np.asarray(decision)
 
 
@@ -130,15 +142,18 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> Array:
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any) -> Any:
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(terms, (signal,), batch, ("each",))
+    (h,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return np.asarray(h)
 
 
@@ -158,12 +173,12 @@ def logistic_loss(scores: ArrayLike, labels: ArrayLike) -> float:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(terms, (scores, labels), batch, ("mean",))
+    (logistic_loss,) = _sweep(terms, (labels, scores), batch, ("mean",))
     return _scalar(logistic_loss)
 
 
@@ -181,14 +196,14 @@ def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[float,
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin) / n
 
-    logistic_loss, grad = _sweep(terms, (scores, labels), batch, ("mean", "each"), like=scores)
+    logistic_loss, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(logistic_loss), grad
 
 
@@ -208,7 +223,7 @@ def logistic_loss_hessian_diag(scores: ArrayLike, labels: ArrayLike) -> Array:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
 
     def terms(scores: Any) -> Any:
@@ -235,12 +250,12 @@ def squared_error_loss(scores: ArrayLike, labels: ArrayLike) -> float:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(terms, (scores, labels), batch, ("mean",))
+    (squared_error,) = _sweep(terms, (labels, scores), batch, ("mean",))
     return _scalar(squared_error)
 
 
@@ -258,14 +273,15 @@ def squared_error_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[f
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
+    factor = -2 / n
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
-        return probability**2, -2 * labels * probability * _sigmoid_slope(scores) / n
+        return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(terms, (scores, labels), batch, ("mean", "each"), like=scores)
+    squared_error, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(squared_error), grad
 
 
@@ -286,18 +302,23 @@ def in_sample_error(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> float:
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any, labels: Any) -> Any:
+    def terms(X: Any, labels: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
-    (in_sample_error,) = _sweep(terms, (signal, labels), batch, ("mean",))
+    (in_sample_error,) = _sweep(
+        terms, (X, labels), batch, ("mean",), widths=(n_features,), products=True
+    )
     return _scalar(in_sample_error)
 
 
@@ -314,21 +335,27 @@ def in_sample_error_and_grad(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> t
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
+    n_features = w.shape[0]
+    wide_w = _entries(w)
+    batch = _everyone(X.shape[0])
     n = batch.size
-    signal = _row_dots("X @ w", X, w)
 
-    def terms(signal: Any, labels: Any) -> Any:
+    def terms(X: Any, labels: Any) -> Any:
+        X_dot_w = _dot(X, wide_w)
+        signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
         pointwise_error = -_log_sigmoid(margin)
-        return pointwise_error, -labels * _sigmoid(-margin) / n
+        weighted = labels * _sigmoid(-margin)
+        return pointwise_error, (X, weighted / n)
 
-    in_sample_error, weights = _sweep(terms, (signal, labels), batch, ("mean", "each"))
-    grad = _row_sum(weights, X)
+    in_sample_error, minus_grad = _sweep(
+        terms, (X, labels), batch, ("mean", "dot"), widths=(n_features,), products=True
+    )
+    grad = -minus_grad
     return _scalar(in_sample_error), _shaped_like(grad, w)
 
 
@@ -336,7 +363,7 @@ def in_sample_error_and_grad(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> t
 def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Array:
     """The Hessian of the error in w.
 
-        hessian = d(gradient)/d(w)
+        hessian = d(gradient)/d(w.T)
 
     LaTeX: eq:logistic_regression:hessian.
 
@@ -347,20 +374,25 @@ def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Ar
     """
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
     n = batch.size
-    signal = _row_dots("X @ w", X, w)
 
-    def terms(signal: Any) -> Any:
-        return (_sigmoid_slope(signal) / n,)
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
+        factor = _sigmoid_slope(signal) / n
+        weighted = factor[:, None] * X
+        return ((weighted, X),)
 
-    (weights,) = _sweep(terms, (signal,), batch, ("each",))
-    hessian = _row_sum(weights, X, X)
-    return hessian
+    (weighted_dot_X,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
+    hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
+    return _result(hessian)
 
 
 def logistic_objective() -> _Objective:
@@ -394,6 +426,14 @@ def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
+
+
 def _real_array(name: str, value: ArrayLike) -> Array:
     """`value` as an array of real numbers, without a copy where it already is one."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
@@ -417,30 +457,37 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_rows(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"{name} must have shape (n, d), a row per sample, not {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _within(
@@ -473,7 +520,8 @@ def _array(name: str, value: ArrayLike, **limits: Any) -> Array:
 
 def _broadcastable(*named: tuple[str, Array]) -> None:
     try:
-        np.broadcast_shapes(*(array.shape for _, array in named))
+        if len({array.shape for _, array in named} - {()}) > 1:
+            np.broadcast_shapes(*(array.shape for _, array in named))
     except ValueError:
         shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
         raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
@@ -481,12 +529,27 @@ def _broadcastable(*named: tuple[str, Array]) -> None:
 
 def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _vector(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_column(name, array.shape, "d")
+    return _entries_within(name, array, True, limits)
+
+
+def _rows(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_rows(name, array.shape)
+    return _entries_within(name, array, True, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _labels(name: str, value: ArrayLike) -> Array:
@@ -503,9 +566,17 @@ def _labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
+        )
+
+
+def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
+    if first != second:
+        raise ValueError(
+            f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
         )
 
 
@@ -519,7 +590,8 @@ def _scalar(value: Any) -> float:
 
 
 def _defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -534,9 +606,96 @@ def _elementwise(value: Any, *arguments: Array) -> Any:
     return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
 
 
+def _result(value: Array) -> Array:
+    return np.array(_defined(value), order="C")
+
+
+def _shaped_like(value: Array, like: Array) -> Array:
+    return np.array(_defined(value), _float_type(like), order="C").reshape(like.shape)
+
+
+def _anywhere(holds: Any) -> bool:
+    if isinstance(holds, np.ndarray):
+        return bool(np.count_nonzero(holds))
+    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+
+
+def _finite(name: str, value: Any) -> Any:
+    if _anywhere(~_xp.isfinite(value)):
+        raise ValueError(f"{name} must be finite, but leaves the range of float64")
+    return value
+
+
 def _times_log(weight: Any, logarithm: Any) -> Any:
     """weight * logarithm, where 0 * log(0) is 0."""
     return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)
+
+
+_RUN = 32
+
+
+def _wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _dot(left: Any, right: Any) -> Any:
+    return left @ right
+
+
+def _matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -544,6 +703,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -563,162 +723,159 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
 
 
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-_RUN = 32
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
-def _vector(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (d,) or (d, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
-    _require_finite(name, array)
-    return array
+_xp: Any = np
 
 
-def _rows(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    if array.ndim != 2:
-        raise ValueError(f"{name} must have shape (n, d), a row per sample, not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
-    _require_finite(name, array)
-    return array
+def _floats(x: Any) -> Any:
+    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
+    return np.asarray(x, np.float64)[()]
 
 
-def _row_width(rows: Array) -> int:
-    return int(rows.shape[1])
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
 
 
-def _same_width(first_name: str, first: int, second_name: str, second: int) -> None:
-    if first != second:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length along the features: "
-            f"{first} and {second}"
-        )
+def _entries(column: Any) -> Any:
+    return _as_numbers(column.reshape(-1))
 
 
-def _entries(vector: Array) -> Array:
-    return vector.reshape(-1).astype(np.float64, copy=False)
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
 
 
-def _row_blocks(rows: Array) -> list[slice]:
-    return _blocks(len(rows), max(64, 8 * _BLOCK // rows.shape[1]))
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
 
 
-def _row_dots(name: str, rows: Array, vector: Array) -> Array:
-    products, entries = np.empty(len(rows)), _entries(vector)
-    for block in _row_blocks(rows):
-        products[block] = rows[block].astype(np.float64, copy=False) @ entries
-    _require_finite(name, products)
-    return products
-
-
-def _row_sum(weights: Array, rows: Array, columns: Array | None = None) -> Array:
-    """The weighted sum of the rows, or of their outer products with those of `columns`.
-
-    A matrix product adds term after term, so its error grows with their number. It is given short
-    runs of rows, and those are added in pairs.
-    """
-    run = _RUN if columns is None else max(_RUN, columns.shape[1])
-
-    def between(start: int, stop: int) -> Array:
-        runs, left_over = divmod(stop - start, run)
-        if (runs and left_over) or (runs > 1 and rows[start:stop].size > 8 * _BLOCK):
-            cut = start + run * (runs if left_over else runs // 2)
-            return between(start, cut) + between(cut, stop)
-
-        def stacked(array: Array) -> Array:
-            part = array[start:stop].astype(np.float64, copy=False)
-            return part.reshape(runs or 1, left_over or run, -1)
-
-        left = stacked(weights) if columns is None else stacked(weights) * stacked(rows)
-        sums = left.mT @ stacked(rows if columns is None else columns)
-        while len(sums) > 1:
-            half = len(sums) // 2
-            sums[:half] += sums[-half:]
-            sums = sums[:-half]
-        return np.asarray(sums[0])
-
-    total = between(0, len(rows))
-    return total[0] if columns is None else (total + total.T) / 2 if columns is rows else total
-
-
-def _shaped_like(value: Array, like: Array) -> Array:
-    return np.array(_defined(value), _float_type(like)).reshape(like.shape)
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
 
 
 def _sigmoid(t: Any) -> Any:
-    plain = 1 / (1 + np.exp(-t))
-    if np.minimum.reduce(t, axis=None, initial=0) > -700:
-        return plain
-    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
+    """Far to the left, exp(-t) overflows before the result is 0."""
+    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
 
 
 def _log_sigmoid(t: Any) -> Any:
-    return np.minimum(t, 0) - np.log1p(np.exp(-np.abs(t)))
+    """Far to the left, it is t to within rounding."""
+    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
 
 
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
-    small = np.exp(-np.abs(t))
+    small = _xp.exp(-abs(t))
     divisor = 1 + small
     divisor *= divisor
     small /= divisor
@@ -770,6 +927,10 @@ class _Objective:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
+            if self.coupling and np.size(second.get_group()) > 1:
+                raise ValueError(
+                    f"{self.__name__} takes no query groups: its loss is that of all samples"
+                )
         else:
             labels, scores = first, second
         arguments = self._arguments(np.asarray(scores, np.float64), labels)

@@ -9,10 +9,12 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+import operator
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
+from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -109,9 +111,18 @@ def signal(
 def _compute_signal(w: _Values, X: _Values) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
+
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
+        return (signal,)
+
+    (signal,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return signal
 
 
@@ -128,6 +139,8 @@ def classify(
         w: The weights. There is no implicit intercept. Finite, of shape (d,).
         X: The features. Finite, of shape (n, d).
         group: The processes that share the batch, if the result is to be that of all.
+
+    Differentiable in `w`.
     """
     results = _call("classify", _among(group), w, X)
     return results[0]
@@ -136,15 +149,18 @@ def classify(
 def _compute_classify(w: _Values, X: _Values) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any) -> Any:
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         return (_xp.sign(signal),)
 
-    (decision,) = _sweep(terms, (signal,), batch, ("each",))
+    (decision,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return decision
 
 
@@ -171,15 +187,18 @@ def predict_proba(
 def _compute_predict_proba(w: _Values, X: _Values) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any) -> Any:
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(terms, (signal,), batch, ("each",))
+    (h,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return h
 
 
@@ -212,12 +231,12 @@ def _compute_logistic_loss(scores: _Values, labels: _Classes) -> Any:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(terms, (scores, labels), batch, ("mean",))
+    (logistic_loss,) = _sweep(terms, (labels, scores), batch, ("mean",))
     return _scalar(logistic_loss)
 
 
@@ -244,14 +263,14 @@ def _compute_logistic_loss_and_grad(scores: _Values, labels: _Classes) -> Any:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin) / n
 
-    logistic_loss, grad = _sweep(terms, (scores, labels), batch, ("mean", "each"), like=scores)
+    logistic_loss, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(logistic_loss), grad
 
 
@@ -278,7 +297,7 @@ def _compute_logistic_loss_hessian_diag(scores: _Values, labels: _Classes) -> An
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
 
     def terms(scores: Any) -> Any:
@@ -318,12 +337,12 @@ def _compute_squared_error_loss(scores: _Values, labels: _Classes) -> Any:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(terms, (scores, labels), batch, ("mean",))
+    (squared_error,) = _sweep(terms, (labels, scores), batch, ("mean",))
     return _scalar(squared_error)
 
 
@@ -350,14 +369,15 @@ def _compute_squared_error_loss_and_grad(scores: _Values, labels: _Classes) -> A
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
     n = batch.size
+    factor = -2 / n
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
-        return probability**2, -2 * labels * probability * _sigmoid_slope(scores) / n
+        return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(terms, (scores, labels), batch, ("mean", "each"), like=scores)
+    squared_error, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(squared_error), grad
 
 
@@ -391,18 +411,23 @@ def in_sample_error(
 def _compute_in_sample_error(w: _Values, X: _Values, labels: _Classes) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any, labels: Any) -> Any:
+    def terms(X: Any, labels: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
-    (in_sample_error,) = _sweep(terms, (signal, labels), batch, ("mean",))
+    (in_sample_error,) = _sweep(
+        terms, (X, labels), batch, ("mean",), widths=(n_features,), products=True
+    )
     return _scalar(in_sample_error)
 
 
@@ -432,21 +457,27 @@ def in_sample_error_and_grad(
 def _compute_in_sample_error_and_grad(w: _Values, X: _Values, labels: _Classes) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
+    n_features = w.shape[0]
+    wide_w = _entries(w)
+    batch = _everyone(X.shape[0])
     n = batch.size
-    signal = _row_dots("X @ w", X, w)
 
-    def terms(signal: Any, labels: Any) -> Any:
+    def terms(X: Any, labels: Any) -> Any:
+        X_dot_w = _dot(X, wide_w)
+        signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
         pointwise_error = -_log_sigmoid(margin)
-        return pointwise_error, -labels * _sigmoid(-margin) / n
+        weighted = labels * _sigmoid(-margin)
+        return pointwise_error, (X, weighted / n)
 
-    in_sample_error, weights = _sweep(terms, (signal, labels), batch, ("mean", "each"))
-    grad = _row_sum(weights, X)
+    in_sample_error, minus_grad = _sweep(
+        terms, (X, labels), batch, ("mean", "dot"), widths=(n_features,), products=True
+    )
+    grad = -minus_grad
     return _scalar(in_sample_error), _shaped_like(grad, w)
 
 
@@ -459,7 +490,7 @@ def in_sample_error_hessian(
 ) -> Tensor:
     """The Hessian of the error in w.
 
-        hessian = d(gradient)/d(w)
+        hessian = d(gradient)/d(w.T)
 
     LaTeX: eq:logistic_regression:hessian.
 
@@ -476,20 +507,25 @@ def in_sample_error_hessian(
 def _compute_in_sample_error_hessian(w: _Values, X: _Values, labels: _Classes) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
 
-    batch = _everyone(X)
+    n_features = w.shape[0]
+    w = _entries(w)
+    batch = _everyone(X.shape[0])
     n = batch.size
-    signal = _row_dots("X @ w", X, w)
 
-    def terms(signal: Any) -> Any:
-        return (_sigmoid_slope(signal) / n,)
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
+        factor = _sigmoid_slope(signal) / n
+        weighted = factor[:, None] * X
+        return ((weighted, X),)
 
-    (weights,) = _sweep(terms, (signal,), batch, ("each",))
-    hessian = _row_sum(weights, X, X)
-    return hessian
+    (weighted_dot_X,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
+    hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
+    return _result(hessian)
 
 
 def _compute__sigmoid_slopes(s: _Values) -> Any:
@@ -507,10 +543,10 @@ def _compute__cross_entropy_slopes(p: _Values, q: _Values) -> Any:
     q = _array("q", q, at_least=0, at_most=1)
     _broadcastable(("p", p), ("q", q))
 
-    logarithm = _xp.log(q)
-    term = _xp.log1p(-q)
-    cross_entropy = _times_log(p - 1, term) - _times_log(p, logarithm)
-    grad_p = term - logarithm
+    log_q = _xp.log(q)
+    log1p_q = _xp.log1p(-q)
+    cross_entropy = _times_log(p - 1, log1p_q) - _times_log(p, log_q)
+    grad_p = log1p_q - log_q
     return _elementwise(cross_entropy, p, q), _elementwise(grad_p, p, q)
 
 
@@ -518,31 +554,40 @@ def _compute__signal_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
     """A derivative in `w` for `signal`."""
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _vector("_along", _along)
-    _same_width("w", len(w), "_along", len(_along))
+    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
 
-    signal = _row_dots("X @ _along", X, _along)
-    return signal
+    n_features = w.shape[0]
+    _along = _entries(_along)
+    batch = _everyone(X.shape[0])
+
+    def terms(X: Any) -> Any:
+        projected_X = _dot(X, _along)
+        change = _finite("X @ _along", projected_X)
+        return (change,)
+
+    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
+    return change
 
 
 def _compute__signal_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
     """A derivative in `w` for `signal`."""
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _column("_along", _along)
     _same_length("X", X, "_along", _along)
 
-    batch = _everyone(X)
-    n = batch.size
+    n_features = w.shape[0]
+    batch = _everyone(X.shape[0])
 
-    def terms(_along: Any) -> Any:
-        return (_along / n,)
+    def terms(X: Any, _along: Any) -> Any:
+        return ((X, _along),)
 
-    (weights,) = _sweep(terms, (_along,), batch, ("each",))
-    mean = _row_sum(weights, X)
-    grad = n * mean
+    (grad,) = _sweep(
+        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+    )
     return _shaped_like(grad, w)
 
 
@@ -550,35 +595,54 @@ def _compute__classify_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
     """A derivative in `w` for `classify`."""
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _vector("_along", _along)
-    _same_width("w", len(w), "_along", len(_along))
+    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
 
-    batch = _everyone(X)
+    batch = _everyone(X.shape[0])
 
     def terms() -> Any:
-        return (0,)
+        change = 0
+        return (change,)
 
     (change,) = _sweep(terms, (), batch, ("each",))
     return change
+
+
+def _compute__classify_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
+    """A derivative in `w` for `classify`."""
+    w = _vector("w", w)
+    X = _rows("X", X)
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
+    _along = _column("_along", _along)
+    _same_length("X", X, "_along", _along)
+
+    n_features = w.shape[0]
+    grad = _spread(0, n_features)
+    return _shaped_like(grad, w)
 
 
 def _compute__predict_proba_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
     """A derivative in `w` for `predict_proba`."""
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _vector("_along", _along)
-    _same_width("w", len(w), "_along", len(_along))
+    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
 
-    batch = _everyone(X)
-    signal = _row_dots("X @ w", X, w)
-    signal_2 = _row_dots("X @ _along", X, _along)
+    n_features = w.shape[0]
+    w = _entries(w)
+    _along = _entries(_along)
+    batch = _everyone(X.shape[0])
 
-    def terms(signal: Any, signal_2: Any) -> Any:
-        return (signal_2 * _sigmoid_slope(signal),)
+    def terms(X: Any) -> Any:
+        X_dot_w = _dot(X, w)
+        signal = _finite("X @ w", X_dot_w)
+        projected_X = _dot(X, _along)
+        signal_projected = _finite("X @ _along", projected_X)
+        return (signal_projected * _sigmoid_slope(signal),)
 
-    (change,) = _sweep(terms, (signal, signal_2), batch, ("each",))
+    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
     return change
 
 
@@ -586,20 +650,23 @@ def _compute__predict_proba_pull_w(w: _Values, X: _Values, _along: _Values) -> A
     """A derivative in `w` for `predict_proba`."""
     w = _vector("w", w)
     X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
+    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _column("_along", _along)
     _same_length("X", X, "_along", _along)
 
-    batch = _everyone(X)
-    n = batch.size
-    signal = _row_dots("X @ w", X, w)
+    n_features = w.shape[0]
+    wide_w = _entries(w)
+    batch = _everyone(X.shape[0])
 
-    def terms(_along: Any, signal: Any) -> Any:
-        return (_along * _sigmoid_slope(signal) / n,)
+    def terms(X: Any, _along: Any) -> Any:
+        X_dot_w = _dot(X, wide_w)
+        signal = _finite("X @ w", X_dot_w)
+        weighted = _along * _sigmoid_slope(signal)
+        return ((X, weighted),)
 
-    (weights,) = _sweep(terms, (_along, signal), batch, ("each",))
-    mean = _row_sum(weights, X)
-    grad = n * mean
+    (grad,) = _sweep(
+        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+    )
     return _shaped_like(grad, w)
 
 
@@ -609,13 +676,13 @@ def _compute__logistic_loss_terms(scores: _Values, labels: _Classes) -> Any:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms_terms(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (terms_2,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-    return terms_2
+    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
+    return terms
 
 
 def _compute__logistic_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
@@ -624,14 +691,16 @@ def _compute__logistic_loss_terms_slopes(scores: _Values, labels: _Classes) -> A
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms_terms(labels: Any, scores: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin)
 
-    terms_2, grad_scores = _sweep(terms, (scores, labels), batch, ("each", "each"), like=scores)
-    return terms_2, grad_scores
+    terms, grad_scores = _sweep(
+        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+    )
+    return terms, grad_scores
 
 
 def _compute__squared_error_loss_terms(scores: _Values, labels: _Classes) -> Any:
@@ -640,13 +709,13 @@ def _compute__squared_error_loss_terms(scores: _Values, labels: _Classes) -> Any
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms_terms(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms_2,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-    return terms_2
+    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
+    return terms
 
 
 def _compute__squared_error_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
@@ -655,39 +724,16 @@ def _compute__squared_error_loss_terms_slopes(scores: _Values, labels: _Classes)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores)
+    batch = _everyone(scores.shape[0])
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def terms_terms(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
-    terms_2, grad_scores = _sweep(terms, (scores, labels), batch, ("each", "each"), like=scores)
-    return terms_2, grad_scores
-
-
-def _compute__in_sample_error_and_grad_gradient_push_w(
-    w: _Values, X: _Values, labels: _Classes, _along: _Values
-) -> Any:
-    """A derivative in `w` for `in_sample_error_and_grad`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_width("w", len(w), "X", _row_width(X))
-    labels = _labels("labels", labels)
-    _same_length("X", X, "labels", labels)
-    _along = _vector("_along", _along)
-    _same_width("w", len(w), "_along", len(_along))
-
-    batch = _everyone(X)
-    n = batch.size
-    signal = _row_dots("X @ w", X, w)
-    signal_2 = _row_dots("X @ _along", X, _along)
-
-    def terms(signal: Any, signal_2: Any) -> Any:
-        return (signal_2 * _sigmoid_slope(signal) / n,)
-
-    (weights,) = _sweep(terms, (signal, signal_2), batch, ("each",))
-    change = _row_sum(weights, X)
-    return _shaped_like(change, w)
+    terms, grad_scores = _sweep(
+        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+    )
+    return terms, grad_scores
 
 
 # Numerical helpers. Everything below is private.
@@ -702,6 +748,14 @@ def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
     if length <= size:
         return [slice(0, size)]
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    return float(flat.dot(flat))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -727,30 +781,37 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         raise ValueError(f"{name} holds a number beyond the range of float64") from error
 
 
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_rows(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"{name} must have shape (n, d), a row per sample, not {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty")
+
+
 def _one_per_sample(name: str, value: ArrayLike) -> Array:
     array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
+    _require_column(name, array.shape)
     return array
 
 
-def _is_finite(array: Array) -> bool:
-    """In float64, which a long double may exceed."""
-    wide = array.astype(np.float64) if array.itemsize > 8 else array
-    return bool(np.count_nonzero(np.isfinite(wide)) == array.size)
-
-
 def _require_finite(name: str, array: Array) -> None:
-    if array.dtype.kind != "f" or (array.size <= _BLOCK and _is_finite(array)):
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
         return
     rows = np.atleast_1d(array)
     for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        if not _is_finite(rows[block]):
-            first = np.argwhere(~np.isfinite(rows[block].astype(np.float64)))[0]
-            found, place = rows[block][tuple(first)], block.start + first[0]
-            raise ValueError(f"{name} must be finite, but holds {found} at index {place}")
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
 def _host_within(
@@ -783,7 +844,8 @@ def _host_array(name: str, value: ArrayLike, **limits: Any) -> Array:
 
 def _broadcastable(*named: tuple[str, Array]) -> None:
     try:
-        np.broadcast_shapes(*(array.shape for _, array in named))
+        if len({array.shape for _, array in named} - {()}) > 1:
+            np.broadcast_shapes(*(array.shape for _, array in named))
     except ValueError:
         shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
         raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
@@ -791,12 +853,27 @@ def _broadcastable(*named: tuple[str, Array]) -> None:
 
 def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    array = _one_per_sample(name, value)
+    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+
+
+def _host_vector(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_column(name, array.shape, "d")
+    return _entries_within(name, array, True, limits)
+
+
+def _host_rows(name: str, value: ArrayLike, **limits: Any) -> Array:
+    array = _real_array(name, value)
+    _require_rows(name, array.shape)
+    return _entries_within(name, array, True, limits)
+
+
+def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
     if scan:
         _require_finite(name, array)
     if limits:
         _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array
+    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
 
 
 def _host_labels(name: str, value: ArrayLike) -> Array:
@@ -813,9 +890,17 @@ def _host_labels(name: str, value: ArrayLike) -> Array:
 
 
 def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if len(first) != len(second):
+    if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"{first_name} and {second_name} differ in length: {len(first)} and {len(second)}"
+            f"{first_name} and {second_name} differ in length: "
+            f"{first.shape[0]} and {second.shape[0]}"
+        )
+
+
+def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
+    if first != second:
+        raise ValueError(
+            f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
         )
 
 
@@ -829,7 +914,8 @@ def _scalar(value: Any) -> float:
 
 
 def _host_defined(array: Any) -> Any:
-    if np.count_nonzero(np.isnan(array)):
+    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
 
@@ -844,9 +930,104 @@ def _host_elementwise(value: Any, *arguments: Array) -> Any:
     return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
 
 
+def _host_result(value: Array) -> Array:
+    return np.array(_defined(value), order="C")
+
+
+def _host_shaped_like(value: Array, like: Array) -> Array:
+    return np.array(_defined(value), _float_type(like), order="C").reshape(like.shape)
+
+
+def _host_anywhere(holds: Any) -> bool:
+    if isinstance(holds, np.ndarray):
+        return bool(np.count_nonzero(holds))
+    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+
+
+def _finite(name: str, value: Any) -> Any:
+    if _anywhere(~_xp.isfinite(value)):
+        raise ValueError(f"{name} must be finite, but leaves the range of float64")
+    return value
+
+
+def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return np.where(condition, chosen, otherwise)
+
+
 def _host_times_log(weight: Any, logarithm: Any) -> Any:
     """weight * logarithm, where 0 * log(0) is 0."""
     return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)
+
+
+_RUN = 32
+
+
+def _host_wide(value: Any) -> Any:
+    return np.asarray(value, np.float64)[()]
+
+
+def _host_as_numbers(entries: Array) -> Array:
+    """In float64, with labels as -1.0 and +1.0."""
+    if entries.dtype != bool:
+        return entries.astype(np.float64, copy=False)
+    signs = entries.view(np.int8)
+    return (signs + signs - 1).astype(np.float64)
+
+
+def _host_as_indices(positions: Any) -> Any:
+    return np.asarray(positions, np.intp)
+
+
+def _host_filled(shape: Any, value: float) -> Any:
+    return np.full(shape, value)
+
+
+def _host_permuted(array: Any, *order: int) -> Any:
+    return array.transpose(order)
+
+
+def _host_dot(left: Any, right: Any) -> Any:
+    return left @ right
+
+
+def _host_matmul(left: Any, right: Any) -> Any:
+    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
+        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
+    return left @ right
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+def _host_scattered(values: Any, positions: Any, length: int) -> Any:
+    """The sum of the rows that belong at each position."""
+    if values.ndim == 1:
+        return np.bincount(_as_indices(positions), values, length)
+    total = np.zeros((length, *values.shape[1:]))
+    np.add.at(total, _as_indices(positions), values)
+    return total
+
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
 
 
 class _Members:
@@ -854,6 +1035,7 @@ class _Members:
 
     def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
         self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
         self._found: dict[tuple[int, int], Array] = {}
 
     def indices(self, block: slice) -> Array:
@@ -873,162 +1055,173 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _host_everyone(array: Array) -> _Members:
-    return _Members(None, True, len(array))
+def _host_everyone(length: int) -> _Members:
+    return _Members(None, True, length)
+
+
+def _host_take(array: Array, members: _Members) -> Array:
+    return array[members.mask == members.wanted]
 
 
 def _host_sweep(
     terms: Callable[..., Any],
     arrays: tuple[Array, ...],
     members: _Members,
-    kinds: tuple[str, ...],
-    like: Array | None = None,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
 ) -> list[Any]:
-    """Apply `terms` to `arrays` block by block, and keep each result's "mean", "max" or "each".
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    Labels reach `terms` as -1.0 and +1.0. An "each" result has the shape and dtype of `like`.
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    dtype = np.float64 if like is None else _float_type(like)
-    kept: list[Any] = [np.empty(length, dtype) if kind == "each" else [] for kind in kinds]
-    flat = [array.reshape(-1) for array in arrays]
-    # Half blocks, since a formula makes many temporaries.
-    for block in _blocks(length, _BLOCK // 2):
-        entries = [array[block] for array in flat]
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
         if members.mask is not None:
             indices = members.indices(block)
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        for kind, store, term in zip(kinds, kept, terms(*map(_as_numbers, entries)), strict=True):
-            if kind == "each":
-                store[block] = _defined(term)
-            elif kind == "max":
-                store.append(np.maximum.reduce(term, axis=None))
-            else:
-                store.append(_share_of_mean(term, count, members.size))
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
     for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = (np.maximum if kind == "max" else np.add).reduce(kept[k])
-        elif like is not None:
-            kept[k] = kept[k].reshape(like.shape)
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-def _as_numbers(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _share_of_mean(terms: Any, count: int, size: int) -> Any:
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if not getattr(terms, "ndim", 0):
-        return terms * (count / size)
-    total = np.add.reduce(terms)  # pairwise, so the error does not grow with the count
-    return total / size if math.isfinite(total) else np.add.reduce(terms / size)
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
 
 
-_RUN = 32
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
 
 
-def _host_vector(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape (d,) or (d, 1), not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
-    _require_finite(name, array)
-    return array
+def _host_floats(x: Any) -> Any:
+    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
+    return np.asarray(x, np.float64)[()]
 
 
-def _host_rows(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    if array.ndim != 2:
-        raise ValueError(f"{name} must have shape (n, d), a row per sample, not {array.shape}")
-    if not array.size:
-        raise ValueError(f"{name} is empty")
-    _require_finite(name, array)
-    return array
+def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
 
 
-def _row_width(rows: Array) -> int:
-    return int(rows.shape[1])
+def _entries(column: Any) -> Any:
+    return _as_numbers(column.reshape(-1))
 
 
-def _same_width(first_name: str, first: int, second_name: str, second: int) -> None:
-    if first != second:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length along the features: "
-            f"{first} and {second}"
-        )
+def _spread(value: Any, *lengths: int) -> Any:
+    return value * _filled(lengths, 1.0)
 
 
-def _host_entries(vector: Array) -> Array:
-    return vector.reshape(-1).astype(np.float64, copy=False)
+def _contract(subscripts: str, left: Any, right: Any) -> Any:
+    """What einsum would give, always as one product of stacked matrices."""
+    first, second, result = subscripts.replace("->", ",").split(",")
+    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
+    stack = [x for x in result if x in first and x in second]
+    inner = [x for x in first if x not in result]
+    rows, columns = ([x for x in result if x not in other] for other in (second, first))
+
+    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
+        array = _permuted(array, *map(letters.index, stack + down + across))
+        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
+        return array.reshape(*array.shape[: len(stack)], *sides)
+
+    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
+    made = stack + rows + columns
+    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
 
 
-def _row_blocks(rows: Array) -> list[slice]:
-    return _blocks(len(rows), max(64, 8 * _BLOCK // rows.shape[1]))
+def _summed_product(kind: str, left: Any, right: Any) -> Any:
+    """A sweep's product of two factors, whose first dimension is summed."""
+    return (
+        _dot(left.T if left.ndim > 1 else left, right)
+        if kind == "dot"
+        else _contract(kind, left, right)
+    )
 
 
-def _host_row_dots(name: str, rows: Array, vector: Array) -> Array:
-    products, entries = np.empty(len(rows)), _entries(vector)
-    for block in _row_blocks(rows):
-        products[block] = rows[block].astype(np.float64, copy=False) @ entries
-    _require_finite(name, products)
-    return products
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
 
 
-def _host_row_sum(weights: Array, rows: Array, columns: Array | None = None) -> Array:
-    """The weighted sum of the rows, or of their outer products with those of `columns`.
-
-    A matrix product adds term after term, so its error grows with their number. It is given short
-    runs of rows, and those are added in pairs.
-    """
-    run = _RUN if columns is None else max(_RUN, columns.shape[1])
-
-    def between(start: int, stop: int) -> Array:
-        runs, left_over = divmod(stop - start, run)
-        if (runs and left_over) or (runs > 1 and rows[start:stop].size > 8 * _BLOCK):
-            cut = start + run * (runs if left_over else runs // 2)
-            return between(start, cut) + between(cut, stop)
-
-        def stacked(array: Array) -> Array:
-            part = array[start:stop].astype(np.float64, copy=False)
-            return part.reshape(runs or 1, left_over or run, -1)
-
-        left = stacked(weights) if columns is None else stacked(weights) * stacked(rows)
-        sums = left.mT @ stacked(rows if columns is None else columns)
-        while len(sums) > 1:
-            half = len(sums) // 2
-            sums[:half] += sums[-half:]
-            sums = sums[:-half]
-        return np.asarray(sums[0])
-
-    total = between(0, len(rows))
-    return total[0] if columns is None else (total + total.T) / 2 if columns is rows else total
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
 
 
-def _host_shaped_like(value: Array, like: Array) -> Array:
-    return np.array(_defined(value), _float_type(like)).reshape(like.shape)
+def _sigmoid(t: Any) -> Any:
+    """Far to the left, exp(-t) overflows before the result is 0."""
+    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
 
 
-def _host_sigmoid(t: Any) -> Any:
-    plain = 1 / (1 + np.exp(-t))
-    if np.minimum.reduce(t, axis=None, initial=0) > -700:
-        return plain
-    return np.where(t > -700, plain, np.exp(t))[()]  # exp(-t) overflows before the result is 0
+def _log_sigmoid(t: Any) -> Any:
+    """Far to the left, it is t to within rounding."""
+    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
 
 
-def _host_log_sigmoid(t: Any) -> Any:
-    return np.minimum(t, 0) - np.log1p(np.exp(-np.abs(t)))
-
-
-def _host_sigmoid_slope(t: Any) -> Any:
+def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
-    small = np.exp(-np.abs(t))
+    small = _xp.exp(-abs(t))
     divisor = 1 + small
     divisor *= divisor
     small /= divisor
@@ -1085,7 +1278,7 @@ class _Formula:
     and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
     arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
     no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch.
+    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
     """
 
     def __init__(
@@ -1102,16 +1295,22 @@ class _Formula:
         unshared: str = "",
         elementwise: bool = False,
         constant: bool = False,
+        stable: bool = False,
     ) -> None:
         self.compute, self.inputs, self.outputs = compute, inputs, outputs
         self.title = title or compute.__name__.removeprefix("_compute_")
         self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
         self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
+        self.stable = stable
         self.names = [argument.name for argument in inputs]
         self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
         self.values = [k for k in self.arrays if inputs[k].kind == "values"]
         self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
         self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
+        factors = (rule for rule in rules if isinstance(rule, _Factor))
+        self.own_factors = [
+            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
+        ]
         self.trained = {k for _, k in self.rules}
 
     def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
@@ -1128,9 +1327,9 @@ class _Formula:
     def length(self, axis: str, shapes: Sequence[Any]) -> Any:
         """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
         for argument, shape in zip(self.inputs, shapes, strict=True):
-            for own, length in zip(argument.axes, shape, strict=False):
+            for k, own in enumerate(argument.axes[: len(shape)]):
                 if own.partition(":")[0] == axis.partition(":")[0]:
-                    return length
+                    return shape[k]
         return 1
 
     def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
@@ -1170,104 +1369,45 @@ class _Formula:
 
 
 _FORMULAS: dict[str, _Formula] = {}
-# What a process is doing when it takes part in an exchange.
-_SENDING = 0
-_DONE = 1
-_FAILED = -1  # in place of a checksum
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
-
-
-class _Team:
-    """Without a `group`, a team of one.
-
-    Every collective starts with a header of the same size, and a process that fails sends one
-    too. So the others learn of it at their next exchange, wherever they are, and none waits.
-    """
-
-    def __init__(self, device: torch.device, group: Any) -> None:
-        self.device, self.group = device, group
-        self.task = 0  # a checksum of the function's name and numbers
-        self.broken = False
-
-    def gather(self, values: Tensor, state: int = _SENDING) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank."""
-        if self.group is None:
-            return [values]
-        self.broken = True  # until this exchange has ended well
-        header = values.new_tensor([state, self.task, len(values)])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]), len(header) + _INLINE)
-        states, tasks, lengths = frames[:, : len(header)].long().T.tolist()
-        rows = frames[:, len(header) :]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values, max(lengths))
-        parts = [row[:length] for row, length in zip(rows, lengths, strict=True)]
-        if state == _FAILED:
-            return parts
-        if _FAILED in states:
-            rank = states.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
-            raise ValueError(f"on rank {rank} of the group: {message}")
-        if len({*zip(states, tasks, strict=True)}) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, "
-                "and all or none of them must need its gradient"
-            )
-        self.broken = False
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        if not sent.is_cuda and torch.distributed.get_backend(self.group) == "nccl":
-            sent = sent.cuda()
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames).to(self.device)
-
-    def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float64, device=self.device)
-
-    def share(self, numbers: Sequence[float]) -> list[Sequence[float]]:
-        """Each process's `numbers`, in order of rank."""
-        if self.group is None:
-            return [numbers]
-        return [part.tolist() for part in self.gather(self.tensor(numbers))]
-
-    def agree_on(self, value: Any) -> None:
-        self.task = zlib.crc32(repr(value).encode(), self.task)
-
-
-_TEAM: ContextVar[Any] = ContextVar("team", default=None)
-
-
-def _team() -> _Team:
-    return _TEAM.get()
+_Function: TypeAlias = Callable[..., Any]
+_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
+_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
+_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
 
 
 @contextlib.contextmanager
-def _together(device: torch.device, group: Any) -> Iterator[_Team]:
-    """Within this, arrays are tensors on `device`, and an error on one process is one on all."""
-    team = _Team(device, group)
-    token = _TEAM.set(team)
+def _running_on(device: torch.device, entries: int) -> Iterator[None]:
+    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
+    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
     try:
-        yield team
-        if group is not None:
-            team.gather(team.tensor([]), _DONE)
-    except Exception as error:
-        if group is not None and not team.broken:
-            team.gather(team.tensor(list(str(error).encode(errors="replace"))), _FAILED)
-        raise
+        yield
     finally:
-        _TEAM.reset(token)
+        _DEVICE.reset(tokens[0])
+        _LARGEST_ARGUMENT.reset(tokens[1])
 
 
-def _instead_of(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what a team calls in place of NumPy's `host`."""
+def _placed(values: Any) -> Tensor:
+    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
+        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
+    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **options: (function if _TEAM.get() else host)(*args, **options)
+
+def _instead_of(
+    host: _Function, given: ContextVar[Any] = _DEVICE
+) -> Callable[[_Function], _Function]:
+    """Decorates what is called on a device in place of NumPy's `host`."""
+
+    def decorate(function: _Function) -> _Function:
+        def either(*args: Any, **options: Any) -> Any:
+            return (host if given.get() is None else function)(*args, **options)
+
+        return either
 
     return decorate
+
+
+def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
+    return _instead_of(host, _LOCKSTEP)
 
 
 def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -1275,10 +1415,10 @@ def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Cal
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if (team := _TEAM.get()) is None:
+            if _DEVICE.get() is None:
                 return host(*args)
             if Tensor in map(type, args):
-                return function(*(team.tensor(x) if np.isscalar(x) else x for x in args))
+                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
             result = host(*args)  # a number can multiply a tensor, and an array cannot
             return result[()] if isinstance(result, np.ndarray) else result
 
@@ -1298,25 +1438,55 @@ class _Elementary:
 _xp = _Elementary()
 
 
+@_for_tensors(_host_where)
+def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    return torch.where(condition.bool(), chosen, otherwise)
+
+
 @_for_tensors(_host_times_log)
 def _times_log(weight: Tensor, logarithm: Tensor) -> Tensor:
     return torch.where((weight == 0) & logarithm.isinf(), 0.0, weight * logarithm)
 
 
-@_for_tensors(_host_sigmoid)
-def _sigmoid(t: Tensor) -> Tensor:
-    return t.sigmoid()
+@_for_tensors(_host_floats)
+def _floats(x: Tensor) -> Tensor:
+    return x.double()
 
 
-@_for_tensors(_host_log_sigmoid)
-def _log_sigmoid(t: Tensor) -> Tensor:
-    return t.clamp(max=0) - (-t.abs()).exp().log1p()
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    if not isinstance(values, Tensor):
+        return _host_patched(values, mask, function, *args)
+    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
+    return _where(mask, function(*args), values) if is_needed else values
 
 
-@_for_tensors(_host_sigmoid_slope)
-def _sigmoid_slope(t: Tensor) -> Tensor:
-    small = (-t.abs()).exp()
-    return small / (1 + small).square()
+@_when_in_lockstep(_host_anywhere)
+def _anywhere(holds: Any) -> bool:
+    """Only for what is rare. It is noted, and taken not to hold."""
+    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
+    return False
+
+
+@_instead_of(_host_defined)
+def _defined(array: Any) -> Any:
+    if _anywhere(array != array):
+        raise ValueError(_UNDEFINED)
+    return array
+
+
+@_instead_of(_host_elementwise)
+def _elementwise(value: Any, *arguments: Tensor) -> Tensor:
+    return torch.broadcast_tensors(_placed(_defined(value)), *arguments)[0].clone()
+
+
+@_instead_of(_host_result)
+def _result(value: Tensor) -> Tensor:
+    return _defined(value).contiguous().clone()
+
+
+@_instead_of(_host_shaped_like)
+def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
+    return _result(value).reshape(like.shape)
 
 
 def _extremes(values: Tensor) -> list[float]:
@@ -1329,20 +1499,19 @@ def _all_finite(values: Tensor) -> bool:
 
 
 def _is_column(values: Tensor) -> bool:
-    """One process's share of a batch may be empty."""
-    shaped = values.ndim == 1 or values.shape[1:] == (1,)
-    return shaped and (len(values) > 0 or _team().group is not None)
+    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
 
 
 @_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if any(isinstance(limit, Tensor) for limit in limits.values()):
-        parts = torch.broadcast_tensors(*map(_team().tensor, (value, *limits.values())))
-        entries, *ends = (part.numpy(force=True) for part in parts)
-        _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    elif limits:
-        for extreme in _extremes(value) if isinstance(value, Tensor) else [value]:
-            _host_within(name, extreme, **limits)
+    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
+        return _host_within(name, value, **limits)
+    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+    for word, end in limits.items():
+        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
+            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
+            entries = np.broadcast_arrays(entries, *ends)[0]
+            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
     return value
 
 
@@ -1360,118 +1529,213 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
     return _within(name, value, **limits)
 
 
+@_instead_of(_host_vector)
+def _vector(name: str, value: Tensor, **limits: Any) -> Tensor:
+    if not (_is_column(value) and _all_finite(value)):
+        _host_vector(name, value.numpy(force=True))
+    return _within(name, value, **limits)
+
+
+@_instead_of(_host_rows)
+def _rows(name: str, value: Tensor, **limits: Any) -> Tensor:
+    if not (value.ndim == 2 and value.numel() and _all_finite(value)):
+        _host_rows(name, value.numpy(force=True))
+    return _within(name, value, **limits)
+
+
 @_instead_of(_host_labels)
 def _labels(name: str, value: Tensor) -> Tensor:
     if not _is_column(value):
         _host_labels(name, value.numpy(force=True))
-    if value.dtype == torch.bool:
-        counts = [0, 0]
-    else:
+    if value.dtype != torch.bool:
         counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
         if max(counts[:2]) + counts[2] != len(value):
             _host_labels(name, value.numpy(force=True))
-    if all(map(any, zip(*_team().share(counts[:2]), strict=True))):
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but ranks differ: both 0 and -1")
     return value.reshape(-1) == 1
 
 
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _team().tensor(array).isnan().any():
-        raise ValueError(_UNDEFINED)
-    return array
+@_instead_of(_host_wide)
+def _wide(value: Any) -> Any:
+    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
+        return value.double()
+    return np.float64(float(value))
 
 
-@_instead_of(_host_elementwise)
-def _elementwise(value: Any, *arguments: Tensor) -> Tensor:
-    return torch.broadcast_tensors(_team().tensor(_defined(value)), *arguments)[0].clone()
+@_instead_of(_host_as_numbers)
+def _as_numbers(entries: Tensor) -> Tensor:
+    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
 
 
-class _Share(NamedTuple):
-    """A class of `size` samples, of which this process holds `held`, at `indices` (None: all)."""
-
-    indices: Tensor | None
-    held: int
-    size: int
-
-    def read(self, column: Tensor) -> Tensor:
-        flat = column.reshape(-1)
-        return flat if self.indices is None else flat.index_select(0, self.indices)
+@_instead_of(_host_as_indices)
+def _as_indices(positions: Any) -> Tensor:
+    return _placed(positions).long()
 
 
-def _share(indices: Tensor | None, held: int) -> _Share:
-    return _Share(indices, held, int(sum(count for (count,) in _team().share([held]))))
+@_instead_of(_host_filled)
+def _filled(shape: Any, value: float) -> Tensor:
+    return torch.full(shape, value, dtype=torch.float64, device=_DEVICE.get())
 
 
-@_instead_of(_host_everyone)
-def _everyone(array: Tensor) -> _Share:
-    everyone = _share(None, len(array))
-    if not everyone.size:
-        raise ValueError("the batch is empty on every rank of the group")
-    return everyone
+@_instead_of(_host_permuted)
+def _permuted(array: Tensor, *order: int) -> Tensor:
+    return array.permute(order)
 
 
-@_instead_of(_host_sweep)
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Tensor, ...],
-    members: _Share,
-    kinds: tuple[str, ...],
-    like: Tensor | None = None,
+@_instead_of(_host_dot)
+def _dot(left: Tensor, right: Tensor) -> Any:
+    return _wide(left @ right)
+
+
+@_instead_of(_host_matmul)
+def _matmul(left: Tensor, right: Tensor) -> Tensor:
+    return left @ right
+
+
+@_instead_of(_host_scattered)
+def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
+    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
+
+
+# The type that such terms are worked out in, while their formula runs.
+_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
+# In a smaller batch the arithmetic is little of the time, and stays in float64.
+_LARGE_BATCH = 4096
+_BLOCK_BYTES = 2**17
+
+
+def _cpu_sweep(
+    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
 ) -> list[Any]:
-    team, kept = _team(), list[Any]()
-    entries = [members.read(array) for array in arrays]
-    signed = (x.double() * 2 - 1 if x.dtype == torch.bool else x for x in entries)
-    for kind, result in zip(kinds, terms(*signed), strict=True):
-        term = team.tensor(result).expand(members.held)
-        if kind == "each":
-            kept.append(_defined(term).reshape(-1 if like is None else like.shape).clone())
-        elif kind == "max":
-            kept.append(np.max(team.share([term.max().item() if members.held else -math.inf])))
-        else:
-            part = term.sum().item() / members.size
-            part = part if math.isfinite(part) else (term / members.size).sum().item()
-            kept.append(np.sum(team.share([part])))
+    dtype = _TERM_TYPE.get()
+    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
+    if dtype and is_plain and members.size >= _LARGE_BATCH:
+        try:
+            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
+        except ArithmeticError:
+            pass
+    return _host_sweep(terms, arrays, members, kinds, **options)
+
+
+@np.errstate(all="raise")
+def _sweep_in_range(
+    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
+) -> list[Any]:
+    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
+    flat, size = [array.reshape(-1) for array in arrays], len(arrays[0])
+    terms = _with_weak_numbers(terms) if dtype == np.float32 else terms
+    kept: list[Any] = [np.empty(size, dtype) if kind == "each" else [] for kind in kinds]
+    for block in _blocks(size, _BLOCK_BYTES // dtype.itemsize):
+        entries = [_signed(array[block]).astype(dtype, copy=False) for array in flat]
+        for store, term in zip(kept, terms(*entries), strict=True):
+            if not isinstance(store, list):
+                store[block] = term
+            elif isinstance(term, np.ndarray) and term.ndim:
+                store.append(float(np.add.reduce(term)))
+            else:
+                store.append(float(term) * len(entries[0]))
+    likes = _likes(kinds, like)
+    for k, kind in enumerate(kinds):
+        if kind != "each":
+            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
+        elif likes[k] is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
     return kept
 
 
-@_instead_of(_host_vector)
-def _vector(name: str, value: Tensor) -> Tensor:
-    if not (_is_column(value) and value.numel() and _all_finite(value)):
-        _host_vector(name, value.numpy(force=True))
-    if not all(torch.equal(other, value.flatten()) for other in _team().gather(value.flatten())):
-        raise ValueError(f"{name} must be the same on every rank of the group")
-    return value
+def _signed(entries: Array) -> Array:
+    if entries.dtype != bool:
+        return entries
+    signs = entries.view(np.int8)
+    return signs + signs - 1
 
 
-@_instead_of(_host_rows)
-def _rows(name: str, value: Tensor) -> Tensor:
-    if not (value.ndim == 2 and value.shape[1] and _is_column(value[:, 0]) and _all_finite(value)):
-        _host_rows(name, value.numpy(force=True))
-    _team().agree_on(value.shape[1])
-    return value
+def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
+    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
+    cells = list(terms.__closure__ or ())
+    for k, cell in enumerate(cells):
+        if isinstance(number := cell.cell_contents, float):
+            if number and not 1e-18 < abs(number) < 1e18:
+                raise FloatingPointError
+            cells[k] = CellType(float(number))
+    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
 
 
-@_instead_of(_host_entries)
-def _entries(vector: Tensor) -> Tensor:
-    return vector.reshape(-1)
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
 
 
-@_instead_of(_host_row_dots)
-def _row_dots(name: str, rows: Tensor, vector: Tensor) -> Tensor:
-    return _array(name, rows @ _entries(vector))
+class _Class(NamedTuple):
+    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
+
+    indices: Tensor | None
+    size: int
+    rows: int
+
+    @property
+    def length(self) -> int:
+        return self.size
+
+    def read(self, column: Tensor) -> Tensor:
+        return _take(column.reshape(-1), self)
 
 
-@_instead_of(_host_row_sum)
-def _row_sum(weights: Tensor, rows: Tensor, columns: Tensor | None = None) -> Tensor:
-    own = weights @ rows if columns is None else (rows.T * weights) @ columns
-    total = torch.stack(_team().gather(own.reshape(-1))).sum(0).reshape(own.shape)
-    return (total + total.T) / 2 if columns is rows else total
+@_instead_of(_host_everyone)
+def _everyone(length: int) -> _Class:
+    return _Class(None, length, length)
 
 
-@_instead_of(_host_shaped_like)
-def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
-    return _defined(value).reshape(like.shape).clone()
+@_instead_of(_host_take)
+def _take(array: Tensor, members: _Class) -> Tensor:
+    return array if members.indices is None else array.index_select(0, members.indices)
+
+
+@_instead_of(_cpu_sweep)
+def _sweep(
+    terms: Callable[..., Any],
+    arrays: tuple[Tensor, ...],
+    members: _Class,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
+) -> list[Any]:
+    length = members.size
+    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
+    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
+    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
+    kept: list[Any] = [None] * len(kinds)
+    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
+        count = min(block.stop, length) - block.start
+        for k, term in enumerate(terms(*(x[block] for x in entries))):
+            if not isinstance(term, tuple):
+                term = _placed(term)
+                term = term.expand(count, *term.shape[1:])
+            if kinds[k] in ("each", "keep"):
+                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
+                kept[k][block] = term
+            else:
+                part = _placed(_block_total(kinds[k], term, members.size))
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = join(kept[k], part) if block.start else part
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return [
+        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
+    ]
+
+
+def _block_total(kind: Any, terms: Any, size: int) -> Any:
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _summed_product(kind, *terms)
+    if kind == "max":
+        return terms.amax(0)
+    total = terms.sum(0)
+    if kind == "sum":
+        return total
+    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
 
 
 # NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
@@ -1507,23 +1771,26 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     formula = _FORMULAS[name]
     device, singles = _device(formula, arguments), _singles(formula, arguments)
     if device is _CPU and _CPU_BY_NUMPY:
-        results = formula.run(list(map(_on_host, formula.names, arguments)))
+        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
+        try:
+            results = formula.run(list(map(_on_host, formula.names, arguments)))
+        finally:
+            _TERM_TYPE.reset(token)
         return [
             torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
             for x, single in zip(results, singles, strict=True)
         ]
-    with _together(device, None) as team:
-        placed = [
+    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
+    with _running_on(device, max([1, *sizes])):
+        moved = [
             _on_device(key, value, device, widen=k in formula.values)
             if k in formula.arrays
             else _on_host(key, value)
             for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
         ]
-        results = formula.run(placed)
-    return [
-        team.tensor(x).float() if single else team.tensor(x)
-        for x, single in zip(results, singles, strict=True)
-    ]
+        results = formula.run(moved)
+        wide = list(map(_placed, results))
+    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
 
 
 def _on_host(name: str, value: Any) -> Any:
@@ -1565,6 +1832,11 @@ def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
     return results
 
 
+# So many numbers travel with an exchange's header. More take a second collective.
+_INLINE = 12
+_FAILED = -1  # in place of a checksum
+
+
 def _among(group: Any) -> Any:
     return None if group is None else _Ranks(group)
 
@@ -1594,7 +1866,8 @@ class _Ranks:
     def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
         formula = _FORMULAS[name]
         if formula.unshared:
-            raise NotImplementedError(f"{formula.title} cannot take group=: {formula.unshared}")
+            title = formula.title.removesuffix("_and_grad")
+            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
         try:
             share = _RankShare(name, arguments)
         except Exception as error:
@@ -1769,20 +2042,20 @@ def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
             arguments[k] = _underived(arguments[k], formula, k)
         results = _derived(used, ranks, *arguments)
     if narrow:
-        return [_like(x, given, k) for x, k in zip(results, formula.likes, strict=False)]
+        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
     return results[:count]
 
 
 def _reduced(name: str, reduction: str, ranks: Any, *given: Any) -> Tensor:
     """A mean of per-sample terms, their sum, or the terms."""
+    if reduction == "mean":
+        return _call(name, ranks, *given)[0]
     formula = _FORMULAS[name]
     if not formula.reduces(reduction):
         half = (torch.float16, torch.bfloat16)  # terms are in float32 then, as their mean is
         wide = (x.float() if isinstance(x, Tensor) and x.dtype in half else x for x in given)
         return _call(formula.terms, ranks, *wide)[0]
     mean = _call(name, ranks, *given)[0]
-    if reduction == "mean":
-        return mean
     held = formula.length(formula.batches[0], [_as_tensor(value).shape for value in given])
     return mean * (held if ranks is None else ranks.total(held))
 
@@ -1799,7 +2072,7 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
             watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
             if watched or value.is_meta:
                 return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch.jit.is_tracing()
+    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
 
 def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
@@ -1829,9 +2102,9 @@ class _CallRecord:
         self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
 
     def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
-        rules = _FORMULAS[self.name].rules.values()
-        own = [r.place for r in rules if isinstance(r, _Factor) and r.function == self.name]
-        again = len(own) < len(rules) or self.attached < len(results)
+        formula = _FORMULAS[self.name]
+        own = formula.own_factors
+        again = len(own) < len(formula.rules) or self.attached < len(results)
         tensors = [x if isinstance(x, Tensor) else None for x in arguments]
         factors = [x if k in own else None for k, x in enumerate(results)]
         self.shapes = [x.shape for x in results]
@@ -1965,7 +2238,8 @@ class _Underived(torch.autograd.Function):
         raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
 
 
-_derived: Any = _Derived.apply
+# Function.apply only looks for torch.func's transforms, and `_call` has done that.
+_derived: Any = super(torch.autograd.Function, _Derived).apply
 _transformed: Any = _Transformed.apply
 _underived: Any = _Underived.apply
 
@@ -2022,20 +2296,21 @@ _FORMULAS["cross_entropy"] = _Formula(
 )
 _FORMULAS["signal"] = _Formula(
     _compute_signal,
-    [_Input("w", "values", "#d"), _Input("X", "values", "D", "#d")],
+    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
     [_Output("D", power=0)],
     [_Product(0, "w", "_signal_pull_w", "_signal_push_w")],
     batches=["D"],
 )
 _FORMULAS["classify"] = _Formula(
     _compute_classify,
-    [_Input("w", "values", "#d"), _Input("X", "values", "D", "#d")],
+    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
     [_Output("D", power=0)],
+    [_Product(0, "w", "_classify_pull_w", "_classify_push_w")],
     batches=["D"],
 )
 _FORMULAS["predict_proba"] = _Formula(
     _compute_predict_proba,
-    [_Input("w", "values", "#d"), _Input("X", "values", "D", "#d")],
+    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
     [_Output("D", power=0)],
     [_Product(0, "w", "_predict_proba_pull_w", "_predict_proba_push_w")],
     batches=["D"],
@@ -2048,6 +2323,7 @@ _FORMULAS["logistic_loss"] = _Formula(
     batches=["D"],
     twin="logistic_loss_and_grad",
     terms="_logistic_loss_terms",
+    stable=True,
 )
 _FORMULAS["logistic_loss_and_grad"] = _Formula(
     _compute_logistic_loss_and_grad,
@@ -2058,12 +2334,14 @@ _FORMULAS["logistic_loss_and_grad"] = _Formula(
         _Factor(1, "scores", "logistic_loss_hessian_diag", 0),
     ],
     batches=["D"],
+    stable=True,
 )
 _FORMULAS["logistic_loss_hessian_diag"] = _Formula(
     _compute_logistic_loss_hessian_diag,
     [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
     [_Output("D", like="scores", power=-1)],
     batches=["D"],
+    stable=True,
 )
 _FORMULAS["squared_error_loss"] = _Formula(
     _compute_squared_error_loss,
@@ -2073,6 +2351,7 @@ _FORMULAS["squared_error_loss"] = _Formula(
     batches=["D"],
     twin="squared_error_loss_and_grad",
     terms="_squared_error_loss_terms",
+    stable=True,
 )
 _FORMULAS["squared_error_loss_and_grad"] = _Formula(
     _compute_squared_error_loss_and_grad,
@@ -2080,12 +2359,13 @@ _FORMULAS["squared_error_loss_and_grad"] = _Formula(
     [_Output(power=-1), _Output("D", like="scores", power=-1)],
     [_Factor(0, "scores", "squared_error_loss_and_grad", 1)],
     batches=["D"],
+    stable=True,
 )
 _FORMULAS["in_sample_error"] = _Formula(
     _compute_in_sample_error,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
         _Input("labels", "classes", "D"),
     ],
     [_Output(power=-1)],
@@ -2096,30 +2376,22 @@ _FORMULAS["in_sample_error"] = _Formula(
 _FORMULAS["in_sample_error_and_grad"] = _Formula(
     _compute_in_sample_error_and_grad,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
         _Input("labels", "classes", "D"),
     ],
-    [_Output(power=-1), _Output("#d", like="w", power=-1)],
-    [
-        _Factor(0, "w", "in_sample_error_and_grad", 1),
-        _Product(
-            1,
-            "w",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        ),
-    ],
+    [_Output(power=-1), _Output("#features", like="w", power=-1)],
+    [_Factor(0, "w", "in_sample_error_and_grad", 1)],
     batches=["D"],
 )
 _FORMULAS["in_sample_error_hessian"] = _Formula(
     _compute_in_sample_error_hessian,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
         _Input("labels", "classes", "D"),
     ],
-    [_Output("#d", "#d:2", power=-1)],
+    [_Output("#features", "#features:b", power=-1)],
     batches=["D"],
 )
 _FORMULAS["_sigmoid_slopes"] = _Formula(
@@ -2141,9 +2413,9 @@ _FORMULAS["_cross_entropy_slopes"] = _Formula(
 _FORMULAS["_signal_push_w"] = _Formula(
     _compute__signal_push_w,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
-        _Input("_along", "values", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
+        _Input("_along", "values", "#features"),
     ],
     [_Output("D", power=0)],
     batches=["D"],
@@ -2153,11 +2425,11 @@ _FORMULAS["_signal_push_w"] = _Formula(
 _FORMULAS["_signal_pull_w"] = _Formula(
     _compute__signal_pull_w,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
         _Input("_along", "values", "D"),
     ],
-    [_Output("#d", like="w", power=0)],
+    [_Output("#features", like="w", power=0)],
     batches=["D"],
     title="signal",
     vector="_along",
@@ -2165,11 +2437,23 @@ _FORMULAS["_signal_pull_w"] = _Formula(
 _FORMULAS["_classify_push_w"] = _Formula(
     _compute__classify_push_w,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
-        _Input("_along", "values", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
+        _Input("_along", "values", "#features"),
     ],
     [_Output("D", power=0)],
+    batches=["D"],
+    title="classify",
+    vector="_along",
+)
+_FORMULAS["_classify_pull_w"] = _Formula(
+    _compute__classify_pull_w,
+    [
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
+        _Input("_along", "values", "D"),
+    ],
+    [_Output("#features", like="w", power=0)],
     batches=["D"],
     title="classify",
     vector="_along",
@@ -2177,9 +2461,9 @@ _FORMULAS["_classify_push_w"] = _Formula(
 _FORMULAS["_predict_proba_push_w"] = _Formula(
     _compute__predict_proba_push_w,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
-        _Input("_along", "values", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
+        _Input("_along", "values", "#features"),
     ],
     [_Output("D", power=0)],
     batches=["D"],
@@ -2189,11 +2473,11 @@ _FORMULAS["_predict_proba_push_w"] = _Formula(
 _FORMULAS["_predict_proba_pull_w"] = _Formula(
     _compute__predict_proba_pull_w,
     [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
+        _Input("w", "values", "#features"),
+        _Input("X", "values", "D", "#features"),
         _Input("_along", "values", "D"),
     ],
-    [_Output("#d", like="w", power=0)],
+    [_Output("#features", like="w", power=0)],
     batches=["D"],
     title="predict_proba",
     vector="_along",
@@ -2206,6 +2490,7 @@ _FORMULAS["_logistic_loss_terms"] = _Formula(
     batches=["D"],
     title="logistic_loss",
     twin="_logistic_loss_terms_slopes",
+    stable=True,
 )
 _FORMULAS["_logistic_loss_terms_slopes"] = _Formula(
     _compute__logistic_loss_terms_slopes,
@@ -2214,6 +2499,7 @@ _FORMULAS["_logistic_loss_terms_slopes"] = _Formula(
     [_Factor(0, "scores", "_logistic_loss_terms_slopes", 1)],
     batches=["D"],
     title="logistic_loss",
+    stable=True,
 )
 _FORMULAS["_squared_error_loss_terms"] = _Formula(
     _compute__squared_error_loss_terms,
@@ -2223,6 +2509,7 @@ _FORMULAS["_squared_error_loss_terms"] = _Formula(
     batches=["D"],
     title="squared_error_loss",
     twin="_squared_error_loss_terms_slopes",
+    stable=True,
 )
 _FORMULAS["_squared_error_loss_terms_slopes"] = _Formula(
     _compute__squared_error_loss_terms_slopes,
@@ -2231,26 +2518,6 @@ _FORMULAS["_squared_error_loss_terms_slopes"] = _Formula(
     [_Factor(0, "scores", "_squared_error_loss_terms_slopes", 1)],
     batches=["D"],
     title="squared_error_loss",
+    stable=True,
 )
-_FORMULAS["_in_sample_error_and_grad_gradient_push_w"] = _Formula(
-    _compute__in_sample_error_and_grad_gradient_push_w,
-    [
-        _Input("w", "values", "#d"),
-        _Input("X", "values", "D", "#d"),
-        _Input("labels", "classes", "D"),
-        _Input("_along", "values", "#d"),
-    ],
-    [_Output("#d", like="w", power=-1)],
-    [
-        _Product(
-            0,
-            "_along",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        )
-    ],
-    batches=["D"],
-    title="in_sample_error_and_grad",
-    vector="_along",
-)
-_register_operator("logistic_regression_134cb87451396b78")
+_register_operator("logistic_regression_378061afe642cd9c")
