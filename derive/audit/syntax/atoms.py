@@ -31,6 +31,7 @@ class Atom:
     line: int = field(default=0, compare=False)
     end_line: int = field(default=0, compare=False)
     is_tight: bool = field(default=False, compare=False)  # a comma with a digit on each side
+    cites: bool = field(default=False, compare=False)  # a sign with its reason written over it
     follows: bool = field(default=False, compare=False)  # a letter typed right after another
 
     @property
@@ -222,7 +223,9 @@ class _Builder:
             for _ in range(signs.WRAPPERS[text]):
                 self._tokens()
             inside = self._tokens()
-            self._splice(build([t for t in inside if t.text != "$"], self.depth + 1))
+            row = build([t for t in inside if t.text != "$"], self.depth + 1)
+            cites = text in (r"\overset", r"\underset", r"\stackrel")
+            self._splice(tuple(replace(atom, cites=True) for atom in row) if cites else row)
         elif text in (r"\underbrace", r"\overbrace"):
             self.atoms += self._argument()
             if stream.accept("_" if text == r"\underbrace" else "^"):

@@ -76,13 +76,11 @@ def _sum(parser: Cursor, atom: Atom) -> Node:
     body = parser.signed()
     outside: list[Node] = []
     ranges, tests = _ranges(parser, atom, body)
-    if (
-        kind == "product"
-        and body.kind == "multiply"
-        and ranges[0][0].text not in free_letters(body.kids[-1])
-    ):
-        if parser.style.flipped("a product as ending at its last index"):
-            body, outside = made("multiply", *body.kids[:-1]), [body.kids[-1]]
+    factors = list(body.flat("multiply")) if kind == "product" and body.kind == "multiply" else []
+    using = [k for k, factor in enumerate(factors) if ranges[0][0].text in free_letters(factor)]
+    end = using[-1] + 1 if using else len(factors)
+    if factors[end:] and parser.style.flipped("a product as ending at its last index"):
+        body, outside = made("multiply", *factors[:end]), factors[end:]
     for variable, low, high in reversed(ranges):
         body, tests = made(kind, variable, low, high, body, *tests), []
     return made("multiply", body, *outside)

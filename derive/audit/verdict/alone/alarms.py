@@ -184,7 +184,11 @@ class Alarms:
             is_opaque = trial.dependent or any(
                 n.kind in ("moment", "term") and n.form not in defined for n in trial.nodes
             )
-            if is_opaque and kind not in (slips.SIGN, slips.NUMBER, slips.POWER):
+            if (is_opaque or self.setting.cites) and kind not in (
+                slips.SIGN,
+                slips.NUMBER,
+                slips.POWER,
+            ):
                 continue
             for slip in edits.of((trial.left, trial.right)[side], kind):
                 yield side, slip
@@ -241,7 +245,14 @@ class Alarms:
         ):
             return None
         world = trial.first.world if trial.first else None
-        if world is None or world.point.calls_an_unknown or trial.right.has("cases"):
+        if trial.first and trial.has_derivative and values.entries(trial.first.left)[0].contains(0):
+            return None  # as in dL(a)/dx, which means the derivative at a
+        if (
+            self.setting.cites
+            or world is None
+            or world.point.calls_an_unknown
+            or trial.right.has("cases")
+        ):
             return None
         if left and not right and not trial.reading.definitions and not trial.has_derivative:
             first, *others = (sample.left for sample in itertools.islice(trial.samples(), 4))

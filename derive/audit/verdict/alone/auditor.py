@@ -140,7 +140,7 @@ class Auditor:
         except Unreadable as problem:
             return Ruling(UNREADABLE, str(problem), is_open=True)
         except OutOfTime:
-            return Ruling(UNREADABLE, f"undecided within the limit of {self.seconds:g} s")
+            return Ruling(UNREADABLE, f"undecided within the limit of {self.seconds:g} s", True)
         except limits.TOO_LARGE:
             return Ruling(UNREADABLE, "undecided: it is too large to evaluate")
         except limits.SENSELESS as error:
@@ -171,6 +171,7 @@ class Auditor:
         setting = Setting(
             is_step=before is not None or statement.is_continued,
             is_posed=_is_posed(item, statement, k),
+            cites=statement.relations[k].cites,
             is_new=named is not None and not self.scope.direct(named),
             is_consequence=bool(_CONSEQUENCE.fullmatch(item.before)),
             is_naming=named is not None

@@ -96,6 +96,8 @@ class Judge:
             self.holds_for_numbers = True
         elif unstated := self._unstated(reading.symmetric):
             self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
+        elif len(reading.tied) > 1:
+            self.excuse = f"it holds if {' = '.join(sorted(reading.tied))}, which is not said"
         elif reading.arrays and _has_a_projection(trial):
             self.excuse = "it holds for square matrices, for which its projection is trivial"
         elif reading.termwise and not trial.antiderivative and self._is_refuted_in_full(reading):

@@ -10,6 +10,7 @@ class Setting:
     is_step: bool = False  # a later link of a chain
     is_posed: bool = False  # it is supposed, solved, defined or denied, not claimed
     is_consequence: bool = False  # as in "if $a = 2$, then $a^2 = 4$"
+    cites: bool = False  # its sign refers to another equation
     is_new: bool = False  # one side is a name that has no definition yet
     is_naming: bool = False  # one side is a bare name
 

@@ -23,7 +23,6 @@ def evidence(trial: Trial) -> str:
     conditions += [f"0 < {name} < 1" for name in sorted(reading.fractions)]
     conditions += [f"symmetric positive definite {name}" for name in sorted(reading.symmetric)]
     conditions += [f"labels {reading.labels[0]} and {reading.labels[1]}"] if reading.labels else []
-    conditions += [" = ".join(sorted(reading.tied))] if len(reading.tied) > 1 else []
     senses = [item for item in used if isinstance(item, str)] + sorted(reading.flips)
     senses += [f"log in base {reading.log_base}"] if reading.log_base else []
     fixed = set(trial.link.fullest.definitions) - set(reading.definitions) if definitions else set()
