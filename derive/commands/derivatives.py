@@ -56,9 +56,10 @@ class _Trial:
 
     def __init__(self, private: Private, policy: Policy, elementwise: bool) -> None:
         self.private, self.elementwise = private, elementwise
-        # What goes into the module must not depend on --strict.
-        strict = policy.strict and private.is_required
-        self.verifier = Verifier(private.record, replace(policy, strict=strict))
+        # What goes into the module must not depend on strictness.
+        strict = (policy.strict or private.record.strict) and private.is_required
+        record = replace(private.record, strict=strict)
+        self.verifier = Verifier(record, replace(policy, strict=strict))
         self.bench = ArtifactCheck(self.verifier)
 
     @cached_property

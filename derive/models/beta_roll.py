@@ -80,7 +80,7 @@ roll = d.let(
     tex=r"\mathcal{L}_{\text{ROLL-TPR@FPR}}^{\text{BETA}}",
 )
 
-d.text("A score moves its own class's covariance and shapes:", heading="Gradient derivation.")
+d.text("A score moves the covariance and shapes of its class:", heading="Gradient derivation.")
 moves = {}
 for k, members in enumerate((negatives, positives)):
     cov, change = covariances[k]

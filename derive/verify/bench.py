@@ -119,12 +119,18 @@ class Bench:
             expected.rough(range(len(expected.places)))
 
     def may_refuse(self, export: Export, probe: Probe) -> bool:
-        """Whether a class that matters is empty, or a result has a pole."""
+        """Whether a class that matters is empty, or a result has a pole.
+
+        Raises Undefined where a function has no value, though differences around it may settle.
+        """
         reach = self.oracle.graph.reach(sp.Tuple(*export.results))
         classes = (var for var in reach if isinstance(var, Size) and var.range.conditions)
         if any(self._is_empty(size, probe.point) for size in classes):
             return True
-        for result in export.results:
+        named = (var for var in reach if isinstance(var, Quantity))
+        slopes = (var.definition for var in named if isinstance(var.definition, Slope))
+        functions = [slope.args[0] for slope in slopes if isinstance(slope.args[0], Quantity)]
+        for result in (*sorted(functions, key=lambda var: var.serial), *export.results):
             expected = self.expected(result, probe)
             among = self.sample(result, export, probe, np.ones(len(expected.places)))
             if any(abs(value) > np.finfo(float).max for value in expected.rough(among)):

@@ -143,9 +143,7 @@ def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"
             if max(len(first), len(second)) > _LONGEST_NUMBER:
-                about, gap = (
-                    mp.nstr(x, 8) for x in (b.value, mp.fsub(a.value, b.value, exact=True))
-                )
+                about, gap = (mp.nstr(x, 8) for x in (b.value, a.value - b.value))
                 text = f"{right.name} is {about} and {left.name} is off by {gap} at {where}"
             return Trial(counterexample=text)
         if is_tie:  # only far out does a strict inequality hold by less than can be seen

@@ -113,7 +113,7 @@ def cases(d):
     }
     stuck = {
         "growth": (exp(k * x), HALF_LINE, -1 / k, "may be 0; give its symbols a narrower domain"),
-        "a shape of any sign": (x ** (k - 1) * exp(-x), HALF_LINE, gamma(k), "try Substitute"),
+        "a shape of any sign": (x ** (k - 1) * exp(-x), HALF_LINE, gamma(k), "narrower domains"),
         "a mean in a logarithm": (
             log(B.mean(phi(x - s))),
             UNIT,

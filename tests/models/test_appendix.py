@@ -9,7 +9,7 @@ from derive import Phi, Phi_inv, phi
 from derive.authoring.axes import Batch
 from derive.verify.proof import proves
 
-_BUILDER = SimpleNamespace(_expression=lambda formula: formula)
+_BUILDER = SimpleNamespace(_checked=SimpleNamespace(expression=lambda formula: formula))
 
 
 def transcribe(q):

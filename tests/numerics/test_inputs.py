@@ -16,7 +16,7 @@ FUNCTIONS = {
     f"{module.__name__.partition('.')[2]}.{name}": getattr(module, name)
     for module in (gaussian_roll, kde_roll, logistic_regression)
     for name in module.__all__
-    if inspect.isfunction(getattr(module, name))
+    if inspect.isfunction(getattr(module, name)) and not name.endswith("_objective")
 }
 _rng = np.random.default_rng(0)
 LABELS = _rng.permutation(14) < 5

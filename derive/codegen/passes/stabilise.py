@@ -27,6 +27,7 @@ _SUM_RULES: tuple[Rule, ...] = (
     normal.excess,
     normal.truncated_mean,
     complements.weighted_complement,
+    complements.soft_target,
     differences.gamma_differences,
     differences.log_differences,
 )

@@ -66,7 +66,6 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                 assert name is not None
                 short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
                 definitions.pop(name[1], None)  # an override follows what it is made from
-                definitions.pop(name[1], None)  # it may use what its own file defines before it
                 definitions[name[1]] = _Definition(source, _mentions(node), short, file)
     return definitions, imports
 

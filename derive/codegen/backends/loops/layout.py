@@ -1,11 +1,13 @@
 """Lays a compiled function's statements out within the line width."""
 
 import re
+from collections import Counter
 
 from derive.codegen.backends.loops.function import Definition
 from derive.codegen.python.wrapping import WIDTH, wrap
 
 _STATEMENT = re.compile(r"( *)(return |[^=(]*? \+?= |)(.*)")
+_STORE = re.compile(r" *(\w+) = ")
 _REFUSAL = re.compile(r"( *)if not \((.*)\):")
 
 
@@ -16,7 +18,17 @@ def laid_out(lines: list[str]) -> str:
 def defined(definition: Definition) -> str:
     parameters = ", ".join(f"{name}: Any" for name in definition.parameters)
     head = wrap("def ", f"{definition.name}({parameters})", "", f" -> {definition.returns}:")
-    return "\n".join([*head, laid_out(definition.body)])
+    return "\n".join([*head, laid_out(_without_unread(definition.body))])
+
+
+def _without_unread(lines: list[str]) -> list[str]:
+    """A value that is only there to be checked is not read once it has passed."""
+    mentions = Counter(re.findall(r"\w+", "\n".join(lines)))
+    return [
+        line
+        for before, line in zip(["", *lines], lines, strict=False)
+        if before.endswith(":") or not (store := _STORE.match(line)) or mentions[store[1]] > 1
+    ]
 
 
 def _wrapped(line: str) -> list[str]:

@@ -13,13 +13,14 @@ from derive.codegen.passes.stable.terms import (
     spread,
 )
 from derive.core.nodes import Cases, Iverson, LogSum, Read
-from derive.core.symbols import Labels
+from derive.core.symbols import Array, Given, Labels
 from derive.functions import Phi, record_of, sigmoid
 from derive.functions.elementary import Log1p, LogShare, LogSumExp
 from derive.functions.logistic import Bell, LogSigmoid
 from derive.functions.normal import CentredPhi, Hazard, LogPhi
 
 _CURVES = (Phi, sigmoid, LogPhi, LogSigmoid, Hazard)
+_UNIT = sp.Interval(0, 1)
 
 
 def _as_cdf(call: Expr) -> Expr:
@@ -74,6 +75,26 @@ def weighted_complement(expr: Expr) -> Expr | None:
                     turned = weight * LogSigmoid(-call.args[0])
                     return spread(rest + part) + turned + spread(slope - weight) * call
     return None
+
+
+def soft_target(expr: Expr) -> Expr | None:
+    """f - t, for a target t that may be 1, and the same in logarithms."""
+    for call in sp.ordered(set(plain_calls(expr))):
+        slope, rest = linear(expr, call)
+        if sp.Tuple(slope, rest).has(call) or slope == 0:
+            continue
+        if (record := record_of(call)) is not None and record.complement:
+            if _may_be_one(share := spread(-rest / slope)):
+                return slope * ((1 - share) * call - share * record.complement(*call.args))
+        elif isinstance(call, LogSigmoid):
+            (t,) = call.args
+            if _may_be_one(share := spread(-rest / slope / t)):
+                return slope * ((1 - share) * call + share * LogSigmoid(-t))
+    return None
+
+
+def _may_be_one(share: Expr) -> bool:
+    return isinstance(share, Given | Array) and share.domain in (_UNIT, _UNIT - {0})
 
 
 def _absorbs(total: Expr, part: Expr) -> bool:

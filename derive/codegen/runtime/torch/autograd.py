@@ -75,8 +75,10 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
     """Whether something records PyTorch's operations, and so would miss NumPy's."""
     for value in arguments:
         if isinstance(value, Tensor):
-            watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
-            if watched or value.is_meta:
+            kind = type(value)
+            if value.is_meta or (
+                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
+            ):
                 return True
     return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
@@ -104,17 +106,21 @@ class _CallRecord:
         self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
     ) -> None:
         self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = [None if isinstance(x, Tensor) else x for x in arguments]
-        self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
+        self.others = list(arguments)
+        self.places: list[Any] = [None] * len(arguments)
 
-    def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
         formula = _FORMULAS[self.name]
         own = formula.own_factors
         again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors = [x if isinstance(x, Tensor) else None for x in arguments]
-        factors = [x if k in own else None for k, x in enumerate(results)]
-        self.shapes = [x.shape for x in results]
-        self.dtypes = [x.dtype for x in results]
+        tensors: list[Any] = [None] * len(self.others)
+        for k, x in enumerate(self.others):
+            if isinstance(x, Tensor):
+                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
+        factors: list[Any] = [None] * len(results)
+        for k in own:
+            factors[k] = results[k]
+        self.outputs = [(x.shape, x.dtype) for x in results]
         ctx.record = self
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*factors, *(tensors if again else ()))
@@ -122,7 +128,7 @@ class _CallRecord:
 
     def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
         """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.shapes) :], self.others, strict=True)
+        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
         arguments = [other if tensor is None else tensor for tensor, other in pairs]
         passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
         return _call(function, self.ranks, *passed)
@@ -172,7 +178,7 @@ class _CallRecord:
         formula, pushed = _FORMULAS[self.name], []
         if self.ranks is not None:
             raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, shape in enumerate(self.shapes):
+        for result, (shape, dtype) in enumerate(self.outputs):
             total: Any = 0
             for k, tangent in enumerate(tangents):
                 if tangent is None:
@@ -185,7 +191,7 @@ class _CallRecord:
                 else:
                     factor = self._factor(rule, saved)
                     part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(self.dtypes[result])
+                total = total + part.reshape(shape).to(dtype)
             pushed.append(total)
         return tuple(pushed)
 
@@ -194,9 +200,7 @@ class _Derived(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
         results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(
-            ctx, arguments, results
-        )
+        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
         return tuple(results)
 
     @staticmethod
@@ -218,7 +222,7 @@ class _Transformed(_Derived):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, arguments, output)
+        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
 
     @staticmethod
     def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
@@ -266,7 +270,7 @@ def _register_operator(operator: str) -> None:
     def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
         name, count, arguments = inputs
         ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, arguments, output)
+        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
 
     def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
         return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)

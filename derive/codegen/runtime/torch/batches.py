@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.indexed import _block_rows, _likes, _summed_product
+from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
 from derive.codegen.runtime.numpy.arrays import _blocks
 from derive.codegen.runtime.numpy.batches import _everyone as _host_everyone
 from derive.codegen.runtime.numpy.batches import _members as _host_members
@@ -16,7 +16,7 @@ from derive.codegen.runtime.numpy.batches import _take as _host_take
 from derive.codegen.runtime.torch.cpu import _cpu_sweep
 from derive.codegen.runtime.torch.device import _LOCKSTEP, _instead_of, _placed
 from derive.codegen.runtime.torch.guards import _anywhere, _defined
-from derive.codegen.runtime.torch.tensors import _as_numbers, _scattered, _wide
+from derive.codegen.runtime.torch.tensors import _as_numbers, _dot_in_runs, _scattered, _wide
 
 # Entries of the largest array that a block makes.
 _DEVICE_BLOCK = 2**20
@@ -104,7 +104,7 @@ def _block_total(kind: Any, terms: Any, size: int) -> Any:
         values, positions = terms
         return _scattered(values, positions, kind)
     if isinstance(terms, tuple):
-        return _summed_product(kind, *terms)
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if kind == "max":
         return terms.amax(0)
     total = terms.sum(0)

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from derive.codegen.runtime.numpy.tensors import _RUN
 from derive.codegen.runtime.numpy.tensors import _argsort as _host_argsort
 from derive.codegen.runtime.numpy.tensors import _as_indices as _host_as_indices
 from derive.codegen.runtime.numpy.tensors import _as_numbers as _host_as_numbers
 from derive.codegen.runtime.numpy.tensors import _counting as _host_counting
 from derive.codegen.runtime.numpy.tensors import _cumulative_max as _host_cumulative_max
 from derive.codegen.runtime.numpy.tensors import _dot as _host_dot
+from derive.codegen.runtime.numpy.tensors import _dot_in_runs as _host_dot_in_runs
 from derive.codegen.runtime.numpy.tensors import _filled as _host_filled
 from derive.codegen.runtime.numpy.tensors import _largest as _host_largest
 from derive.codegen.runtime.numpy.tensors import _matmul as _host_matmul
@@ -93,6 +95,16 @@ def _largest(terms: Tensor, axis: int) -> Any:
 @_instead_of(_host_dot)
 def _dot(left: Tensor, right: Tensor) -> Any:
     return _wide(left @ right)
+
+
+@_instead_of(_host_dot_in_runs)
+def _dot_in_runs(left: Tensor, right: Tensor) -> Tensor:
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
+    whole = len(left) // run * run
+    first, second = (x[:whole].reshape(whole // run, run, x.shape[1]) for x in (left, right))
+    return ((first.mT @ second).sum(0) + left[whole:].T @ right[whole:]).reshape(shape)
 
 
 @_instead_of(_host_matmul)
