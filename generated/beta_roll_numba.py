@@ -494,7 +494,6 @@ def _threshold_kernel(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any
     unchecked_spread0 = 1 / a0 + 1 / b0
     if not (unchecked_spread0 >= 1e-07):
         return (8.0, unchecked_spread0, 1e-07, 0.0), 0.0
-    spread0 = unchecked_spread0
     tau = _tail_quantile(fpr, 1, a0, b0)
     if math.isnan(tau):
         return (1.0, 0.0, 0.0, 0.0), 0.0
@@ -727,7 +726,6 @@ def _roll_loss_kernel(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any
     unchecked_spread0 = 1 / a0 + 1 / b0
     if not (unchecked_spread0 >= 1e-07):
         return (9.0, unchecked_spread0, 1e-07, 0.0), 0.0
-    spread0 = unchecked_spread0
     tau = _tail_quantile(fpr, 1, a0, b0)
     shares = _shares(len(scores), 1)
     mean_mass1_parts = np.empty(shares)
@@ -776,7 +774,6 @@ def _roll_loss_kernel(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any
     unchecked_spread1 = 1 / a1 + 1 / b1
     if not (unchecked_spread1 >= 1e-07):
         return (13.0, unchecked_spread1, 1e-07, 0.0), 0.0
-    spread1 = unchecked_spread1
     roll = _tail_at(tau, -1, a1, b1)
     if math.isnan(roll):
         return (1.0, 0.0, 0.0, 0.0), 0.0
@@ -1096,7 +1093,6 @@ def _roll_loss_and_grad_kernel(
     unchecked_spread0 = 1 / a0 + 1 / b0
     if not (unchecked_spread0 >= 1e-07):
         return (9.0, unchecked_spread0, 1e-07, 0.0), 0.0
-    spread0 = unchecked_spread0
     tau = _tail_quantile(fpr, 1, a0, b0)
     cov0_free = _above(cov0, cov_floor)
     shape_slope = _tail_moment(tau, 1, 1, 0, a0, b0)
@@ -1148,7 +1144,6 @@ def _roll_loss_and_grad_kernel(
     unchecked_spread1 = 1 / a1 + 1 / b1
     if not (unchecked_spread1 >= 1e-07):
         return (13.0, unchecked_spread1, 1e-07, 0.0), 0.0
-    spread1 = unchecked_spread1
     roll = _tail_at(tau, -1, a1, b1)
     cov1_free = _above(cov1, cov_floor)
     shape_slope_b1 = _tail_moment(tau, -1, 1, 0, a1, b1)
@@ -1515,7 +1510,6 @@ def _aoc_grid_loss_kernel(scores: Any, labels: Any, points: Any, cov_floor: Any)
     unchecked_spread0 = 1 / a0 + 1 / b0
     if not (unchecked_spread0 >= 1e-07):
         return (9.0, unchecked_spread0, 1e-07, 0.0), 0.0
-    spread0 = unchecked_spread0
     shares = _shares(len(scores), 1)
     mean_mass1_parts = np.empty(shares)
     _fill(mean_mass1_parts, 0.0)
@@ -1563,7 +1557,6 @@ def _aoc_grid_loss_kernel(scores: Any, labels: Any, points: Any, cov_floor: Any)
     unchecked_spread1 = 1 / a1 + 1 / b1
     if not (unchecked_spread1 >= 1e-07):
         return (13.0, unchecked_spread1, 1e-07, 0.0), 0.0
-    spread1 = unchecked_spread1
     headroom3 = _headroom(int(points))
     aoc_grid_so_far = 0.0
     for i in range(int(points)):
@@ -1901,7 +1894,6 @@ def _aoc_grid_loss_and_grad_kernel(
     unchecked_spread0 = 1 / a0 + 1 / b0
     if not (unchecked_spread0 >= 1e-07):
         return (9.0, unchecked_spread0, 1e-07, 0.0), 0.0
-    spread0 = unchecked_spread0
     for i in range(int(points)):
         rate_i = rate[i]
         quantile_i = _tail_quantile(rate_i, 1, a0, b0)
@@ -1955,7 +1947,6 @@ def _aoc_grid_loss_and_grad_kernel(
     unchecked_spread1 = 1 / a1 + 1 / b1
     if not (unchecked_spread1 >= 1e-07):
         return (13.0, unchecked_spread1, 1e-07, 0.0), 0.0
-    spread1 = unchecked_spread1
     headroom3 = _headroom(int(points))
     aoc_grid_so_far = 0.0
     mean_factor_so_far = 0.0

@@ -909,17 +909,13 @@ def _host_sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
     return _row_sums(terms if weight == 1 else terms * weight, axis)
 
 
-def _host_dot(left: Any, right: Any) -> Any:
-    return left @ right
-
-
 def _host_matmul(left: Any, right: Any) -> Any:
     if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
         return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
     return left @ right
 
 
-def _dot_in_runs(left: Array, right: Array) -> Any:
+def _host_dot_in_runs(left: Array, right: Array) -> Any:
     """left.T @ right. A matrix product adds term after term, so its error grows with their number.
 
     It is given short runs of them, and those are added in pairs.
@@ -1269,15 +1265,6 @@ def _contract(subscripts: str, left: Any, right: Any) -> Any:
     return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
 
 
-def _summed_product(kind: str, left: Any, right: Any) -> Any:
-    """A sweep's product of two factors, whose first dimension is summed."""
-    return (
-        _dot(left.T if left.ndim > 1 else left, right)
-        if kind == "dot"
-        else _contract(kind, left, right)
-    )
-
-
 def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
     """Samples per block, for arrays of about so many entries. Matrix products need some height."""
     width = max(widths)
@@ -1307,12 +1294,12 @@ def _log_between(low: Any, high: Any, width: Any) -> Any:
     return _patched(_xp.log1p(growth), (growth < -0.5) | (growth > 1e30), _log_quotient, low, high)
 
 
-def _sigmoid(t: Any) -> Any:
+def _host_sigmoid(t: Any) -> Any:
     """Far to the left, exp(-t) overflows before the result is 0."""
     return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
 
 
-def _log_sigmoid(t: Any) -> Any:
+def _host_log_sigmoid(t: Any) -> Any:
     """Far to the left, it is t to within rounding."""
     return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
 
@@ -1939,9 +1926,14 @@ def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
     return _wide((terms if weight == 1 else terms * weight).sum(axis))
 
 
-@_instead_of(_host_dot)
-def _dot(left: Tensor, right: Tensor) -> Any:
-    return _wide(left @ right)
+@_instead_of(_host_dot_in_runs)
+def _dot_in_runs(left: Tensor, right: Tensor) -> Tensor:
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
+    whole = len(left) // run * run
+    first, second = (x[:whole].reshape(whole // run, run, x.shape[1]) for x in (left, right))
+    return ((first.mT @ second).sum(0) + left[whole:].T @ right[whole:]).reshape(shape)
 
 
 @_instead_of(_host_matmul)
@@ -1956,6 +1948,8 @@ def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
 
 # The type that such terms are worked out in, while their formula runs.
 _TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
+# Set while any overflow raises, so that a kernel need not look out for one.
+_IN_RANGE: ContextVar[bool | None] = ContextVar("in range", default=None)
 # In a smaller batch the arithmetic is little of the time, and stays in float64.
 _LARGE_BATCH = 4096
 _BLOCK_BYTES = 2**17
@@ -1967,10 +1961,13 @@ def _cpu_sweep(
     dtype = _TERM_TYPE.get()
     is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
     if dtype and is_plain and members.size >= _LARGE_BATCH:
+        token = _IN_RANGE.set(True)
         try:
             return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
         except ArithmeticError:
             pass
+        finally:
+            _IN_RANGE.reset(token)
     return _host_sweep(terms, arrays, members, kinds, **options)
 
 
@@ -1979,32 +1976,53 @@ def _sweep_in_range(
     terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
 ) -> list[Any]:
     """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
-    flat, size = [array.reshape(-1) for array in arrays], len(arrays[0])
-    terms = _with_weak_numbers(terms) if dtype == np.float32 else terms
-    kept: list[Any] = [np.empty(size, dtype) if kind == "each" else [] for kind in kinds]
-    for block in _blocks(size, _BLOCK_BYTES // dtype.itemsize):
-        entries = [_signed(array[block]).astype(dtype, copy=False) for array in flat]
-        for store, term in zip(kept, terms(*entries), strict=True):
-            if not isinstance(store, list):
-                store[block] = term
-            elif isinstance(term, np.ndarray) and term.ndim:
-                store.append(float(np.add.reduce(term)))
+    size, length = len(arrays[0]), _BLOCK_BYTES // dtype.itemsize
+    terms = _with_weak_numbers(terms) if dtype.itemsize == 4 else terms
+    kept: list[Any] = [None] * len(kinds)
+    for start in range(0, size, length):
+        entries = [_signed(array[start : start + length], dtype) for array in arrays]
+        for k, term in enumerate(terms(*entries)):
+            is_array = type(term) is np.ndarray and term.ndim
+            if kinds[k] != "each":
+                part = float(np.add.reduce(term)) if is_array else float(term) * len(entries[0])
+                kept[k] = kept[k] if start else []
+                kept[k].append(part)
+            elif size <= length and is_array and _is_new(term, dtype, kept + entries):
+                kept[k] = term
             else:
-                store.append(float(term) * len(entries[0]))
-    likes = _likes(kinds, like)
+                kept[k] = kept[k] if start else np.empty(size, dtype)
+                kept[k][start : start + length] = term
     for k, kind in enumerate(kinds):
         if kind != "each":
             kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
-        elif likes[k] is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
+    for k, own in _likes(kinds, like).items():
+        kept[k] = kept[k] if own is None else kept[k].reshape(own.shape)
     return kept
 
 
-def _signed(entries: Array) -> Array:
-    if entries.dtype != bool:
-        return entries
-    signs = entries.view(np.int8)
-    return signs + signs - 1
+def _signed(column: Array, dtype: Any) -> Array:
+    if column.dtype.kind == "b":
+        signs = column.view(np.int8)
+        column = signs + signs
+        column -= 1
+    return (column if column.ndim == 1 else column.reshape(-1)).astype(dtype, copy=False)
+
+
+def _is_new(term: Array, dtype: Any, others: list[Any]) -> bool:
+    """Whether it can be returned without a copy."""
+    return term.base is None and term.dtype == dtype and id(term) not in map(id, others)
+
+
+@_instead_of(_host_sigmoid, _IN_RANGE)
+def _sigmoid(t: Any) -> Any:
+    divisor = np.exp(-t)
+    divisor += 1
+    return 1 / divisor
+
+
+@_instead_of(_host_log_sigmoid, _IN_RANGE)
+def _log_sigmoid(t: Any) -> Any:
+    return -np.log1p(np.exp(-t))
 
 
 def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
@@ -2097,7 +2115,7 @@ def _block_total(kind: Any, terms: Any, size: int) -> Any:
         values, positions = terms
         return _scattered(values, positions, kind)
     if isinstance(terms, tuple):
-        return _summed_product(kind, *terms)
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
     if kind == "max":
         return terms.amax(0)
     total = terms.sum(0)
@@ -2460,8 +2478,10 @@ def _is_traced(arguments: Sequence[Any]) -> bool:
     """Whether something records PyTorch's operations, and so would miss NumPy's."""
     for value in arguments:
         if isinstance(value, Tensor):
-            watched = type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__
-            if watched or value.is_meta:
+            kind = type(value)
+            if value.is_meta or (
+                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
+            ):
                 return True
     return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
 
@@ -2489,17 +2509,21 @@ class _CallRecord:
         self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
     ) -> None:
         self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = [None if isinstance(x, Tensor) else x for x in arguments]
-        self.places = [(x.shape, x.device) if isinstance(x, Tensor) else None for x in arguments]
+        self.others = list(arguments)
+        self.places: list[Any] = [None] * len(arguments)
 
-    def save(self, ctx: Any, arguments: Sequence[Any], results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
         formula = _FORMULAS[self.name]
         own = formula.own_factors
         again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors = [x if isinstance(x, Tensor) else None for x in arguments]
-        factors = [x if k in own else None for k, x in enumerate(results)]
-        self.shapes = [x.shape for x in results]
-        self.dtypes = [x.dtype for x in results]
+        tensors: list[Any] = [None] * len(self.others)
+        for k, x in enumerate(self.others):
+            if isinstance(x, Tensor):
+                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
+        factors: list[Any] = [None] * len(results)
+        for k in own:
+            factors[k] = results[k]
+        self.outputs = [(x.shape, x.dtype) for x in results]
         ctx.record = self
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*factors, *(tensors if again else ()))
@@ -2507,7 +2531,7 @@ class _CallRecord:
 
     def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
         """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.shapes) :], self.others, strict=True)
+        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
         arguments = [other if tensor is None else tensor for tensor, other in pairs]
         passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
         return _call(function, self.ranks, *passed)
@@ -2557,7 +2581,7 @@ class _CallRecord:
         formula, pushed = _FORMULAS[self.name], []
         if self.ranks is not None:
             raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, shape in enumerate(self.shapes):
+        for result, (shape, dtype) in enumerate(self.outputs):
             total: Any = 0
             for k, tangent in enumerate(tangents):
                 if tangent is None:
@@ -2570,7 +2594,7 @@ class _CallRecord:
                 else:
                     factor = self._factor(rule, saved)
                     part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(self.dtypes[result])
+                total = total + part.reshape(shape).to(dtype)
             pushed.append(total)
         return tuple(pushed)
 
@@ -2579,9 +2603,7 @@ class _Derived(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
         results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(
-            ctx, arguments, results
-        )
+        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
         return tuple(results)
 
     @staticmethod
@@ -2603,7 +2625,7 @@ class _Transformed(_Derived):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, arguments, output)
+        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
 
     @staticmethod
     def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
@@ -2651,7 +2673,7 @@ def _register_operator(operator: str) -> None:
     def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
         name, count, arguments = inputs
         ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, arguments, output)
+        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
 
     def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
         return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)

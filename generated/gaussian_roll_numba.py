@@ -215,7 +215,6 @@ def _threshold_kernel(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> A
     unchecked_sigma1 = class1[2]
     if not (unchecked_sigma1 > sigma_floor or sigma_floor > 0):
         return (7.0, unchecked_sigma1, sigma_floor, 0.0), 0.0
-    sigma1 = unchecked_sigma1 if unchecked_sigma1 > sigma_floor else sigma_floor
     u = -_Phi_inv(fpr)
     mu0 = (class0[0] + class0[1])
     tau = mu0 + u * sigma0
