@@ -21,6 +21,7 @@ TERMS = 200  # in a sum whose limits are numbers
 LISTED_TERMS = 2_000  # the same, in a document that stands alone
 LARGEST_EXPONENT = 2.0**200
 STEPS = 60_000  # to evaluate a link at one point
+SEARCH_STEPS = 150_000  # over the readings of a link that fail
 INTEGRAL_SECONDS = 0.4  # to enclose one integral, in a document that stands alone
 SCAN_SECONDS = 30.0
 SECONDS = 10.0  # to compare the sides of one equality; a proof gets half as much again
@@ -34,9 +35,10 @@ class NoIdentity(Unreadable):
     """It is understood well enough to see that it claims nothing of numbers."""
 
 
-# What SymPy and mpmath raise on a senseless formula. It must cost that equation only.
+# What SymPy, mpmath and Arb raise on a senseless formula. It must cost that equation only.
 SENSELESS = (
     ArithmeticError,
+    AttributeError,
     DerivationError,
     LookupError,
     NotImplementedError,

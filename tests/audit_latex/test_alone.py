@@ -124,7 +124,7 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"$5 - 0.1 \cdot 6 = 4.6$ and $2/13 = 15.4\%$", "da"),
         (r"$2(w - 3) = 0$. Each step sets $w = w - 2(w - 3)$.", "ss"),
         (r"$\prod_{i=1}^n a x_i = \prod_{i=1}^n (x_i) \cdot a^n \cdot 1$", "a"),
-        (r"$L(x) = x^3$, so $\frac{d L(a)}{dx} = 3 a^2$.", "ss"),
+        (r"$L(x) = x^3$, so $\frac{d L(a)}{dx} = 3 a^2$.", "sa"),
         (r"$$ F = \frac{a_1 / b_1}{a_2 / b_2} \overset{(1)}{=} \frac{a_1}{a_2} $$", "ss"),
         (r"It is not true that $(a + b)^2 = a^2 + b^2$.", "s"),
         (r"$$ 3x + 2y = 12 $$ so $$ 2y = 12 - 3x $$", "sa"),

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field, replace
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.macros import SPACES, Stream
+from derive.audit.source.macros import SPACES, Stream, joined
 from derive.audit.source.tokens import Token
+from derive.audit.syntax.packages import spell_out
 
 _LONGEST_REMARK = 80  # tokens
+_POINTS = {"pt": 1, "mm": 2.8, "ex": 4.3, "em": 10, "cm": 28, "in": 72}
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,12 @@ class _Builder:
         self.atoms: list[Atom] = []
         self.group: Row | None = None  # what the last braces held, while a script may follow
         self.token = Token("", 0)
+        self.is_spaced = False  # whether a space was typed before the token
 
     def row(self) -> Row:
         spaces = 0
         while self.stream:
+            self.is_spaced = self.token.text.isspace()
             self.token = self.stream.take()
             # A trailing space marks a command that \let saved from being redefined.
             text = self.token.text.rstrip(" ")
@@ -163,7 +167,13 @@ class _Builder:
             self._add("sign", text)
         elif text == "=" and self.atoms and self.atoms[-1].is_sign(":"):
             self.atoms[-1] = self._new("sign", ":=")
-        elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", "!", r"\not", "="):
+        elif text == "!" and stream.peek() == "=" and not self._may_take_a_factorial():
+            stream.take()
+            self._add("sign", r"\ne")
+        elif text == "." and stream.peek() + stream.peek(1) == "..":
+            stream.take(), stream.take()
+            self._add("sign", r"\dots")
+        elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", r"\not", "="):
             before = self.atoms.pop().text
             self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
         elif text == ":" and self.atoms and self.atoms[-1].is_sign("="):
@@ -177,6 +187,11 @@ class _Builder:
             self._command(text)
         else:
             self._add("name" if text.isalpha() else "sign", text)
+
+    def _may_take_a_factorial(self) -> bool:
+        """As n does in n!=6, and i does not in i!=j."""
+        last = self.atoms[-1] if self.atoms and not self.is_spaced else None
+        return last is not None and (last.kind != "name" or last.text in ("n", "k", "m", "N"))
 
     def _is_before_a_digit(self, ahead: int = 0) -> bool:
         last = self.atoms[-1] if self.atoms else None
@@ -217,7 +232,9 @@ class _Builder:
         if text in signs.DROPPED:
             stream.accept("*")
             stream.option()
-            self._tokens()
+            argument = self._tokens()
+            if text == r"\hspace" and _is_wide(joined(argument)):
+                self._add("sign", r"\quad")
         elif text in signs.WRAPPERS:
             stream.option()
             for _ in range(signs.WRAPPERS[text]):
@@ -253,6 +270,8 @@ class _Builder:
             self._environment(text.removeprefix(r"\begin "))
         elif text[1:] in signs.COMMAND_FUNCTIONS:
             self._add("word", text[1:])
+        elif spell_out(self.token, stream):
+            return
         elif self._is_before_a_remark(text):
             self._tokens()
         else:
@@ -346,6 +365,12 @@ class _Builder:
         end_line = max(base.end_line, *(atom.end_line for atom in script))
         scripts = (script, base.sup) if slot == "sub" else (base.sub, script)
         self.atoms.append(replace(base, sub=scripts[0], sup=scripts[1], end_line=end_line))
+
+
+def _is_wide(length: str) -> bool:
+    """As wide as a quad, or nearly."""
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(\w\w)\s*", length)
+    return match is not None and float(match[1]) * _POINTS.get(match[2], 0) >= 8
 
 
 def _styled(row: Row, style: str) -> Row:

@@ -13,6 +13,8 @@ def closed(kind: str, parts: list[Node]) -> Node:
         return made(kind, *parts)
     at = parts.index(DOTS)
     before, after = parts[:at], parts[at + 1 :]
+    if kind == "add" and not after and (series := _series(before)):
+        return series
     if before and after and DOTS not in after:
         ends: list[tuple[Node, Node]] = []
         body = _common(before[-1], after[0], ends)
@@ -24,6 +26,30 @@ def closed(kind: str, parts: list[Node]) -> Node:
                 run = made("sum" if kind == "add" else "product", _INDEX, low, high, body)
                 return made(kind, *before[:-1], Node("group", "(", (run,)), *after[1:])
     raise Unreadable(r"the pattern at \dots is not plain")
+
+
+def _series(terms: list[Node]) -> Node | None:
+    """As 1 + x + x^2/2! + x^3/3! + ..., whose last two terms show how it goes on."""
+    if len(terms) < 3:
+        return None
+    signs = [term.kind == "neg" for term in terms[-3:]]
+    first, last = (term.kids[0] if term.kind == "neg" else term for term in terms[-2:])
+    ends: list[tuple[Node, Node]] = []
+    body = _common(first, last, ends)
+    pairs = {(low.text, high.text) for low, high in ends}
+    if len(pairs) != 1 or not all(end.text.isdigit() for pair in ends for end in pair):
+        return None
+    ((low, high),) = pairs
+    # Bare numbers, as in 1/2 + 1/4 + ..., may go on in many ways.
+    scripts = (n.kids[n.kind == "power" :] for n in body.nodes if n.kind in ("power", "name"))
+    if signs[0] != signs[2] or int(high) <= int(low) or not any(_INDEX in s for s in scripts):
+        return None
+    step = made("multiply", number(int(high) - int(low)), _INDEX)
+    body = _at(body, made("add", number(low), step))
+    if signs[1] != signs[2]:
+        body = made("multiply", made("power", made("neg", number(1)), _INDEX), body)
+    run = made("sum", _INDEX, number(0), Node("name", r"\infty"), body)
+    return made("add", *terms[:-2], made("neg", run) if signs[1] else Node("group", "(", (run,)))
 
 
 def _common(first: Node, last: Node, ends: list[tuple[Node, Node]]) -> Node:

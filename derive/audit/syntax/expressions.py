@@ -26,6 +26,7 @@ _NOT_NUMBERS = {
     }.items()
     for name in names.split()
 } | dict.fromkeys(("argmax", "argmin", "arg", "arg max", "arg min"), "an optimum")
+_ARGUMENT = Node("name", r"\bullet")
 _ENCLOSING = {"|": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
 _INVERSES = {"erf": "erfinv", "logit": "sigmoid", "sigmoid": "logit"} | {
     name: f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -254,6 +255,9 @@ class Parser(Cursor):
             raise NoIdentity("it is about sets")
         elif len(inside) == 1 and inside[0].kind == "matrix":
             node = self.parse(inside)
+            if bracket == "(" and _may_be_a_binomial(node):
+                is_column = self.style.flipped("a binomial as a column")
+                node = node if is_column else function("binom", *node.kids)
         else:
             node = Node("group", bracket if bracket in "([" else "(", (self.parse(inside),))
         return self._raised(node, atom.sup)
@@ -270,6 +274,12 @@ class Parser(Cursor):
         if sup and show(sup) == "-1" and name in _INVERSES:
             name, sup = _INVERSES[name], None
         extra = [self.parse(base)] if base else []
+        if sup and all(mark.is_sign("'") for mark in sup):
+            call = self._function(replace(atom, sup=None), name)
+            if call.kind != "function":
+                raise Unreadable(f"{show((atom,))} carries a power too")
+            slope = Node("derivative", "d", (call.with_kid(0, _ARGUMENT), *[_ARGUMENT] * len(sup)))
+            return made("at", slope, _ARGUMENT, call.kids[0], NONE)
         fence = self.next
         if (
             fence
@@ -333,7 +343,7 @@ class Parser(Cursor):
             and not scripts.is_transposition(atom.sup)
         ):
             return self._raised(Node("name", "e"), atom.sup)
-        head, sup = scripts.name(atom, self.parse)
+        head, sup = scripts.name(atom, self.parse, self.style)
         primes = next((k for k, a in enumerate(sup) if not a.is_sign("'")), len(sup))
         if fence is None or fence.text not in ("(", "[", r"\{") or scripts.is_transposition(sup):
             return self._raised(head, sup)
@@ -377,6 +387,11 @@ class Parser(Cursor):
         letters = {a.text for a in _atoms(shown[1].parts[0] + (atom.sub or ())) if a.kind == "name"}
         kids = tuple(Node("name", letter) for letter in sorted(letters))
         return self._raised(Node("term", show(shown, whole=True), kids), fence.sup)
+
+
+def _may_be_a_binomial(node: Node) -> bool:
+    is_pair = node.kind == "matrix" and (node.mark, len(node.kids)) == (1, 2)
+    return is_pair and bool(free_letters(node.kids[0]) & set("nmN"))
 
 
 def _atoms(row: Row) -> list[Atom]:

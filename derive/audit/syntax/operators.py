@@ -26,10 +26,10 @@ def operator(parser: Cursor) -> Node | None:
         return _limit(parser, parser.take())
     if atom.is_sign(r"\nabla") or (atom.is_sign(r"\partial") and atom.sub):
         parser.take()
-        if atom.sup is not None:
+        if atom.sup is not None and show(atom.sup) != "2":
             raise Unreadable(f"{show((atom,))} is not known")
-        variable = _variable(parser, atom.sub) if atom.sub else NONE
-        return Node("derivative", atom.text, (_operand(parser), variable))
+        variables = [_variable(parser, atom.sub) if atom.sub else NONE] * (1 + bool(atom.sup))
+        return Node("derivative", atom.text, (_operand(parser), *variables))
     if atom.is_sign(r"\partial"):
         parser.take()
         return made("multiply", Node("name", r"\partial"), parser.factor())
@@ -100,6 +100,7 @@ def _ranges(
     ranges: list[tuple[Node, Node, Node]] = []
     tests = []
     for piece in split(atom.sub, ",", ":", ";", r"\mid"):
+        piece = piece[1:] if piece[1:] and piece[0].text.strip() in ("all", r"\forall") else piece
         known = {variable.text for variable, _, _ in ranges}
         relations = [a.text for a in piece if a.is_sign(*signs.RELATIONS)]
         parts = split(piece, *signs.RELATIONS)

@@ -27,6 +27,7 @@ _DEFINING = _ending("let|define|defining|denote|write|writing")
 _TRAILING = re.compile(rf"[\s,(~]*(?:{CONDITION_WORDS})[\s~]*", re.IGNORECASE)
 _CASE = re.compile(r"(?:^|\n|\.)[\s#\d.()\[-]*case\b[^.]{0,12}$", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<!\bi\.e)(?<!\be\.g)[.?!](?:\s|$)")
+_WORDS_KEPT = 300  # characters
 _EQUALS = signs.spellings(signs.EQUALITIES)
 _RELATIONS = signs.spellings(signs.RELATIONS)
 
@@ -40,6 +41,7 @@ class Item:
     problem: str | None = None
     sentence: int = 0
     before: str = ""  # the words that lead up to it
+    words: str = ""  # all of its sentence that does, without the mathematics
     trailing: list["Item"] = field(default_factory=list)  # as in "... if $y = 1$"
     trails: bool = False
     adds_a_condition: bool = False  # as in "if $a = 0$ and $b = 1$"
@@ -65,18 +67,16 @@ class Item:
 
 
 def items(spans: list[Span]) -> Iterator[Item]:
-    sentence, previous = 0, None
+    sentence, previous, words = 0, None, ""
     last: Item | None = None
     for span in spans:
         ended = previous is not None and [t.text for t in previous.tokens if not t.text.isspace()][
             -1:
         ] == ["."]
-        sentence += (
-            previous is None
-            or ended
-            or previous.passage != span.passage
-            or bool(_FULL_STOP.search(span.before))
-        )
+        is_new = previous is None or ended or previous.passage != span.passage
+        *earlier, own = _FULL_STOP.split(span.before)
+        sentence += is_new or bool(earlier)
+        words = own if is_new or earlier else f"{words[-_WORDS_KEPT:]} {own}"
         adjacent = last is not None and last.span is previous and previous.file == span.file
         previous = span
         try:
@@ -93,7 +93,7 @@ def items(spans: list[Span]) -> Iterator[Item]:
             continue
         for k, statement in enumerate(filter(_is_a_relation, found)):
             item = Item(
-                span, statement, None, sentence, f" {statement.lead} " if k else span.before
+                span, statement, None, sentence, f" {statement.lead} " if k else span.before, words
             )
             if last is not None and last.statement is not None and adjacent and not k:
                 if is_empty(statement.sides[0]) and len(re.findall(r"[^\W\d]+", span.before)) < 4:

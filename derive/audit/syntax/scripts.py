@@ -8,7 +8,7 @@ from derive.audit.source import signs
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Node, made, number
-from derive.audit.syntax.words import Style
+from derive.audit.syntax.words import Style, is_upper_index
 
 Parse = Callable[[Row], Node]
 _DECORATIONS = ("*", "+", "-", r"\dagger", r"\circ", r"\perp", r"\bot", r"\ast", r"\#")
@@ -19,10 +19,14 @@ _SYMBOLS = {
 _STYLED = tuple(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS))
 
 
-def _indices(row: Row, parse: Parse) -> list[Node]:
+def _indices(row: Row, parse: Parse, style: Style) -> list[Node]:
     found: list[Node] = []
     for piece in split(row, ","):
-        is_plain = all(atom.kind in ("name", "number") and atom.sup is None for atom in piece)
+        is_plain = all(
+            atom.kind in ("name", "number")
+            and (atom.sup is None or (atom.text in style.primed and show(atom.sup) == "'"))
+            for atom in piece
+        )
         kinds = [atom.kind for atom in piece]
         try:
             if kinds == ["number"] and re.fullmatch(r"[1-9][1-9]", piece[0].text):
@@ -44,19 +48,28 @@ def _is_a_word(piece: Row) -> bool:
     )
 
 
-def name(atom: Atom, parse: Parse) -> tuple[Node, Row]:
+def name(atom: Atom, parse: Parse, style: Style) -> tuple[Node, Row]:
     """The symbol with its indices, and what is left of its superscript."""
     text, upper, sup = atom.text, [], atom.sup or ()
     if text.startswith("\\") and text not in _SYMBOLS and not text.startswith(_STYLED):
         raise Unreadable(f"{text.strip()} is not known")
     if sup and sup[0].kind == "fence" and sup[0].text in "([" and _is_an_index(sup):
-        upper, sup = _indices(sup[0].parts[0], parse), (*(sup[0].sup or ()), *sup[1:])
+        upper, sup = _indices(sup[0].parts[0], parse, style), (*(sup[0].sup or ()), *sup[1:])
+    elif is_upper_index(sup) and (text in style.upper or _is_a_layer(sup, style)):
+        upper, sup = [parse(sup)], ()
+    elif text in style.primed and sup and sup[0].is_sign("'"):
+        text, sup = f"{text}'", sup[1:]
     elif sup and (sup[0].text in _DECORATIONS and (len(sup) == 1 or sup[0].text == "*")):
         text, sup = f"{text}^{{{sup[0].text}}}", sup[1:]
     elif sup and all(a.kind in ("word", "text") for a in sup):
         text, sup = f"{text}^{{{show(sup)}}}", ()
-    lower = _indices(atom.sub, parse) if atom.sub else []
+    lower = _indices(atom.sub, parse, style) if atom.sub else []
     return Node("name", text, (*upper, *lower), len(upper)), sup
+
+
+def _is_a_layer(sup: Row, style: Style) -> bool:
+    is_layer = sup[0].text in ("l", "L", r"\ell")
+    return is_layer and not style.flipped(f"^{sup[0].text} as a power")
 
 
 def _is_an_index(sup: Row) -> bool:

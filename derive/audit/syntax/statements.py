@@ -1,5 +1,6 @@
 """Cuts a span into statements: chains of relations, and the conditions beside them."""
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 
@@ -277,7 +278,8 @@ def _is_gap(row: Row, start: int, k: int, hard: list[bool]) -> bool:
     before, after = _content(row[start:k]), unpunctuated(_content(row[k:end]))
     if not after or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
         return False
-    if any(atom.is_sign("\\\\") for atom in row[k - 2 : k + 1]):
+    spaces = itertools.takewhile(lambda atom: not _content((atom,)), reversed(row[:k]))
+    if any(atom.is_sign("\\\\") for atom in (*spaces, *row[k - 2 : k])):
         return False
     if row[k].text == "&" and any(a.is_sign("\\\\") for a in row[k:end]):
         end = next(j for j in range(k, end) if row[j].is_sign("\\\\"))
@@ -287,10 +289,17 @@ def _is_gap(row: Row, start: int, k: int, hard: list[bool]) -> bool:
     return bool(_relations(after) or _unbracketed(after))
 
 
+def _with_implications(row: Row) -> Row:
+    """An arrow between two equations says that one gives the other."""
+    equalities = _relations(row, {"="})
+    arrows = {k for k in _relations(row, {r"\to"}) if equalities[:1] < [k] < equalities[-1:]}
+    return tuple(replace(a, text=r"\implies") if k in arrows else a for k, a in enumerate(row))
+
+
 def _clauses(line: Row, span: Span) -> list[Statement]:
     found: list[Statement] = []
     waiting: list[Statement] = []  # conditions that come before their equation
-    for lead, piece in _pieces(line):
+    for lead, piece in _pieces(_with_implications(line)):
         piece = unpunctuated(piece)
         if inside := _unbracketed(_content(piece)):
             lead, piece = "condition", inside[bool(_connective(inside[0])) :]

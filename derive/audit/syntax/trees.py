@@ -189,7 +189,7 @@ def _tex(node: Node) -> str:
         case "moment":
             return rf"\mathrm{{{text}}}{_script('_', parts[0])}[{', '.join(parts[1:])}]"
         case "derivative" if text == r"\nabla":
-            return rf"\nabla{_script('_', parts[1])} {_wrapped(kids[0])}"
+            return rf"\nabla{_script('_', parts[1])}{'^2' * (len(kids) - 2)} {_wrapped(kids[0])}"
         case "derivative":
             below = " ".join(f"{text} {part}" for part in parts[1:])
             order = f"^{len(kids) - 1}" * (len(kids) > 2)

@@ -29,6 +29,7 @@ SEPARATORS = (",", ";", r"\mid", r"\|")
 _USUAL_FUNCTIONS = re.compile(
     r"[fghFGHJLPQOo]|\\ell|\\math(?:cal|bb|scr).*|\\(?:hat|tilde)\{[fgF]\}"
 )
+_SCRIPT_FONTS = (r"\mathcal", r"\mathscr")
 _SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
 
 
@@ -95,8 +96,8 @@ def _head(atom: Atom) -> tuple[str, bool]:
     return atom.text, atom.sub is not None
 
 
-def _is_round(row: Row, k: int) -> bool:
-    return k < len(row) and row[k].kind == "fence" and row[k].text == "("
+def _is_fence(row: Row, k: int, bracket: str = "(") -> bool:
+    return k < len(row) and row[k].kind == "fence" and row[k].text == bracket
 
 
 def _is_one_thing(inside: Row) -> bool:
@@ -104,8 +105,17 @@ def _is_one_thing(inside: Row) -> bool:
     is_name = bool(inside) and inside[0].kind in ("name", "word")
     return is_name and (
         len(inside) == 1
-        or (len(inside) == 2 and _is_one_thing(inside[1].parts[0] if _is_round(inside, 1) else ()))
+        or (len(inside) == 2 and _is_one_thing(inside[1].parts[0] if _is_fence(inside, 1) else ()))
     )
+
+
+def _is_primed(atom: Atom) -> bool:
+    return atom.kind == "name" and [mark.text for mark in atom.sup or ()] == ["'"]
+
+
+def is_upper_index(sup: Row) -> bool:
+    """As l and l-1 may be, and 2 and T may not."""
+    return bool(re.fullmatch(r"(?:[ijklLnt]|\\ell)(?:[+-]\d)?", "".join(a.text for a in sup)))
 
 
 @dataclass
@@ -118,6 +128,9 @@ class Style:
     flips: frozenset[str] = frozenset()
     counts_to_t: bool = False  # T is the limit of a sum, so it may be a power
     met: set[str] = field(default_factory=set)
+    primed: set[str] = field(default_factory=set)  # letters whose prime makes another letter
+    subscripted: set[tuple[str, bool]] = field(default_factory=set)  # as x is in x[n]
+    upper: set[str] = field(default_factory=set)  # symbols whose superscript is an index
 
     @classmethod
     def of(cls, sides: Sequence[Row], defined: Callable[[str], bool]) -> "Style":
@@ -126,10 +139,20 @@ class Style:
             for k, atom in enumerate(row):
                 if atom.is_sign(r"\sum", r"\prod"):
                     style.counts_to_t |= any(part.text == "T" for part in atom.sup or ())
+                    ends = (*(atom.sub or ()), *(atom.sup or ()))
+                    style.primed |= {end.text for end in ends if _is_primed(end)}
+                elif k and row[k - 1].text in ("d", r"\partial") and row[k - 1].is_bare:
+                    style.primed |= {atom.text} if _is_primed(atom) else set()
+                if atom.kind == "frac" and [a.text for a in atom.parts[1][:1]] == [r"\partial"]:
+                    style.upper |= {a.text for a in atom.parts[1] if is_upper_index(a.sup or ())}
                 if atom.kind not in ("name", "word"):
                     continue
-                if _is_round(row, k + 1):
+                if _is_fence(row, k + 1):
                     style.applied |= {_head(atom)} if _is_one_thing(row[k + 1].parts[0]) else set()
+                elif _is_fence(row, k + 1, "["):
+                    inside = row[k + 1].parts[0]
+                    is_lone = len(inside) == 1 and inside[0].kind in ("name", "number")
+                    style.subscripted |= {_head(atom)} if is_lone else set()
                 elif not (k and row[k - 1].text in ("d", r"\partial", r"\nabla")):
                     style.bare[_head(atom)] += 1
         return style
@@ -143,6 +166,9 @@ class Style:
         inside, is_bare = fence.parts[0], _head(head) in self.bare
         if any(atom.is_sign(*SEPARATORS, *signs.RELATIONS) for atom in inside):
             return True
+        if fence.text == "[" and not is_bare:
+            if _head(head) in self.subscripted or head.text.startswith(_SCRIPT_FONTS):
+                return True
         if fence.text != "(":
             if head.kind != "word" and head.text not in CONVENTIONAL[:2]:
                 return False

@@ -51,8 +51,32 @@ def _variable(node: Node, world: World) -> Node:
 def derivative(node: Node, world: World) -> Value:
     body, *variables = node.kids
     if node.text == r"\nabla" and variables[0].kind == "none" and body.kind == "call":
-        variables = [body.kids[1]]
-    return _differentiated(body, [_variable(v, world) for v in variables], world)
+        variables = [body.kids[1]] * len(variables)
+    variables = [_variable(v, world) for v in variables]
+    if found := _at_a_point(body, variables, world):
+        body, world = found
+    slope = _differentiated(body, variables, world)
+    is_turned = len(variables) == 1 and variables[0].kind == "transpose"
+    return values.transposed(slope) if is_turned and 1 not in values.shape(slope) else slope
+
+
+def _at_a_point(body: Node, variables: list[Node], world: World) -> tuple[Node, World] | None:
+    """dL(a)/dx is the derivative at a, if L was defined as L(x) and a does not move with x."""
+    scope, used = world.point.roles.scope, world.point.reading.definitions
+    if body.kind != "call" or body.mark or not all(v.kind == "name" for v in variables):
+        return None
+    head, *arguments = body.kids
+    trees = (*arguments, *(d.body for d in scope.reach(arguments, used)))
+    if {v.text for v in variables} & {node.text for tree in trees for node in tree.nodes}:
+        return None
+    for definition in scope.candidates(head):
+        own = definition.parameters
+        is_fit = definition in used and len(own) == len(arguments)
+        if is_fit and {v.form for v in variables} <= {p.form for p in own}:
+            for parameter, value in zip(own, list(map(world.value, arguments)), strict=True):
+                world = world.binding(world.key(parameter), value)
+            return definition.head, world
+    return None
 
 
 def _differentiated(body: Node, variables: list[Node], world: World) -> Value:

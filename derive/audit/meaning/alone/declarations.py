@@ -20,7 +20,10 @@ _BEFORE = re.compile(rf"\b(?:every|all|any|each|a|for) {_KINDS}\s*$")
 _AFTER = re.compile(
     rf"\s*(?:be|is|are) (?:an? |any |arbitrary |two |all )*{_KINDS}\s*(?:[.,;]|and|then|$)"
 )
-_SYMMETRY = re.compile(r"(?<![a-z-])symmetric|definite\b(?! integral)|covariance|precision matri")
+_SYMMETRY = re.compile(
+    r"(?<![a-z-])s[iy]mm?[eé]tri[cqs]|definite\b(?! integral)|covariance|precision matri"
+    "|对称|對稱|対称|대칭|симметр"
+)
 _AND = re.compile(r"[\s,]*(?:and)?\s*")
 _LONGEST_LIST = 24  # tokens
 
@@ -115,8 +118,15 @@ def _order(left: Row, relation: str, right: Row, place: Place, scope: Scope) -> 
                 new = Domain(tex, place, high=bound)
                 if old and old.place == place and old.low is not None and old.low < bound:
                     new = replace(new, tex=f"{old.tex}, {tex}", low=old.low)
+            if old and old.place != place and _are_apart(old, new):
+                scope.forget_functions_of(name)  # their formulas were for the other range
             if not (old and old.members):
                 scope.domains[plain(name.text)] = new
             return
     if all(tree.kind == "name" for tree in trees):
         scope.tests.append(Node("test", relation, trees))
+
+
+def _are_apart(first: Domain, second: Domain) -> bool:
+    pairs = (first.high, second.low), (second.high, first.low)
+    return any(high is not None and low is not None and high <= low for high, low in pairs)

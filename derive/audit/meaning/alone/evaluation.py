@@ -28,7 +28,10 @@ _TRUTH = {
 
 def _number(node: Node, world: World) -> Value:
     value = Fraction(node.text)
-    return arb(value.numerator) / value.denominator
+    exact = arb(value.numerator) / value.denominator
+    if world.point.reading.rounded and "." in node.text and len(node.text.lstrip("0.")) > 1:
+        return exact + arb(0, arb(10) ** -len(node.text.partition(".")[2]))
+    return exact
 
 
 def _multiply(node: Node, world: World) -> Value:
@@ -84,7 +87,7 @@ def _cases(node: Node, world: World, start: int = 0) -> Value:
     if isinstance(holds, Formula):
         rest = values.lifted(_cases(node, world, start + 2) if node.kids[start + 2 :] else arb(0))
         return forms.select(holds, rest, rest, values.lifted(world.value(value)))
-    return _cases(node, world, start + 2) if holds.is_zero() else world.value(value)
+    return _cases(node, world, start + 2) if values.scalar(holds).is_zero() else world.value(value)
 
 
 def _moment(node: Node, world: World) -> Value:

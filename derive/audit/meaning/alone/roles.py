@@ -71,6 +71,9 @@ class Roles:
     def _find_wholes(self) -> None:
         sums = [node for node in self.nodes if node.kind in ("sum", "product")]
         self.limits = {x for node in sums for end in node.kids[1:3] for x in free_letters(end)}
+        ends = (part for node in sums for part in node.kids[2].nodes)
+        # As the n of n_i is, in a sum up to it.
+        self.group_sizes = {(n.text, len(n.kids)) for n in ends if n.kind == "name" and n.kids}
         self.limits -= {*CONSTANTS}
         self.bound = {node.kids[0].text for node in sums}
         self.indices = set(self.bound)
@@ -277,7 +280,8 @@ class Roles:
         flipped = {n.kids[0].text for n in nodes if n.kind in ("transpose", "prime")}
         used = {node.text for node in self.nodes if self.ranks.get(node.family) == 2}
         used -= {definition.name.text for definition in self.definitions} | self.scope.oblong
-        return {text for text in used - flipped if plain(text) not in ("I", "W", "X")}
+        seldom = ("I", "X") if self.scope.mentions_symmetry else ("I", "W", "X")
+        return {text for text in used - flipped if plain(text) not in seldom}
 
     @property
     def has_a_jacobian(self) -> bool:

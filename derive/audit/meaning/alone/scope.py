@@ -11,6 +11,7 @@ INDEX_LETTERS = {*"ijklmnt", r"\ell", r"\iota"}
 CONSTANTS = ("e", r"\pi", r"\infty")
 _DENSITIES = ("p", "P", "q", r"\mathbb{P}", "Pr", r"\Pr")
 _MOST_REACHED = 40
+_LIFE_OF_A_LETTER = 24  # sections; by then a book has given it another meaning
 
 
 @dataclass(frozen=True)
@@ -108,14 +109,18 @@ class Scope:
     equations: list[Equation] = field(default_factory=list)
     tests: list[Node] = field(default_factory=list)  # such as i ≠ j, for this passage
     integrals: dict[object, Any] = field(default_factory=dict)  # those enclosed in this section
+    steps: int = 0  # of all evaluations so far
 
     def is_function(self, symbol: str) -> bool:
         return any(definition.is_function for definition in self.by_name.get(symbol, ()))
 
-    def start_section(self) -> None:
+    def start_section(self, section: int) -> None:
         """Examples end here, and with them their values and assumptions."""
-        for definition in [d for own in self.by_name.values() for d in own if d.is_value]:
-            self.remove(definition)
+        for definition in [d for own in self.by_name.values() for d in own]:
+            is_old = section - definition.place.section > _LIFE_OF_A_LETTER
+            is_word = len(text := definition.name.text) > 1 and text.isalpha()
+            if definition.is_value or (is_old and not is_word):
+                self.remove(definition)
         self.by_form.clear()
         self.domains = {name: domain for name, domain in self.domains.items() if domain.members}
         self.mentions_symmetry = False
@@ -142,6 +147,14 @@ class Scope:
             if name.kind == "name" and same and len(name.kids) == len(other.name.kids):
                 if other.is_function == is_signature(head) or not other.is_function:
                     self.remove(other)
+
+    def forget_function(self, symbol: str) -> None:
+        self.by_name[symbol] = [d for d in self.by_name.get(symbol, ()) if not d.is_function]
+
+    def forget_functions_of(self, variable: Node) -> None:
+        for definition in [d for own in self.by_name.values() for d in own]:
+            if any(parameter.form == variable.form for parameter in definition.parameters):
+                self.remove(definition)
 
     def remove(self, definition: Definition) -> None:
         if definition in self.by_name.get(definition.name.text, ()):
@@ -199,6 +212,8 @@ class Scope:
             if node.kind == "term":
                 return {node.text}
             found = {leaf for kid in node.kids for leaf in self.leaves(kid, used)}
+            if node.kind == "at" and node.kids[1].text not in free_letters(node.kids[2]):
+                return found - {plain(node.kids[1].text)}
             is_open = node.kind == "integral" and node.kids[1].kind == "none"
             return (
                 found - {plain(node.kids[0].text)}

@@ -35,6 +35,7 @@ class Reading:
     length: int | None = None  # that length, if the link fixes it
     labels: tuple[float, ...] = ()  # the values of y, where the text gives none
     log_base: int | None = None
+    rounded: bool = False  # a decimal may be off in its last place
     termwise: bool = False  # integrals and series are linear maps, and no more
     given: Equation | None = None
     positive: frozenset[str] = frozenset()
@@ -73,6 +74,7 @@ class Point:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
+        self.roles.scope.steps += steps
         if self.steps > limits.STEPS:
             raise Undecided(f"it takes more than the limit of {limits.STEPS} steps to evaluate")
 
@@ -87,6 +89,8 @@ class Point:
         domain = roles.scope.domains.get(text) if reading.domains else None
         if key[1:] == ((), ()) and (text in roles.wholes or text in reading.tied):
             return self._whole(text, u)
+        if (text, len(key[1] + key[2])) in roles.group_sizes:
+            return 2 + int(3 * u)
         if text in roles.labels:
             return roles.labels[text][u < 0.5]
         if domain and not domain.is_free:
@@ -197,7 +201,8 @@ class World:
                 for symbol in (text, rf"\mathbf{{{text}}}"):
                     old = bound.get(outer := (symbol, upper, lower[:-count]))
                     if values.is_array(old) and lower[-count:] in places(old):
-                        cells = [bound[text, upper, outer[2] + place] for place in places(old)]
+                        pairs = zip(places(old), old.entries(), strict=True)
+                        cells = [value if at == lower[-count:] else cell for at, cell in pairs]
                         bound[outer] = values.array(*values.shape(old), cells)
         return world
 

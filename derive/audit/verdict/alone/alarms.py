@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -21,7 +22,7 @@ from derive.audit.verdict.alone.trials import Outcome, Sample, Trial
 SOMETIMES = "it holds for some values only"
 _SEARCH_STEPS = 120_000  # for the slips of one link under one reading
 _COMPUTED = ("derivative", "integral", "limit")
-_SMALL = 7  # nodes
+_SMALL, _LARGE = 7, 14  # nodes
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Alarms:
         if self.setting.is_consequence and (ruling := self._miscalculation()):
             return ruling
         suspects = list(self._suspects())
-        if not suspects or _is_complex(self.link):
+        if not suspects or _is_complex(self.link) or _is_loosely_written(self.link):
+            return None
+        if all(map(_has_no_slope, suspects)):
             return None
         in_full = [r for r in self.link.layouts(self.link.fullest) if not r.termwise]
         is_settled = any(r in self.failed for r in in_full) or all(
@@ -204,6 +207,12 @@ class Alarms:
         if not left and not right:
             return False  # numbers are judged as numbers
         sides = trial.left, trial.right
+        factors = (kid for s in sides for n in s.nodes if n.kind == "multiply" for kid in n.kids)
+        if any(factor.tex == "0" for factor in factors) and any(s.has("moment") for s in sides):
+            return False  # a value has been put in
+        last = self.link.chain.readable(len(self.link.chain.rows) - 1)
+        if trial.reading.termwise and last is not None and last.kind == "number":
+            return False  # integrals can have one value though their integrands differ
         fewer, more = sorted(({term.form for term in side.flat("add")} for side in sides), key=len)
         if fewer < more:
             return False  # the terms that were dropped may be known to vanish
@@ -216,8 +225,19 @@ class Alarms:
         other = trial.right if side == 0 else trial.left
         if all(x.contains(0) for x in values.entries(sample.left)):
             return False
+        edited = trial.left if side == 0 else trial.right
+        if not other.has("moment") and _moments(slip.side) != _moments(edited):
+            return False  # the moment that was edited away has a value that is not known here
+        if slip.kind == slips.SYMBOL and slip.old.text == slip.new.text:
+            old, new = (sorted(index.form for index in n.kids) for n in (slip.old, slip.new))
+            if old == new or (len(old) != len(new) and "mathbf" in slip.old.text):
+                return False  # it may be a component, or an entry of something symmetric
+            if len(old) != len(new) and (len(other.nodes) < _LARGE or other.has(*_COMPUTED)):
+                return False  # an index that says which one, or when, is often left out
         size = min(len(other.nodes), len(slip.side.nodes))
         if slip.side.form == other.form:
+            if slip.kind == slips.INDEX and any(k.kind == "number" for k in slip.old.kids):
+                return False  # as in f(x_1) = f(x_2), which is an equation
             return self.setting.is_step and size > _SMALL
         if self.setting.is_naming:
             definitions = trial.link.scope.reach([other])
@@ -227,7 +247,7 @@ class Alarms:
                 "()" in leaf for own in self.link.leaves(trial.reading) for leaf in own
             )
             is_near = is_near and is_explicit and slip.kind not in (slips.FACTOR, slips.SYMBOL)
-            return not is_variant and is_near and len(slip.side.nodes) > _SMALL
+            return not is_variant and is_near and len(slip.side.nodes) > _LARGE
         return (
             self.setting.is_step
             or other.has(*_COMPUTED)
@@ -245,8 +265,8 @@ class Alarms:
         ):
             return None
         world = trial.first.world if trial.first else None
-        if trial.first and trial.has_derivative and values.entries(trial.first.left)[0].contains(0):
-            return None  # as in dL(a)/dx, which means the derivative at a
+        if _has_no_slope(trial):
+            return None
         if (
             self.setting.cites
             or world is None
@@ -260,7 +280,8 @@ class Alarms:
                 return "the left side is another constant"
         if not left and not right:
             has_work = any(len(side.nodes) > 2 for side in (trial.left, trial.right))
-            return "the two sides are different numbers" if has_work else None
+            is_named = trial.left.is_letter  # as a residual e, or a proportion π, is
+            return "the two sides are different numbers" if has_work and not is_named else None
         for own, other, mine, theirs in (
             (trial.left, trial.right, left, right),
             (trial.right, trial.left, right, left),
@@ -272,12 +293,23 @@ class Alarms:
                 and theirs <= mine
                 and not other.has(*_COMPUTED, "prime")
                 and len(other.nodes) > 3
+                and (trial.antiderivative or _symbols(trial, own) <= _symbols(trial, other))
             ):
                 return f"the {kind} is not what the other side says"
         if self.setting.is_step and left == right and not trial.roles.has_arrays:
             if min(len(trial.left.nodes), len(trial.right.nodes)) > _SMALL and not link.equations():
-                return "this step does not follow from the line before"
+                if trial.movers(trial.left) == trial.movers(trial.right):
+                    return "this step does not follow from the line before"
         return None
+
+
+def _symbols(trial: Trial, side: Node) -> set[str]:
+    """One that only the computed side depends on may have been given a value in words."""
+    return {key[0] for key in trial.movers(side)}
+
+
+def _moments(side: Node) -> set[str]:
+    return {node.form for node in side.nodes if node.kind == "moment"}
 
 
 def _computation(side: Node) -> str | None:
@@ -293,6 +325,24 @@ def _ratio(sample: Sample) -> Fraction | None:
         return None
     ratio = Fraction(float(left / right)).limit_denominator(12)
     return ratio if ratio and abs(float(left / right) - ratio) < 1e-9 else None
+
+
+def _has_no_slope(trial: Trial) -> bool:
+    """A derivative that is plainly 0 is of something whose dependence was given in words."""
+    if trial.first is None or trial.left.core.kind != "derivative":
+        return False
+    return all(x.contains(0) for x in values.entries(trial.first.left))
+
+
+def _is_loosely_written(link: Link) -> bool:
+    """As p_{y_i} is, where y_i is no whole number here, or a formula for y that is one for ŷ."""
+    names = [node for node in link.roles.nodes if node.kind == "name"]
+    defined = {definition.name.text for definition in link.fullest.definitions}
+    estimates = {rf"\hat{{{symbol}}}" for symbol in defined} - defined
+    return any(
+        name.text in estimates or any(re.match(r"[yzc][_^]", index.tex) for index in name.kids)
+        for name in names
+    )
 
 
 def _is_complex(link: Link) -> bool:

@@ -22,11 +22,11 @@ from derive.audit.meaning.alone.values import BITS
 from derive.audit.report import AGREES, DISAGREES, MARKED, SKIPPED, UNREADABLE, Finding
 from derive.audit.source import signs
 from derive.audit.source.spans import Span
-from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.prose import SOLVING, Item
 from derive.audit.syntax.statements import Statement
-from derive.audit.syntax.trees import Node, function, made, number
+from derive.audit.syntax.trees import Node, function, made, number, plain
 from derive.audit.verdict.alone.judge import Judge
 from derive.audit.verdict.alone.link import Chain, Link
 from derive.audit.verdict.alone.rulings import Ruling, Setting
@@ -39,6 +39,9 @@ _DENIAL = re.compile(
 )
 _CONSEQUENCE = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
 _ASSUMPTION = re.compile(r"approximat|\b(?:are|is) (?:independent|uncorrelated)[^.]*then", re.I)
+_OTHERWISE = re.compile(r"\b(?:otherwise|else(?:where)?)\b", re.I)
+_SHORT_FORMULA = 9  # nodes; a longer one may reach its parameters through names that follow
+_SLOPE = re.compile(r"\w\^'|\\frac\{(?:d|\\partial)")
 _STANDARD = (r"\Gamma", r"\Phi", r"\psi", "B")
 
 
@@ -66,7 +69,7 @@ class Auditor:
         """A paragraph's domains and "where" clauses also serve what comes before them."""
         if spans[0].section != self._section:
             self._section = spans[0].section
-            self.scope.start_section()
+            self.scope.start_section(self._section)
         self.scope.tests.clear()
         self._chains.clear()
         place = _place(spans[0], spans[0].line)
@@ -126,6 +129,8 @@ class Auditor:
             yield Finding(span.file, *lines, label, ruling.verdict, ruling.detail, span.cell)
         if rulings and not statement.is_listing:
             self._remember(statement, rulings)
+            if _is_one_case(item, statement) and (head := self._chain(statement).readable(0)):
+                self.scope.forget(head)
 
     def _guarded(
         self, item: Item, statement: Statement, k: int, rulings: dict[int, Ruling]
@@ -251,6 +256,14 @@ class Auditor:
             if left and right and not _is_a_name(left):
                 self.scope.equations.append(Equation(left, right, place))
 
+    def _uses_a_parameter(self, head: Node, body: Node) -> bool:
+        """If not, as in f(a) = 0 and sd(X) = 2, it is one value of the function."""
+        trees = [body, *(definition.body for definition in self.scope.reach([body]))]
+        used = {plain(node.text) for tree in trees for node in tree.nodes}
+        return any(plain(parameter.text) in used for parameter in head.kids[1:]) or (
+            len(body.nodes) > _SHORT_FORMULA
+        )
+
     def _define(self, chain: Chain, k: int, other: int, place: Place) -> bool:
         head, body = chain.readable(k), chain.readable(other)
         if head is None:
@@ -259,20 +272,23 @@ class Auditor:
             head, body = _solved(head.core, body)
         if not (_is_a_name(head) or head.kind in ("term", "moment", "call", "derivative", "prime")):
             return False
-        if body is None:
+        if body is None or (is_signature(head) and not self._uses_a_parameter(head, body)):
             self.scope.forget(head)
         elif any(part.form == head.form for part in body.nodes):
             return False
         elif is_signature(head) and any(part.form == head.kids[0].form for part in body.nodes):
             return False  # a property of the function, such as f(x) = f(-x)
+        elif head.kind == "derivative" and (
+            self.scope.direct(head.kids[0]) or head.kids[0].kind not in ("name", "call")
+        ):
+            return False
         elif (
-            (head.kind == "derivative" and self.scope.direct(head.kids[0]))
-            or (head.kind == "derivative" and head.kids[0].kind not in ("name", "call"))
-        ) or (
             head.kind == "call"
             and not is_signature(head)
             and self.scope.is_function(head.kids[0].text)
         ):
+            if not head.mark and all(part.kind in ("name", "call") for part in head.kids):
+                self.scope.forget_function(head.kids[0].text)  # as L(y, f(x)) = ... gives another L
             return False
         else:
             self.scope.define(Definition(head, body, place))
@@ -328,16 +344,36 @@ def _solved(head: Node, body: Node) -> tuple[Node, Node]:
     return head, body
 
 
+def _is_one_case(item: Item, statement: Statement) -> bool:
+    """As in "otherwise f(x) = 1", which must not stand for all of f."""
+    is_constant = all(atom.kind in ("number", "sign") for atom in statement.sides[-1])
+    has_condition = statement.conditions or item.trailing or _OTHERWISE.search(item.words)
+    is_call = any(atom.is_sign("(") for atom in statement.sides[0])
+    return bool(is_call and (is_constant or _OTHERWISE.search(item.before)) and has_condition)
+
+
+def _starts_with_a_slope(statement: Statement) -> bool:
+    """As the second part of f(x) = ... ⇒ f'(x) = ... does."""
+    first = next((atom for atom in statement.sides[0] if atom.kind != "sign"), None)
+    is_zero = show(unpunctuated(statement.sides[1])).strip("&") == "0"
+    return first is not None and not is_zero and bool(_SLOPE.match(show((first,))))
+
+
 def _is_posed(item: Item, statement: Statement, k: int) -> bool:
     sentence = re.split(r"[.?!]\s", item.span.before)[-1]
     if _DENIAL.search(sentence) or _DENIAL.search(re.split(r"[.?!\n]", item.span.after)[0][:40]):
         return True
-    if _ASSUMPTION.search(sentence):
+    if _ASSUMPTION.search(item.words):
         return True
     if statement.relations[k].text in (":=", "=:"):
         return True
+    if any(relation.text == r"\propto" for relation in statement.relations[:k]):
+        return True  # constant factors come and go
+    texts = [token.text for token in item.span.tokens]
+    if k and "otherwise" in texts and not any(r"\begin cases" in text for text in texts):
+        return True  # its rows are cases, and no chain
     is_alone = len(statement.relations) == 1 and not statement.is_continued
     is_supposed = item.is_conditional or item.is_defining or bool(SOLVING.search(item.before))
     return (k == 0 and is_supposed and not statement.is_continued) or (
-        is_alone and statement.is_implied
+        is_alone and statement.is_implied and not _starts_with_a_slope(statement)
     )

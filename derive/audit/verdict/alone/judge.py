@@ -2,17 +2,21 @@
 
 import contextlib
 import itertools
+import re
 from dataclasses import replace
 
 from flint import arb
 
+from derive.audit import limits
 from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone.evaluation import RULES
 from derive.audit.meaning.alone.names import Opaque
 from derive.audit.meaning.alone.values import Undecided
-from derive.audit.meaning.alone.world import Reading
+from derive.audit.meaning.alone.world import UNIT, Point, Reading, World
 from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE
 from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.alarms import SOMETIMES, Alarms
+from derive.audit.verdict.alone.customs import customary
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.rulings import Ruling, Setting
 from derive.audit.verdict.alone.trials import Outcome, Sample, Trial
@@ -31,8 +35,11 @@ class Judge:
         self.fits_an_example = False  # it holds at values that have lapsed
 
     def agreement(self) -> Ruling | None:
-        costly = 0
+        costly, last = 0, self.link.scope.steps + limits.SEARCH_STEPS
         for reading in itertools.islice(self.link.readings(), _MOST_READINGS):
+            if self.link.scope.steps > last:
+                self.excuse = self.excuse or "it is too costly to try under every reading"
+                break
             trial = Trial(self.link, reading)
             if trial.is_costly and (costly := costly + 1) > _MOST_COSTLY:
                 continue
@@ -49,7 +56,7 @@ class Judge:
         if self.excuse is None and not self.setting.is_posed:
             alarms = Alarms(self.link, self.setting, self.failed, self.stuck, self.fits_an_example)
             if ruling := alarms.misordering() if self.holds_for_numbers else alarms.ruling():
-                return ruling
+                return (ruling.verdict == DISAGREES and self._by_custom()) or ruling
         if self.exception and self.link.is_universal and not self.setting.is_posed:
             cause = "it does not hold for all real numbers"
             return Ruling(DISAGREES, f"{cause}; {wording.counterexample(self.exception)}")
@@ -62,6 +69,15 @@ class Judge:
             cause = str(problems[0]) if problems else "too few test points give both sides a value"
             return Ruling(UNREADABLE, f"undecided: {cause}", is_open=True)
         return Ruling(SKIPPED, self._why_not(), is_open=True)
+
+    def _by_custom(self) -> Ruling | None:
+        for equation in customary(self.link):
+            for reading in self.link.layouts(replace(self.link.fullest, given=equation)):
+                with contextlib.suppress(Undecided):
+                    if Trial(self.link, reading).count() > 1:
+                        said = f"{equation.left.tex} = {equation.right.tex}"
+                        return Ruling(SKIPPED, f"it holds if {said}, which is not said", True)
+        return None
 
     def _attempt(self, trial: Trial) -> Ruling | None:
         reading, first = trial.reading, trial.first
@@ -145,6 +161,9 @@ class Judge:
                             "numeric", "numeric, to the digits shown", 1
                         )
                         return Ruling(AGREES, detail)
+            if has_decimals and self._overlaps_if_rounded(trial):
+                self.excuse = "its figures seem to be rounded"
+                return None
         inputs = [n.text for n in trial.nodes if n.kind == "number" and n is not trial.right]
         is_worked = is_constant and has_decimals and trial.right.kind == "number"
         if is_worked and not any("." in text and len(text.lstrip("0.")) > 1 for text in inputs):
@@ -154,9 +173,17 @@ class Judge:
                 x.is_integer()
                 for x in (*values.entries(sample.left), *values.entries(sample.right))
             )
-            if has_decimals or not exact:
+            is_round = re.fullmatch(r"(\d \\cdot )?10\^.*|[1-9]\d?000+", trial.right.tex)
+            if has_decimals or is_round or not exact:
                 self.excuse = "its figures seem to be rounded"
         return None
+
+    def _overlaps_if_rounded(self, trial: Trial) -> bool:
+        reading = replace(trial.reading, rounded=True)
+        world = World(Point(trial.roles, reading, UNIT, 0, RULES, set()))
+        with contextlib.suppress(ArithmeticError):
+            return bool(world.value(trial.left).overlaps(world.value(trial.right)))
+        return False
 
     def _why_not(self) -> str:
         left, right = self.link.leaves(self.link.fullest)

@@ -157,7 +157,8 @@ class Link:
         if any(_is_label(node) for node in self.roles.nodes):
             found += [replace(full, labels=labels) for labels in ((0, 1), (-1, 1))]
         if "log" in texts:
-            found += [replace(full, log_base=base) for base in (2, 10)]
+            reaches = [frozenset(), *(frozenset([one]) for one in ambiguities if "log" in one)]
+            found += [replace(full, log_base=b, flips=own) for own in reaches for b in (2, 10)]
         for equation in self.equations():
             given = self._informed(Reading(given=equation))
             found += [given[0], given[-1]]

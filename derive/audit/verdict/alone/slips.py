@@ -15,6 +15,7 @@ KINDS = (SIGN, NUMBER, POWER, BRACKET, FUNCTION, INDEX, SHIFT, SYMBOL, FACTOR, O
 _TWINS = {"sin": "cos", "sinh": "cosh", "min": "max", "tan": "cot", "sec": "csc", "erf": "erfc"}
 _TWINS |= {b: a for a, b in _TWINS.items()}
 _MAY_BE_ONE = ("integral", "sum", "call", "term", "moment", "test")  # as a total probability is
+_FIXED = ("e", r"\infty", "I", r"\mathbf{I}")
 _MOST_NAMES = 8
 _LONGEST_QUOTE = 32
 _ONE, _TWO = number(1), number(2)
@@ -40,9 +41,7 @@ class Slips:
         heads = {id(node.kids[0]) for node in nodes if node.kind == "call"}
         indices = {id(kid) for node in nodes if node.kind == "name" for kid in node.kids}
         names = [n for n in nodes if n.kind == "name" and id(n) not in heads | indices]
-        self.names = list({n.form: n for n in names if n.text not in ("e", r"\infty")}.values())[
-            :_MOST_NAMES
-        ]
+        self.names = list({n.form: n for n in names if n.text not in _FIXED}.values())[:_MOST_NAMES]
         inner = [
             n for n in nodes if id(n) in indices and (n.kind == "number" or n.text in roles.wholes)
         ]
@@ -67,8 +66,10 @@ class Slips:
             is_variable = k > 0 and node.kind == "derivative" and kind != INDEX
             is_end = k < 3 and node.kind in ("sum", "product") and kind not in (NUMBER, SHIFT)
             if not (is_head or is_end or is_variable or kid.kind in ("none", "label")):
+                is_limit = k < 3 and node.kind in ("sum", "product") and kid.kind == "number"
                 for old, new, edited in self._within(kid, kind, node):
-                    yield old, new, node.with_kid(k, edited)
+                    if not is_limit or (new.kind == "number" and _are_neighbours(old, new)):
+                        yield old, new, node.with_kid(k, edited)
 
     def _edits(self, node: Node, kind: str, parent: Node | None) -> Iterator[Node]:
         above = parent.kind if parent else ""
@@ -97,7 +98,7 @@ class Slips:
             yield from (made("add", node, step) for step in (_ONE, negated(_ONE)))
         elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and parent:
             yield made("add", *node.kids[:-1])
-        elif kind == SYMBOL and node.kind == "name" and node.text not in ("e", r"\infty"):
+        elif kind == SYMBOL and node.kind == "name" and node.text not in _FIXED:
             yield from (other for other in self.names if other.form != node.form)
         elif kind == FACTOR:
             yield from self._factors(node, is_term and above not in ("function", "call"))
@@ -136,7 +137,7 @@ class Slips:
         if node.kind == "divide" and not node.kids[1].has(*_MAY_BE_ONE):
             yield node.kids[0]
         if is_term:
-            for name in self.names:
+            for name in (name for name in self.names if name.form != node.form):
                 yield made("multiply", name, node)
                 yield made("divide", node, name)
 
@@ -150,6 +151,10 @@ class Slips:
                 # Plain factors may be known to commute; turning a product round is often missed.
                 if all(kid.kind in ("transpose", "power") for kid in node.kids[k : k + 2]):
                     yield node.with_kid(k, node.kids[k + 1]).with_kid(k + 1, node.kids[k])
+
+
+def _are_neighbours(first: Node, second: Node) -> bool:
+    return abs(float(first.text) - float(second.text)) == 1
 
 
 def _powers(node: Node, above: str) -> Iterator[Node]:

@@ -12,7 +12,17 @@ from derive.audit.meaning.alone.evaluation import RULES
 from derive.audit.meaning.alone.functions import KINKED
 from derive.audit.meaning.alone.scope import Domain
 from derive.audit.meaning.alone.values import Undefined, Value
-from derive.audit.meaning.alone.world import BROAD, MIXED, SIGNED, UNIT, WIDE, Point, Reading, World
+from derive.audit.meaning.alone.world import (
+    BROAD,
+    MIXED,
+    SIGNED,
+    UNIT,
+    WIDE,
+    Key,
+    Point,
+    Reading,
+    World,
+)
 from derive.audit.syntax.trees import Node, free_letters
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.solving import pinned
@@ -22,6 +32,8 @@ _MAIN = [((UNIT, BROAD, MIXED, MIXED)[seed % 4], seed) for seed in range(24)]
 _NEEDED, _NEEDED_IF_COSTLY = 6, 3  # points at which the sides are equal
 _FRACTIONS = {"p", "q", r"\alpha", r"\beta", r"\theta", r"\pi", r"\rho", r"\gamma", r"\lambda"}
 _ROUNDING = 0.05
+_MOST_MOVERS = 60
+_SIGN_PATTERNS = 32
 
 
 class Outcome(Enum):
@@ -160,7 +172,28 @@ class Trial:
         is_declared = any(isinstance(item, Domain) and item.members for item in self.used)
         return bool(is_declared or self.reading.labels or self.roles.labels)
 
+    def movers(self, side: Node) -> set[Key]:
+        """The unknowns that a side's value changes with, at the first point."""
+        assert self.first is not None and self.first.world is not None
+        point = replace(self.first.world.point, drawn={}, used={}, steps=0)
+        usual, found = World(point).value(side), set()
+        unknowns = [key for key in point.drawn if key[0] not in self.roles.wholes]
+        if self.is_costly or len(unknowns) > _MOST_MOVERS:
+            return set(unknowns)
+        for key in unknowns:
+            moved = {**point.pinned, key: point.drawn[key] * arb(1.01)}
+            try:
+                value = World(replace(point, drawn={}, pinned=moved, steps=0)).value(side)
+                found |= {key} if _compared(usual, value) is not Outcome.EQUAL else set()
+            except (Undefined, NoEnclosure, ZeroDivisionError):
+                found.add(key)
+        return found
+
     def holds_somewhere(self) -> bool:
+        bars = [sum(node.text == "abs" for node in side.nodes) for side in (self.left, self.right)]
+        if bars[0] != bars[1] and not self.is_costly:  # the signs between them may be known
+            if self._breaks(SIGNED, _SIGN_PATTERNS, Outcome.EQUAL):
+                return True
         samples = [
             sample
             for sample, _ in zip(self.samples(), range(2 if self.is_costly else 8), strict=False)
