@@ -46,6 +46,16 @@ IDENTITIES = [
     (r"B(a, b) = \frac{\Gamma(a) \Gamma(b)}{\Gamma(a + b)} = B(a + 1, b) \frac{a + b}{a}",
      "{a}", "{b}"),
     (r"\frac{d}{dx} \ln \Gamma(2x) = 2 \psi(2x)", r"2 \psi", r"\psi"),
+    (r"\pdv[2]{x} (x^3 y) + \abs{-y}^2 = 6 x y + y^2", "6", "3"),
+    (r"\sin x = x - \frac{x^3}{3!} + \frac{x^5}{5!} - \cdots", r"\sin", r"\cos"),
+    (r"1 + q + q^2 + q^3 + ... = \frac{1}{1 - q}", "1 - q", "1 + q"),
+    (r"\sum_{i=1}^k \sum_{j=1}^{n_i} 2 (y_i + a) = \sum_{i=1}^k 2 n_i (y_i + a)", "+ a", "- a"),
+    (r"\sum_{k'=1}^K (z_{k'} + c) = K c + \sum_{k=1}^K z_k", "K c +", "K c -"),
+    (r"\nabla_w^2 \, w^T A^T A w = 2 A^T A", "= 2", "= 4"),
+    (r"\frac{\partial}{\partial w^l} (w^l a^{l-1})^2 = 2 (a^{l-1})^2 w^l", "= 2", "= 3"),
+    (r"\left(\begin{array}{c} n \\ 2 \end{array}\right) = \frac{n(n-1)}{2}", "n-1", "n+1"),
+    (r"\frac{d}{dh} \tanh(w h) = w \tanh'(w h)", "= w", "= -w"),
+    (r"2 \cdot 3!=12", "12", "18"),
     (r"I_x(a, b) + 1 = 2 - I_{1-x}(b, a)", "2 -", "2 +"),
 ]  # fmt: skip
 
@@ -136,6 +146,51 @@ def test_what_is_false_somewhere_never_agrees(alone):
 )
 def test_definitions_and_prose(alone, text, expected):
     assert letters(found := alone(text)) == expected, found
+
+
+# Each is right as its author meant it, and one edit from an identity.
+MEANT_OTHERWISE = [
+    r"$g(t) = t^2$ if $t < c$; otherwise $g(t) = 1$. So $g(0) = 0$.",
+    r"$4 \cdot 10^9 \cdot 256 = 10^{12}$",
+    r"$$ u = \sum_d w'_d x_d + b' = \sum_d (w_d + x_d) x_d + (b + 1) $$",
+    r"$$ \lambda = \ln(x_1) + 2 c^2 + 1 = \ln(x_2) + 2 c^2 + 1 $$",
+    r"The approximation makes $q$ $$ q = \frac{1}{1 - g/(1+r)} = \frac{1}{1 - g(1-r)} $$",
+    r"$$ V = \frac{N_1}{N} - \left(\frac{N_1}{N}\right)^2 + N_0 = \frac{N_1 N_0}{N^2} + N_0 $$",
+    r"$\mathcal{L}[x(t - s)](t) = \mathcal{L}[x](t - s)$ and $d[0] = 1$",
+    r"$$ m = S_{21} S_{11}^{-1} y = (S_{11}^{-1} S_{12})^T y $$",
+    r"$f(x, y) = x y$, $\partial_x f = y \hspace{1cm} \frac{\partial f}{\partial y} = x$",
+    r"The residual is $e = 120 - 120.5 = -0.5$.",
+    r"$L(u, v) = (u - v)^2$ is one loss. $L(u, v) = |u - v|$ is another.",
+    r"$$ D = |a - b| + |c - d| = (a + c) - (b + d) $$",
+    r"$$ h = 1 + \log \sqrt{(a + 1)(b + 1)} = \log 2 \sqrt{(a + 1)(b + 1)} $$",
+    r"$0.041 \times (1 - 0.99998) \times 5 = 3 \times 10^{-6}$",
+    r"When $x < 0, \lim_{n \to \infty} \Phi(n x) = 0$."
+    r" When $x > 0, \lim_{n \to \infty} \Phi(n x) = 1$.",
+    r"$\hat\sigma^2 = \frac{1}{n-2} \sum_{i=1}^n e_i^2$."
+    r" Or $\hat\sigma^2 = \frac{1}{n-1} \sum_{i=1}^n e_i^2$.",
+    r"$$ v = a^T a + a^T X^T d + d^T X a + d^T d = a^T a + d^T d + 0 \cdot X $$",
+    r"$y = m x + b$, $C = (\hat{y} - y)^2$, $\frac{\partial C}{\partial m} = 2 x (\hat{y} - y)$",
+    r"$f(x) = |x| \rightarrow f'(x) = \begin{cases} 1 & x > 0 \\ -1 & x < 0 \end{cases}$",
+    r"$\begin{cases} 1 & \mathbf{a} > 0 \text{ and } \mathbf{b} < 1"
+    r" \\ 0 & \text{else} \end{cases} = c + 1$",
+]  # fmt: skip
+
+
+def test_what_may_be_meant_otherwise_raises_no_alarm(alone):
+    for text in MEANT_OTHERWISE:
+        alarms = [f.detail for f in alone(text) if f.verdict == "disagrees" or "Error" in f.detail]
+        assert not alarms, text
+
+
+def test_a_rule_behind_an_arrow_is_judged(alone):
+    text = r"$f(x) = g(x) / h(x) \rightarrow f'(x) = \frac{h(x) g'(x) SIGN g(x) h'(x)}{h(x)^2}$"
+    assert [letters(alone(text.replace("SIGN", sign))) for sign in "-+"] == ["sa", "sd"]
+
+
+def test_a_letters_definition_lapses_far_on_and_a_words_does_not(alone):
+    start, end = r"$z = u^2$ and $RSS = v^2$. ", r" $\sqrt{z} = |u|$ and $\sqrt{RSS} = |v|$"
+    near, far = (alone(start + r"\section{}" * count + end, "a.tex") for count in (24, 25))
+    assert (letters(near), letters(far)) == ("ssaa", "sssa")
 
 
 def test_an_agreement_names_what_it_needs(alone):

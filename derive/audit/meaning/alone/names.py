@@ -9,6 +9,7 @@ from derive.audit.meaning.alone.scope import Definition, is_density, wholes_of
 from derive.audit.meaning.alone.values import Undecided, Value
 from derive.audit.meaning.alone.world import Key, World, places, uniform
 from derive.audit.syntax.trees import Node, plain
+from derive.audit.syntax.words import INDICATORS
 
 _MEAN = re.compile(r"\\bar\{(.+)\}")
 
@@ -179,6 +180,8 @@ def term(node: Node, world: World) -> Value:
         (*bound, world.outcome * any(k.text in world.point.roles.random for k in node.kids)),
         free,
     )
+    if node.text.partition("(")[0] in INDICATORS:
+        return arb(int(uniform(key, world.point.seed) < 0.6))
     value = abs(world.point.draw(key)) if node.text.startswith("P") else world.point.draw(key)
     return value * _drift(key, world) if world.shifts else value
 

@@ -199,7 +199,7 @@ class World:
                     bound[plain(text), upper, lower + place] = cell
             for count in (1, 2)[: len(lower)]:
                 for symbol in (text, rf"\mathbf{{{text}}}"):
-                    old = bound.get(outer := (symbol, upper, lower[:-count]))
+                    old: Value = bound.get(outer := (symbol, upper, lower[:-count]))
                     if values.is_array(old) and lower[-count:] in places(old):
                         pairs = zip(places(old), old.entries(), strict=True)
                         cells = [value if at == lower[-count:] else cell for at, cell in pairs]

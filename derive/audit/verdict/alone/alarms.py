@@ -12,8 +12,17 @@ from derive.audit.meaning.alone.names import Opaque
 from derive.audit.meaning.alone.values import Misshapen, Undecided
 from derive.audit.meaning.alone.world import Reading
 from derive.audit.report import DISAGREES, SKIPPED
-from derive.audit.syntax.trees import Node, free_letters, made, number
+from derive.audit.syntax.trees import Node, made, number
 from derive.audit.verdict.alone import slips, wording
+from derive.audit.verdict.alone.excuses import (
+    COMPUTED,
+    LARGE,
+    SMALL,
+    has_no_slope,
+    is_complex,
+    is_excused,
+    is_loosely_written,
+)
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.rulings import Ruling, Setting
 from derive.audit.verdict.alone.slips import Slip, Slips
@@ -21,8 +30,6 @@ from derive.audit.verdict.alone.trials import Outcome, Sample, Trial
 
 SOMETIMES = "it holds for some values only"
 _SEARCH_STEPS = 120_000  # for the slips of one link under one reading
-_COMPUTED = ("derivative", "integral", "limit")
-_SMALL, _LARGE = 7, 14  # nodes
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,9 @@ class Alarms:
         if self.setting.is_consequence and (ruling := self._miscalculation()):
             return ruling
         suspects = list(self._suspects())
-        if not suspects or _is_complex(self.link) or _is_loosely_written(self.link):
+        if not suspects or is_complex(self.link) or is_loosely_written(self.link):
             return None
-        if all(map(_has_no_slope, suspects)):
+        if all(map(has_no_slope, suspects)):
             return None
         in_full = [r for r in self.link.layouts(self.link.fullest) if not r.termwise]
         is_settled = any(r in self.failed for r in in_full) or all(
@@ -169,7 +176,7 @@ class Alarms:
 
     def _candidates(self, trial: Trial, first: Sample, edits: Slips) -> Iterator[tuple[int, Slip]]:
         left, right = self.link.leaves(trial.reading)
-        is_computed = any(side.has(*_COMPUTED) for side in (trial.left, trial.right))
+        is_computed = any(side.has(*COMPUTED) for side in (trial.left, trial.right))
         sides = (
             (1,)
             if self.setting.is_naming and trial.left.core.kind in ("name", "call", "moment")
@@ -226,32 +233,25 @@ class Alarms:
         if all(x.contains(0) for x in values.entries(sample.left)):
             return False
         edited = trial.left if side == 0 else trial.right
-        if not other.has("moment") and _moments(slip.side) != _moments(edited):
-            return False  # the moment that was edited away has a value that is not known here
-        if slip.kind == slips.SYMBOL and slip.old.text == slip.new.text:
-            old, new = (sorted(index.form for index in n.kids) for n in (slip.old, slip.new))
-            if old == new or (len(old) != len(new) and "mathbf" in slip.old.text):
-                return False  # it may be a component, or an entry of something symmetric
-            if len(old) != len(new) and (len(other.nodes) < _LARGE or other.has(*_COMPUTED)):
-                return False  # an index that says which one, or when, is often left out
+        if is_excused(slip, edited, other, self.link):
+            return False
         size = min(len(other.nodes), len(slip.side.nodes))
         if slip.side.form == other.form:
-            if slip.kind == slips.INDEX and any(k.kind == "number" for k in slip.old.kids):
-                return False  # as in f(x_1) = f(x_2), which is an equation
-            return self.setting.is_step and size > _SMALL
+            return self.setting.is_step and size > SMALL
         if self.setting.is_naming:
             definitions = trial.link.scope.reach([other])
-            is_variant = any(d.body.form == slip.side.form for d in definitions)
+            bodies = {_outline(n) for d in definitions for n in (d.body, *d.body.kids[:1])}
+            is_variant = bool(bodies & {_outline(slip.side), _outline(edited)})
             is_near = all(d.place.section == self.link.place.section for d in definitions[:1])
             is_explicit = not any(
                 "()" in leaf for own in self.link.leaves(trial.reading) for leaf in own
             )
             is_near = is_near and is_explicit and slip.kind not in (slips.FACTOR, slips.SYMBOL)
-            return not is_variant and is_near and len(slip.side.nodes) > _LARGE
+            return not is_variant and is_near and len(slip.side.nodes) > LARGE
         return (
             self.setting.is_step
-            or other.has(*_COMPUTED)
-            or len(other.nodes) + len(slip.side.nodes) > _SMALL
+            or other.has(*COMPUTED)
+            or len(other.nodes) + len(slip.side.nodes) > SMALL
         )
 
     def _meant(self, trial: Trial) -> str | None:
@@ -265,7 +265,7 @@ class Alarms:
         ):
             return None
         world = trial.first.world if trial.first else None
-        if _has_no_slope(trial):
+        if has_no_slope(trial):
             return None
         if (
             self.setting.cites
@@ -291,13 +291,13 @@ class Alarms:
                 kind
                 and theirs
                 and theirs <= mine
-                and not other.has(*_COMPUTED, "prime")
+                and not other.has(*COMPUTED, "prime")
                 and len(other.nodes) > 3
                 and (trial.antiderivative or _symbols(trial, own) <= _symbols(trial, other))
             ):
                 return f"the {kind} is not what the other side says"
         if self.setting.is_step and left == right and not trial.roles.has_arrays:
-            if min(len(trial.left.nodes), len(trial.right.nodes)) > _SMALL and not link.equations():
+            if min(len(trial.left.nodes), len(trial.right.nodes)) > SMALL and not link.equations():
                 if trial.movers(trial.left) == trial.movers(trial.right):
                     return "this step does not follow from the line before"
         return None
@@ -308,13 +308,14 @@ def _symbols(trial: Trial, side: Node) -> set[str]:
     return {key[0] for key in trial.movers(side)}
 
 
-def _moments(side: Node) -> set[str]:
-    return {node.form for node in side.nodes if node.kind == "moment"}
+def _outline(node: Node) -> str:
+    """The same for two definitions that differ only in their numbers."""
+    return re.sub(r"number0:[\d.]+", "", node.form)
 
 
 def _computation(side: Node) -> str | None:
     node = side.core
-    if node.kind in _COMPUTED:
+    if node.kind in COMPUTED:
         return node.kind
     return "derivative" if node.kind == "call" and node.mark else None
 
@@ -325,29 +326,3 @@ def _ratio(sample: Sample) -> Fraction | None:
         return None
     ratio = Fraction(float(left / right)).limit_denominator(12)
     return ratio if ratio and abs(float(left / right) - ratio) < 1e-9 else None
-
-
-def _has_no_slope(trial: Trial) -> bool:
-    """A derivative that is plainly 0 is of something whose dependence was given in words."""
-    if trial.first is None or trial.left.core.kind != "derivative":
-        return False
-    return all(x.contains(0) for x in values.entries(trial.first.left))
-
-
-def _is_loosely_written(link: Link) -> bool:
-    """As p_{y_i} is, where y_i is no whole number here, or a formula for y that is one for ŷ."""
-    names = [node for node in link.roles.nodes if node.kind == "name"]
-    defined = {definition.name.text for definition in link.fullest.definitions}
-    estimates = {rf"\hat{{{symbol}}}" for symbol in defined} - defined
-    return any(
-        name.text in estimates or any(re.match(r"[yzc][_^]", index.tex) for index in name.kids)
-        for name in names
-    )
-
-
-def _is_complex(link: Link) -> bool:
-    """Whether i or j may be the imaginary unit."""
-    letters = (free_letters(link.left) | free_letters(link.right)) - link.roles.wholes
-    free = {name for name, domain in link.scope.domains.items() if domain.is_free}
-    has_waves = any(node.text in ("e", "exp", "sin", "cos") for node in link.roles.nodes)
-    return bool(letters & {"i", r"\imath", *["j"] * has_waves} - free)

@@ -111,6 +111,10 @@ class Auditor:
             verdict = MARKED if span.skips else (UNREADABLE, item.problem or "")
             yield Finding(span.file, span.line, span.end_line, None, *verdict, span.cell)
             return
+        # A paragraph may go through several ranges, and the nearest one holds.
+        beside = [other.statement for other in item.trailing if other.statement]
+        for part in (statement, *statement.conditions, *beside):
+            declarations.from_statement(part, _place(span, span.line), self.scope)
         for condition in statement.conditions:
             if condition.is_equality(0) and not condition.is_listing:
                 self._define(self._chain(condition), 0, 1, _place(span, span.line))
@@ -180,6 +184,7 @@ class Auditor:
             is_new=named is not None and not self.scope.direct(named),
             is_consequence=bool(_CONSEQUENCE.fullmatch(item.before)),
             is_naming=named is not None
+            or (link.left.kind == "power" and _is_a_name(_solved(link.left, link.right)[0]))
             or any(s.form in self.scope.by_form for s in (link.left, link.right)),
         )
         ruling = Judge(link, setting).rule()
