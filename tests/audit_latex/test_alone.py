@@ -126,6 +126,7 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"With $y = \ln x$, $dx / x = dy$.", "ss"),
         (r"$$ a - b q = c + d q $$ so $$ q = \frac{a - c}{b - d} $$", "sd"),
         (r"$\cos^2 x + \sin^2 x = 2$", "d"),
+        (r"$m = \int_0^b (x^2 + c) dx$, so $m = b^3 / 2 + c b$.", "sd"),
         (r"$\pi(2) = 2 \pi(1)$ and $8 \pi(1) = 1$", "ss"),
         (r"$$ V = E[XY] - E[X] E[Y] = E[XY] $$", "ss"),
         (r"For a symmetric $A$, $\nabla_x x^T A x = 2 A x$.", "a"),

@@ -247,7 +247,10 @@ class Alarms:
                 "()" in leaf for own in self.link.leaves(trial.reading) for leaf in own
             )
             is_near = is_near and is_explicit and slip.kind not in (slips.FACTOR, slips.SYMBOL)
-            return not is_variant and is_near and len(slip.side.nodes) > LARGE
+            # A short formula may be a second definition, but not if it works the first one out.
+            is_worked = any(d.body.has(*COMPUTED) for d in definitions[:1])
+            is_long = len(slip.side.nodes) > (SMALL if is_worked else LARGE)
+            return not is_variant and is_near and is_long
         return (
             self.setting.is_step
             or other.has(*COMPUTED)
