@@ -100,6 +100,8 @@ FALSE_SOMEWHERE = [
     r"E[XY] + 1 = E[X] E[Y] + 1",
     r"\frac{\partial C_l}{\partial w_l} = 2 \frac{\partial C_l}{\partial a_l}",
     r"\sum_{i=1}^n 1 + x = m + x",
+    r"\sum_i \ln(c^{y_i} / y_i!) = \sum_i (y_i \ln c + \ln y_i!)",
+    r"\mathrm{Var}(w_i / 2) + w_i = \mathrm{Var}(w_i) / 2 + w_i",
 ]
 
 
@@ -126,6 +128,7 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"With $y = \ln x$, $dx / x = dy$.", "ss"),
         (r"$$ a - b q = c + d q $$ so $$ q = \frac{a - c}{b - d} $$", "sd"),
         (r"$\cos^2 x + \sin^2 x = 2$", "d"),
+        (r"$$ V = \frac{n s^2 - p s^2}{n - p} = s $$", "sd"),
         (r"$m = \int_0^b (x^2 + c) dx$, so $m = b^3 / 2 + c b$.", "sd"),
         (r"$\pi(2) = 2 \pi(1)$ and $8 \pi(1) = 1$", "ss"),
         (r"$$ V = E[XY] - E[X] E[Y] = E[XY] $$", "ss"),
@@ -160,6 +163,10 @@ MEANT_OTHERWISE = [
     r"$\mathcal{L}[x(t - s)](t) = \mathcal{L}[x](t - s)$ and $d[0] = 1$",
     r"$$ m = S_{21} S_{11}^{-1} y = (S_{11}^{-1} S_{12})^T y $$",
     r"$f(x, y) = x y$, $\partial_x f = y \hspace{1cm} \frac{\partial f}{\partial y} = x$",
+    r"$$ e = y^T (I - H)^2 y + c = y^T (I - H) y + c $$",
+    r"$$ v = s^2 + \frac{s^2}{N} \mathrm{tr}(I) = s^2 + \frac{s^2 (d + 1)}{N} $$",
+    r"$$ r = E[a^2 - X Y - Y X + Y^2] = E[a^2 + Y^2] $$",
+    r"$$ t = \theta(2s) - \frac{1}{1 + e^{2s}} = \theta(2s) - (1 - \theta(2s)) $$",
     r"The residual is $e = 120 - 120.5 = -0.5$.",
     r"$L(u, v) = (u - v)^2$ is one loss. $L(u, v) = |u - v|$ is another.",
     r"$$ D = |a - b| + |c - d| = (a + c) - (b + d) $$",

@@ -345,7 +345,8 @@ class Parser(Cursor):
             return self._raised(Node("name", "e"), atom.sup)
         head, sup = scripts.name(atom, self.parse, self.style)
         primes = next((k for k, a in enumerate(sup) if not a.is_sign("'")), len(sup))
-        if fence is None or fence.text not in ("(", "[", r"\{") or scripts.is_transposition(sup):
+        is_turned = scripts.is_transposition(sup) and not self.style.is_applied(atom)
+        if fence is None or fence.text not in ("(", "[", r"\{") or is_turned:
             return self._raised(head, sup)
         is_derivative = (
             primes and fence.text == "(" and not re.match(r"\\mathbf|[A-E,I-Z]", head.text)

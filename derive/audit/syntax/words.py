@@ -161,6 +161,11 @@ class Style:
         self.met.add(ambiguity)
         return ambiguity in self.flips
 
+    def is_applied(self, head: Atom) -> bool:
+        """Whether it is never seen but before a bracket, and is known to take arguments."""
+        known = self.defined(head.text) or _head(head) in self.applied
+        return known and _head(head) not in self.bare
+
     def is_call(self, head: Atom, fence: Atom, has_power: bool) -> bool:
         """Whether f(...) applies a function, or multiplies."""
         inside, is_bare = fence.parts[0], _head(head) in self.bare
@@ -174,7 +179,7 @@ class Style:
                 return False
             return not is_bare
         known = self.defined(head.text) or _head(head) in self.applied
-        if known and not is_bare:
+        if self.is_applied(head):
             return True
         if is_bare and not known:
             return False

@@ -24,6 +24,9 @@ _SYMMETRY = re.compile(
     r"(?<![a-z-])s[iy]mm?[eé]tri[cqs]|definite\b(?! integral)|covariance|precision matri"
     "|对称|對稱|対称|대칭|симметр"
 )
+_STRUCTURE = re.compile(
+    r"orthonormal|orthogonal matri|unitary|diagonal|idempotent|permutation|singular value|SVD|eigen"
+)
 _AND = re.compile(r"[\s,]*(?:and)?\s*")
 _LONGEST_LIST = 24  # tokens
 
@@ -42,6 +45,7 @@ def from_words(spans: list[Span], place: Place, scope: Scope) -> None:
     run: list[Span] = []
     for span in spans:
         scope.mentions_symmetry |= bool(_SYMMETRY.search(f"{span.before} {span.after}"))
+        scope.mentions_structure |= bool(_STRUCTURE.search(f"{span.before} {span.after}"))
         run = [*run, span] if run and _AND.fullmatch(span.before) else [span]
         said = _BEFORE.search(run[0].before) or _AFTER.match(span.after)
         for own in run if said else ():

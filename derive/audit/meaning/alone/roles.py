@@ -248,7 +248,12 @@ class Roles:
         outside = {plain(node.text) for node in names if id(node) not in inside}
         usual = self.scope.random | set("XYZ")
         outside |= _USUAL_CONSTANTS if within & usual else set()
-        return {x for x in within if x not in outside or x in usual} - self.wholes - {*CONSTANTS}
+        found = {x for x in within if x not in outside or x in usual}
+        for node in (node for node in moments if node.text != "E"):  # or its variance would be 0
+            trees = (node, *(d.body for d in self.scope.reach([node])))
+            own = {plain(n.text) for tree in trees for n in tree.nodes if n.kind == "name"}
+            found |= set() if own & found - self.wholes else own - _USUAL_CONSTANTS
+        return found - self.wholes - {*CONSTANTS}
 
     def dependent(self, used: frozenset[Definition]) -> set[str]:
         """Names under a derivative that must depend on its variable, in a way that is not given."""

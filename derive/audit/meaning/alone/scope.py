@@ -105,6 +105,7 @@ class Scope:
     ranks: dict[tuple[str, int], int] = field(default_factory=dict)  # 1: a vector; 2: a matrix
     oblong: set[str] = field(default_factory=set)  # matrices that are declared not square
     mentions_symmetry: bool = False  # in this section
+    mentions_structure: bool = False  # of other kinds, in this section
     random: set[str] = field(default_factory=set)
     equations: list[Equation] = field(default_factory=list)
     tests: list[Node] = field(default_factory=list)  # such as i ≠ j, for this passage
@@ -123,7 +124,7 @@ class Scope:
                 self.remove(definition)
         self.by_form.clear()
         self.domains = {name: domain for name, domain in self.domains.items() if domain.members}
-        self.mentions_symmetry = False
+        self.mentions_symmetry = self.mentions_structure = False
         self.equations.clear()
         self.integrals.clear()
 

@@ -99,7 +99,7 @@ class Alarms:
         fresh = Trial(self.link, trial.reading)  # the search has drawn unknowns that the link lacks
         sample = next((s for s in fresh.samples() if s.outcome is Outcome.DIFFERENT), sample)
         detail.insert(1, wording.counterexample(sample))
-        return Ruling(DISAGREES, "; ".join(detail), wrong_side=side)
+        return Ruling(DISAGREES, "; ".join(detail), wrong_side=side, is_a_slip=found is not None)
 
     def _misstep(self) -> Ruling | None:
         """An equation that is one slip from a rearrangement of the one just before it."""
@@ -221,7 +221,7 @@ class Alarms:
         if trial.reading.termwise and last is not None and last.kind == "number":
             return False  # integrals can have one value though their integrands differ
         fewer, more = sorted(({term.form for term in side.flat("add")} for side in sides), key=len)
-        if fewer < more:
+        if fewer < more or _drops_terms_inside(*sides):
             return False  # the terms that were dropped may be known to vanish
         if any(not self.link.scope.leaves(side, frozenset()) for side in sides):
             return self.setting.is_step and all(side.tex != "0" for side in sides)
@@ -233,7 +233,7 @@ class Alarms:
         if all(x.contains(0) for x in values.entries(sample.left)):
             return False
         edited = trial.left if side == 0 else trial.right
-        if is_excused(slip, edited, other, self.link):
+        if is_excused(slip, edited, other, trial):
             return False
         size = min(len(other.nodes), len(slip.side.nodes))
         if slip.side.form == other.form:
@@ -251,10 +251,11 @@ class Alarms:
             is_worked = any(d.body.has(*COMPUTED) for d in definitions[:1])
             is_long = len(slip.side.nodes) > (SMALL if is_worked else LARGE)
             return not is_variant and is_near and is_long
+        least = LARGE if slip.kind == slips.FACTOR else SMALL  # a v = a^2 v is solved for a
         return (
             self.setting.is_step
             or other.has(*COMPUTED)
-            or len(other.nodes) + len(slip.side.nodes) > SMALL
+            or len(other.nodes) + len(slip.side.nodes) > least
         )
 
     def _meant(self, trial: Trial) -> str | None:
@@ -299,7 +300,8 @@ class Alarms:
                 and (trial.antiderivative or _symbols(trial, own) <= _symbols(trial, other))
             ):
                 return f"the {kind} is not what the other side says"
-        if self.setting.is_step and left == right and not trial.roles.has_arrays:
+        may_call = any("as a function" in x for k in link.ends for x in link.chain.ambiguities[k])
+        if self.setting.is_step and left == right and not (trial.roles.has_arrays or may_call):
             if min(len(trial.left.nodes), len(trial.right.nodes)) > SMALL and not link.equations():
                 if trial.movers(trial.left) == trial.movers(trial.right):
                     return "this step does not follow from the line before"
@@ -309,6 +311,15 @@ class Alarms:
 def _symbols(trial: Trial, side: Node) -> set[str]:
     """One that only the computed side depends on may have been given a value in words."""
     return {key[0] for key in trial.movers(side)}
+
+
+def _drops_terms_inside(left: Node, right: Node) -> bool:
+    """As E[a + b] = E[a] does."""
+    before, after = (
+        {term.form for n in side.nodes if n.kind == "moment" for term in n.kids[1].flat("add")}
+        for side in (left, right)
+    )
+    return bool(after) and after < before
 
 
 def _outline(node: Node) -> str:

@@ -38,7 +38,9 @@ _DENIAL = re.compile(
     re.I,
 )
 _CONSEQUENCE = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
-_ASSUMPTION = re.compile(r"approximat|\b(?:are|is) (?:independent|uncorrelated)[^.]*then", re.I)
+_ASSUMPTION = re.compile(
+    r"approximat|Taylor|neglect|\b(?:are|is) (?:independent|uncorrelated)[^.]*then", re.I
+)
 _OTHERWISE = re.compile(r"\b(?:otherwise|else(?:where)?)\b", re.I)
 _SHORT_FORMULA = 9  # nodes; a longer one may reach its parameters through names that follow
 _SLOPE = re.compile(r"\w\^'|\\frac\{(?:d|\\partial)")
@@ -177,6 +179,9 @@ class Auditor:
         if repeated := self._repeated(link):
             return Ruling(SKIPPED, f"it repeats {repeated.text}")
         before = rulings.get(k - 1)
+        is_result = named is right and any(n.form == link.right.form for n in link.left.nodes)
+        if is_result and before:
+            named = None  # it is what a chain comes down to
         setting = Setting(
             is_step=before is not None or statement.is_continued,
             is_posed=_is_posed(item, statement, k),
@@ -193,9 +198,7 @@ class Auditor:
                 return Ruling(
                     SKIPPED, "its left side disagrees above; its right side is sound again"
                 )
-        if named is right and any(part.form == link.right.form for part in link.left.nodes):
-            named = None  # as in f(x) = x, which updates nothing
-        if ruling.is_open and named:
+        if ruling.is_open and named and not is_result:  # f(x) = x updates nothing
             return Ruling(
                 SKIPPED, _definition_of(named, link.right if named is left else link.left), True
             )

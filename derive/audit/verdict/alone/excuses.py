@@ -5,6 +5,7 @@ import re
 
 from derive.audit.meaning.alone import values
 from derive.audit.syntax.trees import Node, free_letters, plain
+from derive.audit.syntax.words import MOMENTS
 from derive.audit.verdict.alone import slips
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.slips import Slip
@@ -12,10 +13,25 @@ from derive.audit.verdict.alone.trials import Trial
 
 COMPUTED = ("derivative", "integral", "limit")
 SMALL, LARGE = 7, 14  # nodes
+_NESTED = re.compile(r"(?:[yzc]|\\pi|\\sigma)[_^(]")
+_OFTEN_SPECIAL = {*"HPQUV", r"\Gamma", r"\Lambda"}
 
 
-def is_excused(slip: Slip, edited: Node, other: Node, link: Link) -> bool:
+def is_excused(slip: Slip, edited: Node, other: Node, trial: Trial) -> bool:
     """Whether the edit only stands in for something that the author knows."""
+    link = trial.link
+    if slip.kind not in (slips.SIGN, slips.NUMBER) and _may_be_special(slip, trial):
+        return True
+    if free_letters(slip.old) & trial.reading.tied and slip.kind == slips.SHIFT:
+        return True  # a vector may have d + 1 entries
+    if trial.roles.has_arrays and not trial.reading.arrays and trial.reading.tied:
+        return slip.kind != slips.SIGN  # every sum has one term here
+    if slip.kind == slips.ORDER and any(n.text == "entry" for n in edited.nodes):
+        return True  # W_ij may be W_ji
+    if slip.kind == slips.SIGN and slip.old is edited and other.has("derivative"):
+        direct = link.scope.direct(other)
+        if any(definition.place.section != link.place.section for definition in direct):
+            return True  # a likelihood becomes a loss by a few words
     if _moments(slip.side) != _moments(edited):
         has_a_law = any(plain(node.text) in link.scope.random for node in slip.old.nodes)
         if not other.has("moment") or (has_a_law and slip.kind == slips.POWER):
@@ -29,6 +45,17 @@ def is_excused(slip: Slip, edited: Node, other: Node, link: Link) -> bool:
         )
     is_shortened = len(other.nodes) < len(edited.nodes)
     return slip.kind == slips.SIGN and is_shortened and _is_in_a_cross_term(slip.old, edited)
+
+
+def _may_be_special(slip: Slip, trial: Trial) -> bool:
+    """Whether the matrices may be orthogonal, diagonal or the like, which test points are not."""
+    matrices = {plain(text) for (text, _), rank in trial.roles.ranks.items() if rank == 2}
+    touched = {plain(node.text) for part in (slip.old, slip.new) for node in part.nodes}
+    if slip.kind != slips.FACTOR and not touched & matrices:
+        return False
+    scope = trial.link.scope
+    is_said = scope.mentions_structure or scope.mentions_symmetry
+    return bool(matrices & _OFTEN_SPECIAL or (matrices and (is_said or not trial.reading.arrays)))
 
 
 def _moments(side: Node) -> set[str]:
@@ -63,13 +90,19 @@ def has_no_slope(trial: Trial) -> bool:
 
 
 def is_loosely_written(link: Link) -> bool:
-    """As p_{y_i} is, where y_i is no whole number here, or a formula for y that is one for ŷ."""
-    names = [node for node in link.roles.nodes if node.kind == "name"]
+    """Whether it has notation that test points do not model.
+
+    Such are p_{y_i}, a formula for y that is one for ŷ, Var X, and E[E[Y | X]].
+    """
+    nodes = link.roles.nodes
     defined = {definition.name.text for definition in link.fullest.definitions}
-    estimates = {r"\hat{y}"} - defined if "y" in defined else set()
-    return any(
-        name.text in estimates or any(re.match(r"[yzc][_^]", index.tex) for index in name.kids)
-        for name in names
+    odd = {r"\hat{y}"} - defined if "y" in defined else set()
+    odd |= {word for word in MOMENTS if len(word) > 1 and word.isalpha()}
+    inner = (part for node in nodes if node.kind == "moment" for part in node.nodes[1:])
+    return any(part.kind == "moment" and "|" in part.kids[0].text for part in inner) or any(
+        node.text in odd or any(_NESTED.match(index.tex) for index in node.kids)
+        for node in nodes
+        if node.kind == "name"
     )
 
 

@@ -32,13 +32,14 @@ class Judge:
         self.excuse: str | None = None
         self.exception: Sample | None = None  # where it fails, if it holds at most points
         self.holds_for_numbers = False
+        self.is_cut_short = False  # not every reading was tried
         self.fits_an_example = False  # it holds at values that have lapsed
 
     def agreement(self) -> Ruling | None:
         costly, last = 0, self.link.scope.steps + limits.SEARCH_STEPS
         for reading in itertools.islice(self.link.readings(), _MOST_READINGS):
             if self.link.scope.steps > last:
-                self.excuse = self.excuse or "it is too costly to try under every reading"
+                self.is_cut_short = True
                 break
             trial = Trial(self.link, reading)
             if trial.is_costly and (costly := costly + 1) > _MOST_COSTLY:
@@ -55,13 +56,16 @@ class Judge:
             return ruling
         if self.excuse is None and not self.setting.is_posed:
             alarms = Alarms(self.link, self.setting, self.failed, self.stuck, self.fits_an_example)
-            if ruling := alarms.misordering() if self.holds_for_numbers else alarms.ruling():
+            ruling = alarms.misordering() if self.holds_for_numbers else alarms.ruling()
+            if ruling and (ruling.is_a_slip or not self.is_cut_short):
                 return (ruling.verdict == DISAGREES and self._by_custom()) or ruling
         if self.exception and self.link.is_universal and not self.setting.is_posed:
             cause = "it does not hold for all real numbers"
             return Ruling(DISAGREES, f"{cause}; {wording.counterexample(self.exception)}")
         if self.holds_for_numbers and not self.excuse:
             self.excuse = "it holds for numbers, and was not shown for vectors and matrices"
+        if self.is_cut_short and not self.excuse:
+            self.excuse = "it is too costly to try under every reading"
         if self.excuse:
             return Ruling(SKIPPED, self.excuse, is_open=True)
         problems = list(self.stuck.values())
@@ -112,10 +116,14 @@ class Judge:
             self.holds_for_numbers = True
         elif unstated := self._unstated(reading.symmetric):
             self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
+        elif trial.is_costly and trial.is_kinked and _is_flat(trial):
+            self.excuse = "no test point fell between the ends of its cases"
         elif len(reading.tied) > 1:
             self.excuse = f"it holds if {' = '.join(sorted(reading.tied))}, which is not said"
         elif reading.arrays and _has_a_projection(trial):
             self.excuse = "it holds for square matrices, for which its projection is trivial"
+        elif reading.arrays and reading.given and _has_no_residual(trial):
+            self.excuse = "it holds for square matrices, for which its residual vanishes"
         elif reading.termwise and not trial.antiderivative and self._is_refuted_in_full(reading):
             return None
         else:
@@ -194,6 +202,25 @@ class Judge:
         if alone := sorted(leaf.removesuffix("()") for leaf in left ^ right):
             return f"no identity as it stands: only one side has {', '.join(alone[:3])}"
         return "no identity as it stands: an equation, or a step that rests on something outside it"
+
+
+def _is_flat(trial: Trial) -> bool:
+    """Whether it has unknowns, and is 0 or 1 wherever it was tried, as a density's ends are."""
+    samples = list(itertools.islice(trial.samples(), trial.needed))
+    cells = [cell for sample in samples for cell in values.entries(sample.left)]
+    has_cases = any(node.kind == "cases" for node in trial.nodes)
+    return has_cases and len(cells) > 1 and all(x.contains(0) or x.contains(1) for x in cells)
+
+
+def _has_no_residual(trial: Trial) -> bool:
+    """Whether a bracket such as (y - Xb) is 0, as it is when a square X is fitted."""
+    world = trial.first.world if trial.first else None
+    for node in (n for side in (trial.left, trial.right) for n in side.nodes if n.kind == "group"):
+        with contextlib.suppress(Undecided, ArithmeticError):
+            if world and values.is_array(value := world.value(node)):
+                if all(abs(cell) < 1e-40 for cell in values.entries(value)):
+                    return True
+    return False
 
 
 def _has_a_projection(trial: Trial) -> bool:

@@ -15,6 +15,7 @@ from derive.audit.syntax.trees import Node, free_letters, plain
 from derive.audit.syntax.words import Style, with_words
 
 _CONVENTIONAL = {symbol for symbol, _, _ in CONVENTIONS}
+_OF_COUNTS = {"factorial", "binom", "gamma", "loggamma", r"\Gamma"}  # too plain at 0 and 1
 _MOST_FLIPS = 5
 _MOST_LEFT_OUT = 8
 _NEIGHBOURS = 6  # sides on either hand that tell what the letters are
@@ -154,7 +155,7 @@ class Link:
             ordered = [d for d in self.roles.definitions if d in full.definitions][:_MOST_LEFT_OUT]
             found += [replace(full, definitions=full.definitions - {d}) for d in ordered]
         texts = {node.text for node in self.roles.nodes}
-        if any(_is_label(node) for node in self.roles.nodes):
+        if any(map(_is_label, self.roles.nodes)) and not texts & _OF_COUNTS:
             found += [replace(full, labels=labels) for labels in ((0, 1), (-1, 1))]
         if "log" in texts:
             reaches = [frozenset(), *(frozenset([one]) for one in ambiguities if "log" in one)]

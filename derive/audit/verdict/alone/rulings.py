@@ -21,3 +21,4 @@ class Ruling:
     detail: str
     is_open: bool = False  # it does not hold, and may be a definition or an assumption
     wrong_side: int = 1
+    is_a_slip: bool = False  # one edit mends it

@@ -42,8 +42,8 @@ def pinned(point: Point, equation: Equation) -> Point | None:
             now = first
             for _ in range(_ITERATIONS):
                 if all(abs(gap) < _MET for gap in now):
-                    if any(abs(x) < _STEP for x in at.values()):
-                        break  # too much holds where an unknown is 0
+                    if any(abs(x * (x * x - 1)) < _STEP for x in at.values()):
+                        break  # too much holds where an unknown is 0 or ±1
                     return replace(point, pinned={k: x + arb(0, _ERROR) for k, x in at.items()})
                 moved = [gaps({**at, key: at[key] + _STEP})[0] for key in keys]
                 slopes = [
