@@ -178,6 +178,8 @@ class _Builder:
             self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
         elif text == ":" and self.atoms and self.atoms[-1].is_sign("="):
             self.atoms[-1] = self._new("sign", "=:")
+        elif self.token.text == r"\star" and self.atoms and self.stream:
+            self._add("sign", r"\star")
         elif text in (r"\iint", r"\iiint"):
             for _ in range(text.count("i")):
                 self._add("sign", r"\int")

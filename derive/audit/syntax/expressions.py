@@ -22,6 +22,7 @@ _NOT_NUMBERS = {
         "an optimum": "arg argmax argmin sup inf",
         "logic": "lor vee neg lnot exists land wedge forall",
         "an assignment": "leftarrow gets",
+        "an operation of its own": "star",
         "remainders": "mod pmod bmod",
     }.items()
     for name in names.split()

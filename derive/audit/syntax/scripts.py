@@ -61,10 +61,14 @@ def name(atom: Atom, parse: Parse, style: Style) -> tuple[Node, Row]:
         text, sup = f"{text}'", sup[1:]
     elif sup and (sup[0].text in _DECORATIONS and (len(sup) == 1 or sup[0].text == "*")):
         text, sup = f"{text}^{{{sup[0].text}}}", sup[1:]
-    elif sup and all(a.kind in ("word", "text") for a in sup):
+    elif sup and (all(a.kind in ("word", "text") for a in sup) or _is_an_acronym(sup)):
         text, sup = f"{text}^{{{show(sup)}}}", ()
     lower = _indices(atom.sub, parse, style) if atom.sub else []
     return Node("name", text, (*upper, *lower), len(upper)), sup
+
+
+def _is_an_acronym(sup: Row) -> bool:
+    return bool(re.fullmatch("[A-Z]{2,}", show(sup)))
 
 
 def _is_a_layer(sup: Row, style: Style) -> bool:

@@ -285,7 +285,8 @@ class Alarms:
         if not left and not right:
             has_work = any(len(side.nodes) > 2 for side in (trial.left, trial.right))
             is_named = trial.left.is_letter  # as a residual e, or a proportion π, is
-            return "the two sides are different numbers" if has_work and not is_named else None
+            is_plain = not is_named and all(node.text != "inner" for node in trial.nodes)
+            return "the two sides are different numbers" if has_work and is_plain else None
         for own, other, mine, theirs in (
             (trial.left, trial.right, left, right),
             (trial.right, trial.left, right, left),
@@ -295,7 +296,7 @@ class Alarms:
                 kind
                 and theirs
                 and theirs <= mine
-                and not other.has(*COMPUTED, "prime")
+                and not (other.has(*COMPUTED, "prime") or _computation(other))
                 and len(other.nodes) > 3
                 and (trial.antiderivative or _symbols(trial, own) <= _symbols(trial, other))
             ):

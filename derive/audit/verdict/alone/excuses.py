@@ -14,6 +14,7 @@ from derive.audit.verdict.alone.trials import Trial
 COMPUTED = ("derivative", "integral", "limit")
 SMALL, LARGE = 7, 14  # nodes
 _NESTED = re.compile(r"(?:[yzc]|\\pi|\\sigma)[_^(]")
+_EXPECTATION = re.compile(r"E|\\\w+\{E\}")
 _OFTEN_SPECIAL = {*"HPQUV", r"\Gamma", r"\Lambda"}
 
 
@@ -24,8 +25,9 @@ def is_excused(slip: Slip, edited: Node, other: Node, trial: Trial) -> bool:
         return True
     if free_letters(slip.old) & trial.reading.tied and slip.kind == slips.SHIFT:
         return True  # a vector may have d + 1 entries
-    if trial.roles.has_arrays and not trial.reading.arrays and trial.reading.tied:
-        return slip.kind != slips.SIGN  # every sum has one term here
+    is_flat = trial.roles.has_arrays and not trial.reading.arrays and trial.reading.tied
+    if is_flat and slip.kind != slips.SIGN:
+        return True  # every sum has one term here
     if slip.kind == slips.ORDER and any(n.text == "entry" for n in edited.nodes):
         return True  # W_ij may be W_ji
     if slip.kind == slips.SIGN and slip.old is edited and other.has("derivative"):
@@ -51,7 +53,7 @@ def _may_be_special(slip: Slip, trial: Trial) -> bool:
     """Whether the matrices may be orthogonal, diagonal or the like, which test points are not."""
     matrices = {plain(text) for (text, _), rank in trial.roles.ranks.items() if rank == 2}
     touched = {plain(node.text) for part in (slip.old, slip.new) for node in part.nodes}
-    if slip.kind != slips.FACTOR and not touched & matrices:
+    if slip.kind != slips.FACTOR and trial.reading.arrays and not touched & matrices:
         return False
     scope = trial.link.scope
     is_said = scope.mentions_structure or scope.mentions_symmetry
@@ -92,12 +94,15 @@ def has_no_slope(trial: Trial) -> bool:
 def is_loosely_written(link: Link) -> bool:
     """Whether it has notation that test points do not model.
 
-    Such are p_{y_i}, a formula for y that is one for ŷ, Var X, and E[E[Y | X]].
+    Such are p_{y_i}, a formula for y that is one for ŷ, Var X, E_t x, and E[E[Y | X]].
     """
     nodes = link.roles.nodes
     defined = {definition.name.text for definition in link.fullest.definitions}
     odd = {r"\hat{y}"} - defined if "y" in defined else set()
     odd |= {word for word in MOMENTS if len(word) > 1 and word.isalpha()}
+    factors = (kid for node in nodes if node.kind == "multiply" for kid in node.kids[:-1])
+    if any(kid.kind == "name" and kid.kids and _EXPECTATION.fullmatch(kid.text) for kid in factors):
+        return True
     inner = (part for node in nodes if node.kind == "moment" for part in node.nodes[1:])
     return any(part.kind == "moment" and "|" in part.kids[0].text for part in inner) or any(
         node.text in odd or any(_NESTED.match(index.tex) for index in node.kids)
