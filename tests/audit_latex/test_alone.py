@@ -128,6 +128,7 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"With $y = \ln x$, $dx / x = dy$.", "ss"),
         (r"$$ a - b q = c + d q $$ so $$ q = \frac{a - c}{b - d} $$", "sd"),
         (r"$\cos^2 x + \sin^2 x = 2$", "d"),
+        (r"$S = \begin{cases} q & y = 1 \\ r & y = 0 \end{cases}$, $S = y q - (1 - y) r$", "ss"),
         (r"$$ V = \frac{n s^2 - p s^2}{n - p} = s $$", "sd"),
         (r"$m = \int_0^b (x^2 + c) dx$, so $m = b^3 / 2 + c b$.", "sd"),
         (r"$\pi(2) = 2 \pi(1)$ and $8 \pi(1) = 1$", "ss"),

@@ -276,6 +276,7 @@ class Alarms:
             or world is None
             or world.point.calls_an_unknown
             or trial.right.has("cases")
+            or (trial.is_costly and any(node.kind == "cases" for node in trial.nodes))
         ):
             return None
         if left and not right and not trial.reading.definitions and not trial.has_derivative:

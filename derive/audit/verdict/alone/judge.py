@@ -118,6 +118,8 @@ class Judge:
             self.excuse = f"it holds if {' and '.join(unstated)} is symmetric, which is not said"
         elif trial.is_costly and trial.is_kinked and _is_flat(trial):
             self.excuse = "no test point fell between the ends of its cases"
+        elif reading.labels and trial.is_partly_undefined:
+            return None  # it was tried for one label only
         elif len(reading.tied) > 1:
             self.excuse = f"it holds if {' = '.join(sorted(reading.tied))}, which is not said"
         elif reading.arrays and _has_a_projection(trial):
