@@ -1148,7 +1148,7 @@ def _roll_loss_and_grad_kernel(
     cov1_free = _above(cov1, cov_floor)
     shape_slope_b1 = _tail_moment(tau, -1, 1, 0, a1, b1)
     shape_slope_b1_b1 = _tail_moment(tau, -1, 0, 1, a1, b1)
-    factor = roll / n1
+    factor = roll * (1 / n1)
     scale = _exp(_log_density(tau, a1, b1)) / n0 / _tail_hazard(tau, 1, a0, b0)
     shares = _shares(len(scores), 1)
     for share in prange(shares):
@@ -2203,13 +2203,13 @@ def _aoc_grid_loss_and_grad_pass5(
                     - mean * (slope + bracket1 * b1 * cov1_free)
                 )
                 / cov1
-                / n1,
+                * (1 / n1),
                 (
                     mean_weight * (slope - bracket0 * a0 * cov0_free)
                     - mean_hazard * (slope + bracket0 * b0 * cov0_free)
                 )
                 / cov0
-                / n0,
+                * (1 / n0),
             )
             grad[start + j] = grad_j
             undefined += math.isnan(grad_j)

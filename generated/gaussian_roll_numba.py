@@ -400,10 +400,10 @@ def _roll_loss_and_grad_kernel(
     z = (_between_centres(class0, class1) + u * sigma0) / sigma1
     roll = _Phi(z)
     density = _phi(z, sigma1)
-    weight0 = density / n0
+    weight0 = density * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
     sigma1_free = _above(sigma1, sigma_floor)
-    weight1 = -density / n1
+    weight1 = -density * (1 / n1)
     piece0 = class0, sigma0, weight0, (1.0, u * sigma0_free)
     piece1 = class1, sigma1, weight1, (1.0, z * sigma1_free)
     if not _fill_pieces(grad, scores, labels, piece0, piece1):
@@ -562,10 +562,10 @@ def _log_roll_loss_and_grad_kernel(
     z = (_between_centres(class0, class1) + u * sigma0) / sigma1
     log_roll = _log_Phi(z)
     hazard = _hazard(z, sigma1)
-    weight0 = hazard / n0
+    weight0 = hazard * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
     sigma1_free = _above(sigma1, sigma_floor)
-    weight1 = -hazard / n1
+    weight1 = -hazard * (1 / n1)
     piece0 = class0, sigma0, weight0, (1.0, u * sigma0_free)
     piece1 = class1, sigma1, weight1, (1.0, z * sigma1_free)
     if not _fill_pieces(grad, scores, labels, piece0, piece1):
@@ -707,10 +707,10 @@ def _aoc_loss_and_grad_kernel(scores: Any, labels: Any, sigma_floor: Any, grad: 
     m = _between_centres(class0, class1) / rho
     aoc = _Phi(m)
     density = _phi(m, rho)
-    weight0 = density / n0
+    weight0 = density * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
     sigma1_free = _above(sigma1, sigma_floor)
-    weight1 = -density / n1
+    weight1 = -density * (1 / n1)
     piece0 = class0, sigma0, weight0, (1.0, -sigma0 / rho * m * sigma0_free)
     piece1 = class1, sigma1, weight1, (1.0, sigma1 / rho * m * sigma1_free)
     if not _fill_pieces(grad, scores, labels, piece0, piece1):
@@ -923,7 +923,7 @@ def _aoc_grid_loss_and_grad_kernel(
     sigma0_free = _above(sigma0, sigma_floor)
     weight0 = 1 / n0
     sigma1_free = _above(sigma1, sigma_floor)
-    weight1 = -1 / n1
+    weight1 = -1 * (1 / n1)
     headroom = _headroom(int(points))
     aoc_grid_so_far = 0.0
     mean_density_so_far = 0.0
@@ -1134,9 +1134,9 @@ def _fpr_at_tpr_loss_and_grad_kernel(
     z_beta = (_between_centres(class0, class1) + quantile * sigma1) / sigma0
     fpr_at_tpr = _Phi(z_beta)
     density = _phi(z_beta, sigma0)
-    weight0 = density / n0
+    weight0 = density * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
-    weight1 = density / n1
+    weight1 = density * (1 / n1)
     sigma1_free = _above(sigma1, sigma_floor)
     piece0 = class0, sigma0, weight0, (1.0, -z_beta * sigma0_free)
     piece1 = class1, sigma1, weight1, (-1.0, quantile * sigma1_free)
@@ -1382,7 +1382,7 @@ def _partial_aoc_loss_and_grad_kernel(
     c = _hypot(1.0, b)
     z = a / c
     density = _phi(z, sigma1)
-    weight0 = density / mass / c / n0
+    weight0 = density / mass / c * (1 / n0)
     factor = a * b / c
     v_low = factor + u_low * c
     v_high = factor + u_high * c
@@ -1390,7 +1390,7 @@ def _partial_aoc_loss_and_grad_kernel(
     mass_scale = _Phi_between(v_low, v_high, scale)
     phibetween = _phi_between(v_low, v_high, scale)
     sigma0_free = _above(sigma0, sigma_floor)
-    weight1 = density / mass / c / n1
+    weight1 = density / mass / c * (1 / n1)
     sigma1_free = _above(sigma1, sigma_floor)
     piece0 = (
         class0,
@@ -1489,10 +1489,10 @@ def _roll_loss_hessian_diag_kernel(
     u = -_Phi_inv(fpr)
     z = (_between_centres(class0, class1) + sigma0 * u) / sigma1
     density = _phi(z, sigma1)
-    weight0 = density / n0
+    weight0 = density * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
     density_z = _phi(z, sigma1, sigma1)
-    weight1 = density_z / n1
+    weight1 = density_z * (1 / n1)
     sigma1_free = _above(sigma1, sigma_floor)
     piece0 = (
         class0,
@@ -1770,7 +1770,7 @@ def _roll_loss_hvp_pass3(
                 + mean_weighted1 / sigma1 * sigma1_free * (1 + gap1 / sigma1 * scale)
                 + bracket * (z * (1 + gap1 / sigma1 * factor) - gap1 / sigma1 * sigma1_free)
             )
-            if_positive = bracket1 * density / sigma1 / n1
+            if_positive = bracket1 * density / sigma1 * (1 / n1)
             difference0 = 1 - gap0 / sigma0 * coefficient
             bracket0 = (
                 gap0 / sigma0 / sigma0 * mean_weighted0 / sigma0 * coefficient
@@ -1780,7 +1780,7 @@ def _roll_loss_hvp_pass3(
                 - (vector_class0[0] + vector_class0[1]) / sigma0 * u * sigma0_free
             )
             labels_i = _signed(labels[start + i])
-            roll_hvp_i = _where(labels_i > 0, if_positive, density * bracket0 / n0)
+            roll_hvp_i = _where(labels_i > 0, if_positive, density * bracket0 * (1 / n0))
             roll_hvp[start + i] = roll_hvp_i
             undefined += math.isnan(roll_hvp_i)
     return undefined
@@ -1901,11 +1901,11 @@ def _aoc_loss_hessian_diag_kernel(
     rho = _hypot(sigma0, sigma1)
     m = _between_centres(class0, class1) / rho
     density = _phi(m, rho, rho)
-    weight0 = density / n0
+    weight0 = density * (1 / n0)
     sigma0_free = _above(sigma0, sigma_floor)
     difference = m**2 - 1
     residual = 3 - m**2
-    weight1 = density / n1
+    weight1 = density * (1 / n1)
     sigma1_free = _above(sigma1, sigma_floor)
     piece0 = (
         class0,
@@ -2171,14 +2171,14 @@ def _aoc_loss_hvp_pass3(
                 + bracket / rho * (1 + gap1 / rho * scale)
                 + difference * (m * (1 + gap1 / rho * factor) - gap1 / rho * sigma1_free)
             )
-            if_positive = bracket1 * density / rho / n1
+            if_positive = bracket1 * density / rho * (1 / n1)
             bracket0 = (
                 m * sigma0_free * (vector_class0[0] + vector_class0[1])
                 - coefficient * vector_i
                 + bracket / rho * (gap0 / rho * multiplier - 1)
                 - difference * (gap0 / rho * sigma0_free + m * (1 - gap0 / rho * coefficient))
             )
-            if_negative = bracket0 * density / rho / n0
+            if_negative = bracket0 * density / rho * (1 / n0)
             labels_i = _signed(labels[start + i])
             aoc_hvp_i = _where(labels_i > 0, if_positive, if_negative)
             aoc_hvp[start + i] = aoc_hvp_i
@@ -3033,8 +3033,13 @@ def _fill_share(out: Any, column: Any, labels: Any, span: Any, piece0: Any, piec
 def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -> bool:
     """A piece is (centre, scale, weight, coefficients). False if one of them is undefined."""
     shares = _shares(len(column), 1)
+    # Numba cannot hand a tuple of tuples to its threads.
+    centre0, scale0, weight0, coefficients0 = piece0
+    centre1, scale1, weight1, coefficients1 = piece1
     for share in prange(shares):
-        _fill_share(out, column, labels, _span(share, shares, len(column)), piece0, piece1)
+        own0 = centre0, scale0, weight0, coefficients0
+        own1 = centre1, scale1, weight1, coefficients1
+        _fill_share(out, column, labels, _span(share, shares, len(column)), own0, own1)
     return _is_defined(piece0) and _is_defined(piece1)
 
 

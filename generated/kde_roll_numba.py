@@ -296,7 +296,7 @@ def _roll_loss_and_grad_kernel(
     if not 0 < level < 1:
         return (4.0, level, 0.0, 0.0), 0.0
     tau = _kernel_quantile(scores, negatives, bandwidth0, level, 1.0)
-    factor = 1 / bandwidth1 / n1
+    factor = 1 / bandwidth1 * (1 / n1)
     shares = _shares(len(scores), 1)
     roll_parts = np.empty(shares)
     _fill(roll_parts, 0.0)
@@ -670,7 +670,7 @@ def _aoc_grid_loss_and_grad_kernel(
     if not positives[2]:
         return (3.0, 0.0, 0.0, 0.0), 0.0
     n1 = float(positives[2])
-    factor = 1 / bandwidth1 / n1
+    factor = 1 / bandwidth1 * (1 / n1)
     aoc_grid = 0.0
     _fill(grad, 0.0)
     for turn in range(int(points)):

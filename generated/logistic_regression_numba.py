@@ -469,7 +469,7 @@ def _logistic_loss_and_grad_pass1(
             logistic_loss_so_far = _accumulate(
                 logistic_loss_so_far, -_log_sigmoid(margin) * headroom
             )
-            grad_i = -labels_i * _sigmoid(-margin) / n
+            grad_i = -labels_i * _sigmoid(-margin) * (1 / n)
             grad[start + i] = grad_i
             undefined += math.isnan(grad_i)
         logistic_loss_parts[share] += logistic_loss_so_far
@@ -530,7 +530,7 @@ def _logistic_loss_hessian_diag_pass1(
         count = min(start + most, last) - start
         for i in range(count):
             scores_i = np.float64(scores[start + i])
-            logistic_hessian_diag_i = _sigmoid_slope(scores_i) / n
+            logistic_hessian_diag_i = _sigmoid_slope(scores_i) * (1 / n)
             logistic_hessian_diag[start + i] = logistic_hessian_diag_i
             undefined += math.isnan(logistic_hessian_diag_i)
     return undefined
@@ -627,7 +627,7 @@ def _squared_error_loss_and_grad_kernel(scores: Any, labels: Any, grad: Any) -> 
         return (1.0, 0.0, 0.0, 0.0), 0.0
     undefined = 0
     n = float(len(scores))
-    factor = -2 / n
+    factor = -2 * (1 / n)
     shares = _shares(len(scores), 1)
     squared_error_parts = np.empty(shares)
     _fill(squared_error_parts, 0.0)
@@ -888,7 +888,7 @@ def _in_sample_error_and_grad_pass1(
             weighted_i = weighted[i]
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
-                minus_grad_parts[share, a] += X_ia * (weighted_i / n)
+                minus_grad_parts[share, a] += X_ia * (weighted_i * (1 / n))
 
 
 def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Array:
@@ -983,7 +983,7 @@ def _in_sample_error_hessian_pass1(
             signal[i] = unchecked_signal
         for i in range(count):
             signal_i = signal[i]
-            factor[i] = _sigmoid_slope(signal_i) / n
+            factor[i] = _sigmoid_slope(signal_i) * (1 / n)
         for i in range(count):
             factor_i = factor[i]
             for a in range(len(w)):

@@ -172,6 +172,7 @@ MEANT_OTHERWISE = [
     r"$$ a_t = \mu_t - E_{t-1} \mu_t + 2 c = \mu_t - E_{t-1} x_t + 2 c $$",
     r"With $u(c) = -(c - g)^2$, the condition is $$ u'(c_{t+1}) = u'(c_t) $$",
     r"$v = u / (1 - b r)$, and also $v^{RE} = u / (1 - b r)$",
+    r"$E[X] = p$. Now $$ E[X] = \sum_{k=1}^n k p^k = p + p \sum_{k=2}^n k p^{k-1} = p + p E[X] $$",
     r"The residual is $e = 120 - 120.5 = -0.5$.",
     r"$L(u, v) = (u - v)^2$ is one loss. $L(u, v) = |u - v|$ is another.",
     r"$$ D = |a - b| + |c - d| = (a + c) - (b + d) $$",

@@ -19,6 +19,18 @@ kernel = (m._for_threads if m._THREADED else m._kernel)(m._logistic_loss_and_gra
 assert kernel.signatures and kernel.targetoptions["nogil"]
 print(loss.hex(), grad.sum().hex(), len(kernel.stats.cache_hits))
 """
+EVERY_KIND = """
+import hashlib, numpy as np
+from generated import gaussian_roll_numba, kde_roll_numba, logistic_regression_numba
+rng = np.random.default_rng(0)
+s, y = rng.normal(size=300_000), rng.random(300_000) < 0.3
+for loss, grad in (
+    gaussian_roll_numba.roll_loss_and_grad(s, y, 0.05),
+    kde_roll_numba.roll_loss_and_grad(s, y, 0.05, 0.2, 0.3),
+    logistic_regression_numba.logistic_loss_and_grad(s, y),
+):
+    print(loss.hex(), hashlib.sha256(grad).hexdigest())
+"""
 
 
 def run(folder, **environment):
@@ -48,9 +60,14 @@ def test_with_nowhere_to_write_it_still_works(tmp_path):
 
 
 @pytest.mark.thorough
-def test_the_number_of_threads_changes_no_bit(tmp_path):
-    alone, *shared = (run(tmp_path, NUMBA_NUM_THREADS=count)[0] for count in "123")
-    assert shared == [alone, alone]
+def test_the_number_of_threads_changes_no_bit():
+    need_module("numba")
+    command = [sys.executable, "-c", EVERY_KIND]
+    alone, shared = (
+        subprocess.check_output(command, cwd=ROOT, env=os.environ | {"NUMBA_NUM_THREADS": count})
+        for count in "13"
+    )
+    assert shared == alone and len(alone.splitlines()) == 3
 
 
 def test_without_numba_the_target_says_what_to_install(monkeypatch, tmp_path):

@@ -128,6 +128,10 @@ class Auditor:
                 ruling = Ruling(SKIPPED, "an inequality")
             else:
                 continue
+            head = self._chain(statement).readable(0)
+            is_restated = k == 0 and ruling.is_open and len(statement.relations) > 1
+            if is_restated and head and head.kind in ("moment", "term"):
+                self.scope.forget(head)  # the chain has another formula for it
             lines, label = statement.lines(k), statement.label(k)
             is_left_sound = k - 1 in rulings and rulings[k - 1].verdict == AGREES
             if k and ruling.verdict == DISAGREES and not (ruling.wrong_side and is_left_sound):

@@ -62,7 +62,7 @@ class NestPrinter:
         self._before: list[list[str]] = [[] for _ in range(len(self.axes) + 1)]
         self._after: list[list[str]] = [[] for _ in range(len(self.axes) + 1)]
         self._entries: dict[Var, str] = {}
-        self._formula = FormulaPrinter(self._entry)
+        self._formula = FormulaPrinter(self._entry, scope.counts)
 
     def lines(self) -> list[str]:
         for step in self.nest.steps:

@@ -1,6 +1,6 @@
 """Prints a formula for one entry, in the functions that keep a loop fit for SIMD."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 from typing import Any
 
@@ -23,8 +23,17 @@ def spell(function: str) -> str:
 
 
 class FormulaPrinter(ExpressionPrinter):
-    def __init__(self, name: Callable[[Var], str]) -> None:
+    def __init__(self, name: Callable[[Var], str], counts: Collection[Var] = ()) -> None:
         super().__init__(name, spell)
+        self._counts = counts
+
+    def _product(self, expr: Expr) -> str:
+        """A count's reciprocal leaves the loop, and is never out of range."""
+        text = super()._product(expr)
+        for count in (var for var in self._counts if expr.has(var) and expr != 1 / var):
+            if text.endswith(end := f" / {self.name(count)}"):
+                return f"{text.removesuffix(end)} * (1{end})"
+        return text
 
     def real(self, formula: Expr) -> str:
         """As a float even if it is a whole number, since a variable keeps its first type."""

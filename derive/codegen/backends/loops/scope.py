@@ -53,6 +53,7 @@ class Scope:
         self.watched: set[Var] = set()  # results whose NaNs are counted as they are written
         steps = list(ir.walk(program.steps))
         self.restricted = {s.members for s in steps if isinstance(s, ir.Restrict | ir.Extend)}
+        self.counts = [step.target for step in steps if isinstance(step, ir.Count)]
         moments = (s for s in steps if isinstance(s, ir.Moments))
         self.measured = {c: m for s in moments for c, m in zip(s.outputs, s.classes, strict=True)}
         self._made = {target for step in steps for target in step.targets}

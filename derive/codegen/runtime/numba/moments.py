@@ -174,6 +174,11 @@ def _fill_share(out: Any, column: Any, labels: Any, span: Any, piece0: Any, piec
 def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -> bool:
     """A piece is (centre, scale, weight, coefficients). False if one of them is undefined."""
     shares = _shares(len(column), 1)
+    # Numba cannot hand a tuple of tuples to its threads.
+    centre0, scale0, weight0, coefficients0 = piece0
+    centre1, scale1, weight1, coefficients1 = piece1
     for share in prange(shares):
-        _fill_share(out, column, labels, _span(share, shares, len(column)), piece0, piece1)
+        own0 = centre0, scale0, weight0, coefficients0
+        own1 = centre1, scale1, weight1, coefficients1
+        _fill_share(out, column, labels, _span(share, shares, len(column)), own0, own1)
     return _is_defined(piece0) and _is_defined(piece1)
