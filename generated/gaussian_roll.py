@@ -969,6 +969,8 @@ Array: TypeAlias = NDArray[Any]
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
+# A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
+_ONE_THREAD = 10_000
 _ONES = np.ones(256)
 
 
@@ -997,7 +999,11 @@ def _squared_norm(array: Array) -> float:
     if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
         return math.nan
     flat = array.ravel("K")
-    return float(flat.dot(flat))
+    if len(flat) <= _ONE_THREAD:
+        return float(flat.dot(flat))
+    whole = len(flat) - len(flat) % _ONE_THREAD
+    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
+    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
