@@ -27,6 +27,7 @@ from derive.functions import Phi, phi, sigmoid
 CONVERGES = "the integral converges"
 CDF_TIMES_DENSITY = "the integral of Phi(a + b u) phi(u) is Phi(a / sqrt(1 + b**2))"
 
+_NARROW = "narrower domains for its symbols may settle it"
 _TRY = "try Substitute first, pass a function to Antiderivative, or in a claim pass numeric=True"
 
 
@@ -140,7 +141,7 @@ def _fundamental_theorem(
     try:
         first, last = _at_ends(function, x, ends, signs)
     except Stuck as stuck:
-        raise Stuck(f"{stuck}; narrower domains for its symbols may settle it") from stuck
+        raise Stuck(f"{stuck}; {_NARROW}") from stuck
     if first.is_infinite or last.is_infinite:
         raise Stuck("the integral diverges")
     return last - first
@@ -169,7 +170,10 @@ def _unaided(body: Expr, var: Var, low: Expr, high: Expr, graph: Graph, signs: S
         return value
     if stuck is None and (function := proposals.by_sympy(body, x)) is not None:
         return _fundamental_theorem(body, function, x, (low, high), graph, signs)
-    raise Stuck(f"no antiderivative of {body} was found{f': {stuck}' if stuck else ''}; {_TRY}")
+    exponents = sp.Tuple(*(power.exp for power in body.atoms(sp.Pow) if power.base.has(x)))
+    is_loose = any(not (s.is_positive or s.is_negative) for s in exponents.free_symbols - {x})
+    advice = f"{_NARROW}, or {_TRY}" if is_loose else _TRY
+    raise Stuck(f"no antiderivative of {body} was found{f': {stuck}' if stuck else ''}; {advice}")
 
 
 def _standard(body: Expr, x: Var, low: Expr, high: Expr, signs: Signs) -> Expr | None:

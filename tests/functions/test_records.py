@@ -81,8 +81,11 @@ def test_the_normal_cdf_and_erf_of_a_long_array_keep_their_digits():
 
 def test_no_helper_of_a_target_hides_a_kernel_by_accident():
     def defined(paths):
-        texts = (path.read_text("utf-8") for path in paths)
-        return {name for text in texts for name in re.findall(r"^(?:def )?(_\w+)", text, re.M)}
+        names = set()
+        for text in (path.read_text("utf-8") for path in paths):
+            wrapped = re.findall(r"import (_\w+) as _host\1$", text, re.M)  # on purpose
+            names |= {*re.findall(r"^(?:def )?(_\w+)", text, re.M)} - {*wrapped}
+        return names
 
     runtime = ROOT / "derive/codegen/runtime"
     overrides = ("special", "kernels", "scipy_special", "elementary")
