@@ -1296,10 +1296,13 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 @_instruction
 def _accumulate(typing: Any, total: Any, term: Any) -> Any:
-    """total + term, in whatever order of terms suits SIMD."""
+    """total + term, in whatever order of terms suits SIMD.
+
+    With `nsz` too, each linking would reorder them again, and a cached kernel would differ.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc", "nsz"))
+        return builder.fadd(*values, flags=("reassoc",))
 
     return float64(float64, float64), emit
 

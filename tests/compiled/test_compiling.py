@@ -60,14 +60,15 @@ def test_with_nowhere_to_write_it_still_works(tmp_path):
 
 
 @pytest.mark.thorough
-def test_the_number_of_threads_changes_no_bit():
+def test_neither_the_number_of_threads_nor_the_cache_changes_a_bit(tmp_path):
     need_module("numba")
     command = [sys.executable, "-c", EVERY_KIND]
-    alone, shared = (
-        subprocess.check_output(command, cwd=ROOT, env=os.environ | {"NUMBA_NUM_THREADS": count})
-        for count in "13"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    alone, *others = (
+        subprocess.check_output(command, cwd=ROOT, env=environment | {"NUMBA_NUM_THREADS": count})
+        for count in "1312"  # the last two are loaded from disk
     )
-    assert shared == alone and len(alone.splitlines()) == 3
+    assert others == [alone] * 3 and len(alone.splitlines()) == 3
 
 
 def test_without_numba_the_target_says_what_to_install(monkeypatch, tmp_path):

@@ -21,4 +21,4 @@ def names(target, folder):
 
 def test_pytorch_hides_nothing_of_numpy_by_accident():
     own, kept = names("torch", "torch/")
-    assert own & names("torch", "numpy/")[0] == kept
+    assert own & names("torch", ("numpy/", "special/logistic"))[0] == kept
