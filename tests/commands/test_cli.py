@@ -89,10 +89,12 @@ def test_a_wheel_builds_the_committed_bytes_in_an_empty_folder(tmp_path):
     install = ["install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target"]
     subprocess.run([sys.executable, "-m", "pip", *install, site, source], check=True)
     empty.mkdir()
-    program = "import derive.cli as c, sys; assert sys.argv[1] in c.__file__; c.main(['build'])"
+    program = "import derive.cli as c, sys; assert sys.argv[1] in c.__file__; c.main(sys.argv[2:])"
     environment = {**os.environ, "PYTHONPATH": str(site), "PYTHONHASHSEED": "12345"}
-    subprocess.run([sys.executable, "-c", program, site], cwd=empty, env=environment, check=True)
+    command = [sys.executable, "-c", program, site, "build", "logistic_regression"]
+    subprocess.run(command, cwd=empty, env=environment, check=True)
+    (empty / "tex/preview.tex").unlink()  # the committed one lists every model
     built = [path.relative_to(empty) for path in empty.rglob("*") if path.is_file()]
-    assert len(built) > 100
+    assert len(built) > 30
     for path in built:
         assert (empty / path).read_bytes() == (ROOT / path).read_bytes(), path

@@ -1,6 +1,7 @@
 """build and check treat the output folder with care."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,16 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    assert derive("build", FOCAL, "--out", folder).status == 0
+    return folder
+
+
 @pytest.fixture
-def out(tmp_path):
-    assert derive("build", FOCAL, "--out", tmp_path / "out").status == 0
-    return tmp_path / "out"
+def out(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "out")
 
 
 def problems(out):
