@@ -1,4 +1,6 @@
+import itertools
 import os
+from collections import defaultdict
 from functools import cache
 
 import pytest
@@ -14,7 +16,11 @@ def verifier_of():
 
 
 def pytest_collection_modifyitems(items):
-    if not os.environ.get("CI"):
-        for item in items:
-            if item.get_closest_marker("thorough"):
+    if os.environ.get("CI"):
+        return
+    cases = defaultdict(itertools.count)
+    for item in items:
+        if marker := item.get_closest_marker("thorough"):
+            every = marker.kwargs.get("every")
+            if not every or next(cases[item.function]) % every:
                 item.add_marker(pytest.mark.skip(reason="a long sweep; set CI=true to run it"))

@@ -69,6 +69,7 @@ def test_a_formula_agrees_with_sympys_expansion_of_it(audit):
     assert judged(audit, pairs) == ["agrees"] * 40
 
 
+@pytest.mark.thorough
 def test_different_formulas_never_agree(audit):
     rng = random.Random(3)
     trees = [(tree(rng, 2), tree(rng, 2)) for _ in range(30)]

@@ -73,6 +73,7 @@ def assert_all_agree(derivation, folder, what, notation_path=None, fragments=Tru
         assert len(found) == len(RELATION.findall(text)), file
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("name", built_in())
 def test_the_committed_latex_agrees(name):
     assert_all_agree(command.load(name).derivation, ROOT / "tex", name)
@@ -87,6 +88,7 @@ def test_formulas_of_other_shapes_agree(tmp_path):
     assert_all_agree(emitted(what, tmp_path), tmp_path, what, fragments=False)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("what", NOTATIONS, ids=lambda what: what[-8:])
 def test_latex_in_an_authors_notation_agrees(what, tmp_path):
     path = tmp_path / "notation.toml"

@@ -159,6 +159,7 @@ def is_proved(name):
     )
 
 
+@pytest.mark.thorough(every=2)
 @pytest.mark.parametrize("name", [*QUICK, *MORE])
 def test_a_textbook_integral_is_proved(name):
     assert is_proved(name)

@@ -50,6 +50,7 @@ def hold(name, module, convert=lambda array: array):
         np.testing.assert_allclose(np.asarray(got), np.asarray(wanted), rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize("name", LOSSES)
 def test_numpy_whole_and_in_blocks(name):
     module = module_of(case(name)[0])
@@ -82,6 +83,7 @@ def test_a_back_end_needs_no_intrinsic(name):
     hold(name, module_of(record, programs=programs))
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("name", LOSSES)
 def test_pairs_exist_only_inside_loops(name):
     def has_pairs(value):

@@ -61,6 +61,7 @@ def test_the_json_report(tmp_path):
     assert focal["functions"][0].keys() == {"name", "target", "points", "failure", "warnings"}
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
 def test_progress_shows_on_a_terminal_only(tmp_path):
     command = [sys.executable, "-m", "derive", "build", FOCAL, "--out", tmp_path]

@@ -46,6 +46,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
     run_pycon(page, tmp_path)
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize(
     "name", ["README.md", "docs/commands.md", "docs/generated.md", "docs/latex.md"]
 )
@@ -58,6 +59,7 @@ def test_a_page(tmp_path, monkeypatch, name):
         run_pycon(ROOT / name, tmp_path)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("name", "needs"), [("indices", "sympy"), ("compiled", "numba")])
 def test_a_page_of_python(tmp_path, name, needs):
     need_module(needs)

@@ -58,6 +58,7 @@ def test_a_checkout_with_crlf_line_ends_is_up_to_date(out):
     assert problems(out) == {}
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize(
     "path", ["generated/focal.py", "tex/focal.tex", "tex/preview.tex", "tex/focal/notes.tex"]
 )
@@ -70,6 +71,7 @@ def test_build_stops_at_a_file_that_it_did_not_generate(out, path):
     assert contents(out) == before
 
 
+@pytest.mark.thorough
 def test_other_files_are_left_alone(out, tmp_path):
     for path in ("tex/thesis.tex", "generated/mine_torch.py", "tex/focal/p.aux"):
         (out / path).write_text("my own work")
@@ -90,6 +92,7 @@ def test_a_failed_check_changes_nothing(out, tmp_path):
     assert contents(out) == before
 
 
+@pytest.mark.thorough(every=2)
 @pytest.mark.parametrize("stage", ["open", "replace"])
 def test_an_interrupt_leaves_every_file_whole(out, tmp_path, monkeypatch, stage):
     changed = tmp_path / "focal.py"

@@ -37,6 +37,7 @@ def test_the_bytes_and_the_report_do_not_depend_on_the_jobs(tmp_path):
     assert status == 0 and one.splitlines()[:-1] == three.splitlines()[:-1]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "slip", ["d.claim('c', m, 0)\nd.let('n', m + 1)", "d.let('n', besselj(m, m))\nd.let('o', m)"]
 )

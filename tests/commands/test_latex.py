@@ -60,6 +60,7 @@ def test_the_appendix_alone(tmp_path):
     assert (tmp_path / "generated/gaussian_roll.py").read_text().count("\n") <= 650
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", built_in())
 def test_two_columns_with_every_label_that_the_code_cites(tmp_path, verifier_of, name):
     section = latex_files(verifier_of(name), Notation(width=229), "")[f"{name}.tex"]
@@ -152,6 +153,7 @@ def test_special_characters_stay_text(tmp_path):
     typeset(tmp_path / "tex", "preview.tex")
 
 
+@pytest.mark.thorough
 def test_long_formulas_are_broken_in_latex_and_in_python(tmp_path):
     body = """
         mean = d.let("m", batch.mean(s))

@@ -23,10 +23,11 @@ def run(folder, *arguments):
     """The outcome of each test by its name, and all that was printed."""
     plugins = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
     (plugin,) = plugins["pytest11"].values()
+    own = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "COLUMNS": "200"}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", plugin, "-v", "-p", "no:cacheprovider", *arguments],
         cwd=folder,
-        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "200"},
+        env=os.environ | own,
         capture_output=True,
         text=True,
     )
@@ -44,6 +45,7 @@ def test_unasked_it_collects_and_imports_nothing(tmp_path):
     assert run(tmp_path)[0] == {"test_light.py::test_it": "PASSED"}
 
 
+@pytest.mark.thorough
 def test_the_settings_add_a_test_for_each_equation(tmp_path):
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/test_other.py").write_text("def test_it(): pass")

@@ -27,6 +27,7 @@ SLIPS = {
 }
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(
     "slips",
     [
@@ -61,6 +62,7 @@ def test_float32_does_not_hide_a_slip(compare):
     assert "n - 1" in report["causes"][0]
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(
     "edit",
     [

@@ -58,6 +58,7 @@ RIGHT = {
 }
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("form", RIGHT)
 def test_right_functions_agree(compare, form):
     library, body, call = RIGHT[form]
@@ -66,6 +67,7 @@ def test_right_functions_agree(compare, form):
     assert call in report["call"]
 
 
+@pytest.mark.thorough
 def test_an_unchecked_gradient_is_said_so(compare):
     assert "none was checked" in compare(NUMPY_ROLL)["detail"]
     report = compare(NUMPY_ROLL, "gaussian_roll.roll_loss_and_grad")
@@ -80,6 +82,7 @@ def test_lost_digits_are_a_warning_that_says_where(compare):
     assert any("loses digits where scores separate" in line for line in report["warnings"])
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize(
     "export",
     [
@@ -126,6 +129,7 @@ def test_float32_does_not_hide_an_epsilon(compare):
     assert report["status"] == 0 and "1e-06 on line" in report["warnings"][0]
 
 
+@pytest.mark.thorough
 def test_an_optional_input_keeps_its_default(compare):
     body = NUMPY_ROLL.replace("def f", "def roll") + (
         "def f(s, y, unused=3): return np.mean([roll(s, y, k / 100) for k in range(1, 100)])"

@@ -55,6 +55,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_derivatives_agree_with_differences_of_the_definition(loss, names):
     d, (formula, wrt) = names["d"], value(LOSSES[loss], names)

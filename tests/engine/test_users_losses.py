@@ -219,6 +219,7 @@ ENDING = """
 """
 
 
+@pytest.mark.thorough(every=10)
 @pytest.mark.parametrize("name", LOSSES)
 def test_builds_with_gradient_and_hessian_diagonal(tmp_path, name):
     arguments, is_exact, body = LOSSES[name]
@@ -229,6 +230,7 @@ def test_builds_with_gradient_and_hessian_diagonal(tmp_path, name):
         assert "loses digits" not in outcome.out and "fails" not in outcome.out, outcome.out
 
 
+@pytest.mark.thorough
 def test_lost_digits_are_reported_with_the_place_and_fail_when_strict(tmp_path):
     body = LOSSES["soft Dice"][2] + ENDING.format("s, y")
     path = write_derivation(tmp_path, body)
@@ -238,6 +240,7 @@ def test_lost_digits_are_reported_with_the_place_and_fail_when_strict(tmp_path):
     assert derive("build", path, "--out", tmp_path).status == 1
 
 
+@pytest.mark.thorough
 def test_dividing_by_the_spread_of_a_constant_class_is_refused(tmp_path):
     arguments, _, body = LOSSES["Fisher ratio"]
     derive("build", write_derivation(tmp_path, body + ENDING.format(arguments)), "--out", tmp_path)
@@ -247,6 +250,7 @@ def test_dividing_by_the_spread_of_a_constant_class_is_refused(tmp_path):
         loss([0.1, 0.1, 0.1, 1, 1], [0, 0, 0, 1, 1])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("score", [-800, -40, 40, 800])
 def test_the_focal_loss_at_extreme_scores(tmp_path, score):
     assert derive("build", ROOT / "docs/examples/focal.py", "--out", tmp_path).status == 0

@@ -156,18 +156,19 @@ LOSSES = [
     loss("B.mean(K.sum(Z * b)**2)", "Z, b"),
     loss("d.root('v', x, x + x**3, B.mean(s))"),
 ]
-SOME = LOSSES if EVERY == 1 else LOSSES[:3]
 
 
+@pytest.mark.thorough
 def test_the_stabiliser():
     names = ("stabilise", "stable/*", "scaling", "recognise", "polynomial")
     rules = files(*(f"codegen/passes/{name}.py" for name in names))
-    holds_up(campaign(rules, map(Code, SOME), EVERY))
+    holds_up(campaign(rules, map(Code, LOSSES)))
 
 
+@pytest.mark.thorough
 def test_the_numpy_runtime():
     switch = Switch()
-    holds_up(campaign([], [Runtime(code, switch) for code in SOME], EVERY, switch))
+    holds_up(campaign([], [Runtime(code, switch) for code in LOSSES], 1, switch))
 
 
 @pytest.mark.thorough

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
 from commands.test_docs import run_console, run_pycon
 
 from support import ROOT, write_derivation
@@ -24,6 +25,7 @@ d.export("my_loss", [s, y], [loss])
 """
 
 
+@pytest.mark.thorough
 def test_the_example(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)

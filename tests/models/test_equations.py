@@ -11,6 +11,7 @@ CASES = [
 TRUSTED = {"differentiation under the integral sign", "the implicit function theorem"}
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(("model", "name"), CASES)
 def test_is_proved(verifier_of, model, name):
     verifier = verifier_of(model)

@@ -40,6 +40,7 @@ def mutated(slip):
     return verifier, quantity
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("slip", SLIPS)
 def test_the_numeric_check_refutes_a_wrong_result(slip):
     verifier, quantity = mutated(slip)

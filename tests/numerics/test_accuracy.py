@@ -35,6 +35,7 @@ def test_hard_batches(name, family):
         assert exact.units(loss_and_grad(name, *batch), exact.gaussian(name, *batch)) <= UNITS
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize("order", ["sorted", "tiled", "shuffled"])
 @pytest.mark.parametrize("total", [500, 2_000_000])
 @pytest.mark.parametrize("family", HARD)

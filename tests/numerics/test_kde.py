@@ -11,6 +11,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 # With 8 negatives, 0.25 and 0.5 put the root on a plateau of the CDF, between two scores.
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("rate", [1e-300, 1e-12, 0.03, 0.25, 0.5, 0.9, 1 - 1e-12])
 @pytest.mark.parametrize("width", [1e-12, 1e-3, 0.3, 1e3, 1e12])
 @pytest.mark.parametrize("scores_are", ["distinct", "tied", "constant", "offset"])

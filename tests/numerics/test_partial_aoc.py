@@ -27,6 +27,7 @@ def reference(scores, labels, low, high):
     return exact.band_mean((mu0 - mu1) / sigma1, sigma0 / sigma1, low, high)
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("rates", RANGES, ids=str)
 @pytest.mark.parametrize("ratio", [1e-6, 0.2, 1, 7, 300])
 def test_relative_error(rates, ratio):
@@ -38,6 +39,7 @@ def test_relative_error(rates, ratio):
         assert_allclose(gaussian_roll.partial_aoc_loss(scores, labels, *rates), wanted, rtol=1e-10)
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("rates", RANGES[1::2], ids=str)
 def test_gradient_in_the_tail(rates):
     scores, labels = batch_at(np.random.default_rng(6), -9, sum(rates) / 2, sizes=(3, 3))
