@@ -6,8 +6,9 @@ BIN := .venv/bin
 build: .venv/.core
 	$(BIN)/derive build
 
+# Each core has a worker, so a library's own threads would only spin.
 test: .venv/.dev
-	$(BIN)/pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
