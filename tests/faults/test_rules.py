@@ -1,6 +1,7 @@
 """Each rule of the calculus, the zero test, the stabiliser and the runtimes is broken in turn.
 
-`CI=true pytest tests/faults -s` breaks them all and prints the counts; a plain run, a sample.
+`CI=true pytest tests/faults -s` breaks them all and prints the counts. A plain run samples the
+calculus, the zero test and the slopes, and leaves out the rest.
 """
 
 import os
