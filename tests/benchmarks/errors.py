@@ -5,8 +5,8 @@ import numpy as np
 from generated import gaussian_roll
 from tests.benchmarks import peers
 from tests.benchmarks.timing import table
-from tests.numerics import exact
-from tests.numerics.batches import HARD, batch_at
+from tests.codegen.runtime import exact
+from tests.codegen.runtime.batches import HARD, batch_at
 
 SEEDS = 10
 CONTENDERS = {

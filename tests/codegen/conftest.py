@@ -1,8 +1,8 @@
 from functools import cache
 
 import pytest
-from codegen.lowered import module_of
 
+from codegen.lowered import module_of
 from derive.authoring.loading import load
 from support import ROOT
 

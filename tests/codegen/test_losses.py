@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from codegen.losses import LOSSES, Inputs, derivation
-from codegen.lowered import lowering_of, module_of, source_of
 from sympy import tanh
 
+from codegen.losses import LOSSES, Inputs, derivation
+from codegen.lowered import lowering_of, module_of, source_of
 from derive.authoring.derivation import record_of
 from derive.codegen import ir
 from derive.codegen.passes.lower import Lowering

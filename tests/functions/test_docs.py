@@ -7,9 +7,9 @@ import sys
 import textwrap
 
 import pytest
-from commands.test_docs import run_console, run_pycon
 
 from support import ROOT, write_derivation
+from test_docs import run_console, run_pycon
 
 PAGE = ROOT / "docs/functions.md"
 IMPORTS = """

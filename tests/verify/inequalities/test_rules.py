@@ -3,13 +3,13 @@
 from functools import partial
 
 import pytest
-from inequalities.examples import EXAMPLES, proved
 from sympy import S, loggamma, polygamma
 
 from derive.verify.inequalities import prover
 from derive.verify.inequalities.rules.bounds import stirling
 from derive.verify.inequalities.rules.table import RULES
 from derive.verify.inequalities.search import Search
+from verify.inequalities.examples import EXAMPLES, proved
 
 NEAR_MISSES = [text for _, *misses in EXAMPLES.values() for text in misses]
 

@@ -3,12 +3,12 @@
 import shutil
 
 import pytest
-from commands.test_docs import blocks, run_console
 
 from derive.authoring.derivation import record_of
 from derive.verify.evidence import Status
 from derive.verify.verifier import Verifier
 from support import ROOT, import_file
+from test_docs import blocks, run_console
 
 PAGE = ROOT / "docs/proofs.md"
 

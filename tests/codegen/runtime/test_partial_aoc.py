@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from mpmath import mp
-from numerics import exact
-from numerics.batches import batch_at
 from numpy.testing import assert_allclose
 
+from codegen.runtime import exact
+from codegen.runtime.batches import batch_at
 from generated import gaussian_roll
 
 pytestmark = pytest.mark.filterwarnings("error")

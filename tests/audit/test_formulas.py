@@ -3,8 +3,8 @@
 import functools
 
 import pytest
-from audit_latex import cases
 
+from audit import cases
 from derive.audit import command
 
 FORMULAS = {

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from frameworks.batches import assert_close
 
+from codegen.training.batches import assert_close
 from support import ROOT, derive, need_module
 
 torch = need_module("torch")
-by_hand = need_module("frameworks.by_hand")
+by_hand = need_module("codegen.training.by_hand")
 KINDS = by_hand.KINDS
 MEANS = [name for name, kind in KINDS.items() if kind.has_terms]
 
@@ -110,7 +110,7 @@ def test_an_argument_without_a_gradient_is_refused_by_naming_wrt(built):
 
 @pytest.mark.thorough
 def test_a_build_checks_and_keeps_the_private_derivatives(tmp_path):
-    file = ROOT / "tests/frameworks/losses/indexed.py"
+    file = ROOT / "tests/codegen/training/losses/indexed.py"
     only = "--only=probabilities", "--only=softmax_loss"
     outcome = derive("build", file, *only, "--out", tmp_path, "--target=torch")
     assert outcome.status == 0 and "goes without" not in outcome.out, outcome.out

@@ -4,8 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-from frameworks.batches import assert_close
 
+from codegen.training.batches import assert_close
 from generated import gaussian_roll, logistic_regression
 from support import need_module
 

@@ -1,10 +1,10 @@
 """Two lists of textbook claims."""
 
 import pytest
-from inequalities import second_list, textbook
-from inequalities.examples import is_proved
 
 from derive.authoring.derivation import record_of
+from verify.inequalities import second_list, textbook
+from verify.inequalities.examples import is_proved
 
 
 @pytest.mark.parametrize("name", textbook.CLAIMS)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.distributed as dist
-from frameworks import batches, by_hand
 
+from codegen.training import batches, by_hand
 from support import import_file
 
 SIZE = 24

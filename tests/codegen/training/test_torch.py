@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from frameworks import batches
-from frameworks.batches import FUNCTIONS, LOSSES, assert_close, parts
 
+from codegen.training import batches
+from codegen.training.batches import FUNCTIONS, LOSSES, assert_close, parts
 from support import need_module
 
 torch = need_module("torch")

@@ -7,14 +7,14 @@ import sys
 
 import numpy as np
 import pytest
-from frameworks import batches
-from frameworks.batches import assert_close
 
+from codegen.training import batches
+from codegen.training.batches import assert_close
 from support import ROOT, need_module
 
 torch = need_module("torch")
-ranks = need_module("frameworks.ranks")
-KINDS = need_module("frameworks.by_hand").KINDS
+ranks = need_module("codegen.training.ranks")
+KINDS = need_module("codegen.training.by_hand").KINDS
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def outcomes(tmp_path_factory, built):
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
     }
-    command = [sys.executable, "-m", "frameworks.ranks"]
+    command = [sys.executable, "-m", "codegen.training.ranks"]
     files = [built(model, "torch").__file__ for model in ("columns", "indexed")]
     processes = [subprocess.Popen([*command, k, folder, *files], env=environment) for k in "01"]
     try:

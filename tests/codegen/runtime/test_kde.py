@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from numerics import exact
 from numpy.testing import assert_allclose
 
+from codegen.runtime import exact
 from generated import kde_roll
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from frameworks import batches
 
+from codegen.training import batches
 from derive.authoring.loading import load
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.training.precision import suits_float32

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from numerics.exact import EPS
 from numpy.testing import assert_allclose
 
+from codegen.runtime.exact import EPS
 from generated import gaussian_roll as g
 from generated import kde_roll as k
 

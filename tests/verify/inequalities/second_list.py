@@ -1,6 +1,26 @@
 """Forty more claims, written after the prover and in the same symbols."""
 
-from inequalities.textbook import (
+from sympy import (
+    Abs,
+    Max,
+    Min,
+    Piecewise,
+    Rational,
+    S,
+    atan,
+    cosh,
+    digamma,
+    erf,
+    exp,
+    log,
+    pi,
+    sinh,
+    sqrt,
+    tanh,
+)
+
+from derive import Phi, partial, phi, sigmoid
+from verify.inequalities.textbook import (
     HUBER,
     KL,
     B,
@@ -24,26 +44,6 @@ from inequalities.textbook import (
     y,
     z,
 )
-from sympy import (
-    Abs,
-    Max,
-    Min,
-    Piecewise,
-    Rational,
-    S,
-    atan,
-    cosh,
-    digamma,
-    erf,
-    exp,
-    log,
-    pi,
-    sinh,
-    sqrt,
-    tanh,
-)
-
-from derive import Phi, partial, phi, sigmoid
 
 __all__ = ["CLAIMS", "d"]
 

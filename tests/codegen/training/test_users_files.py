@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from frameworks import batches
-from frameworks.batches import assert_close
 
+from codegen.training import batches
+from codegen.training.batches import assert_close
 from derive.commands.artifact import ArtifactCheck
 from support import ROOT, derive, import_file, need_module, write_derivation
 

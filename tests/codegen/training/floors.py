@@ -1,7 +1,7 @@
 """Runs generated modules on the oldest packages that their headers allow.
 
-    python tests/frameworks/floors.py record FOLDER      with the project installed
-    OLD/python tests/frameworks/floors.py TARGET FOLDER  with only those packages
+    python tests/codegen/training/floors.py record FOLDER      with the project installed
+    OLD/python tests/codegen/training/floors.py TARGET FOLDER  with only those packages
 
 The first saves the NumPy modules' results. The second holds a target's modules to them.
 """
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).parent.parent.parent
+ROOT = Path(__file__).parents[3]
 SMALL, LARGE = 24, 40_000  # the larger is read in blocks
 
 
@@ -67,7 +67,9 @@ def record(folder):
     from derive.cli import main
 
     shutil.copytree(ROOT / "generated", folder / "generated")
-    assert not main(["build", str(ROOT / "tests/frameworks/losses/indexed.py"), f"--out={folder}"])
+    assert not main(
+        ["build", str(ROOT / "tests/codegen/training/losses/indexed.py"), f"--out={folder}"]
+    )
     results = {key: flat(f(**given)) for key, f, given in calls(folder, "numpy", (SMALL, LARGE))}
     np.savez(folder / "results.npz", **results)
 

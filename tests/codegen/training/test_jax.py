@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from frameworks import batches
-from frameworks.batches import FUNCTIONS, LOSSES, assert_close, parts
 
+from codegen.training import batches
+from codegen.training.batches import FUNCTIONS, LOSSES, assert_close, parts
 from support import need_module
 
 jax = need_module("jax")

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from frameworks import batches
-from frameworks.batches import assert_close
 
+from codegen.training import batches
+from codegen.training.batches import assert_close
 from support import need_module
 
 torch = need_module("torch")

@@ -5,8 +5,8 @@ import re
 
 import pytest
 import sympy as sp
-from audit_latex import cases
 
+from audit import cases
 from derive.core.errors import DerivationError
 
 SYMBOLS = {r"\mu": sp.Symbol("mu"), "x": sp.Symbol("x"), "t": sp.Symbol("t")}

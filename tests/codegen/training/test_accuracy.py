@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from frameworks import batches
 
+from codegen.training import batches
 from derive.authoring.loading import load
 from derive.verify.accuracy import Expected
 from derive.verify.verifier import Verifier

@@ -1,13 +1,13 @@
 """The rules of the inequality prover are broken one at a time, and no false claim may then pass.
 
-`FAULTS=all CI=true pytest -s tests/inequalities/test_faults.py` breaks each; otherwise, a sample.
+`FAULTS=all CI=true pytest -s tests/verify/inequalities/test_faults.py` breaks each.
+Otherwise a sample is broken.
 """
 
 import os
 from unittest import mock
 
 import pytest
-from inequalities.examples import EXAMPLES, claimed, is_proved
 
 from derive.core.deadline import deadline
 from derive.verify.inequalities import prover
@@ -15,6 +15,7 @@ from derive.verify.inequalities.search import Search
 from derive.verify.verifier import Verifier
 from faults.injection import CAUGHT, MISSED, campaign
 from support import ROOT
+from verify.inequalities.examples import EXAMPLES, claimed, is_proved
 
 EVERY = 1 if os.environ.get("FAULTS") == "all" else 6
 
