@@ -8,7 +8,7 @@ from sympy import Expr
 from derive.core.errors import DerivationError
 from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
-from derive.core.nodes import Delta, Read, Slope, Total
+from derive.core.nodes import Delta, Read, Slope, Total, symbol_of
 from derive.core.symbols import Array, Choice, Column, Index, Labels, Vector, family_of, position_of
 from derive.core.variable import Var
 
@@ -34,7 +34,7 @@ def delta(first: Any, second: Any) -> Expr:
 
 def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:
     """A derivative with no name of its own, for use in a claim or a larger formula."""
-    var = wrt.args[0] if isinstance(wrt, Read) else wrt
+    var = symbol_of(wrt)
     if not isinstance(var, Var):
         raise DerivationError(f"a derivative is taken in a declared symbol, not in {wrt!r}")
     fixed = isinstance(var, Labels | Choice | Index | Size | Position)

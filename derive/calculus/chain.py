@@ -11,12 +11,13 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, positions_of, symbol_of, unused
+from derive.calculus.indexing import moved, positions_of, unused
 from derive.calculus.partials import Differential, Partials, scaled, times
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
+from derive.core.nodes import symbol_of
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from sympy import Expr
 
-from derive.core.graph import NO_AXES, Graph
+from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
-from derive.core.nodes import At, Read, Reduction, Slope
+from derive.core.nodes import NO_AXES, At, Read, Reduction, Slope
 from derive.core.variable import Var
 
 Moves = Mapping[Axis, Expr]  # the position that each index is to stand at
@@ -43,11 +43,6 @@ def rebound(node: Reduction, axis: Axis, graph: Graph, moves: Moves | None = Non
     body = moved(node.body, {**moves, node.range.axis: axis.position}, graph)
     rest = (moved(arg, moves, graph) for arg in node.args[2:])
     return node.func(body, node.range.on(axis).marker, *rest)
-
-
-def symbol_of(expr: Expr) -> Expr:
-    """What is read, if `expr` is a symbol read at other indices; otherwise `expr`."""
-    return expr.args[0] if isinstance(expr, Read) else expr
 
 
 def positions_of(expr: Expr) -> tuple[Expr, ...]:

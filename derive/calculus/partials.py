@@ -4,7 +4,7 @@ A port is what the formula is made from: an input, a name, a reduction or a root
 joins these differentials up, so names stay folded.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy as sp
 from sympy import Expr, S
@@ -14,6 +14,7 @@ from derive.calculus.rewriting import substitute, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
+from derive.core.rules import RuleTable
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import RECORDS, slope_of
@@ -25,10 +26,17 @@ UNDER_INTEGRAL = "differentiation under the integral sign"
 AWAY_FROM_KINKS = "no argument sits exactly on a kink"
 
 _STEPS = tuple(head for head, record in RECORDS.items() if record.smoothness == "jumps")
-_FLAT = (nodes.Iverson, nodes.Delta, nodes.Unfloored, Held)
 _JUMPS = (sp.Piecewise, *_STEPS)
 _CORNERS = tuple(head for head, record in RECORDS.items() if record.smoothness == "kinked")
-_KINKED = (*_CORNERS, nodes.Largest, *_JUMPS)
+_KINKED = (*_CORNERS, *_JUMPS)
+
+# A reduction is a port, so its rule gives the differential whose mean over the range is its own.
+RULES: RuleTable[Differential] = RuleTable("the calculus")
+RULES.refuse(sp.Basic, because="{} cannot be differentiated")
+RULES.refuse(
+    *(nodes.At, nodes.Slope, nodes.Argmax, nodes.Product, sp.Limit),
+    because="{} cannot be differentiated until it is worked out",
+)
 
 
 class Partials:
@@ -65,54 +73,76 @@ class Partials:
 
     def under(self, reduction: nodes.Reduction) -> Differential:
         """The differential whose mean over the range is the reduction's."""
-        differential = self.of(reduction.body)
-        if isinstance(reduction, nodes.Mean):
-            return differential
-        if isinstance(reduction, nodes.LogSum):
-            return scaled(differential, reduction.size * Share(reduction.body, reduction))
-        if not isinstance(reduction, nodes.Largest):
-            raise DerivationError(f"{type(reduction).__name__} cannot be differentiated")
-        top = sp.Piecewise((1, sp.Ge(reduction.body, reduction, evaluate=False)), (0, True))
-        return scaled(differential, top / nodes.Mean(top, reduction.args[1]))
+        return RULES(self, reduction)
 
     def _find(self, expr: Expr) -> Differential:
         if isinstance(expr, _KINKED):
             self.lemmas.add(AWAY_FROM_KINKS)
-        if isinstance(expr, _FLAT):
-            return {}
-        if isinstance(expr, nodes.Read) and not isinstance(expr.args[0], Var):
-            return self.of(moved(expr.args[0], expr.moves, self.graph))
-        if isinstance(expr, Var | nodes.Read | nodes.Reduction | nodes.Root):
-            return {expr: S.One}
-        if isinstance(expr, sp.Integral):
-            return self._of_integral(expr)
-        if isinstance(expr, nodes.Cases | sp.Piecewise):
-            return self._of_branches(expr)
-        if isinstance(expr, sp.Max | sp.Min):
-            return self._of_extreme(expr)
+        return {expr: S.One} if isinstance(expr, nodes.Reduction) else RULES(self, expr)
+
+    @RULES.rule(Var, nodes.Root)
+    def _port(self, expr: Expr) -> Differential:
+        return {expr: S.One}
+
+    @RULES.rule(nodes.Indicator, Held)
+    def _flat(self, expr: Expr) -> Differential:
+        return {}
+
+    @RULES.rule(nodes.Read)
+    def _entry(self, read: nodes.Read) -> Differential:
+        if isinstance(read.args[0], Var):
+            return {read: S.One}
+        return self.of(moved(read.args[0], read.moves, self.graph))
+
+    @RULES.rule(sp.Add)
+    def _sum_rule(self, expr: Expr) -> Differential:
+        return summed(map(self.of, expr.args))
+
+    @RULES.rule(sp.Mul, sp.Pow, sp.Function)
+    def _chain_rule(self, expr: Expr) -> Differential:
         if isinstance(expr, _STEPS) and slope_of(expr, 0) == 0:
             return {}
-        parts = [self.of(arg) for arg in expr.args]
-        if expr.is_Add:
-            return summed(parts)
-        return summed(scaled(part, _partial(expr, k)) for k, part in enumerate(parts) if part)
+        parts = enumerate(map(self.of, expr.args))
+        return summed(scaled(part, _partial(expr, k)) for k, part in parts if part)
 
-    def _of_branches(self, expr: Expr) -> Differential:
-        is_cases = isinstance(expr, nodes.Cases)
-        values = expr.args[1:] if is_cases else [pair.expr for pair in expr.args]
-        parts = [self.of(value) for value in values]
-        differential = {}
+    @RULES.rule(nodes.Mean)
+    def _mean_of_slopes(self, mean: nodes.Mean) -> Differential:
+        return self.of(mean.body)
+
+    @RULES.rule(nodes.Total)
+    def _sum_of_slopes(self, total: nodes.Total) -> Differential:
+        return scaled(self.of(total.body), total.size)
+
+    @RULES.rule(nodes.LogSum)
+    def _softmax_weights(self, total: nodes.LogSum) -> Differential:
+        return scaled(self.of(total.body), total.size * Share(total.body, total))
+
+    @RULES.rule(nodes.Largest)
+    def _slope_of_the_largest(self, largest: nodes.Largest) -> Differential:
+        self.lemmas.add(AWAY_FROM_KINKS)
+        top = sp.Piecewise((1, sp.Ge(largest.body, largest, evaluate=False)), (0, True))
+        return scaled(self.of(largest.body), top / nodes.Mean(top, largest.args[1]))
+
+    @RULES.rule(nodes.Cases)
+    def _class_by_class(self, cases: nodes.Cases) -> Differential:
+        labels, *branches = cases.args
+        return {port: nodes.Cases(labels, *each) for port, each in self._by_port(branches)}
+
+    @RULES.rule(sp.Piecewise)
+    def _case_by_case(self, expr: sp.Piecewise) -> Differential:
+        values, tests = zip(*expr.args, strict=True)
+        rows = self._by_port(values)
+        return {port: sp.Piecewise(*zip(each, tests, strict=True)) for port, each in rows}
+
+    def _by_port(self, branches: Iterable[Expr]) -> Iterator[tuple[Expr, list[Expr]]]:
+        """Each port, with its weight in each branch."""
+        parts = [self.of(branch) for branch in branches]
         for port in dict.fromkeys(port for part in parts for port in part):
-            weights = [part.get(port, S.Zero) for part in parts]
-            differential[port] = (
-                nodes.Cases(expr.args[0], *weights)
-                if is_cases
-                else sp.Piecewise(*zip(weights, (pair.cond for pair in expr.args), strict=True))
-            )
-        return differential
+            yield port, [part.get(port, S.Zero) for part in parts]
 
-    def _of_extreme(self, expr: Expr) -> Differential:
-        """The slope of the argument that wins. A tie goes to a constant, or else to the first."""
+    @RULES.rule(sp.Max, sp.Min)
+    def _slope_of_the_winner(self, expr: Expr) -> Differential:
+        """A tie goes to a constant, or else to the first."""
         beats, matches = (sp.Gt, sp.Ge) if isinstance(expr, sp.Max) else (sp.Lt, sp.Le)
         args = sorted(sp.ordered(expr.args), key=lambda arg: bool(self.of(arg)))
         parts = []
@@ -123,8 +153,8 @@ class Partials:
                 parts.append(scaled(differential, sp.Piecewise((1, sp.And(*tests)), (0, True))))
         return summed(parts)
 
-    def _of_integral(self, integral: sp.Integral) -> Differential:
-        """Leibniz's rule."""
+    @RULES.rule(sp.Integral)
+    def _leibniz_rule(self, integral: sp.Integral) -> Differential:
         ((var, low, high),) = integral.limits
         body = unfold(integral.function, self.graph, {var})
         parts = []

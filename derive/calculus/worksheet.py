@@ -12,7 +12,6 @@ from derive.calculus import integration, maxima, solving
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
 from derive.calculus.domains import need_fixed_grids, require_domains
-from derive.calculus.indexing import symbol_of
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.work import Obligation, Stuck, Work, need_real
@@ -22,6 +21,7 @@ from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, bound_by
 from derive.core.indices import Size
+from derive.core.nodes import symbol_of
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using

@@ -1,49 +1,22 @@
 """What depends on what, through a table of named quantities."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 
-import sympy as sp
 from sympy import Expr
 
-from derive.core.indices import Axis, Position, Size
-from derive.core.nodes import (
-    Argmax,
-    At,
-    Read,
-    Reduction,
-    Root,
-    Slope,
-    Unfloored,
-)
+from derive.core.indices import Position, Size
+from derive.core.nodes import NO_AXES, Axes, Node, axes_from_parts, binder_of
 from derive.core.symbols import Array, Auxiliary, Choice, Quantity
 from derive.core.variable import Var
 
 Symbols = frozenset[Var]
 NONE: Symbols = frozenset()
-NO_AXES: frozenset[Axis] = frozenset()
 
 
 def bound_by(expr: Expr) -> Symbols:
     """The symbols to which this node gives its own meaning inside its first argument."""
-    if isinstance(expr, sp.Integral):
-        return frozenset(expr.variables)
-    if isinstance(expr, Root | sp.Limit):
-        return frozenset({expr.args[1]})
-    if isinstance(expr, At | Argmax):
-        return frozenset(expr.args[1])
-    return NONE
-
-
-def _outside(expr: Expr) -> Iterator[Expr]:
-    """The parts of a binding node that its binding does not cover."""
-    if isinstance(expr, sp.Integral):
-        for _, *ends in expr.limits:
-            yield from ends
-    elif isinstance(expr, sp.Limit):
-        yield expr.args[2]
-    elif isinstance(expr, At):
-        yield from expr.args[2]
+    return frozenset(binder_of(expr).symbols)
 
 
 class Graph:
@@ -53,7 +26,7 @@ class Graph:
         self._formula = formula
         self._auxiliaries: dict[Expr, Auxiliary] = {}
         self._reach: dict[tuple[Expr, Symbols], Symbols] = {}
-        self._axes: dict[tuple[Expr, Symbols], frozenset[Axis]] = {}
+        self._axes: dict[tuple[Expr, Symbols], Axes] = {}
 
     def formula(self, quantity: Quantity) -> Expr:
         return quantity.definition if isinstance(quantity, Auxiliary) else self._formula(quantity)
@@ -96,7 +69,7 @@ class Graph:
             inside |= {
                 axis.whole.size for var in own if isinstance(var, Array) for axis in var.axes
             }
-            return inside.union(*(self.reach(part, bound) for part in _outside(expr)))
+            return inside.union(*(self.reach(part, bound) for part in binder_of(expr).outside))
         return NONE.union(*(self.reach(arg, bound) for arg in expr.args))
 
     def inputs(self, expr: Expr) -> list[Var]:
@@ -104,38 +77,28 @@ class Graph:
         found = (var for var in self.reach(expr) if not isinstance(var, Quantity | Size))
         return sorted(found, key=lambda var: var.name)
 
-    def axes(self, expr: Expr, bound: Symbols = NONE) -> frozenset[Axis]:
+    def axes(self, expr: Expr, bound: Symbols = NONE) -> Axes:
         """The axes along which `expr` varies: none for a scalar."""
         key = (expr, bound)
         if key not in self._axes:
             self._axes[key] = self._find_axes(expr, bound)
         return self._axes[key]
 
-    def _find_axes(self, expr: Expr, bound: Symbols) -> frozenset[Axis]:
-        if expr in bound or isinstance(expr, Unfloored):
-            return frozenset()
+    def _find_axes(self, expr: Expr, bound: Symbols) -> Axes:
+        if expr in bound:
+            return NO_AXES
         if isinstance(expr, Var):
             behind = isinstance(expr, Quantity) and bound
             return self.axes(self.formula(expr), bound) if behind else expr.axes
-        if isinstance(expr, Read):
-            moves = expr.moves
-            inner = self.axes(expr.args[0], bound)
-            return NO_AXES.union(*(self.axes(moves[a]) if a in moves else {a} for a in inner))
-        own = bound_by(expr)
-        parts = _outside(expr) if own else expr.args
-        axes = NO_AXES.union(*(self.axes(part, bound) for part in parts))
-        if isinstance(expr, At):  # a column's new values matter only where the column did
-            axes = NO_AXES.union(*(self.axes(v, bound) - k.axes for k, v in expr.values.items()))
-        if own:
-            scalars = {var for var in own if not var.axes}
-            return axes | self.axes(expr.args[0], bound | scalars)
-        if isinstance(expr, Reduction):
-            return axes - {expr.range.axis}
-        if isinstance(expr, Slope) and expr.along is not None:
-            return self.axes(expr.args[0], bound)
-        return axes
+
+        def axes_of(part: Expr, *scalars: Var) -> Axes:
+            return self.axes(part, bound.union(scalars) if scalars else bound)
+
+        if isinstance(expr, Node):
+            return expr.varies_along(axes_of)
+        return axes_from_parts(expr, axes_of)
 
 
 @lru_cache(maxsize=1 << 14)
-def free_axes(expr: Expr) -> frozenset[Axis]:
+def free_axes(expr: Expr) -> Axes:
     return Graph(lambda quantity: quantity.definition).axes(expr)

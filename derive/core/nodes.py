@@ -1,9 +1,13 @@
-"""The expression nodes that derivations add to SymPy's."""
+"""The expression nodes that derivations add to SymPy's.
+
+A node declares its structure here: what it binds, along which axes it varies, and where it is
+linear. What it means is up to each stage's `RuleTable`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
@@ -11,14 +15,42 @@ from sympy import Expr, S
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Range
 
+Axes = frozenset[Axis]
+NO_AXES: Axes = frozenset()
+AxesOf = Callable[..., Axes]  # of a part, and of any symbols that stand for plain scalars in it
+
+
+class Binder(NamedTuple):
+    """The symbols to which a node gives its own meaning inside its first argument."""
+
+    symbols: tuple[Expr, ...] = ()
+    outside: tuple[Expr, ...] = ()  # what else the node depends on, which the binding leaves free
+
+    def inner_axes(self, body: Expr, axes_of: AxesOf) -> Axes:
+        return axes_of(body, *(var for var in self.symbols if not var.axes))
+
 
 class Node(Expr):
     """A real-valued node that SymPy leaves alone."""
 
     is_commutative = True
+    # The arguments in which it is linear, taken together. A sign or a factor passes through those.
+    linear_in: ClassVar[tuple[int, ...]] = ()
 
     def __new__(cls, *args: Any) -> Any:
         return Expr.__new__(cls, *(sp.sympify(arg, strict=True) for arg in args))
+
+    @property
+    def binder(self) -> Binder:
+        return Binder()
+
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        return axes_from_parts(self, axes_of)
+
+    def through(self, change: Callable[[Expr], Expr]) -> Expr:
+        """This node, with a linear map applied to the arguments in which it is linear."""
+        parts = (change(arg) if k in self.linear_in else arg for k, arg in enumerate(self.args))
+        return self.func(*parts)
 
     def _eval_is_real(self) -> bool:
         return True
@@ -29,6 +61,16 @@ class Node(Expr):
     def _latex(self, printer: Any) -> str:
         owners = (getattr(symbol, "owner", None) for symbol in self.free_symbols)
         return next(filter(None, owners)).typeset(self).strip("$")
+
+
+class Indicator(Node):
+    """0 or 1, and flat wherever it has a slope."""
+
+    def _eval_is_nonnegative(self) -> bool:
+        return True
+
+    def _eval_power(self, exponent: Expr) -> Expr | None:
+        return self if exponent.is_positive else None
 
 
 class Reduction(Node):
@@ -46,6 +88,9 @@ class Reduction(Node):
     def size(self) -> Expr:
         return self.range.size
 
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        return super().varies_along(axes_of) - {self.range.axis}
+
     def _eval_is_positive(self) -> bool | None:
         return self.body.is_positive or None
 
@@ -56,9 +101,13 @@ class Reduction(Node):
 class Mean(Reduction):
     """The reduction that the calculus handles; sums and products are rewritten to it."""
 
+    linear_in = (0,)
+
 
 class Total(Reduction):
     """A sum over a range."""
+
+    linear_in = (0,)
 
 
 class Product(Reduction):
@@ -80,6 +129,8 @@ class LogSum(Reduction):
 
 class Read(Node):
     """args[0], with the indices args[1] standing at the positions args[2]."""
+
+    linear_in = (0,)
 
     def __new__(cls, expr: Expr, indices: Any, targets: Any) -> Any:
         own = getattr(expr, "axes", None)
@@ -103,6 +154,10 @@ class Read(Node):
         """Where a symbol is read, for each of its dimensions."""
         return tuple(self.moves.get(axis, axis.position) for axis in self.args[0].dimensions)
 
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        moves = self.moves
+        return NO_AXES.union(*(axes_of(moves.get(a, a.position)) for a in axes_of(self.args[0])))
+
     def _eval_is_positive(self) -> bool | None:
         return self.args[0].is_positive or None
 
@@ -113,20 +168,14 @@ class Read(Node):
         return self.args[0].is_negative or None
 
 
-class Delta(Node):
+class Delta(Indicator):
     """1 where two positions on one axis coincide, else 0."""
 
     def __new__(cls, first: Expr, second: Expr) -> Any:
         return S.One if first == second else super().__new__(cls, *sp.ordered((first, second)))
 
-    def _eval_is_nonnegative(self) -> bool:
-        return True
 
-    def _eval_power(self, exponent: Expr) -> Expr | None:
-        return self if exponent.is_positive else None
-
-
-class Iverson(Node):
+class Iverson(Indicator):
     """1 where the labels equal a value, else 0."""
 
     def __new__(cls, labels: Expr, value: Any) -> Any:
@@ -134,15 +183,11 @@ class Iverson(Node):
             return S.One if labels == value else S.Zero
         return super().__new__(cls, labels, value)
 
-    def _eval_is_nonnegative(self) -> bool:
-        return True
-
-    def _eval_power(self, exponent: Expr) -> Expr | None:
-        return self if exponent.is_positive else None
-
 
 class Cases(Node):
     """One formula for label +1 and another for label -1."""
+
+    linear_in = (1, 2)
 
     def __new__(cls, labels: Expr, positive: Any, negative: Any) -> Any:
         if labels.is_Number or positive == negative:
@@ -159,6 +204,8 @@ class Cases(Node):
 class At(Node):
     """An expression with some symbols given other values, and all that depends on them redone."""
 
+    linear_in = (0,)
+
     @classmethod
     def of(cls, expr: Any, values: Mapping[Any, Any]) -> Expr:
         moved = {key: value for key, value in values.items() if key != value}
@@ -173,31 +220,94 @@ class At(Node):
     def values(self) -> dict[Expr, Expr]:
         return dict(zip(self.args[1], self.args[2], strict=True))
 
+    @property
+    def binder(self) -> Binder:
+        return Binder(tuple(self.args[1]), tuple(self.args[2]))
+
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        # A column's new values matter only where the column did.
+        brought = (axes_of(value) - var.axes for var, value in self.values.items())
+        return self.binder.inner_axes(self.args[0], axes_of).union(*brought)
+
 
 class Slope(Node):
     """The derivative of args[0] in args[1]; with args[2], along that direction."""
+
+    linear_in = (0,)
+
+    @property
+    def symbol(self) -> Expr:
+        """The symbol that moves, whatever indices it is read at."""
+        return symbol_of(self.args[1])
 
     @property
     def along(self) -> Expr | None:
         return self.args[2] if len(self.args) > 2 else None
 
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        return super().varies_along(axes_of) if self.along is None else axes_of(self.args[0])
+
 
 class Root(Node):
     """The value of the symbol args[1] at which args[0] is zero."""
+
+    @property
+    def binder(self) -> Binder:
+        return _unknowns([self.args[1]])
 
 
 class Argmax(Node):
     """Of the symbols args[1] that together maximise args[0], the one at position args[2]."""
 
+    @property
+    def binder(self) -> Binder:
+        return _unknowns(self.args[1])
 
-class Unfloored(Node):
+
+class Unfloored(Indicator):
     """1 where a quantity is above its floor, else 0: the slope of max(quantity, floor)."""
 
-    def _eval_is_nonnegative(self) -> bool:
-        return True
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        return NO_AXES
 
-    def _eval_power(self, exponent: Expr) -> Expr | None:
-        return self if exponent.is_positive else None
+
+def _unknowns(symbols: Iterable[Expr]) -> Binder:
+    """A search depends on where it looks, which is in its unknowns' domains."""
+    unknowns = tuple(symbols)
+    ends = {end for var in unknowns for end in var.domain.free_symbols} - {*unknowns}
+    return Binder(unknowns, tuple(sp.ordered(ends)))
+
+
+def binder_of(expr: Expr) -> Binder:
+    """What any expression binds. Two of SymPy's own nodes do."""
+    if isinstance(expr, sp.Integral):
+        ends = (end for _, *both in expr.limits for end in both)
+        return Binder(tuple(expr.variables), tuple(ends))
+    if isinstance(expr, sp.Limit):
+        return Binder((expr.args[1],), (expr.args[2],))
+    return expr.binder if isinstance(expr, Node) else Binder()
+
+
+def axes_from_parts(expr: Expr, axes_of: AxesOf) -> Axes:
+    """The axes of an expression that adds no index and takes none away."""
+    binder = binder_of(expr)
+    if not binder.symbols:
+        return NO_AXES.union(*map(axes_of, expr.args))
+    return binder.inner_axes(expr.args[0], axes_of).union(*map(axes_of, binder.outside))
+
+
+def is_linear(expr: Expr) -> bool:
+    return isinstance(expr, Node) and bool(expr.linear_in)
+
+
+def symbol_of(expr: Expr) -> Expr:
+    """What is read, if `expr` is a symbol read at other indices; otherwise `expr`."""
+    return expr.args[0] if isinstance(expr, Read) else expr
+
+
+def moves_of(expr: Expr) -> dict[Axis, Expr]:
+    """The other indices that `expr` is read at, if any."""
+    return expr.moves if isinstance(expr, Read) else {}
 
 
 def membership(members: Range, position: Expr | None = None) -> Expr:

@@ -11,7 +11,7 @@ from derive.core import nodes
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
-from derive.oracle.compiler import Compiler
+from derive.oracle.compiler import RULES, Compiler
 from derive.oracle.enclosure.translation import integrand
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.maxima import maximum
@@ -30,21 +30,10 @@ def _difference(a: Real, b: Real) -> Real:
 
 
 class Analysis(Compiler):
-    def _node(self, expr: Expr) -> Compiled:
-        methods: dict[type, Callable[[Expr], Compiled]] = {
-            nodes.Slope: self._slope,
-            nodes.Root: self._root,
-            nodes.Argmax: self._argmax,
-            sp.Integral: self._integral,
-            sp.Limit: self._limit,
-        }
-        return methods.get(type(expr), super()._node)(expr)
-
-    def _slope(self, expr: nodes.Slope) -> Compiled:
-        """A central difference: move one raw entry, and recompute all that depends on it."""
-        of, wrt = self(expr.args[0]), expr.args[1]
-        moves = wrt.moves if isinstance(wrt, nodes.Read) else {}
-        wrt = wrt.args[0] if moves else wrt
+    @RULES.rule(nodes.Slope)
+    def _central_difference(self, expr: nodes.Slope) -> Compiled:
+        """Move one raw entry, and recompute all that depends on it."""
+        of, wrt, moves = self(expr.args[0]), expr.symbol, nodes.moves_of(expr.args[1])
         current = self(wrt)
         along = None if expr.along is None else self(expr.along)
         indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}
@@ -97,7 +86,8 @@ class Analysis(Compiler):
         inner = self(body)
         return lambda frame, place: lambda x: inner(frame.fixing({var: x}), place)
 
-    def _integral(self, expr: sp.Integral) -> Compiled:
+    @RULES.rule(sp.Integral)
+    def _quadrature(self, expr: sp.Integral) -> Compiled:
         ((var, low, high),) = expr.limits
         f, start, end = self._function_of(expr.function, var), self(low), self(high)
 
@@ -113,7 +103,8 @@ class Analysis(Compiler):
 
         return self._remembered(expr, quadrature)
 
-    def _root(self, expr: nodes.Root) -> Compiled:
+    @RULES.rule(nodes.Root)
+    def _bracketed_search(self, expr: nodes.Root) -> Compiled:
         f = self._function_of(*expr.args)
         low, high = map(self, bounds(expr.args[1].domain)[:2])
 
@@ -126,7 +117,8 @@ class Analysis(Compiler):
 
         return self._remembered(expr, solve)
 
-    def _argmax(self, expr: nodes.Argmax) -> Compiled:
+    @RULES.rule(nodes.Argmax)
+    def _ascent(self, expr: nodes.Argmax) -> Compiled:
         """From differences of the objective, or of its log if it is a product."""
         objective, parameters, which = expr.args
         if objective.is_positive:
@@ -147,7 +139,8 @@ class Analysis(Compiler):
 
         return self._remembered(expr, climb)
 
-    def _limit(self, expr: sp.Limit) -> Compiled:
+    @RULES.rule(sp.Limit)
+    def _nearby_value(self, expr: sp.Limit) -> Compiled:
         body, var, point, direction = expr.args
         f, target = self._function_of(body, var), self(point)
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import singledispatchmethod
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -14,6 +14,7 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Position, Size
+from derive.core.rules import RuleTable
 from derive.core.symbols import Index, Quantity, bounds, interval_text
 from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
@@ -33,6 +34,11 @@ _COMPARISONS = {
 _TAILS = (sp.exp, sp.erfc, Phi, phi, sigmoid)
 _STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
+
+Terms = list[tuple[Real, int]]  # each value under a reduction, and how often it occurs
+
+RULES: RuleTable[Compiled] = RuleTable("the oracle")
+RULES.refuse(nodes.LogSum, because="{} belongs to generated code, and is no definition")
 
 
 def _per_precision(compiled: Compiled) -> Compiled:
@@ -55,6 +61,19 @@ class EmptyClass(Outside):
         return "a class is empty"
 
 
+def _some(terms: Terms) -> Terms:
+    if not terms:
+        raise EmptyClass
+    return terms
+
+
+def _sum(rounded: bool, frame: Frame, terms: Terms) -> Real:
+    values = [x if k == 1 else mp.fmul(x, k, exact=True) for x, k in terms]
+    total = exact_sum(values)
+    note_sum(frame.run, values, total, rounded)
+    return total
+
+
 class Compiler:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -69,7 +88,7 @@ class Compiler:
         return self._compiled[expr]
 
     def _node(self, expr: Expr) -> Compiled:
-        return self._compile(expr)
+        return RULES(self, expr)
 
     def contains(self, expr: Expr, *kinds: type) -> bool:
         """Whether a node of these kinds occurs in `expr` or behind its names."""
@@ -130,8 +149,8 @@ class Compiler:
 
         return lookup
 
-    @singledispatchmethod
-    def _compile(self, expr: Expr) -> Compiled:
+    @RULES.rule(sp.Basic)
+    def _number_or_function(self, expr: Expr) -> Compiled:
         if expr in _CONSTANTS:
             return lambda frame, place: +getattr(mp, _CONSTANTS[expr])
         if expr.is_Rational:
@@ -171,7 +190,7 @@ class Compiler:
         is_fragile = is_log and self._may_cancel(expr.args[0])
         return apply
 
-    @_compile.register
+    @RULES.rule(Relational)
     def _compare(self, expr: Relational) -> Compiled:
         left, right, rounded = self(expr.lhs), self(expr.rhs), self._rounds(expr)
 
@@ -184,7 +203,7 @@ class Compiler:
 
         return compare
 
-    @_compile.register
+    @RULES.rule(Var)
     def _input(self, expr: Var) -> Compiled:
         if isinstance(expr, Index):
             exact = constant(mp.one)  # a point may scale the index, to stand for rounding in it
@@ -195,7 +214,7 @@ class Compiler:
             return self._remembered(expr, lambda frame, _: self._count(expr, frame))
         return lambda frame, place: frame.sources[expr](place)
 
-    @_compile.register
+    @RULES.rule(Quantity)
     def _quantity(self, expr: Quantity) -> Compiled:
         formula = self(self.graph.formula(expr))
         low, high, low_open, high_open = bounds(expr.domain)
@@ -219,7 +238,7 @@ class Compiler:
 
         return read
 
-    @_compile.register
+    @RULES.rule(nodes.Unfloored)
     def _unfloored(self, expr: nodes.Unfloored) -> Compiled:
         quantity = expr.args[0]
         value = self(quantity)
@@ -228,7 +247,7 @@ class Compiler:
             or value(frame, place) > frame.sources[quantity.floor](place)
         )
 
-    @_compile.register
+    @RULES.rule(sp.Add)
     def _add(self, expr: sp.Add) -> Compiled:
         if len(expr.args) == 2 and expr.args[0] == 1 and expr.args[1].could_extract_minus_sign():
             return self._complement(-expr.args[1])
@@ -254,7 +273,7 @@ class Compiler:
 
         return complement
 
-    @_compile.register
+    @RULES.rule(sp.Mul)
     def _multiply(self, expr: sp.Mul) -> Compiled:
         if expr.args[0] == -1:  # exactly, to keep the small part of a sum
             rest = self(sp.Mul(*expr.args[1:]))
@@ -271,7 +290,7 @@ class Compiler:
 
         return multiply
 
-    @_compile.register
+    @RULES.rule(sp.Pow)
     def _power(self, expr: sp.Pow) -> Compiled:
         base, exponent, rounded = self(expr.base), self(expr.exp), self._rounds(expr.base)
 
@@ -296,7 +315,7 @@ class Compiler:
 
         return whole_power if expr.exp.is_Integer else power
 
-    @_compile.register
+    @RULES.rule(sp.Piecewise)
     def _piecewise(self, expr: sp.Piecewise) -> Compiled:
         branches = [(self(value), self(condition)) for value, condition in expr.args]
 
@@ -308,37 +327,45 @@ class Compiler:
 
         return choose
 
-    @_compile.register
+    @RULES.rule(nodes.Cases)
     def _cases(self, expr: nodes.Cases) -> Compiled:
         y, positive, negative = map(self, expr.args)
         return lambda frame, place: (positive if y(frame, place) > 0 else negative)(frame, place)
 
-    @_compile.register
+    @RULES.rule(nodes.Iverson)
     def _iverson(self, expr: nodes.Iverson) -> Compiled:
         y, value = map(self, expr.args)
         return lambda frame, place: mpf(y(frame, place) == value(frame, place))
 
-    @_compile.register
-    def _reduce(self, expr: nodes.Reduction) -> Compiled:
+    def reduction(self, expr: nodes.Reduction, combine: Callable[[Frame, Terms], Real]) -> Compiled:
         body, axis, visit = self(expr.body), expr.range.axis, self.weighted(expr)
-        rounded = self._rounds(expr.body)
 
         def reduce(frame: Frame, place: Place) -> Real:
-            found = [(body(frame, {**place, axis: i}), k) for i, k in visit(frame, place)]
-            if isinstance(expr, nodes.Product):
-                return mp.fprod(x**k for x, k in found)
-            if not found and not isinstance(expr, nodes.Total):
-                raise EmptyClass
-            if isinstance(expr, nodes.Largest):
-                return max(x for x, _ in found)
-            terms = [x if k == 1 else mp.fmul(x, k, exact=True) for x, k in found]
-            total = exact_sum(terms)
-            note_sum(frame.run, terms, total, rounded)
-            return total if isinstance(expr, nodes.Total) else total / sum(k for _, k in found)
+            terms = [(body(frame, {**place, axis: i}), k) for i, k in visit(frame, place)]
+            return combine(frame, terms)
 
         return self._remembered(expr, reduce)
 
-    @_compile.register
+    @RULES.rule(nodes.Total)
+    def _total(self, expr: nodes.Total) -> Compiled:
+        return self.reduction(expr, partial(_sum, self._rounds(expr.body)))
+
+    @RULES.rule(nodes.Mean)
+    def _mean(self, expr: nodes.Mean) -> Compiled:
+        rounded = self._rounds(expr.body)
+        return self.reduction(
+            expr, lambda frame, terms: _sum(rounded, frame, terms) / sum(k for _, k in _some(terms))
+        )
+
+    @RULES.rule(nodes.Product)
+    def _product(self, expr: nodes.Product) -> Compiled:
+        return self.reduction(expr, lambda _, terms: mp.fprod(x**k for x, k in terms))
+
+    @RULES.rule(nodes.Largest)
+    def _largest(self, expr: nodes.Largest) -> Compiled:
+        return self.reduction(expr, lambda _, terms: max(x for x, _ in _some(terms)))
+
+    @RULES.rule(nodes.Read)
     def _read(self, expr: nodes.Read) -> Compiled:
         inner, own = self(expr.args[0]), self.graph.axes(expr.args[0])
         moves = [(axis, self.position(to)) for axis, to in expr.moves.items() if axis in own]
@@ -352,12 +379,12 @@ class Compiler:
         chosen = self(expr)
         return lambda frame, place: int(chosen(frame, place))
 
-    @_compile.register
+    @RULES.rule(nodes.Delta)
     def _delta(self, expr: nodes.Delta) -> Compiled:
         first, second = map(self.position, expr.args)
         return lambda frame, place: mpf(first(frame, place) == second(frame, place))
 
-    @_compile.register
+    @RULES.rule(nodes.At)
     def _at(self, expr: nodes.At) -> Compiled:
         inner = self(expr.args[0])
         values = [(var, self(value)) for var, value in expr.values.items()]

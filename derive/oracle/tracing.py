@@ -170,7 +170,7 @@ class Tracer(Analysis):
 
 
 def _is_plain(expr: Expr) -> bool:
-    expr = expr.args[0] if isinstance(expr, nodes.Read) else expr
+    expr = nodes.symbol_of(expr)
     return isinstance(expr, Given | Array) or (
         expr.is_Rational and sp.Rational(float(expr)) == expr
     )

@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, symbol_of, unused
+from derive.calculus.indexing import moved, unused
 from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
@@ -22,6 +22,7 @@ from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
+from derive.core.nodes import symbol_of
 from derive.core.symbols import Choice, Quantity, Vector
 from derive.core.variable import Var
 

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.indexing import moved, rebound, symbol_of, unused
+from derive.calculus.indexing import moved, rebound, unused
 from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
@@ -21,6 +21,7 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
+from derive.core.nodes import symbol_of
 from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 

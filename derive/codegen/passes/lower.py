@@ -7,7 +7,6 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.indexing import symbol_of
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
@@ -28,6 +27,7 @@ from derive.core.errors import DerivationError
 from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
 from derive.core.indices import Axis, Range
+from derive.core.nodes import symbol_of
 from derive.core.symbols import Array, Column, Quantity, Vector
 from derive.core.variable import Var
 

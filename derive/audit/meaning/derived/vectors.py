@@ -9,10 +9,11 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.calculus.indexing import moved, symbol_of
+from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis
+from derive.core.nodes import symbol_of
 from derive.core.symbols import Quantity
 
 _SHAPES = {
