@@ -68,18 +68,20 @@ def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
         (old,) = own
         # A fresh variable, so that neither it nor the values can be mistaken for the other.
         clash = old in used or any(old in graph.reach(value) for value in used.values())
-        new = _fresh(old) if clash else old
+        ends = {var: substitute(var, graph, values) for var in old.domain.free_symbols}
+        domain = old.domain.xreplace(ends)
+        new = _fresh(old, domain) if clash or domain != old.domain else old
         body = _replace(expr.args[0], graph, {**used, old: new})
         if isinstance(expr, sp.Integral):
-            ends = (_replace(end, graph, used) for end in expr.limits[0][1:])
-            return sp.Integral(body, (new, *ends))
+            limits = (_replace(end, graph, used) for end in expr.limits[0][1:])
+            return sp.Integral(body, (new, *limits))
         return expr.func(body, new, *(_replace(arg, graph, used) for arg in expr.args[2:]))
     return rebuild(expr, lambda arg: _replace(arg, graph, used))
 
 
-def _fresh(var: Var) -> Var:
+def _fresh(var: Var, domain: sp.Set) -> Var:
     twin = Var(f"{var.name}_prime", **var.assumptions0)
-    twin.owner, twin.domain = var.owner, var.domain
+    twin.owner, twin.domain = var.owner, domain
     twin.tex = f"{{{var.tex}}}'" if var.tex else ""
     return twin
 
