@@ -11,6 +11,7 @@ NOTEBOOK_BYTES = 50_000_000  # most of a notebook is its pictures
 TOTAL_BYTES = 20_000_000
 FILES = 2_000
 INPUT_DEPTH = 30
+FOLDERS_UP = 4  # in which a chapter's main file is looked for
 EXPANSION_TOKENS = 100_000  # from the macros of one line
 TOTAL_EXPANSION_TOKENS = 5_000_000
 EQUATION_TOKENS = 20_000

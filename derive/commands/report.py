@@ -29,13 +29,7 @@ def annotated(level: Literal["error", "warning"], text: str, where: str, title: 
     file, _, number = where.rpartition(":")
     if not number.isdecimal():
         return annotation(level, text, title=title)
-    return annotation(level, text, _relative(file), int(number), title=title)
-
-
-def _relative(path: str) -> str:
-    """GitHub places an annotation by its path from the repository's root."""
-    root, full = os.path.abspath(os.environ.get("GITHUB_WORKSPACE", ".")), os.path.abspath(path)
-    return full.removeprefix(root + os.sep).replace(os.sep, "/")
+    return annotation(level, text, file, int(number), title=title)
 
 
 class Report:
@@ -89,7 +83,7 @@ class Report:
         self._files.append(dataclasses.asdict(difference))
         self.failures += 1
         text, path = f"{difference.path}: {difference.problem}", os.path.join(out, difference.path)
-        self._say(annotation("error", text, _relative(path)) if self._annotate else f"FAIL {text}")
+        self._say(annotation("error", text, path) if self._annotate else f"FAIL {text}")
 
     def finish(self, closing: str) -> int:
         self._say(closing)

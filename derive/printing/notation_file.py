@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sympy as sp
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from derive.core.entries import Claim, Table
 from derive.core.errors import DerivationError
@@ -55,11 +55,11 @@ def _document(path: str) -> Section:
         raise DerivationError(f"cannot read the notation file: {error.strerror}") from error
     if len(data) > _LARGEST:
         raise DerivationError(f"a notation file holds at most {_LARGEST} bytes")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None:
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise DerivationError("the notation file is not text; save it as UTF-8")
     try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", str(text)).replace("\xa0", " "))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
     except (ValueError, RecursionError) as error:
         hint = f"; {_QUOTES}" if re.search(r"escape|hex value", str(error), re.IGNORECASE) else ""
         raise DerivationError(f"not valid TOML: {error}{hint}") from error

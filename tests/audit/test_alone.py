@@ -262,3 +262,61 @@ def test_progress_shows_on_a_terminal_only(alone, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     alone("$x + x = 2x$")
     assert "notes.md:1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("$$(σ+1)^2 = σ^2 + 2σ + 1$$", "a"),
+        ("$$(a−b)^2 = a^2 − 3ab + b^2$$", "d"),
+        (r"It is not hard to see that $\frac{d}{dx} \ln(1 + x^2) = \frac{x}{1 + x^2}$", "d"),
+        (r"$\frac{d}{dx} (x^2 e^{j x}) = 2x e^{j x} - j x^2 e^{j x}$", "d"),
+        ("::: {.r-fit-text}\n$$(a+b)^2 = a^2 + 3ab + b^2$$\n:::", "d"),
+        ("::: {.code-note}\n$$(a+b)^2 = a^2 + 3ab + b^2$$\n:::", "d"),
+        ("```{eval-rst}\n.. Math::\n\n   (a+b)^2 = a^2 + 3ab + b^2\n```", "d"),
+    ],
+)
+def test_nothing_around_an_equation_hides_its_verdict(alone, text, expected):
+    assert letters(found := alone(text)) == expected, found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"$k(\mathbf{u}, \mathbf{u}') + 1 = k(\mathbf{u}, \mathbf{u}) + 1$",
+        r"$\|\mathbf{u} - \mathbf{u}'\| + c = 2c - c$",
+        r"$\mathbf{u}^T \mathbf{v} \|\mathbf{u}'\| = \mathbf{u}^T \mathbf{v} \|\mathbf{u}\|$",
+        r"Let $F \in \mathbb{R}^{n \times d}$. $\det(F F^T) = \det(F^T F)$",
+        r"Let $A$ be square, not necessarily symmetric. $\nabla_x x^T A x = 2 A x$",
+        r"Let $B$ be symmetric. For any $A$, $\nabla_x x^T A x = 2 A x$",
+    ],
+)
+def test_no_guess_grants_an_agreement_against_the_text(alone, text):
+    assert letters(alone(text)) in ("s", "d")
+
+
+def test_a_chapter_has_its_main_files_macros(alone, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "main.tex").write_text(
+        r"\documentclass{book}\def\sq#1{#1^2}\begin{document}$1 = 2$\input{parts/a}\end{document}"
+    )
+    (finding,) = alone(r"$\sq{(a+b)} = a^2 + 3ab + b^2$", "parts/a.tex")
+    assert (finding.file, finding.verdict) == (str(tmp_path / "parts/a.tex"), "disagrees")
+
+
+def test_docutils_is_left_as_it_was(alone):
+    from docutils.core import publish_string
+
+    text = ".. role:: mine(math)\n\n.. note:: Mind.\n\n.. math::\n\n   x + x = 2x\n"
+    assert letters(alone(text, "a.rst")) == "a"
+    tree = publish_string(".. note:: :mine:`x`", settings_overrides={"report_level": 5}).decode()
+    assert "<note>" in tree
+    assert "<math" not in tree
+
+
+def test_an_annotation_has_the_path_from_the_repositorys_root(tmp_path, monkeypatch):
+    (tmp_path / "paper").mkdir()
+    (tmp_path / "paper" / "a.md").write_text(r"$2 \cdot 3 = 5$")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    monkeypatch.chdir(tmp_path / "paper")
+    assert "file=paper/a.md," in derive("audit", "a.md", "--format", "github").out

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from derive.audit import limits
 from derive.audit.source import markdown, rst
@@ -49,10 +49,10 @@ def read(path: Path) -> str:
         raise DerivationError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
     if len(data) > most:
         raise DerivationError(f"{path} is larger than the limit of {most} bytes")
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if decoded is None or "\0" in str(decoded):
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if decoded is None or "\0" in decoded:
         raise DerivationError(f"{path} is not a text file; give its source, saved as UTF-8")
-    return re.sub(r"\r\n?", "\n", str(decoded))
+    return re.sub(r"\r\n?", "\n", decoded)
 
 
 def pages(path: Path, text: str) -> list[Page]:

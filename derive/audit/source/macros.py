@@ -122,6 +122,10 @@ class Macros:
         """Whether prose must expand it. The rest may use conditionals that are not run here."""
         return name in self._structural
 
+    def adopt(self, other: "Macros") -> None:
+        for name, macro in other.known.items():
+            self._put(name, macro)
+
     def open_group(self) -> None:
         self._groups.append({})
 

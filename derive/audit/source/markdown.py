@@ -19,9 +19,9 @@ HIDDEN_INLINE = re.compile(
 )
 # MyST directives, and R Markdown's and Quarto's engines, whose body is a program.
 _CODE = re.compile(
-    r"\{[.=]?(?:code[\w-]*|sourcecode|literalinclude|raw|mermaid|graphviz|dot|tikz|doctest|test\w+"
-    r"|jupyter[\w-]*|ipython\w*|r|rcpp|python\d?|julia|bash|sh|sql|stan|js|ojs|css|c|cpp|html"
-    r"|input)\b",
+    r"\{[.=]?(?:code(?:-block|-cell)?|sourcecode|literalinclude|raw(?:-cell)?|mermaid|graphviz|dot"
+    r"|tikz|doctest|test(?:code|output|setup|cleanup)|jupyter[\w-]*|ipython\w*|r|rcpp|python\d?"
+    r"|julia|bash|sh|sql|stan|js|ojs|css|c|cpp|html|input)(?![\w-])",
     re.IGNORECASE,
 )
 _OPTION = re.compile(r"\s*:([\w-]+):(.*)")
@@ -74,13 +74,14 @@ def _without_fences(
             continue
         body, info = token.content.split("\n")[:-1], token.info.strip()
         is_code = token.type == "fence" and (info[:1] != "{" or bool(_CODE.match(info)))
-        if re.match(r"math\b|\{math\}", info):
+        is_div = token.type == "colon_fence" and info.startswith("{.")  # its classes only style it
+        if re.match(r"math\b|\{math\}", info, re.IGNORECASE):
             inside = _displays([info.partition("}")[2], *body])
         elif info.startswith("{eval-rst}"):
             converted, missed = rst.as_tex(textwrap.dedent("\n".join(body)))
             inside = ["", *converted.split("\n")]
             problems += [(first + start + line, problem) for line, problem in missed]
-        elif is_code or _CODE.match(info):
+        elif is_code or (_CODE.match(info) and not is_div):
             inside = []
             if len(body) == end - start - 1 and any(re.search(r"\$|\\\[", line) for line in body):
                 problems.append((first + start, "this code block is never closed"))

@@ -1,14 +1,16 @@
 """reStructuredText, as Sphinx reads it: its prose and mathematics as TeX, line for line."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from derive.audit.source.tokens import HIDDEN
 
 _DIRECTIVE = re.compile(r"^[ \t|*+-]*\.\. +([\w:.+-]+?)::(?: |$)", re.MULTILINE)
 _CODE = re.compile(
-    r"(?:source)?code.*|literalinclude|doctest|test.*|plot|ipython|jupyter.*|graphviz|raw|include"
-    r"|prompt|highlight|toctree|mermaid|tikz"
+    r"(?:source)?code(?:-block|-cell)?|literalinclude|doctest|test(?:code|output|setup|cleanup)|plot"
+    r"|ipython|jupyter-[\w-]+|graphviz|raw|include|prompt|highlight|toctree|mermaid|tikz"
 )
 _OPTION = re.compile(r":([\w-]+):(?: (.*))?")
 _SETTINGS = {
@@ -36,11 +38,23 @@ def displays(lines: list[str], label: str | None) -> list[str]:
     return lines
 
 
+@contextmanager
+def _restoring(*registries: dict[str, Any]) -> Iterator[None]:
+    """docutils keeps its directives and roles in globals, which Sphinx may be using too."""
+    copies = [dict(registry) for registry in registries]
+    try:
+        yield
+    finally:
+        for registry, copy in zip(registries, copies, strict=True):
+            registry.clear()
+            registry.update(copy)
+
+
 def as_tex(text: str) -> tuple[str, list[tuple[int, str]]]:
     """The text, line for line, and the lines where mathematics may have been missed."""
     from docutils import frontend, nodes, utils  # slow to load, and most documents are not this
     from docutils.parsers import rst
-    from docutils.parsers.rst import directives
+    from docutils.parsers.rst import directives, roles
 
     source = text.split("\n")
     lines = [""] * (len(source) + 1)
@@ -53,32 +67,35 @@ def as_tex(text: str) -> tuple[str, list[tuple[int, str]]]:
 
         def run(self) -> list[Any]:
             body = list(self.content)
-            if self.name == "math":
+            if self.name.lower() == "math":
                 options = [_OPTION.fullmatch(line.strip()) for line in body]
                 label = next((o[2] for o in options if o and o[1] in ("label", "name")), None)
                 body = ["" if option else line for option, line in zip(options, body, strict=True)]
                 for k, line in enumerate(displays(body, label)):
                     lines[min(self.content_offset + k, len(source))] += line
-            elif not _CODE.fullmatch(self.name):
+            elif not _CODE.fullmatch(self.name.lower()):
                 inside = nodes.container()
                 self.state.nested_parse(self.content, self.content_offset, inside)
                 return [inside]
             return []
 
-    for name in set(_DIRECTIVE.findall(text)) - {"role", "default-role"}:
-        directives.register_directive(name.lower(), AnyDirective)
     settings = frontend.get_default_settings(rst.Parser)
     vars(settings).update(_SETTINGS)
     document = utils.new_document("", settings)
     try:
-        rst.Parser().parse(text, document)
+        with _restoring(vars(directives)["_directives"], vars(roles)["_roles"]):
+            for name in set(map(str.lower, _DIRECTIVE.findall(text))) - {"role", "default-role"}:
+                directives.register_directive(name, AnyDirective)
+            rst.Parser().parse(text, document)
     except RecursionError:
         return "", [(1, "it is nested too deeply to read")]
 
     for node in document.findall(nodes.TextElement):
         line = (node.line or node.parent.line or 1) - isinstance(node, nodes.title)
         if isinstance(node.parent, nodes.system_message):
-            if isinstance(node, nodes.literal_block) and re.search("math::|:math:", node.astext()):
+            if isinstance(node, nodes.literal_block) and re.search(
+                "(?i)math::|:math:", node.astext()
+            ):
                 cause = " ".join(node.parent[0].astext().split())
                 problems.append((node.parent.get("line", 1), f"it is not valid: {cause}"))
         elif isinstance(node, nodes.comment):

@@ -1,7 +1,11 @@
 """Finds the mathematics in a document and in the files that it includes."""
 
+import contextlib
+import itertools
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from derive.audit import limits
@@ -18,6 +22,10 @@ _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _PROSE_KEPT = 60
 # Their braces hold an argument that runs later, and are no group.
 _HOOKS = (r"\AtBeginDocument", r"\AtEndPreamble", r"\AtEndOfPackage", r"\AtEndOfClass")
+_MAIN_FILE = re.compile(
+    r"^[^%\n]*\\documentclass(?!\s*(?:\[[^]]*\])?\s*\{subfiles\})", re.MULTILINE
+)
+_NAMED_ROOT = re.compile(r"^% *!\s*TeX root *= *(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
 _NEW_TOPIC = re.compile(r"example|exercise|problem|question|theorem|lemma|proposition|thm")
 
 
@@ -32,8 +40,26 @@ class Scanner:
         self._open: list[Path] = []
         self._packages: set[Path] = set()
         self._bytes = self._files = 0
+        self._included: dict[Path, list[Span]] = {}
+        self._wholes: dict[Path, Scanner] = {}  # the main files that were tried for a chapter
 
     def scan(self, name: str) -> list[Span]:
+        """A chapter is read as its main file includes it, with the macros that hold there."""
+        path = Path(name).resolve()
+        for main in _main_files(path):
+            if main not in self._wholes:
+                whole = self._wholes[main] = Scanner()
+                whole.macros.adopt(self.macros)
+                with contextlib.suppress(DerivationError):  # it may be another document altogether
+                    whole.whole_file(os.path.relpath(main))
+            if (spans := self._wholes[main]._included.get(path)) is not None:
+                self.macros.adopt(self._wholes[main].macros)
+                return [
+                    replace(s, file=name) if os.path.samefile(s.file, path) else s for s in spans
+                ]
+        return self.whole_file(name)
+
+    def whole_file(self, name: str) -> list[Span]:
         self.in_preamble = False
         try:
             with deadline(limits.SCAN_SECONDS):
@@ -65,7 +91,9 @@ class Scanner:
         self._open.append(path)
         self.passage += 1
         try:
-            return [span for page in own for span in _Reader(self, name, page).spans()]
+            spans = [span for page in own for span in _Reader(self, name, page).spans()]
+            self._included[real] = spans
+            return spans
         finally:
             self._open.pop()
             self.passage += 1
@@ -74,6 +102,23 @@ class Scanner:
         folders = [self._open[0].parent, self._open[-1].parent, *[Path()] * in_cwd]
         paths = (folder / f"{name}{end}" for folder in folders for end in (suffix, ""))
         return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
+
+
+def _main_files(chapter: Path) -> Iterator[Path]:
+    """The documents that may include this file: the one that it names, then the nearest."""
+    if chapter.suffix.lower() != ".tex" or not chapter.is_file():
+        return
+    if _MAIN_FILE.search(text := read(chapter)):
+        return
+    found = [chapter.parent / root for root in _NAMED_ROOT.findall(text)]
+    for folder in chapter.parents[: limits.FOLDERS_UP]:
+        found += sorted(itertools.islice(folder.glob("*.tex"), limits.FILES))
+        if (folder / ".git").exists():
+            break
+    for path in found:
+        with contextlib.suppress(DerivationError):
+            if _MAIN_FILE.search(read(path)):
+                yield path.resolve()
 
 
 class _Reader:

@@ -341,12 +341,12 @@ class Parser(Cursor):
             atom.text == "e"
             and atom.sup
             and atom.sub is None
-            and not scripts.is_transposition(atom.sup)
+            and not words.is_transposition(atom.sup)
         ):
             return self._raised(Node("name", "e"), atom.sup)
         head, sup = scripts.name(atom, self.parse, self.style)
         primes = next((k for k, a in enumerate(sup) if not a.is_sign("'")), len(sup))
-        is_turned = scripts.is_transposition(sup) and not self.style.is_applied(atom)
+        is_turned = words.is_transposition(sup) and not self.style.is_applied(atom)
         if fence is None or fence.text not in ("(", "[", r"\{") or is_turned:
             return self._raised(head, sup)
         is_derivative = (

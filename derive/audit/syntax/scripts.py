@@ -8,7 +8,7 @@ from derive.audit.source import signs
 from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Node, made, number
-from derive.audit.syntax.words import Style, is_upper_index
+from derive.audit.syntax.words import Style, is_transposition, is_upper_index
 
 Parse = Callable[[Row], Node]
 _DECORATIONS = ("*", "+", "-", r"\dagger", r"\circ", r"\perp", r"\bot", r"\ast", r"\#")
@@ -84,10 +84,6 @@ def _is_an_index(sup: Row) -> bool:
         a.kind in ("name", "number", "word") or a.is_sign("+", "-", ",") for a in inside
     )
     return after and is_simple and not inside[0].is_sign("-") if inside else False
-
-
-def is_transposition(sup: Row) -> bool:
-    return len(sup) == 1 and sup[0].text in ("T", r"\top", r"\mathbf{T}") and sup[0].is_bare
 
 
 def raised(base: Node, sup: Row | None, parse: Parse, style: Style) -> Node:

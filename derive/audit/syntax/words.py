@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Atom, Row
+from derive.audit.syntax.fences import split
 
 FUNCTIONS = {
     **{name: name for name in signs.COMMAND_FUNCTIONS},
@@ -113,6 +114,35 @@ def _is_primed(atom: Atom) -> bool:
     return atom.kind == "name" and [mark.text for mark in atom.sup or ()] == ["'"]
 
 
+def is_transposition(sup: Row) -> bool:
+    return len(sup) == 1 and sup[0].text in ("T", r"\top", r"\mathbf{T}") and sup[0].is_bare
+
+
+def _second_points(sides: Sequence[Row], defined: Callable[[str], bool]) -> Iterator[str]:
+    """Letters whose prime makes another letter, and neither transposes nor differentiates.
+
+    So it is for an argument, as in k(x, x'), in x - x', and for a vector beside a written ^T.
+    """
+    rows = [row for side in sides for row in rows_in(side)]
+    is_spelt_out = any(is_transposition((a.sup or ())[-1:]) for row in rows for a in row)
+    for row in rows:
+        for k, atom in enumerate(row):
+            if _is_fence(row, k + 1) and atom.kind == "name" and atom.text != "d":
+                arguments = split(row[k + 1].parts[0], *SEPARATORS)
+                yield from (
+                    own[0].text for own in arguments if len(own) == 1 and _is_primed(own[0])
+                )
+            elif is_spelt_out and atom.sup and atom.sup[0].is_sign("'"):
+                yield from [atom.text] * (atom.kind == "name" and not _is_fence(row, k + 1))
+        lone = [term[0] for term in split(row, "+", "-", ",") if len(term) == 1]
+        plain = {
+            atom.text for atom in lone if atom.sup is None and not re.search("[A-Z]", atom.text)
+        }
+        yield from (
+            a.text for a in lone if _is_primed(a) and a.text in plain and not defined(a.text)
+        )
+
+
 def is_upper_index(sup: Row) -> bool:
     """As l and l-1 may be, and 2 and T may not."""
     return bool(re.fullmatch(r"(?:[ijklLnt]|\\ell)(?:[+-]\d)?", "".join(a.text for a in sup)))
@@ -134,7 +164,7 @@ class Style:
 
     @classmethod
     def of(cls, sides: Sequence[Row], defined: Callable[[str], bool]) -> "Style":
-        style = cls(defined, set(), Counter())
+        style = cls(defined, set(), Counter(), primed=set(_second_points(sides, defined)))
         for row in (row for side in sides for row in rows_in(side)):
             for k, atom in enumerate(row):
                 if atom.is_sign(r"\sum", r"\prod"):

@@ -24,6 +24,7 @@ _SYMMETRY = re.compile(
     r"(?<![a-z-])s[iy]mm?[eé]tri[cqs]|definite\b(?! integral)|covariance|precision matri"
     "|对称|對稱|対称|대칭|симметр"
 )
+_NEGATION = re.compile(r"\b(?:not|non|never|no|skew|anti|unless|whether)\b|n't", re.IGNORECASE)
 _STRUCTURE = re.compile(
     r"orthonormal|orthogonal matri|unitary|diagonal|idempotent|permutation|singular value|SVD|eigen"
 )
@@ -46,6 +47,11 @@ def from_words(spans: list[Span], place: Place, scope: Scope) -> None:
     for span in spans:
         scope.mentions_symmetry |= bool(_SYMMETRY.search(f"{span.before} {span.after}"))
         scope.mentions_structure |= bool(_STRUCTURE.search(f"{span.before} {span.after}"))
+        clauses = re.split(r"[.;]", span.before)[-1], re.split(r"[.;]", span.after)[0]
+        if any(_SYMMETRY.search(words) and not _NEGATION.search(words) for words in clauses):
+            with contextlib.suppress(Unreadable):
+                pieces = split(split(build(span.tokens[:_LONGEST_LIST]), *signs.RELATIONS)[0], ",")
+                scope.symmetric |= {piece[0].text for piece in pieces if len(piece) == 1}
         run = [*run, span] if run and _AND.fullmatch(span.before) else [span]
         said = _BEFORE.search(run[0].before) or _AFTER.match(span.after)
         for own in run if said else ():

@@ -104,6 +104,7 @@ class Scope:
     domains: dict[str, Domain] = field(default_factory=dict)
     ranks: dict[tuple[str, int], int] = field(default_factory=dict)  # 1: a vector; 2: a matrix
     oblong: set[str] = field(default_factory=set)  # matrices that are declared not square
+    symmetric: set[str] = field(default_factory=set)  # in this section
     mentions_symmetry: bool = False  # in this section
     mentions_structure: bool = False  # of other kinds, in this section
     random: set[str] = field(default_factory=set)
@@ -125,6 +126,7 @@ class Scope:
         self.by_form.clear()
         self.domains = {name: domain for name, domain in self.domains.items() if domain.members}
         self.mentions_symmetry = self.mentions_structure = False
+        self.symmetric.clear()
         self.equations.clear()
         self.integrals.clear()
 

@@ -64,7 +64,7 @@ class Alarms:
         if self.setting.is_consequence and (ruling := self._miscalculation()):
             return ruling
         suspects = list(self._suspects())
-        if not suspects or is_complex(self.link) or is_loosely_written(self.link):
+        if not suspects or is_loosely_written(self.link):
             return None
         if all(map(has_no_slope, suspects)):
             return None
@@ -77,6 +77,8 @@ class Alarms:
         ):
             return None
         found = next(filter(None, map(self._slip, suspects)), None)
+        if is_complex(self.link) and not (found and found[2].kind in (slips.SIGN, slips.NUMBER)):
+            return None  # a sign or a number is as wrong for an imaginary letter as for a real one
         if found is None:
             exact = [t for t in suspects if not t.reading.termwise or t.antiderivative]
             exact = [t for t in exact if t.reading.definitions == self.link.fullest.definitions]

@@ -34,7 +34,8 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.policy import Policy
 
 _DENIAL = re.compile(
-    r"\b(?:not|never|wrong|incorrect\w*|false|mistake\w*|tempt\w+|nonsense|absurd|contradict\w+)\b|n't",
+    r"\b(?:wrong|incorrect\w*|false|mistake\w*|tempt\w+|nonsense|absurd|contradict\w+)\b"
+    r"|(?:not|never|n't) (?:\w+ )?(?:true|the case|hold|have|mean|imply|follow|say|conclude)\b",
     re.I,
 )
 _CONSEQUENCE = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")

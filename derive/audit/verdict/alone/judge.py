@@ -122,6 +122,8 @@ class Judge:
             return None  # it was tried for one label only
         elif len(reading.tied) > 1:
             self.excuse = f"it holds if {' = '.join(sorted(reading.tied))}, which is not said"
+        elif oblong := sorted(self.link.scope.oblong & {node.text for node in trial.nodes}):
+            self.excuse = f"it holds if {oblong[0]} is square, which it is not said to be"
         elif reading.arrays and _has_a_projection(trial):
             self.excuse = "it holds for square matrices, for which its projection is trivial"
         elif reading.arrays and reading.given and _has_no_residual(trial):
@@ -133,9 +135,9 @@ class Judge:
         return None
 
     def _unstated(self, symmetric: frozenset[str]) -> list[str]:
-        if self.link.scope.mentions_symmetry:
-            return []
-        return sorted(name for name in symmetric if r"\Sigma" not in name)
+        return sorted(
+            name for name in symmetric - self.link.scope.symmetric if r"\Sigma" not in name
+        )
 
     def _is_about_numbers(self, trial: Trial) -> bool:
         """A letter that was once declared a vector may be a number here."""
