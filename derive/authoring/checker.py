@@ -10,7 +10,7 @@ from sympy import Expr, S
 from derive.authoring.exact import without_floats
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
-from derive.core.steps import Differentiate, Step, Using
+from derive.core.steps import Differentiate, Tactic, Using
 from derive.core.variable import Owner, Var
 
 
@@ -58,7 +58,7 @@ class Checker:
         return tuple(map(self._step, listed(steps)))
 
     def _step(self, step: Any) -> Any:
-        if not isinstance(step, Step):
+        if not isinstance(step, Tactic):
             return self.expression(step)
         if isinstance(step, Using):
             claim = step.claim

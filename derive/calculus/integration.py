@@ -17,7 +17,7 @@ from derive.calculus.integrals.tidying import gathered
 from derive.calculus.limits import distributed, limit
 from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.signs import Signs
-from derive.calculus.work import Stuck, Work
+from derive.calculus.work import StepRule, Stuck, Work
 from derive.core.graph import Graph
 from derive.core.nodes import Mean, Reduction
 from derive.core.steps import Substitute
@@ -144,7 +144,8 @@ def _fundamental_theorem(
         raise Stuck(f"{stuck}; {_NARROW}") from stuck
     if first.is_infinite or last.is_infinite:
         raise Stuck("the integral diverges")
-    return last - first
+    integral = sp.Integral(body, (x, *ends))
+    return signs.work.record(StepRule.ANTIDERIVATIVE, integral, last - first, function)
 
 
 def _unaided(body: Expr, var: Var, low: Expr, high: Expr, graph: Graph, signs: Signs) -> Expr:
@@ -160,14 +161,18 @@ def _unaided(body: Expr, var: Var, low: Expr, high: Expr, graph: Graph, signs: S
         found, stuck = None, error
     if found and (whole_line or not found[1]):
         function, leftovers = found
-        body -= sp.Add(*(o.weight * phi(o.u) * o.u.diff(x) * Phi(o.v) for o in leftovers))
+        rest = sp.Add(*(o.weight * phi(o.u) * o.u.diff(x) * Phi(o.v) for o in leftovers))
+        body -= rest
         signs.work.lemmas |= {CDF_TIMES_DENSITY} if leftovers else set()
         known = sp.Add(*(over_the_line(leftover, x, signs) for leftover in leftovers))
+        if leftovers:
+            signs.work.record(StepRule.STANDARD_INTEGRAL, sp.Integral(rest, (x, low, high)), known)
         return known + _fundamental_theorem(body, function, x, (low, high), graph, signs)
     if found:
         raise Stuck(f"the integral of {body} has a closed form over the whole line only; {_TRY}")
     if x is not var and (value := _standard(body, x, low, high, signs)) is not None:
-        return value
+        integral = sp.Integral(body, (x, low, high))
+        return signs.work.record(StepRule.STANDARD_INTEGRAL, integral, value)
     if stuck is None and (function := proposals.by_sympy(body, x)) is not None:
         return _fundamental_theorem(body, function, x, (low, high), graph, signs)
     exponents = sp.Tuple(*(power.exp for power in body.atoms(sp.Pow) if power.base.has(x)))

@@ -9,7 +9,7 @@ from sympy import Expr
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
 from derive.calculus.rewriting import mean_of, rebuild, substitute, unfold
-from derive.calculus.work import Stuck, Work, need_real
+from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core.graph import Graph
 from derive.core.nodes import Mean
 from derive.core.symbols import Quantity
@@ -35,8 +35,7 @@ def maximise(
     """
     objective = unfold(objective, graph, parameters)
     if objective.is_positive:
-        objective = _log(objective, graph)
-        work.steps.append(("take the logarithm", objective))
+        objective = work.record(StepRule.LOGARITHM, objective, _log(objective, graph))
     answer = wanted
     for parameter in parameters:
         best = _best(objective, parameter, graph, work)
@@ -60,8 +59,8 @@ def _best(objective: Expr, parameter: Var, graph: Graph, work: Work) -> Expr:
     require_continuous(objective, parameter, work)
     slope = Chain(graph, {}, parameter).derivative(objective)
     slope = sp.factor_terms(_spread_means(slope, parameter, graph))
-    work.steps.append((f"differentiate in {parameter}", slope))
     best, power = _stationary(slope, parameter)
+    work.record(StepRule.STATIONARY, objective, slope, parameter, best)
     ratio = sp.cancel(slope / (best**power - parameter**power))
     work.require(f"the slope in {parameter} changes sign once", ratio, 0, ">")
     return best

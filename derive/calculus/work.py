@@ -1,7 +1,9 @@
 """The record of working out one equation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 
 from sympy import Expr, Rel, S
 
@@ -34,9 +36,44 @@ class Obligation:
     free: frozenset[Expr] = frozenset()  # named quantities that it must hold for any value of
 
 
+class StepRule(StrEnum):
+    """What a step does. A comment gives the step's `used`, where it has any."""
+
+    DEFINITION = "definition"  # derivatives, roots, maxima and limits are carried out
+    LAYOUT = "layout"
+    REWRITE = "rewrite"  # the formula as the author typed it
+    SUBSTITUTE = "substitute"  # the old variable, and its value
+    INTEGRATE = "integrate"
+    ANTIDERIVATIVE = "antiderivative"  # the antiderivative
+    STANDARD_INTEGRAL = "standard integral"
+    REFLECT = "reflect"
+    USE = "use"  # the claim
+    COMPARE = "equal slopes, and equal at one point"  # the variable, and the point
+    DIFFERENTIATE = "differentiate"  # the variable
+    EVALUATE = "evaluate"  # the variable, and its value
+    LOGARITHM = "take the logarithm"
+    STATIONARY = "set the slope to 0"  # the parameter, and its best value; `after` is the slope
+
+
+@dataclass(frozen=True)
+class Step:
+    rule: StepRule
+    before: Expr
+    after: Expr
+    used: tuple[Any, ...] = ()
+    parts: tuple["Step", ...] = ()  # the steps that were taken to carry this one out
+
+
+def every_step(steps: Iterable[Step]) -> Iterator[Step]:
+    """In the order that they were finished: each after its parts."""
+    for step in steps:
+        yield from every_step(step.parts)
+        yield step
+
+
 @dataclass
 class Work:
-    steps: list[tuple[str, Expr]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     obligations: list[Obligation] = field(default_factory=list)
     lemmas: set[str] = field(default_factory=set)
     uses: list[Claim] = field(default_factory=list)
@@ -46,6 +83,23 @@ class Work:
     conditions: set[Quantity] = field(default_factory=set)
     stuck: str | None = None
     seconds: float = 0.0  # the processor time that the steps took
+
+    @property
+    def result(self) -> Expr:
+        return self.steps[-1].after
+
+    @property
+    def forms(self) -> list[Expr]:
+        """What each step came to."""
+        return [step.after for step in every_step(self.steps)]
+
+    def record(
+        self, rule: StepRule, before: Expr, after: Expr, *used: Any, since: int | None = None
+    ) -> Expr:
+        """Add a step, and return what it came to. The steps from `since` on become its parts."""
+        first = len(self.steps) if since is None else since
+        self.steps[first:] = [Step(rule, before, after, used, tuple(self.steps[first:]))]
+        return after
 
     def require(
         self,

@@ -14,7 +14,7 @@ from derive.calculus.continuity import require_continuous
 from derive.calculus.domains import need_fixed_grids, require_domains
 from derive.calculus.limits import limit
 from derive.calculus.rewriting import rebuild, substitute, unfold
-from derive.calculus.work import Obligation, Stuck, Work, need_real
+from derive.calculus.work import Obligation, StepRule, Stuck, Work, need_real
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
@@ -78,7 +78,7 @@ class Worksheet:
         return self._printing[equation]
 
     def _lay_out(self, quantity: Quantity, work: Work) -> None:
-        work.steps.append(("layout", self.resolve(quantity.layout, work)))
+        work.record(StepRule.LAYOUT, quantity.layout, self.resolve(quantity.layout, work), since=0)
 
     def _attempt(self, method: Callable[[Any, Work], None], equation: Equation) -> Work:
         work, start = Work(), time.process_time()
@@ -98,25 +98,23 @@ class Worksheet:
         return work
 
     def _record(self, quantity: Quantity, work: Work) -> None:
-        self._results[quantity] = quantity.definition if work.stuck else work.steps[-1][1]
-        for _, form in work.steps:
+        self._results[quantity] = quantity.definition if work.stuck else work.result
+        for form in work.forms:
             plain = quantity.floor is None and not quantity.parameters
             if plain and isinstance(form, nodes.Mean | nodes.Root | sp.Integral):
                 self.known.setdefault(form, quantity)
 
     def _derive(self, quantity: Quantity, work: Work) -> None:
-        definition = quantity.definition
-        start = self.resolve(definition, work)
-        kinds = {nodes.Slope: "the chain rule", nodes.Root: "solve", nodes.Argmax: "solve"}
-        work.steps.append((kinds.get(type(definition), "definition"), start))
+        start = self.resolve(quantity.definition, work)
+        work.record(StepRule.DEFINITION, quantity.definition, start, since=0)
         self._apply(quantity.steps, start, None, work)
 
     def _prove(self, claim: Claim, work: Work) -> None:
         left, right = (self.resolve(side, work) for side in self.sides(claim))
-        work.steps.append(("left side", left))
+        work.record(StepRule.DEFINITION, self.sides(claim)[0], left, since=0)
         left = self._apply(claim.steps, left, right, work)
         for name in claim.for_all:
-            self._free_up(name, sp.Tuple(*self.sides(claim), *(f for _, f in work.steps)), work)
+            self._free_up(name, sp.Tuple(*self.sides(claim), *work.forms), work)
             for used in work.uses:
                 work.obligations += self._for_any(name, used)
         if sizes := self.sizes(claim):
@@ -246,38 +244,41 @@ class Worksheet:
 
     def _apply(self, steps: Sequence[Any], expr: Expr, goal: Expr | None, work: Work) -> Expr:
         for step in steps:
-            title, expr = self._step(step, expr, goal, work)
-            work.steps.append((title, expr))
+            since = len(work.steps)
+            before = expr if isinstance(step, Expr) else self._show_integrals(expr)
+            rule, after, *used = self._step(step, before, goal, work)
+            expr = work.record(rule, before, after, *used, since=since)
         return expr
 
-    def _step(self, step: Any, expr: Expr, goal: Expr | None, work: Work) -> tuple[str, Expr]:
+    def _step(self, step: Any, expr: Expr, goal: Expr | None, work: Work) -> tuple[Any, ...]:
+        """The rule, what `expr` comes to, and what was used."""
         graph, each = self.graph, integration.each_integral
-        if not isinstance(step, Expr):
-            expr = self._show_integrals(expr)
         if isinstance(step, Substitute):
             need_real(step.new, "it cannot be integrated over")
             step = Substitute(*(self.resolve(part, work) for part in vars(step).values()))
-            return f"substitute {step.old} = {step.value}", each(
+            after = each(
                 expr, lambda i: integration.change_variable(i, step, graph, work), "Substitute"
             )
+            return StepRule.SUBSTITUTE, after, step.old, step.value
         if isinstance(step, Antiderivative):
             function = None if step.function is None else self.resolve(step.function, work)
-            return "integrate", each(
+            return StepRule.INTEGRATE, each(
                 expr, lambda i: integration.evaluate(i, function, graph, work), "Antiderivative"
             )
         if isinstance(step, Reflect):
-            return "reflect", each(expr, lambda i: integration.reflect(i, graph, work), "Reflect")
+            after = each(expr, lambda i: integration.reflect(i, graph, work), "Reflect")
+            return StepRule.REFLECT, after
         if isinstance(step, Using):
             left, right = (self.resolve(side, work) for side in self.sides(step.claim))
             work.uses.append(step.claim)
             for integral in sp.ordered(expr.atoms(sp.Integral)):
                 work.require(f"the integral is that of {step.claim.name}", integral, left)
-            return f"use {step.claim.name}", each(expr, lambda _: right, "Using")
+            return StepRule.USE, each(expr, lambda _: right, "Using"), step.claim
         if isinstance(step, Differentiate):
-            return "equal slopes, and equal at one point", self._compare(step, expr, goal, work)
+            return StepRule.COMPARE, self._compare(step, expr, goal, work), step.wrt, step.at
         rewritten = self.resolve(step, work)
         work.require("the rewritten form is the same", expr, rewritten)
-        return "rewrite", rewritten
+        return StepRule.REWRITE, rewritten, step
 
     def _show_integrals(self, expr: Expr) -> Expr:
         named = {q: self.result(q) for q in expr.atoms(Quantity)}
@@ -294,11 +295,11 @@ class Worksheet:
         for side in (expr, goal):
             require_continuous(unfold(side, self.graph, {var}), var, work)
         slope, goal_slope = (self._slope(side, var, None, work) for side in (expr, goal))
-        work.steps.append((f"differentiate in {var}", slope))
+        work.record(StepRule.DIFFERENTIATE, expr, slope, var)
         slope = self._apply(step.slope, slope, goal_slope, work)
         work.require(f"the slopes in {var} are equal", slope, goal_slope)
         start, goal_start = (substitute(side, self.graph, {var: step.at}) for side in (expr, goal))
-        work.steps.append((f"set {var} = {step.at}", start))
+        work.record(StepRule.EVALUATE, expr, start, var, step.at)
         start = self._apply(step.start, start, goal_start, work)
         work.require(f"the sides are equal at {var} = {step.at}", start, goal_start)
         return goal

@@ -15,7 +15,7 @@ from derive.core.entries import Claim, Entry, Export, Table, Text
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
 from derive.core.record import Record
-from derive.core.steps import Step
+from derive.core.steps import Tactic
 from derive.core.symbols import Quantity
 from derive.printing.prose import mentions
 
@@ -131,7 +131,7 @@ def _within(value: Any) -> Iterator[Any]:
         yield value
     elif isinstance(value, sp.Basic):
         yield from value.atoms(sp.Symbol)
-    elif isinstance(value, Step):
+    elif isinstance(value, Tactic):
         yield from _within(list(vars(value).values()))
     elif isinstance(value, dict | list | tuple):
         for part in value.items() if isinstance(value, dict) else value:

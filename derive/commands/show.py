@@ -6,6 +6,7 @@ import re
 from sympy import Expr
 
 from derive.authoring.loading import load
+from derive.calculus.work import every_step
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
@@ -77,7 +78,7 @@ def _steps(verifier: Verifier, equation: Equation) -> list[str]:
     work, lines = verifier.sheet.work(equation), []
     if isinstance(equation, Quantity):
         lines.append(f"given as: {plain_text(equation.definition)}")
-    lines += [f"{title}: {plain_text(form)}" for title, form in work.steps]
+    lines += [f"{step.rule}: {plain_text(step.after)}" for step in every_step(work.steps)]
     for duty in work.obligations:
         relation = f"{plain_text(duty.left)} {duty.relation} {plain_text(duty.right)}"
         lines.append(f"to prove, {duty.reason}: {relation}")

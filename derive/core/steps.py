@@ -45,4 +45,4 @@ class Differentiate:
     start: Sequence[Any] = ()
 
 
-Step = Substitute | Antiderivative | Reflect | Using | Differentiate
+Tactic = Substitute | Antiderivative | Reflect | Using | Differentiate

@@ -84,7 +84,7 @@ class Verifier:
             typed = self.sheet.sides(equation)
         else:
             typed = (equation.definition, equation.layout or sp.S.Zero)
-        used = {*sp.Tuple(*typed, *(form for _, form in work.steps)).atoms(Quantity), *work.uses}
+        used = {*sp.Tuple(*typed, *work.forms).atoms(Quantity), *work.uses}
         earlier = self.derivation.equations[: self.derivation.equations.index(equation)]
         return [other for other in earlier if other in used]
 
@@ -157,7 +157,7 @@ class Verifier:
                 gap = self._discharge(work, opaque, lemmas) or printing.stuck
                 if gap or isinstance(equation, Claim) or not printing.steps:
                     return gap
-                duty = Obligation("", printing.steps[-1][1], self.sheet.result(equation))
+                duty = Obligation("", printing.result, self.sheet.result(equation))
                 if not self._shows(duty, set(), AWAY_FROM_KINKS not in lemmas, equation.within):
                     return "no proof was found that the layout equals the result"
                 return self._discharge(printing, printing.free, lemmas)

@@ -60,7 +60,7 @@ class Prover:
                 if isinstance(equation, Claim)
                 else (equation.definition,)
             )
-            used = sp.Tuple(*parts, *(form for _, form in work.steps)).atoms(Quantity) - {equation}
+            used = sp.Tuple(*parts, *work.forms).atoms(Quantity) - {equation}
             found = self.footing(sp.Tuple(*used))
             for claim in work.uses:
                 found |= self._footing(claim)
@@ -154,7 +154,7 @@ class Prover:
                 self.calculator.carried_out(side) for side in self.calculator.sides(equation)
             )
             return [] if start is None or end is None else [(start, end)]
-        *forms, last = [form for _, form in self.calculator.work(equation).steps] or [sp.S.Zero]
+        *forms, last = [step.after for step in self.calculator.work(equation).steps] or [sp.S.Zero]
         return [(form, last) for form in forms]
 
 
