@@ -10,6 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from derive.accuracy.arrays import arguments_at, entries_of, shape_at
+from derive.accuracy.expected import WRONG, NoSlope
+from derive.accuracy.faults import Fault, effect_of, summarised
+from derive.accuracy.plan import Category, Probe
+from derive.accuracy.references import References
 from derive.codegen.backends.target import Caller, Target
 from derive.core.entries import Export
 from derive.core.symbols import Quantity
@@ -18,11 +23,6 @@ from derive.oracle.reference import describe
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 from derive.oracle.tracing import BRANCHING
-from derive.verify.accuracy import WRONG, NoSlope
-from derive.verify.arrays import arguments_at, entries_of, shape_at
-from derive.verify.bench import Bench
-from derive.verify.faults import Fault, effect_of, summarised
-from derive.verify.probes import Kind, Probe
 
 _REMAINDER = 1e-14
 _CANCELLING_BITS = 20  # a formula that loses more may spoil ten digits by rounding alone
@@ -65,12 +65,15 @@ def _in_few_shapes(export: Export, probes: list[Probe]) -> list[Probe]:
         values = arguments_at(export, probe.point).values()
         return tuple(x if isinstance(x, int) else np.shape(x) for x in values)
 
-    kept = {shapes(probes[0]), *(shapes(probe) for probe in probes if probe.kind is Kind.BRANCH)}
+    kept = {
+        shapes(probes[0]),
+        *(shapes(probe) for probe in probes if probe.category is Category.BRANCH),
+    }
     return [probe for probe in probes if shapes(probe) in kept]
 
 
-class ArtifactCheck(Bench):
-    """Holds rendered modules to a bench that all targets share."""
+class ArtifactCheck(References):
+    """Holds rendered modules to reference values that all targets share."""
 
     def check(self, source: str, target: Target) -> Iterator[Verdict]:
         derivation = self.verifier.derivation
@@ -104,10 +107,10 @@ class ArtifactCheck(Bench):
                 continue
             counts, found = self._try(export, target, probe, outcomes)
             verdict.points += counts and probe.judged
-            confirmed |= counts and probe.kind is Kind.ORDINARY
+            confirmed |= counts and probe.category is Category.ORDINARY
             if failed := [fault for fault in found if fault.fails or self.verifier.strict]:
                 verdict.failure = (
-                    failed[0].detail if probe.kind is Kind.ORDINARY else str(failed[0])
+                    failed[0].detail if probe.category is Category.ORDINARY else str(failed[0])
                 )
                 break
             faults += found
@@ -158,7 +161,7 @@ class ArtifactCheck(Bench):
     def _faults(
         self, export: Export, target: Target, probe: Probe, outcome: _Outcome
     ) -> Iterator[Fault]:
-        at, is_plain = describe(probe.point), probe.kind in (Kind.ORDINARY, Kind.BRANCH)
+        at, is_plain = describe(probe.point), probe.category in (Category.ORDINARY, Category.BRANCH)
         if outcome.error:
             if self.may_refuse(export, probe) and isinstance(outcome.error, ValueError):
                 raise Undefined("it is refused, as it may be")
@@ -193,7 +196,7 @@ class ArtifactCheck(Bench):
         # With one sample, terms of size 1 may cancel exactly, and code may leave their rounding.
         options: dict[str, Any] = {
             "tiny": target.tiny,
-            "at_zero": _REMAINDER * (probe.kind is Kind.SHAPE),
+            "at_zero": _REMAINDER * (probe.category is Category.SHAPE),
         }
         try:
             miss = expected.miss(got, target.tolerance, among=among, **options)
@@ -203,8 +206,8 @@ class ArtifactCheck(Bench):
             return None
         wrong = expected.miss(got, WRONG, overall=True, among=among, **options)
         miss = wrong or miss
-        fails = probe.kind is Kind.ORDINARY
-        if probe.kind in (Kind.BRANCH, Kind.SHAPE):
+        fails = probe.category is Category.ORDINARY
+        if probe.category in (Category.BRANCH, Category.SHAPE):
             fails = expected.lost <= _CANCELLING_BITS or math.isnan(miss.got)
         detail = f"{name} is {miss} at {describe(probe.point, miss.place)}"
         effect = "is wrong" if fails and wrong and math.isfinite(miss.got) else effect_of(miss)

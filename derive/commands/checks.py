@@ -67,7 +67,7 @@ class Checks:
         return latex_files(self.verifier, self._style.notation, self._style.header(None))
 
     @cached_property
-    def _bench(self) -> ArtifactCheck:
+    def _artifact_check(self) -> ArtifactCheck:
         return ArtifactCheck(self.verifier)
 
     @cached_property
@@ -84,4 +84,4 @@ class Checks:
         source = module_source(
             programs, sheet, style.notation, target, style.header(target), style.summary, private
         )
-        return Module(source, [*verdicts, *self._bench.check(source, target)], notes)
+        return Module(source, [*verdicts, *self._artifact_check.check(source, target)], notes)

@@ -60,7 +60,7 @@ class _Trial:
         strict = (policy.strict or private.record.strict) and private.is_required
         record = replace(private.record, strict=strict)
         self.verifier = Verifier(record, replace(policy, strict=strict))
-        self.bench = ArtifactCheck(self.verifier)
+        self.artifact_check = ArtifactCheck(self.verifier)
 
     @cached_property
     def program(self) -> Program:
@@ -76,7 +76,7 @@ class _Trial:
         sheet, failed = self.verifier.sheet, Verdict(self.private.export.name, target.name)
         try:
             source = module_source([], sheet, Notation(), target, "", "", [(self.program, sheet)])
-            (verdict,) = self.bench.check(source, target)
+            (verdict,) = self.artifact_check.check(source, target)
         except DerivationError as error:
             return replace(failed, failure=str(error))
         return verdict

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from derive.accuracy.plan import Category, Probe
 from derive.compare import judge
 from derive.compare.callee import Callee
 from derive.compare.causes import Diagnosis, Samples
@@ -23,7 +24,6 @@ from derive.core.errors import DerivationError
 from derive.oracle.copies import Copies
 from derive.oracle.points import Point, lengths, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.probes import Kind, Probe
 
 _DIAGNOSIS_POINTS = 3
 _MOST_ORDERS = 24
@@ -36,7 +36,7 @@ class Comparison:
     ) -> None:
         self._reference, self._wishes = reference, wishes
         self._binding, self._reading = _bound(callee, reference, wishes)
-        self._bench = reference.bench(self._binding.held)
+        self._references = reference.references(self._binding.held)
         defined = filter(self._is_defined, reference.ordinary(self._binding.held))
         self._samples = list(itertools.islice(defined, _DIAGNOSIS_POINTS))
         if not self._samples:
@@ -53,9 +53,11 @@ class Comparison:
     def _is_defined(self, probe: Probe) -> bool:
         export = self._reference.export
         try:
-            with self._bench.limited():
-                self._bench.require(export, probe)
-                return math.isfinite(self._bench.expected(export.results[0], probe).rough([0])[0])
+            with self._references.limited():
+                self._references.require(export, probe)
+                return math.isfinite(
+                    self._references.expected(export.results[0], probe).rough([0])[0]
+                )
         except (Undefined, Unreliable):
             return False
 
@@ -95,7 +97,9 @@ class Comparison:
 
     def _blame(self, subject: Subject, epsilons: str) -> Report:
         """For a function that is the formula but for these constants."""
-        probes = [probe for probe in self._probes(subject, True) if probe.kind is Kind.ORDINARY]
+        probes = [
+            probe for probe in self._probes(subject, True) if probe.category is Category.ORDINARY
+        ]
         trial = judge.ordinary_trial(subject, probes, judge.WITH_EPSILON)
         if trial.failure is None:
             warning = f"it is the formula only if {epsilons} is taken as 0"
@@ -113,7 +117,9 @@ class Comparison:
             for group in conventions(framework, self._reference.export):
                 found: list[tuple[list[float], Subject]] = []
                 for convention in group:
-                    subject = Subject(binding, convention, self._reference.results, self._bench)
+                    subject = Subject(
+                        binding, convention, self._reference.results, self._references
+                    )
                     try:
                         subject = replace(subject, results=self._results_of(subject))
                         errors = judge.closeness(subject, self._first)
@@ -159,7 +165,7 @@ class Comparison:
         points, results = [probe.point for probe in self._samples], subjects[0].results
         if failed_at and failed_at not in points:
             last = results.export.results[-1]
-            if not self._bench.on_kink(last, Probe(Kind.BRANCH, "", failed_at)):
+            if not self._references.on_kink(last, Probe(Category.BRANCH, "", failed_at)):
                 points += [failed_at] * (not any(isinstance(x, Copies) for x in failed_at.values()))
         candidates: list[tuple[Subject, Samples]] = []
         for subject in subjects:
@@ -171,7 +177,7 @@ class Comparison:
                 ):
                     candidates.append((subject, samples))
         tolerance = 1e-8 if standard is judge.DOUBLE else 1e-4
-        diagnosis = Diagnosis(self._bench.oracle, results, tolerance)
+        diagnosis = Diagnosis(self._references.oracle, results, tolerance)
         found = diagnosis.explain([samples for _, samples in candidates]) if candidates else None
         return (candidates[found[0]][0], found[1]) if found and found[1] else None
 
@@ -188,7 +194,7 @@ class Comparison:
             shape = tuple(sizes[axis.base] for axis in result.dimensions)
             along = [axis.name for axis, size in sizes.items() if (size,) == array.shape]
             if not shape and array.size > 1:
-                (true,) = self._bench.expected(result, self._first).rough([0])
+                (true,) = self._references.expected(result, self._first).rough([0])
                 for word, total in (("mean", array.mean()), ("sum", array.sum())):
                     if math.isclose(total, true, rel_tol=1e-5):
                         yield f"the last reduction is missing: the {word} of these is the {name}"
@@ -230,7 +236,7 @@ class Comparison:
         warnings += [f"{fault.effect} at {fault.phrase}: {fault.detail}" for fault in trial.faults]
         warnings += [
             f"no test point reaches the branch where {way}; add one with d.example"
-            for way in self._bench.plan(results.export).unreached
+            for way in self._references.plan(results.export).unreached
         ]
         warnings += judge.extreme_warnings(subject, self._probes(subject, False), standard)
         return _report(subject, AGREES, detail, None, warnings=warnings)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from derive.accuracy.arrays import arguments_at
 from derive.compare.frameworks import Framework
 from derive.core.entries import Export
 from derive.core.symbols import Choice, Labels
 from derive.oracle.points import Point, lengths
 from derive.oracle.reference import describe
-from derive.verify.arrays import arguments_at
 
 # The values for a negative and for a positive sample.
 _LABELS: dict[str, tuple[Any, Any]] = {

@@ -10,6 +10,9 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
+from derive.accuracy.expected import EPS, WRONG, Miss, NoSlope
+from derive.accuracy.faults import Fault, effect_of, summarised
+from derive.accuracy.plan import Category, Probe
 from derive.compare.kinks import stray
 from derive.compare.report import Failure
 from derive.compare.subject import Misbehaves, Outcome, Subject
@@ -21,9 +24,6 @@ from derive.oracle.frame import Place
 from derive.oracle.points import Point, entries, is_real, is_valid, mapped
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.accuracy import EPS, WRONG, Miss, NoSlope
-from derive.verify.faults import Fault, effect_of, summarised
-from derive.verify.probes import Kind, Probe
 
 _SECONDS_FOR_EXTREMES = 60
 _SATURATING = (sp.exp, sp.tanh, sp.cosh, sp.sinh, sp.erf, sp.erfc, Phi, phi, sigmoid)
@@ -68,10 +68,10 @@ class _Finding:
 
 def is_binding(subject: Subject, probe: Probe) -> bool:
     """Whether a miss there is a wrong formula: no right one is likely to lose its digits."""
-    if probe.kind is not Kind.BRANCH:
-        return probe.kind is Kind.ORDINARY
+    if probe.category is not Category.BRANCH:
+        return probe.category is Category.ORDINARY
     value = subject.results.export.results[0]
-    largest = 10 if subject.bench.oracle.contains(value, *_SATURATING) else 1e9
+    largest = 10 if subject.references.oracle.contains(value, *_SATURATING) else 1e9
     numbers = (x for var, own in probe.point.items() if is_real(var) for x in entries(own))
     return all(not x or 1e-9 < abs(x) < largest for x in numbers)
 
@@ -88,7 +88,7 @@ def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) ->
             trial.faults.append(Fault("not checked", at, str(problem)))
             continue
         if isinstance(outcome, Misbehaves) and found:
-            if probe.kind is Kind.ORDINARY or outcome.verdict == "hangs":
+            if probe.category is Category.ORDINARY or outcome.verdict == "hangs":
                 return Trial(Failure(outcome.verdict, f"it {outcome}", at), probe.point)
         elif found and (found[0].units > standard.rare or (excused := excused + 1) > 2):
             verdict = "returns NaN" if found[0].effect == "gives NaN" else "disagrees"
@@ -105,8 +105,8 @@ def closeness(subject: Subject, probe: Probe) -> list[float]:
     for result, got in zip(subject.results.export.results, parts, strict=False):
         among = list(range(len(got)))[:: len(got) // 8 + 1]
         try:
-            with subject.bench.limited():
-                true = subject.bench.expected(result, probe).rough(among)
+            with subject.references.limited():
+                true = subject.references.expected(result, probe).rough(among)
         except (Undefined, Unreliable):
             break
         errors.append(round(_relative_error(got[among], true), 12))
@@ -146,7 +146,7 @@ def extreme_warnings(subject: Subject, probes: list[Probe], standard: Standard) 
             late = [f"not checked at {len(probes) - done} extreme points, for lack of time"]
             break
         found = list(_faults(subject, probe, standard))
-        if probe.kind is Kind.SHAPE and found and found[0].effect != "returns a result":
+        if probe.category is Category.SHAPE and found and found[0].effect != "returns a result":
             shapes.setdefault((found[0].effect, probe.phrase), found[0])
         else:  # NaN in a gradient matters more than digits in the value
             faults += sorted(found, key=lambda fault: fault.effect == "loses digits")[:1]
@@ -162,7 +162,7 @@ def _faults(subject: Subject, probe: Probe, standard: Standard) -> Iterator[Faul
     is_finite = isinstance(outcome, Outcome) and all(np.isfinite(x).all() for x in outcome.parts)
     if is_finite and not probe.judged:
         return
-    negligible = standard.negligible * (probe.kind is Kind.SHAPE)
+    negligible = standard.negligible * (probe.category is Category.SHAPE)
     try:
         found, error = _examine(subject, probe, outcome, standard.notable, negligible)
     except Outside as reason:  # where a class is empty, though, any fallback is a fair choice
@@ -174,8 +174,10 @@ def _faults(subject: Subject, probe: Probe, standard: Standard) -> Iterator[Faul
         yield Fault("not checked", probe.phrase, str(reason))
     else:
         for each in found:
-            is_wrong = each.effect == "loses digits" and probe.kind is Kind.SHAPE and error > 1e-3
-            at = f", at {subject.describe(probe.point)}" * (probe.kind is Kind.SHAPE)
+            is_wrong = (
+                each.effect == "loses digits" and probe.category is Category.SHAPE and error > 1e-3
+            )
+            at = f", at {subject.describe(probe.point)}" * (probe.category is Category.SHAPE)
             effect = "is wrong" if is_wrong else each.effect
             yield Fault(effect, probe.phrase, each.text + at, result=each.result)
 
@@ -215,30 +217,30 @@ def _examine(
     largest: float = sys.float_info.max,
 ) -> tuple[list[_Finding], float]:
     """What is amiss with each result, and the largest relative error away from kinks."""
-    bench, export = subject.bench, subject.results.export
+    references, export = subject.references, subject.results.export
 
     def work() -> tuple[list[_Finding], float]:
-        bench.require(export, probe)
+        references.require(export, probe)
         if isinstance(outcome, Misbehaves):
-            if bench.may_refuse(replace(export, results=export.results[:1]), probe):
-                bench.expected(export.results[0], probe).rough([0])
+            if references.may_refuse(replace(export, results=export.results[:1]), probe):
+                references.expected(export.results[0], probe).rough([0])
                 return [], 0
             return [_Finding("", "fails", f"it {outcome}")], 0
         found, worst = [], 0.0
         for name, result, got in zip(
             subject.results.names, export.results, outcome.parts, strict=False
         ):
-            among = bench.sample(result, export, probe, got)
+            among = references.sample(result, export, probe, got)
             if probe.judged:
                 among = list(dict.fromkeys([*among, int(np.abs(np.nan_to_num(got)).argmax())]))
             if not among:
                 continue
             kink = partial(_on_kink, subject, probe, name, result, got, among, units)
-            is_plain = probe.kind in (Kind.ORDINARY, Kind.BRANCH)
-            if is_plain and bench.on_kink(result, probe):
+            is_plain = probe.category in (Category.ORDINARY, Category.BRANCH)
+            if is_plain and references.on_kink(result, probe):
                 found += kink()
                 continue
-            expected = bench.expected(result, probe)
+            expected = references.expected(result, probe)
             true = expected.rough(among)
             if not np.isfinite(got).all() and any(largest < abs(x) for x in true):
                 break  # it is out of range, and so may be what follows from it
@@ -250,13 +252,13 @@ def _examine(
             except NoSlope:
                 found += _nan_on_kink(name, got, expected.places)
                 continue
-            if miss and bench.on_kink(result, probe):
+            if miss and references.on_kink(result, probe):
                 found += kink()
             elif miss:
                 found.append(_Finding(name, effect_of(miss), _in_words(name, miss), miss.units))
         return found, worst
 
-    return bench.resolving(probe, work)
+    return references.resolving(probe, work)
 
 
 def _on_kink(
@@ -268,11 +270,11 @@ def _on_kink(
     among: list[int],
     units: float,
 ) -> list[_Finding]:
-    places = subject.bench.expected(slope, probe).places
+    places = subject.references.expected(slope, probe).places
     if np.isnan(got).any() or any(isinstance(x, Copies) for x in probe.point.values()):
         return _nan_on_kink(name, got, places)
     judged = [(places[k], float(got[k])) for k in among]
-    found = stray(subject.bench.oracle, slope, probe.point, judged, max(units * EPS, 1e-9))
+    found = stray(subject.references.oracle, slope, probe.point, judged, max(units * EPS, 1e-9))
     if not found:
         return []
     (place, value), low, high = judged[found[0]], *found[1:]

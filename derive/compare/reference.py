@@ -7,6 +7,8 @@ from typing import Any
 
 from sympy import Expr, S
 
+from derive.accuracy.plan import Category, Probe, Region
+from derive.accuracy.references import References
 from derive.authoring.loading import load
 from derive.core.entries import Export
 from derive.core.errors import DerivationError
@@ -19,8 +21,6 @@ from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.points import Point, ends, is_real, is_valid, lengths, mapped, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.bench import Bench
-from derive.verify.probes import Kind, Probe, Scope
 from derive.verify.verifier import Verifier
 
 _SEEDS = 6
@@ -61,7 +61,7 @@ class Reference:
         same = twin.arguments == self.export.arguments and twin.results[:1] == self.export.results
         self._full = twin if same and gradient_inputs(twin) else self.export
         self.verifier = Verifier(derivation, policy)
-        self._benches: dict[tuple[Any, ...], Bench] = {}
+        self._references: dict[tuple[Any, ...], References] = {}
         for result in self._full.results:
             if not self.verifier.evidence(result).holds:
                 raise DerivationError(
@@ -104,32 +104,34 @@ class Reference:
         export = replace(self._full, results=(gradient, _slope(gradient, wrt[0])))
         return Results(export, ("gradient", "Hessian"), 2)
 
-    def bench(self, held: Point) -> Bench:
-        if (key := tuple(held.items())) not in self._benches:
+    def references(self, held: Point) -> References:
+        if (key := tuple(held.items())) not in self._references:
             point = ordinary_point(self.export.arguments, 0, held)
             for var in held:
                 if not is_valid({**ordinary_point([var], 0, {var: held[var]}), var: point[var]}):
                     raise DerivationError(f"{held[var]!r} is outside the domain of '{var}'")
-            self._benches[key] = Bench(self.verifier, Scope(held, _LONGEST), alone=True)
-        return self._benches[key]
+            self._references[key] = References(self.verifier, Region(held, _LONGEST), alone=True)
+        return self._references[key]
 
     def probes(self, results: Results, held: Point, takes: Callable[[Var], bool]) -> list[Probe]:
         """A floor that the function does not take stays at zero."""
         absent = [floor for floor in self.export.floors if not takes(floor) and floor not in held]
         probes = self.ordinary(held)
         known = [probe.point for probe in probes]
-        for probe in self.bench(held).plan(results.export).probes:
+        for probe in self.references(held).plan(results.export).probes:
             if probe.point in known or not probe.point.keys().isdisjoint(absent):
                 continue
-            if probe.kind is Kind.ORDINARY and probe.point.keys().isdisjoint(self.export.floors):
+            if probe.category is Category.ORDINARY and probe.point.keys().isdisjoint(
+                self.export.floors
+            ):
                 # The author's examples tend to lie in the tails.
-                probe = Probe(Kind.EXTREME, "the derivation's example applies", probe.point)
+                probe = Probe(Category.EXTREME, "the derivation's example applies", probe.point)
             probes.append(probe)
         return probes
 
     def ordinary(self, held: Point) -> list[Probe]:
         points = _ordinary(list(self.export.arguments), held)
-        return [Probe(Kind.ORDINARY, "inputs are ordinary", point) for point in points]
+        return [Probe(Category.ORDINARY, "inputs are ordinary", point) for point in points]
 
 
 def named(spec: str, policy: Policy = DEFAULT) -> Reference:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from derive.accuracy.arrays import entries_of, shape_at
+from derive.accuracy.references import References
 from derive.compare.conventions import Convention
 from derive.compare.frameworks import NoGradient
 from derive.compare.locating import explained
@@ -16,8 +18,6 @@ from derive.compare.reference import Results
 from derive.compare.signature import Binding
 from derive.core.deadline import OutOfTime, deadline
 from derive.oracle.points import Point
-from derive.verify.arrays import entries_of, shape_at
-from derive.verify.bench import Bench
 
 SECONDS_PER_CALL = 20
 
@@ -45,7 +45,7 @@ class Subject:
     binding: Binding
     convention: Convention
     results: Results
-    bench: Bench
+    references: References
 
     def __call__(self, point: Point, incoming: float = 1.0) -> Outcome:
         """Autodiff differentiates `incoming` times the value."""
@@ -56,7 +56,9 @@ class Subject:
             gradients = self._autodiff(point, incoming) if traced else []
         arrays += gradients
         is_single = np.float32 in (self.convention.dtype, *(array.dtype.type for array in arrays))
-        places = (self.bench.oracle.places(result, point) for result in self.results.export.results)
+        places = (
+            self.references.oracle.places(result, point) for result in self.results.export.results
+        )
         flat = [
             entries_of(array.astype(np.float64), own, point)
             for array, own in zip(arrays, places, strict=False)
@@ -140,7 +142,7 @@ class Subject:
             if array.dtype.kind not in "fiub":
                 what = "complex numbers" if array.dtype.kind == "c" else type(part).__name__
                 raise Misbehaves(f"returns {what} as the {name}", "wrong shape", [])
-            shape = shape_at(self.bench.oracle.places(result, point), point)
+            shape = shape_at(self.references.oracle.places(result, point), point)
             size = math.prod(shape)
             flat = [(size,), (size, 1)] if self.results.names[-1] == "Hessian" else []
             if array.shape not in (shape, (*shape, 1), *flat):

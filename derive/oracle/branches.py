@@ -16,7 +16,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
-from derive.oracle.knobs import Knob, knobs
+from derive.oracle.lines import Line, lines
 from derive.oracle.points import Point, is_valid, nudged, ordinary_point
 from derive.oracle.reference import Oracle
 from derive.oracle.search import crossing, dip
@@ -92,12 +92,12 @@ def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
 
 
 class _Search:
-    """Turns one knob at a time, and goes on from each point that shows something new."""
+    """Follows one line at a time, and goes on from each point that shows something new."""
 
     def __init__(self, oracle: Oracle, expr: Expr, longest: float, held: Collection[Var]) -> None:
         self._oracle, self._expr, self._longest, self._held = oracle, expr, longest, held
         self.points: list[BranchPoint] = []
-        self._frontier: list[tuple[int, Iterator[Knob]]] = []  # each with its promise
+        self._frontier: list[tuple[int, Iterator[Line]]] = []  # each with its promise
         self._ways: set[Way] = set()
         self._seen: set[Any] = set()  # each switch with a sign, and each pattern of truths
         self._kinks: dict[Switch, int] = {}
@@ -113,29 +113,29 @@ class _Search:
         for point in starts:
             if trace := self._trace(point):
                 self._learn(trace)
-        for knob in self._knobs(starts[0]):
-            is_open = not self._kinks or any(self._is_open(s, knob) for s in self._kinks)
+        for line in self._lines(starts[0]):
+            is_open = not self._kinks or any(self._is_open(s, line) for s in self._kinks)
             if is_open and not self._is_spent():
-                self._turn(knob)
-        self._frontier.insert(0, (0, self._knobs(starts[0])))
+                self._follow(line)
+        self._frontier.insert(0, (0, self._lines(starts[0])))
         while self._frontier and self.unreached() and not self._is_spent():
             best = max(self._frontier, key=lambda entry: entry[0])
             if following := next(best[1], None):
-                self._turn(following)
+                self._follow(following)
             else:
                 self._frontier.remove(best)
 
-    def _knobs(self, point: Point) -> Iterator[Knob]:
-        found = knobs(point, self._oracle.graph.reach(self._expr), self._longest)
-        return (knob for knob in found if knob.var not in self._held)
+    def _lines(self, point: Point) -> Iterator[Line]:
+        found = lines(point, self._oracle.graph.reach(self._expr), self._longest)
+        return (line for line in found if line.var not in self._held)
 
     def _is_spent(self) -> bool:
         return self._steps > _STEPS and (self._steps > 4 * _STEPS or not self.unreached())
 
-    def _is_open(self, switch: Switch, knob: Knob) -> bool:
-        """Whether the knob may yet find its kink."""
+    def _is_open(self, switch: Switch, line: Line) -> bool:
+        """Whether the line may yet find its kink."""
         reach = self._oracle.graph.reach(sp.Tuple(switch.node, *switch.calls))
-        return not self._kinks[switch] and knob.var in reach
+        return not self._kinks[switch] and line.var in reach
 
     def _trace(self, point: Point) -> Trace | None:
         trace = self._oracle.trace(self._expr, point) if is_valid(point) else None
@@ -152,29 +152,29 @@ class _Search:
             self._kinks.setdefault(switch, 0)
         return len(self._ways) + len(self._seen) > known
 
-    def _turn(self, knob: Knob) -> None:
+    def _follow(self, line: Line) -> None:
         traces: dict[Any, Trace | None] = {}
 
         def at(t: Any) -> Trace | None:
             if t not in traces:
-                traces[t] = self._trace(knob.turned(t))
+                traces[t] = self._trace(line.point_at(t))
             return traces[t]
 
         def keep(t: Any, phrase: str, always: bool = False, kink: bool = False) -> None:
             if trace := at(t):
-                is_new, point = self._learn(trace), knob.turned(t)
+                is_new, point = self._learn(trace), line.point_at(t)
                 if is_new or always:
-                    self.points.append(BranchPoint(point, phrase, kink, knob.focus))
+                    self.points.append(BranchPoint(point, phrase, kink, line.focus))
                 if is_new:
                     met = {switch for switch, _ in trace.margins}
                     promise = len(met) + sum(sum(truths) for _, *truths in trace.patterns)
-                    self._frontier.append((promise, self._knobs(point)))
+                    self._frontier.append((promise, self._lines(point)))
 
-        for t in knob.stops:
+        for t in line.stops:
             at(t)
         earlier = {switch for switch, count in self._kinks.items() if count}
         roots = []
-        for switch, root in self._roots(knob, traces, at, earlier):
+        for switch, root in self._roots(line, traces, at, earlier):
             roots.append(root)
             self._kinks[switch] = self._kinks.get(switch, 0) + 1
             wanted = switch not in earlier and self._kinks[switch] <= _KINKS_PER_SWITCH
@@ -182,7 +182,7 @@ class _Search:
             size = abs(root) or 1
             for share, sign in itertools.product((_DEEP, _NEAR), (1, -1)):
                 step = (
-                    max(1, round(size * share * (share == _DEEP))) if knob.whole else size * share
+                    max(1, round(size * share * (share == _DEEP))) if line.whole else size * share
                 )
                 keep(
                     root + sign * step,
@@ -190,17 +190,17 @@ class _Search:
                     wanted and share == _NEAR,
                 )
             kink = _exactly(root, switch)
-            keep(kink, f"{_named(switch)} is on its kink", wanted, kink=not knob.whole)
+            keep(kink, f"{_named(switch)} is on its kink", wanted, kink=not line.whole)
         for a, b in itertools.pairwise(sorted(roots)):  # a window may lie between two
-            at((a + b) // 2 if knob.whole else (a + b) / 2)
+            at((a + b) // 2 if line.whole else (a + b) / 2)
         ordered = sorted(t for t, trace in traces.items() if trace and not isinstance(t, Expr))
-        home = sum(t < knob.start for t in ordered)
+        home = sum(t < line.start for t in ordered)
         for _, t in sorted(enumerate(ordered), key=lambda pair: abs(pair[0] - home)):
             keep(t, "another branch is taken")
 
     def _roots(
         self,
-        knob: Knob,
+        line: Line,
         traces: dict[Any, Trace | None],
         at: Callable[[Any], Trace | None],
         earlier: set[Switch],
@@ -220,19 +220,19 @@ class _Search:
 
             known = [(t, m) for t in sorted(traces) if (m := margin(t)) is not None]
             one_sided = not {(switch, True), (switch, False)} <= self._seen
-            if one_sided and not knob.whole and (t := dip(margin, known)) is not None:
+            if one_sided and not line.whole and (t := dip(margin, known)) is not None:
                 known = sorted([*known, (t, margin(t))])
             brackets = [
                 (a, b)
                 for (a, first), (b, second) in itertools.pairwise(known)
                 if mp.sign(first) != mp.sign(second)
             ]
-            brackets.sort(key=lambda ends: min(abs(t - knob.start) for t in ends))
+            brackets.sort(key=lambda ends: min(abs(t - line.start) for t in ends))
             roots: set[Any] = set()
             for a, b in brackets:
                 if len(roots) == _KINKS_PER_SWITCH:
                     break
-                if (root := crossing(margin, a, b, knob.whole)) not in roots:
+                if (root := crossing(margin, a, b, line.whole)) not in roots:
                     solved.add(switch)
                     roots.add(root)
                     yield switch, root

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
+from derive.accuracy.arrays import arguments_at
 from derive.authoring.derivation import record_of
 from derive.codegen.backends import target_named
 from derive.codegen.passes.lower import Lowering
@@ -16,7 +17,6 @@ from derive.commands.artifact import ArtifactCheck, run_source
 from derive.core.symbols import Quantity
 from derive.oracle.points import is_real, is_valid, mapped, ordinary_point
 from derive.printing.notation import Notation
-from derive.verify.arrays import arguments_at
 from derive.verify.proof import cancels
 from derive.verify.verifier import Verifier
 from faults.injection import instrumented

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from codegen.training import batches
+from derive.accuracy.expected import Expected
 from derive.authoring.loading import load
-from derive.verify.accuracy import Expected
 from derive.verify.verifier import Verifier
 from support import need_module
 

@@ -7,10 +7,10 @@ from enum import Enum, auto
 import sympy as sp
 from sympy import Expr
 
+from derive.accuracy import extremes
 from derive.core.entries import Export
 from derive.core.nodes import Reduction
 from derive.core.symbols import Quantity
-from derive.oracle import extremes
 from derive.oracle.branches import explore
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, mapped, ordinary_point
@@ -25,7 +25,7 @@ _SIZES = {1: (70_001, 3_000_000), 2: (701, 3_000)}
 _SIZES_BEYOND = (53, 200)
 
 
-class Kind(Enum):
+class Category(Enum):
     ORDINARY = auto()
     BRANCH = auto()  # on, near or beyond a kink
     SHAPE = auto()  # ordinary numbers in an unusual batch
@@ -36,7 +36,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    kind: Kind
+    category: Category
     phrase: str
     point: Point
     focus: Place = field(default_factory=dict)  # an entry that must be among those judged
@@ -51,7 +51,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Region:
     """How far the probes may go."""
 
     held: Point = field(default_factory=dict)  # inputs that keep one value throughout
@@ -63,7 +63,7 @@ def needed(export: Export) -> list[Quantity]:
     return [*export.results, *(item for item in export.requires if isinstance(item, Quantity))]
 
 
-def plan(verifier: Verifier, export: Export, room: int, scope: Scope) -> Plan:
+def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     """All probes. Of the sweeps and pairs, only about `room` are judged."""
     symbols, whole = list(export.arguments), sp.Tuple(*needed(export))
     starts = [ordinary_point(symbols, seed, scope.held) for seed in range(_ORDINARY_POINTS)]
@@ -77,12 +77,12 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Scope) -> Plan:
     for floor in export.floors:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
     probes = [
-        Probe(Kind.ORDINARY, "inputs are ordinary", {**point, **scope.held}) for point in points
+        Probe(Category.ORDINARY, "inputs are ordinary", {**point, **scope.held}) for point in points
     ]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
     large, longest = (int(min(size, scope.longest)) for size in sizes)
     found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
-    probes += [Probe(Kind.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
+    probes += [Probe(Category.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
     shapes = [
         *([("a class is constant", constant)] if constant != base else []),
         *extremes.small_batches(base),
@@ -90,13 +90,13 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Scope) -> Plan:
         *extremes.large_batches(base, large),
     ]
     probes += [
-        Probe(Kind.SHAPE, *named) for named in shapes if scope.held.items() <= named[1].items()
+        Probe(Category.SHAPE, *named) for named in shapes if scope.held.items() <= named[1].items()
     ]
     first, sweep, pairs = extremes.extreme_points(base, scope.held)
-    probes += [Probe(Kind.EXTREME, *named) for named in first]
+    probes += [Probe(Category.EXTREME, *named) for named in first]
     for kind, group, count in (
-        (Kind.SWEEP, sweep, room),
-        (Kind.PAIR, pairs, max(room // 4, room - len(sweep))),
+        (Category.SWEEP, sweep, room),
+        (Category.PAIR, pairs, max(room // 4, room - len(sweep))),
     ):
         chosen = set(extremes.spread(list(range(len(group))), count))
         probes += [Probe(kind, *named, judged=k in chosen) for k, named in enumerate(group)]

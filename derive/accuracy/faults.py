@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from derive.verify.accuracy import Miss
+from derive.accuracy.expected import Miss
 
 
 @dataclass(frozen=True)

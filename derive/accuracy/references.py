@@ -9,6 +9,8 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from derive.accuracy.expected import Expected
+from derive.accuracy.plan import Category, Plan, Probe, Region, needed, plan
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
 from derive.core.indices import Range, Size
@@ -19,14 +21,12 @@ from derive.oracle.compiler import EmptyClass
 from derive.oracle.copies import Copies
 from derive.oracle.points import Point, entries, is_real, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
-from derive.verify.accuracy import Expected
-from derive.verify.probes import Kind, Plan, Probe, Scope, needed, plan
 from derive.verify.verifier import Verifier
 
 _SECONDS_PER_POINT = 10
 # In the oracle's steps, of which it takes about 100,000 a second.
 _SWEEP_STEPS = 60_000  # for the sweeps and pairs of all a derivation's results
-_POINT_STEPS = {Kind.ORDINARY: 2_000, Kind.BRANCH: 1_000}
+_POINT_STEPS = {Category.ORDINARY: 2_000, Category.BRANCH: 1_000}
 _EXTREME_STEPS = 200
 _LEAST_ROOM = 8
 
@@ -37,13 +37,15 @@ class _TooSlow(Unreliable):
     pass
 
 
-class Bench:
+class References:
     """Each reference value is computed once, however many functions are held to it."""
 
-    def __init__(self, verifier: Verifier, scope: Scope | None = None, alone: bool = False) -> None:
+    def __init__(
+        self, verifier: Verifier, scope: Region | None = None, alone: bool = False
+    ) -> None:
         """An export that is checked `alone` gets the effort that all would otherwise share."""
         self.verifier, self.oracle = verifier, verifier.definitions
-        self._scope, self._alone = scope or Scope(), alone
+        self._scope, self._alone = scope or Region(), alone
         self._plans: dict[Export, Plan] = {}
         self._expected: dict[tuple[Any, ...], Expected] = {}
         self._efforts: dict[Quantity, int] = {}
@@ -83,7 +85,7 @@ class Bench:
                 try:
                     return work()
                 except Unreliable:
-                    if probe.kind in _POINT_STEPS or probe in self._unresolved:
+                    if probe.category in _POINT_STEPS or probe in self._unresolved:
                         raise
                     self._unresolved.add(probe)
                     return work()
@@ -100,9 +102,9 @@ class Bench:
         is_dear = self.is_derivative(quantity) and (
             oracle.integrates(quantity) or (oracle.is_costly(quantity) and _is_vast(probe.point))
         )
-        if self._alone and probe.kind in (Kind.SWEEP, Kind.PAIR):
+        if self._alone and probe.category in (Category.SWEEP, Category.PAIR):
             is_dear = is_dear or self._is_second_derivative(quantity)
-        if probe in self._unresolved or (is_dear and probe.kind not in _POINT_STEPS):
+        if probe in self._unresolved or (is_dear and probe.category not in _POINT_STEPS):
             oracle = self.verifier.oracle
         key = (oracle, quantity, *probe.point.items())
         if key not in self._expected:
@@ -157,10 +159,10 @@ class Bench:
         everything = list(range(len(got)))
         if not self.is_derivative(quantity):
             return everything
-        steps = _POINT_STEPS.get(probe.kind, _EXTREME_STEPS)
-        if self._alone and probe.kind is Kind.SHAPE:
-            steps = _POINT_STEPS[Kind.BRANCH]
-        count = max(steps // self._effort(quantity, export), 1 + (probe.kind in _POINT_STEPS))
+        steps = _POINT_STEPS.get(probe.category, _EXTREME_STEPS)
+        if self._alone and probe.category is Category.SHAPE:
+            steps = _POINT_STEPS[Category.BRANCH]
+        count = max(steps // self._effort(quantity, export), 1 + (probe.category in _POINT_STEPS))
         if count >= len(got):
             return everything
         places, sizes = self.expected(quantity, probe).places, np.abs(np.nan_to_num(got))
@@ -169,9 +171,9 @@ class Bench:
         rng.shuffle(everything)
         # Digits are lost in the smallest entry, and a wrong formula shows in the largest.
         ends = [int(sizes.argmin()), int(sizes.argmax())]
-        order = focus + (ends[::-1] if probe.kind in _POINT_STEPS else ends) + everything
+        order = focus + (ends[::-1] if probe.category in _POINT_STEPS else ends) + everything
         chosen = list(dict.fromkeys(order))[:count]
-        if probe.kind in _POINT_STEPS and not odd and self._is_off_in_sum(quantity, probe, got):
+        if probe.category in _POINT_STEPS and not odd and self._is_off_in_sum(quantity, probe, got):
             return sorted(everything)
         return list(dict.fromkeys(odd + chosen))
 
@@ -183,7 +185,7 @@ class Bench:
         loss, (var,) = export.results[0], scores
         ordinary, compared = ordinary_point(export.arguments, 0)[var], False
         for probe in self.plan(export).probes:
-            if probe.kind not in _POINT_STEPS:
+            if probe.category not in _POINT_STEPS:
                 break
             other = {**probe.point, var: _redrawn(ordinary, probe.point[var])}
             with contextlib.suppress(Undefined, Unreliable), self.limited():

@@ -19,16 +19,16 @@ _LONGEST_GRID = 1000
 
 
 @dataclass(frozen=True)
-class Knob:
+class Line:
     var: Var
-    turned: Callable[[Any], Point]
+    point_at: Callable[[Any], Point]
     stops: list[Any]  # where to look first, in ascending order
     start: float
     whole: bool = False
     focus: Place = field(default_factory=dict)  # the entry that it moves, if it moves only one
 
 
-def knobs(point: Point, reach: Collection[Var], longest: float) -> Iterator[Knob]:
+def lines(point: Point, reach: Collection[Var], longest: float) -> Iterator[Line]:
     """Single entries first, since they leave the point most ordinary. Sizes go up to `longest`."""
     arrays = [var for var in point if var.axes and is_real(var)]
     for var in arrays:
@@ -53,45 +53,45 @@ def _stops(low: float, high: float) -> list[float]:
     return sorted(x for x in found if low <= x <= high)
 
 
-def _scalar(var: Var, point: Point, most: float) -> Knob:
+def _scalar(var: Var, point: Point, most: float) -> Line:
     low, high = ends(var, point)
     stops: list[Any] = _stops(low, high)
     if var.is_whole:
         stops = sorted({k for n in _COUNTS for k in (n, -n) if low <= k <= most})
-    return Knob(var, lambda t: {**point, var: t}, stops, float(point[var]), var.is_whole)
+    return Line(var, lambda t: {**point, var: t}, stops, float(point[var]), var.is_whole)
 
 
-def _entries(var: Var, point: Point) -> Iterator[Knob]:
+def _entries(var: Var, point: Point) -> Iterator[Line]:
     """The first entry of each class."""
     side, firsts = sides(var, point), dict[Any, Any]()
     mapped(point[var], lambda x, at: firsts.setdefault(side(at), (at, x)))
     for where, start in firsts.values():
 
-        def turned(t: float, where: tuple[int, ...] = where) -> Point:
+        def point_at(t: float, where: tuple[int, ...] = where) -> Point:
             return {**point, var: mapped(point[var], lambda x, at: t if at == where else x)}
 
         focus = dict(zip(var.dimensions, where, strict=True))
-        yield Knob(var, turned, _stops(*ends(var, point)), start, focus=focus)
+        yield Line(var, point_at, _stops(*ends(var, point)), start, focus=focus)
 
 
-def _arrays(var: Var, point: Point) -> Iterator[Knob]:
+def _arrays(var: Var, point: Point) -> Iterator[Line]:
     side, (low, high) = sides(var, point), ends(var, point)
 
-    def knob(change: Callable[[float, float, int], float], stops: list[float], at: float) -> Knob:
-        def turned(t: float) -> Point:
+    def line(change: Callable[[float, float, int], float], stops: list[float], at: float) -> Line:
+        def point_at(t: float) -> Point:
             return {**point, var: mapped(point[var], lambda x, at: change(t, x, side(at)))}
 
-        return Knob(var, turned, stops, at)
+        return Line(var, point_at, stops, at)
 
     anywhere = _stops(-math.inf, math.inf)
-    yield knob(lambda t, x, y: x * t, _stops(0, math.inf), 1)
+    yield line(lambda t, x, y: x * t, _stops(0, math.inf), 1)
     if math.isinf(low) or math.isinf(high):
-        yield knob(lambda t, x, y: x + t, anywhere, 0)
-        yield knob(lambda t, x, y: x + t * y, anywhere, 0)
-    yield knob(lambda t, x, y: t, _stops(low, high), 0)
+        yield line(lambda t, x, y: x + t, anywhere, 0)
+        yield line(lambda t, x, y: x + t * y, anywhere, 0)
+    yield line(lambda t, x, y: t, _stops(low, high), 0)
 
 
-def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Knob]:
+def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Line]:
     """The whole axis, and then each class alone."""
     members, size = lengths(point)[axis], axis.whole.size
     classes = [
@@ -102,10 +102,10 @@ def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Knob]:
     ]
     for among in ([], *filter(None, classes)):
 
-        def turned(t: int, among: list[int] = among) -> Point:
+        def point_at(t: int, among: list[int] = among) -> Point:
             if t <= members:
                 return resized(point, axis, t)
             return {**point, size: Copies.filling(members, t, among)}
 
         stops = sorted({members, *(n for n in _COUNTS if 0 < n <= longest)})
-        yield Knob(size, turned, stops, members, whole=True)
+        yield Line(size, point_at, stops, members, whole=True)
