@@ -87,7 +87,9 @@ class ArtifactCheck(References):
             probes = self.plan(export).probes
             if target.compiles_slowly(module):
                 probes = _in_few_shapes(export, probes)
-            verdict = self._verdict(export, target, target.callers(module, export), probes)
+            verdict = self._verdict(
+                export, target, [route.call for route in target.routes(module, export)], probes
+            )
             verdict.warnings = [text for text in verdict.warnings if text not in reported]
             reported.update(verdict.warnings)
             yield verdict

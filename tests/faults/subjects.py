@@ -150,7 +150,7 @@ class Code:
     def _outputs(self, source):
         module, outputs = run_source(source, "outputs"), []
         for export in self.record.exports.values():
-            function = self.target.callers(module, export)[0]
+            function = self.target.routes(module, export)[0].call
             for point in far_and_near(export.arguments):
                 try:
                     with warnings.catch_warnings(action="ignore"):

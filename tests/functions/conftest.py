@@ -31,6 +31,6 @@ def unchecked(target):
         source = module_source(Lowering(sheet).programs, sheet, Notation(), target, "", "")
         module = run_source(source, path.stem + target.suffix)
         exports = sheet.derivation.exports
-        return lambda name: target.callers(module, exports[name])
+        return lambda name: [route.call for route in target.routes(module, exports[name])]
 
     return callers

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.target import INDEXED, SPECIAL, Caller
+from derive.codegen.backends.target import INDEXED, SPECIAL, Route
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -42,14 +42,14 @@ class Jax(Framework):
         """XLA takes seconds over the incomplete gamma and beta functions."""
         return hasattr(module, "_tail_rule")
 
-    def caller(self, module: ModuleType, export: Export) -> Caller:
+    def routes(self, module: ModuleType, export: Export) -> list[Route]:
         import jax  # only now, since workers cannot be forked after it
 
         def call(arguments: Mapping[str, Any]) -> list[Any]:
             with jax.enable_x64(True):
                 return [np.asarray(x) for x in self.results(module, export, arguments)]
 
-        return call
+        return [Route(call)]
 
 
 TARGET = Jax()

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from types import ModuleType
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from derive.codegen.backends.target import INDEXED, SPECIAL, Caller, Target
+from derive.codegen.backends.target import INDEXED, SPECIAL, Route, Target
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -41,11 +41,12 @@ class NumPy(Target):
     def as_array(self, value: str) -> str:
         return f"np.asarray({value})"
 
-    def caller(self, module: ModuleType, export: Export) -> Caller:
-        function = getattr(module, export.name)
-        if len(export.results) == 1:
-            return lambda arguments: [function(**arguments)]
-        return lambda arguments: list(function(**arguments))
+    def routes(self, module: ModuleType, export: Export) -> list[Route]:
+        def call(arguments: Mapping[str, Any]) -> list[Any]:
+            results = getattr(module, export.name)(**arguments)
+            return list(results) if len(export.results) > 1 else [results]
+
+        return [Route(call)]
 
 
 TARGET = NumPy()

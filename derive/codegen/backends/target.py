@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from derive.codegen.ir import INTRINSICS, Program, Shape
 from derive.codegen.training.table import Table
@@ -17,6 +17,15 @@ INDEXED = ("indexed.py", "ordered.py")
 SPECIAL = tuple(
     f"special/{part}.py" for part in ("elementary", "logistic", "normal", "gamma", "incomplete")
 )
+
+
+class Route(NamedTuple):
+    """A way in which a user can reach a function's code. The build checks every one."""
+
+    call: Caller
+    name: str = ""  # continues "the function is wrong ...", as "in float32" does
+    single: bool = False  # it is given float32 arrays, and is judged by that precision
+    brief: bool = False  # each new shape or call is dear, so it is tried at ordinary points only
 
 
 class Target:
@@ -62,10 +71,6 @@ class Target:
         """Whether each new shape of the arguments costs so much that few should be tried."""
         return False
 
-    def caller(self, module: ModuleType, export: Export) -> Caller:
-        """A function from NumPy arguments, by name, to the export's results as NumPy values."""
+    def routes(self, module: ModuleType, export: Export) -> list[Route]:
+        """Each calls the export with NumPy arguments, by name, and gives NumPy results."""
         raise NotImplementedError
-
-    def callers(self, module: ModuleType, export: Export) -> list[Caller]:
-        """A caller for each route that the code can take. Every one is checked."""
-        return [self.caller(module, export)]

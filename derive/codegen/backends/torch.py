@@ -11,7 +11,7 @@ import numpy as np
 
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.numpy import HOST
-from derive.codegen.backends.target import Caller
+from derive.codegen.backends.target import Route
 from derive.codegen.ir import Program, Shape
 from derive.codegen.training.samples import batches
 from derive.codegen.training.table import Table
@@ -60,7 +60,7 @@ class Torch(Framework):
     def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
         return call(name, None, *arguments)
 
-    def callers(self, module: ModuleType, export: Export) -> list[Caller]:
+    def routes(self, module: ModuleType, export: Export) -> list[Route]:
         """The CPU's route, and the one that other devices and process groups take."""
         import torch  # only now, since workers cannot be forked after it
 
@@ -75,7 +75,7 @@ class Torch(Framework):
             with patch.object(module, "_CPU_BY_NUMPY", False):
                 return on_host(arguments)
 
-        return [on_host, on_device]
+        return [Route(on_host), Route(on_device, "on a device")]
 
 
 def _has_batch(program: Program) -> bool:
