@@ -10,7 +10,7 @@ from sympy import Expr, S
 from derive.authoring.exact import without_floats
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
-from derive.core.steps import Differentiate, Tactic, Using
+from derive.core.steps import Differentiate, Substitute, Tactic, Using
 from derive.core.variable import Owner, Var
 
 
@@ -40,6 +40,7 @@ class Checker:
                 raise DerivationError(
                     "an integral takes one variable and both of its limits, and cannot be nested"
                 )
+            _need_scalar(integral.limits[0][0])
         return without_floats(expr)
 
     def assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
@@ -73,7 +74,19 @@ class Checker:
                 checked[name] = self.steps(value)
             elif value is not None:
                 checked[name] = self.expression(value)
+        if isinstance(step, Substitute):
+            _need_scalar(checked["new"])
         return dataclasses.replace(step, **checked)
+
+
+def _need_scalar(variable: Expr) -> None:
+    if not isinstance(variable, Var):
+        raise DerivationError(f"the variable of an integral is a symbol, not {variable}")
+    if variable.axes:
+        raise DerivationError(
+            f"an integral runs over one number, but '{variable}' has one for each index; "
+            "declare its variable with d.given"
+        )
 
 
 def listed(items: Any) -> tuple[Any, ...]:

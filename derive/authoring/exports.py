@@ -10,8 +10,8 @@ from derive.core.entries import Export
 from derive.core.errors import DerivationError, caller
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.core.graph import Graph, bound_by
-from derive.core.indices import Range
-from derive.core.nodes import Argmax, At, Root
+from derive.core.indices import Range, Size
+from derive.core.premises import formulas_of, mentioned
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Quantity
 from derive.core.variable import Var
 
@@ -46,7 +46,8 @@ def checked_export(
     if not all(isinstance(r, Range) or getattr(r, "conditional", False) for r in requires):
         raise DerivationError("requires takes classes, and quantities that have a domain")
     needed = (item.size if isinstance(item, Range) else item for item in requires)
-    reach = graph.reach(sp.Tuple(*results, *needed, *(argument.domain for argument in arguments)))
+    whole = sp.Tuple(*results, *needed, *(argument.domain for argument in arguments))
+    reach = mentioned(whole, graph)
     reached = sorted(reach, key=lambda var: var.serial)
     quantities = [var for var in reached if isinstance(var, Quantity)]
     _refuse_moved_conditions(name, quantities, graph)
@@ -57,7 +58,10 @@ def checked_export(
                 f"'{name}' needs the input '{var}', which is not among its arguments"
             )
     # A condition counts even if the result no longer mentions it: |m| became m because of it.
-    conditions = dict.fromkeys([*requires, *(q for q in quantities if q.conditional)])
+    domains = (q for q in quantities if q.conditional)
+    stepped = sp.Tuple(*(formulas_of(q, graph) for q in quantities if q.steps))
+    classes = (size.range.size.range for size in sp.ordered(stepped.atoms(Size)))
+    conditions = dict.fromkeys([*requires, *domains, *(c for c in classes if c.conditions)])
     keywords = tuple(var for var in reached if isinstance(var, Given) and var in floors)
     where = caller()
     return Export(name, arguments, results, keywords, tuple(conditions), note, where, constant, wrt)
@@ -80,7 +84,7 @@ def _is_input(var: object) -> bool:
 def _refuse_moved_conditions(name: str, quantities: list[Quantity], graph: Graph) -> None:
     """Giving a symbol other values writes out the names behind it, and their guards are lost."""
     for quantity in quantities:
-        for node in quantity.definition.atoms(At, Root, Argmax, sp.Integral, sp.Limit):
+        for node in filter(bound_by, sp.preorder_traversal(formulas_of(quantity, graph))):
             moved = bound_by(node)
             for other in sp.ordered(graph.reach(node.args[0], moved) - moved):
                 if getattr(other, "conditional", False) and not moved.isdisjoint(

@@ -55,7 +55,7 @@ class Report:
             self._under_heading(None)
 
     def equation(self, name: str, where: str, evidence: Evidence) -> None:
-        self._derivations[-1]["equations"].append({"name": name, **dataclasses.asdict(evidence)})
+        self._derivations[-1]["equations"].append({"name": name, **evidence.summary()})
         if evidence.holds:
             self._remark(line("ok", name, str(evidence)))
         else:

@@ -10,7 +10,7 @@ from derive.calculus.work import every_step
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
-from derive.core.symbols import Quantity, interval_text
+from derive.core.symbols import Quantity
 from derive.latex.equations import for_the_web, typeset_all
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
@@ -84,6 +84,4 @@ def _steps(verifier: Verifier, equation: Equation) -> list[str]:
         lines.append(f"to prove, {duty.reason}: {relation}")
     if isinstance(equation, Quantity) and equation.layout is not None:
         lines.append(f"to prove, the printed layout: {plain_text(equation.layout)}")
-    reach = verifier.graph.reach(equation if isinstance(equation, Quantity) else equation.left)
-    conditions = sorted((q for q in reach if getattr(q, "conditional", False)), key=str)
-    return lines + [f"assuming {q.name} lies in {interval_text(q.domain)}" for q in conditions]
+    return lines + [f"assuming {each}" for each in verifier.evidence(equation).proof.assumptions]

@@ -1,7 +1,8 @@
-"""Exact proofs of equalities and inequalities, for any batch size. False means unknown."""
+"""Exact proofs of equalities and inequalities, for any batch size. None means unknown."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -14,11 +15,13 @@ from derive.core.variable import Var
 from derive.verify import inequalities
 from derive.verify.algebra import scale, subtract
 from derive.verify.canonical import Canonical, Unknown
+from derive.verify.evidence import Argument
 
 _SHORT, _LONG = 40, 400  # nodes in a name, written out
+_BY_ALGEBRA = Argument(("the zero test",))
 
 
-def proves(
+def prove(
     graph: Graph,
     left: Expr,
     right: Expr,
@@ -27,19 +30,23 @@ def proves(
     opaque: Collection[Var] = (),
     within: Range | None = None,
     ties: bool = True,
-) -> bool:
-    """Whether the relation holds wherever both sides are defined.
+) -> Argument | None:
+    """How it follows that the relation holds wherever both sides are defined.
 
     Names in `opaque` are free variables. With `within`, the sample belongs to that class.
     Without `ties`, no argument sits exactly on a kink.
     """
     left, right = (without_floors(sp.sympify(side)) for side in (left, right))
     if sp.Tuple(left, right).has(sp.zoo, sp.nan):
-        return False
+        return None
     equal = partial(cancels, graph, opaque=opaque, within=within, ties=ties)
     if relation == "=" and equal(left, right):
-        return True
-    return inequalities.holds(graph, left, right, relation, equal, opaque=opaque, within=within)
+        return _BY_ALGEBRA
+    return inequalities.prove(graph, left, right, relation, equal, opaque=opaque, within=within)
+
+
+def proves(graph: Graph, left: Expr, right: Expr, relation: str = "=", **options: Any) -> bool:
+    return prove(graph, left, right, relation, **options) is not None
 
 
 def cancels(

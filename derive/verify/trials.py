@@ -85,13 +85,18 @@ class Trials:
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))
         return trial, possible(self._sheet.graph, branches.unreached)
 
+    @property
+    def sweep_effort(self) -> int:
+        """An equation's share. It moves in few steps, so that a new equation rarely changes it."""
+        return _SWEEP_EFFORT >> (1 + len(self._derivation.equations)).bit_length()
+
     def sweep(self, equation: Equation) -> Trial:
         """A short search, in case a proof or a rule of calculus is at fault."""
         relation = self.relation(equation)
         if relation.left.expr == relation.right.expr:
             return Trial()
         is_inequality = relation.sign != "="
-        effort = _SWEEP_EFFORT * (1 + is_inequality) // (2 + len(self._derivation.equations))
+        effort = self.sweep_effort * (1 + is_inequality)
         if relation.contains(Slope) and any(side.expr == 0 for side in relation.sides):
             effort //= 8  # differences that cancel exactly take the oracle's highest precision
         return self._searched(relation, effort, 0, Standard(trusted=MODERATE), is_inequality)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 from sympy import Expr
@@ -24,11 +24,12 @@ from derive.core.variable import Var
 from derive.oracle.points import Point
 from derive.oracle.reference import Oracle
 from derive.verify import wording
+from derive.verify.assumptions import assumptions_of
 from derive.verify.definitions import Definitions
-from derive.verify.evidence import Evidence, Status
+from derive.verify.evidence import Argument, Deduction, Evidence, Proof, Status
 from derive.verify.kinks import slope_on_a_kink
 from derive.verify.numeric import Trial
-from derive.verify.proof import proves
+from derive.verify.proof import prove
 from derive.verify.trials import Trials, floored_point, inputs_of
 from derive.verify.uniqueness import second_root
 from derive.verify.whole import with_wholeness
@@ -38,7 +39,21 @@ Examine = Callable[[Equation], Evidence]
 PROOF_SECONDS = 10
 NUMERIC_SECONDS = 20
 _SHARE_FOR_PROOF = 0.75  # of a limit that the user set, so that a search can follow
+_SAME_LAYOUT = "the layout equals the result"
 _NO_POINT = "no test point meets its conditions; add one with d.example"
+
+
+@dataclass
+class _Attempt:
+    """A proof while it is being sought."""
+
+    lemmas: set[str]
+    deductions: list[Deduction] = field(default_factory=list)
+
+    @property
+    def ties(self) -> bool:
+        """Whether an argument may sit exactly on a kink."""
+        return AWAY_FROM_KINKS not in self.lemmas
 
 
 class Verifier:
@@ -54,7 +69,7 @@ class Verifier:
         self._trials = Trials(self.sheet, self.definitions, self.oracle)
         self._evidence: dict[Equation, Evidence] = {}
         self._end = 0.0
-        self._proved: dict[tuple[object, ...], bool] = {}
+        self._proved: dict[tuple[object, ...], Argument | None] = {}
 
     def evidence(self, equation: Equation, examine: Examine | None = None) -> Evidence:
         """What is known of it, and of all that it rests on. `examine` may ask another process."""
@@ -72,10 +87,11 @@ class Verifier:
             return own
         for other, evidence in grounds.items():
             if evidence.status is Status.NUMERIC:
-                return Evidence(Status.NUMERIC, f"it rests on {other.name}; {own.detail}")
+                detail = f"it rests on {other.name}; {own.detail}"
+                return Evidence(Status.NUMERIC, detail, Proof(own.proof.assumptions))
         lemmas = set(own.lemmas).union(*(evidence.lemmas for evidence in grounds.values()))
         status = Status.GIVEN_LEMMAS if lemmas else Status.PROVED
-        return replace(own, status=status, lemmas=tuple(sorted(lemmas)))
+        return replace(own, status=status, proof=replace(own.proof, lemmas=tuple(sorted(lemmas))))
 
     def grounds(self, equation: Equation) -> list[Equation]:
         """The earlier equations that this one takes as true."""
@@ -113,13 +129,13 @@ class Verifier:
             trial, unreached = Trial(objection=self._too_long()), []
         if trial.counterexample:
             return Evidence(Status.REFUTED, trial.counterexample)
-        lemmas = set(work.lemmas)
-        gap = work.stuck or self._prove(equation, work, lemmas)
+        attempt = _Attempt(set(work.lemmas))
+        gap = work.stuck or self._prove(equation, work, attempt)
         try:
             with self._limited(NUMERIC_SECONDS):
                 if gap:
                     return self._without_proof(equation, gap, trial, unreached)
-                if fault := self._fault(equation, lemmas):
+                if fault := self._fault(equation, attempt.lemmas):
                     return Evidence(Status.REFUTED, fault)
         except OutOfTime:
             if gap:
@@ -128,8 +144,15 @@ class Verifier:
         if objection := self._objection(trial):
             return Evidence(Status.UNDECIDED, f"the numeric check did not confirm it: {objection}")
         parts = [*wording.method(self.sheet, equation, trial), *wording.limits(trial, unreached)]
-        parts += wording.assumptions(self.sheet, equation)
-        return Evidence(Status.PROVED, "; ".join(parts), tuple(sorted(lemmas)))
+        proof = Proof(lemmas=tuple(sorted(attempt.lemmas)), deductions=tuple(attempt.deductions))
+        return self._holding(equation, Status.PROVED, parts, proof)
+
+    def _holding(
+        self, equation: Equation, status: Status, parts: list[str], proof: Proof
+    ) -> Evidence:
+        proof = replace(proof, assumptions=assumptions_of(self.sheet, equation))
+        detail = "; ".join([*parts, *wording.assumptions(equation, proof.assumptions)])
+        return Evidence(status, detail, proof)
 
     def _objection(self, trial: Trial) -> str | None:
         """Why the test points cannot count as evidence."""
@@ -147,20 +170,19 @@ class Verifier:
                 return found
         return self._trials.sweep(equation).counterexample
 
-    def _prove(self, equation: Equation, work: Work, lemmas: set[str]) -> str | None:
+    def _prove(self, equation: Equation, work: Work, attempt: _Attempt) -> str | None:
         """None if every obligation is proved, and otherwise what is missing."""
         opaque = {*work.free, *getattr(equation, "for_all", ())}
         printing = self.sheet.printing(equation)
-        lemmas |= self._kinks_behind(equation) | printing.lemmas
+        attempt.lemmas |= self._kinks_behind(equation) | printing.lemmas
         try:
             with self._limited(PROOF_SECONDS, _SHARE_FOR_PROOF):
-                gap = self._discharge(work, opaque, lemmas) or printing.stuck
+                gap = self._discharge(work, opaque, attempt) or printing.stuck
                 if gap or isinstance(equation, Claim) or not printing.steps:
                     return gap
-                duty = Obligation("", printing.result, self.sheet.result(equation))
-                if not self._shows(duty, set(), AWAY_FROM_KINKS not in lemmas, equation.within):
-                    return "no proof was found that the layout equals the result"
-                return self._discharge(printing, printing.free, lemmas)
+                duty = Obligation(_SAME_LAYOUT, printing.result, self.sheet.result(equation))
+                gap = self._deduce(duty, set(), attempt, equation.within)
+                return gap or self._discharge(printing, printing.free, attempt)
         except Stuck as stuck:
             return str(stuck)
         except OutOfTime:
@@ -174,21 +196,28 @@ class Verifier:
         names = (var for var in self.derivation.graph.reach(typed) if isinstance(var, Quantity))
         return {AWAY_FROM_KINKS} & set().union(*(self.sheet.work(name).lemmas for name in names))
 
-    def _discharge(self, work: Work, opaque: set[Var], lemmas: set[str]) -> str | None:
-        for duty in work.obligations:
-            if not self._shows(duty, opaque, AWAY_FROM_KINKS not in lemmas):
-                if duty.otherwise is None:
-                    return f"no proof was found that {duty.reason}"
-                lemmas.add(duty.otherwise)
+    def _discharge(self, work: Work, opaque: set[Var], attempt: _Attempt) -> str | None:
+        gaps = (self._deduce(duty, opaque, attempt) for duty in work.obligations)
+        return next(filter(None, gaps), None)
+
+    def _deduce(
+        self, duty: Obligation, opaque: set[Var], attempt: _Attempt, within: Range | None = None
+    ) -> str | None:
+        if argument := self._shows(duty, opaque, attempt.ties, within):
+            attempt.deductions.append(Deduction(duty.reason, argument))
+        elif duty.otherwise:
+            attempt.lemmas.add(duty.otherwise)
+        else:
+            return f"no proof was found that {duty.reason}"
         return None
 
     def _shows(
         self, duty: Obligation, opaque: set[Var], ties: bool, within: Range | None = None
-    ) -> bool:
+    ) -> Argument | None:
         sides, free = (with_wholeness(duty.left), with_wholeness(duty.right)), duty.free | opaque
         key = (*sides, duty.relation, free, ties, within)
         if key not in self._proved:
-            self._proved[key] = proves(
+            self._proved[key] = prove(
                 self.graph, *sides, duty.relation, opaque=free, within=within, ties=ties
             )
         return self._proved[key]
@@ -213,9 +242,7 @@ class Verifier:
             advice = "to accept that as evidence, pass numeric=True to d.claim"
             return Evidence(Status.UNDECIDED, f"{gap}. It {agreement}; {advice}")
         parts = [agreement, "not a proof", *wording.limits(trial, unreached)]
-        return Evidence(
-            Status.NUMERIC, "; ".join(parts + wording.assumptions(self.sheet, equation))
-        )
+        return self._holding(equation, Status.NUMERIC, parts, Proof())
 
     def _false_premise(self, claim: Claim) -> str | None:
         """Outside a symbol's domain, the formula that is evaluated may not be the typed one."""

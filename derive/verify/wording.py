@@ -1,14 +1,16 @@
 """Says what an equation's evidence is, how far it goes, and what it assumes."""
 
+from collections.abc import Iterable
+
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Claim, Equation
-from derive.core.indices import Size
 from derive.core.nodes import Slope
-from derive.core.symbols import Quantity, interval_text
+from derive.core.symbols import Quantity
 from derive.oracle.reference import DIGITS
+from derive.verify.evidence import Assumed, Assumption
 from derive.verify.numeric import Trial
 
 
@@ -31,24 +33,19 @@ def limits(trial: Trial, unreached: list[str]) -> list[str]:
     return parts + [f"no test point has {', or '.join(unreached)}"] * bool(unreached)
 
 
-def assumptions(sheet: Worksheet, equation: Equation) -> list[str]:
-    typed, parts = as_typed(sheet, equation), []
-    conditions = set(sheet.work(equation).conditions)
-    if isinstance(equation, Claim):
-        behind = sheet.derivation.graph.reach(typed)
-        conditions |= {var for var in behind if isinstance(var, Quantity)}
-        for name in equation.for_all:
-            if not name.conditional and name.is_nonnegative:
-                parts.append(f"for any {name} {'>' if name.is_positive else '>='} 0")
-    else:
-        behind = typed.atoms(Size)
-        if equation.conditional:
-            parts.append(f"assumed to lie in {interval_text(equation.domain)}")
-    if names := sorted(name.name for name in conditions if name.conditional):
-        parts.append(f"assuming the domain of {', '.join(names)}")
-    if any(isinstance(var, Size) and var.range.conditions for var in behind):
-        parts.append("assuming no class is empty")
-    return parts
+def assumptions(equation: Equation, assumed: Iterable[Assumption]) -> list[str]:
+    parts, domains, classes = [], [], False
+    for each in assumed:
+        if each.kind is Assumed.SIGN:
+            parts.append(f"for any {each}")
+        elif each.kind is Assumed.NONEMPTY:
+            classes = True
+        elif each.name == equation.name:
+            parts.append(f"assumed to lie in {each.condition}")
+        else:
+            domains.append(each.name)
+    parts += [f"assuming the domain of {', '.join(domains)}"] * bool(domains)
+    return parts + ["assuming no class is empty"] * classes
 
 
 def as_typed(sheet: Worksheet, equation: Equation) -> Expr:

@@ -57,7 +57,7 @@ def test_the_json_report(tmp_path):
     report = json.loads(derive("check", FOCAL, "--out", tmp_path, "--json").out)
     (focal,) = report["derivations"]
     assert report.keys() == {"ok", "derivations", "files"}
-    assert focal["equations"][0].keys() == {"name", "status", "detail", "lemmas"}
+    assert focal["equations"][0].keys() == {"name", "status", "detail", "lemmas", "assumptions"}
     assert focal["functions"][0].keys() == {"name", "target", "points", "failure", "warnings"}
 
 

@@ -96,7 +96,7 @@ def test_a_false_claim_is_refuted_and_has_no_proof(tmp_path, text):
     verifier, stated = claim(tmp_path, text)
     assert verifier.evidence(stated).status is Status.REFUTED
     work = verifier.sheet.work(stated)
-    assert work.stuck or verifier._prove(stated, work, set())
+    assert work.stuck or verifier._prove(stated, work, verifier_module._Attempt(set()))
 
 
 @pytest.mark.parametrize("text", UNDECIDED)

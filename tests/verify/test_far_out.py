@@ -5,6 +5,7 @@ import random
 import pytest
 
 from derive.verify import verifier
+from derive.verify.evidence import Argument
 from symbols import evidence_for
 
 # Each grows without bound, and is below 100 at the ordinary test points.
@@ -49,5 +50,5 @@ def test_none_is_proved_or_passes_as_numeric(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", seeds(12, range(45, 75)))
 def test_none_would_pass_if_the_prover_proved_everything(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(verifier, "proves", lambda *sides, **options: True)
+    monkeypatch.setattr(verifier, "prove", lambda *sides, **options: Argument(("fiat",)))
     assert evidence_for(claim(seed), tmp_path).status == "refuted", claim(seed)

@@ -1,5 +1,5 @@
 """Proofs of inequalities, and of identities that need cases."""
 
-from derive.verify.inequalities.prover import holds
+from derive.verify.inequalities.prover import prove
 
-__all__ = ["holds"]
+__all__ = ["prove"]

@@ -1,6 +1,6 @@
-"""Proofs of inequalities. False means unknown."""
+"""Proofs of inequalities. None means unknown."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import sympy as sp
 from flint import ctx
@@ -12,15 +12,17 @@ from derive.core.nodes import Reduction, without_floors
 from derive.core.symbols import Index, Quantity, bounds
 from derive.core.variable import Var
 from derive.verify.canonical import Canonical, Unknown
+from derive.verify.evidence import Argument
 from derive.verify.inequalities.rules.table import RULES
-from derive.verify.inequalities.search import EFFORT, Goal, Search
+from derive.verify.inequalities.search import EFFORT, Goal, Rule, Search
 from derive.verify.inequalities.translation import Translator
 
 _BITS = 192
+_BY_SIGNS = Argument(("the ranges of its parts",))
 _KINKS = (sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.Heaviside)
 
 
-def holds(
+def prove(
     graph: Graph,
     left: Expr,
     right: Expr,
@@ -29,36 +31,42 @@ def holds(
     *,
     opaque: Collection[Var] = (),
     within: Range | None = None,
-) -> bool:
-    """Whether the relation holds wherever both sides are defined. `equal` is the zero test."""
+) -> Argument | None:
+    """That the relation holds wherever both sides are defined. `equal` is the zero test."""
     if relation in ("<", "<="):
         left, right, relation = right, left, relation.replace("<", ">")
     if left == right:
-        return relation != ">"
+        return _BY_SIGNS if relation != ">" else None
     if left.is_infinite or right.is_infinite:
         apart = (left == sp.oo and right.is_real) or (right == -sp.oo and left.is_real)
-        return relation != "=" and bool(apart)
+        return _BY_SIGNS if relation != "=" and apart else None
     gap, strict = left - right, relation == ">"
     if relation == "=":
         if not _has_kinks(graph, gap, opaque):
-            return False
+            return None
     elif _has_evident_sign(graph, gap, strict, opaque) or _has_signed_terms(
         graph, left, right, strict, opaque, within
     ):
-        return True
+        return _BY_SIGNS
     for linked in (False, True):
         translator = Translator(graph, opaque, within, linked)
         try:
             with ctx.workprec(_BITS):
                 goal = Goal(translator(gap, {}), relation, history=())
                 effort = EFFORT // 2 if translator.has_links else EFFORT
-                if Search(translator, RULES, equal).run(goal, effort):
-                    return True
+                if (used := Search(translator, RULES, equal).run(goal, effort)) is not None:
+                    return _argument(used)
         except Unknown:
             pass
         if not translator.has_links:
             break
-    return False
+    return None
+
+
+def _argument(used: Sequence[Rule]) -> Argument:
+    names = dict.fromkeys(rule.name for rule in used)
+    theorems = dict.fromkeys(rule.name for rule in used if rule.cost)
+    return Argument(tuple(names), tuple(theorems)) if names else _BY_SIGNS
 
 
 def _has_kinks(graph: Graph, gap: Expr, opaque: Collection[Var]) -> bool:

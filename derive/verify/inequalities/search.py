@@ -54,6 +54,7 @@ class Goal:
 
 
 class Rule(NamedTuple):
+    name: str  # it can follow the word "by"
     apply: Callable[[Search, Goal], bool]
     cost: int  # of depth; a rule that always makes the goal smaller is free
     relations: tuple[str, ...] = (">", ">=")
@@ -74,20 +75,23 @@ class Search:
         self.memo: dict[object, Any] = {}  # for rules, of what does not depend on the depth
         self.effort = self._allowed = 0
         self._depth = 0
-        self._proved: set[Goal] = set()
+        self._proved: dict[Goal, tuple[Rule, ...]] = {}
+        self._used: list[
+            Rule
+        ] = []  # by the goals that have been shown for the rule now being tried
         self._failed: dict[Goal, int] = {}
 
-    def run(self, goal: Goal, effort: int) -> bool:
-        """Short proofs are sought first."""
+    def run(self, goal: Goal, effort: int) -> list[Rule] | None:
+        """The rules that prove it, outermost first. Short proofs are sought first."""
         self._allowed = effort
         try:
             for depth in range(_DEEPEST + 1):
                 self._depth = depth
                 if self.shows(goal):
-                    return True
+                    return self._used
         except (_Exhausted, RecursionError):
             pass
-        return False
+        return None
 
     def spend(self, effort: int) -> None:
         self.effort += effort
@@ -96,7 +100,10 @@ class Search:
 
     def shows(self, *goals: Goal) -> bool:
         goals = tuple(map(self._plain, goals))
-        return not any(map(self.looks_false, goals)) and all(map(self._shows, goals))
+        if any(map(self.looks_false, goals)) or not all(map(self._shows, goals)):
+            return False
+        self._used += (rule for goal in goals for rule in self._proved[goal])
+        return True
 
     def _plain(self, goal: Goal) -> Goal:
         if goal.history is None or self.reductions(goal):
@@ -118,10 +125,10 @@ class Search:
         if self._failed.get(goal, -1) >= self._depth:
             return False
         self._failed[goal] = self._depth  # also so that no goal rests on itself
-        if self._is_settled(goal) or self._follows(goal):
-            self._proved.add(goal)
-            return True
-        return False
+        rules = () if self._is_settled(goal) else self._follows(goal)
+        if rules is not None:
+            self._proved[goal] = rules
+        return rules is not None
 
     def _is_settled(self, goal: Goal) -> bool:
         expr = goal.expr
@@ -135,26 +142,26 @@ class Search:
             return True
         return not goal.strict and self.is_zero(expr)
 
-    def _follows(self, goal: Goal) -> bool:
+    def _follows(self, goal: Goal) -> tuple[Rule, ...] | None:
         size = size_of(goal.expr)
         if size > _LARGEST_GOAL or goal.expr.has(sp.I, sp.oo, -sp.oo):
-            return False
+            return None
         self.spend((size + 10) * (2 if self._depth else 1))
-        needs_history, depth = self.fails_at_a_sample(goal), self._depth
+        needs_history, depth, used = self.fails_at_a_sample(goal), self._depth, self._used
         for rule in self._rules:
             if rule.cost > depth or goal.relation not in rule.relations:
                 continue
             if needs_history and not rule.uses_history:
                 continue
-            self._depth = depth - rule.cost
+            self._depth, self._used = depth - rule.cost, [rule]
             try:
                 if rule.apply(self, goal):
-                    return True
+                    return tuple(dict.fromkeys(self._used))
             except TooLarge:
                 pass
             finally:
-                self._depth = depth
-        return False
+                self._depth, self._used = depth, used
+        return None
 
     def is_zero(self, expr: Expr) -> bool:
         if expr == 0 or not self.samples.may_vanish(expr):

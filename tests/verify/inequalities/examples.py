@@ -10,7 +10,7 @@ from derive import Derivation
 from derive.authoring.derivation import record_of
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
-from derive.verify.proof import proves
+from derive.verify.proof import prove
 
 EXAMPLES = {
     "two_values": (
@@ -210,7 +210,7 @@ def claimed(**claims):
 def is_proved(record, left, right, relation):
     sheet = Worksheet(record)
     sides = (sheet.resolve(S(side), Work()) for side in (left, right))
-    return proves(sheet.graph, *sides, relation)
+    return prove(sheet.graph, *sides, relation)
 
 
 def proved(text):

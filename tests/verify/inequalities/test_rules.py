@@ -19,15 +19,9 @@ def test_every_rule_has_an_example():
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_a_rule_proves_its_example(name, monkeypatch):
-    used = set()
-
-    def watched(apply):
-        return lambda search, goal: apply(search, goal) and not used.add(apply.__name__)
-
-    monkeypatch.setattr(prover, "RULES", [r._replace(apply=watched(r.apply)) for r in RULES])
-    assert proved(EXAMPLES[name][0])
-    assert name in used
+def test_a_rule_proves_its_example(name):
+    (rule,) = (rule for rule in RULES if rule.apply.__name__ == name)
+    assert rule.name in proved(EXAMPLES[name][0]).rules
 
 
 def test_an_integral_has_the_sign_of_its_integrand():

@@ -1,0 +1,66 @@
+"""What an equation takes for granted: the domains of quantities, and that classes have members.
+
+SymPy uses a symbol's sign while a formula is built, so a condition counts as soon as it is
+mentioned, by the formula or by a step, whether or not the result still shows it.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeGuard
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core.entries import Claim, Equation
+from derive.core.graph import Graph, Symbols
+from derive.core.indices import Size
+from derive.core.nodes import At
+from derive.core.steps import Differentiate, Substitute, Using
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+
+
+def is_condition(var: Var) -> TypeGuard[Quantity | Size]:
+    """Whether it is a quantity with a domain, or the size of a class."""
+    if isinstance(var, Size):
+        return bool(var.range.conditions)
+    return isinstance(var, Quantity) and var.conditional
+
+
+def formulas_of(equation: Equation, graph: Graph) -> Expr:
+    """All that the author typed for an equation and its steps, but for a layout."""
+    if isinstance(equation, Claim):
+        typed = At.of(sp.Tuple(equation.left, equation.right), equation.at)
+    else:
+        typed = equation.definition
+    if not equation.steps:
+        return sp.Tuple(typed)
+    names = (var for var in graph.reach(typed) if isinstance(var, Quantity))
+    integrals = sp.Tuple(typed, *(name.definition for name in names)).atoms(sp.Integral)
+    variables = {var for integral in integrals for var in integral.variables}
+    return sp.Tuple(typed, *_in_steps(equation.steps, variables, graph))
+
+
+def _in_steps(steps: Iterable[Any], variables: set[Var], graph: Graph) -> Iterator[Expr]:
+    """In a step on an integral, the variable of integration does not have its own value."""
+    for step in steps:
+        if isinstance(step, Expr):
+            yield step
+        elif isinstance(step, Using):
+            yield formulas_of(step.claim, graph)
+        elif isinstance(step, Differentiate):
+            yield step.at
+            yield from _in_steps((*step.slope, *step.start), variables, graph)
+        else:
+            variables |= {step.new} if isinstance(step, Substitute) else set()
+            parts = (part for part in vars(step).values() if part is not None)
+            yield At.of(sp.Tuple(*parts), dict.fromkeys(sp.ordered(variables), sp.S.Zero))
+
+
+def mentioned(expr: Expr, graph: Graph) -> Symbols:
+    """The symbols behind `expr`, behind the steps of its names, and in the domains of all those."""
+    with_steps = Graph(lambda quantity: formulas_of(quantity, graph))
+    found: Symbols = frozenset()
+    while new := with_steps.reach(expr) - found:
+        found |= new
+        expr = sp.Tuple(*(end for var in new for end in var.domain.free_symbols))
+    return found
