@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from derive.authoring import derivation
 from derive.authoring.operators import delta, dot, partial
 from derive.core.errors import DerivationError
+from derive.core.exclusive import ENGINE
 from derive.core.policy import Policy
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
 from derive.functions import Phi, Phi_inv, betaincinv, gammainc, gammaincinv, phi, sigmoid
@@ -58,4 +59,5 @@ class Derivation(derivation.Derivation):
         if not record.equations:
             raise DerivationError("the derivation has no equation to check")
         names = [targets] if isinstance(targets, str) else targets
-        return findings(record, names, Policy(strict, time_limit))
+        with ENGINE:
+            return findings(record, names, Policy(strict, time_limit))

@@ -9,6 +9,7 @@ from derive.compare.reference import Reference
 from derive.compare.report import Report
 from derive.compare.signature import Wishes
 from derive.core.errors import DerivationError
+from derive.core.exclusive import ENGINE
 from derive.core.policy import Policy
 
 __all__ = ["assert_agrees"]
@@ -41,11 +42,12 @@ def assert_agrees(
     if not (isinstance(seconds, int | float) and 0 < seconds < float("inf")):
         raise DerivationError(f"time_limit is a positive number of seconds, not {time_limit!r}")
     policy, reference = Policy(strict, time_limit), None
-    if derivation is not None:
-        record = record_of(derivation)
-        reference = Reference(record, export, record.name, policy)
     wishes = Wishes({str(key): str(name) for key, name in (bind or {}).items()}, dict(fixed or {}))
-    report = compare(function, reference or export, framework, policy, wishes)
+    with ENGINE:
+        if derivation is not None:
+            record = record_of(derivation)
+            reference = Reference(record, export, record.name, policy)
+        report = compare(function, reference or export, framework, policy, wishes)
     if not report.passes(strict):
         raise AssertionError(report.as_text(strict))
     return report

@@ -5,6 +5,7 @@ from typing import Any
 
 from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Claim
+from derive.core.exclusive import ENGINE
 from derive.core.record import Record
 from derive.core.symbols import Quantity
 from derive.latex.breaking import plain
@@ -22,10 +23,13 @@ class Display:
         self._forms: Forms | None = None
 
     def one(self, item: Any) -> str:
-        return rf"$\displaystyle {self._mathematics(item)}$"
+        with ENGINE:
+            return rf"$\displaystyle {self._mathematics(item)}$"
 
     def everything(self) -> str:
-        rows = " \\\\[6pt]\n".join(f"&{self._mathematics(e)}" for e in self._record().equations)
+        with ENGINE:
+            lines = [f"&{self._mathematics(e)}" for e in self._record().equations]
+        rows = " \\\\[6pt]\n".join(lines)
         return f"$$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$$"
 
     def _mathematics(self, item: Any) -> str:
