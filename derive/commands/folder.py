@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -107,20 +107,21 @@ class Folder:
         }
         staged: dict[Path, Path] = {}
         try:
-            self._sweep(files)
+            with _naming(self.root):
+                self._sweep(files)
             for final, text in texts.items():
                 staged[final] = final.with_name(f".{final.name}.{os.getpid()}.tmp")
-                _stage(staged[final], final, text)
+                with _naming(final):
+                    _stage(staged[final], final, text)
             # Removals come first: where case is ignored, a renamed equation is the same file.
-            for difference in differences:
-                if difference.problem == "left over":
-                    (self.root / difference.path).unlink()
+            for path in (self.root / d.path for d in differences if d.problem == "left over"):
+                with _naming(path):
+                    path.unlink(missing_ok=True)
             for final, aside in staged.items():
-                if not aside.exists():  # a build that runs beside this one has swept it up
-                    _stage(aside, final, texts[final])
-                aside.replace(final)
-        except OSError as error:
-            raise DerivationError(f"cannot write {error.filename}: {error.strerror}") from error
+                with _naming(final):
+                    if not aside.exists():  # a build that runs beside this one has swept it up
+                        _stage(aside, final, texts[final])
+                    aside.replace(final)
         finally:
             for aside in staged.values():
                 with contextlib.suppress(OSError):
@@ -141,6 +142,15 @@ class Folder:
         removed = sum(difference.path not in files for difference in differences)
         text = f"{len(differences) - removed} of {len(files)} files changed in {self._name}"
         return text + f", and {removed} {'was' if removed == 1 else 'were'} removed" * bool(removed)
+
+
+@contextlib.contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    """An error from a full disk names no file, and any other would name the one written aside."""
+    try:
+        yield
+    except OSError as error:
+        raise DerivationError(f"cannot write {file}: {error.strerror or error}") from error
 
 
 def _stage(aside: Path, final: Path, text: str) -> None:

@@ -1,6 +1,8 @@
 """build and check treat the output folder with care."""
 
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -139,3 +141,17 @@ def test_a_link_stays_and_its_target_is_renewed(out, tmp_path):
     link.symlink_to(target)
     assert derive("build", FOCAL, "--out", out).status == 0
     assert link.is_symlink() and target.read_text() == fresh
+
+
+def test_a_full_disk_names_the_file(out, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (out / "tex/focal/p.tex").unlink()
+    before = contents(out)
+    monkeypatch.setattr(shutil, "copymode", full)
+    outcome = derive("build", FOCAL, "--out", out)
+    assert (
+        outcome.status == 2 and f"cannot write {out / 'tex/focal/p.tex'}: No space" in outcome.err
+    )
+    assert contents(out) == before
