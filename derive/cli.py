@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import contextlib
+import errno
 import gc
 import io
 import math
@@ -14,10 +15,14 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from derive.authoring.catalogue import built_in
+from derive.authoring.project import find_project
+from derive.codegen.backends import NAMES, target_named
 from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 
 _STATUS = "Exit status: 0 all holds, 1 a check failed, 2 bad usage or input."
+_PROJECT = "Options may also stand in derive.toml, or under [tool.derive] in pyproject.toml."
 _MOST_JOBS = 4  # by default; each may load PyTorch and JAX
 
 
@@ -27,10 +32,6 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    # Not at the top: these load SymPy, and `main` must be ready for Ctrl-C before that.
-    from derive.authoring.loading import built_in
-    from derive.codegen.backends import NAMES
-
     what = f"a built-in derivation ({', '.join(built_in())}) or a FILE.py, which is run as Python"
     parser = _Parser(
         prog="derive",
@@ -42,15 +43,21 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
+        epilog = f"{_PROJECT} {_STATUS}" if name in ("build", "check", "audit") else _STATUS
         return commands.add_parser(
-            name, help=summary, description=summary, epilog=_STATUS, allow_abbrev=False
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
 
     build = command("build", "verify, then write generated/ and tex/")
     check = command("check", "verify, and fail if generated/ or tex/ is out of date")
     for each in (build, check):
-        each.add_argument("what", nargs="*", metavar="WHAT", help=f"{what}; default: all built-in")
-        each.add_argument("--out", default=".", metavar="DIR", help="the output folder; default: .")
+        each.add_argument(
+            "what",
+            nargs="*",
+            metavar="WHAT",
+            help=f"{what}; default: the project's derivations, or else all built-in ones",
+        )
+        each.add_argument("--out", metavar="DIR", help="the output folder; default: .")
         each.add_argument(
             "--target", action="append", choices=NAMES, help="may be repeated; default: numpy"
         )
@@ -80,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     audit = command("audit", "check the equations in LaTeX, Markdown, notebooks or Sphinx pages")
-    audit.add_argument("files", nargs="+", metavar="FILE")
+    audit.add_argument("files", nargs="*", metavar="FILE", help="default: the project's documents")
     audit.add_argument(
         "--against", metavar="WHAT", help=f"{what}; default: the document stands alone"
     )
@@ -130,7 +137,9 @@ def _parser() -> argparse.ArgumentParser:
     for each in (check, audit, compare):
         each.add_argument("--json", action="store_true", help="print the report as JSON")
     for each in (build, check, compare):
-        each.add_argument("--strict", action="store_true", help="fail on a warning")
+        each.add_argument(
+            "--strict", action=argparse.BooleanOptionalAction, help="fail on a warning"
+        )
     for each in (build, check, show, audit, compare):
         each.add_argument(
             "--time-limit",
@@ -165,24 +174,14 @@ def _version() -> str:
 
 
 def _run(options: argparse.Namespace, usual_jobs: int) -> int:
-    policy = Policy(getattr(options, "strict", False), options.time_limit)
+    policy = Policy(bool(getattr(options, "strict", False)), options.time_limit)
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
         show = import_module("derive.commands.show")
         style = options.style or "text"
         return show.run(options.what, options.name, style, policy, options.notation)
     if options.command == "audit":
-        audit = import_module("derive.audit.command")
-        return audit.run(
-            options.files,
-            options.against,
-            options.notation,
-            options.json,
-            policy,
-            fail_on=options.fail_on,
-            quiet=options.quiet,
-            annotate=options.format == "github",
-        )
+        return _audit(options, policy)
     if options.command == "compare":
         compare = import_module("derive.compare.command")
         return compare.run(
@@ -194,17 +193,46 @@ def _run(options: argparse.Namespace, usual_jobs: int) -> int:
             options.bind,
             options.set,
         )
-    return import_module("derive.commands.pipeline").run(
-        options.what,
-        options.out,
-        options.target or [],
+    return _build_or_check(options, usual_jobs)
+
+
+def _audit(options: argparse.Namespace, policy: Policy) -> int:
+    from derive.audit.command import run
+
+    project = find_project()
+    if not (files := options.files or project.document_files()):
+        place = project.file or "derive.toml"
+        raise DerivationError(f"audit needs a FILE, or a list of documents in {place}")
+    return run(
+        files,
+        options.against,
         options.notation,
+        options.json,
+        policy,
+        fail_on=options.fail_on,
+        quiet=options.quiet,
+        annotate=options.format == "github",
+        project=project,
+    )
+
+
+def _build_or_check(options: argparse.Namespace, usual_jobs: int) -> int:
+    from derive.authoring.sources import Sources
+    from derive.commands.pipeline import run
+    from derive.commands.report import Report
+
+    project = find_project()
+    names = dict.fromkeys(options.target or project.targets or ["numpy"])
+    targets = [target_named(name) for name in names]
+    strict = project.strict if options.strict is None else options.strict
+    return run(
+        Sources(options.what, project, options.notation),
+        project.out if options.out is None else options.out,
+        targets,
         write=options.command == "build",
-        report=import_module("derive.commands.report").Report(
-            getattr(options, "json", False), options.quiet, options.format == "github"
-        ),
+        report=Report(getattr(options, "json", False), options.quiet, options.format == "github"),
         jobs=options.jobs or usual_jobs,
-        policy=policy,
+        policy=Policy(strict, options.time_limit),
         only=options.only or [],
     )
 
@@ -217,10 +245,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is not None:
         return _guarded(_parser().parse_args(arguments), 1)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    options = _parser().parse_args()
     # An import may swallow KeyboardInterrupt, or turn it into another error.
     with _on_interrupt(_stop):
-        options = _parser().parse_args()
-        import_module("numpy")
+        import_module("derive.authoring.loading")
     try:
         return _guarded(options, min(cores, _MOST_JOBS))
     except Exception as error:
@@ -237,7 +265,9 @@ def _guarded(options: argparse.Namespace, usual_jobs: int) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(options, usual_jobs)
+        status = _run(options, usual_jobs)
+        sys.stdout.flush()
+        return status
     except DerivationError as error:
         if getattr(options, "format", None) == "github" and not getattr(options, "json", False):
             annotated = import_module("derive.commands.report").annotated
@@ -247,9 +277,15 @@ def _guarded(options: argparse.Namespace, usual_jobs: int) -> int:
     except KeyboardInterrupt:
         _complain("interrupted")
         return 130
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT) or error.filename:
+            raise
+        # Python would try the report's file once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if error.errno == errno.EPIPE:
+            return 141
+        _complain(f"cannot write the report to standard output: {error.strerror}")
+        return 2
 
 
 @contextlib.contextmanager

@@ -12,10 +12,10 @@ from derive.audit.subject import subjects
 from derive.audit.syntax.prose import Item, items
 from derive.audit.verdict.alone import auditor as alone
 from derive.audit.verdict.derived import auditor as derived
-from derive.authoring.loading import built_in, load
+from derive.authoring.project import NO_PROJECT, Project
+from derive.authoring.sources import Sources
 from derive.core.policy import DEFAULT, Policy
 from derive.printing.notation import Notation
-from derive.printing.notation_file import read_notation
 
 
 def run(
@@ -28,9 +28,10 @@ def run(
     fail_on: str = UNREADABLE,
     quiet: bool = False,
     annotate: bool = False,
+    project: Project = NO_PROJECT,
 ) -> int:
     """Print the report. The status is 0 if every equality agrees or is skipped, and else 1."""
-    report = audit(files, against, notation, policy)
+    report = audit(files, against, notation, policy, project)
     if as_json:
         print(report.as_json())
         print(*report.notes(), sep="\n", file=sys.stderr)
@@ -47,7 +48,9 @@ def audit(
     against: str | None = None,
     notation: str | None = None,
     policy: Policy = DEFAULT,
+    project: Project = NO_PROJECT,
 ) -> Report:
+    """Without `against`, a file may be about one of the project's derivations, or stand alone."""
     scanner = Scanner()
     documents: dict[str, tuple[list[Span], list[Item]]] = {}
     by_file: dict[str, list[Item]] = {}
@@ -60,8 +63,10 @@ def audit(
             by_file.setdefault(item.span.file, []).append(item)
         if scanner.macros.known != known and not documents[file][1]:
             only_macros.add(file)
-    derivations = [load(what).derivation for what in ([against] if against else built_in())]
-    notations = read_notation(notation, derivations) if notation else {}
+    is_certain = bool(against or notation)
+    sources = Sources([against] if against else [], project, notation)
+    derivations = [item.derivation for item in sources.loaded]
+    notations, notation = sources.notations(), sources.notation_file
 
     def vocabulary(name: str) -> Vocabulary:
         return Vocabulary(
@@ -74,7 +79,9 @@ def audit(
         return derived.Auditor(vocabulary(name), policy)
 
     vocabularies = {d.name: vocabulary(d.name) for d in derivations}
-    chosen = subjects(by_file, vocabularies, auditor, is_certain=bool(against or notation))
+    chosen = subjects(
+        by_file, vocabularies, auditor, is_certain, is_likely=bool(project.derivations)
+    )
     auditors = {name: auditor(name) for name in set(chosen.values())}
 
     def judged(spans: list[Span], found: list[Item]) -> Iterator[Finding]:

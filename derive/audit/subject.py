@@ -24,8 +24,12 @@ def subjects(
     vocabularies: dict[str, Vocabulary],
     auditor: Callable[[str], Auditor],
     is_certain: bool,
+    is_likely: bool = False,
 ) -> dict[str, str]:
-    """The model of each file that has one. With `is_certain`, every file has."""
+    """The model of each file that has one. With `is_certain`, every file has.
+
+    With `is_likely`, the models are the author's own, and a file that uses their symbols is one.
+    """
     tallies = {
         file: {name: _tally(items, vocabulary) for name, vocabulary in vocabularies.items()}
         for file, items in files.items()
@@ -39,7 +43,7 @@ def subjects(
         if is_certain or own[best].share >= _LEAST_SHARE:
             chosen[file] = best
             if best not in shown and (
-                is_certain or _defines(files[file], vocabularies[best], auditor)
+                is_certain or is_likely or _defines(files[file], vocabularies[best], auditor)
             ):
                 shown.add(best)
     return {file: name for file, name in chosen.items() if name in shown}

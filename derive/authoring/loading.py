@@ -13,6 +13,7 @@ from pathlib import Path
 import sympy
 
 from derive.authoring.as_typed import guarded
+from derive.authoring.catalogue import source_of
 from derive.authoring.derivation import Derivation, record_of
 from derive.authoring.equality import compared, equalities_in_formulas
 from derive.authoring.exact import Literal
@@ -20,7 +21,6 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.record import Record
 
-_MODELS = Path(__file__).parent.parent / "models"
 _LITERAL, _GUARDED = "__derive_literal__", "__derive_guarded__"
 _COMPARED = "__derive_compared__"
 
@@ -34,20 +34,9 @@ class Loaded:
     cautions: tuple[DerivationError, ...] = ()  # where it may not mean what it seems to
 
 
-def built_in() -> list[str]:
-    return sorted(path.stem for path in _MODELS.glob("[!_]*.py"))
-
-
 def load(what: str) -> Loaded:
     """`what` is a built-in derivation's name or the path of a Python file."""
-    if what in built_in():
-        return _run(_MODELS / f"{what}.py", what)
-    path = Path(what)
-    if path.suffix != ".py":
-        raise DerivationError(
-            f"unknown derivation '{what}'; give a .py file or one of: {', '.join(built_in())}"
-        )
-    return _run(path, path.name)
+    return _run(source_of(what), Path(what).name)
 
 
 class _AsTyped(ast.NodeTransformer):

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from derive.authoring.display import Display
-from derive.codegen.backends import NAMES, target_named
+from derive.codegen.backends import target_named
 from derive.commands.artifact import Verdict
 from derive.commands.checks import Checks, Style
 from derive.commands.report import line, verdict_text
-from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 from derive.core.record import Record
 from derive.verify.evidence import Evidence
@@ -62,9 +61,6 @@ class Findings:
 
 
 def findings(derivation: Record, target_names: Sequence[str], policy: Policy) -> Findings:
-    for name in target_names:
-        if name not in NAMES:
-            raise DerivationError(f"there is no target {name!r}; choose from {', '.join(NAMES)}")
     targets = [target_named(name) for name in dict.fromkeys(target_names)]
     checks, display = Checks(derivation, targets, policy, Style()), Display(lambda: derivation)
     equations = {e.name: checks.verifier.evidence(e) for e in derivation.equations}

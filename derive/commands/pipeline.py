@@ -5,27 +5,25 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from derive.authoring.loading import Loaded, built_in, load
-from derive.codegen.backends import target_named
+from derive.authoring.loading import Loaded
+from derive.authoring.sources import Sources
 from derive.codegen.backends.target import Target
 from derive.commands.checks import Checks, Style
 from derive.commands.folder import PREVIEW, Folder, header
 from derive.commands.report import Report
-from derive.commands.selection import selected
+from derive.commands.selection import chosen
 from derive.commands.workers import Workers
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
 from derive.latex.files import preview
 from derive.printing.notation import Notation
-from derive.printing.notation_file import read_notation
 
 
 def run(
-    whats: Sequence[str],
+    sources: Sources,
     out: str,
-    target_names: Sequence[str],
-    notation_file: str | None,
+    targets: Sequence[Target],
     *,
     write: bool,
     report: Report,
@@ -34,23 +32,22 @@ def run(
     jobs: int = 1,
 ) -> int:
     """`derive build` if `write`, and otherwise `derive check`. Returns the exit status."""
-    targets = [target_named(name) for name in dict.fromkeys(target_names or ["numpy"])]
-    loaded = [load(what) for what in dict.fromkeys(whats or built_in())]
-    derivations = [item.derivation for item in loaded]
+    if not (loaded := sources.loaded):
+        raise DerivationError("no derivation is listed", sources.project.places["derivations"])
     for caution in (caution for item in loaded for caution in item.cautions):
         if policy.strict:
             raise caution
         print(f"derive: warning: {caution}", file=sys.stderr)
-    loaded = selected(loaded, only) if only else loaded
+    loaded = chosen(sources, only)
     names = [item.derivation.name for item in loaded]
     modules = _module_paths(loaded, targets)
-    notations = read_notation(notation_file, derivations) if notation_file else {}
+    notations = sources.notations()
     folder = Folder(out)
     if write:
         folder.require_writable()
     checks = []
     for item, name in zip(loaded, names, strict=True):
-        style = _style(item, notations.get(name, Notation()), notation_file)
+        style = _style(item, notations.get(name, Notation()), sources.notation_file)
         checks.append(Checks(item.derivation, targets, policy, style))
     try:
         files = _outputs(checks, report, jobs)
@@ -72,7 +69,7 @@ def run(
     return report.finish(f"All hold, and {len(files)} files are up to date")
 
 
-def _module_paths(loaded: list[Loaded], targets: list[Target]) -> dict[str, str]:
+def _module_paths(loaded: list[Loaded], targets: Sequence[Target]) -> dict[str, str]:
     """Each module's path and derivation. No two derivations may share a file."""
     modules: dict[str, str] = {}
     taken = {PREVIEW}
@@ -90,7 +87,7 @@ def _module_paths(loaded: list[Loaded], targets: list[Target]) -> dict[str, str]
 
 def _style(item: Loaded, notation: Notation, notation_file: str | None) -> Style:
     command = f"derive build {shlex.quote(item.what)}"
-    command += "".join(f" --only {shlex.quote(chosen)}" for chosen in item.only)
+    command += "".join(f" --only {shlex.quote(name)}" for name in item.only)
     styled = f" --notation {shlex.quote(Path(notation_file).name)}" if notation_file else ""
 
     def first_lines(target: Target | None) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from derive.authoring.loading import Loaded
+from derive.authoring.sources import Sources
 from derive.core.entries import Claim, Entry, Export, Table, Text
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
@@ -20,15 +21,27 @@ from derive.core.symbols import Quantity
 from derive.printing.prose import mentions
 
 
-def selected(loaded: Sequence[Loaded], names: Sequence[str]) -> list[Loaded]:
-    """Each derivation that has one of the names, cut down."""
+def chosen(sources: Sources, only: Sequence[str] = ()) -> list[Loaded]:
+    """The derivations, cut down to the names in `only`, or else to those in the project file."""
+    project = sources.project
+    if only or not project.only:
+        return selected(sources.loaded, only) if only else sources.loaded
+    whole = selected(sources.whole, project.only, project.places["only"])
+    if not sources.whats:
+        return whole
+    cut = {item.derivation.owner: item for item in whole}
+    return [cut.get(item.derivation.owner, item) for item in sources.loaded]
+
+
+def selected(loaded: Sequence[Loaded], names: Sequence[str], where: str = "--only") -> list[Loaded]:
+    """Each derivation that has one of the names, cut down. `where` they were asked for."""
     offered = [_choices(item.derivation) for item in loaded]
     for name in names:
         if not any(name in choices for choices in offered):
             close = difflib.get_close_matches(name, sorted(set().union(*offered)), 1)
             owners = " or ".join(item.derivation.name for item in loaded)
             hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise DerivationError(f"--only: {owners} has no export or equation '{name}'{hint}")
+            raise DerivationError(f"{owners} has no export or equation '{name}'{hint}", where)
     found = []
     for item, choices in zip(loaded, offered, strict=True):
         if own := [name for name in dict.fromkeys(names) if name in choices]:

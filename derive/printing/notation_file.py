@@ -2,14 +2,11 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import sympy as sp
-from bs4 import UnicodeDammit
 
 from derive.core.entries import Claim, Table
 from derive.core.errors import DerivationError
@@ -17,12 +14,12 @@ from derive.core.indices import Range
 from derive.core.names import check_label, check_tex
 from derive.core.record import Record
 from derive.core.symbols import Index, Quantity
+from derive.core.toml_file import read_toml
 from derive.core.variable import Var
 from derive.functions import PUBLIC
 from derive.printing.notation import Notation
 
 VERSION = 1
-_LARGEST = 1_000_000
 _TABLES = ("symbols", "sizes", "indices", "labels")
 _FUNCTIONS = {head.__name__: record for head, record in PUBLIC.items() if record.layout is None}
 _CODINGS = {"0/1": (0, 1), "-1/+1": (-1, 1), "-1/1": (-1, 1), "±1": (-1, 1), "+-1": (-1, 1)}
@@ -41,28 +38,11 @@ class FileNotation(Notation):
 
 def read_notation(path: str, derivations: Sequence[Record]) -> Mapping[str, Notation]:
     """The notation of each derivation, by its name."""
+    document = read_toml(path, "notation file", _QUOTES).table
     try:
-        return _notations(_document(path), derivations)
+        return _notations(document, derivations)
     except DerivationError as error:
         raise DerivationError(str(error), path) from error
-
-
-def _document(path: str) -> Section:
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(_LARGEST + 1)
-    except OSError as error:
-        raise DerivationError(f"cannot read the notation file: {error.strerror}") from error
-    if len(data) > _LARGEST:
-        raise DerivationError(f"a notation file holds at most {_LARGEST} bytes")
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise DerivationError("the notation file is not text; save it as UTF-8")
-    try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
-    except (ValueError, RecursionError) as error:
-        hint = f"; {_QUOTES}" if re.search(r"escape|hex value", str(error), re.IGNORECASE) else ""
-        raise DerivationError(f"not valid TOML: {error}{hint}") from error
 
 
 def _notations(document: Section, derivations: Sequence[Record]) -> dict[str, Notation]:

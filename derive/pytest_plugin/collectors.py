@@ -12,13 +12,14 @@ import pytest
 
 from derive.audit.command import audit
 from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding, Report
-from derive.authoring.loading import load
-from derive.codegen.backends import NAMES, target_named
+from derive.authoring.catalogue import MODELS
+from derive.authoring.sources import Sources
+from derive.codegen.backends import target_named
 from derive.commands.checks import Checks, Module, Style
+from derive.commands.selection import chosen
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
-from derive.core.policy import Policy
-from derive.pytest_plugin.settings import file_setting, setting, time_limit
+from derive.pytest_plugin.settings import Settings
 
 _REPORT = pytest.StashKey[Report]()
 
@@ -44,19 +45,25 @@ class Check(pytest.Item):
         return self.path, self._line - 1, self.name
 
 
-class DerivationFile(pytest.File):
+class _File(pytest.File):
+    def __init__(self, *, settings: Settings, **options: Any) -> None:
+        super().__init__(**options)
+        self._settings = settings
+
+
+class DerivationFile(_File):
     """Nothing is verified until a test runs, so choosing one test costs only what it rests on."""
 
     def collect(self) -> Iterator[Check]:
-        names = setting(self.config, "targets") or ["numpy"]
-        if unknown := [name for name in names if name not in NAMES]:
-            raise self.CollectError(f"no target {unknown[0]!r}; choose from {', '.join(NAMES)}")
+        settings, path = self._settings, self.path.resolve()
+        what = path.stem if path.parent == MODELS.resolve() else _short(self.path)
         try:
-            derivation = load(_short(self.path)).derivation
-            targets = [target_named(name) for name in dict.fromkeys(names)]
+            targets = [target_named(name) for name in settings.targets]
+            (loaded,) = chosen(Sources([what], settings.project))
         except DerivationError as error:
             raise self.CollectError(str(error)) from error
-        self._checks = Checks(derivation, targets, _policy(self.config), Style())
+        derivation = loaded.derivation
+        self._checks = Checks(derivation, targets, settings.policy, Style())
         for equation in derivation.equations:
             yield self._check(equation.name, equation.where, partial(self._equation, equation))
         for target, task in self._checks.modules.items():
@@ -87,16 +94,16 @@ class DerivationFile(pytest.File):
                 warnings.warn(GeneratedCodeWarning(f"{name}() {warning}"), stacklevel=1)
 
 
-class Document(pytest.File):
+class Document(_File):
     """The documents are audited together, as they are collected, since they may share macros."""
 
-    def __init__(self, *, together: list[Path], **options: Any) -> None:
-        super().__init__(**options)
-        self._together = together
+    @property
+    def _together(self) -> list[Path]:
+        return [file for file in self._settings.files if file.suffix != ".py"]
 
     def collect(self) -> Iterator[Check]:
         report, own = self._report(), self.path.resolve()
-        fail_on, names = setting(self.config, "fail_on") or UNREADABLE, Counter[str]()
+        fail_on, names = self._settings.fail_on, Counter[str]()
         for finding in report.findings:
             file = (self.config.invocation_params.dir / finding.file).resolve()
             # The first document takes the files that are only included.
@@ -117,13 +124,11 @@ class Document(pytest.File):
             yield Check.from_parent(self, name="has-equations", run=partial(end, text), line=1)
 
     def _report(self) -> Report:
-        config = self.config
+        config, settings = self.config, self._settings
         if _REPORT not in config.stash:
-            options = file_setting(config, "against"), file_setting(config, "notation")
+            options = settings.against, settings.notation, settings.policy, settings.project
             try:
-                config.stash[_REPORT] = audit(
-                    [*map(_short, self._together)], *options, _policy(config)
-                )
+                config.stash[_REPORT] = audit([*map(_short, self._together)], *options)
             except DerivationError as error:
                 raise self.CollectError(str(error)) from error
         return config.stash[_REPORT]
@@ -134,10 +139,6 @@ def _judge(finding: Finding, fail_on: str) -> None:
         pytest.fail(str(finding), pytrace=False)
     if finding.verdict != AGREES:
         pytest.skip(finding.detail if finding.verdict == SKIPPED else str(finding))
-
-
-def _policy(config: pytest.Config) -> Policy:
-    return Policy(bool(setting(config, "strict")), time_limit(config))
 
 
 def _short(path: Path) -> str:

@@ -4,13 +4,14 @@ import pytest
 
 from derive.audit import command
 from derive.audit.verdict.derived import auditor
+from derive.authoring import sources
 from derive.authoring.loading import load
 
 
 @pytest.fixture(scope="module", autouse=True)
 def work_out_each_derivation_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(command, "load", functools.cache(load))
+        patch.setattr(sources, "load", functools.cache(load))
         patch.setattr(auditor, "Calculator", functools.cache(auditor.Calculator))
         yield
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from derive.audit import command
+from derive.authoring import sources
 from derive.core.errors import DerivationError
 from derive.printing.notation_file import read_notation
 
@@ -37,7 +37,7 @@ def read(tmp_path):
     def run(text, *names):
         path = tmp_path / "notation.toml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        models = [command.load(name).derivation for name in names or ["gaussian_roll"]]
+        models = [sources.load(name).derivation for name in names or ["gaussian_roll"]]
         return read_notation(str(path), models)
 
     return run
@@ -48,7 +48,7 @@ def read(tmp_path):
 def test_a_version_1_file_opens(read, encoding, newline):
     found = read(VERSION_1.replace("\n", newline).encode(encoding), "gaussian_roll", "kde_roll")
     gaussian, kde = found["gaussian_roll"], found["kde_roll"]
-    names = command.load("gaussian_roll").derivation.names
+    names = sources.load("gaussian_roll").derivation.names
     assert [gaussian.tex(names[name]) for name in ("fpr", "tau")] == [r"\epsilon", "T"]
     assert gaussian.tex(names["B"].where(names["labels"], -1).size) == "n_{-1}"
     assert gaussian.label(names["roll"]) == "eq:loss"

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from derive.audit import command
-from derive.authoring.loading import built_in
+from derive.authoring import sources
+from derive.authoring.catalogue import built_in
 from derive.latex.files import latex_files
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
@@ -49,7 +50,7 @@ ODD_SHAPES = r"""
 
 
 def emitted(what, folder, notation_path=None):
-    derivation = command.load(what).derivation
+    derivation = sources.load(what).derivation
     notation = Notation()
     if notation_path:
         notation = read_notation(notation_path, [derivation])[derivation.name]
@@ -76,7 +77,7 @@ def assert_all_agree(derivation, folder, what, notation_path=None, fragments=Tru
 @pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("name", built_in())
 def test_the_committed_latex_agrees(name):
-    assert_all_agree(command.load(name).derivation, ROOT / "tex", name)
+    assert_all_agree(sources.load(name).derivation, ROOT / "tex", name)
 
 
 def test_a_users_latex_agrees(tmp_path):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from derive.authoring.loading import built_in
+from derive.authoring.catalogue import built_in
 from derive.latex.files import latex_files
 from derive.printing.notation import Notation
 from support import ROOT, derive, import_file, need_program, write_derivation

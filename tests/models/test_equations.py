@@ -2,7 +2,8 @@
 
 import pytest
 
-from derive.authoring.loading import built_in, load
+from derive.authoring.catalogue import built_in
+from derive.authoring.loading import load
 from derive.verify.evidence import Status
 
 CASES = [

@@ -19,13 +19,14 @@ $$ (a - b)^2 = a^2 + 2ab + b^2 $$
 """
 
 
-def run(folder, *arguments):
+def run(folder, *arguments, before=""):
     """The outcome of each test by its name, and all that was printed."""
     plugins = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
     (plugin,) = plugins["pytest11"].values()
     own = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "COLUMNS": "200"}
+    program = f"import pytest\n{before}\npytest.main()"
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", plugin, "-v", "-p", "no:cacheprovider", *arguments],
+        [sys.executable, "-c", program, "-p", plugin, "-v", "-p", "no:cacheprovider", *arguments],
         cwd=folder,
         env=os.environ | own,
         capture_output=True,
@@ -93,3 +94,31 @@ def test_a_warning_fails_only_if_strict(tmp_path, options, outcome):
 
 def test_a_pattern_that_matches_nothing_is_an_error(tmp_path):
     assert "no file matches 'paper/*.tex'" in run(tmp_path, "--derive", "paper/*.tex")[1]
+
+
+def test_the_project_file_lists_the_tests(tmp_path):
+    write_derivation(tmp_path, 'd.let("m", batch.mean(s))\nd.claim("wrong", s, 0)')
+    (tmp_path / "notes.md").write_text(NOTES)
+    settings = 'derivations = ["mine.py"]\ndocuments = ["*.md"]\nonly = ["m"]'
+    (tmp_path / "pyproject.toml").write_text(f"[tool.derive]\n{settings}")
+    assert run(tmp_path)[0] == {
+        "mine.py::m": "PASSED",
+        "notes.md::line-1": "PASSED",
+        "notes.md::line-3": "FAILED",
+    }
+
+
+OLD_PYTEST = """
+import _pytest.config, pluggy
+_pytest.config.get_config()  # pytest's own plugins load first, since they need what goes next
+real = pytest.hookimpl
+pytest.hookimpl = lambda hookwrapper=False: real(hookwrapper=hookwrapper)
+del pytest.StashKey, pytest.Parser, pytest.Config, pytest.version_tuple
+"""
+
+
+def test_an_older_pytest_starts_and_says_what_it_leaves_out(tmp_path):
+    (tmp_path / "test_other.py").write_text("def test_it(): pass")
+    (tmp_path / "derive.toml").write_text('derivations = ["gaussian_roll"]')
+    outcomes, text = run(tmp_path, before=OLD_PYTEST)
+    assert outcomes == {"test_other.py::test_it": "PASSED"} and "need pytest 7.2" in text
