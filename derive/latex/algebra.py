@@ -12,6 +12,7 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Position
+from derive.core.rules import RuleTable
 from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
@@ -36,6 +37,9 @@ _POWER_ON_NAME = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 _WIDEST_NUMERATOR = 15
 _MARGIN = 2.5  # in em, for the brackets and the sign around a fraction
 
+LATEX: RuleTable[str] = RuleTable("the LaTeX printer")
+LATEX.refuse(nodes.Argmax, nodes.LogSum, nodes.Unfloored, because="{} has no printed form")
+
 
 @dataclass(frozen=True)
 class AlgebraPrinter:
@@ -50,25 +54,24 @@ class AlgebraPrinter:
         return self._texts[expr]
 
     def _text(self, expr: Expr) -> str:
-        if isinstance(expr, Labels) and self.notation.coding_of(expr) == (0, 1):
-            return f"(2{self.symbol(expr)} - 1)"
-        if isinstance(expr, Position):
-            return self.letters[expr.axis]
-        if isinstance(expr, Var):
-            return self.symbol(expr)
-        if expr.is_Add:
-            return self._sum(expr)
-        if expr.is_Mul or isinstance(expr, nodes.Mean) or _is_reciprocal(expr):
-            return self._product(expr)
-        if expr.is_Pow:
-            return self._power(expr)
+        return self._product(expr) if _is_reciprocal(expr) else LATEX(self, expr)
+
+    @LATEX.rule(sp.Atom)
+    def _constant(self, expr: Expr) -> str:
         if expr.is_Rational and (digits := _decimal(expr)):
             return "-" * bool(expr < 0) + digits
-        if not expr.args:
-            return sp.latex(expr).replace("- ", "-")
-        special = getattr(self, f"_print_{type(expr).__name__}", None)
-        return special(expr) if special else self._function(expr)
+        return sp.latex(expr).replace("- ", "-")
 
+    @LATEX.rule(Position)
+    def _index(self, expr: Position) -> str:
+        return self.letters[expr.axis]
+
+    @LATEX.rule(Labels)
+    def _labels_as_signs(self, expr: Labels) -> str:
+        is_bit = self.notation.coding_of(expr) == (0, 1)
+        return f"(2{self.symbol(expr)} - 1)" if is_bit else self.symbol(expr)
+
+    @LATEX.rule(Var)
     def symbol(self, var: Var, arguments: Mapping[Var, Expr] | None = None) -> str:
         tex = self.notation.tex(var)
         if tex is None:
@@ -85,6 +88,7 @@ class AlgebraPrinter:
         hidden = [self.letters[axis] for axis in var.dimensions if is_hidden(axis)]
         return transposed(tex) if hidden[:1] == [ROW] else tex
 
+    @LATEX.rule(sp.Add)
     def _sum(self, expr: Expr) -> str:
         bits = self._with_bits(expr)
         if bits != expr:
@@ -138,6 +142,7 @@ class AlgebraPrinter:
             texts = [bracketed(t) if is_dot(f) else t for f, t in zip(factors, texts, strict=True)]
         return juxtaposed(texts) or "1"
 
+    @LATEX.rule(sp.Mul, nodes.Mean)
     def _product(self, expr: Expr) -> str:
         expr = as_sums(expr)
         weight, rest = expr.as_coeff_Mul()
@@ -180,6 +185,7 @@ class AlgebraPrinter:
             return juxtaposed([*(self._factor(factor, last=False) for factor in flat), *texts])
         return juxtaposed([rf"\frac{{{self._join(flat)}}}{{{self._join(bottom)}}}", *texts])
 
+    @LATEX.rule(sp.Pow)
     def _power(self, expr: Expr) -> str:
         base, exponent = expr.args
         text = self(base)
@@ -202,6 +208,7 @@ class AlgebraPrinter:
         power = f"{exponent.p}/{exponent.q}" if is_fraction else self(exponent)
         return f"{text}^{braced(plain(power))}"
 
+    @LATEX.rule(sp.Basic)
     def _function(self, expr: Expr) -> str:
         head, record = type(expr).__name__, record_of(expr)
         name, args = rf"\operatorname{{{head}}}", list(expr.args)
@@ -228,7 +235,8 @@ class AlgebraPrinter:
             return None if is_tall(text) else "-" * negative + text
         return None
 
-    def _print_Bit(self, expr: Expr) -> str:
+    @LATEX.rule(Bit)
+    def _labels_as_bits(self, expr: Expr) -> str:
         return self(expr.args[0]).removeprefix("(2").removesuffix(" - 1)")
 
 

@@ -16,7 +16,7 @@ from derive.core.indices import Axis, Range
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity, family_of
 from derive.core.variable import Var
-from derive.latex.algebra import AlgebraPrinter
+from derive.latex.algebra import LATEX, AlgebraPrinter
 from derive.latex.breaking import lines, plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
@@ -49,18 +49,22 @@ class Printer(AlgebraPrinter):
             return f"{self.symbol(var)} {sign} 1 - {self.symbol(var)}"
         return f"{self.symbol(var)} {sign} {self(value)}"
 
-    def _print_Heaviside(self, expr: Expr) -> str:
+    @LATEX.rule(sp.Heaviside)
+    def _step(self, expr: Expr) -> str:
         return self(expr.rewrite(sp.Piecewise))
 
-    def _print_Abs(self, expr: Expr) -> str:
+    @LATEX.rule(sp.Abs)
+    def _bars(self, expr: Expr) -> str:
         return bracketed(self(expr.args[0]), "||")
 
-    def _print_Integral(self, expr: sp.Integral) -> str:
+    @LATEX.rule(sp.Integral)
+    def _integral(self, expr: sp.Integral) -> str:
         ((var, low, high),) = expr.limits
         ends = [braced(plain(self(end))) for end in (low, high)]
         return rf"\int_{ends[0]}^{ends[1]} {self._operand(expr.function)}\,\mathrm{{d}}{self(var)}"
 
-    def _print_Limit(self, expr: sp.Limit) -> str:
+    @LATEX.rule(sp.Limit)
+    def _limit(self, expr: sp.Limit) -> str:
         body, var, point, side = expr.args
         mark = "" if point.is_infinite or str(side) == "+-" else f"^{side}"
         return rf"\lim_{{{self(var)} \to {self(point)}{mark}}} {self._factor(body)}"
@@ -69,10 +73,12 @@ class Printer(AlgebraPrinter):
         positions = {axis: plain(self(target)) for axis, target in expr.moves.items()}
         return replace(self, letters=self.letters.reading(positions))
 
-    def _print_Read(self, expr: nodes.Read) -> str:
+    @LATEX.rule(nodes.Read)
+    def _entry(self, expr: nodes.Read) -> str:
         return self._reading(expr)(expr.args[0])
 
-    def _print_Delta(self, expr: nodes.Delta) -> str:
+    @LATEX.rule(nodes.Delta)
+    def _delta(self, expr: nodes.Delta) -> str:
         if is_hidden(family_of(expr.args[0])):
             return r"\mathbf{I}"
         first, second = sorted((plain(self(side)) for side in expr.args), key=lambda t: (len(t), t))
@@ -80,7 +86,8 @@ class Printer(AlgebraPrinter):
             return f"[{first} = {second}]"
         return rf"\delta_{subscript([first, second])}"
 
-    def _print_Total(self, expr: nodes.Reduction, sign: str = r"\sum") -> str:
+    @LATEX.rule(nodes.Total)
+    def _big_operator(self, expr: nodes.Reduction, sign: str = r"\sum") -> str:
         if is_dot(expr):
             return self._inner_product(expr.body, expr.range.axis)
         members = expr.range
@@ -103,11 +110,13 @@ class Printer(AlgebraPrinter):
             return letter
         return rf"{axis.member.replace('@', braced(letter))} \in {self.notation.batch(members)}"
 
-    def _print_Product(self, expr: nodes.Reduction) -> str:
-        return self._print_Total(expr, r"\prod")
+    @LATEX.rule(nodes.Product)
+    def _big_product(self, expr: nodes.Reduction) -> str:
+        return self._big_operator(expr, r"\prod")
 
-    def _print_Largest(self, expr: nodes.Reduction) -> str:
-        return self._print_Total(expr, r"\max")
+    @LATEX.rule(nodes.Largest)
+    def _maximum(self, expr: nodes.Reduction) -> str:
+        return self._big_operator(expr, r"\max")
 
     def _inner_product(self, body: Expr, axis: Axis) -> str:
         """A sum over the hidden axis of `dot`, in matrix notation."""
@@ -132,14 +141,17 @@ class Printer(AlgebraPrinter):
         front = [self._factor(scalar, last=False) for scalar in ordered_factors(scalars)]
         return juxtaposed([*front, product])
 
-    def _print_Iverson(self, expr: Expr) -> str:
+    @LATEX.rule(nodes.Iverson)
+    def _bracket(self, expr: Expr) -> str:
         return f"[{self.condition(*expr.args)}]"
 
-    def _print_Cases(self, expr: Expr) -> str:
+    @LATEX.rule(nodes.Cases)
+    def _cases_by_class(self, expr: Expr) -> str:
         tests = [rf"\text{{if }} {self.condition(expr.args[0], value)}" for value in (1, -1)]
         return self._cases(list(zip(expr.args[1:], tests, strict=True)))
 
-    def _print_Piecewise(self, expr: Expr) -> str:
+    @LATEX.rule(sp.Piecewise)
+    def _cases_by_condition(self, expr: Expr) -> str:
         if (gate := gate_of(expr)) and gate[0] == 1:
             return bracketed(plain(self._relation(gate[1])), "[]")
         tests = [
@@ -187,7 +199,8 @@ class Printer(AlgebraPrinter):
             return rf"\begin{{aligned}} &{first}{continued} \end{{aligned}}"
         return rf"\displaystyle {first}" if is_tall(first) else first
 
-    def _print_At(self, expr: nodes.At) -> str:
+    @LATEX.rule(nodes.At)
+    def _evaluation(self, expr: nodes.At) -> str:
         inner = expr.args[0]
         if is_call(expr):
             return self.symbol(inner, expr.values)
@@ -197,12 +210,14 @@ class Printer(AlgebraPrinter):
             moves = r"\substack{" + moves.replace(r",\ ", r" \\ ") + "}"
         return rf"\left.{body}\right|_{{{plain(moves)}}}"
 
-    def _print_Root(self, expr: Expr) -> str:
+    @LATEX.rule(nodes.Root)
+    def _root(self, expr: Expr) -> str:
         return (
             rf"\operatorname*{{root}}_{{{self(expr.args[1])}}}{bracketed(self(expr.args[0]), '[]')}"
         )
 
-    def _print_Slope(self, expr: nodes.Slope) -> str:
+    @LATEX.rule(nodes.Slope)
+    def _derivative(self, expr: nodes.Slope) -> str:
         of, wrt, first = expr.args[0], expr.args[1], None
         inner = self._derivative_behind(of)
         if inner is not None and (inner.args[1:] == expr.args[1:] or _are_entries(inner, expr)):

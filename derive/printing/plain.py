@@ -16,6 +16,7 @@ from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
+from derive.core.rules import RuleTable
 from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
 from derive.printing.arrangement import (
@@ -27,7 +28,11 @@ from derive.printing.arrangement import (
     vectors_of,
 )
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
+from derive.printing.shortening.samples import Bit
 from derive.printing.sums import as_products, as_sums
+
+# For our own nodes. SymPy's are left to its printer, which finds its methods by name.
+PLAIN: RuleTable[str] = RuleTable("the plain printer")
 
 
 class _Printer(StrPrinter):
@@ -51,6 +56,13 @@ class _Printer(StrPrinter):
         yield
         self.letters = outer
 
+    def _print_Node(self, expr: nodes.Node) -> str:
+        return PLAIN(self, expr)
+
+    @PLAIN.rule(nodes.Argmax, nodes.Unfloored)
+    def _call(self, expr: Expr) -> str:
+        return self._print_Basic(expr)
+
     def _print_Var(self, var: Var) -> str:
         shown = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         hidden = [self.letters[axis] for axis in var.dimensions if is_hidden(axis)]
@@ -65,12 +77,14 @@ class _Printer(StrPrinter):
     def _print_Position(self, position: Position) -> str:
         return self.letters[position.axis]
 
-    def _print_Read(self, expr: nodes.Read) -> str:
+    @PLAIN.rule(nodes.Read)
+    def _entry(self, expr: nodes.Read) -> str:
         positions = {axis: self._print(target) for axis, target in expr.moves.items()}
         with self._with(self.letters.reading(positions)):
             return self.parenthesize(expr.args[0], PRECEDENCE["Pow"])
 
-    def _print_Delta(self, expr: nodes.Delta) -> str:
+    @PLAIN.rule(nodes.Delta)
+    def _delta(self, expr: nodes.Delta) -> str:
         if is_hidden(family_of(expr.args[0])):
             return "identity"
         return f"delta({', '.join(sorted(map(self._print, expr.args), key=lambda t: (len(t), t)))})"
@@ -109,7 +123,8 @@ class _Printer(StrPrinter):
         with self._with(self.letters.reading({members.axis.base: self.letters[members.axis]})):
             return [f"{self._print(labels)} = {value:+}" for labels, value in members.conditions]
 
-    def _print_Reduction(self, expr: nodes.Reduction) -> str:
+    @PLAIN.rule(nodes.Reduction)
+    def _reduction(self, expr: nodes.Reduction) -> str:
         if is_dot(expr) and isinstance(expr, nodes.Total):
             return self._dot(expr.body, expr.range.axis)
         name = {"Total": "sum", "Largest": "max"}.get(type(expr).__name__, type(expr).__name__)
@@ -133,14 +148,17 @@ class _Printer(StrPrinter):
                 return f"sum({self._print(body)} | features)"
             return f"dot({', '.join(map(self._print, vectors))})"
 
-    def _print_Cases(self, expr: Expr) -> str:
+    @PLAIN.rule(nodes.Cases)
+    def _cases(self, expr: Expr) -> str:
         labels, positive, negative = map(self._print, expr.args)
         return f"({positive} if {labels} = +1, else {negative})"
 
-    def _print_Iverson(self, expr: Expr) -> str:
+    @PLAIN.rule(nodes.Iverson)
+    def _bracket(self, expr: Expr) -> str:
         return f"[{self._print(expr.args[0])} = {int(expr.args[1]):+}]"
 
-    def _print_Bit(self, expr: Expr) -> str:
+    @PLAIN.rule(Bit)
+    def _labels_as_bits(self, expr: Expr) -> str:
         return f"[{self._print(expr.args[0])} = +1]"
 
     def _print_Piecewise(self, expr: Expr) -> str:
@@ -150,15 +168,18 @@ class _Printer(StrPrinter):
         cases = [value if test == "True" else f"{value} if {test}" for value, test in rows]
         return f"({', else '.join(cases)})"
 
-    def _print_Slope(self, expr: Expr) -> str:
+    @PLAIN.rule(nodes.Slope)
+    def _derivative(self, expr: Expr) -> str:
         of, wrt = map(self._print, expr.args[:2])
         return f"d({of})/d({wrt})" + "".join(f" along {var.name}" for var in expr.args[2:])
 
-    def _print_At(self, expr: Any) -> str:
+    @PLAIN.rule(nodes.At)
+    def _evaluation(self, expr: Any) -> str:
         values = ", ".join(f"{var}={self._print(value)}" for var, value in expr.values.items())
         return f"{self.parenthesize(expr.args[0], 100)}({values})"
 
-    def _print_Root(self, expr: Expr) -> str:
+    @PLAIN.rule(nodes.Root)
+    def _root(self, expr: Expr) -> str:
         return f"root({self._print(expr.args[0])}, {expr.args[1]})"
 
 
