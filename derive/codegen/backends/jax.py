@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.target import INDEXED, SPECIAL, Route
+from derive.codegen.backends.target import SHARED, SPECIAL, Route
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
@@ -16,16 +16,13 @@ class Jax(Framework):
     name = "jax"
     suffix = "_jax"
     runtime = (
-        *(f"numpy/{part}.py" for part in ("arrays", "inputs", "results", "kernels", "bivariate")),
-        *INDEXED,
+        *SHARED,
         *SPECIAL,
+        "numpy/primitives.py",
         "formulas.py",
         *(
             f"jax/{part}.py"
-            for part in (
-                *("guards", "inputs", "tensors", "batches", "moments", "kernels", "solvers"),
-                *("bivariate", "evaluation", "autodiff"),
-            )
+            for part in ("primitives", "tensors", "loops", "kernels", "evaluation", "autodiff")
         ),
     )
     masks = True

@@ -6,7 +6,7 @@ from typing import Any
 
 from derive.codegen.backends.loops.function import Definition, compiled
 from derive.codegen.backends.loops.layout import defined, laid_out
-from derive.codegen.backends.numpy import HOST, NumPy
+from derive.codegen.backends.numpy import PLAIN, NumPy
 from derive.codegen.backends.target import SPECIAL
 from derive.codegen.ir import Moments, Polynomials, Program, Quantile, Running
 from derive.codegen.python.bundling import bundle, functions_used
@@ -24,7 +24,7 @@ class Numba(NumPy):
     intrinsics = frozenset({Moments, Quantile, Polynomials, Running})
     python = "3.11"
     runtime = (
-        *HOST,
+        *PLAIN,
         *(f"numba/{part}.py" for part in (*_PARTS, "kernels", "bivariate", "calling")),
     )
 

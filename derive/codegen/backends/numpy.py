@@ -4,20 +4,31 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, ClassVar
 
-from derive.codegen.backends.target import INDEXED, SPECIAL, Route, Target
+from derive.codegen.backends.target import SHARED, SPECIAL, Route, Target
 from derive.codegen.ir import Shape
 from derive.core.entries import Export
 
 # What needs NumPy alone.
-HOST = (
+PLAIN = (
+    *SHARED,
+    *SPECIAL,
     *(
         f"numpy/{part}.py"
         for part in (
-            *("arrays", "inputs", "results", "tensors", "batches", "moments", "polynomials"),
-            *("kernels", "bivariate", "solvers"),
+            *("primitives", "arrays", "inputs", "results", "tensors", "batches", "moments"),
+            *("polynomials", "kernels", "solvers"),
         )
     ),
-    *INDEXED,
+)
+# What the PyTorch target wraps.
+HOST = (
+    *(
+        f"torch/host/{part}.py"
+        for part in (
+            *("arrays", "inputs", "results", "tensors", "batches", "moments", "polynomials"),
+            *("kernels", "bivariate", "solvers", "indexed", "ordered"),
+        )
+    ),
     *SPECIAL,
 )
 
@@ -26,7 +37,7 @@ class NumPy(Target):
     name = "numpy"
     suffix = ""
     template = "numpy.py.jinja"
-    runtime = (*HOST, "numpy/scipy_special.py")
+    runtime = (*PLAIN, "numpy/scipy_special.py")
     array_type = "ArrayLike"
     result_types: ClassVar[Mapping[Shape, str]] = {
         Shape.SCALAR: "float",

@@ -11,9 +11,15 @@ from derive.core.entries import Export
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
 
-# Operations along indices, which every target lays its own `tensors.py` under.
-INDEXED = ("indexed.py", "ordered.py")
-# The runtime's special functions, which every target lays its own `kernels.py` under.
+# The routines that all array targets share. A target's own files follow, and override by name.
+SHARED = tuple(
+    f"shared/{part}.py"
+    for part in (
+        *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "batches"),
+        *("moments", "kernels", "solvers", "bivariate"),
+    )
+)
+# The special functions, which are written for single entries too.
 SPECIAL = tuple(
     f"special/{part}.py" for part in ("elementary", "logistic", "normal", "gamma", "incomplete")
 )
@@ -32,7 +38,7 @@ class Target:
     name: str
     suffix: str  # of the module's name
     template: str
-    runtime: tuple[str, ...]  # files under emit/runtime/
+    runtime: tuple[str, ...]  # files under runtime/
     # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
     barrier = ""
     python = "3.10"  # the least version that its modules have been run on

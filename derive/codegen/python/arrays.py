@@ -80,7 +80,7 @@ class Arrays:
                 own = self.names.fresh(["signs", f"{name}_signs"])
             elif argument in self.program.likes:
                 own = self.names.fresh([f"wide_{name}"])
-            self.widened[name] = own, "_wide" if len(argument.axes) > 1 else "_entries"
+            self.widened[name] = own, "_floats" if len(argument.axes) > 1 else "_entries"
         return self.widened[name][0]
 
     def length(self, axis: Axis) -> str:

@@ -84,7 +84,7 @@ def require_the_floors(module):
 def require_all_that_the_runtime_names():
     """Users' modules reach parts of it that these do not."""
     packages = {"np": np, "math": importlib.import_module("math")}
-    for pattern in ("*.py", "numpy/*.py", "special/*.py"):
+    for pattern in ("*.py", "shared/*.py", "numpy/*.py", "special/*.py"):
         for path in (ROOT / "derive/codegen/runtime").glob(pattern):
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
                 name = ast.unparse(node) if isinstance(node, ast.Attribute) else ""

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sympy import Expr
-
 from derive.codegen import ir
 from derive.codegen.backends.loops.arguments import COMPARISONS
 from derive.codegen.backends.loops.formulas import FormulaPrinter
@@ -218,9 +216,7 @@ class NestPrinter:
             test = " and ".join(
                 f"{name} {COMPARISONS[word]} {limit}" for word, limit in limits.items()
             )
-            keywords = (
-                f"{word}={_as_typed(limit, k)}" for k, (word, limit) in enumerate(step.limits)
-            )
+            keywords = (f"{word}=fault[{k}]" for k, word in enumerate(limits, 2))
             statement = f"_within({quoted}, fault[1], {', '.join(keywords)})"
         elif step.condition is ir.Condition.FLOORED:
             ((word, floor),) = limits.items()
@@ -232,16 +228,8 @@ class NestPrinter:
         elif step.condition is ir.Condition.NONZERO:
             test, statement = f"{name} != 0", f"_nonzero(fault[1], {quoted})"
         else:
-            test, statement = (
-                f"math.isfinite({name})",
-                f"_require_finite({quoted}, np.array(fault[1]))",
-            )
+            test, statement = (f"math.isfinite({name})", f"_finite({quoted}, fault[1])")
         body.append(f"{name} = {self._formula.real(step.formula)}")
         leave = self.leave(self.scope.fault(statement), [name, *limits.values()])
         body += [f"if not ({test}):", *indented(leave)]
         self._assign(step.target, value)
-
-
-def _as_typed(limit: Expr, k: int) -> str:
-    """A limit as the array back end would show it in a message."""
-    return str(limit) if limit.is_Integer else f"fault[{k + 2}]"

@@ -252,9 +252,7 @@ class KernelPrinter:
             f"while {stage} < _FOUND:",
             *indented(body),
             *self._unless(f"{stage} == _NO_ROOT", "raise ValueError(_ROOTLESS)"),
-            *self._unless(
-                f"{stage} != _FOUND", "raise _undefined_at(fault[1])", f"{search}[_NEXT]"
-            ),
+            *self._unless(f"{stage} != _FOUND", "raise ValueError(_UNSOLVED)"),
             f"{self._variable(step.target)} = {search}[_NEXT]",
         ]
 
@@ -312,7 +310,7 @@ class KernelPrinter:
         call = f"_kernel_quantile({step.column.name}, {members}, {width}, {level}, {step.side}.0)"
         return [
             f"{level} = {self._formula.real(step.level)}",
-            *self._unless(f"not 0 < {level} < 1", "raise _unreachable(fault[1])", level),
+            *self._unless(f"not 0 < {level} < 1", "_require_reachable(fault[1])", level),
             f"{self._variable(step.target)} = {call}",
         ]
 

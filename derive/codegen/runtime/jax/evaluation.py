@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from derive.codegen.runtime.formulas import _FORMULAS, _Input
-from derive.codegen.runtime.jax.guards import _checked, _Verdicts
-from derive.codegen.runtime.numpy.inputs import _real_array
+from derive.codegen.runtime.jax.primitives import _checked, _Verdicts
+from derive.codegen.runtime.shared.conversion import _real_array
 
 
 def _is_traced(value: Any) -> bool:

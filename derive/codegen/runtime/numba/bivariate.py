@@ -1,14 +1,14 @@
-"""The normal probability of a band, by the same panels as in NumPy."""
+"""The normal probability of a band, by the same panels as the array targets."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numba.compiling import _routine
-from derive.codegen.runtime.numba.kernels import _Phi
+from derive.codegen.runtime.numba.compiling import _inline, _routine
+from derive.codegen.runtime.numba.kernels import _gauss, _Phi
 from derive.codegen.runtime.numba.ordering import _descending
-from derive.codegen.runtime.numpy.bivariate import _NODES, _RUNGS, _WEIGHTS
+from derive.codegen.runtime.shared.bivariate import _PANEL_NODES, _RUNGS
 from derive.codegen.runtime.special.normal import _phi
 
 
@@ -29,6 +29,11 @@ def _panel_edges(a: float, b: float, low: float, high: float) -> Any:
     return edges
 
 
+@_inline
+def _on_panel(u: float, a: float, b: float, left: float, width: float) -> float:
+    return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+
+
 @_routine
 def _bivariate(a: float, b: float, low: float, high: float) -> Any:
     """The integral of Phi(a + b u) phi(u) from low to high, as a sum of positive terms."""
@@ -37,9 +42,7 @@ def _bivariate(a: float, b: float, low: float, high: float) -> Any:
     edges = _panel_edges(np.float64(a), np.float64(b), max(start, -40.0), min(stop, 40.0))
     order, total = _descending(edges), 0.0
     for k in range(1, len(order)):
-        half, panel = (edges[order[k - 1]] - edges[order[k]]) / 2, 0.0
-        for j in range(len(_NODES) if half else 0):
-            u = edges[order[k]] + half + half * _NODES[j]
-            panel += _WEIGHTS[j] * _Phi(a + b * u) * _phi(u)
-        total += half * panel
+        left, width = edges[order[k]], edges[order[k - 1]] - edges[order[k]]
+        if width:
+            total += width * _gauss(_on_panel, _PANEL_NODES, a, b, left, width)
     return sign * total

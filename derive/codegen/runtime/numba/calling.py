@@ -4,11 +4,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import Array
 from derive.codegen.runtime.numpy.batches import _Members
 from derive.codegen.runtime.numpy.inputs import _require_finite
-from derive.codegen.runtime.numpy.moments import _too_large
-from derive.codegen.runtime.numpy.results import _defined, _float_type, _scalar
+from derive.codegen.runtime.numpy.results import _defined, _float_type
+from derive.codegen.runtime.shared.conversion import Array
+from derive.codegen.runtime.shared.guards import _scalar
+from derive.codegen.runtime.shared.moments import _require_moderate
 
 _REAL_TYPES = frozenset(map(np.dtype, ("f8", "f4")))
 _WHOLE_TYPES = frozenset(map(np.dtype, ("i8", "i4")))
@@ -53,7 +54,7 @@ def _refuse_scores(name: str, column: Any, members: _Members) -> None:
     """Why a class has no moments."""
     _require_finite(name, column)
     own = column if members.mask is None else column[members.mask == members.wanted]
-    raise _too_large(name, np.abs(own).max())
+    _require_moderate(name, np.float64(np.abs(own).max()))
 
 
 def _flattened(array: Any, shape: tuple[int, ...]) -> Any:

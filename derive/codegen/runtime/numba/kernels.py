@@ -9,7 +9,7 @@ import numpy as np
 from derive.codegen.runtime.numba.compiling import _inline, _routine
 from derive.codegen.runtime.numba.elementary import _exp, _expm1, _log, _log1p, _tanh
 from derive.codegen.runtime.numba.machine import _maximum, _minimum, _where
-from derive.codegen.runtime.numpy.kernels import _MOST_STEPS, _ROOT_2PI, _ROOT_HALF, _gauss_rule
+from derive.codegen.runtime.shared.kernels import _MOST_STEPS, _ROOT_2PI, _ROOT_HALF, _gauss_rule
 
 _GAUSS_COUNTS = (12, 32, 64)
 

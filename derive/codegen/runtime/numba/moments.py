@@ -9,7 +9,7 @@ from numba import prange
 from derive.codegen.runtime.numba.batches import _ENTRIES, _headroom, _is_member, _shares, _span
 from derive.codegen.runtime.numba.compiling import _inline, _routine, _sharing
 from derive.codegen.runtime.numba.machine import _accumulate, _maximum, _multiply_add, _where
-from derive.codegen.runtime.numpy.moments import _LARGEST_SCORE
+from derive.codegen.runtime.shared.moments import _LARGEST_SCORE
 
 # A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
 # A pair holds something of the negatives, and then the same of the positives.

@@ -1,12 +1,11 @@
-"""Types, and the blocks in which a batch is read."""
+"""The blocks in which a batch is read, and quick sums over one."""
 
 import math
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from derive.codegen.runtime.shared.conversion import Array
+
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15

@@ -1,4 +1,4 @@
-"""Classes of a batch, and passes over them."""
+"""Passes that read only a class's members, in blocks that stay in the cache."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.indexed import _block_rows, _contract, _likes
-from derive.codegen.runtime.numpy.arrays import _BLOCK, Array, _blocks
+from derive.codegen.runtime.numpy.arrays import _BLOCK, _blocks
+from derive.codegen.runtime.numpy.primitives import _scattered
 from derive.codegen.runtime.numpy.results import _defined, _float_type
-from derive.codegen.runtime.numpy.tensors import _as_numbers, _dot_in_runs, _scattered
+from derive.codegen.runtime.numpy.tensors import _dot_in_runs
+from derive.codegen.runtime.shared.batches import _block_rows, _likes
+from derive.codegen.runtime.shared.conversion import Array
+from derive.codegen.runtime.shared.indexed import _contract
+from derive.codegen.runtime.shared.tensors import _as_numbers
 
 # Rows shorter than this are stored column by column, where NumPy's inner loops are long.
 _SHORT_ROW = 48
@@ -44,17 +48,9 @@ def _everyone(length: int) -> _Members:
     return _Members(None, True, length)
 
 
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
 
 
 def _take(array: Array, members: _Members) -> Array:
@@ -107,7 +103,7 @@ def _sweep(
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
             kind = kinds[k]
             if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
                 continue
             if not block.start:
                 dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
@@ -121,7 +117,7 @@ def _sweep(
     return kept
 
 
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     """What one block adds to a fold over `size` samples."""
     if isinstance(kind, int):
         values, positions = terms
@@ -150,16 +146,3 @@ def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = Fal
         blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
     parts.append((blocks, part))
     return part
-
-
-def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
-    """The means of a function's results at 1, 2, ..., points, without keeping them all."""
-    totals: list[Any] = []
-    for index in np.arange(1.0, points + 1):
-        results = at_point(index)
-        totals = totals or [np.zeros(np.shape(result)) for result in results]
-        for total, result in zip(totals, results, strict=True):
-            total += result
-    for total in totals:
-        total /= points
-    return [t.astype(np.result_type(r), copy=False) for t, r in zip(totals, results, strict=True)]

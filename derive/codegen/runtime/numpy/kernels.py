@@ -1,4 +1,4 @@
-"""What the kernels of special functions are built from, in NumPy."""
+"""The normal distribution, which NumPy lacks, and kernels that skip what is not needed."""
 
 import math
 from collections.abc import Callable
@@ -8,56 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import Array
+from derive.codegen.runtime.numpy.primitives import _floats
+from derive.codegen.runtime.shared.conversion import Array
+from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF, _gauss_rule
 
-_xp: Any = np
-_ROOT_HALF = math.sqrt(0.5)
-_ROOT_2PI = math.sqrt(2 * math.pi)
 _NORMAL = NormalDist()
 # Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
 _PHI_STEPS = 512
 _PHI_ENDS = (-39, 9)
 # Entries that a kernel takes at once, so that its temporaries stay in the cache.
 _CHUNK = 2**13
-_MOST_STEPS = 60
-
-
-def _floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
 
 
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
+    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
+        return values
+    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
+    if not shape:
+        return function(*args)
+    values = values if np.shape(values) == shape else np.full(shape, values)
+    places = np.nonzero(np.broadcast_to(mask, shape))
+    values[places] = function(
+        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
+    )
     return values
-
-
-def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
-    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
-    for k in range(count, 0, -1):
-        state = step(k, state, *args)
-    return state
-
-
-def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
-    """step(state, *args) gives a better state, and whether that needs another step."""
-    for _ in range(_MOST_STEPS):
-        state, unsettled = step(state, *args)
-        if not unsettled.any():
-            break
-    return state
-
-
-@cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (1 + nodes) / 2, weights / 2
 
 
 def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
@@ -142,9 +117,3 @@ def _quantile(p: float) -> float:
 
 def _Phi_inv(p: Any) -> Any:
     return _map(_quantile, p)
-
-
-def _hypot(*legs: Any) -> Any:
-    if all(isinstance(leg, float | int) for leg in legs):
-        return np.float64(math.hypot(*legs))
-    return np.hypot.reduce(np.broadcast_arrays(*legs))

@@ -1,42 +1,18 @@
-"""Means and standard deviations that keep their digits at any offset and scale."""
+"""Means and standard deviations of all classes in one pass."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import Array, _blocks, _sums
+from derive.codegen.runtime.numpy.arrays import _blocks, _sums
 from derive.codegen.runtime.numpy.batches import _Members
 from derive.codegen.runtime.numpy.inputs import _require_finite
+from derive.codegen.runtime.shared.conversion import Array
+from derive.codegen.runtime.shared.moments import _LARGEST_SCORE, _Moments, _require_moderate
 
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
 # Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
 _Summary: TypeAlias = tuple[int, float, float, float]
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: a float near it, and what that leaves out."""
-
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
-
-    @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _gap(first: Any, second: Any) -> Any:
-    """The difference of two centres that are each held as pivot + rest."""
-    return np.float64((first.pivot - second.pivot) + (first.rest - second.rest))
-
-
-def _deviation(values: Array, centre: Any) -> Any:
-    deviations = values - centre.pivot
-    deviations -= centre.rest
-    return deviations
 
 
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
@@ -66,17 +42,12 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
+    _require_moderate(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)

@@ -1,63 +1,33 @@
-"""The few things that each array library does in its own way, in NumPy."""
+"""Sums, products and look-ups for which NumPy's plain way is slow, or adds term after term."""
 
 from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import _ONES, Array
+from derive.codegen.runtime.numpy.arrays import _ONES
+from derive.codegen.runtime.shared.conversion import Array
 
 _RUN = 32
 
 
-def _wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
+def _signs(labels: Array) -> Array:
+    ones = labels.view(np.int8)
+    return (ones + ones - 1).astype(np.float64)
 
 
-def _as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _counting(length: int) -> Any:
-    return np.arange(length)
-
-
-def _positions(length: int, start: int = 0) -> Any:
-    return np.arange(start, start + length, dtype=np.float64)
-
-
-def _filled(shape: Any, value: float) -> Any:
-    return np.full(shape, value)
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _row_sums(terms: Array, axis: int) -> Any:
+def _sum(terms: Array, axis: int) -> Any:
     """For short rows, a product with ones is several times quicker than a sum."""
     is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
     return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
 
 
-def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return _row_sums(terms if weight == 1 else terms * weight, axis)
-
-
 def _sum_of_others(weights: Any, axis: int) -> Any:
     """The sum of weights whose largest is 1, without that 1. A small sum keeps its digits."""
-    if weights.shape[axis] > 32 and (others := _row_sums(weights, axis) - 1).min() > 0.25:
+    if weights.shape[axis] > 32 and (others := _sum(weights, axis) - 1).min() > 0.25:
         return others
     top = np.floor(weights)
-    ties = _row_sums(top, axis) - 1
-    return ties + _row_sums(np.subtract(weights, top, top), axis)
+    ties = _sum(top, axis) - 1
+    return ties + _sum(np.subtract(weights, top, top), axis)
 
 
 def _overwritten(rows: Any, positions: Any, entries: Any) -> Any:
@@ -77,14 +47,6 @@ def _flat_places(rows: Array, positions: Array) -> Any:
     """One index into memory is twice as quick as a pair."""
     down, across = (rows.shape[1], 1) if rows.flags.c_contiguous else (1, len(rows))
     return np.arange(0, down * len(rows), down) + (positions * across).astype(np.intp)
-
-
-def _largest(terms: Any, axis: int) -> Any:
-    return np.maximum.reduce(terms, axis)
-
-
-def _dot(left: Any, right: Any) -> Any:
-    return left @ right
 
 
 def _matmul(left: Any, right: Any) -> Any:
@@ -114,34 +76,8 @@ def _dot_in_runs(left: Array, right: Array) -> Any:
     return total + left[whole:].T @ right[whole:] if left_over else total.copy()
 
 
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-def _argsort(keys: Any) -> Any:
-    return np.argsort(keys)
-
-
 def _search(ascending: Any, values: Any, side: Any) -> Any:
     order = np.argsort(values)  # a search in order stays in the cache
     places = np.empty(len(values), np.intp)
     places[order] = np.searchsorted(ascending, values[order], side)
     return places
-
-
-def _cumulative_max(values: Any) -> Any:
-    return np.maximum.accumulate(values)
-
-
-def _decayed_sums(terms: Any, decay: Any) -> Any:
-    """In place, terms[k] += decay[k] * terms[k - 1] for each k in turn, but added in pairs."""
-    if len(terms) > 1:
-        terms[1::2] += decay[1::2] * terms[:-1:2]
-        _decayed_sums(terms[1::2], decay[1::2] * decay[:-1:2])
-        terms[2::2] += decay[2::2] * terms[1:-1:2]
-    return terms

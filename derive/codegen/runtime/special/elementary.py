@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _floats, _patched, _xp
-from derive.codegen.runtime.numpy.results import _where
+from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
+from derive.codegen.runtime.shared.kernels import _patched
 
 
 def _log_cosh(x: Any) -> Any:

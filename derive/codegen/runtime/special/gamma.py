@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _floats, _patched, _repeat, _xp
-from derive.codegen.runtime.numpy.results import _where
+from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
 from derive.codegen.runtime.numpy.scipy_special import _digamma, _loggamma
+from derive.codegen.runtime.shared.kernels import _patched, _repeat
 from derive.codegen.runtime.special.elementary import _log1pmx
 
 # B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).

@@ -9,9 +9,9 @@ the shapes, and a derivative in them is the same integral with a weight.
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _converge, _floats, _gauss, _repeat, _xp
-from derive.codegen.runtime.numpy.results import _times_log, _where
+from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
 from derive.codegen.runtime.numpy.scipy_special import _loggamma
+from derive.codegen.runtime.shared.kernels import _converge, _gauss, _repeat, _times_log
 from derive.codegen.runtime.special.elementary import _log1mexp, _log_between
 from derive.codegen.runtime.special.gamma import (
     _log_beta,

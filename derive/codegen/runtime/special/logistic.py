@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import _floats, _patched, _xp
+from derive.codegen.runtime.numpy.primitives import _floats, _xp
+from derive.codegen.runtime.shared.kernels import _patched
 
 
 def _sigmoid(t: Any) -> Any:

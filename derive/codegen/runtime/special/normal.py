@@ -2,18 +2,9 @@
 
 from typing import Any
 
-from derive.codegen.runtime.numpy.kernels import (
-    _ROOT_2PI,
-    _ROOT_HALF,
-    _erf,
-    _floats,
-    _gauss,
-    _patched,
-    _Phi,
-    _repeat,
-    _xp,
-)
-from derive.codegen.runtime.numpy.results import _where
+from derive.codegen.runtime.numpy.kernels import _erf, _Phi
+from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
+from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF, _gauss, _patched, _repeat
 from derive.codegen.runtime.special.elementary import _log1mexp
 
 # Below this z, Phi is computed from its continued fraction, which needs these many terms there.

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.results import _where
-from derive.codegen.runtime.numpy.tensors import (
+from derive.codegen.runtime.torch.host.results import _where
+from derive.codegen.runtime.torch.host.tensors import (
     _as_indices,
     _as_numbers,
     _counting,

@@ -3,22 +3,14 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.indexed import _upright
-from derive.codegen.runtime.numpy.kernels import _xp
-from derive.codegen.runtime.numpy.results import _where
-from derive.codegen.runtime.numpy.tensors import (
-    _argsort,
-    _counting,
-    _cumulative_max,
-    _decayed_sums,
-    _filled,
-    _search,
-)
+from derive.codegen.runtime.numpy.primitives import _counting, _cumulative_max, _where, _xp
+from derive.codegen.runtime.shared.indexed import _upright
+from derive.codegen.runtime.shared.tensors import _filled, _search
 
 
 def _ranking(keys: Any, bounds: Any, ties: bool) -> tuple[Any, Any]:
     """The keys' order from the top, and how many are above each bound, or with `ties` not below."""
-    order = _argsort(-keys)
+    order = _xp.argsort(-keys)
     return order, _search(-keys[order], -bounds, "right" if ties else "left")
 
 
@@ -42,6 +34,17 @@ def _running_sum(ranking: tuple[Any, Any], values: Any, logs: Any = None) -> Any
     earlier = peaks[_counting(len(order)) - 1]  # the first is never used
     sums = _decayed_sums(terms * _relative(logs, peaks), _relative(earlier, peaks))
     return _reached(sums, counts, 0.0)
+
+
+def _decayed_sums(terms: Any, decay: Any) -> Any:
+    """terms[k] + decay[k] * (the same at k - 1), for each k, added in pairs."""
+    pairs = len(terms) // 2
+    if not pairs:
+        return terms
+    odd = _decayed_sums(terms[1::2] + decay[1::2] * terms[:-1:2], decay[1::2] * decay[:-1:2])
+    even = _xp.concatenate([terms[:1], terms[2::2] + decay[2::2] * odd[: (len(terms) - 1) // 2]])
+    woven = _xp.stack([even[:pairs], odd], 1).reshape(2 * pairs, *odd.shape[1:])
+    return _xp.concatenate([woven, even[pairs:]])
 
 
 def _relative(logs: Any, peaks: Any) -> Any:

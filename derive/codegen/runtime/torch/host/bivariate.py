@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.kernels import _Phi
 from derive.codegen.runtime.special.normal import _phi
+from derive.codegen.runtime.torch.host.kernels import _Phi
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 # Panel edges around each feature of the integrand, in units of that feature's width.

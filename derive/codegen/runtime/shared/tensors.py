@@ -1,0 +1,70 @@
+"""Sums, products and look-ups along the dimensions of an array."""
+
+from typing import Any
+
+from derive.codegen.runtime.numpy.primitives import (
+    _as_indices,
+    _as_written,
+    _counting,
+    _floats,
+    _kind,
+    _where,
+    _xp,
+)
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _signs(labels: Any) -> Any:
+    return 2 * _floats(labels) - 1
+
+
+def _positions(length: int, start: int = 0) -> Any:
+    return _floats(_counting(length)) + start
+
+
+def _filled(shape: Any, value: float) -> Any:
+    return _xp.broadcast_to(_floats(value), shape)
+
+
+def _sum(terms: Any, axis: int) -> Any:
+    return terms.sum(axis)
+
+
+def _sum_of_others(weights: Any, axis: int) -> Any:
+    """The sum of weights whose largest is 1, without that 1. A small sum keeps its digits."""
+    top = _xp.floor(weights)
+    return _as_written(_sum(top, axis) - 1) + _sum(weights - top, axis)
+
+
+def _largest(terms: Any, axis: int) -> Any:
+    return _xp.amax(terms, axis)
+
+
+def _overwritten(rows: Any, positions: Any, entries: Any) -> Any:
+    """`rows`, a new array, with one entry of each row replaced."""
+    return _where(positions[:, None] == _positions(rows.shape[1])[None], entries[:, None], rows)
+
+
+def _picked(rows: Any, positions: Any) -> Any:
+    """One entry of each row."""
+    return _xp.take_along_axis(rows, _as_indices(positions)[:, None], 1)[:, 0]
+
+
+def _matmul(left: Any, right: Any) -> Any:
+    """Of matrices, or stacks of them."""
+    return left @ right
+
+
+def _dot(left: Any, right: Any) -> Any:
+    """Of matrices or vectors."""
+    rows = left if left.ndim > 1 else left[None]
+    columns = right if right.ndim > 1 else right[:, None]
+    return _floats(_matmul(rows, columns).reshape((*left.shape[:-1], *right.shape[1:])))
+
+
+def _search(ascending: Any, values: Any, side: Any) -> Any:
+    return _xp.searchsorted(ascending, values, side=side)

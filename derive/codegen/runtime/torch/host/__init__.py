@@ -1,0 +1,1 @@
+"""The NumPy routines that the PyTorch target wraps."""

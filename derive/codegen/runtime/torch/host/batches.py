@@ -1,0 +1,165 @@
+"""Classes of a batch, and passes over them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from derive.codegen.runtime.torch.host.arrays import _BLOCK, Array, _blocks
+from derive.codegen.runtime.torch.host.indexed import _block_rows, _contract, _likes
+from derive.codegen.runtime.torch.host.results import _defined, _float_type
+from derive.codegen.runtime.torch.host.tensors import _as_numbers, _dot_in_runs, _scattered
+
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
+
+
+class _Members:
+    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
+
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
+        self._found: dict[tuple[int, int], Array] = {}
+
+    def indices(self, block: slice) -> Array:
+        """Their places within a block. Taking by index is faster than by mask."""
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
+        assert self.mask is not None
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[key] = places.astype(np.uint16) if block.start else places
+        return places
+
+    def read(self, column: Array, block: slice) -> Array:
+        """Their entries of a block of a flat column, in float64."""
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
+        return values.astype(np.float64, copy=False)
+
+
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
+
+
+def _members(*conditions: tuple[str, Array, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    count = int(np.count_nonzero(mask))
+    size = count if wanted else len(mask) - count
+    if not size:
+        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
+        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
+    return _Members(mask, wanted, size)
+
+
+def _take(array: Array, members: _Members) -> Array:
+    return array[members.mask == members.wanted]
+
+
+def _put(values: Array, members: _Members) -> Array:
+    """The members' rows in their places in the batch, with 0 for the other samples."""
+    assert members.mask is not None
+    array = np.zeros((len(members.mask), *values.shape[1:]))
+    array[members.mask == members.wanted] = values
+    return array
+
+
+def _sweep(
+    terms: Callable[..., Any],
+    arrays: tuple[Array, ...],
+    members: _Members,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
+) -> list[Any]:
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
+
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
+    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
+    """
+    length = members.size if members.mask is None else len(members.mask)
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
+        count = min(block.stop, length) - block.start
+        if members.mask is not None:
+            indices = members.indices(block)
+            entries, count = [entry[indices] for entry in entries], len(indices)
+        if not count:
+            continue
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
+    for k, kind in enumerate(kinds):
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
+    return kept
+
+
+def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if isinstance(kind, int):
+        values, positions = terms
+        return _scattered(values, positions, kind)
+    if isinstance(terms, tuple):
+        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
+    if not getattr(terms, "ndim", 0):
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
+
+
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
+
+
+def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
+    """The means of a function's results at 1, 2, ..., points, without keeping them all."""
+    totals: list[Any] = []
+    for index in np.arange(1.0, points + 1):
+        results = at_point(index)
+        totals = totals or [np.zeros(np.shape(result)) for result in results]
+        for total, result in zip(totals, results, strict=True):
+            total += result
+    for total in totals:
+        total /= points
+    return [t.astype(np.result_type(r), copy=False) for t, r in zip(totals, results, strict=True)]

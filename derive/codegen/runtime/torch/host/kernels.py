@@ -1,0 +1,150 @@
+"""What the kernels of special functions are built from, in NumPy."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from derive.codegen.runtime.torch.host.arrays import Array
+
+_xp: Any = np
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_2PI = math.sqrt(2 * math.pi)
+_NORMAL = NormalDist()
+# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
+_PHI_STEPS = 512
+_PHI_ENDS = (-39, 9)
+# Entries that a kernel takes at once, so that its temporaries stay in the cache.
+_CHUNK = 2**13
+_MOST_STEPS = 60
+
+
+def _floats(x: Any) -> Any:
+    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return function(*args) if mask else values
+    if np.count_nonzero(mask):
+        mask = np.broadcast_to(mask, values.shape)
+        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
+        values[mask] = function(*chosen)
+    return values
+
+
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    for k in range(count, 0, -1):
+        state = step(k, state, *args)
+    return state
+
+
+def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
+    """step(state, *args) gives a better state, and whether that needs another step."""
+    for _ in range(_MOST_STEPS):
+        state, unsettled = step(state, *args)
+        if not unsettled.any():
+            break
+    return state
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    nodes, weights = _gauss_rule(count)
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    if not shape:
+        return integrand(nodes, *args) @ weights
+    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
+    result, rows = np.empty(math.prod(shape)), _CHUNK // count
+    for start in range(0, len(result), rows):
+        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
+        result[start : start + rows] = integrand(nodes, *chunk) @ weights
+    return result.reshape(shape)
+
+
+def _map(function: Callable[[float], float], x: Any) -> Any:
+    """Applies a function of the standard library entry by entry."""
+    if isinstance(x, float) or not np.ndim(x):
+        return np.float64(function(float(x)))
+    return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+@cache
+def _Phi_table() -> tuple[Array, Array]:
+    low, high = _PHI_ENDS
+    points = np.arange(low * _PHI_STEPS, high * _PHI_STEPS + 1) / _PHI_STEPS
+    return _map(math.erfc, -_ROOT_HALF * points) / 2, np.exp(-points * points / 2) / _ROOT_2PI
+
+
+def _Phi_nearby(z: Array) -> Any:
+    """Phi at the table's nearest point x, plus the integral of phi over the distance d from it.
+
+    That is phi(x) d (1 - exp(-v)) / v, with v = x d + d**2 (1/3 - x d / 36), to within rounding.
+    """
+    cdfs, densities = _Phi_table()
+    d = np.clip(z, *_PHI_ENDS)
+    v = np.rint(d * _PHI_STEPS)
+    place = v.astype(np.intp)
+    place -= _PHI_ENDS[0] * _PHI_STEPS
+    v *= 1 / _PHI_STEPS
+    d -= v
+    v *= d
+    v += (12 - v) * d * d * (1 / 36)
+    mass = v * (1 / 5040)
+    for k in range(6, 1, -1):
+        mass -= (-1) ** k / math.factorial(k)
+        mass *= v
+    mass += 1
+    mass *= d
+    mass *= densities.take(place, mode="clip")
+    mass += cdfs.take(place, mode="clip")
+    return mass
+
+
+def _Phi(z: Any) -> Any:
+    """NumPy has no error function. A few entries go to the standard library's."""
+    if isinstance(z, float) or np.size(z) < 256:
+        return _map(math.erfc, -_ROOT_HALF * z) / 2
+    flat, result = _floats(z).ravel(), np.empty(z.size)
+    for start in range(0, z.size, _CHUNK):
+        result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])
+    return result.reshape(z.shape)
+
+
+def _erf(x: Any) -> Any:
+    """From Phi, and near 0 by its power series (DLMF 7.6.1)."""
+    if isinstance(x, float) or np.size(x) < 256:
+        return _map(math.erf, x)
+    square, series = x * x, 0.0
+    for k in range(12, -1, -1):
+        series = 1 / (math.factorial(k) * (2 * k + 1)) - square * series
+    outer = np.copysign(1 - 2 * _Phi(-abs(x) / _ROOT_HALF), x)
+    return np.where(square < 0.25, 2 / math.sqrt(math.pi) * x * series, outer)
+
+
+def _quantile(p: float) -> float:
+    if 0 < p < 1:
+        return _NORMAL.inv_cdf(p)
+    return -math.inf if p == 0 else math.inf if p == 1 else math.nan
+
+
+def _Phi_inv(p: Any) -> Any:
+    return _map(_quantile, p)
+
+
+def _hypot(*legs: Any) -> Any:
+    if all(isinstance(leg, float | int) for leg in legs):
+        return np.float64(math.hypot(*legs))
+    return np.hypot.reduce(np.broadcast_arrays(*legs))
