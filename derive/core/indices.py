@@ -10,8 +10,6 @@ from sympy import S
 
 from derive.core.variable import Var
 
-_serials = itertools.count()
-
 Conditions = tuple[tuple[Var, int], ...]  # labels, and the value that each must have
 
 
@@ -53,7 +51,6 @@ class Axis:
         self.points = points  # a grid's size
         self.labels: list[Var] = []
         self.twins: list[Axis] = []
-        self._rank = (not of_samples, next(_serials))
         self.position = Position(letter or f"{self.base.letter}{len(self.base.twins) + 2}")
         self.position.axis, self.position.axes = self, frozenset({self})
         self.position.owner = owner
@@ -85,7 +82,7 @@ class Axis:
 
     def __lt__(self, other: Axis) -> bool:
         """Samples come first, and otherwise the order is that of declaration."""
-        return self._rank < other._rank
+        return (other.of_samples, self.position.serial) < (self.of_samples, other.position.serial)
 
     def __repr__(self) -> str:
         return self.name if self.base is self else f"{self.name} ({self.position})"
@@ -113,6 +110,9 @@ class Range:
     @property
     def size_tex(self) -> str | None:
         return None if self.conditions else self.axis.size_tex
+
+    def __repr__(self) -> str:
+        return self.marker.name.strip("|")
 
     def where(self, labels: Var, value: int) -> Range:
         pairs = sorted((*self.conditions, (labels, value)), key=lambda pair: pair[0].name)

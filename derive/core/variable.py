@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 from sympy import S
+
+from derive.core.codec import TRANSIENT
 
 _serials = itertools.count()
 
@@ -18,18 +20,22 @@ class Owner:
     """The derivation that a symbol belongs to, as far as the symbol needs to know it."""
 
     name: str
-    typeset: Callable[[Any], str]
+    typeset: Callable[[Any], str] = field(default=str, metadata=TRANSIENT)  # for a notebook
 
 
 class Var(sp.Symbol):
     """A symbol that knows its derivation, its TeX, its domain and its axes.
 
     In `tex`, `@` stands for the indices and `#1`, `#2` for a function's arguments.
+
+    It hashes by its name, whatever the process did before. It equals only itself: two derivations
+    may both have a `loss`, and SymPy's caches must not mix them up.
     """
+
+    serial: int  # higher if it was made later. Only that order means anything.
 
     def __new__(cls, name: str, **assumptions: bool | None) -> Any:
         var = sp.Symbol.__xnew__(cls, name, **({"real": True} | assumptions))
-        # Two derivations may both have a `loss`; SymPy's caches must not mix them up.
         var.serial = next(_serials)
         return var
 
@@ -56,7 +62,14 @@ class Var(sp.Symbol):
         """Its axes, in the order of an array's dimensions."""
         return self.order or tuple(sorted(self.axes))
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
     def _hashable_content(self) -> tuple[Any, ...]:
+        """What SymPy sorts terms by."""
         return (self.name, self.serial)
 
     def _repr_latex_(self) -> str:
