@@ -9,9 +9,9 @@ import sympy as sp
 from derive.core.entries import Export
 from derive.core.errors import DerivationError, caller
 from derive.core.exports import AND_GRAD, gradient_inputs
-from derive.core.graph import Graph, bound_by
+from derive.core.graph import Graph
 from derive.core.indices import Range, Size
-from derive.core.premises import formulas_of, mentioned
+from derive.core.premises import formulas_of, mentioned, moved_conditions
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Quantity
 from derive.core.variable import Var
 
@@ -50,7 +50,7 @@ def checked_export(
     reach = mentioned(whole, graph)
     reached = sorted(reach, key=lambda var: var.serial)
     quantities = [var for var in reached if isinstance(var, Quantity)]
-    _refuse_moved_conditions(name, quantities, graph)
+    _refuse_moved_conditions(name, whole, graph)
     floors = {quantity.floor for quantity in quantities} - {*arguments}
     for var in filter(_is_input, reached):
         if var not in {*arguments, *floors}:
@@ -81,19 +81,13 @@ def _is_input(var: object) -> bool:
     return isinstance(var, Given | Array) and not isinstance(var, Index)
 
 
-def _refuse_moved_conditions(name: str, quantities: list[Quantity], graph: Graph) -> None:
+def _refuse_moved_conditions(name: str, whole: sp.Tuple, graph: Graph) -> None:
     """Giving a symbol other values writes out the names behind it, and their guards are lost."""
-    for quantity in quantities:
-        for node in filter(bound_by, sp.preorder_traversal(formulas_of(quantity, graph))):
-            moved = bound_by(node)
-            for other in sp.ordered(graph.reach(node.args[0], moved) - moved):
-                if getattr(other, "conditional", False) and not moved.isdisjoint(
-                    graph.reach(other)
-                ):
-                    raise DerivationError(
-                        f"'{name}' cannot be exported: '{quantity}' moves '{other}', whose domain "
-                        "or floor the code could then not enforce; define it again for those values"
-                    )
+    for quantity in moved_conditions(whole, graph):
+        raise DerivationError(
+            f"'{name}' cannot be exported: it moves '{quantity}', whose domain "
+            "or floor the code could then not enforce; define it again for those values"
+        )
 
 
 def with_gradients(

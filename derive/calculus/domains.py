@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.rewriting import substitute
 from derive.calculus.work import Stuck, Work, need_real
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
@@ -11,13 +12,13 @@ from derive.core.symbols import Labels, bounds
 from derive.core.variable import Var
 
 
-def require_domains(node: Expr, values: dict[Var, Expr], work: Work) -> None:
+def require_domains(node: Expr, values: dict[Var, Expr], graph: Graph, work: Work) -> None:
     """That an integral, a limit or a node that gives these `values` keeps within domains."""
     for var, value in values.items():
         if isinstance(var, Size):
             raise DerivationError("a size can be given a value in a claim's at={...} only")
         if not isinstance(var, Labels):
-            work.require_inside(var, value, moved=values)
+            work.require_inside(var, value, moved=lambda end: substitute(end, graph, values))
         elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
             raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
     if isinstance(node, sp.Integral):

@@ -13,8 +13,8 @@ from derive.functions import Phi, phi, record_of
 Scale = tuple[Expr, Expr]  # (p, q) for t**p * log(t)**q, so that a faster scale sorts later
 Rates = dict[Scale, Expr]
 
-_LOG_LOG: Scale = (S.Zero, S.Zero)  # stands for log(log(t))
-_LOG: Scale = (S.Zero, S.One)
+LOG_LOG: Scale = (S.Zero, S.Zero)  # stands for log(log(t))
+LOG: Scale = (S.Zero, S.One)
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Lead:
     rates: Rates
 
 
-_BOUNDED = Lead(S.Zero, {_LOG_LOG: S.One})
+_BOUNDED = Lead(S.Zero, {LOG_LOG: S.One})
 
 
-def _combined(first: Rates, second: Rates, times: Expr = S.One) -> Rates:
+def combined(first: Rates, second: Rates, times: Expr = S.One) -> Rates:
     sums = {s: sp.expand(first.get(s, 0) + times * second.get(s, 0)) for s in {*first, *second}}
     return {scale: rate for scale, rate in sums.items() if rate != 0}
 
@@ -44,13 +44,15 @@ class Growth:
             raise Stuck(f"the sign of {expr} is not known")
         return found
 
-    def _direction(self, rates: Rates) -> int:
+    def direction(self, rates: Rates) -> int:
         return self.sign(rates[max(rates)]) if rates else 0
 
     def limit(self, expr: Expr) -> Expr:
         lead = self.lead(expr)
-        direction = self._direction(lead.rates)
+        direction = self.direction(lead.rates)
         if direction > 0:
+            if lead.weight == 0:
+                raise Stuck("its terms cancel or oscillate")
             return self.sign(lead.weight) * sp.oo
         return S.Zero if direction < 0 else lead.weight
 
@@ -64,14 +66,14 @@ class Growth:
         if not expr.has(self.t):
             return Lead(expr, {})
         if expr == self.t:
-            return Lead(S.One, {_LOG: S.One})
+            return Lead(S.One, {LOG: S.One})
         if expr.is_Add:
             return self._sum([self.lead(arg) for arg in sp.Add.make_args(sp.expand_mul(expr))])
         if expr.is_Mul:
             powers = [arg.args[0] for arg in expr.args if isinstance(arg, sp.exp)]
             found = self._exp(sp.Add(*powers))
             for lead in (self.lead(arg) for arg in expr.args if not isinstance(arg, sp.exp)):
-                found = Lead(found.weight * lead.weight, _combined(found.rates, lead.rates))
+                found = Lead(found.weight * lead.weight, combined(found.rates, lead.rates))
             return found
         if isinstance(expr, sp.exp):
             return self._exp(expr.args[0])
@@ -84,7 +86,7 @@ class Growth:
     def _sum(self, leads: list[Lead]) -> Lead:
         best, *others = leads
         for lead in others:
-            direction = self._direction(_combined(lead.rates, best.rates, -S.One))
+            direction = self.direction(combined(lead.rates, best.rates, -S.One))
             if direction >= 0:
                 best = lead if direction else Lead(best.weight + lead.weight, best.rates)
         return best
@@ -96,7 +98,7 @@ class Growth:
         if not (exponent.is_Integer and exponent > 0):
             if self.sign(lead.weight) < 0 and not exponent.is_Integer:
                 raise Stuck(f"{base} is negative")
-        return Lead(lead.weight**exponent, _combined({}, lead.rates, exponent))
+        return Lead(lead.weight**exponent, combined({}, lead.rates, exponent))
 
     def _exp(self, exponent: Expr) -> Lead:
         rates, rest = Rates(), []
@@ -104,8 +106,8 @@ class Growth:
             rate, varying = term.as_independent(self.t, as_Add=False)
             powers = varying.as_powers_dict()
             scale = S(powers.pop(self.t, 0)), S(powers.pop(sp.log(self.t), 0))
-            if not powers and all(p.is_Rational for p in scale) and scale > _LOG_LOG:
-                rates = _combined(rates, {scale: rate})
+            if not powers and all(p.is_Rational for p in scale) and scale > LOG_LOG:
+                rates = combined(rates, {scale: rate})
             else:
                 rest.append(term)
         remainder = self.limit(sp.Add(*rest))
@@ -125,12 +127,16 @@ class Growth:
         if not lead.rates:
             return self.lead(inner - 1) if lead.weight == 1 else Lead(sp.log(lead.weight), {})
         p, q = scale = max(lead.rates)
-        if scale == _LOG_LOG:
+        if scale == LOG_LOG:
             return _BOUNDED  # log(log(t)) is o(log(t)) too
-        return Lead(lead.rates[scale], _combined({}, {_LOG: p, _LOG_LOG: q}))
+        return Lead(lead.rates[scale], combined({}, {LOG: p, LOG_LOG: q}))
 
     def _call(self, call: Expr) -> Lead:
         record = record_of(call)
+        if isinstance(call, sp.sign | sp.Heaviside):
+            return Lead(call.func(self.sign(self.lead(call.args[0]).weight), *call.args[1:]), {})
+        if isinstance(call, sp.floor | sp.ceiling):
+            return self._stair(call)
         if record is None or record.smoothness == "jumps":
             raise Stuck(f"the growth of {call} is not known")
         if isinstance(call, sp.Abs):
@@ -146,7 +152,7 @@ class Growth:
             ends = [self.limit(arg) for arg in call.args]
             if isinstance(call, Phi) and ends[0] == -sp.oo:  # Mills' ratio
                 return self.lead(-phi(call.args[0]) / call.args[0])
-            if record.is_entire or all(map(self._is_inside, ends, record.domain)):
+            if record.is_entire or all(map(self.is_inside, ends, record.domain)):
                 value = call.func(*ends)
                 if not value.has(sp.oo, -sp.oo, sp.AccumBounds):
                     return Lead(value, {})
@@ -156,7 +162,16 @@ class Growth:
                 return _BOUNDED
             raise
 
-    def _is_inside(self, value: Expr, domain: sp.Set) -> bool:
+    def _stair(self, call: Expr) -> Lead:
+        x = call.args[0]
+        if (end := self.limit(x)).is_infinite:
+            return self.lead(x)
+        if not end.is_Rational:
+            raise Stuck(f"the growth of {call} is not known")
+        side = self.sign(self.lead(x - end).weight) if end.is_Integer else 0
+        return Lead(call.func(end + side * S.Half), {})
+
+    def is_inside(self, value: Expr, domain: sp.Set) -> bool:
         if value.is_infinite or not isinstance(domain, sp.Interval):
             return bool(value.is_Integer and value in domain)
         low, high = bounds(domain)[:2]

@@ -1,6 +1,11 @@
-"""Limits, taken argument by argument: SymPy's own gets erf((x - 1) / sqrt(2)) wrong at -oo."""
+"""Limits, taken argument by argument, by leading terms or by series.
+
+SymPy's own are never used. It gets erf((x - 1) / sqrt(2)) wrong at -oo, and finds that
+1 / (1 + t sin(t)**2) has a limit.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import sympy as sp
@@ -9,12 +14,14 @@ from sympy import Expr, S
 from derive.calculus.continuity import ENTIRE
 from derive.calculus.growth import Growth
 from derive.calculus.rewriting import factored
+from derive.calculus.series import Expander
 from derive.calculus.signs import Sign, evident_sign
 from derive.calculus.work import Stuck
 from derive.core.nodes import Mean, Node
-from derive.functions import Phi, Phi_inv, phi, sigmoid
+from derive.functions import Phi, sigmoid
 
 _MOST_TERMS = 300
+_SERIES_LENGTHS = (3, 7)
 
 
 def limit(
@@ -26,7 +33,7 @@ def limit(
     quick: bool = False,
 ) -> Expr:
     """The limit as `var` nears `point` from `side`, "+" or "-", for every value of the other
-    symbols. Names that depend on `var` must be unfolded. With `quick`, SymPy is not asked.
+    symbols. Names that depend on `var` must be unfolded. With `quick`, no series is tried.
     """
     if not expr.has(var):
         return expr
@@ -41,7 +48,7 @@ def limit(
         _by_growth,
         _by_terms,
     ]
-    for rule in rules if quick else [*rules, _by_sympy]:
+    for rule in rules if quick else [*rules, _by_series]:
         try:
             value = rule(expr, var, point, side, sign)
         except Stuck as stuck:
@@ -64,7 +71,8 @@ def _by_parts(
         base, whole = parts[0], expr.is_Pow and expr.exp.is_Integer
         if whole and expr.exp > 0:
             return expr.func(*parts)
-        safe = sign(base) == 1 if not base.is_infinite else base > 0 and not expr.args[-1].has(var)
+        is_fixed = not (expr.is_Pow and expr.exp.has(var))
+        safe = base > 0 and is_fixed if base.is_infinite else sign(base) == 1
         if not (safe or (whole and (base.is_infinite or sign(base)))):
             return None  # a divisor that some value of a parameter makes zero
     return expr.func(*parts)
@@ -82,6 +90,14 @@ def _far_out(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> tuple
 def _by_growth(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
     moved, growth = _far_out(expr, var, point, side, sign)
     return growth.limit(moved)
+
+
+def _by_series(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
+    moved, growth = _far_out(expr, var, point, side, sign)
+    for length in _SERIES_LENGTHS:
+        with suppress(Stuck):
+            return Expander(growth, length).limit(moved)
+    return None
 
 
 def _by_terms(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
@@ -123,20 +139,6 @@ def distributed(expr: Expr, var: Expr) -> list[Expr]:
         if len(terms) > _MOST_TERMS:
             raise Stuck(f"{expr} has too many terms")
     return terms
-
-
-def _by_sympy(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr | None:
-    """Only without parameters: with them, SymPy answers for typical values and not for all."""
-    constant, varying = expr.as_independent(var, as_Add=False)
-    varying = varying.replace(lambda e: isinstance(e, phi | sigmoid), lambda e: e.spelled_out())
-    risky = varying.has(Phi, Phi_inv, sp.erf, sp.erfc, sp.erfinv, sp.Piecewise, Node)
-    if risky or varying.free_symbols != {var} or not point.is_number:
-        return None
-    plain = sp.Dummy(**var.assumptions0)  # SymPy's series code copies the symbol that it is given
-    try:
-        return constant * sp.limit(varying.xreplace({var: plain}), plain, point, side)
-    except (NotImplementedError, TypeError, ValueError):
-        return None
 
 
 def _is_definite(value: Expr) -> bool:

@@ -1,6 +1,6 @@
 """The record of working out one equation."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -81,6 +81,7 @@ class Work:
     free: set[Expr] = field(default_factory=set)
     # Later quantities whose domains it assumes.
     conditions: set[Quantity] = field(default_factory=set)
+    is_strict: bool = False  # it is for a claim that can fail at a single point
     stuck: str | None = None
     seconds: float = 0.0  # the processor time that the steps took
 
@@ -116,12 +117,13 @@ class Work:
         var: Var,
         value: Expr,
         closure: bool = False,
-        moved: Mapping[Var, Expr] | None = None,
+        moved: Callable[[Expr], Expr] = S,
         otherwise: str | None = None,
     ) -> None:
         """SymPy simplifies with what it knows of `var`, so any value of it must bear that out.
 
         With `closure`, the domain's own ends count as inside, as they do for an integral.
+        `moved` gives an end's value where other symbols move too.
         """
         low, high, low_open, high_open = bounds(var.domain)
         if not low.is_finite and var.is_nonnegative:
@@ -130,7 +132,7 @@ class Work:
             if not end.is_infinite:
                 relation = sign if is_open and not closure else f"{sign}="
                 reason = f"{value} lies in the domain of {var}"
-                end = end.xreplace(moved or {})
+                end = moved(end)
                 if value.is_number and end.is_number and not Rel(value, end, relation):
                     raise DerivationError(f"{value} is outside the domain of '{var}'")
                 self.require(reason, value, end, relation, otherwise)

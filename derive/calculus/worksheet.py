@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -11,25 +10,32 @@ from sympy import Expr, S
 from derive.calculus import integration, maxima, solving
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
+from derive.calculus.definedness import require_defined
 from derive.calculus.domains import need_fixed_grids, require_domains
 from derive.calculus.limits import limit
+from derive.calculus.reopening import Reopener
 from derive.calculus.rewriting import rebuild, substitute, unfold
-from derive.calculus.work import Obligation, StepRule, Stuck, Work, need_real
+from derive.calculus.signs import Signs
+from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
-from derive.core.graph import NONE, Graph, bound_by
+from derive.core.graph import Graph, bound_by
 from derive.core.indices import Size
 from derive.core.nodes import symbol_of
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
+from derive.core.rules import RuleTable
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 
 STEP_SECONDS = 10
 _LARGEST_SIZE = 1000
+
+RULES = RuleTable[Expr]("working out")
+_AS_THEY_STAND = (nodes.Mean, nodes.Largest, nodes.LogSum, nodes.Read, nodes.Cases, nodes.Indicator)
 
 
 class Worksheet:
@@ -39,6 +45,7 @@ class Worksheet:
         self.graph = Graph(self.result)
         self._results: dict[Quantity, Expr] = {}
         self._work: dict[Equation, Work] = {}
+        self._reopener = Reopener(derivation.graph, self.graph, self._work)
         self._printing: dict[Equation, Work] = {}
         # The means, integrals and roots that earlier quantities name.
         self.known: dict[Expr, Quantity] = {}
@@ -110,13 +117,12 @@ class Worksheet:
         self._apply(quantity.steps, start, None, work)
 
     def _prove(self, claim: Claim, work: Work) -> None:
+        work.is_strict = claim.relation in ("<", ">")
         left, right = (self.resolve(side, work) for side in self.sides(claim))
         work.record(StepRule.DEFINITION, self.sides(claim)[0], left, since=0)
         left = self._apply(claim.steps, left, right, work)
         for name in claim.for_all:
-            self._free_up(name, sp.Tuple(*self.sides(claim), *work.forms), work)
-            for used in work.uses:
-                work.obligations += self._for_any(name, used)
+            self._reopener.free(name, sp.Tuple(*self.sides(claim), *work.forms), work, work.uses)
         if sizes := self.sizes(claim):
             left, right = (_counted(unfold(e, self.graph, sizes), sizes) for e in (left, right))
         work.require("the claim holds", left, right, claim.relation)
@@ -143,89 +149,107 @@ class Worksheet:
         """That no symbol is moved out of its domain, since SymPy simplified with it in mind."""
         work, whole = Work(), sp.Tuple(*self.sides(claim))
         try:
-            for node in sp.ordered(whole.atoms(nodes.At, sp.Integral, sp.Limit)):
-                require_domains(node, node.values if isinstance(node, nodes.At) else {}, work)
+            for node in filter(bound_by, sp.preorder_traversal(whole)):
+                require_domains(node, getattr(node, "values", {}), self.graph, work)
         except Stuck as stuck:
             work.stuck = str(stuck)
         return work
 
     def resolve(self, expr: Expr, work: Work) -> Expr:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
-        if isinstance(expr, nodes.At):
-            values = {var: self.resolve(value, work) for var, value in expr.values.items()}
-            require_domains(expr, values, work)
-            inner = self.resolve(expr.args[0], work)
-            for var in values:
-                self._free_up(var, inner, work)
-            return substitute(inner, self.graph, values)
-        expr = rebuild(expr, lambda arg: self.resolve(arg, work))
-        if isinstance(expr, nodes.Total):
-            return expr.size * nodes.Mean(*expr.args)
-        if isinstance(expr, sp.sign) and isinstance(mean := expr.args[0], nodes.Mean):
-            # SymPy has dropped the size that made an inner product of this mean.
-            return sp.sign(nodes.Total(*mean.args)) if mean.range.axis.hidden else expr
-        if isinstance(expr, nodes.Product):
-            work.require("the factors are positive", expr.body, S.Zero, ">")
-            body = expr.body
-            return sp.exp(expr.size * nodes.Mean(sp.log(body), expr.args[1]))
-        if isinstance(expr, nodes.Slope):
-            return self._slope(expr.args[0], expr.args[1], expr.along, work)
-        if isinstance(expr, nodes.Root):
-            return solving.solve(expr.args[0], expr.args[1], self.graph, work)
-        if isinstance(expr, nodes.Argmax):
-            return self._argmax(expr, work)
-        if isinstance(expr, sp.Limit | sp.Integral):
-            require_domains(expr, {}, work)
-            (var,) = bound_by(expr)
-            self._free_up(var, expr.args[0], work)
-            body = unfold(expr.args[0], self.graph, {var})
-            if isinstance(expr, sp.Limit):
-                return self._limit(body, var, expr.args[2], expr.args[3], work)
-            return sp.Integral(body, *expr.limits)
-        return expr
+        return RULES(self, expr, work)
 
-    def _free_up(self, var: Expr, expr: Expr, work: Work) -> None:
-        """Moving a named quantity needs the steps behind `expr` to hold for any value of it."""
-        if not isinstance(var, Quantity):
-            return
-        written, stop = self.derivation.graph, frozenset({var})
-        for other in sp.ordered(self.graph.reach(expr, stop) | written.reach(expr, stop)):
-            if other in self._work and other != var:
-                work.obligations += self._for_any(var, other)
+    @RULES.rule(sp.Basic, *_AS_THEY_STAND)
+    def _part_by_part(self, expr: Expr, work: Work) -> Expr:
+        return rebuild(expr, lambda arg: self.resolve(arg, work))
 
-    def _for_any(self, var: Quantity, equation: Equation) -> list[Obligation]:
-        """What an earlier equation's proof must show again, with `var` as a variable."""
-        earlier, written = self._work[equation], self.derivation.graph
-        if isinstance(equation, Claim):
-            free = frozenset(equation.for_all)
-            reach = written.reach(sp.Tuple(*self.sides(equation)), free) - free
-        else:
-            free, reach = frozenset(), written.reach(equation)
-            reach |= self.graph.reach(equation) if equation.steps else NONE
-        if var not in reach:
-            return []
-        reason = f"the steps of {equation.name} hold for any {var}"
-        free |= {var, *earlier.free}
-        again = [replace(o, reason=reason, free=free | o.free) for o in earlier.obligations]
-        return again + [duty for used in earlier.uses for duty in self._for_any(var, used)]
+    @RULES.rule(nodes.At)
+    def _substitution(self, node: nodes.At, work: Work) -> Expr:
+        values = {var: self.resolve(value, work) for var, value in node.values.items()}
+        require_domains(node, values, self.graph, work)
+        since = len(work.obligations)
+        inner = self.resolve(node.args[0], work)
+        for var in values:
+            self._reopener.move(var, sp.Tuple(node.args[0], inner), work, since, [values])
+        return substitute(inner, self.graph, values)
 
-    def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
-        need_fixed_grids(of, symbol_of(wrt), self.graph)
-        self._free_up(symbol_of(wrt), of, work)
-        chain = Chain(self.graph, self.known, wrt, along)
-        derivative = chain.derivative(of)
-        work.lemmas |= chain.lemmas
-        return derivative
+    @RULES.rule(nodes.Total)
+    def _sum_as_a_mean(self, node: nodes.Total, work: Work) -> Expr:
+        return node.size * nodes.Mean(self.resolve(node.body, work), node.args[1])
 
-    def _limit(self, body: Expr, var: Var, point: Expr, direction: Expr, work: Work) -> Expr:
+    @RULES.rule(nodes.Product)
+    def _product_as_a_mean(self, node: nodes.Product, work: Work) -> Expr:
+        body = self.resolve(node.body, work)
+        work.require("the factors are positive", body, S.Zero, ">")
+        return sp.exp(node.size * nodes.Mean(sp.log(body), node.args[1]))
+
+    @RULES.rule(sp.sign)
+    def _sign_of_an_inner_product(self, call: sp.sign, work: Work) -> Expr:
+        """SymPy drops the size that makes an inner product of a mean."""
+        expr = self._part_by_part(call, work)
+        mean = expr.args[0] if isinstance(expr, sp.sign) else None
+        is_hidden = isinstance(mean, nodes.Mean) and mean.range.axis.hidden
+        return sp.sign(nodes.Total(*mean.args)) if is_hidden else expr
+
+    @RULES.rule(nodes.Slope)
+    def _chain_rule(self, node: nodes.Slope, work: Work) -> Expr:
+        node = self._part_by_part(node, work)
+        return self._slope(node.args[0], node.args[1], node.along, work)
+
+    @RULES.rule(nodes.Root)
+    def _solution(self, node: nodes.Root, work: Work) -> Expr:
+        return solving.solve(self._searched(node, work), node.args[1], self.graph, work)
+
+    @RULES.rule(sp.Integral)
+    def _integral(self, integral: sp.Integral, work: Work) -> Expr:
+        ((var, *ends),) = integral.limits
+        ends = [self.resolve(end, work) for end in ends]
+        require_domains(sp.Integral(integral.function, (var, *ends)), {}, self.graph, work)
+        body = self._moving(integral.function, var, ends, work)
+        return sp.Integral(body, (var, *ends))
+
+    @RULES.rule(sp.Limit)
+    def _limit(self, node: sp.Limit, work: Work) -> Expr:
+        body, var, point, direction = node.args
+        point = self.resolve(point, work)
+        require_domains(sp.Limit(body, var, point, direction), {}, self.graph, work)
+        # From the side that it is on anyway, the variable comes near the point and no further.
+        side = {"+": 1, "-": -1}.get(str(direction))
+        from_here = side is not None and point.is_finite and Signs(work)(var - point) == side
+        body = self._moving(body, var, [point] if from_here else [], work)
         need_fixed_grids(body, var, self.graph)
         first, *other = (limit(body, var, point, side) for side in str(direction))
         for value in other:
             work.require("the limits from both sides are equal", first, value)
         return first
 
-    def _argmax(self, node: nodes.Argmax, work: Work) -> Expr:
-        objective, parameters, which = node.args
+    def _moving(self, body: Expr, var: Var, ends: list[Expr], work: Work) -> Expr:
+        """`body` as a function of `var`, which stays between `ends` if any are given."""
+        since, reached = len(work.obligations), [{var: end} for end in ends]
+        resolved = self.resolve(body, work)
+        self._reopener.move(var, sp.Tuple(body, resolved), work, since, reached, closure=True)
+        return unfold(resolved, self.graph, {var})
+
+    def _searched(self, node: Expr, work: Work) -> Expr:
+        """The formula of a node whose unknowns go over the whole of their domains."""
+        since = len(work.obligations)
+        resolved = self.resolve(node.args[0], work)
+        for var in nodes.binder_of(node).symbols:
+            self._reopener.move(var, sp.Tuple(node.args[0], resolved), work, since)
+        return resolved
+
+    def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
+        need_fixed_grids(of, symbol_of(wrt), self.graph)
+        if isinstance(symbol_of(wrt), Quantity):  # a small step takes no input out of its domain
+            self._reopener.free(symbol_of(wrt), of, work)
+        chain = Chain(self.graph, self.known, wrt, along)
+        derivative = chain.derivative(of)
+        work.lemmas |= chain.lemmas
+        return derivative
+
+    @RULES.rule(nodes.Argmax)
+    def _maximum(self, node: nodes.Argmax, work: Work) -> Expr:
+        objective, (parameters, which) = self._searched(node, work), node.args[1:]
         earlier: dict[Var, Quantity] = {}
         later: dict[Var, Quantity] = {}
         for q in self.derivation.equations:
@@ -250,18 +274,27 @@ class Worksheet:
             expr = work.record(rule, before, after, *used, since=since)
         return expr
 
+    def _keeping_values(self, new: Expr, expr: Expr, goal: Expr | None, work: Work) -> Expr:
+        """`new`, which the author supplied and which may not lack a value where `expr` has one."""
+        require_defined(new, sp.Tuple(expr, goal or 0), self.graph, work, work.is_strict)
+        return new
+
     def _step(self, step: Any, expr: Expr, goal: Expr | None, work: Work) -> tuple[Any, ...]:
         """The rule, what `expr` comes to, and what was used."""
         graph, each = self.graph, integration.each_integral
         if isinstance(step, Substitute):
             need_real(step.new, "it cannot be integrated over")
             step = Substitute(*(self.resolve(part, work) for part in vars(step).values()))
+            path = sp.Integral(step.value, (step.new, step.low, step.high))
+            self._keeping_values(path, expr, goal, work)
             after = each(
                 expr, lambda i: integration.change_variable(i, step, graph, work), "Substitute"
             )
             return StepRule.SUBSTITUTE, after, step.old, step.value
         if isinstance(step, Antiderivative):
             function = None if step.function is None else self.resolve(step.function, work)
+            for integral in sp.ordered(expr.atoms(sp.Integral)) if function is not None else ():
+                self._keeping_values(sp.Integral(function, *integral.limits), expr, goal, work)
             return StepRule.INTEGRATE, each(
                 expr, lambda i: integration.evaluate(i, function, graph, work), "Antiderivative"
             )
@@ -271,12 +304,13 @@ class Worksheet:
         if isinstance(step, Using):
             left, right = (self.resolve(side, work) for side in self.sides(step.claim))
             work.uses.append(step.claim)
+            self._keeping_values(sp.Tuple(left, right), expr, goal, work)
             for integral in sp.ordered(expr.atoms(sp.Integral)):
                 work.require(f"the integral is that of {step.claim.name}", integral, left)
             return StepRule.USE, each(expr, lambda _: right, "Using"), step.claim
         if isinstance(step, Differentiate):
             return StepRule.COMPARE, self._compare(step, expr, goal, work), step.wrt, step.at
-        rewritten = self.resolve(step, work)
+        rewritten = self._keeping_values(self.resolve(step, work), expr, goal, work)
         work.require("the rewritten form is the same", expr, rewritten)
         return StepRule.REWRITE, rewritten, step
 
@@ -292,12 +326,16 @@ class Worksheet:
             raise Stuck("Differentiate takes a scalar, and a finite point to start from")
         need_real(var, "a slope says nothing about it")
         work.require_inside(var, step.at)
+        since, uses = len(work.obligations), len(work.uses)
         for side in (expr, goal):
             require_continuous(unfold(side, self.graph, {var}), var, work)
         slope, goal_slope = (self._slope(side, var, None, work) for side in (expr, goal))
         work.record(StepRule.DIFFERENTIATE, expr, slope, var)
         slope = self._apply(step.slope, slope, goal_slope, work)
         work.require(f"the slopes in {var} are equal", slope, goal_slope)
+        both, path = sp.Tuple(expr, goal), [{var: step.at}, {var: var}]
+        self._reopener.move(var, both, work, since, path, closure=True, claims=work.uses[uses:])
+        self._reopener.move(var, both, work, len(work.obligations), path[:1])
         start, goal_start = (substitute(side, self.graph, {var: step.at}) for side in (expr, goal))
         work.record(StepRule.EVALUATE, expr, start, var, step.at)
         start = self._apply(step.start, start, goal_start, work)

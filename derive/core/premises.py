@@ -5,13 +5,14 @@ mentioned, by the formula or by a step, whether or not the result still shows it
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeGuard
 
 import sympy as sp
 from sympy import Expr
 
 from derive.core.entries import Claim, Equation
-from derive.core.graph import Graph, Symbols
+from derive.core.graph import Graph, Symbols, bound_by
 from derive.core.indices import Size
 from derive.core.nodes import At
 from derive.core.steps import Differentiate, Substitute, Using
@@ -56,11 +57,30 @@ def _in_steps(steps: Iterable[Any], variables: set[Var], graph: Graph) -> Iterat
             yield At.of(sp.Tuple(*parts), dict.fromkeys(sp.ordered(variables), sp.S.Zero))
 
 
+@lru_cache(maxsize=4)
+def _with_steps(graph: Graph) -> Graph:
+    return Graph(lambda quantity: formulas_of(quantity, graph))
+
+
+def moved_conditions(expr: Expr, graph: Graph) -> list[Quantity]:
+    """The quantities with a domain whose values change, somewhere behind `expr`, with a symbol that
+    is given other values. They are assumed to keep to their domains there too.
+    """
+    names = (var for var in mentioned(expr, graph) if isinstance(var, Quantity))
+    typed = sp.Tuple(expr, *(formulas_of(name, graph) for name in names))
+    found = set()
+    for node in filter(bound_by, sp.preorder_traversal(typed)):
+        moved = bound_by(node)
+        for var in _with_steps(graph).reach(node.args[0], moved) - moved:
+            if isinstance(var, Quantity) and var.conditional:
+                found |= {var} if moved & graph.reach(sp.Tuple(var, var.domain)) else set()
+    return list(sp.ordered(found))
+
+
 def mentioned(expr: Expr, graph: Graph) -> Symbols:
     """The symbols behind `expr`, behind the steps of its names, and in the domains of all those."""
-    with_steps = Graph(lambda quantity: formulas_of(quantity, graph))
     found: Symbols = frozenset()
-    while new := with_steps.reach(expr) - found:
+    while new := _with_steps(graph).reach(expr) - found:
         found |= new
         expr = sp.Tuple(*(end for var in new for end in var.domain.free_symbols))
     return found

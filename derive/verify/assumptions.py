@@ -5,7 +5,7 @@ import sympy as sp
 from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Claim, Equation
 from derive.core.indices import Size
-from derive.core.premises import formulas_of, is_condition, mentioned
+from derive.core.premises import formulas_of, is_condition, mentioned, moved_conditions
 from derive.core.symbols import Quantity, interval_text
 from derive.verify.evidence import Assumed, Assumption
 
@@ -19,6 +19,8 @@ def assumptions_of(sheet: Worksheet, equation: Equation) -> tuple[Assumption, ..
     else:
         typed, found = [equation, equation.layout or sp.S.Zero], set()
     symbols = mentioned(sp.Tuple(*typed), graph) | sheet.work(equation).conditions
+    moved = moved_conditions(sp.Tuple(*typed), graph)
+    found |= {Assumption(Assumed.MOVED, q.name, interval_text(q.domain)) for q in moved}
     return tuple(sorted(found | {_assumption(var) for var in symbols if is_condition(var)}))
 
 

@@ -329,10 +329,14 @@ class Canonical:
         if var in scope:
             raise Unknown(root)
         name, x = self._bound(scope)
-        equation, head = self.convert(residual, {**scope, var: x}), ("root", name, var.domain)
-        found = algebra.find(head, scale(equation, -1))
+        low, high, *openness = bounds(var.domain)
+        ends = [self.convert(end, scope) for end in (low, high) if not end.is_infinite]
+        head = ("root", name, low.is_infinite, high.is_infinite, *openness)
+        equation = self.convert(residual, {**scope, var: x})
+        found = algebra.find(head, scale(equation, -1), *ends)
         if found is None:
-            found = algebra.atom(head, equation, free=algebra.free([equation]) - {name})
+            free = algebra.free([equation, *ends]) - {name}
+            found = algebra.atom(head, equation, *ends, free=free)
         if not self.graph.axes(root):  # a mean in the equation would capture a per-sample root
             self.zeros.append(self.convert(residual, {**scope, var: single(found)}))
         return single(found)

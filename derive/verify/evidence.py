@@ -16,8 +16,17 @@ class Status(StrEnum):
 
 class Assumed(StrEnum):
     DOMAIN = "domain"  # a quantity lies in the domain that its author gave it
+    MOVED = "moved"  # it does so too where a symbol behind it is given other values
     SIGN = "sign"  # a name in `for_all` keeps the sign that its formula has
     NONEMPTY = "nonempty"  # a class has a member
+
+
+_SENTENCES = {
+    Assumed.DOMAIN: "{} lies in {}",
+    Assumed.MOVED: "{} stays in {} as symbols move",
+    Assumed.SIGN: "{} {}",
+    Assumed.NONEMPTY: "{} is not empty",
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -27,8 +36,7 @@ class Assumption:
     condition: str = ""  # an interval, or a comparison with 0
 
     def __str__(self) -> str:
-        verbs = {Assumed.DOMAIN: "lies in ", Assumed.SIGN: "", Assumed.NONEMPTY: "is not empty"}
-        return f"{self.name} {verbs[self.kind]}{self.condition}"
+        return _SENTENCES[self.kind].format(self.name, self.condition)
 
 
 @dataclass(frozen=True)

@@ -34,17 +34,20 @@ def limits(trial: Trial, unreached: list[str]) -> list[str]:
 
 
 def assumptions(equation: Equation, assumed: Iterable[Assumption]) -> list[str]:
-    parts, domains, classes = [], [], False
+    parts, domains, moved, classes = [], [], [], False
     for each in assumed:
         if each.kind is Assumed.SIGN:
             parts.append(f"for any {each}")
         elif each.kind is Assumed.NONEMPTY:
             classes = True
+        elif each.kind is Assumed.MOVED:
+            moved.append(each.name)
         elif each.name == equation.name:
             parts.append(f"assumed to lie in {each.condition}")
         else:
             domains.append(each.name)
     parts += [f"assuming the domain of {', '.join(domains)}"] * bool(domains)
+    parts += [f"assuming that of {', '.join(moved)} as symbols move"] * bool(moved)
     return parts + ["assuming no class is empty"] * classes
 
 
