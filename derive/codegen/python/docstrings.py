@@ -7,10 +7,13 @@ from derive.codegen.python.wrapping import WIDTH
 from derive.core.entries import Export
 from derive.core.exports import gradient_input
 from derive.core.nodes import Slope
-from derive.core.symbols import Choice, Column, Labels, Quantity, Vector, interval_text
+from derive.core.record import Record
+from derive.core.symbols import Auxiliary, Choice, Column, Labels, Quantity, Vector, interval_text
 from derive.core.variable import Var
 from derive.printing.notation import Notation
 from derive.printing.plain import equation_text, plain_text
+
+Formulas = tuple[tuple[str, str], ...]  # a declared quantity's name, and its equation
 
 
 def as_text(text: str) -> str:
@@ -28,25 +31,29 @@ def paragraph(text: str, indent: str, hanging: str = "") -> list[str]:
     )  # fmt: skip
 
 
-def docstring(export: Export, sheet: Worksheet, notation: Notation) -> str:
+def docstring(export: Export, formulas: Formulas, record: Record, notation: Notation) -> str:
+    """What stands between the quotes, but for the last line's indent."""
     summary = as_text(export.note) or f"{', '.join(r.name for r in export.results)}."
     wrt = gradient_input(export)
     if wrt is not None:
         summary = f"{summary.rstrip('.')}; with its gradient in `{wrt.name}`."
     lines = [*paragraph(summary, "    "), ""]
     shown = [r for r in export.results if r.shown]
-    if wrt is None or export.name.removesuffix("_and_grad") not in sheet.derivation.exports:
-        lines += _formulas(export, sheet)
+    if wrt is None or export.name.removesuffix("_and_grad") not in record.exports:
+        for name, text in formulas:
+            note = as_text(getattr(record.names.get(name), "note", ""))
+            lines += paragraph(text + f"  ({note})" * bool(note), " " * 8, "    ")
+        lines.append("")
     lines += paragraph(f"LaTeX: {', '.join(notation.label(r) for r in shown)}.", "    ")
     lines += ["", "    Args:"] if export.arguments else []
     for var in (*export.arguments, *export.floors):
         lines += paragraph(
             f"{var.name}: {as_text(var.note)} {_domain(var)}".replace("  ", " "), " " * 8, "    "
         )
-    return "\n".join(['    """' + lines[0].lstrip(), *lines[1:], '    """'])
+    return "\n".join([lines[0].lstrip(), *lines[1:]])
 
 
-def _formulas(export: Export, sheet: Worksheet) -> list[str]:
+def formulas_of(export: Export, sheet: Worksheet) -> Formulas:
     """Each result, and the named quantities that it is written in. A derivative is only named."""
     order: dict[Quantity, None] = {}
 
@@ -69,9 +76,8 @@ def _formulas(export: Export, sheet: Worksheet) -> list[str]:
             if is_slope
             else equation_text(sheet, quantity)
         )
-        note = f"  ({as_text(quantity.note)})" if quantity.note else ""
-        lines += paragraph(text + note, " " * 8, "    ")
-    return [*lines, ""]
+        lines.append(("" if isinstance(quantity, Auxiliary) else quantity.name, text))
+    return tuple(lines)
 
 
 def _domain(var: Var) -> str:

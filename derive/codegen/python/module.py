@@ -1,6 +1,7 @@
 """Assembles a generated module for one target."""
 
 import builtins
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,7 +11,7 @@ from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program, Shape
 from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
-from derive.codegen.python.docstrings import as_text, docstring, paragraph
+from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
 from derive.codegen.python.names import RESERVED
 from derive.codegen.python.requirements import requirements
 from derive.codegen.python.wrapping import wrap
@@ -18,11 +19,13 @@ from derive.codegen.training.objectives import objectives
 from derive.codegen.training.table import Table, is_private
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
+from derive.core.record import Record
 from derive.core.symbols import Given
 from derive.core.variable import Var
 from derive.printing.notation import Notation
 from derive.printing.rendering import render
 
+_GAP = "<prose of {}>"
 _TYPE_NAMES = ("ArrayLike", "Callable", "Decimal", "Fraction", "NamedTuple", "NormalDist", "Tensor")
 
 
@@ -50,6 +53,24 @@ class Function:
         return "\n".join(wrap("def ", text, "", f" -> {self.returns}:"))
 
 
+@dataclass(frozen=True)
+class ModuleCode:
+    """A module with a gap for each piece of prose, which can be filled without any calculus."""
+
+    source: str
+    formulas: dict[str, Formulas]  # for each public function's docstring
+
+    def documented(self, record: Record, notation: Notation, header: str, summary: str) -> str:
+        opening = paragraph(as_text(summary.split("\n\n")[0]) or record.name, "")
+        prose = {
+            "_header": header.replace("\n", "\n# "),
+            "_summary": "\n".join(opening) + "\n" * (len(opening) > 1),
+        }
+        for name, formulas in self.formulas.items():
+            prose[name] = docstring(record.exports[name], formulas, record, notation)
+        return re.sub(_GAP.format("(.+?)"), lambda gap: prose[gap[1]], self.source)
+
+
 def module_source(
     programs: list[Program],
     sheet: Worksheet,
@@ -59,12 +80,22 @@ def module_source(
     summary: str,
     private: Sequence[tuple[Program, Worksheet]] = (),
 ) -> str:
-    """Each `private` program comes with the worksheet that it was lowered from."""
+    code = module_code(programs, sheet, target, private)
+    return code.documented(sheet.derivation, notation, header, summary)
+
+
+def module_code(
+    programs: list[Program],
+    sheet: Worksheet,
+    target: Target,
+    private: Sequence[tuple[Program, Worksheet]] = (),
+) -> ModuleCode:
+    """It reads no note. Each `private` program comes with the worksheet it was lowered from."""
     everything = [*((program, sheet) for program in programs), *private]
     functions, table = [], Table(everything)
     for program, own in everything:
         try:
-            functions.append(_function(program, own, notation, target, table))
+            functions.append(_function(program, own, target, table))
         except DerivationError as error:
             export = program.export
             message = str(error).replace("the target", f"the {target.name} target")
@@ -80,27 +111,24 @@ def module_source(
     needs = bundle((*target.runtime, "boosting.py"), f"{code}\n{footer}\n{entry}")
     names = sorted(f.record for f in public if f.record)
     names += sorted([*(f.name for f in public), *(objective.name for objective in boosted)])
-    return render(
+    source = render(
         "module.py.jinja",
-        header=header,
+        header=_GAP.format("_header"),
         needs=requirements(needs.imports, target.python),
-        summary="\n".join(
-            paragraph(as_text(summary.split("\n\n")[0]) or sheet.derivation.name, "")
-        ),
+        summary=_GAP.format("_summary"),
         imports=needs.imports,
         names="\n".join(wrap("__all__ = ", f"[{', '.join(map(_quoted, names))}]", "")),
         code=code,
         helpers=f"{needs.helpers}\n\n\n{footer}".strip(),
     )
+    return ModuleCode(source, {f.name: formulas_of(f.program.export, sheet) for f in public})
 
 
 def _quoted(name: str) -> str:
     return f'"{name}"'
 
 
-def _function(
-    program: Program, sheet: Worksheet, notation: Notation, target: Target, table: Table
-) -> Function:
+def _function(program: Program, sheet: Worksheet, target: Target, table: Table) -> Function:
     export = program.export
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
@@ -128,7 +156,7 @@ def _function(
         export.name,
         parameters + (["*", *keywords] if keywords else []),
         returns,
-        "" if is_private(export) else docstring(export, sheet, notation),
+        "" if is_private(export) else f'    """{_GAP.format(export.name)}\n    """',
         "\n".join(checks),
         "\n".join(steps),
         "\n".join(wrap("return ", value, "    ")),
