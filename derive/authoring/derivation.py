@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import inspect
+import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -139,7 +141,7 @@ class Derivation:
         return grid
 
     def let(self, name: str, formula: Any, **options: Any) -> Quantity:
-        """Name a formula. The options are tex, note, label, args, by, layout, domain and floor."""
+        """Name a formula. Options: tex, note, label, args, by, layout, domain, floor and steps."""
         return self._quantity(name, self._checked.expression(formula), **options)
 
     def diff(
@@ -192,6 +194,7 @@ class Derivation:
         numeric: bool = False,
         label: str | None = None,
         note: str = "",
+        steps: bool = True,
     ) -> Claim:
         """State a relation. With `numeric`, agreement at test points may stand in for a proof."""
         if relation not in _RELATIONS:
@@ -211,6 +214,7 @@ class Derivation:
             str(note),
             caller(),
             self._owner,
+            _shows_steps(steps),
         )
         self._add(claim)
         return claim
@@ -244,6 +248,12 @@ class Derivation:
     def text(self, text: str = "", *, heading: str | None = None) -> None:
         """Prose for the LaTeX section. `{name}` prints a symbol, `{@name}` cites its equation."""
         self._entries.append(Text(" ".join(str(text).split()), heading, caller()))
+
+    def latex(self, text: str = "", *, heading: str | None = None) -> None:
+        """Prose that is LaTeX already. `<<name>>` prints a symbol, and `<<@name>>` cites."""
+        self._entries.append(
+            Text(inspect.cleandoc(_as_latex(text)), heading and _as_latex(heading), caller(), True)
+        )
 
     def table(
         self,
@@ -378,6 +388,7 @@ class Derivation:
         layout: Any = None,
         domain: sp.Set | None = None,
         floor: Given | None = None,
+        steps: bool = True,
     ) -> Quantity:
         facts = {}
         if domain is None:
@@ -401,7 +412,7 @@ class Derivation:
             raise DerivationError(
                 "a floor is an input with default=0, on a scalar whose domain is positive"
             )
-        quantity.floor = floor
+        quantity.floor, quantity.shows_steps = floor, _shows_steps(steps)
         self._add(quantity)
         return quantity
 
@@ -416,6 +427,19 @@ def record_of(derivation: Derivation) -> Record:
     finished._names, finished._entries = dict(derivation._names), list(derivation._entries)
     exports = with_gradients(finished._exports, finished._gradient)
     return dataclasses.replace(finished._record(), exports=MappingProxyType(exports))
+
+
+def _shows_steps(steps: Any) -> bool:
+    if not isinstance(steps, bool):
+        raise DerivationError("steps is True or False; the steps of a proof go in by=[...]")
+    return steps
+
+
+def _as_latex(text: Any) -> str:
+    # What Python makes of \\alpha, \\beta, \\frac, \\text or \\rho in a string that is not raw.
+    if re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)|(?<=[^\t\n])\t[a-z]", str(text)):
+        raise DerivationError('the LaTeX holds a control character; write it as r"..."')
+    return str(text)
 
 
 def _has(expr: Expr, sign: str) -> bool:

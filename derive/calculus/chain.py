@@ -35,7 +35,7 @@ class Chain:
     """Derivatives in `wrt`, a symbol or one read at twins.
 
     `known` maps means and integrals to the names that they have. `name` gives a long intermediate
-    result a symbol, from the result and a hint.
+    result a symbol, from the result and a hint. `totals` are derivatives that are known already.
     """
 
     def __init__(
@@ -45,6 +45,7 @@ class Chain:
         wrt: Expr,
         along: Expr | None = None,
         name: Callable[[Expr, str], Expr] | None = None,
+        totals: Mapping[Quantity, Expr] | None = None,
     ) -> None:
         self.graph, self.known, self.along = graph, known, along
         self.wrt: Var = symbol_of(wrt)
@@ -52,7 +53,7 @@ class Chain:
         self._entry, self._name = positions_of(wrt), name or graph.auxiliary
         self._backwards = along is None and bool(self.wrt.axes)
         self._partials = Partials(graph, known, self.wrt, self.lemmas)
-        self._totals: dict[Expr, Expr] = {}
+        self._totals: dict[Expr, Expr] = dict(totals or {})
         self._heights: dict[Expr, int] = {}
         # Symbols that stand for roots inside their own equations, where they do not move.
         self._held: dict[Expr, Expr] = {}

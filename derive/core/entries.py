@@ -26,6 +26,7 @@ class Claim:
     note: str = ""
     where: str = ""
     owner: Any = field(default=None, repr=False)
+    shows_steps: bool = True  # whether the section prints its working
 
     def _repr_latex_(self) -> str:
         return self.owner.typeset(self)
@@ -53,6 +54,7 @@ class Text:
     text: str
     heading: str | None
     where: str
+    is_latex: bool = False  # or else plain text
 
 
 @dataclass(frozen=True)

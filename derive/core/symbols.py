@@ -108,6 +108,7 @@ class Quantity(Indexed):
     conditional: bool = False
     # False for a gradient that an export implies and the author never wrote down.
     shown: bool = True
+    shows_steps: bool = True  # whether the section prints its working
 
     def at(self, values: Mapping[Var, Any]) -> Expr:
         """This quantity with other values for the symbols that it depends on."""
