@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
+from derive.core.premises import is_condition
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
@@ -21,6 +22,7 @@ _INSTEAD = {
     "solveset": "d.root",
     "series": "its formula",
 }
+_DECIDED_BY_SIGNS = (sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Rel, sp.Piecewise)
 _ONE_VARIABLE = ("subs", "limit", "series")  # what follows it is a value
 
 
@@ -28,10 +30,22 @@ def guarded(cautions: list[DerivationError], function: Any) -> Any:
     """What a derivation file calls in place of `function`. It may add to `cautions`."""
     if function is sp.floor or function is sp.ceiling:
         return functools.partial(_rounded, function)
+    if isinstance(function, type) and issubclass(function, _DECIDED_BY_SIGNS):
+        return functools.partial(keeping_conditions, function)
     is_sympys = str(getattr(function, "__module__", "")).startswith("sympy.")
     if is_sympys and getattr(function, "__name__", None) in _INSTEAD:
         return functools.partial(_through_names, cautions, function)
     return function
+
+
+def keeping_conditions(head: Any, /, *args: Any, **options: Any) -> Any:
+    """SymPy makes sign(v) 1 if v's domain is positive, and nothing would then show that it is."""
+    call = head(*args, **options)
+    if isinstance(call, head) and len(call.args) == len(args):
+        return call
+    graph = Graph(lambda quantity: quantity.definition)
+    lost = graph.reach(sp.Tuple(*args)) - graph.reach(call)
+    return head(*args, evaluate=False) if any(map(is_condition, lost)) else call
 
 
 def _rounded(function: Callable[..., Any], x: Any, **options: Any) -> Any:

@@ -5,19 +5,30 @@ be 0 for every pair, and another loss than the author's would be verified.
 """
 
 import ast
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
 import sympy as sp
+from sympy.logic.boolalg import BooleanAtom
 
+from derive.authoring.as_typed import keeping_conditions
 from derive.core.errors import DerivationError
 
 _TAKE_CONDITIONS = ("Piecewise", "And", "Or", "Not", "Xor", "ITE")
+_COMPARISONS = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+}
 
 
-def equalities_in_formulas(tree: ast.AST) -> set[ast.Compare]:
+def comparisons_in_formulas(tree: ast.AST) -> set[ast.Compare]:
     """Those that reach arithmetic or a condition of SymPy's, directly or through variables.
 
     One that steers the program, as in `if` or `assert`, means what Python makes of it.
@@ -37,8 +48,8 @@ def equalities_in_formulas(tree: ast.AST) -> set[ast.Compare]:
     found = set()
     while waiting:
         match waiting.pop():
-            case ast.Compare(_, [ast.Eq() | ast.NotEq()]) as equality:
-                found.add(equality)
+            case ast.Compare(_, [sign]) as comparison if type(sign).__name__ in _COMPARISONS:
+                found.add(comparison)
             case ast.Name(name):
                 waiting += assigned.pop(name, [])
             case other:
@@ -57,8 +68,18 @@ def _carried(node: ast.AST) -> Iterator[ast.AST]:
             yield from (body, otherwise)
 
 
-def compared(left: Any, right: Any, is_equality: bool) -> Any:
-    """`left == right` or `left != right`, unless the answer depends on what a symbol stands for."""
+def compared(left: Any, right: Any, sign: str) -> Any:
+    """What a comparison in a formula comes to. `sign` is the name of Python's node for it."""
+    compare = _COMPARISONS[sign]
+    if compare in (operator.eq, operator.ne):
+        _need_no_symbol(left, right, compare is operator.eq)
+    elif isinstance(compare(left, right), BooleanAtom):
+        return keeping_conditions(sp.Rel.ValidRelationOperator[compare.__name__], left, right)
+    return compare(left, right)
+
+
+def _need_no_symbol(left: Any, right: Any, is_equality: bool) -> None:
+    """The answer may not depend on what a symbol stands for."""
     sides = [x.__position__() if hasattr(x, "__position__") else x for x in (left, right)]
     if (
         all(isinstance(side, sp.Expr | Real) for side in sides)
@@ -70,4 +91,3 @@ def compared(left: Any, right: Any, is_equality: bool) -> Any:
             f"Python takes this {sign} for {not is_equality}, whatever the symbols' values; "
             f"use {instead} as a condition of Piecewise, or delta(a, b) for indices"
         )
-    return left == right if is_equality else left != right

@@ -15,7 +15,7 @@ import sympy
 from derive.authoring.as_typed import guarded
 from derive.authoring.catalogue import source_of
 from derive.authoring.derivation import Derivation, record_of
-from derive.authoring.equality import compared, equalities_in_formulas
+from derive.authoring.equality import compared, comparisons_in_formulas
 from derive.authoring.exact import Literal
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -43,13 +43,13 @@ class _AsTyped(ast.NodeTransformer):
     """Makes `0.1` and `1/3` mean what they say, and keeps a watch on calls to SymPy."""
 
     def __init__(self, tree: ast.AST) -> None:
-        self.equalities = equalities_in_formulas(tree)
+        self.comparisons = comparisons_in_formulas(tree)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
-        if node not in self.equalities:
+        if node not in self.comparisons:
             return node
-        arguments = [node.left, *node.comparators, ast.Constant(isinstance(node.ops[0], ast.Eq))]
+        arguments = [node.left, *node.comparators, ast.Constant(type(node.ops[0]).__name__)]
         return ast.copy_location(ast.Call(ast.Name(_COMPARED, ast.Load()), arguments, []), node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

@@ -34,15 +34,16 @@ class _Need(NamedTuple):
 
 def require_defined(new: Expr, old: Expr, graph: Graph, work: Work, everywhere: bool) -> None:
     """That `new` has a value wherever `old` has. Unless it must `everywhere`, a pole that is not
-    ruled out is named as a lemma.
+    ruled out is named as a lemma, and the edge of a function's domain is left to continuity.
     """
     needs = _needs_in(graph)
     met = {pair for need in needs(old) for pair in _implied(need)}
     for need in needs(new):
-        if met.isdisjoint({(need.part, need.relation), (need.local, need.relation)}):
-            reason = need.pole or f"{need.part} {need.relation} 0"
+        relation = need.relation if everywhere or need.pole else ">="
+        if met.isdisjoint({(need.part, relation), (need.local, relation)}):
+            reason = need.pole or f"{need.part} {relation} 0"
             lemma = None if everywhere else need.pole
-            work.require(f"{reason}, as a step needs", need.local, S.Zero, need.relation, lemma)
+            work.require(f"{reason}, as a step needs", need.local, S.Zero, relation, lemma)
 
 
 def _implied(need: _Need) -> Iterator[tuple[Expr, str]]:

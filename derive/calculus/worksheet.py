@@ -276,7 +276,8 @@ class Worksheet:
 
     def _keeping_values(self, new: Expr, expr: Expr, goal: Expr | None, work: Work) -> Expr:
         """`new`, which the author supplied and which may not lack a value where `expr` has one."""
-        require_defined(new, sp.Tuple(expr, goal or 0), self.graph, work, work.is_strict)
+        old = sp.Tuple(expr, goal or 0)
+        require_defined(new, old, self.graph, work, everywhere=work.is_strict)
         return new
 
     def _step(self, step: Any, expr: Expr, goal: Expr | None, work: Work) -> tuple[Any, ...]:

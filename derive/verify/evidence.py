@@ -1,7 +1,6 @@
 """What is known of one equation, and what its proof used. All of it is plain data."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -94,21 +93,3 @@ class Evidence:
             "lemmas": self.lemmas,
             "assumptions": tuple(map(str, self.proof.assumptions)),
         }
-
-    def to_data(self) -> dict[str, Any]:
-        """All of it, in a form that JSON can hold."""
-        return asdict(self)
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Evidence":
-        proof = data["proof"]
-        assumptions = (
-            Assumption(Assumed(each["kind"]), each["name"], each["condition"])
-            for each in proof["assumptions"]
-        )
-        deductions = (
-            Deduction(each["goal"], Argument(**{k: tuple(v) for k, v in each["argument"].items()}))
-            for each in proof["deductions"]
-        )
-        used = Proof(tuple(assumptions), tuple(proof["lemmas"]), tuple(deductions))
-        return cls(Status(data["status"]), data["detail"], used)

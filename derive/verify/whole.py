@@ -3,24 +3,25 @@
 import sympy as sp
 from sympy import Expr
 
-from derive.core.variable import Var
+from derive.core.variable import Var, is_whole
 
 _PERIODIC = (sp.floor, sp.ceiling, sp.frac, sp.sin, sp.cos, sp.tan)
 
 
 def with_wholeness(expr: Expr) -> Expr:
     """`expr` with floor(n) as n, sin(pi n) as 0, (-1)**(2 n) as 1, and their like."""
-    return expr.replace(_may_simplify, _simplified)
+    return expr.replace(_is_periodic, _simplified)
 
 
-def _may_simplify(node: Expr) -> bool:
-    if not (isinstance(node, _PERIODIC) or (node.is_Pow and node.base == -1)):
-        return False
-    argument = node.args[-1]
-    return any(var.is_whole for var in argument.atoms(Var)) and bool(argument.is_polynomial())
+def _is_periodic(node: Expr) -> bool:
+    return isinstance(node, _PERIODIC) or (node.is_Pow and node.base == -1)
 
 
 def _simplified(node: Expr) -> Expr:
     # The stand-ins have no signs, so SymPy's faulty reasoning about those has nothing to go on.
-    whole = {var: sp.Dummy(integer=True) for var in node.atoms(Var) if var.is_whole}
-    return node.xreplace(whole).xreplace({dummy: var for var, dummy in whole.items()})
+    parts = node.args[-1].atoms(Var, sp.floor, sp.ceiling, sp.sign)
+    whole = {part: sp.Dummy(integer=True) for part in parts if is_whole(part)}
+    argument = node.args[-1].xreplace(whole)
+    if not whole or not argument.is_polynomial():
+        return node
+    return node.func(*node.args[:-1], argument).xreplace({new: old for old, new in whole.items()})

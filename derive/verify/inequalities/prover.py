@@ -115,9 +115,11 @@ def _from_the_ends(gap: Expr, moving: Collection[Var]) -> Iterator[Expr]:
         return
     for var in sp.ordered(gap.atoms(Var)):
         if isinstance(var, Index):
-            yield sp.together(gap.xreplace({var.range.points: var + sp.Dummy(nonnegative=True)}))
+            yield sp.together(
+                gap.xreplace({var.range.points: var + Var("margin", nonnegative=True)})
+            )
         low, high, low_open, high_open = bounds(var.domain)
         for end, sign, is_open in ((low, 1, low_open), (high, -1, high_open)):
             if end.is_finite and end != 0 and end.free_symbols.isdisjoint(moving):
-                margin = sp.Dummy(positive=True) if is_open else sp.Dummy(nonnegative=True)
+                margin = Var("margin", positive=is_open or None, nonnegative=True)
                 yield gap.xreplace({var: end + sign * margin})
