@@ -74,6 +74,10 @@ def _parser() -> argparse.ArgumentParser:
             help=f"processes to verify in; default: one for each core, up to {_MOST_JOBS}",
         )
 
+    build.add_argument(
+        "--no-cache", action="store_true", help="verify everything afresh, as check always does"
+    )
+
     show = command("show", "print the equations with their evidence")
     show.add_argument("what", metavar="WHAT", help=what)
     show.add_argument("name", nargs="?", metavar="NAME", help="one equation, with its steps")
@@ -173,7 +177,7 @@ def _version() -> str:
         return "(not installed)"
 
 
-def _run(options: argparse.Namespace, usual_jobs: int) -> int:
+def _run(options: argparse.Namespace, owns_process: bool) -> int:
     policy = Policy(bool(getattr(options, "strict", False)), options.time_limit)
     # Each command imports only what it needs, to start quickly.
     if options.command == "show":
@@ -193,7 +197,7 @@ def _run(options: argparse.Namespace, usual_jobs: int) -> int:
             options.bind,
             options.set,
         )
-    return _build_or_check(options, usual_jobs)
+    return _build_or_check(options, owns_process)
 
 
 def _audit(options: argparse.Namespace, policy: Policy) -> int:
@@ -216,25 +220,27 @@ def _audit(options: argparse.Namespace, policy: Policy) -> int:
     )
 
 
-def _build_or_check(options: argparse.Namespace, usual_jobs: int) -> int:
+def _build_or_check(options: argparse.Namespace, owns_process: bool) -> int:
     from derive.authoring.sources import Sources
-    from derive.commands.pipeline import run
+    from derive.commands.cache import NO_CACHE, Cache
+    from derive.commands.pipeline import Options, run
     from derive.commands.report import Report
+    from derive.commands.workers import cores
 
-    project = find_project()
+    project, write = find_project(), options.command == "build"
     names = dict.fromkeys(options.target or project.targets or ["numpy"])
-    targets = [target_named(name) for name in names]
     strict = project.strict if options.strict is None else options.strict
-    return run(
-        Sources(options.what, project, options.notation),
-        project.out if options.out is None else options.out,
-        targets,
-        write=options.command == "build",
-        report=Report(getattr(options, "json", False), options.quiet, options.format == "github"),
-        jobs=options.jobs or usual_jobs,
-        policy=Policy(strict, options.time_limit),
+    settings = Options(
+        write,
+        out=project.out if options.out is None else options.out,
+        targets=[target_named(name).name for name in names],
         only=options.only or [],
+        policy=Policy(strict, options.time_limit),
+        jobs=options.jobs or (min(cores(), _MOST_JOBS) if owns_process else 1),
+        cache=Cache.of_user() if write and not options.no_cache else NO_CACHE,
     )
+    report = Report(getattr(options, "json", False), options.quiet, options.format == "github")
+    return run(Sources(options.what, project, options.notation), settings, report)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -243,14 +249,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     if arguments is not None:
-        return _guarded(_parser().parse_args(arguments), 1)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+        return _guarded(_parser().parse_args(arguments), owns_process=False)
     options = _parser().parse_args()
     # An import may swallow KeyboardInterrupt, or turn it into another error.
     with _on_interrupt(_stop):
         import_module("derive.authoring.loading")
     try:
-        return _guarded(options, min(cores, _MOST_JOBS))
+        return _guarded(options, owns_process=True)
     except Exception as error:
         if sys.flags.dev_mode:
             raise
@@ -261,11 +266,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _guarded(options: argparse.Namespace, usual_jobs: int) -> int:
+def _guarded(options: argparse.Namespace, owns_process: bool) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(options, usual_jobs)
+        status = _run(options, owns_process)
         sys.stdout.flush()
         return status
     except DerivationError as error:

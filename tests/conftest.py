@@ -8,6 +8,18 @@ import pytest
 from derive.authoring.loading import load
 from derive.verify.verifier import Verifier
 
+# No cache can be made there. So no test touches the user's, and none that breaks the engine on
+# purpose is answered from what a sound one found.
+os.environ["DERIVE_CACHE_DIR"] = os.devnull
+
+
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    """For a file of tests that build the same things again and again, and patch no check."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DERIVE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
 
 @pytest.fixture(scope="session")
 def verifier_of():

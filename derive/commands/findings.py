@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from derive.authoring.display import Display
 from derive.codegen.backends import target_named
 from derive.commands.artifact import Verdict
-from derive.commands.checks import Checks, Style
+from derive.commands.examiner import Examiner
 from derive.commands.report import line, verdict_text
 from derive.core.policy import Policy
 from derive.core.record import Record
@@ -62,11 +62,11 @@ class Findings:
 
 def findings(derivation: Record, target_names: Sequence[str], policy: Policy) -> Findings:
     targets = [target_named(name) for name in dict.fromkeys(target_names)]
-    checks, display = Checks(derivation, targets, policy, Style()), Display(lambda: derivation)
-    equations = {e.name: checks.verifier.evidence(e) for e in derivation.equations}
+    examiner, display = Examiner(derivation, policy), Display(lambda: derivation)
+    equations = {e.name: examiner.verifier.evidence(e) for e in derivation.equations}
     functions = []
-    if all(evidence.holds for evidence in equations.values()):
-        functions = [verdict for task in checks.modules.values() for verdict in task().verdicts]
+    if derivation.exports and all(evidence.holds for evidence in equations.values()):
+        functions = [each for target in targets for each in examiner.module(target.name).verdicts]
     return Findings(
         derivation.name, equations, functions, lambda name: display.one(derivation.names[name])
     )

@@ -53,10 +53,19 @@ class Folder:
         except OSError as error:
             raise DerivationError(f"cannot read {file}: {error.strerror}") from error
 
+    def own_text(self, path: str, name: str) -> str | None:
+        """The file's text, if it was generated from the derivation `name`."""
+        return text if _owner(text := self._read(path)) == name else None
+
+    def other_commands(self, files: Mapping[str, str]) -> list[str]:
+        """The commands that the files here say they were built with, where `files` say another."""
+        pairs = ((_command(self._read(path)), _command(text)) for path, text in files.items())
+        return [had for had, wanted in pairs if had and had != wanted]
+
     def sections(self) -> set[str]:
         """The derivations whose sections are already here."""
         found = (path.stem for path in (self.root / "tex").glob("*.tex"))
-        return {name for name in found if _owner(self._read(f"tex/{name}.tex")) == name}
+        return {name for name in found if self.own_text(f"tex/{name}.tex", name)}
 
     def package_marker(self) -> dict[str, str]:
         """Without it, any package `generated` on the path hides this one. A user's own will do."""
@@ -84,10 +93,10 @@ class Folder:
         for name in names:
             for file in sorted((self.root / "tex" / name).glob("*.tex")):
                 if (path := f"tex/{name}/{file.name}") not in files:
-                    ours = _owner(self._read(path)) == name
+                    ours = self.own_text(path, name)
                     found.append(Difference(path, "left over" if ours else "not generated"))
         for path, name in modules.items():
-            if path not in files and _owner(self._read(path)) == name:
+            if path not in files and self.own_text(path, name):
                 found.append(Difference(path, "left over"))
         return found
 
@@ -165,3 +174,8 @@ def _owner(text: str | None) -> str | None:
     """The derivation that a file came from: "" for the preview, None if it is not ours."""
     match = _HEADER.match(text or "")
     return match and (match[1] or "")
+
+
+def _command(text: str | None) -> str | None:
+    match = re.match(r".*\n[#%] Regenerate with: (.*)", text or "")
+    return match and match[1]

@@ -1,81 +1,97 @@
 """Verify, render, run the rendered code, and only then write or compare."""
 
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 from derive.authoring.loading import Loaded
 from derive.authoring.sources import Sources
-from derive.codegen.backends.target import Target
-from derive.commands.checks import Checks, Style
-from derive.commands.folder import PREVIEW, Folder, header
+from derive.codegen.backends import NAMES, is_installed
+from derive.commands.cache import Cache
+from derive.commands.folder import PREVIEW, Difference, Folder, header
+from derive.commands.outputs import Outputs, module_path
 from derive.commands.report import Report
 from derive.commands.selection import chosen
 from derive.commands.workers import Workers
-from derive.core.entries import Equation
 from derive.core.errors import DerivationError
-from derive.core.policy import DEFAULT, Policy
+from derive.core.policy import Policy
 from derive.latex.files import preview
 from derive.printing.notation import Notation
 
 
-def run(
-    sources: Sources,
-    out: str,
-    targets: Sequence[Target],
-    *,
-    write: bool,
-    report: Report,
-    policy: Policy = DEFAULT,
-    only: Sequence[str] = (),
-    jobs: int = 1,
-) -> int:
-    """`derive build` if `write`, and otherwise `derive check`. Returns the exit status."""
-    if not (loaded := sources.loaded):
-        raise DerivationError("no derivation is listed", sources.project.places["derivations"])
-    for caution in (caution for item in loaded for caution in item.cautions):
-        if policy.strict:
-            raise caution
-        print(f"derive: warning: {caution}", file=sys.stderr)
-    loaded = chosen(sources, only)
-    names = [item.derivation.name for item in loaded]
-    modules = _module_paths(loaded, targets)
-    notations = sources.notations()
-    folder = Folder(out)
-    if write:
+@dataclass(frozen=True)
+class Options:
+    write: bool  # `derive build`, and otherwise `derive check`
+    out: str
+    targets: Sequence[str]
+    only: Sequence[str]
+    policy: Policy
+    jobs: int
+    cache: Cache
+
+
+def run(sources: Sources, options: Options, report: Report) -> int:
+    """Returns the exit status."""
+    folder, loaded = Folder(options.out), _read_through(sources, options)
+    notations, modules = sources.notations(), _module_paths(loaded, options.targets)
+    if options.write:
         folder.require_writable()
-    checks = []
-    for item, name in zip(loaded, names, strict=True):
-        style = _style(item, notations.get(name, Notation()), sources.notation_file)
-        checks.append(Checks(item.derivation, targets, policy, style))
+    derivations = []
+    for item in loaded:
+        name = item.derivation.name
+        texts = {t: folder.own_text(module_path(name, t), name) for t in NAMES}
+        others = {t: text for t, text in texts.items() if text and t not in options.targets}
+        modules |= {module_path(name, target): name for target in others}
+        style = notations.get(name, Notation()), sources.notation_file
+        derivations.append(
+            Outputs(item, options.targets, others, *style, options.policy, options.cache)
+        )
     try:
-        files = _outputs(checks, report, jobs)
+        files, stale = _files(derivations, options, report)
     finally:
         report.progress()
+        options.cache.trim()
     if report.failures:
-        return report.finish(f"{report.failures} failed" + "; nothing was written" * write)
+        return report.finish(f"{report.failures} failed" + "; nothing was written" * options.write)
+    names = [item.derivation.name for item in loaded]
     files[PREVIEW] = preview(sorted({*names, *folder.sections()}), header(None, "derive build"))
     if any(path in files for path in modules):
         files |= folder.package_marker()
-    differences = folder.differences(files, names, modules)
-    if write:
+    left_alone = {path: name for path, name in modules.items() if path not in stale}
+    differences = folder.differences(files, names, left_alone)
+    if options.write:
         folder.update(files, differences)
-        return report.finish(f"All hold. {folder.summary(files, differences)}")
-    for difference in differences:
-        report.file(difference, out)
-    if differences:
-        return report.finish("The mathematics holds, but the files differ; run derive build")
-    return report.finish(f"All hold, and {len(files)} files are up to date")
+        behind = f"; out of date: {', '.join(stale)}" * bool(stale)
+        return report.finish(f"All hold. {folder.summary(files, differences)}{behind}")
+    for difference in (*differences, *(Difference(path, "stale or edited") for path in stale)):
+        report.file(difference, options.out)
+    if not report.failures:
+        return report.finish(f"All hold, and {len(files)} files are up to date")
+    commands = folder.other_commands(
+        {f"tex/{name}.tex": files[f"tex/{name}.tex"] for name in names}
+    )
+    hint = "".join(f"\nThey were built with other options: {command}" for command in commands)
+    return report.finish(f"The mathematics holds, but the files differ; run derive build{hint}")
 
 
-def _module_paths(loaded: list[Loaded], targets: Sequence[Target]) -> dict[str, str]:
+def _read_through(sources: Sources, options: Options) -> list[Loaded]:
+    """The derivations to work on. What can be found by reading them is raised before any work."""
+    if not sources.loaded:
+        raise DerivationError("no derivation is listed", sources.project.places["derivations"])
+    for caution in (caution for item in sources.loaded for caution in item.cautions):
+        if options.policy.strict:
+            raise caution
+        print(f"derive: warning: {caution}", file=sys.stderr)
+    return chosen(sources, options.only)
+
+
+def _module_paths(loaded: list[Loaded], targets: Sequence[str]) -> dict[str, str]:
     """Each module's path and derivation. No two derivations may share a file."""
     modules: dict[str, str] = {}
     taken = {PREVIEW}
     for item in loaded:
         name = item.derivation.name
-        own = [f"generated/{name}{target.suffix}.py" for target in targets]
+        own = [module_path(name, target) for target in targets]
         for path in (f"tex/{name}.tex", *own):
             if path.casefold() in taken:
                 message = f"the name '{name}' would write {path}, which is taken; choose another"
@@ -85,56 +101,44 @@ def _module_paths(loaded: list[Loaded], targets: Sequence[Target]) -> dict[str, 
     return modules
 
 
-def _style(item: Loaded, notation: Notation, notation_file: str | None) -> Style:
-    command = f"derive build {shlex.quote(item.what)}"
-    command += "".join(f" --only {shlex.quote(name)}" for name in item.only)
-    styled = f" --notation {shlex.quote(Path(notation_file).name)}" if notation_file else ""
-
-    def first_lines(target: Target | None) -> str:
-        option = f" --target {target.name}" if target and target.suffix else ""
-        return header(item.derivation.name, command + option + styled)
-
-    return Style(notation, item.summary, first_lines)
-
-
-def _outputs(derivations: list[Checks], report: Report, jobs: int) -> dict[str, str]:
-    """The files by path, with every check entered in the report, in the order of the source."""
-    for checks in derivations:
-        for equation in _with_progress(checks, report):
-            checks.prepare(equation)
-    tasks = [task for checks in derivations for task in (*checks.examinations, *checks.renderings)]
-    long = [task for checks in derivations for task in checks.renderings]
+def _files(
+    derivations: list[Outputs], options: Options, report: Report
+) -> tuple[dict[str, str], list[str]]:
+    """The files by path, and the modules that stay out of date. The report follows the source."""
+    long = [task for outputs in derivations for task in outputs.long_tasks]
+    short = [task for outputs in derivations for task in outputs.short_tasks]
+    busy = [outputs.examiner for outputs in derivations if outputs.has_work]
     files: dict[str, str] = {}
-    with Workers(tasks, long, jobs) as workers:
-        for checks in derivations:
-            failures = report.failures
-            report.begin(checks.derivation.name)
-            for equation in _with_progress(checks, report):
-                report.equation(equation.name, equation.where, checks.evidence(equation, workers))
-                if report.failures > failures:
-                    workers.drop(checks.renderings)
-            if report.failures == failures:
-                files |= _rendered(checks, report, workers)
-    return files
+    stale: list[str] = []
+    with Workers(busy, options.jobs) as workers:
+        for outputs in derivations:
+            outputs.prepare(report)
+        workers.start([*long, *reversed(short)])  # this process starts from the other end
+        for outputs in derivations:
+            report.begin(outputs.derivation.name)
+            if outputs.verify(report, workers):
+                modules = outputs.modules(report, workers)
+                files |= outputs.latex(report, workers) | modules
+                for path, text in _other_modules(outputs, options, report, workers):
+                    if text is None:
+                        stale.append(path)
+                    else:
+                        files[path] = text
+    return files, stale
 
 
-def _with_progress(checks: Checks, report: Report) -> Iterator[Equation]:
-    equations = checks.derivation.equations
-    for count, equation in enumerate(equations, 1):
-        report.progress(f"  [{count}/{len(equations)}] {equation.name}")
-        yield equation
-
-
-def _rendered(checks: Checks, report: Report, workers: Workers) -> dict[str, str]:
-    derivation, files = checks.derivation, {}
-    for target, task in checks.modules.items():
-        report.progress(f"  running the {target.name} code")
-        module = workers.result(task)
-        for verdict in module.verdicts:
-            export = derivation.exports.get(verdict.function)
-            report.function(verdict, (export or derivation).where)
-        for note in module.notes:
-            report.aside(note)
-        files[f"generated/{derivation.name}{target.suffix}.py"] = module.source
-    report.progress("  typesetting")
-    return {f"tex/{path}": text for path, text in workers.result(checks.latex).items()} | files
+def _other_modules(
+    outputs: Outputs, options: Options, report: Report, workers: Workers
+) -> Iterator[tuple[str, str | None]]:
+    """Those of targets that were not asked for. A build renews each that it can check."""
+    for target, text, is_current in outputs.others(report, workers):
+        path = module_path(outputs.derivation.name, target)
+        if is_current or not options.write:
+            yield path, text if is_current else None
+        elif is_installed(target):
+            report.aside(f"{path} is out of date, so it is built too; delete it to do without")
+            yield path, outputs.module(target, report, workers)
+        else:
+            problem = f"it is out of date; install {target} and build again, or delete it"
+            report.left_behind(path, options.out, problem, outputs.examiner.verifier.strict)
+            yield path, None

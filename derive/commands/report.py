@@ -85,6 +85,10 @@ class Report:
         text, path = f"{difference.path}: {difference.problem}", os.path.join(out, difference.path)
         self._say(annotation("error", text, path) if self._annotate else f"FAIL {text}")
 
+    def left_behind(self, path: str, out: str, text: str, fails: bool) -> None:
+        """A module that a build could not renew."""
+        self._problem("error" if fails else "warning", path, text, f"{os.path.join(out, path)}:1")
+
     def finish(self, closing: str) -> int:
         self._say(closing)
         if self._as_json:

@@ -11,7 +11,7 @@ symbols' serial numbers only the order is kept. Decoding calls no code but our o
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from enum import Enum
 from fractions import Fraction
 from functools import cache, cached_property
@@ -22,10 +22,12 @@ from typing import Any
 import sympy as sp
 
 Data = Any  # what JSON can hold. A list starts with a tag that says what it stands for.
+Omissions = Mapping[type, Collection[str]]
 
 # The metadata of a field that holds no content, such as a memo. It needs a default.
 TRANSIENT = MappingProxyType({"transient": True})
 
+_NONE: Omissions = MappingProxyType({})
 _SCALARS = (type(None), bool, int, float, str)
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
 _MAPPINGS = {kind.__name__: kind for kind in (dict, MappingProxyType)}
@@ -36,16 +38,16 @@ class NotData(Exception):
 
 
 def encode(value: Any) -> Data:
-    return _Encoder((), None).whole(value)
+    return _Encoder(_NONE, None).whole(value)
 
 
 def address(
-    value: Any, without: Collection[str] = (), about: Callable[[Any], Any] | None = None
+    value: Any, without: Omissions = _NONE, about: Callable[[Any], Any] | None = None
 ) -> str:
     """The same in any process for the same content, and otherwise different.
 
-    Attributes with the names in `without` do not count. `about` gives further content for each
-    symbol or other shared object that is reached.
+    `without` has the attributes that do not count, by class. `about` gives further content for
+    each symbol or other shared object that is reached.
     """
     text = json.dumps(_Encoder(without, about).whole(value), separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
@@ -57,7 +59,7 @@ def decode(data: Data) -> Any:
 
 
 class _Encoder:
-    def __init__(self, without: Collection[str], about: Callable[[Any], Any] | None) -> None:
+    def __init__(self, without: Omissions, about: Callable[[Any], Any] | None) -> None:
         self._without, self._about = without, about
         # What has an identity is written once, and after what refers to it, so circles end.
         self._shared: list[Any] = []
@@ -124,12 +126,10 @@ class _Encoder:
         return row
 
     def _attributes(self, value: Any) -> dict[str, Data]:
-        passed_over = _without_content(type(value))  # type: ignore[arg-type]
-        return {
-            name: self._data(part)
-            for name, part in getattr(value, "__dict__", {}).items()
-            if name not in passed_over and name not in self._without
-        }
+        omitted = (names for kind, names in self._without.items() if isinstance(value, kind))
+        passed_over = _without_content(value.__class__).union(*omitted)
+        state = getattr(value, "__dict__", {})
+        return {name: self._data(part) for name, part in state.items() if name not in passed_over}
 
 
 class _Decoder:

@@ -15,7 +15,7 @@ from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding,
 from derive.authoring.catalogue import MODELS
 from derive.authoring.sources import Sources
 from derive.codegen.backends import target_named
-from derive.commands.checks import Checks, Module, Style
+from derive.commands.examiner import Examiner, Module
 from derive.commands.selection import chosen
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
@@ -63,11 +63,11 @@ class DerivationFile(_File):
         except DerivationError as error:
             raise self.CollectError(str(error)) from error
         derivation = loaded.derivation
-        self._checks = Checks(derivation, targets, settings.policy, Style())
+        self._examiner = Examiner(derivation, settings.policy)
         for equation in derivation.equations:
             yield self._check(equation.name, equation.where, partial(self._equation, equation))
-        for target, task in self._checks.modules.items():
-            module = cache(task)
+        for target in targets:
+            module = cache(partial(self._examiner.module, target.name))
             for name, export in derivation.exports.items():
                 run = partial(self._function, module, name)
                 yield self._check(f"{name}-{target.name}", export.where, run)
@@ -77,13 +77,13 @@ class DerivationFile(_File):
         return Check.from_parent(self, name=name, run=run, line=int(line) if line.isdigit() else 1)
 
     def _equation(self, equation: Equation) -> None:
-        if not (evidence := self._checks.verifier.evidence(equation)).holds:
+        if not (evidence := self._examiner.verifier.evidence(equation)).holds:
             pytest.fail(f"{equation.where}: {equation.name} is {evidence}", pytrace=False)
 
     def _function(self, module: Callable[[], Module], name: str) -> None:
-        derivation = self._checks.derivation
+        derivation = self._examiner.derivation
         for equation in derivation.equations:
-            if not self._checks.verifier.evidence(equation).holds:
+            if not self._examiner.verifier.evidence(equation).holds:
                 pytest.fail(f"no code is made, since {equation.name} does not hold", pytrace=False)
         for verdict in module().verdicts:
             if verdict.failure and (

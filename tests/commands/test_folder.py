@@ -12,13 +12,15 @@ from support import ROOT, derive, write_derivation
 
 FOCAL = ROOT / "docs/examples/focal.py"
 
+pytestmark = pytest.mark.usefixtures("shared_cache")
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, shared_cache):
     folder = tmp_path_factory.mktemp("built")
     assert derive("build", FOCAL, "--out", folder).status == 0
     return folder

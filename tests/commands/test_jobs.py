@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from support import ROOT, write_derivation
+from support import ROOT, derive, write_derivation
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
+METHODS = ["spawn", *["fork"] * (sys.platform == "linux")]
 
 COMMAND = [sys.executable, "-m", "derive"]
 LOSS = """
@@ -29,12 +29,31 @@ def python(program):
     return done.returncode, done.stdout, done.stderr
 
 
-def test_the_bytes_and_the_report_do_not_depend_on_the_jobs(tmp_path):
+# Only tasks that a worker has run count, so this process is not allowed to take any.
+ONLY_IN_WORKERS = """
+import multiprocessing, sys, time
+from derive.cli import main
+from derive.commands.workers import Workers
+
+def result(self, task):
+    while task not in self._taken and multiprocessing.active_children():
+        time.sleep(0.01)
+    return self._taken[task].result()
+
+multiprocessing.set_start_method({method!r})
+Workers.result = result
+sys.exit(main({arguments!r}))
+"""
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_bytes_and_the_report_do_not_depend_on_the_jobs(tmp_path, method):
     file = write_derivation(tmp_path, LOSS)
-    status, one, _ = run("build", file, "--out", tmp_path, "--jobs", "1")
+    status, one, _ = derive("build", file, "--out", tmp_path, "--jobs", "1")
     assert status == 0
-    status, three, _ = run("check", file, "--out", tmp_path, "--jobs", "3")
-    assert status == 0 and one.splitlines()[:-1] == three.splitlines()[:-1]
+    arguments = ["check", str(file), "--out", str(tmp_path), "--jobs", "3"]
+    status, three, err = python(ONLY_IN_WORKERS.format(method=method, arguments=arguments))
+    assert (status, err) == (0, "") and one.splitlines()[:-1] == three.splitlines()[:-1]
 
 
 @pytest.mark.thorough
@@ -47,17 +66,58 @@ def test_failures_and_errors_do_not_either(tmp_path, slip):
     assert one == three and one[0] != 0 and "Traceback" not in one[2]
 
 
-def test_tasks_run_at_the_same_time_and_a_lost_worker_is_named():
-    _, out, err = python(
-        "import multiprocessing, os\n"
-        "from derive.commands.workers import Workers\n"
-        "both = multiprocessing.Barrier(2, timeout=60)\n"
-        "tasks = [lambda: both.wait(), lambda: both.wait()]\n"
-        "with Workers(tasks, [], 2) as workers: print(sorted(map(workers.result, tasks)))\n"
-        "tasks = [lambda: os._exit(9), lambda: 0]\n"
-        "with Workers(tasks, [], 2) as workers: workers.result(tasks[0])"
+SUBJECT = """
+import multiprocessing, os, pathlib, sys, time
+from derive.commands.workers import Task, Workers
+
+class Subject:
+    def state(self):
+        return str(os.getpid()) if sys.argv[2] == "differs" else ""
+
+    def meet(self, own, other):
+        pathlib.Path(own).touch()
+        for _ in range(3000):
+            if os.path.exists(other) or not os.path.exists(own + ".waits"):
+                return os.getpid()
+            time.sleep(0.02)
+
+    def die(self):
+        pathlib.Path("b").touch()
+        return os._exit(9) if multiprocessing.parent_process() else "here"
+
+    def outlive(self):
+        while multiprocessing.active_children():
+            time.sleep(0.02)
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method(sys.argv[1])
+    subject, case = Subject(), sys.argv[2]
+    pathlib.Path("a.waits").touch()
+    here = Task(subject.outlive) if case == "differs" else Task(subject.meet, ("a", "b"))
+    there = Task(subject.die) if case == "dies" else Task(subject.meet, ("b", "a"))
+    with Workers([subject], 2) as workers:
+        workers.start([there, here])
+        first, second = workers.result(here), workers.result(there)
+    print({os.getpid(): "here", "here": "here"}.get(second, "there"), first == os.getpid())
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "case", "printed"),
+    [
+        *((method, "meets", "there True") for method in METHODS),
+        *((method, "dies", "here True") for method in METHODS),
+        ("spawn", "differs", "here False"),
+    ],
+)
+def test_tasks_run_side_by_side_and_a_worker_that_fails_costs_only_time(
+    tmp_path, method, case, printed
+):
+    (tmp_path / "tasks.py").write_text(SUBJECT)
+    done = subprocess.run(
+        [sys.executable, "tasks.py", method, case], cwd=tmp_path, capture_output=True, text=True
     )
-    assert out == "[0, 1]\n" and "a worker process ended with status 9" in err
+    assert (done.stdout, done.stderr) == (f"{printed}\n", "")
 
 
 def test_an_interrupt_while_sympy_loads():
@@ -73,6 +133,7 @@ def test_an_interrupt_while_sympy_loads():
     assert (status, err) == (130, "derive: interrupted\n")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it needs process groups")
 def test_an_interrupt_ends_the_workers_too():
     with subprocess.Popen(
         [*COMMAND, "check", "kde_roll", "--jobs", "2"],

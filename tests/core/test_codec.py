@@ -12,6 +12,7 @@ import sympy as sp
 
 from derive.authoring.catalogue import built_in
 from derive.authoring.loading import load
+from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.codec import NotData, address, decode, encode
 from derive.core.entries import Text
@@ -37,7 +38,7 @@ def through_json(value):
 
 def worked(record):
     sheet = Worksheet(record)
-    return address([sheet.work(equation) for equation in record.equations], without={"seconds"})
+    return address([sheet.work(equation) for equation in record.equations], {Work: ["seconds"]})
 
 
 @pytest.mark.thorough(every=3)
@@ -90,7 +91,7 @@ def test_an_attribute_that_no_one_listed_counts_and_survives():
     before = address(x)
     x.shape = (2, 3)
     assert address(x) != before and through_json(x).shape == (2, 3)
-    assert address(x, without={"shape"}) == before
+    assert address(x, {Var: ["shape"]}) == before
 
 
 def test_symbols_of_one_name_stay_apart_and_formulas_stay_as_they_were():

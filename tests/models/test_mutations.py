@@ -1,12 +1,14 @@
 """A slip put into a result, a layout or the emitted code must fail."""
 
+import dataclasses
+
 import pytest
 from sympy import sqrt
 
 from derive import Phi
 from derive.authoring.loading import load
 from derive.codegen.backends import target_named
-from derive.commands import checks
+from derive.commands import examiner
 from derive.commands.artifact import ArtifactCheck
 from derive.core.nodes import Unfloored
 from derive.verify.evidence import Status
@@ -85,10 +87,13 @@ def test_the_artifact_check_fails_wrong_code(bench, slip):
 
 
 def test_wrong_code_for_a_users_file_is_never_written(tmp_path, monkeypatch):
-    render = checks.module_source
-    monkeypatch.setattr(
-        checks, "module_source", lambda *parts: render(*parts).replace(" / n", " / (n - 1)")
-    )
+    render = examiner.module_code
+
+    def spoiled(*parts):
+        code = render(*parts)
+        return dataclasses.replace(code, source=code.source.replace(" / n", " / (n - 1)"))
+
+    monkeypatch.setattr(examiner, "module_code", spoiled)
     outcome = derive("build", ROOT / "docs/examples/focal.py", "--out", tmp_path)
     assert outcome.status == 1 and "FAIL focal_loss_and_grad()" in outcome.out
     assert not list(tmp_path.iterdir())
