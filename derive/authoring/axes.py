@@ -8,11 +8,13 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.authoring.checker import Checker
+from derive.authoring.matrices import identity
+from derive.authoring.shapes import Arranged, shape_of
 from derive.core import indices
 from derive.core.errors import DerivationError
 from derive.core.indices import Position, Range
 from derive.core.names import check_tex
-from derive.core.nodes import Largest, Mean, Product, Total
+from derive.core.nodes import Largest, Mean, Product, Reduction, Total
 from derive.core.symbols import Choice, Column, Index, Labels, Vector, label_value
 
 
@@ -44,24 +46,39 @@ class Axis:
 
     def twin(self, *, index: str | None = None) -> Self:
         """A second index over the same members, printed as `index`."""
-        axis = self._range.axis.twin(check_tex(index))
+        base = self._range.axis.base
+        # The first twin is the index of a square matrix's columns, whichever was declared first.
+        is_spare = base.in_matrices and base.twins and not base.twins[0].is_declared
+        axis = base.twins[0] if is_spare else base.twin(check_tex(index))
+        axis.letter, axis.is_declared = check_tex(index), True
         return type(self)(self._builder, self._range.on(axis))
+
+    @property
+    def identity(self) -> Expr:
+        """The identity matrix with a row for each member."""
+        return identity(declared_range(self, self._builder, "an identity matrix").axis)
+
+    def _reduced(self, kind: type[Reduction], body: Any) -> Expr:
+        reduced = kind(self._builder._checked.expression(body), self._range.marker)
+        shape = shape_of(sp.sympify(body))
+        stack = [axis for axis in shape.axes if axis not in shape.own]
+        return Arranged.of(reduced, stack, shape.own) if shape.is_stated else reduced
 
     def mean(self, body: Any) -> Expr:
         """The mean of a formula along this axis."""
-        return Mean(self._builder._checked.expression(body), self._range.marker)
+        return self._reduced(Mean, body)
 
     def sum(self, body: Any) -> Expr:
         """The sum of a formula along this axis."""
-        return Total(self._builder._checked.expression(body), self._range.marker)
+        return self._reduced(Total, body)
 
     def product(self, body: Any) -> Expr:
         """The product of a positive formula along this axis."""
-        return Product(self._builder._checked.expression(body), self._range.marker)
+        return self._reduced(Product, body)
 
     def max(self, body: Any) -> Expr:
         """The largest value of a formula along this axis."""
-        return Largest(self._builder._checked.expression(body), self._range.marker)
+        return self._reduced(Largest, body)
 
 
 class Batch(Axis):

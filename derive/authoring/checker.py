@@ -8,6 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.authoring.exact import without_floats
+from derive.authoring.shapes import Arranged, plain, shape_of
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
 from derive.core.steps import Differentiate, Substitute, Tactic, Using
@@ -41,7 +42,9 @@ class Checker:
                     "an integral takes one variable and both of its limits, and cannot be nested"
                 )
             _need_scalar(integral.limits[0][0])
-        return without_floats(expr)
+        if expr.has(Arranged) or any(var.stacked is not None for var in expr.atoms(Var)):
+            shape_of(expr)  # it refuses matrices that do not match
+        return without_floats(plain(expr))
 
     def assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
         checked = {}

@@ -18,6 +18,8 @@ from derive.authoring.display import Display
 from derive.authoring.exact import without_floats
 from derive.authoring.exports import checked_export, with_gradients
 from derive.authoring.operators import partial
+from derive.authoring.shapes import merged, shape_of
+from derive.calculus.indexing import unused
 from derive.core import indices
 from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
 from derive.core.errors import DerivationError, caller
@@ -35,7 +37,7 @@ from derive.core.symbols import (
     assumptions_of,
     bounds,
 )
-from derive.core.variable import Owner, Var
+from derive.core.variable import Owner, Structure, Var
 
 _RELATIONS = ("=", "<", "<=", ">", ">=")
 
@@ -110,7 +112,7 @@ class Derivation:
         self,
         name: str,
         axes: Sequence[Axis],
-        domain: sp.Set = S.Reals,
+        domain: sp.Set | Structure = S.Reals,
         *,
         tex: str | None = None,
         note: str = "",
@@ -119,11 +121,17 @@ class Derivation:
         order = tuple(declared_range(axis, self, "an array").axis for axis in listed(axes))
         if not order:
             raise DerivationError("an array needs an axis; declare a scalar with d.given")
+        if len(order) > 1 and order[-1] is order[-2]:
+            order = (*order[:-1], unused(order[-1], order))
+            order[-1].base.in_matrices = True
         if len(set(order)) < len(order):
-            raise DerivationError("an array cannot have one index twice; use axis.twin() for one")
+            raise DerivationError(
+                "only the last two axes of an array can be the same; use axis.twin() for another"
+            )
+        structure, domain = _structure(domain, name, order)
         is_column = len(order) == 1 and order[0].of_samples and order[0].base is order[0]
         array = self._input(Column if is_column else Array, name, widened(domain), tex, note)
-        array.axes, array.order = frozenset(order), order
+        array.axes, array.order, array.structure = frozenset(order), order, structure
         if is_column:
             array.range = order[0].whole
         return array
@@ -142,7 +150,7 @@ class Derivation:
 
     def let(self, name: str, formula: Any, **options: Any) -> Quantity:
         """Name a formula. Options: tex, note, label, args, by, layout, domain, floor and steps."""
-        return self._quantity(name, self._checked.expression(formula), **options)
+        return self._quantity(name, formula, **options)
 
     def diff(
         self,
@@ -155,7 +163,8 @@ class Derivation:
         **options: Any,
     ) -> Quantity:
         """Name a derivative. In an array it is taken entry by entry, and at a twin in full."""
-        quantity = self.let(name, partial(self._checked.expression(of), wrt, along), **options)
+        self._checked.expression(of)
+        quantity = self.let(name, partial(of, wrt, along), **options)
         if within is not None and (
             not isinstance(within, Batch) or within._range.axis not in quantity.axes
         ):
@@ -215,6 +224,7 @@ class Derivation:
             caller(),
             self._owner,
             _shows_steps(steps),
+            self._order_of(left, right),
         )
         self._add(claim)
         return claim
@@ -378,7 +388,7 @@ class Derivation:
     def _quantity(
         self,
         name: str,
-        definition: Expr,
+        formula: Any,
         *,
         tex: str | None = None,
         note: str = "",
@@ -386,20 +396,24 @@ class Derivation:
         args: Sequence[Var] = (),
         by: Sequence[Any] = (),
         layout: Any = None,
-        domain: sp.Set | None = None,
+        domain: sp.Set | Structure | None = None,
         floor: Given | None = None,
         steps: bool = True,
     ) -> Quantity:
-        facts = {}
+        definition, facts = self._checked.expression(formula), {}
+        shape = shape_of(sp.sympify(formula))
+        structure, domain = _structure(domain, name, shape.axes)
         if domain is None:
             signs = (sign for sign in ("positive", "nonnegative") if _has(definition, sign))
             facts = dict.fromkeys(signs, True)
         quantity = self._symbol(
             Quantity, name, S.Reals if domain is None else domain, tex, note, **facts
         )
-        quantity.conditional = quantity.domain != S.Reals
+        quantity.conditional = quantity.domain != S.Reals or structure is not None
         quantity.definition, quantity.axes = definition, self._graph.axes(definition)
-        quantity.order = dimensions_of(definition, self._graph)
+        quantity.order, quantity.structure = dimensions_of(definition, self._graph), structure
+        if shape.is_stated or structure:
+            quantity.order, quantity.stacked = shape.axes, len(shape.axes) - len(shape.own)
         quantity.label, quantity.steps = check_label(label), self._checked.steps(by)
         quantity.parameters = tuple(self._checked.expression(argument) for argument in listed(args))
         quantity.layout = None if layout is None else self._checked.expression(layout)
@@ -416,6 +430,12 @@ class Derivation:
         self._add(quantity)
         return quantity
 
+    @staticmethod
+    def _order_of(*sides: Any) -> tuple[indices.Axis, ...]:
+        shapes = [shape_of(sp.sympify(side)) for side in sides]
+        shape = merged(shapes, frozenset(axis for each in shapes for axis in each.axes))
+        return shape.axes
+
     def _need_unknown(self, unknown: Given, formula: Expr) -> None:
         if not isinstance(unknown, Given) or unknown not in self._graph.reach(formula):
             raise DerivationError(f"the unknown '{unknown}' must be a d.given in the formula")
@@ -427,6 +447,18 @@ def record_of(derivation: Derivation) -> Record:
     finished._names, finished._entries = dict(derivation._names), list(derivation._entries)
     exports = with_gradients(finished._exports, finished._gradient)
     return dataclasses.replace(finished._record(), exports=MappingProxyType(exports))
+
+
+def _structure(
+    domain: Any, name: str, axes: Sequence[indices.Axis]
+) -> tuple[Structure | None, Any]:
+    """The domain of a matrix, and that of its entries."""
+    if not isinstance(domain, Structure):
+        return None, domain
+    if len(axes) < 2 or axes[-1].base is not axes[-2].base:
+        raise DerivationError(f"'{name}' is no square matrix, so it cannot be {domain.value}")
+    axes[-1].base.in_matrices = True
+    return domain, S.Reals
 
 
 def _shows_steps(steps: Any) -> bool:

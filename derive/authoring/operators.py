@@ -47,6 +47,8 @@ def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:
     arrays = type(wrt) in (Array, Column) and type(along) in (Array, Column)
     if not (arrays or type(along) is type(wrt)) or along.axes != wrt.axes:
         raise DerivationError(f"the direction '{along}' must be an input shaped like '{wrt}'")
+    if var.structure and not along.structure:
+        raise DerivationError(f"'{wrt}' is symmetric, so the direction '{along}' must be too")
     return Slope(of, wrt, along)
 
 

@@ -127,7 +127,7 @@ class Chain:
             port, sums = key = max(pending, key=lambda key: self._rank(key[0]))
             weight = pending.pop(key)
             if symbol_of(port) == self.wrt:
-                terms.append(self._at_the_entry(port, weight, sums))
+                terms += (self._at_the_entry(port, weight * w, sums, e) for e, w in self._entries)
             elif _chosen(port) and any(other == port.args[0] for other, _ in pending):
                 self._enter_whole(pending, port, weight, sums)
             elif not self.graph.axes(port):
@@ -213,12 +213,20 @@ class Chain:
         pairs = zip(positions_of(port), symbol.dimensions, strict=True)
         return [(position.axis, own) for position, own in pairs if isinstance(position, Position)]
 
-    def _at_the_entry(self, port: Expr, weight: Expr, sums: Sums) -> Expr:
+    @property
+    def _entries(self) -> list[tuple[tuple[Expr, ...], Expr]]:
+        """The entries that move, each with its share. In a symmetric matrix there are two."""
+        if self.wrt.structure is None:
+            return [(self._entry, S.One)]
+        *stack, row, column = self._entry
+        return [(self._entry, S.Half), ((*stack, column, row), S.Half)]
+
+    def _at_the_entry(self, port: Expr, weight: Expr, sums: Sums, moving: tuple[Expr, ...]) -> Expr:
         """A delta for each dimension of `wrt`. One that meets a sum picks its single term."""
         left = {members.axis: members for members in sums}
         moves: dict[Axis, Expr] = {}
         factors, deltas = [], []
-        for position, entry in zip(positions_of(port), self._entry, strict=True):
+        for position, entry in zip(positions_of(port), moving, strict=True):
             if isinstance(position, Position) and position.axis in left:
                 moves[position.axis] = entry
                 factors.append(nodes.membership(left.pop(position.axis), entry))

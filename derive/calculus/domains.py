@@ -3,13 +3,14 @@
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.rewriting import substitute
 from derive.calculus.work import Stuck, Work, need_real
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Size
 from derive.core.symbols import Labels, bounds
-from derive.core.variable import Var
+from derive.core.variable import Structure, Var
 
 
 def require_domains(node: Expr, values: dict[Var, Expr], graph: Graph, work: Work) -> None:
@@ -17,7 +18,9 @@ def require_domains(node: Expr, values: dict[Var, Expr], graph: Graph, work: Wor
     for var, value in values.items():
         if isinstance(var, Size):
             raise DerivationError("a size can be given a value in a claim's at={...} only")
-        if not isinstance(var, Labels):
+        if var.structure is not None:
+            _need_structure(var, value, graph)
+        elif not isinstance(var, Labels):
             work.require_inside(var, value, moved=lambda end: substitute(end, graph, values))
         elif not any(v == 1 or isinstance(v, Labels) for v in (value, -value)):
             raise DerivationError(f"labels are -1 or +1, so '{var}' cannot be {value}")
@@ -34,6 +37,13 @@ def require_domains(node: Expr, values: dict[Var, Expr], graph: Graph, work: Wor
             if side in str(direction) and point.is_finite and point == end:
                 raise Stuck(f"{var} cannot approach {point} from outside its domain")
         work.require_inside(var, point, closure=True)
+
+
+def _need_structure(var: Var, value: Expr, graph: Graph) -> None:
+    row, column = var.dimensions[-2:]
+    if structure_of(value, row, column, graph) not in (var.structure, Structure.PositiveDefinite):
+        assert var.structure
+        raise Stuck(f"the value that is given to {var} may not be {var.structure.value}")
 
 
 def need_fixed_grids(expr: Expr, var: Var, graph: Graph) -> None:

@@ -6,6 +6,7 @@ from sympy import Expr
 
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import NO_AXES, At, Read, Reduction, Slope
 from derive.core.variable import Var
 
@@ -18,7 +19,7 @@ def unused(axis: Axis, taken: Collection[Axis]) -> Axis:
 
 
 def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
-    """`expr` with its free indices moved, all at once. Only symbols are left inside a `Read`."""
+    """`expr` with its free indices moved, all at once. A `Read` keeps symbols and inverses."""
     axes = graph.axes(expr)
     moves = {axis: to for axis, to in moves.items() if axis in axes and to != axis.position}
     if not moves:
@@ -34,6 +35,8 @@ def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
     if isinstance(expr, Reduction):
         free = NO_AXES.union(*(graph.axes(moves.get(axis, axis.position)) for axis in axes))
         return rebound(expr, unused(expr.range.axis, free), graph, moves)
+    if isinstance(expr, OfMatrix):
+        return reindexed(expr, NO_AXES, graph, moves)
     return expr.func(*(moved(arg, moves, graph) for arg in expr.args))
 
 
@@ -43,6 +46,18 @@ def rebound(node: Reduction, axis: Axis, graph: Graph, moves: Moves | None = Non
     body = moved(node.body, {**moves, node.range.axis: axis.position}, graph)
     rest = (moved(arg, moves, graph) for arg in node.args[2:])
     return node.func(body, node.range.on(axis).marker, *rest)
+
+
+def reindexed(node: OfMatrix, taken: Collection[Axis], graph: Graph, moves: Moves) -> Expr:
+    """The same, moved, with the first indices for its rows and columns that are not taken."""
+    own = node.bound_axes
+    stack = {axis: moves.get(axis, axis.position) for axis in graph.axes(node).difference(own)}
+    taken = NO_AXES.union(taken, *map(graph.axes, stack.values()))
+    row = unused(own[0], taken)
+    new = dict(zip(own, (row, unused(row, taken | {row})), strict=True))
+    indices = {old: axis.position for old, axis in new.items()}
+    whole = node.func(moved(node.body, stack | indices, graph), *indices.values())
+    return Read.of(whole, {axis: moves.get(old, old.position) for old, axis in new.items()})
 
 
 def positions_of(expr: Expr) -> tuple[Expr, ...]:

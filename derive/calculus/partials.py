@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved
+from derive.calculus.indexing import moved, unused
 from derive.calculus.rewriting import substitute, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
+from derive.core.indices import Axis
+from derive.core.matrices import Determinant, Inverse, OfMatrix
 from derive.core.rules import RuleTable
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -37,6 +39,14 @@ RULES.refuse(
     *(nodes.At, nodes.Slope, nodes.Argmax, nodes.Product, sp.Limit),
     because="{} cannot be differentiated until it is worked out",
 )
+
+
+class _Constant(nodes.Node):
+    """A factor that stands still while the rest of a product is differentiated."""
+
+
+def _released(differential: Differential) -> Differential:
+    return {port: weight.replace(_Constant, lambda x: x) for port, weight in differential.items()}
 
 
 class Partials:
@@ -73,7 +83,7 @@ class Partials:
 
     def under(self, reduction: nodes.Reduction) -> Differential:
         """The differential whose mean over the range is the reduction's."""
-        return RULES(self, reduction)
+        return _released(RULES(self, reduction))
 
     def _find(self, expr: Expr) -> Differential:
         if isinstance(expr, _KINKED):
@@ -84,7 +94,7 @@ class Partials:
     def _port(self, expr: Expr) -> Differential:
         return {expr: S.One}
 
-    @RULES.rule(nodes.Indicator, Held)
+    @RULES.rule(nodes.Indicator, Held, _Constant)
     def _flat(self, expr: Expr) -> Differential:
         return {}
 
@@ -92,7 +102,34 @@ class Partials:
     def _entry(self, read: nodes.Read) -> Differential:
         if isinstance(read.args[0], Var):
             return {read: S.One}
+        if isinstance(read.args[0], Inverse):
+            return self.of(moved(self._like_the_inverse(read.args[0]), read.moves, self.graph))
         return self.of(moved(read.args[0], read.moves, self.graph))
+
+    @RULES.rule(Inverse)
+    def _slope_of_an_inverse(self, node: Inverse) -> Differential:
+        return self.of(self._like_the_inverse(node))
+
+    @RULES.rule(Determinant)
+    def _jacobis_formula(self, node: Determinant) -> Differential:
+        row, column = node.bound_axes
+        weight = self._inverse_at(node, column, row)
+        trace = nodes.Mean(nodes.Mean(weight * node.body, column.whole.marker), row.whole.marker)
+        return scaled(self.of(trace), node * row.whole.size**2)
+
+    def _like_the_inverse(self, node: Inverse) -> Expr:
+        """-X A X, which has the differential of the inverse of A if X stands still at it."""
+        (row, column), taken = node.bound_axes, self.graph.axes(node)
+        first = unused(row, taken)
+        second = unused(row, taken | {first})
+        body = moved(node.body, {row: first.position, column: second.position}, self.graph)
+        inner = nodes.Mean(body * self._inverse_at(node, second, column), second.whole.marker)
+        outer = nodes.Mean(self._inverse_at(node, row, first) * inner, first.whole.marker)
+        return -(row.whole.size**2) * outer
+
+    def _inverse_at(self, node: OfMatrix, *indices: Axis) -> Expr:
+        moves = {own: axis.position for own, axis in zip(node.bound_axes, indices, strict=True)}
+        return _Constant(nodes.Read.of(Inverse(*node.args), moves))
 
     @RULES.rule(sp.Add)
     def _sum_rule(self, expr: Expr) -> Differential:

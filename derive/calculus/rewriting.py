@@ -6,12 +6,22 @@ from collections.abc import Callable, Collection, Mapping
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, rebound, unused
+from derive.calculus.indexing import moved, rebound, reindexed, unused
 from derive.core.errors import DerivationError
 from derive.core.extents import extents
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis, Size
-from derive.core.nodes import Cases, Delta, Iverson, Mean, Read, Reduction, Unfloored, membership
+from derive.core.matrices import OfMatrix
+from derive.core.nodes import (
+    Cases,
+    Delta,
+    Iverson,
+    Mean,
+    Read,
+    Unfloored,
+    bound_axes,
+    membership,
+)
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
@@ -56,10 +66,11 @@ def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     used = {var: value for var, value in values.items() if var in graph.reach(expr)}
     if not used:
         return expr
-    if isinstance(expr, Reduction):
-        brought = {axis for var, value in used.items() for axis in graph.axes(value) - var.axes}
-        if expr.range.axis in brought:
-            expr = rebound(expr, unused(expr.range.axis, brought | graph.axes(expr)), graph)
+    brought = {axis for var, value in used.items() for axis in graph.axes(value) - var.axes}
+    if not brought.isdisjoint(bound_axes(expr)):
+        if isinstance(expr, OfMatrix):
+            return _replace(reindexed(expr, brought, graph, {}), graph, used)
+        expr = rebound(expr, unused(expr.range.axis, brought | graph.axes(expr)), graph)
     if isinstance(expr, Read):
         moves = {axis: _replace(to, graph, used) for axis, to in expr.moves.items()}
         inner = expr.args[0]
@@ -103,15 +114,15 @@ def for_label(expr: Expr, labels: Expr, value: int) -> Expr:
     """`expr` for one sample whose label is known. Means over the batch are not affected."""
     if expr == labels:
         return sp.Integer(value)
-    if isinstance(expr, Read) or (isinstance(expr, Reduction) and _binds(expr, labels)):
+    if isinstance(expr, Read) or _binds(expr, labels):
         return expr
     return rebuild(expr, lambda arg: for_label(arg, labels, value))
 
 
-def _binds(reduction: Reduction, labels: Expr) -> bool:
+def _binds(expr: Expr, labels: Expr) -> bool:
     """Whether `labels`, a symbol or one read elsewhere, means another sample in there."""
     positions = labels.args[2] if isinstance(labels, Read) else labels
-    return any(reduction.range.axis in var.axes for var in positions.atoms(Var))
+    return any(axis in var.axes for axis in bound_axes(expr) for var in positions.atoms(Var))
 
 
 def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[Labels]:
@@ -125,10 +136,8 @@ def own_labels(expr: Expr, kinds: tuple[type, ...] = (Iverson, Cases)) -> list[L
             deciding = node if node.is_Atom else node.args[0]
             deciding = deciding.xreplace(dict.fromkeys(deciding.atoms(Read), S.One))
             found.update(y for y in deciding.atoms(Labels) if summed.isdisjoint(y.axes))
-        if isinstance(node, Reduction):
-            summed |= {node.range.axis}
         for arg in node.args:
-            visit(arg, summed)
+            visit(arg, summed.union(bound_axes(node)))
 
     visit(expr, frozenset())
     return sorted(found, key=lambda labels: labels.name)

@@ -23,6 +23,7 @@ from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, bound_by
 from derive.core.indices import Size
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import symbol_of
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
@@ -159,7 +160,7 @@ class Worksheet:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         return RULES(self, expr, work)
 
-    @RULES.rule(sp.Basic, *_AS_THEY_STAND)
+    @RULES.rule(sp.Basic, OfMatrix, *_AS_THEY_STAND)
     def _part_by_part(self, expr: Expr, work: Work) -> Expr:
         return rebuild(expr, lambda arg: self.resolve(arg, work))
 

@@ -27,6 +27,7 @@ class Claim:
     where: str = ""
     owner: Any = field(default=None, repr=False)
     shows_steps: bool = True  # whether the section prints its working
+    order: tuple[Any, ...] = ()  # of its sides' axes
 
     def _repr_latex_(self) -> str:
         return self.owner.typeset(self)

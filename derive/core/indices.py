@@ -49,6 +49,8 @@ class Axis:
         self.of_samples = of_samples  # a batch or a grid
         self.hidden = hidden  # that of the vectors, which print with no index
         self.points = points  # a grid's size
+        self.in_matrices = False  # the author wrote matrix notation over this base
+        self.is_declared = base is None  # a twin may be one that the author never asked for
         self.labels: list[Var] = []
         self.twins: list[Axis] = []
         self.position = Position(letter or f"{self.base.letter}{len(self.base.twins) + 2}")

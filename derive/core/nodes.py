@@ -44,6 +44,11 @@ class Node(Expr):
     def binder(self) -> Binder:
         return Binder()
 
+    @property
+    def bound_axes(self) -> tuple[Axis, ...]:
+        """The indices that it runs through in its first argument."""
+        return ()
+
     def varies_along(self, axes_of: AxesOf) -> Axes:
         return axes_from_parts(self, axes_of)
 
@@ -87,6 +92,10 @@ class Reduction(Node):
     @property
     def size(self) -> Expr:
         return self.range.size
+
+    @property
+    def bound_axes(self) -> tuple[Axis, ...]:
+        return (self.range.axis,)
 
     def varies_along(self, axes_of: AxesOf) -> Axes:
         return super().varies_along(axes_of) - {self.range.axis}
@@ -134,7 +143,7 @@ class Read(Node):
 
     def __new__(cls, expr: Expr, indices: Any, targets: Any) -> Any:
         own = getattr(expr, "axes", None)
-        pairs = zip(indices, targets, strict=True)
+        pairs = _upper(expr, dict(zip(indices, targets, strict=True))).items()
         moves = [(i, to) for i, to in pairs if i != to and (own is None or i.axis in own)]
         if not moves or expr.is_Number:
             return expr
@@ -166,6 +175,16 @@ class Read(Node):
 
     def _eval_is_negative(self) -> bool | None:
         return self.args[0].is_negative or None
+
+
+def _upper(expr: Expr, moves: dict[Expr, Expr]) -> dict[Expr, Expr]:
+    """A symmetric matrix is always read on the same side of its diagonal."""
+    if getattr(expr, "structure", None) is None:
+        return moves
+    own = [axis.position for axis in sorted(expr.dimensions[-2:])]
+    targets = sp.ordered(moves.get(position, position) for position in own)
+    in_order = sorted(targets, key=lambda to: (not to.is_Atom, getattr(to, "serial", 0)))
+    return moves | dict(zip(own, in_order, strict=True))
 
 
 class Delta(Indicator):
@@ -294,6 +313,10 @@ def axes_from_parts(expr: Expr, axes_of: AxesOf) -> Axes:
     if not binder.symbols:
         return NO_AXES.union(*map(axes_of, expr.args))
     return binder.inner_axes(expr.args[0], axes_of).union(*map(axes_of, binder.outside))
+
+
+def bound_axes(expr: Expr) -> tuple[Axis, ...]:
+    return expr.bound_axes if isinstance(expr, Node) else ()
 
 
 def is_linear(expr: Expr) -> bool:

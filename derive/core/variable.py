@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 import sympy as sp
@@ -13,6 +14,13 @@ from derive.core.codec import TRANSIENT
 _serials = itertools.count()
 
 WHOLE_DOMAINS = (S.Naturals, S.Naturals0, S.Integers)
+
+
+class Structure(Enum):
+    """A domain of square matrices."""
+
+    Symmetric = "symmetric"
+    PositiveDefinite = "positive definite"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,9 @@ class Var(sp.Symbol):
     parameters: tuple["Var", ...] = ()
     # The order of its axes in code, where that is not their natural order.
     order: tuple[Any, ...] = ()
+    # If a matrix operation gave it that order: how many of its axes, the first, make a stack.
+    stacked: int | None = None
+    structure: Structure | None = None  # of the matrices in its last two dimensions
 
     @property
     def is_whole(self) -> bool:

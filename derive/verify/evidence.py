@@ -18,6 +18,7 @@ class Assumed(StrEnum):
     MOVED = "moved"  # it does so too where a symbol behind it is given other values
     SIGN = "sign"  # a name in `for_all` keeps the sign that its formula has
     NONEMPTY = "nonempty"  # a class has a member
+    MATRIX = "matrix"  # it is invertible, say, or positive definite
 
 
 _SENTENCES = {
@@ -25,6 +26,7 @@ _SENTENCES = {
     Assumed.MOVED: "{} stays in {} as symbols move",
     Assumed.SIGN: "{} {}",
     Assumed.NONEMPTY: "{} is not empty",
+    Assumed.MATRIX: "{} {}",
 }
 
 

@@ -1,6 +1,7 @@
 """Exact proofs of equalities and inequalities, for any batch size. None means unknown."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from derive.verify import inequalities
 from derive.verify.algebra import scale, subtract
 from derive.verify.canonical import Canonical, Unknown
 from derive.verify.evidence import Argument
+from derive.verify.matrices.prover import restatements
 
 _SHORT, _LONG = 40, 400  # nodes in a name, written out
 _BY_ALGEBRA = Argument(("the zero test",))
@@ -42,6 +44,16 @@ def prove(
     equal = partial(cancels, graph, opaque=opaque, within=within, ties=ties)
     if relation == "=" and equal(left, right):
         return _BY_ALGEBRA
+    for first, second, closed in restatements(graph, left, right, relation, opaque, equal):
+        same = partial(equal, opaque=closed)
+        if relation == "=":
+            found = _BY_ALGEBRA if same(first, second) else None
+        else:
+            found = inequalities.prove(
+                graph, first, second, relation, same, opaque=closed, within=within
+            )
+        if found:
+            return replace(found, rules=("matrix algebra", *found.rules))
     return inequalities.prove(graph, left, right, relation, equal, opaque=opaque, within=within)
 
 

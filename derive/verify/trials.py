@@ -25,6 +25,7 @@ from derive.verify.unreached import possible
 _ORDINARY = Standard(must_be_defined=True)
 _POINTS = 3
 _COSTLY_POINTS = 2
+_MATRIX_SIZES = ((1, 2), (6, 5, 1))  # besides the ordinary ones: much holds for 2 x 2 alone
 _SEARCH_DIGITS = 200
 _SECONDS_PER_POINT = 3
 _MOST_MARKS = 12
@@ -161,6 +162,10 @@ class Trials:
         examples = [values for owner, values in self._derivation.examples if owner is equation]
         for seed in range(count - bool(examples) if symbols else 1):
             yield ordinary_point(symbols, seed, relation.pinned)
+        sides = sorted({a.base for var in symbols for a in var.axes if a.base.in_matrices})
+        for sizes in _MATRIX_SIZES if sides and not relation.is_costly else ():
+            lengths = {axis.whole.size: n for axis, n in zip(sides, itertools.cycle(sizes))}
+            yield ordinary_point(symbols, count, {**lengths, **relation.pinned})
         for example in examples:
             yield ordinary_point(symbols, 0, {**relation.pinned, **example_values(example)})
         if isinstance(equation, Quantity) and isinstance(equation.definition, Slope):

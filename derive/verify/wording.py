@@ -38,6 +38,8 @@ def assumptions(equation: Equation, assumed: Iterable[Assumption]) -> list[str]:
     for each in assumed:
         if each.kind is Assumed.SIGN:
             parts.append(f"for any {each}")
+        elif each.kind is Assumed.MATRIX:
+            parts.append(f"assuming {each}")
         elif each.kind is Assumed.NONEMPTY:
             classes = True
         elif each.kind is Assumed.MOVED:

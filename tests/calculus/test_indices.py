@@ -161,7 +161,7 @@ def test_the_size_of_a_gradient_follows_the_number_of_names(names):
         ("x[J]", "it is a scalar"),
         ("z[0]", "an index is an axis, a twin or a choice, not 0"),
         ("delta(B, K)", "'i' is on 'B' and 'k' is on 'classes'"),
-        ("d.array('u', [B, B])", "one index twice"),
+        ("d.array('u', [B, B, K])", "only the last two axes"),
         ("d.array('u', [pos])", "not a class or a grid"),
         ("J.column('u')", "read at its twin"),
         ("d.export('my_loss', [z], [d.let('f', B.mean(z))])", "free index k of 'classes'"),

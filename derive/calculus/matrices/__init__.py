@@ -1,0 +1,1 @@
+"""Formulas with indices, seen as matrices."""

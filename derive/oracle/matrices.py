@@ -1,0 +1,115 @@
+"""Inverses and determinants of the matrices at a test point, and their domains."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+from flint import arb, arb_mat, ctx
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.core.indices import Axis
+from derive.core.matrices import Determinant, Inverse, OfMatrix
+from derive.core.symbols import Quantity
+from derive.core.variable import Structure, Var
+from derive.oracle.compiler import RULES, Compiler, Outside
+from derive.oracle.frame import Compiled, Frame, Place
+from derive.oracle.rounding import note_sum
+from derive.oracle.special import Real, Undefined, exact_sum
+
+Rows = list[list[Real]]
+
+
+class Matrices(Compiler):
+    def _of_matrix(self, node: OfMatrix, entry: Compiled, then: Callable[..., Any]) -> Compiled:
+        """What `then` makes of the frame and the rows, once for each matrix of the stack."""
+        row, column = node.bound_axes
+
+        def compute(frame: Frame, place: Place) -> Any:
+            if row.base in frame.run.copies:
+                raise Outside("the members of a matrix's axis cannot stand for copies")
+            span = range(frame.run.lengths[row.base])
+            rows = [[entry(frame, {**place, row: i, column: j}) for j in span] for i in span]
+            if not all(mp.isfinite(x) for each in rows for x in each):
+                raise Undefined("a matrix has an entry that is not finite")
+            frame.run.steps += len(span) ** 2
+            with ctx.workprec(2 * mp.prec):
+                return then(frame, rows)
+
+        return self._remembered(Determinant(*node.args), compute)
+
+    @RULES.rule(Determinant)
+    def _elimination(self, node: Determinant) -> Compiled:
+        return self._of_matrix(node, self(node.body), _determinant)
+
+    @RULES.rule(Inverse)
+    def _solution_for_each_column(self, node: Inverse) -> Compiled:
+        whole, (row, column) = self._of_matrix(node, self(node.body), _inverse), node.bound_axes
+        return lambda frame, place: whole(frame, place)[place[row]][place[column]]
+
+    def _node(self, expr: Expr) -> Compiled:
+        compiled = super()._node(expr)
+        is_structured = isinstance(expr, Var) and expr.structure
+        return self._within_its_domain(expr, compiled) if is_structured else compiled
+
+    def _within_its_domain(self, var: Var, raw: Compiled) -> Compiled:
+        """Moving one entry moves its mirror image too, each by half, as a symmetric slope needs."""
+        row, column = var.dimensions[-2:]
+
+        def check(frame: Frame, rows: Rows) -> bool:
+            if isinstance(var, Quantity) and var not in frame.sources and not _is_symmetric(rows):
+                raise Outside(f"{var.name} is not symmetric")
+            if var.structure is Structure.PositiveDefinite and not _is_definite(rows):
+                raise Outside(f"{var.name} is not positive definite")
+            return True
+
+        checked = self._of_matrix(Determinant(var, row.position, column.position), raw, check)
+
+        def read(frame: Frame, place: Place) -> Real:
+            checked(frame, place)
+            both = raw(frame, place), raw(frame, _mirrored(place, row, column))
+            return both[0] if both[0] == both[1] else mp.ldexp(exact_sum(both), -1)
+
+        return read
+
+    def _kinds(self, expr: Expr) -> frozenset[type]:
+        own = super()._kinds(expr)
+        return own | {sp.Function} if isinstance(expr, OfMatrix) else own  # they round as those do
+
+
+def _mirrored(place: Place, row: Axis, column: Axis) -> Place:
+    return {**place, row: place[column], column: place[row]}
+
+
+def _balls(rows: Rows) -> arb_mat:
+    return arb_mat([[arb(mpf(x) if type(x) is not mpf else x) for x in row] for row in rows])
+
+
+def _determinant(frame: Frame, rows: Rows) -> Real:
+    ball = _balls(rows).det()
+    value = mp.zero if ball.contains(0) else mpf(ball.mid())
+    largest = mp.fprod(max(map(abs, row)) for row in rows)
+    note_sum(frame.run, [largest], value, True)
+    return value
+
+
+def _inverse(frame: Frame, rows: Rows) -> Rows:
+    before, frame.run.cancelled = frame.run.cancelled, False
+    is_singular = not _determinant(frame, rows)
+    frame.run.borderline |= frame.run.cancelled
+    frame.run.cancelled |= before
+    if is_singular:
+        raise Outside("a matrix that is inverted is singular")
+    balls = _balls(rows).inv().tolist()
+    return [[mp.zero if x.contains(0) else mpf(x.mid()) for x in row] for row in balls]
+
+
+def _is_symmetric(rows: Rows) -> bool:
+    noise = mp.ldexp(max(abs(x) for row in rows for x in row), -(mp.prec // 2))
+    return all(abs(row[j] - rows[j][i]) <= noise for i, row in enumerate(rows) for j in range(i))
+
+
+def _is_definite(rows: Rows) -> bool:
+    """By Sylvester's criterion."""
+    corners = ([row[:k] for row in rows[:k]] for k in range(1, len(rows) + 1))
+    return all((m + m.transpose()).det() > 0 for m in map(_balls, corners))

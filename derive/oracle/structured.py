@@ -1,0 +1,27 @@
+"""Brings a test point's matrices into their domain, with entries of about the same sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.core.variable import Structure, Var
+
+_LEAST = 1e-13  # the ratio of eigenvalues below which rounding may decide the domain
+
+
+def in_domain(var: Var, value: Any) -> Any:
+    if var.structure is None:
+        return value
+    stack = np.array(value, dtype=float)
+    stack = np.triu(stack) + np.triu(stack, 1).swapaxes(-1, -2)
+    for at in np.ndindex(stack.shape[:-2]) if var.structure is Structure.PositiveDefinite else ():
+        size = abs(stack[at]).max() or 1.0
+        lowest = np.linalg.eigvalsh(stack[at] / size)[0]
+        if not lowest > _LEAST:
+            diagonal = stack[at].diagonal() + (0.4 - lowest) * size
+            np.fill_diagonal(stack[at], [float(f"{x:.3g}") for x in diagonal])
+    return _nested(stack.tolist())
+
+
+def _nested(value: Any) -> Any:
+    return tuple(map(_nested, value)) if isinstance(value, list) else value
