@@ -12,7 +12,7 @@ from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
 from derive.oracle.compiler import RULES, Compiler
-from derive.oracle.enclosure.translation import integrand
+from derive.oracle.enclosure import integrand
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.maxima import maximum
 from derive.oracle.roots import find_root

@@ -7,12 +7,12 @@ from typing import Any
 from flint import arb, ctx
 from mpmath import mp, mpf
 
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula, NoEnclosure, X
-from derive.oracle.enclosure.pieces import Enclosure, Piece, enclose
-from derive.oracle.enclosure.spans import Ball, Span
-from derive.oracle.enclosure.spans import Phi_inv as quantile
-from derive.oracle.enclosure.translation import to_ball, to_real
+from derive import functions
+from derive.balls import formula as forms
+from derive.balls.formula import Formula, NoEnclosure, X
+from derive.balls.pieces import Enclosure, Piece, enclose
+from derive.balls.spans import Ball, Span
+from derive.oracle.enclosure import to_ball, to_real
 from derive.oracle.frame import Frame, Run
 from derive.oracle.quadrature import Function, integrate
 from derive.oracle.special import Phi, Real, Unreliable, exact_sum, phi
@@ -83,19 +83,20 @@ class _Problem:
         self._line: tuple[Ball, Ball] | None = None
         signs: dict[Formula, Formula] = {}
         for node in formula.nodes:
-            if node.head == "Phi_inv" and (line := forms.affine(node.args[0])):
-                rising = line if line[1] > 0 else (1 - line[0], -line[1])
+            if node.head is functions.Phi_inv and (line := forms.affine(node.args[0])):
+                rising = line if line[1] > 0 else ((1 - line[0]).mid(), -line[1])
                 self._line = self._line or rising
                 if rising == self._line:
                     signs[node] = X if line[1] > 0 else -X
         if self._line:
             start, rate = self._line
-            x = (forms.call("Phi", X) - start) / rate
-            self.formula = formula.replaced({X: x, **signs}) * forms.phi(X) / rate
-            self.ends = quantile(self.ends * Span.of(rate) + Span.of(start))
+            x = (forms.call(functions.Phi, X) - start) / rate
+            self.formula = formula.replaced({X: x, **signs}) * forms.call(functions.phi, X) / rate
+            shares = self.ends * Span.of(rate) + Span.of(start)
+            self.ends = forms.range_over(forms.call(functions.Phi_inv, X), shares)
 
     def _numbers(self) -> list[Ball]:
-        inner = (node.value for node in self.formula.nodes if node.head == "number")
+        inner = (node.value for node in self.formula.nodes if node.is_number)
         return [x for x in (*inner, self.ends.low, self.ends.high) if x.is_finite()]
 
     def outline(self) -> tuple[Any, ...]:

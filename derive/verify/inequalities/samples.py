@@ -2,47 +2,25 @@
 
 import math
 import random
-from collections.abc import Callable
-from functools import reduce
+from functools import partial
 
-import sympy as sp
-from flint import acb, arb
+from flint import arb
 from sympy import Expr
 
-from derive.functions import Phi, Phi_inv
-from derive.oracle.enclosure.spans import Ball, normal_cdf, normal_quantile
-from derive.verify.inequalities.intervals import constant
+from derive.balls.functions import NAN
+from derive.balls.spans import Ball
+from derive.balls.values import constant, value
 from derive.verify.inequalities.terms import Free, Jump, Larger
 
 _COUNT = 28
 _SHARED = (0, 1, 0.5, -1)  # at the first points, symbols that can be equal are
-_NAN = arb(math.nan)
 
 
 def _jump(switch: Ball, negative: Ball, zero: Ball, positive: Ball) -> Ball:
-    return negative if switch < 0 else positive if switch > 0 else zero if switch == 0 else _NAN
+    return negative if switch < 0 else positive if switch > 0 else zero if switch == 0 else NAN
 
 
-def _power(base: Ball, exponent: Ball) -> Ball:
-    small = exponent.is_integer() and abs(exponent) < 1000
-    return base ** int(exponent.unique_fmpz()) if small else base**exponent
-
-
-_VALUES: dict[type, Callable[..., Ball]] = {
-    sp.Add: lambda *terms: sum(terms),
-    sp.Mul: lambda *factors: reduce(arb.__mul__, factors),
-    sp.Pow: _power,
-    Larger: arb.max,
-    Jump: _jump,
-    Phi: normal_cdf,
-    Phi_inv: normal_quantile,
-    sp.loggamma: arb.lgamma,
-    sp.polygamma: lambda order, x: acb(x).polygamma(order).real,
-    **{
-        getattr(sp, name): getattr(arb, name)
-        for name in ("exp", "log", "sin", "cos", "atan", "asin", "acos", "acosh")
-    },
-}
+_KINKS = {Larger: arb.max, Jump: _jump}
 
 
 class Samples:
@@ -65,9 +43,10 @@ class Samples:
     def _find(self, expr: Expr) -> list[Ball]:
         if isinstance(expr, Free):
             return self._drawn(expr)
-        if (value := _VALUES.get(type(expr))) is None:
+        if not expr.args:
             return [constant(expr)] * _COUNT
-        return list(map(value, *map(self, expr.args)))
+        function = _KINKS.get(type(expr)) or partial(value, type(expr))
+        return list(map(function, *map(self, expr.args)))
 
     def _drawn(self, symbol: Free) -> list[Ball]:
         ends, draw = symbol.ends, random.Random(symbol.rank)

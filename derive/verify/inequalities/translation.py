@@ -13,6 +13,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
+from derive.balls import intervals
+from derive.balls.formula import TRUTHS
+from derive.balls.intervals import Interval
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Conditions, Position, Range, Size
@@ -20,8 +23,7 @@ from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, record_of
 from derive.verify.canonical import Unknown
-from derive.verify.inequalities import intervals
-from derive.verify.inequalities.intervals import Encloser, Interval
+from derive.verify.inequalities.intervals import Encloser, exact
 from derive.verify.inequalities.terms import (
     NONNEGATIVE,
     Ends,
@@ -35,8 +37,6 @@ from derive.verify.inequalities.terms import (
 
 _KEPT = (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.asin, sp.acos, sp.acosh, Phi, Phi_inv)
 _ON_POSITIVES = (sp.gamma, sp.loggamma, sp.polygamma)
-# Whether each relation holds where left - right is negative, zero and positive.
-_RELATIONS = {"<": "100", "<=": "110", ">": "001", ">=": "011", "==": "010", "!=": "101"}
 _MOST_NODES = 3000
 
 
@@ -170,7 +170,7 @@ class Translator:
         if low.is_number and high.is_number:
             ends = Ends(low, high, low_open, high_open)
             if ends == Ends():
-                ends = _assumed(var).exact()
+                ends = exact(_assumed(var))
             return self._symbol(var, place, ends, int(var.is_whole))
         return self._between(var, Ends(low, high, low_open, high_open), place)
 
@@ -185,7 +185,7 @@ class Translator:
         )
         if not self._linked or (low.is_infinite and high.is_infinite):
             hull = self.enclose.between(low, high, ends.low_open, ends.high_open)
-            return self._symbol(var, place, hull.within(_assumed(var)).exact())
+            return self._symbol(var, place, exact(hull.within(_assumed(var))))
         if high.is_infinite:
             return low + self._symbol(var, place, Ends(S.Zero, low_open=ends.low_open))
         if low.is_infinite:
@@ -216,8 +216,8 @@ class Translator:
                 return self(form, place)
         pairs = zip(args, record.domain, strict=False)
         inside = all(self._lies_in(arg, domain) for arg, domain in pairs)
-        values = self.enclose.of_set(record.range if inside else S.Reals)
-        return self._symbol(call, place, values.exact())
+        values = intervals.of_set(record.range if inside else S.Reals)
+        return self._symbol(call, place, exact(values))
 
     def _is_positive(self, expr: Expr, original: Expr = S.Zero) -> bool:
         return bool(original.is_positive) or self.enclose(expr).is_above_zero(strict=True)
@@ -235,7 +235,7 @@ class Translator:
         if condition in (sp.true, sp.false):
             return then if condition else otherwise
         if condition.is_Relational:
-            values = ((otherwise, then)[int(k)] for k in _RELATIONS[condition.rel_op])
+            values = ((otherwise, then)[holds] for holds in TRUTHS[condition.rel_op])
             return Jump(self(condition.lhs - condition.rhs, place), *values)
         if not isinstance(condition, sp.And | sp.Or):
             raise Unknown(condition)
@@ -281,7 +281,7 @@ class Translator:
         parts = sp.Mul.make_args(body) if isinstance(node, nodes.Mean) else ()
         fixed = (f for f in parts if bound not in members_of(f) and self.enclose(f).sign(True))
         body /= (factor := sp.Mul(*fixed))
-        ends = body.ends if isinstance(body, Free) else self.enclose(body).exact()
+        ends = body.ends if isinstance(body, Free) else self.enclose.ends(body)
         outer = frozenset(m for m in members_of(body) if m != bound and bound not in m.chosen_by)
         symbol = self.symbols((isinstance(node, nodes.Mean), bound, body), ends, members=outer)
         if isinstance(symbol, Free):
@@ -298,12 +298,12 @@ class Translator:
         length = intervals.POSITIVE if infinite else self.enclose(high - low)
         if low == sp.oo or high == -sp.oo or not length.is_above_zero(strict=False):
             return Ends()
-        hull, inner = self.enclose.between(low, high, True, True).exact(), Var(var.name)
+        hull, inner = exact(self.enclose.between(low, high, True, True)), Var(var.name)
         inner.domain = sp.Interval.open(hull.low, hull.high)
         if not isinstance(inner.domain, sp.Interval) and inner.domain != S.Reals:
             return Ends()
         values = self.enclose(self(integral.function.xreplace({var: inner}), place))
-        return (values * length * intervals.POSITIVE).exact()
+        return exact(values * length * intervals.POSITIVE)
 
 
 def _closure(members: Collection[Member]) -> frozenset[Member]:

@@ -9,10 +9,10 @@ from derive.audit.meaning.alone import names, values
 from derive.audit.meaning.alone.values import Undecided, Undefined, Value
 from derive.audit.meaning.alone.world import Key, World, places, uniform
 from derive.audit.syntax.trees import Node, plain
+from derive.balls import formula as forms
+from derive.balls.formula import Formula, NoEnclosure
+from derive.balls.pieces import enclose
 from derive.core.deadline import OutOfTime, deadline
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula, NoEnclosure
-from derive.oracle.enclosure.pieces import enclose
 
 _STEP, _STEP_ERROR = 64, 90  # in bits, for a central difference
 _COARSE_STEP, _COARSE_ERROR = 24, 36  # around an integral, which is known to fewer bits
@@ -303,13 +303,10 @@ def integral(node: Node, world: World) -> Value:
     if not (a < b or b < a):
         return arb(0)
     bits = _FINE_BITS if world.shifts else _INTEGRAL_BITS
-    formula = values.lifted(world.binding(key, forms.X, "x").value(body))
+    formula = values.lifted(world.binding(key, forms.X, "x").value(body)).rounded()
     places = {node: k for k, node in enumerate(formula.nodes)}
     outline = (
-        *(
-            (n.head, *map(places.get, n.args), n.head == "number" and n.value.str(40))
-            for n in places
-        ),
+        *((n.head, *map(places.get, n.args), n.is_number and n.value.str(40)) for n in places),
         *(a.str(40), b.str(40), bits),
     )
     known = point.roles.scope.integrals

@@ -11,8 +11,8 @@ from derive.audit.meaning.alone import calculus, functions, names, values
 from derive.audit.meaning.alone.values import Undecided, Undefined, Value
 from derive.audit.meaning.alone.world import World, places, uniform
 from derive.audit.syntax.trees import Node
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula
+from derive.balls import formula as forms
+from derive.balls.formula import Formula
 
 _OUTCOMES = 4
 # Whether a relation holds where left - right is negative, zero and positive.
@@ -75,7 +75,7 @@ def _test(node: Node, world: World) -> Value:
         return reduce(values.multiply, map(world.value, node.kids))
     gap, truth = values.add(left, -right), _TRUTH[node.text]
     if isinstance(gap, Formula):
-        return forms.select(gap, *map(forms.number, truth))
+        return forms.select(gap, *map(forms.lifted, truth))
     return arb(truth[0 if values.scalar(gap) < 0 else 2 if gap > 0 else 1])
 
 

@@ -1,81 +1,33 @@
 """The functions that need no definition, and the letters that usually name one."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
-from flint import acb, arb
+import sympy as sp
+from flint import arb
+from sympy import Expr
 
 from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.values import Misshapen, Undecided, Value, lifted, scalar
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula
+from derive.balls import formula as forms
+from derive.balls.formula import Formula
+from derive.balls.values import evaluate, template
+from derive.functions import Phi, Phi_inv, phi, sigmoid
 
 KINKED = ("abs", "max", "min", "sign", "floor", "ceil", "relu", "indicator", "norm1", "normmax")
-
-
-def _exp(x: Formula) -> Formula:
-    return forms.call("exp", x)
-
-
-def _binomial(n: Value, k: Value) -> Value:
-    if k.is_exact() and k.is_integer() and abs(k) < 10_000:
-        return n.bin(values.whole(k)) if k >= 0 else arb(0)
-    return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
-
-
-def _polygamma(order: int) -> Callable[[Value], Value]:
-    return lambda x: acb(x).polygamma(order).real
-
-
-_BALLS: dict[str, Callable[..., Value]] = {
-    **{
-        name: getattr(arb, name.replace("arc", "a"))
-        for name in (
-            *("exp", "sqrt", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh"),
-            *("coth", "sech", "csch", "arcsin", "arccos", "arctan", "arcsinh", "arccosh"),
-            *("arctanh", "erf", "erfc", "erfinv", "floor", "ceil", "gamma", "digamma"),
-        )
-    },
-    "ln": arb.log,
-    "abs": abs,
-    "sign": arb.sgn,
-    "loggamma": arb.lgamma,
-    "trigamma": _polygamma(1),
-    "factorial": lambda x: (x + 1).gamma(),
-    "sigmoid": lambda x: 1 / (1 + (-x).exp()),
-    "logit": lambda p: (p / (1 - p)).log(),
-    "softplus": lambda x: x.exp().log1p(),
-    "relu": lambda x: x.max(arb(0)),
-    "Phi": lambda x: (-x / arb(2).sqrt()).erfc() / 2,
-    "Phi_inv": lambda p: -(2 * p).erfcinv() * arb(2).sqrt(),
-    "phi": lambda x: (-x * x / 2).exp() / (2 * arb.pi()).sqrt(),
-}
-_FORMULAS: dict[str, Callable[[Formula], Formula]] = {
-    **{
-        name: (lambda x, head=head: forms.call(head, x))
-        for name, head in {
-            **{name: name for name in ("exp", "sin", "cos", "Phi", "Phi_inv", "loggamma", "floor")},
-            **{"ln": "log", "arctan": "atan"},
-        }.items()
-    },
-    "sqrt": lambda x: x**0.5,
-    "tan": lambda x: forms.call("sin", x) / forms.call("cos", x),
-    "sec": lambda x: forms.call("cos", x) ** -1,
-    "csc": lambda x: forms.call("sin", x) ** -1,
-    "cot": lambda x: forms.call("cos", x) / forms.call("sin", x),
-    "sinh": lambda x: (_exp(x) - _exp(-x)) / 2,
-    "cosh": lambda x: (_exp(x) + _exp(-x)) / 2,
-    "tanh": lambda x: forms.sigmoid(x * 2) * 2 - 1,
-    "abs": lambda x: forms.select(x, -x, x, x),
-    "sign": lambda x: forms.select(x, *map(forms.number, (-1, 0, 1))),
-    "relu": lambda x: forms.select(x, forms.number(0), x, x),
-    "erf": lambda x: forms.call("Phi", x * arb(2).sqrt()) * 2 - 1,
-    "erfc": lambda x: forms.call("Phi", -x * arb(2).sqrt()) * 2,
-    "gamma": lambda x: _exp(forms.call("loggamma", x)),
-    "digamma": lambda x: forms.call("polygamma", x, forms.number(0)),
-    "sigmoid": forms.sigmoid,
-    "softplus": lambda x: forms.call("log", _exp(x) + 1),
-    "phi": forms.phi,
+_SAME = (
+    *("exp", "sqrt", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth"),
+    *("sech", "csch", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh", "erf", "erfc"),
+    *("erfinv", "floor", "sign", "gamma", "loggamma", "digamma", "trigamma", "factorial", "ln"),
+)
+_OF_ONE: dict[str, Callable[[Expr], Expr]] = {
+    **{name: getattr(sp, name.replace("arc", "a")) for name in _SAME},
+    **{function.__name__: function for function in (Phi, Phi_inv, phi, sigmoid)},
+    "ceil": sp.ceiling,
+    "abs": sp.Abs,
+    "logit": lambda p: sp.log(p / (1 - p)),
+    "softplus": lambda x: sp.log(1 + sp.exp(x)),
+    "relu": lambda x: sp.Max(x, 0),
 }
 # By the symbol, the marks between its arguments, and how many indices it has.
 CONVENTIONS = {
@@ -98,15 +50,23 @@ CONVENTIONS = {
         for marks in (";,", "|,")
     },
 }
-_SEVERAL: dict[str, Callable[..., Value]] = {
-    "binom": _binomial,
-    "root": lambda x, n: -((-x) ** (1 / n)) if x < 0 and values.whole(n) % 2 else x ** (1 / n),
-    "beta": lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma(),
-    "beta_lower": lambda x, a, b: x.beta_lower(a, b),
-    "beta_regular": lambda x, a, b: x.beta_lower(a, b, regularized=1),
-    "gamma_lower": lambda a, x: x.gamma_lower(a),
-    "gamma_upper": lambda a, x: x.gamma_upper(a),
+_SEVERAL: dict[str, Callable[..., Expr]] = {
+    "binom": sp.binomial,
+    "beta": sp.beta,
+    "beta_lower": lambda x, a, b: sp.betainc(a, b, 0, x),
+    "beta_regular": lambda x, a, b: sp.betainc_regularized(a, b, 0, x),
+    "gamma_lower": sp.lowergamma,
+    "gamma_upper": sp.uppergamma,
+    "log": lambda x, base: sp.log(x) / sp.log(base),
+    "root": lambda x, n: x ** (1 / n),
 }
+
+
+def _by_rule(rule: Callable[..., Expr], *arguments: Value) -> Value:
+    expr, symbols = template(rule, len(arguments))
+    if any(isinstance(argument, Formula) for argument in arguments):
+        return forms.translated(expr, dict(zip(symbols, map(lifted, arguments), strict=True)))
+    return evaluate(expr, dict(zip(symbols, arguments, strict=True)))
 
 
 def _normal(x: Value, mean: Value, variance: Value) -> Value:
@@ -134,9 +94,9 @@ def _of_an_array(name: str, x: Value) -> Value:
         return values.inner(x, x).sqrt()
     if name in ("norm1", "normmax") and not is_square:
         return reduce(arb.__add__ if name == "norm1" else arb.max, map(abs, x.entries()))
-    if name not in _BALLS or is_square:
+    if name not in _OF_ONE or is_square:
         raise Misshapen
-    return values.each(_BALLS[name], x)
+    return values.each(partial(_by_rule, _OF_ONE[name]), x)
 
 
 def apply(name: str, arguments: list[Value]) -> Value:
@@ -147,20 +107,17 @@ def apply(name: str, arguments: list[Value]) -> Value:
         if name in ("det", "tr"):
             return x
         name = "abs" if name.startswith("norm") else name
-        table = _FORMULAS if isinstance(x, Formula) else _BALLS
-        if name in table:
-            return table[name](x)
+        if name in _OF_ONE:
+            return _by_rule(_OF_ONE[name], x)
     elif name in ("max", "min"):
         return reduce(lambda a, b: _extreme(name, a, b), arguments)
     elif name == "inner":
         return values.inner(*arguments)
     elif name == "normal":
         return _normal(*arguments)
-    elif name in ("log", "root") and len(arguments) == 2 and isinstance(arguments[0], Formula):
-        x, other = arguments[0], scalar(arguments[1])
-        return x ** (1 / other) if name == "root" else forms.call("log", x) / other.log()
-    elif name == "log" and len(arguments) == 2:
-        return scalar(arguments[0]).log() / scalar(arguments[1]).log()
     elif name in _SEVERAL:
-        return _SEVERAL[name](*map(scalar, arguments))
+        x, *others = (a if isinstance(a, Formula) else scalar(a) for a in arguments)
+        if name == "root" and isinstance(x, arb) and x < 0 and values.whole(others[0]) % 2:
+            return -_by_rule(_SEVERAL[name], -x, *others)
+        return _by_rule(_SEVERAL[name], x, *others)
     raise Undecided(f"{name} cannot be evaluated with these arguments")

@@ -5,8 +5,8 @@ from typing import Any
 
 from flint import arb, arb_mat
 
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula
+from derive.balls import formula as forms
+from derive.balls.formula import Formula
 
 Value = Any  # an arb, an arb_mat or a Formula
 BITS = 400
@@ -74,7 +74,7 @@ def whole(value: Value) -> int:
 
 
 def lifted(value: Value) -> Formula:
-    return value if isinstance(value, Formula) else forms.number(scalar(value))
+    return value if isinstance(value, Formula) else forms.lifted(scalar(value))
 
 
 def add(a: Value, b: Value) -> Value:

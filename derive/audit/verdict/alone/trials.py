@@ -26,7 +26,7 @@ from derive.audit.meaning.alone.world import (
 from derive.audit.syntax.trees import Node, free_letters
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.solving import pinned
-from derive.oracle.enclosure.formula import NoEnclosure
+from derive.balls.formula import NoEnclosure
 
 _MAIN = [((UNIT, BROAD, MIXED, MIXED)[seed % 4], seed) for seed in range(24)]
 _NEEDED, _NEEDED_IF_COSTLY = 6, 3  # points at which the sides are equal

@@ -16,7 +16,7 @@ def _bounds(search: Search, call: Expr, side: int) -> list[Expr]:
         found.append(x - 1 if side > 0 else 1 - 1 / x)
     if isinstance(call, sp.loggamma | sp.polygamma) and search.shows(Goal(call.args[-1], ">")):
         found += stirling(call, side)
-    end, _ = search.enclose(call).exact().end(side)
+    end, _ = search.enclose.ends(call).end(side)
     return [*found, end] if end.is_finite else found
 
 

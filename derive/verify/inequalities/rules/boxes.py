@@ -5,8 +5,9 @@ from itertools import pairwise
 from flint import arb
 from sympy import Expr, S
 
-from derive.oracle.enclosure.spans import Ball
-from derive.verify.inequalities.intervals import Encloser, Interval
+from derive.balls.intervals import Interval
+from derive.balls.spans import Ball
+from derive.verify.inequalities.intervals import Encloser
 from derive.verify.inequalities.search import Goal, Search
 from derive.verify.inequalities.smoothness import derivative, is_smooth
 from derive.verify.inequalities.terms import Ends, Free, size_of, symbols_of

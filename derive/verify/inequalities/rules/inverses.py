@@ -65,7 +65,7 @@ def fewer_symbols(search: Search, goal: Goal) -> bool:
     """Takes an argument, such as a residual or a ratio, for a symbol."""
     before = len(goal.expr.free_symbols)
     for argument in _arguments(goal.expr):
-        u = search.symbols((goal, argument), search.enclose(argument).exact())
+        u = search.symbols((goal, argument), search.enclose.ends(argument))
         options = [goal.but(goal.expr.xreplace({argument: u}))]
         for v in symbols_of(argument):
             weight = weight_of(argument, v)

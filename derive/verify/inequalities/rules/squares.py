@@ -19,7 +19,7 @@ def _ends(search: Search, t: Expr) -> Ends:
         e.is_Rational or e.is_infinite for e in (t.ends.low, t.ends.high)
     ):
         return t.ends
-    return search.enclose(t).exact()
+    return search.enclose.ends(t)
 
 
 def coefficients(search: Search, goal: Goal) -> bool:

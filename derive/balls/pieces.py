@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+import sympy as sp
 from flint import acb, arb, ctx
 
-from derive.oracle.enclosure import formula as forms
-from derive.oracle.enclosure.formula import Formula, NoEnclosure, X, range_over, value_at
-from derive.oracle.enclosure.germs import EARLIEST, tail_integral
-from derive.oracle.enclosure.spans import INFINITY, REALS, Ball, Span, above
+from derive.balls import formula as forms
+from derive.balls.formula import SELECT, Formula, NoEnclosure, X, range_over, value_at
+from derive.balls.germs import EARLIEST, tail_integral
+from derive.balls.spans import INFINITY, REALS, Ball, Span, above
 
 Rule = Sequence[tuple[Ball, Ball]]
 
@@ -60,7 +61,7 @@ class Enclosure:
 def enclose(formula: Formula, low: Ball, high: Ball, bits: int) -> Enclosure:
     """The pieces' values add up to the integral, within 2**-bits of their mass."""
     with ctx.workprec(bits + 64):
-        return _Search(low, high, bits).run(formula)
+        return _Search(low, high, bits).run(formula.rounded())
 
 
 @cache
@@ -111,7 +112,7 @@ class _Search:
     def _piece(self, formula: Formula, low: Ball, high: Ball) -> Piece:
         span = Span(low, high)
         self.work += 4 * len(formula.nodes)
-        if formula.has("select", "floor"):
+        if formula.has_branches:
             formula = _branches(formula, span)
         value = range_over(formula, span) * (Span.of(high) - Span.of(low))
         if not value.is_finite:
@@ -133,7 +134,7 @@ class _Search:
     def _improved(self, piece: Piece, mass: Ball) -> list[Piece]:
         formula, low, high = piece.formula, piece.low, piece.high
         cuts = None
-        if formula.has("select", "floor"):
+        if formula.has_branches:
             cuts = self._kink(formula, low, high)
         elif Span(low, high).is_finite and not piece.rule:
             if summed := self._gauss(formula, low, high, mass):
@@ -156,10 +157,10 @@ class _Search:
     def _kink(self, formula: Formula, low: Ball, high: Ball) -> list[Ball] | None:
         """A kink's place, or the ends of a sliver around it."""
         for node in formula.nodes:
-            if node.head not in ("select", "floor") or node.args[0].has("select", "floor"):
+            if node.head not in (SELECT, sp.floor) or node.args[0].has_branches:
                 continue
             switch = node.args[0]
-            if node.head == "floor":
+            if node.head is sp.floor:
                 switch -= value_at(switch, self._middle(low, high)).mid().floor() + 1
             root = self._zero(switch, low, high)
             if root is None:
@@ -228,7 +229,7 @@ def _branches(formula: Formula, x: Span) -> Formula:
         span = range_over(switch, x)
         if span.low > 0 or span.high < 0:
             return 1 if span.low > 0 else -1
-        if span.low < 0 < span.high or switch.has("select", "floor"):
+        if span.low < 0 < span.high or switch.has_branches:
             return 0
         # An analytic switch that is not 0 at one point is 0 at single points only.
         inside = (x.low + x.high) / 2 if x.is_finite else x.low + 1 if x.low >= 0 else x.high - 1
@@ -236,11 +237,11 @@ def _branches(formula: Formula, x: Span) -> Formula:
         return 1 if value > 0 else -1 if value < 0 else 0
 
     def step(node: Formula, args: list[Formula]) -> Formula:
-        if node.head == "select" and (sign := side(args[0])):
+        if node.head is SELECT and (sign := side(args[0])):
             return args[2 + sign]
-        if node.head == "floor" and (whole := range_over(args[0], x).low).is_finite():
+        if node.head is sp.floor and (whole := range_over(args[0], x).low).is_finite():
             if side(args[0] - (whole.floor() + 1)) < 0:
-                return forms.number(whole.floor())
+                return forms.lifted(whole.floor())
         return node if node is X else forms.rebuilt(node, args)
 
     with ctx.workprec(max(_EXACT_BITS // 4, ctx.prec)):

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cmp_to_key, reduce
 
+import sympy as sp
 from flint import arb, fmpq
 
-from derive.oracle.enclosure import spans
-from derive.oracle.enclosure.formula import Formula, X, range_over, slope, span_of
-from derive.oracle.enclosure.spans import INFINITY, ONE, REALS, UNIT, ZERO, Ball, Span
+from derive.balls.formula import SELECT, Formula, X, call, range_over, slope, span_of
+from derive.balls.spans import INFINITY, ONE, REALS, UNIT, ZERO, Ball, Span
+from derive.functions import Phi
 
 EARLIEST = 16
 
@@ -22,6 +23,7 @@ Growth = dict[Scale, Span]
 _LOG: Scale = (Fraction(0), Fraction(1))
 _LOG_LOG: Scale = (Fraction(0), Fraction(0))
 _LINEAR: Scale = (Fraction(1), Fraction(0))
+_EXP, _LOGARITHM = call(sp.exp, X), call(sp.log, X)
 _MOST_TERMS = 12
 _SPARE = 1 / 64  # a tail must fall like t ** -(1 + _SPARE)
 
@@ -139,7 +141,9 @@ class _Germs:
 
     def _span(self, term: Term) -> Span:
         opposite = {scale: -rate for scale, rate in term.growth.items()}
-        return term.weight * spans.exp(Span(-self._highest(opposite), self._highest(term.growth)))
+        return term.weight * range_over(
+            _EXP, Span(-self._highest(opposite), self._highest(term.growth))
+        )
 
     def span(self, germ: Germ | None) -> Span:
         if germ is None:
@@ -182,7 +186,7 @@ class _Germs:
     def apply(self, node: Formula, args: list[Germ | None]) -> Germ | None:
         """The germ of one node, or None if nothing is known of it."""
         try:
-            if node.head == "select":
+            if node.head is SELECT:
                 return self._select(*args)
             known = [arg for arg in args if arg is not None]
             if args and len(known) == len(args):
@@ -204,29 +208,29 @@ class _Germs:
 
     def _apply(self, node: Formula, args: list[Germ]) -> Germ:
         head, x = node.head, args[0]
-        if head == "add":
+        if head is sp.Add:
             return self._short(_sum(*args))
-        if head == "multiply":
+        if head is sp.Mul:
             return reduce(self._product, args)
-        if head == "power" and (k := node.args[1].value).is_integer() and 0 < k <= 4:
+        if head is sp.Pow and (k := node.args[1].value).is_integer() and 0 < k <= 4:
             return reduce(self._product, [x] * int(k.unique_fmpz()))
-        if head == "floor":
+        if head is sp.floor:
             return _sum(x, _constant(-UNIT))
         whole = self.span(x)
         if whole.is_finite and (near := self._by_mean_value(node, x, whole)) is not None:
             return near
-        if head == "power":
+        if head is sp.Pow:
             return [self._power(x, node.args[1].value)]
-        if head == "exp":
+        if head is sp.exp:
             return self._exp(x)
-        if head == "log":
+        if head is sp.log:
             return self._log(x)
-        if head == "Phi" and (whole.high < -1 or whole.low > 1):
+        if head is Phi and (whole.high < -1 or whole.low > 1):
             # Mills' ratio: beyond 1, the tail is between 0.2 and 0.4 of exp(-x**2 / 2) / |x|.
             bell = self._exp(_times(self._product(x, x), Span.of(-0.5)))
             tail = _times(self._product(bell, [self._power(x, arb(-1))]), -_span(0.2, 0.4))
             return tail if whole.high < -1 else _sum(_constant(ONE), tail)
-        if head == "loggamma" and whole.low >= 1:  # Stirling's formula, with its remainder
+        if head is sp.loggamma and whole.low >= 1:  # Stirling's formula, with its remainder
             main = self._product(_sum(x, _constant(Span.of(-0.5))), self._log(x))
             return _sum(main, _times(x, -ONE), _constant(_span(0.9, 1.01)))
         raise _Unbounded
@@ -236,7 +240,7 @@ class _Germs:
         centre = next((term.weight for term in x if not term.growth), ZERO)
         outer = Formula(node.head, (X, *node.args[1:]))
         value, rate = range_over(outer, centre), range_over(slope(outer), whole | centre)
-        if not (value.is_finite and rate.is_finite) or (node.head == "power" and centre.is_zero):
+        if not (value.is_finite and rate.is_finite) or (node.head is sp.Pow and centre.is_zero):
             return None
         return _sum(_constant(value), _times([term for term in x if term.growth], rate))
 
@@ -256,11 +260,11 @@ class _Germs:
             else:  # faster than every scale, as in exp(-exp(t)), so only an upper bound is kept
                 rate = self.span([part * _power_of_t(1, -1) for part in x]).high
                 return [Term(UNIT, _combined({}, {_LINEAR: _constant(Span.of(rate))[0].weight}))]
-        return [Term(_constant(spans.exp(bounded))[0].weight, growth)]
+        return [Term(_constant(range_over(_EXP, bounded))[0].weight, growth)]
 
     def _log(self, x: Germ) -> Germ:
         lead = self._lead(x)
-        terms = _constant(spans.log(lead.weight))
+        terms = _constant(range_over(_LOGARITHM, lead.weight))
         for scale, rate in lead.growth.items():
             if scale == _LOG_LOG:  # it lies between 0 and log(t)
                 scale, rate = _LOG, rate * UNIT

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from flint import acb, arb
+from flint import arb
 
 Ball = Any  # an arb; the ends of a span are exact ones
 
@@ -85,7 +85,7 @@ class Span:
         if not (exponent > 0 or exponent < 0):
             return NONNEGATIVE
         ends = (_NAUGHT, INFINITY) if exponent > 0 else (INFINITY, _NAUGHT)
-        return _monotone(self, lambda x: x**exponent, NONNEGATIVE, *ends)
+        return monotone(self, lambda x: x**exponent, NONNEGATIVE, *ends)
 
 
 ZERO, ONE = Span.of(0), Span.of(1)
@@ -105,7 +105,7 @@ def _product(a: Ball, b: Ball) -> tuple[Ball, Ball]:
     return end, end
 
 
-def _monotone(x: Span, f: Callable[[Ball], Ball], domain: Span, first: Ball, last: Ball) -> Span:
+def monotone(x: Span, f: Callable[[Ball], Ball], domain: Span, first: Ball, last: Ball) -> Span:
     """The range of `f`, which moves one way over `domain`, from `first` to `last`."""
     whole = Span.of(first) | Span.of(last)
 
@@ -119,45 +119,7 @@ def _monotone(x: Span, f: Callable[[Ball], Ball], domain: Span, first: Ball, las
     return whole if found.low == INFINITY or found.high == -INFINITY else found
 
 
-def normal_cdf(x: Any) -> Any:
-    return (-x / arb(2).sqrt()).erfc() / 2
-
-
-def normal_quantile(p: Ball) -> Ball:
-    if p > 0.5:
-        return (2 * (1 - p)).erfcinv() * arb(2).sqrt()
-    return -(2 * p).erfcinv() * arb(2).sqrt()
-
-
-def exp(x: Span) -> Span:
-    return _monotone(x, arb.exp, REALS, _NAUGHT, INFINITY)
-
-
-def log(x: Span) -> Span:
-    return _monotone(x, arb.log, NONNEGATIVE, -INFINITY, INFINITY)
-
-
-def Phi(x: Span) -> Span:
-    return _monotone(x, normal_cdf, REALS, _NAUGHT, arb(1))
-
-
-def Phi_inv(x: Span) -> Span:
-    return _monotone(x, normal_quantile, UNIT, -INFINITY, INFINITY)
-
-
-def atan(x: Span) -> Span:
-    return _monotone(x, arb.atan, REALS, -arb.pi() / 2, arb.pi() / 2)
-
-
-def sin(x: Span) -> Span:
-    return _wave(x, arb.sin, arb.cos)
-
-
-def cos(x: Span) -> Span:
-    return _wave(x, arb.cos, arb.sin)
-
-
-def _wave(x: Span, f: Callable[[Ball], Ball], turning: Callable[[Ball], Ball]) -> Span:
+def wave(x: Span, f: Callable[[Ball], Ball], turning: Callable[[Ball], Ball]) -> Span:
     """Within less than half a period, the slope has at most one zero."""
     if not x.is_finite:
         return SIGNED_UNIT
@@ -173,24 +135,3 @@ def loggamma(x: Span) -> Span:
     ends = [Span.of(e.lgamma() if 0 < e < INFINITY else INFINITY) for e in (x.low, x.high)]
     found = ends[0] | ends[1]
     return found if x.high < 1.46 or x.low > 1.47 else found | Span.of(-0.1215)
-
-
-def polygamma(order: int, x: Span) -> Span:
-    if x.low < 0:
-        return REALS
-    ends = (INFINITY, _NAUGHT) if order % 2 else (-INFINITY, _NAUGHT if order else INFINITY)
-    return _monotone(x, lambda end: acb(end).polygamma(order).real, NONNEGATIVE, *ends)
-
-
-def cdf_at(x: Ball, *shapes: Ball) -> Ball:
-    """The gamma distribution function for one shape, and the beta one for two."""
-    return (x.gamma_lower if len(shapes) == 1 else x.beta_lower)(*shapes, regularized=1)
-
-
-def cdf(x: Span, *shapes: Ball) -> Span:
-    domain = NONNEGATIVE if len(shapes) == 1 else UNIT
-    return _monotone(x, lambda end: cdf_at(end, *shapes), domain, _NAUGHT, arb(1))
-
-
-def floor(x: Span) -> Span:
-    return _monotone(x, arb.floor, REALS, -INFINITY, INFINITY)
