@@ -31,6 +31,17 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see '{self.prog} --help')\n")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *details: object, **more: object) -> None:
+        from importlib import metadata  # only now, since it is slow to load
+
+        try:
+            print(f"roll-derive {metadata.version('roll-derive')}")
+        except metadata.PackageNotFoundError:
+            print("roll-derive (not installed)")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     what = f"a built-in derivation ({', '.join(built_in())}) or a FILE.py, which is run as Python"
     parser = _Parser(
@@ -39,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_STATUS,
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"roll-derive {_version()}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -166,15 +177,6 @@ def _count(text: str) -> int:
         if int(text) > 0:
             return int(text)
     raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not '{text}'")
-
-
-def _version() -> str:
-    from importlib import metadata
-
-    try:
-        return metadata.version("roll-derive")
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
 
 
 def _run(options: argparse.Namespace, owns_process: bool) -> int:

@@ -3,10 +3,13 @@
 import ast
 import contextlib
 import functools
+import importlib
+import os
 import re
 import sys
 import traceback
 import types
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,15 +101,12 @@ def _run(path: Path, what: str) -> Loaded:
     vars(module).update({_LITERAL: Literal, _GUARDED: watch, _COMPARED: compared})
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
     try:
         # What the file prints must not end up inside a JSON report.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), _importing_from(path.parent):
             exec(code, vars(module))
     except (Exception, SystemExit) as error:
         raise _located(error, path) from error
-    finally:
-        sys.path.remove(str(path.parent))
     found = {id(value): value for value in vars(module).values() if isinstance(value, Derivation)}
     if len(found) != 1:
         problem = f"{len(found)} derivations" if found else "no derivation"
@@ -118,6 +118,28 @@ def _run(path: Path, what: str) -> Loaded:
         raise DerivationError("the derivation has no equation to check", derivation._where)
     summary = (module.__doc__ or "").strip()
     return Loaded(record_of(derivation), what, summary, cautions=tuple(cautions))
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """The modules beside a file are its own: the next file may have others of the same names."""
+    before, place = set(sys.modules), os.path.abspath(folder)
+    sys.path.insert(0, place)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(place)
+        new = sys.modules.keys() - before
+        own = {name for name in new if "." not in name and _lies_at(sys.modules[name], place, name)}
+        for name in new:
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
+
+
+def _lies_at(module: object, folder: str, name: str) -> bool:
+    stem, file = os.path.join(folder, name), getattr(module, "__file__", None)
+    return file == f"{stem}.py" or stem in getattr(module, "__path__", ())
 
 
 def _located(error: BaseException, path: Path) -> DerivationError:

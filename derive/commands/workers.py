@@ -1,6 +1,7 @@
 """Shares tasks between this process and a pool of others. A task that fails there runs here.
 
 So a worker that cannot start, or is lost, costs only time, and errors are those of a single job.
+It imports nothing of the engine, since a spawned worker holds up its parent while it loads this.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -73,11 +74,11 @@ class Workers:
         count = min(self._helpers, len(tasks) - 1)
         if count < 1:
             return
-        given: Any = self._subjects
-        if self._copies:
-            given = self._copies, [subject.state() for subject in self._subjects]
         context = multiprocessing.get_context("spawn" if self._copies else "fork")
-        with contextlib.suppress(OSError, NotImplementedError, BrokenExecutor):
+        with contextlib.suppress(Exception):  # if none can start, this process does it all
+            given: Any = self._subjects
+            if self._copies:
+                given = self._copies, [subject.state() for subject in self._subjects]
             self._pool = ProcessPoolExecutor(count, context, _begin, (given, gc.get_threshold()))
             with _interrupts_held():
                 starts = [self._pool.submit(os.getpid) for _ in range(count)]

@@ -125,3 +125,11 @@ def test_the_settings_of_other_tools_are_passed_over(text, monkeypatch):
     assert find_project() is NO_PROJECT
     write("../derive.toml", "")
     assert find_project().out == ".."
+
+
+def test_each_derivation_imports_the_modules_beside_it():
+    for power in (2, 3):
+        (folder := Path(f"power{power}")).mkdir()
+        write(folder / "settings.py", f"POWER = {power}")
+        body = f'from settings import POWER\nd.claim("c", s**POWER, s**{power})'
+        assert derive("build", write_derivation(folder, body)).status == 0
