@@ -106,7 +106,7 @@ def _is_ours(file: Path) -> bool:
 
 def _read(file: Path) -> Project | None:
     table, lines = read_toml(str(file), "project file", _SLASHES)
-    tools, start = table.get("tool"), 0
+    tools, start = table.get("tool", {}), 0
     has_section = isinstance(tools, dict) and "derive" in tools
     if has_section and (file.name == _SHARED or table == {"tool": {"derive": tools["derive"]}}):
         table = tools["derive"]

@@ -93,7 +93,7 @@ class Folder:
         for name in names:
             for file in sorted((self.root / "tex" / name).glob("*.tex")):
                 if (path := f"tex/{name}/{file.name}") not in files:
-                    ours = self.own_text(path, name)
+                    ours = bool(self.own_text(path, name))
                     found.append(Difference(path, "left over" if ours else "not generated"))
         for path, name in modules.items():
             if path not in files and self.own_text(path, name):

@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 Result = TypeVar("Result")
@@ -101,13 +102,12 @@ class Workers:
 
     def _hand_out(self, pool: ProcessPoolExecutor, start: Future[int]) -> None:
         """One task at a time, so that any process that is free can have the next."""
-
-        def run_there() -> Any:
-            subject = self._subjects.index(task.method.__self__)  # type: ignore[union-attr]
-            return pool.submit(_run, subject, task.method.__name__, task.arguments).result()
-
         while not start.exception() and (task := self._take()):
-            self._settle(task, run_there)
+            self._settle(task, partial(self._run_in, pool, task))
+
+    def _run_in(self, pool: ProcessPoolExecutor, task: Task[Any]) -> Any:
+        subject = self._subjects.index(task.method.__self__)  # type: ignore[attr-defined]
+        return pool.submit(_run, subject, task.method.__name__, task.arguments).result()
 
     def _take(self) -> Task[Any] | None:
         with self._lock:

@@ -77,7 +77,7 @@ class _Encoder:
         return {"root": root, "objects": objects, "formulas": self._formulas, "symbols": symbols}
 
     def _data(self, value: Any) -> Data:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _SCALARS:
             return value
         if isinstance(value, sp.Symbol):
@@ -113,12 +113,12 @@ class _Encoder:
         if formula not in self._numbers:
             if formula._hashable_content() != formula.args:
                 raise NotData(f"a {type(formula).__name__} is more than its arguments")
-            self._formulas.append([_name_of(type(formula)), *map(self._data, formula.args)])
+            self._formulas.append([_name_of(formula.__class__), *map(self._data, formula.args)])
             self._numbers[formula] = len(self._formulas) - 1
         return ["formula", self._numbers[formula]]
 
     def _object(self, value: Any) -> Data:
-        row = {"class": _name_of(type(value)), "attributes": self._attributes(value)}
+        row = {"class": _name_of(value.__class__), "attributes": self._attributes(value)}
         if isinstance(value, sp.Symbol):
             row |= {"name": value.name, "facts": dict(sorted(value._assumptions_orig.items()))}
         if self._about:
@@ -218,7 +218,7 @@ def _transient_fields(kind: Any) -> list[dataclasses.Field[Any]]:
 def _without_content(kind: type) -> frozenset[str]:
     """The attributes that say nothing. Raises unless all the others stand in an object's `vars`."""
     is_symbol = issubclass(kind, sp.Symbol)
-    if not is_symbol and (not _is_ours(kind) or getattr(kind, "__slots__", ())):
+    if not is_symbol and (not _is_ours(kind) or getattr(kind, "__slots__", False)):
         raise NotData(f"a {kind.__name__} is not data")
     memos = (name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property))
     own = ["serial"] * is_symbol  # the order of the symbols stands for it
