@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from derive.codegen.runtime.formulas import _FORMULAS, _Input
+from derive.codegen.runtime.formulas import _FORMULAS, _Formula, _Input
 from derive.codegen.runtime.jax.primitives import _checked, _Verdicts
 from derive.codegen.runtime.shared.conversion import _real_array
 
@@ -45,12 +45,13 @@ def _prepared(argument: _Input, value: Any) -> Any:
     if kind == "float" and (value.ndim or value.dtype == bool):
         raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
     if isinstance(value, np.ndarray):
+        if value.dtype.kind in "iu" and (value.ndim or abs(int(value)) > 2**53):
+            return value.astype(value.dtype.newbyteorder("="), copy=False)  # to be checked whole
         if kind == "float":
             return float(value)
-        # JAX would wrap a large integer round, and it takes no wider or byte-swapped float.
         single = _is_float(value) and value.itemsize <= 4
         with np.errstate(over="ignore"):
-            return value.astype(np.float32 if single else jnp.result_type(float), copy=False)
+            return value.astype(np.float32 if single else np.float64, copy=False)
     # In half precision, a gradient would underflow before a loss scale reaches it.
     return value.astype(jnp.float32) if _is_float(value) and value.itemsize < 4 else value
 
@@ -60,24 +61,57 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
     constants = (int, float) if any(map(_is_traced, arguments)) else int
     fixed = tuple(value if isinstance(value, constants) else None for value in arguments)
     free = [None if isinstance(value, constants) else value for value in arguments]
-    # Run step by step, a formula meets NaN and infinity in entries that it then leaves out.
-    with _own_rules(), jax.debug_nans(False), jax.debug_infs(False):
-        results, verdicts = _compiled(name, fixed, free)
+    widest = np.dtype(jnp.result_type(float))
+    # The formulas keep their digits in float64, so they run in it whatever the caller's mode.
+    # Run step by step, they meet NaN and infinity in entries that they then leave out.
+    with _own_rules(), jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
+        results, verdicts = _compiled(name, fixed, widest, free)
     ((messages, flags),) = verdicts.items()
     if not _is_traced(flags) and not all(holds := flags.tolist()):
         raise ValueError(messages[holds.index(False)])
     return results
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _compiled(name: str, fixed: tuple[Any, ...], free: list[Any]) -> tuple[Any, _Verdicts]:
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
+    """No result is wider than `widest`, the float of the caller's mode."""
     formula = _FORMULAS[name]
-    arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
-    results, verdicts = _checked(formula.run, arguments)
-    (flags,) = verdicts.values()
-    dtypes = {k: arguments[k].dtype for k in formula.values if _is_float(arguments[k])}
-    widest = np.result_type(*dtypes.values() or [jnp.result_type(float)])
-    return [
-        jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(-1 if k is None else k, widest))
-        for result, k in zip(results, formula.likes, strict=True)
-    ], verdicts
+    floats = {k: free[k].dtype for k in formula.values if _is_float(free[k])}
+    dtypes = {k: min(dtype, widest) for k, dtype in floats.items()}
+    usual = max(dtypes.values(), default=widest)
+
+    def run(free: list[Any]) -> tuple[Any, _Verdicts]:
+        arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
+        results, verdicts = _checked(formula.run, arguments)
+        (flags,) = verdicts.values()
+        return [
+            jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(k, usual))
+            for result, k in zip(results, formula.likes, strict=True)
+        ], verdicts
+
+    return _on_any_mesh(run, formula, free)
+
+
+def _on_any_mesh(run: Any, formula: _Formula, free: list[Any]) -> Any:
+    """On an explicit mesh, XLA lays the work out, and results lie as the arguments do."""
+    layouts = {k: jax.typeof(x).sharding for k, x in enumerate(free) if x is not None}
+    split = {k: layout for k, layout in layouts.items() if any(layout.spec)}
+    if not split:
+        return run(free)
+    along: dict[str, Any] = {}
+    for k, layout in split.items():
+        pairs = zip(formula.inputs[k].axes, layout.spec, strict=False)
+        along = {axis: part for axis, part in pairs if part not in (None, *along.values())} | along
+    first = split[max(split, key=lambda k: free[k].ndim)]
+    rank = max(free[k].ndim for k in layouts)
+
+    def spec(result: int) -> Any:
+        if formula.elementwise:
+            return [None] * (rank - len(first.spec)) + list(first.spec)
+        like = formula.likes[result]
+        return map(along.get, formula.outputs[result].axes) if like is None else layouts[like].spec
+
+    mesh = first.mesh
+    placed = [jax.NamedSharding(mesh, jax.P(*spec(k))) for k in range(len(formula.outputs))]
+    whole = jax.NamedSharding(mesh, jax.P())
+    return jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=(placed, whole))(free)

@@ -59,7 +59,7 @@ def _ranked(values: Any, members: _Members, rank: Any) -> Any:
     """The members' value of this rank from the top, by bisection. XLA's sort is slower."""
 
     def place(x: Any) -> Any:  # among all floats, counted from zero
-        size = jax.lax.bitcast_convert_type(jnp.abs(x), jnp.result_type(int))
+        size = jax.lax.bitcast_convert_type(jnp.abs(x), jnp.int64)
         return jnp.where(x < 0, -size, size)
 
     def between(low: Any, high: Any) -> Any:  # their sum could overflow

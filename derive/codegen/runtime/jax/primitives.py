@@ -24,8 +24,7 @@ def _accepted(name: str, value: Any) -> Any:
 
 
 def _floats(x: Any) -> Any:
-    """In float64 if JAX has it enabled, and otherwise in float32."""
-    return jnp.asarray(x, jnp.result_type(float))
+    return jnp.asarray(x, jnp.float64)
 
 
 def _as_written(value: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from derive.codegen.runtime.numpy.arrays import _BLOCK, _blocks, _squared_norm
 from derive.codegen.runtime.shared.conversion import Array
+from derive.codegen.runtime.shared.inputs import _require_exact as _require_each_exact
 
 
 def _require_finite(name: str, array: Array) -> None:
@@ -19,6 +20,11 @@ def _require_finite(name: str, array: Array) -> None:
             first, *others = np.argwhere(~finite)[0].tolist()
             place = (block.start + first, *others) if others else block.start + first
             raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+
+
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
 
 
 def _operand(array: Array) -> Array:

@@ -7,10 +7,12 @@ from typing import Any
 from derive.codegen.runtime.numpy.primitives import (
     _accepted,
     _as_written,
+    _cast,
     _floats,
     _kind,
     _require,
 )
+from derive.codegen.runtime.shared.conversion import _ROUNDED
 
 
 def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
@@ -37,6 +39,16 @@ def _require_axes(name: str, shape: tuple[int, ...], axes: tuple[str, ...]) -> N
 
 def _require_finite(name: str, array: Any) -> None:
     _require(abs(_floats(array)) < math.inf, f"{name} must be finite, but holds NaN or infinity")
+
+
+def _require_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
 
 
 def _within(
@@ -69,6 +81,7 @@ def _number(name: str, value: Any, **limits: Any) -> Any:
         array = _accepted(name, value)
         if array.ndim or _kind(array) == "b":
             raise TypeError(f"{name} must be a single number, not {value!r}")
+        _require_exact(name, array)
         value = _floats(array)
     _require(abs(value) < math.inf, f"{name} must be finite", value)
     return _as_written(_within(name, value, **limits))
@@ -77,13 +90,16 @@ def _number(name: str, value: Any, **limits: Any) -> Any:
 def _whole_number(name: str, value: Any, **limits: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
 
 
 def _array(name: str, value: Any, **limits: Any) -> Any:
     """An argument of an elementwise function."""
     array = _accepted(name, value)
     _require_finite(name, array)
+    _require_exact(name, array)
     return _within(name, _floats(array), **limits)
 
 
@@ -121,6 +137,7 @@ def _tensor(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Any:
 
 
 def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
     if scan:
         _require_finite(name, array)
     if limits:
@@ -143,7 +160,7 @@ def _choice(name: str, value: Any, axis: str, length: int | None) -> Any:
     positions = _operand(array.reshape(-1))
     if _kind(array) == "f":
         _require(positions == positions.round(), f"{wanted}, but one is not whole", positions)
-    inside = (positions >= 0) & (positions < (math.inf if length is None else length))
+    inside = (positions >= 0) & (positions < (2**53 if length is None else length))
     _require(inside, f"{wanted}, but one is out of range", positions)
     return positions
 
