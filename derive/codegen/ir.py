@@ -41,6 +41,7 @@ class Value(Var):
 
     kind: Kind = Kind.REAL
     hint: str = ""  # a name for it, which a back end makes unique
+    note: str = ""  # a comment on the form in which it is computed
     degree: Fraction = Fraction(0)  # the power of the scores' scale that it carries
 
 

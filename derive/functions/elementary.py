@@ -1,9 +1,9 @@
 """Exponentials, logarithms, trigonometric and hyperbolic functions, kinks and jumps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sympy as sp
-from sympy import Expr, Interval, S, exp, log, pi
+from sympy import Expr, Interval, S, exp, log, pi, sqrt
 
 from derive.functions.record import (
     CONCAVE,
@@ -14,7 +14,9 @@ from derive.functions.record import (
     POSITIVE,
     RISING,
     UP_THEN_DOWN,
+    Between,
     Primitive,
+    Rule,
     even,
     odd,
     register,
@@ -71,7 +73,7 @@ class LogSumExp(Primitive):
         return self.of(self.args[:k] + self.args[k + 1 :])
 
 
-class LogBetween(Primitive):
+class LogBetween(Between):
     """log(high / low), given low, high and their exact distance."""
 
 
@@ -88,6 +90,21 @@ def _through_the_rate(x: Expr) -> Expr | None:
     return LogCloglog(sp.Add(*(rate.args[0] for rate in rates)) + log(weight))
 
 
+def _by_half_angles(slope: Rule, half: Rule) -> Rule:
+    """A difference of sines or cosines, circular or hyperbolic, as a product."""
+    return lambda low, high, width: 2 * slope(low + width / 2) * half(width / 2)
+
+
+def _of_inverse(half: Rule, leg: Rule) -> Rule:
+    """A difference of angles, from the tangent of its half. `leg` gives each angle's other side."""
+    return lambda low, high, width: 2 * half(width / (leg(low) + leg(high)))
+
+
+def _far_area(sign: int) -> Callable[[Expr, int], tuple[Expr, int]]:
+    """For asinh and acosh."""
+    return lambda x, side: (side * (log(side * x) + log(1 + sqrt(1 + sign / x**2))), 1)
+
+
 register(
     exp,
     range=POSITIVE,
@@ -98,6 +115,8 @@ register(
     grows=True,
     logarithm=lambda x: x,
     complement=lambda x: -Expm1(x),
+    difference=lambda low, high, width: exp(low) * Expm1(width),
+    addition=lambda base, step: exp(base) * exp(step),
     log_difference=lambda low, high, width: high + LogExpm1(-width),
     elementary="exp",
     hint="weight",
@@ -111,6 +130,7 @@ register(
     tex=r"\ln",
     spellings=("ln",),
     difference=LogBetween,
+    addition=lambda base, step: log(base) + Log1p(step / base),
     elementary="log",
     hint="logarithm",
 )
@@ -120,9 +140,18 @@ register(
     domain=(Interval.open(-1, sp.oo),),
     partials=lambda x: [1 / (1 + x)],
     expansion=lambda x: log(1 + x),
+    difference=lambda low, high, width: LogBetween(1 + low, 1 + high, width),
+    far=lambda x, side: (log(x) + Log1p(1 / x), 1),
     elementary="log1p",
 )
-register(Expm1, partials=lambda x: [exp(x)], expansion=lambda x: exp(x) - 1, elementary="expm1")
+register(
+    Expm1,
+    partials=lambda x: [exp(x)],
+    expansion=lambda x: exp(x) - 1,
+    difference=lambda low, high, width: exp(low) * Expm1(width),
+    far=lambda x, side: (exp(x) - 1, 1),
+    elementary="expm1",
+)
 register(
     LogExpm1,
     domain=(_NONZERO,),
@@ -179,6 +208,8 @@ register(
     mirror=odd,
     tex=r"\sinh",
     grows=True,
+    difference=_by_half_angles(sp.cosh, sp.sinh),
+    far=lambda x, side: ((exp(x) - exp(-x)) / 2, 1),
     elementary="sinh",
 )
 register(
@@ -191,6 +222,8 @@ register(
     tex=r"\cosh",
     grows=True,
     logarithm=LogCosh,
+    difference=_by_half_angles(sp.sinh, sp.sinh),
+    far=lambda x, side: ((exp(x) + exp(-x)) / 2, 1),
     elementary="cosh",
 )
 register(
@@ -198,6 +231,10 @@ register(
     partials=lambda x: [sp.tanh(x)],
     expansion=lambda x: log(sp.cosh(x)),
     mirror=even,
+    difference=lambda low, high, width: Log1p(
+        2 * sp.sinh(width / 2) ** 2 + sp.tanh(low) * sp.sinh(width)
+    ),
+    far=lambda x, side: (side * x - log(2) + Log1p(exp(-2 * side * x)), 1),
     kernel="_log_cosh",
 )
 register(
@@ -209,6 +246,8 @@ register(
     expansion=lambda x: 1 - 2 / (exp(2 * x) + 1),
     mirror=odd,
     tex=r"\tanh",
+    difference=lambda low, high, width: sp.sinh(width) / sp.cosh(low) / sp.cosh(high),
+    far=lambda x, side: (side - 2 * side / (exp(2 * side * x) + 1), 1),
     elementary="tanh",
 )
 register(
@@ -233,6 +272,8 @@ register(
     inverse=sp.sinh,
     expansion=lambda x: log(x + sp.sqrt(x**2 + 1)),
     mirror=odd,
+    difference=_of_inverse(sp.atanh, lambda x: sqrt(1 + x**2)),
+    far=_far_area(1),
     elementary="asinh",
 )
 register(
@@ -242,6 +283,8 @@ register(
     slope=RISING,
     curvature=CONCAVE,
     inverse=sp.cosh,
+    difference=_of_inverse(sp.atanh, lambda x: sqrt(x**2 - 1)),
+    far=_far_area(-1),
     elementary="acosh",
 )
 register(
@@ -252,16 +295,34 @@ register(
     inverse=sp.tanh,
     expansion=lambda x: (log(1 + x) - log(1 - x)) / 2,
     mirror=odd,
+    difference=lambda low, high, width: sp.atanh(width / (1 - low * high)),
     elementary="atanh",
 )
 
-register(sp.sin, range=_SIGNED_UNIT, mirror=odd, tex=r"\sin", elementary="sin")
-register(sp.cos, range=_SIGNED_UNIT, mirror=even, tex=r"\cos", elementary="cos")
+register(
+    sp.sin,
+    range=_SIGNED_UNIT,
+    mirror=odd,
+    tex=r"\sin",
+    difference=_by_half_angles(sp.cos, sp.sin),
+    addition=lambda base, step: sp.sin(base) * sp.cos(step) + sp.cos(base) * sp.sin(step),
+    elementary="sin",
+)
+register(
+    sp.cos,
+    range=_SIGNED_UNIT,
+    mirror=even,
+    tex=r"\cos",
+    difference=_by_half_angles(lambda x: -sp.sin(x), sp.sin),
+    addition=lambda base, step: sp.cos(base) * sp.cos(step) - sp.sin(base) * sp.sin(step),
+    elementary="cos",
+)
 register(
     sp.tan,
     domain=(_FIRST_PERIOD,),
     expansion=lambda x: sp.sin(x) / sp.cos(x),
     tex=r"\tan",
+    difference=lambda low, high, width: sp.sin(width) / sp.cos(low) / sp.cos(high),
     elementary="tan",
 )
 register(
@@ -274,6 +335,7 @@ register(
     mirror=odd,
     tex=r"\arcsin",
     spellings=("arcsin",),
+    difference=_of_inverse(sp.atan, lambda x: sqrt(1 - x**2)),
     elementary="asin",
 )
 register(
@@ -285,6 +347,7 @@ register(
     inverse=sp.cos,
     tex=r"\arccos",
     spellings=("arccos",),
+    difference=_of_inverse(lambda x: -sp.atan(x), lambda x: sqrt(1 - x**2)),
     elementary="acos",
 )
 register(
@@ -296,6 +359,8 @@ register(
     mirror=odd,
     tex=r"\arctan",
     spellings=("arctan",),
+    difference=lambda low, high, width: sp.atan2(width, 1 + low * high, evaluate=False),
+    far=lambda x, side: (side * pi / 2 - sp.atan(1 / x), 1),
     elementary="atan",
 )
 register(

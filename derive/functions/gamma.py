@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 from sympy import Expr, Interval, S, gamma, log, loggamma, polygamma
 
-from derive.functions.record import CONVEX, POSITIVE, Primitive, register
+from derive.functions.elementary import Expm1
+from derive.functions.record import CONVEX, POSITIVE, Between, Primitive, register
 
 _ABOVE_MINUS_ONE = Interval.open(-1, sp.oo)
 # The least value of gamma lies between these two.
@@ -22,12 +23,39 @@ class GammaSign(Primitive):
         return self ** (exponent % 2) if exponent.is_Integer and exponent != 1 else None
 
 
-class LogGammaBetween(Primitive):
+class LogGammaBetween(Between):
     """loggamma(high) - loggamma(low), given low, high and their exact distance."""
 
 
-class PolygammaBetween(Primitive):
+class PolygammaBetween(Between):
     """The same for polygamma, whose order comes first."""
+
+
+class Stirling(Primitive):
+    """The n-th derivative of what Stirling's formula leaves of loggamma(x), for large x."""
+
+
+class StirlingBetween(Between):
+    """How much that changes from low to high."""
+
+
+def _stirling_formula(n: Expr, x: Expr) -> Expr:
+    """Its n-th derivative."""
+    y = sp.Dummy(positive=True)
+    formula = (y - S.Half) * log(y) - y + log(2 * sp.pi) / 2
+    return (sp.expand(formula.diff(y, n)) if n else formula).xreplace({y: x})
+
+
+def _stirling_rest(n: Expr, x: Expr) -> Expr:
+    return (polygamma(n - 1, x) if n else loggamma(x)) - _stirling_formula(n, x)
+
+
+def _by_stirling(n: Expr, x: Expr) -> tuple[Expr, Expr]:
+    """From there on, the series' first omitted term is below rounding (DLMF 5.11(ii)).
+
+    Loggamma itself cancels little until far beyond that, and is quicker as it stands.
+    """
+    return _stirling_formula(n, x) + Stirling(n, x), 14 + 3 * n if n else S(64)
 
 
 def _polygamma_layout(show: Callable[[Expr], str], n: Expr, x: Expr) -> tuple[str, Sequence[Expr]]:
@@ -49,6 +77,7 @@ register(
     spellings=(r"\Gamma",),
     grows=True,
     logarithm=loggamma,
+    difference=lambda low, high, width: gamma(low) * Expm1(LogGammaBetween(low, high, width)),
     sign=GammaSign,
     kernel="_gamma",
 )
@@ -70,6 +99,7 @@ register(
     spellings=("lgamma", "gammaln"),
     grows=True,
     difference=LogGammaBetween,
+    far=lambda x, side: _by_stirling(S.Zero, x),
     kernel="_loggamma",
     hint="log_gamma",
 )
@@ -81,6 +111,7 @@ register(
     layout=_polygamma_layout,
     grows=True,
     difference=PolygammaBetween,
+    far=lambda n, x, side: _by_stirling(n + 1, x),
     kernel="_polygamma",
     hint="psi",
 )
@@ -108,6 +139,22 @@ register(
     expansion=lambda n, low, high, width: polygamma(n, high) - polygamma(n, low),
     kernel="_polygamma_between",
     hint="psi_gap",
+)
+register(
+    Stirling,
+    domain=(S.Naturals0, POSITIVE),
+    partials=lambda n, x: [None, Stirling(n + 1, x)],
+    closed_form=_stirling_rest,
+    difference=StirlingBetween,
+    kernel="_stirling",
+    hint="stirling_rest",
+)
+register(
+    StirlingBetween,
+    domain=(S.Naturals0, POSITIVE, POSITIVE, S.Reals),
+    partials=lambda n, low, high, width: [None, -Stirling(n + 1, low), Stirling(n + 1, high), 0],
+    expansion=lambda n, low, high, width: Stirling(n, high) - Stirling(n, low),
+    kernel="_stirling_between",
 )
 register(
     sp.factorial,

@@ -3,13 +3,14 @@
 import sympy as sp
 from sympy import S, exp, log
 
-from derive.functions.elementary import LogExpm1
+from derive.functions.elementary import Expm1, Log1p, LogExpm1
 from derive.functions.record import (
     NEGATIVE,
     OPEN_UNIT,
     POSITIVE,
     RISING,
     UP_THEN_DOWN,
+    Between,
     Primitive,
     Special,
     even,
@@ -35,7 +36,7 @@ class LogBell(Primitive):
     """log(sigmoid(t) * sigmoid(-t))."""
 
 
-class SigmoidBetween(Primitive):
+class SigmoidBetween(Between):
     """sigmoid(high) - sigmoid(low), given low, high and their exact distance."""
 
 
@@ -63,6 +64,8 @@ register(
     range=NEGATIVE,
     partials=lambda t: [sigmoid(-t)],
     expansion=lambda t: log(sigmoid(t)),
+    difference=lambda low, high, width: -Log1p(sigmoid(-low) * Expm1(-width)),
+    far=lambda t, side: ((t if side < 0 else 0) - Log1p(exp(-side * t)), 1),
     kernel="_log_sigmoid",
     hint="log_probability",
 )

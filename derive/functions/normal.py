@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import Expr, Interval, S, log, sqrt
 
+from derive.functions.elementary import Log1p
 from derive.functions.record import (
     DOWN_THEN_UP,
     FALLING,
@@ -11,6 +12,7 @@ from derive.functions.record import (
     POSITIVE,
     RISING,
     UP_THEN_DOWN,
+    Between,
     Primitive,
     Special,
     even,
@@ -61,23 +63,23 @@ class MomentRatio(Primitive):
     is_positive = True
 
 
-class PhiBetween(Primitive):
+class PhiBetween(Between):
     """Phi(high) - Phi(low), given low, high and their exact distance."""
 
 
-class phiBetween(Primitive):
+class phiBetween(Between):
     """phi(high) - phi(low), given low, high and their exact distance."""
 
 
-class LogPhiBetween(Primitive):
+class LogPhiBetween(Between):
     """log(|Phi(high) - Phi(low)|), with the same arguments."""
 
 
-class EdgeDensity(Primitive):
+class EdgeDensity(Between):
     """phi(high) / (Phi(high) - Phi(low)), with the same arguments."""
 
 
-class TruncatedMean(Primitive):
+class TruncatedMean(Between):
     """(phi(low) - phi(high)) / (Phi(high) - Phi(low)), with the same arguments."""
 
 
@@ -202,6 +204,9 @@ register(
     range=NEGATIVE,
     partials=lambda z: [Hazard(z)],
     expansion=lambda z: log(Phi(z)),
+    difference=lambda low, high, width: Log1p(
+        sp.sign(width) * sp.exp(LogPhiBetween(low, high, width) - LogPhi(low))
+    ),
     kernel="_log_Phi",
     hint="log_cdf",
 )

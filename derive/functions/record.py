@@ -66,6 +66,11 @@ class Function:
     # their distance.
     difference: Rule | None = None
     log_difference: Rule | None = None
+    # f(base + step), through calls at `base` alone and calls that vanish with `step`.
+    addition: Rule | None = None
+    # Given the arguments and the last one's sign: the same value as a limit or a rate of growth
+    # and a small remainder, and the size of argument from which that holds.
+    far: Callable[..., tuple[Expr, Any]] | None = None
     sign: Rule | None = None  # if it can be negative, where `logarithm` is that of its size
     elementary: str = ""  # its name in the array API standard
     kernel: str = ""  # or else its name in the runtime
@@ -111,6 +116,12 @@ def slope_of(call: Expr, k: int) -> Expr | None:
         return None
     slope = call.fdiff(k + 1)
     return None if slope.has(sp.Derivative) else slope
+
+
+def bounds_of(domain: sp.Set, x: Expr) -> list[Expr]:
+    """What must be positive for x to lie inside a domain."""
+    ends = (x - domain.inf, domain.sup - x)
+    return [gap for gap in ends if not gap.has(sp.oo, -sp.oo)]
 
 
 def odd(value: Expr) -> Expr:
@@ -173,3 +184,7 @@ class Primitive(Special):
     @classmethod
     def eval(cls, *args: Expr) -> Expr | None:
         return None
+
+
+class Between(Primitive):
+    """Its last arguments are low, high and their distance, which may be known better than they."""

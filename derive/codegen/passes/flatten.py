@@ -139,6 +139,8 @@ class Flattener:
         if isinstance(expr, p.Scaled):
             scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
             return table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
+        if isinstance(expr, p.Step | p.Patch):
+            return self._step(expr)
         if expr.is_Relational:
             return self._relation(expr)
         if (overwritten := self._rows.overwritten(expr)) is not None:
@@ -152,6 +154,26 @@ class Flattener:
             if content.is_Integer or len({abs(x.as_coeff_Mul()[0]) for x in expr.args}) == 1:
                 return content * self.flat(expr / content)
         return _mirrored(rebuild(expr, self.flat))
+
+    def _step(self, expr: p.Step | p.Patch) -> Expr:
+        """A value of its own, under the comment that names its form."""
+        formula, notes = (
+            self.flat(expr.args[0]),
+            [note.name for note in expr.args[1:2] if note.is_Atom],
+        )
+        if isinstance(expr, p.Patch):
+            _, test, function, *arguments = expr.args
+            arguments = [self._pin(self.flat(x), "") for x in arguments]
+            formula, notes = (
+                p.Patch(formula, self.flat(test), function, *arguments),
+                [function.note],
+            )
+        value = self.table.pinned(
+            formula, "careful" * isinstance(expr, p.Patch), self.degrees(expr)
+        )
+        if notes and isinstance(value, Value):
+            value.note = notes[0]
+        return value
 
     def _symbol(self, var: Var) -> Expr:
         if var in self._held:

@@ -10,6 +10,7 @@ from sympy import Expr
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
+from derive.codegen.passes.accuracy.pointwise import Accuracy
 from derive.codegen.passes.checks import argument_checks, extents
 from derive.codegen.passes.flatten import Flattener
 from derive.codegen.passes.formulas import Formulas
@@ -45,6 +46,7 @@ class Lowering:
         self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
         self.tidy = Tidy(self.graph)
         self.degrees = Degrees(lambda temporary: temporary.definition)
+        self.accuracy = Accuracy(self.formulas, self._arranged)
         self._prepared: dict[Expr, Expr] = {}
 
     @cached_property
@@ -65,6 +67,9 @@ class Lowering:
             sys.setrecursionlimit(limit)
 
     def prepare(self, expr: Expr) -> Expr:
+        return self.accuracy(self._arranged(expr))
+
+    def _arranged(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
             careful = self.tidy(self.pairs(self.recogniser(expr)))
             self._prepared[expr] = self.degrees.absorb(careful)
@@ -80,7 +85,7 @@ class Lowering:
             if quantity.definition.has(nodes.Slope) or any(a.hidden for a in quantity.axes):
                 continue
             try:
-                sign, form = signless(self.prepare(self.formulas.of(quantity)))
+                sign, form = signless(self._arranged(self.formulas.of(quantity)))
             except DerivationError:
                 continue  # it has no code, so no export can be using it
             if form.args or isinstance(form, Quantity):

@@ -3,7 +3,10 @@
 `runtime` is the name of the function that a call prints as.
 """
 
+from typing import Any
+
 import sympy as sp
+from sympy import Expr
 
 from derive.core.nodes import Reduction, Root
 from derive.functions.elementary import Log1p as Log1p
@@ -46,6 +49,62 @@ class Nonzero(Primitive):
 
 class Gap(Primitive):
     """The difference of two centres, or a column's distance from one, with no cancellation."""
+
+
+class Step(Primitive):
+    """args[0], computed on its own. args[1], if there is one, is a comment on its form."""
+
+    @classmethod
+    def eval(cls, formula: Expr, *note: Any) -> Expr | None:
+        return cls(formula.args[0], *(note or formula.args[1:])) if type(formula) is cls else None
+
+    def _eval_is_positive(self) -> bool | None:
+        return self.args[0].is_positive
+
+    def _eval_is_nonnegative(self) -> bool | None:
+        return self.args[0].is_nonnegative
+
+
+class Horner(Primitive):
+    """The polynomial in args[0] with the coefficients that follow, the lowest first."""
+
+
+class Patched(Primitive):
+    """A plain formula, a test, a careful formula for where that holds, its name and a comment."""
+
+    plain = property(lambda self: self.args[0])
+    test = property(lambda self: self.args[1])
+    careful = property(lambda self: self.args[2])
+
+
+class Closure(sp.Atom):
+    """A formula in its parameters alone. No pass sees into it, so it is computed only if called.
+
+    Each of its `steps` is a symbol and its value, which later steps and the result may read.
+    """
+
+    def __new__(cls, parameters: sp.Tuple, steps: sp.Tuple, result: Expr, *words: str) -> Any:
+        closure = super().__new__(cls)
+        closure.parameters, closure.steps, closure.result = parameters, steps, result
+        closure.name, closure.note = words
+        return closure
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.parameters, self.steps, self.result, self.name, self.note
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.applied(*self.parameters)))
+
+    def applied(self, *arguments: Expr) -> Expr:
+        """As one formula."""
+        values = dict(zip(self.parameters, arguments, strict=True))
+        for symbol, value in self.steps:
+            values[symbol] = Step(value.xreplace(values))
+        return self.result.xreplace(values)
+
+
+class Patch(Primitive):
+    """`Patched` as back ends get it: the plain value, the test, a `Closure`, and its arguments."""
 
 
 class Std(Reduction):

@@ -1,6 +1,7 @@
 """Prints the expressions of a program as Python."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -20,12 +21,21 @@ _CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-mat
 
 
 class ExpressionPrinter:
-    """`name` gives a variable's identifier. `spell` and `barrier` are the target's."""
+    """`name` gives a variable's identifier. `spell` and `barrier` are the target's.
+
+    `fresh` gives an unused identifier. The functions that an expression calls are left in
+    `definitions`, as lines of (depth, head, value, tail), to be printed before it.
+    """
 
     def __init__(
-        self, name: Callable[[Var], str], spell: Callable[[str], str], barrier: str = ""
+        self,
+        name: Callable[[Var], str],
+        spell: Callable[[str], str],
+        barrier: str = "",
+        fresh: Callable[[Iterable[str]], str] = min,
     ) -> None:
         self.name, self.spell, self.barrier = name, spell, barrier
+        self.fresh, self.definitions = fresh, list[tuple[Any, ...]]()
         self.degrees = Degrees(lambda quantity: S.One)
 
     def __call__(self, expr: Any) -> str:
@@ -35,6 +45,8 @@ class ExpressionPrinter:
             return str(bool(expr))
         if expr in _CONSTANTS:
             return _CONSTANTS[expr]
+        if expr.is_NumberSymbol:
+            return repr(float(expr))
         if expr.is_Rational:
             return _number(expr)
         if expr.is_Add:
@@ -104,8 +116,40 @@ class ExpressionPrinter:
         name = f"math.{function}" if constant else self.spell(function)
         return f"{name}({', '.join(map(self, args))})"
 
+    def _patch(self, plain: Expr, test: Any, function: p.Closure, *arguments: Expr) -> str:
+        """The careful form is a function, so that a target can call it on few entries."""
+        texts, names = list(map(self, arguments)), dict[Expr, Var]()
+
+        def bind(symbol: Expr, word: str) -> str:
+            taken = {var.name for var in names.values()}
+            words = (word, *(f"{word}{k}" for k in range(2, 99)))
+            names[symbol] = Var(next(x for x in words if x.isidentifier() and x not in taken))
+            return names[symbol].name
+
+        words = (re.sub(r"\W.*", "", text) or "part" for text in texts)
+        parameters = [f"{x}: Any" for x in map(bind, function.parameters, words)]
+        inner = ExpressionPrinter(lambda var: var.name, self.spell, self.barrier, self.fresh)
+        for symbol, value in function.steps:
+            text = inner((value.args[0] if isinstance(value, p.Step) else value).xreplace(names))
+            word = "series" if isinstance(value, p.Horner) else "part"
+            inner.definitions.append((0, f"{bind(symbol, word)} = ", text, ""))
+        result = inner._branch(function.result.xreplace(names))
+        name = self.fresh([function.name])
+        self.definitions += [
+            (0, "def ", f"{name}({', '.join(parameters)})", " -> Any:"),
+            *((depth + 1, *line) for depth, *line in inner.definitions),
+            (1, "return ", result, ""),
+        ]
+        return f"_patched({', '.join([self(plain), self(test), name, *texts])})"
+
     def _call(self, expr: Any) -> str:
         args = expr.args
+        if isinstance(expr, p.Step):
+            return self(args[0]) if isinstance(args[0], Var) else f"({self(args[0])})"
+        if isinstance(expr, p.Patch):
+            return self._patch(*args)
+        if isinstance(expr, p.Horner):
+            return f"_taylor({self(args[0])}, ({', '.join(map(self._branch, args[1:]))}))"
         if isinstance(expr, Field):
             return f"{self(args[0])}.{args[1].name}"
         if isinstance(expr, p.Gap):

@@ -37,7 +37,7 @@ class Writer:
         self.program, self.masks = program, masks
         self.name = Names(program)
         self.arrays = Arrays(program, self.name)
-        self._printer = ExpressionPrinter(self._operand, spell, barrier)
+        self._printer = ExpressionPrinter(self._operand, spell, barrier, self.name.fresh)
         self._wanted: Layout = ()
         self.lines: list[str] = []
         self._indent = INDENT
@@ -58,10 +58,19 @@ class Writer:
         return self._text(formula, layout), layout
 
     def _line(self, head: str, value: str, tail: str = "") -> None:
+        for depth, start, text, end in self._printer.definitions:
+            self.lines += wrap(start, text, self._indent + INDENT * depth, end)
+            self.lines += [""] * (start == "return ")
+        self._printer.definitions.clear()
         self.lines += wrap(head, value, self._indent, tail)
 
     def _assign(self, target: Var, value: str, layout: Layout | None = None) -> None:
         self.arrays.layouts[target] = self.arrays.order(target.axes) if layout is None else layout
+        if isinstance(target, ir.Value) and target.note:
+            self.lines += (
+                [""] if self.lines and self.lines[-1] and self._printer.definitions else []
+            )
+            self.lines.append(f"{self._indent}# {target.note}")
         self._line(f"{self.name(target)} = " if self._is_used(target) else "", value)
 
     def _unpack(self, targets: Sequence[Var], value: str) -> None:

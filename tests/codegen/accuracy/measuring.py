@@ -36,7 +36,9 @@ class Compiled:
             inputs = f"[{', '.join(arguments_of(text))}]"
             value = f'[d.let("v_{name}", {text})]'
             options = f'"f_{name}_loss", {inputs}, {value}, wrt={inputs}'
-            lines.append(f"d.export({options})" if slopes else f'd.export("f_{name}", {inputs}, {value})')
+            lines.append(
+                f"d.export({options})" if slopes else f'd.export("f_{name}", {inputs}, {value})'
+            )
         path = folder / "cancelling.py"
         path.write_text("\n".join(lines), "utf-8")
         self.sheet = Worksheet(load(str(path)).derivation)
@@ -48,7 +50,7 @@ class Compiled:
 
     def function(self, name, target):
         export = self.sheet.derivation.exports[f"f_{name}{self.suffix}"]
-        return target.caller(self.module(target), export)
+        return target.routes(self.module(target), export)[0].call
 
 
 def _bounded(function):
@@ -70,7 +72,7 @@ _NAMES = {
 
 
 def points(text, count, decades):
-    """Magnitudes up to 10**decades either way, half of them moderate, and inputs that nearly meet."""
+    """Magnitudes up to 10**decades either way, many of them mild, and inputs that nearly meet."""
     rng, names = random.Random(text), arguments_of(text)
     for k in range(count):
         point = {}
@@ -99,12 +101,15 @@ def reference(text, point, slopes):
         return at | {name: at[name] * (1 + step)}
 
     def results(at):
-        step = mpf(10) ** -30
+        step = mpf(10) ** -int(25 + span)
         rises = (value(moved(at, x, step)) - value(moved(at, x, -step)) for x in at if slopes)
-        return [value(at), *(rise / (2 * step * x) for rise, x in zip(rises, at.values(), strict=False))]
+        return [
+            value(at),
+            *(rise / (2 * step * x) for rise, x in zip(rises, at.values(), strict=False)),
+        ]
 
     tails = 330 * any(20 < abs(x) < 1e5 for x in point.values()) * ("gamma" not in text)
-    with mp.workdps(int(90 + (3 + len(point) + slopes) * span + tails)):
+    with mp.workdps(int(90 + (3 + len(point) + 2 * slopes) * span + tails)):
         at = {name: mpf(x) for name, x in point.items()}
         true, step = results(at), mpf(2) ** -53
         nearby = [results(moved(at, name, step)) for name in at]
@@ -132,7 +137,9 @@ def errors(function, text, count=60, decades=100, slopes=False, dtype=np.float64
     floor = float(np.finfo(dtype).tiny / np.finfo(dtype).eps) * 1e3
     for point, results in references(text, count, decades, slopes, dtype):
         try:
-            got = [float(x[0]) for x in function({k: np.full(2, x, dtype) for k, x in point.items()})]
+            got = [
+                float(x[0]) for x in function({k: np.full(2, x, dtype) for k, x in point.items()})
+            ]
         except ValueError:
             got = [np.nan] * len(results)
         sizes = [

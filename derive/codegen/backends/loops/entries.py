@@ -9,6 +9,7 @@ from derive.codegen.backends.loops.arguments import COMPARISONS
 from derive.codegen.backends.loops.formulas import FormulaPrinter
 from derive.codegen.backends.loops.nests import Increment, Nest
 from derive.codegen.backends.loops.scope import Scope, Store, indented
+from derive.codegen.passes.primitives import Patch
 from derive.core.indices import Axis
 from derive.core.symbols import Labels
 from derive.core.variable import Var
@@ -111,6 +112,8 @@ class NestPrinter:
         return max((self.axes.index(axis) + 1 for axis in axes), default=0)
 
     def _step(self, step: Any) -> None:
+        if isinstance(step, ir.Map) and step.target.note:
+            self._before[-1].append(f"# {step.target.note}")
         if isinstance(step, ir.Fold):
             self._fold(step)
         elif isinstance(step, ir.Require):
@@ -123,8 +126,17 @@ class NestPrinter:
         elif isinstance(step, Increment):
             value = self._formula(step.formula)
             self._before[-1].append(f"{self._place(self.scope.stores[step.target])} += {value}")
+        elif isinstance(step, ir.Map) and isinstance(step.formula, Patch):
+            self._patch(step.target, *step.formula.args)
         else:
             self._assign(step.target, self._value(step))
+
+    def _patch(self, target: ir.Value, plain: Any, test: Any, function: Any, *args: Any) -> None:
+        """A branch, since the careful form may be dear."""
+        name = self.scope.name((target, "patched"), "entry")
+        first, condition, second = map(self._formula.real, (plain, test, function.applied(*args)))
+        self._before[-1] += [f"{name} = {first}", f"if {condition}:", f"    {name} = {second}"]
+        self._assign(target, name)
 
     def _value(self, step: Any) -> str:
         if isinstance(step, ir.Enumerate):

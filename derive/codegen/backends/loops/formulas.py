@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen.ir import Field, Kind
-from derive.codegen.passes.primitives import Gap, Hypot
+from derive.codegen.passes.primitives import Closure, Gap, Hypot
 from derive.codegen.python.expressions import ExpressionPrinter
 from derive.core import nodes
 from derive.core.variable import Var
@@ -38,6 +38,10 @@ class FormulaPrinter(ExpressionPrinter):
     def real(self, formula: Expr) -> str:
         """As a float even if it is a whole number, since a variable keeps its first type."""
         return repr(float(formula)) if formula.is_Integer else self(formula)
+
+    def _patch(self, plain: Expr, test: Any, function: Closure, *arguments: Expr) -> str:
+        careful = function.applied(*arguments)
+        return f"_where({self(test)}, {self.real(careful)}, {self(plain)})"
 
     def _call(self, expr: Any) -> str:
         args = expr.args

@@ -8,6 +8,7 @@ from derive.codegen.python.wrapping import WIDTH, wrap
 
 _STATEMENT = re.compile(r"( *)(return |[^=(]*? \+?= |)(.*)")
 _STORE = re.compile(r" *(\w+) = ")
+_BRANCH = re.compile(r"( *)if (.* & .*):")
 _REFUSAL = re.compile(r"( *)if not \((.*)\):")
 
 
@@ -32,12 +33,16 @@ def _without_unread(lines: list[str]) -> list[str]:
 
 
 def _wrapped(line: str) -> list[str]:
-    if len(line) <= WIDTH:
+    if len(line) <= WIDTH or line.lstrip().startswith("#"):
         return [line]
     if test := _REFUSAL.fullmatch(line):
         indent, (first, *others) = test[1], test[2].split(" and ")
         inner = [f"{indent}    {part}" for part in (first, *(f"and {x}" for x in others))]
         return [f"{indent}if not (", *inner, f"{indent}):"]
+    if test := _BRANCH.fullmatch(line):
+        indent, (first, *others) = test[1], test[2].split(" & ")
+        inner = [f"{indent}    {part}" for part in (first, *(f"& {x}" for x in others))]
+        return [f"{indent}if (", *inner, f"{indent}):"]
     statement = _STATEMENT.fullmatch(line)
     assert statement is not None
     indent, head, value = statement.groups()

@@ -24,21 +24,21 @@ class _Span(NamedTuple):
     high_open: bool = True
 
 
-def _span(expr: Expr) -> _Span:
+def span(expr: Expr) -> _Span:
     """Bounds from the inputs' domains and the functions' ranges. SymPy knows only their signs."""
     if expr.is_Rational:
         return _Span(expr, expr, False, False)
     if expr.is_Add:
-        lows, highs, low_opens, high_opens = zip(*map(_span, expr.args), strict=True)
+        lows, highs, low_opens, high_opens = zip(*map(span, expr.args), strict=True)
         return _Span(sp.Add(*lows), sp.Add(*highs), any(low_opens), any(high_opens))
     weight, rest = expr.as_coeff_Mul()
     if weight != 1:
-        low, high, low_open, high_open = _span(rest)
+        low, high, low_open, high_open = span(rest)
         if weight > 0:
             return _Span(weight * low, weight * high, low_open, high_open)
         return _Span(weight * high, weight * low, high_open, low_open)
     if isinstance(expr, nodes.Read):
-        return _span(expr.args[0])
+        return span(expr.args[0])
     if isinstance(expr, nodes.Delta | nodes.Iverson | sp.Heaviside):
         return _Span(S.Zero, S.One, False, False)
     record = record_of(expr)
@@ -73,13 +73,13 @@ def is_positive(expr: Expr, or_zero: bool = False) -> bool:
     record = record_of(expr)
     if record is not None and record.logarithm and record.sign is None:
         return or_zero or record.range.inf > 0 or record.range.left_open
-    span = _span(expr)
-    return bool(span.low > 0 or (span.low == 0 and (or_zero or span.low_open)))
+    known = span(expr)
+    return bool(known.low > 0 or (known.low == 0 and (or_zero or known.low_open)))
 
 
 def _is_negative(factor: Expr, or_zero: bool) -> bool:
-    span = _span(factor)
-    return bool(span.high < 0 or (span.high == 0 and (or_zero or span.high_open)))
+    known = span(factor)
+    return bool(known.high < 0 or (known.high == 0 and (or_zero or known.high_open)))
 
 
 def branches(expr: Expr) -> list[Expr]:

@@ -1,10 +1,18 @@
-"""Logarithms that would lose their digits if they were taken as written."""
+"""Polynomials, and logarithms that would lose their digits if they were taken as written."""
 
 import math
 from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
 from derive.codegen.runtime.shared.kernels import _patched
+
+
+def _taylor(x: Any, coefficients: tuple[float, ...]) -> Any:
+    """The polynomial with these coefficients, the lowest first."""
+    total = coefficients[-1] * x
+    for k in range(len(coefficients) - 2, 0, -1):
+        total = (total + coefficients[k]) * x
+    return total + coefficients[0]
 
 
 def _log_cosh(x: Any) -> Any:

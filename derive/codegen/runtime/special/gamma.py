@@ -32,7 +32,7 @@ def _rising(start: int, count: int) -> float:
     return product
 
 
-def _stirling_series(x: Any, order: int) -> Any:
+def _stirling(order: int, x: Any) -> Any:
     """What Stirling's formula leaves of loggamma(x), or a derivative of that, for large x."""
     total = 0.0 * (1 / x)
     for k in range(len(_STIRLING) - 1, -1, -1):
@@ -43,7 +43,7 @@ def _stirling_series(x: Any, order: int) -> Any:
 def _stirling_rest(x: Any) -> Any:
     """loggamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2."""
     near = _loggamma(x) - (x - 0.5) * _xp.log(x) + x - math.log(2 * math.pi) / 2
-    return _where(x < _LARGE, near, _stirling_series(x, 0))
+    return _where(x < _LARGE, near, _stirling(0, x))
 
 
 def _add_pole(k: Any, total: Any, x: Any, power: int) -> Any:
@@ -57,7 +57,7 @@ def _polygamma(order: int, x: Any) -> Any:
     x, count = _where(x < 0, math.nan, _floats(x)), _LARGE + 2 * order
     far = x + count
     poles = _repeat(_add_pole, count, 0.0, x, order + 1) + (1 / order + 0.5 / far) / far**order
-    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling_series(far, order + 1)
+    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling(order + 1, far)
 
 
 def _power_between(x: Any, width: Any, power: int) -> Any:
@@ -72,12 +72,17 @@ def _add_pole_between(k: Any, total: Any, x: Any, width: Any, power: int) -> Any
 
 
 def _series_between(x: Any, width: Any, order: int) -> Any:
-    """How much `_stirling_series` changes over `width`."""
+    """How much `_stirling` changes over `width`."""
     total = 0.0 * width
     for k in range(len(_STIRLING)):
         weight = _STIRLING[k] * _rising(2 * k + 1, order)
         total = total + weight * _power_between(x, width, 2 * k + 1 + order)
     return (-1) ** order * total
+
+
+def _stirling_between(order: int, low: Any, high: Any, width: Any) -> Any:
+    plain = _stirling(order, high) - _stirling(order, low)
+    return _where(abs(width) < low / 2, _series_between(low, width, order), plain)
 
 
 def _near_loggamma_between(x: Any, width: Any) -> Any:

@@ -1,0 +1,249 @@
+"""Mends a formula point by point, with the cheapest rewrite that spoils no other point."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+from sympy.core.symbol import Str
+
+from derive.codegen.passes import primitives as p
+from derive.codegen.passes.accuracy.differences import SMALL, differences
+from derive.codegen.passes.accuracy.forms import Rewrite, above, parts_of
+from derive.codegen.passes.accuracy.overflow import scaled
+from derive.codegen.passes.accuracy.rounding import EPS, Estimate, NoValue, Point
+from derive.codegen.passes.accuracy.sampling import Domain, approaches, points
+from derive.codegen.passes.accuracy.series import remainders, whole_series
+from derive.codegen.passes.stable.terms import is_positive
+from derive.functions.record import Between
+
+# In units of the unavoidable error: what is worth a rewrite, what counts against one, and what
+# one may cause.
+_URGENT, _FAILS, _HARMLESS = 2.0**13, 2.0**9, 2.0**7
+_GAIN = 16
+_MOST_ATTEMPTS, _MOST_TARGETS = 16, 4
+_LONGEST = 60  # the most operations that one rewrite may add
+_PATCH_COST, _CALL_COST = 6, 8
+
+Offer = tuple[Expr, Expr]  # a part, and what may replace it
+
+
+def _units(estimate: Estimate, point: Point) -> float:
+    if estimate.breaks:
+        return 1 / EPS if estimate.is_finite else math.inf
+    return 1.0 if point.has_zero else min(estimate.loss, 1 / EPS)
+
+
+def _cost(formula: Expr) -> float:
+    """Of an ordinary entry, in additions. What is seldom needed counts for less."""
+    usual = set(parts_of(formula, careful=False))
+    total = 0.0
+    for part in parts_of(formula):
+        if isinstance(part, p.Patched | p.Horner):
+            own = _PATCH_COST if isinstance(part, p.Patched) else 2 * len(part.args)
+        elif isinstance(part, p.Step | sp.Abs) or part.is_Relational:
+            own = int(not isinstance(part, p.Step))
+        elif part.is_Pow:
+            own = 1 + (not part.exp.is_Integer) * (2 if (2 * part.exp).is_Integer else 12)
+        else:
+            calls = 3 if isinstance(part, Between) else 1
+            own = calls * _CALL_COST if part.is_Function else max(len(part.args) - 1, 0)
+        total += 0 if part.is_number else own if part in usual else own / 8
+    return total
+
+
+class _Search:
+    def __init__(self, formula: Expr, domains: Mapping[Expr, Domain]) -> None:
+        self.true = self.formula = formula
+        self.estimates: dict[Point, Estimate] = {}
+        self.ordinary, *others = points(formula, domains)
+        self._add([self.ordinary, *others])
+        # What data are full of: ordinary numbers, and counts of 0.
+        counts = [[leaf] for leaf in domains if leaf.is_nonnegative]
+        self.common = [x for k, x in enumerate(self.estimates) if not k or x.zeros in counts]
+        self.common = list({(*point.zeros,): point for point in self.common[::-1]}.values())
+
+    def _add(self, more: Iterable[Point]) -> None:
+        for point in more:
+            with contextlib.suppress(NoValue):
+                true = None if self.formula is self.true else self.true
+                self.estimates[point] = point.estimate(self.formula, true)
+
+    def run(self) -> Expr:
+        start, tried = dict(self.estimates), set[Any]()
+        attempts = _MOST_ATTEMPTS
+        for point in [x for x in self.estimates if x.leads]:
+            while attempts and _units(estimate := self.estimates[point], point) > _URGENT:
+                # Points that fail in the same parts, with the same parts small, fail alike.
+                faults = _faults(estimate)
+                if (kind := (faults, _regime(point, faults))) in tried:
+                    break
+                tried.add(kind)
+                attempts -= 1
+                if not self._mend(point, estimate):
+                    break
+        now = {point: self.estimates[point] for point in start}
+        return self.formula if self._failures(now) < self._failures(start) else self.true
+
+    def _failures(self, estimates: Mapping[Point, Estimate]) -> int:
+        return sum(_units(estimate, point) > _FAILS for point, estimate in estimates.items())
+
+    def _mend(self, point: Point, estimate: Estimate) -> bool:
+        """A group's best rewrite is taken at once only if it leaves no point of its kind."""
+        self._add(approaches(point, self.ordinary))
+        options: list[tuple[int, float, int, Expr, dict[Point, Estimate]]] = []
+        fault = _faults(estimate)
+        alike = [x for x, own in self.estimates.items() if _faults(own) == fault]
+        alike = [x for x in alike if _regime(x, fault) == _regime(point, fault)]
+        for group in self._proposals(point, estimate):
+            offers = _helpful(self._sparing_zeros(group, point), point, self.formula)
+            for formula in sorted(dict.fromkeys(offers), key=self._price):
+                if (estimates := self._judged(formula)) is not None:
+                    failures = self._failures(estimates)
+                    options.append(
+                        (failures, self._price(formula), len(options), formula, estimates)
+                    )
+                    if not failures:
+                        break
+            if options and not self._failures({x: min(options)[-1][x] for x in alike}):
+                break
+        if options:
+            self.formula, self.estimates = min(options)[-2:]
+        return bool(options)
+
+    def _sparing_zeros(self, offers: Iterator[Offer], point: Point) -> Iterator[Offer]:
+        """Each patch also in a form that leaves a count of 0 to the plain formula."""
+        counts = [x for zero in self.common for x in zero.zeros if x not in point.zeros]
+        for target, new in offers:
+            yield target, new
+            tests = [above(x, 0) for x in counts if new.has(x) and point.size(x) < SMALL]
+            if tests and isinstance(new, p.Patched):
+                yield target, new.func(new.plain, sp.And(new.test, *tests), *new.args[2:])
+
+    def _price(self, formula: Expr) -> float:
+        patches = formula.atoms(p.Patched)
+        busy = (x for x in patches for point in self.common if point.holds(x.test))
+        return _cost(formula) + sum(_cost(x.careful) for x in busy)
+
+    def _judged(self, formula: Expr) -> dict[Point, Estimate] | None:
+        """The estimates for another formula, unless it is worse somewhere."""
+        estimates = {}
+        for point, before in self.estimates.items():
+            after = estimates[point] = point.estimate(formula, self.true)
+            if _units(after, point) > max(_HARMLESS, 4 * _units(before, point)):
+                return None
+        return estimates
+
+    def _proposals(self, point: Point, estimate: Estimate) -> Iterator[Iterator[Offer]]:
+        """Parts with replacements, in groups. A later group is for when the earlier ones fail."""
+
+        def around(part: Expr) -> list[Expr]:
+            line = [part]
+            while line[-1] in estimate.readers and len(line) < _MOST_TARGETS + 3:
+                line.append(estimate.readers[line[-1]])
+            return [x for x in line if x.args and not isinstance(x, p.Step | p.Patched)]
+
+        def loss(target: Expr) -> float:
+            return point.estimate(target).loss
+
+        def exact(site: Expr) -> Iterator[Offer]:
+            offers = _offers(site, lambda x: differences(x, point))
+            return (offer for offer in offers if isinstance(offer[1], p.Step))
+
+        def simple(site: Expr) -> Iterator[Offer]:
+            if site in estimate.sites:
+                yield from _offers(site, lambda x: differences(x, point))
+            for target in around(site):
+                yield from _offers(target, lambda x: whole_series(x, point, loss(x)))
+
+        def expanded(site: Expr) -> Iterator[Offer]:
+            for target in around(site)[:_MOST_TARGETS]:
+                if target.is_Add or target.is_Mul:
+                    yield from _offers(target, lambda x: remainders(x, site, point, loss(x)))
+
+        def rescaled(cause: Expr) -> Iterator[Offer]:
+            for target in around(cause):
+                yield from _offers(target, lambda x: scaled(x, cause, point))
+
+        vanishing = [x for x in estimate.out_of_range[:1] if _is_tiny(x, point)]
+        for site in dict.fromkeys([*estimate.sites[:2], *vanishing]):
+            if site.is_Add and site in estimate.sites:
+                yield exact(site)
+            yield simple(site)
+            yield expanded(site)
+        if estimate.breaks and estimate.out_of_range and not point.has_zero:
+            yield rescaled(max(estimate.out_of_range, key=lambda x: point.size(x).mid()))
+
+
+def _faults(estimate: Estimate) -> tuple[Expr, ...]:
+    return estimate.out_of_range[:1] + estimate.sites[:1]
+
+
+def _is_tiny(part: Expr, point: Point) -> bool:
+    divides = part.is_Pow and part.exp.is_negative
+    return bool(point.size(part.base if divides else part) < 1)
+
+
+def _regime(point: Point, parts: tuple[Expr, ...]) -> tuple[Any, ...]:
+    """Each input's sign, and whether it is small or large, or near something."""
+    leaves = sp.Tuple(*parts).free_symbols
+    values = (value for leaf, value in point.inputs.items() if leaf in leaves)
+    return *((x > 0, abs(x) < 0.05, abs(x) > 16) for x in values), *point.near.items()
+
+
+def _offers(target: Expr, mechanism: Callable[[Expr], Iterator[Rewrite]]) -> Iterator[Offer]:
+    """Each rewrite where it is needed and, if it is valid there, everywhere."""
+    with contextlib.suppress(NoValue):
+        for rewrite in mechanism(target):
+            if rewrite.formula == target or rewrite.formula.has(
+                sp.zoo, sp.nan, sp.I, sp.oo, -sp.oo
+            ):
+                continue
+            if all(map(_is_evident, rewrite.conditions)) or not rewrite.region:
+                yield target, _applied(target, rewrite)
+            if rewrite.region:
+                yield target, _applied(target, rewrite, *rewrite.region)
+
+
+def _applied(target: Expr, rewrite: Rewrite, *tests: Any) -> Expr:
+    conditions = [x for x in (*rewrite.conditions, *tests) if not _is_evident(x)]
+    if not conditions:
+        return p.Step(rewrite.formula, Str(rewrite.form.note))
+    return p.Patched(target, sp.And(*conditions), rewrite.formula, *map(Str, rewrite.form))
+
+
+def _is_evident(test: Any) -> bool:
+    return test == sp.true or (test.is_Relational and is_positive(test.gts - test.lts))
+
+
+def _helpful(offers: Iterator[Offer], point: Point, whole: Expr) -> Iterator[Expr]:
+    """The whole formula with each replacement that is much better than its part, at the point."""
+    for target, new in offers:
+        with contextlib.suppress(NoValue):
+            before, after = point.estimate(target), point.estimate(new, target)
+            is_sharp = after.loss < max(_HARMLESS, min(before.loss, 1 / EPS) / _GAIN)
+            is_better = not after.breaks and (before.breaks or after.loss < before.loss / _GAIN)
+            if is_better and is_sharp and _length(new) - _length(target) < _LONGEST:
+                yield _replaced(whole, target, new)
+
+
+def _length(expr: Expr) -> int:
+    return sum(1 for part in parts_of(expr) if part.args and not part.is_number)
+
+
+def _replaced(whole: Expr, target: Expr, new: Expr) -> Expr:
+    """Tests stay as they are: each reads the plain value, which is there anyway."""
+    if whole == target:
+        return new
+    if whole == new or whole.is_Relational or not whole.has(target):
+        return whole
+    return whole.func(*(_replaced(arg, target, new) for arg in whole.args))
+
+
+@lru_cache(maxsize=2048)
+def mended(formula: Expr, domains: tuple[tuple[Expr, Domain], ...]) -> Expr:
+    """A formula in these symbols, with all that the mechanisms can do for it."""
+    return _Search(formula, dict(domains)).run()
