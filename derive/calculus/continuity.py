@@ -4,14 +4,15 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.work import Stuck, Work
-from derive.core.nodes import Mean
+from derive.core.graph import bound_by
+from derive.core.nodes import is_linear
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.functions import PUBLIC, record_of
 
 # Functions that are continuous on the whole real line.
 ENTIRE = tuple(head for head, record in PUBLIC.items() if record.is_entire)
-_CONTINUOUS = (sp.Add, sp.Mul, sp.Integral, sp.Tuple, Mean, *ENTIRE)
+_CONTINUOUS = (sp.Add, sp.Mul, sp.Integral, sp.Tuple, *ENTIRE)
 
 
 def require_continuous(function: Expr, var: Var, work: Work) -> None:
@@ -19,6 +20,8 @@ def require_continuous(function: Expr, var: Var, work: Work) -> None:
     work.free.add(var)
     for node in sp.preorder_traversal(function):
         if not node.args or not node.has(var) or isinstance(node, _CONTINUOUS):
+            continue
+        if is_linear(node) and not bound_by(node):
             continue
         if node.is_Pow and node.exp.is_Integer and node.exp > 0:
             continue

@@ -11,9 +11,10 @@ from derive.core import nodes
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
-from derive.oracle.compiler import RULES, Compiler
+from derive.oracle.compiler import RULES
 from derive.oracle.enclosure import integrand
 from derive.oracle.frame import Compiled, Frame, Place
+from derive.oracle.matrices import Matrices
 from derive.oracle.maxima import maximum
 from derive.oracle.roots import find_root
 from derive.oracle.special import NearOne, Real, Undefined, exact_sum
@@ -29,7 +30,7 @@ def _difference(a: Real, b: Real) -> Real:
     return exact_sum((a, mp.fneg(b, exact=True)))
 
 
-class Analysis(Compiler):
+class Analysis(Matrices):
     @RULES.rule(nodes.Slope)
     def _central_difference(self, expr: nodes.Slope) -> Compiled:
         """Move one raw entry, and recompute all that depends on it."""

@@ -13,6 +13,7 @@ from derive.balls import values
 from derive.balls.formula import Formula, NoEnclosure, NotFinite, X, call, lifted
 from derive.balls.spans import INFINITY, Ball
 from derive.core import nodes
+from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
 from derive.core.symbols import Choice, Labels, Quantity
 from derive.core.variable import Var
@@ -24,11 +25,7 @@ Moving = Mapping[Var, Callable[[Place], Formula]]
 
 RULES: RuleTable[Formula] = RuleTable("ball arithmetic", NoEnclosure)
 RULES.refuse(
-    sp.Integral,
-    sp.Limit,
-    nodes.Root,
-    nodes.Argmax,
-    nodes.LogSum,
+    *(sp.Integral, sp.Limit, nodes.Root, nodes.Argmax, nodes.LogSum, OfMatrix),
     because="there is no bound for {}",
 )
 

@@ -29,15 +29,12 @@ from derive.verify.algebra import (
 from derive.verify.conditions import POSITIVE, ZERO, Conditions
 from derive.verify.identities import Identities
 from derive.verify.linearity import linear
+from derive.verify.rules import RULES, Unknown
 from derive.verify.sums import Cell, Slot, Sums
 
 Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
 
 _WHOLE = "whole"
-
-
-class Unknown(Exception):
-    """The expression holds something that the algebra cannot represent."""
 
 
 class Canonical:
@@ -57,23 +54,23 @@ class Canonical:
         self.algebra = Algebra()
         self.sums = Sums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
         self.conditions = Conditions(self.sums, ties)
-        self.identities = Identities(self.algebra, self.convert)
-        self.graph, self.opaque, self._whole = graph, opaque, whole
+        self.identities = Identities(self.algebra, self)
+        self.graph, self._variables, self._whole = graph, opaque, whole
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)
         self.occupied = {frozenset(n.range.conditions) for n in symbols if isinstance(n, Size)}
         self.zeros: list[Poly] = []  # each root's equation, at that root
         self._memo: dict[Any, Poly] = {}
 
-    def convert(self, expr: Expr, scope: Scope) -> Poly:
+    def __call__(self, expr: Expr, scope: Scope) -> Poly:
         if expr in scope:
             return scope[expr]
         reach = self.graph.reach(expr) | {axis.position for axis in self.graph.axes(expr)}
         key = (expr, *((var, *value.items()) for var, value in scope.items() if var in reach))
         if key not in self._memo:
-            self._memo[key] = self._convert(expr, scope)
+            self._memo[key] = RULES(self, expr, scope)
         return self._memo[key]
 
-    def _convert(self, expr: Expr, scope: Scope) -> Poly:
+    def operation(self, expr: Expr, scope: Scope) -> Poly:
         algebra = self.algebra
         if expr.is_Rational:
             return number(Fraction(expr.p, expr.q))
@@ -81,21 +78,9 @@ class Canonical:
             return algebra.exp(ONE)
         if expr.is_NumberSymbol:
             return single(algebra.atom(expr, positive=expr.is_positive))
-        if isinstance(expr, Var):
-            return self._symbol(expr, scope)
-        if isinstance(expr, nodes.Node):
-            return self._node(expr, scope)
-        if isinstance(expr, sp.Integral):
-            return self._integral(expr, scope)
-        if isinstance(expr, sp.Piecewise):
-            return self._piecewise(expr, scope)
         if (record := record_of(expr)) and record.expansion:
-            return self.convert(record.expansion(*expr.args), scope)
-        if not expr.args or not isinstance(
-            expr, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min
-        ):
-            raise Unknown(expr)
-        args = [self.convert(arg, scope) for arg in expr.args]
+            return self(record.expansion(*expr.args), scope)
+        args = [self(arg, scope) for arg in expr.args]
         if expr.is_Add:
             return add(*args)
         if expr.is_Mul:
@@ -104,13 +89,13 @@ class Canonical:
             return self._power(expr, *args)
         return self._function(type(expr), args)
 
-    def _symbol(self, var: Var, scope: Scope) -> Poly:
+    def symbol(self, var: Var, scope: Scope) -> Poly:
         if isinstance(var, Position):
             raise Unknown(var)
         if isinstance(var, Size):
             return self._size(var.range, scope)
-        if isinstance(var, Quantity) and var not in self.opaque:
-            poly = self.convert(self.graph.formula(var), scope)
+        if isinstance(var, Quantity) and var not in self._variables:
+            poly = self(self.graph.formula(var), scope)
             if var in self._whole:
                 poly = self._as_one(poly)
             # What is assumed of a name holds at its own value only, not at a bound variable's.
@@ -139,7 +124,7 @@ class Canonical:
 
     def _size(self, members: Range, scope: Scope) -> Poly:
         if members.points is not None:
-            return self.convert(members.points, scope)
+            return self(members.points, scope)
         return add(*(self._count(members.axis, cell) for cell in self._cells(members)))
 
     def _entry(self, var: Var, positions: list[Poly]) -> Poly:
@@ -206,13 +191,13 @@ class Canonical:
                 return scale(x, sign)
         return self.algebra.power(multiply(x, x), Fraction(1, 2))
 
-    def _piecewise(self, expr: sp.Piecewise, scope: Scope) -> Poly:
+    def by_condition(self, expr: sp.Piecewise, scope: Scope) -> Poly:
         total: Poly = {}
         remaining, reduced = ONE, self.conditions.reduced
         for value, condition in expr.args:
             holds = self._truth(condition, scope)
             if weight := reduced(multiply(remaining, holds)):
-                total = add(total, multiply(weight, self.convert(value, scope)))
+                total = add(total, multiply(weight, self(value, scope)))
             remaining = reduced(multiply(remaining, subtract(ONE, holds)))
         if remaining:  # where no case applies it has no value, which is not the same as 0
             total = add(total, multiply(remaining, single(self.algebra.atom("undefined"))))
@@ -222,7 +207,7 @@ class Canonical:
         if condition in (sp.true, sp.false):
             return number(bool(condition))
         if condition.is_Relational:
-            gap = self.convert(condition.lhs - condition.rhs, scope)
+            gap = self(condition.lhs - condition.rhs, scope)
             return self.conditions.holds(gap, condition.rel_op)
         if not isinstance(condition, sp.And | sp.Or):
             raise Unknown(condition)
@@ -231,26 +216,20 @@ class Canonical:
             return multiply(*parts)
         return subtract(ONE, multiply(*(subtract(ONE, part) for part in parts)))
 
-    def _node(self, expr: nodes.Node, scope: Scope) -> Poly:
-        if isinstance(expr, nodes.Unfloored):
-            return ONE
-        if isinstance(expr, nodes.Iverson | nodes.Cases):
-            label = as_number(self.convert(expr.args[0], scope))
-            if label not in (1, -1):
-                raise Unknown(expr)
-            if isinstance(expr, nodes.Iverson):
-                return number(label == expr.args[1])
-            return self.convert(expr.args[1 if label == 1 else 2], scope)
-        if isinstance(expr, nodes.Mean | nodes.Total | nodes.Largest):
-            return self._reduction(expr, scope)
-        if isinstance(expr, nodes.Read):
-            moves = {axis.position: self.convert(to, scope) for axis, to in expr.moves.items()}
-            return self.convert(expr.args[0], {**scope, **moves})
-        if isinstance(expr, nodes.Delta):
-            return self.sums.delta(*(self.convert(side, scope) for side in expr.args))
-        if isinstance(expr, nodes.Root):
-            return self._root(expr, scope)
-        raise Unknown(expr)
+    def by_label(self, label: Expr, positive: Expr, negative: Expr, scope: Scope) -> Poly:
+        if (value := as_number(self(label, scope))) not in (1, -1):
+            raise Unknown(label)
+        return self(positive if value == 1 else negative, scope)
+
+    def entry(self, read: nodes.Read, scope: Scope) -> Poly:
+        moves = {axis.position: self(to, scope) for axis, to in read.moves.items()}
+        return self(read.args[0], {**scope, **moves})
+
+    def coincidence(self, first: Expr, second: Expr, scope: Scope) -> Poly:
+        return self.sums.delta(self(first, scope), self(second, scope))
+
+    def opaque(self, node: Expr, scope: Scope) -> Poly:
+        raise Unknown(node)
 
     def places(self, axes: Collection[Axis], within: Range | None = None) -> Iterator[Scope]:
         """Positions for these free indices, once for each class that each can be in."""
@@ -271,12 +250,24 @@ class Canonical:
 
     def _count(self, axis: Axis, cell: Cell) -> Poly:
         if axis.points is not None:
-            return self.convert(axis.points, {})
+            return self(axis.points, {})
         occupied = not cell or frozenset(cell) in self.occupied
         head = ("count", axis.base, cell)
         return single(self.algebra.atom(head, positive=occupied, nonnegative=True))
 
-    def _reduction(self, node: nodes.Reduction, scope: Scope) -> Poly:
+    def mean(self, node: nodes.Reduction, scope: Scope) -> Poly:
+        total = self.total(node, scope)
+        return multiply(total, self.algebra.power(self(node.size, scope), Fraction(-1)))
+
+    def total(self, node: nodes.Reduction, scope: Scope) -> Poly:
+        bodies = self._bodies(node, scope)
+        return add(*(self.sums.total(body, slot) for slot, body in bodies.items()))
+
+    def largest(self, node: nodes.Reduction, scope: Scope) -> Poly:
+        return self.sums.largest(self._bodies(node, scope))
+
+    def _bodies(self, node: nodes.Reduction, scope: Scope) -> dict[Slot, Poly]:
+        """A reduction's term, for a member of each cell."""
         algebra, sums, members = self.algebra, self.sums, node.range
         if members.points in scope:
             raise Unknown(node)
@@ -287,13 +278,8 @@ class Canonical:
         for cell in self._cells(members):
             slot = sums.unused(members.axis.base, cell, taken)
             inner = {**scope, members.axis.position: sums.position(slot)}
-            bodies[slot] = self.conditions.reduced(self.convert(node.body, inner))
-        if isinstance(node, nodes.Largest):
-            return sums.largest(bodies)
-        total = add(*(sums.total(body, slot) for slot, body in bodies.items()))
-        if isinstance(node, nodes.Total):
-            return total
-        return multiply(total, algebra.power(self.convert(node.size, scope), Fraction(-1)))
+            bodies[slot] = self.conditions.reduced(self(node.body, inner))
+        return bodies
 
     def _position(self, axis: Axis, scope: Scope) -> Poly:
         if axis.position not in scope:
@@ -305,15 +291,15 @@ class Canonical:
         name = ("bound", sum(not isinstance(var, Position) for var in scope))
         return name, single(self.algebra.atom(name, free=frozenset({name})))
 
-    def _integral(self, integral: sp.Integral, scope: Scope) -> Poly:
+    def integral(self, integral: sp.Integral, scope: Scope) -> Poly:
         algebra, ((var, *ends),) = self.algebra, integral.limits
         if var in scope:
             raise Unknown(integral)
         name, x = self._bound(scope)
-        finite = [self.convert(end, scope) for end in ends if not end.is_infinite]
+        finite = [self(end, scope) for end in ends if not end.is_infinite]
         head = ("integral", name, *(end if end.is_infinite else None for end in ends))
         terms = []
-        body = self.convert(integral.function, {**scope, var: x})
+        body = self(integral.function, {**scope, var: x})
         for varying, constant in linear(algebra, body, name).items():
             args = ({varying: Fraction(1)}, *finite)
             if not varying and len(finite) == 2:
@@ -324,19 +310,19 @@ class Canonical:
             terms.append(multiply(constant, value))
         return add(*terms)
 
-    def _root(self, root: nodes.Root, scope: Scope) -> Poly:
+    def root(self, root: nodes.Root, scope: Scope) -> Poly:
         algebra, (residual, var) = self.algebra, root.args
         if var in scope:
             raise Unknown(root)
         name, x = self._bound(scope)
         low, high, *openness = bounds(var.domain)
-        ends = [self.convert(end, scope) for end in (low, high) if not end.is_infinite]
+        ends = [self(end, scope) for end in (low, high) if not end.is_infinite]
         head = ("root", name, low.is_infinite, high.is_infinite, *openness)
-        equation = self.convert(residual, {**scope, var: x})
+        equation = self(residual, {**scope, var: x})
         found = algebra.find(head, scale(equation, -1), *ends)
         if found is None:
             free = algebra.free([equation, *ends]) - {name}
             found = algebra.atom(head, equation, *ends, free=free)
         if not self.graph.axes(root):  # a mean in the equation would capture a per-sample root
-            self.zeros.append(self.convert(residual, {**scope, var: single(found)}))
+            self.zeros.append(self(residual, {**scope, var: single(found)}))
         return single(found)

@@ -7,8 +7,8 @@ from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Claim
-from derive.core.graph import Graph
-from derive.core.nodes import Argmax, At, Read, Root, Slope
+from derive.core.graph import Graph, bound_by
+from derive.core.nodes import Argmax, Root, Slope
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
@@ -55,9 +55,9 @@ class Definitions:
                 moves = [(whole, name) for name in equation.for_all]
             else:
                 whole, moves = sp.Tuple(equation.definition, equation.layout or 0), []
-            moves += [(at.args[0], var) for at in whole.atoms(At) for var in at.values]
-            moves += [(slope.args[0], _moved(slope)) for slope in whole.atoms(Slope)]
-            moves += [(part.function, part.variables[0]) for part in whole.atoms(sp.Integral)]
+            parts = sp.preorder_traversal(whole)
+            moves += [(part.args[0], var) for part in parts for var in bound_by(part)]
+            moves += [(slope.args[0], slope.symbol) for slope in whole.atoms(Slope)]
             for inside, name in moves:
                 if isinstance(name, Quantity):
                     behind = self._typed.reach(inside, frozenset({name})) - {name}
@@ -68,9 +68,4 @@ class Definitions:
         if not isinstance(var, Quantity):
             return False
         causes = self._typed.reach(name) - {name}
-        return any(_moved(slope) in causes for slope in var.definition.atoms(Slope))
-
-
-def _moved(slope: Slope) -> Var:
-    wrt = slope.args[1]
-    return wrt.args[0] if isinstance(wrt, Read) else wrt
+        return any(slope.symbol in causes for slope in var.definition.atoms(Slope))

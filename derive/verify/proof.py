@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.core.depth import deep_recursion
 from derive.core.extents import extents
 from derive.core.graph import Graph
 from derive.core.indices import Range
@@ -15,14 +16,16 @@ from derive.core.nodes import without_floors
 from derive.core.variable import Var
 from derive.verify import inequalities
 from derive.verify.algebra import scale, subtract
-from derive.verify.canonical import Canonical, Unknown
+from derive.verify.canonical import Canonical
 from derive.verify.evidence import Argument
 from derive.verify.matrices.prover import restatements
+from derive.verify.rules import Unknown
 
 _SHORT, _LONG = 40, 400  # nodes in a name, written out
 _BY_ALGEBRA = Argument(("the zero test",))
 
 
+@deep_recursion()
 def prove(
     graph: Graph,
     left: Expr,
@@ -61,6 +64,7 @@ def proves(graph: Graph, left: Expr, right: Expr, relation: str = "=", **options
     return prove(graph, left, right, relation, **options) is not None
 
 
+@deep_recursion()
 def cancels(
     graph: Graph,
     left: Expr,
@@ -97,7 +101,7 @@ def _names_to_keep_whole(graph: Graph, gap: Expr, opaque: Collection[Var]) -> It
 def _is_zero(gap: Expr, canonical: Canonical, within: Range | None) -> bool:
     try:
         for scope in canonical.places(canonical.graph.axes(gap), within):
-            poly = canonical.convert(gap, scope)
+            poly = canonical(gap, scope)
             if canonical.telescopes(poly):
                 continue
             zeros = [{}, *(scale(zero, sign) for zero in canonical.zeros for sign in (1, -1))]

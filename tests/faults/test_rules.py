@@ -112,7 +112,16 @@ IDENTITIES = [
 
 
 def test_the_zero_test():
-    names = ("algebra", "canonical", "conditions", "identities", "linearity", "proof", "sums")
+    names = (
+        "algebra",
+        "canonical",
+        "conditions",
+        "identities",
+        "linearity",
+        "proof",
+        "rules",
+        "sums",
+    )
     rules = files(*(f"verify/{name}.py" for name in names))
     holds_up(campaign(rules, (with_false_twin(*parts) for parts in IDENTITIES), EVERY))
 

@@ -11,11 +11,12 @@ from derive.core.indices import Range
 from derive.core.nodes import Reduction, without_floors
 from derive.core.symbols import Index, Quantity, bounds
 from derive.core.variable import Var
-from derive.verify.canonical import Canonical, Unknown
+from derive.verify.canonical import Canonical
 from derive.verify.evidence import Argument
 from derive.verify.inequalities.rules.table import RULES
 from derive.verify.inequalities.search import EFFORT, Goal, Rule, Search
 from derive.verify.inequalities.translation import Translator
+from derive.verify.rules import Unknown
 
 _BITS = 192
 _BY_SIGNS = Argument(("the ranges of its parts",))
@@ -88,7 +89,7 @@ def _has_signed_terms(
     algebra = canonical.algebra
     for scope in canonical.places(graph.axes(gap), within):
         try:
-            poly = canonical.convert(gap, scope)
+            poly = canonical(gap, scope)
         except (Unknown, ZeroDivisionError):
             return False
         if algebra.overall_sign(poly) not in (("+",) if strict else ("+", "0+")):

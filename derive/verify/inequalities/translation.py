@@ -22,7 +22,6 @@ from derive.core.indices import Axis, Conditions, Position, Range, Size
 from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, record_of
-from derive.verify.canonical import Unknown
 from derive.verify.inequalities.intervals import Encloser, exact
 from derive.verify.inequalities.terms import (
     NONNEGATIVE,
@@ -34,6 +33,7 @@ from derive.verify.inequalities.terms import (
     nodes_of,
     without_abs,
 )
+from derive.verify.rules import RULES, Unknown
 
 _KEPT = (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.asin, sp.acos, sp.acosh, Phi, Phi_inv)
 _ON_POSITIVES = (sp.gamma, sp.loggamma, sp.polygamma)
@@ -63,14 +63,11 @@ class Reduced:
     node: nodes.Reduction
     place: Place = field(compare=False)
     factor: Expr
+    is_mean: bool
 
     @property
     def members(self) -> Range:
         return self.node.range.on(self.node.range.axis.base)
-
-    @property
-    def is_mean(self) -> bool:
-        return not isinstance(self.node, nodes.Largest)
 
 
 def members_of(expr: Expr) -> frozenset[Member]:
@@ -96,7 +93,7 @@ class Translator:
         if key not in self._done:
             if len(self._done) > _MOST_NODES:
                 raise Unknown(expr)
-            self._done[key] = without_abs(self._translate(expr, place))
+            self._done[key] = without_abs(RULES(self, expr, place))
         return self._done[key]
 
     def term(self, reduced: Reduced, member: Member) -> Expr:
@@ -114,7 +111,7 @@ class Translator:
     def _position(self, expr: Expr, place: Place) -> Member:
         if isinstance(expr, Position):
             return self._member(expr.axis, place)
-        if isinstance(expr, nodes.Read):
+        if nodes.moves_of(expr):
             return self._position(expr.args[0], self._moved(expr, place))
         if not isinstance(expr, Choice):
             raise Unknown(expr)
@@ -124,37 +121,38 @@ class Translator:
     def _moved(self, read: nodes.Read, place: Place) -> Place:
         return {**place, **{axis: self._position(to, place) for axis, to in read.moves.items()}}
 
-    def _symbol(self, expr: Expr, place: Place, ends: Ends, step: int = 0) -> Expr:
+    def _free(self, expr: Expr, place: Place, ends: Ends, step: int = 0) -> Expr:
         members = self._members(expr, place)
         return self.symbols((expr, members), ends, step, _closure(members))
 
-    def _translate(self, expr: Expr, place: Place) -> Expr:
-        if expr.is_Rational or expr.is_NumberSymbol:
+    def operation(self, expr: Expr, place: Place) -> Expr:
+        if expr.is_Atom:
             return expr
-        if isinstance(expr, Var):
-            return self._var(expr, place)
-        if isinstance(expr, nodes.Node):
-            return self._node(expr, place)
-        if isinstance(expr, sp.Integral):
-            return self._symbol(expr, place, self._integral(expr, place))
-        if isinstance(expr, sp.Piecewise):
-            value = self._symbol(expr, place, Ends())  # where no case applies
-            for branch, condition in reversed(expr.args):
-                value = self._choose(condition, self(branch, place), value, place)
-            return value
         if expr.is_Add or expr.is_Mul or expr.is_Pow:
             return expr.func(*(self(arg, place) for arg in expr.args))
         if record_of(expr) is None:
             raise Unknown(expr)
         return self._call(expr, [self(arg, place) for arg in expr.args], place)
 
-    def _var(self, var: Var, place: Place) -> Expr:
+    def by_condition(self, cases: sp.Piecewise, place: Place) -> Expr:
+        value = self.opaque(cases, place)  # where no case applies
+        for branch, condition in reversed(cases.args):
+            value = self._choose(condition, self(branch, place), value, place)
+        return value
+
+    def opaque(self, node: Expr, place: Place) -> Expr:
+        return self._free(node, place, Ends())
+
+    def root(self, root: nodes.Root, place: Place) -> Expr:
+        return self.opaque(root, place)
+
+    def symbol(self, var: Var, place: Place) -> Expr:
         if isinstance(var, Position | Choice):
-            return self._symbol(var, place, NONNEGATIVE)
+            return self._free(var, place, NONNEGATIVE)
         if isinstance(var, Labels):
             known = dict(self._members(var, place)[0].labels).get(var)
             both = Ends(-S.One, S.One, False, False)
-            return self._symbol(var, place, both, step=2) if known is None else S(known)
+            return self._free(var, place, both, step=2) if known is None else S(known)
         if isinstance(var, Quantity) and var not in self._opaque:
             assumed = var.conditional and var.within is None
             self.has_links |= assumed
@@ -171,7 +169,7 @@ class Translator:
             ends = Ends(low, high, low_open, high_open)
             if ends == Ends():
                 ends = exact(_assumed(var))
-            return self._symbol(var, place, ends, int(var.is_whole))
+            return self._free(var, place, ends, int(var.is_whole))
         return self._between(var, Ends(low, high, low_open, high_open), place)
 
     def _between(self, var: Var, ends: Ends, place: Place) -> Expr:
@@ -185,12 +183,12 @@ class Translator:
         )
         if not self._linked or (low.is_infinite and high.is_infinite):
             hull = self.enclose.between(low, high, ends.low_open, ends.high_open)
-            return self._symbol(var, place, exact(hull.within(_assumed(var))))
+            return self._free(var, place, exact(hull.within(_assumed(var))))
         if high.is_infinite:
-            return low + self._symbol(var, place, Ends(S.Zero, low_open=ends.low_open))
+            return low + self._free(var, place, Ends(S.Zero, low_open=ends.low_open))
         if low.is_infinite:
-            return high - self._symbol(var, place, Ends(S.Zero, low_open=ends.high_open))
-        share = self._symbol(var, place, Ends(S.Zero, S.One, ends.low_open, ends.high_open))
+            return high - self._free(var, place, Ends(S.Zero, low_open=ends.high_open))
+        share = self._free(var, place, Ends(S.Zero, S.One, ends.low_open, ends.high_open))
         return low + (high - low) * share
 
     def _call(self, call: Expr, args: list[Expr], place: Place) -> Expr:
@@ -205,7 +203,7 @@ class Translator:
         if head in (sp.sign, sp.Heaviside):
             return Jump(x, -1, 0, 1) if head is sp.sign else Jump(x, 0, args[1], 1)
         if head in (sp.floor, sp.ceiling):
-            gap = self._symbol(call, place, Ends(S.Zero, S.One, low_open=False))
+            gap = self._free(call, place, Ends(S.Zero, S.One, low_open=False))
             return x - gap if head is sp.floor else x + gap
         if head in _ON_POSITIVES and self._is_positive(args[-1], call.args[-1]):
             return sp.exp(sp.loggamma(x)) if head is sp.gamma else head(*args)
@@ -217,7 +215,7 @@ class Translator:
         pairs = zip(args, record.domain, strict=False)
         inside = all(self._lies_in(arg, domain) for arg, domain in pairs)
         values = intervals.of_set(record.range if inside else S.Reals)
-        return self._symbol(call, place, exact(values))
+        return self._free(call, place, exact(values))
 
     def _is_positive(self, expr: Expr, original: Expr = S.Zero) -> bool:
         return bool(original.is_positive) or self.enclose(expr).is_above_zero(strict=True)
@@ -253,42 +251,48 @@ class Translator:
             return whole or self._is_positive(node.args[0])
         return (record := record_of(node)) is None or record.is_entire
 
-    def _node(self, node: nodes.Node, place: Place) -> Expr:
-        if isinstance(node, nodes.Read):
-            return self(node.args[0], self._moved(node, place))
-        if isinstance(node, nodes.Iverson):
-            return (1 + self(node.args[0], place) * node.args[1]) / 2
-        if isinstance(node, nodes.Cases):
-            label, positive, negative = (self(arg, place) for arg in node.args)
-            return Jump(label, negative, negative, positive)
-        if isinstance(node, nodes.Delta):
-            pair = frozenset(self._position(side, place) for side in node.args)
-            either = Ends(S.Zero, S.One, False, False)
-            return self.symbols(pair, either, 1, _closure(pair)) if len(pair) > 1 else S.One
-        if isinstance(node, nodes.Mean | nodes.Largest):
-            return self._reduction(node, place)
-        if isinstance(node, nodes.Total):
-            return self(node.size * nodes.Mean(*node.args), place)
-        return self._symbol(node, place, Ends())
+    def entry(self, read: nodes.Read, place: Place) -> Expr:
+        return self(read.args[0], self._moved(read, place))
 
-    def _reduction(self, node: nodes.Reduction, place: Place) -> Expr:
+    def by_label(self, label: Expr, positive: Expr, negative: Expr, place: Place) -> Expr:
+        switch, above, below = (self(part, place) for part in (label, positive, negative))
+        return Jump(switch, below, below, above)
+
+    def coincidence(self, first: Expr, second: Expr, place: Place) -> Expr:
+        pair = frozenset(self._position(side, place) for side in (first, second))
+        either = Ends(S.Zero, S.One, False, False)
+        return self.symbols(pair, either, 1, _closure(pair)) if len(pair) > 1 else S.One
+
+    def total(self, node: nodes.Reduction, place: Place) -> Expr:
+        return self(node.size * nodes.Mean(*node.args), place)
+
+    def mean(self, node: nodes.Reduction, place: Place) -> Expr:
+        return self._reduction(node, place, is_mean=True)
+
+    def largest(self, node: nodes.Reduction, place: Place) -> Expr:
+        return self._reduction(node, place, is_mean=False)
+
+    def _reduction(self, node: nodes.Reduction, place: Place, is_mean: bool) -> Expr:
         members, taken = node.range, _closure(self._members(node, place))
         names = (Member(members.axis.base, members.conditions, k) for k in itertools.count())
         bound = next(member for member in names if member not in taken)
         body = self(node.body, {**place, members.axis: bound})
         if bound not in members_of(body):
             return body
-        parts = sp.Mul.make_args(body) if isinstance(node, nodes.Mean) else ()
+        parts = sp.Mul.make_args(body) if is_mean else ()
         fixed = (f for f in parts if bound not in members_of(f) and self.enclose(f).sign(True))
         body /= (factor := sp.Mul(*fixed))
         ends = body.ends if isinstance(body, Free) else self.enclose.ends(body)
         outer = frozenset(m for m in members_of(body) if m != bound and bound not in m.chosen_by)
-        symbol = self.symbols((isinstance(node, nodes.Mean), bound, body), ends, members=outer)
+        symbol = self.symbols((is_mean, bound, body), ends, members=outer)
         if isinstance(symbol, Free):
-            self.reductions.setdefault(symbol, Reduced(node, place, factor))
+            self.reductions.setdefault(symbol, Reduced(node, place, factor, is_mean))
         return factor * symbol
 
-    def _integral(self, integral: sp.Integral, place: Place) -> Ends:
+    def integral(self, integral: sp.Integral, place: Place) -> Expr:
+        return self._free(integral, place, self._range_of(integral, place))
+
+    def _range_of(self, integral: sp.Integral, place: Place) -> Ends:
         """Its sign, if the integrand's is plain and the ends are in order."""
         ((var, *ends),) = integral.limits
         if any(var in self.graph.reach(name) for name in integral.function.atoms(Quantity)):
