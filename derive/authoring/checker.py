@@ -46,6 +46,12 @@ class Checker:
             shape_of(expr)  # it refuses matrices that do not match
         return without_floats(plain(expr))
 
+    def constraint(self, equality: Any) -> Expr:
+        """The formula that it sets to 0."""
+        if not isinstance(equality, sp.Eq):
+            raise DerivationError(f"subject_to takes equations such as Eq(a, b), not {equality!r}")
+        return self.expression(equality.lhs - equality.rhs)
+
     def assignments(self, values: Mapping[Var, Any]) -> dict[Var, Any]:
         checked = {}
         for symbol, value in values.items():

@@ -18,12 +18,13 @@ from derive.authoring.display import Display
 from derive.authoring.exact import without_floats
 from derive.authoring.exports import checked_export, with_gradients
 from derive.authoring.operators import partial
-from derive.authoring.shapes import merged, shape_of
+from derive.authoring.shapes import Arranged, merged, shape_of
 from derive.calculus.indexing import unused
 from derive.core import indices
 from derive.core.entries import Claim, Entry, Equation, Export, Table, Text
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
+from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.names import check_label, check_name, check_tex
 from derive.core.nodes import Argmax, Root, Slope
 from derive.core.record import Record
@@ -172,23 +173,47 @@ class Derivation:
         quantity.within = None if within is None else within._range
         return quantity
 
-    def root(self, name: str, unknown: Given, left: Any, right: Any, **options: Any) -> Quantity:
+    def root(
+        self, name: str, unknown: Given | Array, left: Any, right: Any, **options: Any
+    ) -> Quantity:
         """Name the value of `unknown` at which `left` equals `right`."""
         residual = self._checked.expression(left) - self._checked.expression(right)
         self._need_unknown(unknown, residual)
-        return self._quantity(name, Root(residual, unknown), **options)
+        if not unknown.axes:
+            return self._quantity(name, Root(residual, unknown), **options)
+        self._order_of(left, right)
+        if self._graph.axes(residual) != unknown.axes:
+            raise DerivationError(
+                f"the equation for '{unknown}' must have its axes, {shape_of(unknown)}, "
+                f"and it has {shape_of(residual)}"
+            )
+        return self._quantity(name, _like(ArrayRoot(residual, unknown), unknown), **options)
 
     def argmax(
-        self, name: str, unknown: Given, objective: Any, over: Sequence[Given], **options: Any
+        self,
+        name: str,
+        unknown: Given | Array,
+        objective: Any,
+        over: Sequence[Given | Array],
+        *,
+        subject_to: Sequence[Any] = (),
+        **options: Any,
     ) -> Quantity:
         """Name the value of `unknown` where `objective` is largest over the inputs in `over`."""
         objective = self._checked.expression(objective)
+        constraints = [self._checked.constraint(each) for each in listed(subject_to)]
         for parameter in over:
-            self._need_unknown(parameter, objective)
+            self._need_unknown(parameter, sp.Tuple(objective, *constraints))
         if unknown not in over:
             raise DerivationError(f"'{unknown}' must be one of the inputs in over=[...]")
-        node = Argmax(objective, sp.Tuple(*over), list(over).index(unknown))
-        return self._quantity(name, node, domain=unknown.domain, **options)
+        unknowns = sp.Tuple(*over), list(over).index(unknown)
+        if not constraints and not any(var.axes for var in over):
+            node = Argmax(objective, *unknowns)
+        elif self._graph.axes(objective):
+            raise DerivationError("the objective must be a scalar; take a sum over its indices")
+        else:
+            node = _like(Optimum(sp.Tuple(objective, *constraints), *unknowns), unknown)
+        return self._quantity(name, node, domain=unknown.structure or unknown.domain, **options)
 
     def claim(
         self,
@@ -436,9 +461,12 @@ class Derivation:
         shape = merged(shapes, frozenset(axis for each in shapes for axis in each.axes))
         return shape.axes
 
-    def _need_unknown(self, unknown: Given, formula: Expr) -> None:
-        if not isinstance(unknown, Given) or unknown not in self._graph.reach(formula):
-            raise DerivationError(f"the unknown '{unknown}' must be a d.given in the formula")
+    def _need_unknown(self, unknown: Var, formula: Expr) -> None:
+        is_input = type(unknown) in (Given, Array, Column, Vector)
+        if not is_input or unknown not in self._graph.reach(formula):
+            raise DerivationError(
+                f"the unknown '{unknown}' must be a d.given or an array in the formula"
+            )
 
 
 def record_of(derivation: Derivation) -> Record:
@@ -447,6 +475,10 @@ def record_of(derivation: Derivation) -> Record:
     finished._names, finished._entries = dict(derivation._names), list(derivation._entries)
     exports = with_gradients(finished._exports, finished._gradient)
     return dataclasses.replace(finished._record(), exports=MappingProxyType(exports))
+
+
+def _like(search: Expr, unknown: Var) -> Expr:
+    return Arranged.of(search, unknown.dimensions[:-2], unknown.dimensions[-2:])
 
 
 def _structure(

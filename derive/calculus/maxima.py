@@ -58,8 +58,8 @@ def _best(objective: Expr, parameter: Var, graph: Graph, work: Work) -> Expr:
     need_real(parameter, "a slope says nothing about it")
     require_continuous(objective, parameter, work)
     slope = Chain(graph, {}, parameter).derivative(objective)
-    slope = sp.factor_terms(_spread_means(slope, parameter, graph))
-    best, power = _stationary(slope, parameter)
+    slope = sp.factor_terms(spread_means(slope, parameter, graph))
+    best, power = stationary(slope, parameter)
     work.record(StepRule.STATIONARY, objective, slope, parameter, best)
     ratio = sp.cancel(slope / (best**power - parameter**power))
     work.require(f"the slope in {parameter} changes sign once", ratio, 0, ">")
@@ -75,10 +75,10 @@ def _log(expr: Expr, graph: Graph) -> Expr:
     return spread(sp.expand_log(sp.log(expr)))
 
 
-def _spread_means(expr: Expr, parameter: Var, graph: Graph) -> Expr:
+def spread_means(expr: Expr, parameter: Var, graph: Graph) -> Expr:
     """Take the parameter out of every mean, so that the means are atoms to solve with."""
     if not isinstance(expr, Mean) or not expr.has(parameter):
-        return rebuild(expr, lambda arg: _spread_means(arg, parameter, graph))
+        return rebuild(expr, lambda arg: spread_means(arg, parameter, graph))
     body = sp.expand(expr.body, deep=False, power_base=False, multinomial=False)
     terms = [mean_of(term, expr.args[1], graph) for term in sp.Add.make_args(body)]
     if any(mean.has(parameter) for term in terms for mean in term.atoms(Mean)):
@@ -86,7 +86,7 @@ def _spread_means(expr: Expr, parameter: Var, graph: Graph) -> Expr:
     return sp.Add(*terms)
 
 
-def _stationary(slope: Expr, parameter: Var) -> tuple[Expr, int]:
+def stationary(slope: Expr, parameter: Var) -> tuple[Expr, int]:
     """Solve slope = 0, where it has the form c * (a + b * parameter**power)."""
     numerator = sp.together(slope).as_numer_denom()[0]
     factors = sp.Mul.make_args(sp.factor_terms(numerator))

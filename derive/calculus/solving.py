@@ -22,7 +22,7 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
     """The root in closed form where the equation can be inverted, and a Root node otherwise."""
     residual = unfold(residual, graph, {unknown})
     divisors: list[Expr] = []
-    root = _invert(residual, S.Zero, unknown, divisors)
+    root = invert(residual, S.Zero, unknown, divisors)
     if root is not None:  # every operation undone is one-to-one, unless a divisor is zero
         at_root = substitute(residual, graph, {unknown: root})
         work.require("the inverse solves the equation", at_root, S.Zero)
@@ -46,7 +46,7 @@ def solve(residual: Expr, unknown: Var, graph: Graph, work: Work) -> Expr:
     return Root(residual, unknown)
 
 
-def _invert(expr: Expr, value: Expr, unknown: Var, divisors: list[Expr]) -> Expr | None:
+def invert(expr: Expr, value: Expr, unknown: Var, divisors: list[Expr]) -> Expr | None:
     """Peel operations off `expr = value` until only the unknown is left."""
     if expr == unknown:
         return value
@@ -55,13 +55,13 @@ def _invert(expr: Expr, value: Expr, unknown: Var, divisors: list[Expr]) -> Expr
         if varying == expr:
             return None
         if expr.is_Add:
-            return _invert(varying, value - constant, unknown, divisors)
+            return invert(varying, value - constant, unknown, divisors)
         divisors += sp.Mul.make_args(constant)
-        return _invert(varying, value / constant, unknown, divisors)
+        return invert(varying, value / constant, unknown, divisors)
     if expr.is_Pow and expr.exp.is_Rational and expr.base.is_positive:
-        return _invert(expr.base, value ** (1 / expr.exp), unknown, divisors)
+        return invert(expr.base, value ** (1 / expr.exp), unknown, divisors)
     inverted = _inverse(expr, value, unknown)
-    return None if inverted is None else _invert(expr.args[-1], inverted, unknown, divisors)
+    return None if inverted is None else invert(expr.args[-1], inverted, unknown, divisors)
 
 
 def _inverse(call: Expr, value: Expr, unknown: Var) -> Expr | None:

@@ -13,6 +13,7 @@ from derive.calculus.continuity import require_continuous
 from derive.calculus.definedness import require_defined
 from derive.calculus.domains import need_fixed_grids, require_domains
 from derive.calculus.limits import limit
+from derive.calculus.matrices.optima import array_root, optimum
 from derive.calculus.reopening import Reopener
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.signs import Signs
@@ -23,7 +24,7 @@ from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, bound_by
 from derive.core.indices import Size
-from derive.core.matrices import OfMatrix
+from derive.core.matrices import ArrayRoot, OfMatrix, Optimum
 from derive.core.nodes import symbol_of
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
@@ -200,6 +201,15 @@ class Worksheet:
     @RULES.rule(nodes.Root)
     def _solution(self, node: nodes.Root, work: Work) -> Expr:
         return solving.solve(self._searched(node, work), node.args[1], self.graph, work)
+
+    @RULES.rule(ArrayRoot)
+    def _solution_for_an_array(self, node: ArrayRoot, work: Work) -> Expr:
+        return array_root(self._searched(node, work), node.args[1], self.graph, work)
+
+    @RULES.rule(Optimum)
+    def _lagranges_equations(self, node: Optimum, work: Work) -> Expr:
+        problem, unknowns = tuple(self._searched(node, work)), tuple(node.args[1])
+        return optimum(problem, unknowns, unknowns[node.args[2]], self.graph, work)
 
     @RULES.rule(sp.Integral)
     def _integral(self, integral: sp.Integral, work: Work) -> Expr:

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.core.graph import free_axes
 from derive.core.indices import Axis
-from derive.core.nodes import Axes, AxesOf, Node, symbol_of
+from derive.core.nodes import Argmax, Axes, AxesOf, Node, Root, symbol_of
 from derive.core.variable import Structure
 
 
@@ -41,6 +41,9 @@ class OfMatrix(Node):
     def varies_along(self, axes_of: AxesOf) -> Axes:
         return axes_of(self.body).difference(self.bound_axes)
 
+    def _sympystr(self, printer: Any) -> str:
+        return f"{type(self).__name__.lower()}({printer.doprint(self.body)})"
+
     def _latex(self, printer: Any) -> str:
         return self.args[1].owner.typeset(self).strip("$")
 
@@ -63,6 +66,17 @@ class Inverse(OfMatrix):
 class Determinant(OfMatrix):
     def _eval_is_positive(self) -> bool | None:
         return self.given_structure is Structure.PositiveDefinite or None
+
+
+class ArrayRoot(Root):
+    """The array args[1] at which every entry of args[0] is zero. The two have the same axes."""
+
+
+class Optimum(Argmax):
+    """A maximum over arrays, or under constraints: args[0] holds the objective, and then those."""
+
+    def varies_along(self, axes_of: AxesOf) -> Axes:
+        return self.args[1][self.args[2]].axes
 
 
 def has_matrices(expr: sp.Basic) -> bool:

@@ -12,15 +12,16 @@ from derive.core.indices import Axis
 from derive.core.matrices import Determinant, Inverse, OfMatrix
 from derive.core.symbols import Quantity
 from derive.core.variable import Structure, Var
-from derive.oracle.compiler import RULES, Compiler, Outside
+from derive.oracle.compiler import RULES, Outside
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.rounding import note_sum
 from derive.oracle.special import Real, Undefined, exact_sum
+from derive.oracle.systems import Systems
 
 Rows = list[list[Real]]
 
 
-class Matrices(Compiler):
+class Matrices(Systems):
     def _of_matrix(self, node: OfMatrix, entry: Compiled, then: Callable[..., Any]) -> Compiled:
         """What `then` makes of the frame and the rows, once for each matrix of the stack."""
         row, column = node.bound_axes

@@ -53,6 +53,7 @@ class MatrixReader:
 
     graph: Graph
     expand: bool = False
+    letters: bool = False  # a bracket such as x - mu is one matrix, even with `expand`
     summable: Callable[[Axis], bool] = lambda axis: True
 
     def form(self, expr: Expr, row: Side, column: Side) -> Form:
@@ -92,6 +93,9 @@ class MatrixReader:
         terms = self._terms(start, free, taken)
         return forms.total(*(_Network(self, term, row, column).form() for term in terms))
 
+    def is_letter(self, factor: Expr) -> bool:
+        return self.letters and factor.is_Add and not factor.has(nodes.Delta, OfMatrix)
+
     def _is_sum(self, expr: Expr) -> bool:
         if type(expr) not in (nodes.Mean, nodes.Total):
             return False
@@ -117,6 +121,10 @@ class MatrixReader:
                 others = [_Term((*rest, *pieces), term.summed)]
             elif self._is_sum(factor):
                 others = [self._opened(term, k, taken)]
+            elif self.is_letter(factor) and len(own) <= 2:
+                if not factor.could_extract_minus_sign():
+                    continue
+                others = [_Term((*rest, S.NegativeOne, -factor), term.summed)]
             elif factor.is_Add and (self.expand or len(own) > 2 or _has_diagonal(factor, term)):
                 others = [_Term((*rest, part), term.summed) for part in factor.args]
             elif (met := self._meeting(factor, term)) is not None:
@@ -186,14 +194,14 @@ class _Network:
             spare = unused(own[0], self._graph.axes(factor))
             apart = nodes.Read.of(symbol, {**factor.moves, symbol.dimensions[-1]: spare.position})
             self._edges.append(_Edge(own[0], own[0], self._matrix(apart, own[0], spare)))
-        elif factor.is_Add:
+        elif factor.is_Add and not self._reader.is_letter(factor):
             self._vectors[own[0]].append(self._reader.form(factor, own[0], None))
         else:
             self._vectors[own[0]].append(Entries(factor, own[0], None))
 
     def _matrix(self, factor: Expr, row: Axis, column: Axis) -> Form:
         symbol = nodes.symbol_of(factor)
-        if factor.is_Add:
+        if factor.is_Add and not self._reader.is_letter(factor):
             return self._reader.form(factor, row, column)
         if _is_identity(factor):
             return forms.Identity(row.base)

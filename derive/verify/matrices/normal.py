@@ -31,7 +31,8 @@ _FACTS = {Definite.UNKNOWN: {}, Definite.SEMI: {"nonnegative": True}}
 class NormalForm(Alphabet):
     """Names in `closed` stay folded. With `signs`, a scalar whose sign is evident stays whole.
 
-    Unless `products`, only inverses and determinants are replaced.
+    Unless `products`, only inverses and determinants are replaced. With `brackets`, plain ones
+    are not multiplied out.
     """
 
     def __init__(
@@ -43,11 +44,13 @@ class NormalForm(Alphabet):
         *,
         signs: bool = False,
         products: bool = True,
+        brackets: bool = False,
     ) -> None:
         super().__init__(graph, closed)
         self._equal, self._determinant = equal, determinant
         self._signs, self._products = signs, products
-        self._reader, self._as_written = MatrixReader(graph, expand=True), MatrixReader(graph)
+        self._reader = MatrixReader(graph, expand=True, letters=brackets)
+        self._as_written = MatrixReader(graph)
         self._invertible: list[Words] = []
         self._positive: set[Any] = set()
         self._symbols: dict[Any, Var] = {}

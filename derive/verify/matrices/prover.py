@@ -12,7 +12,9 @@ from derive.core.variable import Var
 from derive.verify.matrices.determinants import determinant
 from derive.verify.matrices.normal import NormalForm
 
-_STEPS = 60_000
+_STEPS = 30_000
+_EQUAL: list[dict[str, bool]] = [{"brackets": True}, {}, {"products": False}]
+_UNEQUAL: list[dict[str, bool]] = [{"signs": True}, {}]
 
 
 def restatements(
@@ -28,7 +30,7 @@ def restatements(
     if not has_matrices(sp.Tuple(left, right, *symbols)):
         return
     structured = {var for var in symbols if var.structure and hasattr(var, "definition")}
-    ways = [{}, {"products": False}] if relation == "=" else [{"signs": True}, {}]
+    ways = _EQUAL if relation == "=" else _UNEQUAL
     for way in ways:
         for closed in dict.fromkeys([frozenset({*opaque, *structured}), frozenset(opaque)]):
             try:
