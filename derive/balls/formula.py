@@ -35,8 +35,8 @@ class NoEnclosure(ArithmeticError):
     """No rigorous bound was found."""
 
 
-class NotFinite(NoEnclosure):
-    """A part has no value, or its ball has grown too wide to show that it has one."""
+class TooWide(NoEnclosure):
+    """A ball has grown so wide that it says nothing. More digits may mend that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ def lifted(value: Any) -> Formula:
     if isinstance(value, Formula):
         return value
     if not (ball := arb(value)).is_finite():
-        raise NotFinite("a constant in it is not finite")
+        raise NoEnclosure("a constant in it is not finite")
     return Formula(NUMBER, value=ball)
 
 
@@ -134,7 +134,7 @@ def call(head: type, *arguments: Any) -> Formula:
     if head is sp.Add or head is sp.Mul:
         return _add(*args) if head is sp.Add else _multiply(*args)
     if function is not None and all(arg.is_number for arg in args):
-        return lifted(function.value(*(arg.value for arg in args)))
+        return _folded(function.value, [arg.value for arg in args])
     if head is sp.Pow:
         return _power(*args)
     if head is sp.Max or head is sp.Min:
@@ -148,6 +148,13 @@ def call(head: type, *arguments: Any) -> Formula:
     if not form:
         raise NoEnclosure(f"there is no bound for {head.__name__}")
     return _by_rule(form, args)
+
+
+def _folded(function: Callable[..., Ball], balls: list[Ball]) -> Formula:
+    found = function(*balls)
+    if not (found.is_finite() or balls[0].is_zero() or all(ball.is_exact() for ball in balls)):
+        raise TooWide("a constant in it is not finite")
+    return lifted(found)
 
 
 def _by_rule(rule: Callable[..., Expr], args: tuple[Formula, ...]) -> Formula:

@@ -40,6 +40,8 @@ class Growth:
         self.t, self._sign = t, sign
 
     def sign(self, expr: Expr) -> int:
+        if expr == 0:  # the weight of a mere bound
+            raise Stuck("its terms cancel or oscillate")
         if not (found := self._sign(expr)):
             raise Stuck(f"the sign of {expr} is not known")
         return found
@@ -51,8 +53,6 @@ class Growth:
         lead = self.lead(expr)
         direction = self.direction(lead.rates)
         if direction > 0:
-            if lead.weight == 0:
-                raise Stuck("its terms cancel or oscillate")
             return self.sign(lead.weight) * sp.oo
         return S.Zero if direction < 0 else lead.weight
 

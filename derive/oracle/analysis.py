@@ -17,9 +17,10 @@ from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.matrices import Matrices
 from derive.oracle.maxima import maximum
 from derive.oracle.roots import find_root
-from derive.oracle.special import NearOne, Real, Undefined, exact_sum
+from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
 
 _FINER = 12
+_FARTHER = 4  # so that an error like t**(-1/4) does not show in a limit
 _LEAST_FLOAT = -1074  # its binary exponent
 _MOST_EXTRA = 330
 
@@ -145,13 +146,25 @@ class Analysis(Matrices):
         body, var, point, direction = expr.args
         f, target = self._function_of(body, var), self(point)
 
+        reach = 1 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax) else _FARTHER
+
         def approach(frame: Frame, place: Place) -> Real:
-            x, far = target(frame, place), mpf(10) ** (frame.digits + 2)
-            with mp.extradps(3 * frame.digits):
-                nearby = [x + (1 if side == "+" else -1) / far for side in str(direction)]
-                value, *others = map(f(frame, place), [mp.sign(x) * far] if mp.isinf(x) else nearby)
-            if any(abs(other - value) > (1 + abs(value)) / mp.sqrt(far) for other in others):
+            def near(times: int) -> list[Real]:
+                """From each side, with the digits that a few cancelling orders take."""
+                digits = times * reach * (frame.digits + 2)
+                with mp.extradps((2 + reach) * digits):
+                    x, far = target(frame, place), mpf(10) ** digits
+                    beside = [x + (1 if side == "+" else -1) / far for side in str(direction)]
+                    return list(map(f(frame, place), [mp.sign(x) * far] if mp.isinf(x) else beside))
+
+            large = mpf(10) ** (frame.digits // 2 + 1)
+            value, other = (2 * near(1))[:2]
+            if abs(other - value) > (1 + abs(value)) / large:
+                first, second = near(2)
+                if abs(second - first) < abs(other - value) * 0.99:
+                    raise Unreliable("the two sides come together too slowly")
                 raise Undefined("the limits from the two sides differ")
-            return mp.sign(value) * mp.inf if abs(value) > mp.sqrt(far) else value
+            grows = abs(value) > large or (abs(value) > 30 and near(2)[0] / value > 1.5)
+            return mp.sign(value) * mp.inf if grows else value
 
         return approach

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from derive.balls import formula as forms
 from derive.balls import values
-from derive.balls.formula import Formula, NoEnclosure, NotFinite, X, call, lifted
+from derive.balls.formula import Formula, NoEnclosure, TooWide, X, call, lifted
 from derive.balls.spans import INFINITY, Ball
 from derive.core import nodes
 from derive.core.matrices import OfMatrix
@@ -57,7 +57,7 @@ def bound(compiler: Compiler, expr: Expr, frame: Frame, place: Place) -> Ball:
     """A ball that holds the value. Only the inputs are taken from the oracle."""
     formula = _Enclosing(compiler, frame, {}, trusting=False)(expr, place)
     if not formula.is_number:
-        raise NotFinite("rounding leaves a branch undecided")
+        raise TooWide("rounding leaves a branch undecided")
     return formula.value
 
 

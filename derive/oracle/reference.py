@@ -7,14 +7,17 @@ from functools import reduce
 from typing import Any
 
 import sympy as sp
+from flint import ctx
 from mpmath import mp, mpf
 from sympy import Expr
 
+from derive.balls.spans import Ball
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Range, Size
 from derive.core.nodes import Argmax, Root
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
+from derive.oracle import enclosure
 from derive.oracle.analysis import Analysis
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Frame, Place, Run, Source, constant
@@ -136,6 +139,11 @@ class Oracle:
     def values(self, expr: Expr, point: Point, places: list[Place], digits: int) -> list[Real]:
         """One evaluation with no estimate of its error, for a point near one that has one."""
         return self.evaluate(expr, point, places, digits).values
+
+    def bound(self, expr: Expr, point: Point, place: Place) -> Ball:
+        """A ball that holds the value, at Arb's working precision. Raises NoEnclosure."""
+        with mp.workprec(ctx.prec):
+            return enclosure.bound(self._compile, expr, self._frame(point, DIGITS), place)
 
     def estimate(self, expr: Expr, point: Point, digits: int = DIGITS) -> Estimate:
         """The value of a scalar."""

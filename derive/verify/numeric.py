@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +18,10 @@ from derive.oracle.branches import on_kink
 from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, entries
-from derive.oracle.reference import DIGITS, MOST_DIGITS, Estimate, Oracle, describe
+from derive.oracle.reference import DIGITS, Estimate, Oracle, describe
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
+from derive.verify import refutation
 
 _MOST_PLACES = 40
 _LONGEST_NUMBER = 50  # characters
@@ -42,6 +43,8 @@ class Relation:
     within: Range | None = None
     free: tuple[Var, ...] = ()  # named quantities that count as variables
     fixed: Point = field(default_factory=dict)  # sizes that it is claimed for
+    # The same with its limits worked out, if they can be. No value near a limit can refute it.
+    worked_out: Callable[[], "Relation | None"] = lambda: None
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -138,8 +141,15 @@ def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
             return Trial()
         where = describe(point, place)
         is_tie = a.agrees(b, digits) and _is_within(point, MODERATE)
-        is_sure = max(a.digits, b.digits) < MOST_DIGITS or _is_within(point, standard.trusted)
-        if (verdict is False and is_sure) or (is_tie and _is_exact_tie(relation, point)):
+        if relation.contains(sp.Limit):
+            exact = relation.worked_out()
+            if exact and (found := attempt(exact, [point], standard)).counterexample:
+                return found
+            doubt = f"at {where}, the values near the limit do not bear it out"
+            return Trial(doubts=[doubt], objection=doubt if verdict is False else None)
+        is_near = _is_within(point, standard.trusted)
+        is_real = verdict is False and refutation.is_real(relation, point, place, a, b, is_near)
+        if is_real or (is_tie and _is_exact_tie(relation, point)):
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"
             if max(len(first), len(second)) > _LONGEST_NUMBER:

@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
@@ -19,6 +21,7 @@ from derive.oracle.branches import explore
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
 from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
+from derive.verify.proof import proves
 from derive.verify.search import Search
 from derive.verify.unreached import possible
 
@@ -49,17 +52,39 @@ class Trials:
         result = Side("the result", self._sheet.result(equation), self._results)
         is_as_typed = result.expr == equation.definition
         oracle = self._results if is_as_typed else self._definitions
-        return Relation(Side("its definition", equation.definition, oracle), result)
+        return self._with_limits(
+            Relation(Side("its definition", equation.definition, oracle), result)
+        )
 
     def claimed(self, claim: Claim, left: Expr, right: Expr, sign: str) -> Relation:
         """A relation that must hold wherever `claim` is meant to."""
-        return Relation(
+        relation = Relation(
             Side("the left side", left, self._definitions),
             Side("the right side", right, self._definitions),
             sign,
             free=claim.for_all,
             fixed={size: int(count) for size, count in self._sheet.sizes(claim).items()},
         )
+        return self._with_limits(relation)
+
+    def _with_limits(self, relation: Relation) -> Relation:
+        @cache
+        def worked_out() -> Relation | None:
+            work = Work()
+            try:
+                left, right = (
+                    replace(side, expr=self._sheet.resolve(side.expr, work))
+                    for side in relation.sides
+                )
+            except Stuck:
+                return None
+            exact, graph = replace(relation, left=left, right=right), self._sheet.graph
+            holds = (
+                proves(graph, o.left, o.right, o.relation, opaque=o.free) for o in work.obligations
+            )
+            return exact if not exact.contains(sp.Limit) and all(holds) else None
+
+        return replace(relation, worked_out=worked_out)
 
     def first(self, equation: Equation) -> tuple[Trial, list[str]]:
         """At ordinary points, and on each side of every branch. Also, the branches not reached."""

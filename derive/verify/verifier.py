@@ -9,10 +9,12 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.partials import AWAY_FROM_KINKS
+from derive.calculus.rewriting import unfold
 from derive.calculus.solving import UNIQUE_ROOT
 from derive.calculus.work import Obligation, Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
+from derive.core.depth import deep_recursion
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
 from derive.core.indices import Range
@@ -32,7 +34,7 @@ from derive.verify.numeric import Trial
 from derive.verify.proof import prove
 from derive.verify.trials import Trials, floored_point, inputs_of
 from derive.verify.uniqueness import second_root
-from derive.verify.whole import with_wholeness
+from derive.verify.whole import PERIODIC, with_wholeness
 
 Examine = Callable[[Equation], Evidence]
 
@@ -104,6 +106,7 @@ class Verifier:
         earlier = self.derivation.equations[: self.derivation.equations.index(equation)]
         return [other for other in earlier if other in used]
 
+    @deep_recursion()
     def examine(self, equation: Equation) -> Evidence:
         """The evidence for one equation, taking the earlier ones as true."""
         try:
@@ -230,7 +233,11 @@ class Verifier:
             return Evidence(Status.REFUTED, trial.counterexample)
         if not isinstance(equation, Claim):
             return Evidence(Status.UNDECIDED, gap)
-        if objection := self._objection(first) or self._false_premise(equation):
+        if (
+            objection := self._objection(first)
+            or self._false_premise(equation)
+            or self._wave(equation)
+        ):
             return _unsupported(gap, objection)
         trial += first
         if objection := self._objection(trial):
@@ -253,6 +260,15 @@ class Verifier:
                 if self._trials.refute(relation).counterexample:
                     return f"it is not always true that {duty.reason}"
         return premises.stuck
+
+    def _wave(self, claim: Claim) -> str | None:
+        """1 / (1 + t sin(t)**2) is near 0 at almost every t, and yet has no limit."""
+        for limit in sp.Tuple(*self.sheet.sides(claim)).atoms(sp.Limit):
+            body, var = limit.args[:2]
+            calls = unfold(body, self.derivation.graph, {var}).atoms(*PERIODIC)
+            if any(call.has(var) for call in calls):
+                return "test points cannot show that a formula with a periodic part settles"
+        return None
 
     @contextmanager
     def _limited(self, usual: float, share: float = 1.0) -> Iterator[None]:

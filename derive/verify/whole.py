@@ -5,7 +5,7 @@ from sympy import Expr
 
 from derive.core.variable import Var, is_whole
 
-_PERIODIC = (sp.floor, sp.ceiling, sp.frac, sp.sin, sp.cos, sp.tan)
+PERIODIC = (sp.floor, sp.ceiling, sp.frac, sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc)
 
 
 def with_wholeness(expr: Expr) -> Expr:
@@ -14,7 +14,7 @@ def with_wholeness(expr: Expr) -> Expr:
 
 
 def _is_periodic(node: Expr) -> bool:
-    return isinstance(node, _PERIODIC) or (node.is_Pow and node.base == -1)
+    return isinstance(node, PERIODIC) or (node.is_Pow and node.base == -1)
 
 
 def _simplified(node: Expr) -> Expr:

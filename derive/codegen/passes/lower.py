@@ -1,6 +1,5 @@
 """Lowers each export of a derivation to a program."""
 
-import sys
 from collections.abc import Collection
 from functools import cached_property
 
@@ -23,6 +22,7 @@ from derive.codegen.passes.schedule import schedule
 from derive.codegen.passes.table import Table, needed, signless, suffix
 from derive.codegen.passes.tidy import Tidy
 from derive.core import nodes
+from derive.core.depth import deep_recursion
 from derive.core.entries import Export
 from derive.core.errors import DerivationError
 from derive.core.exports import gradient_inputs
@@ -31,9 +31,6 @@ from derive.core.indices import Axis, Range
 from derive.core.nodes import symbol_of
 from derive.core.symbols import Array, Column, Quantity, Vector
 from derive.core.variable import Var
-
-# Each layer of a formula takes 20 to 60 frames, and Python allows 1,000 in all.
-_DEEPEST = 8000
 
 
 class Lowering:
@@ -53,9 +50,8 @@ class Lowering:
     def programs(self) -> list[Program]:
         return list(map(self.program, self.sheet.derivation.exports.values()))
 
+    @deep_recursion()
     def program(self, export: Export) -> Program:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _DEEPEST))
         try:
             return self._lower(export)
         except DerivationError as error:
@@ -63,8 +59,6 @@ class Lowering:
         except RecursionError as error:
             message = f"'{export.name}' is nested too deeply to be turned into code"
             raise DerivationError(message, export.where) from error
-        finally:
-            sys.setrecursionlimit(limit)
 
     def prepare(self, expr: Expr) -> Expr:
         return self.accuracy(self._arranged(expr))

@@ -50,7 +50,7 @@ def prove(
     ):
         return _BY_SIGNS
     for linked in (False, True):
-        translator = Translator(graph, opaque, within, linked)
+        translator = Translator(graph, opaque, within, linked, strict)
         try:
             with ctx.workprec(_BITS):
                 goal = Goal(translator(gap, {}), relation, history=())

@@ -9,6 +9,7 @@ from sympy import Expr, S
 
 from derive.core.nodes import Node
 from derive.core.variable import Var
+from derive.verify.rules import RULES
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Jump(Node):
 
     def branch(self, sign: int) -> Expr:
         return self.args[2 + sign]
+
+
+RULES.refuse(Larger, Jump, because="the search for inequalities takes {} apart itself")
 
 
 def symbols_of(expr: Expr) -> list[Free]:

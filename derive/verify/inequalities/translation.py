@@ -80,12 +80,17 @@ class Translator:
     """
 
     def __init__(
-        self, graph: Graph, opaque: Collection[Var], within: Range | None, linked: bool
+        self,
+        graph: Graph,
+        opaque: Collection[Var],
+        within: Range | None,
+        linked: bool,
+        strict: bool,
     ) -> None:
         self.graph, self._opaque, self._within, self._linked = graph, opaque, within, linked
         self.symbols, self.enclose = Symbols(), Encloser()
         self.reductions: dict[Expr, Reduced] = {}
-        self.has_links = False
+        self._strict, self.has_links = strict, False
         self._done: dict[Hashable, Expr] = {}
 
     def __call__(self, expr: Expr, place: Place) -> Expr:
@@ -128,11 +133,24 @@ class Translator:
     def operation(self, expr: Expr, place: Place) -> Expr:
         if expr.is_Atom:
             return expr
+        if expr.is_Mul and self._strict and (zero := self._zero_log_zero(expr, place)) is not None:
+            return zero
         if expr.is_Add or expr.is_Mul or expr.is_Pow:
             return expr.func(*(self(arg, place) for arg in expr.args))
         if record_of(expr) is None:
             raise Unknown(expr)
         return self._call(expr, [self(arg, place) for arg in expr.args], place)
+
+    def _zero_log_zero(self, product: Expr, place: Place) -> Expr | None:
+        """0 log 0 is 0. A weak inequality holds there by continuity, but a strict one may not."""
+        logs, others = sp.sift(product.args, lambda f: isinstance(f, sp.log), binary=True)
+        if all(self._is_positive(self(call.args[0], place)) for call in logs):
+            return None
+        weight = sp.Mul(*(self(factor, place) for factor in others))
+        if self.enclose(weight).sign(strict=True):
+            return None
+        value = weight * sp.Mul(*(self(call, place) for call in logs))
+        return Jump(weight, value, 0, value)
 
     def by_condition(self, cases: sp.Piecewise, place: Place) -> Expr:
         value = self.opaque(cases, place)  # where no case applies

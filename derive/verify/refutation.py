@@ -1,0 +1,68 @@
+"""Whether a difference that the oracle shows is real, and not of its own making.
+
+Two precisions can agree on what rounding left, or on a term that both lost: at any precision that
+is tried, (1 + exp(-9000))**exp(9000) is 1. So a counterexample needs a rigorous bound. Where there
+is none, as for a root, it must come out the same at a higher precision.
+"""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from flint import ctx
+from mpmath import mp
+
+from derive.balls.formula import NoEnclosure, TooWide
+from derive.balls.spans import Ball
+from derive.oracle.enclosure import to_ball
+from derive.oracle.frame import Place
+from derive.oracle.points import Point
+from derive.oracle.reference import MOST_DIGITS, Estimate
+from derive.oracle.special import Real, Undefined, Unreliable
+
+if TYPE_CHECKING:
+    from derive.verify.numeric import Relation
+
+_BITS = (256, 4096, 20_000)
+_MORE_DIGITS = 12
+
+
+def is_real(
+    relation: "Relation", point: Point, place: Place, left: Estimate, right: Estimate, is_near: bool
+) -> bool:
+    """That the relation fails at this place. Unless the point `is_near`, a sum that cancels at
+    every precision may still not be 0.
+    """
+    with mp.workdps(2 * MOST_DIGITS):
+        gap = left.value - right.value
+    try:
+        return _by_a_bound(relation, point, place, gap)
+    except NoEnclosure:
+        digits = max(left.digits, right.digits)
+    if digits >= MOST_DIGITS and not is_near:
+        return False
+    digits += _MORE_DIGITS if relation.is_costly else max(_MORE_DIGITS, digits // 2)
+    try:
+        (a,), (b,) = (s.oracle.values(s.expr, point, [place], digits) for s in relation.sides)
+    except (Undefined, Unreliable):
+        return False
+    with mp.workdps(2 * digits):
+        return bool(a - b == gap or abs(a - b - gap) < abs(gap) / 10)
+
+
+def _by_a_bound(relation: "Relation", point: Point, place: Place, seen: Real) -> bool:
+    for bits in _BITS:
+        with ctx.workprec(bits), suppress(TooWide):
+            left, right = (side.oracle.bound(side.expr, point, place) for side in relation.sides)
+            if _fails(left - right, relation.sign):
+                return True
+            if mp.isfinite(seen) and abs(left - right) < abs(to_ball(seen)) / 2:
+                break  # what was seen is not there
+    return False
+
+
+def _fails(gap: Ball, sign: str) -> bool:
+    """A comparison of balls is true only if it is for every number in them."""
+    if sign == "=":
+        return bool(gap != 0)
+    below = gap if ">" in sign else -gap
+    return bool(below < 0 if "=" in sign else below <= 0)
