@@ -185,8 +185,8 @@ class Partials:
         parts = []
         for k, arg in enumerate(args):
             if differential := self.of(arg):
-                tests = [beats(arg, other, evaluate=False) for other in args[:k]]
-                tests += [matches(arg, other, evaluate=False) for other in args[k + 1 :]]
+                tests = [_compared(beats, arg, other) for other in args[:k]]
+                tests += [_compared(matches, arg, other) for other in args[k + 1 :]]
                 parts.append(scaled(differential, sp.Piecewise((1, sp.And(*tests)), (0, True))))
         return summed(parts)
 
@@ -226,6 +226,12 @@ def _partial(expr: Expr, k: int) -> Expr:
     if isinstance(expr, sp.Function) and (slope := slope_of(expr, k)) is not None:
         return slope
     raise DerivationError(f"{type(expr).__name__} cannot be differentiated")
+
+
+def _compared(relation: type, left: Expr, right: Expr) -> Expr:
+    """SymPy's Piecewise can swap the sides of a test between two sums without end."""
+    sides = (left - right, 0) if left.is_Add and right.is_Add else (left, right)
+    return relation(*sides, evaluate=False)
 
 
 def times(outer: Expr, inner: Expr) -> Expr:
