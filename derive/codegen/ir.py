@@ -372,12 +372,21 @@ class Sort(Operation):
     ties: bool
 
 
+class Power(NamedTuple):
+    """(outer + inner) ** exponent, where the first belongs to a bound and the second to a key."""
+
+    outer: Expr
+    inner: Expr
+    exponent: int
+
+
 @dataclass(frozen=True, eq=False)
 class Running(Operation):
     """For each bound of a ranking, a fold over the keys that it reaches, which run along `axis`.
 
     Without `values` it is the largest of `logs`, or -inf. Without `logs` it is the sum of `values`.
-    With both it is the sum of values * exp(logs - that largest).
+    With both it is the sum of values * exp(logs - that largest). Each term of a sum is multiplied
+    by `power`, if there is one.
     """
 
     target: Value
@@ -385,6 +394,7 @@ class Running(Operation):
     ranking: Value
     values: Expr | None
     logs: Expr | None
+    power: Power | None
 
 
 @dataclass(frozen=True, eq=False)

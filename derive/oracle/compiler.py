@@ -78,6 +78,7 @@ class Compiler:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._compiled: dict[Expr, Compiled] = {}
+        self._logarithmic: dict[Expr, bool] = {}
         self._contents: dict[Expr, frozenset[type]] = {}
 
     def __call__(self, expr: Expr) -> Compiled:
@@ -279,16 +280,31 @@ class Compiler:
             rest = self(sp.Mul(*expr.args[1:]))
             return lambda frame, place: mp.fneg(rest(frame, place), exact=True)
         factors = [self(arg) for arg in expr.args]
-        with_log = any(isinstance(arg, sp.log) for arg in expr.args)
+        logarithms = [self._is_logarithmic(arg) for arg in expr.args]
+        with_log = any(logarithms)
 
         def multiply(frame: Frame, place: Place) -> Real:
             values = [factor(frame, place) for factor in factors]
             frame.run.steps += 1
             if with_log and not all(values):
-                return mp.zero  # 0 log 0 = 0, as in an entropy
+                pairs = zip(values, logarithms, strict=True)
+                if all(is_log or mp.isfinite(value) for value, is_log in pairs):
+                    return mp.zero  # 0 log 0 = 0, as in an entropy
             return product(values)
 
         return multiply
+
+    def _is_logarithmic(self, expr: Expr) -> bool:
+        """Whether it can be infinite through a logarithm, which any power of 0 outweighs."""
+        if expr not in self._logarithmic:
+            parts = expr.args if expr.is_Add or expr.is_Mul else ()
+            if isinstance(symbol := nodes.symbol_of(expr), Quantity):
+                parts = (self.graph.formula(symbol),)
+            elif expr.is_Pow and expr.exp.is_positive and expr.exp.is_number:
+                parts = (expr.base,)
+            found = isinstance(expr, sp.log) or any(map(self._is_logarithmic, parts))
+            self._logarithmic[expr] = found
+        return self._logarithmic[expr]
 
     @RULES.rule(sp.Pow)
     def _power(self, expr: sp.Pow) -> Compiled:

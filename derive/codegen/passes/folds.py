@@ -249,8 +249,13 @@ class Folds:
         keys, bounds = table.pinned(on_base(expr.keys)), table.pinned(self.flat(expr.bounds))
         ranking = table.add(ir.Sort, "ranking", (), keys, bounds, expr.ties, kind=Kind.RANKING)
         parts = on_base(expr.values), on_base(expr.logs)
-        axes = axes_of(*(x for x in parts if x is not None)) - {axis.base} | {free}
-        return table.add(ir.Running, "", axes, axis.base, ranking, *parts)
+        read, power = [x for x in parts if x is not None], None
+        if expr.power is not None:
+            outer, inner, exponent = expr.power
+            power = ir.Power(self.flat(outer), on_base(inner), int(exponent))
+            read += power[:2]
+        axes = axes_of(*read) - {axis.base} | {free}
+        return table.add(ir.Running, "", axes, axis.base, ranking, *parts, power)
 
 
 def _replaced(expr: Expr, choice: Expr, position: Expr) -> Expr:

@@ -14,6 +14,7 @@ from derive.calculus.indexing import moved, rebound, unused
 from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
+from derive.codegen.passes.limits import NormSlopes, without_empty_shares
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.logarithms import is_exponential
@@ -120,15 +121,23 @@ class Formulas:
         return self.differentiate(self.translate(self.sheet.resolve(of, Work())), *slope.args[1:])
 
     def differentiate(self, form: Expr, wrt: Expr, along: Expr | None = None) -> Expr:
-        chain = Chain(self.graph, self._closed_forms(form), wrt, along, self._intermediate)
-        return self._named(stabilise(chain.derivative(form)))
+        at_norms = NormSlopes(self.graph, form)
+
+        def finished(slope: Expr) -> Expr:
+            return at_norms(self._named(without_empty_shares(stabilise(slope))))
+
+        def name(slope: Expr, hint: str) -> Expr:
+            return self._intermediate(finished(slope), hint)
+
+        chain = Chain(self.graph, self._closed_forms(form), wrt, along, name)
+        return finished(chain.derivative(form))
 
     def _intermediate(self, expr: Expr, hint: str) -> Expr:
         """The chain rule's hint is d_ and the name of a temporary."""
         made = (t for t in (*self._temporaries.values(), *self.origin) if f"d_{t.name}" == hint)
         temporary = next(made, None)
         name = next((quantity.name for quantity, x in self._forms.items() if x == temporary), "")
-        return self.temporary(self._named(stabilise(expr)), f"d_{name}" if name else "")
+        return self.temporary(expr, f"d_{name}" if name else "")
 
     def _closed_forms(self, form: Expr) -> dict[Expr, Expr]:
         """The integrals that the derivation has evaluated, if `form` leads to any."""

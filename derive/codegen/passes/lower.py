@@ -14,6 +14,7 @@ from derive.codegen.passes.checks import argument_checks, extents
 from derive.codegen.passes.flatten import Flattener
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.inlining import inlined
+from derive.codegen.passes.limits import Limits
 from derive.codegen.passes.pairs import Pairs
 from derive.codegen.passes.polynomial import Piece, pieces
 from derive.codegen.passes.recognise import Recogniser
@@ -41,6 +42,7 @@ class Lowering:
         self.graph = self.formulas.graph
         self.recogniser = Recogniser(self.formulas)
         self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
+        self.limits = Limits(self.graph)
         self.tidy = Tidy(self.graph)
         self.degrees = Degrees(lambda temporary: temporary.definition)
         self.accuracy = Accuracy(self.formulas, self._arranged)
@@ -65,7 +67,7 @@ class Lowering:
 
     def _arranged(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
-            careful = self.tidy(self.pairs(self.recogniser(expr)))
+            careful = self.tidy(self.limits(self.pairs(self.recogniser(expr))))
             self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 

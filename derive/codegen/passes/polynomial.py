@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.rewriting import factored, rebuild
-from derive.codegen.passes.primitives import Hazard, Std
+from derive.codegen.passes.primitives import Hazard, OffZero, Std
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
 from derive.core import nodes
@@ -43,7 +43,8 @@ def _piece(
 ) -> Piece | None:
     graph, centre = recogniser.graph, nodes.Mean(column, batch.size)
     temporaries = list(sp.ordered(q for q in graph.reach(branch) if isinstance(q, Quantity)))
-    if not sp.Tuple(branch, *(q.definition for q in temporaries)).has(centre):
+    whole = sp.Tuple(branch, *(q.definition for q in temporaries))
+    if not whole.has(centre) or whole.has(OffZero):  # a spread that may be 0 is no unit
         return None
     spreads = (q for q in temporaries if recogniser(q.definition) == Std(column, batch.size))
     scale, t = next(spreads, S.One), sp.Dummy("t", real=True)

@@ -31,10 +31,18 @@ class Scaled(Primitive):
     """phi(z) or Hazard(z) times factors that may be huge where it underflows."""
 
 
-class TimesLog(Primitive):
-    """A weight times a logarithm, with 0 * log(0) = 0."""
+class Weighted(Primitive):
+    """args[0] * args[1], which is 0 where the first is, even if the second is not finite."""
 
-    runtime = "_times_log"
+    runtime = "_weighted"
+
+
+class OffZero(Primitive):
+    """args[0] ** args[1] in the slope of a norm, which is 0 where that would be infinite."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        base, exponent = self.args
+        return exponent * OffZero(base, exponent - 1) if argindex == 1 else self * sp.log(base)
 
 
 class Bivariate(Primitive):

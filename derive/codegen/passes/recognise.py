@@ -121,12 +121,6 @@ class Recogniser:
                 factors[factors.index(sums[0])] = sp.Add(*terms)
             else:
                 factors.append(sp.exp(logs + shift))
-        for factor in factors:
-            at_risk = isinstance(factor, p.Log1p) and not factor.args[0].is_nonnegative
-            at_risk |= isinstance(factor, sp.log) and not factor.args[0].is_positive
-            sign, weight = (sp.Mul(*factors) / factor).as_coeff_Mul()
-            if at_risk and not weight.is_nonzero:
-                return sign * p.TimesLog(weight, factor)
         return sp.Mul(*factors)
 
     def _spreads(self, divisor: Expr) -> list[Expr]:

@@ -27,7 +27,7 @@ _SPELLED = 16  # the most letters in a name that spells its formula out
 _WORDS = {
     p.Gap: "gap",
     p.Hypot: "spread",
-    p.TimesLog: "entropy",
+    p.Weighted: "weighted",
     nodes.Delta: "matches",
     nodes.Cases: "by_class",
     nodes.Iverson: "in_class",

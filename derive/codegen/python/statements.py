@@ -195,4 +195,8 @@ class Statements(Writer):
             self._text(x, (step.axis, *rest)) for x in (step.values, step.logs) if x is not None
         ]
         function = "_running_max" if step.values is None else "_running_sum"
+        if step.power is not None:
+            outer = self._text(step.power.outer, (free, *rest))
+            inner = self._text(step.power.inner, (step.axis, *rest))
+            function, parts = "_running_power", [outer, inner, str(step.power.exponent), *parts]
         self._assign(step.target, call(function, self.name(step.ranking), *parts), (free, *rest))

@@ -326,7 +326,13 @@ class KernelPrinter:
             more, name = ([], "None") if formula is None else self._whole(formula, hint, step.axis)
             lines, arrays = lines + more, [*arrays, name]
         out, ranking = (self.scope.stores[var].name for var in (step.target, step.ranking))
-        return [*lines, f"_run_down({out}, {ranking}, {', '.join(arrays)})"]
+        if step.power is None:
+            return [*lines, f"_run_down({out}, {ranking}, {', '.join(arrays)})"]
+        (free,) = filter(ir.is_batch, step.target.axes)
+        before, outer = self._whole(step.power.outer, "outer", free)
+        after, inner = self._whole(step.power.inner, "inner", step.axis)
+        parts = out, ranking, outer, inner, str(step.power.exponent), *arrays
+        return [*lines, *before, *after, f"_run_down_power({', '.join(parts)})"]
 
 
 def _tuple(items: Sequence[str]) -> str:

@@ -76,7 +76,7 @@ def expansion_of(call: Expr) -> Expr | None:
     """A call in more basic functions."""
     if isinstance(call, p.Hypot):
         return sp.sqrt(sp.Add(*(leg**2 for leg in call.args)))
-    if isinstance(call, p.TimesLog):
+    if isinstance(call, p.Weighted):
         return sp.Mul(*call.args)
     record = record_of(call)
     return record.expansion(*call.args) if record and record.expansion else None

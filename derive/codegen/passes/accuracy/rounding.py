@@ -80,7 +80,7 @@ def slope(call: Expr, k: int) -> Expr:
         return call.args[k] / call
     if isinstance(call, p.Horner):
         return p.Horner(call.args[0], *(k * c for k, c in enumerate(call.args[2:], 1)))
-    if isinstance(call, p.TimesLog):
+    if isinstance(call, p.Weighted):
         return call.args[1 - k]
     return slope_of(call, k) or sp.S.Zero
 

@@ -113,7 +113,7 @@ class _Expansion:
             return self._power(self.plain(expr.base), expr.exp)
         if isinstance(expr, p.Step | p.Patched):
             return self.plain(expr.args[0])
-        if isinstance(expr, Between | p.Hypot | p.TimesLog) or sum(x.has(T) for x in expr.args) > 1:
+        if isinstance(expr, Between | p.Hypot | p.Weighted) or sum(x.has(T) for x in expr.args) > 1:
             if (expansion := expansion_of(expr)) is not None:
                 return self.plain(expansion)
         if isinstance(expr, sp.Abs) and (start := self.exact.plain(expr.args[0])(0)) != 0:

@@ -12,6 +12,7 @@ from sympy import Expr, S
 
 from derive.calculus.indexing import moved
 from derive.codegen.passes.formulas import Formulas
+from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.primitives import Others
 from derive.codegen.passes.stable.terms import linear, plain_calls, spread
 from derive.core import nodes
@@ -57,7 +58,7 @@ class Shifts:
         if not isinstance(total, nodes.LogSum):  # a mask has left one term
             return _Shifted(self.name(total, "peak"), S.One, S.Zero)
         logs, marker = self.name(total.body, "logs"), total.args[1]
-        peak = self.name(nodes.Largest(logs, marker), "peak")
+        peak = self.name(finite_peak(nodes.Largest(logs, marker), total.body), "peak")
         weights = sp.exp(logs - peak)
         if self._is_of_pairs(total):  # the plain sum may be taken without visiting every pair
             whole = self.name(nodes.Total(weights, marker), "total")

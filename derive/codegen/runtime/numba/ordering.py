@@ -200,3 +200,42 @@ def _run_down(out: Any, ranking: Any, values: Any, logs: Any) -> None:
             running[k + 1] = total + lost if math.isfinite(total) else total
     for i in range(len(out)):
         out[i] = running[reached[i]]
+
+
+@_routine
+def _run_down_power(
+    out: Any, ranking: Any, outer: Any, inner: Any, power: int, values: Any, logs: Any
+) -> None:
+    """The same sum, with each term times (its bound's outer + its key's inner) ** power.
+
+    Moments are kept about the weighted mean of what has been reached, so that nothing cancels.
+    """
+    order, reached = ranking
+    moments, centres = np.zeros((len(order) + 1, power + 1)), np.zeros(len(order) + 1)
+    mass, peak = 0.0, -math.inf
+    for k in range(len(order)):
+        weight, fall, at = np.float64(values[order[k]]), 1.0, np.float64(inner[order[k]])
+        if logs is not None:
+            log = np.float64(logs[order[k]])
+            if not log <= peak:
+                fall, peak = math.exp(peak - log), log
+            weight *= math.exp(log - peak) if log > -math.inf else 0.0
+        before, mass = mass * fall, mass * fall + abs(weight)
+        centres[k + 1] = centres[k]
+        if weight != 0:
+            centres[k + 1] = before / mass * centres[k] + abs(weight) / mass * at
+        for q in range(power + 1):
+            moments[k + 1, q] = fall * _moment_about(moments[k], q, centres[k] - centres[k + 1])
+            moments[k + 1, q] += weight * (at - centres[k + 1]) ** q
+    for i in range(len(out)):
+        out[i] = _moment_about(moments[reached[i]], power, outer[i] + centres[reached[i]])
+
+
+@_inline
+def _moment_about(moments: Any, power: int, step: float) -> float:
+    """The sum of w (x + step) ** power, from the sums of w x ** k."""
+    total, choices = 0.0, 1.0
+    for k in range(power + 1):
+        total = total * step + choices * moments[k]
+        choices = choices * (power - k) / (k + 1)
+    return total

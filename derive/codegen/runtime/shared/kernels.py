@@ -19,11 +19,6 @@ def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -
     return _where(mask, function(*args), values)
 
 
-def _times_log(weight: Any, logarithm: Any) -> Any:
-    """weight * logarithm, where 0 * log(0) is 0."""
-    return _where((weight == 0) & (abs(logarithm) == math.inf), 0.0, weight * logarithm)
-
-
 def _hypot(*legs: Any) -> Any:
     return reduce(_xp.hypot, map(_floats, legs))
 

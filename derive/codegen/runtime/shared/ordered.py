@@ -26,14 +26,42 @@ def _running_max(ranking: tuple[Any, Any], logs: Any) -> Any:
 def _running_sum(ranking: tuple[Any, Any], values: Any, logs: Any = None) -> Any:
     """With `logs`, each term is values * exp(logs), in units of the largest exp(logs) reached."""
     order, counts = ranking
+    return _reached(_decayed_sums(*_terms_and_decay(order, values, logs)), counts, 0.0)
+
+
+def _running_power(
+    ranking: tuple[Any, Any], outer: Any, inner: Any, power: int, values: Any, logs: Any = None
+) -> Any:
+    """The same, with each term times (its bound's outer + its key's inner) ** power.
+
+    Moments are kept about the weighted mean of what has been reached, so that nothing cancels.
+    """
+    order, counts = ranking
+    terms, decay = _terms_and_decay(order, values, logs)
+    inner, places = _in_order(inner, order), _counting(len(order))
+    mass = _decayed_sums(abs(terms), decay)
+    centres = _where(mass > 0, _decayed_sums(abs(terms) * inner, decay) / mass, 0.0)
+    steps = centres[places - 1] - centres
+    carried = _where(_upright(places, decay.ndim) > 0, decay, 0.0)
+    moments: list[Any] = []
+    for k in range(power + 1):
+        earlier = (math.comb(k, q) * steps ** (k - q) * moments[q][places - 1] for q in range(k))
+        added = terms * (inner - centres) ** k + carried * sum(earlier)
+        moments.append(_decayed_sums(added, decay))
+    near = outer + _reached(centres, counts, 0.0)
+    reached = (_reached(moment, counts, 0.0) for moment in moments)
+    return sum(math.comb(power, k) * near ** (power - k) * x for k, x in enumerate(reached))
+
+
+def _terms_and_decay(order: Any, values: Any, logs: Any) -> tuple[Any, Any]:
+    """In order, with the factor by which each new largest log shrinks the terms before it."""
     terms = _in_order(values, order)
     if logs is None:
-        return _reached(_decayed_sums(terms, _filled(terms.shape, 1.0)), counts, 0.0)
+        return terms, _filled(terms.shape, 1.0)
     logs = _in_order(logs, order)
     peaks = _cumulative_max(logs)
     earlier = peaks[_counting(len(order)) - 1]  # the first is never used
-    sums = _decayed_sums(terms * _relative(logs, peaks), _relative(earlier, peaks))
-    return _reached(sums, counts, 0.0)
+    return terms * _relative(logs, peaks), _relative(earlier, peaks)
 
 
 def _decayed_sums(terms: Any, decay: Any) -> Any:

@@ -54,3 +54,8 @@ def _log1pmx(x: Any) -> Any:
     for k in range(23, 1, -2):
         series = series * t * t + 1 / k
     return _where(abs(t) < 0.2, t * (2 * t * t * series - x), _xp.log1p(x) - x)
+
+
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)

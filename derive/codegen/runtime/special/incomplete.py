@@ -11,8 +11,8 @@ from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _floats, _where, _xp
 from derive.codegen.runtime.numpy.scipy_special import _loggamma
-from derive.codegen.runtime.shared.kernels import _converge, _gauss, _repeat, _times_log
-from derive.codegen.runtime.special.elementary import _log1mexp, _log_between
+from derive.codegen.runtime.shared.kernels import _converge, _gauss, _repeat
+from derive.codegen.runtime.special.elementary import _log1mexp, _log_between, _weighted
 from derive.codegen.runtime.special.gamma import (
     _log_beta,
     _polygamma,
@@ -196,8 +196,8 @@ def _tail(x: Any, side: int, a: Any, b: Any = None) -> Any:
 def _density(x: Any, a: Any, b: Any = None) -> Any:
     """The density of x itself. At an end of its range it is taken as the textbook writes it."""
     inside = _log_density(_log_scale(x, b), a, b) - _xp.log(x)
-    at_end = _times_log(a - 1, _xp.log(x))
+    at_end = _weighted(a - 1, _xp.log(x))
     if b is None:
         return _xp.exp(_where(x == 0, at_end - _loggamma(a), inside))
-    at_end = at_end + _times_log(b - 1, _xp.log1p(-x)) - _log_beta(a, b, b, a)
+    at_end = at_end + _weighted(b - 1, _xp.log1p(-x)) - _log_beta(a, b, b, a)
     return _xp.exp(_where((x == 0) | (x == 1), at_end, inside - _xp.log1p(-x)))

@@ -1,0 +1,205 @@
+"""Gives a formula its limit at the exact zeros where floats would make 0 * inf of it.
+
+A weight of 0 outweighs a logarithm, as in 0 ln 0, and whatever only overflows, as exp(1e9) does.
+The slope of a norm at 0 is 0, and a sum of exponentials whose terms are all masked is 0.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.rewriting import rebuild
+from derive.codegen.passes import primitives as p
+from derive.codegen.passes.stable.logarithms import can_overflow
+from derive.codegen.passes.tidy import gated
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.norms import is_size
+from derive.core.symbols import Labels, Quantity
+from derive.functions import sigmoid
+from derive.functions.elementary import Expm1, Share
+from derive.functions.logistic import Bell, LogSigmoid
+
+_EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min, sp.Heaviside, sp.sign)
+_LOWEST = -(sp.Integer(10) ** 300)
+
+
+def finite_peak(largest: Expr, logs: Expr) -> Expr:
+    """What to measure `logs` from, even if all of them are -inf."""
+    return sp.Max(largest, _LOWEST, evaluate=False) if _may_be_empty(logs) else largest
+
+
+def without_empty_shares(slope: Expr) -> Expr:
+    """A share of a sum that may be empty, times that sum's share of a larger one, is one share."""
+    if not slope.has(Share):
+        return slope
+    slope = rebuild(slope, without_empty_shares)
+    for share in slope.args if slope.is_Mul else ():
+        if isinstance(share, Share) and _may_be_empty(share.args[1]):
+            for other in slope.args:
+                if (joined := _joined_share(share, other)) is not None:
+                    rest = (x for x in slope.args if x not in (share, other))
+                    return without_empty_shares(sp.Mul(joined, *rest))
+    return slope
+
+
+def _joined_share(share: Expr, other: Expr) -> Expr | None:
+    own, total = share.args
+    if isinstance(other, sigmoid | Bell | Share):
+        sign = -1 if isinstance(other, Bell) and other.args[0].coeff(total) == -1 else 1
+        margin = sign * other.args[0]
+        if (rest := margin - total).has(total):
+            return None
+        if isinstance(other, Share):
+            return Share(own + rest, other.args[1])
+        return sp.exp(own + rest + (1 + isinstance(other, Bell)) * LogSigmoid(-margin))
+    return None
+
+
+def _may_be_empty(logs: Expr) -> bool:
+    return logs.has(-sp.oo) or any(map(_may_be_log_of_0, logs.atoms(sp.log, p.Log1p)))
+
+
+class NormSlopes:
+    """Marks the divisions by a norm that differentiating `form` brings in."""
+
+    def __init__(self, graph: Graph, form: Expr) -> None:
+        self._graph = graph
+        names = (var for var in graph.reach(form) if isinstance(var, Quantity))
+        whole = sp.Tuple(form, *map(graph.formula, names))
+        divisors = [power.base for power in whole.atoms(sp.Pow) if power.exp.is_negative]
+        divisors += [call.args[0] for call in whole.atoms(sp.log)]
+        # Where one of these is 0, the formula itself has no value.
+        self._poles = {self._radicand(divisor) for divisor in divisors}
+
+    def __call__(self, slope: Expr) -> Expr:
+        return slope.xreplace(
+            {x: p.OffZero(*x.args) for x in slope.atoms(sp.Pow) if self._is_new(x)}
+        )
+
+    def _is_new(self, power: Expr) -> bool:
+        base, exponent = power.args
+        if exponent.is_nonnegative or base.is_positive or self._radicand(base) in self._poles:
+            return False
+        return is_size(base, self._graph.formula)
+
+    def _radicand(self, norm: Expr) -> Expr:
+        if isinstance(name := nodes.symbol_of(norm), Quantity):
+            return self._radicand(self._graph.formula(name))
+        if norm.is_Mul and len(varying := [x for x in norm.args if not x.is_positive]) == 1:
+            return self._radicand(varying[0])
+        return self._radicand(norm.base) if norm.is_Pow else norm
+
+
+class Limits:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._done: dict[Expr, Expr] = {}
+        self._leaves = cache(lambda expr: frozenset(self._find_leaves(expr)))
+
+    def __call__(self, expr: Expr) -> Expr:
+        if expr not in self._done:
+            self._done[expr] = self._product(expr) if expr.is_Mul else self._rebuilt(expr)
+        return self._done[expr]
+
+    def _rebuilt(self, expr: Expr) -> Expr:
+        expr = rebuild(expr, self)
+        if not isinstance(expr, p.OffZero):
+            return expr
+        base, exponent = expr.args
+        return gated(base**exponent, sp.Ne(base, 0, evaluate=False) | (exponent >= 0))
+
+    def _product(self, product: Expr) -> Expr:
+        logarithms = [x for x in product.args if any(map(_may_be_log_of_0, self._leaves(x)))]
+        large = [x for x in product.args if any(map(self._may_overflow, self._leaves(x)))]
+        risky = logarithms or large
+        weights = [x for x in product.args if x not in risky and _may_vanish(x)] if risky else []
+        if large and not logarithms:  # a weight that has underflowed might have made up for it
+            axes = self._graph.axes(sp.Tuple(*large))
+            weights = [x for x in weights if self._is_exact(x) and self._graph.axes(x) <= axes]
+            weights = [x for x in weights if self._is_apart(x, large)]
+        weights = [x for x in weights if not self._meets_a_pole(x, product)]
+        if not weights:
+            return rebuild(product, self)
+        others = [x for x in product.args if x not in (*risky, *weights)]
+        weighted = p.Weighted(*(sp.Mul(*map(self, side)) for side in (weights, risky)))
+        return sp.Mul(*map(self, others), weighted)
+
+    def _find_leaves(self, expr: Expr) -> Iterator[Expr]:
+        """The parts whose being infinite makes `expr` so."""
+        if expr.is_Add or expr.is_Mul:
+            parts = list(expr.args)
+        elif expr.is_Pow and expr.exp.is_number and expr.exp > 0:
+            parts = [expr.base]
+        elif isinstance(expr, Quantity):
+            parts = [self._graph.formula(expr)]
+        elif isinstance(expr, sp.Piecewise):
+            parts = [pair.expr for pair in expr.args]
+        elif nodes.is_linear(expr):
+            parts = [expr.args[k] for k in expr.linear_in]
+        else:
+            yield expr
+            return
+        for part in parts:
+            yield from self._leaves(part)
+
+    def _may_overflow(self, expr: Expr) -> bool:
+        if isinstance(expr, sp.exp | Expm1):
+            return can_overflow(sp.exp(expr.args[0])) and not self._is_shifted(expr.args[0])
+        return not expr.exp.is_number if expr.is_Pow else can_overflow(expr)
+
+    def _is_shifted(self, logs: Expr) -> bool:
+        """Whether they are measured from the largest of their kind."""
+        if isinstance(name := nodes.symbol_of(logs), Quantity):
+            return self._is_shifted(self._graph.formula(name))
+        terms = logs.as_coefficients_dict().items() if logs.is_Add else ()
+        return any(
+            self._is_shifted(term) if weight > 0 else any(map(_is_peak, self._leaves(term)))
+            for term, weight in terms
+        )
+
+    def _is_exact(self, weight: Expr) -> bool:
+        """Whether it is 0 in floats only where it is truly 0."""
+        leaves = self._leaves(weight)
+        return all(
+            leaf.is_Atom
+            or isinstance(leaf, nodes.Indicator)
+            or (isinstance(leaf, _EXACT) and all(map(self._is_exact, leaf.args)))
+            for leaf in leaves
+        )
+
+    def _is_apart(self, weight: Expr, large: list[Expr]) -> bool:
+        """In x exp(x), one factor is 0 only where the other is harmless."""
+        return len(self._inputs(sp.Tuple(weight, *large))) > 1 or weight.has(nodes.Node)
+
+    def _meets_a_pole(self, weight: Expr, product: Expr) -> bool:
+        """Then the limit, if there is one, need not be 0."""
+        poles = (x for x in self._leaves(product) if x.is_Pow and not x.base.is_positive)
+        bases = [x.base for x in poles if x != weight and not x.exp.is_nonnegative]
+        return any(self._inputs(base) >= self._inputs(weight) for base in bases if _is_bare(base))
+
+    def _inputs(self, expr: Expr) -> set[Expr]:
+        return set(self._graph.inputs(expr))
+
+
+def _is_peak(expr: Expr) -> bool:
+    return isinstance(expr, p.Peak | nodes.Largest | sp.Max)
+
+
+def _is_bare(divisor: Expr) -> bool:
+    """A sum over an axis is not made 0 by one of its terms."""
+    return not any(isinstance(x, nodes.Reduction) for x in sp.Mul.make_args(divisor))
+
+
+def _may_vanish(factor: Expr) -> bool:
+    base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+    is_sign = isinstance(nodes.symbol_of(base), Labels)
+    return not (base.is_nonzero or exponent.is_nonpositive or is_sign)
+
+
+def _may_be_log_of_0(expr: Expr) -> bool:
+    if isinstance(expr, p.Log1p):
+        return not expr.args[0].is_nonnegative
+    return isinstance(expr, sp.log) and not expr.args[0].is_positive
