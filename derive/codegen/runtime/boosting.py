@@ -46,17 +46,18 @@ class _Objective:
         return f"{self.__name__}({', '.join(numbers)})"
 
     def __call__(
-        self, first: Any, second: Any, sample_weight: Any = None
+        self, first: Any, second: Any, sample_weight: Any = None, group: Any = None
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
-            if self.coupling and np.size(second.get_group()) > 1:
-                raise ValueError(
-                    f"{self.__name__} takes no query groups: its loss is that of all samples"
-                )
+            group = second.get_group()
         else:
             labels, scores = first, second
+        if self.coupling and np.size(group) > 1:
+            raise ValueError(
+                f"{self.__name__} takes no query groups: its loss is that of all samples"
+            )
         arguments = self._arguments(np.asarray(scores, np.float64), labels)
         gradient = self.gradient(**arguments)[self.place]
         curvature = self.diagonal(**{k: x for k, x in arguments.items() if k not in self.unused})

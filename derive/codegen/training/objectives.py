@@ -84,10 +84,9 @@ def objectives(sheet: Worksheet, exports: Sequence[Export]) -> Iterator[Objectiv
         if pair := next(found, None):
             (scores, diagonal), (batch,), (value,) = pair, batches(loss), loss.results
             coupling = "pairs" if samples.has_pairs(value, batch) else "statistics"
-            coupling *= samples.power(value, batch) is None
-            yield Objective(
-                loss, gradient, diagonal, scores, samples.is_sum(value, batch), coupling
-            )
+            coupling *= not samples.is_separable(value, batch)
+            is_sum = bool(samples.growth(value, batch) >= 1)
+            yield Objective(loss, gradient, diagonal, scores, is_sum, coupling)
 
 
 def _name(loss: Export) -> str:

@@ -30,11 +30,20 @@ def unshared(export: Export) -> str:
     return ""
 
 
+def _over_everyone(expr: Expr) -> Expr:
+    """With each sum over a class as one over its whole batch."""
+    return expr.replace(
+        lambda x: isinstance(x, nodes.Total) and bool(x.range.conditions),
+        lambda x: nodes.Total(nodes.membership(x.range) * x.body, x.range.whole.marker),
+    )
+
+
 class Samples:
     """Answers from worked-out formulas, where no derivative or substitution hides a dependence."""
 
     def __init__(self, sheet: Worksheet) -> None:
         self.sheet = sheet
+        self._growths: dict[tuple[Expr, Axis], Expr] = {}
 
     def _parts(self, expr: Expr) -> Iterator[Expr]:
         """Every node of `expr` and of the formulas behind it."""
@@ -91,20 +100,42 @@ class Samples:
             return 0 if self.is_apart(expr, batch) else None
         return self._split(expr, batch)[0]
 
-    def is_sum(self, loss: Quantity, batch: Axis) -> bool:
-        """Whether it grows with the batch, as a sum over the samples does."""
-        if (power := self.power(loss, batch)) is not None:
-            return power == 0
-        typed = loss.definition
-        while isinstance(typed, Quantity):
-            typed = typed.definition
-        factors = [f for f in sp.Mul.make_args(typed) if not self.is_apart(f, batch)]
-        return len(factors) == 1 and isinstance(factors[0], nodes.Total)
+    def growth(self, expr: Expr, batch: Axis) -> Expr:
+        """The power of the batch's size that it grows with: 0 for a mean, and 1 for a sum."""
+        if (expr, batch) not in self._growths:
+            self._growths[expr, batch] = self._find_growth(expr, batch)
+        return self._growths[expr, batch]
 
-    def _split(self, expr: Expr, batch: Axis) -> tuple[int | None, Expr | None]:
+    def _find_growth(self, expr: Expr, batch: Axis) -> Expr:
+        if isinstance(expr, Size):
+            return sp.S(int(expr.range.axis.base is batch))
+        if isinstance(expr, Quantity):
+            return self.growth(self.sheet.result(expr), batch)
+        if expr.is_Mul:
+            return sp.Add(*(self.growth(factor, batch) for factor in expr.args))
+        if expr.is_Pow and expr.exp.is_number:
+            return expr.exp * self.growth(expr.base, batch)
+        parts = expr.args if expr.is_Add or isinstance(expr, sp.Max | sp.Min | sp.Abs) else ()
+        if isinstance(expr, sp.Piecewise):
+            parts = [pair.expr for pair in expr.args]
+        elif nodes.is_linear(expr):  # worked out, a sum is a size times a mean
+            parts = [expr.args[k] for k in expr.linear_in]
+        return max((self.growth(part, batch) for part in parts if part != 0), default=sp.S.Zero)
+
+    def is_separable(self, loss: Quantity, batch: Axis) -> bool:
+        """Whether each term depends on one sample, even if they are summed class by class."""
+        return self._split(loss, batch, by_class=True)[0] is not None
+
+    def _split(
+        self, expr: Expr, batch: Axis, by_class: bool = False
+    ) -> tuple[int | None, Expr | None]:
         """The power, and the terms. The author's own form is preferred to the worked-out one."""
         written = set(self.sheet.derivation.equations)
-        for formula in (lambda quantity: quantity.definition, self.sheet.result):
+
+        def typed(quantity: Quantity) -> Expr:
+            return _over_everyone(quantity.definition) if by_class else quantity.definition
+
+        for formula in (typed, self.sheet.result):
             spread = self._spread(expr, batch, formula)
             if spread is not None and spread.atoms(Quantity) <= written:
                 for power in (-1, 0):

@@ -5,6 +5,8 @@ import pickle
 import numpy as np
 import pytest
 
+from codegen.everyday import record
+from codegen.lowered import module_of
 from codegen.training.batches import assert_close
 from generated import gaussian_roll, logistic_regression
 from support import need_module
@@ -119,6 +121,23 @@ def test_pairs_are_not_taken_across_queries_in_silence(built):
     ):
         with pytest.raises(ValueError, match="query groups"):
             objective(SIGNAL, data)
+    with pytest.raises(ValueError, match="query groups"):
+        lightgbm.LGBMRanker(objective=objective, **LIGHT).fit(X, LABELS, group=[300, 300])
+
+
+@pytest.mark.parametrize(
+    ("formula", "gradient"),
+    [
+        ("3 * pos.sum(log(1 + exp(-s))) + B.where(y, -1).sum(log(1 + exp(s)))", [0.5, -1.5]),
+        ("(3 * pos.sum(log(1 + exp(-s))) + B.sum(s**2)) / B.size", [0, -1.5]),
+    ],
+)
+def test_a_sum_that_is_written_class_by_class(formula, gradient):
+    bend = 'd.export("h", [s, y], [d.diff("bend", d.diff("grad", loss, s), s)])'
+    objective = module_of(record("s, y", formula, bend)).f_objective()
+    got, curvature = objective(np.arange(100) % 2, np.zeros(100), np.full(100, 2.0))
+    assert_close(got[:2], 2 * np.array(gradient))
+    assert curvature[1] == pytest.approx(1.5 + 4 * ("s**2" in formula))
 
 
 def test_a_sum_is_not_scaled_and_a_straight_piece_gets_a_curvature(built):
