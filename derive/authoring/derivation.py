@@ -473,7 +473,8 @@ def record_of(derivation: Derivation) -> Record:
     """The frozen record, with the exports and gradients that the author's exports imply."""
     finished = copy.copy(derivation)  # in a notebook, the author goes on with the original
     finished._names, finished._entries = dict(derivation._names), list(derivation._entries)
-    exports = with_gradients(finished._exports, finished._gradient)
+    named = [entry for entry in finished._entries if isinstance(entry, Quantity)]
+    exports = with_gradients(finished._exports, finished._gradient, named)
     return dataclasses.replace(finished._record(), exports=MappingProxyType(exports))
 
 

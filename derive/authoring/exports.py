@@ -1,11 +1,12 @@
 """What may be exported, and the rule that each `X_loss` comes with an `X_loss_and_grad`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
+from derive.authoring.ambiguity import refuse_labels_as_bits, refuse_other_gradient
 from derive.core.entries import Export
 from derive.core.errors import DerivationError, caller
 from derive.core.exports import AND_GRAD, gradient_inputs
@@ -51,6 +52,7 @@ def checked_export(
     reached = sorted(reach, key=lambda var: var.serial)
     quantities = [var for var in reached if isinstance(var, Quantity)]
     _refuse_moved_conditions(name, whole, graph)
+    refuse_labels_as_bits(quantities)
     floors = {quantity.floor for quantity in quantities} - {*arguments}
     for var in filter(_is_input, reached):
         if var not in {*arguments, *floors}:
@@ -91,9 +93,15 @@ def _refuse_moved_conditions(name: str, whole: sp.Tuple, graph: Graph) -> None:
 
 
 def with_gradients(
-    exports: Mapping[str, Export], gradient: Callable[[Quantity, Var, str], Quantity]
+    exports: Mapping[str, Export],
+    gradient: Callable[[Quantity, Var, str], Quantity],
+    named: Collection[Quantity],
 ) -> dict[str, Export]:
-    """The exports, with the other half of each pair `X` and `X_and_grad`."""
+    """The exports, with the other half of each pair `X` and `X_and_grad`.
+
+    `named` are the quantities that the author wrote down.
+    """
+    exported = {result for export in exports.values() for result in export.results}
     complete: dict[str, Export] = {}
     for name, export in exports.items():
         plain, twin = name.removesuffix(AND_GRAD), name + AND_GRAD
@@ -104,6 +112,8 @@ def with_gradients(
         arrays = [argument for argument in export.arguments if type(argument) in (Column, Array)]
         wrt = export.wrt or (arrays[:1] if name.endswith("_loss") else ())
         if wrt and not others and not value.axes and twin not in exports:
+            if not export.wrt:
+                refuse_other_gradient(export, wrt[0], named, exported)
             gradients = (gradient(value, var, export.where) for var in wrt)
             complete[twin] = replace(export, name=twin, results=(value, *gradients))
     return complete
