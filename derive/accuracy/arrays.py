@@ -12,12 +12,12 @@ from derive.oracle.frame import Place
 from derive.oracle.points import Point
 
 
-def arguments_at(export: Export, point: Point) -> dict[str, Any]:
+def arguments_at(export: Export, point: Point, dtype: type = np.float64) -> dict[str, Any]:
     """A point as NumPy arguments, by name."""
     arguments: dict[str, Any] = {}
     for var in (*export.arguments, *export.floors):
         if var in point and var.axes:
-            array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else np.float64)
+            array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else dtype)
             for k, axis in enumerate(var.dimensions):
                 if copies := _copies(axis, point):
                     array = array.take(_originals(copies), axis=k)

@@ -6,7 +6,6 @@ No program can promise less than one unit.
 
 import math
 import random
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ import numpy as np
 from mpmath import mp, mpf
 from sympy import Expr
 
+from derive.accuracy.precision import DOUBLE, EXPLAINED, GROSS, Precision
 from derive.core.nodes import Slope
 from derive.core.symbols import Index
 from derive.oracle.frame import Place
@@ -22,7 +22,7 @@ from derive.oracle.reference import MOST_DIGITS, Oracle
 from derive.oracle.special import Real, Undefined, Unreliable
 from derive.oracle.tracing import BRANCHING
 
-EPS = 2.0**-52
+EPS = DOUBLE.eps
 # An error above this many units, about ten digits, is a wrong formula and not rounding.
 WRONG = 1e6
 _FLOAT_RANGE = 345  # digits that resolve the smallest float beside 1
@@ -66,8 +66,10 @@ class Expected:
     then for the conditioning. Methods raise Undefined or Unreliable where there is no reference.
     """
 
-    def __init__(self, oracle: Oracle, expr: Expr, point: Point) -> None:
-        self._oracle, self._expr, self._point = oracle, expr, point
+    def __init__(
+        self, oracle: Oracle, expr: Expr, point: Point, precision: Precision = DOUBLE
+    ) -> None:
+        self._oracle, self._expr, self._point, self._precision = oracle, expr, point, precision
         self._ladder = _QUADRATURE_LADDER if oracle.integrates(expr) else _LADDER
         self.places = oracle.places(expr, point)
         self._entries = [_Entry() for _ in self.places]
@@ -98,17 +100,20 @@ class Expected:
         tiny: float = 0.0,
         among: Iterable[int] | None = None,
         at_zero: float = 0.0,
+        allowed: float = 0.0,
     ) -> Miss | None:
         """The worst entry, if it is more than `tolerance` units off. NaN always is.
 
         With `overall`, no entry's unit is below rounding in the largest entry. An error
         below `tiny` does not count, nor does one below `at_zero` where the true value is 0.
+        A share `allowed` of max(1, |value|) is taken off each error.
         """
         among, entries = list(range(len(got)) if among is None else among), self._entries
         while among:
             sizes = [abs(value) for value in self.rough(among) if mp.isfinite(value)]
-            floor = max((max(sizes, default=0) * EPS or 1e-19) * overall, tiny / tolerance)
-            errors = {k: _units(float(got[k]), entries[k], floor) for k in among}
+            rounding = max(sizes, default=0) * self._precision.eps
+            floor = max((rounding or 1e-19) * overall, tiny / tolerance)
+            errors = {k: self._units(float(got[k]), entries[k], floor, allowed) for k in among}
             off = [k for k in among if errors[k] > tolerance]
             off = [k for k in off if not (abs(got[k]) < at_zero and _is_zero(entries[k]))]
             unsure = [k for k in among if not entries[k].usable and k not in off]
@@ -124,6 +129,23 @@ class Expected:
             else:
                 break
         return None
+
+    def gross_miss(self, got: np.ndarray, among: Iterable[int]) -> Miss | None:
+        """The worst entry, if it is so far off that the code is wrong."""
+        return self.miss(got, EXPLAINED, overall=True, among=among, allowed=GROSS)
+
+    def _units(self, got: float, entry: _Entry, floor: Real, allowed: float) -> float:
+        wanted, precision = entry.value, self._precision
+        if got == float(wanted) or (
+            math.isinf(got) and wanted / math.copysign(precision.huge, got) > 1
+        ):
+            return 0.0
+        if not math.isfinite(got) or mp.isinf(wanted):
+            return math.inf
+        with mp.workdps(40):
+            error = abs(got - wanted) - precision.tiny - allowed * max(1, abs(wanted))
+            unit = max(abs(wanted) * precision.eps + entry.drift, floor)
+            return 0.0 if error <= 0 else min(float(error / unit), 1e300) if unit else 1e300
 
     def _climb(self, pending: list[int], size: float = 1.0) -> None:
         """Evaluate the least precise of these again, finely enough to see `size` beside 1."""
@@ -164,7 +186,7 @@ class Expected:
         for k in stiff:
             self._entries[k].nudges += 1
         trace = oracle.contains(self._expr, *BRANCHING) and oracle.trace(self._expr, self._point)
-        size, rng = EPS * (-1) ** count, random.Random(count // 2)
+        size, rng = self._precision.eps * (-1) ** count, random.Random(count // 2)
         point = nudged(self._point, self._point, size, rng, held=trace.ties if trace else ())
         # The points of a grid are rounded too, before they are used.
         indices = (v for v in oracle.graph.reach(self._expr) if isinstance(v, Index))
@@ -187,16 +209,3 @@ def _is_zero(entry: _Entry) -> bool:
 def _is_doubtful(entry: _Entry) -> bool:
     """Whether cancellation may be all that made it infinite or undefined."""
     return bool(mp.isnan(entry.value) or (mp.isinf(entry.value) and not entry.usable))
-
-
-def _units(got: float, entry: _Entry, floor: Real) -> float:
-    wanted = entry.value
-    if got == float(wanted):  # infinite too, where the true value overflows
-        return 0.0
-    if not math.isfinite(got) or mp.isinf(wanted):
-        return math.inf
-    with mp.workdps(40):
-        # Below the smallest normal number, floats have no relative precision to offer.
-        error = abs(got - wanted) - sys.float_info.min
-        unit = max(abs(wanted) * EPS + entry.drift, floor)
-        return 0.0 if error <= 0 else min(float(error / unit), 1e300) if unit else 1e300

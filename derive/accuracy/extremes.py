@@ -156,6 +156,7 @@ def _inner(var: Var, point: Point) -> list[float]:
     else:
         end, sign = (low, 1) if math.isinf(high) else (high, -1)
         values = [end + sign * x for x in (1e-6, 1e-3, 0.05, 8, 30, 200, 1e4)]
+    values += [0.0, 1e-12, -1e-7] * (low < 0 < high)
     return [x for x in dict.fromkeys([0.5, 1.0, 2.0, *values]) if low < x < high]
 
 
@@ -187,7 +188,7 @@ def _of_bounded(var: Var, base: Point) -> Iterator[_Change]:
                 phrase = f"is {x:.15g} " + ("throughout" if whole else f"for the {name}")
                 yield _Change(var, phrase, moved, False, x != 1e-300)
     yield _Change(var, "are tied", mapped(value, lambda x, at: round(2 * x) / 2 or x), False)
-    if low == 0:
+    if low <= 0 < high:
         for k in (1e-9, 1e6)[: 1 + math.isinf(high)]:
             yield _Change(var, f"are scaled by {k:g}", mapped(value, partial(_times, k)), False)
 
@@ -213,6 +214,39 @@ def coincidences(base: Point) -> Iterator[Named]:
             continue
         if is_valid(point := {**base, var: value}):
             yield phrase, point
+
+
+def clustered(base: Point, held: Collection[Var]) -> Iterator[Named]:
+    """Scores that share their first digits, as those of an untrained model do."""
+    arrays = (var for var in base if var.axes and is_real(var) and var not in held)
+    for var in itertools.islice(filter(_is_free, arrays), 1):
+        close = mapped(base[var], lambda x, at: round(0.3 + x / 1000, 9))
+        yield f"{var} are close together", {**base, var: close}
+
+
+def exact_entries(base: Point) -> Iterator[Named]:
+    """Hard labels, one-hot rows, rows of zeros and repeated samples, as real data have them."""
+    arrays = [var for var in base if var.axes and is_real(var)]
+    changes: list[Named] = []
+    for var in arrays:
+        rows = len(var.axes) > 1
+        if rows:
+            blank = mapped(base[var], lambda x, at: x if at[0] else 0.0)
+            changes.append((f"a row of {var} is 0", {var: blank}))
+        if not _is_free(var):
+            period = lengths(base)[var.dimensions[-1].base] if rows else 2
+            hot = mapped(base[var], partial(_one_hot, period))
+            changes.append((f"{var} is {'one-hot' if rows else '0 or 1'}", {var: hot}))
+    for axis, members in lengths(base).items():
+        along = [var for var in arrays if var.dimensions[0].base is axis]
+        if axis.of_samples and along and members > 2:
+            repeated = {var: (*base[var][:1] * 3, *base[var][3:]) for var in along}
+            changes.append(("some samples are equal", repeated))
+    return ((phrase, point) for phrase, new in changes if is_valid(point := {**base, **new}))
+
+
+def _one_hot(period: int, x: float, at: Any) -> float:
+    return float((sum(at[:-1]) - at[-1]) % period == 0)
 
 
 def small_batches(base: Point) -> Iterator[Named]:

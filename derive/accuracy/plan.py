@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import partial
 
 import sympy as sp
 from sympy import Expr
 
-from derive.accuracy import extremes
+from derive.accuracy import extremes, padding
+from derive.accuracy.precision import DOUBLE, Precision
 from derive.core.entries import Export
 from derive.core.nodes import Reduction
 from derive.core.symbols import Quantity
@@ -18,6 +20,7 @@ from derive.verify.trials import example_values
 from derive.verify.unreached import possible
 from derive.verify.verifier import Verifier
 
+ORDINARY = "inputs are ordinary"
 _ORDINARY_POINTS = 3
 # By the number of indices that run over one batch at once: the samples of a large batch, which
 # is longer than any block that code works in, and the most that a branch may ask for.
@@ -30,6 +33,7 @@ class Category(Enum):
     BRANCH = auto()  # on, near or beyond a kink
     SHAPE = auto()  # ordinary numbers in an unusual batch
     EXTREME = auto()
+    PADDING = auto()
     SWEEP = auto()
     PAIR = auto()
 
@@ -42,6 +46,7 @@ class Probe:
     focus: Place = field(default_factory=dict)  # an entry that must be among those judged
     # If false, the oracle is asked only when the code raises, or gives NaN or infinity.
     judged: bool = True
+    precision: Precision = DOUBLE
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Region:
 
     held: Point = field(default_factory=dict)  # inputs that keep one value throughout
     longest: float = math.inf  # the most members that an axis may have
+    named: bool = True  # as for `ordinary_point`
 
 
 def needed(export: Export) -> list[Quantity]:
@@ -66,19 +72,18 @@ def needed(export: Export) -> list[Quantity]:
 def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     """All probes. Of the sweeps and pairs, only about `room` are judged."""
     symbols, whole = list(export.arguments), sp.Tuple(*needed(export))
-    starts = [ordinary_point(symbols, seed, scope.held) for seed in range(_ORDINARY_POINTS)]
+    drawn = partial(ordinary_point, symbols, named=scope.named)
+    starts = [drawn(seed, scope.held) for seed in range(_ORDINARY_POINTS)]
     for owner, example in verifier.derivation.examples:
         if owner in verifier.graph.reach(whole) and example.keys() <= set(symbols):
             values = {k: v if k.axes else float(v) for k, v in example_values(example).items()}
-            starts.append(ordinary_point(symbols, 0, {**values, **scope.held}))
+            starts.append(drawn(0, {**values, **scope.held}))
     points: list[Point] = list(starts)
     base = starts[0]
     constant = extremes.constant_class(base)
     for floor in export.floors:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
-    probes = [
-        Probe(Category.ORDINARY, "inputs are ordinary", {**point, **scope.held}) for point in points
-    ]
+    probes = [Probe(Category.ORDINARY, ORDINARY, {**point, **scope.held}) for point in points]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
     large, longest = (int(min(size, scope.longest)) for size in sizes)
     found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
@@ -87,6 +92,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         *([("a class is constant", constant)] if constant != base else []),
         *extremes.small_batches(base),
         *extremes.coincidences(base),
+        *extremes.exact_entries(base),
         *extremes.large_batches(base, large),
     ]
     probes += [
@@ -94,6 +100,11 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     ]
     first, sweep, pairs = extremes.extreme_points(base, scope.held)
     probes += [Probe(Category.EXTREME, *named) for named in first]
+    integrates = verifier.definitions.integrates(whole)  # quadrature finds no bound at padding
+    for named in padding.padded_points(base, scope.held):
+        probes.append(Probe(Category.PADDING, *named, judged=not integrates))
+    for named in extremes.clustered(base, scope.held):
+        probes.append(Probe(Category.EXTREME, *named, judged=False))
     for kind, group, count in (
         (Category.SWEEP, sweep, room),
         (Category.PAIR, pairs, max(room // 4, room - len(sweep))),

@@ -11,10 +11,12 @@ from mpmath import mp
 
 from derive.accuracy.expected import Expected
 from derive.accuracy.plan import Category, Plan, Probe, Region, needed, plan
+from derive.accuracy.precision import DOUBLE
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
 from derive.core.indices import Range, Size
 from derive.core.nodes import Slope
+from derive.core.norms import radicands
 from derive.core.symbols import Array, Quantity
 from derive.oracle.branches import on_kink
 from derive.oracle.compiler import EmptyClass
@@ -25,10 +27,11 @@ from derive.verify.verifier import Verifier
 
 _SECONDS_PER_POINT = 10
 # In the oracle's steps, of which it takes about 100,000 a second.
-_SWEEP_STEPS = 60_000  # for the sweeps and pairs of all a derivation's results
+_SWEEP_STEPS = 8_000  # for the sweeps and pairs of an export, however many others there are
+_STEPS_ALONE = 60_000
 _POINT_STEPS = {Category.ORDINARY: 2_000, Category.BRANCH: 1_000}
 _EXTREME_STEPS = 200
-_LEAST_ROOM = 8
+_LEAST_ROOM, _LEAST_EFFORT = 8, 50
 
 _T = TypeVar("_T")
 
@@ -43,26 +46,26 @@ class References:
     def __init__(
         self, verifier: Verifier, scope: Region | None = None, alone: bool = False
     ) -> None:
-        """An export that is checked `alone` gets the effort that all would otherwise share."""
+        """An export that is checked `alone` gets more effort than one of a build."""
         self.verifier, self.oracle = verifier, verifier.definitions
-        self._scope, self._alone = scope or Region(), alone
+        self._scope, self._alone = scope or Region(named=False), alone
         self._plans: dict[Export, Plan] = {}
         self._expected: dict[tuple[Any, ...], Expected] = {}
-        self._efforts: dict[Quantity, int] = {}
+        self._efforts: dict[tuple[Any, ...], int] = {}
         self._unresolved: set[Probe] = set()
         self._too_slow: dict[Probe, Unreliable] = {}
         self._kinks: dict[tuple[Any, ...], bool] = {}
+        self._radicands: dict[Quantity, list[sp.Expr]] = {}
 
     def plan(self, export: Export) -> Plan:
         if export not in self._plans:
-            exports = self.verifier.derivation.exports.values()
-            share = _SWEEP_STEPS // (self._alone or len({each.results[-1] for each in exports}))
+            share = _STEPS_ALONE if self._alone else _SWEEP_STEPS
             try:
                 with self.limited():
                     effort = max(self._effort(result, export) for result in export.results)
             except (Undefined, Unreliable):
                 effort = share
-            room = max(_LEAST_ROOM, share // max(effort, _EXTREME_STEPS // 2))
+            room = max(_LEAST_ROOM, share // max(effort, _LEAST_EFFORT))
             self._plans[export] = plan(self.verifier, export, room, self._scope)
         return self._plans[export]
 
@@ -106,9 +109,9 @@ class References:
             is_dear = is_dear or self._is_second_derivative(quantity)
         if probe in self._unresolved or (is_dear and probe.category not in _POINT_STEPS):
             oracle = self.verifier.oracle
-        key = (oracle, quantity, *probe.point.items())
+        key = (oracle, quantity, probe.precision, *probe.point.items())
         if key not in self._expected:
-            self._expected[key] = Expected(oracle, quantity, probe.point)
+            self._expected[key] = Expected(oracle, quantity, probe.point, probe.precision)
         return self._expected[key]
 
     def require(self, export: Export, probe: Probe) -> None:
@@ -135,7 +138,7 @@ class References:
         for result in (*sorted(functions, key=lambda var: var.serial), *export.results):
             expected = self.expected(result, probe)
             among = self.sample(result, export, probe, np.ones(len(expected.places)))
-            if any(abs(value) > np.finfo(float).max for value in expected.rough(among)):
+            if any(abs(value) > probe.precision.huge for value in expected.rough(among)):
                 return True
         return False
 
@@ -145,8 +148,25 @@ class References:
     def on_kink(self, quantity: Quantity, probe: Probe) -> bool:
         key = (quantity, *probe.point.items())
         if key not in self._kinks:
-            self._kinks[key] = on_kink(self.oracle, quantity, probe.point)
+            self._kinks[key] = on_kink(self.oracle, quantity, probe.point) or (
+                self.is_derivative(quantity) and self._has_zero_norm(quantity, probe.point)
+            )
         return self._kinks[key]
+
+    def _has_zero_norm(self, quantity: Quantity, point: Point) -> bool:
+        graph = self.oracle.graph
+        if quantity not in self._radicands:
+            names = (var for var in graph.reach(quantity) if isinstance(var, Quantity))
+            self._radicands[quantity] = radicands(
+                sp.Tuple(*map(graph.formula, names)), graph.formula
+            )
+        for radicand in self._radicands[quantity]:
+            if point.keys() >= {*graph.inputs(radicand)}:
+                with contextlib.suppress(Undefined):
+                    places = self.oracle.places(radicand, point)
+                    if not all(self.oracle.values(radicand, point, places, 18)):
+                        return True
+        return False
 
     def sample(
         self, quantity: Quantity, export: Export, probe: Probe, got: np.ndarray
@@ -167,13 +187,14 @@ class References:
             return everything
         places, sizes = self.expected(quantity, probe).places, np.abs(np.nan_to_num(got))
         focus = [k for k, place in enumerate(places) if probe.focus and place == probe.focus]
-        rng = random.Random(f"{probe.phrase} {[*entries(tuple(probe.point.values()))]}")
+        rng = random.Random(str([*entries(tuple(probe.point.values()))]))
         rng.shuffle(everything)
         # Digits are lost in the smallest entry, and a wrong formula shows in the largest.
         ends = [int(sizes.argmin()), int(sizes.argmax())]
         order = focus + (ends[::-1] if probe.category in _POINT_STEPS else ends) + everything
         chosen = list(dict.fromkeys(order))[:count]
-        if probe.category in _POINT_STEPS and not odd and self._is_off_in_sum(quantity, probe, got):
+        in_sum = probe.category in _POINT_STEPS and probe.precision is DOUBLE and not odd
+        if in_sum and self._is_off_in_sum(quantity, probe, got):
             return sorted(everything)
         return list(dict.fromkeys(odd + chosen))
 
@@ -183,7 +204,7 @@ class References:
         if not scores or not export.name.endswith(("_loss", "_loss_and_grad")):
             return None
         loss, (var,) = export.results[0], scores
-        ordinary, compared = ordinary_point(export.arguments, 0)[var], False
+        ordinary, compared = ordinary_point(export.arguments, 0, named=False)[var], False
         for probe in self.plan(export).probes:
             if probe.category not in _POINT_STEPS:
                 break
@@ -207,13 +228,14 @@ class References:
 
     def _effort(self, quantity: Quantity, export: Export) -> int:
         """The steps that one entry takes at an ordinary point."""
-        if quantity not in self._efforts:
-            point, steps = ordinary_point(export.arguments, 0), _SWEEP_STEPS
+        key = (quantity, *export.arguments)
+        if key not in self._efforts:
+            point, steps = ordinary_point(export.arguments, 0, named=False), _STEPS_ALONE
             with contextlib.suppress(Undefined, Unreliable):
                 places = self.oracle.places(quantity, point)
                 steps = self.oracle.evaluate(quantity, point, places[:1], 18).steps
-            self._efforts[quantity] = steps + 1
-        return self._efforts[quantity]
+            self._efforts[key] = steps + 1
+        return self._efforts[key]
 
     def _is_off_in_sum(self, gradient: Quantity, probe: Probe, got: np.ndarray) -> bool:
         """Tests all of a gradient at the price of one entry, by the slope in one direction."""

@@ -14,6 +14,7 @@ from derive.core.indices import Axis, Range, Size
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Vector, bounds
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
+from derive.oracle.structured import in_domain
 
 # A float for a scalar, and nested tuples for an array, in the order of its dimensions.
 # An exact SymPy number may stand for a scalar, and a named quantity may be given a value.
@@ -21,10 +22,17 @@ Point = Mapping[Var, Any]
 
 _EXTENTS = (3, 4, 2, 5)
 _CELL_SIZES = (4, 3, 5, 6)
+_FAR_END = 1e9  # from here on, a step of 1 into a domain would be mostly rounding
 
 
-def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None) -> dict[Var, Any]:
-    """Small batches and short decimals for `symbols`, the same on every run and platform."""
+def ordinary_point(
+    symbols: Iterable[Var], seed: int, fixed: Point | None = None, *, named: bool = True
+) -> dict[Var, Any]:
+    """Small batches and short decimals for `symbols`, the same on every run and platform.
+
+    A symbol's numbers follow from its name, so they stay when others are added. Unless `named`,
+    they follow from its place among the symbols, so they stay when it is renamed.
+    """
     fixed = fixed or {}
     wanted = in_order([*symbols, *fixed])
     point: dict[Var, Any] = {}
@@ -37,9 +45,9 @@ def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None
             return tuple(filled(var, axes[1:], rng) for _ in range(length(axes[0])))
         return _real(rng, 1.2) if var.domain == S.Reals else _draw(var, point, rng)
 
-    for var in wanted:
-        rng = random.Random(f"{var.name} {seed}")
-        classes = _classes(var.range, wanted, fixed, seed) if isinstance(var, Column) else []
+    for place, var in enumerate(wanted):
+        rng = random.Random(f"{var.name if named else place} {seed}")
+        classes = _classes(var.range, wanted, fixed, seed, named) if isinstance(var, Column) else []
         if var in fixed:
             point[var] = fixed[var]
         elif isinstance(var, Size):
@@ -55,7 +63,7 @@ def ordinary_point(symbols: Iterable[Var], seed: int, fixed: Point | None = None
         else:
             point[var] = _draw(var, point, rng)
         if var.axes and is_real(var) and var not in fixed:
-            point[var] = _untied(var, point)
+            point[var] = in_domain(var, _untied(var, point))
     return point
 
 
@@ -108,7 +116,9 @@ def _length(axis: Axis, wanted: list[Var], fixed: Point, seed: int) -> int:
     return _fixed_length(axis, fixed) or _EXTENTS[rank % len(_EXTENTS)]
 
 
-def _classes(batch: Range, wanted: list[Var], fixed: Point, seed: int) -> list[dict[Var, int]]:
+def _classes(
+    batch: Range, wanted: list[Var], fixed: Point, seed: int, named: bool = False
+) -> list[dict[Var, int]]:
     """Each sample's labels. Every combination of them occurs, in unequal numbers."""
     labels = [var for var in wanted if isinstance(var, Labels) and var.range is batch]
     samples = [
@@ -116,7 +126,7 @@ def _classes(batch: Range, wanted: list[Var], fixed: Point, seed: int) -> list[d
         for cell in range(max(2, 2 ** len(labels)))
         for _ in range(_CELL_SIZES[(cell + seed) % len(_CELL_SIZES)])
     ]
-    rng = random.Random(f"{batch.axis.name} {seed}")
+    rng = random.Random(f"{batch.axis.name * named} {seed}")
     samples.sort(key=lambda _: rng.random())
     if count := _fixed_length(batch.axis, fixed):
         samples = [samples[i % len(samples)] for i in range(count)]
@@ -162,7 +172,8 @@ def _draw(var: Var, point: Point, rng: random.Random) -> float:
     if math.isinf(low) and math.isinf(high):
         return _real(rng, 2.3)
     if math.isinf(low) or math.isinf(high):
-        distance = round(0.25 + 2.4 * share, 2)
+        end = abs(low if math.isinf(high) else high)
+        distance = round(0.25 + 2.4 * share, 2) * (end if end > _FAR_END else 1)
         return _tidy(low + distance if math.isinf(high) else high - distance, 0.01)
     return _tidy(low + share * (high - low), (high - low) / 50)
 

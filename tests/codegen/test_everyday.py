@@ -1,0 +1,19 @@
+"""Right losses are not turned away: each passes the artifact check with no narrowed domain."""
+
+import pytest
+
+from codegen.everyday import EVERYDAY, record
+from codegen.lowered import source_of
+from derive.codegen.backends import target_named
+from derive.commands.artifact import ArtifactCheck
+from derive.verify.verifier import Verifier
+
+
+@pytest.mark.thorough(every=6)
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_the_code_is_nowhere_wrong(name):
+    derivation = record(*EVERYDAY[name])
+    check = ArtifactCheck(Verifier(derivation))
+    both = [derivation.exports["f_loss_and_grad"]]
+    (verdict,) = check.check(source_of(derivation), target_named("numpy"), both)
+    assert verdict.failure is None and verdict.points > 50
