@@ -99,7 +99,7 @@ def _erfc(x: Real) -> Real:
 
 
 def phi(x: Real) -> Real:
-    return mp.exp(mp.ldexp(-x * x, -1)) / _roots(mp.prec)[1]
+    return _plain_exp(mp.ldexp(-x * x, -1)) / _roots(mp.prec)[1]
 
 
 def Phi_inv(p: Real) -> Real:
@@ -128,7 +128,7 @@ def _lower_quantile(p: Real, prec: int) -> Real:
 
 
 def sigmoid(x: Real) -> Real:
-    tail = 1 / (1 + mp.exp(abs(x)))
+    tail = 1 / (1 + _plain_exp(abs(x)))
     return one_minus(tail) if x > 0 else tail
 
 

@@ -19,6 +19,7 @@ from derive.oracle.special import Real, exact_sum
 _SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _STAIRS = (sp.floor, sp.ceiling)
 BRANCHING = (*_SIGNED, *_STAIRS, sp.Max, sp.Min, sp.Piecewise, nodes.Largest)
+_UNRECORDED = (sp.Integral, sp.Limit, nodes.Argmax)
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,11 @@ class Tracer(Analysis):
         super().__init__(graph)
         self.trace: Trace | None = None
         self._calls: tuple[Expr, ...] = ()
+        self._branching: dict[Expr, bool] = {}
 
     def parts(self, expr: Expr) -> Iterator[Expr]:
         """What to evaluate to meet every branch, with as few differences and searches as can be."""
-        if not self.contains(expr, *BRANCHING):
+        if not self._meets_a_branch(expr):
             return
         binds = isinstance(expr, nodes.Node | sp.Integral | sp.Limit | Relational)
         is_dear = isinstance(expr, sp.Tuple) or self.contains(expr, nodes.Slope, sp.Integral)
@@ -92,9 +94,17 @@ class Tracer(Analysis):
             for part in [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args:
                 yield from self.parts(part)
 
+    def _meets_a_branch(self, expr: Expr) -> bool:
+        """One inside an integral or a search leaves no trace, so it is not worth their cost."""
+        if expr not in self._branching:
+            parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
+            inside = not isinstance(expr, _UNRECORDED) and any(map(self._meets_a_branch, parts))
+            self._branching[expr] = inside or isinstance(expr, BRANCHING)
+        return self._branching[expr]
+
     def _node(self, expr: Expr) -> Compiled:
         compiled = super()._node(expr)
-        if isinstance(expr, sp.Integral | sp.Limit | nodes.Argmax):
+        if isinstance(expr, _UNRECORDED):
             return self._unrecorded(compiled)
         if isinstance(expr, nodes.At):
             return self._called(expr, compiled)
