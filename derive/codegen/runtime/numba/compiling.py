@@ -1,6 +1,7 @@
 """How kernels are compiled, cached and run. Nothing is compiled before its first call."""
 
 import builtins  # noqa: F401  # for a kernel whose argument is called `max`
+import multiprocessing
 import os
 import sys
 import threading
@@ -14,8 +15,8 @@ from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Threads are used only when they are asked for, since their kernels take longer to compile.
-_THREADED = int(os.environ.get("NUMBA_NUM_THREADS", "1")) > 1
+# Tells this module's compiled code from that of any other build. Its last lines set it.
+_FINGERPRINT = ""
 _ENOUGH_FOR_THREADS = 50_000
 _THREADS_IN_USE = threading.Lock()
 _SHARING: list[Any] = []
@@ -24,6 +25,31 @@ _INNER: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+
+
+def _may_use_threads() -> bool:
+    """Only if asked to, since their kernels take longer to compile, and never in a forked child.
+
+    GNU OpenMP kills a child that uses its parent's pool.
+    """
+    if int(os.environ.get("NUMBA_NUM_THREADS", "1")) < 2:
+        return False
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _THREADS_IN_USE.acquire(blocking=False))
+    try:  # the fork may have come before this import
+        return multiprocessing.parent_process() is None or numba.threading_layer() != "omp"
+    except ValueError:  # no pool has been started
+        return True
+
+
+_THREADED = _may_use_threads()
+
+
+def _fingerprinted(function: _Function) -> _Function:
+    """Numba names cache files and symbols after this, and only looks at a source file's date."""
+    # A cached kernel imports its module by name, so each name needs a cache of its own.
+    function.__qualname__ = f"{__name__}.{function.__name__}_{_FINGERPRINT}"
+    return function
 
 
 def _inline(function: _Function) -> _Function:
@@ -37,7 +63,7 @@ def _routine(function: _Function) -> _Function:
 
 def _compile_passes(*functions: Any) -> None:
     for function in functions:
-        _routine(function)
+        _routine(_fingerprinted(function))
 
 
 def _compile_special(*functions: Any) -> None:
@@ -72,8 +98,7 @@ def _kernel(function: Any, threaded: bool = False) -> Any:
     """What Python calls. It releases the GIL, and is cached on disk wherever that is possible."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     parallel = threaded and _loops_to_share(function)
-    # A cached kernel imports its module by name, so each name needs a cache of its own.
-    function.__qualname__ = f"{__name__}.{function.__name__}"
+    _fingerprinted(function)
     try:
         return numba.njit(function, cache=__name__ in sys.modules, parallel=parallel, **options)
     except RuntimeError:  # there is no folder to write to
