@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
+from operator import methodcaller
 
 import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
+from derive.codegen.backends.loops.nests import Exponentials, value_for
 from derive.functions.logistic import LogBell
 
 
@@ -28,6 +31,60 @@ def is_cheap(loop: ir.Loop) -> bool:
 
 
 def cheapened(loop: ir.Loop) -> ir.Loop:
+    return _with_reciprocals(_with_flat_exponentials(_with_shifted_bells(loop)))
+
+
+def _with_flat_exponentials(loop: ir.Loop) -> ir.Loop:
+    """A softmax's exponentials run across the ends of its rows, so short rows still fill SIMD."""
+    peaks = (s for s in loop.body if isinstance(s, ir.Reduce) and s.how is ir.How.MAX)
+    waiting = {sp.exp(s.formula - s.target) for s in peaks if s.axis is not loop.axis}
+    waiting = {x for x in waiting if isinstance(x, sp.exp) and loop.axis in ir.axes_of(x)}
+    made: dict[Expr, Expr] = {}
+    body: list[ir.Operation] = []
+    for step in loop.body:
+        found = {x for formula in step.formulas_read for x in formula.atoms(sp.exp)} & waiting
+        for power in sorted(found - made.keys(), key=sp.default_sort_key):
+            is_all = isinstance(step, ir.Map) and step.formula == power
+            if (
+                is_all
+                and step.targets[0].axes == ir.axes_of(power)
+                and step.targets[0] not in loop.outputs
+            ):
+                made[power] = step.targets[0]
+            else:
+                made[power] = value_for(power, "weights")
+            body.append(Exponentials(made[power], power.args[0]))
+        if step.targets[0] not in made.values():
+            body.append(step.rewritten(lambda x: x.xreplace(made)) if found else step)
+    return replace(loop, body=tuple(body))
+
+
+def _with_reciprocals(loop: ir.Loop) -> ir.Loop:
+    """A row is multiplied by 1 / (1 + x), not divided. That reciprocal is never out of range."""
+    formulas = {step.target: step.formula for step in loop.body if type(step) is ir.Map}
+    made: dict[Expr, Expr] = {}
+    body: list[ir.Operation] = []
+
+    def multiplied(product: Expr) -> Expr:
+        for entry, inverse in permutations(product.args) if len(product.args) == 2 else ():
+            divisor, power = inverse.as_base_exp()
+            is_safe = power == -1 and formulas.get(divisor, divisor).as_coeff_Add()[0] == 1
+            if is_safe and {loop.axis} <= ir.axes_of(divisor) < ir.axes_of(entry):
+                if inverse not in made:
+                    made[inverse] = value_for(inverse, "reciprocal")
+                    body.append(ir.Map(made[inverse], inverse))
+                return entry * made[inverse]
+        return product
+
+    for step in loop.body:
+        products = {x for formula in step.formulas_read for x in formula.atoms(sp.Mul)}
+        changes = {x: multiplied(x) for x in sorted(products, key=sp.default_sort_key)}
+        changes = {old: new for old, new in changes.items() if old != new}
+        body.append(step.rewritten(methodcaller("xreplace", changes)) if changes else step)
+    return replace(loop, body=tuple(body))
+
+
+def _with_shifted_bells(loop: ir.Loop) -> ir.Loop:
     """Without logarithms that are only taken to be shifted and undone."""
     maps = (step for step in loop.body if isinstance(step, ir.Map))
     logs = {step.target: step.formula for step in maps if isinstance(step.formula, LogBell)}

@@ -1,30 +1,20 @@
 """Prints a nest of loops, one entry at a time."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from derive.codegen import ir
 from derive.codegen.backends.loops.arguments import COMPARISONS
 from derive.codegen.backends.loops.formulas import FormulaPrinter
-from derive.codegen.backends.loops.nests import Increment, Nest
-from derive.codegen.backends.loops.scope import Scope, Store, indented
+from derive.codegen.backends.loops.nests import Exponentials, Increment, Nest, Product
+from derive.codegen.backends.loops.products import product_lines
+from derive.codegen.backends.loops.scope import Block, Scope, Store, indented
 from derive.codegen.passes.primitives import Patch
 from derive.core.indices import Axis
 from derive.core.symbols import Labels
 from derive.core.variable import Var
 
 Leave = Callable[[int | str, list[str]], list[str]]
-
-
-@dataclass(frozen=True)
-class Block:
-    """The samples in hand, in a pass over `axis`."""
-
-    axis: Axis
-    members: ir.Value | None  # the class whose samples they all are
-    count: str
-    row: str  # where the sample at the block's own index is in the whole batch
 
 
 def how_of(step: ir.Fold) -> ir.How:
@@ -65,6 +55,8 @@ class NestPrinter:
 
     def lines(self) -> list[str]:
         for step in self.nest.steps:
+            if isinstance(step, Product):  # it is alone in its nest
+                return product_lines(step, self.scope, self.block, self._length)
             self._step(step)
         lines = self._before[-1]
         for depth, axis in reversed(list(enumerate(self.axes))):
@@ -126,6 +118,11 @@ class NestPrinter:
         elif isinstance(step, Increment):
             value = self._formula(step.formula)
             self._before[-1].append(f"{self._place(self.scope.stores[step.target])} += {value}")
+        elif isinstance(step, Exponentials):
+            self._assign(step.target, self._value(step))
+            store = self.scope.stores[step.target]
+            size = " * ".join(map(self._length, store.axes))
+            self._after[0].append(f"_exponentiate({store.name}, {size})")
         elif isinstance(step, ir.Map) and isinstance(step.formula, Patch):
             self._patch(step.target, *step.formula.args)
         else:
@@ -204,7 +201,10 @@ class NestPrinter:
         if self.axes[-1] is step.axis and not scatters:
             hint = f"{self.scope.word(step.target)}_so_far"
             total = self.scope.name((step.target, "so far"), hint)
-            if largest:
+            if largest and step.formula in self.scope.checked:
+                self._before[-2].append(f"{total} = -math.inf")
+                self._before[-1].append(f"{total} = _larger({total}, {term})")
+            elif largest:
                 self._before[-2].append(f"{total} = _order(-math.inf)")
                 self._before[-1].append(f"{total} = max({total}, _order({term}))")
                 total = f"_from_order({total})"

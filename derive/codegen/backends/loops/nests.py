@@ -19,9 +19,25 @@ class Increment(ir.Operation):
     formula: Expr
 
 
+@dataclass(frozen=True, eq=False)
+class Exponentials(ir.Map):
+    """target = exp(formula) for a formula that is at most 0, taken over all entries in one run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Product(ir.Contract):
+    """Its factors are arrays that lie as stacks of matrices."""
+
+
 ENTRYWISE = (ir.Map, ir.Enumerate, ir.Fold, ir.Select, ir.Require, Increment)
-# These index memory by data, or may leave the loop, and would keep their neighbours from SIMD.
-_IRREGULAR = (ir.Select, ir.Scatter, ir.Require)
+# These take a whole array, index memory by data, or may leave the loop, so they have no neighbours.
+_IRREGULAR = (Exponentials, Product, ir.Select, ir.Scatter, ir.Require)
+
+
+def value_for(formula: Expr, hint: str) -> ir.Value:
+    value = ir.Value(hint)
+    value.hint, value.axes = hint, ir.axes_of(formula)
+    return value
 
 
 @dataclass

@@ -40,6 +40,16 @@ class Store:
         return f"{self.name}[{', '.join(parts)}]" if parts else self.name
 
 
+@dataclass(frozen=True)
+class Block:
+    """The samples in hand, in a pass over `axis`."""
+
+    axis: Axis
+    members: ir.Value | None  # the class whose samples they all are
+    count: str
+    row: str  # where the sample at the block's own index is in the whole batch
+
+
 class Scope:
     def __init__(self, program: ir.Program) -> None:
         export = program.export
@@ -47,6 +57,9 @@ class Scope:
         self.stores: dict[Var, Store] = {
             var: Store(var.name, var.dimensions, is_double=not var.axes) for var in arguments
         }
+        self.layouts: dict[Var, tuple[Axis, ...]] = {}  # for values that may not lie as usual
+        accepted = (check for check in program.checks if isinstance(check, ir.Accept))
+        self.checked = {check.argument for check in accepted if check.scan}  # they hold no NaN
         self.classes = {s.target: s for s in ir.walk(program.steps) if isinstance(s, ir.Members)}
         # Each message that a kernel can ask for, as a statement that raises it from `fault`.
         self.faults: list[str] = []
@@ -75,6 +88,13 @@ class Scope:
             self._taken.add(name)
             self._names[key] = name
         return self._names[key]
+
+    def layout(self, value: Var, block: Block | None) -> tuple[Axis, ...]:
+        """How it lies, or will once it has room."""
+        if value in self.stores:
+            return self.stores[value].axes
+        usual = sorted(ir.in_order(value.axes), key=lambda a: not (block and a is block.axis))
+        return self.layouts.get(value, tuple(usual))
 
     def holds(self, name: str) -> bool:
         return name in self._arguments or name in self._names.values()

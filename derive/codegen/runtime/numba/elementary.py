@@ -4,8 +4,12 @@ Each is within three units in the last place, for subnormal numbers, infinities 
 """
 
 import math
+from typing import Any
 
-from derive.codegen.runtime.numba.compiling import _inline
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from derive.codegen.runtime.numba.compiling import _inline, _routine
 from derive.codegen.runtime.numba.machine import _bits, _from_bits, _multiply_add, _where
 
 _LN2 = math.log(2)
@@ -14,28 +18,66 @@ _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to a whole number, which is then in the sum's lowest bits.
 _ROUNDER = 1.5 * 2.0**52
-_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(2, 14))
+# (exp(r) - 1 - r) / r**2 for |r| up to log(2) / 2: its series, economised to ten terms.
+_EXP_TERMS = tuple(
+    Polynomial([1 / math.factorial(k) for k in range(2, 16)])
+    .convert(kind=Chebyshev, domain=[-_LN2 / 2, _LN2 / 2])
+    .truncate(10)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
 _ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
+# A power of 2 is built this many doublings too high, so that it reaches the subnormal numbers.
+_LIFT = 54
+
+
+@_inline
+def _remainder(x: float, bias: int) -> tuple[float, int]:
+    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+    x = _where(x < -746.0, -746.0, x)
+    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    k = rounded - (_ROUNDER + bias)
+    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+
+
+@_inline
+def _expm1_of_remainder(r: float) -> float:
+    """Even and odd terms do not wait for each other."""
+    square, c = r * r, _EXP_TERMS
+    even = _multiply_add(square, _multiply_add(square, c[8], c[6]), c[4])
+    odd = _multiply_add(square, _multiply_add(square, c[9], c[7]), c[5])
+    even = _multiply_add(square, _multiply_add(square, even, c[2]), c[0])
+    odd = _multiply_add(square, _multiply_add(square, odd, c[3]), c[1])
+    return _multiply_add(square, _multiply_add(r, odd, even), r)
 
 
 @_inline
 def _reduced(x: float) -> tuple[float, float, float]:
     """(p, a, b) with exp(x) = (1 + p) * a * b. Two powers of 2 reach the subnormal numbers."""
-    x = _where(x < -746.0, -746.0, x)
-    x = _where(x > 710.0, 710.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER)
-    k = rounded - _ROUNDER
-    r = _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x))
-    square, c = r * r, _EXP_TERMS
-    fourth = square * square
-    # In three groups, which do not wait for each other.
-    low = _multiply_add(square, _multiply_add(r, c[3], c[2]), _multiply_add(r, c[1], c[0]))
-    middle = _multiply_add(square, _multiply_add(r, c[7], c[6]), _multiply_add(r, c[5], c[4]))
-    high = _multiply_add(square, _multiply_add(r, c[11], c[10]), _multiply_add(r, c[9], c[8]))
-    rest = _multiply_add(fourth, _multiply_add(fourth, high, middle), low)
-    biased = (_bits(rounded) + 2046) & 0xFFF
-    half = biased >> 1
-    return _multiply_add(square, rest, r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+    r, biased = _remainder(_where(x > 710.0, 710.0, x), 2046)
+    half = np.int64(np.uint64(biased) >> np.uint64(1))
+    return _expm1_of_remainder(r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+
+
+@_inline
+def _exp_of_negative(x: float) -> float:
+    r, biased = _remainder(x, 1023 + _LIFT)
+    power = _from_bits(biased << 52)
+    return _multiply_add(_expm1_of_remainder(r), power, power) * 2.0**-_LIFT
+
+
+@_routine
+def _exponentiate(negatives: Any, size: int) -> None:
+    """The same in place, for the first entries of an array. Two short loops outrun a long one."""
+    flat, powers = negatives.reshape(negatives.size), np.empty(min(size, 1024))
+    for start in range(0, size, len(powers)):
+        part = flat[start : min(start + len(powers), size)]
+        for i in range(len(part)):
+            part[i], biased = _remainder(part[i], 1023 + _LIFT)
+            powers[i] = _from_bits(biased << 52)
+        for i in range(len(part)):
+            p = _expm1_of_remainder(part[i])
+            part[i] = _multiply_add(p, powers[i], powers[i]) * 2.0**-_LIFT
 
 
 @_inline
@@ -64,23 +106,30 @@ def _log_ratio(s: float) -> float:
 
 
 @_inline
-def _log(x: float) -> float:
-    tiny = x < 2.0**-1022
-    normal = _where(tiny, x * 2.0**54, x)
+def _log_of_sum(x: float, lost: float, doublings: float) -> float:
+    """log((x + lost) * 2**doublings), where `lost` is below the last digit of a normal x."""
     # The power of 2 that leaves a factor between the roots of 1/2 and of 2.
-    biased = ((_bits(normal) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
-    factor = _from_bits(_bits(normal) - ((biased - 1023) << 52))
-    k = _from_bits(_bits(_ROUNDER) + biased) - _where(tiny, _ROUNDER + 1077, _ROUNDER + 1023)
-    rest = _multiply_add(k, _LN2_LOW, _log_ratio((factor - 1.0) / (factor + 1.0)))
+    biased = ((_bits(x) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
+    factor = _from_bits(_bits(x) - ((biased - 1023) << 52))
+    k = _from_bits(_bits(_ROUNDER) + biased) - (_ROUNDER + 1023 - doublings)
+    above_one = (
+        factor - 1.0 + _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
+    )
+    rest = _multiply_add(k, _LN2_LOW, _log_ratio(above_one / (factor + 1.0)))
     edge = _where(x == 0.0, -math.inf, _where(x > 0.0, x, math.nan))
     return _where((x > 0.0) & (x < math.inf), _multiply_add(k, _LN2_HIGH, rest), edge)
 
 
 @_inline
+def _log(x: float) -> float:
+    tiny = x < 2.0**-1022
+    return _log_of_sum(_where(tiny, x * 2.0**_LIFT, x), 0.0, _where(tiny, -_LIFT, 0.0))
+
+
+@_inline
 def _log1p(x: float) -> float:
     total = 1.0 + x
-    lost = (x - (total - 1.0)) / total
-    return _log(total) + _where(abs(lost) < 1.0, lost, 0.0)
+    return _where(abs(x) < 1e-300, x, _log_of_sum(total, x - (total - 1.0), 0.0))
 
 
 @_inline
@@ -99,25 +148,25 @@ def _tanh(x: float) -> float:
 
 @_inline
 def _sigmoid(t: float) -> float:
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return _where(t < 0.0, small, 1.0) / (1.0 + small)
 
 
 @_inline
 def _log_sigmoid(t: float) -> float:
-    return _where(t < 0.0, t, 0.0) - _log1p_of_fraction(_exp(-abs(t)))
+    return _where(t < 0.0, t, 0.0) - _log1p_of_fraction(_exp_of_negative(-abs(t)))
 
 
 @_inline
 def _sigmoid_slope(t: float) -> float:
     """sigmoid(t) * sigmoid(-t)."""
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return small / ((1.0 + small) * (1.0 + small))
 
 
 @_inline
 def _log_sigmoid_slope(t: float) -> float:
-    return -abs(t) - 2.0 * _log1p_of_fraction(_exp(-abs(t)))
+    return -abs(t) - 2.0 * _log1p_of_fraction(_exp_of_negative(-abs(t)))
 
 
 @_inline

@@ -17,13 +17,13 @@ def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def _llvm(name: str, *flags: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         double = values[0].type
         function = builder.module.declare_intrinsic(
             name, [double], FunctionType(double, [double] * len(values))
         )
-        return builder.call(function, values)
+        return builder.call(function, values, fastmath=flags)
 
     return emit
 
@@ -42,6 +42,12 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
 
 
 @_instruction
+def _accumulate_product(typing: Any, a: Any, b: Any, total: Any) -> Any:
+    """a * b + total in the same way, fused where the processor can do that."""
+    return float64(float64, float64, float64), _llvm("llvm.fmuladd", "reassoc")
+
+
+@_instruction
 def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can do that."""
     return float64(float64, float64, float64), _llvm("llvm.fmuladd")
@@ -57,6 +63,12 @@ def _rounded_once(typing: Any, a: Any, b: Any, c: Any) -> Any:
 def _maximum(typing: Any, a: Any, b: Any) -> Any:
     """NaN if either is."""
     return float64(float64, float64), _llvm("llvm.maximum")
+
+
+@_instruction
+def _larger(typing: Any, a: Any, b: Any) -> Any:
+    """The same in one instruction, for numbers that cannot be NaN."""
+    return float64(float64, float64), _llvm("llvm.maxnum", "nnan", "nsz")
 
 
 @_instruction

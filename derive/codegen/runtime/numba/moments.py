@@ -8,7 +8,13 @@ from numba import prange
 
 from derive.codegen.runtime.numba.batches import _ENTRIES, _headroom, _is_member, _shares, _span
 from derive.codegen.runtime.numba.compiling import _inline, _routine, _sharing
-from derive.codegen.runtime.numba.machine import _accumulate, _maximum, _multiply_add, _where
+from derive.codegen.runtime.numba.machine import (
+    _accumulate,
+    _accumulate_product,
+    _maximum,
+    _multiply_add,
+    _where,
+)
 from derive.codegen.runtime.shared.moments import _LARGEST_SCORE
 
 # A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
@@ -37,8 +43,8 @@ def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pai
             score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
             x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
             x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
-            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
-            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+            a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
+            a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
     return sum0, sum1, squares0, squares1
 
@@ -126,10 +132,10 @@ def _line(piece: Any) -> tuple[bool, float, float, float]:
 def _fill_lines(out: Any, column: Any, labels: Any, span: Any, line0: Any, line1: Any) -> None:
     start = max(span[0], 0)
     for i in range(span[1] - start):
-        positive = _is_member(labels, True, start + i)
-        gap = np.float64(column[start + i]) - _where(positive, line1[1], line0[1])
-        slope, offset = _where(positive, line1[2], line0[2]), _where(positive, line1[3], line0[3])
-        out[start + i] = _multiply_add(gap, slope, offset)
+        score = np.float64(column[start + i])
+        if_negative = _multiply_add(score - line0[1], line0[2], line0[3])
+        if_positive = _multiply_add(score - line1[1], line1[2], line1[3])
+        out[start + i] = _where(_is_member(labels, True, start + i), if_positive, if_negative)
 
 
 @_routine
@@ -180,5 +186,7 @@ def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -
     for share in prange(shares):
         own0 = centre0, scale0, weight0, coefficients0
         own1 = centre1, scale1, weight1, coefficients1
-        _fill_share(out, column, labels, _span(share, shares, len(column)), own0, own1)
+        # From the end, since that is what the cache still holds.
+        span = _span(shares - 1 - np.int64(share), shares, len(column))
+        _fill_share(out, column, labels, span, own0, own1)
     return _is_defined(piece0) and _is_defined(piece1)

@@ -46,6 +46,14 @@ def test_within_three_units_and_right_at_the_edges(name):
             np.testing.assert_allclose(list(map(function, edges)), getattr(np, name)(edges), 1e-15)
 
 
+def test_a_run_of_exponentials_stops_where_it_is_told():
+    powers = np.concatenate([-np.abs(SIGNED), [0.0, -math.inf, math.nan, -1e308]])
+    block = np.append(powers, -1.0)
+    compiled(elementary._exponentiate)(block, len(powers))
+    assert len(powers) > 1024 and block[-1] == -1.0 and block[-5] == 1.0
+    np.testing.assert_allclose(block[:-1], np.exp(powers), rtol=4e-16, atol=5e-324)
+
+
 def test_a_shifted_slope_survives_the_underflow_of_the_slope():
     function = compiled(elementary._shifted_slope)
     for t, shift in [(0.0, 0.0), (-2.0, 1.5), (900.0, 899.0), (3.0, -600.0), (1e9, 1e9)]:
