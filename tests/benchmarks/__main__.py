@@ -1,20 +1,15 @@
-"""Prints the tables of docs/performance.md. From the project's root: python -m tests.benchmarks"""
-
-import argparse
-import os
-import platform
-from importlib.metadata import version
+"""The accuracy, speed and memory of the built-in modules: python -m tests.benchmarks [PART ...]"""
 
 from tests.benchmarks import errors, speed
+from tests.benchmarks.timing import run
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--plot", metavar="FILE.png", help="also draw the error against z")
-options = parser.parse_args()
-
-libraries = [f"{name} {version(name)}" for name in ("numpy", "torch", "jax", "scikit-learn")]
-print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()},", end=" ")
-print(", ".join(libraries), end="\n\n")
-errors.report()
-if options.plot:
-    errors.plot(options.plot)
-speed.report()
+PARTS = {
+    "accuracy": errors.report,
+    "roll": speed.roll,
+    "logistic": speed.logistic,
+    "kde": speed.kde,
+    "jax": speed.on_jax,
+    "memory": speed.memory,
+    "plot": lambda: errors.plot("docs/images/error.png"),
+}
+run(__doc__, PARTS)

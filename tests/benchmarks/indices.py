@@ -1,6 +1,5 @@
-"""Losses over classes and pairs. From the project's root: python -m tests.benchmarks.indices"""
+"""Losses over classes and pairs: python -m tests.benchmarks.indices [PART ...]"""
 
-import importlib.util
 import os
 import subprocess
 import sys
@@ -13,9 +12,8 @@ from pathlib import Path
 import numpy as np
 from sklearn._loss import HalfMultinomialLoss
 
-from tests.benchmarks.timing import batch, duration, race, table
+from tests.benchmarks.timing import batch, duration, example, race, run, table
 
-EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 LAYERS = """\
 from sympy import tanh
 from derive import Derivation
@@ -29,13 +27,11 @@ d.export("deep_loss", [s], [d.let("loss", batch.mean(h**2))])
 rng = np.random.default_rng(0)
 
 
-def built(path, folder):
-    command = [sys.executable, "-m", "derive", "build", path, "--out", folder, "--jobs", "1"]
-    subprocess.run(command, check=True, capture_output=True)
-    spec = importlib.util.spec_from_file_location(path.stem, folder / "generated" / path.name)
-    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def build(path):
+    options = ["--out", path.parent, "--jobs", "1", "--no-cache"]
+    subprocess.run(
+        [sys.executable, "-m", "derive", "build", path, *options], check=True, capture_output=True
+    )
 
 
 def processor_time(call):
@@ -45,8 +41,8 @@ def processor_time(call):
     return time.process_time() + sum(os.times()[2:4]) - start
 
 
-def softmax(module):
-    rows = []
+def softmax():
+    module, rows = example("softmax"), []
     for samples, classes in ((256, 10), (100_000, 10), (4096, 1000)):
         logits, targets = (
             3 * rng.normal(size=(samples, classes)),
@@ -60,7 +56,9 @@ def softmax(module):
     table(["Samples × classes", "`softmax_loss_and_grad`", "scikit-learn ÷ ours"], rows)
 
 
-def pairs(auc, cox, nce):
+def pairs():
+    auc, cox, nce = map(example, ("pairwise_auc", "cox", "info_nce"))
+
     def survival(n):
         return rng.normal(size=n), rng.exponential(size=n), rng.random(n) < 0.7
 
@@ -86,22 +84,14 @@ def pairs(auc, cox, nce):
     table(["Function", "n", "Time", "÷ the time at n/10", "Peak memory"], rows)
 
 
-def layers(folder):
+def layers():
     cells, counts = [], (12, 30)
     for count in counts:
-        (path := folder / "layers.py").write_text(LAYERS.format(count), "utf-8")
-        cells.append(duration(processor_time(partial(built, path, folder))))
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "layers.py")).write_text(LAYERS.format(count), "utf-8")
+            cells.append(duration(processor_time(partial(build, path))))
     table(["Residual layers", *map(str, counts)], [["`derive build`", *cells]])
 
 
-def main():
-    with tempfile.TemporaryDirectory() as name:
-        names = ("softmax", "pairwise_auc", "cox", "info_nce")
-        first, *others = (built(EXAMPLES / f"{stem}.py", Path(name)) for stem in names)
-        softmax(first)
-        pairs(*others)
-        layers(Path(name))
-
-
 if __name__ == "__main__":
-    main()
+    run(__doc__, {part.__name__: part for part in (softmax, pairs, layers)})

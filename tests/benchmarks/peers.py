@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 
 import numpy as np
 
@@ -42,24 +43,31 @@ def torch_roll(scores, labels, fpr):
     return call
 
 
-@functools.cache
-def _jax_compiled():
-    import jax
+def jax_roll_loss(scores, labels, fpr):
     import jax.numpy as jnp
     from jax.scipy.special import ndtr, ndtri
 
-    jax.config.update("jax_enable_x64", True)
-
-    def fit(scores, members):
+    def fit(members):
         count = members.sum()
         mean = jnp.where(members, scores, 0).sum() / count
         return mean, jnp.sqrt(jnp.where(members, (scores - mean) ** 2, 0).sum() / count)
 
-    def loss(scores, labels, fpr):
-        (mu0, sigma0), (mu1, sigma1) = fit(scores, ~labels), fit(scores, labels)
-        return ndtr((mu0 - sigma0 * ndtri(fpr) - mu1) / sigma1)
+    (mu0, sigma0), (mu1, sigma1) = fit(~labels), fit(labels)
+    return ndtr((mu0 - sigma0 * ndtri(fpr) - mu1) / sigma1)
 
-    return jax.jit(jax.value_and_grad(loss))
+
+def jax_logistic_loss(scores, labels):
+    import jax
+
+    return jax.nn.softplus(jax.numpy.where(labels, -scores, scores)).mean()
+
+
+@functools.cache
+def _jax_compiled():
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    return jax.jit(jax.value_and_grad(jax_roll_loss))
 
 
 def jax_roll(scores, labels, fpr):
@@ -70,11 +78,13 @@ def jax_roll(scores, labels, fpr):
     return lambda: jax.block_until_ready(compiled(*arguments))
 
 
-def sklearn_logistic(scores, labels):
+def sklearn_logistic(scores, labels, threads=1):
+    """One thread is its default, and -1 stands for all cores."""
     from sklearn._loss.loss import HalfBinomialLoss
 
-    loss, targets = HalfBinomialLoss(), labels.astype(np.float64)  # its default is one thread
-    return lambda: loss.loss_gradient(targets, scores)
+    loss, targets = HalfBinomialLoss(), labels.astype(np.float64)
+    threads = os.cpu_count() if threads < 0 else threads
+    return lambda: loss.loss_gradient(targets, scores, n_threads=threads)
 
 
 def torch_kde(scores, labels, fpr, bandwidth0, bandwidth1):

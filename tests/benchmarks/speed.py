@@ -1,102 +1,110 @@
 """The speed and memory of loss plus gradient, beside peers."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 
 from generated import gaussian_roll, kde_roll, logistic_regression
 from tests.benchmarks import peers
-from tests.benchmarks.timing import batch, duration, race, table
+from tests.benchmarks.timing import agree, batch, duration, race, race_with_torch, table
 
 FPR, BANDWIDTH = 0.05, 0.1
 SIZES = {"256": 256, "1e4": 10**4, "1e6": 10**6, "1e7": 10**7}
-OURS = {
-    "roll": lambda s, y: gaussian_roll.roll_loss_and_grad(s, y, FPR),
-    "grid": gaussian_roll.aoc_grid_loss_and_grad,
-    "logistic": logistic_regression.logistic_loss_and_grad,
-}
-# A title, the contender, and the one whose time divides it.
-ROWS = [
-    ("`roll_loss_and_grad`", "roll", None),
-    ("PyTorch autograd ÷ ours", "torch", "roll"),
-    ("`jax.jit(value_and_grad)` ÷ ours", "jax", "roll"),
-    ("Ours ÷ the floor", "roll", "floor"),
-    ("`aoc_grid_loss_and_grad`, 99 points", "grid", None),
-    ("`logistic_loss_and_grad`", "logistic", None),
-    ("scikit-learn ÷ ours", "sklearn", "logistic"),
-]
+SMALLER = {"256": 256, "1e4": 10**4, "1e5": 10**5, "1e6": 10**6}
 
 
-def _same(ours, theirs):
-    """A race counts only if both compute the same thing."""
-    for own, other in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(other, own, rtol=0, atol=1e-9 * np.abs(own).max())
-
-
-def _race(calls, seconds):
-    """PyTorch gets the better of its default threads and one."""
-    times = race({**calls, "alone": peers.on_one_thread(calls["torch"])}, seconds)
-    return {**times, "torch": min(times["torch"], times["alone"])}
-
-
-def _times(size):
-    s, y = batch(size)
-    calls = {name: lambda function=function: function(s, y) for name, function in OURS.items()}
-    calls["torch"], calls["jax"] = peers.torch_roll(s, y, FPR), peers.jax_roll(s, y, FPR)
-    calls["sklearn"], calls["floor"] = peers.sklearn_logistic(s, y), lambda: s * s.sum()
-    _same(calls["roll"](), calls["torch"]())
-    _same(calls["roll"](), calls["jax"]())
-    losses, slopes = calls["sklearn"]()
-    _same(calls["logistic"](), (losses.mean(), slopes / size))
-    return _race(calls, 5)
-
-
-def _kde_times(size):
-    arguments = (*batch(size), FPR, BANDWIDTH, BANDWIDTH)
-    calls = {
-        "kde": lambda: kde_roll.roll_loss_and_grad(*arguments),
-        "torch": peers.torch_kde(*arguments),
-    }
-    _same(calls["kde"](), calls["torch"]())
-    return _race(calls, 3)
-
-
-def _print_times(measure, sizes, rows):
+def report(title, measure, sizes, rivals):
+    """Our time, and then each rival's divided by it."""
     times = [measure(size) for size in sizes.values()]
-    table(
-        ["n", *sizes],
-        [
-            [title, *(f"{t[name] / t[base]:.1f}" if base else duration(t[name]) for t in times)]
-            for title, name, base in rows
-        ],
-    )
+    rows = [["Our time", *(duration(t["ours"]) for t in times)]]
+    for key, name in rivals.items():
+        ratios = (float(f"{t[key] / t['ours']:.2g}") for t in times)
+        rows.append([name, *(f"{ratio:g}" for ratio in ratios)])
+    table([title, *sizes], rows)
+    return times
 
 
-def _peak(function, size):
-    scores, labels = batch(size)
-    tracemalloc.start()
-    _, grad = function(scores, labels)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return f"{peak / grad.nbytes:.2f}"
+def roll_times(module, size):
+    s, y = batch(size)
+    calls = {"ours": partial(module.roll_loss_and_grad, s, y, FPR), "floor": lambda: s * s.sum()}
+    calls |= {"jax": peers.jax_roll(s, y, FPR), "torch": peers.torch_roll(s, y, FPR)}
+    agree(calls["ours"](), calls["jax"]())
+    agree(calls["ours"](), calls["torch"]())
+    return race_with_torch(calls, 3)
 
 
-def report():
-    _print_times(_times, SIZES, ROWS)
-    _print_times(
-        _kde_times,
-        {"256": 256, "1e4": 10**4, "1e5": 10**5, "1e6": 10**6},
-        [("KDE `roll_loss_and_grad`", "kde", None), ("PyTorch bisection ÷ ours", "torch", "kde")],
-    )
+def logistic_times(module, size):
+    s, y = batch(size)
+    calls = {"ours": partial(module.logistic_loss_and_grad, s, y)}
+    calls |= {"sklearn": peers.sklearn_logistic(s, y), "threads": peers.sklearn_logistic(s, y, -1)}
+    losses, slopes = calls["sklearn"]()
+    agree(calls["ours"](), (losses.mean(), slopes / size))
+    return race(calls, 2)
 
-    def kde_grid(scores, labels):
-        return kde_roll.aoc_grid_loss_and_grad(scores, labels, BANDWIDTH, BANDWIDTH)
 
-    table(
-        ["Function", "n", "Peak memory ÷ gradient"],
-        [
-            ["`roll_loss_and_grad`", "1e7", _peak(OURS["roll"], 10**7)],
-            ["`logistic_loss_and_grad`", "1e7", _peak(OURS["logistic"], 10**7)],
-            ["KDE `aoc_grid_loss_and_grad`, 99 points", "1e6", _peak(kde_grid, 10**6)],
-        ],
-    )
+ROLL_RIVALS = {
+    "jax": "`jax.jit(value_and_grad)`",
+    "torch": "PyTorch autograd",
+    "floor": "The floor",
+}
+LOGISTIC_RIVALS = {"sklearn": "scikit-learn", "threads": "The same on all cores"}
+
+
+def roll():
+    report("Gaussian ROLL", partial(roll_times, gaussian_roll), SIZES, ROLL_RIVALS)
+
+
+def logistic():
+    report("Logistic loss", partial(logistic_times, logistic_regression), SIZES, LOGISTIC_RIVALS)
+
+
+def kde():
+    def times(size):
+        arguments = (*batch(size), FPR, BANDWIDTH, BANDWIDTH)
+        calls = {"ours": partial(kde_roll.roll_loss_and_grad, *arguments)}
+        calls["torch"] = peers.torch_kde(*arguments)
+        agree(calls["ours"](), calls["torch"]())
+        return race_with_torch(calls, 2)
+
+    report("KDE ROLL", times, SMALLER, {"torch": "PyTorch bisection"})
+
+
+def on_jax():
+    """In JAX's default mode, where the peers compute in float32 and ours in float64."""
+    import jax
+
+    from generated import gaussian_roll_jax, logistic_regression_jax
+
+    def times(ours, peer, size):
+        s, y = batch(size)
+        arguments = jax.numpy.asarray(s, np.float32), jax.numpy.asarray(y)
+        compiled = {
+            key: jax.jit(jax.value_and_grad(f)) for key, f in {"ours": ours, "peer": peer}.items()
+        }
+        agree(compiled["ours"](*arguments), compiled["peer"](*arguments), 1e-3)
+        return race(
+            {key: lambda f=f: jax.block_until_ready(f(*arguments)) for key, f in compiled.items()},
+            1,
+        )
+
+    with jax.enable_x64(False):
+        pair = (partial(f, fpr=FPR) for f in (gaussian_roll_jax.roll_loss, peers.jax_roll_loss))
+        report("Gaussian ROLL", partial(times, *pair), SMALLER, {"peer": "By hand"})
+        pair = logistic_regression_jax.logistic_loss, peers.jax_logistic_loss
+        report("Logistic loss", partial(times, *pair), SMALLER, {"peer": "By hand"})
+
+
+def memory():
+    rows = []
+    for title, function, size, *rest in [
+        ("`roll_loss_and_grad`", gaussian_roll.roll_loss_and_grad, "1e7", FPR),
+        ("`logistic_loss_and_grad`", logistic_regression.logistic_loss_and_grad, "1e7"),
+        ("KDE `aoc_grid_loss_and_grad`", kde_roll.aoc_grid_loss_and_grad, "1e6", 0.1, 0.1),
+    ]:
+        arguments = *batch(SIZES[size]), *rest
+        tracemalloc.start()
+        _, grad = function(*arguments)
+        rows.append([title, size, f"{tracemalloc.get_traced_memory()[1] / grad.nbytes:.2f}"])
+        tracemalloc.stop()
+    table(["Function", "n", "Peak memory ÷ gradient"], rows)

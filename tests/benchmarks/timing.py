@@ -1,8 +1,32 @@
 """Times calls side by side, and prints Markdown tables."""
 
+import argparse
 import time
+from pathlib import Path
 
 import numpy as np
+
+from derive.authoring.loading import load
+from tests.benchmarks.peers import on_one_thread
+from tests.codegen.lowered import module_of
+
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+
+
+def run(description, parts):
+    """Runs the parts that the command line names, or all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    names = parser.parse_args().parts or list(parts)
+    if unknown := [name for name in names if name not in parts]:
+        parser.error(f"{unknown[0]} is not one of {', '.join(parts)}")
+    for name in names:
+        parts[name]()
+
+
+def example(name, target="numpy"):
+    """The module of a derivation in the docs. It skips a build's checks, which are slow."""
+    return module_of(load(str(EXAMPLES / f"{name}.py")).derivation, target)
 
 
 def batch(size):
@@ -31,6 +55,18 @@ def race(calls, seconds=2.5):
             time.sleep(0.01)  # so that one library's idle threads stop spinning first
             times[name].append(_seconds(call, repeats[name]))
     return {name: min(found) for name, found in times.items()}
+
+
+def race_with_torch(calls, seconds):
+    """PyTorch gets the better of its default threads and one."""
+    times = race(calls | {"alone": on_one_thread(calls["torch"])}, seconds)
+    return times | {"torch": min(times["torch"], times["alone"])}
+
+
+def agree(ours, theirs, tolerance=1e-9):
+    """A race counts only if both compute the same thing."""
+    for own, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(other, own, rtol=0, atol=tolerance * np.abs(own).max())
 
 
 def duration(seconds):
