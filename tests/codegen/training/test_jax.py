@@ -102,6 +102,19 @@ def test_sharded_arrays(model, name, kind):
         assert got.sharding.is_equivalent_to(rows if got.shape == (24,) else whole, got.ndim)
 
 
+@pytest.mark.parametrize("split", [0, 1])
+def test_arguments_need_not_be_split_alike(split):
+    mesh = jax.make_mesh((4,), ("data",), axis_types=(jax.sharding.AxisType.Explicit,))
+    loss, arrays, values = bound("gaussian_roll", "roll_loss")
+    with jax.set_mesh(mesh):
+        arrays[split] = jax.device_put(arrays[split], jax.P("data"))
+        results = jax.jit(jax.value_and_grad(loss))(*arrays)
+    expected = batches.expected("gaussian_roll", "roll_loss_and_grad", values)
+    for got, wanted in zip(results, expected, strict=True):
+        assert_close(got, wanted)
+    assert results[1].sharding.is_fully_replicated == bool(split)
+
+
 @pytest.mark.parametrize(
     ("name", "product"),
     [
@@ -239,8 +252,22 @@ def test_the_default_float32_mode(model, name):
         assert_close(got, wanted, 1e-5)
 
 
+@pytest.mark.thorough
+def test_the_default_mode_keeps_digits_that_float32_would_lose():
+    """The fitted shapes are near 1e5, where the slopes of the beta function cancel."""
+    labels = np.arange(256) % 4 == 0
+    scores = np.float32(0.3 + 0.001 * (np.random.default_rng(0).normal(size=256) + labels))
+    loss = partial(batches.module("beta_roll", "jax").roll_loss, labels=labels, fpr=0.05)
+    with jax.enable_x64(False):
+        results = jax.jit(jax.value_and_grad(loss))(scores)
+    expected = batches.module("beta_roll").roll_loss_and_grad(scores, labels, 0.05)
+    for got, wanted in zip(results, expected, strict=True):
+        assert got.dtype == np.float32
+        assert_close(got, wanted, 1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
-def test_narrow_scores_are_summed_in_float32(dtype):
+def test_narrow_scores_give_a_float32_loss(dtype):
     scores, labels = batches.batch(100_000)
     with jax.enable_x64(False):
         scores = jnp.asarray(scores + 10, dtype)
