@@ -11,6 +11,7 @@ import sympy as sp
 from sympy.core.evalf import evalf_integral, evalf_table
 from sympy.core.sympify import converter
 
+from derive.calculus import corrections  # noqa: F401  (before the author builds a formula)
 from derive.core.errors import DerivationError
 from derive.core.variable import Var
 from derive.oracle.reference import DIGITS, Oracle

@@ -9,6 +9,7 @@ from derive.calculus.work import Stuck, Work, need_real
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Size
+from derive.core.nodes import binder_of
 from derive.core.symbols import Labels, bounds
 from derive.core.variable import Structure, Var
 
@@ -49,3 +50,11 @@ def _need_structure(var: Var, value: Expr, graph: Graph) -> None:
 def need_fixed_grids(expr: Expr, var: Var, graph: Graph) -> None:
     if any(isinstance(size, Size) and size.range.points == var for size in graph.reach(expr)):
         raise Stuck(f"{var} is the size of a grid, so it cannot move continuously")
+
+
+def need_fixed_brackets(expr: Expr, var: Var, graph: Graph) -> None:
+    """A root may jump as its bracket moves, though nothing in its equation does."""
+    for node in sp.preorder_traversal(expr):
+        hidden = (end for end in binder_of(node).outside if not node.has(end))
+        if var in graph.reach(sp.Tuple(*hidden)):
+            raise Stuck(f"the domain in which a root is sought depends on {var}")

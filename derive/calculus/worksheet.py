@@ -11,7 +11,7 @@ from derive.calculus import integration, maxima, solving
 from derive.calculus.chain import Chain
 from derive.calculus.continuity import require_continuous
 from derive.calculus.definedness import require_defined
-from derive.calculus.domains import need_fixed_grids, require_domains
+from derive.calculus.domains import need_fixed_brackets, need_fixed_grids, require_domains
 from derive.calculus.limits import limit
 from derive.calculus.matrices.optima import array_root, optimum
 from derive.calculus.reopening import Reopener
@@ -239,7 +239,12 @@ class Worksheet:
         since, reached = len(work.obligations), [{var: end} for end in ends]
         resolved = self.resolve(body, work)
         self._reopener.move(var, sp.Tuple(body, resolved), work, since, reached, closure=True)
-        return unfold(resolved, self.graph, {var})
+        return self._function_of(resolved, var)
+
+    def _function_of(self, expr: Expr, var: Var) -> Expr:
+        function = unfold(expr, self.graph, {var})
+        need_fixed_brackets(function, var, self.graph)
+        return function
 
     def _searched(self, node: Expr, work: Work) -> Expr:
         """The formula of a node whose unknowns go over the whole of their domains."""
@@ -247,6 +252,7 @@ class Worksheet:
         resolved = self.resolve(node.args[0], work)
         for var in nodes.binder_of(node).symbols:
             self._reopener.move(var, sp.Tuple(node.args[0], resolved), work, since)
+            need_fixed_brackets(unfold(resolved, self.graph, {var}), var, self.graph)
         return resolved
 
     def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
@@ -340,7 +346,7 @@ class Worksheet:
         work.require_inside(var, step.at)
         since, uses = len(work.obligations), len(work.uses)
         for side in (expr, goal):
-            require_continuous(unfold(side, self.graph, {var}), var, work)
+            require_continuous(self._function_of(side, var), var, work)
         slope, goal_slope = (self._slope(side, var, None, work) for side in (expr, goal))
         work.record(StepRule.DIFFERENTIATE, expr, slope, var)
         slope = self._apply(step.slope, slope, goal_slope, work)

@@ -96,24 +96,3 @@ def is_whole(expr: sp.Expr) -> bool:
     if isinstance(expr, sp.Pow):
         return all(map(is_whole, expr.args)) and bool(expr.exp.is_nonnegative or expr.base == -1)
     return isinstance(expr, sp.Integer | sp.floor | sp.ceiling | sp.sign)
-
-
-def _withhold_wholeness() -> None:
-    """SymPy works out for itself that floor(x) is whole, and then finds atan(floor(x)) never 0.
-
-    Of a formula in our symbols it now says nothing of that kind. Of any other it says as before.
-    """
-
-    def withheld(answer: Callable[[Any], bool | None]) -> Callable[[Any], bool | None]:
-        return lambda expr: None if (found := answer(expr)) is None or expr.has(Var) else found
-
-    for head in (sp.floor, sp.ceiling, sp.sign, sp.Piecewise, sp.Pow, sp.binomial):
-        answers = head._prop_handler
-        for fact in {"integer", "even", "odd", "rational", "irrational", "algebraic"} & {*answers}:
-            answers[fact] = withheld(answers[fact])
-    sp.sign._prop_handler["real"] = lambda call: (
-        call.args[0].is_real or None
-    )  # as wholeness implied
-
-
-_withhold_wholeness()

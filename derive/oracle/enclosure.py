@@ -117,7 +117,7 @@ class _Enclosing:
     def _product_of_factors(self, expr: sp.Mul, place: Place) -> Formula:
         """0 log 0 is 0, so the logarithms come last."""
         product = lifted(1)
-        for factor in sorted(expr.args, key=lambda factor: isinstance(factor, sp.log)):
+        for factor in sorted(expr.args, key=lambda factor: factor.has(sp.log)):
             product = product if product.equals(0) else product * self(factor, place)
         return product
 

@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 from mpmath import mp, mpf
 
+from derive.oracle.compiler import Outside
 from derive.oracle.special import Real, Undefined, Unreliable
+
+
+class NotFound(Undefined):
+    """A search failed. Very likely there is no root, but one that only touches 0 is missed too."""
 
 
 def find_root(
@@ -49,16 +54,44 @@ def _bracket(
     step = mp.one if start is None else (abs(start) or mp.one) / 1024
     if start is None:
         start = inside(low, high)
-    last = dict.fromkeys((low, high), (start, f(start)))
+    last = dict.fromkeys((low, high), (start, _if_defined(f, start)))
     for attempt in range(60):
         for end, (x, fx) in last.items():
             y = start + mp.sign(end) * step if mp.isinf(end) else end + (start - end) / (1 + step)
-            fy = f(y)
-            if mp.sign(fx) != mp.sign(fy) or not fx:
+            fy = _if_defined(f, y)
+            if fx is None or fy is None:
+                if fx is not fy and (found := _up_to_the_edge(f, x, fx, y, fy)):
+                    return found
+            elif mp.sign(fx) != mp.sign(fy) or not fx:
                 return x, fx, y, fy
             last[end] = y, fy
         step *= 2 ** (2 + attempt)
-    raise Undefined("the equation has no root")
+    raise NotFound("no root of the equation was found")
+
+
+def _if_defined(f: Callable[[Real], Real], x: Real) -> Real | None:
+    try:
+        return f(x)
+    except Outside:
+        raise
+    except Undefined:
+        return None
+
+
+def _up_to_the_edge(
+    f: Callable[[Real], Real], x: Real, fx: Real, y: Real, fy: Real
+) -> tuple[Real, Real, Real, Real] | None:
+    """A bracket between a point where `f` has a value and one where it has none."""
+    inner, value, outer = (x, fx, y) if fy is None else (y, fy, x)
+    for _ in range(mp.prec):
+        middle = _midpoint(inner, outer)
+        if (there := _if_defined(f, middle)) is None or mp.isinf(there):
+            outer = middle
+        elif mp.sign(there) != mp.sign(value):
+            return inner, value, middle, there
+        else:
+            inner, value = middle, there
+    return None
 
 
 def inside(low: Real, high: Real) -> Real:

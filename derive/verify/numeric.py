@@ -19,6 +19,7 @@ from derive.oracle.compiler import Outside
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, entries
 from derive.oracle.reference import DIGITS, Estimate, Oracle, describe
+from derive.oracle.roots import NotFound
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify import refutation
@@ -111,6 +112,8 @@ def attempt(relation: Relation, points: Iterable[Point], standard: Standard) -> 
             trial += _at(relation, point, standard)
         except (Outside, Borderline):
             continue
+        except NotFound as error:
+            trial.doubts += [f"at {describe(point)}, {error}"] * standard.must_be_defined
         except Undefined as error:
             if standard.must_be_defined:
                 trial.counterexample = f"there is no value at {describe(point)}: {error}"

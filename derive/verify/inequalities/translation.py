@@ -143,14 +143,15 @@ class Translator:
 
     def _zero_log_zero(self, product: Expr, place: Place) -> Expr | None:
         """0 log 0 is 0. A weak inequality holds there by continuity, but a strict one may not."""
-        logs, others = sp.sift(product.args, lambda f: isinstance(f, sp.log), binary=True)
-        if all(self._is_positive(self(call.args[0], place)) for call in logs):
+
+        def may_be_infinite(factor: Expr) -> bool:
+            return not all(self._is_positive(call.args[0]) for call in factor.atoms(sp.log))
+
+        factors = [self(factor, place) for factor in product.args]
+        logs, others = sp.sift(factors, may_be_infinite, binary=True)
+        if not logs or self.enclose(weight := sp.Mul(*others)).sign(strict=True):
             return None
-        weight = sp.Mul(*(self(factor, place) for factor in others))
-        if self.enclose(weight).sign(strict=True):
-            return None
-        value = weight * sp.Mul(*(self(call, place) for call in logs))
-        return Jump(weight, value, 0, value)
+        return Jump(weight, sp.Mul(*factors), 0, sp.Mul(*factors))
 
     def by_condition(self, cases: sp.Piecewise, place: Place) -> Expr:
         value = self.opaque(cases, place)  # where no case applies
