@@ -20,7 +20,16 @@ from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
 from derive.oracle.rounding import may_be_zero, note_sum
-from derive.oracle.special import FUNCTIONS, NearOne, Real, Undefined, exact_sum, one_minus, product
+from derive.oracle.special import (
+    FUNCTIONS,
+    NearOne,
+    Real,
+    Undefined,
+    Unreliable,
+    exact_sum,
+    one_minus,
+    product,
+)
 
 _CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
 _COMPARISONS = {
@@ -33,6 +42,8 @@ _COMPARISONS = {
 }
 _TAILS = (sp.exp, sp.erfc, Phi, phi, sigmoid)
 _STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+_AT_ANY_SIZE = (sp.log, sp.Abs, sp.atan, sp.asinh, sp.acosh, *_STEPS)
+_MOST_BITS = 20_000  # before the point
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
 
 Terms = list[tuple[Real, int]]  # each value under a reduction, and how often it occurs
@@ -59,6 +70,12 @@ class Outside(Undefined):
 class EmptyClass(Outside):
     def __str__(self) -> str:
         return "a class is empty"
+
+
+def _need_moderate(x: Real) -> None:
+    """mpmath would write out all the digits of exp(1e15), and GMP then ends the process."""
+    if x and mp.isfinite(x) and mp.mag(x) > _MOST_BITS:
+        raise Unreliable("a number is too large to evaluate")
 
 
 def _some(terms: Terms) -> Terms:
@@ -171,6 +188,8 @@ class Compiler:
         def apply(frame: Frame, place: Place) -> Real:
             run, values = frame.run, [argument(frame, place) for argument in arguments]
             run.steps += 2
+            if expands:
+                _need_moderate(values[-1])
             if is_step:
                 gap = exact_sum((values[0], -mp.nint(values[0]))) if is_stair else values[0]
                 note_sum(run, values[:1], gap, is_stair and self._rounds(expr.args[0]))
@@ -186,6 +205,7 @@ class Compiler:
             return value
 
         is_log, is_step = isinstance(expr, sp.log), isinstance(expr, _STEPS)
+        expands = isinstance(expr, sp.Function) and not isinstance(expr, _AT_ANY_SIZE)
         is_stair = isinstance(expr, sp.floor | sp.ceiling)
         rounded = is_log and self._rounds(expr.args[0])
         is_fragile = is_log and self._may_cancel(expr.args[0])
@@ -320,6 +340,7 @@ class Compiler:
 
         def power(frame: Frame, place: Place) -> Real:
             x, k = base(frame, place), exponent(frame, place)
+            _need_moderate(k)
             if x < 0 and not mp.isint(k) and may_be_zero(frame.run, x):
                 x = mp.zero
             if not x and k < 0:

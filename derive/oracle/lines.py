@@ -104,7 +104,7 @@ def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Line]:
 
         def point_at(t: int, among: list[int] = among) -> Point:
             if t <= members:
-                return resized(point, axis, t)
+                return resized(point, axis, max(t, 1))
             return {**point, size: Copies.filling(members, t, among)}
 
         stops = sorted({members, *(n for n in _COUNTS if 0 < n <= longest)})

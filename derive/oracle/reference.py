@@ -246,6 +246,12 @@ def describe(point: Point, place: Place | None = None) -> str:
         return str(int(value)) if whole else str(value)
 
     parts = [f"{var} = {shown(value)}" for var, value in point.items() if not isinstance(var, Size)]
+    told = {axis.base for var in point for axis in var.axes}
+    parts += [
+        f"{var.range.axis.name}.size = {value}"
+        for var, value in point.items()
+        if isinstance(var, Size) and isinstance(value, int) and var.range.axis not in told
+    ]
     parts += [
         f"the members of {var.range.axis.name} occur {shown(value.counts)} times"
         for var, value in point.items()
