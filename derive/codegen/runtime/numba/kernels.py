@@ -37,12 +37,6 @@ def _above(value: float, floor: float) -> float:
 
 
 @_inline
-def _times_log(weight: float, logarithm: float) -> float:
-    """weight * logarithm, where 0 * log(0) is 0."""
-    return _where((weight == 0) & (abs(logarithm) == math.inf), 0.0, weight * logarithm)
-
-
-@_inline
 def _patched(value: Any, mask: Any, function: Any, *args: Any) -> Any:
     return function(*args) if mask else value
 

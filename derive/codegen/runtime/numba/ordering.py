@@ -10,6 +10,7 @@ from derive.codegen.runtime.numba.compiling import _inline, _routine
 from derive.codegen.runtime.numba.elementary import _exp
 from derive.codegen.runtime.numba.machine import (
     _accumulate,
+    _accumulate_product,
     _rounded_once,
     _where,
 )
@@ -74,8 +75,8 @@ def _tail_sums(weights: Any, odds: Any) -> Any:
             weight, counted = abs(weights[first + i]), weights[first + i] < 0.0
             tail = weight / (weight + _where(counted, odds[0], odds[1]))
             x0, x1 = _where(counted, tail, 0.0), _where(counted, 0.0, tail)
-            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
-            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+            a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
+            a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         total0, total1, squares0, squares1 = total0 + a0, total1 + a1, squares0 + b0, squares1 + b1
     return total0, squares0, total1, squares1
 

@@ -1,4 +1,4 @@
-"""The normal distribution, which NumPy lacks, and kernels that skip what is not needed."""
+"""The normal distribution, which NumPy lacks, and kernels that do less work than the shared ones."""
 
 import math
 from collections.abc import Callable
@@ -47,6 +47,24 @@ def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
         chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
         result[start : start + rows] = integrand(nodes, *chunk) @ weights
     return result.reshape(shape)
+
+
+def _sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
+    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
+
+
+def _log_sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. Far to the left the result is t, to within rounding."""
+    odds = np.exp(-t) if odds is None else odds
+    if odds.size < 512:
+        return _patched(-np.log1p(odds), t < -80, _floats, t)
+    total = 1 + odds  # log is three times as quick as log1p, and what this rounds off is put back
+    result = total - 1
+    result -= odds
+    result /= total
+    result -= np.log(total, total)
+    return _patched(result, t < -80, _floats, t)
 
 
 def _map(function: Callable[[float], float], x: Any) -> Any:
