@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.authoring import derivation
+from derive.authoring.matrices import as_matrix, det, diag, inverse, logdet, outer, trace
 from derive.authoring.operators import delta, dot, partial
 from derive.core.errors import DerivationError
 from derive.core.exclusive import ENGINE
 from derive.core.policy import Policy
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
+from derive.core.variable import Structure
 from derive.functions import Phi, Phi_inv, betaincinv, gammainc, gammaincinv, phi, sigmoid
 
 if TYPE_CHECKING:
@@ -22,18 +24,29 @@ __all__ = [
     "Differentiate",
     "Phi",
     "Phi_inv",
+    "PositiveDefinite",
     "Reflect",
     "Substitute",
+    "Symmetric",
     "Using",
+    "as_matrix",
     "betaincinv",
     "delta",
+    "det",
+    "diag",
     "dot",
     "gammainc",
     "gammaincinv",
+    "inverse",
+    "logdet",
+    "outer",
     "partial",
     "phi",
     "sigmoid",
+    "trace",
 ]
+
+Symmetric, PositiveDefinite = Structure.Symmetric, Structure.PositiveDefinite
 
 
 class Derivation(derivation.Derivation):

@@ -14,9 +14,11 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.accuracy.precision import DOUBLE, EXPLAINED, GROSS, Precision
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import Slope
 from derive.core.symbols import Index
 from derive.oracle.frame import Place
+from derive.oracle.matrices import ROUNDING
 from derive.oracle.points import Point, nudged
 from derive.oracle.reference import MOST_DIGITS, Oracle
 from derive.oracle.special import Real, Undefined, Unreliable
@@ -191,6 +193,7 @@ class Expected:
         # The points of a grid are rounded too, before they are used.
         indices = (v for v in oracle.graph.reach(self._expr) if isinstance(v, Index))
         point |= dict.fromkeys(indices, 1 + size)
+        point |= {ROUNDING: size} if oracle.contains(self._expr, OfMatrix) else {}
         digits = self._ladder[max(self._entries[k].rung for k in stiff)]
         try:
             moved = oracle.values(self._expr, point, [self.places[k] for k in stiff], digits)

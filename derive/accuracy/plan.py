@@ -11,11 +11,14 @@ from sympy import Expr
 from derive.accuracy import extremes, padding
 from derive.accuracy.precision import DOUBLE, Precision
 from derive.core.entries import Export
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import Reduction
 from derive.core.symbols import Quantity
+from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, mapped, ordinary_point
+from derive.oracle.structured import ill_conditioned, in_domain
 from derive.verify.trials import example_values
 from derive.verify.unreached import possible
 from derive.verify.verifier import Verifier
@@ -94,6 +97,11 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         *extremes.coincidences(base),
         *extremes.exact_entries(base),
         *extremes.large_batches(base, large),
+        *(
+            (f"{var} is ill-conditioned", {**base, var: ill_conditioned(var, base[var])})
+            for var in symbols
+            if var.axes and var.dimensions[-1].base.in_matrices and _is_square(var)
+        ),
     ]
     probes += [
         Probe(Category.SHAPE, *named) for named in shapes if scope.held.items() <= named[1].items()
@@ -111,9 +119,18 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     ):
         chosen = set(extremes.spread(list(range(len(group))), count))
         probes += [Probe(kind, *named, judged=k in chosen) for k, named in enumerate(group)]
+    if structured := [var for var in symbols if var.structure]:
+        probes = [
+            replace(x, point={**x.point, **{v: in_domain(v, x.point[v]) for v in structured}})
+            for x in probes
+        ]
     if exact := _compared_exactly(verifier, whole):
         probes = [replace(probe, point=_as_meant(probe.point, exact)) for probe in probes]
     return Plan(probes, possible(verifier.graph, found.unreached))
+
+
+def _is_square(var: Var) -> bool:
+    return len(var.axes) > 1 and var.dimensions[-1].base is var.dimensions[-2].base
 
 
 def _formulas(verifier: Verifier, whole: Expr) -> dict[Quantity, Expr]:
@@ -134,7 +151,9 @@ def _as_meant(point: Point, exact: dict[float, Expr]) -> Point:
 
 def _depth(verifier: Verifier, whole: Expr) -> int:
     graph, names = verifier.definitions.graph, _formulas(verifier, whole)
-    bodies = [node.body for formula in names.values() for node in formula.atoms(Reduction)]
+    bodies = [
+        node.body for formula in names.values() for node in formula.atoms(Reduction, OfMatrix)
+    ]
     counts = (
         sum(axis.of_samples and axis.points is None for axis in graph.axes(expr))
         for expr in (*names, *bodies)

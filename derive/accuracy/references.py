@@ -15,12 +15,14 @@ from derive.accuracy.precision import DOUBLE
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
 from derive.core.indices import Range, Size
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import Slope
 from derive.core.norms import radicands
 from derive.core.symbols import Array, Quantity
 from derive.oracle.branches import on_kink
 from derive.oracle.compiler import EmptyClass
 from derive.oracle.copies import Copies
+from derive.oracle.matrices import ROUNDING
 from derive.oracle.points import Point, entries, is_real, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.verifier import Verifier
@@ -122,6 +124,18 @@ class References:
         for condition in needed(export)[len(export.results) :]:
             expected = self.expected(condition, probe)
             expected.rough(range(len(expected.places)))
+        self._require_conditioning(export, probe)
+
+    def _require_conditioning(self, export: Export, probe: Probe) -> None:
+        """Raises Undefined where rounding the entries of a matrix could make it singular."""
+        whole = sp.Tuple(*needed(export), *export.arguments)
+        names = (var for var in self.oracle.graph.reach(whole) if isinstance(var, Quantity))
+        formulas = sp.Tuple(*map(self.verifier.sheet.result, names))
+        rounded = {**probe.point, ROUNDING: probe.precision.eps}
+        structured = (var for var in self.oracle.graph.reach(whole) if var.structure)
+        for part in (*sp.ordered(formulas.atoms(OfMatrix)), *sp.ordered(structured)):
+            places = self.verifier.oracle.places(part, probe.point)
+            self.verifier.oracle.values(part, rounded, places, 18)
 
     def may_refuse(self, export: Export, probe: Probe) -> bool:
         """Whether a class that matters is empty, or a result has a pole.

@@ -12,6 +12,7 @@ from derive.core.errors import DerivationError, caller
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.core.graph import Graph
 from derive.core.indices import Range, Size
+from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.premises import formulas_of, mentioned, moved_conditions
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Quantity
 from derive.core.variable import Var
@@ -54,8 +55,11 @@ def checked_export(
     _refuse_moved_conditions(name, whole, graph)
     refuse_labels_as_bits(quantities)
     floors = {quantity.floor for quantity in quantities} - {*arguments}
+    # Which inputs a closed form for an array needs shows only once it is found.
+    searched = {q for q in quantities if isinstance(q.definition, ArrayRoot | Optimum)}
+    certain = graph.reach(whole, frozenset(searched)) if searched else reach
     for var in filter(_is_input, reached):
-        if var not in {*arguments, *floors}:
+        if var in certain and var not in {*arguments, *floors}:
             raise DerivationError(
                 f"'{name}' needs the input '{var}', which is not among its arguments"
             )

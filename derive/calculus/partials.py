@@ -15,7 +15,7 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Axis
-from derive.core.matrices import Determinant, Inverse, OfMatrix
+from derive.core.matrices import Determinant, DeterminantSign, Inverse, LogDeterminant, OfMatrix
 from derive.core.rules import RuleTable
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -94,7 +94,7 @@ class Partials:
     def _port(self, expr: Expr) -> Differential:
         return {expr: S.One}
 
-    @RULES.rule(nodes.Indicator, Held, _Constant)
+    @RULES.rule(nodes.Indicator, Held, _Constant, DeterminantSign)
     def _flat(self, expr: Expr) -> Differential:
         return {}
 
@@ -112,10 +112,14 @@ class Partials:
 
     @RULES.rule(Determinant)
     def _jacobis_formula(self, node: Determinant) -> Differential:
+        return scaled(self._trace_against_the_inverse(node), node)
+
+    @RULES.rule(LogDeterminant)
+    def _trace_against_the_inverse(self, node: OfMatrix) -> Differential:
         row, column = node.bound_axes
         weight = self._inverse_at(node, column, row)
         trace = nodes.Mean(nodes.Mean(weight * node.body, column.whole.marker), row.whole.marker)
-        return scaled(self.of(trace), node * row.whole.size**2)
+        return scaled(self.of(trace), row.whole.size**2)
 
     def _like_the_inverse(self, node: Inverse) -> Expr:
         """-X A X, which has the differential of the inverse of A if X stands still at it."""

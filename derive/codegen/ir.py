@@ -34,6 +34,7 @@ class Kind(Enum):
     MEMBERS = auto()  # some of a batch's samples
     CENTRE = auto()  # a number held as pivot + rest, which only an intrinsic makes
     RANKING = auto()  # what `Sort` makes
+    FACTORS = auto()  # of a matrix or a stack of them, which only a `Routine` makes and reads
 
 
 class Value(Var):
@@ -267,6 +268,28 @@ class Require(Operation):
     condition: Condition
     name: str
     limits: tuple[tuple[str, Expr], ...] = ()
+
+
+class Laid(NamedTuple):
+    """A value, with its dimensions in this order."""
+
+    value: Var
+    layout: tuple[Axis, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Routine(Operation):
+    """target = function(*arguments, *options), on whole arrays. Every runtime has the function.
+
+    The result's dimensions are `layout`. If the function can refuse, `refusal` is the message.
+    """
+
+    target: Value
+    function: str
+    arguments: tuple[Laid, ...]
+    layout: tuple[Axis, ...]
+    options: tuple[str, ...]
+    refusal: str
 
 
 # Loops. Their bodies may read whatever was defined before them.

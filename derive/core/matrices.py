@@ -68,6 +68,14 @@ class Determinant(OfMatrix):
         return self.given_structure is Structure.PositiveDefinite or None
 
 
+class LogDeterminant(OfMatrix):
+    """The logarithm of the determinant's absolute value. Only generated code uses it."""
+
+
+class DeterminantSign(OfMatrix):
+    """Only generated code uses it."""
+
+
 class ArrayRoot(Root):
     """The array args[1] at which every entry of args[0] is zero. The two have the same axes."""
 

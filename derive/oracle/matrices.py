@@ -1,5 +1,6 @@
 """Inverses and determinants of the matrices at a test point, and their domains."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core.indices import Axis
-from derive.core.matrices import Determinant, Inverse, OfMatrix
+from derive.core.matrices import Determinant, DeterminantSign, Inverse, LogDeterminant, OfMatrix
 from derive.core.symbols import Quantity
 from derive.core.variable import Structure, Var
 from derive.oracle.compiler import RULES, Outside
@@ -20,6 +21,12 @@ from derive.oracle.systems import Systems
 
 Rows = list[list[Real]]
 
+# In a point, the relative size of the rounding that each entry of a factored matrix suffers.
+ROUNDING = Var("rounding")
+_MOST_DRIFT = 1e-4  # that such rounding may cause in a solution before floats can say nothing
+
+RULES.refuse(LogDeterminant, DeterminantSign, because="{} belongs to generated code")
+
 
 class Matrices(Systems):
     def _of_matrix(self, node: OfMatrix, entry: Compiled, then: Callable[..., Any]) -> Compiled:
@@ -28,13 +35,15 @@ class Matrices(Systems):
 
         def compute(frame: Frame, place: Place) -> Any:
             if row.base in frame.run.copies:
-                raise Outside("the members of a matrix's axis cannot stand for copies")
+                raise Undefined("the members of a matrix's axis cannot stand for copies")
             span = range(frame.run.lengths[row.base])
             rows = [[entry(frame, {**place, row: i, column: j}) for j in span] for i in span]
             if not all(mp.isfinite(x) for each in rows for x in each):
                 raise Undefined("a matrix has an entry that is not finite")
             frame.run.steps += len(span) ** 2
             with ctx.workprec(2 * mp.prec):
+                if ROUNDING in frame.sources:
+                    rows = _rounded(rows, frame.sources[ROUNDING](place))
                 return then(frame, rows)
 
         return self._remembered(Determinant(*node.args), compute)
@@ -84,6 +93,20 @@ def _mirrored(place: Place, row: Axis, column: Axis) -> Place:
 
 def _balls(rows: Rows) -> arb_mat:
     return arb_mat([[arb(mpf(x) if type(x) is not mpf else x) for x in row] for row in rows])
+
+
+def _rounded(rows: Rows, size: Real) -> Rows:
+    """Raises Undefined if that much rounding could make the matrix singular, or nearly so."""
+    try:
+        inverse = _balls(rows).inv().tolist()
+    except ZeroDivisionError:
+        raise Undefined("a matrix is singular") from None
+    pairs = list(itertools.product(range(len(rows)), repeat=2))
+    if sum(abs(mpf(inverse[j][i].mid()) * rows[i][j]) for i, j in pairs) * abs(size) > _MOST_DRIFT:
+        raise Undefined("a matrix is too ill-conditioned for floats")
+    # The signs that move the determinant most, which are symmetric if the matrix is.
+    shares = {(i, j): mp.sign(mpf(inverse[j][i].mid())) * size for i, j in pairs}
+    return [[x + abs(x) * shares[i, j] for j, x in enumerate(row)] for i, row in enumerate(rows)]
 
 
 def _determinant(frame: Frame, rows: Rows) -> Real:

@@ -7,12 +7,13 @@ import numpy as np
 from derive.core.variable import Structure, Var
 
 _LEAST = 1e-13  # the ratio of eigenvalues below which rounding may decide the domain
+_NEARLY = 1e-4
 
 
 def in_domain(var: Var, value: Any) -> Any:
     if var.structure is None:
         return value
-    stack = np.array(value, dtype=float)
+    stack = np.clip(np.array(value, dtype=float), -1e305, 1e305)
     stack = np.triu(stack) + np.triu(stack, 1).swapaxes(-1, -2)
     for at in np.ndindex(stack.shape[:-2]) if var.structure is Structure.PositiveDefinite else ():
         size = abs(stack[at]).max() or 1.0
@@ -21,6 +22,14 @@ def in_domain(var: Var, value: Any) -> Any:
             diagonal = stack[at].diagonal() + (0.4 - lowest) * size
             np.fill_diagonal(stack[at], [float(f"{x:.3g}") for x in diagonal])
     return _nested(stack.tolist())
+
+
+def ill_conditioned(var: Var, value: Any) -> Any:
+    """Square matrices whose last row and column nearly repeat the first."""
+    stack = np.array(value, dtype=float)
+    mixing = np.eye(stack.shape[-1])
+    mixing[-1] = mixing[0] + _NEARLY * mixing[-1]
+    return in_domain(var, _nested((mixing @ stack @ mixing.T).tolist()))
 
 
 def _nested(value: Any) -> Any:

@@ -14,8 +14,9 @@ from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
+from derive.core.matrices import ArrayRoot, Optimum, has_matrices
 from derive.core.nodes import Argmax, Root, Slope
-from derive.core.symbols import Given, Quantity
+from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.points import Point, ordinary_point
@@ -28,7 +29,9 @@ from derive.verify.unreached import possible
 _ORDINARY = Standard(must_be_defined=True)
 _POINTS = 3
 _COSTLY_POINTS = 2
-_MATRIX_SIZES = ((1, 2), (6, 5, 1))  # besides the ordinary ones: much holds for 2 x 2 alone
+_MATRIX_SIZES = ((2, 1, 2), (7, 5, 6, 1))  # besides the ordinary ones: much holds for 2 x 2 alone
+_SEARCHED_SIZES = ((5, 2, 3), (4, 3, 2))  # a search over whole arrays takes n^2 evaluations a step
+_SYSTEMS = (ArrayRoot, Optimum)
 _SEARCH_DIGITS = 200
 _SECONDS_PER_POINT = 3
 _MOST_MARKS = 12
@@ -186,11 +189,15 @@ class Trials:
         count = _COSTLY_POINTS if relation.is_costly else _POINTS
         examples = [values for owner, values in self._derivation.examples if owner is equation]
         for seed in range(count - bool(examples) if symbols else 1):
-            yield ordinary_point(symbols, seed, relation.pinned)
-        sides = sorted({a.base for var in symbols for a in var.axes if a.base.in_matrices})
-        for sizes in _MATRIX_SIZES if sides and not relation.is_costly else ():
-            lengths = {axis.whole.size: n for axis, n in zip(sides, itertools.cycle(sizes))}
-            yield ordinary_point(symbols, count, {**lengths, **relation.pinned})
+            few = (
+                _lengths(symbols, _SEARCHED_SIZES[seed % 2]) if relation.contains(*_SYSTEMS) else {}
+            )
+            yield ordinary_point(symbols, seed, {**few, **relation.pinned})
+        if has_matrices(sp.Tuple(*symbols)) and not relation.is_costly:
+            for sizes in _MATRIX_SIZES:
+                yield ordinary_point(
+                    symbols, count, {**_lengths(symbols, sizes), **relation.pinned}
+                )
         for example in examples:
             yield ordinary_point(symbols, 0, {**relation.pinned, **example_values(example)})
         if isinstance(equation, Quantity) and isinstance(equation.definition, Slope):
@@ -198,6 +205,15 @@ class Trials:
             for floor in self._derivation.inputs:
                 if isinstance(floor, Given) and floor in reach and floor not in symbols:
                     yield floored_point(self._results, relation.both, symbols, floor)
+
+
+def _lengths(symbols: list[Var], sizes: tuple[int, ...]) -> Point:
+    """The first size is that of batches, and the other axes take the rest in turn."""
+    axes = sorted({axis.base for var in symbols for axis in var.axes if axis.points is None})
+    rest = itertools.cycle(sizes[1:])
+    labelled = {var.range.axis for var in symbols if isinstance(var, Labels)}
+    free = (axis for axis in axes if axis not in labelled)
+    return {axis.whole.size: sizes[0] if axis.of_samples else next(rest) for axis in free}
 
 
 def inputs_of(oracle: Oracle, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:

@@ -11,7 +11,7 @@ from derive.calculus.rewriting import substitute, unfold
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.matrices import OfMatrix
+from derive.core.matrices import Inverse, OfMatrix
 from derive.core.symbols import Array
 from derive.core.variable import Structure, Var
 from derive.functions import phi
@@ -54,18 +54,25 @@ def optimum(
         work.require(reason, substitute(residual, graph, values), S.Zero)
     for unknown in unknowns:
         _require_domain(unknown, values[unknown], graph, work)
-    directions = {var: _like(var.axes, f"d_{var.name}", var) for var in unknowns}
-    for var, direction in directions.items():
-        direction.order, direction.structure = var.order, var.structure and Structure.Symmetric
-    bend, *others = (_bend(part, directions, graph) for part in (objective, *constraints))
-    work.require("the objective is concave", bend, S.Zero, "<=", IS_THE_MAXIMUM)
-    for other in others:
-        work.require("the constraint is linear", other, S.Zero, "=", IS_THE_MAXIMUM)
-    if any(_may_have_a_pole(part, unknowns, graph) for part in (objective, *constraints)):
-        work.lemmas.add(IS_THE_MAXIMUM)
+    _require_concave((objective, *constraints), unknowns, graph, work)
     if not constraints:
         work.record(StepRule.STATIONARY, objective, slopes[wanted], wanted, values[wanted])
     return values[wanted]
+
+
+def _require_concave(
+    problem: tuple[Expr, ...], unknowns: tuple[Var, ...], graph: Graph, work: Work
+) -> None:
+    if any(_may_have_a_pole(part, unknowns, graph) for part in problem):
+        work.lemmas.add(IS_THE_MAXIMUM)
+        return
+    directions = {var: _like(var.axes, f"d_{var.name}", var) for var in unknowns}
+    for var, direction in directions.items():
+        direction.order, direction.structure = var.order, var.structure and Structure.Symmetric
+    bend, *others = (_bend(part, directions, graph) for part in problem)
+    work.require("the objective is concave", bend, S.Zero, "<=", IS_THE_MAXIMUM)
+    for other in others:
+        work.require("the constraint is linear", other, S.Zero, "=", IS_THE_MAXIMUM)
 
 
 def _like(axes: nodes.Axes, name: str, other: Var) -> Var:
@@ -93,7 +100,8 @@ def _may_have_a_pole(expr: Expr, unknowns: tuple[Var, ...], graph: Graph) -> boo
         if graph.reach(part).isdisjoint(unknowns) or part.is_Atom:
             continue
         if isinstance(part, OfMatrix):
-            if part.given_structure is not Structure.PositiveDefinite:
+            # A likelihood is not concave in a covariance, so no proof is sought.
+            if isinstance(part, Inverse) or part.given_structure is not Structure.PositiveDefinite:
                 return True
         elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
             if not part.base.is_positive:

@@ -17,6 +17,7 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.checks import limits
 from derive.codegen.passes.folds import Folds
 from derive.codegen.passes.formulas import Formulas, is_column_mean
+from derive.codegen.passes.matrices import Factors
 from derive.codegen.passes.pairs import Ordered
 from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
@@ -24,6 +25,7 @@ from derive.codegen.passes.table import Table, signless, suffix
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
+from derive.core.matrices import OfMatrix
 from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import RECORDS, record_of
@@ -46,7 +48,8 @@ class Flattener:
         self.degrees, self.names, self.intrinsics = degrees, names, intrinsics
         self.table = table
         self._rows = Rows(self.table, self.flat, self.axes, intrinsics)
-        self._folds = Folds(self._rows, self.graph, degrees, self._reuse)
+        self.factors = Factors(table, self.flat, formulas.matrices.texts, self.graph)
+        self._folds = Folds(self._rows, self.factors, self.graph, degrees, self._reuse)
         self._flat: dict[Any, Expr] = {}
         self._held: dict[Var, Value] = {}
 
@@ -114,6 +117,8 @@ class Flattener:
             return self._symbol(expr)
         if isinstance(expr, nodes.Read):
             return self._read(expr.args[0], expr.moves)
+        if isinstance(expr, OfMatrix):
+            return self.factors.value(expr)
         if isinstance(expr, p.Gap):
             return self._gap(*expr.args)
         if is_column_mean(expr) or isinstance(expr, p.Std):
@@ -211,7 +216,7 @@ class Flattener:
         if isinstance(definition, p.SmoothQuantile):
             return _field(self._centre(temporary), "value")
         sign, name = self.names.get(temporary, (1, self.formulas.hints.get(temporary, "")))
-        if (origin := self.formulas.origin.get(temporary)) is None:
+        if (origin := self.formulas.origin.get(temporary)) is None or origin.structure:
             value, degree = self.flat(definition), self.degrees(temporary)
             return self.table.pinned(value, name if sign > 0 else "", degree) if moves else value
         if origin.floor is not None:

@@ -13,6 +13,7 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
 from derive.codegen.passes.formulas import is_column_mean
+from derive.codegen.passes.matrices import Factors
 from derive.codegen.passes.pairs import Ordered
 from derive.codegen.passes.primitives import Others
 from derive.codegen.passes.rows import Rows
@@ -34,9 +35,14 @@ class Folds:
     """`reuse` counts the parts of a formula over pairs that have been made already."""
 
     def __init__(
-        self, rows: Rows, graph: Graph, degrees: Degrees, reuse: Callable[[Expr], int]
+        self,
+        rows: Rows,
+        factors: Factors,
+        graph: Graph,
+        degrees: Degrees,
+        reuse: Callable[[Expr], int],
     ) -> None:
-        self.rows, self.graph = rows, graph
+        self.rows, self.factors, self.graph = rows, factors, graph
         self.table, self.flat, self.axes = rows.table, rows.flat, rows.axes
         self.degrees, self.reuse = degrees, reuse
         self.has_pairs: Callable[[Expr], bool] = cache(self._has_pairs)
@@ -154,6 +160,11 @@ class Folds:
                 better := self._reordered(factor, _without(body, factor), members, how)
             ) is not None:
                 return self.flat(better)
+        for factor in factors if not members.conditions else ():
+            if (
+                solved := self.factors.solution(factor, _without(body, factor), members.axis)
+            ) is not None:
+                return solved / (self.table.count(members) if how is How.MEAN else 1)
         return self._contraction(factors, members, how)
 
     def _opened_gate(self, factor: Expr) -> Expr:

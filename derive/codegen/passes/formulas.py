@@ -15,6 +15,7 @@ from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.limits import NormSlopes, without_empty_shares
+from derive.codegen.passes.matrices import MatrixNames
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.logarithms import is_exponential
@@ -22,6 +23,7 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
+from derive.core.matrices import OfMatrix
 from derive.core.nodes import symbol_of
 from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
@@ -43,6 +45,7 @@ class Formulas:
         self.tables: set[Expr] = set()  # scores of pairs, which a softmax must visit one by one
         self._forms: dict[Quantity, Expr] = {}
         self._temporaries: dict[Expr, Quantity] = {}
+        self.matrices = MatrixNames(sheet.graph, self.graph)
 
     def of(self, quantity: Quantity) -> Expr:
         if quantity not in self._forms:
@@ -81,7 +84,8 @@ class Formulas:
         if quantity.conditional:
             form = form.definition if form in self._temporaries.values() else form
             guarded = self._new(form, positive=quantity.is_positive)
-            guarded.floor = quantity.floor
+            guarded.floor, guarded.structure = quantity.floor, quantity.structure
+            guarded.order = quantity.order if quantity.structure else ()
             self.origin[guarded] = quantity
             return guarded
         if isinstance(quantity, Auxiliary):
@@ -124,7 +128,7 @@ class Formulas:
         at_norms = NormSlopes(self.graph, form)
 
         def finished(slope: Expr) -> Expr:
-            return at_norms(self._named(without_empty_shares(stabilise(slope))))
+            return at_norms(self._named(without_empty_shares(stabilise(self.matrices(slope)))))
 
         def name(slope: Expr, hint: str) -> Expr:
             return self._intermediate(finished(slope), hint)
@@ -179,6 +183,10 @@ class Formulas:
             stand_in = self._bound(var)
             body = self._written_out(expr.function, bound | {var}).xreplace({var: stand_in})
             return sp.Integral(body, (stand_in, *(self.temporary(self.translate(e)) for e in ends)))
+        if isinstance(expr, OfMatrix):
+            return self.matrices.of(
+                expr, self._named(stabilise(self._written_out(expr.body, bound)))
+            )
         if isinstance(expr, nodes.Read):
             return moved(self._written_out(expr.args[0], bound), expr.moves, self.graph)
         expr = rebuild(expr, lambda arg: self._written_out(arg, bound | bound_by(expr)))

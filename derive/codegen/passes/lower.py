@@ -6,6 +6,7 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
@@ -30,7 +31,7 @@ from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
 from derive.core.indices import Axis, Range
 from derive.core.nodes import symbol_of
-from derive.core.symbols import Array, Column, Quantity, Vector
+from derive.core.symbols import Array, Column, Given, Quantity, Vector
 from derive.core.variable import Var
 
 
@@ -94,12 +95,14 @@ class Lowering:
             Table(lengths), self.formulas, self.prepare, self.degrees, self._names, self.intrinsics
         )
         forms = [self.formulas.of(result) for result in export.results]
+        domains = self._matrix_domains(export, maker)
         if (grid := self._grid_to_loop_over(export, forms)) is not None:
             results = self._averages(export, forms[0], grid, maker)
         else:
             results = self._results(export, forms, maker)
-        roots = [*results, *self._guards(export, results, maker)]
+        roots = [*results, *domains, *self._guards(export, results, maker)]
         operations = inlined(maker.table, roots)
+        _require_inputs(operations.values(), export)
         _require_lengths(operations.values(), lengths)
         steps = schedule(maker.table, operations, roots, results)
         elementwise = bool(export.arguments) and all(isinstance(step, ir.Map) for step in steps)
@@ -110,12 +113,25 @@ class Lowering:
         likes = tuple(_like(result, export) for result in export.results)
         return Program(export, checks, steps, results, shapes, likes, lengths)
 
+    def _matrix_domains(self, export: Export, maker: Flattener) -> list[Var]:
+        """Their checks come first, so that a refusal names the cause and not what follows."""
+        guards = []
+        for var in (x for x in export.arguments if x.structure):
+            guards += maker.factors.guards(var, var.name, is_symmetric=False)
+        for name in (x for x in export.requires if isinstance(x, Quantity) and x.structure):
+            row, column = name.dimensions[-2:]
+            evident = structure_of(self.sheet.result(name), row, column, self.sheet.graph)
+            guards += maker.factors.guards(self.formulas.of(name), name.name, bool(evident))
+        return guards
+
     def _guards(self, export: Export, results: Collection[Var], maker: Flattener) -> list[Var]:
         """Values that are made only for the errors that they may raise."""
         table, guards = maker.table, list[Var]()
         for item in export.requires:
             if isinstance(item, Range):
                 guards.append(table.members(item))
+                continue
+            if item.structure:
                 continue
             guard = maker.flat(self.prepare(self.formulas.of(item)))
             if guard not in needed(table.operations, [*results, *guards]):
@@ -219,6 +235,12 @@ def _symmetric(quantity: Quantity, value: Expr, table: Table) -> Expr:
     return (
         table.pinned(value) / 2 + table.select(value, dict(zip(axes, axes[::-1], strict=True))) / 2
     )
+
+
+def _require_inputs(operations: Collection[Operation], export: Export) -> None:
+    for var in (var for operation in operations for var in operation.operands):
+        if isinstance(var, Given | Array) and var not in (*export.arguments, *export.floors):
+            raise DerivationError(f"it needs the input '{var}', which is not among its arguments")
 
 
 def _require_lengths(operations: Collection[Operation], known: Collection[Axis]) -> None:

@@ -13,7 +13,7 @@ from derive.codegen.passes.table import Table, needed
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
-_WHOLE = (ir.Enumerate, ir.Restrict, ir.Extend, ir.Running, ir.Polynomials, ir.Average)
+_WHOLE = (ir.Routine, ir.Enumerate, ir.Restrict, ir.Extend, ir.Running, ir.Polynomials, ir.Average)
 _FIRST = (ir.Members, ir.Moments, ir.Count, ir.Require)
 
 

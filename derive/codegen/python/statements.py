@@ -1,5 +1,6 @@
 """Prints each operation that is not a loop, for NumPy, PyTorch and JAX alike."""
 
+import json
 from functools import singledispatchmethod
 
 from sympy import Expr
@@ -145,6 +146,12 @@ class Statements(Writer):
         else:
             text = call("_finite", name, text)
         self._assign(step.target, text, layout)
+
+    @_step.register
+    def _routine(self, step: ir.Routine) -> None:
+        arguments = [self._text(*argument) for argument in step.arguments]
+        arguments += [json.dumps(step.refusal)] * bool(step.refusal)
+        self._assign(step.target, call(step.function, *arguments, *step.options), step.layout)
 
     @_step.register
     def _moments(self, step: ir.Moments) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -313,6 +314,41 @@ class KernelPrinter:
             *self._unless(f"not 0 < {level} < 1", "_require_reachable(fault[1])", level),
             f"{self._variable(step.target)} = {call}",
         ]
+
+    @_step.register
+    def _routine(self, step: ir.Routine) -> list[str]:
+        """Its arrays are copied into the layouts that it asks for, and so is its result."""
+        scope, lines, names = self.scope, list[str](), list[str]()
+        for value, layout in step.arguments:
+            store = scope.stores[value]
+            if value.axes and (store.axes != layout or not store.is_double):
+                copy = self._with_layout(f"laid_{store.name}", layout)
+                lines.append(f"{scope.stores[copy].name} = np.empty({self._shape(layout)})")
+                lines += self._steps([ir.Map(copy, value)])
+                store = scope.stores[copy]
+            names.append(store.name)
+        call = f"{step.function}({', '.join([*names, *step.options])})"
+        if step.target.kind is ir.Kind.FACTORS:
+            lines.append(f"{self._variable(step.target)} = {call}")
+            test, refusal = f"not {scope.named(step.target)}[-1]", json.dumps(step.refusal)
+            return lines + self._unless(test, f"raise ValueError({refusal})") * bool(step.refusal)
+        call += f".reshape({self._shape(step.layout)})" if step.layout else "[0]"
+        if step.target not in scope.stores:
+            scope.stores[step.target] = Store(scope.named(step.target), step.layout)
+            return [*lines, f"{scope.named(step.target)} = {call}"]
+        own = self._with_layout(step.target.hint, step.layout)
+        lines.append(f"{scope.stores[own].name} = {call}")
+        return lines + self._steps([ir.Map(step.target, own)])
+
+    def _with_layout(self, hint: str, layout: tuple[Axis, ...]) -> ir.Value:
+        value = ir.Value(hint)
+        value.hint, value.axes = hint, frozenset(layout)
+        self.scope.stores[value] = Store(self.scope.named(value), layout)
+        self._readers[value] += 1
+        return value
+
+    def _shape(self, layout: tuple[Axis, ...]) -> str:
+        return shape(map(self.scope.length, layout))
 
     @_step.register
     def _sort(self, step: ir.Sort) -> list[str]:
