@@ -85,7 +85,7 @@ class _Encoder:
         if isinstance(value, sp.Basic):
             return self._formula(value)
         if kind in _COLLECTIONS.values():
-            members = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+            members = sorted(value, key=_place) if isinstance(value, set | frozenset) else value
             return [kind.__name__, *map(self._data, members)]
         if kind in _MAPPINGS.values():
             return [kind.__name__, *(self._data(part) for pair in value.items() for part in pair)]
@@ -201,6 +201,11 @@ class _Decoder:
 def _age(symbol: sp.Symbol) -> tuple[int, int]:
     """Symbols of one name are put in the order in which they were made."""
     return getattr(symbol, "dummy_index", 0), getattr(symbol, "serial", 0)
+
+
+def _place(member: Any) -> tuple[str, list[tuple[int, int]]]:
+    symbols = sp.preorder_traversal(member) if isinstance(member, sp.Basic) else ()
+    return repr(member), [_age(each) for each in symbols if isinstance(each, sp.Symbol)]
 
 
 def _has_formula(data: Data) -> bool:

@@ -36,8 +36,8 @@ class Var(sp.Symbol):
 
     In `tex`, `@` stands for the indices and `#1`, `#2` for a function's arguments.
 
-    It hashes by its name, whatever the process did before. It equals only itself: two derivations
-    may both have a `loss`, and SymPy's caches must not mix them up.
+    In a process it is itself alone: two derivations may both have a `loss`, and SymPy's caches must
+    not mix them up. Between processes, its content stands for it: see `codec.address`.
     """
 
     serial: int  # higher if it was made later. Only that order means anything.
@@ -73,8 +73,8 @@ class Var(sp.Symbol):
         """Its axes, in the order of an array's dimensions."""
         return self.order or tuple(sorted(self.axes))
 
-    def __hash__(self) -> int:
-        return hash(self.name)
+    # A hash of the content would pile up the symbols of every earlier load in those caches.
+    __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
         return self is other

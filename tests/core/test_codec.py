@@ -51,11 +51,10 @@ def test_a_copy_of_a_record_has_its_address_and_works_out_alike(what):
     assert worked(copy) == worked(record)
 
 
-def test_neither_addresses_nor_hashes_follow_what_the_process_did(tmp_path):
+def test_an_address_does_not_follow_what_the_process_did(tmp_path):
     file = write_derivation(tmp_path, BODY)
     first, second = (load(str(file)).derivation for _ in range(2))
     assert address(pickle.loads(pickle.dumps(first))) == address(first) == address(second)
-    assert hash(first.names["m"].definition) == hash(second.names["m"].definition)
     assert first.names["m"] != second.names["m"]
     program = (
         "import sys; from derive.authoring.loading import load; from derive.core.codec import *\n"
@@ -97,6 +96,10 @@ def test_an_attribute_that_no_one_listed_counts_and_survives():
 def test_symbols_of_one_name_stay_apart_and_formulas_stay_as_they_were():
     x, other = Var("x"), Var("x")
     assert address(x * other) != address(x * x)
+    assert (
+        len({address(({*pair}, pair[0])) for pair in ([Var("x"), Var("x")] for _ in range(20))})
+        == 1
+    )
     formula = through_json(sp.Add(x, x, sp.floor(sp.S(3) / 2, evaluate=False), evaluate=False))
     assert len(formula.args) == 3 and formula.has(sp.floor)
 
