@@ -3,7 +3,7 @@
 from functools import partial
 
 from derive.codegen.backends.target import Target
-from derive.commands.artifact import ArtifactCheck, Verdict
+from derive.commands.artifact import ArtifactCheck, Verdict, without_repeats
 from derive.commands.cache import Cache
 from derive.commands.keys import Keys
 from derive.verify.verifier import Verifier
@@ -21,12 +21,11 @@ class CachedArtifactCheck:
         }
         verdicts = {name: entry.read() for name, entry in entries.items()}
         new = [self._exports[name] for name, verdict in verdicts.items() if verdict is None]
-        new = list(self._exports.values()) if new else []
-        fresh = list(self._check.check(source, target)) if new else []
+        fresh = list(self._check.check(source, target, new)) if new else []
         if [verdict.function for verdict in fresh] != [export.name for export in new]:
             return fresh  # the module cannot be imported
         for verdict in fresh:
             verdicts[verdict.function] = verdict
             if not verdict.failure:
                 entries[verdict.function].write(verdict)
-        return list(verdicts.values())
+        return without_repeats(verdicts.values())

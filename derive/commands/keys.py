@@ -47,10 +47,7 @@ class Keys:
         return self._with_grounds(equation, effort)
 
     def function(self, export: Export, target: str, source: str) -> str:
-        """The exports share one budget of test points, so it matters which others there are."""
-        exports = self._record.exports
-        others = {name: [result.name for result in each.results] for name, each in exports.items()}
-        return self._with_grounds(export, others, target, _code_of(export.name, source))
+        return self._with_grounds(export, target, _code_of(export.name, source))
 
     def working(self) -> str:
         """What the calculus has made of all the equations."""
