@@ -13,6 +13,9 @@ from typing import NamedTuple
 import pytest
 
 from derive.cli import main
+from derive.latex.files import latex_files
+from derive.latex.typesetting import typeset
+from derive.printing.notation import Notation
 
 ROOT = Path(__file__).parent.parent
 
@@ -72,3 +75,10 @@ def import_file(path):
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def latex_of(verifier, notation=None):
+    """The files under tex/ that a build would write, by path."""
+    notation, record = notation or Notation(), verifier.derivation
+    evidence = {equation.name: verifier.evidence(equation) for equation in record.equations}
+    return latex_files(record, typeset(verifier, notation), evidence, notation, "test")

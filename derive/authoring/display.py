@@ -9,8 +9,9 @@ from derive.core.exclusive import ENGINE
 from derive.core.record import Record
 from derive.core.symbols import Quantity
 from derive.latex.breaking import plain
-from derive.latex.equations import for_the_web, typeset_all
 from derive.latex.printer import Printer
+from derive.latex.typesetting import typeset_equation
+from derive.latex.web import in_one_formula
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 
@@ -37,6 +38,8 @@ class Display:
             return plain(Printer.of(self._record(), Notation(), [item])(item))
         if self._forms is None or item not in self._forms.sheet.derivation.equations:
             self._forms = Forms(Worksheet(self._record()), Notation())
-        text = for_the_web(list(typeset_all(self._forms, item).values()))
+        own = typeset_equation(self._forms, item)
+        is_worked = own.working and item.shows_steps and not isinstance(item, Claim)
+        text = in_one_formula(own.working if is_worked else own.statement)
         # Display checks nothing, so a claim must not look like an established fact.
         return rf"\text{{claim: }} {text}" if isinstance(item, Claim) else text

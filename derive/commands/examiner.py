@@ -18,7 +18,7 @@ from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 from derive.core.record import Record
-from derive.latex.files import latex_files
+from derive.latex.typesetting import Typeset, typeset
 from derive.printing.notation import Notation
 from derive.verify.evidence import Evidence
 from derive.verify.verifier import Verifier
@@ -90,9 +90,9 @@ class Examiner:
         except DerivationError:
             return None
 
-    def typeset(self, notation: Notation, header: str, prose: str) -> dict[str, str]:
+    def typeset(self, notation: Notation) -> dict[str, Typeset]:
         self._prepare()
-        return latex_files(self.verifier, notation, header)
+        return typeset(self.verifier, notation)
 
     def _prepare(self) -> None:
         for _ in self.preparing():

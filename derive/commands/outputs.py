@@ -17,6 +17,7 @@ from derive.commands.report import Report
 from derive.commands.workers import Result, Task, Workers
 from derive.core.entries import Equation
 from derive.core.policy import Policy
+from derive.latex.files import latex_files
 from derive.printing.notation import Notation
 from derive.verify.evidence import Evidence
 
@@ -54,8 +55,7 @@ class Outputs:
             name: Task(examiner.code_like, (name, re.findall(r"^def (\w+)", text, re.MULTILINE)))
             for name, text in others.items()
         }
-        prose = repr([getattr(entry, "note", entry) for entry in self.derivation.entries])
-        self._typesetting = Task(examiner.typeset, (notation, self._header(), prose))
+        self._typesetting = Task(examiner.typeset, (notation,))
         self._evidence_entry = cache.entry(partial(examiner.keys.whole, "evidence"))
         self._evidence: dict[str, Evidence] = self._evidence_entry.read() or {}
         self._known = {task: self._entry(task).read() for task in self._renderings}
@@ -118,7 +118,10 @@ class Outputs:
 
     def latex(self, report: Report, workers: Workers) -> dict[str, str]:
         report.progress("  typesetting")
-        files = self._result(self._typesetting, workers)
+        typeset, summary = self._result(self._typesetting, workers), self._loaded.summary
+        files = latex_files(
+            self.derivation, typeset, self._evidence, self._notation, self._header(), summary
+        )
         return {f"tex/{path}": text for path, text in files.items()}
 
     @property

@@ -17,6 +17,7 @@ from derive.core.errors import DerivationError
 from derive.core.policy import Policy
 from derive.latex.files import preview
 from derive.printing.notation import Notation
+from derive.printing.prose import check_prose
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ def _read_through(sources: Sources, options: Options) -> list[Loaded]:
         if options.policy.strict:
             raise caution
         print(f"derive: warning: {caution}", file=sys.stderr)
-    return chosen(sources, options.only)
+    loaded = chosen(sources, options.only)
+    for item in loaded:
+        check_prose(item.derivation)
+    return loaded
 
 
 def _module_paths(loaded: list[Loaded], targets: Sequence[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 
 from sympy import Expr
 
@@ -11,11 +12,14 @@ from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
 from derive.core.symbols import Quantity
-from derive.latex.equations import for_the_web, typeset_all
+from derive.latex.typesetting import typeset_equation
+from derive.latex.web import for_the_web, pieces
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
 from derive.printing.plain import equation_text, plain_text
+from derive.printing.working.equations import statement, working
+from derive.printing.working.text import passages_text
 from derive.verify.verifier import Verifier
 
 
@@ -43,23 +47,34 @@ def run(
     forms = Forms(verifier.sheet, notation)
     for equation in equations:
         evidence = verifier.evidence(equation)
+        # One equation comes with its working, and a list with the results alone.
+        is_worked = name is not None and evidence.holds
+        if style == "text":
+            print("\n".join(_as_text(verifier, forms, equation, name is not None)))
+            continue
+        own = typeset_equation(forms, equation)
+        parts = list(pieces(own.working if is_worked and own.working else own.statement))
         if style == "latex":
             print(f"% {equation.name}: {evidence}")
-            print("\n".join(f"\\[\n{tex}\n\\]" for tex in typeset_all(forms, equation).values()))
-            continue
-        if style == "markdown":
-            print(f"<!-- {equation.name}: {str(evidence).replace('-->', '->')} -->\n")
-            print("\n".join(map(_markdown, typeset_all(forms, equation).values())))
-            continue
-        if isinstance(equation, Quantity):
-            for each in (*forms.auxiliaries(equation), equation):
-                print(equation_text(verifier.sheet, each, _printed(forms, each)))
+            for words, formulas in parts:
+                print(*[words] * bool(words), *(f"\\[\n{tex}\n\\]" for tex in formulas), sep="\n")
         else:
-            print(equation_text(verifier.sheet, equation))
-        for line in _steps(verifier, equation) if name else ():
-            print(f"    {line}")
-        print(f"    {equation.name}: {evidence}")
+            print(f"<!-- {equation.name}: {str(evidence).replace('-->', '->')} -->\n")
+            for words, formulas in parts:
+                print(*[f"{words}\n"] * bool(words), *map(_markdown, formulas), sep="\n")
     return 0 if all(verifier.evidence(equation).holds for equation in equations) else 1
+
+
+def _as_text(verifier: Verifier, forms: Forms, equation: Equation, in_full: bool) -> Iterator[str]:
+    if isinstance(equation, Quantity):
+        for each in (*forms.auxiliaries(equation), equation):
+            yield equation_text(verifier.sheet, each, _printed(forms, each))
+        if not in_full:
+            yield from (f"    {line}" for line in passages_text(statement(forms, equation)[1:]))
+    else:
+        yield equation_text(verifier.sheet, equation)
+    yield from (f"    {line}" for line in (_steps(verifier, forms, equation) if in_full else ()))
+    yield f"    {equation.name}: {verifier.evidence(equation)}"
 
 
 def _printed(forms: Forms, quantity: Quantity) -> Expr | None:
@@ -74,11 +89,14 @@ def _markdown(tex: str) -> str:
     return f"$$\n{tex}\n$$\n"
 
 
-def _steps(verifier: Verifier, equation: Equation) -> list[str]:
+def _steps(verifier: Verifier, forms: Forms, equation: Equation) -> list[str]:
     work, lines = verifier.sheet.work(equation), []
     if isinstance(equation, Quantity):
         lines.append(f"given as: {plain_text(equation.definition)}")
-    lines += [f"{step.rule}: {plain_text(step.after)}" for step in every_step(work.steps)]
+    if not verifier.evidence(equation).holds:  # how far the calculus got
+        lines += [f"{step.rule}: {plain_text(step.after)}" for step in every_step(work.steps)]
+    elif (worked := working(forms, equation)) is not None:
+        lines += passages_text(worked.passages)
     for duty in work.obligations:
         relation = f"{plain_text(duty.left)} {duty.relation} {plain_text(duty.right)}"
         lines.append(f"to prove, {duty.reason}: {relation}")

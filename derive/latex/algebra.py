@@ -27,11 +27,12 @@ from derive.printing.arrangement import (
     ordered_factors,
     ordered_terms,
     split_fraction,
+    unindexed,
 )
 from derive.printing.letters import ROW, Letters, is_hidden
 from derive.printing.notation import Notation
-from derive.printing.shortening.samples import Bit
 from derive.printing.sums import as_sums
+from derive.printing.symbols import Bit, slope_behind
 
 _POWER_ON_NAME = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 _WIDEST_NUMERATOR = 15
@@ -46,6 +47,7 @@ class AlgebraPrinter:
     notation: Notation
     room: float = 24  # for one row of a case distinction, in em
     letters: Letters = field(default_factory=Letters)
+    typed: frozenset[Expr] = frozenset()  # differences that keep their direction
     _texts: dict[Expr, str] = field(default_factory=dict, init=False, compare=False)
 
     def __call__(self, expr: Expr) -> str:
@@ -60,6 +62,9 @@ class AlgebraPrinter:
     def _constant(self, expr: Expr) -> str:
         if expr.is_Rational and (digits := _decimal(expr)):
             return "-" * bool(expr < 0) + digits
+        if expr.is_Integer and expr % 10**7 == 0 and expr != 0:
+            digits = str(abs(expr))
+            return "-" * bool(expr < 0) + _scientific(digits.rstrip("0"), len(digits) - 1)
         return sp.latex(expr).replace("- ", "-")
 
     @LATEX.rule(Position)
@@ -75,7 +80,7 @@ class AlgebraPrinter:
     def symbol(self, var: Var, arguments: Mapping[Var, Expr] | None = None) -> str:
         tex = self.notation.tex(var)
         if tex is None:
-            return self(var.definition)
+            return self(slope_behind(var))
         indices = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         if indices:  # elsewhere an @ is just an @, as in TPR@FPR
             below = subscript(indices)
@@ -155,7 +160,7 @@ class AlgebraPrinter:
             elif factor.is_Add and all(term.as_coeff_Mul()[0] < 0 for term in factor.args):
                 top[k], negative = -factor, not negative
         for k, factor in enumerate(top if negative else ()):
-            if (opposite := _opposite(factor)) is not None:
+            if unindexed(factor) not in self.typed and (opposite := _opposite(factor)) is not None:
                 top[k], negative = opposite, False
                 break
         top, bottom = _weights_first(ordered_factors(top)), ordered_factors(bottom)
@@ -248,7 +253,11 @@ def _decimal(number: Expr) -> str | None:
     if places - len(digits) < 4:
         digits = digits.zfill(places + 1)
         return f"{digits[:-places]}.{digits[-places:]}"
-    power = f"10^{{{len(digits) - 1 - places}}}"
+    return _scientific(digits, len(digits) - 1 - places)
+
+
+def _scientific(digits: str, exponent: int) -> str:
+    power = f"10^{{{exponent}}}"
     lead = f"{digits[0]}.{digits[1:]}".rstrip(".")
     return power if lead == "1" else rf"{lead} \cdot {power}"
 

@@ -1,122 +1,135 @@
-"""Lays out one equation of a derivation."""
+"""Lays out one line of mathematics: a chain of sides, with its condition and its reasons."""
 
 from dataclasses import replace
+from typing import Any
 
 import sympy as sp
-from sympy import Expr, S
+from sympy import Expr
 
-from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
-from derive.core.entries import Claim, Equation
-from derive.core.symbols import Auxiliary, Quantity
+from derive.core.entries import Claim
+from derive.core.indices import Range
 from derive.latex.breaking import lines, plain
-from derive.latex.printer import RELATIONS, Printer, is_call
+from derive.latex.printer import RELATIONS, Printer
 from derive.latex.width import width
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
+from derive.printing.working.lines import Line, Words
 
 # In em. The standard classes give 32.8 or more, of which an equation's number takes about 3.
 _ROOM, _NUMBER = 30.0, 2.8
-_RELATION = 1.5
+_RELATION, _GAP = 1.5, 1.5
 _POINTS_PER_EM = 10
+
+CITATION = "\x02"  # on both sides of an equation's name, until it is known how that is cited
 
 
 def room_of(notation: Notation) -> float:
     return _ROOM if notation.width is None else notation.width / _POINTS_PER_EM - _NUMBER
 
 
-def sides(forms: Forms, equation: Equation) -> list[Expr]:
-    """The expressions that the printed equation relates, from left to right."""
-    if isinstance(equation, Claim):
-        return [equation.left, equation.right]
-    final, sheet = forms.of(equation), forms.sheet
-    definition = equation.definition
-    if isinstance(final, nodes.Root) and isinstance(definition, nodes.Root):
-        residual, unknown = definition.args
-        constant, varying = (sp.Add(*part) for part in _sift(residual, unknown, sheet))
-        return [nodes.At.of(varying, {unknown: equation}), -constant]
-    if final.is_Pow and final.exp == S.Half and isinstance(final.base, nodes.Mean):
-        return [equation**2, final.base]
-    return [equation, *([definition] if _is_worth_showing(equation, final) else []), final]
+def sentence(forms: Forms, words: Words) -> str:
+    def show(part: Any) -> str:
+        if isinstance(part, Claim):
+            return f"{CITATION}{part.name}{CITATION}"
+        if isinstance(part, type):
+            return f"${forms.notation.function(part)}$"
+        printer = Printer.of(forms.sheet.derivation, forms.notation, [part])
+        return f"${plain(printer(part))}$"
+
+    return words.spelled(show)
 
 
-def _sift(residual: Expr, unknown: Expr, sheet: Worksheet) -> tuple[list[Expr], list[Expr]]:
-    varying, constant = sp.sift(
-        sp.Add.make_args(residual), lambda term: unknown in sheet.graph.reach(term), binary=True
-    )
-    return constant, varying
+def class_tests(members: Range | None, printer: Printer) -> list[str]:
+    factors = sp.Mul.make_args(nodes.membership(members)) if members else ()
+    return [printer.condition(*test.args) for test in factors if test != 1]
 
 
-def _is_worth_showing(quantity: Quantity, final: Expr) -> bool:
-    definition = quantity.definition
-    if definition == final or definition.has(nodes.Root, nodes.Argmax):
-        return False
-    return not isinstance(quantity, Auxiliary) and all(map(is_call, definition.atoms(nodes.At)))
-
-
-def typeset_all(forms: Forms, equation: Equation) -> dict[Equation, str]:
-    """The equation, after the auxiliaries that it needs."""
-    before = forms.auxiliaries(equation) if isinstance(equation, Quantity) else []
-    return {each: typeset(forms, each) for each in (*before, equation)}
-
-
-def for_the_web(rows: list[str]) -> str:
-    """For MathJax and KaTeX. It is one line, since Markdown reads a leading "-" as a list."""
-    text = r" \\[4pt] ".join(rows).replace("{split}", "{aligned}").replace("\n", " ")
-    return rf"\begin{{gathered}} {text} \end{{gathered}}" if len(rows) > 1 else text
-
-
-def typeset(forms: Forms, equation: Equation) -> str:
-    """The equation's mathematics, broken to fit a line, without an environment around it."""
-    parts, full = sides(forms, equation), room_of(forms.notation)
-    printer = Printer.of(forms.sheet.derivation, forms.notation, parts)
+def line_tex(forms: Forms, line: Line) -> str:
+    """Its mathematics, broken to fit the page, without an environment around it."""
+    full = room_of(forms.notation)
+    printer = Printer.of(forms.sheet.derivation, forms.notation, line.sides)
     printer = replace(printer, room=full - _RELATION)
-    relation = RELATIONS[equation.relation] if isinstance(equation, Claim) else "="
-    texts = [printer(part) for part in parts]
-    if isinstance(equation, Quantity) and len(set(texts)) < len(texts) > 2:
-        del parts[1], texts[1]
-    condition = _condition(equation, printer)
-    whole = plain(f" {relation} ".join(texts) + condition)
-    if width(whole) <= full:
+    links = _links(forms, line, printer)
+    condition, left = _condition(line, printer), printer(line.sides[0])
+    whole = plain(left + "".join(f" {sign} {printer(side)}" for sign, side, _ in links) + condition)
+    if width(whole) <= full and not any(reason for *_, reason in links):
         return whole
-    places = (True, False) if width(plain(texts[0])) < full / 3 else (False,)
-    layouts = (_stacked(parts, relation, condition, printer, beside) for beside in places)
-    rows = min(layouts, key=lambda rows: _awkwardness(rows, full))
-    return "\\begin{split}\n" + " \\\\\n".join(rows) + "\n\\end{split}"
+    places = (True, False) if width(plain(left)) < full / 2 else (False,)
+    layouts = (_stacked(left, links, condition, printer, beside) for beside in places)
+    options = [(_with_reasons(rows, full), [row for row, _ in rows]) for rows in layouts]
+    return min(options, key=lambda option: _awkwardness(*option, full))[0]
+
+
+def _links(forms: Forms, line: Line, printer: Printer) -> list[tuple[str, Expr, str]]:
+    """(relation, side, reason) for each side after the first, unless it repeats one."""
+    links, seen = [], {printer(line.sides[0])}
+    reasons = line.reasons or [Words()] * len(line.sides)
+    for count, (side, reason) in enumerate(zip(line.sides[1:], reasons, strict=False), 2):
+        is_last = count == len(line.sides)
+        sign = RELATIONS[line.relation] if is_last else "="
+        if printer(side) not in seen or (is_last and (sign != "=" or not links)):
+            why = sentence(forms, reason).replace(r"\frac", r"\tfrac")
+            links.append((sign, side, why and rf"\text{{({why})}}"))
+        seen.add(printer(side))
+    return links
 
 
 def _stacked(
-    parts: list[Expr], relation: str, condition: str, printer: Printer, beside: bool
-) -> list[str]:
-    """A line or more for each right side. The left stands beside the first, or above it."""
-    left = printer(parts[0])
+    left: str, links: list[tuple[str, Expr, str]], condition: str, printer: Printer, beside: bool
+) -> list[tuple[str, str]]:
+    """A row or more for each right side, with its reason. The left is beside them, or above."""
     room = printer.room - (width(plain(left)) if beside else 0)
-    rows = [] if beside else [f"&{line}" for line in lines(left, printer.room + _RELATION)]
-    for part in parts[1:]:
-        first, *more = lines(replace(printer, room=room)(part), room)
-        rows.append(f"&{relation} {first}" if rows else f"{plain(left)} &{relation} {first}")
-        rows += [rf"&\quad {line}" for line in more]
-    if width(rows[-1].partition("&")[2] + plain(condition)) <= room + _RELATION:
-        rows[-1] += plain(condition)
+    rows = [] if beside else [(f"&{line}", "") for line in lines(left, printer.room + _RELATION)]
+    for sign, side, reason in links:
+        first, *more = lines(replace(printer, room=room)(side), room)
+        texts = [f"{'' if rows else f'{plain(left)} '}&{sign} {first}"]
+        *texts, last = texts + [rf"&\quad {line}" for line in more]
+        rows += [*((text, "") for text in texts), (last, reason)]
+    last, reason = rows[-1]
+    if width(last.partition("&")[2] + plain(condition)) <= room + _RELATION:
+        rows[-1] = last + plain(condition), reason
     elif condition:
-        rows.append(f"&{plain(condition).lstrip()}")
+        rows.append((f"&{plain(condition).lstrip()}", ""))
     return rows
 
 
-def _awkwardness(rows: list[str], full: float) -> float:
-    text = " \\\\ ".join(rows)
+def _with_reasons(rows: list[tuple[str, str]], full: float) -> str:
+    """In a column if there is room, and otherwise each after its row or below it."""
+    lefts, rights = zip(*(row.split("&", 1) for row, _ in rows), strict=True)
+    room, widest = full - max(map(width, lefts)) - _GAP, max(width(why) for _, why in rows)
+    environment, texts = "split", []
+    if widest and max(map(width, rights)) + widest <= room:
+        environment, texts = "aligned", [f"{row} && {why}" if why else row for row, why in rows]
+    for (row, why), right in () if texts else zip(rows, rights, strict=True):
+        if not why or width(right) + width(why) <= room:
+            texts.append(rf"{row} \quad {why}" if why else row)
+        else:
+            texts += [row, *(rf"&\quad {piece}" for piece in _wrapped(why, room))]
+    gap = " \\\\[6pt]\n" if any("cases" in text for text in texts) else " \\\\\n"
+    return f"\\begin{{{environment}}}\n" + gap.join(texts) + f"\n\\end{{{environment}}}"
+
+
+def _wrapped(reason: str, room: float) -> list[str]:
+    """A reason in rows, broken between its words."""
+    rows = [""]
+    for word in reason.removeprefix(r"\text{")[:-1].split(" "):
+        is_full = rows[-1].count("$") % 2 == 0 and width(f"{rows[-1]} {word}") > room
+        rows[-1:] = [rows[-1], word] if is_full and rows[-1] else [f"{rows[-1]} {word}".lstrip()]
+    return [rf"\text{{{row}}}" for row in rows]
+
+
+def _awkwardness(text: str, rows: list[str], full: float) -> float:
     columns = zip(*(row.split("&", 1) for row in rows), strict=True)
     excess = max(0, sum(max(map(width, column)) for column in columns) - full)
     unclosed = sum(max(0, row.count("(") - row.count(")")) for row in rows)
-    breaks = text.count("\\\\") + 0.3 * text.count(r"\times") + 1.2 * unclosed
+    is_stranded = "=" not in rows[0] and width(rows[0]) < full / 5
+    breaks = 1.5 * is_stranded + text.count("\\\\") + 0.3 * text.count(r"\times") + 1.2 * unclosed
     return breaks + 3 * excess
 
 
-def _condition(equation: Equation, printer: Printer) -> str:
-    if isinstance(equation, Claim):
-        claim: Claim = equation
-        word, tests = "at", [printer.assignment(var, x, "=") for var, x in claim.at.items()]
-    else:
-        members = sp.Mul.make_args(nodes.membership(equation.within)) if equation.within else ()
-        word, tests = "if", [printer.condition(*test.args) for test in members if test != 1]
+def _condition(line: Line, printer: Printer) -> str:
+    word, tests = "at", [printer.assignment(var, x, "=") for var, x in line.at]
+    if not tests:
+        word, tests = "if", class_tests(line.within, printer)
     return rf" \quad \text{{{word} }} " + r",\ ".join(tests) if tests else ""

@@ -20,11 +20,22 @@ from derive.latex.algebra import LATEX, AlgebraPrinter
 from derive.latex.breaking import lines, plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.latex.width import width
-from derive.printing.arrangement import balanced, gate_of, is_dot, ordered_factors, vectors_of
+from derive.printing.arrangement import (
+    balanced,
+    gate_of,
+    interval_of,
+    is_dot,
+    ordered_factors,
+    typed_differences,
+    vectors_of,
+)
 from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.notation import Notation
+from derive.printing.symbols import Between, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
+
+_OR = r" \text{ or } "
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,11 @@ class Printer(AlgebraPrinter):
     def of(cls, record: Record, notation: Notation, parts: Iterable[Expr] = ()) -> Self:
         """For an equation of this derivation, whose sides are `parts`."""
         free = {axis for part in parts for axis in record.graph.axes(part)}
-        return cls(notation, letters=notation.letters(record).freeing(free))
+        return cls(
+            notation,
+            letters=notation.letters(record).freeing(free),
+            typed=typed_differences(record),
+        )
 
     def condition(self, labels: Expr, value: int) -> str:
         """`labels` may be negated, or read at a twin."""
@@ -62,6 +77,13 @@ class Printer(AlgebraPrinter):
         ((var, low, high),) = expr.limits
         ends = [braced(plain(self(end))) for end in (low, high)]
         return rf"\int_{ends[0]}^{ends[1]} {self._operand(expr.function)}\,\mathrm{{d}}{self(var)}"
+
+    @LATEX.rule(Between)
+    def _between_ends(self, expr: Between) -> str:
+        function, var, low, high = (plain(self(part)) for part in expr.args)
+        if width(function) > self.room - 6:
+            function = self(expr.args[0])  # where a line can break
+        return rf"\left[{function}\right]_{{{var}={low}}}^{braced(high)}"
 
     @LATEX.rule(sp.Limit)
     def _limit(self, expr: sp.Limit) -> str:
@@ -167,10 +189,15 @@ class Printer(AlgebraPrinter):
         if isinstance(test, sp.ITE):  # SymPy's form for cases inside a condition
             when, then, otherwise = test.args
             return self._relation((when & then) | (~when & otherwise))
+        if (ends := interval_of(test)) is not None:
+            below, above = ends
+            start = f"{self(below.lhs)} {RELATIONS[below.rel_op]}"
+            return f"{start} {self(above.lhs)} {RELATIONS[above.rel_op]} {self(above.rhs)}"
         if not test.args:
             return rf"\text{{{str(test).lower()}}}"
         parts = [
-            self._relation(p) if p.is_Relational else f"({self._relation(p)})" for p in test.args
+            self._relation(p) if p.is_Relational or interval_of(p) else f"({self._relation(p)})"
+            for p in test.args
         ]
         word = type(test).__name__.lower()
         return (
@@ -178,6 +205,8 @@ class Printer(AlgebraPrinter):
         )
 
     def _cases(self, rows: list[tuple[Expr, str]]) -> str:
+        if any(width(plain(test)) > self.room - 7 for _, test in rows):  # a row for each "or"
+            rows = [(value, test.replace(_OR, r" \\ & \quad \text{or } ")) for value, test in rows]
         beside = self.room - max(width(plain(test)) for _, test in rows) - 2.4
         texts = [self._case(value, beside) + f" & {plain(test)}" for value, test in rows]
         skip = 32 if "aligned" in texts[0] else 14 if any(map(is_tall, texts)) else 0
@@ -225,7 +254,7 @@ class Printer(AlgebraPrinter):
         power, body = "" if first is None else "^2", self._factor(of, last=False)
         body = bracketed(body) if of.is_Mul and not body.startswith(r"\left") else body
         if expr.along is not None:
-            return rf"\partial_{{{self._direction(expr.along)}}}{power} {body}"
+            return rf"\partial_{{{self.direction(expr.along)}}}{power} {body}"
         if _is_vector(wrt):
             name = wrt.args[0] if isinstance(wrt, nodes.Read) else wrt
             return rf"\nabla_{{{self(name)}}}{power} {body}"
@@ -235,7 +264,7 @@ class Printer(AlgebraPrinter):
             return rf"\frac{{\partial{power}}}{{{below}}}{body}"
         return rf"\frac{{{_after_partial(body, power)}}}{{{below}}}"
 
-    def _direction(self, along: Var) -> str:
+    def direction(self, along: Var) -> str:
         """Without its indices, since all entries move at once."""
         if all(map(is_hidden, along.axes)):
             return self(along)
@@ -243,14 +272,8 @@ class Printer(AlgebraPrinter):
 
     def _derivative_behind(self, expr: Expr) -> nodes.Slope | None:
         if isinstance(expr, Quantity) and self.notation.tex(expr) is None:
-            expr = expr.definition
+            expr = slope_behind(expr)
         return expr if isinstance(expr, nodes.Slope) else None
-
-
-def is_call(expr: nodes.At) -> bool:
-    """Whether it reads as a function applied to its arguments."""
-    inner = expr.args[0]
-    return isinstance(inner, Quantity) and expr.values.keys() <= set(inner.parameters)
 
 
 def _after_partial(tex: str, power: str = "") -> str:

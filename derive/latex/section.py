@@ -1,192 +1,289 @@
-"""Arranges a derivation's prose, equations and tables into the blocks of a section."""
+"""Arranges a derivation's prose, equations and tables into blocks. It works nothing out."""
 
-import itertools
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 
-from derive.core.entries import Claim, Equation, Table, Text
-from derive.core.errors import DerivationError
-from derive.core.symbols import Auxiliary, Quantity
-from derive.core.variable import Var
-from derive.functions import sigmoid
+from derive.core.entries import Claim, Entry, Equation, Table, Text
+from derive.core.record import Record
+from derive.latex.blocks import Block, Display, Float, Formula, Prose, finished
 from derive.latex.breaking import plain
-from derive.latex.equations import room_of, sides, typeset_all
+from derive.latex.classes import for_both_classes, with_shared_rows_first
+from derive.latex.equations import CITATION, room_of
 from derive.latex.printer import Printer
-from derive.latex.tables import Tabular, tabular
-from derive.latex.width import width
-from derive.printing.forms import Forms
+from derive.latex.remarks import argument, assumed
+from derive.latex.typesetting import Paragraph, Row, Typeset
 from derive.printing.notation import Notation
-from derive.printing.prose import PLACEHOLDER, mentions
-from derive.printing.tex_text import escape
-from derive.verify.verifier import Verifier
+from derive.printing.prose import is_latex, mentions, placeholder
+from derive.printing.tex_text import escape, title_of
+from derive.printing.working.lines import CITED, enumeration
+from derive.verify.evidence import Evidence, Status
 
-_MOST_LINES = 12  # in one display, which LaTeX does not break across pages
-
-
-@dataclass
-class Prose:
-    text: str
-    heading: str | None = None
-    kind = "prose"
-
-
-@dataclass
-class Row:
-    tex: str
-    label: str | None = None
-
-
-@dataclass
-class Display:
-    rows: list[Row]
-    kind = "display"
-
-
-Block = Prose | Display | Tabular
+_SENTENCE_END = re.compile(r"""[.!?]["')}\]]*(\s*%.*)?\s*\Z""")
 
 
 class Section:
-    def __init__(self, verifier: Verifier, notation: Notation) -> None:
-        self.verifier, self.notation = verifier, notation
-        self.derivation = verifier.derivation
-        self.entries = [e for e in self.derivation.entries if getattr(e, "shown", True)]
-        forms = Forms(verifier.sheet, notation)
-        # Each equation's lines: those of its auxiliaries, and then its own.
-        self.equations = {
-            entry: typeset_all(forms, entry)
-            for entry in self.entries
-            if isinstance(entry, Quantity | Claim)
-        }
-        self._narrated = any(isinstance(entry, Text) for entry in self.entries)
-        self._forms = forms
-        self._cited = {name for entry in self.entries for at, name in mentions(entry) if at}
-        exports = self.derivation.exports.values()
-        self._cited |= {result.name for export in exports for result in export.results}
-        self._cited |= self.derivation.chosen
+    """Writes one file. A line that it has printed is cited from then on, and not repeated."""
 
-    def blocks(self) -> list[Block]:
-        blocks: list[Block] = []
-        run: dict[Equation, str] = {}
-        printed: set[Equation] = set()
-        for entry in self.entries:
-            if isinstance(entry, Text | Table) or entry.note:
-                blocks += self._displays(run)
-                run = {}
+    def __init__(
+        self,
+        record: Record,
+        typeset: Mapping[str, Typeset],
+        evidence: Mapping[str, Evidence],
+        notation: Notation,
+        printer: Printer,
+    ) -> None:
+        self._record, self._typeset, self._evidence = record, typeset, evidence
+        self._notation, self._printer = notation, printer
+        self._blocks: list[Block] = []
+        self._printed: dict[str, Formula] = {}  # by key
+        self._numbered: set[str] | None = None  # the names that get a number, if not all do
+        self._is_narrated = True  # whether someone else's prose explains the equations
+        self._has_notes = False  # a fragment is for an author who writes the words around it
+        self._argued: set[str] = set()  # the claims whose argument leads into them
+        self._heading, self._is_defining = "", False
+        # Clauses that wait for the end of a sentence, each with whether it has been said.
+        self._terms: dict[str, bool] = {}
+        self._assumed: dict[str, bool] = {}
+        # Rows that support the equations of the author's current sentence, by their joining words.
+        self._support: dict[str, list[Row]] = {}
+        self._postponed: list[tuple[Equation, Sequence[Paragraph]]] = []  # too long for a clause
+
+    def whole(self) -> list[Block]:
+        record, self._has_notes = self._record, True
+        entries = [entry for entry in record.entries if getattr(entry, "shown", True)]
+        self._is_narrated = any(isinstance(entry, Text) for entry in entries)
+        if self._is_narrated:
+            self._numbered = {name for entry in entries for at, name in mentions(entry) if at}
+            self._numbered |= {q.name for export in record.exports.values() for q in export.results}
+            self._numbered |= {*record.chosen, *self._notation.labels}
+        is_led_into = False
+        for k, entry in enumerate(entries):
             if isinstance(entry, Text):
-                text = self._prose(entry.text, entry.where)
-                blocks.append(Prose(text, entry.heading and escape(entry.heading)))
+                self._text(entry)
+                is_led_into = bool(entry.text) and not _SENTENCE_END.search(entry.text)
             elif isinstance(entry, Table):
-                blocks.append(self.table(entry))
+                self._end_sentence()
+                self._blocks.append(self._float(entry))
             else:
-                blocks += [Prose(escape(entry.note))] if entry.note else []
-                lines = self._legend(entry) | self.equations[entry]
-                run |= {e: tex for e, tex in lines.items() if e not in printed}
-                printed.update(run)
-        blocks += self._displays(run)
-        for block, following in itertools.zip_longest(blocks, blocks[1:]):
-            if isinstance(block, Display) and self._narrated:
-                _punctuate(block, following)
-        return blocks
+                is_led_into &= self._equation(entry, is_led_into or _goes_on(entries[k + 1 :]))
+        self._end_sentence(ends_topic=True)
+        return self._finished()
 
-    def _legend(self, equation: Equation) -> dict[Equation, str]:
-        """With no prose to say so, a reader cannot know which function our letter stands for."""
-        is_ours = self._forms.notation.function(sigmoid) == Notation().function(sigmoid)
-        parts = sides(self._forms, equation) if is_ours and not self._narrated else []
-        if not any(part.has(sigmoid) for part in parts):
-            return {}
-        return typeset_all(self._forms, self._forms.logistic)
+    def result(self, equation: Equation) -> list[Block]:
+        """The equation alone, to be set in an author's own sentence."""
+        self._argued.add(equation.name)
+        self._paragraphs(equation, self._typeset[equation.name].statement)
+        return self._finished(punctuated=False)
 
-    def fragment(self, equation: Equation) -> list[Display]:
-        """One equation for a file of its own, where it always has its label."""
-        *before, own = self.equations[equation].values()
-        return _paged([*map(Row, before), Row(own, self.notation.label(equation))])
+    def working(self, equation: Equation) -> list[Block]:
+        self._paragraphs(equation, self._typeset[equation.name].working)
+        self._note_assumptions(equation)
+        self._end_sentence(ends_topic=True)
+        return self._finished()
 
-    def _prose(self, source: str, where: str) -> str:
-        parts = PLACEHOLDER.split(source)
-        text = escape(parts[0])
-        for at, name, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            item = self.derivation.names.get(name)
-            if at and isinstance(item, Quantity | Claim | Table):
-                text = text.removesuffix(" ") + "~" * text.endswith(" ")
-                if isinstance(item, Table):
-                    text += rf"\ref{{{self.notation.table_label(item, self.derivation.name)}}}"
-                else:
-                    text += rf"\eqref{{{self.notation.label(item)}}}"
-            elif not at and isinstance(item, Var):
-                text += (
-                    f"${plain(Printer.of(self.derivation, self.notation, [item]).symbol(item))}$"
+    def table(self, table: Table) -> list[Block]:
+        return [self._float(table)]
+
+    def _finished(self, punctuated: bool = True) -> list[Block]:
+        return finished(self._blocks, room_of(self._notation), punctuated)
+
+    def _text(self, text: Text) -> None:
+        heading = text.heading and (
+            self._prose(text, text.heading) if text.is_latex else escape(text.heading)
+        )
+        prose = Prose(self._prose(text, text.text), heading, text.is_latex)
+        if prose.goes_on:
+            self._add_support()
+        else:
+            self._end_sentence(ends_topic=bool(heading))
+        self._blocks.append(prose)
+
+    def _equation(self, equation: Equation, is_in_a_sentence: bool) -> bool:
+        """Whether an author's sentence that led into it also leads into what follows."""
+        own = self._typeset[equation.name]
+        paragraphs = own.working if own.working and equation.shows_steps else own.statement
+        is_worked = paragraphs is own.working
+        if not self._is_narrated:
+            self._introduce(equation, own, paragraphs)
+            self._paragraphs(equation, paragraphs)
+        elif is_worked and is_in_a_sentence:
+            *rows, last = (row for paragraph in paragraphs for row in paragraph.rows)
+            self._show(equation, [last])
+            if any(paragraph.case for paragraph in paragraphs):
+                self._postponed.append((equation, paragraphs[:-1]))
+            else:
+                self._support.setdefault(own.joint, []).extend(rows)
+        else:
+            if paragraphs[0].lead:
+                self._end_sentence()
+            self._paragraphs(equation, paragraphs)
+        self._note_assumptions(equation)
+        return bool(own.working) and is_in_a_sentence
+
+    def _introduce(self, equation: Equation, own: Typeset, paragraphs: Sequence[Paragraph]) -> None:
+        """With no prose, the heading and the first words are ours to write."""
+        heading = own.heading or "Definitions"
+        if isinstance(equation, Claim) and not own.heading:
+            heading = escape(title_of(equation.name))
+        is_defining = not own.working
+        follows_definitions = is_defining and self._heading == heading and self._is_defining
+        self._is_defining = is_defining
+        if not follows_definitions:
+            self._end_sentence()
+        if heading != self._heading:
+            self._blocks.append(Prose("", f"{heading}."))
+            self._heading = heading
+        legend = [row for row in own.legend if row.key not in self._printed]
+        if is_defining and not follows_definitions:
+            self._blocks.append(Prose("Let"))
+        elif legend and not is_defining:
+            self._blocks.append(Prose("Write the logistic function as"))
+        self._show(equation, legend)
+        if not (is_defining or paragraphs[0].lead):
+            rules = argument(equation, self._evidence[equation.name], in_full=True)
+            self._blocks.append(Prose(f"By {escape(rules)}," if rules else "We have"))
+            self._argued.add(equation.name)
+
+    def _paragraphs(self, equation: Equation, paragraphs: Sequence[Paragraph]) -> None:
+        earlier = dict(self._printed)
+        untold = (self._untold(paragraph, equation) for paragraph in paragraphs)
+        paragraphs, keys = with_shared_rows_first([each for each in untold if each.rows])
+        setting = ("", "")
+        for k, paragraph in enumerate(paragraphs):
+            if paragraph.lead and not Prose(paragraph.lead).goes_on:
+                self._say("where", self._terms)
+            if (paragraph.case, paragraph.context) != setting:
+                is_new_case = paragraph.case not in ("", setting[0])
+                setting = paragraph.case, paragraph.context
+                case = paragraph.case and rf"\emph{{Case {paragraph.case}.}} "
+                self._blocks.append(
+                    Prose((case + paragraph.context).strip(), None, False, is_new_case)
                 )
+            used = (key for row in paragraph.rows for key in row.uses if key in earlier)
+            lead = paragraph.lead if k else paragraph.lead.replace("Therefore", "By the chain rule")
+            if CITED in lead:
+                cited = list(dict.fromkeys(self._cite(key) for key in used))
+                lead = lead.replace(CITED, f", with~{enumeration(cited)}" if cited else "")
+            self._blocks += [Prose(lead)] if lead else []
+            self._show(equation, paragraph.rows)
+        self._printed |= {key: self._printed[kept] for key, kept in keys.items()}
+
+    def _untold(self, paragraph: Paragraph, equation: Equation) -> Paragraph:
+        rows = (r for r in paragraph.rows if r.key == equation.name or r.key not in self._printed)
+        return Paragraph(paragraph.lead, tuple(rows), paragraph.case, paragraph.context)
+
+    def _show(self, equation: Equation | None, rows: Iterable[Row]) -> None:
+        for row in rows:
+            tex = re.sub(f"{CITATION}(.*?){CITATION}", lambda m: self._cite(m[1]), row.tex)
+            formula = Formula(tex)
+            if equation is not None and row.key == equation.name:
+                formula.asides = [equation.note] * self._has_notes * bool(equation.note)
+                formula.asides += self._how_shown(equation)
+                if self._numbered is None or equation.label or equation.name in self._numbered:
+                    formula.label = self._notation.label(equation)
+            if not (self._blocks and isinstance(self._blocks[-1], Display)):
+                self._blocks.append(Display([]))
+            self._printed[row.key] = _added(self._blocks[-1].rows, formula)
+            for term in () if self._is_narrated else row.terms:
+                self._terms.setdefault(term, False)
+
+    def _how_shown(self, equation: Equation) -> list[str]:
+        evidence = self._evidence[equation.name]
+        if evidence.status is Status.NUMERIC:
+            return ["checked numerically, not proved"]
+        rules = argument(equation, evidence, in_full=self._numbered is None)
+        return [f"by {rules}"] if rules and equation.name not in self._argued else []
+
+    def _cite(self, key: str) -> str:
+        """A line gets a number once it is cited."""
+        if key not in self._printed:
+            return "a known identity"
+        formula = self._printed[key]
+        if formula.label is None and key in self._typeset:
+            formula.label = self._notation.label(self._record.names[key])
+        elif formula.label is None:
+            count = sum(bool(other.label) for other in self._printed.values())
+            formula.label = self._notation.step_label(self._record.name, count + 1)
+        return rf"\eqref{{{formula.label}}}"
+
+    def _note_assumptions(self, equation: Equation) -> None:
+        for clause in assumed(self._evidence[equation.name], self._record, self._printer):
+            self._assumed.setdefault(clause, False)
+
+    def _add_support(self) -> None:
+        for joint, rows in self._support.items():
+            untold = {row.key: Row(row.key, row.apart, "") for row in rows}
+            if rows := [row for key, row in untold.items() if key not in self._printed]:
+                self._blocks.append(Prose(joint))
+                self._show(None, rows)
+        self._support = {}
+
+    def _end_sentence(self, ends_topic: bool = False) -> None:
+        self._add_support()
+        for equation, paragraphs in self._postponed:
+            if any(self._untold(paragraph, equation).rows for paragraph in paragraphs):
+                opening = f"Equation~{self._cite(equation.name)} is found class by class."
+                self._blocks.append(Prose(opening))
+                self._paragraphs(equation, paragraphs)
+        self._postponed = []
+        self._say("where", self._terms)
+        if ends_topic or not self._is_narrated:  # an author's next sentence may refer back
+            self._say("We assume that", self._assumed)
+
+    def _say(self, opening: str, clauses: dict[str, bool]) -> None:
+        if unsaid := [clause for clause, is_said in clauses.items() if not is_said]:
+            self._blocks.append(Prose(f"{opening} {_listed(unsaid)}."))
+            clauses.update(dict.fromkeys(unsaid, True))
+
+    def _prose(self, entry: Entry, source: str) -> str:
+        as_tex = (lambda text: text) if is_latex(entry) else escape
+        first, *parts = placeholder(entry).split(source)
+        text = as_tex(first)
+        for at, name, after in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            item = self._record.names[name]
+            if at:
+                text = text.removesuffix(" ") + "~" * text.endswith(" ")
+            if isinstance(item, Table):
+                text += rf"\ref{{{self._notation.table_label(item, self._record.name)}}}"
+            elif at:
+                text += rf"\eqref{{{self._notation.label(item)}}}"
             else:
-                wanted = "equation" if at else "symbol"
-                raise DerivationError(f"the text mentions no known {wanted}: {name}", where)
-            text += escape(after)
+                symbol = plain(Printer.of(self._record, self._notation, [item]).symbol(item))
+                text += rf"\ensuremath{{{symbol}}}" if is_latex(entry) else f"${symbol}$"
+            text += as_tex(after)
         return text
 
-    def _label(self, equation: Equation) -> str | None:
-        """Among prose, only what is labelled, asked for, or cited there or by code, is numbered."""
-        if isinstance(equation, Auxiliary):
-            return None
-        named = equation.label or equation.name in {*self._cited, *self.notation.labels}
-        return self.notation.label(equation) if named or not self._narrated else None
-
-    def _displays(self, run: dict[Equation, str]) -> list[Display]:
-        found = {e.name: Row(tex, self._label(e)) for e, tex in run.items()}
-        for name in list(found):
-            head, zero, tail = name.rpartition("0")
-            twin = found.get(f"{head}1{tail}") if zero and name in found else None
-            if twin and not twin.label and not found[name].label:
-                if merged := _for_both_classes(found[name].tex, twin.tex):
-                    found[name].tex = merged
-                    del found[f"{head}1{tail}"]
-        rows: list[Row] = []
-        for row in found.values():
-            joined = rows and f"{rows[-1].tex},\n\\qquad {row.tex}"
-            loose = joined and not row.label and not rows[-1].label and r"\begin" not in joined
-            if joined and loose and width(joined) <= room_of(self.notation) + 1.5:
-                rows[-1].tex = joined
-            else:
-                rows.append(row)
-        return _paged(rows)
-
-    def table(self, table: Table) -> Tabular:
+    def _float(self, table: Table) -> Float:
         default = escape(", ".join(heading for heading, _ in table.columns) + ".")
-        caption = self._prose(table.caption, table.where) or default
-        return tabular(table, caption, self.verifier, self.notation)
+        cells = self._typeset[table.name].table
+        assert cells is not None
+        label = self._notation.table_label(table, self._record.name)
+        return Float(cells, self._prose(table, table.caption) or default, label)
 
 
-def _paged(rows: list[Row]) -> list[Display]:
-    displays: list[Display] = []
-    lines = _MOST_LINES
-    for row in rows:
-        height = 1 + row.tex.count(r"\\")
-        if lines + height > _MOST_LINES:
-            displays.append(Display([]))
-            lines = 0
-        displays[-1].rows.append(row)
-        lines += height
-    return displays
+def _goes_on(entries: Sequence[Entry]) -> bool:
+    """Whether the author's next words continue the sentence."""
+    text = next((entry for entry in entries if isinstance(entry, Text | Table)), None)
+    return isinstance(text, Text) and Prose(text.text, text.heading).goes_on
 
 
-def _for_both_classes(first: str, second: str) -> str | None:
-    """One equation in k, if the two differ only in having 0 and 1 as a class index."""
-    if len(first) != len(second) or re.search(r"(?<![A-Za-z\\])k(?![A-Za-z])", first):
-        return None
-    differences = [
-        k for k, pair in enumerate(zip(first, second, strict=True)) if pair[0] != pair[1]
-    ]
-    for k in differences:
-        if first[k] + second[k] != "01" or not re.search(r"(_\{?|if \} \S+ = )$", first[:k]):
-            return None
-    return "".join("k" if k in differences else c for k, c in enumerate(first))
+def _added(formulas: list[Formula], new: Formula) -> Formula:
+    """The formula that now says it: an earlier one, if the two differ only in their class."""
+    for old in formulas:
+        is_plain = not (old.label or old.asides or new.label or new.asides) and old.tex != new.tex
+        for first, second in ((old, new), (new, old)) if is_plain else ():
+            if tex := for_both_classes(first.tex, second.tex):
+                old.tex = tex
+                return old
+    formulas.append(new)
+    return new
 
 
-def _punctuate(display: Display, following: Block | None) -> None:
-    goes_on = isinstance(following, Display) or (
-        isinstance(following, Prose) and not following.heading and following.text[:1].islower()
-    )
-    for row in display.rows:
-        mark = "," if goes_on or row is not display.rows[-1] else "."
-        body, end = re.fullmatch(
-            r"(.*?)((?:\s*\\end\{(?:split|cases)\})*)", row.tex, re.DOTALL
-        ).groups()  # type: ignore[union-attr]
-        row.tex = f"{body}{mark}{end}"
+def _listed(clauses: list[str]) -> str:
+    """With those for the classes 0 and 1 as one, and the bare formulas first."""
+    formulas: list[Formula] = []
+    for clause in clauses:
+        _added(formulas, Formula(clause))
+    merged = [formula.tex for formula in formulas]
+    *first, last = sorted(merged, key=lambda clause: not re.fullmatch(r"\$[^$]*\$", clause))
+    return f"{', '.join(first)}{',' * (len(first) > 1)} and {last}" if first else last

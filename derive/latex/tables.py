@@ -20,17 +20,14 @@ _DIGITS = 4
 _LETTER, _PADDING = 0.5, 1.2  # in em
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tabular:
-    headings: list[str]
-    rows: list[list[str]]
-    caption: str
-    label: str
+    headings: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
     is_wide: bool  # too wide for one of two columns
-    kind = "table"
 
 
-def tabular(table: Table, caption: str, verifier: Verifier, notation: Notation) -> Tabular:
+def tabular(table: Table, verifier: Verifier, notation: Notation) -> Tabular:
     rows = [
         [_cell(table, heading, formula, values, verifier) for heading, formula in table.columns]
         for values in table.rows
@@ -41,8 +38,7 @@ def tabular(table: Table, caption: str, verifier: Verifier, notation: Notation) 
         for k, heading in enumerate(headings)
     )
     is_wide = notation.width is not None and span > room_of(notation) + 2
-    label = notation.table_label(table, verifier.derivation.name)
-    return Tabular(list(map(escape, headings)), rows, caption, label, is_wide)
+    return Tabular(tuple(map(escape, headings)), tuple(map(tuple, rows)), is_wide)
 
 
 def _cell(

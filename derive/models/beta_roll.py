@@ -35,12 +35,13 @@ d.text(
     identities"""
 )
 weighted = u * (1 - u) * density
-d.claim("mean_identity", partial(weighted, u), (a - (a + b) * u) * density)
+d.claim("mean_identity", partial(weighted, u), (a - (a + b) * u) * density, steps=False)
 logit = log(u) - log(1 - u)
 d.claim(
     "covariance_identity",
     partial(weighted * logit, u),
     (1 + (a - (a + b) * u) * logit) * density,
+    steps=False,
 )
 d.text(
     """Both left sides integrate to 0 over the unit interval. So the mean is {a} over the sum of the
@@ -54,7 +55,7 @@ for k, members in enumerate((negatives, positives)):
     product = members.mean((x - mean) * (s - mu))
     cov = d.let(f"cov{k}", product, tex=f"c_{k}", domain=POSITIVE, floor=cov_floor)
     shapes = {f"a{k}": mean / cov, f"b{k}": members.mean(1 - x) / cov}
-    covariances.append((cov, x - mean + x * (1 - x) * (s - mu)))
+    covariances.append(cov)
     fits.append([d.let(name, shape, domain=SHAPE) for name, shape in shapes.items()])
 (a0, b0), (a1, b1) = fits
 
@@ -83,8 +84,8 @@ roll = d.let(
 d.text("A score moves the covariance and shapes of its class:", heading="Gradient derivation.")
 moves = {}
 for k, members in enumerate((negatives, positives)):
-    cov, change = covariances[k]
-    dcov = d.diff(f"dcov{k}_ds", cov, s, within=members, layout=change / members.size)
+    cov = covariances[k]
+    dcov = d.diff(f"dcov{k}_ds", cov, s, within=members)
     for shape, sign in zip(fits[k], (1, -1), strict=True):
         layout = (sign * x * (1 - x) / members.size - shape * dcov) / cov
         moves[shape] = d.diff(f"d{shape.name}_ds", shape, s, within=members, layout=layout)

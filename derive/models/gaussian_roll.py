@@ -55,10 +55,7 @@ mu1 = d.argmax("mu1", mu, likelihood1, [mu, sigma])
 sigma1 = d.argmax("sigma1", sigma, likelihood1, [mu, sigma], floor=sigma_floor)
 class0, class1 = {mu: mu0, sigma: sigma0}, {mu: mu1, sigma: sigma1}
 
-d.text(
-    """Neither class may be constant, because {sigma0} and {sigma1} serve as divisors below.
-    Integrating the density gives the CDF, and inverting that gives the quantile function,"""
-)
+d.text("Integrating the density gives the CDF, and inverting that gives the quantile function,")
 cdf = d.let(
     "cdf",
     Integral(density(t), (t, -oo, x)),
@@ -75,11 +72,12 @@ quantile = d.root(
     tex="F^{-1}(#1)",
     args=[p],
     layout=mu + sigma * sqrt(2) * erfinv(2 * p - 1),
+    steps=False,
 )
 
 d.text("in which ierf is the inverse of the error function:")
 bell_area = Integral(2 * exp(-(t**2)) / sqrt(pi), (t, 0, x))
-d.claim("error_function", bell_area, erf(x), by=[Antiderivative(erf(t))])
+d.claim("error_function", bell_area, erf(x), by=[Antiderivative(erf(t))], steps=False)
 d.text("Each class's fit is put into these:")
 cdf0 = d.let("cdf0", cdf.at(class0), tex=r"\hat{F}_0(#1)", args=[x])
 cdf1 = d.let("cdf1", cdf.at(class1), tex=r"\hat{F}_1(#1)", args=[x])
@@ -140,10 +138,7 @@ identity = d.claim(
     ],
 )
 d.example(identity, {a: -20, b: 1})
-d.text(
-    """Both sides equal one half when {a} is zero, by symmetry, and differentiating under the
-    integral sign shows that they have the same derivative in {a}. It follows that"""
-)
+d.text("It follows that")
 aoc = d.let(
     "aoc",
     area,
@@ -172,24 +167,11 @@ d.diff("dsigma0_ds", sigma0, s, within=negatives)
 d.diff("dmu1_ds", mu1, s, within=positives)
 d.diff("dsigma1_ds", sigma1, s, within=positives)
 
-# The gradient in the threshold alone, with no inverse function. Each layout is proved equal
-# to what the chain rule gives.
-height = exp(-((tau - mu1) ** 2) / (2 * sigma1**2)) / (sigma1 * sqrt(2 * pi))
-lever0 = 1 + (tau - mu0) * (s - mu0) / sigma0**2
-lever1 = 1 + (tau - mu1) * (s - mu1) / sigma1**2
-
 d.text("The loss depends on the parameters of class 1 through", heading="Case of a positive.")
 d.diff("dloss_dmu1", cdf1(tau), mu1)
 d.diff("dloss_dsigma1", cdf1(tau), sigma1)
 d.text("and the two paths add up to")
-d.diff(
-    "grad_positive",
-    cdf1(tau),
-    s,
-    within=positives,
-    label="eq:gauss-grad-y1",
-    layout=-height * lever1 / n1,
-)
+d.diff("grad_positive", cdf1(tau), s, within=positives, label="eq:gauss-grad-y1")
 
 d.text(
     "The loss changes with the threshold at the rate of class 1's density there,",
@@ -200,24 +182,11 @@ d.text("while the threshold follows the fit of class 0,")
 d.diff("dtau_dmu0", tau, mu0)
 d.diff("dtau_dsigma0", tau, sigma0, layout=(tau - mu0) / sigma0)
 d.text("and hence the score:")
-d.diff("dtau_ds", tau, s, within=negatives, layout=lever0 / n0)
+d.diff("dtau_ds", tau, s, within=negatives)
 d.text("The product of {@dloss_dtau} and {@dtau_ds} is")
-d.diff(
-    "grad_negative",
-    cdf1(tau),
-    s,
-    within=negatives,
-    label="eq:gauss-grad-y0",
-    layout=height * lever0 / n0,
-)
+d.diff("grad_negative", cdf1(tau), s, within=negatives, label="eq:gauss-grad-y0")
 d.text("Putting {@grad_positive} and {@grad_negative} into {@gradient_structure} gives")
-roll_grad = d.diff(
-    "roll_grad",
-    roll,
-    s,
-    label="eq:gauss-grad-combined",
-    layout=y.cases(-height * lever1 / n1, height * lever0 / n0),
-)
+roll_grad = d.diff("roll_grad", roll, s, label="eq:gauss-grad-combined")
 
 d.text(
     """Once the classes are far apart, {@roll} and its gradient underflow. The logarithm has the
@@ -228,7 +197,7 @@ z = d.let("z", (tau - mu1) / sigma1)
 r0 = d.let("r0", (s - mu0) / sigma0, tex="r_{0,@}")
 r1 = d.let("r1", (s - mu1) / sigma1, tex="r_{1,@}")
 d.text("the chain rule gives")
-z_grad = d.diff("z_grad", z, s)
+z_grad = d.diff("z_grad", z, s, steps=False)
 d.text("and so")
 log_roll = d.let("log_roll", log(roll), tex=r"\mathcal{L}_{\text{log}}")
 log_roll_grad = d.diff("log_roll_grad", log_roll, s, layout=phi(z) / Phi(z) * z_grad)
@@ -237,12 +206,7 @@ d.text("Write {@aoc} as the standard normal CDF of {m}, where", heading="Gradien
 rho = d.let("rho", sqrt(sigma0**2 + sigma1**2))
 m = d.let("m", (mu0 - mu1) / rho)
 d.text("Then")
-m_grad = d.diff(
-    "m_grad",
-    m,
-    s,
-    layout=y.cases((1 + m * (s - mu1) / rho) / (-n1 * rho), (1 - m * (s - mu0) / rho) / (n0 * rho)),
-)
+m_grad = d.diff("m_grad", m, s, steps=False)
 aoc_grad = d.diff("aoc_grad", aoc, s)
 
 d.text(
@@ -262,7 +226,7 @@ aoc_grid = d.let(
     by=[grid.mean(Phi(z_l))],
     tex=r"\mathcal{L}_{\text{grid}}",
 )
-aoc_grid_grad = d.diff("aoc_grid_grad", aoc_grid, s)
+aoc_grid_grad = d.diff("aoc_grid_grad", aoc_grid, s, steps=False)
 d.text(
     """The grid leaves out the smallest rates, where a good classifier has most of its area. Table
     {@grid_error} shows how much that costs."""
@@ -298,7 +262,7 @@ fpr_at_tpr = d.let(
 d.text("This is {@roll} with the scores negated and the classes swapped,")
 d.claim("mirror", fpr_at_tpr, roll.at({s: -s, y: -y, alpha: 1 - beta}))
 d.text("and its gradient is")
-fpr_at_tpr_grad = d.diff("fpr_at_tpr_grad", fpr_at_tpr, s)
+fpr_at_tpr_grad = d.diff("fpr_at_tpr_grad", fpr_at_tpr, s, steps=False)
 
 d.text(
     "Often only the rates from {fpr_min} to {fpr_max} matter. They correspond to",
@@ -335,7 +299,7 @@ band_b = d.diff(
     ],
 )
 d.text("and the gradient follows:")
-partial_aoc_grad = d.diff("partial_aoc_grad", partial_aoc, s)
+partial_aoc_grad = d.diff("partial_aoc_grad", partial_aoc, s, steps=False)
 
 d.text(
     """The Hessians of {@roll} and {@aoc} are diagonal plus low rank, so their diagonals and their
@@ -351,6 +315,7 @@ z_bend = d.diff(
         (2 * r1 + z * (3 * r1**2 + 1 - n1)) / (n1 * sigma1) ** 2,
         u * (n0 - 1 - r0**2) / (n0**2 * sigma0 * sigma1),
     ),
+    steps=False,
 )
 gap0, gap1 = (s - mu0) / rho, (s - mu1) / rho
 d.diff(
@@ -361,6 +326,7 @@ d.diff(
         (m * (3 * gap1**2 + 1 - n1) + 2 * gap1) / (n1 * rho) ** 2,
         (m * (3 * gap0**2 + 1 - n0) - 2 * gap0) / (n0 * rho) ** 2,
     ),
+    steps=False,
 )
 d.text("and are")
 roll_diag = d.diff("roll_hessian_diag", roll_grad, s)

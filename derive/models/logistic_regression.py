@@ -25,6 +25,7 @@ theta = d.let(
     tex=r"\theta(#1)",
     args=[s],
     layout=1 / (1 + exp(-s)),
+    steps=False,
 )
 d.text("It never reaches either bound, but comes as close as one likes:")
 d.claim("above_zero", theta, 0, relation=">")
@@ -97,7 +98,7 @@ target = d.let("target", (1 + y) / 2, tex="t")
 d.claim("cross_entropy_bits", E_in, data.mean(H(target, h)))
 
 d.text("The gradient and the Hessian in {w} are", heading="Minimising the error.")
-gradient = d.diff("gradient", E_in, w, layout=-data.mean(y * x * theta(-y * dot(w, x))))
+gradient = d.diff("gradient", E_in, w)
 hessian = d.diff("hessian", gradient, w)
 d.text("Along any direction {v} the second derivative is a mean of terms that are not negative,")
 v = d.vector("v", tex=r"\mathbf{v}")

@@ -1,5 +1,6 @@
 """The order in which a person writes terms and factors. SymPy's own gives -mu1 + tau."""
 
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -10,10 +11,12 @@ from sympy.core.symbol import Str
 from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
-from derive.core.symbols import Labels, Quantity
+from derive.core.record import Record
+from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import phi
 from derive.printing.letters import is_hidden
+from derive.printing.symbols import slope_behind, subject_of
 
 
 @lru_cache(maxsize=1 << 12)
@@ -35,14 +38,29 @@ def _bulk(expr: Expr) -> int:
 def ordered_terms(expr: Expr) -> list[Expr]:
     """Simple terms first, a positive one in front, and a number that is taken away last."""
 
+    has_names = any(isinstance(term, Quantity) for term in expr.args)
+
     def key(term: Expr) -> tuple[Any, ...]:
         rest = term.as_coeff_Mul()[1]
         is_last = bool(term.is_Rational and term < 0)
-        return is_last, _bulk(rest), _seniority(rest)
+        is_offset = isinstance(term, Given) and has_names  # v + epsilon
+        return is_last, is_offset, _bulk(rest), _seniority(rest)
 
     terms = sorted(expr.args, key=key)
     lead = next((k for k, term in enumerate(terms) if term.as_coeff_Mul()[0] > 0), 0)
     return [terms.pop(lead), *terms]
+
+
+@lru_cache(maxsize=8)
+def typed_differences(record: Record) -> frozenset[Expr]:
+    """Each a - b that the author wrote, which then does not turn into b - a to absorb a sign."""
+    typed = sp.Tuple(*(e.definition for e in record.equations if isinstance(e, Quantity)))
+    found = {unindexed(total) for total in typed.atoms(sp.Add) if len(total.args) == 2}
+    return frozenset(x for x in found if -x not in found and sum(map(_is_negative, x.args)) == 1)
+
+
+def unindexed(expr: Expr) -> Expr:
+    return expr.xreplace({read: read.args[0] for read in expr.atoms(nodes.Read)})
 
 
 def is_dot(expr: Expr) -> bool:
@@ -95,27 +113,41 @@ def _rank(factor: Expr) -> int:
         return 10
     if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8
-    is_slope = isinstance(base, Quantity) and isinstance(base.definition, nodes.Slope)
-    if isinstance(base, nodes.Slope) or (is_slope and not base.tex):
+    if _is_derivative(base):
         return 7
     if isinstance(base, Size | nodes.Iverson):
         return 1
-    if base.is_Atom and not (factor.is_Pow and factor.is_number):
+    if base.is_Atom and not (factor.is_Pow and (factor.is_number or factor.exp == S.Half)):
         return 2
-    if factor.is_number:
+    if factor.is_number or base.is_Atom:
         return 3
     return (
         6 if base.is_Add and base.has(sp.Pow, sp.Function, nodes.Node) else 4 if base.is_Add else 5
     )
 
 
+def _is_derivative(expr: Expr) -> bool:
+    return isinstance(expr, nodes.Slope) or (slope_behind(expr) is not None and not expr.tex)
+
+
+def _chain_place(factor: Expr) -> int:
+    """Along the chain rule, the derivative of what was defined last comes first."""
+    base = nodes.symbol_of(factor.base if factor.is_Pow else factor)
+    if not _is_derivative(base):
+        return 0
+    subject = nodes.symbol_of(subject_of(base))
+    return -subject.serial if isinstance(subject, Var) else -sys.maxsize
+
+
 def ordered_factors(factors: list[Expr]) -> list[Expr]:
     def key(factor: Expr) -> tuple[Any, ...]:
-        """y s, u_i v_j and f(x) f(-x)."""
+        """y s, w s, u_i v_j and f(x) f(-x)."""
         is_signs = isinstance(factor, Labels)
         is_mirrored = isinstance(factor, sp.Function) and _is_negative(factor.args[0])
-        habits = isinstance(factor, phi), isinstance(factor, nodes.Read), is_mirrored
-        return _rank(factor) - 0.5 * is_signs, *habits, _seniority(factor)
+        is_weight = isinstance(factor, Var) and bool(factor.is_nonnegative)
+        is_late = isinstance(factor, Var) and bool(factor.axes) and not is_weight
+        habits = isinstance(factor, phi), isinstance(factor, nodes.Read), is_mirrored, is_late
+        return _rank(factor) - 0.5 * is_signs, _chain_place(factor), *habits, _seniority(factor)
 
     return sorted(factors, key=key)
 
@@ -128,12 +160,29 @@ def balanced(test: Any) -> Any:
     """`1 - x > 0` as `x < 1`: no zero side, and what varies on the left."""
     if 0 in test.args and (gap := test.lhs - test.rhs).is_Add:
         below, above = sp.sift(gap.args, _is_negative, binary=True)
-        if above and below:
+        varying = [term for term in gap.args if free_axes(term)]
+        if len(varying) == 1 and len(gap.args) > 2:
+            rest = gap - varying[0]
+            is_below = varying[0] in below
+            sides = (rest, -varying[0]) if is_below else (varying[0], -rest)
+            test = test.func(*sides, evaluate=False)
+        elif above and below:
             test = test.func(sp.Add(*above), -sp.Add(*below), evaluate=False)
     left, right = (
         (len(free_axes(side)), not side.is_number, _bulk(side) > 1) for side in test.args
     )
     return test.reversed if left < right else test
+
+
+def interval_of(test: Any) -> tuple[Any, Any] | None:
+    """a < x and x < b, if the test is that one thing lies between two others."""
+    if not isinstance(test, sp.And) or len(test.args) != 2:
+        return None
+    if not all(part.is_Relational and part.rel_op not in ("==", "!=") for part in test.args):
+        return None
+    rising = [part.reversed if ">" in part.rel_op else part for part in map(balanced, test.args)]
+    pairs = (rising, rising[::-1])
+    return next(((below, above) for below, above in pairs if below.rhs == above.lhs), None)
 
 
 def decimal(number: Expr) -> tuple[str, int] | None:

@@ -1,12 +1,12 @@
 """The form in which each result is printed: as it was typed, as it was laid out, or found short."""
 
 import itertools
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -14,21 +14,26 @@ from sympy import Expr
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.entries import Claim, Equation
 from derive.core.graph import bound_by
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 from derive.functions import sigmoid
 from derive.functions.record import Special
 from derive.printing.notation import Notation
-from derive.printing.shortening.chains import chained
+from derive.printing.shortening.clips import as_cases
 from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.samples import Samples
 from derive.printing.shortening.shortener import Shortener
 from derive.printing.shortening.signs import with_fewer_signs
 from derive.printing.sums import as_products
+from derive.printing.symbols import PartialDerivative, has_derivatives
+from derive.printing.working.chain_rule import ChainRule, Partial, is_nested
+from derive.verify.lines import LineCheck
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
-_WORTH_A_NAME, _WORTH_A_CHAIN = 10, 80  # symbols
+_WORTH_A_NAME, _SHORT, _WORTH_WRITING_OUT = 10, 6, 30  # symbols
+_WORTH_ONE_FORMULA = 0.7  # of the length of a formula for each class
 _CLUMSY, _WORTHWHILE = 60, 16  # nodes in a form, and those that a name must save
 _MOST_REPEATS = 5
 
@@ -43,7 +48,11 @@ class Forms:
         taken = notation.letters(sheet.derivation).reserved
         self._stem = next((c for c in "gACDEGHQUV" if c not in taken), r"\tilde{g}")
         self._named: list[Auxiliary] = []
-        self._samples = Samples(sheet)
+        self._samples = cache(partial(Samples, sheet))
+        self.check, self.tree = LineCheck(sheet), cache(self._tree)
+        self.shortener = cache(lambda e: Shortener(sheet, self._samples, e, self.notation))
+        self._shortened = cache(self._search)
+        self._partials: dict[Any, Partial] = {}
         self._forms: dict[Quantity, Expr] = {}
         self._repeats: dict[Expr, Auxiliary] = {}
 
@@ -59,7 +68,7 @@ class Forms:
 
         def visit(name: Quantity) -> None:
             for other in sorted(self.of(name).atoms(Auxiliary), key=lambda var: var.serial):
-                if other not in found:
+                if other not in found and not isinstance(other, PartialDerivative):
                     visit(other)
                     found[other] = None
 
@@ -93,6 +102,50 @@ class Forms:
         name.definition = sigmoid(Var("x")).spelled_out()
         return name
 
+    def _tree(self, equation: Equation) -> Partial | None:
+        """The partials behind a derivative, or behind a claim about the value of one."""
+        is_claim = isinstance(equation, Claim)
+        slope = equation.left if is_claim else equation.definition
+        if not isinstance(slope, nodes.Slope) or equation.steps or self.sheet.work(equation).stuck:
+            return None
+        if is_claim and (equation.at or equation.for_all):
+            return None
+        goal = equation.right if is_claim else equation.layout
+        if is_claim and equation.relation != "=":
+            goal = None
+        if has_derivatives(self._by_named_derivatives(equation) if goal is None else goal):
+            return None  # the author's own derivatives say how it comes about
+        rule = ChainRule(
+            equation, self.shortener(equation), self.check, self.of, self.tree, self._partials
+        )
+        return rule.tree(slope, None if is_claim else equation.within, goal)
+
+    def _by_named_derivatives(self, equation: Equation) -> Expr:
+        """A short form in derivatives that the author named on the side, or else 0."""
+        if isinstance(equation, Claim) or not self.shortener(equation).offers_derivatives:
+            return sp.S.Zero
+        if self.sheet.result(equation).has(Auxiliary):
+            return sp.S.Zero
+        form = self._shortened(equation)
+        is_short = self.shortener(equation).length(form) <= _WORTH_WRITING_OUT
+        return form if is_short and not form.has(nodes.Reduction, nodes.Cases) else sp.S.Zero
+
+    def _from_partials(self, quantity: Quantity, result: Expr) -> Expr:
+        """The form that its partials add up to, unless a search of the whole does better."""
+        shortener, tree = self.shortener(quantity), self.tree(quantity)
+        if tree is None or (tree.is_closed and not shortener.is_safe(tree.form)):
+            return self._shortened(quantity)
+        length = shortener.length(tree.form)
+        is_settled = tree.is_laid_out or (tree.cases and length > _WORTH_WRITING_OUT)
+        if result.has(Auxiliary) or length <= _SHORT or is_settled:
+            return tree.form
+        if isinstance(whole := self._shortened(quantity), nodes.Cases) and tree.cases:
+            return tree.form
+        limit = length * _WORTH_ONE_FORMULA if tree.cases else length - 0.2
+        limit = limit if tree.is_closed else max(limit, _WORTH_WRITING_OUT)
+        is_better = shortener.length(whole) < limit and not is_nested(whole, tree.form)
+        return whole if is_better else tree.form
+
     def _choose(self, quantity: Quantity) -> Expr:
         if quantity.layout is not None:
             return quantity.layout
@@ -101,22 +154,20 @@ class Forms:
         typed = (quantity.definition, *quantity.steps)[-1]
         if isinstance(typed, Expr) and not typed.has(*_WORKED):
             return typed
-        result = nodes.without_floors(self.sheet.result(quantity))
-        for labels, value in quantity.within.conditions if quantity.within else ():
-            result = for_label(result, labels, value)
+        result = self._result(quantity)
         is_deviation = result.is_Pow and isinstance(result.base, nodes.Mean)
         is_root = isinstance(result, nodes.Root)
         if isinstance(typed, Expr) and quantity.steps:
             return result
         if self.sheet.work(quantity).stuck or is_root or is_deviation:
             return result
-        form = self._shortened(quantity, result)
+        form = self._from_partials(quantity, result)
         if self.is_spelled_out(quantity):
             form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)
         is_clumsy = form.has(nodes.Root, Auxiliary) or _nodes(form) > _CLUMSY
         if is_clumsy and not quantity.steps and not typed.has(*_WORKED[1:]):
             return typed  # the same formula at other values says more than its expansion
-        return self._without_repeats(quantity, form)
+        return as_cases(self._without_repeats(quantity, form))
 
     def is_spelled_out(self, quantity: Quantity) -> bool:
         """Whether it is a value or a slope of something whose layout does without our functions."""
@@ -146,19 +197,19 @@ class Forms:
             form = with_fewer_signs(form.xreplace({part: name, -part: -name}))
         return form
 
-    def _shortened(self, quantity: Quantity, result: Expr) -> Expr:
+    def _result(self, quantity: Quantity) -> Expr:
+        result = nodes.without_floors(self.sheet.result(quantity))
+        for labels, value in quantity.within.conditions if quantity.within else ():
+            result = for_label(result, labels, value)
+        return result
+
+    def _search(self, quantity: Quantity) -> Expr:
         """The result, with each auxiliary shortened too, and written out if it is then short."""
-        shortener = Shortener(self.sheet, self._samples, quantity, self.notation)
-        graph, members = self.sheet.graph, quantity.within
-        known = frozenset({(members.axis, members.conditions)} if members else ())
-        if result.has(Auxiliary) or shortener.length(result) > _WORTH_A_CHAIN:
-            chain = chained(quantity, self.sheet.derivation.equations)
-            if chain is not None:  # its links agree with the result only once all names are opened
-                thorough = Shortener(
-                    self.sheet, Samples(self.sheet, math.inf), quantity, self.notation
-                )
-                if thorough.is_equal(result, chain, known):
-                    return chain
+        shortener, graph, result = (
+            self.shortener(quantity),
+            self.sheet.graph,
+            self._result(quantity),
+        )
         names = [var for var in graph.reach(quantity) if isinstance(var, Auxiliary)]
         formulas = sp.Tuple(result, *(name.definition for name in names))
         uses = Counter(sp.preorder_traversal(formulas))
@@ -171,7 +222,7 @@ class Forms:
                 short[name] = self._forms[name]
         if isinstance(result, Auxiliary):
             return self._forms[result]
-        return shortener.shortest(substituted(result, short, graph), known)
+        return shortener.shortest(substituted(result, short, graph), quantity.within)
 
 
 def _arithmetic_parts(expr: Expr) -> Iterator[Expr]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from derive.core.entries import Equation, Table
 from derive.core.indices import Axis, Range, Size
-from derive.core.nodes import Slope
 from derive.core.record import Record
-from derive.core.symbols import Labels, Quantity
+from derive.core.symbols import Labels
 from derive.core.variable import Var
 from derive.functions.record import RECORDS
 from derive.printing.letters import Letters
+from derive.printing.symbols import slope_behind
 from derive.printing.tex_text import escape, greek_command
 
 _ACCENTS = ("hat", "bar", "tilde")
@@ -38,7 +38,7 @@ class Notation:
                 return self.tex(batch.points)
             return self.symbols.get(var.name) or batch.size_tex or f"|{self.batch(batch)}|"
         tex = self.symbols.get(var.name) or var.tex
-        if not tex and isinstance(var, Quantity) and isinstance(var.definition, Slope):
+        if not tex and slope_behind(var) is not None:
             return None
         is_indexed = any(not axis.hidden for axis in var.axes)
         tex = tex or default_tex(var.name, is_indexed)
@@ -91,6 +91,10 @@ class Notation:
     def label(self, equation: Equation) -> str:
         own = _ascii(f"eq:{equation.owner.name}:{equation.name}")
         return self.labels.get(equation.name) or equation.label or own
+
+    def step_label(self, derivation: str, number: int) -> str:
+        """For a line of working that is cited. No equation's name has a hyphen."""
+        return _ascii(f"eq:{derivation}:step-{number}")
 
     def table_label(self, table: Table, derivation: str) -> str:
         return (

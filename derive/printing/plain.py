@@ -28,8 +28,8 @@ from derive.printing.arrangement import (
     vectors_of,
 )
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
-from derive.printing.shortening.samples import Bit
 from derive.printing.sums import as_products, as_sums
+from derive.printing.symbols import Between, Bit, PartialDerivative
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
 PLAIN: RuleTable[str] = RuleTable("the plain printer")
@@ -70,6 +70,9 @@ class _Printer(StrPrinter):
         return text + ".T" * (hidden[:1] == [ROW])
 
     _print_Quantity = _print_Var  # SymPy has a class of this name
+
+    def _print_PartialDerivative(self, var: PartialDerivative) -> str:
+        return self._print(var.slope)
 
     def _print_Index(self, var: Var) -> str:
         return self.letters[var.dimensions[0]] if self.indexed else var.name
@@ -178,33 +181,37 @@ class _Printer(StrPrinter):
         values = ", ".join(f"{var}={self._print(value)}" for var, value in expr.values.items())
         return f"{self.parenthesize(expr.args[0], 100)}({values})"
 
+    @PLAIN.rule(Between)
+    def _between_ends(self, expr: Between) -> str:
+        return "[{} for {} from {} to {}]".format(*map(self._print, expr.args))
+
     @PLAIN.rule(nodes.Root)
     def _root(self, expr: Expr) -> str:
         return f"root({self._print(expr.args[0])}, {expr.args[1]})"
 
 
-def _texts(*exprs: Expr) -> list[str]:
+def plain_texts(*exprs: Expr) -> list[str]:
     """The parts of one equation, whose indices have the same letters throughout."""
     together = as_products(nodes.without_floors(sp.Tuple(*exprs)))
     return list(map(_Printer(together).doprint, together))
 
 
 def plain_text(expr: Expr) -> str:
-    return _texts(expr)[0]
+    return plain_texts(expr)[0]
 
 
 def equation_text(sheet: Worksheet, equation: Equation, form: Expr | None = None) -> str:
     """`form` takes the place of a quantity's result."""
     if not isinstance(equation, Quantity):
         claim: Claim = equation
-        left, right, *values = _texts(claim.left, claim.right, *claim.at.values())
+        left, right, *values = plain_texts(claim.left, claim.right, *claim.at.values())
         at = ", ".join(f"{var} = {value}" for var, value in zip(claim.at, values, strict=True))
         return f"{left} {claim.relation} {right}" + (f" at {at}" if at else "")
     result, members = sheet.result(equation) if form is None else form, equation.within
     for labels, value in members.conditions if members else ():
         result = for_label(result, labels, value)
     tests = sp.Mul.make_args(nodes.membership(members)) if members and members.conditions else ()
-    left, right, *conditions = _texts(equation, result, *tests)
+    left, right, *conditions = plain_texts(equation, result, *tests)
     if not _Printer(sp.Tuple(equation, result)).indexed:
         left = equation.name
     return f"{left} = {right}" + "".join(f" if {test[1:-1]}" for test in conditions)

@@ -1,5 +1,6 @@
 """Plain text as LaTeX that any engine typesets, with no extra package."""
 
+import re
 import unicodedata
 
 _SPECIAL = {
@@ -33,6 +34,19 @@ def greek_command(letter: str) -> str | None:
         return None
     name = words[3].title() if words[1] == "CAPITAL" else words[3].lower()
     return f"\\{name}" if name in _GREEK.split() else None
+
+
+def title_of(name: str, spelled_in: str = "") -> str:
+    """`gaussian_roll` as "Gaussian ROLL", if some text has its words in that spelling."""
+    words = [word for word in name.split("_") if word]
+    found = re.search(rf"\b{'[ -]?'.join(map(re.escape, words))}\b", spelled_in, re.IGNORECASE)
+    spellings = {
+        word.lower(): word
+        for word in re.findall(r"\w+", spelled_in)
+        if word[1:] != word[1:].lower()
+    }
+    title = found[0] if found else " ".join(spellings.get(word, word) for word in words)
+    return title[:1].upper() + title[1:]
 
 
 def escape(text: str) -> str:

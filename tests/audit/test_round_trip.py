@@ -7,11 +7,10 @@ import pytest
 from derive.audit import command
 from derive.authoring import sources
 from derive.authoring.catalogue import built_in
-from derive.latex.files import latex_files
 from derive.printing.notation import Notation
 from derive.printing.notation_file import read_notation
 from derive.verify.verifier import Verifier
-from support import ROOT, write_derivation
+from support import ROOT, latex_of, write_derivation
 
 FOCAL = str(ROOT / "docs" / "examples" / "focal.py")
 RELATION = re.compile(r"[ &](?:=|<|>|\\le|\\ge) ")
@@ -54,7 +53,7 @@ def emitted(what, folder, notation_path=None):
     notation = Notation()
     if notation_path:
         notation = read_notation(notation_path, [derivation])[derivation.name]
-    for name, text in latex_files(Verifier(derivation), notation, "test").items():
+    for name, text in latex_of(Verifier(derivation), notation).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     return derivation

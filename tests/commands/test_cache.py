@@ -10,6 +10,7 @@ import pytest
 
 from derive.commands import cache
 from derive.commands.artifact import ArtifactCheck
+from derive.commands.examiner import Examiner
 from derive.verify.verifier import Verifier
 from support import derive, write_derivation
 
@@ -112,6 +113,16 @@ def test_random_edits_give_the_same_bytes_and_report_with_and_without_it(seed, m
         assert outcomes[0][0].status in (0, 1)
 
 
+def test_an_edit_to_prose_needs_no_calculus(warm, monkeypatch):
+    monkeypatch.setattr(Examiner, "preparing", None)
+    file = write(x=0, text=1, f=2, of_f=1)
+    file.write_text(f'"""A new summary, which moves each line."""\n{file.read_text()}')
+    assert derive("build", file).status == 0
+    module = Path("generated/mine.py").read_text()
+    assert all(text in module for text in ("A new summary", "A square.", "Its power."))
+    assert "Two" in Path("tex/mine.tex").read_text()
+
+
 def test_an_edit_to_an_equation_is_verified_with_what_rests_on_it(warm, verified):
     assert verified("build", write(f=1)) == ["f", "c", "of_f()", "of_g()"]
     assert verified("build", write(f=3)) == []
@@ -203,3 +214,8 @@ def test_it_is_bounded_and_drops_what_was_used_longest_ago(folder, monkeypatch):
     cache.Cache.of_user().trim()
     assert [entry.file.exists() for entry in entries] == [True, False, False, True, True]
     assert (folder / "mine.json").exists()
+
+
+def test_a_mistake_in_prose_is_reported_before_anything_is_verified(verified):
+    file = write_derivation(Path.cwd(), 'd.let("m", batch.mean(s))\nd.text("See {@n}.")')
+    assert verified("build", file, status=2) == verified("check", file, status=2) == []

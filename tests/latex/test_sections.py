@@ -9,9 +9,8 @@ import sys
 import pytest
 
 from derive.authoring.catalogue import built_in
-from derive.latex.files import latex_files
 from derive.printing.notation import Notation
-from support import ROOT, derive, import_file, need_program, write_derivation
+from support import ROOT, derive, import_file, latex_of, need_program, write_derivation
 
 LABELS = [
     "eq:roll-tpr-at-fpr-gaussian",
@@ -63,7 +62,7 @@ def test_the_appendix_alone(tmp_path):
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", built_in())
 def test_two_columns_with_every_label_that_the_code_cites(tmp_path, verifier_of, name):
-    section = latex_files(verifier_of(name), Notation(width=229), "")[f"{name}.tex"]
+    section = latex_of(verifier_of(name), Notation(width=229))[f"{name}.tex"]
     (tmp_path / "section.tex").write_text(section)
     document(tmp_path, "twocolumn", [tmp_path / "section.tex"])
     cited = re.findall(r"eq:[\w:-]*\w", (ROOT / f"generated/{name}.py").read_text())

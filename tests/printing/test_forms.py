@@ -11,11 +11,11 @@ from sympy import Abs, Interval, Max, Piecewise, cosh, exp, log, oo, sqrt, tanh
 from derive import Derivation, Phi, dot, phi, sigmoid
 from derive.authoring.derivation import record_of
 from derive.calculus.worksheet import Worksheet
-from derive.latex.equations import typeset_all
+from derive.latex.typesetting import typeset_equation
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
 from derive.printing.plain import plain_text
-from derive.printing.shortening import search, shortener
+from derive.printing.shortening import proved, search
 from support import write_derivation
 
 POSITIVE = Interval.open(0, oo)
@@ -35,7 +35,7 @@ def printed(m, of, wrt):
     """The lines of a derivative's equation, the last without its left side."""
     slope = m.d.diff("slope", m.d.let("L", of), wrt)
     forms = Forms(Worksheet(record_of(m.d)), Notation())
-    *before, own = typeset_all(forms, slope).values()
+    *before, own = (row.tex for row in typeset_equation(forms, slope).statement[0].rows)
     return "; ".join([*before, own.split("= ", 1)[1]])
 
 
@@ -88,7 +88,7 @@ def ridge(m):
 
 TEXTBOOK = [
     (improvement, r"\Phi(z)"),
-    (mixture, r"\frac{1}{N} \sum_{i=1}^N \gamma_i (\mu - s_i)"),
+    (mixture, r"-\frac{1}{N} \sum_{i=1}^N \gamma_i (s_i - \mu)"),
     (softmax, r"\frac{p_{ik} - \delta_{k,u_i}}{N}"),
     (entropy, r"-p_k (L + \ln(p_k))"),
     (cox, r"e^{s_i} \sum_{j \in B_{y=1}:\, t_j \le t_i} \frac{1}{R_j} - y_i"),
@@ -144,7 +144,7 @@ def test_a_short_form_divides_by_nothing_new(m):
 
 
 def test_a_form_that_has_no_proof_is_not_printed(m, monkeypatch):
-    monkeypatch.setattr(shortener, "cancels", lambda *_, **__: False)
+    monkeypatch.setattr(proved, "cancels", lambda *_, **__: False)
     assert r"\varphi" in printed(m, *improvement(m))
 
 
@@ -175,7 +175,7 @@ def test_a_long_gradient_goes_through_the_partials_that_were_named(m):
 
 def test_a_long_repeated_part_gets_a_name(m):
     inner = m.s - m.batch.mean(m.s)
-    skew = m.d.let("skew", m.batch.mean(inner**3) / m.batch.mean(inner**2) ** 2)
+    skew = m.batch.mean(inner**3) / m.batch.mean(inner**2) ** 2
     lines = printed(m, m.batch.sum(m.t * tanh(inner * skew)), m.s).split("; ")
     assert lines[0].startswith("g_{1") and "g_{1" in "".join(lines[1:])
 

@@ -7,12 +7,14 @@ from sympy import Expr, S
 
 from derive.core import nodes
 from derive.core.graph import free_axes
+from derive.core.indices import Position
 from derive.core.variable import Var
 from derive.printing.arrangement import is_bracket, is_dot
-from derive.printing.shortening.samples import Bit
+from derive.printing.symbols import Bit
 
 SIGN, BRACKETS, FRACTION, POWER, CALL, SUM, CASES = 0.3, 0.4, 0.3, 0.8, 1.2, 3.0, 4.0
 NESTING, MIRROR = 0.9, 0.5  # brackets in brackets or a fraction below a bar; f(-x) for f(x)
+CHOSEN = 0.4  # an index with an index of its own
 UNDONE = 2.0  # x (1 / x + ...)
 
 
@@ -45,7 +47,8 @@ class Length:
         if expr.is_Mul or expr.is_Pow:
             return self._product(expr)
         if isinstance(expr, nodes.Read):
-            return self(expr.args[0]) + 0.05
+            is_chosen = not all(isinstance(place, Position) for place in expr.args[2])
+            return self(expr.args[0]) + (CHOSEN if is_chosen else 0.05)
         if isinstance(expr, nodes.Delta | nodes.Iverson):
             return 1.1 if isinstance(expr, nodes.Delta) else 2.0
         if isinstance(expr, nodes.Reduction):

@@ -1,5 +1,6 @@
 """Other arrangements of one formula: factored, multiplied out, or with its sums merged."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -190,6 +191,13 @@ def unstacked(product: Expr) -> Expr:
             factor = common**power * divided(list(base.args), common) ** power
         factors.append(factor)
     return sp.Mul(*factors)
+
+
+def absorbed(product: Expr) -> Iterator[Expr]:
+    """x (a + b / x) as a x + b, for each such factor x."""
+    for factor, total in itertools.permutations(product.args, 2):
+        if total.is_Add and any(1 / factor in sp.Mul.make_args(term) for term in total.args):
+            yield product / (factor * total) * divided(list(total.args), 1 / factor)
 
 
 def plainer_test(test: Any, length: Length) -> Any:

@@ -20,6 +20,7 @@ from derive.core.indices import Axis, Conditions, Position, Range, Size
 from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.oracle.special import FUNCTIONS
+from derive.printing.symbols import Bit, slope_behind
 
 WORLDS, POINTS = 8, 48
 _CANCELLED = 1e-12
@@ -49,10 +50,6 @@ _ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     nodes.Iverson: np.equal,
     nodes.Cases: lambda labels, positive, negative: np.where(labels > 0, positive, negative),
 }
-
-
-class Bit(nodes.Node):
-    """Labels as 0 or 1, which is how they print under that coding."""
 
 
 def _uniform(seed: str, *shape: int) -> Floats:
@@ -107,8 +104,12 @@ def _entrywise(function: Callable[..., Any]) -> Callable[..., Floats]:
 
 
 class Samples:
-    def __init__(self, sheet: Worksheet, deepest: float = _DEEPEST) -> None:
-        self._sheet, self._deepest = sheet, deepest
+    """With `holds_derivatives`, a derivative's symbol takes values of its own, as an input does."""
+
+    def __init__(
+        self, sheet: Worksheet, deepest: float = _DEEPEST, holds_derivatives: bool = False
+    ) -> None:
+        self._sheet, self._deepest, self._holds_derivatives = sheet, deepest, holds_derivatives
         self._tables: dict[Expr, Table] = {}
         self._places: dict[tuple[Axis, Conditions], NDArray[Any]] = {}
         self._values: dict[tuple[Expr, Known], Floats] = {}
@@ -133,8 +134,9 @@ class Samples:
         return np.allclose(got, want, rtol=1e-6, atol=1e-9 * (1 + np.abs(want).max(initial=0)))
 
     def is_opaque(self, name: Quantity) -> bool:
-        """Whether so many calls are nested behind it that a proof must take it as a variable."""
-        return self._depth(name) > self._deepest
+        """Whether a proof takes it as a variable, as it must if many calls nest behind it."""
+        is_held = self._holds_derivatives and slope_behind(name) is not None
+        return is_held or self._depth(name) > self._deepest
 
     def _find_depth(self, expr: Expr) -> int:
         if isinstance(expr, Quantity):

@@ -124,6 +124,8 @@ class Search:
             yield regrouping.grouped(expr, self.length)
         if isinstance(expr, nodes.Total) and expr.body.is_Add:
             yield sp.Add(*(regrouping.total(term, expr.args[1]) for term in expr.body.args))
+        if expr.is_Mul:
+            yield from regrouping.absorbed(expr)
         if expr.is_Mul and (flat := regrouping.unstacked(expr)) != expr:
             yield self._best(flat, known, 2)
         if isinstance(expr, nodes.Cases):

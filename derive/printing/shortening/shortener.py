@@ -1,164 +1,114 @@
-"""Runs the search for one result, and admits what it finds only with a proof."""
+"""Short forms of one equation's result and of the lines of its working, each with a proof."""
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
-import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.partials import AWAY_FROM_KINKS
-from derive.calculus.rewriting import rebuild
-from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
-from derive.core.budget import OutOfSteps, budget
-from derive.core.errors import DerivationError
-from derive.core.nodes import Cases, Iverson, Mean, without_floors
-from derive.core.symbols import Indexed, Quantity
-from derive.functions import record_of
-from derive.printing.arrangement import gate_of
+from derive.core.entries import Equation
+from derive.core.indices import Range
+from derive.core.nodes import symbol_of
+from derive.core.symbols import Quantity
 from derive.printing.notation import Notation
-from derive.printing.shortening import regrouping
 from derive.printing.shortening.length import Length
-from derive.printing.shortening.samples import Bit, Known, Samples
-from derive.printing.shortening.search import Search
+from derive.printing.shortening.proved import ProvedSearch, ungated
+from derive.printing.shortening.regrouping import with_totals
+from derive.printing.shortening.samples import Known, Samples
 from derive.printing.shortening.signs import with_fewer_signs
-from derive.printing.shortening.spans import ratio
-from derive.printing.shortening.vocabulary import Vocabulary
-from derive.verify.proof import cancels
+from derive.printing.shortening.vocabulary import Offer, Vocabulary
+from derive.printing.sums import as_products
+from derive.printing.symbols import slope_behind
 
-_LONGEST = 400  # symbols
-_STEPS = 120  # formulas whose neighbours are looked at; a count, so that every machine agrees
-_PROOF_STEPS = 150_000  # products of two terms
-_SINGLE_STEPS = 10  # that are proved one by one, if the search as a whole has no proof
+_TOO_SHORT_TO_GAIN = 2.5  # symbols
+_LINES = 6  # that together get the effort of one result, since each is small
 
 
 class Shortener:
-    """For the result of `quantity`, and for the auxiliaries in it."""
+    """`samples` takes the options of `Samples`, and is shared by a derivation's equations."""
 
     def __init__(
-        self, sheet: Worksheet, samples: Samples, quantity: Quantity, notation: Notation
+        self,
+        sheet: Worksheet,
+        samples: Callable[..., Samples],
+        equation: Equation,
+        notation: Notation,
     ) -> None:
-        self._sheet, self._samples = sheet, samples
-        self._words = Vocabulary(sheet, quantity, notation)
-        self._ties = AWAY_FROM_KINKS not in sheet.work(quantity).lemmas
-        risks = list(self._risks(sheet.result(quantity)))
-        totals = (regrouping.with_totals(risk) for risk in risks if risk.has(Mean))
-        risks += [factor.as_base_exp()[0] for total in totals for factor in sp.Mul.make_args(total)]
-        self._old_risks = list(dict.fromkeys(risks))
-        self._divides = functools.cache(self._is_never_zero)
-        self.length = Length(self._words.length)
+        self.sheet, self._samples, self._equation = sheet, samples, equation
+        self._vocabulary = functools.cache(functools.partial(Vocabulary, sheet, equation, notation))
+        self._ties = AWAY_FROM_KINKS not in sheet.work(equation).lemmas
+        self.length = Length(self._vocabulary().length)
+        self.offers_derivatives = self._vocabulary().has_derivatives
+
+    @functools.cached_property
+    def _of_result(self) -> ProvedSearch:
+        assert isinstance(self._equation, Quantity)
+        result = self.sheet.result(self._equation)
+        return ProvedSearch(self.sheet, self._samples(), self._vocabulary(), result, self._ties)
+
+    def shortest(self, expr: Expr, within: Range | None = None, share: int = 1) -> Expr:
+        """For the result, or for one of `share` auxiliaries in it."""
+        return self._of_result.shortest(self._vocabulary().written_out(expr), _known(within), share)
+
+    def is_safe(self, form: Expr) -> bool:
+        """Whether it is defined wherever the result is."""
+        return self._of_result.is_safe(form)
+
+    def part(self, expr: Expr, within: Range | None = None, is_result: bool = False) -> Expr:
+        """For a partial derivative. Only the equation's own result gets a full search."""
+        return self._short(expr, within, self._samples(), _is_explicit, 1 if is_result else _LINES)
+
+    def link(self, expr: Expr, within: Range | None = None) -> Expr:
+        """For a line of the chain rule, whose derivatives are to stay in it."""
+        samples = self._samples(holds_derivatives=True)
+        return self._short(expr, within, samples, _is_behind, _LINES)
+
+    def step(self, expr: Expr) -> Expr:
+        """For a side of a chain of steps, where a name from elsewhere would puzzle."""
+        return self._short(expr, None, self._samples(), _is_behind, _LINES)
+
+    def _short(
+        self, expr: Expr, within: Range | None, samples: Samples, offers: Offer, share: int
+    ) -> Expr:
+        if self.length(expr) > _TOO_SHORT_TO_GAIN:
+            search = ProvedSearch(self.sheet, samples, self._vocabulary(offers), expr, self._ties)
+            found = search.shortest(expr, _known(within), share)
+            expr = self.tidied(expr) if found == expr else found
+        return as_products(expr)
+
+    def tidied(self, expr: Expr) -> Expr:
+        """With its sums, signs and brackets as they are printed, and no search."""
+        return as_products(with_fewer_signs(with_totals(ungated(expr)), self._vocabulary().typed))
+
+    @functools.cached_property
+    def _with_all_names_open(self) -> ProvedSearch:
+        samples = self._samples(deepest=math.inf)
+        return ProvedSearch(self.sheet, samples, self._vocabulary(), S.Zero, self._ties)
 
     @np.errstate(all="ignore")
-    def shortest(self, expr: Expr, known: Known = frozenset(), share: int = 1) -> Expr:
-        """A form that is proved equal to `expr`, and is defined wherever the result is.
-
-        `share` formulas divide one allowance, so that a deep network costs no more than a loss.
-        """
-        if self.length(expr) > _LONGEST / math.sqrt(share):
-            return _ungated(expr)
-        start = self._words.written_out(expr)
-        if self.length(merged := regrouping.with_one_distinction(start)) < 1.3 * self.length(start):
-            start = merged
-        if not self._ties:
-            start = start.replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, x > 0), (0, True)))
-        start = regrouping.with_powers_apart(_ungated(start))
-        tries = iter(range(_SINGLE_STEPS))
-
-        def is_proved(old: Expr, new: Expr, known: Known) -> bool:
-            return next(tries, None) is not None and self._proves(old, new, known, _SINGLE_STEPS)
-
-        for admits in (lambda *_: True, is_proved)[: 2 if share < 3 else 1]:
-            search = Search(self._samples, self._words, self._divides, admits, _STEPS // share)
-            found = search.shortest(start, known)
-            form = with_fewer_signs(regrouping.with_powers_joined(found))
-            if self.is_equal(expr, form, known, share):
-                return form
-        return expr
+    def proves(self, old: Expr, new: Expr, within: Range | None = None) -> bool:
+        """Whether the two are proved equal, wherever both are defined."""
+        # Away from kinks the prover takes < for <=, but two formulas may tie over a whole region.
+        agrees = self._ties or self._samples(deepest=math.inf).agree(old, new, _known(within))
+        return agrees and self._with_all_names_open.cancels(old, new, _known(within))
 
     @np.errstate(all="ignore")
-    def is_equal(self, old: Expr, new: Expr, known: Known, share: int = 1) -> bool:
-        return self._samples.agree(old, new, known) and self._proves(old, new, known, share)
-
-    def _is_never_zero(self, piece: Expr) -> bool:
-        """As far as is known, or else the result itself is undefined there."""
-        values = self._samples.values(piece)
-        is_old = (ratio(values, self._samples.values(risk)) is not None for risk in self._old_risks)
-        return bool(piece.is_positive or piece.is_negative or any(is_old))
-
-    def _risks(self, expr: Expr) -> Iterator[Expr]:
-        graph = self._sheet.graph
-        names = sorted((var for var in graph.reach(expr) if isinstance(var, Quantity)), key=str)
-        for formula in (expr, *map(graph.formula, names)):
-            yield from _own_risks(formula)
-
-    def _proves(self, old: Expr, new: Expr, known: Known, share: int = 1) -> bool:
-        risks = (risk for risk in self._risks(new) if risk not in self._old_risks)
-        if len(known) > 1 or not all(map(self._divides, risks)):
-            return False
-        within = None
-        for axis, conditions in known:
-            within = axis.whole
-            for labels, value in conditions:
-                within = within.where(labels, value)
-        work, graph = Work(), self._sheet.graph
-        try:
-            with budget(_PROOF_STEPS // share):
-                bare = (side.replace(Bit, lambda labels: (1 + labels) / 2) for side in (old, new))
-                sides = [without_floors(self._sheet.resolve(side, work)) for side in bare]
-                if _has_plain_kinks(old):  # so that a bracket can meet the kink that it came from
-                    sides = [side.replace(_is_ramp, _as_cases) for side in sides]
-                sides = list(map(regrouping.with_powers_apart, sides))
-                names = [var for var in graph.reach(sp.Tuple(*sides)) if isinstance(var, Quantity)]
-                opaque = list(filter(self._samples.is_opaque, names))
-                return cancels(graph, *sides, within=within, opaque=opaque, ties=self._ties)
-        except (Stuck, DerivationError, OutOfSteps):
-            return False
+    def vanishes(self, expr: Expr) -> bool:
+        values = self._samples().values(expr)
+        return not values[np.isfinite(values)].any() and self.proves(expr, S.Zero)
 
 
-def _has_plain_kinks(expr: Expr) -> bool:
-    """SymPy takes minutes over cases within a condition."""
-    tests = [pair.cond for cases in expr.atoms(sp.Piecewise) for pair in cases.args]
-    inner = [arg for ramp in expr.atoms(sp.Max, sp.Min) for arg in ramp.args]
-    return bool(tests) and not sp.Tuple(*tests, *inner).has(sp.Max, sp.Min, sp.Piecewise)
+def _known(within: Range | None) -> Known:
+    return frozenset({(within.axis, within.conditions)} if within and within.conditions else ())
 
 
-def _is_ramp(expr: Expr) -> bool:
-    return isinstance(expr, sp.Max | sp.Min) and len(expr.args) == 2
+def _is_explicit(name: Expr, is_behind: bool) -> bool:
+    """A derivative with no symbol of its own would only send the reader to another line."""
+    return slope_behind(symbol_of(name)) is None or bool(symbol_of(name).tex)
 
 
-def _as_cases(ramp: Expr) -> Expr:
-    low, high = ramp.args if isinstance(ramp, sp.Max) else reversed(ramp.args)
-    return sp.Piecewise((ramp.args[1], high - low > 0), (ramp.args[0], True))
-
-
-def _own_risks(formula: Expr) -> Iterator[Expr]:
-    """What it divides by, or takes a root or a logarithm of."""
-    for node in sp.ordered(formula.atoms(sp.Pow, sp.Function)):
-        record = record_of(node)
-        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
-            yield from (factor.as_base_exp()[0] for factor in sp.Mul.make_args(node.base))
-        elif record is not None and record.domain[-1] != S.Reals:
-            yield node.args[-1]
-
-
-def _ungated(expr: Expr) -> Expr:
-    """A formula that holds or else is 0, as a product with a bracket.
-
-    A factor that the condition may be keeping defined stays under the condition.
-    """
-    expr = rebuild(expr, _ungated)
-    if isinstance(expr, Cases) and 0 in expr.args[1:]:
-        labels, positive, negative = expr.args
-        return Iverson(labels, 1 if negative == 0 else -1) * (positive + negative)
-    if (gate := gate_of(expr)) is None:
-        return expr
-    value, test = gate
-
-    def is_guarded(factor: Expr) -> bool:
-        risks = (risk for risk in _own_risks(factor) if not risk.is_positive)
-        return any(risk.atoms(Indexed) & test.atoms(Indexed) for risk in risks)
-
-    guarded, free = sp.sift(sp.Mul.make_args(value), is_guarded, binary=True)
-    return sp.Mul(*free, sp.Piecewise((sp.Mul(*guarded), test), (0, True)))
+def _is_behind(name: Expr, is_behind: bool) -> bool:
+    return is_behind and _is_explicit(name, is_behind)

@@ -2,54 +2,78 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
 from derive.core.nodes import without_floors
 from derive.core.symbols import Auxiliary, Choice, Given, Labels, Quantity, family_of
 from derive.core.variable import Var
 from derive.functions import record_of, sigmoid
+from derive.printing.arrangement import typed_differences
 from derive.printing.letters import is_hidden
 from derive.printing.notation import Notation
 from derive.printing.shortening.regrouping import substituted
-from derive.printing.shortening.samples import Bit, Known
+from derive.printing.shortening.samples import Known
+from derive.printing.symbols import Bit, has_derivatives, slope_behind, subject_of
 
 _MOST_NAMES, _MOST_PARTS, _MOST_HIDDEN = 16, 12, 4
 _QUOTIENTS = {sp.sinh: sp.tanh, sp.cosh: sp.tanh}
 
+Offer = Callable[[Expr, bool], bool]
+
 
 class Vocabulary:
-    """For `quantity`: the earlier names that need no input or assumption beyond its own."""
+    """For `equation`: the earlier names that need no input or assumption beyond its own.
 
-    def __init__(self, sheet: Worksheet, quantity: Quantity, notation: Notation) -> None:
+    `offers` narrows them down, given each and whether the equation rests on it.
+    """
+
+    def __init__(
+        self,
+        sheet: Worksheet,
+        equation: Equation,
+        notation: Notation,
+        offers: Offer = lambda *_: True,
+    ) -> None:
         self._notation, self._graph = notation, sheet.graph
         self.length = functools.cache(self._length)
         self._readings = functools.cache(lambda name, positions: list(_readings(name, positions)))
         written, equations = sheet.derivation.graph, sheet.derivation.equations
-        self._behind = written.reach(quantity) | sheet.graph.reach(quantity)
+        self.typed = typed_differences(sheet.derivation)
+        is_claim = isinstance(equation, Claim)
+        typed = equation.left if is_claim else equation.definition
+        whole = sp.Tuple(equation.left, equation.right) if is_claim else equation
+        result = whole if is_claim else sheet.result(equation)
+        self._behind = written.reach(whole) | sheet.graph.reach(whole)
         earlier = [
             other
-            for other in equations[: equations.index(quantity)]
+            for other in equations[: equations.index(equation)]
             if isinstance(other, Quantity) and other.shown and not sheet.work(other).stuck
         ]
-        names: list[Expr] = [q for q in earlier if self._is_relevant(q, quantity)]
-        if isinstance(quantity.definition, nodes.Slope):
+        names: list[Expr] = [q for q in earlier if self._is_relevant(q, typed)]
+        if isinstance(typed, nodes.Slope):
             names += _calls(earlier)
-        elif not (quantity.definition.has(nodes.Slope) or quantity.steps):  # others would puzzle
+        elif not (typed.has(nodes.Slope) or equation.steps):  # others would puzzle
             names = [name for name in names if name in self._behind]
-        self._subject = _subject(quantity)
-        self._names = [name for name in names if self._is_free(name, sheet)]
+        self._subject = subject_of(typed)
+        self._names = [
+            name
+            for name in names
+            if offers(name, name in self._behind) and self._is_free(name, sheet)
+        ]
+        self.has_derivatives = any(map(has_derivatives, self._names))
         may_use_sigmoid = notation.is_free(sigmoid, sheet.derivation) or any(
-            sheet.result(q).has(sigmoid) for q in (*earlier, quantity)
+            form.has(sigmoid) for form in (*map(sheet.result, earlier), result)
         )
         # The exponentials that stand in a sum, as in 1 + exp(-s).
-        sums = sheet.result(quantity).atoms(sp.Add) if may_use_sigmoid else ()
+        sums = result.atoms(sp.Add) if may_use_sigmoid else ()
         self._has_odds = any(isinstance(term, sp.exp) for total in sums for term in total.args)
 
     def written_out(self, expr: Expr) -> Expr:
@@ -57,18 +81,20 @@ class Vocabulary:
         lower = {
             name: without_floors(self._graph.formula(name))
             for name in expr.atoms(Quantity)
-            if self._notation.tex(name) is None and _subject(name) == self._subject
+            if self._notation.tex(name) is None and subject_of(name) == self._subject
         }
         return substituted(expr, lower, self._graph)
 
-    def _is_relevant(self, name: Quantity, quantity: Quantity) -> bool:
+    def _is_relevant(self, name: Quantity, typed: Expr) -> bool:
         """A derivative that has no symbol explains another only as a link of the chain rule."""
-        if name.definition == quantity.definition:
+        if name.definition == typed:
             return False
-        if not isinstance(name.definition, nodes.Slope) or self._notation.tex(name) is not None:
+        if slope_behind(name) is None:
             return True
-        inner, outer = _subject(name), _subject(quantity)
-        if not isinstance(quantity.definition, nodes.Slope) or not isinstance(inner, Quantity):
+        inner, outer = subject_of(name), subject_of(typed)
+        if self._notation.tex(name) is not None:  # one slope of a function says little of another
+            return inner != outer or name in self._behind
+        if not isinstance(typed, nodes.Slope) or not isinstance(inner, Quantity):
             return False
         # One class's derivative would make two cases look unalike, unless it is implicit.
         fits = name.within is None or self._graph.formula(inner).has(nodes.Root)
@@ -92,7 +118,9 @@ class Vocabulary:
             return 1.0
         if self._notation.tex(var) is None:
             return 6.5  # it prints as a derivative
-        aside = 0.3 * (var not in self._behind) + 0.2 * isinstance(var, Auxiliary)
+        aside = 0.2 * isinstance(var, Auxiliary)
+        if var not in self._behind:  # one from an earlier topic must save more
+            aside += 0.9 if var.serial < getattr(self._subject, "serial", 0) else 0.3
         if var == self._subject and _is_product(var.definition):
             aside += 2.5  # a product's slope reads better by the product rule than in itself
         is_word = (self._notation.tex(var) or "").startswith(r"\text")
@@ -132,7 +160,7 @@ class Vocabulary:
         own, present = self._graph.reach(expr), expr.atoms(Quantity)
 
         def distance(name: Expr) -> float:
-            if _subject(_symbol(name)) in present:
+            if subject_of(_symbol(name)) in present:
                 return 0
             reach = self._graph.reach(name)
             return len(reach - own) + 0.1 * len(own - reach) + self.length(_symbol(name))
@@ -174,13 +202,6 @@ class Vocabulary:
             signs = [f for f in sp.Mul.make_args(argument) if _is_sign(f)]
             for form in dict.fromkeys((argument, argument / sp.Mul(*signs))):
                 yield from (head(sign * form).as_coeff_Mul()[1] for sign in (1, -1))
-
-
-def _subject(expr: Expr) -> Expr:
-    """What is differentiated, however many times."""
-    while isinstance(slope := getattr(expr, "definition", expr), nodes.Slope):
-        expr = slope.args[0]
-    return expr
 
 
 def _is_product(expr: Expr) -> bool:

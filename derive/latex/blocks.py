@@ -1,0 +1,109 @@
+"""The blocks that a file is made of, and the last touches that fit them to the page."""
+
+import itertools
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from derive.latex.tables import Tabular
+from derive.latex.width import width
+from derive.printing.tex_text import escape
+
+_MOST_LINES = 12  # in one display, which LaTeX does not break across pages
+_LETTER = 0.47  # in em, of running text
+_CONDITION = re.compile(r" \\quad \\text\{if \} [^&]*$")
+
+
+@dataclass
+class Prose:
+    text: str
+    heading: str | None = None
+    is_latex: bool = False  # an author's own, whose lines stay as they are
+    starts_paragraph: bool = False
+    kind = "prose"
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether it continues the sentence before it."""
+        return not self.heading and self.text[:1].islower()
+
+
+@dataclass
+class Formula:
+    tex: str
+    label: str | None = None
+    asides: list[str] = field(default_factory=list)  # plain text, to stand beside it
+
+
+@dataclass
+class Display:
+    rows: list[Formula]
+    kind = "display"
+
+
+@dataclass
+class Float:
+    table: Tabular
+    caption: str
+    label: str
+    kind = "table"
+
+
+Block = Prose | Display | Float
+
+
+def finished(blocks: list[Block], room: float, punctuated: bool = True) -> list[Block]:
+    """With short formulas side by side, and each display punctuated and no taller than a page."""
+    done: list[Block] = []
+    for block, following in itertools.zip_longest(blocks, blocks[1:]):
+        if not isinstance(block, Display):
+            done.append(block)
+            continue
+        rows = _side_by_side(block.rows, room)
+        goes_on = isinstance(following, Display) or getattr(following, "goes_on", False)
+        for row in rows if punctuated else ():
+            row.tex = _punctuated(row.tex, "," if goes_on or row is not rows[-1] else ".")
+        done += _paged([_with_asides(row, room) for row in rows])
+    return done
+
+
+def _side_by_side(formulas: list[Formula], room: float) -> list[Formula]:
+    rows: list[Formula] = []
+    for formula in formulas:
+        if rows and not any(row.label or row.asides for row in (formula, rows[-1])):
+            conditions = [_CONDITION.findall(row.tex) for row in (rows[-1], formula)]
+            joined = f"{_CONDITION.sub('', rows[-1].tex)},\n\\qquad {formula.tex}"
+            is_alike = conditions[0] == conditions[1] and r"\begin" not in joined
+            if is_alike and width(joined) <= room + 1.5:
+                rows[-1] = Formula(joined)
+                continue
+        rows.append(formula)
+    return rows
+
+
+def _punctuated(tex: str, mark: str) -> str:
+    return re.sub(r"(\s*\\end\{(split|cases|aligned)\})*\Z", rf"{mark}\g<0>", tex, count=1)
+
+
+def _with_asides(row: Formula, room: float) -> list[Formula]:
+    """Beside the formula if there is room, and otherwise right below it."""
+    if not row.asides:
+        return [row]
+    text = f"({'; '.join(row.asides)})"
+    if r"\begin" not in row.tex and width(row.tex) + 1 + _LETTER * len(text) <= room:
+        return [Formula(rf"{row.tex} \quad \text{{{escape(text)}}}", row.label)]
+    below = textwrap.wrap(text, int(room / _LETTER), break_on_hyphens=False)
+    return [row, *(Formula(rf"\text{{{escape(line)}}}") for line in below)]
+
+
+def _paged(groups: list[list[Formula]]) -> list[Display]:
+    displays: list[Display] = []
+    lines = _MOST_LINES
+    for rows in groups:
+        height = sum(1 + row.tex.count(r"\\") for row in rows)
+        if lines + height > _MOST_LINES:
+            displays.append(Display([]))
+            lines = 0
+        displays[-1].rows += rows
+        lines += height
+    return displays

@@ -1,0 +1,52 @@
+"""What the evidence for an equation adds to the page: how it was shown, and what that assumed."""
+
+from derive.calculus.chain import IMPLICIT_FUNCTION
+from derive.calculus.integration import CDF_TIMES_DENSITY
+from derive.calculus.partials import AWAY_FROM_KINKS, UNDER_INTEGRAL
+from derive.core.entries import Claim, Equation
+from derive.core.record import Record
+from derive.latex.breaking import plain
+from derive.latex.glossary import domain_tex
+from derive.latex.printer import RELATIONS, Printer
+from derive.printing.tex_text import escape
+from derive.printing.working.lines import enumeration
+from derive.verify.evidence import Assumed, Assumption, Evidence
+
+# A lemma is a clause that can follow "that". These are not, or have a better wording for a paper.
+_LEMMAS = {
+    IMPLICIT_FUNCTION: "the implicit function theorem applies",
+    UNDER_INTEGRAL: "one may differentiate under the integral sign",
+    AWAY_FROM_KINKS: "no derivative is taken exactly at a kink",
+    CDF_TIMES_DENSITY: "a normal CDF times a normal density has its usual integral",
+}
+
+
+def argument(equation: Equation, evidence: Evidence, in_full: bool) -> str:
+    """The theorems that carried a claim, in plain text that can follow "by".
+
+    `in_full`, an inequality that needed no theorem gets the plainer rule that proved it.
+    """
+    if not isinstance(equation, Claim) or not evidence.proof.deductions:
+        return ""
+    last = evidence.proof.deductions[-1].argument
+    rules = last.theorems or (last.rules[:1] if in_full and equation.relation != "=" else ())
+    return enumeration(rules) if rules else ""
+
+
+def assumed(evidence: Evidence, record: Record, printer: Printer) -> list[str]:
+    """Clauses in LaTeX, each of which can follow "that"."""
+    clauses = [_clause(each, record, printer) for each in evidence.proof.assumptions]
+    return [*dict.fromkeys(clauses), *(escape(_LEMMAS.get(x, x)) for x in evidence.lemmas)]
+
+
+def _clause(assumption: Assumption, record: Record, printer: Printer) -> str:
+    if assumption.kind is Assumed.NONEMPTY:
+        classes = (part for whole in record.ranges for part in whole.parts.values())
+        named = (part for part in classes if part.marker.name.strip("|") == assumption.name)
+        members = next(map(printer.notation.batch, named), None)
+        return f"${members}$ is not empty" if members else "no class is empty"
+    name = record.names[assumption.name]
+    if assumption.kind is not Assumed.SIGN:
+        return f"${domain_tex(name, printer)}$"
+    sign, bound = assumption.condition.split()
+    return f"${plain(printer(name))} {RELATIONS[sign]} {bound}$"

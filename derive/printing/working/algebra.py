@@ -1,0 +1,254 @@
+"""Tells the calculus's typed steps: integrals, roots, maxima, and an author's own chain."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.rewriting import rebuild
+from derive.calculus.work import Step, StepRule, Work
+from derive.core import nodes
+from derive.core.entries import Claim, Equation
+from derive.core.graph import Graph
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+from derive.functions import record_of
+from derive.printing.shortening.shortener import Shortener
+from derive.printing.symbols import Between, without_bits
+from derive.printing.working.lines import Line, Passage, Words, Working, words
+from derive.verify.lines import LineCheck
+
+Link = tuple[Expr, Words]  # a side of a chain, and why it equals the one before
+
+_LONGEST = 45  # symbols, in a side that only shows how the next came about
+
+
+class Algebra:
+    """The verifier has proved each step. A side that is tidied for print is proved again."""
+
+    def __init__(self, equation: Equation, shortener: Shortener, check: LineCheck) -> None:
+        self._equation, self._shortener, self._check = equation, shortener, check
+        self._sheet = shortener.sheet
+        self._steps = self._sheet.work(equation).steps
+        self._free = equation.for_all if isinstance(equation, Claim) else ()
+
+    def working(self, result: Line) -> Working:
+        """`result` is the equation alone, from its left side to its printed form."""
+        definition = getattr(self._equation, "definition", None)
+        if isinstance(definition, nodes.Root):
+            return self._root(definition, result)
+        if isinstance(definition, nodes.Argmax):
+            return self._maximum(definition, result)
+        for step in self._steps:
+            if step.rule is StepRule.COMPARE and step is self._steps[1]:
+                return self._comparison(step, result)
+        return self._chain(result)
+
+    def _chain(self, result: Line) -> Working:
+        equation, last = self._equation, result.sides[-1]
+        is_claim = isinstance(equation, Claim)
+        start = (equation.left,) if is_claim else (equation, equation.definition)
+        links = self._links(self._steps[1:], self._steps[0].after)
+        if self._steps[0].before.has(nodes.Slope) and self._steps[0].after.has(sp.Integral):
+            inside = self._tidy(self._steps[0].after)
+            if self._confirms(inside, self._steps[-1].after):
+                links.insert(0, (inside, Words("under the integral sign")))
+        if result.relation == "=" and links and self._steps[-1].rule is not StepRule.REWRITE:
+            if (
+                self._steps[-1].after == self._sheet.resolve(without_bits(last), Work())
+                or not is_claim
+            ):
+                links[-1] = last, links[-1][1]
+        previous = links[-1][0] if links else start[-1]
+        if previous != last:
+            links.append((last, _rewriting(previous, last) if result.relation == "=" else Words()))
+        if len(links) < 2 and not any(
+            step.rule is not StepRule.REWRITE for step in self._steps[1:]
+        ):
+            return Working((Passage(Words(), (result,)),))
+        reasons = (*[Words()] * (len(start) - 1), *(reason for _, reason in links))
+        line = replace(result, sides=(*start, *(side for side, _ in links)), reasons=reasons)
+        is_integral = any(step.before.has(sp.Integral) for step in self._steps)
+        lead = Words("Integrating step by step," if is_integral else "Step by step,")
+        return Working((Passage(lead, (line,)),))
+
+    def _links(self, steps: Sequence[Step], start: Expr) -> list[Link]:
+        """The sides that these steps pass through, as far as the oracle confirms them."""
+        links: list[Link] = []
+        for previous, step in zip((None, *steps), steps, strict=False):
+            if (
+                step.rule is StepRule.REWRITE
+                and getattr(previous, "rule", None) is StepRule.INTEGRATE
+            ):
+                links[-1] = step.used[0], links[-1][1]  # the author's form of the same value
+            else:
+                links += self._shown(step)
+        value = steps[-1].after if steps else start
+        return [link for link in links if link[0] == value or self._confirms(link[0], value)]
+
+    def _confirms(self, side: Expr, value: Expr) -> bool:
+        side = without_bits(side).replace(Between, _as_limits)
+        if isinstance(self._equation, Claim):
+            side = self._sheet.sides(replace(self._equation, left=side))[0]
+        return self._check.confirms(side, value, free=self._free)
+
+    def _shown(self, step: Step) -> Iterator[Link]:
+        match step.rule:
+            case StepRule.REWRITE:
+                yield step.used[0], _rewriting(step.before, step.used[0])
+            case StepRule.SUBSTITUTE:
+                old, value = step.used
+                yield self._tidy(step.after), words("substituting {} for {}", value, old)
+            case StepRule.REFLECT:
+                yield self._tidy(step.after), Words("averaging with the mirror image")
+            case StepRule.USE:
+                yield self._tidy(step.after), words("by {}", step.used[0])
+            case StepRule.COMPARE:
+                yield step.after, words("equal slopes in {}, and equal at {}", *step.used)
+            case _:
+                yield from self._integration(step)
+
+    def _integration(self, step: Step) -> Iterator[Link]:
+        """The range in pieces, each antiderivative between its ends, and then the value."""
+        parts = [part for part in step.parts if part.before.function != 0]
+        found = [part for part in parts if part.rule is StepRule.ANTIDERIVATIVE]
+        reason = Words("integrating" if found or not parts else "a standard integral")
+        integrals = step.before.atoms(sp.Integral)
+        if parts and len(integrals) == 1:
+            (whole,) = integrals
+
+            def put_in(pieces: Iterator[Expr]) -> Expr:
+                return step.before.xreplace({whole: sp.Add(*pieces)})
+
+            if self._shortener.proves(step.after, put_in(part.after for part in parts)):
+                if any(part.before.limits[0][1:] != whole.limits[0][1:] for part in parts):
+                    split = "splitting the range" if len(parts) > 1 else "it is 0 elsewhere"
+                    yield self._tidy(put_in(part.before for part in parts)), Words(split)
+                ends = put_in(
+                    self._between(part) if part in found else part.after for part in parts
+                )
+                if found and self._shortener.length(ends) < _LONGEST:
+                    yield ends, Words("an antiderivative")
+                    reason = Words("putting in the ends")
+        yield self._tidy(step.after), reason
+
+    def _between(self, step: Step) -> Expr:
+        ((var, low, high),) = step.before.limits
+        return Between(self._under(var, step.used[0]), var, low, high)
+
+    def _tidy(self, expr: Expr) -> Expr:
+        if isinstance(expr, sp.Integral):
+            return sp.Integral(self._under(expr.variables[0], expr.function), *expr.limits)
+        return rebuild(expr, self._tidy) if expr.has(sp.Integral) else self._under(None, expr)
+
+    def _under(self, var: Var | None, expr: Expr) -> Expr:
+        """Shortened, with the bound variable and a claim's free names as unknowns."""
+        if not expr.args:
+            return expr
+        if self._free or expr.has(sp.Integral):  # other names would not move with them
+            return self._shortener.tidied(expr)
+        if var is None:
+            return self._shortener.step(expr)
+        unknown = Var(f"{var.name}'", **var.assumptions0)
+        unknown.domain = var.domain
+        return self._shortener.step(expr.xreplace({var: unknown})).xreplace({unknown: var})
+
+    def _comparison(self, step: Step, result: Line) -> Working:
+        """Two sides with one derivative, and one value at one point."""
+        var, point = step.used
+        split = next(k for k, part in enumerate(step.parts) if part.rule is StepRule.EVALUATE)
+        typed = self._sheet.sides(self._equation)[0]
+        lefts = nodes.Slope(typed, var), nodes.At.of(typed, {var: point})
+        leads = (
+            words("Both sides have the same derivative in {}, namely", var),
+            words("and where {} is {}, both are", var, point),
+        )
+        passages = []
+        for left, lead, (first, *rest) in zip(
+            lefts, leads, (step.parts[:split], step.parts[split:]), strict=True
+        ):
+            if not self._check.confirms(left, (rest or [first])[-1].after, free=self._free):
+                return self._chain(result)
+            links = [(self._tidy(first.after), Words()), *self._links(rest, first.after)]
+            sides, reasons = zip(*links, strict=True)
+            line = Line(f"{result.key}: {left}", (left, *sides), reasons=reasons)
+            passages.append(Passage(lead, (line,)))
+        joint = words("as its sides have one derivative in {}, and agree at one point:", var)
+        return Working((*passages, Passage(Words("Hence"), (result,))), joint=joint)
+
+    def _root(self, root: nodes.Root, result: Line) -> Working:
+        name, unknown = self._equation, root.args[1]
+        if isinstance(self._sheet.result(name), nodes.Root):
+            return Working((Passage(words("Let {} be the solution of", name), (result,)),))
+        line = Line(f"{result.key}: its equation", at_its_root(name, self._sheet.graph))
+        if not self._check.confirms(*line.sides):
+            return Working((Passage(words("Solving for {} gives", unknown), (result,)),))
+        passages = (
+            Passage(words("Let {} be the solution of", name), (line,)),
+            Passage(words("Solving for {} gives", name), (result,)),
+        )
+        return Working(passages, joint=Words("which solves"))
+
+    def _maximum(self, node: nodes.Argmax, result: Line) -> Working:
+        objective, parameters, which = node.args
+        parts = self._steps[0].parts if self._steps else ()
+        is_logged = any(part.rule is StepRule.LOGARITHM for part in parts)
+        bests = dict(part.used for part in parts if part.rule is StepRule.STATIONARY)
+        is_alone = not bests.get(parameters[which], node).has(*parameters)
+        solved = list(parameters[: which + 1] if is_alone else parameters)
+        lines = []
+        for parameter in solved:
+            left = nodes.Slope(sp.log(objective) if is_logged else objective, parameter)
+            slope = self._shortener.step(self._sheet.resolve(left, Work()))
+            if self._check.confirms(left, without_bits(slope)):
+                lines.append(Line(str(left), (left, slope)))
+        if len(lines) < len(solved):
+            lead = words("The maximum over {} is at", list(parameters))
+            return Working((Passage(lead, (result,)),))
+        how = (
+            "over {}, take the logarithm and differentiate:"
+            if is_logged
+            else "over {}, differentiate:"
+        )
+        it = "this slope" if len(lines) == 1 else "the slopes"
+        own = replace(result, uses=tuple(line.key for line in lines))
+        passages = (
+            Passage(words("To find the maximum " + how, list(parameters)), tuple(lines)),
+            Passage(
+                words(f"Setting {it} to 0 and solving for {{}} gives", parameters[which]), (own,)
+            ),
+        )
+        return Working(passages, joint=Words("as one finds by setting the slope to 0 in"))
+
+
+def at_its_root(name: Quantity, graph: Graph) -> tuple[Expr, Expr]:
+    """The two sides of the equation that defines a root, with the root's name put in."""
+    residual, unknown = name.definition.args
+    varying, constant = sp.sift(
+        sp.Add.make_args(residual), lambda term: unknown in graph.reach(term), binary=True
+    )
+    left = sp.Add(*varying)
+    names = [other for other in left.atoms(Quantity) if unknown in graph.reach(other)]
+    if left.has(nodes.At, nodes.Read, nodes.Slope, sp.Integral, sp.Limit) or name.axes:
+        return nodes.At.of(left, {unknown: name}), -sp.Add(*constant)
+    calls = {other: nodes.At.of(other, {unknown: name}) for other in names}
+    return left.xreplace({unknown: name, **calls}), -sp.Add(*constant)
+
+
+def _as_limits(function: Expr, var: Var, low: Expr, high: Expr) -> Expr:
+    return sp.Limit(function, var, high, "-") - sp.Limit(function, var, low, "+")
+
+
+def _rewriting(before: Expr, after: Expr) -> Words:
+    """What tells one form from the next: a name, a function, or only the arrangement."""
+    names = sorted(before.atoms(Quantity) ^ after.atoms(Quantity), key=lambda var: var.serial)
+    if 0 < len(names) <= 3:
+        return words(f"by the definition{'s' * (len(names) > 1)} of {{}}", names)
+    heads = [
+        {type(call) for call in x.atoms(sp.Function) if record_of(call)} for x in (before, after)
+    ]
+    spelled = [head for head in heads[0] ^ heads[1] if hasattr(head, "spelled_out")]
+    if len(spelled) == 1 and not names:
+        return words("by the definition of {}", spelled[0])
+    return Words("rearranging")

@@ -1,0 +1,542 @@
+"""A derivative as a tree of partial derivatives through the author's names.
+
+Each partial is shortened while it is small, and the next is put together from those short forms.
+A partial always means what `partial(of, wrt)` means, with all that depends on `wrt` moving too, so
+each line of the tree can be checked alone. One that fails its check gives up the whole tree.
+"""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.indexing import unused
+from derive.calculus.links import Links
+from derive.calculus.rewriting import factored, for_label, mean_of, own_labels
+from derive.calculus.work import Stuck, Work
+from derive.core import nodes
+from derive.core.entries import Equation
+from derive.core.errors import DerivationError
+from derive.core.indices import Range, Size
+from derive.core.symbols import Auxiliary, Labels, Quantity
+from derive.core.variable import Var
+from derive.printing.shortening.regrouping import substituted, with_totals
+from derive.printing.shortening.shortener import Shortener
+from derive.printing.sums import as_products
+from derive.printing.symbols import PartialDerivative, is_call, slope_behind, without_bits
+from derive.verify.lines import LineCheck
+
+# In symbols: a value that is put in wherever it is used, one that needs no working, and the longest
+# that is written out rather than left in its partials.
+_TINY, _AT_A_GLANCE, _LONGEST = 4, 12, 36
+_SLACK = 1.25  # how much longer a form may be, if it shows which path gave which term
+_HOPELESS = 2  # times the longest form: what no search brings down to that
+_FEW_NAMES, _MANY_NAMES = 3, 12
+
+
+class NotShown(Exception):
+    """A line has no proof, or the oracle does not confirm it."""
+
+
+@dataclass(eq=False)
+class Partial:
+    """`symbol = chain = form`, where the chain is in the symbols of `uses`."""
+
+    symbol: Quantity
+    within: Range | None
+    form: Expr = S.Zero
+    chain: Expr | None = None
+    uses: list["Partial"] = field(default_factory=list)
+    cases: list["Partial"] = field(default_factory=list)  # the same derivative, class by class
+    through: list[Quantity] = field(default_factory=list)  # the names that its variable enters
+    vanishing: list["Partial"] = field(default_factory=list)  # why some paths are not in the chain
+    equal_weights: list[tuple[Expr, Expr]] = field(default_factory=list)  # of two partials
+    is_laid_out: bool = False  # whether it is made from forms that the author chose
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether its form is in the author's own symbols."""
+        return not self.form.has(Auxiliary, nodes.Slope)
+
+
+@dataclass
+class _Paths:
+    """The names between what is differentiated and the variable, with the names in each."""
+
+    top: Expr
+    var: Var
+    inner: dict[Expr, list[Quantity]] = field(default_factory=dict)
+    direct: set[Expr] = field(default_factory=set)  # those with the variable in their own formula
+    vanishing: list[tuple[Quantity, Quantity]] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[Quantity]:
+        return sorted(self.inner.keys() - {self.top}, key=lambda name: name.serial)
+
+    def cut(self, stops: Collection[Quantity]) -> list[Quantity] | None:
+        """The first of `stops` on each path, if every path has one."""
+        seen, waiting = set(), [self.top]
+        while waiting:
+            if (name := waiting.pop()) not in seen:
+                seen.add(name)
+                if name not in stops and name in self.direct:
+                    return None
+                waiting += [] if name in stops else self.inner[name]
+        return [name for name in self.names if name in stops and name in seen]
+
+
+class ChainRule:
+    """For one equation. `partials` holds those of earlier equations, and gains this one's."""
+
+    def __init__(
+        self,
+        equation: Equation,
+        shortener: Shortener,
+        check: LineCheck,
+        form_of: Callable[[Quantity], Expr],
+        tree_of: Callable[[Quantity], Partial | None],
+        partials: dict[Any, Partial],
+    ) -> None:
+        self._shortener, self._check = shortener, check
+        self._form_of, self._tree_of, self._partials = form_of, tree_of, partials
+        self._sheet = sheet = shortener.sheet
+        self._graph, self._length = sheet.graph, shortener.length
+        equations = sheet.derivation.equations
+        earlier = [e for e in equations[: equations.index(equation)] if isinstance(e, Quantity)]
+        self._links = Links(sheet.graph, {x: q for x, q in sheet.known.items() if q in earlier})
+        self._formula = functools.cache(self._find_formula)
+        self._direct = functools.cache(self._find_direct)
+        self._named = {
+            self._key(q.definition, q.within): q
+            for q in earlier
+            if q.shown and slope_behind(q) is not None and not sheet.work(q).stuck
+        }
+        self._is_deep = False
+        self._goal: Expr | None = None
+        self._contracted: dict[Expr, Expr] = {}  # sums over a Jacobian, with its delta taken out
+
+    def tree(self, slope: nodes.Slope, within: Range | None, goal: Expr | None) -> Partial | None:
+        """`goal` is the form that the author has chosen for it, if any."""
+        self._goal = goal
+        try:
+            return self._worked(slope, within, is_top=True)
+        except (NotShown, Stuck, DerivationError, RecursionError):
+            return None
+
+    def _key(self, slope: nodes.Slope, within: Range | None) -> tuple[Any, ...]:
+        """Two ways to write one function have the same derivatives."""
+        of = slope.args[0]
+        is_plain = slope_behind(of) is None and not isinstance(of, nodes.Read)
+        return self._formula(of) if is_plain else of, slope.args[1:], within
+
+    def _find_formula(self, of: Expr) -> Expr:
+        """A derivative is differentiated as it was printed, since that is short."""
+        if isinstance(of, PartialDerivative):
+            of = next(p.form for p in self._partials.values() if p.symbol == of)
+        elif slope_behind(of) is not None:
+            of = self._form_of(of)
+        elif isinstance(of, Quantity):
+            return nodes.without_floors(self._graph.formula(of))
+        return nodes.without_floors(self._sheet.resolve(without_bits(of), Work()))
+
+    def _authors(self, slope: nodes.Slope, within: Range | None) -> Quantity | None:
+        return self._named.get(self._key(slope, within)) or self._named.get(self._key(slope, None))
+
+    def _partial(self, slope: nodes.Slope, within: Range | None, is_top: bool = False) -> Partial:
+        if within is not None and within.axis not in self._graph.axes(slope):
+            within = None
+        if (name := self._authors(slope, within)) is not None:
+            if name not in self._partials:
+                form, tree = self._form_of(name), self._tree_of(name)
+                is_laid_out = name.layout is not None or bool(tree and tree.is_laid_out)
+                self._partials[name] = Partial(name, name.within, form, is_laid_out=is_laid_out)
+            return self._partials[name]
+        if within is not None and not self._labels(self._exact(slope)):
+            within = None
+        if (key := self._key(slope, within)) not in self._partials:
+            self._partials[key] = self._worked(slope, within, is_top)
+        return self._partials[key]
+
+    def _exact(self, slope: nodes.Slope) -> Expr:
+        return nodes.without_floors(self._sheet.resolve(slope, Work()))
+
+    def _labels(self, expr: Expr) -> list[Labels]:
+        """The labels by which it branches for its own sample, also behind an auxiliary."""
+        names = (var for var in self._graph.reach(expr) if isinstance(var, Auxiliary))
+        return own_labels(sp.Tuple(expr, *(name.definition for name in names)))
+
+    def _blank(self, slope: nodes.Slope, within: Range | None) -> Partial:
+        place = f" in {within.marker.name}" if within else ""
+        symbol = PartialDerivative(f"d({'; '.join(map(str, slope.args))}){place}")
+        symbol.slope, symbol.definition, symbol.within = slope, self._exact(slope), within
+        symbol.axes, symbol.owner = self._graph.axes(slope), self._sheet.derivation.owner
+        return Partial(symbol, within)
+
+    def _worked(self, slope: nodes.Slope, within: Range | None, is_top: bool) -> Partial:
+        partial, paths = self._blank(slope, within), self._paths(slope, within)
+        self._is_deep |= len(paths.names) > _MANY_NAMES and all(q.axes for q in paths.names)
+        if (labels := self._parting(partial)) is not None:
+            classes = (labels.range.where(labels, value) for value in (1, -1))
+            partial.cases = [self._partial(slope, members, is_top) for members in classes]
+            partial.form = nodes.Cases(labels, *(_in(c.within, c.form) for c in partial.cases))
+            self._join_cases(partial, labels)
+            return partial
+        is_plain = len(paths.names) <= _FEW_NAMES and sum(bool(q.axes) for q in paths.names) < 2
+        if is_plain and not (is_top or slope.symbol.axes):
+            self._at_once(partial)
+            if not paths.names or self._length(partial.form) <= _AT_A_GLANCE:
+                return self._checked(partial)
+        partial.vanishing = [*filter(None, (self._zero(*edge) for edge in paths.vanishing))]
+        if paths.names:
+            # Where two names tie, as in a clip, their partials do not add up to the derivative.
+            with contextlib.suppress(NotShown):
+                self._through_names(partial, paths, is_top)
+                if partial.uses:
+                    return self._checked(partial)
+            partial = Partial(partial.symbol, within, vanishing=partial.vanishing)
+        self._at_once(partial, is_top)
+        return self._checked(partial)
+
+    @staticmethod
+    def _join_cases(partial: Partial, labels: Labels) -> None:
+        """The classes share one line, if they need no partials of their own."""
+        uses = [used for case in partial.cases for used in case.uses]
+        is_ours = all(isinstance(case.symbol, PartialDerivative) for case in partial.cases)
+        if is_ours and not any(used.within or used.cases for used in uses):
+            chains = (case.chain if case.uses else case.form for case in partial.cases)
+            partial.chain = nodes.Cases(labels, *chains) if uses else None
+            partial.uses, partial.cases = list(dict.fromkeys(uses)), []
+
+    def _checked(self, partial: Partial) -> Partial:
+        symbol, within = partial.symbol, partial.within
+        sides = [side for side in (partial.chain, partial.form) if side is not None]
+        exact = _in(within, symbol.definition)
+        values = {used.symbol: self._graph.formula(used.symbol) for used in partial.uses}
+        for side in dict.fromkeys(sides):
+            if not self._shortener.proves(exact, self._put_in(side, values, within), within):
+                raise NotShown
+        if not self._check.confirms(symbol.slope, without_bits(partial.form), within):
+            raise NotShown
+        return partial
+
+    def _paths(self, slope: nodes.Slope, within: Range | None) -> _Paths:
+        """Without the links that are 0: for every sample, or for one in the class `within`."""
+        paths, var = _Paths(slope.args[0], slope.symbol), slope.symbol
+
+        @functools.cache
+        def leads_on(name: Expr) -> bool:
+            formula = _in(within, self._formula(name)) if name == paths.top else self._formula(name)
+            is_scalar = not self._graph.axes(name) and not formula.has(nodes.Root)
+            inner = []
+            for other in self._links.inner_names(formula, var):
+                members = within if other.axes and self._links.is_diagonal(other, var) else None
+                link = _in(members, self._direct(name, other)) if is_scalar else S.One
+                if link != 0 and leads_on(other):
+                    if link.has(nodes.Reduction) and self._shortener.vanishes(link):
+                        paths.vanishing += [(name, other)] * isinstance(name, Quantity)
+                    else:
+                        inner.append(other)
+            if formula.has(var):
+                link = _in(within, self._direct(name, var)) if is_scalar else S.One
+                if link != 0 and not (link.has(nodes.Reduction) and self._shortener.vanishes(link)):
+                    paths.direct.add(name)
+            if inner or name in paths.direct or name == paths.top:
+                paths.inner[name] = inner
+            return name in paths.inner
+
+        leads_on(paths.top)
+        reached = {paths.top}
+        for name in (paths.top, *reversed(paths.names)):
+            reached.update(paths.inner[name] if name in reached else ())
+        paths.inner = {name: inner for name, inner in paths.inner.items() if name in reached}
+        paths.vanishing = [edge for edge in paths.vanishing if edge[0] in reached]
+        return paths
+
+    def _find_direct(self, name: Expr, var: Var) -> Expr:
+        return self._links.direct(name, self._formula(name), var)
+
+    def _parting(self, partial: Partial) -> Labels | None:
+        """The labels whose classes take different ways to the result, if there are such."""
+        slope, columns = partial.symbol.slope, self._labels(partial.symbol.definition)
+        if partial.within or len(columns) != 1 or slope.args[1] != slope.symbol:
+            return None
+        (labels,) = columns
+        if isinstance(self._formula(slope.args[0]), nodes.Cases):
+            return labels
+        if slope_behind(slope.args[0]) is not None and not own_labels(self._formula(slope.args[0])):
+            return None  # it was printed as one formula for both
+        first, second = (self._paths(slope, labels.range.where(labels, v)) for v in (1, -1))
+        return labels if slope.along is None and first.names != second.names else None
+
+    def _zero(self, name: Quantity, inner: Quantity) -> Partial | None:
+        slope = nodes.Slope(name, inner)
+        if (key := ("vanishes", slope)) not in self._partials:
+            partial = self._blank(slope, None)
+            partial.chain = as_products(with_totals(self._direct(name, inner)))
+            try:
+                self._partials[key] = self._checked(partial)
+            except NotShown:  # another path joins the two
+                return None
+        return self._partials[key]
+
+    def _short(self, expr: Expr, within: Range | None, is_top: bool) -> Expr:
+        if is_top and self._goal is not None:
+            return _in(within, self._goal)
+        return self._shortener.part(expr, within, is_top)
+
+    def _at_once(self, partial: Partial, is_top: bool = False) -> None:
+        """With no partial in between. It may show how the derivative stood before it was tidied."""
+        of, wrt, *along = partial.symbol.slope.args
+        raw = _in(partial.within, self._links.forwards(of, self._formula(of), wrt, *along))
+        partial.form, partial.chain = self._short(raw, partial.within, is_top), None
+        if is_top and not self._links.inner_names(self._formula(of), nodes.symbol_of(wrt)):
+            raw = self._shortener.tidied(raw)
+            if self._length(partial.form) + _TINY < self._length(raw) < _LONGEST:
+                partial.chain = raw
+
+    def _through_names(self, partial: Partial, paths: _Paths, is_top: bool) -> None:
+        slope, top = partial.symbol.slope, paths.top
+        is_nameable = isinstance(top, Quantity) or is_call(top)
+        is_first_order = all(slope_behind(name) is None for name in paths.inner)
+        if slope.along is not None or self._graph.axes(top) or not (is_nameable and is_first_order):
+            chain = self._forwards(partial, paths)
+        elif cut := self._cut(paths, partial.within):
+            chain = sp.Add(*(self._product(partial, name) for name in cut))
+            partial.through = cut
+        elif self._is_tangled(paths, partial.within):
+            chain = self._forwards(partial, paths)
+        else:
+            chain = self._backwards(partial, paths, is_top)
+        partial.uses = [p for p in dict.fromkeys(partial.uses) if chain.has(p.symbol)]
+        if partial.uses:
+            partial.chain = chain
+            self._put_together(partial, is_top)
+
+    def _cut(self, paths: _Paths, within: Range | None) -> list[Quantity]:
+        """Names that all paths go through, if the derivative is best split at them."""
+        var, below_top = paths.var, paths.inner[paths.top]
+        diagonal = [name for name in paths.names if self._links.is_diagonal(name, var)]
+        shown = paths.cut([q for q in diagonal if self._authors(nodes.Slope(q, var), within)]) or []
+        if len(shown) == 1:
+            return shown
+        for name in diagonal:
+            joins_paths = len(paths.inner[name]) > 1
+            if name.axes:  # it picks from a Jacobian, which then needs no line of its own
+                joins_paths = name.axes < var.axes and not set(paths.inner[name]) <= set(diagonal)
+            is_argument = below_top == [name] and not name.axes and self._formula(name).is_Mul
+            if paths.inner[name] and joins_paths and not is_argument and paths.cut([name]):
+                return [name]
+        is_apart = not any(a in self._graph.reach(b) for a in shown for b in shown if a != b)
+        return shown if is_apart else []
+
+    def _is_tangled(self, paths: _Paths, within: Range | None) -> bool:
+        """Whether a reader would take a partial in some name for one with the others held."""
+        if any(name.axes for name in paths.inner[paths.top]):
+            return False
+        entered = paths.direct & paths.inner.keys()
+        if not paths.var.axes and not any(name.axes for name in paths.names):
+            return any(paths.inner[name] for name in entered)
+        is_plain = all(self._links.is_diagonal(name, paths.var) for name in paths.names)
+        shown = (self._authors(nodes.Slope(q, paths.var), within) for q in paths.inner[paths.top])
+        return is_plain and any(shown) and any(paths.inner[name] for name in entered)
+
+    def _use(self, partial: Partial, *slope: Expr, is_own_sample: bool = True) -> Quantity:
+        used = self._partial(nodes.Slope(*slope), partial.within if is_own_sample else None)
+        partial.uses.append(used)
+        return used.symbol
+
+    def _outer(self, partial: Partial, name: Quantity) -> Quantity:
+        """The derivative in a name. It is for the same class only if it is for the same sample."""
+        of, var = partial.symbol.slope.args[0], partial.symbol.slope.symbol
+        return self._use(partial, of, name, is_own_sample=self._links.is_diagonal(name, var))
+
+    def _product(self, partial: Partial, name: Quantity) -> Expr:
+        """The path through one name as two partials, summed over the entries that it takes."""
+        var, outer = partial.symbol.slope.symbol, self._outer(partial, name)
+        coupled = (name.axes & var.axes) - self._links.own_entry_axes(name, var)
+        twins = {axis: unused(axis, name.axes | var.axes) for axis in sorted(coupled)}
+        moves = {axis: twin.position for axis, twin in twins.items()}
+        term = nodes.Read.of(outer, moves) * self._use(partial, nodes.Read.of(name, moves), var)
+        for axis in sorted({*(name.axes - var.axes), *twins.values()}, reverse=True):
+            term = nodes.Total(term, axis.whole.marker)
+        if twins:
+            self._contracted[term] = self._links.backwards(name, outer, var)
+        return term
+
+    def _backwards(self, partial: Partial, paths: _Paths, is_top: bool) -> Expr:
+        """From the derivatives in the names that the variable enters."""
+        var, products, written = paths.var, [], []
+        for name in reversed(paths.names) if self._is_deep else ():
+            self._outer(partial, name)  # in this order, none waits on a long chain of others
+        if paths.top in paths.direct:
+            written.append(self._direct(paths.top, var))
+        partial.through = [name for name in paths.names if name in paths.direct]
+        for name in partial.through:
+            if not paths.inner[name] and self._deserves_a_line(name, var, is_top):
+                products.append(self._product(partial, name))
+            else:
+                written.append(self._links.backwards(name, self._outer(partial, name), var))
+        terms = (self._shortener.link(_in(partial.within, x), partial.within) for x in written)
+        return sp.Add(*products, *terms)
+
+    def _deserves_a_line(self, name: Quantity, var: Var, is_top: bool) -> bool:
+        """Whether the name's derivative is shown alone. That of a linear layer is seen at once."""
+        if not name.axes:
+            return True
+        others = name.axes ^ var.axes
+        if self._is_deep or any(axis.hidden or axis.base is not axis for axis in others):
+            return False
+        if not self._links.is_diagonal(name, var):
+            slope = self._direct(name, var)
+            return name.axes == var.axes and (slope.has(var) or slope.has(name))
+        return is_top and var in self._graph.reach(self._direct(name, var))
+
+    def _forwards(self, partial: Partial, paths: _Paths) -> Expr:
+        """From the derivatives of the names in its own formula."""
+        of, wrt, *along = partial.symbol.slope.args
+        var, formula = paths.var, _in(partial.within, self._formula(of))
+        slopes: dict[Quantity, Expr] = {}
+        for name in paths.names if self._is_deep else ():
+            if along or self._links.is_diagonal(name, var):
+                self._use(partial, name, var, *along, is_own_sample=False)
+        for name in self._links.inner_names(formula, var):
+            if name not in paths.inner[of]:
+                slopes[name] = S.Zero
+            elif (
+                along
+                or self._links.is_diagonal(name, var)
+                or self._is_own_entry(name, formula, wrt)
+            ):
+                is_own = wrt == var and not (along and self._is_summed(name, formula))
+                slopes[name] = self._use(partial, name, var, *along, is_own_sample=is_own)
+        chain = self._links.forwards(of, formula, wrt, along[0] if along else None, slopes)
+        partial.through = [name for name, slope in slopes.items() if slope != 0]
+        terms = _by_partial(_in(partial.within, chain), set(slopes.values()) - {S.Zero})
+        if any(key.has(nodes.Reduction, sp.Piecewise, nodes.Cases) for key in terms):
+            return self._shortener.link(_in(partial.within, chain), partial.within)
+        return sp.Add(*(self._shortener.link(x, partial.within) * key for key, x in terms.items()))
+
+    @staticmethod
+    def _is_summed(name: Quantity, formula: Expr) -> bool:
+        return any(part.has(name) for part in formula.atoms(nodes.Reduction, nodes.Read))
+
+    def _is_own_entry(self, name: Quantity, formula: Expr, wrt: Expr) -> bool:
+        """Whether the formula needs only the diagonal of the name's Jacobian."""
+        return isinstance(wrt, Var) and wrt.axes <= name.axes and not self._is_summed(name, formula)
+
+    def _put_together(self, partial: Partial, is_top: bool) -> None:
+        """The chain with its partials put in, as far as that makes it no harder to read."""
+        chain, within = self._with_one_weight(partial), partial.within
+        plain_chain, chain = chain, chain.xreplace(self._contracted)
+        if is_top and self._goal is not None:
+            partial.form = _in(within, self._goal)
+            return
+        forms = {used.symbol: _in(within, used.form) for used in partial.uses if used.is_closed}
+        closed = {
+            symbol: form for symbol, form in forms.items() if not isinstance(form, nodes.Cases)
+        }
+        tiny = {symbol: form for symbol, form in closed.items() if self._length(form) <= _TINY}
+        if len(closed) == len(partial.uses) and (tiny == closed or not self._is_deep):
+            whole = self._put_in(plain_chain, closed, within).replace(nodes.Total, self._picked)
+            if plain_chain != chain and whole.has(nodes.Reduction):
+                whole = self._put_in(chain, closed, within)
+            parts = sum(self._length(x) for x in closed.values() if x.has(sp.Piecewise))
+            longest = max(_LONGEST + parts, self._length(partial.chain))
+            form = plain = self._shortener.tidied(factored(whole))
+            partial.is_laid_out = any(used.is_laid_out for used in partial.uses)
+            partial.is_laid_out &= _opens_with_one(plain)
+            if self._length(plain) < _HOPELESS * longest and not partial.is_laid_out:
+                form = self._shortener.part(whole, within, is_top)
+            if self._length(plain) < _SLACK * self._length(form) and _opens_with_one(plain):
+                form = plain
+            if tiny == closed or (self._length(form) <= longest and not is_nested(form, chain)):
+                partial.form = form
+                return
+        partial.form = partial.chain
+        if tiny or chain != partial.chain:
+            partial.form = self._shortener.link(self._put_in(chain, tiny, within), within)
+
+    def _picked(self, body: Expr, size: Size) -> Expr:
+        """A sum, or its one term if a delta picks that."""
+        return size.range.size * mean_of(body, size, self._graph)
+
+    def _put_in(self, chain: Expr, forms: dict[Quantity, Expr], within: Range | None) -> Expr:
+        plain = {symbol: without_bits(form) for symbol, form in forms.items()}
+        return _in(within, substituted(chain, plain, self._graph))
+
+    def _with_one_weight(self, partial: Partial) -> Expr:
+        """The chain, with one form for two weights that are equal though they do not look it."""
+        terms = _by_partial(partial.chain, {used.symbol for used in partial.uses})
+        for first, second in itertools.combinations([key for key in terms if key != 1], 2):
+            a, b = (terms[key].as_coeff_Mul() for key in (first, second))
+            is_hidden = a[1].atoms(sp.Function) != b[1].atoms(sp.Function)
+            if is_hidden and self._shortener.vanishes(a[1] - b[1]):
+                short, long = sorted((a[1], b[1]), key=self._length)
+                if self._check.confirms(without_bits(long), without_bits(short), partial.within):
+                    partial.equal_weights.append((long, short))
+                    rest = (x * key for key, x in terms.items() if key not in (first, second))
+                    return sp.Add(*rest, short * (a[0] * first + b[0] * second))
+        return partial.chain
+
+
+def _by_partial(chain: Expr, symbols: Collection[Expr]) -> dict[Expr, Expr]:
+    """The weight of each partial in a chain. What is left over has the key 1."""
+    if not chain.has(*symbols):
+        return {S.One: chain}
+    found: dict[Expr, Expr] = {}
+    if chain.is_Add:
+        for key, weight in (
+            pair for term in chain.args for pair in _by_partial(term, symbols).items()
+        ):
+            found[key] = found.get(key, S.Zero) + weight
+        return found
+    held, others = sp.sift(sp.Mul.make_args(chain), lambda x: x.has(*symbols), binary=True)
+    inner = _by_partial(held[0], symbols) if others and len(held) == 1 else {sp.Mul(*held): S.One}
+    return {key: sp.Mul(*others, weight) for key, weight in inner.items()}
+
+
+def _opens_with_one(form: Expr) -> bool:
+    """Whether it is one path's term times (1 + what the other paths add)."""
+    sums = [
+        factor
+        for factor in sp.Mul.make_args(form)
+        if factor.is_Add and not factor.has(nodes.Reduction)
+    ]
+    return any(abs(total.as_coeff_Add()[0]) == 1 and total.has(sp.Pow) for total in sums)
+
+
+def is_nested(form: Expr, chain: Expr) -> bool:
+    """Whether `form` has sums or classes within a sum, where the chain has one symbol."""
+
+    def depth(expr: Expr, is_inside: bool = False) -> int:
+        is_sum = isinstance(expr, nodes.Reduction) and not expr.range.axis.hidden
+        own = is_sum or (is_inside and isinstance(expr, nodes.Cases))
+        return own + max((depth(arg, is_inside or is_sum) for arg in expr.args), default=0)
+
+    return depth(form) > max(1, depth(chain))
+
+
+def in_order(partial: Partial) -> Iterator[Partial]:
+    """The tree's partials, each once, and each after those that it uses."""
+    seen: set[Partial] = set()
+
+    def visit(each: Partial) -> Iterator[Partial]:
+        if each not in seen:
+            seen.add(each)
+            for other in (*each.cases, *each.uses):
+                yield from visit(other)
+            yield each
+
+    return visit(partial)
+
+
+def _in(members: Range | None, expr: Expr) -> Expr:
+    """`expr` for a sample of this class."""
+    for labels, value in members.conditions if members else ():
+        expr = for_label(without_bits(expr), labels, value)
+    return expr
