@@ -14,7 +14,11 @@ from derive.compare import judge
 from derive.compare.callee import Callee
 from derive.compare.causes import Diagnosis, Samples
 from derive.compare.conventions import conventions
+from derive.compare.extremes import Extremes
+from derive.compare.forms import stable_form
 from derive.compare.frameworks import framework_named
+from derive.compare.onset import onset
+from derive.compare.parts import out_of_range
 from derive.compare.reading import Reading
 from derive.compare.reference import Reference, Results
 from derive.compare.report import AGREES, Report
@@ -67,18 +71,26 @@ class Comparison:
         subject = subjects[0]
         standard, trial = self._trial(subject)
         if trial.failure and trial.failure.verdict != "disagrees":
-            causes = [*self._wrong_shape(subject), *self._other_order(trial)]
-            return _report(subject, *trial.failure, causes=causes)
+            causes = [*self._other_results(subject, trial)] or [*self._wrong_shape(subject)]
+            causes += self._other_order(trial)
+            causes = causes or self._local_causes(subject, trial)
+            return self._with_forms(_report(subject, *trial.failure, causes=causes), subject, trial)
         incoming = judge.incoming_failure(subject, self._first.point)
         if incoming:
             return _report(subject, *incoming[0], causes=[incoming[1]])
+        if causes := [*self._other_results(subject, trial)]:
+            assert trial.failure is not None
+            return _report(subject, *trial.failure, causes=causes)
         epsilons = " and ".join(self._reading.epsilons)
         is_off = bool(epsilons) and (trial.failure is not None or standard is judge.SINGLE)
         with self._reading.without_epsilons() if is_off else contextlib.nullcontext():
             pure = self._trial(subject)[1] if is_off else trial
             is_to_blame = not pure.failure and bool(trial.failure or pure.error < trial.error / 10)
+            if is_off and pure.failure and trial.failed_at not in (None, pure.failed_at):
+                # Without them it may lose digits elsewhere, which is no fault of the formula.
+                is_to_blame = self._is_only_inexact(subject, standard, pure)
             found = None
-            if pure.failure and pure.failure.verdict == "disagrees":
+            if pure.failure and pure.failure.verdict == "disagrees" and not is_to_blame:
                 found = self._diagnosis(subjects, standard, pure.failed_at)
         if is_to_blame:
             return self._blame(subject, epsilons)
@@ -87,9 +99,51 @@ class Comparison:
         if is_off and pure.failure and pure.failure.verdict != "disagrees":
             found = self._diagnosis(subjects, standard, trial.failed_at)
         if not found:
-            return _report(subject, *trial.failure, causes=list(self._other_order(trial)))
+            causes = [*self._other_order(trial)] or self._local_causes(subject, trial)
+            return self._with_forms(_report(subject, *trial.failure, causes=causes), subject, trial)
         subject, causes = found
         return _report(subject, *(self._trial(subject)[1].failure or trial.failure), causes=causes)
+
+    def _is_only_inexact(
+        self, subject: Subject, standard: judge.Standard, trial: judge.Trial
+    ) -> bool:
+        """Whether it fails only where the formula, as it is written, cancels."""
+        probe = Probe(Category.ORDINARY, "", trial.failed_at or {})
+        expected = self._references.expected(subject.results.export.results[0], probe)
+        expected.rough([0])
+        return (
+            expected.lost > 32
+            and not judge.ordinary_trial(subject, self._samples, standard).failure
+        )
+
+    def _local_causes(self, subject: Subject, trial: judge.Trial) -> list[str]:
+        """For a function that is right at some points: underflow, overflow, a clip or a branch."""
+        if not trial.failed_in or trial.failed_at is None:
+            return []
+        part = subject.results.names.index(trial.failed_in)
+        result = subject.results.export.results[part]
+        parts = out_of_range(self._references.oracle, result, trial.failed_at)
+        is_right_elsewhere = any(
+            not judge.ordinary_trial(subject, [probe], judge.DOUBLE).failure
+            for probe in self._samples
+        )
+        if parts and is_right_elsewhere:
+            return [f"{kind}: {text}, which a float cannot hold" for kind, text in parts.items()]
+        size = float(np.nanmax(np.abs(subject(self._first.point).parts[part]), initial=0))
+        start = onset(subject, part, trial.failed_at, [x.point for x in self._samples], size)
+        return [str(start)] if start else []
+
+    def _with_forms(self, report: Report, subject: Subject, trial: judge.Trial) -> Report:
+        is_range = any(cause.startswith(("underflow", "overflow")) for cause in report.causes)
+        return replace(
+            report, stable_forms=self._forms(subject, {trial.failed_in} if is_range else set())
+        )
+
+    def _forms(self, subject: Subject, names: set[str]) -> list[str]:
+        pairs = zip(subject.results.names, subject.results.export.results, strict=True)
+        sheet = self._reference.verifier.sheet
+        forms = ((name, stable_form(sheet, result)) for name, result in pairs if name in names)
+        return [f"{name} = {form}" for name, form in forms if form]
 
     def _probes(self, subject: Subject, binding: bool) -> list[Probe]:
         probes = self._reference.probes(subject.results, self._binding.held, self._binding.takes)
@@ -104,10 +158,9 @@ class Comparison:
         if trial.failure is None:
             warning = f"it is the formula only if {epsilons} is taken as 0"
             return self._agreement(subject, judge.WITH_EPSILON, trial, [warning])
-        cause = f"{epsilons} changes the result; with 0 there, it agrees"
-        return _report(subject, *trial.failure, causes=[cause])
+        return _report(subject, *trial.failure, causes=[self._reading.epsilon_cause])
 
-    def _subjects(self, binding: Binding) -> list[Subject]:
+    def _subjects(self, binding: Binding, order: tuple[int, ...] = ()) -> list[Subject]:
         """The ways of calling the function that give numbers, the closest first.
 
         If none does, the one that got furthest.
@@ -118,7 +171,7 @@ class Comparison:
                 found: list[tuple[list[float], Subject]] = []
                 for convention in group:
                     subject = Subject(
-                        binding, convention, self._reference.results, self._references
+                        binding, convention, self._reference.results, self._references, order
                     )
                     try:
                         subject = replace(subject, results=self._results_of(subject))
@@ -203,6 +256,23 @@ class Comparison:
             elif len(shape) == 1 and along and array.shape != shape:
                 yield f"the {name} runs along {along[0]} (a wrong axis)"
 
+    def _other_results(self, subject: Subject, trial: judge.Trial) -> Iterator[str]:
+        """The right results may come in another order."""
+        names = subject.results.names
+        if trial.failure is None or trial.failure.verdict not in ("disagrees", "wrong shape"):
+            return
+        if subject.results.is_optional:
+            return
+        for order in itertools.islice(itertools.permutations(range(len(names))), 1, _MOST_ORDERS):
+            other, *_ = self._subjects(self._binding, order)
+            if not judge.ordinary_trial(other, self._samples, judge.DOUBLE).failure:
+                if judge.ordinary_trial(
+                    replace(other, order=()), self._samples, judge.DOUBLE
+                ).failure:
+                    theirs = ", ".join(names[order.index(k)] for k in range(len(names)))
+                    yield f"the results are in another order: ({theirs}), not ({', '.join(names)})"
+                return
+
     def _other_order(self, trial: judge.Trial) -> Iterator[str]:
         """Where only their order matched inputs to parameters, another order may agree."""
         guessed = self._binding.guessed
@@ -238,8 +308,13 @@ class Comparison:
             f"no test point reaches the branch where {way}; add one with d.example"
             for way in self._references.plan(results.export).unreached
         ]
-        warnings += judge.extreme_warnings(subject, self._probes(subject, False), standard)
-        return _report(subject, AGREES, detail, None, warnings=warnings)
+        extremes = Extremes(subject, self._reading, standard, [x.point for x in self._samples])
+        outlook = extremes.judged(self._probes(subject, False))
+        if outlook.failure:
+            return _report(subject, *outlook.failure, causes=outlook.causes)
+        forms = self._forms(subject, outlook.inexact | {fault.result for fault in trial.faults})
+        warnings += outlook.warnings
+        return _report(subject, AGREES, detail, None, warnings=warnings, stable_forms=forms)
 
 
 def _bound(callee: Callee, reference: Reference, wishes: Wishes) -> tuple[Binding, Reading]:

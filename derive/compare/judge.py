@@ -1,9 +1,7 @@
-"""Holds one way of calling the function to the reference, at ordinary and extreme points."""
+"""Holds one way of calling the function to the reference, point by point."""
 
 import math
 import sys
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,21 +9,20 @@ import numpy as np
 import sympy as sp
 
 from derive.accuracy.expected import EPS, WRONG, Miss, NoSlope
-from derive.accuracy.faults import Fault, effect_of, summarised
+from derive.accuracy.faults import Fault, effect_of
 from derive.accuracy.plan import Category, Probe
 from derive.compare.kinks import stray
 from derive.compare.report import Failure
 from derive.compare.subject import Misbehaves, Outcome, Subject
 from derive.core.symbols import Quantity
 from derive.functions import Phi, phi, sigmoid
-from derive.oracle.compiler import EmptyClass, Outside
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
-from derive.oracle.points import Point, entries, is_real, is_valid, mapped
+from derive.oracle.points import Point, entries, is_real
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 
-_SECONDS_FOR_EXTREMES = 60
+_CANCELLING_BITS = 16
 _SATURATING = (sp.exp, sp.tanh, sp.cosh, sp.sinh, sp.erf, sp.erfc, Phi, phi, sigmoid)
 _INCOMING = -2.5
 
@@ -44,7 +41,7 @@ class Standard:
 
 DOUBLE = Standard(WRONG, 1e4, 1e-14)
 SINGLE = Standard(1e-5 / EPS, 1e-3 / EPS, 3e-7, rare=1e-2 / EPS)
-WITH_EPSILON = Standard(1e-3 / EPS, 1e-3 / EPS, 1e-14, rare=1e-1 / EPS)
+WITH_EPSILON = Standard(1e-3 / EPS, 1e-3 / EPS, 1e-14, rare=1e-2 / EPS)
 
 
 @dataclass
@@ -53,17 +50,20 @@ class Trial:
 
     failure: Failure | None = None
     failed_at: Point | None = None
+    failed_in: str = ""  # the result's name
     points: int = 0
     error: float = 0  # the largest, relative to the largest entry of its result
     faults: list[Fault] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class _Finding:
+class Finding:
     result: str
     effect: str
     text: str
     units: float = math.inf
+    miss: Miss | None = None
+    cancels: bool = False  # whether the formula as written would lose as much
 
 
 def is_binding(subject: Subject, probe: Probe) -> bool:
@@ -79,9 +79,9 @@ def is_binding(subject: Subject, probe: Probe) -> bool:
 def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) -> Trial:
     trial, excused = Trial(), 0
     for probe in probes:
-        outcome, at = _outcome(subject, probe.point), subject.describe(probe.point)
+        outcome, at = outcome_at(subject, probe.point), subject.describe(probe.point)
         try:
-            found, error = _examine(subject, probe, outcome, standard.wrong, standard.negligible)
+            found, error = examine(subject, probe, outcome, standard.wrong, standard.negligible)
         except (Undefined, Borderline):
             continue
         except Unreliable as problem:
@@ -90,10 +90,14 @@ def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) ->
         if isinstance(outcome, Misbehaves) and found:
             if probe.category is Category.ORDINARY or outcome.verdict == "hangs":
                 return Trial(Failure(outcome.verdict, f"it {outcome}", at), probe.point)
-        elif found and (found[0].units > standard.rare or (excused := excused + 1) > 2):
+        elif not all(each.cancels for each in found) and (
+            found[0].units > standard.rare or (excused := excused + 1) > 2
+        ):
             verdict = "returns NaN" if found[0].effect == "gives NaN" else "disagrees"
-            return Trial(Failure(verdict, found[0].text, at), probe.point)
-        trial.faults += [Fault(each.effect, at, each.text) for each in found[:1]]
+            return Trial(Failure(verdict, found[0].text, at), probe.point, found[0].result)
+        trial.faults += [
+            Fault(each.effect, at, each.text, result=each.result) for each in found[:1]
+        ]
         trial.points += isinstance(outcome, Outcome)
         trial.error = max(trial.error, error)
     return trial
@@ -115,7 +119,7 @@ def closeness(subject: Subject, probe: Probe) -> list[float]:
 
 def incoming_failure(subject: Subject, point: Point) -> tuple[Failure, str] | None:
     """Whether the gradient fails to follow a factor on the loss, and the cause."""
-    plain, scaled = _outcome(subject, point), _outcome(subject, point, _INCOMING)
+    plain, scaled = outcome_at(subject, point), outcome_at(subject, point, _INCOMING)
     if not isinstance(plain, Outcome) or not isinstance(scaled, Outcome) or not plain.by_autodiff:
         return None
     if not np.array_equal(plain.parts[0], scaled.parts[0]):  # it draws random numbers
@@ -135,97 +139,31 @@ def incoming_failure(subject: Subject, point: Point) -> tuple[Failure, str] | No
     return None
 
 
-def extreme_warnings(subject: Subject, probes: list[Probe], standard: Standard) -> list[str]:
-    """What goes wrong at unusual batches and extreme points."""
-    end = time.process_time() + _SECONDS_FOR_EXTREMES
-    shapes: dict[tuple[str, str], Fault] = {}  # each is a cause of its own, so none is merged
-    faults: list[Fault] = []
-    late = []
-    for done, probe in enumerate(probes):
-        if time.process_time() > end:
-            late = [f"not checked at {len(probes) - done} extreme points, for lack of time"]
-            break
-        found = list(_faults(subject, probe, standard))
-        if probe.category is Category.SHAPE and found and found[0].effect != "returns a result":
-            shapes.setdefault((found[0].effect, probe.phrase), found[0])
-        else:  # NaN in a gradient matters more than digits in the value
-            faults += sorted(found, key=lambda fault: fault.effect == "loses digits")[:1]
-        if subject.convention.dtype is np.float64:
-            if all(fault.effect == "loses digits" for fault in found):
-                faults += _in_float32(subject, probe)
-    faults.sort(key=lambda fault: fault.effect == "loses digits")
-    return [*map(str, shapes.values()), *summarised(faults), *late]
-
-
-def _faults(subject: Subject, probe: Probe, standard: Standard) -> Iterator[Fault]:
-    outcome = _outcome(subject, probe.point)
-    is_finite = isinstance(outcome, Outcome) and all(np.isfinite(x).all() for x in outcome.parts)
-    if is_finite and not probe.judged:
-        return
-    negligible = standard.negligible * (probe.category is Category.SHAPE)
-    try:
-        found, error = _examine(subject, probe, outcome, standard.notable, negligible)
-    except Outside as reason:  # where a class is empty, though, any fallback is a fair choice
-        if is_finite and not isinstance(reason, EmptyClass):
-            yield Fault("returns a result", probe.phrase, f"the formula has none, since {reason}")
-    except (Undefined, Borderline):
-        return
-    except Unreliable as reason:
-        yield Fault("not checked", probe.phrase, str(reason))
-    else:
-        for each in found:
-            is_wrong = (
-                each.effect == "loses digits" and probe.category is Category.SHAPE and error > 1e-3
-            )
-            at = f", at {subject.describe(probe.point)}" * (probe.category is Category.SHAPE)
-            effect = "is wrong" if is_wrong else each.effect
-            yield Fault(effect, probe.phrase, each.text + at, result=each.result)
-
-
-def _in_float32(subject: Subject, probe: Probe) -> Iterator[Fault]:
-    """Only NaN and infinity count, and only where the inputs and the true value are in range."""
-    reals = [var for var in probe.point if is_real(var)]
-    if not all(not x or 1e-13 < abs(x) < 1e10 for var in reals for x in entries(probe.point[var])):
-        return
-    rounded = {v: mapped(probe.point[v], lambda x, _: float(np.float32(float(x)))) for v in reals}
-    probe = replace(probe, point={**probe.point, **rounded}, judged=False)
-    single = replace(subject, convention=replace(subject.convention, dtype=np.float32))
-    outcome = _outcome(single, probe.point) if is_valid(probe.point) else None
-    if not isinstance(outcome, Outcome) or all(np.isfinite(x).all() for x in outcome.parts):
-        return
-    try:
-        found, _ = _examine(single, probe, outcome, WRONG, 0, float(np.finfo(np.float32).max))
-    except (Undefined, Unreliable):
-        return
-    for each in found[:1]:
-        yield Fault(f"{each.effect} in float32", probe.phrase, each.text, result=each.result)
-
-
-def _outcome(subject: Subject, point: Point, incoming: float = 1.0) -> Outcome | Misbehaves:
+def outcome_at(subject: Subject, point: Point, incoming: float = 1.0) -> Outcome | Misbehaves:
     try:
         return subject(point, incoming)
     except Misbehaves as error:
         return error
 
 
-def _examine(
+def examine(
     subject: Subject,
     probe: Probe,
     outcome: Outcome | Misbehaves,
     units: float,
     negligible: float,
     largest: float = sys.float_info.max,
-) -> tuple[list[_Finding], float]:
+) -> tuple[list[Finding], float]:
     """What is amiss with each result, and the largest relative error away from kinks."""
     references, export = subject.references, subject.results.export
 
-    def work() -> tuple[list[_Finding], float]:
+    def work() -> tuple[list[Finding], float]:
         references.require(export, probe)
         if isinstance(outcome, Misbehaves):
             if references.may_refuse(replace(export, results=export.results[:1]), probe):
                 references.expected(export.results[0], probe).rough([0])
                 return [], 0
-            return [_Finding("", "fails", f"it {outcome}")], 0
+            return [Finding("", "fails", f"it {outcome}")], 0
         found, worst = [], 0.0
         for name, result, got in zip(
             subject.results.names, export.results, outcome.parts, strict=False
@@ -255,7 +193,9 @@ def _examine(
             if miss and references.on_kink(result, probe):
                 found += kink()
             elif miss:
-                found.append(_Finding(name, effect_of(miss), _in_words(name, miss), miss.units))
+                most = min(2.0 ** min(expected.lost + 4, 99), 1e-3 / EPS)
+                cancels = expected.lost > _CANCELLING_BITS and miss.units < most
+                found.append(replace(finding_of(name, miss), cancels=cancels))
         return found, worst
 
     return references.resolving(probe, work)
@@ -269,7 +209,7 @@ def _on_kink(
     got: np.ndarray,
     among: list[int],
     units: float,
-) -> list[_Finding]:
+) -> list[Finding]:
     places = subject.references.expected(slope, probe).places
     if np.isnan(got).any() or any(isinstance(x, Copies) for x in probe.point.values()):
         return _nan_on_kink(name, got, places)
@@ -284,13 +224,13 @@ def _on_kink(
         text = f"{_entry(name, place)} is {value:.6g}, and should be from {low:.6g} to {high:.6g}"
     size = max(abs(low), abs(high), *(abs(x) for _, x in judged))
     error = min(abs(value - low), abs(value - high)) / size if size < math.inf else size
-    return [_Finding(name, effect_of(miss), text, error / EPS)]
+    return [Finding(name, effect_of(miss), text, error / EPS, replace(miss, entry=among[found[0]]))]
 
 
-def _nan_on_kink(name: str, got: np.ndarray, places: list[Place]) -> list[_Finding]:
+def _nan_on_kink(name: str, got: np.ndarray, places: list[Place]) -> list[Finding]:
     entry = _entry(name, places[int(np.isnan(got).argmax())])
     text = f"{entry} is nan on a kink, where any slope between those of its sides would do"
-    return [_Finding(name, "gives NaN", text)] if np.isnan(got).any() else []
+    return [Finding(name, "gives NaN", text)] if np.isnan(got).any() else []
 
 
 def _relative_error(got: np.ndarray, wanted: list[float], negligible: float = 0) -> float:
@@ -303,6 +243,10 @@ def _relative_error(got: np.ndarray, wanted: list[float], negligible: float = 0)
 
 def _entry(name: str, place: Place) -> str:
     return f"the {name}" + (f"[{', '.join(map(str, place.values()))}]" if place else "")
+
+
+def finding_of(name: str, miss: Miss) -> Finding:
+    return Finding(name, effect_of(miss), _in_words(name, miss), miss.units, miss)
 
 
 def _in_words(name: str, miss: Miss) -> str:

@@ -45,6 +45,10 @@ class Reading:
         """The small constants that it can reach, such as '1e-08 on line 7'."""
         return list(self._epsilons)
 
+    @property
+    def epsilon_cause(self) -> str:
+        return f"{' and '.join(self.epsilons)} changes the result; with 0 there, it agrees"
+
     @contextlib.contextmanager
     def without_epsilons(self) -> Iterator[None]:
         """For the time being, each of them is 0."""

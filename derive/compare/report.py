@@ -23,6 +23,7 @@ class Report:
     counterexample: str | None = None
     causes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    stable_forms: list[str] = field(default_factory=list)
 
     def passes(self, strict: bool) -> bool:
         return self.verdict == AGREES and not (strict and self.warnings)
@@ -41,4 +42,5 @@ class Report:
         lines += [f"at {self.counterexample}"] if self.counterexample else []
         lines += [f"cause: {cause}" for cause in self.causes]
         lines += [f"warning: {warning}" for warning in self.warnings]
+        lines += [f"stable form: {form}" for form in self.stable_forms]
         return "\n  ".join([*lines, f"called as {self.call}"])

@@ -37,6 +37,10 @@ class Outcome:
     is_single: bool
     by_autodiff: bool
 
+    @property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in self.parts)
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -46,6 +50,7 @@ class Subject:
     convention: Convention
     results: Results
     references: References
+    order: tuple[int, ...] = ()  # where each result stands in what it returns, if not in turn
 
     def __call__(self, point: Point, incoming: float = 1.0) -> Outcome:
         """Autodiff differentiates `incoming` times the value."""
@@ -94,8 +99,10 @@ class Subject:
         if is_one or not isinstance(returned, tuple | list):
             return [returned]
         if len(returned) == 2 and isinstance(returned[1], tuple) and self.results.wrt:
-            return [returned[0], *returned[1]]  # as jax.value_and_grad has it
-        return list(returned)
+            returned = [returned[0], *returned[1]]  # as jax.value_and_grad has it
+        return (
+            [returned[k] for k in self.order] if len(self.order) == len(returned) else [*returned]
+        )
 
     def _variables(self, point: Point) -> list[Any]:
         arguments = self.convention.arguments(self.results.export, point)

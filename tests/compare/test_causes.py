@@ -67,8 +67,6 @@ def test_float32_does_not_hide_a_slip(compare):
     "edit",
     [
         ("math.sqrt(2)", "1.414214"),
-        ("(-z /", "(-z.clamp(-2, 2) /"),
-        ("(1 - fpr)", "(1 - max(fpr, 0.05))"),
         ("neg.mean()", "neg.median()"),
         ("scores[labels == 0]", "scores[labels == 0].unique()"),
     ],
@@ -76,6 +74,19 @@ def test_float32_does_not_hide_a_slip(compare):
 def test_no_cause_is_made_up(compare, edit):
     report = compare(ROLL.replace(*edit), library="torch")
     assert (report["status"], report["causes"]) == (1, [])
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (("(-z /", "(-z.clamp(-2, 2) /"), "a clip begins where"),
+        (("(1 - fpr)", "(1 - max(fpr, 0.05))"), "a clip begins where fpr reaches 0.05"),
+    ],
+)
+def test_a_clip_among_the_ordinary_points_is_a_cause(compare, edit, cause):
+    (found,) = compare(ROLL.replace(*edit), library="torch")["causes"]
+    assert cause in found
 
 
 LOGISTIC = """
