@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        epilog = f"{_PROJECT} {_STATUS}" if name in ("build", "check", "audit") else _STATUS
+        epilog = _STATUS if name == "compare" else f"{_PROJECT} {_STATUS}"
         return commands.add_parser(
             name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
@@ -84,10 +84,9 @@ def _parser() -> argparse.ArgumentParser:
             metavar="N",
             help=f"processes to verify in; default: one for each core, up to {_MOST_JOBS}",
         )
-
-    build.add_argument(
-        "--no-cache", action="store_true", help="verify everything afresh, as check always does"
-    )
+        each.add_argument(
+            "--no-cache", action="store_true", help="verify everything afresh, as check always does"
+        )
 
     show = command("show", "print the equations with their evidence")
     show.add_argument("what", metavar="WHAT", help=what)
@@ -185,7 +184,7 @@ def _run(options: argparse.Namespace, owns_process: bool) -> int:
     if options.command == "show":
         show = import_module("derive.commands.show")
         style = options.style or "text"
-        return show.run(options.what, options.name, style, policy, options.notation)
+        return show.run(options.what, options.name, style, policy, options.notation, find_project())
     if options.command == "audit":
         return _audit(options, policy)
     if options.command == "compare":
@@ -225,7 +224,8 @@ def _audit(options: argparse.Namespace, policy: Policy) -> int:
 def _build_or_check(options: argparse.Namespace, owns_process: bool) -> int:
     from derive.authoring.sources import Sources
     from derive.commands.cache import NO_CACHE, Cache
-    from derive.commands.pipeline import Options, run
+    from derive.commands.outputs import Options
+    from derive.commands.pipeline import run
     from derive.commands.report import Report
     from derive.commands.workers import cores
 

@@ -62,7 +62,7 @@ class Project:
 
     def _files(self, key: str, pattern: str) -> list[str]:
         if files := matching(_portable(pattern), Path(self.file).parent):
-            return [os.path.normpath(file) for file in files]
+            return [_short(file) for file in files]
         near = [file.name for file in Path(self.file).parent.iterdir()]
         close = difflib.get_close_matches(pattern, near + built_in() * (key == "derivations"), 1)
         hint = f"; did you mean '{close[0]}'?" if close and close[0] != pattern else ""
@@ -124,7 +124,7 @@ def _read(file: Path) -> Project | None:
     values = {key: _checked(key, value, place) for key, value in table.items()}
     values.setdefault("out", ".")
     for key in values.keys() & {"out", "notation"}:
-        values[key] = os.path.normpath(file.parent / _portable(values[key]))
+        values[key] = _short(file.parent / _portable(values[key]))
     return Project(str(file), places={key: place(key) for key in table}, **values)
 
 
@@ -161,3 +161,7 @@ def _toml(value: Any) -> str:
 def _portable(path: str) -> str:
     """A project is shared between systems, so Windows' separator works on all of them."""
     return os.path.expanduser(path.replace("\\", "/"))
+
+
+def _short(path: Path) -> str:
+    return str(path) if path.is_absolute() else os.path.relpath(path)

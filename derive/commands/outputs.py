@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from derive.authoring.loading import Loaded
-from derive.codegen.backends import backend
+from derive.codegen.backends import NAMES, is_installed, suffix_of
 from derive.codegen.python.module import ModuleCode
 from derive.commands.cache import Cache, Entry
 from derive.commands.examiner import Examiner
@@ -22,8 +23,19 @@ from derive.printing.notation import Notation
 from derive.verify.evidence import Evidence
 
 
+@dataclass(frozen=True)
+class Options:
+    write: bool  # `derive build`, and otherwise `derive check`
+    out: str
+    targets: Sequence[str]
+    only: Sequence[str]
+    policy: Policy
+    jobs: int
+    cache: Cache
+
+
 def module_path(name: str, target: str) -> str:
-    return f"generated/{name}{backend(target).suffix}.py"
+    return f"generated/{name}{suffix_of(target)}.py"
 
 
 class Outputs:
@@ -32,38 +44,48 @@ class Outputs:
     def __init__(
         self,
         loaded: Loaded,
-        targets: Sequence[str],
-        others: Mapping[str, str],
         notation: Notation,
         notation_file: str | None,
-        policy: Policy,
-        cache: Cache,
+        others: Mapping[str, str],
+        options: Options,
     ) -> None:
         self._loaded, self._notation, self._notation_file = loaded, notation, notation_file
-        self.derivation, self._cache = loaded.derivation, cache
-        self.examiner = examiner = Examiner(self.derivation, policy, cache)
-        if not self.derivation.exports:
-            targets, others = (), {}
-        self._others = others
+        self.derivation, self._options = loaded.derivation, options
+        self.examiner = examiner = Examiner(self.derivation, options.policy, options.cache)
+        self._asked, self._others = (
+            (options.targets, others) if self.derivation.exports else ((), {})
+        )
+        self.stale: list[str] = []  # the paths of those others that stay out of date
         self._examinations = {
             equation: Task(examiner.examine, (equation.name,))
             for equation in self.derivation.equations
         }
-        self._modules = {name: Task(examiner.module, (name,)) for name in (*targets, *others)}
-        self._asked = targets
+        self._modules = {name: Task(examiner.module, (name,)) for name in NAMES}
         self._comparisons = {
             name: Task(examiner.code_like, (name, re.findall(r"^def (\w+)", text, re.MULTILINE)))
-            for name, text in others.items()
+            for name, text in self._others.items()
         }
         self._typesetting = Task(examiner.typeset, (notation,))
-        self._evidence_entry = cache.entry(partial(examiner.keys.whole, "evidence"))
-        self._evidence: dict[str, Evidence] = self._evidence_entry.read() or {}
-        self._known = {task: self._entry(task).read() for task in self._renderings}
+        self._known = self._recalled()
+        # New work must come from results that this run has held to the evidence.
+        self._evidence_entry = options.cache.entry(partial(examiner.keys.whole, "evidence"))
+        self._evidence: dict[str, Evidence] = {}
+        if not self.long_tasks:
+            self._evidence = self._evidence_entry.read() or {}
+
+    def _recalled(self) -> dict[Task[Any], Any]:
+        """The renderings that are sure to be needed, each with what the cache has, or None."""
+        asked = (self._modules[target] for target in self._asked)
+        tasks = (*asked, self._typesetting, *self._comparisons.values())
+        known: dict[Task[Any], Any] = {task: self._entry(task).read() for task in tasks}
+        for target, task in self._comparisons.items():
+            if known[task] and not self._is_current(target, known[task]) and self._renews(target):
+                known[self._modules[target]] = self._entry(self._modules[target]).read()
+        return known
 
     @property
     def long_tasks(self) -> list[Task[Any]]:
-        """Those that the cache has no answer to."""
-        return [task for task in self._renderings if self._known[task] is None]
+        return [task for task, result in self._known.items() if result is None]
 
     @property
     def short_tasks(self) -> list[Task[Any]]:
@@ -88,18 +110,32 @@ class Outputs:
             self._evidence[equation.name] = evidence
             report.equation(equation.name, equation.where, evidence)
             if not evidence.holds:
-                workers.drop(self._renderings)
+                workers.drop(self._known)
         holds = all(evidence.holds for evidence in self._evidence.values())
         if holds and not remembered:
             self._evidence_entry.write(self._evidence)
         return holds
 
-    def modules(self, report: Report, workers: Workers) -> dict[str, str]:
-        """Those that were asked for, by path."""
-        name = self.derivation.name
-        return {module_path(name, each): self.module(each, report, workers) for each in self._asked}
+    def files(self, report: Report, workers: Workers) -> dict[str, str]:
+        """By path. Of the modules that were not asked for, a build renews each that it can run."""
+        modules = {target: self._module(target, report, workers) for target in self._asked}
+        for target, text in self._others.items():
+            path = module_path(self.derivation.name, target)
+            report.progress(f"  comparing the {target} code")
+            if self._is_current(target, self._result(self._comparisons[target], workers)):
+                modules[target] = text
+            elif self._renews(target):
+                report.aside(f"{path} is out of date, so it is built too; delete it to do without")
+                modules[target] = self._module(target, report, workers)
+            else:
+                self.stale.append(path)
+                if self._options.write:
+                    text = f"it is out of date; install {target} and build again, or delete it"
+                    report.left_behind(path, self._options.out, text, self.examiner.verifier.strict)
+        paths = {module_path(self.derivation.name, each): text for each, text in modules.items()}
+        return self._latex(report, workers) | paths
 
-    def module(self, target: str, report: Report, workers: Workers) -> str:
+    def _module(self, target: str, report: Report, workers: Workers) -> str:
         report.progress(f"  running the {target} code")
         module = self._result(self._modules[target], workers)
         for verdict in module.verdicts:
@@ -109,14 +145,13 @@ class Outputs:
             report.aside(note)
         return self._documented(module.code, target)
 
-    def others(self, report: Report, workers: Workers) -> Iterator[tuple[str, str, bool]]:
-        """For each module that was not asked for: its target, its text, and if it is up to date."""
-        for target, text in self._others.items():
-            report.progress(f"  comparing the {target} code")
-            code = self._result(self._comparisons[target], workers)
-            yield target, text, code is not None and self._documented(code, target) == text
+    def _is_current(self, target: str, code: ModuleCode | None) -> bool:
+        return code is not None and self._documented(code, target) == self._others[target]
 
-    def latex(self, report: Report, workers: Workers) -> dict[str, str]:
+    def _renews(self, target: str) -> bool:
+        return self._options.write and is_installed(target)
+
+    def _latex(self, report: Report, workers: Workers) -> dict[str, str]:
         report.progress("  typesetting")
         typeset, summary = self._result(self._typesetting, workers), self._loaded.summary
         files = latex_files(
@@ -124,14 +159,9 @@ class Outputs:
         )
         return {f"tex/{path}": text for path, text in files.items()}
 
-    @property
-    def _renderings(self) -> list[Task[Any]]:
-        asked = (self._modules[target] for target in self._asked)
-        return [*asked, self._typesetting, *self._comparisons.values()]
-
     def _entry(self, task: Task[Any]) -> Entry:
         key = partial(self.examiner.keys.whole, task.method.__name__, task.arguments)
-        return self._cache.entry(key)
+        return self._options.cache.entry(key)
 
     def _result(self, task: Task[Result], workers: Workers) -> Result:
         known = self._known[task] if task in self._known else self._entry(task).read()
@@ -143,7 +173,7 @@ class Outputs:
         return result
 
     def _documented(self, code: ModuleCode, target: str) -> str:
-        first_lines = self._header(target if backend(target).suffix else None)
+        first_lines = self._header(target if suffix_of(target) else None)
         return code.documented(self.derivation, self._notation, first_lines, self._loaded.summary)
 
     def _header(self, target: str | None = None) -> str:

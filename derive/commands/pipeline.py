@@ -1,34 +1,20 @@
 """Verify, render, run the rendered code, and only then write or compare."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from derive.authoring.loading import Loaded
 from derive.authoring.sources import Sources
-from derive.codegen.backends import NAMES, is_installed
-from derive.commands.cache import Cache
+from derive.codegen.backends import NAMES
 from derive.commands.folder import PREVIEW, Difference, Folder, header
-from derive.commands.outputs import Outputs, module_path
+from derive.commands.outputs import Options, Outputs, module_path
 from derive.commands.report import Report
 from derive.commands.selection import chosen
 from derive.commands.workers import Workers
 from derive.core.errors import DerivationError
-from derive.core.policy import Policy
 from derive.latex.files import preview
 from derive.printing.notation import Notation
 from derive.printing.prose import check_prose
-
-
-@dataclass(frozen=True)
-class Options:
-    write: bool  # `derive build`, and otherwise `derive check`
-    out: str
-    targets: Sequence[str]
-    only: Sequence[str]
-    policy: Policy
-    jobs: int
-    cache: Cache
 
 
 def run(sources: Sources, options: Options, report: Report) -> int:
@@ -43,15 +29,13 @@ def run(sources: Sources, options: Options, report: Report) -> int:
         texts = {t: folder.own_text(module_path(name, t), name) for t in NAMES}
         others = {t: text for t, text in texts.items() if text and t not in options.targets}
         modules |= {module_path(name, target): name for target in others}
-        style = notations.get(name, Notation()), sources.notation_file
-        derivations.append(
-            Outputs(item, options.targets, others, *style, options.policy, options.cache)
-        )
+        notation = notations.get(name, Notation())
+        derivations.append(Outputs(item, notation, sources.notation_file, others, options))
     try:
-        files, stale = _files(derivations, options, report)
+        files = _files(derivations, options, report)
     finally:
         report.progress()
-        options.cache.trim()
+    stale = [path for outputs in derivations for path in outputs.stale]
     if report.failures:
         return report.finish(f"{report.failures} failed" + "; nothing was written" * options.write)
     names = [item.derivation.name for item in loaded]
@@ -105,15 +89,12 @@ def _module_paths(loaded: list[Loaded], targets: Sequence[str]) -> dict[str, str
     return modules
 
 
-def _files(
-    derivations: list[Outputs], options: Options, report: Report
-) -> tuple[dict[str, str], list[str]]:
-    """The files by path, and the modules that stay out of date. The report follows the source."""
+def _files(derivations: list[Outputs], options: Options, report: Report) -> dict[str, str]:
+    """The files by path, with every check entered in the report, in the order of the source."""
     long = [task for outputs in derivations for task in outputs.long_tasks]
     short = [task for outputs in derivations for task in outputs.short_tasks]
     busy = [outputs.examiner for outputs in derivations if outputs.has_work]
     files: dict[str, str] = {}
-    stale: list[str] = []
     with Workers(busy, options.jobs) as workers:
         for outputs in derivations:
             outputs.prepare(report)
@@ -121,28 +102,7 @@ def _files(
         for outputs in derivations:
             report.begin(outputs.derivation.name)
             if outputs.verify(report, workers):
-                modules = outputs.modules(report, workers)
-                files |= outputs.latex(report, workers) | modules
-                for path, text in _other_modules(outputs, options, report, workers):
-                    if text is None:
-                        stale.append(path)
-                    else:
-                        files[path] = text
-    return files, stale
-
-
-def _other_modules(
-    outputs: Outputs, options: Options, report: Report, workers: Workers
-) -> Iterator[tuple[str, str | None]]:
-    """Those of targets that were not asked for. A build renews each that it can check."""
-    for target, text, is_current in outputs.others(report, workers):
-        path = module_path(outputs.derivation.name, target)
-        if is_current or not options.write:
-            yield path, text if is_current else None
-        elif is_installed(target):
-            report.aside(f"{path} is out of date, so it is built too; delete it to do without")
-            yield path, outputs.module(target, report, workers)
-        else:
-            problem = f"it is out of date; install {target} and build again, or delete it"
-            report.left_behind(path, options.out, problem, outputs.examiner.verifier.strict)
-            yield path, None
+                files |= outputs.files(report, workers)
+    if busy:
+        options.cache.trim()
+    return files

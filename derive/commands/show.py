@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from sympy import Expr
 
-from derive.authoring.loading import load
+from derive.authoring.project import NO_PROJECT, Project
+from derive.authoring.sources import Sources
 from derive.calculus.work import every_step
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
@@ -16,7 +17,6 @@ from derive.latex.typesetting import typeset_equation
 from derive.latex.web import for_the_web, pieces
 from derive.printing.forms import Forms
 from derive.printing.notation import Notation
-from derive.printing.notation_file import read_notation
 from derive.printing.plain import equation_text, plain_text
 from derive.printing.working.equations import statement, working
 from derive.printing.working.text import passages_text
@@ -29,11 +29,12 @@ def run(
     style: str,
     policy: Policy = DEFAULT,
     notation_file: str | None = None,
+    project: Project = NO_PROJECT,
 ) -> int:
     """`style` is "text", "latex" or "markdown"."""
-    derivation, notation = load(what).derivation, Notation()
-    if notation_file:
-        notation = read_notation(notation_file, [derivation])[derivation.name]
+    sources = Sources([what], project, notation_file)
+    derivation = sources.loaded[0].derivation
+    notation = sources.notations().get(derivation.name, Notation())
     verifier, equations = Verifier(derivation, policy), list(derivation.equations)
     if name is not None:
         names = [equation.name for equation in equations]

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from derive.calculus import worksheet
 from derive.commands import cache
 from derive.commands.artifact import ArtifactCheck
 from derive.commands.examiner import Examiner
+from derive.core.deadline import OutOfTime
 from derive.verify.verifier import Verifier
 from support import derive, write_derivation
 
@@ -64,9 +66,9 @@ def verified(monkeypatch):
         names.append(equation.name)
         return examine(self, equation)
 
-    def checking(self, source, target):
-        names.extend(f"{name}()" for name in self.verifier.derivation.exports)
-        return check(self, source, target)
+    def checking(self, source, target, exports):
+        names.extend(f"{export.name}()" for export in exports)
+        return check(self, source, target, exports)
 
     def run(*arguments, status=0):
         names.clear()
@@ -124,10 +126,21 @@ def test_an_edit_to_prose_needs_no_calculus(warm, monkeypatch):
 
 
 def test_an_edit_to_an_equation_is_verified_with_what_rests_on_it(warm, verified):
-    assert verified("build", write(f=1)) == ["f", "c", "of_f()", "of_g()"]
+    assert verified("build", write(f=1)) == ["f", "c", "of_f()"]
     assert verified("build", write(f=3)) == []
     assert verified("build", write(claim=1)) == ["c"]
     assert verified("build", write(other=1))[:2] == ["total", "slope"]
+
+
+def test_new_files_are_never_made_from_results_that_were_not_verified(warm, monkeypatch):
+    """As when a step runs out of time in one build and not in another."""
+
+    def too_slow(seconds):
+        raise OutOfTime
+
+    monkeypatch.setattr(worksheet, "deadline", too_slow)
+    Path("ours.toml").write_text("[labels]\nf = 'F'")
+    assert derive("build", warm, "--notation", "ours.toml").status == 1
 
 
 def test_a_change_behind_a_claim_refutes_it_each_time(warm, verified):
