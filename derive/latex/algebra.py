@@ -82,7 +82,10 @@ class AlgebraPrinter:
         if tex is None:
             return self(slope_behind(var))
         indices = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
-        if indices:  # elsewhere an @ is just an @, as in TPR@FPR
+        if indices and not any(indices):  # a whole vector or matrix
+            tex = re.sub(r"^\{(.*)\}_@$", r"\1", tex)
+            tex = re.sub(r"[_^]@|[_^]\{\(?@\)?\}|,@|@,?", "", tex)
+        elif indices := list(filter(None, indices)):  # elsewhere an @ is just an @, as in TPR@FPR
             below = subscript(indices)
             tex = tex.replace(",@}", f",{below[1:-1] or below}}}").replace("@", below)
         for k, parameter in enumerate(var.parameters):

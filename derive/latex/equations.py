@@ -13,6 +13,7 @@ from derive.latex.breaking import lines, plain
 from derive.latex.printer import RELATIONS, Printer
 from derive.latex.width import width
 from derive.printing.forms import Forms
+from derive.printing.matrices.display import displayed, named
 from derive.printing.notation import Notation
 from derive.printing.working.lines import Line, Words
 
@@ -35,7 +36,7 @@ def sentence(forms: Forms, words: Words) -> str:
         if isinstance(part, type):
             return f"${forms.notation.function(part)}$"
         printer = Printer.of(forms.sheet.derivation, forms.notation, [part])
-        return f"${plain(printer(part))}$"
+        return f"${plain(printer(named(part)))}$"
 
     return words.spelled(show)
 
@@ -47,7 +48,11 @@ def class_tests(members: Range | None, printer: Printer) -> list[str]:
 
 def line_tex(forms: Forms, line: Line) -> str:
     """Its mathematics, broken to fit the page, without an environment around it."""
-    full = room_of(forms.notation)
+    full, order = (
+        room_of(forms.notation),
+        getattr(forms.sheet.derivation.names.get(line.key), "order", ()),
+    )
+    line = replace(line, sides=displayed(line.sides, order))
     printer = Printer.of(forms.sheet.derivation, forms.notation, line.sides)
     printer = replace(printer, room=full - _RELATION)
     links = _links(forms, line, printer)

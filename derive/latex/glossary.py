@@ -14,6 +14,7 @@ from derive.latex.breaking import plain
 from derive.latex.printer import Printer
 from derive.printing.arrangement import is_bracket
 from derive.printing.forms import Forms
+from derive.printing.matrices.display import named
 from derive.printing.symbols import slope_behind
 
 _FUNCTIONS = {
@@ -39,6 +40,8 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
         if isinstance(var, Labels):
             values = (printer.notation.label_value(var, value) for value in (-1, 1))
             yield rf"${printer.symbol(var)} \in \{{{', '.join(values)}\}}$"
+        elif is_input and var.structure:
+            yield f"${plain(printer(named(var)))}$ is {var.structure.value}"
         elif is_input and var.domain != sp.S.Reals:
             yield f"${domain_tex(var, printer)}$"
     for members in classes:

@@ -13,12 +13,14 @@ from sympy import Expr
 from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Range
+from derive.core.matrices import OfMatrix
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity, family_of
 from derive.core.variable import Var
 from derive.latex.algebra import LATEX, AlgebraPrinter
 from derive.latex.breaking import lines, plain
 from derive.latex.fences import braced, bracketed, is_tall, juxtaposed, subscript, transposed
+from derive.latex.matrices import in_matrix_notation, matrix_operator
 from derive.latex.width import width
 from derive.printing.arrangement import (
     balanced,
@@ -30,12 +32,16 @@ from derive.printing.arrangement import (
     vectors_of,
 )
 from derive.printing.letters import COLUMN, ROW, is_hidden
+from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
 from derive.printing.symbols import Between, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 
 _OR = r" \text{ or } "
+
+LATEX.rule(Written)(matrix_operator)
+LATEX.rule(OfMatrix)(in_matrix_notation)
 
 
 @dataclass(frozen=True)

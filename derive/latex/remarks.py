@@ -1,5 +1,7 @@
 """What the evidence for an equation adds to the page: how it was shown, and what that assumed."""
 
+from collections.abc import Mapping
+
 from derive.calculus.chain import IMPLICIT_FUNCTION
 from derive.calculus.integration import CDF_TIMES_DENSITY
 from derive.calculus.partials import AWAY_FROM_KINKS, UNDER_INTEGRAL
@@ -8,6 +10,7 @@ from derive.core.record import Record
 from derive.latex.breaking import plain
 from derive.latex.glossary import domain_tex
 from derive.latex.printer import RELATIONS, Printer
+from derive.printing.matrices.display import named
 from derive.printing.tex_text import escape
 from derive.printing.working.lines import enumeration
 from derive.verify.evidence import Assumed, Assumption, Evidence
@@ -33,17 +36,24 @@ def argument(equation: Equation, evidence: Evidence, in_full: bool) -> str:
     return enumeration(rules) if rules else ""
 
 
-def assumed(evidence: Evidence, record: Record, printer: Printer) -> list[str]:
-    """Clauses in LaTeX, each of which can follow "that"."""
-    clauses = [_clause(each, record, printer) for each in evidence.proof.assumptions]
+def assumed(
+    evidence: Evidence, record: Record, printer: Printer, matrices: Mapping[str, str]
+) -> list[str]:
+    """Clauses in LaTeX, each of which can follow "that". `matrices` has the TeX of those."""
+    clauses = [_clause(each, record, printer, matrices) for each in evidence.proof.assumptions]
     return [*dict.fromkeys(clauses), *(escape(_LEMMAS.get(x, x)) for x in evidence.lemmas)]
 
 
-def _clause(assumption: Assumption, record: Record, printer: Printer) -> str:
+def _clause(
+    assumption: Assumption, record: Record, printer: Printer, matrices: Mapping[str, str]
+) -> str:
+    if assumption.kind is Assumed.MATRIX:
+        tex = matrices.get(assumption.name) or plain(printer(named(record.names[assumption.name])))
+        return f"${tex}$ {assumption.condition}"
     if assumption.kind is Assumed.NONEMPTY:
         classes = (part for whole in record.ranges for part in whole.parts.values())
-        named = (part for part in classes if part.marker.name.strip("|") == assumption.name)
-        members = next(map(printer.notation.batch, named), None)
+        own = (part for part in classes if part.marker.name.strip("|") == assumption.name)
+        members = next(map(printer.notation.batch, own), None)
         return f"${members}$ is not empty" if members else "no class is empty"
     name = record.names[assumption.name]
     if assumption.kind is not Assumed.SIGN:

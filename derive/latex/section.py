@@ -207,7 +207,11 @@ class Section:
         return rf"\eqref{{{formula.label}}}"
 
     def _note_assumptions(self, equation: Equation) -> None:
-        for clause in assumed(self._evidence[equation.name], self._record, self._printer):
+        evidence, matrices = (
+            self._evidence[equation.name],
+            dict(self._typeset[equation.name].matrices),
+        )
+        for clause in assumed(evidence, self._record, self._printer, matrices):
             self._assumed.setdefault(clause, False)
 
     def _add_support(self) -> None:

@@ -5,16 +5,20 @@ It reads no prose and no verdict, so it can be kept while only those change.
 
 from dataclasses import dataclass, replace
 
+from derive.calculus.matrices.forms import text
 from derive.core.entries import Equation, Table
 from derive.functions import sigmoid
+from derive.latex.breaking import plain
 from derive.latex.equations import class_tests, line_tex, sentence
 from derive.latex.glossary import terms_in
 from derive.latex.printer import Printer
 from derive.latex.tables import Tabular, tabular
 from derive.printing.forms import Forms
+from derive.printing.matrices.display import written
 from derive.printing.notation import Notation
 from derive.printing.working.equations import line_of, statement, working
 from derive.printing.working.lines import Line, Passage
+from derive.verify.assumptions import matrix_conditions
 from derive.verify.verifier import Verifier
 
 
@@ -49,6 +53,7 @@ class Typeset:
     joint: str = ""
     legend: tuple[Row, ...] = ()  # what a section with no prose defines before it
     table: Tabular | None = None
+    matrices: tuple[tuple[str, str], ...] = ()  # that it has conditions on: as text, and in TeX
 
 
 def typeset(verifier: Verifier, notation: Notation) -> dict[str, Typeset]:
@@ -63,6 +68,9 @@ def typeset(verifier: Verifier, notation: Notation) -> dict[str, Typeset]:
 def typeset_equation(forms: Forms, equation: Equation) -> Typeset:
     passages, worked = statement(forms, equation), working(forms, equation)
     found = Typeset(tuple(_paragraph(forms, passage) for passage in passages))
+    printer = Printer.of(forms.sheet.derivation, forms.notation)
+    matrices = (form for form, _ in matrix_conditions(forms.sheet, equation))
+    found = replace(found, matrices=tuple((text(x), plain(printer(written(x)))) for x in matrices))
     is_ours = forms.notation.function(sigmoid) == Notation().function(sigmoid)
     lines = (line for p in (*passages, *(worked.passages if worked else ())) for line in p.lines)
     if is_ours and any(side.has(sigmoid) for line in lines for side in line.sides):

@@ -20,6 +20,7 @@ from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 from derive.functions import sigmoid
 from derive.functions.record import Special
+from derive.printing.matrices.working import MatrixWorking, uses_matrices
 from derive.printing.notation import Notation
 from derive.printing.shortening.clips import as_cases
 from derive.printing.shortening.regrouping import substituted
@@ -51,6 +52,7 @@ class Forms:
         self._samples = cache(partial(Samples, sheet))
         self.check, self.tree = LineCheck(sheet), cache(self._tree)
         self.shortener = cache(lambda e: Shortener(sheet, self._samples, e, self.notation))
+        self.with_matrices = cache(partial(MatrixWorking, sheet, self.check))
         self._shortened = cache(self._search)
         self._partials: dict[Any, Partial] = {}
         self._forms: dict[Quantity, Expr] = {}
@@ -108,7 +110,7 @@ class Forms:
         slope = equation.left if is_claim else equation.definition
         if not isinstance(slope, nodes.Slope) or equation.steps or self.sheet.work(equation).stuck:
             return None
-        if is_claim and (equation.at or equation.for_all):
+        if uses_matrices(self.sheet, equation) or (is_claim and (equation.at or equation.for_all)):
             return None
         goal = equation.right if is_claim else equation.layout
         if is_claim and equation.relation != "=":
@@ -161,6 +163,8 @@ class Forms:
             return result
         if self.sheet.work(quantity).stuck or is_root or is_deviation:
             return result
+        if uses_matrices(self.sheet, quantity):
+            return self.with_matrices(quantity).form
         form = self._from_partials(quantity, result)
         if self.is_spelled_out(quantity):
             form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)

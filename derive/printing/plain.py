@@ -16,6 +16,7 @@ from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
+from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
 from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
@@ -28,11 +29,13 @@ from derive.printing.arrangement import (
     vectors_of,
 )
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
+from derive.printing.matrices.display import Operator, Written, by_entries, displayed
 from derive.printing.sums import as_products, as_sums
 from derive.printing.symbols import Between, Bit, PartialDerivative
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
 PLAIN: RuleTable[str] = RuleTable("the plain printer")
+_INFIX = {Operator.PRODUCT: " @ ", Operator.ENTRYWISE: " * "}
 
 
 class _Printer(StrPrinter):
@@ -66,7 +69,11 @@ class _Printer(StrPrinter):
     def _print_Var(self, var: Var) -> str:
         shown = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         hidden = [self.letters[axis] for axis in var.dimensions if is_hidden(axis)]
-        text = f"{var.name}[{', '.join(shown)}]" if shown and self.indexed else var.name
+        text = (
+            f"{var.name}[{', '.join(filter(None, shown))}]"
+            if any(shown) and self.indexed
+            else var.name
+        )
         return text + ".T" * (hidden[:1] == [ROW])
 
     _print_Quantity = _print_Var  # SymPy has a class of this name
@@ -185,6 +192,29 @@ class _Printer(StrPrinter):
     def _between_ends(self, expr: Between) -> str:
         return "[{} for {} from {} to {}]".format(*map(self._print, expr.args))
 
+    @PLAIN.rule(OfMatrix)
+    def _in_matrix_notation(self, node: OfMatrix) -> str:
+        return self._print(by_entries(node))
+
+    @PLAIN.rule(Written)
+    def _matrix_operator(self, node: Written) -> str:
+        if node.operator is Operator.WHOLE:
+            with self._with(self.letters.reading({at.axis: "" for at in node.parts[1:]})):
+                return self._print(node.parts[0])
+        tight = [
+            f"({self._print(x)})"
+            if x.is_Add or x.is_Mul or getattr(x, "operator", "") in _INFIX
+            else self._print(x)
+            for x in node.parts
+        ]
+        if node.operator in _INFIX:
+            return _INFIX[node.operator].join(tight)
+        if node.operator is Operator.ENTRY:
+            return f"{tight[0]}[{', '.join(tight[1:])}]"
+        if node.operator is Operator.TRANSPOSE:
+            return f"{tight[0]}.T"
+        return node.operator + "".join(f"({self._print(part)})" for part in node.parts)
+
     @PLAIN.rule(nodes.Root)
     def _root(self, expr: Expr) -> str:
         return f"root({self._print(expr.args[0])}, {expr.args[1]})"
@@ -192,7 +222,7 @@ class _Printer(StrPrinter):
 
 def plain_texts(*exprs: Expr) -> list[str]:
     """The parts of one equation, whose indices have the same letters throughout."""
-    together = as_products(nodes.without_floors(sp.Tuple(*exprs)))
+    together = as_products(sp.Tuple(*displayed([nodes.without_floors(x) for x in exprs])))
     return list(map(_Printer(together).doprint, together))
 
 

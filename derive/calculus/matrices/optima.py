@@ -37,7 +37,10 @@ def optimum(
     their solution is the maximum; otherwise that is a lemma.
     """
     objective, *constraints = (unfold(part, graph, unknowns) for part in problem)
-    multipliers = [_like(graph.axes(part), "lambda", wanted) for part in constraints]
+    names = [f"nu{k + 1}" for k in range(len(constraints))] if constraints[1:] else ["nu"]
+    multipliers = [
+        _like(graph.axes(x), n, wanted) for x, n in zip(constraints, names, strict=False)
+    ]
     pairs = zip(multipliers, constraints, strict=True)
     lagrangian = objective - sp.Add(*(_summed(k * part, k) for k, part in pairs))
     slopes = {}
@@ -55,8 +58,8 @@ def optimum(
     for unknown in unknowns:
         _require_domain(unknown, values[unknown], graph, work)
     _require_concave((objective, *constraints), unknowns, graph, work)
-    if not constraints:
-        work.record(StepRule.STATIONARY, objective, slopes[wanted], wanted, values[wanted])
+    for var in unknowns:
+        work.record(StepRule.STATIONARY, lagrangian, slopes[var], var, values[var], *multipliers)
     return values[wanted]
 
 

@@ -25,6 +25,7 @@ from derive.core.matrices import Inverse, OfMatrix
 from derive.core.variable import Var
 
 _HIGHEST_POWER = 4  # that is written out as a product
+_STRUCTURAL = (nodes.Delta, nodes.Reduction, OfMatrix)
 
 
 class NoMatrixForm(Exception):
@@ -94,7 +95,7 @@ class MatrixReader:
         return forms.total(*(_Network(self, term, row, column).form() for term in terms))
 
     def is_letter(self, factor: Expr) -> bool:
-        return self.letters and factor.is_Add and not factor.has(nodes.Delta, OfMatrix)
+        return self.letters and factor.is_Add and not factor.has(*_STRUCTURAL)
 
     def _is_sum(self, expr: Expr) -> bool:
         if type(expr) not in (nodes.Mean, nodes.Total):

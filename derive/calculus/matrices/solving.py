@@ -25,6 +25,7 @@ from derive.core.symbols import Auxiliary
 from derive.core.variable import Var
 
 ONE_SOLUTION = "the equations have one solution"
+HAS_AN_INVERSE = "the matrix has an inverse"
 
 Method = Callable[[Expr, Var, Graph, Work], Expr]
 
@@ -197,7 +198,7 @@ class _Linear:
             row = unused(side, forms.stack_axes(alphabet.form(words, (side, side)), self._graph))
             inverted = forms.Inverted(alphabet.form(words, (side, side)))
             entry = forms.entry(inverted, row, row, self._graph)
-            work.require("the matrix has an inverse", entry, entry)
+            work.require(HAS_AN_INVERSE, entry, entry)
         return scaled(alphabet.inverse(words, side), 1 / scale)
 
     def _shortest(self, first: Words, middle: Words, last: Words) -> Form:

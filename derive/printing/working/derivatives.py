@@ -23,13 +23,13 @@ _MOST_LISTED = 4
 def derivative_working(slope: nodes.Slope, tree: Partial | None, result: Line) -> Working:
     """`result` is the equation alone, from its left side to its printed form."""
     if tree is None:
-        return Working((Passage(_differentiating(slope), (result,)),), _heading(slope))
+        return Working((Passage(_differentiating(slope), (result,)),), heading_of(slope))
     *left, last = result.sides
     middle = [tree.chain, tree.form if result.relation != "=" else None]
     shown = [side for x in middle if x is not None and (side := as_cases(x)) != last]
     uses = (*_keys(tree.uses), *map(str, tree.equal_weights))
     own = replace(result, sides=(*left, *shown, last), uses=uses)
-    return Working(tuple(_Story().told(tree, own)), _heading(slope))
+    return Working(tuple(_Story().told(tree, own)), heading_of(slope))
 
 
 def needed_by(tree: Partial | None, form: Expr) -> list[Passage]:
@@ -132,7 +132,7 @@ def _differentiating(slope: nodes.Slope) -> Words:
     return words("Differentiating with respect to {} gives", wrt)
 
 
-def _heading(slope: nodes.Slope) -> Words:
+def heading_of(slope: nodes.Slope) -> Words:
     of, subject = slope.args[0], subject_of(slope)
     if subject != of:
         is_second = subject == (slope_behind(of) or of).args[0]

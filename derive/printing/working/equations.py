@@ -7,11 +7,13 @@ from sympy import Expr, S
 
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
+from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.forms import Forms
+from derive.printing.matrices.working import uses_matrices
 from derive.printing.symbols import is_call, slope_behind
 from derive.printing.working.algebra import Algebra, at_its_root
-from derive.printing.working.derivatives import derivative_working, needed_by
+from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working
 
 _WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit)
@@ -22,6 +24,8 @@ def statement(forms: Forms, equation: Equation) -> list[Passage]:
     own = Passage(Words(), (*_abbreviations(forms, equation), line_of(forms, equation)))
     if isinstance(equation, Claim):
         return [own]
+    if _has_matrix_working(forms, equation):
+        return [own, *forms.with_matrices(equation).needed()]
     return [own, *needed_by(forms.tree(equation), forms.of(equation))]
 
 
@@ -34,6 +38,9 @@ def working(forms: Forms, equation: Equation) -> Working | None:
     result = line_of(forms, equation)
     if forms.sheet.work(equation).stuck:
         found = Working((Passage(Words(), (result,)),))
+    elif _has_matrix_working(forms, equation):
+        heading = heading_of(typed) if isinstance(typed, nodes.Slope) else Words()
+        found = Working(tuple(forms.with_matrices(equation).passages(result)), heading)
     elif isinstance(typed, nodes.Slope) and not equation.steps:
         found = _of_derivative(forms, equation, typed, result)
     else:
@@ -43,6 +50,15 @@ def working(forms: Forms, equation: Equation) -> Working | None:
         short = replace(last, lead=Words("For short, write"), lines=abbreviations)
         found = replace(found, passages=(*before, short, last))
     return found
+
+
+def _has_matrix_working(forms: Forms, equation: Equation) -> bool:
+    if isinstance(equation, Claim) or equation.steps or equation.layout is not None:
+        return False
+    is_worked = isinstance(equation.definition, nodes.Slope | ArrayRoot | Optimum)
+    return (
+        is_worked and uses_matrices(forms.sheet, equation) and not forms.sheet.work(equation).stuck
+    )
 
 
 def _of_derivative(forms: Forms, equation: Equation, slope: nodes.Slope, result: Line) -> Working:

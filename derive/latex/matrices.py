@@ -1,0 +1,67 @@
+"""Prints matrix notation."""
+
+from dataclasses import replace
+
+from sympy import Expr
+
+from derive.core.matrices import OfMatrix
+from derive.latex.algebra import AlgebraPrinter
+from derive.latex.breaking import FACTOR, plain
+from derive.latex.fences import bracketed, is_tall, subscript, transposed
+from derive.printing.matrices.display import Operator, Written, by_entries
+
+_NAMES = {
+    Operator.TRACE: r"\operatorname{tr}",
+    Operator.DETERMINANT: r"\det",
+    Operator.DIAGONAL: r"\operatorname{diag}",
+}
+_ONE_LETTER = (Operator.WHOLE, Operator.IDENTITY, Operator.ONES)
+
+
+def in_matrix_notation(printer: AlgebraPrinter, node: OfMatrix) -> str:
+    return printer(by_entries(node))
+
+
+def matrix_operator(printer: AlgebraPrinter, node: Written) -> str:
+    parts = node.parts
+    match node.operator:
+        case Operator.WHOLE:
+            unshown = {position.axis: "" for position in parts[1:]}
+            return replace(printer, letters=printer.letters.reading(unshown))(parts[0])
+        case Operator.ENTRY:
+            indices = subscript([plain(printer(position)) for position in parts[1:]])
+            return f"{bracketed(printer(parts[0]), '[]')}_{indices}"
+        case Operator.IDENTITY:
+            return r"\mathbf{I}" if "I" in printer.letters.reserved else "I"
+        case Operator.ONES:
+            return r"\mathbf{1}"
+        case Operator.PRODUCT:
+            return FACTOR.join(_factor(printer, part, Operator.ENTRYWISE) for part in parts)
+        case Operator.ENTRYWISE:
+            return r" \odot ".join(_factor(printer, part, Operator.PRODUCT) for part in parts)
+        case Operator.TRANSPOSE if getattr(parts[0], "operator", None) is Operator.INVERSE:
+            return printer(parts[0]).removesuffix("^{-1}") + "^{-T}"
+        case Operator.TRANSPOSE:
+            return transposed(_base(printer, parts[0]))
+        case Operator.INVERSE:
+            base = _base(printer, parts[0])
+            return f"{{{base}}}^{{-1}}" if "^" in base and base[-1] != ")" else f"{base}^{{-1}}"
+    text = printer(parts[0])
+    if node.operator is not Operator.DIAGONAL and _is_one_letter(parts[0], text):
+        return f"{_NAMES[node.operator]} {text}"
+    return _NAMES[node.operator] + r"\!" * is_tall(text) + bracketed(text)
+
+
+def _is_one_letter(part: Expr, text: str) -> bool:
+    return getattr(part, "operator", None) in _ONE_LETTER and not is_tall(text)
+
+
+def _base(printer: AlgebraPrinter, part: Expr) -> str:
+    text = printer(part)
+    return text if _is_one_letter(part, text) or part.is_Function else bracketed(text)
+
+
+def _factor(printer: AlgebraPrinter, part: Expr, looser: Operator) -> str:
+    text = printer(part)
+    is_loose = part.is_Add or part.is_Mul or getattr(part, "operator", None) is looser
+    return bracketed(text) if is_loose or text.startswith(r"\sum") else text

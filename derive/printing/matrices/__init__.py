@@ -1,0 +1,1 @@
+"""Results and their working in matrix notation."""

@@ -1,0 +1,264 @@
+"""Puts the matrix parts of a formula in matrix notation, as nodes that only the printers meet.
+
+What would read badly in that notation, such as a product with a vector of ones, keeps its indices.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+import sympy as sp
+from sympy import Expr
+from sympy.core.symbol import Str
+
+from derive.calculus.indexing import positions_of
+from derive.calculus.matrices import forms
+from derive.calculus.matrices.forms import Entries, Form, Side
+from derive.calculus.matrices.reading import MatrixReader, NoMatrixForm
+from derive.calculus.rewriting import rebuild
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.indices import Axis, Position
+from derive.core.matrices import Determinant, Inverse, OfMatrix, has_matrices
+from derive.core.variable import Var
+from derive.printing.symbols import slope_behind
+
+_GRAPH = Graph(lambda quantity: quantity.definition)
+_READER = MatrixReader(_GRAPH, summable=lambda axis: axis.base.in_matrices and not axis.hidden)
+_ALSO_OF_MATRICES = (sp.exp, sp.log, sp.sin, sp.cos, sp.Abs)  # where they are not entrywise
+
+
+class Operator(StrEnum):
+    WHOLE = "whole"  # a formula, and the indices that it is printed without
+    ENTRY = "entry"  # a matrix or vector, and where it is read
+    PRODUCT = "product"
+    ENTRYWISE = "entrywise"
+    TRANSPOSE = "transpose"
+    INVERSE = "inverse"
+    TRACE = "trace"
+    DETERMINANT = "det"
+    DIAGONAL = "diag"
+    IDENTITY = "identity"
+    ONES = "ones"
+
+
+class Written(nodes.Node):
+    """The operator args[0], applied to the other arguments."""
+
+    @classmethod
+    def of(cls, operator: Operator, *parts: Expr) -> Expr:
+        return cls(Str(operator.value), *parts)
+
+    @property
+    def operator(self) -> Operator:
+        return Operator(self.args[0].name)
+
+    @property
+    def parts(self) -> tuple[Expr, ...]:
+        return self.args[1:]
+
+    def varies_along(self, axes_of: nodes.AxesOf) -> nodes.Axes:
+        if self.operator is Operator.WHOLE:
+            return axes_of(self.parts[0]) - {position.axis for position in self.parts[1:]}
+        return nodes.NO_AXES.union(*map(axes_of, self.parts))
+
+
+def displayed(sides: Sequence[Expr], order: Sequence[Axis] = ()) -> tuple[Expr, ...]:
+    """The sides of one equation, whose axes are in this order: whole if all can be."""
+    both = sp.Tuple(*sides)
+    if not has_matrices(both):
+        return tuple(sides)
+    order = order if {*order} == _GRAPH.axes(both) else _order_of(sides[0], _GRAPH.axes(both))
+    own = [axis for axis in order if _READER.summable(axis)]
+    are_alike = all(side == 0 or _GRAPH.axes(side) >= {*own} for side in sides)
+    for chosen in (own[-2:], own[-1:]) if own and are_alike and _is_worth_it(both) else ():
+        row, column, *_ = (*chosen, None)
+        try:
+            return tuple(_whole(side, row, column) for side in sides)
+        except NoMatrixForm:
+            continue
+    return tuple(map(by_entries, sides))
+
+
+def named(symbol: Expr) -> Expr:
+    """For a sentence, in which a vector or a matrix goes by its name."""
+    own = [axis for axis in getattr(symbol, "dimensions", ()) if _READER.summable(axis)]
+    return _bare(symbol, *own[-2:]) if own else by_entries(symbol)
+
+
+def written(form: Form) -> Expr:
+    return _written(form, lenient=True)
+
+
+def is_readable(expr: Expr) -> bool:
+    """Whether none of its products is left with indices."""
+    shown = displayed([expr])[0]
+    return not any(_READER.is_compound(node) for node in shown.atoms(nodes.Reduction))
+
+
+def _order_of(left: Expr, axes: nodes.Axes) -> Sequence[Axis]:
+    slope = left if isinstance(left, nodes.Slope) else slope_behind(left)
+    for symbol in (left, *(slope.args[1::-1] if slope is not None else ())):
+        if isinstance(symbol, Var) and symbol.axes == axes and (symbol.order or slope is None):
+            return symbol.dimensions
+    return sorted(axes)
+
+
+def _is_worth_it(expr: Expr) -> bool:
+    """An entrywise formula is as clear with its indices."""
+    is_turned = any(read.args[0].axes == _GRAPH.axes(read) for read in expr.atoms(nodes.Read))
+    has_identity = any(x.is_Atom for delta in expr.atoms(nodes.Delta) for x in delta.args)
+    products = map(_READER.is_compound, expr.atoms(nodes.Reduction))
+    matrices = (var.stacked is not None or var.structure for var in expr.atoms(Var))
+    return expr.has(OfMatrix) or is_turned or has_identity or any(products) or any(matrices)
+
+
+def by_entries(expr: Expr) -> Expr:
+    """With all of its free indices shown."""
+    if isinstance(expr, Determinant):
+        return Written.of(Operator.DETERMINANT, _written(_READER.inside(expr), lenient=True))
+    if isinstance(expr, nodes.Slope):
+        return nodes.Slope(by_entries(expr.args[0]), *expr.args[1:])
+    for form, row, column in reversed(list(_READER.readings(expr))):
+        try:
+            matrix = _written(form, lenient=isinstance(form, forms.Inverted))
+        except NoMatrixForm:
+            continue
+        positions = [axis.position for axis in (row, column) if axis]
+        return Written.of(Operator.ENTRY, matrix, *positions) if positions else matrix
+    if isinstance(symbol := nodes.symbol_of(expr), Inverse):
+        matrix = _written(forms.Inverted(_READER.inside(symbol)), lenient=True)
+        return Written.of(Operator.ENTRY, matrix, *positions_of(expr)[-2:])
+    return expr if isinstance(expr, nodes.Read) else rebuild(expr, by_entries)
+
+
+def _whole(expr: Expr, row: Side, column: Side) -> Expr:
+    if expr == 0:
+        return expr
+    if expr.is_Add:
+        return sp.Add(*(_whole(term, row, column) for term in expr.args))
+    try:
+        return _written(_READER.read(expr, row, column))
+    except NoMatrixForm:
+        own, scalars = _split(expr, row, column)
+        if len(own) != 1 or not nodes.is_linear(own[0]) or isinstance(own[0], nodes.Read):
+            raise
+        return scalars * own[0].through(lambda part: _whole(part, row, column))
+
+
+def _split(product: Expr, row: Side, column: Side) -> tuple[list[Expr], Expr]:
+    """The factors that have one of these indices, and the others as they are printed."""
+    factors = sp.Mul.make_args(product)
+    own = [factor for factor in factors if not _GRAPH.axes(factor).isdisjoint((row, column))]
+    return own, sp.Mul(*(by_entries(factor) for factor in factors if factor not in own))
+
+
+def _written(form: Form, lenient: bool = False) -> Expr:
+    """Unless it is `lenient`, it raises NoMatrixForm for what would read badly."""
+
+    def each(parts: Sequence[Form]) -> Iterator[Expr]:
+        return (_written(part, lenient) for part in parts)
+
+    match form:
+        case Entries(expr, row, column):
+            try:
+                return _entrywise(expr, row, column)
+            except NoMatrixForm:
+                if not lenient:
+                    raise
+                indices = [axis.position for axis in (row, column) if axis]
+                return Written.of(
+                    Operator.WHOLE, Written.of(Operator.ENTRY, by_entries(expr), *indices)
+                )
+        case forms.Identity():
+            return Written.of(Operator.IDENTITY)
+        case forms.Sum(terms):
+            return sp.Add(*each(terms))
+        case forms.Product(weight, factors):
+            if not lenient and _reads_badly(factors):
+                raise NoMatrixForm
+            return by_entries(weight) * _chain(factors, list(each(factors)))
+        case forms.Trace(matrix):
+            first, second = zip(*map(forms.sides, forms.as_product(matrix).factors), strict=True)
+            if not lenient and first != second and any(a and a.of_samples for a in first):
+                raise NoMatrixForm  # a sum over samples says more
+            weight, rest = _written(matrix, lenient).as_independent(Written, as_Add=False)
+            return weight * Written.of(Operator.TRACE, rest)
+        case forms.Inverted(matrix):
+            if isinstance(matrix, Entries) and _is_turned(matrix):
+                inverse = _written(forms.transposed(form), True)
+                return Written.of(Operator.TRANSPOSE, inverse)
+            return Written.of(Operator.INVERSE, _written(matrix, True))
+    return Written.of(Operator.DIAGONAL, _written(form.vector, lenient))
+
+
+def _chain(factors: Sequence[Form], texts: list[Expr]) -> Expr:
+    """diag(u) v is the entrywise product."""
+    if factors[1:] and isinstance(factors[-2], forms.Diagonal) and not forms.sides(factors[-1])[1]:
+        texts[-2:] = [Written.of(Operator.ENTRYWISE, texts[-2].parts[0], texts[-1])]
+    return Written.of(Operator.PRODUCT, *texts) if texts[1:] else sp.Mul(*texts)
+
+
+def _reads_badly(factors: Sequence[Form]) -> bool:
+    """Whether a vector of ones is summed over."""
+    if all(isinstance(x, Entries) for x in factors) and len(factors) < 3:
+        if not factors[1:] or forms.sides(factors[0])[1] is None:
+            return False
+    return len(factors) > 1 and any(map(_has_ones, factors))
+
+
+def _has_ones(form: Form) -> bool:
+    return form.expr == 1 if isinstance(form, Entries) else any(map(_has_ones, forms.parts(form)))
+
+
+def _is_turned(entries: Entries) -> bool:
+    symbol = nodes.symbol_of(entries.expr)
+    if not (entries.row and entries.column and isinstance(symbol, Var)) or symbol.structure:
+        return False
+    positions = positions_of(entries.expr)
+    return positions.index(entries.row.position) > positions.index(entries.column.position)
+
+
+def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
+    if not row:
+        return Written.of(Operator.TRANSPOSE, _entrywise(expr, column, None))
+    axes, symbol = {axis for axis in (row, column) if axis}, nodes.symbol_of(expr)
+    if expr == 1 and not column:
+        return Written.of(Operator.ONES)
+    if not axes <= _GRAPH.axes(expr) or isinstance(expr, Position):
+        raise NoMatrixForm
+    if isinstance(symbol, Var):
+        positions = positions_of(expr)
+        others = [at for at in positions if getattr(at, "axis", None) not in axes]
+        families = {axis.base for at in others for axis in _GRAPH.axes(at)}
+        if len(others) + len(axes) != len(positions) or families & {axis.base for axis in axes}:
+            raise NoMatrixForm  # a diagonal, or one row of a square matrix
+        whole = _bare(expr, *sorted(axes))
+        return (
+            Written.of(Operator.TRANSPOSE, whole)
+            if _is_turned(Entries(expr, row, column))
+            else whole
+        )
+    if isinstance(expr, nodes.Slope):
+        of, wrt = expr.args[:2]
+        if not _GRAPH.axes(of) & axes:
+            return nodes.Slope(by_entries(of), _bare(wrt, *sorted(axes)), *expr.args[2:])
+        if _GRAPH.axes(wrt) & axes and expr.along is None:
+            raise NoMatrixForm
+        return nodes.Slope(_whole(of, row, column), *expr.args[1:])
+    if expr.is_Mul:
+        own, scalars = _split(expr, row, column)
+        parts = [_whole(factor, row, column) for factor in own]
+        return scalars * (Written.of(Operator.ENTRYWISE, *parts) if parts[1:] else parts[0])
+    if expr.is_Add:
+        return _whole(expr, row, column)
+    if isinstance(expr, nodes.At):
+        return expr.func(_whole(expr.args[0], row, column), *expr.args[1:])
+    is_function = isinstance(expr, sp.Function | sp.Max | sp.Min) and not expr.is_Piecewise
+    if not is_function or (column and isinstance(expr, _ALSO_OF_MATRICES)):
+        raise NoMatrixForm
+    args = (_whole(x, row, column) if _GRAPH.axes(x) & axes else by_entries(x) for x in expr.args)
+    return expr.func(*args, evaluate=False)
+
+
+def _bare(symbol: Expr, *axes: Axis) -> Expr:
+    return Written.of(Operator.WHOLE, symbol, *(axis.position for axis in axes))

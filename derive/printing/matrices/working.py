@@ -1,0 +1,191 @@
+"""The working of derivatives and closed forms that have matrices. The oracle confirms each line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.chain import Chain
+from derive.calculus.rewriting import substitute
+from derive.calculus.work import StepRule, Work, every_step
+from derive.calculus.worksheet import Worksheet
+from derive.core import nodes
+from derive.core.entries import Equation
+from derive.core.graph import Graph
+from derive.core.matrices import ArrayRoot, Determinant, OfMatrix, Optimum
+from derive.core.symbols import Auxiliary, Quantity
+from derive.core.variable import Structure, Var
+from derive.printing.matrices.display import is_readable
+from derive.printing.matrices.shortening import shortened
+from derive.printing.symbols import PartialDerivative, slope_behind
+from derive.printing.working.lines import CITED, Line, Passage, Words, words
+from derive.verify.lines import LineCheck
+
+
+def uses_matrices(sheet: Worksheet, equation: Equation) -> bool:
+    """Whether matrix notation was written for an axis that it sums along."""
+    typed = equation if isinstance(equation, Quantity) else sp.Tuple(equation.left, equation.right)
+    names = [var for var in sheet.derivation.graph.reach(typed) if isinstance(var, Quantity)]
+    whole = sp.Tuple(typed, *(name.definition for name in names))
+    sums = (node.range.axis for node in whole.atoms(nodes.Total))
+    is_product = any(axis.base.in_matrices and not axis.hidden for axis in sums)
+    return is_product or whole.has(OfMatrix, ArrayRoot, Optimum)
+
+
+@dataclass(frozen=True)
+class _Route:
+    """The chain rule through the first named arrays that the variable enters."""
+
+    outer: list[Line]  # the derivatives in those
+    inner: list[Line]  # theirs in the variable, if that is a scalar
+    chain: Expr
+    in_inner: Expr | None  # the result, with the inner derivatives left in it
+
+
+class MatrixWorking:
+    def __init__(self, sheet: Worksheet, check: LineCheck, quantity: Quantity) -> None:
+        self._sheet, self._graph, self._check, self._quantity = sheet, sheet.graph, check, quantity
+        behind = sheet.derivation.graph.reach(quantity) - {quantity}
+        names = (var for var in behind if isinstance(var, Quantity) and slope_behind(var) is None)
+        self._names = sorted((name for name in names if name.shown), key=lambda var: var.serial)
+
+    @cached_property
+    def form(self) -> Expr:
+        result = self._sheet.result(self._quantity)
+        names = [var for var in self._graph.reach(result) if isinstance(var, Auxiliary)]
+        for name in sorted(names, key=lambda var: -var.serial):
+            result = substitute(result, self._graph, {name: name.definition})
+        short = self._short(result, self._quantity)
+        route = None if is_readable(short) else self._route
+        return short if route is None or route.in_inner is None else route.in_inner
+
+    def needed(self) -> list[Passage]:
+        """The derivatives that its form is left in."""
+        lines = self._route.inner if self.form.has(PartialDerivative) and self._route else []
+        return [Passage(Words("where"), tuple(lines))] if lines else []
+
+    def passages(self, result: Line) -> list[Passage]:
+        """`result` is the equation alone."""
+        definition = self._quantity.definition
+        if isinstance(definition, ArrayRoot | Optimum):
+            return list(self._solving(definition, result))
+        if (route := self._route) is not None:
+            lines = (*route.outer, *route.inner)
+            sides = (*result.sides[:-1], route.chain, result.sides[-1])
+            own = replace(result, sides=sides, uses=tuple(line.key for line in lines))
+            first = Passage(Words("Direct differentiation gives"), lines)
+            return [first, Passage(Words(f"By the chain rule{CITED},"), (own,))]
+        if isinstance(definition, nodes.Slope) and (lines := tuple(self._term_by_term(definition))):
+            own = replace(result, uses=tuple(line.key for line in lines))
+            return [
+                Passage(Words("Term by term,"), lines),
+                Passage(Words(f"Together{CITED},"), (own,)),
+            ]
+        if isinstance(definition, nodes.Slope):
+            return [
+                Passage(
+                    words("Differentiating with respect to {} gives", definition.symbol), (result,)
+                )
+            ]
+        return [Passage(Words(), (result,))]
+
+    def _short(self, expr: Expr, like: Var) -> Expr:
+        return shortened(self._sheet, expr, self._names, like.dimensions)
+
+    def _partial(self, of: Expr, wrt: Var, like: Var) -> tuple[PartialDerivative, Line] | None:
+        slope = nodes.Slope(of, wrt)
+        symbol = PartialDerivative(f"d({of})/d({wrt})")
+        symbol.slope, symbol.definition = slope, self._sheet.resolve(slope, Work())
+        symbol.axes, symbol.order, symbol.owner = like.axes, like.dimensions, wrt.owner
+        symbol.structure = like.structure and Structure.Symmetric
+        form = self._short(symbol.definition, symbol)
+        if self._graph.axes(slope) != like.axes or not self._check.confirms(slope, form):
+            return None
+        return symbol, Line(symbol.name, (symbol, form))
+
+    @cached_property
+    def _route(self) -> _Route | None:
+        slope, graph = self._quantity.definition, self._graph
+        if not isinstance(slope, nodes.Slope) or slope.along is not None:
+            return None
+        of, wrt = slope.args
+        arrays = [x for x in self._names if x.axes and x != wrt and wrt in graph.reach(x)]
+        first = [x for x in arrays if x in graph.reach(of) and graph.reach(x) & {*arrays} == {x}]
+        if graph.axes(of) or not first or not isinstance(wrt, Var):
+            return None
+        outer = [self._partial(of, name, name) for name in first]
+        inner = [] if wrt.axes else [self._partial(name, wrt, name) for name in first]
+        if None in (*outer, *inner):
+            return None
+        weights, slopes = (dict(filter(None, found)) for found in (outer, inner))
+        held = Graph(lambda q: S.Zero if q in (*first, *weights) else graph.formula(q))
+        direct = self._short(Chain(held, {}, wrt).derivative(of), self._quantity)
+        if slopes:
+            pairs = list(zip(weights, slopes, strict=True))
+            chain = sp.Add(*(_paired(g, d, d) for g, d in pairs))
+            in_inner = sp.Add(direct, *(_paired(weights[g].sides[1], d, d) for g, d in pairs))
+        else:
+            still = Graph(lambda q: S.Zero if q in weights else graph.formula(q))
+            pairings = (_paired(g, name, name) for g, name in zip(weights, first, strict=True))
+            chain = Chain(still, {}, wrt).derivative(self._sheet.resolve(sp.Add(*pairings), Work()))
+            chain, in_inner = shortened(self._sheet, chain, (), wrt.dimensions), None
+        if not all(x is None or self._check.confirms(slope, x) for x in (direct + chain, in_inner)):
+            return None
+        return _Route(list(weights.values()), list(slopes.values()), direct + chain, in_inner)
+
+    def _term_by_term(self, slope: nodes.Slope) -> Iterator[Line]:
+        of, wrt = slope.args[:2]
+        formula = of.definition if isinstance(of, Quantity) else of
+        terms = [x for x in dict.fromkeys(_terms(formula)) if wrt in self._graph.reach(x)]
+        for term in terms if terms[1:] and isinstance(wrt, Var) and slope.along is None else ():
+            if not self._graph.axes(term) and (found := self._partial(term, wrt, wrt)):
+                yield found[1]
+
+    def _solving(self, search: Expr, result: Line) -> Iterator[Passage]:
+        if isinstance(search, ArrayRoot):
+            residual, unknown = search.args
+            equation = substitute(residual, self._graph, {unknown: self._quantity})
+            yield Passage(
+                Words("The equation is"), (Line(f"{result.key} = 0", (equation, S.Zero)),)
+            )
+            yield Passage(Words("Its solution is"), (result,))
+            return
+        steps = every_step(self._sheet.work(self._quantity).steps)
+        lines, multipliers = [], set[Var]()
+        for step in (step for step in steps if step.rule is StepRule.STATIONARY):
+            unknown, _, *own = step.used
+            objective, *constraints = search.args[0]
+            pairs = zip(own, constraints, strict=True)
+            typed = nodes.Slope(objective - sp.Add(*(_paired(k, x, k) for k, x in pairs)), unknown)
+            multipliers.update(own)
+            if self._check.confirms(typed, form := self._short(step.after, unknown)):
+                lines.append(Line(str(typed), (typed, form)))
+        lead = (
+            words("With Lagrange's multiplier {},", sorted(multipliers, key=str))
+            if multipliers
+            else Words("The slope is")
+        )
+        yield from [Passage(lead, tuple(lines))] if lines else []
+        how = ", and using the constraint," if multipliers else ""
+        yield Passage(Words(f"Setting {'them' if lines[1:] else 'it'} to 0{how} gives"), (result,))
+
+
+def _paired(first: Expr, second: Expr, like: Var) -> Expr:
+    """The sum of the products of their entries."""
+    weight, term = first.as_coeff_Mul()
+    term *= second
+    for axis in reversed(like.dimensions):
+        term = nodes.Total(term, axis.whole.marker)
+    return weight * term
+
+
+def _terms(formula: Expr) -> Iterator[Expr]:
+    """The traces, forms and determinants that it is made of."""
+    is_logdet = isinstance(formula, sp.log) and isinstance(formula.args[0], Determinant)
+    if is_logdet or isinstance(formula, nodes.Reduction | Determinant):
+        yield formula
+    else:
+        for part in formula.args:
+            yield from _terms(part)
