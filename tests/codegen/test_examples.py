@@ -105,7 +105,6 @@ BAD = [
 def test_bad_input_names_the_argument_and_the_cause(example, target):
     library = need_module(target)
     softmax, contrast = example("softmax", target), example("info_nce", target)
-    softmax._CPU_BY_NUMPY = False
     array = library.tensor if target == "torch" else np.asarray
     for logits, targets, message in BAD:
         with pytest.raises(ValueError, match=message):

@@ -60,9 +60,10 @@ def test_numpy_whole_and_in_blocks(name):
 
 
 @pytest.mark.parametrize("name", LOSSES)
-def test_pytorch_on_the_route_of_a_device(name):
+def test_pytorch_whole_and_in_blocks(name):
     torch, module = need_module("torch"), module_of(case(name)[0], "torch")
-    module._CPU_BY_NUMPY, module._block_rows = False, lambda *_: 3
+    hold(name, module, torch.tensor)
+    getattr(module, "_BLOCK_ENTRIES", {})["cpu"] = 4
     hold(name, module, torch.tensor)
 
 

@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, paragraph
-from derive.codegen.python.wrapping import wrap
+from derive.codegen.python.wrapping import filled, wrap
 from derive.codegen.training.rules import inputs
-from derive.codegen.training.table import Table, body_name, is_private, kind
+from derive.codegen.training.table import Table, body_name, input_slots, is_private
 from derive.core.entries import Export
 from derive.core.nodes import Slope
 
-_ANNOTATIONS = {"values": "_Values", "classes": "_Classes", "float": "float", "int": "int"}
+if TYPE_CHECKING:
+    from derive.codegen.python.module import Function
+
 _REDUCTION = 'reduction: "mean", "sum", or "none" for the term of each sample.'
 
 
 class Framework(Target):
-    """Each export is a public wrapper, a private body, and a row in a table of formulas."""
+    """Each export is a public wrapper, its checks, a private body, and a row in a table."""
 
     template = "framework.py.jinja"
     array_type = "ArrayLike"
@@ -52,30 +54,63 @@ class Framework(Target):
     def wrapper(self, program: Program, record: str | None, table: Table) -> str:
         """The body of the public function."""
         export = program.export
-        items = ", ".join([*self.context(program), *(var.name for var in inputs(export))])
-        if table.terms(export):
-            call = f'_reduced("{export.name}", reduction, {items})'
-            return "\n".join(wrap("return ", call, "    "))
+        given = ", ".join(var.name for var in inputs(export))
+        items = ", ".join(
+            [*self.context(program), f"*_detached({given})" if export.constant else given]
+        )
+        if terms := table.terms(export):
+            text = f'_reduced("{export.name}", "{terms}", reduction, {items})'
+            return "\n".join(wrap("return ", text, "    "))
+        text = f'_call("{export.name}", {items})'
+        if record or not export.results[1:]:
+            return "\n".join(
+                wrap("return ", f"{record}(*{text})" if record else f"{text}[0]", "    ")
+            )
         each = ", ".join(f"results[{k}]" for k in range(len(export.results)))
-        lines = wrap("results = ", f'_call("{export.name}", {items})', "    ")
-        return "\n".join(lines + wrap("return ", f"{record}(*results)" if record else each, "    "))
+        return "\n".join(wrap("results = ", text, "    ") + wrap("return ", each, "    "))
 
-    def private_signature(self, program: Program) -> str:
-        export = program.export
-        parameters = (f"{var.name}: {_ANNOTATIONS[kind(var, program)]}" for var in inputs(export))
-        text = f"{body_name(export)}({', '.join(parameters)})"
-        return "\n".join(wrap("def ", text, "", " -> Any:"))
+    def checker(self, function: "Function", functions: Sequence["Function"]) -> "Function":
+        """The first function whose arguments are checked alike. They share its checks."""
+        own = function.checks, input_slots(function.program)
+        return next(x for x in functions if (x.checks, input_slots(x.program)) == own)
 
-    def private_docstring(self, program: Program) -> str:
-        export = program.export
-        slopes = [x.definition for x in export.results if isinstance(x.definition, Slope)]
-        names = ", ".join(f"`{slope.args[1]}`" for slope in slopes)
-        what = f"A derivative in {names} for" if slopes else "The terms of"
-        text = "\n".join(paragraph(as_text(f"{what} `{export.note}`."), "    "))
-        return f'    """{text.lstrip()}"""'
+    def checks(self, function: "Function") -> str:
+        export = function.program.export
+        names = [var.name for var in inputs(export)]
+        lines = [_definition(_checks_name(export), export), function.checks]
+        lines += wrap("return ", ", ".join(names) if names[1:] else f"({''.join(names)},)", "    ")
+        return "\n".join(filter(None, lines))
 
-    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
-        return "\n".join(map(table.row, programs))
+    def body(self, function: "Function") -> str:
+        export = function.program.export
+        lines = [_definition(body_name(export), export)]
+        if is_private(export):
+            slopes = [x.definition for x in export.results if isinstance(x.definition, Slope)]
+            names = ", ".join(f"`{slope.args[1]}`" for slope in slopes)
+            what = f"A derivative in {names} for" if slopes else "The terms of"
+            text = "\n".join(paragraph(as_text(f"{what} `{export.note}`."), "    "))
+            lines.append(f'    """{text.lstrip()}"""')
+        results = ", ".join(function.results) if export.results[1:] else f"({function.results[0]},)"
+        return "\n".join(filter(None, [*lines, function.steps, *wrap("return ", results, "    ")]))
+
+    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+        lines = []
+        for function in functions:
+            first = self.checker(function, functions).program
+            slots = _checks_name(first.export).replace("_checks", "_inputs", 1)
+            if first is function.program:
+                lines.append(filled(f"{slots} = [", input_slots(first), "]"))
+            parts = _checks_name(first.export), self.compute(function.program), slots
+            lines.append(table.row(function.program, parts, self.options(function.program, table)))
+        return "\n".join(lines)
+
+    def compute(self, program: Program) -> str:
+        """What the table holds as the function's body."""
+        return body_name(program.export)
+
+    def options(self, program: Program, table: Table) -> dict[str, str]:
+        """What this target adds to the function's row."""
+        return {}
 
     def results(self, module: ModuleType, export: Export, arguments: Mapping[str, Any]) -> Any:
         """A function's results in a sequence. A private one has no wrapper to call."""
@@ -87,3 +122,12 @@ class Framework(Target):
 
     def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
         return call(name, *arguments)
+
+
+def _checks_name(export: Export) -> str:
+    return f"_checks_for{export.name}" if is_private(export) else f"_checks_of_{export.name}"
+
+
+def _definition(name: str, export: Export) -> str:
+    parameters = ", ".join(f"{var.name}: Any" for var in inputs(export))
+    return "\n".join(wrap("def ", f"{name}({parameters})", "", " -> Any:"))

@@ -8,7 +8,8 @@ import numpy as np
 
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.target import SHARED, SPECIAL, Route
-from derive.codegen.ir import Shape
+from derive.codegen.ir import Program, Shape
+from derive.codegen.python.dialect import Dialect
 from derive.core.entries import Export
 
 
@@ -22,18 +23,24 @@ class Jax(Framework):
         "formulas.py",
         *(
             f"jax/{part}.py"
-            for part in ("primitives", "tensors", "loops", "kernels", "evaluation", "autodiff")
+            for part in (
+                "primitives",
+                "tensors",
+                "loops",
+                "kernels",
+                "factorising",
+                "evaluation",
+                "autodiff",
+            )
         ),
     )
-    masks = True
-    barrier = "_as_written"
     scalar_type = "float | jax.Array"
     result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "jax.Array")
     # XLA takes subnormal numbers for zero, which shows in results up to 2**52 times their size.
     tiny = 2.0**-970
 
-    def spell(self, function: str) -> str:
-        return f"jnp.{function}"
+    def dialect(self, program: Program) -> Dialect:
+        return Dialect("jnp.{}".format, barrier="_as_written", masks=True)
 
     def compiles_slowly(self, module: ModuleType) -> bool:
         """XLA takes seconds over the incomplete gamma and beta functions."""

@@ -25,7 +25,7 @@ class Numba(NumPy):
     python = "3.11"
     runtime = (
         *PLAIN,
-        *(f"numba/{part}.py" for part in (*_PARTS, "kernels", "bivariate", "calling")),
+        *(f"numba/{part}.py" for part in (*_PARTS, "kernels", "bivariate", "matrices", "calling")),
     )
 
     def parts(self, functions: Sequence[Any]) -> Iterator[tuple[Any, str, list[str]]]:
@@ -45,9 +45,9 @@ class Numba(NumPy):
     def shadows(self, name: str) -> bool:
         return super().shadows(name) or bool(bundle(self.runtime, name).imports)
 
-    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
+    def footer(self, name: str, functions: Sequence[Any], table: Table) -> str:
         """Tells Numba of the functions above that kernels call."""
-        made = [compiled(program, [], []) for program in programs]
+        made = [compiled(function.program, [], []) for function in functions]
         routines = [routine for parts in made for routine in parts.routines]
         code = "\n".join(map(defined, [*routines, *(parts.kernel for parts in made)]))
         groups = {

@@ -20,24 +20,13 @@ PLAIN = (
         )
     ),
 )
-# What the PyTorch target wraps.
-HOST = (
-    *(
-        f"torch/host/{part}.py"
-        for part in (
-            *("arrays", "inputs", "results", "tensors", "batches", "moments", "polynomials"),
-            *("kernels", "bivariate", "solvers", "indexed", "ordered"),
-        )
-    ),
-    *SPECIAL,
-)
 
 
 class NumPy(Target):
     name = "numpy"
     suffix = ""
     template = "numpy.py.jinja"
-    runtime = (*PLAIN, "numpy/scipy_special.py")
+    runtime = (*PLAIN, "numpy/factorising.py", "numpy/scipy_special.py")
     array_type = "ArrayLike"
     result_types: ClassVar[Mapping[Shape, str]] = {
         Shape.SCALAR: "float",
@@ -45,9 +34,6 @@ class NumPy(Target):
         Shape.ELEMENTWISE: "Any",
     }
     tolerance = 200
-
-    def spell(self, function: str) -> str:
-        return f"np.{function}"
 
     def as_array(self, value: str) -> str:
         return f"np.asarray({value})"

@@ -3,11 +3,15 @@
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from derive.codegen.ir import INTRINSICS, Program, Shape
+from derive.codegen.python.dialect import Dialect
 from derive.codegen.training.table import Table
 from derive.core.entries import Export
+
+if TYPE_CHECKING:
+    from derive.codegen.python.module import Function
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
 
@@ -16,7 +20,7 @@ SHARED = tuple(
     f"shared/{part}.py"
     for part in (
         *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "batches"),
-        *("moments", "kernels", "solvers", "bivariate"),
+        *("moments", "kernels", "solvers", "bivariate", "matrices"),
     )
 )
 # The special functions, which are written for single entries too.
@@ -39,13 +43,10 @@ class Target:
     suffix: str  # of the module's name
     template: str
     runtime: tuple[str, ...]  # files under runtime/
-    # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
-    barrier = ""
     python = "3.10"  # the least version that its modules have been run on
     # If so, its modules get private derivatives; if not, objectives for boosters.
     differentiates = False
     intrinsics = INTRINSICS  # those that its back end prints
-    masks = False  # whether shapes are static, so that a class keeps the length of its batch
     array_type: str
     scalar_type = "float"
     result_types: ClassVar[Mapping[Shape, str]]
@@ -53,9 +54,9 @@ class Target:
     tolerance: float
     tiny = 0.0  # an absolute error that is allowed too
 
-    def spell(self, function: str) -> str:
-        """The name of an elementary function, given the array API standard's name for it."""
-        raise NotImplementedError
+    def dialect(self, program: Program) -> Dialect:
+        """How the array back end prints this program."""
+        return Dialect("np.{}".format)
 
     def as_array(self, value: str) -> str:
         """An array that the runtime returns untyped, as a type checker should see it."""
@@ -65,8 +66,8 @@ class Target:
         """Keyword-only parameters that this target adds to a function."""
         return []
 
-    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
-        """Statements that need the helpers to be defined. `bodies` is the programs' code."""
+    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+        """Statements that need the helpers to be defined."""
         return ""
 
     def shadows(self, name: str) -> bool:

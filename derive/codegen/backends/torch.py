@@ -3,19 +3,30 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from unittest.mock import patch
 
 import numpy as np
+import sympy as sp
 
+from derive.codegen import ir
 from derive.codegen.backends.framework import Framework
-from derive.codegen.backends.numpy import HOST
-from derive.codegen.backends.target import Route
+from derive.codegen.backends.target import SHARED, SPECIAL, Route
 from derive.codegen.ir import Program, Shape
-from derive.codegen.training.samples import batches
-from derive.codegen.training.table import Table
+from derive.codegen.passes.primitives import Closure
+from derive.codegen.python.bundling import bundle
+from derive.codegen.python.dialect import Dialect
+from derive.codegen.training.precision import float32_part
+from derive.codegen.training.samples import batches, unshared
+from derive.codegen.training.table import Table, body_name, is_private
 from derive.core.entries import Export
+from derive.core.exports import AND_GRAD, gradient_inputs
+from derive.functions import record_of
+
+if TYPE_CHECKING:
+    from derive.codegen.python.module import Function
 
 _GROUP = "group: The processes that share the batch, if the result is to be that of all."
 
@@ -24,21 +35,26 @@ class Torch(Framework):
     name = "torch"
     suffix = "_torch"
     runtime = (
-        *HOST,
         "formulas.py",
+        *SHARED,
+        *SPECIAL,
         *(
             f"torch/{part}.py"
             for part in (
-                *("device", "kernels", "guards", "inputs", "tensors", "cpu", "batches"),
-                *("moments", "solvers", "grids", "evaluation", "ranks", "autograd"),
+                *("primitives", "inputs", "kernels", "tensors", "batches", "classes", "moments"),
+                *("solvers", "factorising", "evaluation", "opaque", "ranks", "autograd"),
             )
         ),
     )
     scalar_type = "float | Tensor"
     result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "Tensor")
+    tiny = 2.0**-1022  # torch.sigmoid gives 0 for a subnormal result
 
-    def spell(self, function: str) -> str:
-        return f"_xp.{function}"
+    def dialect(self, program: Program) -> Dialect:
+        dialect = Dialect("_xp.{}".format, for_arrays="torch", masks=True, likes=False)
+        if _is_opaque(program):
+            return dialect._replace(masks=False, members="_listed_members")
+        return dialect
 
     def keywords(self, program: Program, table: Table) -> list[str]:
         group = ["group: torch.distributed.ProcessGroup | None = None"]
@@ -48,38 +64,94 @@ class Torch(Framework):
         return super().keyword_notes(program, table) + [_GROUP] * _has_batch(program)
 
     def context(self, program: Program) -> list[str]:
-        return ["_among(group)" if _has_batch(program) else "None"]
+        return ["group" if _has_batch(program) else "None"]
 
-    def footer(self, name: str, programs: Sequence[Program], table: Table, bodies: str) -> str:
-        """The operator's name follows the formulas, and not the notes, notation or file name."""
-        rows = super().footer(name, programs, table, bodies)
-        digest = hashlib.sha256(f"{bodies}{rows}".encode()).hexdigest()[:16]
-        readable = re.sub(r"^(?![A-Za-z])|\W", "x", name, flags=re.ASCII)[:60]
-        return f'{rows}\n_register_operator("{readable}_{digest}")'
+    def compute(self, program: Program) -> str:
+        body = body_name(program.export)
+        return f'_Opaque("{program.export.name}", {body})' if _is_opaque(program) else body
+
+    def options(self, program: Program, table: Table) -> dict[str, str]:
+        export = program.export
+        part = "" if _is_opaque(program) else float32_part(program)
+        options = {"float32": f'"{part}"'} if part else {}
+        if reason := unshared(export):
+            options["share"] = f'_unshared("{reason}")'
+        elif _has_batch(program):
+            options["share"] = "_gathered" if table.powers(export) is None else "_pooled"
+        return options
+
+    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+        """An operator's name follows the formulas, and not the notes, notation or file name."""
+        lines = [super().footer(name, functions, table), "_register_check()"]
+        if any(_is_opaque(function.program) for function in functions):
+            bodies = "\n".join([*(f"{x.steps}\n{x.result}" for x in functions), *lines])
+            digest = hashlib.sha256(bodies.encode()).hexdigest()[:16]
+            readable = re.sub(r"^(?![A-Za-z])|\W", "x", name, flags=re.ASCII)[:60]
+            lines.append(f'_register_operator("{readable}_{digest}")')
+        return "\n".join(lines)
 
     def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
         return call(name, None, *arguments)
 
     def routes(self, module: ModuleType, export: Export) -> list[Route]:
-        """The CPU's route, and the one that other devices and process groups take."""
+        """The code is the same on each. Its precision follows the arguments and their device."""
         import torch  # only now, since workers cannot be forked after it
 
-        def on_host(arguments: Mapping[str, Any]) -> list[Any]:
-            tensors = {
-                name: torch.tensor(value) if isinstance(value, np.ndarray) else value
-                for name, value in arguments.items()
-            }
-            return [x.numpy() for x in self.results(module, export, tensors)]
+        def tensors(arguments: Mapping[str, Any]) -> dict[str, Any]:
+            pairs = arguments.items()
+            return {key: torch.tensor(x) if isinstance(x, np.ndarray) else x for key, x in pairs}
 
-        def on_device(arguments: Mapping[str, Any]) -> list[Any]:
-            with patch.object(module, "_CPU_BY_NUMPY", False):
-                return on_host(arguments)
+        def call(arguments: Mapping[str, Any]) -> list[Any]:
+            return [x.numpy() for x in self.results(module, export, tensors(arguments))]
 
-        return [Route(on_host), Route(on_device, "on a device")]
+        def without_float64(arguments: Mapping[str, Any]) -> list[Any]:
+            with patch.object(module, "_WITHOUT_FLOAT64", ("cpu",)):
+                return call(arguments)
+
+        def by_autograd(arguments: Mapping[str, Any]) -> list[Any]:
+            given, trained = tensors(arguments), gradient_inputs(export)
+            for var in trained:
+                value = torch.as_tensor(given[var.name], dtype=torch.float64)
+                given[var.name] = value.requires_grad_()
+            value = getattr(module, export.name.removesuffix(AND_GRAD))(**given)
+            gradients = torch.autograd.grad(value, [given[var.name] for var in trained])
+            return [x.detach().numpy() for x in (value, *gradients)]
+
+        routes = [Route(call)]
+        # Any other formula widens float32 at once, and so takes the first route.
+        if part := vars(module)["_FORMULAS"][export.name].float32:
+            routes.append(Route(call, "in float32", single=True))
+        if part == "all":
+            routes.append(Route(without_float64, "on a device without float64", single=True))
+        is_loss = export.name.removesuffix(AND_GRAD) in vars(module) and not is_private(export)
+        if is_loss and gradient_inputs(export) and batches(export) and not export.constant:
+            routes.append(Route(by_autograd, "through autograd", brief=True))
+        return routes
 
 
 def _has_batch(program: Program) -> bool:
     return bool(batches(program.export))
+
+
+def _is_opaque(program: Program) -> bool:
+    """Whether its steps depend on its data, or it must never hold all pairs of samples at once."""
+    for step in ir.walk(program.steps):
+        if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort):
+            return True
+        if isinstance(step, ir.Loop):
+            widest = (x.indices | ir.axes_of(*x.formulas_read) for x in step.body)
+            if any(sum(map(ir.is_batch, axes)) > 1 for axes in widest):
+                return True
+    formulas = [formula for step in ir.walk(program.steps) for formula in step.formulas_read]
+    closures = [x for formula in formulas for x in formula.atoms(Closure)]
+    formulas += [closure.applied(*closure.parameters) for closure in closures]
+    calls = (x for formula in formulas for x in formula.atoms(sp.Function))
+    return any(_iterates(record.kernel) for record in map(record_of, calls) if record)
+
+
+@cache
+def _iterates(kernel: str | None) -> bool:
+    return bool(kernel) and "def _while(" in bundle(Torch.runtime, kernel or "").helpers
 
 
 TARGET = Torch()

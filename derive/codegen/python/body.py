@@ -1,11 +1,12 @@
 """The array back end: the body of a function, with its loops and its results."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, Shape, Subset, axes_of
 from derive.codegen.python.arguments import Checks
 from derive.codegen.python.arrays import Layout
+from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.statements import Statements
 from derive.codegen.python.writer import INDENT, call, quoted, tuple_of
 from derive.core.indices import Axis
@@ -15,11 +16,9 @@ from derive.core.variable import Var
 class Body(Statements):
     """The lines of a function's `checks` and `steps`, and the text of each of its `results`."""
 
-    def __init__(
-        self, program: Program, spell: Callable[[str], str], barrier: str = "", masks: bool = False
-    ) -> None:
-        super().__init__(program, spell, barrier, masks)
-        self.checks = Checks(program, spell, barrier).write()
+    def __init__(self, program: Program, dialect: Dialect) -> None:
+        super().__init__(program, dialect)
+        self.checks = Checks(program, dialect).write()
         self._likes = self._direct_results()
         self._print(program.steps)
         parts = zip(program.results, program.export.results, program.likes, strict=True)
@@ -104,7 +103,7 @@ class Body(Statements):
         direct = [
             x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)
         ]
-        likes = [str(self._likes[x]) for x in direct]
+        likes = [str(self._likes[x]) for x in direct if self.dialect.likes]
         kinds: list[str] = []
         layouts: dict[Var, Layout] = {}
 
@@ -122,15 +121,16 @@ class Body(Statements):
 
         used = set(self._read)
         word = self.name(loop.members).removesuffix("s") if arrays.is_class(loop) else ""
-        name = self.name.fresh([f"{word}_terms", *(f"{self.name(x)}_terms" for x in loop.outputs)])
+        own = [f"{self.name(x)}_terms" for x in loop.outputs if axis not in x.axes]
+        name = self.name.fresh([f"per_{word or 'sample'}", *own])
         with arrays.in_loop(axis):
             given = [arrays.passed(x, flat=bool(widths)) for x in parameters]
             self._define(name, parameters, terms)
         self._read = used
         arrays.layouts |= layouts
         members = self.name(loop.members)
-        if isinstance(axis.base, Subset) and not self.masks:  # the arrays hold only them
-            members = call("_everyone", f"{members}.size")
+        if isinstance(axis.base, Subset) and not self.dialect.masks:  # the arrays hold only them
+            members = call("_everyone", f"{members}.length")
         extras = (
             [f"like={tuple_of(likes) if likes[1:] else likes[0]}"] if {*likes} - {"None"} else []
         )
@@ -151,9 +151,13 @@ class Body(Statements):
             return '"keep"', self._text(value, rest), rest
         if isinstance(step, ir.Contract):
             if sides := self._matrices(step):
-                return '"dot"', tuple_of([self._laid_out(step, x, True) for x in sides]), rest
-            kind, *factors = self._factors(step)
-            return kind, tuple_of(factors), rest
+                return (
+                    "_dot_in_runs",
+                    tuple_of([self._laid_out(step, x, True) for x in sides]),
+                    rest,
+                )
+            subscripts, *factors = self._factors(step)
+            return call("_contraction", subscripts), tuple_of(factors), rest
         if isinstance(step, ir.Scatter):
             rest = self.arrays.order(target.axes - {step.onto})
             values = self._text(step.formula, (axis, *rest))
@@ -161,7 +165,7 @@ class Body(Statements):
                 count = f"{self._text(step.position, (axis,))}.shape[0]"
                 values = call("_spread", values, count, *[1] * len(rest))
             item = tuple_of([values, self._text(step.position, (axis,))])
-            return self.arrays.length(step.onto), item, (step.onto, *rest)
+            return call("_binning", self.arrays.length(step.onto)), item, (step.onto, *rest)
         assert isinstance(step, ir.Reduce)
         return quoted(step.how.value), self._text(step.formula, (axis, *rest)), rest
 

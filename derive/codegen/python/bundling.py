@@ -19,6 +19,11 @@ class _Definition:
     mentions: frozenset[str]
     is_short: bool
     file: str
+    methods: tuple[tuple[str, "_Definition"], ...] = ()  # each is carried only if it is mentioned
+    is_constant: bool = False  # a value that is made of no other definition
+
+    def parts(self, needed: set[str]) -> list["_Definition"]:
+        return [self, *(method for name, method in self.methods if f".{name}" in needed)]
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,27 @@ class Bundle:
 
 
 def _mentions(tree: ast.AST) -> frozenset[str]:
-    return frozenset(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    """Its names, and after a dot, its attributes and the strings that `getattr` may be given."""
+    nodes = list(ast.walk(tree))
+    return frozenset(
+        [node.id for node in nodes if isinstance(node, ast.Name)]
+        + [f".{node.attr}" for node in nodes if isinstance(node, ast.Attribute)]
+        + [f".{node.value}" for node in nodes if isinstance(node, ast.Constant)]
+    )
+
+
+def _definition(node: ast.stmt, lines: list[str], file: str) -> _Definition:
+    """With the comments above it. A named tuple's methods follow its fields, and stand apart."""
+    start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+    while lines[start - 1].lstrip().startswith("#"):
+        start -= 1
+    end, methods = node.end_lineno, []
+    if isinstance(node, ast.ClassDef) and list(map(ast.unparse, node.bases)) == ["NamedTuple"]:
+        while isinstance(last := node.body[-1], ast.FunctionDef) and last.name[0] != "_":
+            methods.insert(0, (last.name, _definition(node.body.pop(), lines, file)))
+            end = node.body[-1].end_lineno
+    short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
+    return _Definition("\n".join(lines[start:end]), _mentions(node), short, file, tuple(methods))
 
 
 @cache
@@ -56,17 +81,14 @@ def _read(files: tuple[str, ...]) -> tuple[dict[str, _Definition], dict[str, tup
                         if alias.asname:
                             definitions = _renamed(definitions, alias.name, alias.asname)
             else:
-                start = (
-                    min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
-                )
-                while lines[start - 1].startswith("#"):
-                    start -= 1
-                source = "\n".join(lines[start : node.end_lineno])
-                name = re.search(r"^(?:def |class )?(\w+)", source, re.MULTILINE)
+                definition = _definition(node, lines, file)
+                name = re.search(r"^(?:def |class )?(\w+)", definition.source, re.MULTILINE)
                 assert name is not None
-                short = not isinstance(node, ast.FunctionDef | ast.ClassDef)
                 definitions.pop(name[1], None)  # an override follows what it is made from
-                definitions[name[1]] = _Definition(source, _mentions(node), short, file)
+                value = getattr(node, "value", None)
+                if value and not any(x[0] == "_" or x in definitions for x in _mentions(value)):
+                    definition = replace(definition, is_constant=True)
+                definitions[name[1]] = definition
     return definitions, imports
 
 
@@ -83,11 +105,11 @@ def _renamed(definitions: dict[str, _Definition], old: str, new: str) -> dict[st
 
 
 def _needed(definitions: dict[str, _Definition], code: str) -> set[str]:
-    needed, pending = set(), set(_mentions(ast.parse(code)))
-    while pending:
-        name = pending.pop()
-        needed.add(name)
-        pending |= definitions[name].mentions - needed if name in definitions else set()
+    needed, known = set(_mentions(ast.parse(code))), 0
+    while len(needed) > known:
+        known = len(needed)
+        for name in needed & definitions.keys():
+            needed.update(*(part.mentions for part in definitions[name].parts(needed)))
     return needed
 
 
@@ -104,10 +126,12 @@ def bundle(files: Sequence[str], code: str) -> Bundle:
     definitions, imports = _read(tuple(files))
     needed = _needed(definitions, code)
     chosen = [definition for name, definition in definitions.items() if name in needed]
+    chosen.sort(key=lambda x: not x.is_constant)  # those stand together, at the top
     helpers = ""
     for previous, definition in zip([None, *chosen], chosen, strict=False):
         together = previous is not None and previous.is_short and definition.is_short
-        helpers += ("" if previous is None else "\n" if together else "\n\n\n") + definition.source
+        helpers += "" if previous is None else "\n" if together else "\n\n\n"
+        helpers += "\n\n".join(part.source for part in definition.parts(needed))
     return Bundle(_import_block([imports[name] for name in needed & imports.keys()]), helpers)
 
 

@@ -5,7 +5,7 @@ import textwrap
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.python.wrapping import WIDTH
 from derive.core.entries import Export
-from derive.core.exports import gradient_input
+from derive.core.exports import AND_GRAD, gradient_input, gradient_inputs
 from derive.core.nodes import Slope
 from derive.core.record import Record
 from derive.core.symbols import Auxiliary, Choice, Column, Labels, Quantity, Vector, interval_text
@@ -33,13 +33,10 @@ def paragraph(text: str, indent: str, hanging: str = "") -> list[str]:
 
 def docstring(export: Export, formulas: Formulas, record: Record, notation: Notation) -> str:
     """What stands between the quotes, but for the last line's indent."""
-    summary = as_text(export.note) or f"{', '.join(r.name for r in export.results)}."
     wrt = gradient_input(export)
-    if wrt is not None:
-        summary = f"{summary.rstrip('.')}; with its gradient in `{wrt.name}`."
-    lines = [*paragraph(summary, "    "), ""]
+    lines = [*paragraph(_summary(export), "    "), ""]
     shown = [r for r in export.results if r.shown]
-    if wrt is None or export.name.removesuffix("_and_grad") not in record.exports:
+    if wrt is None or export.name.removesuffix(AND_GRAD) not in record.exports:
         for name, text in formulas:
             note = as_text(getattr(record.names.get(name), "note", ""))
             lines += paragraph(text + f"  ({note})" * bool(note), " " * 8, "    ")
@@ -51,6 +48,49 @@ def docstring(export: Export, formulas: Formulas, record: Record, notation: Nota
             f"{var.name}: {as_text(var.note)} {_domain(var)}".replace("  ", " "), " " * 8, "    "
         )
     return "\n".join([lines[0].lstrip(), *lines[1:]])
+
+
+def _summary(export: Export) -> str:
+    """The author's note, or else what the results are."""
+    trained = gradient_inputs(export)
+    results = export.results[:1] if trained else export.results
+    text = as_text(export.note or ("" if results[1:] else results[0].note))
+    if not text:
+        text = _listed([_described(result, export) for result in results])
+        text = f"{text[0].upper()}{text[1:]}."
+    if trained:
+        gradients = f"gradient{'s' * (len(trained) > 1)} in {_listed([f'`{x}`' for x in trained])}"
+        return f"{text.rstrip('.')}; with its {gradients}."
+    return text
+
+
+def _described(result: Quantity, export: Export) -> str:
+    if isinstance(result.definition, Slope):
+        return _derivative(result.definition)
+    name = export.name.removesuffix(AND_GRAD)
+    if export.results[1:] and not gradient_inputs(export):
+        return f"`{result}`"
+    words = [word for word in name.split("_") if len(word) > 1 or not name.endswith("_loss")]
+    what = f"the {' '.join(words)}" if name.endswith("_loss") else f"the value of `{result}`"
+    arrays = [f"`{var}`" for var in export.arguments if var.axes]
+    given = arrays or [f"`{var}`" for var in export.arguments]
+    return f"{what} for {_listed(given)}" if given else what
+
+
+def _derivative(slope: Slope) -> str:
+    subject, wrt = slope.args[0], plain_text(slope.args[1])
+    inner = getattr(subject, "definition", None)
+    if isinstance(inner, Slope) and inner.args[1:] == slope.args[1:2]:
+        of = f"`{plain_text(inner.args[0])}` in `{wrt}`"
+        if slope.along is not None:
+            return f"the Hessian of {of}, times `{plain_text(slope.along)}`"
+        return f"the second derivative of {of}, entry by entry"
+    along = "" if slope.along is None else f", along `{plain_text(slope.along)}`"
+    return f"the derivative of `{plain_text(subject)}` in `{wrt}`{along}"
+
+
+def _listed(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else items[0]
 
 
 def formulas_of(export: Export, sheet: Worksheet) -> Formulas:

@@ -8,9 +8,10 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.codegen.ir import Field, Kind
+from derive.codegen.ir import Field, Kind, axes_of
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.scaling import Degrees
+from derive.codegen.python.dialect import Dialect
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.variable import Var
@@ -21,7 +22,7 @@ _CONSTANTS = {sp.pi: "math.pi", sp.E: "math.e", sp.oo: "math.inf", -sp.oo: "-mat
 
 
 class ExpressionPrinter:
-    """`name` gives a variable's identifier. `spell` and `barrier` are the target's.
+    """`name` gives a variable's identifier.
 
     `fresh` gives an unused identifier. The functions that an expression calls are left in
     `definitions`, as lines of (depth, head, value, tail), to be printed before it.
@@ -30,11 +31,10 @@ class ExpressionPrinter:
     def __init__(
         self,
         name: Callable[[Var], str],
-        spell: Callable[[str], str],
-        barrier: str = "",
+        dialect: Dialect,
         fresh: Callable[[Iterable[str]], str] = min,
     ) -> None:
-        self.name, self.spell, self.barrier = name, spell, barrier
+        self.name, self.dialect = name, dialect
         self.fresh, self.definitions = fresh, list[tuple[Any, ...]]()
         self.degrees = Degrees(lambda quantity: S.One)
 
@@ -92,8 +92,8 @@ class ExpressionPrinter:
         text, divides = "", False
         for unit in (*units, *top):
             divided, divides = divides, _divides(unit)
-            if self.barrier and divided and divides:
-                text = f"{self.barrier}({text})"
+            if self.dialect.barrier and divided and divides:
+                text = f"{self.dialect.barrier}({text})"
             operand = self._operand(1 / unit if divides else unit)
             text = (
                 f"{text or '1'} / {operand}"
@@ -113,7 +113,8 @@ class ExpressionPrinter:
 
     def _apply(self, function: str, *args: Expr) -> str:
         constant = all(arg.is_number for arg in args) and function in ("sqrt", "exp", "log")
-        name = f"math.{function}" if constant else self.spell(function)
+        library = "math" if constant else all(map(axes_of, args)) and self.dialect.for_arrays
+        name = f"{library}.{function}" if library else self.dialect.spell(function)
         return f"{name}({', '.join(map(self, args))})"
 
     def _patch(self, plain: Expr, test: Any, function: p.Closure, *arguments: Expr) -> str:
@@ -128,7 +129,7 @@ class ExpressionPrinter:
 
         words = (re.sub(r"\W.*", "", text) or "part" for text in texts)
         parameters = [f"{x}: Any" for x in map(bind, function.parameters, words)]
-        inner = ExpressionPrinter(lambda var: var.name, self.spell, self.barrier, self.fresh)
+        inner = ExpressionPrinter(lambda var: var.name, self.dialect, self.fresh)
         for symbol, value in function.steps:
             text = inner((value.args[0] if isinstance(value, p.Step) else value).xreplace(names))
             word = "series" if isinstance(value, p.Horner) else "part"

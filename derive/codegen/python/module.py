@@ -40,7 +40,8 @@ class Function:
     docstring: str
     checks: str
     steps: str
-    result: str
+    results: list[str]
+    result: str  # the statement that returns them
     record: str | None  # the named tuple that it returns, if it returns several things
 
     @property
@@ -105,8 +106,7 @@ def module_code(
     boosted = [] if target.differentiates else list(objectives(sheet, exports))
     code = render(target.template, functions=functions, target=target, table=table)
     code = (code + render("objectives.py.jinja", objectives=boosted)).strip()
-    bodies = "\n".join(f"{f.checks}\n{f.steps}\n{f.result}" for f in functions)
-    footer = target.footer(sheet.derivation.name, [f.program for f in functions], table, bodies)
+    footer = target.footer(sheet.derivation.name, functions, table)
     entry = "_call" * bool(private)  # through which a private function is checked
     needs = bundle((*target.runtime, "boosting.py"), f"{code}\n{footer}\n{entry}")
     names = sorted(f.record for f in public if f.record)
@@ -133,7 +133,7 @@ def _function(program: Program, sheet: Worksheet, target: Target, table: Table) 
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
             raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
-    body = Body(program, target.spell, target.barrier, target.masks)
+    body = Body(program, target.dialect(program))
     checks, steps, results = body.checks, body.steps, body.results
     if program.shapes == (Shape.ARRAY,) and results[0].isidentifier():
         results = [target.as_array(results[0])]
@@ -159,6 +159,7 @@ def _function(program: Program, sheet: Worksheet, target: Target, table: Table) 
         "" if is_private(export) else f'    """{_GAP.format(export.name)}\n    """',
         "\n".join(checks),
         "\n".join(steps),
+        results,
         "\n".join(wrap("return ", value, "    ")),
         record,
     )

@@ -33,7 +33,9 @@ class Statements(Writer):
     def _members(self, step: ir.Members) -> None:
         conditions = [f'("{y.name}", {y.name}, {value})' for y, value in step.conditions]
         everyone = call("_everyone", self._extent(self.program.extents[step.axis]))
-        self._assign(step.target, call("_members", *conditions) if conditions else everyone)
+        self._assign(
+            step.target, call(self.dialect.members, *conditions) if conditions else everyone
+        )
 
     @_step.register
     def _count(self, step: ir.Count) -> None:
@@ -49,7 +51,7 @@ class Statements(Writer):
         self._assign(step.target, call("_positions", self.arrays.length(axis), *start))
 
     def _masked(self, step: ir.Fold, text: str, layout: Layout) -> str:
-        if not self.masks or step.members is None or not isinstance(step.axis.base, Subset):
+        if not self.dialect.masks or step.members is None or not isinstance(step.axis.base, Subset):
             return text
         return call("_only", text, self.name(step.members), layout.index(step.axis))
 

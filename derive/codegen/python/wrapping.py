@@ -1,5 +1,8 @@
 """Wraps long lines of Python the way a formatter would."""
 
+from collections.abc import Sequence
+from typing import Any
+
 WIDTH = 100
 _INDENT = "    "
 
@@ -54,3 +57,16 @@ def _opening_of_last_bracket(text: str) -> int | None:
     if not text.endswith((")", "]")):
         return None
     return max(k for k, depth in enumerate(_depths(text)) if not depth)
+
+
+def filled(opening: str, items: Sequence[Any], closing: str, indent: str = "") -> str:
+    """Brackets with as many items on each line as fit. An item may be such a triple itself."""
+    inner, lines = indent + _INDENT, [""]
+    texts = [item if isinstance(item, str) else filled(*item, inner) for item in items]
+    if len(indent + (flat := opening + ", ".join(texts) + closing)) < WIDTH and "\n" not in flat:
+        return flat
+    for text in texts:
+        if lines[-1] and ("\n" in lines[-1] or len(f"{inner}{lines[-1]} {text},") > WIDTH):
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {text},".lstrip()
+    return "\n".join([opening, *(inner + line for line in lines), indent + closing])

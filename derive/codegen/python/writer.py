@@ -7,6 +7,7 @@ from sympy import Expr
 from derive.codegen import ir
 from derive.codegen.ir import Program, axes_of
 from derive.codegen.python.arrays import Arrays, Layout
+from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.expressions import ExpressionPrinter
 from derive.codegen.python.names import Names
 from derive.codegen.python.wrapping import WIDTH, wrap
@@ -29,15 +30,11 @@ def quoted(text: str) -> str:
 
 
 class Writer:
-    """`spell` and `barrier` are the target's. With `masks`, a class keeps its batch's length."""
-
-    def __init__(
-        self, program: Program, spell: Callable[[str], str], barrier: str = "", masks: bool = False
-    ) -> None:
-        self.program, self.masks = program, masks
+    def __init__(self, program: Program, dialect: Dialect) -> None:
+        self.program, self.dialect = program, dialect
         self.name = Names(program)
         self.arrays = Arrays(program, self.name)
-        self._printer = ExpressionPrinter(self._operand, spell, barrier, self.name.fresh)
+        self._printer = ExpressionPrinter(self._operand, dialect, self.name.fresh)
         self._wanted: Layout = ()
         self.lines: list[str] = []
         self._indent = INDENT

@@ -1,7 +1,8 @@
-"""Whether float32 is enough for a function's terms: it is, if nothing in them can cancel.
+"""Whether a function may keep float32 arrays in float32: it may, if nothing can cancel or overflow.
 
 A difference is let through if all terms but one are in proportion to inputs of their own. Its
-rounding error is then what rounding those inputs would cause. The range is watched as it runs.
+rounding error is then what rounding those inputs would cause. Single numbers are float64 in any
+case. What this file does not know is widened, and the build checks what it lets through.
 """
 
 from typing import NamedTuple
@@ -10,111 +11,198 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
+from derive.codegen.passes.primitives import Step
 from derive.core import nodes
-from derive.core.symbols import Labels
+from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 from derive.functions import record_of
 
 # The functions that keep their argument's relative accuracy, or nearly. Each has this sign.
 _SAME = 2  # as its argument
 _SIGNS = {
-    **dict.fromkeys(("exp", "cosh", "abs", "_sigmoid", "_sigmoid_slope", "_log_cosh"), 1),
+    **dict.fromkeys(("exp", "abs", "_sigmoid", "_sigmoid_slope", "_log_cosh"), 1),
     **dict.fromkeys(("_log_sigmoid", "_log_sigmoid_slope"), -1),
-    **dict.fromkeys(("sign", "tanh", "sinh", "atan", "asinh", "expm1"), _SAME),
+    **dict.fromkeys(("sign", "tanh", "atan", "asinh", "expm1"), _SAME),
 }
+# Beyond this power, an input of 1e9 leaves float32's range.
+_HIGHEST_POWER = 4
 
 
 class _Facts(NamedTuple):
-    """A formula changes in proportion with each set of inputs in `handles`."""
-
     sign: int = 0  # 0 if it is not known
-    inputs: frozenset[Var] = frozenset()
-    handles: frozenset[frozenset[Var]] = frozenset()
+    inputs: frozenset[Var] = frozenset()  # the float32 arrays that it depends on
+    handles: frozenset[frozenset[Var]] = frozenset()  # it is in proportion to each of these sets
+    at_least_one: bool = False
+    huge: bool = False  # it may overflow, which is harmless only in a term of the result
 
 
-class _MayCancelError(Exception):
+class _NeedsFloat64Error(Exception):
     pass
 
 
-def suits_float32(program: ir.Program) -> bool:
-    """Only for a single pass over whole columns, whose results are at most scaled afterwards."""
-    loops = [step for step in program.steps if getattr(step, "body", None) is not None]
-    if len(loops) != 1 or not isinstance(loop := loops[0], ir.Loop):
-        return False
-    plain = (ir.Map, ir.Members, ir.Count, ir.Require, ir.Loop)
-    if not all(isinstance(step, plain) for step in program.steps):
-        return False
-    if any(len(var.axes) > 1 for var in program.export.arguments):
-        return False
-    known: dict[Expr, _Facts] = {}
+def float32_part(program: ir.Program) -> str:
+    """What may be float32: nothing, the "arrays", or "all" if single numbers are only scaled."""
+    analysis = _Analysis(program)
     try:
-        for step in loop.body:
-            if not isinstance(step, ir.Map | ir.Reduce) or step.indices != {loop.axis}:
-                return False
-            known[step.target] = _facts(step.formula, known)
-    except _MayCancelError:
-        return False
-    later = program.steps[program.steps.index(loop) + 1 :]
-    formulas = (formula for step in later for formula in step.formulas_read)
-    return not any(formula.has(sp.Add, sp.Function) for formula in formulas)
+        for step in ir.walk(program.steps):
+            analysis.take(step)
+    except _NeedsFloat64Error:
+        return ""
+    return "" if not analysis.arrays else "all" if analysis.has_plain_numbers else "arrays"
 
 
-def _facts(expr: Expr, known: dict[Expr, _Facts]) -> _Facts:
-    if expr in known:
-        return known[expr]
-    if isinstance(expr, Labels | nodes.Iverson) or not ir.axes_of(expr):
-        return _Facts(_sign(expr))
-    if isinstance(expr, ir.Value):
-        raise _MayCancelError
-    if isinstance(expr, Var):
-        return _Facts(_sign(expr), frozenset({expr}), frozenset({frozenset({expr})}))
-    parts = [_facts(arg, known) for arg in expr.args]
-    inputs = frozenset[Var]().union(*(part.inputs for part in parts))
-    signs, first = {part.sign for part in parts}, parts[0]
-    if expr.is_Add:
-        own = _own_handles(parts)
-        if signs not in ({1}, {-1}) and sum(not handles for handles in own) > 1:
-            raise _MayCancelError
-        is_steep = all(handles or not p.inputs for handles, p in zip(own, parts, strict=True))
-        sign = signs.pop() if len(signs) == 1 else 0
-        return _Facts(sign, inputs, frozenset([inputs] * is_steep))
-    if expr.is_Mul:
-        sign = int(sp.prod(part.sign for part in parts))
-        return _Facts(sign, inputs, frozenset().union(*_own_handles(parts)))
-    if expr.is_Pow and not parts[1].inputs:
-        sign = 1 if first.sign > 0 or expr.exp.is_even else 0
-        return _Facts(sign, inputs, first.handles if expr.exp.is_number else frozenset())
-    if isinstance(expr, sp.Max | sp.Min):
-        side = 1 if isinstance(expr, sp.Max) else -1
-        return _Facts(side if side in signs else 0, inputs)
-    if isinstance(expr, sp.Piecewise | sp.Tuple | nodes.Cases | sp.Heaviside) or _is_test(expr):
-        return _Facts(0, inputs)
-    record = record_of(expr)
-    name = record and (record.kernel or record.elementary)
-    if name in _SIGNS:
-        sign = first.sign if _SIGNS[name] == _SAME else _SIGNS[name]
-        return _Facts(sign, inputs, first.handles if name == "abs" else frozenset())
-    if name == "log" and first.handles:
-        return _Facts(0, inputs)
-    if name == "log1p" and (first.handles or first.sign > 0):
-        return _Facts(first.sign, inputs)
-    raise _MayCancelError
+class _Analysis:
+    def __init__(self, program: ir.Program) -> None:
+        elementwise = ir.Shape.ELEMENTWISE in program.shapes
+        arguments = (x for x in program.export.arguments if x.axes or elementwise)
+        self.arrays = [x for x in arguments if not isinstance(x, Labels | Choice)]
+        self.known = {
+            x: _Facts(_sign(x), frozenset({x}), frozenset({frozenset({x})})) for x in self.arrays
+        }
+        self.has_plain_numbers = True
+        self.below: dict[Expr, set[Expr]] = {}  # for a maximum, what cannot exceed it
+
+    def take(self, step: ir.Operation) -> None:
+        is_narrow = any(x in self.known for x in step.operands)
+        if isinstance(step, ir.Loop | ir.Members | ir.Count):
+            return
+        if isinstance(step, ir.Routine):
+            raise _NeedsFloat64Error
+        if isinstance(step, ir.Moments | ir.Polynomials):
+            self.has_plain_numbers = False
+            return  # moments are as good as those of inputs that were rounded once more
+        if not is_narrow and not any(map(ir.is_batch, step.indices)):
+            self._take_numbers(*step.formulas_read)
+            return
+        (target,) = step.targets
+        self.known[target] = self._result(step)
+
+    def _take_numbers(self, *formulas: Expr) -> None:
+        self.has_plain_numbers &= not any(x.has(sp.Add, sp.Function) for x in formulas)
+
+    def _result(self, step: ir.Operation) -> _Facts:
+        if isinstance(step, ir.Map | ir.Require):
+            return self._facts(step.formula)
+        if isinstance(step, ir.Gather | ir.Rename):
+            for entries in self.below.values():
+                entries |= {step.target} if step.source in entries else set()
+            return self._facts(step.source)
+        if isinstance(step, ir.Others):
+            return _Facts(1, self._facts(step.weights).inputs)
+        if isinstance(step, ir.Overwrite):
+            return _either([self._facts(step.formula), self._facts(step.entry)])
+        if not isinstance(step, ir.Reduce):
+            raise _NeedsFloat64Error
+        terms = self._facts(step.formula)
+        if step.how is ir.How.MAX:
+            self.below[step.target] = {step.formula}
+            return terms
+        if not (terms.sign or terms.handles or ir.is_batch(step.axis)):
+            raise _NeedsFloat64Error
+        return _Facts(terms.sign, terms.inputs, huge=terms.huge)
+
+    def _facts(self, expr: Expr) -> _Facts:
+        if expr in self.known:
+            return self.known[expr]
+        if isinstance(expr, nodes.Iverson | nodes.Delta):
+            return _Facts(1)
+        if not isinstance(expr, sp.Expr | sp.Tuple | sp.logic.boolalg.Boolean):
+            return _Facts()  # a comment, or a function that only an unknown node calls
+        if isinstance(expr, Var) or not expr.atoms(Var) & self.known.keys():
+            if expr.has(sp.Add) and any(map(ir.is_batch, ir.axes_of(expr))):
+                raise _NeedsFloat64Error  # labels are float32 too, and may cancel
+            self._take_numbers(expr)
+            return _Facts(_sign(expr), at_least_one=bool(expr.is_number and expr >= 1))
+        parts = [self._facts(arg) for arg in expr.args]
+        if isinstance(expr, Step):
+            return parts[0]
+        if expr.is_Add:
+            return self._below_peak(expr, parts) or _sum(parts)
+        if expr.is_Mul:
+            return _product(parts)
+        if isinstance(expr, sp.Piecewise | sp.Tuple | nodes.Cases):
+            return _either(parts)
+        if any(part.huge for part in parts):
+            raise _NeedsFloat64Error
+        return _power(expr, parts) if expr.is_Pow else _function(expr, parts)
+
+    def _below_peak(self, expr: Expr, parts: list[_Facts]) -> _Facts | None:
+        """An entry less the largest of its row is a difference of two inputs, or exactly 0."""
+        for peak, entries in self.below.items():
+            if self.known[peak].handles and (sign := (expr + peak in entries) * -1):
+                return _Facts(sign, parts[0].inputs | parts[1].inputs)
+            if self.known[peak].handles and peak - expr in entries:
+                return _Facts(1, parts[0].inputs | parts[1].inputs)
+        return None
+
+
+def _inputs(parts: list[_Facts]) -> frozenset[Var]:
+    return frozenset[Var]().union(*(part.inputs for part in parts))
 
 
 def _own_handles(parts: list[_Facts]) -> list[set[frozenset[Var]]]:
     """For each part, its handles that no other part depends on."""
-    others = [
-        frozenset[Var]().union(*(part.inputs for part in parts[:k] + parts[k + 1 :]))
-        for k in range(len(parts))
-    ]
+    others = [_inputs(parts[:k] + parts[k + 1 :]) for k in range(len(parts))]
     return [
         {handle for handle in part.handles if not handle & rest}
         for part, rest in zip(parts, others, strict=True)
     ]
 
 
-def _is_test(expr: Expr) -> bool:
-    return isinstance(expr, sp.logic.boolalg.Boolean)
+def _either(parts: list[_Facts]) -> _Facts:
+    return _Facts(0, _inputs(parts), huge=any(part.huge for part in parts))
+
+
+def _sum(parts: list[_Facts]) -> _Facts:
+    own, signs = _own_handles(parts), {part.sign for part in parts}
+    agree = signs in ({1}, {-1})
+    if not agree and (sum(not x for x in own) > 1 or sum(part.huge for part in parts) > 1):
+        raise _NeedsFloat64Error
+    return _Facts(
+        signs.pop() if agree else 0,
+        _inputs(parts),
+        frozenset([_inputs(parts)] * all(own)),  # beside a constant, an input may be rounded away
+        agree and any(part.at_least_one for part in parts),
+        any(part.huge for part in parts),
+    )
+
+
+def _product(parts: list[_Facts]) -> _Facts:
+    huge = any(part.huge for part in parts)
+    if huge and sum(bool(part.inputs) for part in parts) > 1:
+        raise _NeedsFloat64Error
+    sign = int(sp.prod(part.sign for part in parts))
+    return _Facts(sign, _inputs(parts), frozenset().union(*_own_handles(parts)), huge=huge)
+
+
+def _power(expr: Expr, parts: list[_Facts]) -> _Facts:
+    """A power multiplies its base's error, and a divisor must not have underflowed."""
+    base, exponent = parts[0], expr.exp
+    if not exponent.is_number or abs(exponent) > _HIGHEST_POWER:
+        raise _NeedsFloat64Error
+    if exponent < 0 and not base.at_least_one:
+        raise _NeedsFloat64Error
+    return _Facts(int(bool(base.sign > 0 or exponent.is_even)), base.inputs, base.handles)
+
+
+def _function(expr: Expr, parts: list[_Facts]) -> _Facts:
+    inputs, first = _inputs(parts), parts[0]
+    if isinstance(expr, sp.Max | sp.Min):
+        side = 1 if isinstance(expr, sp.Max) else -1
+        return _Facts(side if side in {part.sign for part in parts} else 0, inputs)
+    if isinstance(expr, sp.Heaviside | sp.logic.boolalg.Boolean):
+        return _Facts(0, inputs)
+    record = record_of(expr)
+    name = record and (record.kernel or record.elementary)
+    if name in _SIGNS:
+        sign = first.sign if _SIGNS[name] == _SAME else _SIGNS[name]
+        handles = first.handles if name == "abs" else frozenset()
+        return _Facts(sign, inputs, handles, huge=name in ("exp", "expm1") and first.sign >= 0)
+    if name == "log" and expr.args[0] in inputs:
+        return _Facts(0, inputs)
+    if name == "log1p" and first.sign > 0:
+        return _Facts(1, inputs)
+    raise _NeedsFloat64Error
 
 
 def _sign(expr: Expr) -> int:

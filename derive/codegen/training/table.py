@@ -1,15 +1,15 @@
 """The table from which a PyTorch or JAX module's wrappers learn about its functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 from derive.calculus.worksheet import Worksheet
-from derive.codegen.ir import Program, Shape
-from derive.codegen.python.wrapping import wrap
+from derive.codegen.ir import Program, Shape, is_batch
+from derive.codegen.python.wrapping import filled
 from derive.codegen.training import rules
-from derive.codegen.training.precision import suits_float32
 from derive.codegen.training.private import terms_name
-from derive.codegen.training.samples import Samples, batches, unshared
+from derive.codegen.training.samples import Samples, batches
 from derive.core.entries import Export
+from derive.core.exports import AND_GRAD
 from derive.core.indices import Axis
 from derive.core.symbols import Choice, Labels, Quantity
 from derive.core.variable import Var
@@ -21,12 +21,12 @@ def kind(var: Var, program: Program) -> str:
     return "int" if var.is_whole else "float"
 
 
-def body_name(export: Export) -> str:
-    return f"_compute_{export.name}"
-
-
 def is_private(export: Export) -> bool:
     return export.name.startswith("_")
+
+
+def body_name(export: Export) -> str:
+    return f"_derived{export.name}" if is_private(export) else f"_compute_{export.name}"
 
 
 class Table:
@@ -42,62 +42,72 @@ class Table:
     def rules(self, export: Export) -> list[rules.Factor | rules.Product]:
         return rules.rules(export, self.exports, self._samples[export.name])
 
-    def row(self, program: Program) -> str:
-        """The statement that enters a function in the table."""
-        export = program.export
-        found = self.rules(export)
-        twin, vector = rules.twin(export, found), rules.direction(export)
-        texts = {
-            "title": export.note if is_private(export) else "",
-            "twin": twin.name if twin else "",
-            "vector": vector.name if vector else "",
-            "terms": self.terms(export),
-            "unshared": unshared(export),
-        }
-        flags = {"elementwise": Shape.ELEMENTWISE in program.shapes, "constant": export.constant}
-        flags["stable"] = suits_float32(program)
-        items = [
-            body_name(export),
-            _list([_input(var, program) for var in rules.inputs(export)]),
-            _list(list(self._outputs(program))),
-            *([_list([_rule(rule) for rule in found])] if found else []),
-            *([f"batches={_list(_names(batches(export)))}"] if batches(export) else []),
-            *(f'{key}="{text}"' for key, text in texts.items() if text),
-            *(f"{key}=True" for key, holds in flags.items() if holds),
-        ]
-        formula = f"_Formula({', '.join(items)})"
-        return "\n".join(wrap(f'_FORMULAS["{export.name}"] = ', formula, ""))
-
-    def _outputs(self, program: Program) -> Iterator[str]:
-        export = program.export
+    def powers(self, export: Export) -> list[int] | None:
+        """For each result, p, if it is n**p times terms of one sample each, or times their sum."""
         samples, axes = self._samples[export.name], batches(export)
         is_apart = len(axes) == 1 and all(
             isinstance(item, Quantity) and samples.is_apart(item, axes[0])
             for item in export.requires
         )
-        for result, like in zip(export.results, program.likes, strict=True):
-            items = _names(result.dimensions) + [f'like="{like}"'] * (like is not None)
-            if is_apart and (power := samples.power(result, axes[0])) is not None:
-                items.append(f"power={power}")
-            yield f"_Output({', '.join(items)})"
+        found = [samples.power(result, axes[0]) if is_apart else None for result in export.results]
+        return None if None in found else [power or 0 for power in found]
+
+    def row(self, program: Program, parts: Sequence[str], options: Mapping[str, str]) -> str:
+        """The statement that enters a function, given the text of its checks, body and inputs."""
+        export, found = program.export, self.rules(program.export)
+        title = (export.note if is_private(export) else export.name).removesuffix(AND_GRAD)
+        places = rules.inputs(export)
+        likes = [None if like is None else places.index(like) for like in program.likes]
+        powers = ("share" in options and self.powers(export)) or [0] * len(likes)
+        results = zip(export.results, likes, powers, strict=True)
+        entries = [
+            f"({x.result}, {places.index(x.argument)}): {_rule(x, export, 'share' in options)}"
+            for x in found
+        ]
+        twin = rules.twin(export, found)
+        items = [
+            f'"{title}"',
+            *parts,
+            ("[", [_slot(result, like=like, power=power) for result, like, power in results], "]"),
+            ("{", entries, "}"),
+            *([f'twin="{twin.name}"'] if twin else []),
+            *(f"{key}={text}" for key, text in options.items()),
+        ]
+        return filled(f'_FORMULAS["{export.name}"] = _Formula(', items, ")")
 
 
-def _list(items: Sequence[str]) -> str:
-    return f"[{', '.join(items)}]"
+def input_slots(program: Program) -> list[str]:
+    return [_slot(var, kind=kind(var, program)) for var in rules.inputs(program.export)]
 
 
-def _names(axes: Sequence[Axis]) -> list[str]:
-    plain = (axis.name if axis.base is axis else f"{axis.name}:{axis.position}" for axis in axes)
-    return [f'"{name}"' for name in plain]
+def _axis_name(axis: Axis) -> str:
+    """That of a grid is its length, or the argument that gives it."""
+    base = axis.base
+    name = str(base.points) if base.points is not None else axis.name
+    return name if base is axis else f"{name}:{axis.position}"
 
 
-def _input(var: Var, program: Program) -> str:
-    items = [f'"{var.name}"', f'"{kind(var, program)}"', *_names(var.dimensions)]
-    return f"_Input({', '.join(items)})"
+def _samples(var: Var) -> int | None:
+    return next((k for k, axis in enumerate(var.dimensions) if is_batch(axis)), None)
 
 
-def _rule(rule: rules.Factor | rules.Product) -> str:
-    start = f'{rule.result}, "{rule.argument.name}"'
-    if isinstance(rule, rules.Factor):
-        return f'_Factor({start}, "{rule.function.name}", {rule.place})'
-    return f'_Product({start}, "{rule.pull.name}", "{rule.push.name}")'
+def _slot(var: Var, kind: str = "values", like: int | None = None, power: int = 0) -> str:
+    axes = "".join(f'"{_axis_name(axis)}", ' for axis in var.dimensions)
+    items = [f'"{var.name}"']
+    items += [f"({axes[:-2] if var.dimensions[1:] else axes[:-1]})"] * bool(axes)
+    items += [f"samples={_samples(var)}"] * (_samples(var) is not None)
+    items += [f'kind="{kind}"'] * (kind != "values") + [f"like={like}"] * (like is not None)
+    items += [f"power={power}"] * bool(power)
+    return f"_Slot({', '.join(items)})"
+
+
+def _rule(rule: rules.Factor | rules.Product, export: Export, shared: bool) -> str:
+    """`ranks` makes up for the averaging of gradients over processes that share a batch."""
+    result, argument = export.results[rule.result], rule.argument
+    ranks = shared * ((_samples(argument) is not None) - (_samples(result) is not None))
+    if isinstance(rule, rules.Product):
+        sides = (f'("{x.name}", "{rules.direction(x)}")' for x in (rule.pull, rule.push))
+        return f"_Product({', '.join(sides)}{f', ranks={ranks}' * bool(ranks)})"
+    summed = tuple(k for k, axis in enumerate(argument.dimensions) if axis not in result.axes)
+    extras = f", summed={summed}" * bool(summed) + ", ranks=1" * (ranks > 0)
+    return f'_Factor("{rule.function.name}", {rule.place}{extras})'

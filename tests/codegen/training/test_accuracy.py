@@ -2,7 +2,6 @@
 
 from functools import cache
 from statistics import NormalDist
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -57,11 +56,10 @@ def verifier(model):
     return Verifier(load(model).derivation)
 
 
-def by_torch(model, name, scores, numbers, by_numpy):
+def by_torch(model, name, scores, numbers):
     module, point = batches.module(model, "torch"), torch.tensor(scores, requires_grad=True)
-    with patch.object(module, "_CPU_BY_NUMPY", by_numpy):
-        loss = getattr(module, name)(point, LABELS, *numbers)
-        return [loss.item()], torch.autograd.grad(loss, point)[0].tolist()
+    loss = getattr(module, name)(point, LABELS, *numbers)
+    return [loss.item()], torch.autograd.grad(loss, point)[0].tolist()
 
 
 @pytest.mark.parametrize(("model", "name"), CASES)
@@ -74,8 +72,7 @@ def test_values_and_gradients_keep_their_digits(model, name):
         wanted = [Expected(verifier(model).oracle, result, point) for result in export.results]
         with jax.enable_x64(True):
             found = {"jax": [np.ravel(part) for part in by_jax(scores, LABELS, *numbers)]}
-        found["torch"] = by_torch(model, name, scores, numbers, by_numpy=True)
-        found["torch, off the CPU"] = by_torch(model, name, scores, numbers, by_numpy=False)
+        found["torch"] = by_torch(model, name, scores, numbers)
         for route, results in found.items():
             for got, expected in zip(results, wanted, strict=True):
                 assert expected.miss(got, TOLERANCE) is None, (route, scores, numbers)
@@ -92,7 +89,7 @@ def test_the_kde_solvers_agree_with_numpy_on_random_problems():
         width = 10 ** rng.uniform(-12, 8)
         arguments = scores, labels, fpr, width, 1.0
         wanted = plain.threshold(*arguments)
-        with jax.enable_x64(True), patch.object(on_torch, "_CPU_BY_NUMPY", False):
+        with jax.enable_x64(True):
             for module in (on_torch, on_jax):
                 error = abs(float(module.threshold(*arguments)) - wanted)
                 assert error <= 1e-13 * (1 + width), (module.__name__, fpr, width)

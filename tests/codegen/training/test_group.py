@@ -105,11 +105,3 @@ def test_users_losses_are_those_of_the_whole_batch(outcomes, name):
 def test_a_matrix_of_pairs_is_refused_by_name(outcomes):
     for message in outcomes["matrix_loss mean"]:
         assert "matrix_loss cannot take group=: similarities runs over a second index" in message
-
-
-@pytest.mark.parametrize(
-    ("config", "types"), [("cuda:nccl", ["cuda"]), ("cpu:gloo,cuda:nccl", ["cpu", "cuda"])]
-)
-def test_a_default_backend_is_asked_which_devices_it_serves(config, types, monkeypatch):
-    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda group: config)
-    assert batches.module("gaussian_roll", "torch")._device_types(None) == types

@@ -21,14 +21,9 @@ def assert_all_close(got, wanted, tolerance=1e-12):
         assert_close(*pair, tolerance)
 
 
-@pytest.fixture(params=["cpu", "device"])
-def loss(request, built, monkeypatch):
-    def named(name):
-        module = built(KINDS[name].model, "torch")
-        monkeypatch.setattr(module, "_CPU_BY_NUMPY", request.param == "cpu")
-        return getattr(module, name)
-
-    return named
+@pytest.fixture
+def loss(built):
+    return lambda name: getattr(built(KINDS[name].model, "torch"), name)
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -1,4 +1,4 @@
-"""Large float32 batches on the CPU are worked out in float32, but only where that is safe."""
+"""PyTorch works float32 arrays out in float32, but only where that is safe."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from codegen.training import batches
 from derive.authoring.loading import load
 from derive.codegen.passes.lower import Lowering
-from derive.codegen.training.precision import suits_float32
+from derive.codegen.training.precision import float32_part
 from derive.verify.verifier import Verifier
 from support import derive, import_file, need_module, write_derivation
 
@@ -16,24 +16,29 @@ EPS = float(np.finfo(np.float32).eps)
 
 
 @pytest.mark.parametrize(
-    ("loss", "suits"),
+    ("loss", "part"),
     [
-        ("batch.mean(exp(s) - t * s)", True),
-        ("batch.mean(Max(0, 1 - y * s) ** 2) / 2", True),
-        ("batch.mean(s**2 + exp(t))", True),
-        ("batch.mean(exp(s) - 1 - s + t)", False),
-        ("batch.mean(sqrt(1 + s**2) - 1)", False),
-        ("batch.mean(tanh(s) - s)", False),
-        ("batch.mean(t * log(cosh(s) + exp(-t**2)))", False),
-        ("batch.mean(sin(s))", False),
-        ("batch.mean(s**2) - batch.mean(t) ** 2", False),
-        ("batch.mean((s - batch.mean(s)) ** 4)", False),
+        ("batch.mean(exp(s) - t * s)", "all"),
+        ("batch.mean(Max(0, 1 - y * s) ** 2) / 2", "all"),
+        ("batch.mean(s**2 + exp(t))", "all"),
+        ("batch.mean(-sigmoid(-y * s) ** 2.5 * log(sigmoid(y * s)))", "all"),
+        ("batch.mean((s - batch.mean(s)) ** 2) + batch.mean(t) ** 2", "arrays"),
+        ("batch.mean((1 + t**2) ** Abs(s))", ""),
+        ("batch.mean(t * exp(s))", ""),
+        ("batch.mean(s / (t**2 + exp(-s**2)))", ""),
+        ("batch.mean(exp(s) - 1 - s + t)", ""),
+        ("batch.mean(sqrt(1 + s**2) - 1)", ""),
+        ("batch.mean(tanh(s) - s)", ""),
+        ("batch.mean(t * log(cosh(s) + exp(-t**2)))", ""),
+        ("batch.mean(sin(s))", ""),
+        ("batch.mean(s**2) - batch.mean(t) ** 2", ""),
+        ("batch.mean((s - batch.mean(s)) ** 4)", ""),
     ],
 )
-def test_what_may_cancel_stays_in_float64(loss, suits, tmp_path):
+def test_what_may_cancel_stays_in_float64(loss, part, tmp_path):
     body = f't = batch.column("t")\nd.export("f", [s, t, y], [d.let("loss", {loss})])'
     sheet = Verifier(load(str(write_derivation(tmp_path, body))).derivation).sheet
-    assert list(map(suits_float32, Lowering(sheet).programs)) == [suits]
+    assert list(map(float32_part, Lowering(sheet).programs)) == [part]
 
 
 def both_ways(function, *arguments):
@@ -49,7 +54,7 @@ def test_the_logistic_loss_keeps_its_digits_at_any_scale(scale):
     got, wanted = both_ways(logistic.logistic_loss_and_grad, scale * scores, labels)
     assert all(x.dtype == np.float32 for x in got)
     for pair in zip(got, wanted, strict=True):
-        np.testing.assert_allclose(*pair, rtol=6 * EPS, atol=2.0**-149)
+        np.testing.assert_allclose(*pair, rtol=6 * EPS, atol=2.0**-126)
     if scale == 1:
         assert not np.array_equal(got[1], np.float32(wanted[1])), "float64 was used"
         plain = batches.module("logistic_regression").logistic_loss_and_grad
@@ -75,8 +80,8 @@ def test_terms_that_read_no_column(tmp_path):
     assert (scores.grad == 1).all()
 
 
-def test_bad_input_is_refused_in_a_large_batch_too():
+def test_bad_input_is_refused_in_float32_too():
     scores, labels = map(torch.tensor, batches.batch(5000))
     scores[4321] = torch.nan
-    with pytest.raises(ValueError, match="holds nan at index 4321"):
+    with pytest.raises(ValueError, match="scores must be finite"):
         logistic.logistic_loss(scores.float(), labels)

@@ -1,4 +1,4 @@
-"""The built-in PyTorch modules, by the CPU's route and by that of other devices."""
+"""The built-in PyTorch modules, as a training loop meets them."""
 
 from unittest.mock import patch
 
@@ -14,12 +14,6 @@ make_fx = need_module("torch.fx.experimental.proxy_tensor").make_fx
 FakeTensorMode = need_module("torch._subclasses.fake_tensor").FakeTensorMode
 checkpoint = need_module("torch.utils.checkpoint").checkpoint
 gaussian, kde, logistic = (batches.module(model, "torch") for model in batches.MODELS)
-
-
-@pytest.fixture(params=["cpu", "device"])
-def route(request, monkeypatch):
-    for module in (gaussian, kde, logistic):
-        monkeypatch.setattr(module, "_CPU_BY_NUMPY", request.param == "cpu")
 
 
 def tensors(values):
@@ -41,9 +35,8 @@ def batch(dtype=torch.float64, size=24):
 
 
 @pytest.mark.parametrize(("model", "name"), FUNCTIONS)
-def test_tensors_off_the_cpu_never_go_through_numpy(model, name, monkeypatch):
+def test_tensors_never_go_through_numpy(model, name):
     module, values = batches.module(model, "torch"), batches.arguments(model, name)
-    monkeypatch.setattr(module, "_CPU_BY_NUMPY", False)
     with patch.object(torch.Tensor, "numpy", side_effect=AssertionError("left its device")):
         results = parts(getattr(module, name)(**tensors(values)))
     for got, wanted in zip(results, batches.expected(model, name, values), strict=True):
@@ -66,7 +59,7 @@ def test_meta_tensors_give_the_real_shapes_and_dtypes(model, name, dtype):
 
 
 @pytest.mark.parametrize(("model", "name"), LOSSES)
-def test_autograd_gets_the_derived_gradient(model, name, route):
+def test_autograd_gets_the_derived_gradient(model, name):
     loss, point, (value, gradient) = loss_of_first(model, name)
     assert_close(loss(point).detach(), value)
     assert_close(torch.autograd.grad(3 * loss(point), point)[0], 3 * gradient)
@@ -75,7 +68,7 @@ def test_autograd_gets_the_derived_gradient(model, name, route):
 
 @pytest.mark.parametrize("name", ["roll_loss", "aoc_loss"])
 @pytest.mark.parametrize("floor", [0.0, 0.9])
-def test_second_derivatives_are_right(name, floor, route):
+def test_second_derivatives_are_right(name, floor):
     loss, point, _ = loss_of_first("gaussian_roll", name, sigma_floor=floor)
     assert torch.autograd.gradgradcheck(lambda x: loss(x) ** 2, point, fast_mode=True)
     values = batches.arguments("gaussian_roll", f"{name}_hvp") | {"sigma_floor": floor}
@@ -166,15 +159,29 @@ def test_fake_tensors_go_forward_and_backward():
     assert (terms.shape, scores.grad.shape, scores.grad.dtype) == ((9, 1), (9, 1), torch.float32)
 
 
-def test_the_operator_passes_opcheck_and_is_kept_out_of_cuda_graphs():
+def operators(function, *arguments):
+    graph = make_fx(function, tracing_mode="fake")(*arguments).graph
+    return [node.target for node in graph.nodes if node.op == "call_function"]
+
+
+def test_a_tracer_sees_the_arithmetic_and_only_the_check_is_opaque():
     scores, labels = batch()
-    graph = make_fx(lambda x, y: gaussian.log_roll_loss(x, y, 0.1))(scores, labels).graph
-    (node,) = (node for node in graph.nodes if "roll_derive" in str(node.target))
-    arguments = [scores, labels, torch.tensor(0.1), torch.tensor(0.0)]
-    assert set(torch.library.opcheck(node.target, (*node.args[:2], arguments)).values()) == {
-        "SUCCESS"
-    }
-    assert torch.Tag.cudagraph_unsafe in node.target.tags
+    seen = operators(lambda x, y: gaussian.roll_loss(x, y, 0.1), scores.detach(), labels)
+    assert torch.ops.aten.erfc.default in seen
+    assert [x for x in seen if "roll_derive" in str(x)] == [torch.ops.roll_derive.require.default]
+
+
+def test_the_operators_pass_opcheck_and_are_kept_out_of_cuda_graphs():
+    scores, labels = (x.detach() for x in batch())
+    seen = operators(lambda x, y: kde.threshold(x, y, 0.1, 0.3, 0.3), scores, labels)
+    check, solver = dict.fromkeys(x for x in seen if "roll_derive" in str(x))
+    numbers = list(torch.tensor([0.1, 0.3, 0.3], dtype=torch.float64))
+    for operator, arguments in (
+        (check, (torch.tensor([True, True]), "first|second")),
+        (solver, ("threshold", [scores, labels == 1, *numbers], [], [scores[0]])),
+    ):
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+        assert torch.Tag.cudagraph_unsafe in operator.tags
 
 
 def test_an_overflowing_loss_scale_gives_nan_and_no_error():
@@ -193,18 +200,18 @@ def test_silverman_bandwidths_are_constants():
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_narrow_scores_are_summed_in_float64(dtype, route):
+def test_narrow_scores_keep_the_digits_of_float32(dtype):
     scores, labels = batch(dtype, size=100_000)
     loss = gaussian.roll_loss(scores, labels, 0.1)
     (2**16 * loss).backward()  # a loss scale: without it, the gradient is subnormal in float16
     value, gradient = gaussian.roll_loss_and_grad(scores.detach().double(), labels, 0.1)
     assert (loss.dtype, scores.grad.dtype) == (torch.float32, dtype)
-    assert loss == value.float()
-    assert_close(scores.grad.double(), 2**16 * gradient, torch.finfo(dtype).eps)
+    assert_close(loss.detach(), value, 4 * torch.finfo(torch.float32).eps)
+    assert_close(scores.grad.double(), 2**16 * gradient, max(torch.finfo(dtype).eps, 5e-7))
     assert gaussian.roll_loss_and_grad(scores, labels, 0.1)[1].dtype == dtype
 
 
-def test_autocast_changes_only_the_scores(route):
+def test_autocast_changes_only_the_scores():
     torch.manual_seed(0)
     layer, rows, (_, labels) = torch.nn.Linear(3, 1), torch.randn(24, 3), batch()
     with torch.autocast("cpu", torch.bfloat16):
@@ -219,20 +226,20 @@ def test_autocast_changes_only_the_scores(route):
 
 
 @pytest.mark.parametrize("case", batches.bad_values() | batches.bad_forms())
-def test_bad_input_is_refused(case, route):
+def test_bad_input_is_refused(case):
     change, words = (batches.bad_values() | batches.bad_forms())[case]
     with pytest.raises((ValueError, TypeError), match=words):
         gaussian.roll_loss(**tensors(batches.arguments("gaussian_roll", "roll_loss") | change))
 
 
-def test_sparse_tensors_are_refused(route):
+def test_sparse_tensors_are_refused():
     scores, labels = batch()
     with pytest.raises(TypeError, match="scores must be an ordinary dense tensor"):
         gaussian.aoc_loss(scores.detach().to_sparse(), labels)
 
 
 @pytest.mark.parametrize("case", batches.other_forms())
-def test_other_forms_of_input_are_taken(case, route):
+def test_other_forms_of_input_are_taken(case):
     values = batches.arguments("gaussian_roll", "roll_loss") | batches.other_forms()[case]
     given = tensors(values)
     results = gaussian.roll_loss_and_grad(**given)
@@ -242,7 +249,7 @@ def test_other_forms_of_input_are_taken(case, route):
     assert np.array_equal(given["scores"], values["scores"])
 
 
-def test_strided_scores_are_taken(route):
+def test_strided_scores_are_taken():
     scores, labels = batch()
     strided = scores.repeat_interleave(2)[::2]
     assert gaussian.aoc_loss(strided, labels) == gaussian.aoc_loss(scores, labels)

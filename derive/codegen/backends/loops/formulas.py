@@ -9,6 +9,7 @@ from sympy import Expr
 
 from derive.codegen.ir import Field, Kind
 from derive.codegen.passes.primitives import Closure, Gap, Hypot
+from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.expressions import ExpressionPrinter
 from derive.core import nodes
 from derive.core.variable import Var
@@ -24,7 +25,7 @@ def spell(function: str) -> str:
 
 class FormulaPrinter(ExpressionPrinter):
     def __init__(self, name: Callable[[Var], str], counts: Collection[Var] = ()) -> None:
-        super().__init__(name, spell)
+        super().__init__(name, Dialect(spell))
         self._counts = counts
 
     def _product(self, expr: Expr) -> str:

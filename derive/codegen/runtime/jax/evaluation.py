@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from derive.codegen.runtime.formulas import _FORMULAS, _Formula, _Input
+from derive.codegen.runtime.formulas import _FORMULAS, _Formula, _Slot
 from derive.codegen.runtime.jax.primitives import _checked, _Verdicts
 from derive.codegen.runtime.shared.conversion import _real_array
 
@@ -29,7 +29,7 @@ def _own_rules() -> Iterator[None]:
         yield
 
 
-def _prepared(argument: _Input, value: Any) -> Any:
+def _prepared(argument: _Slot, value: Any) -> Any:
     """A Python number, or an array that jit can take."""
     name, kind = argument.name, argument.kind
     if kind == "int" and _is_traced(value):
@@ -76,13 +76,13 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
 def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
     """No result is wider than `widest`, the float of the caller's mode."""
     formula = _FORMULAS[name]
-    floats = {k: free[k].dtype for k in formula.values if _is_float(free[k])}
+    floats = {k: free[k].dtype for k in formula.real_arrays if _is_float(free[k])}
     dtypes = {k: min(dtype, widest) for k, dtype in floats.items()}
     usual = max(dtypes.values(), default=widest)
 
     def run(free: list[Any]) -> tuple[Any, _Verdicts]:
         arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
-        results, verdicts = _checked(formula.run, arguments)
+        results, verdicts = _checked(lambda: formula.compute(*formula.check(*arguments)))
         (flags,) = verdicts.values()
         return [
             jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(k, usual))

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from derive.codegen.runtime.numpy.arrays import _BLOCK, _blocks
-from derive.codegen.runtime.numpy.primitives import _scattered
 from derive.codegen.runtime.numpy.results import _defined, _float_type
 from derive.codegen.runtime.numpy.tensors import _dot_in_runs
 from derive.codegen.runtime.shared.batches import _block_rows, _likes
 from derive.codegen.runtime.shared.conversion import Array
-from derive.codegen.runtime.shared.indexed import _contract
 from derive.codegen.runtime.shared.tensors import _as_numbers
 
 # Rows shorter than this are stored column by column, where NumPy's inner loops are long.
@@ -76,8 +74,8 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
     "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
     made for one sample.
     """
@@ -119,11 +117,8 @@ def _sweep(
 
 def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
+    if callable(kind):
+        return kind(*terms)
     if not getattr(terms, "ndim", 0):
         terms = np.full(count, terms)
     if kind == "max":

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 from derive.codegen.runtime.numpy.primitives import (
     _among,
-    _as_indices,
     _cast,
     _counting,
     _floats,
     _require,
-    _scattered,
     _where,
     _xp,
 )
 from derive.codegen.runtime.shared.guards import _defined
-from derive.codegen.runtime.shared.indexed import _summed_product, _upright
+from derive.codegen.runtime.shared.indexed import _upright
 from derive.codegen.runtime.shared.tensors import _as_numbers, _largest
 
 # Entries of the largest array that a block makes.
@@ -70,7 +68,7 @@ def _members(*conditions: tuple[str, Any, int]) -> _Members:
 
 def _take(array: Any, members: _Members) -> Any:
     """A member stands in for each other sample, so that formulas see only members' values."""
-    return members.only(array, array[_as_indices(members.mask).argmax()][None])
+    return members.only(array, array[(_counting(members.length) * members.mask).max()][None])
 
 
 def _put(values: Any, members: _Members) -> Any:
@@ -101,8 +99,8 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
     "each", to return with the shape of its `like`. `widths` count the entries that are
     made for one sample.
     """
@@ -126,10 +124,8 @@ def _sweep(
 
 
 def _folded(kind: Any, terms: Any, members: _Members) -> Any:
-    if isinstance(kind, int):
-        return _scattered(members.only(terms[0]), terms[1], kind)
-    if isinstance(terms, tuple):
-        return _summed_product(kind, *map(members.only, terms))
+    if callable(kind):
+        return kind(*map(members.only, terms))
     fold = members.only if kind in ("each", "keep") else getattr(members, kind)
     return fold(_floats(terms))
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from derive.codegen.runtime.numpy.primitives import _floats, _require, _where, _xp
+from derive.codegen.runtime.numpy.primitives import _floats, _require, _xp
 
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 
@@ -41,13 +41,13 @@ def _finite(name: str, value: Any) -> Any:
 
 
 def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
-    above = value > floor
+    floored = _xp.fmax(value, floor)
     _require(
-        above | (floor > 0),
+        floored > 0.0,
         f"{name} is zero: the scores of that class are constant, or it has one member; "
         f"pass {floor_name} > 0 to put a floor under it",
     )
-    return _where(above, value, floor)
+    return floored
 
 
 def _above(value: Any, floor: Any) -> Any:

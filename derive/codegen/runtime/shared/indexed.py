@@ -8,9 +8,10 @@ from derive.codegen.runtime.numpy.primitives import (
     _counting,
     _floats,
     _permuted,
+    _scattered,
     _where,
 )
-from derive.codegen.runtime.shared.tensors import _as_numbers, _dot, _filled, _matmul, _picked, _sum
+from derive.codegen.runtime.shared.tensors import _as_numbers, _filled, _matmul, _picked, _sum
 
 
 def _entries(column: Any) -> Any:
@@ -50,13 +51,14 @@ def _contract(subscripts: str, left: Any, right: Any) -> Any:
     return _floats(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
 
 
-def _summed_product(kind: str, left: Any, right: Any) -> Any:
-    """A sweep's product of two factors, whose first dimension is summed."""
-    return (
-        _dot(left.T if left.ndim > 1 else left, right)
-        if kind == "dot"
-        else _contract(kind, left, right)
-    )
+def _contraction(subscripts: str) -> Any:
+    """For a sweep: the fold of two factors that `_contract` makes."""
+    return lambda left, right: _contract(subscripts, left, right)
+
+
+def _binning(length: int) -> Any:
+    """For a sweep: the fold of rows and their positions into so many sums."""
+    return lambda rows, positions: _scattered(rows, positions, length)
 
 
 def _gather(source: Any, *positions: Any, shared: int = 0) -> Any:

@@ -66,5 +66,10 @@ def _dot(left: Any, right: Any) -> Any:
     return _floats(_matmul(rows, columns).reshape((*left.shape[:-1], *right.shape[1:])))
 
 
+def _dot_in_runs(left: Any, right: Any) -> Any:
+    """left.T @ right, whose sum over samples a target may take in runs, to keep its digits."""
+    return _dot(left.T if left.ndim > 1 else left, right)
+
+
 def _search(ascending: Any, values: Any, side: Any) -> Any:
     return _xp.searchsorted(ascending, values, side=side)

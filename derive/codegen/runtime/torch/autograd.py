@@ -1,288 +1,178 @@
 """Hands the derived derivatives to autograd, and refuses those that were not derived."""
 
-from collections.abc import Sequence
-from typing import Any
+import inspect
+import itertools
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
-from derive.codegen.runtime.formulas import _FORMULAS, _Factor, _Formula, _Product
-from derive.codegen.runtime.torch.evaluation import _evaluate, _placeholders
+from derive.codegen.runtime.formulas import _FORMULAS
+from derive.codegen.runtime.torch.evaluation import _evaluate
+from derive.codegen.runtime.torch.inputs import _prepared
+from derive.codegen.runtime.torch.ranks import _exchange, _or_fail_together
 
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
+
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
 
 
-def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
-    """The results of a formula, recorded for autograd."""
-    compiling = torch.compiler.is_compiling()
-    if compiling and ranks is not None:  # an operator cannot take a process group
-        return torch.compiler.disable(_call)(name, ranks, *given)
+def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> Tensor:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    (result,) = _call(terms if reduction == "none" else name, group, *given)
+    if reduction != "sum":
+        return result
+    count = _FORMULAS[name].batch_size(given)
+    return result * (count if group is None else sum(_exchange(group, _FORMULAS[name], [], count)))
+
+
+def _detached(*given: Any) -> list[Any]:
+    return [x.detach() if isinstance(x, Tensor) else x for x in given]
+
+
+# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
+@torch.compiler.allow_in_graph
+def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula = _FORMULAS[name]
-    arguments, used, underived, narrow = list(given), name, [], False
-    for k, value in enumerate(given):
-        if isinstance(value, Tensor):
-            # In half precision, a gradient would underflow before a loss scale reaches it.
-            if value.dtype.is_floating_point and value.dtype.itemsize < 4:
-                arguments[k], narrow = value.float(), True
-            if formula.constant:
-                arguments[k] = arguments[k].detach()
-            elif value.requires_grad and torch.is_grad_enabled():
-                rule = formula.rules.get((0, k))
-                if isinstance(rule, _Factor) and rule.function == formula.twin:
-                    used = formula.twin
-                elif k not in formula.trained:
-                    underived.append(k)
-    count = len(formula.outputs)
-    if torch._C._are_functorch_transforms_active() and not compiling:
-        if not formula.constant and _forward_levels() > 1:  # PyTorch would return zeros
-            raise NotImplementedError(
-                f"{formula.title} cannot be differentiated twice in forward mode; use jacrev once"
-            )
-        results = _transformed(used, ranks, *arguments)
-    elif compiling or (ranks is None and _is_traced(arguments)):
-        results = _OPERATORS[0](used, count, [_as_tensor(value) for value in arguments])
-    else:
-        for k in underived:
-            arguments[k] = _underived(arguments[k], formula, k)
-        results = _derived(used, ranks, *arguments)
-    if narrow:
-        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
-    return results[:count]
-
-
-def _reduced(name: str, reduction: str, ranks: Any, *given: Any) -> Tensor:
-    """A mean of per-sample terms, their sum, or the terms."""
-    if reduction == "mean":
-        return _call(name, ranks, *given)[0]
-    formula = _FORMULAS[name]
-    if not formula.reduces(reduction):
-        half = (torch.float16, torch.bfloat16)  # terms are in float32 then, as their mean is
-        wide = (x.float() if isinstance(x, Tensor) and x.dtype in half else x for x in given)
-        return _call(formula.terms, ranks, *wide)[0]
-    mean = _call(name, ranks, *given)[0]
-    held = formula.length(formula.batches[0], [_as_tensor(value).shape for value in given])
-    return mean * (held if ranks is None else ranks.total(held))
-
-
-def _forward_levels() -> int:
-    transforms = torch._C._functorch.get_interpreter_stack()
-    return sum(transform.key().name == "Jvp" for transform in transforms)
-
-
-def _is_traced(arguments: Sequence[Any]) -> bool:
-    """Whether something records PyTorch's operations, and so would miss NumPy's."""
-    for value in arguments:
-        if isinstance(value, Tensor):
-            kind = type(value)
-            if value.is_meta or (
-                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
-            ):
-                return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
-
-
-def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
-    if k is not None and isinstance(given[k], Tensor) and given[k].is_floating_point():
-        return result.to(given[k].dtype)
-    return result
-
-
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, float):
-        return torch.ones((), dtype=torch.float64, device="cpu") * value
-    return value if isinstance(value, Tensor) else torch.as_tensor(np.asarray(value))
-
-
-class _CallRecord:
-    """What the derivatives of one call need.
-
-    Results from `attached` on are saved factors that autograd does not see. With `guarded`, each
-    argument without a derivative has passed through `_Underived`.
-    """
-
-    def __init__(
-        self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
-    ) -> None:
-        self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = list(arguments)
-        self.places: list[Any] = [None] * len(arguments)
-
-    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
-        formula = _FORMULAS[self.name]
-        own = formula.own_factors
-        again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors: list[Any] = [None] * len(self.others)
-        for k, x in enumerate(self.others):
-            if isinstance(x, Tensor):
-                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
-        factors: list[Any] = [None] * len(results)
-        for k in own:
-            factors[k] = results[k]
-        self.outputs = [(x.shape, x.dtype) for x in results]
-        ctx.record = self
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*factors, *(tensors if again else ()))
-        ctx.save_for_forward(*factors, *tensors)
-
-    def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
-        """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
-        arguments = [other if tensor is None else tensor for tensor, other in pairs]
-        passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
-        return _call(function, self.ranks, *passed)
-
-    def _factor(self, rule: _Factor, saved: Sequence[Any]) -> Tensor:
-        is_enough = rule.place < self.attached or not torch.is_grad_enabled()
-        if rule.function == self.name and is_enough:
-            return saved[rule.place]
-        return self._again(rule.function, saved)[rule.place]
-
-    def _product(self, function: str, saved: Sequence[Any], vector: Tensor) -> Tensor:
-        # A loss scale that overflowed must reach the optimiser as NaN, and not raise.
-        spoiled = (vector.detach() * 0).sum()
-        return self._again(function, saved, vector.nan_to_num(0.0, 0.0, 0.0))[0] + spoiled
-
-    def pull(self, saved: Any, needed: Sequence[bool], upstream: Sequence[Any]) -> list[Any]:
-        """The gradient in each argument, from the gradients in the results."""
-        formula = _FORMULAS[self.name]
-        pulled: list[Any] = [None] * len(needed)
-        for k, place in enumerate(self.places):
-            if not needed[k] or place is None or (self.guarded and k not in formula.trained):
-                continue
-            for result, weight in enumerate(upstream[: self.attached]):
-                if weight is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if self.ranks is not None:
-                    weight = weight * self.ranks.scale(formula, rule)
-                if isinstance(rule, _Product):
-                    part = self._product(rule.pull, saved, weight)
-                else:
-                    part = self._factor(rule, saved)
-                    if weight.ndim:
-                        weight = weight.reshape(formula.within(result, k, part))
-                    part = part * weight
-                if part.shape != place[0]:
-                    has_axes = formula.inputs[k].axes
-                    part = part.reshape(place[0]) if has_axes else part.sum_to_size(place[0])
-                part = part if part.device == place[1] else part.to(place[1])
-                pulled[k] = part if pulled[k] is None else pulled[k] + part
-        return pulled
-
-    def push(self, saved: Any, tangents: Sequence[Any]) -> tuple[Tensor, ...]:
-        """The change in each result, from the changes in the arguments."""
-        formula, pushed = _FORMULAS[self.name], []
-        if self.ranks is not None:
-            raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, (shape, dtype) in enumerate(self.outputs):
-            total: Any = 0
-            for k, tangent in enumerate(tangents):
-                if tangent is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if isinstance(rule, _Product):
-                    part = self._product(rule.push, saved, tangent)
-                else:
-                    factor = self._factor(rule, saved)
-                    part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(dtype)
-            pushed.append(total)
-        return tuple(pushed)
+    names = [own.name for own in formula.inputs]
+    arguments = _or_fail_together(group, lambda: list(map(_prepared, names, given)))
+    refusals, function = [], name
+    for k, x in enumerate(arguments):
+        if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
+            if all(k != trained for _, trained in formula.rules):
+                refusals += _Refused.apply(name, None, *[None] * k, x)
+                arguments[k] = x.detach()
+            elif unpack_dual(x).tangent is None:
+                function = formula.twin or name
+    results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
+    for k, own in enumerate(formula.outputs):
+        like = None if own.like is None or name.startswith("_") else given[own.like]
+        if isinstance(like, Tensor) and like.is_floating_point():
+            results[k] = results[k].to(like.dtype)
+    return [sum(refusals, x) for x in results]
 
 
 class _Derived(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
-        return tuple(results)
+    generate_vmap_rule = True
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2:], upstream)
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        name, group, *arguments = inputs
+        own = _FORMULAS[name]
+        return tuple(
+            _evaluate(own, arguments) if group is None else own.share(group, own, arguments)
+        )
 
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
-        return ctx.record.push(ctx.saved_tensors, tangents[2:])
-
-
-class _Transformed(_Derived):
-    """The form that torch.func needs. It is slower to call."""
-
-    @staticmethod
-    def forward(name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return tuple(_call(name, ranks, *arguments))
+    vars(forward.__func__)["__signature__"] = inspect.signature(forward)  # or each call finds it
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
+        """It keeps the derivatives among its results, and its arguments only for any others."""
+        ctx.name, ctx.group, *arguments = inputs
+        ctx.formula, ctx.shapes = _FORMULAS[ctx.name], [x.shape for x in output]
+        ctx.numbers = [None if isinstance(x, Tensor) else x for x in arguments]
+        own = [rule.place for rule in ctx.formula.rules.values() if rule.function == ctx.name]
+        saved = [x if k in own else None for k, x in enumerate(output)]
+        if len(own) < len(ctx.formula.rules):
+            saved += [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
 
     @staticmethod
-    def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
-        """Each batch in turn, since each has its own classes, checks and roots."""
-        pairs = list(zip(arguments, dimensions[2:], strict=True))
-        rows = [
-            _call(name, ranks, *(x.select(d, k) if isinstance(d, int) else x for x, d in pairs))
-            for k in range(info.batch_size)
-        ]
-        return tuple(torch.stack(parts) for parts in zip(*rows, strict=True)), 0
-
-
-class _Underived(torch.autograd.Function):
-    """Passes an argument on, and raises only if a gradient in it is in fact asked for."""
-
-    @staticmethod
-    def forward(ctx: Any, value: Tensor, formula: _Formula, argument: int) -> Tensor:
-        ctx.formula, ctx.argument = formula, argument
-        return value.view_as(value)
+    def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
+        formula, results_of = ctx.formula, _lookup(ctx)
+        pulled: list[Any] = [None] * len(ctx.numbers)
+        for (result, weight), k in itertools.product(enumerate(upstream), range(len(pulled))):
+            if weight is not None and ctx.needs_input_grad[2 + k]:
+                rule = formula.rule(result, k)
+                if ctx.group is not None:  # DistributedDataParallel averages over the ranks
+                    weight = weight * ctx.group.size() ** rule.ranks
+                part = rule.pull(results_of, weight)
+                pulled[k] = part if pulled[k] is None else pulled[k] + part
+        return None, None, *pulled
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> None:
-        raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+        if ctx.group is not None:
+            raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
+        # PyTorch would take the forward derivative of this rule for zero.
+        _Refused.apply(ctx.name, None, *tangents, *ctx.saved_tensors)
+        results_of, pushed = _lookup(ctx), [0] * len(ctx.shapes)
+        for (result, shape), (k, tangent) in itertools.product(
+            enumerate(ctx.shapes), enumerate(tangents[2:])
+        ):
+            if tangent is not None:
+                part = ctx.formula.rule(result, k).push(results_of, tangent)
+                pushed[result] = pushed[result] + part.reshape(shape)
+        return tuple(pushed)
 
 
-# Function.apply only looks for torch.func's transforms, and `_call` has done that.
-_derived: Any = super(torch.autograd.Function, _Derived).apply
-_transformed: Any = _Transformed.apply
-_underived: Any = _Underived.apply
+class _Refused(_Derived):
+    """Zero. It has no derivative, but raises only if one is in fact asked for."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        return (torch.zeros(()),)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+        twice = "cannot be differentiated twice in forward mode; use jacrev once"
+        raise NotImplementedError(f"{ctx.formula.title} {twice}")
 
 
-def _register_operator(operator: str) -> None:
-    """One opaque operator for tracers and compilers, which then need no break in their graph.
+def _lookup(ctx: Any) -> Any:
+    """Gives any function's results for the arguments of this call, and for a vector beside them."""
+    saved, count = ctx.saved_tensors, len(ctx.shapes)
 
-    Saved programs refer to it by name. That ends in a digest of the formulas, so an operator that
-    has the name already computes the same.
-    """
+    def results_of(function: str, **vector: Tensor) -> Any:
+        if function == ctx.name and not vector:
+            return saved
+        triples = zip(ctx.formula.inputs, saved[count:], ctx.numbers, strict=True)
+        known = {own.name: number if x is None else x for own, x, number in triples} | vector
+        return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
 
-    def kernel(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return [result.contiguous() for result in _evaluate(name, arguments)]
+    return results_of
 
-    def fake(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return _placeholders(name, arguments)
 
-    def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-        name, count, arguments = inputs
-        ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
 
-    def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
-        return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+    ranks: int = 0  # the power of a group's size by which it is multiplied
 
-    if not hasattr(torch.ops.roll_derive, operator):
-        made = torch.library.custom_op(
-            f"roll_derive::{operator}",
-            kernel,
-            mutates_args=(),
-            schema="(str name, int count, Tensor[] arguments) -> Tensor[]",
-            tags=(torch.Tag.cudagraph_unsafe,),  # it waits for the device, to check the input
-        )
-        made.register_fake(fake)
-        made.register_autograd(backward, setup_context=save)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator).default)
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        factor = results_of(self.function)[self.place]
+        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
+        return factor * (weight.reshape(shape) if weight.ndim else weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        change = results_of(self.function)[self.place] * tangent
+        return change.sum(self.summed) if self.summed else change
+
+
+class _Product(NamedTuple):
+    """A Jacobian, by the functions that multiply it with a vector: each with the vector's name."""
+
+    left: tuple[str, str]
+    right: tuple[str, str]
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+    function: None = None  # none returns the Jacobian itself
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.left, weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.right, tangent)
+
+
+def _multiplied(results_of: Any, function: str, name: str, vector: Tensor) -> Tensor:
+    """A loss scale that overflowed must reach the optimiser as NaN, and not raise."""
+    finite = vector.nan_to_num(0.0, 0.0, 0.0)
+    (result,) = results_of(function, **{name: finite})
+    return result + torch.where((finite == vector).all(), 0.0, torch.nan)

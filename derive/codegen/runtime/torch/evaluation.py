@@ -1,106 +1,67 @@
-"""Runs a formula where its data is: on NumPy views of CPU tensors, or on the tensors."""
+"""Runs a formula on its arguments' device, and refuses bad input after one read by the host."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.formulas import _FORMULAS, _Formula
-from derive.codegen.runtime.numpy.inputs import _real_array
-from derive.codegen.runtime.torch.cpu import _TERM_TYPE
-from derive.codegen.runtime.torch.device import _placed, _running_on
+from derive.codegen.runtime.formulas import _Formula
+from derive.codegen.runtime.torch.primitives import _RUN, _Run
 
-# NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
-# of other devices.
-_CPU_BY_NUMPY = True
 _CPU = torch.device("cpu")
+_WITHOUT_FLOAT64 = ("mps",)
 
 
-def _device(formula: _Formula, arguments: Sequence[Any]) -> torch.device:
-    """That of the values. Labels and the like are brought to it."""
-    for k in formula.values or formula.arrays:
-        if isinstance(arguments[k], Tensor) and not arguments[k].is_cpu:
-            return arguments[k].device
-    return _CPU
-
-
-def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
-    """Whether each result is float32: as the argument that it is like, or else as all floats."""
-    single = {}
-    for k in formula.values:
-        dtype = getattr(arguments[k], "dtype", None)
-        if isinstance(dtype, torch.dtype):
-            if dtype.is_floating_point:
-                single[k] = dtype.itemsize < 8
-        elif isinstance(dtype, np.dtype) and dtype.kind == "f":
-            single[k] = dtype.itemsize < 8
-    every = bool(single) and all(single.values())
-    return [every if k is None else single.get(k, False) for k in formula.likes]
-
-
-@np.errstate(all="ignore")
-def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    formula = _FORMULAS[name]
-    device, singles = _device(formula, arguments), _singles(formula, arguments)
-    if device is _CPU and _CPU_BY_NUMPY:
-        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
-        try:
-            results = formula.run(list(map(_on_host, formula.names, arguments)))
-        finally:
-            _TERM_TYPE.reset(token)
-        return [
-            torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
-            for x, single in zip(results, singles, strict=True)
-        ]
-    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
-    with _running_on(device, max([1, *sizes])):
-        moved = [
-            _on_device(key, value, device, widen=k in formula.values)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        results = formula.run(moved)
-        wide = list(map(_placed, results))
-    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
-
-
-def _on_host(name: str, value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    try:
-        array = value.numpy()
-    except (TypeError, RuntimeError):
-        _require_dense_and_real(name, value)
-        array = value.numpy(force=True)
-    return array if array.ndim else array[()]
-
-
-def _on_device(name: str, value: Any, device: torch.device, widen: bool) -> Tensor:
-    if not isinstance(value, Tensor):
-        value = torch.from_numpy(_real_array(name, value).astype(np.float64))
-    _require_dense_and_real(name, value)
-    # Compared with -1, an unsigned label would wrap round.
-    widen |= not value.is_signed() and value.dtype != torch.bool
-    return value.detach().as_subclass(Tensor).to(device, torch.float64 if widen else None)
-
-
-def _require_dense_and_real(name: str, value: Tensor) -> None:
-    if value.is_complex():
-        raise TypeError(f"{name} must be real, not complex")
-    if value.layout != torch.strided or value.is_nested or value.is_quantized:
-        raise TypeError(f"{name} must be an ordinary dense tensor")
-
-
-def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    """Empty tensors like the results, for tracing. Wrong shapes are refused when the code runs."""
-    formula = _FORMULAS[name]
-    shapes = [getattr(value, "shape", ()) for value in arguments]
-    device, results = _device(formula, arguments), []
-    for k, single in enumerate(_singles(formula, arguments)):
-        size = torch.broadcast_shapes(*shapes) if formula.elementwise else formula.shape(k, shapes)
-        dtype = torch.float32 if single else torch.float64
-        results.append(torch.empty(size, dtype=dtype, device=device))
+def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
+    """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
+    tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
+    dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
+    home = next((x.device for x in tensors.values() if not x.is_cpu), _CPU)
+    narrow = formula.float32 if dtypes == {torch.float32} else ""
+    limited = home.type in _WITHOUT_FLOAT64
+    wide = torch.float32 if limited and narrow == "all" else torch.float64
+    device = _CPU if limited and wide == torch.float64 else home
+    single = limited or (torch.float32 in dtypes and torch.float64 not in dtypes)
+    working, returned = (torch.float32 if holds else wide for holds in (narrow, single))
+    run = _Run(device, wide, working, returned, [])
+    arguments = list(given)
+    for k, x in tensors.items():
+        if x.device != device:
+            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
+    for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
+        x = x if x.dtype == run.returned and device == home else x.to(home, run.returned)
+        results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
     return results
+
+
+def _checked(run: _Run, compute: Any) -> list[Tensor]:
+    token = _RUN.set(run)
+    try:
+        results = list(compute())
+    finally:
+        _RUN.reset(token)
+    holds = torch.stack([x.all() if x.ndim else x for x, _ in run.conditions])
+    one = torch.ops.roll_derive.require.default(holds, "|".join(x for _, x in run.conditions))
+    # A compiler would drop a check that nothing depends on.
+    return results if type(one) is Tensor else [x * one for x in results]
+
+
+def _register_check() -> None:
+    """The one step that a compiler cannot see into, since it raises. All modules share it."""
+
+    def check(holds: Tensor, messages: str) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("|")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    def batched(info: Any, dimensions: Any, holds: Tensor, messages: str) -> Any:
+        return torch.ops.roll_derive.require(holds.movedim(dimensions[0], 0), messages), None
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str messages) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, messages: holds.new_empty(()))
+        torch.library.register_vmap(name, batched)

@@ -1,6 +1,7 @@
-"""Checks of tensors, on their device. One that fails goes to the host, for NumPy's message."""
+"""Checks of arguments and results, in as few passes over them as can be."""
 
 import math
+import numbers
 import operator
 from typing import Any
 
@@ -8,94 +9,123 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.numpy.inputs import _array as _host_array
-from derive.codegen.runtime.numpy.inputs import _choice as _host_choice
-from derive.codegen.runtime.numpy.inputs import _column as _host_column
-from derive.codegen.runtime.numpy.inputs import _labels as _host_labels
-from derive.codegen.runtime.numpy.inputs import _rows as _host_rows
-from derive.codegen.runtime.numpy.inputs import _tensor as _host_tensor
-from derive.codegen.runtime.numpy.inputs import _vector as _host_vector
-from derive.codegen.runtime.numpy.inputs import _within as _host_within
-from derive.codegen.runtime.torch.device import _instead_of, _placed
-from derive.codegen.runtime.torch.guards import _anywhere
+from derive.codegen.runtime.shared.guards import _UNDEFINED
+from derive.codegen.runtime.shared.inputs import _require_column
+from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
+
+_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
 
 
-def _extremes(values: Tensor) -> list[float]:
-    """The least and the greatest entry, or none of an empty tensor. NaN spreads to both."""
-    return torch.stack(values.aminmax()).tolist() if values.numel() else []
+def _prepared(name: str, value: Any) -> Any:
+    """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
+    if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
+        return torch.ones((), dtype=torch.float64) * value
+    if type(value) in (float, torch.SymInt) or (type(value) is int and abs(value) <= 2**53):
+        return value
+    if not isinstance(value, Tensor):
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked entries; leave those samples out")
+        array = np.asarray(value)
+        objects = array.flat if array.dtype.kind not in "fiubc" else ()
+        if not all(isinstance(x, numbers.Number) and abs(x) <= 2**53 for x in objects):
+            raise TypeError(f"{name} must hold real numbers, in a dtype that keeps them exactly")
+        value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
+    if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:
+        wanted = "real, not complex" if value.is_complex() else "an ordinary dense tensor"
+        raise TypeError(f"{name} must be {wanted}")
+    # In half precision, a gradient would underflow before a loss scale reaches it.
+    return value.float() if value.dtype.is_floating_point and value.itemsize < 4 else value
 
 
-def _all_finite(values: Tensor) -> bool:
-    return all(map(math.isfinite, _extremes(values)))
+def _accepted(name: str, value: Any) -> Tensor:
+    return value if isinstance(value, Tensor) else _floats(value)
 
 
-def _is_column(values: Tensor) -> bool:
-    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
-
-
-@_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
-        return _host_within(name, value, **limits)
-    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
     for word, end in limits.items():
-        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
-            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
-            entries = np.broadcast_arrays(entries, *ends)[0]
-            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
+        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+        holds = _LIMITS.get(word, operator.le)(value, end)
+        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
-@_instead_of(_host_array)
-def _array(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not _all_finite(value):
-        _host_array(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+def _number(name: str, value: Any, **limits: Any) -> Tensor:
+    if not isinstance(value, Tensor):
+        _require(abs(value) < math.inf, f"{name} must be finite", value)
+        return _floats(_within(name, value, **limits))
+    if value.ndim or value.dtype == torch.bool:
+        raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
+    return _floats(_entries_within(name, value, True, limits))
 
 
-@_instead_of(_host_column)
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    value = value.tolist() if isinstance(value, Tensor) else value
+    if isinstance(value, bool) or not isinstance(value, int | torch.SymInt):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return _within(name, int(value), **limits)
+
+
+def _array(name: str, value: Any, **limits: Any) -> Tensor:
+    """An argument of an elementwise function. Its limits may be arrays."""
+    array = _accepted(name, value)
+    array = _entries_within(name, array, True, {}) if array.numel() else array
+    return _within(name, _floats(array), **limits)
+
+
 def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_column(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+    _require_column(name, tuple(np.shape(value)))
+    return _entries_within(name, value, scan, limits)
 
 
-@_instead_of(_host_vector)
-def _vector(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_vector(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
+    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
+    if not array.is_floating_point():
+        whole, array = array, _floats(array)
+        _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
+    if scan or limits:
+        low, high = array.aminmax()
+        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
+        for end in (low, high) if limits else ():
+            _within(name, _floats(end), **limits)
+    return array
 
 
-@_instead_of(_host_rows)
-def _rows(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not (value.ndim == 2 and value.numel() and _all_finite(value)):
-        _host_rows(name, value.numpy(force=True))
-    return _within(name, value, **limits)
-
-
-@_instead_of(_host_tensor)
-def _tensor(name: str, value: Tensor, axes: tuple[str, ...], **limits: Any) -> Tensor:
-    if not (value.ndim == len(axes) and value.numel() and _all_finite(value)):
-        _host_tensor(name, value.numpy(force=True), axes)
-    return _within(name, value, **limits)
-
-
-@_instead_of(_host_choice)
-def _choice(name: str, value: Tensor, axis: str, length: int | None) -> Tensor:
-    wide = value.double()
-    valid = (wide >= 0) & (wide < (math.inf if length is None else length)) & (wide == wide.floor())
-    if not (_is_column(value) and valid.all()):
-        _host_choice(name, value.numpy(force=True), axis, length)
-    return wide.reshape(-1)
-
-
-@_instead_of(_host_labels)
 def _labels(name: str, value: Tensor) -> Tensor:
-    if not _is_column(value):
-        _host_labels(name, value.numpy(force=True))
-    if value.dtype != torch.bool:
-        counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
-        if max(counts[:2]) + counts[2] != len(value):
-            _host_labels(name, value.numpy(force=True))
-    return value.reshape(-1) == 1
+    """True for each positive sample."""
+    _require_column(name, tuple(np.shape(value)))
+    if value.dtype == torch.bool:
+        return value.flatten()
+    value = value.flatten() if value.is_signed() else _floats(value.flatten())
+    positive = value == 1
+    valid = (positive.count_nonzero() == value.count_nonzero()) | (value.abs() == 1).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
+
+
+def _choice(name: str, value: Tensor, axis: str, length: int | None) -> Tensor:
+    """For each sample, a position on an axis. Until a wrong one is refused, another stands in."""
+    _require_column(name, tuple(np.shape(value)))
+    span = "up" if length is None else f"to {length - 1 if type(length) is int else 'the last'}"
+    wanted = f"{name} must hold positions on {axis}: whole numbers from 0 {span}"
+    given = value.flatten().to(_RUN.get().wide)
+    positions = given.clamp(0, None if length is None else length - 1)
+    if value.is_floating_point():
+        _require(given.frac() == 0, f"{wanted}, but one is not whole")
+        positions = positions.nan_to_num()
+    _require(positions == given, f"{wanted}, but one is out of range")
+    return positions
+
+
+def _defined(value: Any) -> Tensor:
+    array = value if isinstance(value, Tensor) else _floats(value)
+    largest = array.amax() if array.ndim and array.numel() else array  # NaN spreads to it
+    _require(largest == largest, _UNDEFINED)
+    return array
+
+
+_scalar = _defined
+
+
+def _finished(value: Tensor, like: Any = None) -> Tensor:
+    """A new tensor, whatever `value` is a view of."""
+    return value.clone(memory_format=torch.contiguous_format)

@@ -1,127 +1,62 @@
-"""What the kernels of special functions are built from. Single numbers stay with NumPy."""
+"""The special functions that PyTorch has, where they keep their digits."""
 
-from collections.abc import Callable
-from functools import reduce
+import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.numpy.kernels import _CHUNK, _ROOT_HALF, _gauss_rule
-from derive.codegen.runtime.numpy.kernels import _converge as _host_converge
-from derive.codegen.runtime.numpy.kernels import _erf as _host_erf
-from derive.codegen.runtime.numpy.kernels import _floats as _host_floats
-from derive.codegen.runtime.numpy.kernels import _gauss as _host_gauss
-from derive.codegen.runtime.numpy.kernels import _hypot as _host_hypot
-from derive.codegen.runtime.numpy.kernels import _patched as _host_patched
-from derive.codegen.runtime.numpy.kernels import _Phi as _host_Phi
-from derive.codegen.runtime.numpy.kernels import _Phi_inv as _host_Phi_inv
-from derive.codegen.runtime.numpy.results import _times_log as _host_times_log
-from derive.codegen.runtime.numpy.results import _where as _host_where
-from derive.codegen.runtime.torch.device import _DEVICE, _LOCKSTEP, _placed, _when_in_lockstep
+from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF
+from derive.codegen.runtime.torch.primitives import _floats
 
 
-def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what is called in place of NumPy's `host` if some argument is a tensor."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        def either(*args: Any) -> Any:
-            if _DEVICE.get() is None:
-                return host(*args)
-            if Tensor in map(type, args):
-                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
-            result = host(*args)  # a number can multiply a tensor, and an array cannot
-            return result[()] if isinstance(result, np.ndarray) else result
-
-        return either
-
-    return decorate
+def _sigmoid(t: Any) -> Tensor:
+    return _floats(t).sigmoid()
 
 
-class _Elementary:
-    """The functions that NumPy and PyTorch have under one name."""
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        vars(self)[name] = _for_tensors(getattr(np, name))(getattr(torch, name))
-        return vars(self)[name]
+def _log_sigmoid(t: Any) -> Tensor:
+    """On a CPU, this is twice as quick as `logsigmoid`."""
+    t = _floats(t)
+    return t.clamp(max=0).sub_(t.abs().neg_().exp_().log1p_())
 
 
-_xp = _Elementary()
+def _erf(x: Any) -> Tensor:
+    return _floats(x).erf()
 
 
-@_for_tensors(_host_where)
-def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
-    return torch.where(condition.bool(), chosen, otherwise)
+def _Phi(z: Any) -> Tensor:
+    return (_floats(z) * -_ROOT_HALF).erfc() * 0.5  # torch.special.ndtr is 0 from z = -8.4 down
 
 
-@_for_tensors(_host_times_log)
-def _times_log(weight: Tensor, logarithm: Tensor) -> Tensor:
-    return torch.where((weight == 0) & logarithm.isinf(), 0.0, weight * logarithm)
+def _phi(z: Any, *divisors: Any) -> Tensor:
+    """The density divided by up to two numbers, right even where the density alone underflows."""
+    z = _floats(z)
+    root = (z * z * -0.25).exp()
+    first, second, *_ = *(root / x for x in divisors), root, root
+    return first * second / _ROOT_2PI
 
 
-@_for_tensors(_host_hypot)
-def _hypot(*legs: Tensor) -> Tensor:
-    return reduce(torch.hypot, legs)
+def _Phi_inv(p: Any) -> Tensor:
+    return torch.special.ndtri(_floats(p))
 
 
-@_for_tensors(_host_floats)
-def _floats(x: Tensor) -> Tensor:
-    return x.double()
+def _log_Phi(z: Any) -> Tensor:
+    z = _floats(z)  # torch.special.log_ndtr has no rule for vmap
+    in_tail = (torch.special.erfcx(z * -_ROOT_HALF) * 0.5).log() - z * (z * 0.5)
+    return torch.where(z < 0, in_tail, (-_Phi(-z)).log1p())
 
 
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return _host_patched(values, mask, function, *args)
-    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
-    return _where(mask, function(*args), values) if is_needed else values
+def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Tensor:
+    """phi(z) / Phi(z), divided by two numbers."""
+    z = _floats(z)
+    in_tail = math.sqrt(2 / math.pi) / torch.special.erfcx(z * -_ROOT_HALF) / first / second
+    return torch.where(z < 0, in_tail, _phi(z, first, second) / _Phi(z))
 
 
-@_when_in_lockstep(_host_converge)
-def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
-    for _ in range(_LOCKSTEP.get().steps):
-        state, unsettled = step(state, *args)
-    _LOCKSTEP.get().unsettled.append(_placed(unsettled).bool().any())
-    return state
-
-
-def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    tensors = [x for x in args if isinstance(x, Tensor)]
-    if not tensors:
-        return _host_gauss(integrand, count, *args)
-    like = torch.broadcast_tensors(*tensors)[0]
-    nodes, weights = (_placed(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
-    at_once = max(1, 256 * _CHUNK // max(1, like.numel()))
-    parts = zip(nodes.split(at_once), weights.split(at_once), strict=True)
-    return sum((weight * integrand(u, *args)).sum(0) for u, weight in parts)
-
-
-@_for_tensors(_host_erf)
-def _erf(x: Tensor) -> Tensor:
-    return x.erf()
-
-
-@_for_tensors(_host_Phi)
-def _Phi(z: Tensor) -> Tensor:
-    return (-_ROOT_HALF * z).erfc() / 2  # torch.special.ndtr is 0 from z = -8.4 down
-
-
-@_for_tensors(_host_Phi_inv)
-def _Phi_inv(p: Tensor) -> Tensor:
-    return torch.special.ndtri(p)
-
-
-def _through_torch(function: Callable[[Tensor], Tensor], x: Any) -> Any:
-    """For what NumPy lacks."""
-    if isinstance(x, Tensor):
-        return function(x.double())
-    return function(torch.from_numpy(np.array(x, np.float64))).numpy()[()]
-
-
-def _loggamma(x: Any) -> Any:
+def _loggamma(x: Any) -> Tensor:
     """log(|gamma(x)|)."""
-    return _through_torch(torch.lgamma, x)
+    return _floats(x).lgamma()
 
 
-def _digamma(x: Any) -> Any:
-    return _through_torch(torch.digamma, x)
+def _digamma(x: Any) -> Tensor:
+    return _floats(x).digamma()

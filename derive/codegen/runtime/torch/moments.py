@@ -1,83 +1,63 @@
-"""Class moments of tensors, and polynomials in the standardised score."""
+"""Class moments and polynomials in them, with passes in the scores' own precision.
+
+A class is singled out by multiplying with ones and zeros, which is several times quicker than
+`torch.where` or indexing.
+"""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.numpy.moments import _LARGEST_SCORE
-from derive.codegen.runtime.numpy.moments import _gap as _host_gap
-from derive.codegen.runtime.numpy.moments import _moments as _host_moments
-from derive.codegen.runtime.numpy.polynomials import _by_class as _host_by_class
-from derive.codegen.runtime.numpy.polynomials import _polynomial as _host_polynomial
-from derive.codegen.runtime.torch.batches import _Class, _put
-from derive.codegen.runtime.torch.device import _instead_of, _when_in_lockstep
-from derive.codegen.runtime.torch.guards import _defined
-from derive.codegen.runtime.torch.inputs import _extremes
-from derive.codegen.runtime.torch.kernels import _where
+from derive.codegen.runtime.shared.moments import _LARGEST_SCORE, _Moments, _Polynomial
+from derive.codegen.runtime.torch.inputs import _defined
+from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
+
+# Up to so many samples, it is the number of operations that takes the time, not their size.
+_SMALL_BATCH = 2**15
 
 
-class _DeviceMoments(NamedTuple):
-    """The mean is also held as pivot + rest: a float near it, and what that leaves out."""
-
-    mean: float
-    pivot: float
-    rest: float
-    std: float
-    members: _Class
-
-
-@_instead_of(_host_moments)
-def _moments(name: str, column: Tensor, *classes: _Class) -> list[_DeviceMoments]:
-    found = (map(np.float64, _own_moments(name, members.read(column))) for members in classes)
-    return [
-        _DeviceMoments(pivot + rest, pivot, rest, std, members)
-        for (pivot, rest, std), members in zip(found, classes, strict=True)
-    ]
+def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n)."""
+    values = _floats(column.flatten())
+    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values, dtype=bool) for x in classes]
+    is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
+    stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
+    return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
 
 
-def _own_moments(name: str, values: Tensor) -> list[float]:
-    """The pivot, rest and standard deviation."""
-    low, high = _extremes(values)
-    largest = max(-low, high)
-    if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-    if low == high:
-        return [low, 0.0, 0.0]
-    # Scaling by a power of two is exact, and keeps the squares in range.
-    unit = 2.0 ** max(math.frexp(largest)[1], -1000)
-    scaled = values / unit
-    pivot = scaled.mean()
-    pivot += (scaled - pivot).mean()
-    rest = scaled.sub_(pivot).mean()
-    std = scaled.sub_(rest).square_().mean().sqrt()
-    return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
+def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
+    floats, inside = torch.finfo(values.dtype), masks.to(values.dtype)
+    size, own = inside.sum(1, True), values * inside
+    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
+    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
+    _require(overall <= limit, f"{name} must not exceed {limit} in size")
+    pivot, unit = own.div_(size).sum(1, True), largest.clamp(min=floats.tiny)
+    deviations = (values - pivot).mul_(inside).div_(unit)  # no square then leaves the floats' range
+    rest = deviations.sum(1, True) / size
+    squares = deviations.mul_(deviations).sum(1, True) / size
+    variance = squares - rest * rest
+    # In a constant class, the deviations are nothing but the pivot's error.
+    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
+    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide).flatten().unbind()
+    return [_Moments(*numbers[3 * k : 3 * k + 3], row) for k, row in enumerate(inside.unbind())]
 
 
-@_when_in_lockstep(_host_gap)
-def _gap(first: Any, second: Any) -> Any:
-    return (first.pivot - second.pivot) + (first.rest - second.rest)
+def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
+    """Each sample's value under its class's polynomial."""
+    values, result = _floats(column.flatten()), None
+    for (pivot, rest, _, inside), scale, weight, coefficients in pieces:
+        *lower, total = (_times_weight(_floats(weight), x) for x in coefficients)
+        t = (values - pivot).mul_(inside).sub_(rest) / scale
+        for coefficient in reversed(lower):
+            total = torch.addcmul(coefficient, total, t)
+        result = total * inside if result is None else torch.addcmul(result, total, inside)
+    return _defined(_floats(result))
 
 
-@_instead_of(_host_polynomial)
-def _polynomial(
-    moments: _DeviceMoments, scale: float, weight: float, coefficients: tuple[Any, ...]
-) -> tuple[Any, ...]:
-    # Far in a tail the weight is zero, and a coefficient may have overflowed.
-    return moments, scale, weight, [_where(weight != 0, x, 0.0) for x in coefficients]
-
-
-@_instead_of(_host_by_class)
-def _by_class(column: Tensor, *pieces: tuple[Any, ...]) -> Tensor:
-    result = column.new_zeros(len(column))
-    for moments, scale, weight, coefficients in pieces:
-        members = moments.members
-        t = (members.read(column) - moments.pivot).sub_(moments.rest) / scale
-        values = torch.zeros_like(t) + coefficients[-1]
-        for coefficient in coefficients[-2::-1]:
-            values = values * t + coefficient
-        values = values * weight
-        result = result + (values if members.indices is None else _put(values, members))
-    return _defined(result).reshape(column.shape)
+def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:
+    """Far in a tail the weight is zero, and a coefficient may have overflowed."""
+    if isinstance(coefficient, Tensor):
+        return torch.where(weight.bool(), weight * coefficient, weight)
+    return weight if coefficient == 1 else weight * coefficient

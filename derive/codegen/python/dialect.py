@@ -1,0 +1,15 @@
+"""How one array library's code differs from another's."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Dialect(NamedTuple):
+    spell: Callable[[str], str]  # an elementary function, from the array API standard's name
+    # The library, if its own functions serve where every argument is an array.
+    for_arrays: str = ""
+    # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
+    barrier: str = ""
+    masks: bool = False  # whether shapes are static, so that a class keeps its batch's length
+    members: str = "_members"  # the function that finds a class
+    likes: bool = True  # whether a sweep is told which argument each of its results is like

@@ -1,1 +1,0 @@
-"""The NumPy routines that the PyTorch target wraps."""
