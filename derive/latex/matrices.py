@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import sympy as sp
 from sympy import Expr
 
 from derive.core.matrices import OfMatrix
+from derive.core.nodes import Total
 from derive.latex.algebra import AlgebraPrinter
-from derive.latex.breaking import FACTOR, plain
-from derive.latex.fences import bracketed, is_tall, subscript, transposed
+from derive.latex.breaking import plain
+from derive.latex.fences import bracketed, is_tall, juxtaposed, subscript, transposed
 from derive.printing.matrices.display import Operator, Written, by_entries
 
 _NAMES = {
@@ -36,7 +38,10 @@ def matrix_operator(printer: AlgebraPrinter, node: Written) -> str:
         case Operator.ONES:
             return r"\mathbf{1}"
         case Operator.PRODUCT:
-            return FACTOR.join(_factor(printer, part, Operator.ENTRYWISE) for part in parts)
+            *texts, last = (_factor(printer, part, Operator.ENTRYWISE) for part in parts)
+            return juxtaposed(
+                [*texts, printer(parts[-1]) if isinstance(parts[-1], Total) else last]
+            )
         case Operator.ENTRYWISE:
             return r" \odot ".join(_factor(printer, part, Operator.PRODUCT) for part in parts)
         case Operator.TRANSPOSE if getattr(parts[0], "operator", None) is Operator.INVERSE:
@@ -47,9 +52,11 @@ def matrix_operator(printer: AlgebraPrinter, node: Written) -> str:
             base = _base(printer, parts[0])
             return f"{{{base}}}^{{-1}}" if "^" in base and base[-1] != ")" else f"{base}^{{-1}}"
     text = printer(parts[0])
-    if node.operator is not Operator.DIAGONAL and _is_one_letter(parts[0], text):
-        return f"{_NAMES[node.operator]} {text}"
-    return _NAMES[node.operator] + r"\!" * is_tall(text) + bracketed(text)
+    inside = r"\!" * is_tall(text) + bracketed(text)
+    if node.operator is not Operator.LOG_DETERMINANT:
+        return _NAMES[node.operator] + inside
+    inside = f" {text}" if _is_one_letter(parts[0], text) else inside
+    return rf"{printer.notation.function(sp.log)}\det{inside}"
 
 
 def _is_one_letter(part: Expr, text: str) -> bool:

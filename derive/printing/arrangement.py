@@ -44,6 +44,7 @@ def ordered_terms(expr: Expr) -> list[Expr]:
         rest = term.as_coeff_Mul()[1]
         is_last = bool(term.is_Rational and term < 0)
         is_offset = isinstance(term, Given) and has_names  # v + epsilon
+        is_offset |= any(getattr(factor, "is_identity", None) is True for factor in term.args)
         return is_last, is_offset, _bulk(rest), _seniority(rest)
 
     terms = sorted(expr.args, key=key)

@@ -52,7 +52,7 @@ class Forms:
         self._samples = cache(partial(Samples, sheet))
         self.check, self.tree = LineCheck(sheet), cache(self._tree)
         self.shortener = cache(lambda e: Shortener(sheet, self._samples, e, self.notation))
-        self.with_matrices = cache(partial(MatrixWorking, sheet, self.check))
+        self.with_matrices = cache(lambda e: MatrixWorking(self.shortener(e), self.check, e))
         self._shortened = cache(self._search)
         self._partials: dict[Any, Partial] = {}
         self._forms: dict[Quantity, Expr] = {}

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr
 from sympy.core.symbol import Str
 
-from derive.calculus.indexing import positions_of
+from derive.calculus.indexing import positions_of, unused
 from derive.calculus.matrices import forms
 from derive.calculus.matrices.forms import Entries, Form, Side
 from derive.calculus.matrices.reading import MatrixReader, NoMatrixForm
@@ -36,25 +36,30 @@ class Operator(StrEnum):
     INVERSE = "inverse"
     TRACE = "trace"
     DETERMINANT = "det"
+    LOG_DETERMINANT = "logdet"
     DIAGONAL = "diag"
     IDENTITY = "identity"
     ONES = "ones"
 
 
 class Written(nodes.Node):
-    """The operator args[0], applied to the other arguments."""
+    """The operator that is its last argument, applied to the others."""
 
     @classmethod
     def of(cls, operator: Operator, *parts: Expr) -> Expr:
-        return cls(Str(operator.value), *parts)
+        return cls(*parts, Str(operator.value))
 
     @property
     def operator(self) -> Operator:
-        return Operator(self.args[0].name)
+        return Operator(self.args[-1].name)
 
     @property
     def parts(self) -> tuple[Expr, ...]:
-        return self.args[1:]
+        return self.args[:-1]
+
+    @property
+    def is_identity(self) -> bool:
+        return self.operator is Operator.IDENTITY
 
     def varies_along(self, axes_of: nodes.AxesOf) -> nodes.Axes:
         if self.operator is Operator.WHOLE:
@@ -116,7 +121,9 @@ def by_entries(expr: Expr) -> Expr:
     """With all of its free indices shown."""
     if isinstance(expr, Determinant):
         return Written.of(Operator.DETERMINANT, _written(_READER.inside(expr), lenient=True))
-    if isinstance(expr, nodes.Slope):
+    if isinstance(expr, sp.log) and isinstance(expr.args[0], Determinant):
+        return Written.of(Operator.LOG_DETERMINANT, *by_entries(expr.args[0]).parts)
+    if isinstance(expr := _spelled(expr), nodes.Slope):
         return nodes.Slope(by_entries(expr.args[0]), *expr.args[1:])
     for form, row, column in reversed(list(_READER.readings(expr))):
         try:
@@ -131,6 +138,15 @@ def by_entries(expr: Expr) -> Expr:
     return expr if isinstance(expr, nodes.Read) else rebuild(expr, by_entries)
 
 
+def _spelled(expr: Expr) -> Expr:
+    """A name that prints as the derivative of a formula, as that derivative."""
+    slope = slope_behind(expr)
+    if slope is None or expr.tex:
+        return expr
+    of = slope.args[0]
+    return expr if isinstance(of, Var) and slope_behind(of) is None else slope
+
+
 def _whole(expr: Expr, row: Side, column: Side) -> Expr:
     if expr == 0:
         return expr
@@ -140,7 +156,7 @@ def _whole(expr: Expr, row: Side, column: Side) -> Expr:
         return _written(_READER.read(expr, row, column))
     except NoMatrixForm:
         own, scalars = _split(expr, row, column)
-        if len(own) != 1 or not nodes.is_linear(own[0]) or isinstance(own[0], nodes.Read):
+        if len(own) != 1 or type(own[0]) not in (nodes.Mean, nodes.Total, nodes.Cases):
             raise
         return scalars * own[0].through(lambda part: _whole(part, row, column))
 
@@ -172,16 +188,31 @@ def _written(form: Form, lenient: bool = False) -> Expr:
         case forms.Identity():
             return Written.of(Operator.IDENTITY)
         case forms.Sum(terms):
+            if all(_turns(term) > _turns(forms.transposed(term)) for term in terms):
+                return Written.of(Operator.TRANSPOSE, _written(forms.transposed(form), lenient))
             return sp.Add(*each(terms))
         case forms.Product(weight, factors):
-            if not lenient and _reads_badly(factors):
+            if forms.sides(form) == (None, None):
+                factors = min(
+                    factors, forms.as_product(forms.transposed(form)).factors, key=_effort
+                )
+            if ending := _summed_end(factors):
+                texts = [*each(factors[:-2]), ending]
+                factors = (*factors[:-2], factors[-1])
+            else:
+                texts = list(each(factors))
+            if not lenient and _reads_badly(factors[:-1] if ending else factors):
                 raise NoMatrixForm
-            return by_entries(weight) * _chain(factors, list(each(factors)))
+            return by_entries(weight) * _chain(factors, texts)
         case forms.Trace(matrix):
-            first, second = zip(*map(forms.sides, forms.as_product(matrix).factors), strict=True)
+            whole = forms.as_product(matrix)
+            first, second = zip(*map(forms.sides, whole.factors), strict=True)
             if not lenient and first != second and any(a and a.of_samples for a in first):
                 raise NoMatrixForm  # a sum over samples says more
-            weight, rest = _written(matrix, lenient).as_independent(Written, as_Add=False)
+            both = whole.factors, forms.as_product(forms.transposed(whole)).factors
+            turned = min((x[k:] + x[:k] for x in both for k in range(len(x))), key=_effort)
+            inside = _written(forms.product(*turned, weight=whole.weight), lenient)
+            weight, rest = inside.as_independent(Written, as_Add=False)
             return weight * Written.of(Operator.TRACE, rest)
         case forms.Inverted(matrix):
             if isinstance(matrix, Entries) and _is_turned(matrix):
@@ -191,11 +222,43 @@ def _written(form: Form, lenient: bool = False) -> Expr:
     return Written.of(Operator.DIAGONAL, _written(form.vector, lenient))
 
 
+def _turns(form: Form) -> int:
+    """The transposes that it is printed with."""
+    if isinstance(form, Entries):
+        return int(not form.row or _is_turned(form))
+    return sum(map(_turns, forms.parts(form)))
+
+
+def _effort(factors: tuple[Form, ...]) -> tuple[int, bool, bool]:
+    """Of the ways to write one trace or scalar: few transposes, and a derivative last."""
+    symbols = [nodes.symbol_of(x.expr) if isinstance(x, Entries) else None for x in factors]
+    is_early = any(x is not None and slope_behind(x) is not None for x in symbols[:-1])
+    return sum(map(_turns, factors)), is_early, bool(factors) and symbols[0] is not None
+
+
+def _summed_end(factors: Sequence[Form]) -> Expr | None:
+    """A matrix times a vector of ones, as the sum of its columns."""
+    if len(factors) < 2 or not isinstance(factors[-1], Entries) or factors[-1].expr != 1:
+        return None
+    first, second = forms.sides(factors[-2])
+    if not (first and second and first is not second) or isinstance(factors[-2], forms.Inverted):
+        return None
+    taken = forms.stack_axes(factors[-2], _GRAPH)
+    row, column = unused(first, taken), unused(second, taken)
+    body = _whole(forms.entry(factors[-2], row, column, _GRAPH), row, None)
+    return nodes.Total(body, column.whole.marker)
+
+
 def _chain(factors: Sequence[Form], texts: list[Expr]) -> Expr:
-    """diag(u) v is the entrywise product."""
+    """Numbers come out of brackets, and diag(u) v is the entrywise product."""
+    weight = sp.S.One
+    for k, text in enumerate(texts if texts[1:] else ()):
+        content = text.primitive()[0] if text.is_Add else 1
+        content *= -1 if text.is_Add and all(x.could_extract_minus_sign() for x in text.args) else 1
+        weight, texts[k] = weight * content, text / content
     if factors[1:] and isinstance(factors[-2], forms.Diagonal) and not forms.sides(factors[-1])[1]:
         texts[-2:] = [Written.of(Operator.ENTRYWISE, texts[-2].parts[0], texts[-1])]
-    return Written.of(Operator.PRODUCT, *texts) if texts[1:] else sp.Mul(*texts)
+    return weight * (Written.of(Operator.PRODUCT, *texts) if texts[1:] else sp.Mul(*texts))
 
 
 def _reads_badly(factors: Sequence[Form]) -> bool:
@@ -221,6 +284,7 @@ def _is_turned(entries: Entries) -> bool:
 def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
     if not row:
         return Written.of(Operator.TRANSPOSE, _entrywise(expr, column, None))
+    expr = _spelled(expr)
     axes, symbol = {axis for axis in (row, column) if axis}, nodes.symbol_of(expr)
     if expr == 1 and not column:
         return Written.of(Operator.ONES)
@@ -243,7 +307,7 @@ def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
         if not _GRAPH.axes(of) & axes:
             return nodes.Slope(by_entries(of), _bare(wrt, *sorted(axes)), *expr.args[2:])
         if _GRAPH.axes(wrt) & axes and expr.along is None:
-            raise NoMatrixForm
+            return _jacobian(expr, row, column)
         return nodes.Slope(_whole(of, row, column), *expr.args[1:])
     if expr.is_Mul:
         own, scalars = _split(expr, row, column)
@@ -258,6 +322,19 @@ def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
         raise NoMatrixForm
     args = (_whole(x, row, column) if _GRAPH.axes(x) & axes else by_entries(x) for x in expr.args)
     return expr.func(*args, evaluate=False)
+
+
+def _jacobian(slope: nodes.Slope, row: Axis, column: Side) -> Expr:
+    of, wrt = slope.args
+    if not column or _GRAPH.axes(of) != {row} or _GRAPH.axes(wrt) != {column}:
+        raise NoMatrixForm
+    across = Written.of(Operator.TRANSPOSE, _bare(wrt, column))
+    inner = of if isinstance(of, nodes.Slope) else slope_behind(of)
+    if inner is not None and inner.along is None and _GRAPH.axes(inner.args[1]) == {row}:
+        return nodes.Slope(
+            nodes.Slope(by_entries(inner.args[0]), across), _bare(inner.args[1], row)
+        )
+    return nodes.Slope(_whole(of, row, None), across)
 
 
 def _bare(symbol: Expr, *axes: Axis) -> Expr:

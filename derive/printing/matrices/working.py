@@ -15,10 +15,11 @@ from derive.core import nodes
 from derive.core.entries import Equation
 from derive.core.graph import Graph
 from derive.core.matrices import ArrayRoot, Determinant, OfMatrix, Optimum
-from derive.core.symbols import Auxiliary, Quantity
+from derive.core.symbols import Array, Auxiliary, Quantity
 from derive.core.variable import Structure, Var
 from derive.printing.matrices.display import is_readable
 from derive.printing.matrices.shortening import shortened
+from derive.printing.shortening.shortener import Shortener
 from derive.printing.symbols import PartialDerivative, slope_behind
 from derive.printing.working.lines import CITED, Line, Passage, Words, words
 from derive.verify.lines import LineCheck
@@ -29,9 +30,12 @@ def uses_matrices(sheet: Worksheet, equation: Equation) -> bool:
     typed = equation if isinstance(equation, Quantity) else sp.Tuple(equation.left, equation.right)
     names = [var for var in sheet.derivation.graph.reach(typed) if isinstance(var, Quantity)]
     whole = sp.Tuple(typed, *(name.definition for name in names))
-    sums = (node.range.axis for node in whole.atoms(nodes.Total))
-    is_product = any(axis.base.in_matrices and not axis.hidden for axis in sums)
-    return is_product or whole.has(OfMatrix, ArrayRoot, Optimum)
+    return _has_products(whole) or whole.has(OfMatrix, ArrayRoot, Optimum)
+
+
+def _has_products(expr: Expr) -> bool:
+    sums = (node.range.axis for node in expr.atoms(nodes.Total, nodes.Mean))
+    return any(axis.base.in_matrices and not axis.hidden for axis in sums)
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,12 @@ class _Route:
     outer: list[Line]  # the derivatives in those
     inner: list[Line]  # theirs in the variable, if that is a scalar
     chain: Expr
-    in_inner: Expr | None  # the result, with the inner derivatives left in it
+    result: Expr  # with the outer derivatives put in
 
 
 class MatrixWorking:
-    def __init__(self, sheet: Worksheet, check: LineCheck, quantity: Quantity) -> None:
+    def __init__(self, shortener: Shortener, check: LineCheck, quantity: Quantity) -> None:
+        sheet, self._shortener = shortener.sheet, shortener
         self._sheet, self._graph, self._check, self._quantity = sheet, sheet.graph, check, quantity
         behind = sheet.derivation.graph.reach(quantity) - {quantity}
         names = (var for var in behind if isinstance(var, Quantity) and slope_behind(var) is None)
@@ -58,8 +63,11 @@ class MatrixWorking:
         for name in sorted(names, key=lambda var: -var.serial):
             result = substitute(result, self._graph, {name: name.definition})
         short = self._short(result, self._quantity)
-        route = None if is_readable(short) else self._route
-        return short if route is None or route.in_inner is None else route.in_inner
+        if (route := self._route) is None:
+            return short
+        if route.result.has(PartialDerivative):
+            return short if is_readable(short) else route.result
+        return min(short, route.result, key=lambda x: (not is_readable(x), sp.count_ops(x)))
 
     def needed(self) -> list[Passage]:
         """The derivatives that its form is left in."""
@@ -92,6 +100,8 @@ class MatrixWorking:
         return [Passage(Words(), (result,))]
 
     def _short(self, expr: Expr, like: Var) -> Expr:
+        if not expr.has(OfMatrix, PartialDerivative) and not _has_products(expr):
+            expr = self._shortener.part(expr)
         return shortened(self._sheet, expr, self._names, like.dimensions)
 
     def _partial(self, of: Expr, wrt: Var, like: Var) -> tuple[PartialDerivative, Line] | None:
@@ -120,20 +130,27 @@ class MatrixWorking:
         if None in (*outer, *inner):
             return None
         weights, slopes = (dict(filter(None, found)) for found in (outer, inner))
-        held = Graph(lambda q: S.Zero if q in (*first, *weights) else graph.formula(q))
+        held = Graph(lambda name: S.Zero if name in first else graph.formula(name))
         direct = self._short(Chain(held, {}, wrt).derivative(of), self._quantity)
         if slopes:
             pairs = list(zip(weights, slopes, strict=True))
             chain = sp.Add(*(_paired(g, d, d) for g, d in pairs))
-            in_inner = sp.Add(direct, *(_paired(weights[g].sides[1], d, d) for g, d in pairs))
+            result = sp.Add(*(_paired(weights[g].sides[1], d, d) for g, d in pairs))
         else:
-            still = Graph(lambda q: S.Zero if q in weights else graph.formula(q))
-            pairings = (_paired(g, name, name) for g, name in zip(weights, first, strict=True))
-            chain = Chain(still, {}, wrt).derivative(self._sheet.resolve(sp.Add(*pairings), Work()))
-            chain, in_inner = shortened(self._sheet, chain, (), wrt.dimensions), None
-        if not all(x is None or self._check.confirms(slope, x) for x in (direct + chain, in_inner)):
+            # The outer derivatives stand still, as inputs do.
+            still = {_input_like(weight): weight for weight in weights}
+            pairings = (_paired(g, name, name) for g, name in zip(still, first, strict=True))
+            chain = self._sheet.resolve(nodes.Slope(sp.Add(*pairings), wrt), Work())
+            chain = shortened(self._sheet, chain, (), wrt.dimensions)
+            result = substitute(chain, graph, {x: weights[g].sides[1] for x, g in still.items()})
+            chain, result = (
+                chain.xreplace(still),
+                shortened(self._sheet, result, (), wrt.dimensions),
+            )
+        chain, result = direct + chain, direct + result
+        if not all(self._check.confirms(slope, side) for side in (chain, result)):
             return None
-        return _Route(list(weights.values()), list(slopes.values()), direct + chain, in_inner)
+        return _Route(list(weights.values()), list(slopes.values()), chain, result)
 
     def _term_by_term(self, slope: nodes.Slope) -> Iterator[Line]:
         of, wrt = slope.args[:2]
@@ -158,9 +175,13 @@ class MatrixWorking:
             unknown, _, *own = step.used
             objective, *constraints = search.args[0]
             pairs = zip(own, constraints, strict=True)
-            typed = nodes.Slope(objective - sp.Add(*(_paired(k, x, k) for k, x in pairs)), unknown)
+            sign = (
+                -1 if objective.is_Mul and objective.could_extract_minus_sign() and not own else 1
+            )
+            lagrangian = sign * objective - sp.Add(*(_paired(k, x, k) for k, x in pairs))
+            typed = nodes.Slope(lagrangian, unknown)
             multipliers.update(own)
-            if self._check.confirms(typed, form := self._short(step.after, unknown)):
+            if self._check.confirms(typed, form := self._short(sign * step.after, unknown)):
                 lines.append(Line(str(typed), (typed, form)))
         lead = (
             words("With Lagrange's multiplier {},", sorted(multipliers, key=str))
@@ -170,6 +191,12 @@ class MatrixWorking:
         yield from [Passage(lead, tuple(lines))] if lines else []
         how = ", and using the constraint," if multipliers else ""
         yield Passage(Words(f"Setting {'them' if lines[1:] else 'it'} to 0{how} gives"), (result,))
+
+
+def _input_like(var: Var) -> Var:
+    twin = Array(var.name)
+    twin.axes, twin.order, twin.structure = var.axes, var.order, var.structure
+    return twin
 
 
 def _paired(first: Expr, second: Expr, like: Var) -> Expr:
