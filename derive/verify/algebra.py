@@ -5,21 +5,25 @@ holds wherever the expression is defined, and "not zero" only means unknown.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import sympy as sp
+from flint import fmpz_mpoly_ctx
 
 from derive.core.budget import spend
+from derive.core.symbols import bounds
 
 Exponent = int | Fraction
 Monomial = tuple[tuple[int, Exponent], ...]  # (atom, exponent), by atom
 Poly = dict[Monomial, Fraction]
+Powers = list[tuple[int, Exponent]]
 
 ONE: Poly = {(): Fraction(1)}
 BASE, EXP, LOG = "base", "exp", "log"
+_MOST_TERMS, _HIGHEST_DEGREE = 100, 12  # in what is factored, or measured from its atoms' ends
 
 
 @dataclass
@@ -35,7 +39,7 @@ class Atom:
     positive: bool = False
     nonnegative: bool = False
     real: bool = True
-    between: tuple[Fraction, Fraction] | None = None  # an open interval that holds it
+    span: sp.Set = sp.S.Reals  # an interval that holds it
 
 
 def number(value: Any) -> Poly:
@@ -91,6 +95,28 @@ def multiply(*polys: Poly) -> Poly:
                 terms[key] = terms[key] + a * b if key in terms else a * b
         product = {monomial: weight for monomial, weight in terms.items() if weight}
     return product
+
+
+def _fraction(number: sp.Rational) -> Fraction:
+    return Fraction(number.p, number.q)
+
+
+def _factors(poly: Poly) -> list[tuple[Poly, int]]:
+    """Of a polynomial with whole weights."""
+    used = sorted({k for monomial in poly for k, _ in monomial})
+    degrees = {power for monomial in poly for _, power in monomial}
+    if not 1 < len(poly) <= _MOST_TERMS or not degrees <= {*range(_HIGHEST_DEGREE + 1)}:
+        return [(poly, 1)]
+    terms = {tuple(int(dict(m).get(k, 0)) for k in used): int(w) for m, w in poly.items()}
+    content, factors = fmpz_mpoly_ctx.get(("x", len(used)), "lex").from_dict(terms).factor()
+
+    def back(factor: Any) -> Poly:
+        return {
+            tuple((k, int(p)) for k, p in zip(used, powers, strict=True) if p): Fraction(int(w))
+            for powers, w in factor.terms()
+        }
+
+    return [(number(int(content)), 1), *((back(factor), int(power)) for factor, power in factors)]
 
 
 class Algebra:
@@ -181,41 +207,58 @@ class Algebra:
         )
         return content, _merge(common, taken), scale(poly, 1 / content)
 
-    def _split(self, poly: Poly) -> tuple[list[tuple[int, Exponent]], Poly]:
-        """`poly` as a product of powers of positive atoms, and a rest of unknown sign."""
+    def _split(self, poly: Poly) -> tuple[Powers, Poly]:
+        """`poly` as a product of powers of atoms that are not negative, and a rest of unknown sign.
+
+        Factors are split as far as they go, so that sqrt(a) sqrt(b) and sqrt(a b) get one form.
+        """
         content, common, rest = self.factored(poly)
-        powers = [
-            (self._base(number(prime)), power)
-            for prime, power in sp.factorrat(sp.Rational(content), limit=10**4).items()
-        ]
-        powers += [pair for pair in common if self.atoms[pair[0]].positive]
-        unsure = tuple(pair for pair in common if not self.atoms[pair[0]].positive)
-        if unsure:
-            return powers, multiply(rest, {unsure: Fraction(1)})
-        factors = self._factors(rest)
-        if len(factors) > 1 or factors[0][1] > 1:
-            if all(self.sign(factor) == "+" for factor, _ in factors):
-                return powers + [(self._base(factor), power) for factor, power in factors], ONE
+        if not rest:
+            return [], {}
+        primes = sp.factorrat(sp.Rational(content), limit=10**4).items()
+        powers: Powers = [(self._base(number(prime)), power) for prime, power in primes]
+        unsure: list[Poly] = []
+
+        def enter(factor: Poly, power: Exponent) -> None:
+            """A factor of unknown sign, whose square is not negative."""
+            if power % 2 == 0 and self.is_real(factor):
+                powers.append((self._base(multiply(factor, factor)), int(power) // 2))
+            else:
+                unsure.append(self.power(factor, Fraction(power)))
+
+        for k, power in common:
+            atom, is_whole = self.atoms[k], power == int(power)
+            inner, left = self._split(atom.args[0]) if atom.head == BASE else ([], single(k))
+            if left == ONE or (is_whole and not (atom.positive or atom.nonnegative)):
+                powers += [(j, own * power) for j, own in inner]
+                if left != ONE:
+                    enter(left, power)
+            elif atom.positive or (atom.nonnegative and atom.real):
+                powers.append((k, power))
+            else:
+                unsure.append(single(k, power))
+        for factor, power in _factors(rest):
+            if as_number(factor) is not None:
+                unsure.append(factor)
+            elif side := next((side for side in (1, -1) if self.sign(scale(factor, side))), None):
+                powers.append((self._base(scale(factor, side)), power))
+                unsure.append(number(side**power))
+            else:
+                enter(factor, power)
+        rest = multiply(*unsure)
+        if rest != ONE:  # where a factor is 0, the rest may be negative and the whole have a root
+            weak = [pair for pair in powers if not self.atoms[pair[0]].positive]
+            powers = [pair for pair in powers if pair not in weak]
+            rest = multiply(rest, *(self._written_out(*pair) for pair in weak))
         return powers, rest
 
-    def _factors(self, poly: Poly) -> list[tuple[Poly, int]]:
-        used = sorted({k for monomial in poly for k, _ in monomial})
-        whole = all(power == int(power) for monomial in poly for _, power in monomial)
-        if not 2 < len(poly) <= 12 or not whole or any(w < 0 for w in poly.values()):
-            return [(poly, 1)]
-        terms = {tuple(int(dict(m).get(k, 0)) for k in used): int(w) for m, w in poly.items()}
-        content, factors = sp.Poly.from_dict(terms, sp.symbols(f"x:{len(used)}")).factor_list()
-
-        def back(factor: Any) -> Poly:
-            return {
-                tuple((k, p) for k, p in zip(used, powers, strict=True) if p): Fraction(int(w))
-                for powers, w in factor.terms()
-            }
-
-        return [(back(f), power) for f, power in factors] if content == 1 else [(poly, 1)]
+    def _written_out(self, k: int, power: Exponent) -> Poly:
+        is_plain = self.atoms[k].head == BASE and power == int(power) and power > 0
+        return multiply(*[self.atoms[k].args[0]] * int(power)) if is_plain else single(k, power)
 
     def _base(self, poly: Poly) -> int:
-        return self.atom(BASE, poly, positive=self.sign(poly) == "+", real=self.is_real(poly))
+        sign, real = self.sign(poly), self.is_real(poly)
+        return self.atom(BASE, poly, positive=sign == "+", nonnegative=bool(sign), real=real)
 
     def imaginary_unit(self) -> Poly:
         return single(self.atom(BASE, number(-1), real=False), Fraction(1, 2))
@@ -279,8 +322,6 @@ class Algebra:
             atom = self.atoms[k]
             if atom.head == EXP:
                 terms.append(scale(atom.args[0], power))
-            elif atom.head == BASE and as_number(atom.args[0]) is None:
-                terms.append(scale(self.log(atom.args[0]), power))
             else:
                 value = atom.args[0] if atom.head == BASE else single(k)
                 terms.append(scale(single(self.atom(LOG, value)), power))
@@ -296,14 +337,46 @@ class Algebra:
 
     def sign(self, poly: Poly) -> str | None:
         """ "+" if `poly` is evidently positive, "0+" if it is evidently not negative."""
-        signs = [self._monomial_sign(m) if weight > 0 else None for m, weight in poly.items()]
-        if None not in signs:
-            return "+" if "+" in signs else "0+"
-        (k, power), *others = {pair for monomial in poly for pair in monomial} or {(-1, 0)}
-        between = self.atoms[k].between if power == 1 and not others else None
-        if between and all(poly.get((), 0) + poly[((k, 1),)] * end >= 0 for end in between):
-            return "+"
-        return None
+        if (sign := self._termwise_sign(poly, {})) or len(poly) > _MOST_TERMS:
+            return sign
+        signs, may_vanish = dict[int, str](), False
+        for k in sorted({k for monomial in poly for k, _ in monomial}):
+            if (measured := self._from_an_end(poly, k)) is not None:
+                poly, signs[k], reaches_infinity = measured
+                may_vanish |= reaches_infinity
+        sign = self._termwise_sign(poly, signs) if signs else None
+        return "0+" if sign and may_vanish else sign
+
+    def _from_an_end(self, poly: Poly, k: int) -> tuple[Poly, str, bool] | None:
+        """A positive multiple of `poly`, in which the atom stands for a distance u from an end of
+        its span: low + u, high - u, or (low + high u) / (1 + u). Also u's sign, and whether the
+        far end, where u is infinite, belongs to the span.
+        """
+        low, high, low_open, high_open = bounds(self.atoms[k].span)
+        if not high.is_Rational and (low == 0 or not low.is_Rational):
+            return None
+        powers = [dict(monomial).get(k, 0) for monomial in poly]
+        if not all(power in range(_HIGHEST_DEGREE + 1) for power in powers):
+            return None
+        u, two_sided = single(k), low.is_Rational and high.is_Rational
+        near, is_open, side = (low, low_open, 1) if low.is_Rational else (high, high_open, -1)
+        top = add(number(_fraction(near)), scale(u, _fraction(high) if two_sided else side))
+        bottom, terms = add(ONE, u) if two_sided else ONE, []
+        for (monomial, weight), power in zip(poly.items(), map(int, powers), strict=True):
+            rest = {tuple(pair for pair in monomial if pair[0] != k): weight}
+            terms.append(multiply(rest, *[top] * power, *[bottom] * int(max(powers) - power)))
+        if len(measured := add(*terms)) > _MOST_TERMS:
+            return None
+        return measured, "+" if is_open else "0+", bool(two_sided and not high_open)
+
+    def _termwise_sign(self, poly: Poly, known: Mapping[int, str]) -> str | None:
+        signs = set()
+        for monomial, weight in poly.items():
+            sign = self._monomial_sign(tuple(pair for pair in monomial if pair[0] not in known))
+            if weight < 0 or sign is None:
+                return None
+            signs.add("0+" if any(known.get(k) == "0+" for k, _ in monomial) else sign)
+        return "+" if "+" in signs else "0+"
 
     def _monomial_sign(self, monomial: Monomial) -> str | None:
         sign = "+"

@@ -130,15 +130,13 @@ class Canonical:
     def _entry(self, var: Var, positions: list[Poly]) -> Poly:
         if isinstance(var, Labels) and (slot := self.sums.slot_of(positions[0])):
             return number(dict(slot.cell)[var])
-        low, high, low_open, high_open = bounds(var.domain)
-        inside = low.is_Rational and high.is_Rational and low_open and high_open
         return single(
             self.algebra.atom(
                 var,
                 *positions,
                 positive=bool(var.is_positive),
                 nonnegative=bool(var.is_nonnegative),
-                between=(Fraction(low.p, low.q), Fraction(high.p, high.q)) if inside else None,
+                span=var.domain,
             )
         )
 

@@ -145,13 +145,12 @@ class Identities:
         strictly = self._is_strictly_inside(record, args[-1])
         inside |= strictly
         is_open = strictly or record.range.is_open
-        open_ends = inside and is_open and low.is_Rational and high.is_Rational
         atom = self.algebra.atom(
             record.head,
             *args,
             positive=inside and bool(low > 0 or (low == 0 and (is_open or record.range.left_open))),
             nonnegative=inside and bool(low >= 0),
-            between=(Fraction(low.p, low.q), Fraction(high.p, high.q)) if open_ends else None,
+            span=(sp.Interval.open(low, high) if is_open else record.range) if inside else S.Reals,
         )
         return single(atom)
 

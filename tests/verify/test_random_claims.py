@@ -5,6 +5,7 @@ import random
 import re
 
 import pytest
+import sympy as sp
 
 from derive.core.budget import OutOfSteps, budget
 from derive.core.graph import Graph
@@ -93,3 +94,41 @@ def test_what_cancels_has_no_counterexample(seeds):
     found = list(accepted(seeds))
     assert sum(trial.held for _, _, trial in found) > 20
     assert not [(seed, trial) for seed, _, trial in found if trial.counterexample]
+
+
+# Factors that are positive, negative, 0 at an end of a domain, or of either sign.
+FACTORS = ["p", "1 - p", "p * q - 1", "1 - 2 * p", "a", "r + t", "x", "x - k", "1 - p * r", "n - 1"]
+FACTORS += ["n - 2", "1 - Phi(x)", "exp(x) - 1", "p - q", "1 + x**2", "Abs(x)", "1 - sqrt(p)"]
+
+
+def split_and_joined(rng):
+    """A root or a logarithm of a product, and the same taken factor by factor, rightly or not."""
+    parts = [
+        (rng.choice(FACTORS), rng.choice((1, 1, 2, -1, -2))) for _ in range(rng.choice((1, 2, 3)))
+    ]
+    product = " * ".join(f"({factor})**{power}" for factor, power in parts)
+    product = f"{rng.choice(('', 'expand', 'together'))}({product})"
+    sides = [(rng.choice(("({})", "({})", "(-({}))", "Abs({})")).format(f), k) for f, k in parts]
+    if rng.random() < 0.3:
+        return f"Abs({product})", " * ".join(f"{factor}**{power}" for factor, power in sides)
+    if rng.random() < 0.3:
+        return f"log({product})", " + ".join(f"{power} * log({factor})" for factor, power in sides)
+    return f"sqrt({product})", " * ".join(f"{factor}**(S({power}) / 2)" for factor, power in sides)
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(120), pytest.param(range(120, 600), marks=pytest.mark.thorough)]
+)
+def test_roots_and_logarithms_split_only_where_they_may(seeds):
+    names = {}
+    exec(SYMBOLS, names)
+    graph, oracle, held = Graph(None), Oracle(None), 0
+    for seed in seeds:
+        left, right = (eval(side, names) for side in split_and_joined(random.Random(seed)))
+        if left != right and not right.has(sp.I) and _cancels(graph, left, right):
+            relation = Relation(Side("left", left, oracle), Side("right", right, oracle))
+            points = [ordinary_point(inputs_of(oracle, relation.both), k) for k in range(8)]
+            trial = attempt(relation, points, Standard())
+            assert not trial.counterexample, (left, right)
+            held += bool(trial.held)
+    assert held > 10
