@@ -59,13 +59,13 @@ class Links:
 
     def forwards(
         self,
-        of: Expr,
+        of: Expr | None,
         formula: Expr,
         wrt: Expr,
         along: Expr | None = None,
         slopes: Mapping[Quantity, Expr] | None = None,
     ) -> Expr:
-        """The derivative of `of`, which is `formula`, given the derivatives of some inner names.
+        """The derivative of `formula`, which may have the name `of`, given those of inner names.
 
         The other names are differentiated in full. A name with a slope must be diagonal.
         """
@@ -83,7 +83,9 @@ class Links:
 
     def direct(self, of: Expr, formula: Expr, var: Var) -> Expr:
         """The derivative with every inner name held constant."""
-        held = dict.fromkeys(self.inner_names(formula, var), S.Zero)
+        names = {*self.inner_names(formula, var), *formula.atoms(Quantity)} - {var}
+        # Holding the others too keeps a sum that vanishes in sight.
+        held = dict.fromkeys((name for name in names if type(name) is not Auxiliary), S.Zero)
         return self.forwards(of, formula, var, slopes=held)
 
     def backwards(self, name: Quantity, weight: Quantity, var: Var) -> Expr:
@@ -95,7 +97,7 @@ class Links:
 
     def _chain(
         self,
-        of: Expr,
+        of: Expr | None,
         formula: Expr,
         wrt: Expr,
         along: Expr | None,

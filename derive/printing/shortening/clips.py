@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import rebuild
+from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
 
 _MOST_TESTS, _MOST_CASES = 5, 4
@@ -71,7 +71,7 @@ def _tabulated(expr: Expr) -> Expr:
         return expr
     *first, last = sorted(rows, key=lambda form: (form == 0, len(rows[form])))
     back = {x: test for test, x in tests.items()} | {~x: test.negated for test, x in tests.items()}
-    cases = [(form, sp.SOPform(letters, rows[form]).xreplace(back)) for form in first]
+    cases = [(factored(form), sp.SOPform(letters, rows[form]).xreplace(back)) for form in first]
     return sp.Piecewise(*cases, (last, True), evaluate=False)
 
 

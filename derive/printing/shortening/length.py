@@ -7,7 +7,7 @@ from sympy import Expr, S
 
 from derive.core import nodes
 from derive.core.graph import free_axes
-from derive.core.indices import Position
+from derive.core.indices import Position, Size
 from derive.core.variable import Var
 from derive.printing.arrangement import is_bracket, is_dot
 from derive.printing.symbols import Bit
@@ -32,7 +32,11 @@ class Length:
         if not expr.is_Add:
             return self(expr)
         inner = (f for term in expr.args for f in sp.Mul.make_args(term))
-        return self(expr) + BRACKETS + NESTING * any(f.is_Add and S.One in f.args for f in inner)
+        nested = [factor for factor in inner if factor.is_Add]
+        is_deep = any(x.is_Add for f in nested for t in f.args for x in sp.Mul.make_args(t))
+        return (
+            self(expr) + BRACKETS + NESTING * (any(S.One in f.args for f in nested) + 2 * is_deep)
+        )
 
     def _measure(self, expr: Expr) -> float:
         if isinstance(expr, Var):
@@ -87,8 +91,12 @@ class Length:
             for t in x.args
             for f in sp.Mul.make_args(t)
         )
-        undone = {f.base for f in inside if f.is_Pow and f.exp == -1} & set(sides[0])
+        undone = {f for f in inside if isinstance(f, Size) or (f.is_Pow and f.exp == -1)}
+        undone = {f for f in undone if 1 / f in (*sides[0], *sides[1])}
         total += UNDONE * len(undone)
+        if any(factor.exp == -1 and factor.base.is_Add for factor in sides[1]):
+            above = (term for factor in sides[0] if factor.is_Add for term in factor.args)
+            total += NESTING * any(map(_is_fraction, above))
         if sides[1]:  # a fraction's bar does the work of brackets
             lone = [side[0] for side in sides if len(side) == 1]
             bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)

@@ -200,6 +200,13 @@ def absorbed(product: Expr) -> Iterator[Expr]:
             yield product / (factor * total) * divided(list(total.args), 1 / factor)
 
 
+def over_one_bar(product: Expr) -> Iterator[Expr]:
+    """x (a + b / c) as x (a c + b) / c, for each such factor."""
+    for total in (factor for factor in product.args if factor.is_Add):
+        *_, common = S.One, *common_factors(list(total.args))
+        yield product / total * common * divided(list(total.args), common)
+
+
 def plainer_test(test: Any, length: Length) -> Any:
     """A comparison without what its two sides share."""
     if not test.is_Relational or (gap := multiplied_out(test.lhs - test.rhs)) is None or gap == 0:

@@ -126,6 +126,7 @@ class Search:
             yield sp.Add(*(regrouping.total(term, expr.args[1]) for term in expr.body.args))
         if expr.is_Mul:
             yield from regrouping.absorbed(expr)
+            yield from regrouping.over_one_bar(expr)
         if expr.is_Mul and (flat := regrouping.unstacked(expr)) != expr:
             yield self._best(flat, known, 2)
         if isinstance(expr, nodes.Cases):

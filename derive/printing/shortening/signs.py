@@ -21,8 +21,11 @@ def with_fewer_signs(expr: Expr, typed: Collection[Expr] = ()) -> Expr:
     if not expr.is_Mul or sum(1 for _ in sp.preorder_traversal(expr)) > _LARGEST:
         return expr
     for factor in expr.args:
-        if factor.is_Add or isinstance(factor, nodes.Total):
-            other = _replaced(-expr, factor, _negated(factor, typed))
+        if factor not in sp.Mul.make_args(expr):  # SymPy has multiplied a sign out
+            break
+        base, power = (factor.base, -1) if factor.is_Pow and factor.exp == -1 else (factor, 1)
+        if base.is_Add or isinstance(base, nodes.Total):
+            other = _replaced(-expr, factor, _negated(base, typed) ** power)
             expr = other if _signs(other, typed) < _signs(expr, typed) else expr
     return expr
 
@@ -43,12 +46,14 @@ def _negated(expr: Expr, typed: Collection[Expr]) -> Expr:
 
 def _signs(expr: Expr, typed: Collection[Expr]) -> float:
     """A minus sign in front counts most. 1 - x reads better than x - 1, but x - 2 than 2 - x."""
+    if expr.is_Pow and expr.exp == -1:
+        return _signs(expr.base, typed)
     is_open = expr.is_Add or expr.is_Mul or isinstance(expr, nodes.Total)
     inner = sum(_signs(arg, typed) for arg in expr.args) if is_open else 0
     if not expr.is_Add:
         return inner + bool(expr.is_Rational and expr < 0)
     weights = [term.as_coeff_Mul()[0] for term in expr.args]
     number = expr.as_coeff_Add()[0]
-    habit = 0.3 * bool(number == -1 or number > 1) + all(weight < 0 for weight in weights)
+    habit = 0.5 * bool(number == -1 or number > 1) + all(weight < 0 for weight in weights)
     habit += _REVERSED * (len(weights) == 2 and -unindexed(expr) in typed)
     return inner + habit - 0.6 * sum(bool(weight < 0) for weight in weights)

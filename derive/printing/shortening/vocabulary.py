@@ -123,6 +123,8 @@ class Vocabulary:
             aside += 0.9 if var.serial < getattr(self._subject, "serial", 0) else 0.3
         if var == self._subject and _is_product(var.definition):
             aside += 2.5  # a product's slope reads better by the product rule than in itself
+        elif var == self._subject and (var.definition.is_Add or var.definition.has(sp.Integral)):
+            aside += 3  # 1 - L hides the term that it stands for
         is_word = (self._notation.tex(var) or "").startswith(r"\text")
         return 1.0 + aside + 0.6 * bool(var.parameters) + 0.4 * is_word + 0.01 * len(var.tex)
 

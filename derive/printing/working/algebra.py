@@ -70,8 +70,8 @@ class Algebra:
         reasons = (*[Words()] * (len(start) - 1), *(reason for _, reason in links))
         line = replace(result, sides=(*start, *(side for side, _ in links)), reasons=reasons)
         is_integral = any(step.before.has(sp.Integral) for step in self._steps)
-        lead = Words("Integrating step by step," if is_integral else "Step by step,")
-        return Working((Passage(lead, (line,)),))
+        heading = words("The integral {}", equation) if is_integral and not is_claim else Words()
+        return Working((Passage(Words("Step by step,"), (line,)),), heading)
 
     def _links(self, steps: Sequence[Step], start: Expr) -> list[Link]:
         """The sides that these steps pass through, as far as the oracle confirms them."""
@@ -101,7 +101,7 @@ class Algebra:
                 old, value = step.used
                 yield self._tidy(step.after), words("substituting {} for {}", value, old)
             case StepRule.REFLECT:
-                yield self._tidy(step.after), Words("averaging with the mirror image")
+                yield self._tidy(step.after), Words("by symmetry")
             case StepRule.USE:
                 yield self._tidy(step.after), words("by {}", step.used[0])
             case StepRule.COMPARE:
@@ -123,14 +123,14 @@ class Algebra:
 
             if self._shortener.proves(step.after, put_in(part.after for part in parts)):
                 if any(part.before.limits[0][1:] != whole.limits[0][1:] for part in parts):
-                    split = "splitting the range" if len(parts) > 1 else "it is 0 elsewhere"
+                    split = "splitting the range" if len(parts) > 1 else "dropping where it is 0"
                     yield self._tidy(put_in(part.before for part in parts)), Words(split)
                 ends = put_in(
                     self._between(part) if part in found else part.after for part in parts
                 )
                 if found and self._shortener.length(ends) < _LONGEST:
-                    yield ends, Words("an antiderivative")
-                    reason = Words("putting in the ends")
+                    yield ends, Words("antiderivative")
+                    reason = Words("evaluating")
         yield self._tidy(step.after), reason
 
     def _between(self, step: Step) -> Expr:
@@ -186,9 +186,9 @@ class Algebra:
             return Working((Passage(words("Solving for {} gives", unknown), (result,)),))
         passages = (
             Passage(words("Let {} be the solution of", name), (line,)),
-            Passage(words("Solving for {} gives", name), (result,)),
+            Passage(Words("Inverting this gives"), (result,)),
         )
-        return Working(passages, joint=Words("which solves"))
+        return Working(passages, words("Solving for {}", name), Words("which solves"))
 
     def _maximum(self, node: nodes.Argmax, result: Line) -> Working:
         objective, parameters, which = node.args
@@ -214,12 +214,14 @@ class Algebra:
         it = "this slope" if len(lines) == 1 else "the slopes"
         own = replace(result, uses=tuple(line.key for line in lines))
         passages = (
-            Passage(words("To find the maximum " + how, list(parameters)), tuple(lines)),
+            Passage(words("To maximise " + how, list(parameters)), tuple(lines)),
             Passage(
                 words(f"Setting {it} to 0 and solving for {{}} gives", parameters[which]), (own,)
             ),
         )
-        return Working(passages, joint=Words("as one finds by setting the slope to 0 in"))
+        return Working(
+            passages, Words("The maximum"), Words("as one finds by setting the slope to 0 in")
+        )
 
 
 def at_its_root(name: Quantity, graph: Graph) -> tuple[Expr, Expr]:

@@ -23,11 +23,11 @@ from derive.core import nodes
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.core.indices import Range, Size
+from derive.core.steps import Antiderivative
 from derive.core.symbols import Auxiliary, Labels, Quantity
 from derive.core.variable import Var
-from derive.printing.shortening.regrouping import substituted, with_totals
+from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.shortener import Shortener
-from derive.printing.sums import as_products
 from derive.printing.symbols import PartialDerivative, is_call, slope_behind, without_bits
 from derive.verify.lines import LineCheck
 
@@ -131,14 +131,14 @@ class ChainRule:
     def _key(self, slope: nodes.Slope, within: Range | None) -> tuple[Any, ...]:
         """Two ways to write one function have the same derivatives."""
         of = slope.args[0]
-        is_plain = slope_behind(of) is None and not isinstance(of, nodes.Read)
+        is_plain = not _is_reworded(of) and not isinstance(of, nodes.Read)
         return self._formula(of) if is_plain else of, slope.args[1:], within
 
     def _find_formula(self, of: Expr) -> Expr:
-        """A derivative is differentiated as it was printed, since that is short."""
+        """A worked-out name is differentiated as it was printed, since that is short."""
         if isinstance(of, PartialDerivative):
             of = next(p.form for p in self._partials.values() if p.symbol == of)
-        elif slope_behind(of) is not None:
+        elif _is_reworded(of):
             of = self._form_of(of)
         elif isinstance(of, Quantity):
             return nodes.without_floors(self._graph.formula(of))
@@ -277,7 +277,7 @@ class ChainRule:
         slope = nodes.Slope(name, inner)
         if (key := ("vanishes", slope)) not in self._partials:
             partial = self._blank(slope, None)
-            partial.chain = as_products(with_totals(self._direct(name, inner)))
+            partial.chain = self._shortener.tidied(self._direct(name, inner))
             try:
                 self._partials[key] = self._checked(partial)
             except NotShown:  # another path joins the two
@@ -292,7 +292,7 @@ class ChainRule:
     def _at_once(self, partial: Partial, is_top: bool = False) -> None:
         """With no partial in between. It may show how the derivative stood before it was tidied."""
         of, wrt, *along = partial.symbol.slope.args
-        raw = _in(partial.within, self._links.forwards(of, self._formula(of), wrt, *along))
+        raw = _in(partial.within, self._links.forwards(_named(of), self._formula(of), wrt, *along))
         partial.form, partial.chain = self._short(raw, partial.within, is_top), None
         if is_top and not self._links.inner_names(self._formula(of), nodes.symbol_of(wrt)):
             raw = self._shortener.tidied(raw)
@@ -302,7 +302,7 @@ class ChainRule:
     def _through_names(self, partial: Partial, paths: _Paths, is_top: bool) -> None:
         slope, top = partial.symbol.slope, paths.top
         is_nameable = isinstance(top, Quantity) or is_call(top)
-        is_first_order = all(slope_behind(name) is None for name in paths.inner)
+        is_first_order = not any(map(_is_reworded, paths.inner))
         if slope.along is not None or self._graph.axes(top) or not (is_nameable and is_first_order):
             chain = self._forwards(partial, paths)
         elif cut := self._cut(paths, partial.within):
@@ -312,6 +312,11 @@ class ChainRule:
             chain = self._forwards(partial, paths)
         else:
             chain = self._backwards(partial, paths, is_top)
+        if all(
+            isinstance(x.as_coeff_Mul()[1], Quantity) for x in sp.Add.make_args(self._formula(top))
+        ):
+            # The slopes of a plain sum of names are no lines.
+            chain = chain.xreplace({p.symbol: p.form for p in partial.uses if p.form.is_Number})
         partial.uses = [p for p in dict.fromkeys(partial.uses) if chain.has(p.symbol)]
         if partial.uses:
             partial.chain = chain
@@ -414,7 +419,7 @@ class ChainRule:
             ):
                 is_own = wrt == var and not (along and self._is_summed(name, formula))
                 slopes[name] = self._use(partial, name, var, *along, is_own_sample=is_own)
-        chain = self._links.forwards(of, formula, wrt, along[0] if along else None, slopes)
+        chain = self._links.forwards(_named(of), formula, wrt, along[0] if along else None, slopes)
         partial.through = [name for name, slope in slopes.items() if slope != 0]
         terms = _by_partial(_in(partial.within, chain), set(slopes.values()) - {S.Zero})
         if any(key.has(nodes.Reduction, sp.Piecewise, nodes.Cases) for key in terms):
@@ -482,6 +487,18 @@ class ChainRule:
                     rest = (x * key for key, x in terms.items() if key not in (first, second))
                     return sp.Add(*rest, short * (a[0] * first + b[0] * second))
         return partial.chain
+
+
+def _is_reworded(name: Expr) -> bool:
+    """Whether it is a derivative or an integral, whose printed form the search has chosen."""
+    is_integral = isinstance(name, Quantity) and name.definition.has(sp.Integral)
+    is_searched = is_integral and name.layout is None and name.steps[-1:] == (Antiderivative(),)
+    return is_searched or slope_behind(name) is not None
+
+
+def _named(of: Expr) -> Expr | None:
+    """The name that its own derivative may be written in, as that of a quotient may."""
+    return None if _is_reworded(of) else of
 
 
 def _by_partial(chain: Expr, symbols: Collection[Expr]) -> dict[Expr, Expr]:
