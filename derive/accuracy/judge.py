@@ -117,7 +117,7 @@ class CodeJudge:
             return False
         references = (self.references.expected(result, probe) for result in self.export.results)
         values = [value for expected in references for value in expected.values]
-        return not probe.precision.excuses_overflow(probe.point, values)
+        return not probe.precision.is_near_the_ends(probe.point, values)
 
     def _fault(self, quantity: Quantity, probe: Probe, got: np.ndarray) -> Fault | None:
         if not probe.judged and np.isfinite(got).all():
@@ -169,9 +169,8 @@ class CodeJudge:
         precision = probe.precision
         if not precision.covers(probe.point) or abs(gross.wanted) > precision.huge:
             return False
-        return math.isfinite(gross.got) or not precision.excuses_overflow(
-            probe.point, [gross.wanted]
-        )
+        overflown = [] if math.isfinite(gross.got) else [gross.wanted]
+        return not precision.is_near_the_ends(probe.point, overflown)
 
     @staticmethod
     def _needs_ten_digits(probe: Probe, miss: Miss, lost: int) -> bool:

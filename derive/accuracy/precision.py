@@ -41,10 +41,10 @@ class Precision:
     def covers(self, point: Point) -> bool:
         return all(size <= self.largest * _SLACK or size == PADDING for size in _sizes(point))
 
-    def excuses_overflow(self, point: Point, results: list[Any]) -> bool:
-        """Whether a true result, or an input, is so near an end of the range that a step leaves it.
+    def is_near_the_ends(self, point: Point, results: list[Any]) -> bool:
+        """Whether an input is so small, or a result so large, that a step leaves the range.
 
-        In w exp(s), for example, a w of 1e-300 brings an exp(800) back that no float holds.
+        The cube of 1e-150 is 0, and in w exp(s) a w of 1e-300 brings back an exp(800).
         """
         least = min(filter(None, _sizes(point)), default=1)
         return least < self.tiny**0.25 or any(abs(x) > math.sqrt(self.huge) for x in results)

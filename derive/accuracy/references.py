@@ -24,6 +24,7 @@ from derive.oracle.compiler import EmptyClass
 from derive.oracle.copies import Copies
 from derive.oracle.matrices import ROUNDING
 from derive.oracle.points import Point, entries, is_real, ordinary_point
+from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.verifier import Verifier
 
@@ -57,7 +58,6 @@ class References:
         self._unresolved: set[Probe] = set()
         self._too_slow: dict[Probe, Unreliable] = {}
         self._kinks: dict[tuple[Any, ...], bool] = {}
-        self._radicands: dict[Quantity, list[sp.Expr]] = {}
 
     def plan(self, export: Export) -> Plan:
         if export not in self._plans:
@@ -138,13 +138,15 @@ class References:
             self.verifier.oracle.values(part, rounded, places, 18)
 
     def may_refuse(self, export: Export, probe: Probe) -> bool:
-        """Whether a class that matters is empty, or a result has a pole.
+        """Whether a class that matters is empty, or a result has a pole or divides by 0.
 
         Raises Undefined where a function has no value, though differences around it may settle.
         """
         reach = self.oracle.graph.reach(sp.Tuple(*export.results))
         classes = (var for var in reach if isinstance(var, Size) and var.range.conditions)
         if any(self._is_empty(size, probe.point) for size in classes):
+            return True
+        if any(self._divides_by_zero(result, probe.point) for result in export.results):
             return True
         named = (var for var in reach if isinstance(var, Quantity))
         slopes = (var.definition for var in named if isinstance(var.definition, Slope))
@@ -168,17 +170,27 @@ class References:
         return self._kinks[key]
 
     def _has_zero_norm(self, quantity: Quantity, point: Point) -> bool:
+        return self._has_zero(radicands(self._formulas(quantity), self.oracle.graph.formula), point)
+
+    def _divides_by_zero(self, result: Quantity, point: Point) -> bool:
+        powers = sp.ordered(self._formulas(result).atoms(sp.Pow))
+        return self._has_zero([power.base for power in powers if power.exp.is_negative], point)
+
+    def _formulas(self, quantity: Quantity) -> sp.Tuple:
         graph = self.oracle.graph
-        if quantity not in self._radicands:
-            names = (var for var in graph.reach(quantity) if isinstance(var, Quantity))
-            self._radicands[quantity] = radicands(
-                sp.Tuple(*map(graph.formula, names)), graph.formula
-            )
-        for radicand in self._radicands[quantity]:
-            if point.keys() >= {*graph.inputs(radicand)}:
-                with contextlib.suppress(Undefined):
-                    places = self.oracle.places(radicand, point)
-                    if not all(self.oracle.values(radicand, point, places, 18)):
+        return sp.Tuple(
+            *(graph.formula(x) for x in graph.reach(quantity) if isinstance(x, Quantity))
+        )
+
+    def _has_zero(self, formulas: list[sp.Expr], point: Point) -> bool:
+        """Whether an entry of one is exactly 0. Those of a bound symbol are passed over."""
+        for formula in formulas:
+            if point.keys() >= {*self.oracle.graph.inputs(formula)}:
+                with contextlib.suppress(Undefined, Borderline):
+                    places = self.oracle.places(formula, point)
+                    rough = self.oracle.values(formula, point, places, 18)
+                    zeros = [k for k, value in enumerate(rough) if not value][:2]
+                    if not all(Expected(self.oracle, formula, point).settled(zeros)):
                         return True
         return False
 

@@ -188,6 +188,8 @@ class Compiler:
         def apply(frame: Frame, place: Place) -> Real:
             run, values = frame.run, [argument(frame, place) for argument in arguments]
             run.steps += 2
+            if any(value != value for value in values):  # Phi(NaN) or Max(NaN, 1) has no value
+                return mp.nan
             if expands:
                 _need_moderate(values[-1])
             if is_step:

@@ -4,7 +4,7 @@ A weight of 0 outweighs a logarithm, as in 0 ln 0, and whatever only overflows, 
 The slope of a norm at 0 is 0, and a sum of exponentials whose terms are all masked is 0.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import sympy as sp
@@ -16,12 +16,16 @@ from derive.codegen.passes.stable.logarithms import can_overflow
 from derive.codegen.passes.tidy import gated
 from derive.core import nodes
 from derive.core.graph import Graph
+from derive.core.indices import Size
 from derive.core.norms import is_size
 from derive.core.symbols import Labels, Quantity
-from derive.functions import sigmoid
+from derive.functions import Phi, sigmoid
 from derive.functions.elementary import Expm1, Share
 from derive.functions.logistic import Bell, LogSigmoid
 
+Factors = Sequence[Expr]
+
+_CURVES = (sigmoid, Phi, sp.exp, Share)
 _EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min, sp.Heaviside, sp.sign)
 _LOWEST = -(sp.Integer(10) ** 300)
 
@@ -112,20 +116,79 @@ class Limits:
         return gated(base**exponent, sp.Ne(base, 0, evaluate=False) | (exponent >= 0))
 
     def _product(self, product: Expr) -> Expr:
-        logarithms = [x for x in product.args if any(map(_may_be_log_of_0, self._leaves(x)))]
-        large = [x for x in product.args if any(map(self._may_overflow, self._leaves(x)))]
-        risky = logarithms or large
-        weights = [x for x in product.args if x not in risky and _may_vanish(x)] if risky else []
-        if large and not logarithms:  # a weight that has underflowed might have made up for it
-            axes = self._graph.axes(sp.Tuple(*large))
-            weights = [x for x in weights if self._is_exact(x) and self._graph.axes(x) <= axes]
-            weights = [x for x in weights if self._is_apart(x, large)]
-        weights = [x for x in weights if not self._meets_a_pole(x, product)]
-        if not weights:
-            return rebuild(product, self)
-        others = [x for x in product.args if x not in (*risky, *weights)]
-        weighted = p.Weighted(*(sp.Mul(*map(self, side)) for side in (weights, risky)))
-        return sp.Mul(*map(self, others), weighted)
+        if (support := self._support_of_quotient(product)) is not None:
+            return gated(rebuild(product, self), sp.Ne(support, 0, evaluate=False))
+        for risk in (self._logarithms, self._overflows, self._empty_shares):
+            risky, weights = risk(product.args)
+            weights = [x for x in weights if risky and x not in risky and _may_vanish(x)]
+            if weights := [x for x in weights if not self._meets_a_pole(x, product)]:
+                others = [x for x in product.args if x not in (*risky, *weights)]
+                weighted = p.Weighted(*(sp.Mul(*map(self, side)) for side in (weights, risky)))
+                return sp.Mul(*map(self, others), weighted)
+        return rebuild(product, self)
+
+    # Each of the next three gives the factors that may not be finite, and those that outweigh them.
+
+    def _logarithms(self, factors: Factors) -> tuple[Factors, Factors]:
+        return [x for x in factors if any(map(_may_be_log_of_0, self._leaves(x)))], factors
+
+    def _overflows(self, factors: Factors) -> tuple[Factors, Factors]:
+        """A weight that has underflowed does not count: it might have made up for the overflow."""
+        large = [x for x in factors if any(map(self._may_overflow, self._leaves(x)))]
+        axes, inputs = self._graph.axes(sp.Tuple(*large)), self._inputs(sp.Tuple(*large))
+        exact = (x for x in factors if large and self._is_exact(x) and self._graph.axes(x) <= axes)
+        return large, [x for x in exact if {x.as_base_exp()[0]} != inputs]  # x exp(x) needs none
+
+    def _empty_shares(self, factors: Factors) -> tuple[Factors, Factors]:
+        divisors = (x for x in factors if x.is_Pow and x.exp.is_negative)
+        empty = [x for x in divisors if self._behind(x).has(_LOWEST)]
+        return empty, [x for x in factors if empty and x.is_nonnegative and self._is_exact(x)]
+
+    def _behind(self, expr: Expr) -> sp.Tuple:
+        names = (var for var in self._graph.reach(expr) if isinstance(var, Quantity))
+        return sp.Tuple(expr, *map(self._graph.formula, names))
+
+    def _support_of_quotient(self, product: Expr) -> Expr | None:
+        """If a divisor may be 0 by underflow alone, as in Dice's ratio: where the rest is not 0."""
+        divisors = (x.base for x in product.args if x.is_Pow and x.exp.is_negative)
+        return self._support(product) if any(map(self._may_underflow, divisors)) else None
+
+    def _may_underflow(self, divisor: Expr) -> bool:
+        """Whether it is a sum in which only curves stand beside weights that may be 0."""
+        terms = list(self._terms(divisor))
+        curves = [x for x in terms if self._support(x) is None]
+        return 0 < len(curves) < len(terms) and all(x.has(*_CURVES) for x in curves)
+
+    def _terms(self, total: Expr) -> Iterator[Expr]:
+        varying = [x for x in sp.Mul.make_args(total) if not _is_count(x)]
+        if len(varying) != 1:
+            yield total
+        elif isinstance(only := varying[0], Quantity):
+            yield from self._terms(self._graph.formula(only))
+        elif only.is_Add or _is_sum(only):
+            for part in only.args if only.is_Add else [only.body]:
+                yield from self._terms(part)
+        else:
+            yield total
+
+    def _support(self, expr: Expr) -> Expr | None:
+        """A formula that cannot underflow, and is 0 only where `expr` is truly 0."""
+        if isinstance(expr, Quantity):
+            return self._support(self._graph.formula(expr))
+        if expr.is_Pow and expr.exp.is_positive:
+            return self._support(expr.base)
+        if expr.is_Mul:
+            found = [x for x in map(self._support, expr.args) if x is not None]
+            return sp.Mul(*found) if found else None
+        if expr.is_Add or _is_sum(expr):
+            parts = [self._support(x) for x in (expr.args if expr.is_Add else [expr.body])]
+            if None in parts:
+                return None
+            return sp.Add(*parts) if expr.is_Add else expr.func(*parts, expr.args[1])
+        is_weight = nodes.symbol_of(expr).is_Atom or isinstance(expr, nodes.Indicator)
+        if is_weight and self._is_exact(expr) and _may_vanish(expr) and expr.is_nonnegative:
+            return expr
+        return None
 
     def _find_leaves(self, expr: Expr) -> Iterator[Expr]:
         """The parts whose being infinite makes `expr` so."""
@@ -170,10 +233,6 @@ class Limits:
             for leaf in leaves
         )
 
-    def _is_apart(self, weight: Expr, large: list[Expr]) -> bool:
-        """In x exp(x), one factor is 0 only where the other is harmless."""
-        return len(self._inputs(sp.Tuple(weight, *large))) > 1 or weight.has(nodes.Node)
-
     def _meets_a_pole(self, weight: Expr, product: Expr) -> bool:
         """Then the limit, if there is one, need not be 0."""
         poles = (x for x in self._leaves(product) if x.is_Pow and not x.base.is_positive)
@@ -182,6 +241,14 @@ class Limits:
 
     def _inputs(self, expr: Expr) -> set[Expr]:
         return set(self._graph.inputs(expr))
+
+
+def _is_count(factor: Expr) -> bool:
+    return bool(factor.is_number) or isinstance(factor.as_base_exp()[0], Size)
+
+
+def _is_sum(expr: Expr) -> bool:
+    return isinstance(expr, nodes.Reduction) and nodes.is_linear(expr)
 
 
 def _is_peak(expr: Expr) -> bool:
@@ -200,6 +267,8 @@ def _may_vanish(factor: Expr) -> bool:
 
 
 def _may_be_log_of_0(expr: Expr) -> bool:
+    if _LOWEST in expr.args:  # the peak of a sum that may be empty
+        return True
     if isinstance(expr, p.Log1p):
         return not expr.args[0].is_nonnegative
     return isinstance(expr, sp.log) and not expr.args[0].is_positive
