@@ -39,7 +39,7 @@ class Display:
         if self._forms is None or item not in self._forms.sheet.derivation.equations:
             self._forms = Forms(Worksheet(self._record()), Notation())
         own = typeset_equation(self._forms, item)
-        is_worked = own.working and item.shows_steps and not isinstance(item, Claim)
+        is_worked = own.has_steps and item.shows_steps and not isinstance(item, Claim)
         text = in_one_formula(own.working if is_worked else own.statement)
         # Display checks nothing, so a claim must not look like an established fact.
         return rf"\text{{claim: }} {text}" if isinstance(item, Claim) else text

@@ -48,13 +48,13 @@ def run(
     forms = Forms(verifier.sheet, notation)
     for equation in equations:
         evidence = verifier.evidence(equation)
-        # One equation comes with its working, and a list with the results alone.
-        is_worked = name is not None and evidence.holds
         if style == "text":
             print("\n".join(_as_text(verifier, forms, equation, name is not None)))
             continue
         own = typeset_equation(forms, equation)
-        parts = list(pieces(own.working if is_worked and own.working else own.statement))
+        # One equation comes with its working, and a list with the results alone.
+        is_worked = name is not None and evidence.holds and own.has_steps
+        parts = list(pieces(own.working if is_worked else own.statement))
         if style == "latex":
             print(f"% {equation.name}: {evidence}")
             for words, formulas in parts:

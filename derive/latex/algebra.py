@@ -177,7 +177,8 @@ class AlgebraPrinter:
         room = self.room - _MARGIN
         flat = [factor for factor in top if not is_tall(self(factor))]
         if any(isinstance(f, nodes.Reduction) and not is_dot(f) for f in bottom):
-            flat = top if width(plain(self._join(top))) < _WIDEST_NUMERATOR else flat
+            above = [factor for factor in top if r"\partial" not in self(factor)]
+            flat = above if width(plain(self._join(above))) < _WIDEST_NUMERATOR else flat
         if width(plain(self._join(flat))) > min(_WIDEST_NUMERATOR, room):
             flat = [factor for factor in flat if factor.is_Atom]
         after = [factor for factor in top if factor not in flat]

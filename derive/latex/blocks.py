@@ -11,6 +11,7 @@ from derive.printing.tex_text import escape
 
 _MOST_LINES = 12  # in one display, which LaTeX does not break across pages
 _LETTER = 0.47  # in em, of running text
+_NO_NUMBER = 1.5  # in em, that a row gains if it has no number
 _CONDITION = re.compile(r" \\quad \\text\{if \} [^&]*$")
 
 
@@ -28,7 +29,7 @@ class Prose:
         return not self.heading and self.text[:1].islower()
 
 
-@dataclass
+@dataclass(eq=False)
 class Formula:
     tex: str
     label: str | None = None
@@ -59,7 +60,10 @@ def finished(blocks: list[Block], room: float, punctuated: bool = True) -> list[
         if not isinstance(block, Display):
             done.append(block)
             continue
-        rows = _side_by_side(block.rows, room)
+        rows: list[Formula] = []
+        for row in block.rows:
+            if not (rows and set_beside(rows[-1], row, room + _NO_NUMBER)):
+                rows.append(row)
         goes_on = isinstance(following, Display) or getattr(following, "goes_on", False)
         for row in rows if punctuated else ():
             row.tex = _punctuated(row.tex, "," if goes_on or row is not rows[-1] else ".")
@@ -67,18 +71,15 @@ def finished(blocks: list[Block], room: float, punctuated: bool = True) -> list[
     return done
 
 
-def _side_by_side(formulas: list[Formula], room: float) -> list[Formula]:
-    rows: list[Formula] = []
-    for formula in formulas:
-        if rows and not any(row.label or row.asides for row in (formula, rows[-1])):
-            conditions = [_CONDITION.findall(row.tex) for row in (rows[-1], formula)]
-            joined = f"{_CONDITION.sub('', rows[-1].tex)},\n\\qquad {formula.tex}"
-            is_alike = conditions[0] == conditions[1] and r"\begin" not in joined
-            if is_alike and width(joined) <= room + 1.5:
-                rows[-1] = Formula(joined)
-                continue
-        rows.append(formula)
-    return rows
+def set_beside(first: Formula, second: Formula, room: float) -> bool:
+    """Adds the second to the first's row, if both are plain and they fit."""
+    conditions = [_CONDITION.findall(formula.tex) for formula in (first, second)]
+    joined = f"{_CONDITION.sub('', first.tex)},\n\\qquad {second.tex}"
+    is_plain = not any(formula.label or formula.asides for formula in (first, second))
+    fits = conditions[0] == conditions[1] and r"\begin" not in joined and width(joined) <= room
+    if is_plain and fits:
+        first.tex = joined
+    return is_plain and fits
 
 
 def _punctuated(tex: str, mark: str) -> str:

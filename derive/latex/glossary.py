@@ -1,5 +1,6 @@
 """What a section with no prose has to tell its reader: the meaning of our symbols, and domains."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import sympy as sp
@@ -22,7 +23,6 @@ _FUNCTIONS = {
     Phi_inv: "the standard normal quantile function",
     phi: "the standard normal density",
     sp.erfinv: "the inverse error function",
-    sp.polygamma: "the polygamma function",
 }
 
 
@@ -48,10 +48,13 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
         if len(members.conditions) == len(members.axis.base.labels) == 1:
             ((labels, value),) = members.conditions
             test = printer.condition(labels, value)
-            yield f"${printer.notation.batch(members)}$ holds the samples with ${test}$"
+            clause = f"${printer.notation.batch(members)}$ holds the samples with ${test}$"
+            yield re.sub(r"[-+]1(?=\}?\$)", r"\\pm 1", clause)
     for head, meaning in _FUNCTIONS.items():
         if whole.has(head) and (letter := printer.notation.function(head)):
             yield f"${letter}$ is {meaning}"
+    if any(call.args[0] == 0 for call in whole.atoms(sp.polygamma)) and r"\psi" in tex:
+        yield r"$\psi$ is the digamma function"
     slopes = (*sp.ordered(whole.atoms(nodes.Slope)), *filter(None, map(slope_behind, symbols)))
     for along in (slope.along for slope in slopes if slope.along is not None):
         if (sign := rf"\partial_{{{printer.direction(along)}}}") in tex:

@@ -15,12 +15,14 @@ from derive.printing.tex_text import escape
 from derive.printing.working.lines import enumeration
 from derive.verify.evidence import Assumed, Assumption, Evidence
 
+NOT_EMPTY = " is not empty"
+
 # A lemma is a clause that can follow "that". These are not, or have a better wording for a paper.
 _LEMMAS = {
     IMPLICIT_FUNCTION: "the implicit function theorem applies",
     UNDER_INTEGRAL: "one may differentiate under the integral sign",
     AWAY_FROM_KINKS: "no derivative is taken exactly at a kink",
-    CDF_TIMES_DENSITY: "a normal CDF times a normal density has its usual integral",
+    CDF_TIMES_DENSITY: "the standard integral has its textbook value",
 }
 
 
@@ -54,7 +56,7 @@ def _clause(
         classes = (part for whole in record.ranges for part in whole.parts.values())
         own = (part for part in classes if part.marker.name.strip("|") == assumption.name)
         members = next(map(printer.notation.batch, own), None)
-        return f"${members}$ is not empty" if members else "no class is empty"
+        return f"${members}${NOT_EMPTY}" if members else "no class is empty"
     name = record.names[assumption.name]
     if assumption.kind is not Assumed.SIGN:
         return f"${domain_tex(name, printer)}$"

@@ -1,21 +1,22 @@
 """Arranges a derivation's prose, equations and tables into blocks. It works nothing out."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from derive.core.entries import Claim, Entry, Equation, Table, Text
 from derive.core.record import Record
-from derive.latex.blocks import Block, Display, Float, Formula, Prose, finished
+from derive.latex.blocks import Block, Display, Float, Formula, Prose, finished, set_beside
 from derive.latex.breaking import plain
 from derive.latex.classes import for_both_classes, with_shared_rows_first
 from derive.latex.equations import CITATION, room_of
 from derive.latex.printer import Printer
-from derive.latex.remarks import argument, assumed
+from derive.latex.remarks import NOT_EMPTY, argument, assumed
 from derive.latex.typesetting import Paragraph, Row, Typeset
 from derive.printing.notation import Notation
 from derive.printing.prose import is_latex, mentions, placeholder
 from derive.printing.tex_text import escape, title_of
-from derive.printing.working.lines import CITED, enumeration
+from derive.printing.working.lines import BY_THE_CHAIN_RULE, CITED, enumeration
 from derive.verify.evidence import Evidence, Status
 
 _SENTENCE_END = re.compile(r"""[.!?]["')}\]]*(\s*%.*)?\s*\Z""")
@@ -159,14 +160,27 @@ class Section:
                 self._blocks.append(
                     Prose((case + paragraph.context).strip(), None, False, is_new_case)
                 )
-            used = (key for row in paragraph.rows for key in row.uses if key in earlier)
-            lead = paragraph.lead if k else paragraph.lead.replace("Therefore", "By the chain rule")
+            lead = paragraph.lead
+            if k and lead == paragraphs[k - 1].lead == BY_THE_CHAIN_RULE.text:
+                lead = f"Therefore{CITED},"
             if CITED in lead:
-                cited = list(dict.fromkeys(self._cite(key) for key in used))
+                used = {key for row in paragraph.rows for key in row.uses}
+                cited = list(dict.fromkeys(self._cite(key) for key in earlier if key in used))
                 lead = lead.replace(CITED, f", with~{enumeration(cited)}" if cited else "")
             self._blocks += [Prose(lead)] if lead else []
             self._show(equation, paragraph.rows)
+            self._set_side_by_side([row.key for row in paragraph.rows if row.key != equation.name])
         self._printed |= {key: self._printed[kept] for key, kept in keys.items()}
+
+    def _set_side_by_side(self, keys: list[str]) -> None:
+        """Now, since rows that share a line share the number that citing one may give it."""
+        display, room = self._blocks[-1], room_of(self._notation)
+        assert isinstance(display, Display)
+        for previous, key in itertools.pairwise(keys):
+            first, second = self._printed[previous], self._printed[key]
+            if first is not second and second in display.rows and set_beside(first, second, room):
+                display.rows.remove(second)
+                self._printed[key] = first
 
     def _untold(self, paragraph: Paragraph, equation: Equation) -> Paragraph:
         rows = (r for r in paragraph.rows if r.key == equation.name or r.key not in self._printed)
@@ -289,5 +303,8 @@ def _listed(clauses: list[str]) -> str:
     for clause in clauses:
         _added(formulas, Formula(clause))
     merged = [formula.tex for formula in formulas]
+    if len(classes := [clause for clause in merged if clause.endswith(NOT_EMPTY)]) > 1:
+        names = enumeration([clause.removesuffix(NOT_EMPTY) for clause in classes])
+        merged = [*(x for x in merged if x not in classes), f"{names} are not empty"]
     *first, last = sorted(merged, key=lambda clause: not re.fullmatch(r"\$[^$]*\$", clause))
     return f"{', '.join(first)}{',' * (len(first) > 1)} and {last}" if first else last

@@ -54,6 +54,7 @@ class Typeset:
     legend: tuple[Row, ...] = ()  # what a section with no prose defines before it
     table: Tabular | None = None
     matrices: tuple[tuple[str, str], ...] = ()  # that it has conditions on: as text, and in TeX
+    has_steps: bool = False  # whether its working has other lines, or gives reasons
 
 
 def typeset(verifier: Verifier, notation: Notation) -> dict[str, Typeset]:
@@ -82,6 +83,7 @@ def typeset_equation(forms: Forms, equation: Equation) -> Typeset:
         working=tuple(_paragraph(forms, passage) for passage in worked.passages),
         heading=sentence(forms, worked.heading),
         joint=sentence(forms, worked.joint),
+        has_steps=len(worked.passages) > 1 or bool(worked.passages[0].lines[-1].reasons),
     )
 
 

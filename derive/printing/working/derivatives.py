@@ -14,7 +14,15 @@ from derive.printing.plain import plain_text
 from derive.printing.shortening.clips import as_cases
 from derive.printing.symbols import PartialDerivative, slope_behind, subject_of
 from derive.printing.working.chain_rule import Partial, in_order
-from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
+from derive.printing.working.lines import (
+    BY_THE_CHAIN_RULE,
+    CITED,
+    Line,
+    Passage,
+    Words,
+    Working,
+    words,
+)
 
 _MOST_ALIKE = 3  # lines that differ only in their names' numbers, as those of layers do
 _MOST_LISTED = 4
@@ -65,7 +73,9 @@ class _Story:
         yield from (replace(each, case=case, context=_entering(tree, case)) for each in passages)
 
     def _passages(self, tree: Partial, parts: list[Partial], own: Line) -> Iterator[Passage]:
-        leaves = [_line(part) for part in parts if not part.uses]
+        loss = subject_of(tree.symbol)
+        outer_first = sorted(parts, key=lambda part: subject_of(part.symbol) != loss)
+        leaves = [_line(part) for part in outer_first if not part.uses]
         yield from _folded(Words("Direct differentiation gives"), leaves)
         zeros = dict.fromkeys(zero for part in (*parts, tree) for zero in part.vanishing)
         if untold := [zero for zero in zeros if zero not in self._told]:
@@ -74,9 +84,9 @@ class _Story:
         for sides in tree.equal_weights:
             yield Passage(Words("Two terms will combine, because"), (Line(str(sides), sides),))
         inner = [_line(part) for part in parts if part.uses]
-        yield from _folded(Words(f"By the chain rule{CITED},"), inner)
+        yield from _folded(BY_THE_CHAIN_RULE, inner)
         if tree.uses:
-            yield Passage(Words(f"{'Therefore' if inner else 'By the chain rule'}{CITED},"), (own,))
+            yield Passage(BY_THE_CHAIN_RULE, (own,))
         else:
             yield Passage(_differentiating(slope_behind(tree.symbol)), (own,))
 

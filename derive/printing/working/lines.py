@@ -67,6 +67,7 @@ class Passage:
 
 
 CITED = "\x01"
+BY_THE_CHAIN_RULE = Words(f"By the chain rule{CITED},")
 
 
 @dataclass(frozen=True)
