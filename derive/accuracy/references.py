@@ -135,7 +135,7 @@ class References:
         structured = (var for var in self.oracle.graph.reach(whole) if var.structure)
         for part in (*sp.ordered(formulas.atoms(OfMatrix)), *sp.ordered(structured)):
             places = self.verifier.oracle.places(part, probe.point)
-            self.verifier.oracle.values(part, rounded, places, 18)
+            self.verifier.oracle.values(part, rounded, places, 80)
 
     def may_refuse(self, export: Export, probe: Probe) -> bool:
         """Whether a class that matters is empty, or a result has a pole or divides by 0.

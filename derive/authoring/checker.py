@@ -42,7 +42,7 @@ class Checker:
                     "an integral takes one variable and both of its limits, and cannot be nested"
                 )
             _need_scalar(integral.limits[0][0])
-        if expr.has(Arranged) or any(var.stacked is not None for var in expr.atoms(Var)):
+        if expr.has(Arranged) or any(shape_of(var).is_stated for var in expr.atoms(Var)):
             shape_of(expr)  # it refuses matrices that do not match
         return without_floats(plain(expr))
 

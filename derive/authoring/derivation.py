@@ -437,8 +437,8 @@ class Derivation:
         quantity.conditional = quantity.domain != S.Reals or structure is not None
         quantity.definition, quantity.axes = definition, self._graph.axes(definition)
         quantity.order, quantity.structure = dimensions_of(definition, self._graph), structure
-        if shape.is_stated or structure:
-            quantity.order, quantity.stacked = shape.axes, len(shape.axes) - len(shape.own)
+        quantity.arrangement = shape if shape.axes[1:] else None
+        quantity.order = shape.axes if shape.is_stated or structure else quantity.order
         quantity.label, quantity.steps = check_label(label), self._checked.steps(by)
         quantity.parameters = tuple(self._checked.expression(argument) for argument in listed(args))
         quantity.layout = None if layout is None else self._checked.expression(layout)

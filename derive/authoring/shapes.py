@@ -13,7 +13,6 @@ from derive.core.errors import DerivationError
 from derive.core.graph import free_axes
 from derive.core.indices import Axis
 from derive.core.nodes import At, Node, Slope, moves_of, symbol_of
-from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
 
@@ -42,7 +41,7 @@ class Arranged(Node):
     def of(cls, expr: Expr, stack: Sequence[Axis], own: Sequence[Axis]) -> Expr:
         free = free_axes(expr)
         axes = [axis.position for axis in (*stack, *own) if axis in free]
-        return cls(expr, sp.Tuple(*axes), len(free.intersection(stack))) if axes[1:] else expr
+        return cls(expr, sp.Tuple(*axes), len(free.intersection(stack)))
 
 
 def plain(expr: Expr) -> Expr:
@@ -53,15 +52,10 @@ def plain(expr: Expr) -> Expr:
 @lru_cache(maxsize=1 << 12)
 def shape_of(expr: Expr) -> Shape:
     if isinstance(expr, Arranged):
-        shape_of(expr.args[0])
         axes = tuple(position.axis for position in expr.args[1])
-        return Shape(axes, frozenset(axes[: expr.args[2]]), is_stated=True)
+        return Shape(axes, frozenset(axes[: expr.args[2]]), is_stated=len(axes) > 1)
     if isinstance(expr, Var):
-        if expr.stacked is not None:
-            return Shape(expr.dimensions, frozenset(expr.dimensions[: expr.stacked]), True)
-        if isinstance(expr, Quantity) and len(expr.axes) > 1:
-            return shape_of(expr.definition)
-        return Shape(expr.dimensions, frozenset(expr.dimensions[:-2]))
+        return expr.arrangement or Shape(expr.dimensions, frozenset(expr.dimensions[:-2]))
     if (symbol := symbol_of(expr)) is not expr:
         return _read(shape_of(symbol), moves_of(expr), getattr(symbol, "structure", None))
     free = free_axes(expr)

@@ -56,8 +56,7 @@ class Var(sp.Symbol):
     parameters: tuple["Var", ...] = ()
     # The order of its axes in code, where that is not their natural order.
     order: tuple[Any, ...] = ()
-    # If a matrix operation gave it that order: how many of its axes, the first, make a stack.
-    stacked: int | None = None
+    arrangement: Any = None  # of a named array: the order of its axes as its author typed them
     structure: Structure | None = None  # of the matrices in its last two dimensions
 
     @property

@@ -68,9 +68,9 @@ class Matrices(Systems):
 
         def check(frame: Frame, rows: Rows) -> bool:
             if isinstance(var, Quantity) and var not in frame.sources and not _is_symmetric(rows):
-                raise Outside(f"{var.name} is not symmetric")
+                raise _outside(frame, f"{var.name} is not symmetric")
             if var.structure is Structure.PositiveDefinite and not _is_definite(rows):
-                raise Outside(f"{var.name} is not positive definite")
+                raise _outside(frame, f"{var.name} is not positive definite")
             return True
 
         checked = self._of_matrix(Determinant(var, row.position, column.position), raw, check)
@@ -85,6 +85,11 @@ class Matrices(Systems):
     def _kinds(self, expr: Expr) -> frozenset[type]:
         own = super()._kinds(expr)
         return own | {sp.Function} if isinstance(expr, OfMatrix) else own  # they round as those do
+
+
+def _outside(frame: Frame, why: str) -> Undefined:
+    """If only a difference or a search has left the domain, the point itself may be inside."""
+    return Outside(why) if frame.parent is None else Undefined(why)
 
 
 def _mirrored(place: Place, row: Axis, column: Axis) -> Place:
@@ -123,7 +128,7 @@ def _inverse(frame: Frame, rows: Rows) -> Rows:
     frame.run.borderline |= frame.run.cancelled
     frame.run.cancelled |= before
     if is_singular:
-        raise Outside("a matrix that is inverted is singular")
+        raise _outside(frame, "a matrix that is inverted is singular")
     balls = _balls(rows).inv().tolist()
     return [[mp.zero if x.contains(0) else mpf(x.mid()) for x in row] for row in balls]
 

@@ -113,7 +113,9 @@ def _is_worth_it(expr: Expr) -> bool:
     is_turned = any(read.args[0].axes == _GRAPH.axes(read) for read in expr.atoms(nodes.Read))
     has_identity = any(x.is_Atom for delta in expr.atoms(nodes.Delta) for x in delta.args)
     products = map(_READER.is_compound, expr.atoms(nodes.Reduction))
-    matrices = (var.stacked is not None or var.structure for var in expr.atoms(Var))
+    matrices = (
+        var.structure or getattr(var.arrangement, "is_stated", False) for var in expr.atoms(Var)
+    )
     return expr.has(OfMatrix) or is_turned or has_identity or any(products) or any(matrices)
 
 
