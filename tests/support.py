@@ -5,7 +5,9 @@ import importlib
 import importlib.util
 import io
 import os
+import re
 import shutil
+import subprocess
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
@@ -82,3 +84,18 @@ def latex_of(verifier, notation=None):
     notation, record = notation or Notation(), verifier.derivation
     evidence = {equation.name: verifier.evidence(equation) for equation in record.equations}
     return latex_files(record, typeset(verifier, notation), evidence, notation, "test")
+
+
+def pdflatex(folder, name):
+    command = [need_program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", name]
+    for _ in range(2):
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert run.returncode == 0, run.stdout[-1500:]
+    assert not re.findall(r"Overfull.*|.*undefined.*|.*multiply.*", run.stdout)
+
+
+def document(folder, size, inputs):
+    body = "".join(f"\\input{{{path.as_posix()}}}\n" for path in inputs)
+    preamble = f"\\documentclass[{size}]{{report}}\\usepackage{{amsmath,amssymb}}"
+    (folder / "thesis.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n")
+    pdflatex(folder, "thesis.tex")

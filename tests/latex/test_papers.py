@@ -3,13 +3,12 @@
 import re
 
 import pytest
-from test_sections import document
 
 from derive.audit import command
 from derive.authoring.loading import load
 from derive.printing.tex_text import title_of
 from derive.verify.verifier import Verifier
-from support import ROOT, derive, latex_of, write_derivation
+from support import ROOT, derive, document, latex_of, write_derivation
 
 EXAMPLES = [
     path

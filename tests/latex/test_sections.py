@@ -10,7 +10,15 @@ import pytest
 
 from derive.authoring.catalogue import built_in
 from derive.printing.notation import Notation
-from support import ROOT, derive, import_file, latex_of, need_program, write_derivation
+from support import (
+    ROOT,
+    derive,
+    document,
+    import_file,
+    latex_of,
+    pdflatex,
+    write_derivation,
+)
 
 LABELS = [
     "eq:roll-tpr-at-fpr-gaussian",
@@ -21,24 +29,9 @@ LABELS = [
 ]
 
 
-def typeset(folder, name):
-    command = [need_program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", name]
-    for _ in range(2):
-        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        assert run.returncode == 0, run.stdout[-1500:]
-    assert not re.findall(r"Overfull.*|.*undefined.*|.*multiply.*", run.stdout)
-
-
-def document(folder, size, inputs):
-    body = "".join(f"\\input{{{path.as_posix()}}}\n" for path in inputs)
-    preamble = f"\\documentclass[{size}]{{report}}\\usepackage{{amsmath,amssymb}}"
-    (folder / "thesis.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n")
-    typeset(folder, "thesis.tex")
-
-
 def test_the_preview(tmp_path):
     shutil.copytree(ROOT / "tex", tmp_path, dirs_exist_ok=True)
-    typeset(tmp_path, "preview.tex")
+    pdflatex(tmp_path, "preview.tex")
 
 
 @pytest.mark.parametrize("size", ["10pt", "12pt"])
@@ -149,7 +142,7 @@ def test_special_characters_stay_text(tmp_path):
     assert note in " ".join(module.größe_loss.__doc__.split())
     assert ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))) == "mine"
     assert r"5\% of R\&D\_1 \#2" in (tmp_path / "tex/mine.tex").read_text(encoding="utf-8")
-    typeset(tmp_path / "tex", "preview.tex")
+    pdflatex(tmp_path / "tex", "preview.tex")
 
 
 @pytest.mark.thorough
@@ -165,4 +158,4 @@ def test_long_formulas_are_broken_in_latex_and_in_python(tmp_path):
     lint = ["-m", "ruff", "check", "--config", ROOT / "pyproject.toml", tmp_path / "generated"]
     subprocess.run([sys.executable, *lint], check=True)
     assert r"\begin{split}" in (tmp_path / "tex/mine/diagonal.tex").read_text()
-    typeset(tmp_path / "tex", "preview.tex")
+    pdflatex(tmp_path / "tex", "preview.tex")
