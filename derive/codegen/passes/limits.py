@@ -50,15 +50,24 @@ def without_empty_shares(slope: Expr) -> Expr:
 
 
 def _joined_share(share: Expr, other: Expr) -> Expr | None:
+    """Their product, if `other` holds the curve by which the share's total has its weight."""
     own, total = share.args
-    if isinstance(other, sigmoid | Bell | Share):
-        sign = -1 if isinstance(other, Bell) and other.args[0].coeff(total) == -1 else 1
-        margin = sign * other.args[0]
-        if (rest := margin - total).has(total):
-            return None
-        if isinstance(other, Share):
-            return Share(own + rest, other.args[1])
-        return sp.exp(own + rest + (1 + isinstance(other, Bell)) * LogSigmoid(-margin))
+    if isinstance(other, sigmoid | Bell):
+        logs = [LogSigmoid(sign * other.args[0]) for sign in (1, -1)]
+        logs = logs if isinstance(other, Bell) else logs[:1]
+    elif isinstance(other, sp.exp | Share):
+        logs = list(sp.Add.make_args(other.args[0]))
+    else:
+        return None
+    for k, term in enumerate(logs):
+        if isinstance(term, LogSigmoid) and not (rest := term.args[0] - total).has(total):
+            logs[k] = own + rest + LogSigmoid(-term.args[0])
+        elif term == total and isinstance(other, Share):
+            logs[k] = own
+        else:
+            continue
+        joined = sp.Add(*logs)
+        return Share(joined, other.args[1]) if isinstance(other, Share) else sp.exp(joined)
     return None
 
 
@@ -151,7 +160,10 @@ class Limits:
     def _support_of_quotient(self, product: Expr) -> Expr | None:
         """If a divisor may be 0 by underflow alone, as in Dice's ratio: where the rest is not 0."""
         divisors = (x.base for x in product.args if x.is_Pow and x.exp.is_negative)
-        return self._support(product) if any(map(self._may_underflow, divisors)) else None
+        sums = (x for x in product.args if _is_sum(x) and not self._is_exact(x))
+        is_quotient = any(map(self._support, sums)) and self._overflows(product.args)[0]
+        is_quotient = is_quotient or any(map(self._may_underflow, divisors))
+        return self._support(product) if is_quotient else None
 
     def _may_underflow(self, divisor: Expr) -> bool:
         """Whether it is a sum in which only curves stand beside weights that may be 0."""
