@@ -205,7 +205,7 @@ def _far_out(call: Expr, end: Expr, length: int) -> tuple[Expr, Expr]:
     if isinstance(call, Phi):  # Mills' series
         density = sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi)
         terms = (sp.factorial2(2 * k - 1) / (-(x**2)) ** k for k in range(length))
-        return int(end > 0) - density / x * sp.Add(*terms), density / x ** (2 * length)
+        return int(end is sp.oo) - density / x * sp.Add(*terms), density / x ** (2 * length)
     if end > 0 and isinstance(call, sp.gamma):
         return sp.exp(sp.loggamma(x), evaluate=False), S.Zero
     order = call.args[0] + 1 if isinstance(call, sp.polygamma) else S.Zero

@@ -13,6 +13,7 @@ GROWING = {
     "reals": ["r", "r + t", "r * t", "x**2", "Abs(x) + a", "1 / p", "sqrt(r**2 + x**2)"],
     "integers": ["n", "n + m", "n * m", "Abs(whole) + 1", "n**2", "2 * n + m**2"],
     "sizes": ["B.size", "pos.size", "pos.size * neg.size", "pos.size + n", "B.sum(1 + s**2)"],
+    "steps": ["(floor(r) + 1) * (floor(t) + 1)", "ceiling(r) + ceiling(t)", "floor(a) + sign(r)"],
 }
 FORMS = [
     "C({g}, {T}, '<')",

@@ -34,8 +34,29 @@ FALSE = {
         "d.argmax('f', p, x * log(p) + t * log(1 - p), [p])"
     ),
     "a coin's least likely bias": "d.argmax('f', p, -r * log(p) - t * log(1 - p), [p])",
+    "a root in a bracket that moves": (
+        "w = d.given('w', Interval.open(pi * n, pi * n + pi)); h = d.root('h', w, cos(w), 0)\n"
+        "C(h.at({n: n + 1}), h)"
+    ),
+    "0 log 0 is not below 0": (
+        "w = d.given('w', Interval(3, 4)); C((w - pi)**2 * log((w - pi)**2), 0, '<')"
+    ),
+    "a strict claim, through a step with a pole": (
+        "C((x - pi)**2, 0, '>', by=[((x - pi)**3 + (x - pi)**4) / (x - pi) / (1 + x - pi)])"
+    ),
 }
+GAP = "hi = d.given('hi', Interval(a, oo)); gap = d.let('gap', Abs(hi - a), by=[hi - a]); "
 TRUE = {
+    "an end that moves the safe way": GAP + "C(gap, hi, at={a: 0})",
+    "an end that moves as far as it may": (
+        GAP + "C(Integral(gap, (a, 0, hi)), hi**2 / 2, by=[Antiderivative()])"
+    ),
+    "a whole part is whole": "C(floor(x + floor(k)) + sin(pi * ceiling(z)), floor(x) + floor(k))",
+    "a diffusion model's posterior": (
+        "N = lambda x, mean, v: phi((x - mean) / sqrt(v)) / sqrt(v); v = 1 - p * q\n"
+        "C(N(z, sqrt(p) * k, 1 - p) * N(k, sqrt(q) * x, 1 - q) / N(z, sqrt(p * q) * x, v),"
+        " N(k, (sqrt(q) * (1 - p) * x + sqrt(p) * (1 - q) * z) / v, (1 - p) * (1 - q) / v))"
+    ),
     "a coin's most likely bias": (
         "C(d.argmax('best', p, r * log(p) + t * log(1 - p), [p]), r / (r + t))"
     ),
@@ -72,3 +93,19 @@ def test_the_assumption_that_no_class_is_empty_is_named(tmp_path):
     assert (
         "assuming no class is empty" in evidence_for("C(pos.size, B.size, '<=')", tmp_path).detail
     )
+
+
+def test_a_condition_that_must_hold_at_other_values_is_named(tmp_path):
+    code = "C(Abs(d.let('v', k + 100, domain=r.domain)), x + 100, at={k: x})"
+    assert "assuming that of v as symbols move" in evidence_for(code, tmp_path).detail
+
+
+def test_a_pole_that_a_step_brings_in_is_named(tmp_path):
+    code = "d.let('f', Integral(exp(k * z), (z, 0, 1)), by=[Antiderivative(exp(k * z) / k)])"
+    assert evidence_for(code, tmp_path).lemmas == ("k is not 0",)
+
+
+def test_a_proof_names_the_theorems_that_carried_it(tmp_path):
+    proof = evidence_for("C(log(B.mean(exp(s))), B.mean(s), '>=')", tmp_path).proof
+    assert proof.argument[0] == "Jensen's inequality"
+    assert not evidence_for("C(x**2 + r, 0, '>')", tmp_path).proof.argument

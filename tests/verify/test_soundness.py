@@ -76,6 +76,27 @@ def test_a_condition_is_enforced_after_the_result_stops_mentioning_it(tmp_path):
         module.each_slope([-10, 20])
 
 
+def test_what_only_a_step_assumes_is_enforced(tmp_path):
+    module = built(
+        tmp_path,
+        """
+        k, z = d.given("k"), d.given("z")
+        v = d.let("v", k, domain=Interval.open(0, oo))
+        size = Integral(Abs(k) * exp(-z), (z, 0, oo))
+        d.export("size", [k], [d.let("f", size, by=[Antiderivative(), v, k])])
+        d.export("gate", [k], [d.let("g", Piecewise((k, v > 0), (0, True)))])
+        mean, count = batch.mean(s), batch.where(y, 1).size
+        d.export("mean", [s, y], [d.let("h", mean, by=[mean * sign(count), mean])])
+        """,
+    )
+    assert module.size(2.0) == module.gate(2.0) == module.mean([1, 3], [1, 0]) == 2
+    for function in (module.size, module.gate):
+        with pytest.raises(ValueError, match="v must be above 0"):
+            function(-1.0)
+    with pytest.raises(ValueError, match="labels"):
+        module.mean([1, 3], [0, 0])
+
+
 def test_a_scalar_at_other_scores_is_still_a_scalar(tmp_path):
     module = built(
         tmp_path,
