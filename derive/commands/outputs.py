@@ -76,7 +76,7 @@ class Outputs:
     def _recalled(self) -> dict[Task[Any], Any]:
         """The renderings that are sure to be needed, each with what the cache has, or None."""
         asked = (self._modules[target] for target in self._asked)
-        tasks = (*asked, self._typesetting, *self._comparisons.values())
+        tasks = (self._typesetting, *asked, *self._comparisons.values())  # as workers take them
         known: dict[Task[Any], Any] = {task: self._entry(task).read() for task in tasks}
         for target, task in self._comparisons.items():
             if known[task] and not self._is_current(target, known[task]) and self._renews(target):
