@@ -1,17 +1,23 @@
-"""Turns formulas into operations: one for each reduction, selection, guard and part."""
+"""Turns formulas into operations: one for each reduction, selection, guard and part.
+
+`RULES` says how each kind of node becomes code. The passes before it rewrite the nodes that they
+know, and leave the others as they are.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
+from sympy.core.relational import Relational
 from sympy.core.symbol import Str
 
 from derive.calculus.indexing import moved
 from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
-from derive.codegen.ir import Condition, Field, Kind, Value, axes_of, is_batch
+from derive.codegen.ir import Condition, Field, How, Kind, Value, axes_of, is_batch
 from derive.codegen.passes import expansions
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.checks import limits
@@ -26,10 +32,18 @@ from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.matrices import OfMatrix
+from derive.core.rules import RuleTable
 from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import RECORDS, record_of
 from derive.functions.record import even
+
+RULES: RuleTable[Expr] = RuleTable("the code generator")
+RULES.refuse(
+    *(nodes.At, nodes.Slope, nodes.Argmax, nodes.Root, nodes.Product, nodes.LogSum),
+    *(sp.Integral, sp.Limit),
+    because="there is no code for a {} that was not worked out",
+)
 
 
 class Flattener:
@@ -85,9 +99,7 @@ class Flattener:
             if part in seen or sum(map(is_batch, self.axes(part))) < 2:
                 continue
             seen.add(part)
-            source, moves = (
-                (part.args[0], part.moves) if isinstance(part, nodes.Read) else (part, {})
-            )
+            source, moves = nodes.symbol_of(part), nodes.moves_of(part)
             if isinstance(source, Quantity):
                 pending.append(moved(self.prepare(source.definition), moves, self.graph))
             elif source is part:
@@ -95,7 +107,7 @@ class Flattener:
         return sum(self._key(part) in self._flat for part in seen)
 
     def _value(self, expr: Expr) -> Expr:
-        formula = self._flatten(expr)
+        formula = RULES(self, expr)
         if not isinstance(formula, Expr) or formula.is_number:
             return formula
         degree = self.degrees(expr)
@@ -111,55 +123,86 @@ class Flattener:
             return formula
         return self.table.shared(formula, degree=degree)
 
-    def _flatten(self, expr: Expr) -> Expr:
-        table = self.table
-        if isinstance(expr, Var):
-            return self._symbol(expr)
-        if isinstance(expr, nodes.Read):
-            return self._read(expr.args[0], expr.moves)
-        if isinstance(expr, OfMatrix):
-            return self.factors.value(expr)
-        if isinstance(expr, p.Gap):
-            return self._gap(*expr.args)
-        if is_column_mean(expr) or isinstance(expr, p.Std):
-            return _field(self._centre(expr), "std" if isinstance(expr, p.Std) else "mean")
-        if isinstance(expr, Ordered):
-            return self._folds.ordered(expr)
-        if isinstance(expr, nodes.Reduction):
-            return self._folds.reduction(expr)
-        if isinstance(expr, p.Solved):
-            return self._solve(expr)
-        if isinstance(expr, nodes.Unfloored):
-            floored = expr.args[0]
-            origin = floored.args[0] if isinstance(floored, nodes.Read) else floored
-            name = f"{self.formulas.origin[origin].name}_free"
-            return table.pinned(ir.Above(self.flat(floored), origin.floor), name)
-        if isinstance(expr, p.Nonzero):
-            name = self.names.get(expr.args[0], (1, "divisor"))[1]
-            divisor, column = expr.args
-            return self._require(divisor, name, Condition.NONZERO, column.name, ())
-        if isinstance(expr, nodes.Cases):
-            branches = (self._branch(expr.args[0], y, expr.args[k]) for y, k in ((1, 1), (-1, 2)))
-            return nodes.Cases(self.flat(expr.args[0]), *branches)
-        if isinstance(expr, p.Scaled):
-            scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
-            return table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
-        if isinstance(expr, p.Step | p.Patch):
-            return self._step(expr)
-        if expr.is_Relational:
-            return self._relation(expr)
-        if (overwritten := self._rows.overwritten(expr)) is not None:
-            return overwritten
-        if expr.is_Mul:
-            return self._product(self._folds.with_totals(expr))
-        if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2 and self.axes(expr):
-            if expr.exp != S.Half:
-                return self.flat(sp.Pow(expr.base, S.Half, evaluate=False)) ** expr.exp.p
-        if expr.is_Add and (content := expr.primitive()[0]) != 1:
-            if content.is_Integer or len({abs(x.as_coeff_Mul()[0]) for x in expr.args}) == 1:
-                return content * self.flat(expr / content)
+    @RULES.rule(sp.Basic, nodes.Delta, nodes.Iverson)
+    def _entry_by_entry(self, expr: Expr) -> Expr:
         return _mirrored(rebuild(expr, self.flat))
 
+    @RULES.rule(sp.Add)
+    def _sum_without_its_content(self, expr: Expr) -> Expr:
+        if (content := expr.primitive()[0]) != 1:
+            if content.is_Integer or len({abs(x.as_coeff_Mul()[0]) for x in expr.args}) == 1:
+                return content * self.flat(expr / content)
+        return rebuild(expr, self.flat)
+
+    @RULES.rule(sp.Mul)
+    def _small_factors_first(self, expr: Expr) -> Expr:
+        overwritten = self._rows.overwritten(expr)
+        return self._product(self._folds.with_totals(expr)) if overwritten is None else overwritten
+
+    @RULES.rule(sp.Pow)
+    def _power_of_one_root(self, expr: Expr) -> Expr:
+        if expr.exp.is_Rational and expr.exp.q == 2 and expr.exp != S.Half and self.axes(expr):
+            return self.flat(sp.Pow(expr.base, S.Half, evaluate=False)) ** expr.exp.p
+        return rebuild(expr, self.flat)
+
+    @RULES.rule(sp.Piecewise)
+    def _choice_of_formulas(self, expr: Expr) -> Expr:
+        overwritten = self._rows.overwritten(expr)
+        return rebuild(expr, self.flat) if overwritten is None else overwritten
+
+    @RULES.rule(nodes.Cases)
+    def _formula_for_each_class(self, expr: Expr) -> Expr:
+        branches = (self._branch(expr.args[0], y, expr.args[k]) for y, k in ((1, 1), (-1, 2)))
+        return nodes.Cases(self.flat(expr.args[0]), *branches)
+
+    @RULES.rule(nodes.Mean)
+    def _mean(self, expr: nodes.Mean) -> Expr:
+        if is_column_mean(expr):
+            return _field(self._centre(expr), "mean")
+        return self._folds.reduction(expr, partial(self._folds.fold, How.MEAN))
+
+    @RULES.rule(nodes.Total)
+    def _total(self, expr: nodes.Total) -> Expr:
+        return self._folds.reduction(expr, partial(self._folds.fold, How.SUM))
+
+    @RULES.rule(nodes.Largest, p.Peak)
+    def _largest(self, expr: nodes.Reduction) -> Expr:
+        return self._folds.reduction(expr, partial(self._folds.fold, How.MAX))
+
+    @RULES.rule(p.Others)
+    def _total_without_the_largest(self, expr: p.Others) -> Expr:
+        return self._folds.reduction(expr, self._rows.others)
+
+    @RULES.rule(Ordered)
+    def _fold_along_an_order(self, expr: Ordered) -> Expr:
+        return self._folds.ordered(expr)
+
+    @RULES.rule(p.Std)
+    def _standard_deviation(self, expr: p.Std) -> Expr:
+        return _field(self._centre(expr), "std")
+
+    @RULES.rule(OfMatrix)
+    def _from_a_factorisation(self, expr: OfMatrix) -> Expr:
+        return self.factors.value(expr)
+
+    @RULES.rule(nodes.Unfloored)
+    def _slope_of_a_floor(self, expr: Expr) -> Expr:
+        origin = nodes.symbol_of(expr.args[0])
+        name = f"{self.formulas.origin[origin].name}_free"
+        return self.table.pinned(ir.Above(self.flat(expr.args[0]), origin.floor), name)
+
+    @RULES.rule(p.Nonzero)
+    def _guarded_divisor(self, expr: Expr) -> Expr:
+        divisor, column = expr.args
+        name = self.names.get(divisor, (1, "divisor"))[1]
+        return self._require(divisor, name, Condition.NONZERO, column.name, ())
+
+    @RULES.rule(p.Scaled)
+    def _density_with_its_divisors(self, expr: Expr) -> Expr:
+        scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
+        return self.table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
+
+    @RULES.rule(p.Step, p.Patch)
     def _step(self, expr: p.Step | p.Patch) -> Expr:
         """A value of its own, under the comment that names its form."""
         formula, notes = (
@@ -180,25 +223,33 @@ class Flattener:
             value.note = notes[0]
         return value
 
-    def _symbol(self, var: Var) -> Expr:
-        if var in self._held:
-            return self._held[var]
-        if isinstance(var, Quantity):
-            return self._temporary(var, {})
-        if isinstance(var, Size):
-            return self.table.count(var.range)
-        if isinstance(var, Position):
-            return self.table.position(var.axis)
-        if isinstance(var, Index):
-            return self.table.add(ir.Enumerate, var.name, var.axes, 1)
-        return var
+    @RULES.rule(Var)
+    def _input(self, var: Var) -> Expr:
+        return self._held.get(var, var)
 
-    def _read(self, source: Expr, moves: Mapping[Axis, Expr]) -> Expr:
+    @RULES.rule(Quantity)
+    def _name(self, name: Quantity) -> Expr:
+        return self._held[name] if name in self._held else self._temporary(name, {})
+
+    @RULES.rule(Size)
+    def _count(self, size: Size) -> Expr:
+        return self.table.count(size.range)
+
+    @RULES.rule(Position)
+    def _position(self, position: Position) -> Expr:
+        return self.table.position(position.axis)
+
+    @RULES.rule(Index)
+    def _grid_point(self, index: Index) -> Expr:
+        if index in self._held:
+            return self._held[index]
+        return self.table.add(ir.Enumerate, index.name, index.axes, 1)
+
+    @RULES.rule(nodes.Read)
+    def _read(self, expr: nodes.Read) -> Expr:
+        source, moves = expr.args[0], expr.moves
         is_pairs = sum(map(is_batch, self.axes(source))) > 1
-        if (
-            source in self.formulas.tables
-            and len(left := self.axes(nodes.Read.of(source, moves))) == 1
-        ):
+        if source in self.formulas.tables and len(left := self.axes(expr)) == 1:
             first, second = ir.in_order(source.axes)
             if all(isinstance(to, Position) for to in moves.values()):
                 diagonal = self.table.select(self.flat(source), {second: first})
@@ -246,6 +297,7 @@ class Flattener:
     def _pin(self, value: Expr, hint: str) -> Expr:
         return self.table.pinned(value, hint, self.degrees(value))
 
+    @RULES.rule(Relational)
     def _relation(self, test: Any) -> Expr:
         """A test of a delta is one of its two positions."""
         for delta in (side for side in test.args if isinstance(side, nodes.Delta)):
@@ -276,6 +328,7 @@ class Flattener:
         rest = (factor for factor in factors if factor not in fixed)
         return sp.Mul(self.table.pinned(small, "factor"), *rest)
 
+    @RULES.rule(p.Solved)
     def _solve(self, root: p.Solved) -> Value:
         (residual, slope), unknown = root.args
         self._refuse_indices(root)
@@ -311,7 +364,9 @@ class Flattener:
             ir.Quantile, hint, (), column, members, *parts, kind=Kind.CENTRE, degree=1
         )
 
-    def _gap(self, first: Expr, second: Expr) -> Expr:
+    @RULES.rule(p.Gap)
+    def _gap(self, expr: p.Gap) -> Expr:
+        first, second = expr.args
         is_centre = is_column_mean(first) or isinstance(first, Quantity)
         sides = self._centre(first) if is_centre else self.flat(first), self._centre(second)
         if any(isinstance(side, expansions.Centre) for side in sides):

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -15,7 +15,6 @@ from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
 from derive.codegen.passes.formulas import is_column_mean
 from derive.codegen.passes.matrices import Factors
 from derive.codegen.passes.pairs import Ordered
-from derive.codegen.passes.primitives import Others
 from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.table import signless
@@ -67,20 +66,21 @@ class Folds:
                     return self.with_totals(product * (total / (mean.size * mean)) ** power)
         return product
 
-    def reduction(self, expr: nodes.Reduction) -> Expr:
-        """Indices are made standard first, so that equal work is seen to be equal."""
+    def reduction(self, expr: nodes.Reduction, fold: Callable[[Expr, Range], Expr]) -> Expr:
+        """Indices are made standard first, so that equal work is seen to be equal.
+
+        `fold` then takes a body over a range.
+        """
         free = self._batches(expr)
         if free and is_batch(expr.range.axis) and (picked := self._by_group(expr)) is not None:
             return picked
         if len(free) == 1 and free[0] is not free[0].base:
             return self._on_the_base(expr, free[0])
-        how = {nodes.Mean: How.MEAN, nodes.Total: How.SUM}.get(type(expr), How.MAX)
         members = expr.range
         if members.conditions and self.has_pairs(expr.body):
             members = self.table.subset(members).whole
         axis = unused(members.axis, self.axes(expr))
         body = moved(expr.body, {expr.range.axis: axis.position}, self.graph)
-        fold = self.rows.others if isinstance(expr, Others) else partial(self._fold, how)
         if free == [base := axis.base]:
             swapped = moved(body, {axis: base.position, base: axis.position}, self.graph)
             gain = self.reuse(swapped) - self.reuse(body)
@@ -118,7 +118,7 @@ class Folds:
             return is_pairs and body.moves.get(batches[0]) == axis.position
         return any(self._is_transposed(arg, axis) for arg in body.args)
 
-    def _fold(self, how: How, body: Expr, members: Range) -> Expr:
+    def fold(self, how: How, body: Expr, members: Range) -> Expr:
         axis = members.axis
         if axis not in self.axes(body):
             return self.flat(body) * (self.table.count(members) if how is How.SUM else 1)
@@ -127,7 +127,7 @@ class Folds:
             if (total := self._linear(inside, members, how)) is not None:
                 return self.flat(outside) * total
             if self.axes(outside):
-                return self.flat(outside) * self._fold(how, inside, members)
+                return self.flat(outside) * self.fold(how, inside, members)
         sign, body = (1, body) if how is How.MAX or is_batch(axis) else signless(body)
         formula = self.flat(body)
         parts = axis, self.table.members_on(members), how, formula
@@ -146,7 +146,7 @@ class Folds:
         factors = sp.Mul.make_args(body)
         for factor in factors:
             if (opened := self._opened_gate(factor)) != factor:
-                return self._fold(how, _without(body, factor) * opened, members)
+                return self.fold(how, _without(body, factor) * opened, members)
         for factor in factors:
             if isinstance(factor, nodes.Delta):
                 if (picked := self._at_delta(factor, _without(body, factor), members)) is not None:
@@ -154,7 +154,7 @@ class Folds:
         for factor in factors:
             if factor.is_Add and self.axes(factor) == self.axes(body) and self._is_outer(factor):
                 rest = _without(body, factor)
-                return sp.Add(*(self._fold(how, rest * term, members) for term in factor.args))
+                return sp.Add(*(self.fold(how, rest * term, members) for term in factor.args))
         for factor in factors:
             if (
                 better := self._reordered(factor, _without(body, factor), members, how)
@@ -202,7 +202,7 @@ class Folds:
 
     def _reordered(self, inner: Expr, rest: Expr, members: Range, how: How) -> Expr | None:
         """(A B) v as A (B v), if that is much cheaper."""
-        if type(inner) not in (nodes.Mean, nodes.Total):
+        if not (isinstance(inner, nodes.Reduction) and nodes.is_linear(inner)):
             return None
         spare = unused(inner.range.axis, {*self.axes(rest), *self.axes(inner), members.axis})
         body = moved(inner.body, {inner.range.axis: spare.position}, self.graph)
@@ -293,7 +293,7 @@ def _is_finite(expr: Expr) -> bool:
     """Whether it is a polynomial in arguments and their sums."""
     if isinstance(expr, Quantity):
         return _is_finite(expr.definition)
-    if isinstance(expr, nodes.Read | nodes.Total | nodes.Mean):
+    if nodes.is_linear(expr) and expr.linear_in == (0,):
         return _is_finite(expr.args[0])
     if expr.is_Pow:
         return bool(expr.exp.is_Integer and expr.exp > 0) and _is_finite(expr.base)
