@@ -1,7 +1,7 @@
 """Stops SymPy from making of a formula something other than what its author typed."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import sympy as sp
@@ -28,8 +28,6 @@ _ONE_VARIABLE = ("subs", "limit", "series")  # what follows it is a value
 
 def guarded(cautions: list[DerivationError], function: Any) -> Any:
     """What a derivation file calls in place of `function`. It may add to `cautions`."""
-    if function is sp.floor or function is sp.ceiling:
-        return functools.partial(_rounded, function)
     if isinstance(function, type) and issubclass(function, _DECIDED_BY_SIGNS):
         return functools.partial(keeping_conditions, function)
     is_sympys = str(getattr(function, "__module__", "")).startswith("sympy.")
@@ -46,16 +44,6 @@ def keeping_conditions(head: Any, /, *args: Any, **options: Any) -> Any:
     graph = Graph(lambda quantity: quantity.definition)
     lost = graph.reach(sp.Tuple(*args)) - graph.reach(call)
     return head(*args, evaluate=False) if any(map(is_condition, lost)) else call
-
-
-def _rounded(function: Callable[..., Any], x: Any, **options: Any) -> Any:
-    """SymPy rounds tanh(500) to 1 before it takes the floor."""
-    if isinstance(x, sp.Expr) and not options:
-        constant = sp.Add(*(term for term in sp.Add.make_args(x) if term.is_number))
-        if constant.has(sp.Function, sp.Integral) and (near := constant.evalf(22)).is_Float:
-            if abs(near - round(near)) < 1e-20:
-                return function(x, evaluate=False)
-    return function(x, **options)
 
 
 def _through_names(

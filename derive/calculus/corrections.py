@@ -1,7 +1,7 @@
 """Corrections to what SymPy decides as it builds a formula, before any check can see it.
 
-Each is made once, on import. The last gives SymPy more exact numbers; the others touch only
-formulas in our own symbols.
+Each is made once, on import. Two of them make SymPy's numbers more exact, and the others touch
+only formulas in our own symbols.
 """
 
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from mpmath.libmp import from_man_exp
 from sympy import Expr
 from sympy.concrete import expr_with_limits
 from sympy.core import exprtools
-from sympy.core.evalf import evalf_table
-from sympy.functions.elementary import piecewise
+from sympy.core.evalf import PrecisionExhausted, evalf_table
+from sympy.functions.elementary import integers, piecewise
 
 from derive.balls.values import evaluate
 from derive.core.nodes import Node
@@ -61,6 +61,24 @@ def _keep_names_in_integrals() -> None:
     )
 
 
+def _round_constants_rigorously() -> None:
+    """SymPy takes Phi(50) for 1, and then takes its floor."""
+    usual = integers.get_integer_part
+
+    def integer_part(number: Expr, side: int, *args: Any, **options: Any) -> Any:
+        for bits in _SPARE_BITS:
+            with ctx.workprec(bits):
+                ball = evaluate(number, {})
+                if (whole := (ball.floor() if side < 0 else ball.ceil()).unique_fmpz()) is not None:
+                    return int(whole), 0
+        calls = number.atoms(sp.Function) - number.atoms(sp.log)  # log(8) / log(2) is exactly 3
+        if number.has(Var) or (calls and ball.is_finite()):
+            raise PrecisionExhausted  # so the call stays as it is
+        return usual(number, side, *args, **options)
+
+    integers.get_integer_part = integer_part
+
+
 def _evaluate_calls_rigorously() -> None:
     """SymPy rounds a call's arguments without counting the loss, and so finds log(erf(30)) = 0."""
 
@@ -87,6 +105,7 @@ def _evaluate_calls_rigorously() -> None:
 
 
 _withhold_wholeness()
+_round_constants_rigorously()
 _keep_cases_in_place()
 _keep_names_in_integrals()
 _evaluate_calls_rigorously()

@@ -38,6 +38,11 @@ def test_a_small_constant_has_its_sign(text, sign):
     assert sp.sign(eval(text, NAMES)) == sign
 
 
+def test_a_constant_near_a_whole_number_is_not_rounded_to_it():
+    assert eval("floor(Phi(50)), floor(log(8) / log(2)), ceiling(-exp(-500))", NAMES) == (0, 3, 0)
+    assert isinstance(eval("floor(erf(300))", NAMES), sp.floor)
+
+
 def test_cases_stay_inside_a_mean_in_an_integrand():
     integral = eval("Integral(B.mean(Piecewise((1, s > x), (0, True))), (x, 0, 1))", NAMES)
     assert not free_axes(integral)
