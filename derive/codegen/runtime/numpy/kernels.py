@@ -55,16 +55,17 @@ def _sigmoid(t: Any, odds: Any = None) -> Any:
 
 
 def _log_sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. Far to the left the result is t, to within rounding."""
+    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
     odds = np.exp(-t) if odds is None else odds
     if odds.size < 512:
-        return _patched(-np.log1p(odds), t < -80, _floats, t)
-    total = 1 + odds  # log is three times as quick as log1p, and what this rounds off is put back
-    result = total - 1
-    result -= odds
-    result /= total
-    result -= np.log(total, total)
-    return _patched(result, t < -80, _floats, t)
+        result = -np.log1p(odds)
+    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
+        total = 1 + odds
+        result = total - 1
+        result -= odds
+        result /= total
+        result -= np.log(total, total)
+    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
 
 
 def _map(function: Callable[[float], float], x: Any) -> Any:
