@@ -68,6 +68,13 @@ def axes_of(*formulas: Expr) -> frozenset[Axis]:
     return frozenset(axis for x in formulas for var in x.atoms(Var) for axis in var.axes)
 
 
+def value_for(formula: Expr, hint: str) -> Value:
+    """A new value that can hold it."""
+    value = Value(hint)
+    value.hint, value.axes = hint, axes_of(formula)
+    return value
+
+
 class Field(Node):
     """A centre's "pivot" or "rest"; its "mean" or "std" (`Moments`); its "value" (`Quantile`)."""
 

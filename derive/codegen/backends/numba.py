@@ -1,19 +1,23 @@
 """The Numba target: the NumPy module's functions and input rules, as compiled loops."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 from derive.codegen.backends.loops.function import Definition, compiled
 from derive.codegen.backends.loops.layout import defined, laid_out
 from derive.codegen.backends.numpy import PLAIN, NumPy
-from derive.codegen.backends.target import SPECIAL
+from derive.codegen.backends.target import SPECIAL, Route
 from derive.codegen.ir import Moments, Polynomials, Program, Quantile, Running
 from derive.codegen.python.bundling import bundle, functions_used
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.table import Table
+from derive.core.entries import Export
 
 _PARTS = ("compiling", "machine", "elementary", "batches", "moments", "search", "ordering")
+_BUILT_ON_KERNELS = ("bivariate", "products", "matrices", "calling")
 _CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {"prange": "numba"}
 
 
@@ -25,7 +29,7 @@ class Numba(NumPy):
     python = "3.11"
     runtime = (
         *PLAIN,
-        *(f"numba/{part}.py" for part in (*_PARTS, "kernels", "bivariate", "matrices", "calling")),
+        *(f"numba/{part}.py" for part in (*_PARTS, "kernels", *_BUILT_ON_KERNELS)),
     )
 
     def parts(self, functions: Sequence[Any]) -> Iterator[tuple[Any, str, list[str]]]:
@@ -55,7 +59,16 @@ class Numba(NumPy):
             "_compile_special": functions_used(self.runtime, SPECIAL, code),
         }
         calls = (f"{call}({', '.join(names)})" for call, names in groups.items() if names)
-        return "\n".join(line for call in calls for line in wrap("", call, ""))
+        lines = [line for call in calls for line in wrap("", call, "")]
+        everything = code + bundle(self.runtime, "\n".join([code, *lines])).helpers
+        digest = hashlib.sha256(everything.encode()).hexdigest()[:16]
+        return "\n".join([f'_FINGERPRINT = "{digest}"', *lines])
+
+    def routes(self, module: ModuleType, export: Export) -> list[Route]:
+        """Float32 compiles a second kernel, so it is tried where a result is written in it."""
+        double, single = super().routes(module, export)
+        writes_arrays = any(result.axes for result in export.results)
+        return [double, single] if writes_arrays else [double]
 
 
 def _unhidden(code: str, program: Program) -> str:

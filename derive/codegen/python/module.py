@@ -114,7 +114,7 @@ def module_code(
     source = render(
         "module.py.jinja",
         header=_GAP.format("_header"),
-        needs=requirements(needs.imports, target.python),
+        needs=requirements(needs, target.python),
         summary=_GAP.format("_summary"),
         imports=needs.imports,
         names="\n".join(wrap("__all__ = ", f"[{', '.join(map(_quoted, names))}]", "")),

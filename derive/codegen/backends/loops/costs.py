@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.backends.loops.nests import Exponentials, value_for
+from derive.codegen.backends.loops.nests import Exponentials
 from derive.functions.logistic import LogBell
 
 
@@ -52,7 +52,7 @@ def _with_flat_exponentials(loop: ir.Loop) -> ir.Loop:
             ):
                 made[power] = step.targets[0]
             else:
-                made[power] = value_for(power, "weights")
+                made[power] = ir.value_for(power, "weights")
             body.append(Exponentials(made[power], power.args[0]))
         if step.targets[0] not in made.values():
             body.append(step.rewritten(lambda x: x.xreplace(made)) if found else step)
@@ -71,7 +71,7 @@ def _with_reciprocals(loop: ir.Loop) -> ir.Loop:
             is_safe = power == -1 and formulas.get(divisor, divisor).as_coeff_Add()[0] == 1
             if is_safe and {loop.axis} <= ir.axes_of(divisor) < ir.axes_of(entry):
                 if inverse not in made:
-                    made[inverse] = value_for(inverse, "reciprocal")
+                    made[inverse] = ir.value_for(inverse, "reciprocal")
                     body.append(ir.Map(made[inverse], inverse))
                 return entry * made[inverse]
         return product

@@ -13,7 +13,6 @@ from sympy import Expr
 from derive.codegen import ir
 from derive.codegen.backends.loops.costs import cheapened, is_cheap
 from derive.codegen.backends.loops.entries import (
-    Block,
     Leave,
     NestPrinter,
     divisor_of,
@@ -22,7 +21,8 @@ from derive.codegen.backends.loops.entries import (
 )
 from derive.codegen.backends.loops.formulas import FormulaPrinter
 from derive.codegen.backends.loops.nests import ENTRYWISE, Increment, fused, passing
-from derive.codegen.backends.loops.scope import Scope, Store, indented, shape
+from derive.codegen.backends.loops.products import is_product, with_products
+from derive.codegen.backends.loops.scope import Block, Scope, Store, indented, shape
 from derive.core.indices import Axis
 from derive.core.symbols import Labels
 from derive.core.variable import Var
@@ -58,8 +58,10 @@ class KernelPrinter:
         self, steps: list[ir.Operation], block: Block | None, leave: Leave
     ) -> tuple[list[str], list[str]]:
         """The statements that make room for the values, and those that compute them."""
-        nests, inside = fused(steps), Counter(var for step in steps for var in step.operands)
+        inside = Counter(var for step in steps for var in step.operands)
         later = [s.targets[0] for s in steps if self._readers[s.targets[0]] > inside[s.targets[0]]]
+        steps = list(with_products(steps, self.scope, block))
+        nests = fused(steps)
         # What outlives a pass has its array already, and another pass makes the rest again.
         local = passing(nests, [*(later if block is None else ()), *self.scope.stores])
         room = []
@@ -73,9 +75,9 @@ class KernelPrinter:
         scope = self.scope
         if value in scope.stores:
             return []
-        axes = sorted(ir.in_order(value.axes), key=lambda a: not (block and a is block.axis))
+        axes = scope.layout(value, block)
         in_block = block is not None and block.axis in axes
-        scope.stores[value] = Store(scope.named(value), tuple(axes), in_block)
+        scope.stores[value] = Store(scope.named(value), axes, in_block)
         lengths = [scope.length(axis) for axis in axes]
         lengths[:in_block] = [scope.own("most")] * in_block
         return [f"{scope.named(value)} = np.{how}({shape(lengths)})"] if axes else []
@@ -151,10 +153,14 @@ class KernelPrinter:
         for value in step.outputs:
             before += self._allocate(value)
         outer = dict(scope.stores)
-        widths = {tuple(sorted(s.indices - {axis})) for s in step.body}
+        spaces = [s.indices for s in step.body if not is_product(s)]
+        for product in filter(is_product, step.body):  # it makes no array over all its indices
+            spaces += map(ir.axes_of, (*product.targets, *product.formulas_read))
+        widths = {tuple(sorted(space - {axis})) for space in spaces if axis in space}
         sizes = sorted({" * ".join(map(scope.length, axes)) or "1" for axes in widths} - {"1"})
         width = f"max({', '.join(sizes)})" if sizes[1:] else "".join(sizes) or "1"
-        before.append(f"{shares} = _shares({size}, {width})")
+        tall = "_tall" * any(map(is_product, step.body))
+        before.append(f"{shares} = {tall}_shares({size}, {width})")
         after: list[str] = []
         for fold in folds:
             store = outer[fold.target]
@@ -194,6 +200,7 @@ class KernelPrinter:
         i = scope.letter(axis)
         rows = "_ENTRIES" if width == "1" else f"max(1, _ENTRIES // {width})"
         rows = f"max(1, _ENTRIES // ({width}))" if " * " in width else rows
+        rows = f"_tall_rows({width})" if any(map(is_product, step.body)) else rows
         room = [
             f"{first}, {last} = _span({own('share')}, {own('shares')}, {scope.length(axis)})",
             f"{most} = min({last} - {first}, {rows})",

@@ -34,12 +34,6 @@ ENTRYWISE = (ir.Map, ir.Enumerate, ir.Fold, ir.Select, ir.Require, Increment)
 _IRREGULAR = (Exponentials, Product, ir.Select, ir.Scatter, ir.Require)
 
 
-def value_for(formula: Expr, hint: str) -> ir.Value:
-    value = ir.Value(hint)
-    value.hint, value.axes = hint, ir.axes_of(formula)
-    return value
-
-
 @dataclass
 class Nest:
     axes: frozenset[Axis]

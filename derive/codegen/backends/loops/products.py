@@ -6,7 +6,7 @@ from typing import TypeGuard
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.backends.loops.nests import Product, value_for
+from derive.codegen.backends.loops.nests import Product
 from derive.codegen.backends.loops.scope import Block, Scope, indented
 from derive.core.indices import Axis
 from derive.core.variable import Var
@@ -36,7 +36,7 @@ def with_products(
         for side, layout in layouts:
             if not _lies_ready(side, layout, scope, block) and (side, layout) not in copies:
                 hint = f"{scope.word(side)}_matrix" if isinstance(side, Var) else "matrix"
-                copy = copies[side, layout] = value_for(side, hint)
+                copy = copies[side, layout] = ir.value_for(side, hint)
                 scope.layouts[copy] = layout
                 yield ir.Map(copy, side)
             factors.append(copies.get((side, layout), side))

@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from codegen.lowered import source_of
+from derive import Derivation
+from derive.authoring.derivation import record_of
 from support import ROOT, derive, need_module
 
 CALL = """
@@ -69,6 +72,40 @@ def test_neither_the_number_of_threads_nor_the_cache_changes_a_bit(tmp_path):
         for count in "1312"  # the last two are loaded from disk
     )
     assert others == [alone] * 3 and len(alone.splitlines()) == 3
+
+
+def test_a_module_that_is_rebuilt_before_its_first_call_leaves_no_old_kernel(tmp_path):
+    need_module("numba")
+    for weight in (3, 5):
+        d = Derivation("weighted")
+        batch = d.batch("B")
+        s = batch.column("s")
+        d.export("total", [s], [d.let("f", batch.sum(weight * s**2 + s))])
+        (tmp_path / f"{weight}.txt").write_text(source_of(record_of(d), "numba"), "utf-8")
+    program = """
+import importlib, shutil, numpy as np
+shutil.copy("3.txt", "mine.py")
+import mine
+shutil.copy("5.txt", "mine.py")
+print(mine.total(np.ones(1)), importlib.reload(mine).total(np.ones(1)))"""
+    printed = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path)
+    assert printed.split() == [b"4.0", b"6.0"]
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system does not fork")
+def test_a_child_that_is_forked_after_threads_ran_still_answers():
+    need_module("numba")
+    program = """
+import os, numpy as np
+from generated.logistic_regression_numba import logistic_loss
+arguments = np.ones(10**5), np.ones(10**5, bool)
+wanted = logistic_loss(*arguments)
+if not os.fork():
+    os._exit(logistic_loss(*arguments) != wanted)
+assert os.wait()[1] == 0"""
+    environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=environment, check=True)
 
 
 def test_without_numba_the_target_says_what_to_install(monkeypatch, tmp_path):
