@@ -5,7 +5,9 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from derive.codegen.backends.target import SHARED, SPECIAL, Route, Target
-from derive.codegen.ir import Shape
+from derive.codegen.ir import Program, Shape
+from derive.codegen.python.dialect import Dialect
+from derive.codegen.python.odds import with_shared_odds
 from derive.core.entries import Export
 
 # What needs NumPy alone.
@@ -35,6 +37,9 @@ class NumPy(Target):
     }
     tolerance = 200
 
+    def dialect(self, program: Program) -> Dialect:
+        return super().dialect(program)._replace(cheapen=with_shared_odds)
+
     def as_array(self, value: str) -> str:
         return f"np.asarray({value})"
 
@@ -43,7 +48,7 @@ class NumPy(Target):
             results = getattr(module, export.name)(**arguments)
             return list(results) if len(export.results) > 1 else [results]
 
-        return [Route(call)]
+        return [Route(call), Route(call, "in float32", single=True)]
 
 
 TARGET = NumPy()

@@ -31,7 +31,7 @@ class Body(Statements):
     def _print(self, steps: Iterable[Operation]) -> None:
         for step in steps:
             if isinstance(step, ir.Loop):
-                self._loop(step)
+                self._loop(self.dialect.cheapen(step))
             elif isinstance(step, ir.Average):
                 self._average(step)
             elif isinstance(step, ir.Solve):
@@ -110,7 +110,7 @@ class Body(Statements):
         def terms() -> list[str]:
             last = {x for x in loop.outputs if axis not in x.axes}
             last |= {x for x in loop.outputs if x not in read and _is_plain(made[x])}
-            self._read |= {*loop.outputs}
+            self._read |= {*loop.outputs, *read}
             self._print(step for step in loop.body if last.isdisjoint(step.targets))
             items = []
             for output in loop.outputs:

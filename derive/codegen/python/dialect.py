@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from derive.codegen.ir import Loop
+
 
 class Dialect(NamedTuple):
     spell: Callable[[str], str]  # an elementary function, from the array API standard's name
@@ -13,3 +15,4 @@ class Dialect(NamedTuple):
     masks: bool = False  # whether shapes are static, so that a class keeps its batch's length
     members: str = "_members"  # the function that finds a class
     likes: bool = True  # whether a sweep is told which argument each of its results is like
+    cheapen: Callable[[Loop], Loop] = lambda loop: loop  # a quicker form, with the same outputs

@@ -1,4 +1,4 @@
-"""The normal distribution, which NumPy lacks, and kernels that do less work than the shared ones."""
+"""The normal distribution, which NumPy lacks, and kernels that skip work."""
 
 import math
 from collections.abc import Callable
