@@ -43,7 +43,7 @@ class Recogniser:
         if isinstance(expr, nodes.Mean) and (std := _variance(expr)) is not None:
             return std**2
         if expr.is_Add:
-            expr = self._differences(_raw_variance(expr))
+            expr = self._differences(expr)
         expr = rebuild(expr, self)
         if isinstance(expr, p.Bell | p.LogBell):
             return stabilise(expr)
@@ -202,18 +202,6 @@ def _variance(mean: nodes.Mean) -> Expr | None:
         if type(column) is Column and mean.body in (deviation**2, (-deviation) ** 2):
             return p.Std(column, mean.args[1])
     return None
-
-
-def _raw_variance(expr: Expr) -> Expr:
-    """mean(s**2) - mean(s)**2, as the variance that it is."""
-    weights = expr.as_coefficients_dict()
-    for term, weight in weights.items():
-        if term.is_Pow and term.exp == 2 and is_column_mean(term.base):
-            column, size = term.base.args
-            square = nodes.Mean(column**2, size)
-            if weights.get(square) == -weight:
-                return expr + weight * (square - term - p.Std(column, size) ** 2)
-    return expr
 
 
 def _hypot(expr: Expr) -> Expr | None:

@@ -18,6 +18,7 @@ from derive.core.symbols import Column, Quantity
 from derive.functions import phi
 
 _LIKE_ARGUMENT = (sp.Add, sp.Abs, sp.Max, sp.Min, p.Gap, p.Hypot)
+_MOST_UNITS = 16
 
 
 class Degrees:
@@ -51,7 +52,7 @@ class Degrees:
         """These factors, with powers spelled out, in the order in which to multiply them."""
         units: list[Expr] = []
         for factor in factors:
-            whole = factor.is_Pow and factor.exp.is_Integer
+            whole = factor.is_Pow and factor.exp.is_Integer and abs(factor.exp) <= _MOST_UNITS
             units += [factor.base ** sp.sign(factor.exp)] * abs(factor.exp) if whole else [factor]
         ordered: list[Expr] = []
         running = Fraction(0)

@@ -7,7 +7,14 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
-from derive.codegen.passes.stable import complements, differences, logarithms, normal, products
+from derive.codegen.passes.stable import (
+    centring,
+    complements,
+    differences,
+    logarithms,
+    normal,
+    products,
+)
 from derive.core.nodes import Cases, Mean
 from derive.core.symbols import Labels
 from derive.functions import record_of, sigmoid
@@ -19,6 +26,8 @@ Rule = Callable[[Expr], Expr | None]
 
 # The first rule that applies is taken.
 _SUM_RULES: tuple[Rule, ...] = (
+    centring.shared_constant,
+    centring.raw_moments,
     complements.complement,
     complements.part_of_total,
     complements.term_of_sum,
@@ -57,6 +66,8 @@ def _rewrites(expr: Expr) -> Iterator[Expr | None]:
         yield from (rule(expr) for rule in (_SUM_RULES if expr.is_Add else _PRODUCT_RULES))
     elif expr.is_Pow:
         yield products.power(*expr.args)
+        yield products.compounded(*expr.args)
+        yield products.root_of_powers(*expr.args)
     elif isinstance(expr, Cases):
         yield complements.one_formula(*expr.args)
     elif isinstance(expr, Mean):

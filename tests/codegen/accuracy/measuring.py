@@ -65,6 +65,7 @@ def _bounded(function):
 _NAMES = {
     **{name: getattr(mp, name) for name in dir(mp) if name[0] != "_"},
     **{name: _bounded(getattr(mp, name)) for name in ("sinh", "cosh", "erfc")},
+    "exp": lambda x: mp.exp(x) if abs(x) < 1e120 else _bounded(mp.exp)(x),
     "E": mp.e,
     "Phi": mp.ncdf,
     "phi": mp.npdf,

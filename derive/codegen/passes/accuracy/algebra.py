@@ -46,6 +46,8 @@ class _Algebra:
                 top = top * below + above * bottom if expr.is_Add else top * above
                 top, bottom = self._reduced(top, bottom * below)
             return top, bottom
+        if expr.is_Pow and expr.exp.is_Rational and max(abs(expr.exp), expr.exp.q) > _HIGHEST_POWER:
+            return self.variable(expr), one
         if expr.is_Pow and expr.exp.is_Rational:
             return self._power(expr.base, expr.exp)
         if isinstance(expr, sp.exp) or expr.is_Pow:

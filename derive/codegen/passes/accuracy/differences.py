@@ -30,11 +30,12 @@ from derive.codegen.passes.accuracy.forms import (
 from derive.codegen.passes.accuracy.rounding import NoValue, Point
 from derive.codegen.passes.stable.terms import is_positive
 from derive.functions import record_of
-from derive.functions.elementary import Expm1, LogBetween
+from derive.functions.elementary import Expm1, Log1p, LogBetween
 from derive.functions.record import bounds_of
 
 SMALL = 2.0**-4
-_LARGE = 16
+HIGH_POWER = 32  # from here on, a power is taken as an exponential
+_FAR = 3  # beyond this, exp(-x) is small
 _CANCELS = 32  # a sum is patched where it is this much smaller than a term
 
 
@@ -123,7 +124,7 @@ class Split:
         if record and record.far and type(expr) is type(before):
             side = self.point.sign(x := expr.args[-1])
             form, start = record.far(*expr.args, side)
-            if self.point.size(x) > max(_LARGE, float(start)) and not form.has(sp.I):
+            if self.point.size(x) > max(_FAR, float(start)) and not form.has(sp.I):
                 self.conditions[above(side * x, start)] = None
                 self.rules[f"the growth of {type(expr).__name__}"] = None
                 return form
@@ -143,7 +144,7 @@ class Split:
             base, rest = (sp.Add(*side) for side in zip(*pairs, strict=True))
             dropped = sp.Add(*(x for x in expr.args if self.is_small(x, largest)))
             if dropped != 0 and base != 0:
-                self.region[within(step(dropped), magnitude(base) / _LARGE)] = None
+                self.region[within(step(dropped), magnitude(base) * sp.Rational(SMALL))] = None
             return (base, rest) if base != 0 else (step(rest), S.Zero)
         if expr.is_Mul:
             return self._of_product(expr.args)
@@ -157,6 +158,11 @@ class Split:
 
     def _of_power(self, power: Expr) -> tuple[Expr, Expr]:
         high, n = power.args
+        is_high = not n.is_number or abs(n) >= HIGH_POWER
+        if is_high and self.parts(high)[0] == 1 != high:
+            self.require_positive(high)
+            self.rules["the logarithm of the base"] = None
+            return self.parts(sp.exp(n * Log1p(step(self.parts(high)[1]))))
         if not n.is_number and (self.parts(n)[1] != 0 or self.is_small(n * sp.log(high))):
             self.require_positive(high)
             return self._of_call(sp.exp(n * sp.log(high), evaluate=False))
@@ -178,7 +184,7 @@ class Split:
         low, width = self.parts(high)
         if self.is_small(high) and self._is_nonzero(call.func(*others, 0)):
             low, width = S.Zero, high
-            self.region[within(high, S.One / _LARGE)] = None
+            self.region[within(high, sp.Rational(SMALL))] = None
         base = call.func(*others, low)
         if width == 0:
             if record.complement and self.is_small(call - 1):

@@ -21,6 +21,7 @@ from derive.functions.elementary import Expm1, Log1p
 
 # The scaled form takes over well inside the range of float32.
 _LIMIT = S(10) ** 30
+_MOST_UNITS = 8
 _SCALED = Form("rescaled", "Scaled, where a part would leave the range of floats.")
 
 
@@ -100,7 +101,7 @@ class _Scaling:
             units = [sp.exp(units[0].args[0] / 2)] * 2
         for factor in others:
             base, n = factor.as_base_exp()
-            is_whole = n.is_Integer and not self.is_in_range(factor)
+            is_whole = n.is_Integer and abs(n) <= _MOST_UNITS and not self.is_in_range(factor)
             units += [base ** sp.sign(n)] * abs(n) if is_whole else [factor]
         result = S.One
         while units:

@@ -16,9 +16,11 @@ import sympy as sp
 from flint import arb, ctx
 from sympy import Expr
 
+from derive.balls.functions import FUNCTIONS
+from derive.balls.values import constant
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.forms import expansion_of
-from derive.functions import Phi, Phi_inv, phi, record_of, sigmoid, slope_of
+from derive.functions import RECORDS, record_of, slope_of
 from derive.functions.elementary import Expm1, Log1p
 from derive.functions.record import Between
 
@@ -30,24 +32,11 @@ _BITS = (160, 640, 2560)
 _SHARP = 70
 _AMPLIFIES = 8
 
-_METHODS = "exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf gamma"
 _FUNCTIONS: dict[type, Callable[..., arb]] = {
-    **{getattr(sp, name): getattr(arb, name) for name in _METHODS.split()},
-    sp.Abs: abs,
-    sp.sign: arb.sgn,
-    sp.atan2: arb.atan2,
-    sp.loggamma: arb.lgamma,
-    sp.polygamma: lambda n, x: (
-        x.digamma() if n == 0 else (-1) ** (n + 1) * n.fac() * (n + 1).zeta(x)
-    ),
+    **{head: FUNCTIONS[head].value for head in FUNCTIONS if head in RECORDS},
     Expm1: arb.expm1,
     Log1p: arb.log1p,
-    Phi: lambda z: (-z / arb(2).sqrt()).erfc() / 2,
-    phi: lambda z: (-z * z / 2).exp() / (2 * arb.pi()).sqrt(),
-    Phi_inv: lambda x: -arb(2).sqrt() * (2 * x).erfcinv(),
-    sigmoid: lambda t: 1 / (1 + (-t).exp()),
 }
-_CONSTANTS = {sp.pi: arb.pi, sp.E: arb.const_e, sp.EulerGamma: arb.const_euler}
 _EXACT = (p.Step, p.Patched, sp.Abs, sp.sign)
 
 
@@ -66,12 +55,11 @@ def _definition(call: Expr) -> Expr | None:
 @lru_cache(maxsize=20000)
 def is_modelled(node: Expr) -> bool:
     """Whether this node's value and slopes can be had from those of its arguments."""
-    if node.is_Add or node.is_Mul or node.is_Pow or node.is_Rational or node in _CONSTANTS:
+    if node.is_Add or node.is_Mul or node.is_Pow or isinstance(node, sp.Abs | sp.sign | sp.atan2):
         return True
-    if type(node) in _FUNCTIONS:
-        return True
-    record = record_of(node)
-    return (record is None or record.smoothness == "smooth") and _definition(node) is not None
+    if (record := record_of(node)) is not None and record.smoothness != "smooth":
+        return False
+    return type(node) in _FUNCTIONS or _definition(node) is not None
 
 
 @lru_cache(maxsize=20000)
@@ -97,8 +85,8 @@ class Balls:
         return value
 
     def _find(self, expr: Expr) -> arb:
-        if expr.is_Rational:
-            return arb(expr.p) / expr.q
+        if not expr.args:
+            return constant(expr)
         if expr.is_Add or expr.is_Mul:
             return reduce(add if expr.is_Add else mul, map(self, expr.args))
         if expr.is_Pow:
@@ -119,9 +107,7 @@ class Balls:
             if value.is_nan() and all(abs(x) < 1e9 and x.rel_accuracy_bits() > 99 for x in args):
                 raise NoValue  # more digits would not help
             return value
-        if expr in _CONSTANTS:
-            return _CONSTANTS[expr]()
-        if not expr.args or (definition := _definition(expr)) is None:
+        if (definition := _definition(expr)) is None:
             raise NoValue
         return self(definition)
 
@@ -157,6 +143,7 @@ class Estimate:
     sites: tuple[Expr, ...] = ()
     out_of_range: tuple[Expr, ...] = ()
     readers: Mapping[Expr, Expr] = field(default_factory=dict)
+    spoilt: tuple[Expr, ...] = ()  # the parts that are infinite in code, and should not be
 
 
 class Point(Balls):
@@ -269,10 +256,14 @@ class _Analysis:
         loss = float(error / unit)
         if math.isnan(loss):
             raise NoValue
-        infinite, lost = self._out_of_range(unit)
+        overflows, lost = self._out_of_range(unit)
+        infinite = overflows.get(self.root, [])
+        spoilt = tuple(x for x in overflows if abs(self.point(x)) * self.smallest < 1)
         causes = tuple(dict.fromkeys([*infinite, *lost]))
         sites = self._sites(unit) if loss > _AMPLIFIES else ()
-        return Estimate(min(loss, 1e300), bool(causes), not infinite, sites, causes, self.readers)
+        return Estimate(
+            min(loss, 1e300), bool(causes), not infinite, sites, causes, self.readers, spoilt
+        )
 
     def _sites(self, unit: arb) -> tuple[Expr, ...]:
         found = {}
@@ -286,8 +277,8 @@ class _Analysis:
                 found[node] = float((inflow / unit).log())
         return tuple(sorted(found, key=lambda node: -round(found[node])))
 
-    def _out_of_range(self, unit: arb) -> tuple[list[Expr], list[Expr]]:
-        """The parts that first leave the range and make the result infinite, or else wrong."""
+    def _out_of_range(self, unit: arb) -> tuple[dict[Expr, list[Expr]], list[Expr]]:
+        """What makes each infinite part so, and what vanishes and takes digits of the result."""
         at, causes, lost = self.point, dict[Expr, list[Expr]](), list[Expr]()
         for node, operands in self.operands.items():
             size = abs(at(node))
@@ -306,7 +297,7 @@ class _Analysis:
             elif (inherited and divides) or (size < SMALLEST and not node.is_Symbol):
                 if self.sway[node] > unit * 2**-40 and not at.has_zero:
                     lost += inherited or [node]
-        return causes.get(self.root, []), lost
+        return causes, lost
 
     def _saturates(self, node: Expr) -> bool:
         """Whether it is right although its argument is infinite, as tanh is."""

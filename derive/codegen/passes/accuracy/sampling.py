@@ -80,11 +80,11 @@ def points(expr: Expr, domains: Mapping[Expr, Domain]) -> list[Point]:
     wild = [
         {x: rng.choice(own) for x, own in choices.items()} for _ in range(_WILD * (len(base) > 1))
     ]
-    witnesses = list(map(made, wild))
-    for point in witnesses:
-        point.leads = len(base) < 3
     zeros = [leaf for leaf in base if zero(leaf)]
-    mixed += [dict.fromkeys(own, 0.0) for own in (*itertools.combinations(zeros[:4], 2), zeros)]
+    wild += [dict.fromkeys(own, 0.0) for own in (*itertools.combinations(zeros[:4], 2), zeros)]
+    pairs, witnesses = list(map(made, mixed)), list(map(made, wild))
+    for point in (*pairs, *witnesses):
+        point.leads = not point.zeros and (len(base) < 3 or point in pairs)
     squared = _squared(expr)
     far = [{x: v} for x in base if x in squared for v in extremes(x, _SQUARE_OVERFLOWS)]
     return [
@@ -92,7 +92,9 @@ def points(expr: Expr, domains: Mapping[Expr, Domain]) -> list[Point]:
         *map(made, alone(*_STRONG)),
         *(point for pair in dict.fromkeys(_meetings(expr, domains)) for point in meeting(*pair)),
         *(made({leaf: x}) for leaf in base for x in zero(leaf)),
-        *map(made, [*alone(*_MILD), *mixed, *far]),
+        *map(made, alone(*_MILD)),
+        *pairs,
+        *map(made, far),
         *witnesses,
     ]
 

@@ -24,7 +24,7 @@ from derive.functions.record import Between
 # one may cause.
 _URGENT, _FAILS, _HARMLESS = 2.0**13, 2.0**9, 2.0**7
 _GAIN = 16
-_MOST_ATTEMPTS, _MOST_TARGETS = 16, 4
+_MOST_ATTEMPTS, _MOST_TARGETS, _MOST_JUDGED = 10, 4, 8
 _LONGEST = 60  # the most operations that one rewrite may add
 _PATCH_COST, _CALL_COST = 6, 8
 
@@ -81,10 +81,9 @@ class _Search:
                 faults = _faults(estimate)
                 if (kind := (faults, _regime(point, faults))) in tried:
                     break
-                tried.add(kind)
                 attempts -= 1
                 if not self._mend(point, estimate):
-                    break
+                    tried.add(kind)
         now = {point: self.estimates[point] for point in start}
         return self.formula if self._failures(now) < self._failures(start) else self.true
 
@@ -100,7 +99,7 @@ class _Search:
         alike = [x for x in alike if _regime(x, fault) == _regime(point, fault)]
         for group in self._proposals(point, estimate):
             offers = _helpful(self._sparing_zeros(group, point), point, self.formula)
-            for formula in sorted(dict.fromkeys(offers), key=self._price):
+            for formula in sorted(dict.fromkeys(offers), key=self._price)[:_MOST_JUDGED]:
                 if (estimates := self._judged(formula)) is not None:
                     failures = self._failures(estimates)
                     options.append(
@@ -141,7 +140,8 @@ class _Search:
         """Parts with replacements, in groups. A later group is for when the earlier ones fail."""
 
         def around(part: Expr) -> list[Expr]:
-            line = [part]
+            is_divisor = point.has_zero and part not in estimate.sites and estimate.spoilt
+            line = [estimate.spoilt[0] if is_divisor else part]
             while line[-1] in estimate.readers and len(line) < _MOST_TARGETS + 3:
                 line.append(estimate.readers[line[-1]])
             return [x for x in line if x.args and not isinstance(x, p.Step | p.Patched)]

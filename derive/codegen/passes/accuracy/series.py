@@ -15,7 +15,7 @@ from sympy import Expr, S
 from derive.calculus.rewriting import factored, rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.algebra import by_calls, in_lowest_terms
-from derive.codegen.passes.accuracy.differences import SMALL, Split, offsets, thresholds
+from derive.codegen.passes.accuracy.differences import HIGH_POWER, SMALL, Split, offsets, thresholds
 from derive.codegen.passes.accuracy.forms import (
     Form,
     Opening,
@@ -121,7 +121,8 @@ class _Remainders:
             return expr
         if isinstance(expr, p.Step | p.Patched):
             return self.expanded(expr.args[0])
-        if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        is_power = expr.is_Pow and expr.exp.is_Integer and abs(expr.exp) < HIGH_POWER
+        if expr.is_Add or expr.is_Mul or is_power:
             return rebuild(expr, self.expanded)
         return self._of_power(*expr.args) if expr.is_Pow else self._of_call(expr)
 
@@ -130,7 +131,7 @@ class _Remainders:
         if width != 0:
             self.split.require_positive(low)
         growth = step(width) / low
-        if n.is_number:
+        if n.is_number and abs(n) < HIGH_POWER:
             rest = self._taylor((1 + T) ** n, growth) if width != 0 else S.One
             return self.split.signed(low**n) * rest
         if width != 0:
@@ -194,9 +195,9 @@ def remainders(target: Expr, site: Expr, point: Point, loss: float) -> Iterator[
     back = {value: leaf for leaf, value in moved.items()}
     for small in thresholds(site, point)[::-1]:
         opening = Opening(should_open)
-        opened = opening(target)
-        split = Split(point, small, opened)
-        opened = split.signed(opening(split.far_forms(opened))).xreplace(moved)
+        split = Split(point, small, target)
+        opened = split.far_forms(opening(split.far_forms(target)))
+        opened = split.signed(opened).xreplace(moved)
         for order in range(1, _HIGHEST_ORDER + 1):
             try:
                 trial = _Remainders(split, order, S(2) ** _LEAST_RADIUS)

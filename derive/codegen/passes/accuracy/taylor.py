@@ -62,14 +62,16 @@ class _Expansion:
         return self._series(lambda k: sum((part(k) for part in parts), self.zero))
 
     def _power(self, base: Series, exponent: Expr) -> Series:
-        if exponent.is_Integer and exponent > 0:
+        if exponent.is_Integer and 0 < exponent <= _MOST_TERMS:
             return reduce(self._times, [base] * int(exponent))
         power = self.value(exponent)
 
         def term(k: int) -> Any:
             if not k:
-                if self is self.exact and (base(0) == 0 or not (base(0) ** power).is_real):
+                if self is self.exact and not (base(0) > 0 or (base(0) < 0 and power.is_Integer)):
                     raise NoSeries
+                if self is self.exact and abs(power) > _MOST_TERMS and base(0) != 1:
+                    raise NoSeries  # its exact value may have any number of digits
                 return base(0) ** (int(exponent) if exponent.is_Integer else power)
             terms = ((power * j - (k - j)) * base(j) * series(k - j) for j in range(1, k + 1))
             return sum(terms, self.zero) / (k * base(0))
@@ -132,12 +134,14 @@ class _Expansion:
         return bool(expr.is_Add or expr.is_Mul) and any(map(self.has_pole, expr.args))
 
     def _raised(self, series: Series, count: int) -> Series:
+        if count > _MOST_TERMS:
+            raise NoSeries
         return reduce(self._times, [series, *[self.plain(T)] * count])
 
     def _plain(self, expr: Expr) -> Series:
         if not self.exact.has_pole(expr):
             return self._direct(expr)
-        if (order := self.exact.order(expr)) < 0:
+        if not 0 <= (order := self.exact.order(expr)) <= _MOST_TERMS:
             raise NoSeries
         return self._raised(self.reduced(expr), order)
 

@@ -19,6 +19,7 @@ from derive.functions.elementary import Expm1, Held, Log1p, LogShare, LogSumExp,
 from derive.functions.logistic import Bell, LogSigmoid
 
 _TOTALS = (nodes.LogSum, LogSumExp)
+_HIGHEST_PLAIN_POWER, _HIGHEST_EXACT_POWER = 4, 32
 _UNDONE = {LogSigmoid: sigmoid, LogShare: Share}
 
 
@@ -167,6 +168,34 @@ def power(base: Expr, exponent: Expr) -> Expr | None:
     if not exponent.is_Integer and not is_positive(sign):
         return None
     return sign**exponent * sp.exp(exponent * size)
+
+
+def compounded(base: Expr, exponent: Expr) -> Expr | None:
+    """(1 + u)**n, where n may be so large that the rounding of 1 + u shows."""
+    if not base.is_Add or base.as_coeff_Add()[0] != 1 or is_exponential(base):
+        return None
+    is_quotient = any(x.exp.is_negative and x.free_symbols for x in exponent.atoms(sp.Pow))
+    is_high = not exponent.is_number or abs(exponent) > _HIGHEST_EXACT_POWER
+    return (
+        sp.exp(exponent * Log1p(base - 1))
+        if is_quotient or (is_high and is_positive(base))
+        else None
+    )
+
+
+def root_of_powers(base: Expr, exponent: Expr) -> Expr | None:
+    """A p-norm, in units of its largest entry, since its powers may overflow for a large p."""
+    for mean in sp.Mul.make_args(base):
+        terms = powers(mean.body) if isinstance(mean, nodes.Mean) and not mean.has(Held) else []
+        for size, order in terms:
+            is_high = not order.is_number or order > _HIGHEST_PLAIN_POWER
+            if is_high and is_positive(order) and is_positive(size, True):
+                if (degree := sp.cancel(order * exponent)).is_number:
+                    largest = nodes.Largest(size, mean.args[1])
+                    unit = Held(sp.Piecewise((largest, sp.Gt(largest, 0)), (1, True)))
+                    body = mean.body.xreplace({size**order: (size / unit) ** order})
+                    return unit**degree * (base / mean * nodes.Mean(body, mean.args[1])) ** exponent
+    return None
 
 
 def exponential(x: Expr) -> Expr | None:

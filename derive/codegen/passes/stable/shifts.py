@@ -14,11 +14,13 @@ from derive.calculus.indexing import moved
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.primitives import Others
-from derive.codegen.passes.stable.terms import linear, plain_calls, spread
+from derive.codegen.passes.stable.terms import branches, linear, plain_calls, spread
 from derive.core import nodes
 from derive.core.indices import Position
 from derive.core.symbols import Quantity
 from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, LogSumExp, Share
+
+_KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.Piecewise, nodes.Delta, Quantity)
 
 
 class _Shifted(NamedTuple):
@@ -45,8 +47,21 @@ class Shifts:
 
     def _is_of_pairs(self, total: nodes.LogSum) -> bool:
         """Whether it is over pairs that a later pass may be able to sort or factor."""
-        is_pairs = sum(axis.of_samples for axis in self.graph.axes(total.body)) > 1
-        return is_pairs and self.tables.isdisjoint(total.body.atoms(Quantity))
+        terms = (x for term in sp.Add.make_args(spread(total.body)) for x in self._unmasked(term))
+        is_entangled = any(self._has_pairs(term) and not term.has(*_KINKS) for term in terms)
+        return (
+            self._has_pairs(total.body)
+            and not is_entangled
+            and self.tables.isdisjoint(total.body.atoms(Quantity))
+        )
+
+    def _has_pairs(self, expr: Expr) -> bool:
+        return sum(axis.of_samples for axis in self.graph.axes(expr)) > 1
+
+    def _unmasked(self, term: Expr) -> list[Expr]:
+        """The terms of each branch."""
+        values = branches(term) if isinstance(term, sp.Piecewise | nodes.Cases) else [term]
+        return [part for value in values for part in sp.Add.make_args(spread(value))]
 
     def _shifted(self, total: Expr) -> _Shifted:
         if isinstance(total, LogSumExp):
@@ -107,4 +122,5 @@ class Shifts:
                 at = moved(share, {own.axis: other}, self.graph)
                 break
         test = sp.Gt(delta, 0, evaluate=False)
-        return sp.Piecewise((Expm1(LogShare(*at.args)), test), (share, True))
+        entry = at - 1 if at == 0 else Expm1(LogShare(*at.args))  # a mask may have removed it
+        return sp.Piecewise((entry, test), (share, True))
