@@ -65,7 +65,7 @@ class Var(sp.Symbol):
 
         SymPy is never told: for positive integers it finds that 1/(n + m) > 1/100.
         """
-        return self.domain in WHOLE_DOMAINS
+        return any(self.domain is whole for whole in WHOLE_DOMAINS)  # SymPy's == is slow on sets
 
     @property
     def dimensions(self) -> tuple[Any, ...]:

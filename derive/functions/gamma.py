@@ -1,6 +1,7 @@
 """The gamma function, its logarithm and derivatives, factorials and binomial coefficients."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import sympy as sp
 from sympy import Expr, Interval, S, gamma, log, loggamma, polygamma
@@ -41,9 +42,15 @@ class StirlingBetween(Between):
 
 def _stirling_formula(n: Expr, x: Expr) -> Expr:
     """Its n-th derivative."""
+    y, formula = _stirling_in_a_dummy(n)
+    return formula.xreplace({y: x})
+
+
+@cache
+def _stirling_in_a_dummy(n: Expr) -> tuple[Expr, Expr]:
     y = sp.Dummy(positive=True)
     formula = (y - S.Half) * log(y) - y + log(2 * sp.pi) / 2
-    return (sp.expand(formula.diff(y, n)) if n else formula).xreplace({y: x})
+    return y, sp.expand(formula.diff(y, n)) if n else formula
 
 
 def _stirling_rest(n: Expr, x: Expr) -> Expr:

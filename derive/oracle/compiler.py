@@ -27,6 +27,7 @@ from derive.oracle.special import (
     Undefined,
     Unreliable,
     exact_sum,
+    exceeds,
     one_minus,
     product,
 )
@@ -74,7 +75,7 @@ class EmptyClass(Outside):
 
 def _need_moderate(x: Real) -> None:
     """mpmath would write out all the digits of exp(1e15), and GMP then ends the process."""
-    if x and mp.isfinite(x) and mp.mag(x) > _MOST_BITS:
+    if exceeds(x, _MOST_BITS):
         raise Unreliable("a number is too large to evaluate")
 
 

@@ -43,7 +43,7 @@ def ordinary_point(
     def filled(var: Var, axes: tuple[Axis, ...], rng: random.Random) -> Any:
         if axes:
             return tuple(filled(var, axes[1:], rng) for _ in range(length(axes[0])))
-        return _real(rng, 1.2) if var.domain == S.Reals else _draw(var, point, rng)
+        return _real(rng, 1.2) if _is_any_real(var) else _draw(var, point, rng)
 
     for place, var in enumerate(wanted):
         rng = random.Random(f"{var.name if named else place} {seed}")
@@ -141,7 +141,7 @@ def _real(rng: random.Random, spread: float) -> float:
 
 
 def _member(column: Column, point: Point, rng: random.Random, labels: Mapping[Var, int]) -> float:
-    if column.domain != S.Reals:
+    if not _is_any_real(column):
         return _draw(column, point, rng)
     positive = next(iter(labels.values()), 1) > 0
     return round(_real(rng, 2.3) + 0.9 if positive else _real(rng, 1.3) - 0.3, 2)
@@ -149,19 +149,25 @@ def _member(column: Column, point: Point, rng: random.Random, labels: Mapping[Va
 
 def ends(var: Var, point: Point) -> tuple[float, float]:
     """The ends of a symbol's domain, given the values chosen so far."""
-    return _ends(var.domain, tuple((end, point.get(end, end)) for end in _mentioned(var.domain)))
+    return _ends(var, tuple((end, point.get(end, end)) for end in _mentioned(var)))
 
 
+# These go by the symbol, since SymPy builds an interval each time that Reals is hashed or compared.
 @lru_cache(maxsize=256)
-def _mentioned(domain: sp.Set) -> tuple[Var, ...]:
-    return tuple(domain.free_symbols)
+def _mentioned(var: Var) -> tuple[Var, ...]:
+    return tuple(var.domain.free_symbols)
 
 
 @lru_cache(maxsize=1024)
-def _ends(domain: sp.Set, values: tuple[tuple[Var, Any], ...]) -> tuple[float, float]:
-    scalars = {var: sp.sympify(value) for var, value in values}
-    low, high = (float(end.xreplace(scalars)) for end in bounds(domain)[:2])
+def _ends(var: Var, values: tuple[tuple[Var, Any], ...]) -> tuple[float, float]:
+    scalars = {other: sp.sympify(value) for other, value in values}
+    low, high = (float(end.xreplace(scalars)) for end in bounds(var.domain)[:2])
     return low, high
+
+
+@lru_cache(maxsize=256)
+def _is_any_real(var: Var) -> bool:
+    return var.domain == S.Reals
 
 
 def _draw(var: Var, point: Point, rng: random.Random) -> float:

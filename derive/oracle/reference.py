@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import sympy as sp
@@ -225,7 +225,15 @@ class Oracle:
 
 
 def _exact(value: Any) -> Any:
-    return [_exact(entry) for entry in value] if isinstance(value, tuple) else mpf(value)
+    if isinstance(value, tuple):
+        return [_exact(entry) for entry in value]
+    return _exact_float(value) if isinstance(value, float) else mpf(value)
+
+
+@lru_cache(maxsize=4096)
+def _exact_float(value: float) -> Real:
+    """Neighbouring points share all their entries but one."""
+    return mpf(value, prec=53)
 
 
 def _estimate(coarse: Real, fine: Real, digits: int) -> Estimate:

@@ -40,6 +40,12 @@ def product(factors: list[Real]) -> Real:
     return mp.make_mpf(value)
 
 
+def exceeds(x: Real, bits: int) -> bool:
+    """Whether it is finite, and has more binary digits than that before the point."""
+    _, mantissa, exponent, length = (x if isinstance(x, mpf) else mpf(x))._mpf_
+    return bool(mantissa) and exponent + length > bits
+
+
 class NearOne(mpf):
     """A probability that remembers its distance from 1, even if that is exp(-1e9)."""
 
@@ -144,14 +150,14 @@ def _erfinv(x: Real) -> Real:
 
 
 def _exp(x: Real) -> Real:
-    if mp.isfinite(x) and x and mp.mag(x) > 20000:
+    if exceeds(x, 20000):
         raise Unreliable("an exponent is too large to evaluate")
     return _plain_exp(x)
 
 
 def _off_poles(function: Callable[..., Real]) -> Callable[..., Real]:
     def checked(*args: Real) -> Real:
-        if any(mp.isfinite(x) and x and mp.mag(x) > 20000 for x in args):
+        if any(exceeds(x, 20000) for x in args):
             raise Unreliable("an argument of the gamma function is too large to evaluate")
         try:
             # Large arguments have large logarithms, whose rounding shows in a ratio.

@@ -74,6 +74,9 @@ class Span:
             kept = order[_first_of_each(_direction(mixed[order]))]
         self._pairs = np.column_stack([first, second])[kept]
         self._mixed, self._lengths = mixed[kept] / norms[kept, None], length[kept]
+        with np.errstate(all="ignore"):
+            self._directions = _direction(self._mixed)
+        self._by_direction = np.argsort(self._directions)
 
     def matches(self, target: Floats, limit: float, terms: int = 2) -> Iterator[Expr]:
         """Formulas that have these values, and may be shorter than `limit`."""
@@ -88,8 +91,7 @@ class Span:
     def _products(self, target: Floats, limit: float, tried: int) -> Iterator[Expr]:
         """One factor times one product of two."""
         quotients = np.where(self._values != 0, target / self._values, 0.0) @ _MIX.T
-        keys = _direction(self._mixed)
-        order = np.argsort(keys)
+        keys, order = self._directions, self._by_direction
         wanted = _direction(quotients)
         near = order[np.minimum(np.searchsorted(keys[order], wanted - _CLOSE), len(order) - 1)]
         hits = np.flatnonzero(np.abs(keys[near] - wanted) < _CLOSE)
