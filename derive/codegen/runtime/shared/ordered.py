@@ -37,8 +37,8 @@ def _running_power(
     Moments are kept about the weighted mean of what has been reached, so that nothing cancels.
     """
     order, counts = ranking
-    terms, decay = _terms_and_decay(order, values, logs)
-    inner, places = _in_order(inner, order), _counting(len(order))
+    terms, decay = _terms_and_decay(order, values * _filled(inner.shape, 1.0), logs)
+    inner, places = inner[order], _counting(len(order))
     mass = _decayed_sums(abs(terms), decay)
     centres = _where(mass > 0, _decayed_sums(abs(terms) * inner, decay) / mass, 0.0)
     steps = centres[places - 1] - centres
