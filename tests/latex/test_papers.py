@@ -36,7 +36,7 @@ def written(tmp_path, texts):
 
 def test_a_partial_is_shown_once_and_then_cited(tmp_path):
     texts = files(tmp_path, CHAIN.format(""))
-    partial = r"\frac{\partial p_i}{\partial s_i} = "
+    partial = r"\frac{\partial p_i}{\partial\,\text{scores}_i} = "
     (label,) = re.findall(r"\\eqref\{(.*?)\}", texts["mine.tex"])
     assert texts["mine.tex"].count(partial) == 1 and rf"\label{{{label}}}" in texts["mine.tex"]
     assert partial in texts["mine/second.steps.tex"] and partial not in texts["mine/second.tex"]
@@ -57,7 +57,7 @@ def test_an_equation_keeps_one_number_wherever_it_stands(tmp_path):
     numbers = dict(
         re.findall(r"newlabel\{eq:mine:(\w+)\}\{\{(\d+)", (tmp_path / "thesis.aux").read_text())
     )
-    assert numbers == {"loss": "1", "first": "2", "p": "3", "other": "4", "second": "5"}
+    assert numbers == {"loss": "1", "first": "2", "p": "3", "other": "5", "second": "6"}
 
 
 def test_latex_prose_is_passed_through(tmp_path):
@@ -83,7 +83,9 @@ def test_latex_prose_is_passed_through(tmp_path):
     ],
 )
 def test_mistakes_are_named(tmp_path, line, message):
-    outcome = derive("build", write_derivation(tmp_path, line), "--out", tmp_path)
+    outcome = derive(
+        "build", write_derivation(tmp_path, f"{line}; d.let('b', s)"), "--out", tmp_path
+    )
     assert outcome.status == 2 and message in outcome.err
 
 

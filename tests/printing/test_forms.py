@@ -1,6 +1,7 @@
 """With no hint, a derivative prints as a textbook has it."""
 
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -177,7 +178,7 @@ def test_a_long_repeated_part_gets_a_name(m):
     inner = m.s - m.batch.mean(m.s)
     skew = m.batch.mean(inner**3) / m.batch.mean(inner**2) ** 2
     lines = printed(m, m.batch.sum(m.t * tanh(inner * skew)), m.s).split("; ")
-    assert lines[0].startswith("g_{1") and "g_{1" in "".join(lines[1:])
+    assert re.match(r"(.begin.*\n)?g_\{1", lines[0]) and "g_{1" in "".join(lines[1:])
 
 
 @pytest.mark.thorough

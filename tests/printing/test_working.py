@@ -97,7 +97,7 @@ def test_a_sum_over_a_named_derivative_stays_one_sum(m):
     p = m.d.let("P", exp(scores) / keys.sum(exp(scores)))
     loss = m.d.let("L", m.batch.sum(m.w * keys.sum(p * v) ** 3))
     m.d.diff("dS", loss, scores)
-    assert result(m, m.d.diff("ds", loss, m.s)).count("sum(") == 1
+    assert result(m, m.d.diff("grad", loss, m.s)).count("sum(") == 1
 
 
 def test_black_scholes_theta_says_why_two_terms_combine(m):
@@ -152,7 +152,7 @@ def test_a_maximum_shows_its_slope(m):
     likelihood = m.batch.product(m.rate * exp(-m.rate * m.w))
     lead, slope, setting, best = told(m, m.d.argmax("best", m.rate, likelihood, [m.rate]))
     assert "logarithm" in lead and slope.startswith("d(log(") and "to 0" in setting
-    assert best == "best = size(B)/sum(w)"
+    assert best == "best = 1/mean(w)"
 
 
 def test_a_root_shows_its_equation(m):

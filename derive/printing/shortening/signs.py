@@ -38,7 +38,8 @@ def _negated(expr: Expr, typed: Collection[Expr]) -> Expr:
     if expr.is_Add:
         return sp.Add(*(_negated(term, typed) for term in expr.args))
     if isinstance(expr, nodes.Total):
-        return nodes.Total(_negated(expr.body, typed), expr.args[1])
+        weight, body = _negated(expr.body, typed).as_coeff_Mul()
+        return weight * nodes.Total(body, expr.args[1])
     sums = [factor for factor in sp.Mul.make_args(expr) if factor.is_Add]
     forms = [-expr, *(_replaced(expr, part, _negated(part, typed)) for part in sums)]
     return min(forms, key=lambda form: _signs(form, typed))
