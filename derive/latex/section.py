@@ -130,7 +130,7 @@ class Section:
         follows_definitions = is_defining and self._heading == heading and self._is_defining
         self._is_defining = is_defining
         if not follows_definitions:
-            self._end_sentence()
+            self._end_sentence(ends_topic=heading != self._heading)
         if heading != self._heading:
             self._blocks.append(Prose("", f"{heading}."))
             self._heading = heading
@@ -245,7 +245,7 @@ class Section:
                 self._paragraphs(equation, paragraphs)
         self._postponed = []
         self._say("where", self._terms)
-        if ends_topic or not self._is_narrated:  # an author's next sentence may refer back
+        if ends_topic:  # within one, the next sentence may refer back
             self._say("We assume that", self._assumed)
 
     def _say(self, opening: str, clauses: dict[str, bool]) -> None:

@@ -35,7 +35,7 @@ def run(tmp_path):
 def test_a_loss_brings_its_gradient_and_what_the_prose_cites(run, tmp_path):
     assert run("build", "my_loss").status == 0
     fragments = {path.stem for path in (tmp_path / "tex/mine").iterdir()}
-    assert fragments == {"mu", "loss", "bound", "grad"}
+    assert fragments == {"mu", "loss", "bound", "bound.steps", "grad", "grad.steps"}
     section = (tmp_path / "tex/mine.tex").read_text()
     assert re.findall(r"paragraph\{(\w+)", section) == ["First", "Third"]
     assert "derive build mine.py --only my_loss\n" in section
@@ -51,7 +51,7 @@ def test_a_narrower_build_counts_what_it_removes(run):
     changed, total, removed = map(
         int, re.match(r"\D*(\d+) of (\d+).* (\d+) were", summary).groups()
     )
-    assert changed <= total and removed == 2
+    assert changed <= total and removed == 4
 
 
 def test_a_table_has_its_caption_and_label(run, tmp_path):

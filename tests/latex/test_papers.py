@@ -36,7 +36,7 @@ def written(tmp_path, texts):
 
 def test_a_partial_is_shown_once_and_then_cited(tmp_path):
     texts = files(tmp_path, CHAIN.format(""))
-    partial = r"\frac{\partial p_i}{\partial\,\text{scores}_i} = "
+    partial = r"\frac{\partial p_i}{\partial\,\text{scores}_i} = p_i"
     (label,) = re.findall(r"\\eqref\{(.*?)\}", texts["mine.tex"])
     assert texts["mine.tex"].count(partial) == 1 and rf"\label{{{label}}}" in texts["mine.tex"]
     assert partial in texts["mine/second.steps.tex"] and partial not in texts["mine/second.tex"]

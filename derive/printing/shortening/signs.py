@@ -18,6 +18,8 @@ def with_fewer_signs(expr: Expr, typed: Collection[Expr] = ()) -> Expr:
     if isinstance(expr, nodes.Read) or not expr.args:
         return expr
     expr = rebuild(expr, lambda arg: with_fewer_signs(arg, typed))
+    if isinstance(expr, nodes.Total) and expr.body.is_Mul and expr.body.as_coeff_Mul()[0] == -1:
+        return -nodes.Total(-expr.body, expr.args[1])
     if not expr.is_Mul or sum(1 for _ in sp.preorder_traversal(expr)) > _LARGEST:
         return expr
     for factor in expr.args:
@@ -38,8 +40,7 @@ def _negated(expr: Expr, typed: Collection[Expr]) -> Expr:
     if expr.is_Add:
         return sp.Add(*(_negated(term, typed) for term in expr.args))
     if isinstance(expr, nodes.Total):
-        weight, body = _negated(expr.body, typed).as_coeff_Mul()
-        return weight * nodes.Total(body, expr.args[1])
+        return nodes.Total(_negated(expr.body, typed), expr.args[1])
     sums = [factor for factor in sp.Mul.make_args(expr) if factor.is_Add]
     forms = [-expr, *(_replaced(expr, part, _negated(part, typed)) for part in sums)]
     return min(forms, key=lambda form: _signs(form, typed))

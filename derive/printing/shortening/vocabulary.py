@@ -124,7 +124,9 @@ class Vocabulary:
         if var == self._subject and _is_product(var.definition):
             aside += 2.5  # a product's slope reads better by the product rule than in itself
         elif var == self._subject and (var.definition.is_Add or var.definition.has(sp.Integral)):
-            aside += 3  # 1 - L hides the term that it stands for
+            aside += 6  # 1 - L hides the term that it stands for
+        elif var == self._subject and any(p.base.is_Add for p in var.definition.atoms(sp.Pow)):
+            aside += 1.5 * var.definition.is_Mul  # and a quotient's own name hides its divisor
         is_word = (self._notation.tex(var) or "").startswith(r"\text")
         return 1.0 + aside + 0.6 * bool(var.parameters) + 0.4 * is_word + 0.01 * len(var.tex)
 

@@ -206,15 +206,11 @@ class Algebra:
         if len(lines) < len(solved):
             lead = words("The maximum over {} is at", list(parameters))
             return Working((Passage(lead, (result,)),))
-        how = (
-            "over {}, take the logarithm and differentiate:"
-            if is_logged
-            else "over {}, differentiate:"
-        )
-        it = "this slope" if len(lines) == 1 else "the slopes"
+        how = "take the logarithm and differentiate" if is_logged else "differentiate"
+        it = "this slope" if len(lines) == 1 else "each slope"
         own = replace(result, uses=tuple(line.key for line in lines))
         passages = (
-            Passage(words("To maximise " + how, list(parameters)), tuple(lines)),
+            Passage(words(f"To maximise over {{}}, {how}:", parameters[which]), tuple(lines)),
             Passage(
                 words(f"Setting {it} to 0 and solving for {{}} gives", parameters[which]), (own,)
             ),

@@ -34,6 +34,7 @@ from derive.verify.lines import LineCheck
 # In symbols: a value that is put in wherever it is used, one that needs no working, and the longest
 # that is written out rather than left in its partials.
 _TINY, _AT_A_GLANCE, _LONGEST = 4, 12, 36
+_BARE = 2  # symbols, in 1 or x or 1/N
 _SLACK = 1.25  # how much longer a form may be, if it shows which path gave which term
 _HOPELESS = 2  # times the longest form: what no search brings down to that
 _FEW_NAMES, _MANY_NAMES = 3, 12
@@ -180,7 +181,7 @@ class ChainRule:
     def _worked(self, slope: nodes.Slope, within: Range | None, is_top: bool) -> Partial:
         partial, paths = self._blank(slope, within), self._paths(slope, within)
         self._is_deep |= len(paths.names) > _MANY_NAMES and all(q.axes for q in paths.names)
-        if (labels := self._parting(partial)) is not None:
+        if (labels := self._parting(partial, is_top)) is not None:
             classes = (labels.range.where(labels, value) for value in (1, -1))
             partial.cases = [self._partial(slope, members, is_top) for members in classes]
             partial.form = nodes.Cases(labels, *(_in(c.within, c.form) for c in partial.cases))
@@ -196,7 +197,7 @@ class ChainRule:
             # Where two names tie, as in a clip, their partials do not add up to the derivative.
             with contextlib.suppress(NotShown):
                 self._through_names(partial, paths, is_top)
-                if partial.uses:
+                if partial.uses and (is_top or not self._is_obvious(partial)):
                     return self._checked(partial)
             partial = Partial(partial.symbol, within, vanishing=partial.vanishing)
         self._at_once(partial, is_top)
@@ -211,6 +212,17 @@ class ChainRule:
             chains = (case.chain if case.uses else case.form for case in partial.cases)
             partial.chain = nodes.Cases(labels, *chains) if uses else None
             partial.uses, partial.cases = list(dict.fromkeys(uses)), []
+
+    def _is_obvious(self, partial: Partial) -> bool:
+        """Whether it is one step from a partial such as 1 or 1/N, which then needs no line."""
+        if len(partial.uses) > (2 if partial.chain.is_Mul else 1) or self._is_deep:
+            return False
+        if any(
+            used.uses or not isinstance(used.symbol, PartialDerivative) for used in partial.uses
+        ):
+            return False
+        constants = (used for used in partial.uses if not used.form.has(Quantity))
+        return any(used.symbol.axes and self._length(used.form) < _BARE for used in constants)
 
     def _checked(self, partial: Partial) -> Partial:
         symbol, within = partial.symbol, partial.within
@@ -260,7 +272,7 @@ class ChainRule:
     def _find_direct(self, name: Expr, var: Var) -> Expr:
         return self._links.direct(name, self._formula(name), var)
 
-    def _parting(self, partial: Partial) -> Labels | None:
+    def _parting(self, partial: Partial, is_top: bool) -> Labels | None:
         """The labels whose classes take different ways to the result, if there are such."""
         slope, columns = partial.symbol.slope, self._labels(partial.symbol.definition)
         if partial.within or len(columns) != 1 or slope.args[1] != slope.symbol:
@@ -271,7 +283,8 @@ class ChainRule:
         if slope_behind(slope.args[0]) is not None and not own_labels(self._formula(slope.args[0])):
             return None  # it was printed as one formula for both
         first, second = (self._paths(slope, labels.range.where(labels, v)) for v in (1, -1))
-        return labels if slope.along is None and first.names != second.names else None
+        apart = [name for name in {*first.names} ^ {*second.names} if is_top or not name.axes]
+        return labels if slope.along is None and apart else None
 
     def _zero(self, name: Quantity, inner: Quantity) -> Partial | None:
         slope = nodes.Slope(name, inner)
