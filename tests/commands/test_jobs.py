@@ -51,9 +51,9 @@ def test_the_bytes_and_the_report_do_not_depend_on_the_jobs(tmp_path, method):
     file = write_derivation(tmp_path, LOSS)
     status, one, _ = derive("build", file, "--out", tmp_path, "--jobs", "1")
     assert status == 0
-    arguments = ["check", str(file), "--out", str(tmp_path), "--jobs", "3"]
-    status, three, err = python(ONLY_IN_WORKERS.format(method=method, arguments=arguments))
-    assert (status, err) == (0, "") and one.splitlines()[:-1] == three.splitlines()[:-1]
+    arguments = ["check", str(file), "--out", str(tmp_path), "--jobs", "2"]
+    status, two, err = python(ONLY_IN_WORKERS.format(method=method, arguments=arguments))
+    assert (status, err) == (0, "") and one.splitlines()[:-1] == two.splitlines()[:-1]
 
 
 @pytest.mark.thorough

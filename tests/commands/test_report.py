@@ -28,10 +28,10 @@ def test_a_failure_is_annotated_at_its_line(tmp_path):
 
 
 def test_so_are_warnings_stale_files_and_mistakes(tmp_path):
-    body = "x = d.given('x')\nd.export('f', [x], [d.let('f', (sin(x) - x) / (x - atan(x)))])"
+    body = "x = d.given('x')\nd.export('f_loss', [s, x], [d.let('f', x)])"
     file = write_derivation(tmp_path, body)
     out = derive("check", file, "--format", "github", "--quiet", "--out", "out").out
-    assert "\n::warning file=mine.py,line=8,title=f()::f(): numpy code: " in out
+    assert "\n::warning file=mine.py,line=8,title=f_loss()::f_loss(): numpy code: " in out
     assert "\n::error file=out/generated/mine.py::generated/mine.py: missing\n" in out
     write_derivation(tmp_path, "raise ValueError('100%\\n::notice::mine')")
     outcome = derive("check", file, "--format", "github")

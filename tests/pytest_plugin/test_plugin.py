@@ -87,9 +87,9 @@ def test_the_manuals_command(tmp_path):
 @pytest.mark.thorough
 @pytest.mark.parametrize(("options", "outcome"), [([], "PASSED"), (["--derive-strict"], "FAILED")])
 def test_a_warning_fails_only_if_strict(tmp_path, options, outcome):
-    write_derivation(tmp_path, 'x = d.given("x")\nd.export("f", [x], [d.let("f", x - sin(x))])')
+    write_derivation(tmp_path, 'x = d.given("x")\nd.export("f_loss", [s, x], [d.let("f", x)])')
     outcomes, text = run(tmp_path, "--derive", "mine.py", *options)
-    assert outcomes["mine.py::f-numpy"] == outcome and "loses digits" in text
+    assert outcomes["mine.py::f_loss-numpy"] == outcome and "does not depend on" in text
 
 
 def test_a_pattern_that_matches_nothing_is_an_error(tmp_path):
