@@ -22,7 +22,6 @@ _LEMMAS = {
     IMPLICIT_FUNCTION: "the implicit function theorem applies",
     UNDER_INTEGRAL: "one may differentiate under the integral sign",
     AWAY_FROM_KINKS: "no derivative is taken exactly at a kink",
-    CDF_TIMES_DENSITY: "the standard integral has its textbook value",
 }
 
 
@@ -43,7 +42,8 @@ def assumed(
 ) -> list[str]:
     """Clauses in LaTeX, each of which can follow "that". `matrices` has the TeX of those."""
     clauses = [_clause(each, record, printer, matrices) for each in evidence.proof.assumptions]
-    return [*dict.fromkeys(clauses), *(escape(_LEMMAS.get(x, x)) for x in evidence.lemmas)]
+    lemmas = (x for x in evidence.lemmas if x != CDF_TIMES_DENSITY)  # its own step names that one
+    return [*dict.fromkeys(clauses), *(escape(_LEMMAS.get(x, x)) for x in lemmas)]
 
 
 def _clause(

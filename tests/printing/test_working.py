@@ -53,7 +53,7 @@ def sharpe(m):
 
 def test_partials_then_the_chain_rule_then_the_result(m):
     assert told(m, sharpe(m)) == [
-        "Direct differentiation gives",
+        "Differentiating gives",
         "d(R)/d(mu) = 1/sigma",
         "d(R)/d(sigma) = -R/sigma",
         "d(mu)/d(s) = w/W",
@@ -75,7 +75,7 @@ def test_either_check_alone_keeps_a_wrong_line_out(m, monkeypatch, blind):
     monkeypatch.setattr(*blind, lambda *_, **__: True)
     grad = m.d.diff("grad", m.d.let("L", m.batch.sum(m.d.let("p", sigmoid(m.s)) ** 2)), m.s)
     lines = told(m, grad)
-    assert lines[0].startswith("Differentiating") and lines[-1] == "= 2*p**2*(1 - p)"
+    assert lines[0].startswith("Differentiating with") and lines[-1] == "= 2*p**2*(1 - p)"
 
 
 def test_classes_that_take_different_paths_are_cases(m):

@@ -76,7 +76,7 @@ class _Story:
         loss = subject_of(tree.symbol)
         outer_first = sorted(parts, key=lambda part: subject_of(part.symbol) != loss)
         leaves = [_line(part) for part in outer_first if not part.uses]
-        yield from _folded(Words("Direct differentiation gives"), leaves)
+        yield from _folded(Words("Differentiating gives"), leaves)
         zeros = dict.fromkeys(zero for part in (*parts, tree) for zero in part.vanishing)
         if untold := [zero for zero in zeros if zero not in self._told]:
             self._told.update(untold)
