@@ -3,7 +3,6 @@
 Run from the project's root:  python -m tests.benchmarks.toolkit
 """
 
-import itertools
 import os
 import subprocess
 import sys
@@ -21,40 +20,30 @@ from tests.benchmarks.timing import duration, race, table
 SIZES = {"100": 100, "1,000": 1000, "1e4": 10**4, "1e6": 10**6}
 
 
-def python(*arguments, **options):
-    command = [sys.executable, *arguments]
-    return partial(subprocess.run, command, check=True, capture_output=True, **options)
+def python(*arguments, **variables):
+    """The processor time of a new interpreter, which a busy machine changes little."""
+    before, environment = os.times(), os.environ | variables
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
 
 
 def commands():
-    """On a copy of Gaussian ROLL. Every edit is new, so no build finds it in the cache."""
+    """On a copy of Gaussian ROLL, with a cache of its own. Every edit is a new one."""
     with tempfile.TemporaryDirectory() as folder:
-        file, edits = Path(folder, "roll.py"), itertools.count(2)
-        original = source_of("gaussian_roll").read_text("utf-8")
-        own = {"env": os.environ | {"DERIVE_CACHE_DIR": str(Path(folder, "cache"))}}
-        build, check = (
-            ["-m", "derive", name, file, "--out", folder] for name in ("build", "check")
-        )
+        file, original = Path(folder, "roll.py"), source_of("gaussian_roll").read_text("utf-8")
 
-        def after(line):
-            file.write_text(f"{original}\n{line.format(next(edits))}\n", "utf-8")
-            python(*build, **own)()
+        def run(command, line=""):
+            file.write_text(f"{original}\n{line}\n", "utf-8")
+            arguments = [command, file, "--out", folder, "--jobs=1"]
+            return python("-m", "derive", *arguments, DERIVE_CACHE_DIR=str(Path(folder, "cache")))
 
-        after("")
-        peer = {"import": python("-c", "import sympy")}
-        afresh = {
-            "`derive check`": python(*check),
-            "The same with `--jobs 1`": python(*check, "--jobs=1"),
-        }
-        again = {
-            "`derive build` after an edit to prose": partial(after, 'd.text("Edit {}.")'),
-            "After an edit to one equation": partial(after, 'd.let("edited", {} * tau)'),
-        }
-        rows = []
-        for calls in (afresh, again):
-            times = race(calls | peer, 0)
-            rows += [[k, duration(times[k]), f"{times[k] / times['import']:.2g}"] for k in calls]
-    table(["Gaussian ROLL", "Time", "÷ `import sympy`"], rows)
+        times = {"The first `derive build`": run("build"), "`derive check`": run("check")}
+        turns = [(run("build", f'd.text("{k}.")'), python("-c", "import sympy")) for k in range(5)]
+        times["A build after an edit to prose"], peer = map(min, zip(*turns, strict=True))
+        times["A build with one new equation"] = run("build", 'd.let("edited", 2 * tau)')
+    rows = [[name, duration(time), f"{time / peer:.3g}"] for name, time in times.items()]
+    table(["Gaussian ROLL, with `--jobs 1`", "Processor time", "÷ `import sympy`"], rows)
 
 
 def normal_cdf():
