@@ -60,7 +60,9 @@ def test_a_page(tmp_path, monkeypatch, name):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("name", "needs"), [("indices", "sympy"), ("compiled", "numba")])
+@pytest.mark.parametrize(
+    ("name", "needs"), [("indices", "sympy"), ("matrices", "sympy"), ("compiled", "numba")]
+)
 def test_a_page_of_python(tmp_path, name, needs):
     need_module(needs)
     shutil.copytree(ROOT / "generated", tmp_path / "generated")

@@ -134,7 +134,7 @@ def _awkwardness(text: str, rows: list[str], full: float) -> float:
 
 
 def _condition(line: Line, printer: Printer) -> str:
-    word, tests = "at", [printer.assignment(var, x, "=") for var, x in line.at]
+    word, tests = "at", [printer.assignment(var, x, "=") for var, x in map(displayed, line.at)]
     if not tests:
         word, tests = "if", class_tests(line.within, printer)
     return rf" \quad \text{{{word} }} " + r",\ ".join(tests) if tests else ""

@@ -33,6 +33,8 @@ def matrix_operator(printer: AlgebraPrinter, node: Written) -> str:
         case Operator.ENTRY:
             indices = subscript([plain(printer(position)) for position in parts[1:]])
             return f"{bracketed(printer(parts[0]), '[]')}_{indices}"
+        case Operator.BRACKETS:
+            return bracketed(printer(parts[0]))
         case Operator.IDENTITY:
             return r"\mathbf{I}" if "I" in printer.letters.reserved else "I"
         case Operator.ONES:

@@ -211,6 +211,8 @@ class _Printer(StrPrinter):
             return _INFIX[node.operator].join(tight)
         if node.operator is Operator.ENTRY:
             return f"{tight[0]}[{', '.join(tight[1:])}]"
+        if node.operator is Operator.BRACKETS:
+            return tight[0]
         if node.operator is Operator.TRANSPOSE:
             return f"{tight[0]}.T"
         return node.operator + "".join(f"({self._print(part)})" for part in node.parts)

@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 import derive
-from derive.core import nodes
+from derive.core import matrices, nodes
 from derive.core.errors import DerivationError
 from derive.core.rules import MissingRule, RuleTable
 
@@ -17,10 +17,10 @@ MODULES = [
     if ".runtime." not in module.name and "__main__" not in module.name
 ]
 TABLES = {x.stage: x for module in MODULES for x in vars(module).values() if type(x) is RuleTable}
-FAMILIES = (nodes.Node, nodes.Reduction, nodes.Indicator)
+FAMILIES = (nodes.Node, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
 NODES = [
     kind
-    for kind in vars(nodes).values()
+    for kind in (vars(nodes) | vars(matrices)).values()
     if isinstance(kind, type) and issubclass(kind, nodes.Node) and kind not in FAMILIES
 ]
 

@@ -31,6 +31,7 @@ class Operator(StrEnum):
     WHOLE = "whole"  # a formula, and the indices that it is printed without
     ENTRY = "entry"  # a matrix or vector, and where it is read
     PRODUCT = "product"
+    BRACKETS = "brackets"
     ENTRYWISE = "entrywise"
     TRANSPOSE = "transpose"
     INVERSE = "inverse"
@@ -75,7 +76,8 @@ def displayed(sides: Sequence[Expr], order: Sequence[Axis] = ()) -> tuple[Expr, 
     order = order if {*order} == _GRAPH.axes(both) else _order_of(sides[0], _GRAPH.axes(both))
     own = [axis for axis in order if _READER.summable(axis)]
     are_alike = all(side == 0 or _GRAPH.axes(side) >= {*own} for side in sides)
-    for chosen in (own[-2:], own[-1:]) if own and are_alike and _is_worth_it(both) else ():
+    is_worth_it = not any(axis.of_samples for axis in own) or _has_structure(both)
+    for chosen in (own[-2:], own[-1:]) if own and are_alike and is_worth_it else ():
         row, column, *_ = (*chosen, None)
         try:
             return tuple(_whole(side, row, column) for side in sides)
@@ -108,8 +110,8 @@ def _order_of(left: Expr, axes: nodes.Axes) -> Sequence[Axis]:
     return sorted(axes)
 
 
-def _is_worth_it(expr: Expr) -> bool:
-    """An entrywise formula is as clear with its indices."""
+def _has_structure(expr: Expr) -> bool:
+    """An entrywise formula over samples is as clear with its indices."""
     is_turned = any(read.args[0].axes == _GRAPH.axes(read) for read in expr.atoms(nodes.Read))
     has_identity = any(x.is_Atom for delta in expr.atoms(nodes.Delta) for x in delta.args)
     products = map(_READER.is_compound, expr.atoms(nodes.Reduction))
@@ -126,7 +128,7 @@ def by_entries(expr: Expr) -> Expr:
     if isinstance(expr, sp.log) and isinstance(expr.args[0], Determinant):
         return Written.of(Operator.LOG_DETERMINANT, *by_entries(expr.args[0]).parts)
     if isinstance(expr := _spelled(expr), nodes.Slope):
-        return nodes.Slope(by_entries(expr.args[0]), *expr.args[1:])
+        return nodes.Slope(_enclosed(by_entries(expr.args[0])), *expr.args[1:])
     for form, row, column in reversed(list(_READER.readings(expr))):
         try:
             matrix = _written(form, lenient=isinstance(form, forms.Inverted))
@@ -205,7 +207,8 @@ def _written(form: Form, lenient: bool = False) -> Expr:
                 texts = list(each(factors))
             if not lenient and _reads_badly(factors[:-1] if ending else factors):
                 raise NoMatrixForm
-            return by_entries(weight) * _chain(factors, texts)
+            numbers, chain = _chain(factors, texts).as_coeff_Mul()
+            return numbers * _weighted(by_entries(weight), chain, any(forms.sides(form)))
         case forms.Trace(matrix):
             whole = forms.as_product(matrix)
             first, second = zip(*map(forms.sides, whole.factors), strict=True)
@@ -222,6 +225,22 @@ def _written(form: Form, lenient: bool = False) -> Expr:
                 return Written.of(Operator.TRANSPOSE, inverse)
             return Written.of(Operator.INVERSE, _written(matrix, True))
     return Written.of(Operator.DIAGONAL, _written(form.vector, lenient))
+
+
+def _weighted(weight: Expr, chain: Expr, is_array: bool) -> Expr:
+    """An inner product stands in brackets before the matrix that it multiplies."""
+    inner = [x for x in sp.Mul.make_args(weight) if is_array and _is_product(x)]
+    if not inner or not isinstance(chain, Written):
+        return weight * chain
+    return weight / sp.Mul(*inner) * Written.of(Operator.PRODUCT, *map(_enclosed, inner), chain)
+
+
+def _is_product(expr: Expr) -> bool:
+    return isinstance(expr, Written) and expr.operator is Operator.PRODUCT
+
+
+def _enclosed(expr: Expr) -> Expr:
+    return Written.of(Operator.BRACKETS, expr) if _is_product(expr) else expr
 
 
 def _turns(form: Form) -> int:
@@ -307,10 +326,10 @@ def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
     if isinstance(expr, nodes.Slope):
         of, wrt = expr.args[:2]
         if not _GRAPH.axes(of) & axes:
-            return nodes.Slope(by_entries(of), _bare(wrt, *sorted(axes)), *expr.args[2:])
+            return nodes.Slope(_enclosed(by_entries(of)), _bare(wrt, *sorted(axes)), *expr.args[2:])
         if _GRAPH.axes(wrt) & axes and expr.along is None:
             return _jacobian(expr, row, column)
-        return nodes.Slope(_whole(of, row, column), *expr.args[1:])
+        return nodes.Slope(_enclosed(_whole(of, row, column)), *expr.args[1:])
     if expr.is_Mul:
         own, scalars = _split(expr, row, column)
         parts = [_whole(factor, row, column) for factor in own]
@@ -336,7 +355,7 @@ def _jacobian(slope: nodes.Slope, row: Axis, column: Side) -> Expr:
         return nodes.Slope(
             nodes.Slope(by_entries(inner.args[0]), across), _bare(inner.args[1], row)
         )
-    return nodes.Slope(_whole(of, row, None), across)
+    return nodes.Slope(_enclosed(_whole(of, row, None)), across)
 
 
 def _bare(symbol: Expr, *axes: Axis) -> Expr:

@@ -14,7 +14,7 @@ from derive.printing.matrices.working import uses_matrices
 from derive.printing.symbols import is_call, slope_behind
 from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
-from derive.printing.working.lines import CITED, Line, Passage, Words, Working
+from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
 
 _WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit)
 
@@ -39,7 +39,11 @@ def working(forms: Forms, equation: Equation) -> Working | None:
     if forms.sheet.work(equation).stuck:
         found = Working((Passage(Words(), (result,)),))
     elif _has_matrix_working(forms, equation):
-        heading = heading_of(typed) if isinstance(typed, nodes.Slope) else Words()
+        heading = (
+            heading_of(typed)
+            if isinstance(typed, nodes.Slope)
+            else words("Solving for {}", equation)
+        )
         found = Working(tuple(forms.with_matrices(equation).passages(result)), heading)
     elif isinstance(typed, nodes.Slope) and not equation.steps:
         found = _of_derivative(forms, equation, typed, result)

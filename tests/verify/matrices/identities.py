@@ -135,7 +135,7 @@ TEXTBOOK = {
     ),
     "symmetric slope": ("partial(trace(A @ M), M)", "=", "(A + A.T) / 2", "A.T"),
     "Mahalanobis distance": ("(e - v) @ inv(P + Q) @ (e - v)", ">=", "0", "1"),
-    "Gram matrix": ("w @ U.T @ P @ U @ w", ">=", "0", "w @ w"),
+    "Gram matrix": ("w @ U.T @ P @ U @ w", ">=", "0", "1"),
     "trace of two definite matrices": ("trace(P @ inv(Q))", ">", "0", "D.size"),
     "definite determinant": ("det(P + U @ U.T)", ">", "0", "1"),
 }
