@@ -49,9 +49,8 @@ def process():
     table([f"n = {SIZE:,}", "Time", "Autograd's time ÷ this"], rows)
     tracemalloc.start()
     calls["NumPy target"]()
-    print(
-        f"The NumPy target peaks at {tracemalloc.get_traced_memory()[1] / 8 / SIZE**2:.1f} matrices."
-    )
+    peak = tracemalloc.get_traced_memory()[1] / 8 / SIZE**2
+    print(f"The NumPy target peaks at {peak:.1f} matrices.")
 
 
 run(__doc__, {"process": process})

@@ -5,13 +5,17 @@ calculus, the zero test and the slopes, and leaves out the rest.
 """
 
 import os
+from functools import partial
 
 import pytest
 
 from derive.functions import RECORDS
+from derive.verify.matrices.prover import restatements
+from derive.verify.proof import cancels
 from faults.injection import CAUGHT, MISSED, Switch, campaign
 from faults.subjects import Claims, Code, Equations, Runtime
 from support import ROOT, need_module
+from verify.matrices.identities import MATRICES, TEXTBOOK
 
 EVERY = 1 if os.environ.get("CI") else 8
 
@@ -57,6 +61,8 @@ CALCULUS = [
     "v = d.let('v', Integral(x * k, (x, 0, 1))); d.let('f', v.at({k: x}))",
     "d.let('f', Integral(exp(-r * x**2 + x), (x, -oo, oo)), by=[Antiderivative()])",
     "d.argmax('f', x, B.product(exp(-(s - x)**2)), [x])",
+    "d.diff('f', b @ inverse(W) @ b + det(W), W)",
+    "V = d.array('V', [K, K], Symmetric); d.diff('f', trace(inverse(V + k * W)), V)",
     "C(B.sum(s), 2 * B.mean(s), at={B.size: 2})",
     "i = C(Integral(x, (x, 0, k)), k**2 / 2, by=[Antiderivative()], name='i')\n"
     "d.let('f', 3 * Integral(x, (x, 0, k)), by=[Using(i)])",
@@ -124,6 +130,29 @@ def test_the_zero_test():
     )
     rules = files(*(f"verify/{name}.py" for name in names))
     holds_up(campaign(rules, (with_false_twin(*parts) for parts in IDENTITIES), EVERY))
+
+
+class MatrixClaims(Claims):
+    """The twin turns into a near miss around x = 300."""
+
+    def __init__(self, left, relation, right, wrong):
+        twin = f"{right} + Max(0, 100 - (x - 300)**2) * ({wrong} - ({right}))"
+        super().__init__(f"{MATRICES}C({left}, {right})\nC({left}, {twin}, name='false')")
+
+    @staticmethod
+    def _is_proved(verifier, claim):
+        duty = verifier.sheet.work(claim).obligations[-1]
+        equal = partial(cancels, verifier.graph, opaque=(), within=None, ties=True)
+        pairs = restatements(verifier.graph, duty.left, duty.right, "=", (), equal)
+        return any(equal(left, right, opaque=closed) for left, right, closed in pairs)
+
+
+@pytest.mark.thorough
+def test_the_matrix_prover():
+    names = ("alphabet", "forms", "polynomials", "reading", "definiteness")
+    rules = files("verify/matrices/*.py", *(f"calculus/matrices/{name}.py" for name in names))
+    subjects = [MatrixClaims(*parts) for parts in TEXTBOOK.values() if parts[1] == "="]
+    holds_up(campaign(rules, subjects))
 
 
 def test_the_slopes_of_the_functions():
