@@ -229,7 +229,7 @@ class Worksheet:
         from_here = side is not None and point.is_finite and Signs(work)(var - point) == side
         body = self._moving(body, var, [point] if from_here else [], work)
         need_fixed_grids(body, var, self.graph)
-        first, *other = (limit(body, var, point, side) for side in str(direction))
+        first, *other = (limit(body, var, point, side, Signs(work)) for side in str(direction))
         for value in other:
             work.require("the limits from both sides are equal", first, value)
         return first

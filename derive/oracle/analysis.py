@@ -20,7 +20,7 @@ from derive.oracle.roots import find_root
 from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
 
 _FINER = 12
-_FARTHER = 4  # so that an error like t**(-1/4) does not show in a limit
+_FARTHER = 81  # powers of ten, so that an error like t**(-1/4) does not show in a limit
 _LEAST_FLOAT = -1074  # its binary exponent
 _MOST_EXTRA = 330
 
@@ -146,13 +146,13 @@ class Analysis(Matrices):
         body, var, point, direction = expr.args
         f, target = self._function_of(body, var), self(point)
 
-        reach = 1 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax) else _FARTHER
+        farther = 0 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax) else _FARTHER
 
         def approach(frame: Frame, place: Place) -> Real:
             def near(times: int) -> list[Real]:
                 """From each side, with the digits that a few cancelling orders take."""
-                digits = times * reach * (frame.digits + 2)
-                with mp.extradps((2 + reach) * digits):
+                digits = times * (frame.digits + 2 + farther)
+                with mp.extradps(3 * digits + 4 * farther):
                     x, far = target(frame, place), mpf(10) ** digits
                     beside = [x + (1 if side == "+" else -1) / far for side in str(direction)]
                     return list(map(f(frame, place), [mp.sign(x) * far] if mp.isinf(x) else beside))

@@ -151,7 +151,10 @@ def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
             doubt = f"at {where}, the values near the limit do not bear it out"
             return Trial(doubts=[doubt], objection=doubt if verdict is False else None)
         is_near = _is_within(point, standard.trusted)
-        is_real = verdict is False and refutation.is_real(relation, point, place, a, b, is_near)
+        sides = [(side.oracle, side.expr) for side in relation.sides]
+        is_real = verdict is False and refutation.is_real(
+            sides, relation.sign, point, place, (a, b), is_near
+        )
         if is_real or (is_tie and _is_exact_tie(relation, point)):
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"

@@ -265,8 +265,9 @@ class Verifier:
         """1 / (1 + t sin(t)**2) is near 0 at almost every t, and yet has no limit."""
         for limit in sp.Tuple(*self.sheet.sides(claim)).atoms(sp.Limit):
             body, var = limit.args[:2]
-            calls = unfold(body, self.derivation.graph, {var}).atoms(*PERIODIC)
-            if any(call.has(var) for call in calls):
+            function = unfold(body, self.derivation.graph, {var})
+            powers = (p.exp for p in function.atoms(sp.Pow) if not p.base.is_nonnegative)
+            if any(part.has(var) for part in (*function.atoms(*PERIODIC), *powers)):
                 return "test points cannot show that a formula with a periodic part settles"
         return None
 
