@@ -30,7 +30,7 @@ _EXACT_BITS = 2048  # at which sums and products of a few constants are not roun
 
 
 @dataclass
-class Piece:
+class Subinterval:
     low: Ball
     high: Ball
     formula: Formula  # with the branches that hold here
@@ -46,13 +46,13 @@ class Piece:
         """A lower bound on the integral of the absolute value."""
         return self.value.abs_lower() if self.value.is_finite() else arb(0)
 
-    def __lt__(self, other: "Piece") -> bool:
+    def __lt__(self, other: "Subinterval") -> bool:
         return bool(self.error > other.error)
 
 
 @dataclass(frozen=True)
 class Enclosure:
-    pieces: list[Piece]
+    pieces: list[Subinterval]
     has_kinks: bool
     mass: Ball
     work: int
@@ -61,7 +61,7 @@ class Enclosure:
 def enclose(formula: Formula, low: Ball, high: Ball, bits: int) -> Enclosure:
     """The pieces' values add up to the integral, within 2**-bits of their mass."""
     with ctx.workprec(bits + 64):
-        return _Search(low, high, bits).run(formula.rounded())
+        return _Subdivision(low, high, bits).run(formula.rounded())
 
 
 @cache
@@ -74,7 +74,7 @@ def _log2(x: Ball) -> float:
     return float(abs(x).log().mid()) / math.log(2) if not x.is_zero() else -math.inf
 
 
-class _Search:
+class _Subdivision:
     def __init__(self, low: Ball, high: Ball, bits: int) -> None:
         self.low, self.high, self.bits = low, high, bits
         self.tolerance = arb((1, -bits))
@@ -109,7 +109,7 @@ class _Search:
         lost = max(0.0, max(_log2(low), _log2(high)) - _log2(high - low))
         return 64 * math.ceil((self.bits + 48 + lost) / 64)
 
-    def _piece(self, formula: Formula, low: Ball, high: Ball) -> Piece:
+    def _piece(self, formula: Formula, low: Ball, high: Ball) -> Subinterval:
         span = Span(low, high)
         self.work += 4 * len(formula.nodes)
         if formula.has_branches:
@@ -117,7 +117,7 @@ class _Search:
         value = range_over(formula, span) * (Span.of(high) - Span.of(low))
         if not value.is_finite:
             value = self._towards_an_end(formula, low, high)
-        return Piece(low, high, formula, value.ball)
+        return Subinterval(low, high, formula, value.ball)
 
     def _towards_an_end(self, formula: Formula, low: Ball, high: Ball) -> Span:
         with ctx.workprec(max(_EXACT_BITS, ctx.prec)):
@@ -131,7 +131,7 @@ class _Search:
                         )
         return REALS
 
-    def _improved(self, piece: Piece, mass: Ball) -> list[Piece]:
+    def _improved(self, piece: Subinterval, mass: Ball) -> list[Subinterval]:
         formula, low, high = piece.formula, piece.low, piece.high
         cuts = None
         if formula.has_branches:
@@ -193,7 +193,7 @@ class _Search:
             low, high = (middle, high) if side > 0 else (low, middle)
         return middle
 
-    def _gauss(self, formula: Formula, low: Ball, high: Ball, mass: Ball) -> Piece | None:
+    def _gauss(self, formula: Formula, low: Ball, high: Ball, mass: Ball) -> Subinterval | None:
         centre, half = (low + high) / 2, (high - low) / 2
         height = abs(value_at(formula, centre))
         goal = mass.max(height * half) * self.tolerance / 256
@@ -219,7 +219,7 @@ class _Search:
         self.work += best[0] * len(formula.nodes)
         rule = [(centre + half * x, half * weight) for x, weight in _rule(best[0], ctx.prec)]
         total = sum(weight * value_at(formula, x) for x, weight in rule) + arb(0, best[1])
-        return Piece(low, high, formula, total, rule) if total.is_finite() else None
+        return Subinterval(low, high, formula, total, rule) if total.is_finite() else None
 
 
 def _branches(formula: Formula, x: Span) -> Formula:

@@ -10,7 +10,7 @@ from mpmath import mp, mpf
 from derive import functions
 from derive.balls import formula as forms
 from derive.balls.formula import Formula, NoEnclosure, X
-from derive.balls.pieces import Enclosure, Piece, enclose
+from derive.balls.pieces import Enclosure, Subinterval, enclose
 from derive.balls.spans import Ball, Span
 from derive.oracle.enclosure import to_ball, to_real
 from derive.oracle.frame import Frame, Run
@@ -147,7 +147,7 @@ def _by_pieces(f: Function, problem: _Problem, digits: int) -> Real:
     enclosure, f = problem.enclosure(digits + 2), problem.restated(f)
     negligible = enclosure.mass / arb(10) ** (digits + 2) / len(enclosure.pieces)
 
-    def over(piece: Piece) -> Real:
+    def over(piece: Subinterval) -> Real:
         if abs(piece.value) <= negligible:
             return mp.zero
         if piece.rule:

@@ -119,7 +119,7 @@ def _factors(poly: Poly) -> list[tuple[Poly, int]]:
     return [(number(int(content)), 1), *((back(factor), int(power)) for factor, power in factors)]
 
 
-class Algebra:
+class AtomAlgebra:
     def __init__(self) -> None:
         self.atoms: list[Atom] = []
         self._by_head: dict[Any, list[tuple[int, Atom]]] = {}

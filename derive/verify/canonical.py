@@ -16,7 +16,7 @@ from derive.core.variable import Var
 from derive.functions import record_of
 from derive.verify.algebra import (
     ONE,
-    Algebra,
+    AtomAlgebra,
     Poly,
     add,
     as_number,
@@ -26,7 +26,7 @@ from derive.verify.algebra import (
     single,
     subtract,
 )
-from derive.verify.conditions import POSITIVE, ZERO, Conditions
+from derive.verify.conditions import POSITIVE, ZERO, CaseAnalysis
 from derive.verify.identities import Identities
 from derive.verify.linearity import linear
 from derive.verify.rules import RULES, Unknown
@@ -51,9 +51,9 @@ class Canonical:
         ties: bool = True,
         whole: Collection[Var] = (),
     ) -> None:
-        self.algebra = Algebra()
+        self.algebra = AtomAlgebra()
         self.sums = Sums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
-        self.conditions = Conditions(self.sums, ties)
+        self.conditions = CaseAnalysis(self.sums, ties)
         self.identities = Identities(self.algebra, self)
         self.graph, self._variables, self._whole = graph, opaque, whole
         self.labels = sorted((y for y in symbols if isinstance(y, Labels)), key=lambda y: y.name)

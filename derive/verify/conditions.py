@@ -27,7 +27,7 @@ POSITIVE, ZERO = ">", "=="
 _MOST_CASES = 8  # conditions that one zero test may split on
 
 
-class Conditions:
+class CaseAnalysis:
     """Without `ties`, the two sides of an inequality are taken never to be equal by chance."""
 
     def __init__(self, sums: Sums, ties: bool) -> None:

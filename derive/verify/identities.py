@@ -11,7 +11,7 @@ from derive.functions import RECORDS, Function
 from derive.functions.record import RISING, Special
 from derive.verify.algebra import (
     ONE,
-    Algebra,
+    AtomAlgebra,
     Poly,
     add,
     as_number,
@@ -33,7 +33,7 @@ class Identities:
     """Equal calls get one atom. `convert` takes a formula and the values of its symbols."""
 
     def __init__(
-        self, algebra: Algebra, convert: Callable[[Expr, Mapping[Var, Poly]], Poly]
+        self, algebra: AtomAlgebra, convert: Callable[[Expr, Mapping[Var, Poly]], Poly]
     ) -> None:
         self.algebra, self.convert = algebra, convert
 

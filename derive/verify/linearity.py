@@ -3,10 +3,10 @@
 from fractions import Fraction
 from typing import Any
 
-from derive.verify.algebra import BASE, Algebra, Monomial, Poly, add, multiply, single, subtract
+from derive.verify.algebra import BASE, AtomAlgebra, Monomial, Poly, add, multiply, single, subtract
 
 
-def linear(algebra: Algebra, poly: Poly, along: Any) -> dict[Monomial, Poly]:
+def linear(algebra: AtomAlgebra, poly: Poly, along: Any) -> dict[Monomial, Poly]:
     """`poly` as constants times the monomials that vary `along` an axis or variable."""
     split: dict[Monomial, Poly] = {}
     for monomial, weight in _partial_fractions(algebra, poly, along).items():
@@ -16,7 +16,7 @@ def linear(algebra: Algebra, poly: Poly, along: Any) -> dict[Monomial, Poly]:
     return split
 
 
-def _partial_fractions(algebra: Algebra, poly: Poly, along: Any) -> Poly:
+def _partial_fractions(algebra: AtomAlgebra, poly: Poly, along: Any) -> Poly:
     """Rewrite x / (x + c) as 1 - c / (x + c), so that equal sums get equal atoms."""
     pending = poly
     done: Poly = {}
@@ -32,7 +32,7 @@ def _partial_fractions(algebra: Algebra, poly: Poly, along: Any) -> Poly:
     return done
 
 
-def _unity(algebra: Algebra, powers: dict[int, Any], along: Any) -> Poly | None:
+def _unity(algebra: AtomAlgebra, powers: dict[int, Any], along: Any) -> Poly | None:
     """A form of 1 whose product with this monomial is closer to partial fractions."""
     for k, power in powers.items():
         atom = algebra.atoms[k]

@@ -19,7 +19,7 @@ class Unknown(Exception):
     """The expression holds something that the prover cannot represent."""
 
 
-class Reading(Protocol):
+class FormulaReader(Protocol):
     """`place` says where each index stands."""
 
     def __call__(self, expr: Expr, place: Any) -> Any: ...
@@ -42,79 +42,79 @@ RULES.refuse(sp.Basic, because="{} is no formula that the prover knows")
 
 
 @RULES.rule(Var)
-def _symbol(reading: Reading, var: Var, place: Any) -> Any:
-    return reading.symbol(var, place)
+def _symbol(reader: FormulaReader, var: Var, place: Any) -> Any:
+    return reader.symbol(var, place)
 
 
 @RULES.rule(sp.Rational, sp.NumberSymbol, sp.Add, sp.Mul, sp.Pow, sp.Function, sp.Max, sp.Min)
-def _operation(reading: Reading, expr: Expr, place: Any) -> Any:
-    return reading.operation(expr, place)
+def _operation(reader: FormulaReader, expr: Expr, place: Any) -> Any:
+    return reader.operation(expr, place)
 
 
 @RULES.rule(sp.Piecewise)
-def _cases_by_condition(reading: Reading, cases: sp.Piecewise, place: Any) -> Any:
-    return reading.by_condition(cases, place)
+def _cases_by_condition(reader: FormulaReader, cases: sp.Piecewise, place: Any) -> Any:
+    return reader.by_condition(cases, place)
 
 
 @RULES.rule(nodes.Cases)
-def _cases_by_label(reading: Reading, cases: nodes.Cases, place: Any) -> Any:
+def _cases_by_label(reader: FormulaReader, cases: nodes.Cases, place: Any) -> Any:
     label, positive, negative = cases.args
-    return reading.by_label(label, positive, negative, place)
+    return reader.by_label(label, positive, negative, place)
 
 
 @RULES.rule(nodes.Iverson)
-def _indicator_from_its_label(reading: Reading, node: nodes.Iverson, place: Any) -> Any:
+def _indicator_from_its_label(reader: FormulaReader, node: nodes.Iverson, place: Any) -> Any:
     label, value = node.args
-    return reading((1 + label * value) / 2, place)
+    return reader((1 + label * value) / 2, place)
 
 
 @RULES.rule(nodes.Unfloored)
-def _floor_out_of_reach(reading: Reading, node: nodes.Unfloored, place: Any) -> Any:
-    return reading(S.One, place)
+def _floor_out_of_reach(reader: FormulaReader, node: nodes.Unfloored, place: Any) -> Any:
+    return reader(S.One, place)
 
 
 @RULES.rule(nodes.Read)
-def _entry(reading: Reading, read: nodes.Read, place: Any) -> Any:
-    return reading.entry(read, place)
+def _entry(reader: FormulaReader, read: nodes.Read, place: Any) -> Any:
+    return reader.entry(read, place)
 
 
 @RULES.rule(nodes.Delta)
-def _delta(reading: Reading, node: nodes.Delta, place: Any) -> Any:
+def _delta(reader: FormulaReader, node: nodes.Delta, place: Any) -> Any:
     first, second = node.args
-    return reading.coincidence(first, second, place)
+    return reader.coincidence(first, second, place)
 
 
 @RULES.rule(nodes.Mean)
-def _mean(reading: Reading, node: nodes.Mean, place: Any) -> Any:
-    return reading.mean(node, place)
+def _mean(reader: FormulaReader, node: nodes.Mean, place: Any) -> Any:
+    return reader.mean(node, place)
 
 
 @RULES.rule(nodes.Total)
-def _total(reading: Reading, node: nodes.Total, place: Any) -> Any:
-    return reading.total(node, place)
+def _total(reader: FormulaReader, node: nodes.Total, place: Any) -> Any:
+    return reader.total(node, place)
 
 
 @RULES.rule(nodes.Largest)
-def _largest(reading: Reading, node: nodes.Largest, place: Any) -> Any:
-    return reading.largest(node, place)
+def _largest(reader: FormulaReader, node: nodes.Largest, place: Any) -> Any:
+    return reader.largest(node, place)
 
 
 @RULES.rule(nodes.LogSum)
-def _logarithm_of_a_sum(reading: Reading, node: nodes.LogSum, place: Any) -> Any:
-    return reading(sp.log(nodes.Total(sp.exp(node.body), node.args[1])), place)
+def _logarithm_of_a_sum(reader: FormulaReader, node: nodes.LogSum, place: Any) -> Any:
+    return reader(sp.log(nodes.Total(sp.exp(node.body), node.args[1])), place)
 
 
 @RULES.rule(sp.Integral)
-def _integral(reading: Reading, integral: sp.Integral, place: Any) -> Any:
-    return reading.integral(integral, place)
+def _integral(reader: FormulaReader, integral: sp.Integral, place: Any) -> Any:
+    return reader.integral(integral, place)
 
 
 @RULES.rule(nodes.Root)
-def _root(reading: Reading, root: nodes.Root, place: Any) -> Any:
-    return reading.root(root, place)
+def _root(reader: FormulaReader, root: nodes.Root, place: Any) -> Any:
+    return reader.root(root, place)
 
 
 @RULES.rule(OfMatrix, nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)
-def _some_number(reading: Reading, node: Expr, place: Any) -> Any:
+def _some_number(reader: FormulaReader, node: Expr, place: Any) -> Any:
     """The calculus or the matrix algebra works these out first, unless it is stuck."""
-    return reading.opaque(node, place)
+    return reader.opaque(node, place)

@@ -16,8 +16,8 @@ from derive.verify.algebra import (
     EXP,
     LOG,
     ONE,
-    Algebra,
     Atom,
+    AtomAlgebra,
     Monomial,
     Poly,
     add,
@@ -59,7 +59,7 @@ class Sums:
 
     def __init__(
         self,
-        algebra: Algebra,
+        algebra: AtomAlgebra,
         count: Callable[[Slot], Poly],
         apply: Callable[[Any, list[Poly]], Poly | None],
     ) -> None:

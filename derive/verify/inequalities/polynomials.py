@@ -28,7 +28,7 @@ def rational(number: Any) -> Expr:
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class Multivariate:
     generators: tuple[Expr, ...]
     poly: Any  # FLINT's, with a variable for each generator
 
@@ -60,15 +60,15 @@ class Polynomial:
 
 
 @dataclass(frozen=True)
-class Form:
+class Factorisation:
     """weight * the product of the factors, each to its power. It equals the formula wherever
     that has a value.
     """
 
     weight: Expr
-    factors: list[tuple[Polynomial, int]]
-    numerator: Polynomial
-    denominator: Polynomial
+    factors: list[tuple[Multivariate, int]]
+    numerator: Multivariate
+    denominator: Multivariate
 
     @cached_property
     def expr(self) -> Expr:
@@ -95,13 +95,13 @@ class _Call(NamedTuple):
 Tree: TypeAlias = _Power | _Call | Expr  # the last is a rational number
 
 
-class Forms:
+class Factoriser:
     def __init__(self, enclose: Encloser) -> None:
         self._enclose = enclose
-        self._forms: dict[Expr, Form] = {}
+        self._forms: dict[Expr, Factorisation] = {}
         self._trees: dict[Expr, Tree] = {}
 
-    def __call__(self, expr: Expr) -> Form:
+    def __call__(self, expr: Expr) -> Factorisation:
         if expr not in self._forms:
             form = _form(self._tree(expr))
             if _has_whole_roots(form):
@@ -176,8 +176,8 @@ class Forms:
         form = self(expr)
         generators, divisor = form.numerator.generators, form.denominator
         whole, rest = divmod(form.numerator.poly, divisor.poly)
-        parts = [term / divisor.expr for term in Polynomial(generators, rest).terms]
-        return [*Polynomial(generators, whole).terms, *parts]
+        parts = [term / divisor.expr for term in Multivariate(generators, rest).terms]
+        return [*Multivariate(generators, whole).terms, *parts]
 
     def _log(self, inner: Expr) -> Tree:
         """No factor is 0 where the logarithm has a value, so a weak sign is enough to split it."""
@@ -211,7 +211,7 @@ def _atom(expr: Expr) -> _Power:
     return _Power(expr, S.One, S.One)
 
 
-def _has_whole_roots(form: Form) -> bool:
+def _has_whole_roots(form: Factorisation) -> bool:
     """Whether some root of a sum is raised so far that the sum comes out."""
     sides = (form.numerator, form.denominator)
     return any(
@@ -245,7 +245,7 @@ def _generators(tree: Tree) -> dict[_Power, tuple[Expr, int]]:
     return found
 
 
-def _form(tree: Tree) -> Form:
+def _form(tree: Tree) -> Factorisation:
     powers = _generators(tree)
     generators = tuple(sp.ordered({generator for generator, _ in powers.values()}))
     context = fmpq_mpoly_ctx.get(("t", max(len(generators), 1)), "lex")
@@ -281,7 +281,7 @@ def _form(tree: Tree) -> Form:
     top, bottom = value(tree)
     top, bottom = (side / bottom.leading_coefficient() for side in (top, bottom))
     (above, upper), (below, lower) = top.factor(), bottom.factor()
-    factors = [(Polynomial(generators, f), int(k)) for f, k in upper]
-    factors += [(Polynomial(generators, f), -int(k)) for f, k in lower]
-    sides = (Polynomial(generators, side) for side in (top, bottom))
-    return Form(rational(above / below), factors, *sides)
+    factors = [(Multivariate(generators, f), int(k)) for f, k in upper]
+    factors += [(Multivariate(generators, f), -int(k)) for f, k in lower]
+    sides = (Multivariate(generators, side) for side in (top, bottom))
+    return Factorisation(rational(above / below), factors, *sides)

@@ -14,7 +14,7 @@ from derive.core.variable import Var
 from derive.verify.canonical import Canonical
 from derive.verify.evidence import Argument
 from derive.verify.inequalities.rules.table import RULES
-from derive.verify.inequalities.search import EFFORT, Goal, Rule, Search
+from derive.verify.inequalities.search import EFFORT, Goal, ProofSearch, Rule
 from derive.verify.inequalities.translation import Translator
 from derive.verify.rules import Unknown
 
@@ -55,7 +55,7 @@ def prove(
             with ctx.workprec(_BITS):
                 goal = Goal(translator(gap, {}), relation, history=())
                 effort = EFFORT // 2 if translator.has_links else EFFORT
-                if (used := Search(translator, RULES, equal).run(goal, effort)) is not None:
+                if (used := ProofSearch(translator, RULES, equal).run(goal, effort)) is not None:
                     return _argument(used)
         except Unknown:
             pass

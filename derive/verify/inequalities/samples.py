@@ -23,7 +23,7 @@ def _jump(switch: Ball, negative: Ball, zero: Ball, positive: Ball) -> Ball:
 _KINKS = {Larger: arb.max, Jump: _jump}
 
 
-class Samples:
+class SampleValues:
     def __init__(self) -> None:
         self._known: dict[Expr, list[Ball]] = {}
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from derive.verify.inequalities.polynomials import Forms, Polynomial, TooLarge
-from derive.verify.inequalities.samples import Samples
+from derive.verify.inequalities.polynomials import Factoriser, Multivariate, TooLarge
+from derive.verify.inequalities.samples import SampleValues
 from derive.verify.inequalities.terms import Free, nodes_of, size_of, symbols_of, without_abs
 from derive.verify.inequalities.translation import Reduced, Translator
 
@@ -55,7 +55,7 @@ class Goal:
 
 class Rule(NamedTuple):
     name: str  # it can follow the word "by"
-    apply: Callable[[Search, Goal], bool]
+    apply: Callable[[ProofSearch, Goal], bool]
     cost: int  # of depth; a rule that always makes the goal smaller is free
     relations: tuple[str, ...] = (">", ">=")
     uses_history: bool = False  # so it may prove what is false for some values of the symbols
@@ -65,13 +65,13 @@ class _Exhausted(Exception):
     """Counted in work and not in time, so that every machine finds the same proofs."""
 
 
-class Search:
+class ProofSearch:
     def __init__(
         self, translator: Translator, rules: Sequence[Rule], equal: Callable[[Expr, Expr], bool]
     ) -> None:
         self.translator, self._rules, self._equal = translator, rules, equal
         self.symbols, self.enclose = translator.symbols, translator.enclose
-        self.samples, self.form = Samples(), Forms(self.enclose)
+        self.samples, self.form = SampleValues(), Factoriser(self.enclose)
         self.memo: dict[object, Any] = {}  # for rules, of what does not depend on the depth
         self.effort = self._allowed = 0
         self._depth = 0
@@ -178,7 +178,7 @@ class Search:
         goal = Goal(expr, ">" if strict else ">=", within.history if within else None)
         return next((sign for sign in (1, -1) if self.shows(goal.but(sign * expr))), 0)
 
-    def polynomial(self, goal: Goal) -> Polynomial | None:
+    def polynomial(self, goal: Goal) -> Multivariate | None:
         """The goal's formula, if it neither factors nor has a denominator."""
         form = self.form(goal.expr)
         return form.numerator if form.is_irreducible else None

@@ -9,7 +9,7 @@ from derive.calculus.limits import limit
 from derive.calculus.work import Stuck
 from derive.core.symbols import bounds
 from derive.functions import record_of, slope_of
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.terms import Free, Jump, Larger, nodes_of, size_of, without_abs
 
 
@@ -50,7 +50,7 @@ def _expanded(call: Expr) -> Expr:
     )
 
 
-def _accepts(search: Search, node: Expr, args: Sequence[Expr], smooth: bool) -> bool:
+def _accepts(search: ProofSearch, node: Expr, args: Sequence[Expr], smooth: bool) -> bool:
     """Whether one operation is continuous at these arguments, or with `smooth`, analytic."""
     if not args or node.is_Add or node.is_Mul:
         return node not in (sp.zoo, sp.nan, sp.I, sp.oo, -sp.oo)
@@ -77,7 +77,7 @@ def _accepts(search: Search, node: Expr, args: Sequence[Expr], smooth: bool) -> 
     return True
 
 
-def has_value(search: Search, expr: Expr) -> bool:
+def has_value(search: ProofSearch, expr: Expr) -> bool:
     """For all values of its symbols."""
     return all(
         isinstance(node, Jump) or _accepts(search, node, node.args, smooth=False)
@@ -85,13 +85,13 @@ def has_value(search: Search, expr: Expr) -> bool:
     )
 
 
-def is_smooth(search: Search, expr: Expr, v: Expr) -> bool:
+def is_smooth(search: ProofSearch, expr: Expr, v: Expr) -> bool:
     """Whether it is analytic in `v` on the whole of its interval."""
     moving = (node for node in nodes_of(expr) if v in node.free_symbols)
     return all(_accepts(search, node, node.args, smooth=True) for node in moving)
 
 
-def at_end(search: Search, expr: Expr, v: Free, side: int) -> Expr | None:
+def at_end(search: ProofSearch, expr: Expr, v: Free, side: int) -> Expr | None:
     """Its limit as `v` nears the lower end (-1) or the upper (1), if that is finite."""
     end, _ = v.ends.end(side)
     if end.is_finite:

@@ -6,14 +6,14 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.functions import record_of
-from derive.verify.inequalities.polynomials import Polynomial, TooLarge
-from derive.verify.inequalities.search import Search
+from derive.verify.inequalities.polynomials import Multivariate, TooLarge
+from derive.verify.inequalities.search import ProofSearch
 from derive.verify.inequalities.terms import Free, size_of, symbols_of, without_abs
 
 _DEEPEST = 4
 
 
-def zeros(search: Search, expr: Expr, v: Free) -> list[Expr]:
+def zeros(search: ProofSearch, expr: Expr, v: Free) -> list[Expr]:
     """Values of `v`, in terms of the other symbols."""
     key = ("zeros", expr, v)
     if key not in search.memo:
@@ -27,7 +27,7 @@ def zeros(search: Search, expr: Expr, v: Free) -> list[Expr]:
     return search.memo[key]
 
 
-def _solved(search: Search, expr: Expr, v: Expr, depth: int) -> Iterator[Expr]:
+def _solved(search: ProofSearch, expr: Expr, v: Expr, depth: int) -> Iterator[Expr]:
     if not depth or expr.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo):
         return
     try:
@@ -70,7 +70,7 @@ def _undone(call: Expr, level: Expr, v: Expr) -> Expr | None:
     return call.args[0] - record.inverse(level)
 
 
-def _without_logs(factor: Polynomial, moving: list[Expr]) -> Expr | None:
+def _without_logs(factor: Multivariate, moving: list[Expr]) -> Expr | None:
     if not all(isinstance(t, sp.log) and factor.degrees[t] == 1 for t in moving):
         return None
     weights = [factor.by_power(t)[1] for t in moving]

@@ -11,7 +11,7 @@ import pytest
 
 from derive.core.deadline import deadline
 from derive.verify.inequalities import prover
-from derive.verify.inequalities.search import Search
+from derive.verify.inequalities.search import ProofSearch
 from derive.verify.verifier import Verifier
 from faults.injection import CAUGHT, MISSED, campaign
 from support import ROOT
@@ -31,7 +31,7 @@ class Pair:
 
     def build(self):
         true, false = self.record.names["true"], self.record.names["false"]
-        with mock.patch.object(Search, "fails_at_a_sample", lambda search, goal: False):
+        with mock.patch.object(ProofSearch, "fails_at_a_sample", lambda search, goal: False):
             if self._is_proved(false, 500):  # only the numeric check stands in the way now
                 return ["false"] if Verifier(self.record).evidence(false).holds else None
         return [] if self._is_proved(true, 20_000) else None

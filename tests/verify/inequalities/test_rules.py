@@ -8,7 +8,7 @@ from sympy import S, loggamma, polygamma
 from derive.verify.inequalities import prover
 from derive.verify.inequalities.rules.bounds import stirling
 from derive.verify.inequalities.rules.table import RULES
-from derive.verify.inequalities.search import Search
+from derive.verify.inequalities.search import ProofSearch
 from verify.inequalities.examples import EXAMPLES, proved
 
 NEAR_MISSES = [text for _, *misses in EXAMPLES.values() for text in misses]
@@ -38,7 +38,7 @@ def test_a_near_miss_is_not_proved(text, monkeypatch):
 @pytest.mark.parametrize("text", NEAR_MISSES)
 def test_the_rules_refuse_a_near_miss_with_no_samples_to_warn_them(text, monkeypatch):
     monkeypatch.setattr(prover, "EFFORT", 2000)
-    monkeypatch.setattr(Search, "fails_at_a_sample", lambda search, goal: False)
+    monkeypatch.setattr(ProofSearch, "fails_at_a_sample", lambda search, goal: False)
     assert not proved(text)
 
 

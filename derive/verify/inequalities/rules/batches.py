@@ -7,8 +7,8 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core.indices import Range
-from derive.verify.inequalities.polynomials import Polynomial
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.polynomials import Multivariate
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import derivative, has_value
 from derive.verify.inequalities.terms import NONNEGATIVE, Free, Jump, symbols_of, weight_of
 from derive.verify.inequalities.translation import Member, Reduced, members_of
@@ -20,11 +20,11 @@ def _anyone(goal: Goal, members: Range, tag: object = None) -> Member:
     return Member(members.axis.base, members.conditions, (goal, tag))
 
 
-def _term(search: Search, goal: Goal, reduced: Reduced, member: Member) -> Expr:
+def _term(search: ProofSearch, goal: Goal, reduced: Reduced, member: Member) -> Expr:
     return goal.current(search.translator.term(reduced, member))
 
 
-def _means(search: Search, goal: Goal) -> dict[Range, dict[Free, Reduced]]:
+def _means(search: ProofSearch, goal: Goal) -> dict[Range, dict[Free, Reduced]]:
     """By what they run over. One in a branch that is not taken may have no value."""
     found: dict[Range, dict[Free, Reduced]] = defaultdict(dict)
     jumps = sp.Tuple(*goal.expr.atoms(Jump)).free_symbols
@@ -35,7 +35,11 @@ def _means(search: Search, goal: Goal) -> dict[Range, dict[Free, Reduced]]:
 
 
 def _balanced(
-    search: Search, f: Expr, terms: Mapping[Free, Expr], weights: Mapping[Free, Expr], one: Member
+    search: ProofSearch,
+    f: Expr,
+    terms: Mapping[Free, Expr],
+    weights: Mapping[Free, Expr],
+    one: Member,
 ) -> Expr | None:
     """`f` plus multiples of each term's distance from its mean. The mean of that is the mean of
     `f`, whatever the weights, if they are the same for all members.
@@ -45,7 +49,7 @@ def _balanced(
     return f + sp.Add(*(weight * (terms[mean] - mean) for mean, weight in weights.items()))
 
 
-def termwise(search: Search, goal: Goal) -> bool:
+def termwise(search: ProofSearch, goal: Goal) -> bool:
     """A goal that is linear in some means holds if it does for each member."""
     for members, means in _means(search, goal).items():
         f, one, opened = goal.expr, _anyone(goal, members), dict[Free, Expr]()
@@ -58,7 +62,7 @@ def termwise(search: Search, goal: Goal) -> bool:
     return False
 
 
-def _isolated(search: Search, goal: Goal, means: Mapping[Free, Reduced]) -> Iterator[Expr]:
+def _isolated(search: ProofSearch, goal: Goal, means: Mapping[Free, Reduced]) -> Iterator[Expr]:
     """Formulas with the goal's sign in which one mean stands alone, and then the goal's own."""
     for mean in means:
         weight = weight_of(goal.expr, mean)
@@ -68,7 +72,7 @@ def _isolated(search: Search, goal: Goal, means: Mapping[Free, Reduced]) -> Iter
     yield goal.expr
 
 
-def jensen(search: Search, goal: Goal) -> bool:
+def jensen(search: ProofSearch, goal: Goal) -> bool:
     """Jensen's inequality, by its proof: each member lies above the tangent at the means."""
     for members, means in _means(search, goal).items():
         one = _anyone(goal, members)
@@ -84,7 +88,7 @@ def jensen(search: Search, goal: Goal) -> bool:
     return False
 
 
-def _levelled(search: Search, goal: Goal, members: Range, one: Member) -> Expr | None:
+def _levelled(search: ProofSearch, goal: Goal, members: Range, one: Member) -> Expr | None:
     """For means inside the terms: with no slope where each of their own terms equals them."""
     means = _means(search, goal).get(members, {})
     terms = {m: _term(search, goal, r, one) for m, r in means.items() if one not in m.members}
@@ -105,7 +109,7 @@ def _levelled(search: Search, goal: Goal, members: Range, one: Member) -> Expr |
 
 
 def _monomials(
-    polynomial: Polynomial, means: Collection[Free]
+    polynomial: Multivariate, means: Collection[Free]
 ) -> Iterator[tuple[Expr, list[Free]]]:
     """Each term as the means that are its factors, and the rest."""
     for powers, weight in polynomial.poly.terms():
@@ -114,7 +118,7 @@ def _monomials(
         yield rest, [mean for mean in means for _ in range(counts.get(mean, 0))]
 
 
-def pairs(search: Search, goal: Goal) -> bool:
+def pairs(search: ProofSearch, goal: Goal) -> bool:
     """A product of two means is a mean over pairs. It is enough that each pair, taken in both
     orders, has the sign; or that each member has, against the means.
     """
@@ -143,7 +147,7 @@ def _present(goal: Goal, members: Range) -> list[Member]:
     return [member for member in dict.fromkeys(found) if member.belongs_to(members)]
 
 
-def one_member(search: Search, goal: Goal) -> bool:
+def one_member(search: ProofSearch, goal: Goal) -> bool:
     """A maximum is at least any one term, and so is a sum of terms that are not negative."""
     for symbol, reduced in search.reductions(goal).items():
         for member in _present(goal, reduced.members):
@@ -161,7 +165,7 @@ def one_member(search: Search, goal: Goal) -> bool:
     return False
 
 
-def attained(search: Search, goal: Goal) -> bool:
+def attained(search: ProofSearch, goal: Goal) -> bool:
     """A maximum is some member's term."""
     for symbol, reduced in search.reductions(goal).items():
         if not reduced.is_mean:
@@ -171,7 +175,7 @@ def attained(search: Search, goal: Goal) -> bool:
     return False
 
 
-def signed_terms(search: Search, goal: Goal) -> bool:
+def signed_terms(search: ProofSearch, goal: Goal) -> bool:
     """A mean or a maximum has the sign that all its terms have."""
     for symbol, reduced in search.reductions(goal).items():
         if symbol.ends.low < 0 < symbol.ends.high:

@@ -3,11 +3,11 @@
 import sympy as sp
 from sympy import Expr, S
 
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.terms import nodes_of, weight_of
 
 
-def _bounds(search: Search, call: Expr, side: int) -> list[Expr]:
+def _bounds(search: ProofSearch, call: Expr, side: int) -> list[Expr]:
     """Lower (-1) or upper (1) bounds, which have a value wherever the call has."""
     found, x = [], call.args[0]
     if isinstance(call, sp.exp) and side < 0:
@@ -35,7 +35,7 @@ def stirling(call: Expr, side: int) -> list[Expr]:
     return []
 
 
-def tangents(search: Search, goal: Goal) -> bool:
+def tangents(search: ProofSearch, goal: Goal) -> bool:
     """Puts a tangent line or another standard bound for a call that the goal is linear in."""
     for call in nodes_of(goal.expr, branches=False):
         if not isinstance(call, sp.Function) or call.is_number:

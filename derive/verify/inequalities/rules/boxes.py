@@ -8,7 +8,7 @@ from sympy import Expr, S
 from derive.balls.intervals import Interval
 from derive.balls.spans import Ball
 from derive.verify.inequalities.intervals import Encloser
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import derivative, is_smooth
 from derive.verify.inequalities.terms import Ends, Free, size_of, symbols_of
 
@@ -21,7 +21,7 @@ _FAR = 6
 _NEAR = S.One / 4
 
 
-def enclosures(search: Search, goal: Goal) -> bool:
+def enclosures(search: ProofSearch, goal: Goal) -> bool:
     """Halves the box until the enclosure on each part shows the sign."""
     symbols, key = symbols_of(goal.expr), ("boxes", goal.expr, goal.strict)
     if not 0 < len(symbols) <= _MOST_SYMBOLS or 0 in search.samples.signs(goal.expr):
@@ -31,7 +31,7 @@ def enclosures(search: Search, goal: Goal) -> bool:
     return bool(search.memo[key])
 
 
-def _is_covered(search: Search, goal: Goal, symbols: list[Free]) -> bool:
+def _is_covered(search: ProofSearch, goal: Goal, symbols: list[Free]) -> bool:
     f, whole = goal.expr, {v: search.enclose(v) for v in symbols}
     smooth = all(is_smooth(search, f, v) for v in symbols)
     slopes = {v: derivative(f, v) for v in symbols} if smooth else {}
@@ -79,7 +79,7 @@ def _over(f: Expr, slopes: dict[Free, Expr], box: Box) -> Interval:
     return plain.within(found)
 
 
-def carve(search: Search, goal: Goal) -> bool:
+def carve(search: ProofSearch, goal: Goal) -> bool:
     """Sets apart the tails, and the places where the goal is tight, for the other rules."""
     if len(symbols := symbols_of(goal.expr)) != 1:
         return False

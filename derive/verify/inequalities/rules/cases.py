@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr, S
 
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import derivative, has_value
 from derive.verify.inequalities.terms import (
     Ends,
@@ -19,7 +19,9 @@ from derive.verify.inequalities.terms import (
 from derive.verify.inequalities.zeros import zeros
 
 
-def _sides(search: Search, goal: Goal, v: Free, point: Expr, apart: bool) -> list[dict[Expr, Expr]]:
+def _sides(
+    search: ProofSearch, goal: Goal, v: Free, point: Expr, apart: bool
+) -> list[dict[Expr, Expr]]:
     """What to put for `v` below the point and above it; if `apart`, at it separately.
 
     The point must have a value, and one that is a number must lie inside the interval of `v`.
@@ -37,7 +39,7 @@ def _sides(search: Search, goal: Goal, v: Free, point: Expr, apart: bool) -> lis
     return [{v: value} for value in values.values()]
 
 
-def _cut(search: Search, goal: Goal, switch: Expr, depth: int = 3) -> tuple[Free, Expr] | None:
+def _cut(search: ProofSearch, goal: Goal, switch: Expr, depth: int = 3) -> tuple[Free, Expr] | None:
     """A symbol and a point inside its interval at which the switch may change sign."""
     means, detours = search.reductions(goal), []
 
@@ -56,7 +58,7 @@ def _cut(search: Search, goal: Goal, switch: Expr, depth: int = 3) -> tuple[Free
     return next(filter(None, found), None)
 
 
-def two_values(search: Search, goal: Goal) -> bool:
+def two_values(search: ProofSearch, goal: Goal) -> bool:
     """A label is -1 or 1, and a delta is 0 or 1."""
     for v in symbols_of(goal.expr) if goal.history is not None else ():
         if v.step and v.ends.high - v.ends.low == v.step:
@@ -68,7 +70,7 @@ def _kinks(expr: Expr) -> list[Larger | Jump]:
     return [node for node in nodes_of(expr, branches=False) if isinstance(node, Larger | Jump)]
 
 
-def _branch(search: Search, kink: Larger | Jump) -> Expr | None:
+def _branch(search: ProofSearch, kink: Larger | Jump) -> Expr | None:
     """The kink's value, if one formula gives it throughout."""
     switch = kink.switch
     if search.is_zero(switch):
@@ -80,7 +82,7 @@ def _branch(search: Search, kink: Larger | Jump) -> Expr | None:
     return None
 
 
-def kinks(search: Search, goal: Goal) -> bool:
+def kinks(search: ProofSearch, goal: Goal) -> bool:
     """Takes each branch where it applies."""
     found = _kinks(goal.expr)
     for kink in found:
@@ -99,7 +101,7 @@ def kinks(search: Search, goal: Goal) -> bool:
     return False
 
 
-def _regardless(search: Search, goal: Goal, kink: Larger | Jump) -> Iterator[list[Goal]]:
+def _regardless(search: ProofSearch, goal: Goal, kink: Larger | Jump) -> Iterator[list[Goal]]:
     """Goals that suffice, and that need not know where each branch applies."""
     values = dict.fromkeys(map(kink.branch, (-1, 0, 1)))
     branches = [goal.but(goal.expr.xreplace({kink: value})) for value in values]
@@ -110,7 +112,7 @@ def _regardless(search: Search, goal: Goal, kink: Larger | Jump) -> Iterator[lis
         yield from ([branch] for branch in branches)
 
 
-def _closed_ends(search: Search, goal: Goal, part: Expr) -> list[Goal]:
+def _closed_ends(search: ProofSearch, goal: Goal, part: Expr) -> list[Goal]:
     """The goal at a closed end of a symbol in `part`, and without that end."""
     for v in symbols_of(part):
         for side in (-1, 1):
@@ -121,7 +123,7 @@ def _closed_ends(search: Search, goal: Goal, part: Expr) -> list[Goal]:
     return []
 
 
-def domains(search: Search, goal: Goal) -> bool:
+def domains(search: ProofSearch, goal: Goal) -> bool:
     """Leaves out where a logarithm or a root has no value, and takes its edge by itself."""
     for node in nodes_of(goal.expr, branches=False):
         if not (
@@ -142,7 +144,7 @@ def domains(search: Search, goal: Goal) -> bool:
     return False
 
 
-def whole_numbers(search: Search, goal: Goal) -> bool:
+def whole_numbers(search: ProofSearch, goal: Goal) -> bool:
     """Takes the least value of a whole number by itself."""
     for v in symbols_of(goal.expr) if goal.history is not None else ():
         if v.step == 1 and v.ends.high.is_infinite:
@@ -154,7 +156,7 @@ def whole_numbers(search: Search, goal: Goal) -> bool:
     return False
 
 
-def _switches(search: Search, goal: Goal) -> Iterator[Expr]:
+def _switches(search: ProofSearch, goal: Goal) -> Iterator[Expr]:
     """What changes sign, and so stands in the way of another rule."""
     form = search.form(goal.expr)
     if not form.is_irreducible:
@@ -169,7 +171,7 @@ def _switches(search: Search, goal: Goal) -> Iterator[Expr]:
     yield from symbols
 
 
-def split(search: Search, goal: Goal) -> bool:
+def split(search: ProofSearch, goal: Goal) -> bool:
     """Splits where a factor, a coefficient or a slope changes sign."""
     tried: set[tuple[Free, Expr]] = set()
     for switch in _switches(search, goal):

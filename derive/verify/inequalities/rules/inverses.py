@@ -3,19 +3,19 @@
 import sympy as sp
 from sympy import Expr, S
 
-from derive.verify.inequalities.polynomials import Polynomial
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.polynomials import Multivariate
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import has_value
 from derive.verify.inequalities.terms import Jump, nodes_of, symbols_of, weight_of
 
 
-def _two_sides(polynomial: Polynomial, t: Expr) -> list[tuple[Expr, Expr]]:
+def _two_sides(polynomial: Multivariate, t: Expr) -> list[tuple[Expr, Expr]]:
     """Both ways to write it as left - right, with every power of `t` on one side."""
     without = polynomial.by_power(t).get(0, S.Zero)
     return [(polynomial.expr - without, -without), (without, without - polynomial.expr)]
 
 
-def roots(search: Search, goal: Goal) -> bool:
+def roots(search: ProofSearch, goal: Goal) -> bool:
     """What is not negative is the larger of two numbers if its power is."""
     if (polynomial := search.polynomial(goal)) is None:
         return False
@@ -30,7 +30,7 @@ def roots(search: Search, goal: Goal) -> bool:
     return False
 
 
-def logarithms(search: Search, goal: Goal) -> bool:
+def logarithms(search: ProofSearch, goal: Goal) -> bool:
     """Compares two positive sides by their logarithms."""
     if (polynomial := search.polynomial(goal)) is None:
         return False
@@ -44,7 +44,7 @@ def logarithms(search: Search, goal: Goal) -> bool:
     return False
 
 
-def exponentials(search: Search, goal: Goal) -> bool:
+def exponentials(search: ProofSearch, goal: Goal) -> bool:
     """A sum of logarithms has the sign of its exponential, less 1."""
     if (polynomial := search.polynomial(goal)) is None:
         return False
@@ -61,7 +61,7 @@ def exponentials(search: Search, goal: Goal) -> bool:
     return bool(search.reductions(goal)) and search.shows(goal.but(sp.exp(goal.expr) - 1))
 
 
-def fewer_symbols(search: Search, goal: Goal) -> bool:
+def fewer_symbols(search: ProofSearch, goal: Goal) -> bool:
     """Takes an argument, such as a residual or a ratio, for a symbol."""
     before = len(goal.expr.free_symbols)
     for argument in _arguments(goal.expr):
@@ -87,7 +87,7 @@ def _arguments(expr: Expr) -> list[Expr]:
     return [arg for arg in dict.fromkeys(found) if len(arg.free_symbols) > 1][:6]
 
 
-def _tidied(search: Search, expr: Expr) -> Expr:
+def _tidied(search: ProofSearch, expr: Expr) -> Expr:
     """With each argument in its lowest terms."""
     if not expr.args:
         return expr
@@ -96,7 +96,7 @@ def _tidied(search: Search, expr: Expr) -> Expr:
     return expr.func(*(args if plain else (search.form(arg).expr for arg in args)))
 
 
-def _essential_symbols(search: Search, expr: Expr) -> int:
+def _essential_symbols(search: ProofSearch, expr: Expr) -> int:
     unsigned = (
         f.expr for f, _ in search.form(expr).factors if not search.enclose(f.expr).sign(False)
     )

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr
 
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import at_end, derivative, has_value, is_smooth
 from derive.verify.inequalities.terms import Free, Jump, Larger, nodes_of, symbols_of, without_abs
 from derive.verify.inequalities.zeros import zeros
 
 
-def _slope(search: Search, expr: Expr, v: Expr) -> Expr:
+def _slope(search: ProofSearch, expr: Expr, v: Expr) -> Expr:
     key = ("slope", expr, v)
     if key not in search.memo:
         search.spend(20)
@@ -19,7 +19,7 @@ def _slope(search: Search, expr: Expr, v: Expr) -> Expr:
     return search.memo[key]
 
 
-def _functions(search: Search, goal: Goal) -> Iterator[tuple[Expr, Free]]:
+def _functions(search: ProofSearch, goal: Goal) -> Iterator[tuple[Expr, Free]]:
     """Formulas with the goal's sign, each with a symbol to move.
 
     A call that stands alone drops out of the derivative, so its coefficient is divided out.
@@ -40,7 +40,7 @@ def _functions(search: Search, goal: Goal) -> Iterator[tuple[Expr, Free]]:
         yield goal.expr, v
 
 
-def _inside(search: Search, f: Expr, v: Free) -> tuple[Expr, Free]:
+def _inside(search: ProofSearch, f: Expr, v: Free) -> tuple[Expr, Free]:
     """Without the ends of `v`. Where it has a value there, that is its limit."""
     if v.ends == v.ends.interior:
         return f, v
@@ -48,14 +48,14 @@ def _inside(search: Search, f: Expr, v: Free) -> tuple[Expr, Free]:
     return without_abs(f.xreplace({v: inner})), inner
 
 
-def _is_mostly_positive(search: Search, f: Expr, v: Free) -> bool:
+def _is_mostly_positive(search: ProofSearch, f: Expr, v: Free) -> bool:
     """For an analytic function that is not negative: it is 0 at single points of `v` only."""
     if f.free_symbols == {v}:
         return 1 in search.samples.signs(f)
     return search.shows(Goal(f, ">"))
 
 
-def monotonic(search: Search, goal: Goal) -> bool:
+def monotonic(search: ProofSearch, goal: Goal) -> bool:
     """A function that rises is least at the lower end, and one that falls at the upper."""
     for formula, symbol in _functions(search, goal):
         f, v = _inside(search, formula, symbol)
@@ -74,7 +74,7 @@ def monotonic(search: Search, goal: Goal) -> bool:
     return False
 
 
-def concave(search: Search, goal: Goal) -> bool:
+def concave(search: ProofSearch, goal: Goal) -> bool:
     """A concave function lies above its chord, so it is least at an end."""
     for formula, symbol in _functions(search, goal):
         if symbol.ends.low.is_infinite or symbol.ends.high.is_infinite:
@@ -93,13 +93,13 @@ def concave(search: Search, goal: Goal) -> bool:
     return False
 
 
-def _lies_within(search: Search, point: Expr, v: Free) -> bool:
+def _lies_within(search: ProofSearch, point: Expr, v: Free) -> bool:
     ends = ((side, *v.ends.end(side)) for side in (-1, 1))
     gaps = (Goal(s * (end - point), ">" if out else ">=") for s, end, out in ends if end.is_finite)
     return search.shows(*gaps) and has_value(search, point)
 
 
-def _rising_parts(search: Search, slope: Expr) -> Iterator[Expr]:
+def _rising_parts(search: ProofSearch, slope: Expr) -> Iterator[Expr]:
     """The slope, and what is left of it without the factors whose sign is plain."""
     yield slope
     form = search.form(slope)
@@ -110,7 +110,7 @@ def _rising_parts(search: Search, slope: Expr) -> Iterator[Expr]:
         yield form.weight * sp.Mul(*((sign or f.expr) ** abs(power) for (f, power), sign in pairs))
 
 
-def convex(search: Search, goal: Goal) -> bool:
+def convex(search: ProofSearch, goal: Goal) -> bool:
     """A function is least where its slope rises through 0: it lies above a level tangent."""
     for f, v in _functions(search, goal):
         slope = _slope(search, f, v)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import sympy as sp
 from sympy import Expr
 
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 
 
-def product(search: Search, goal: Goal) -> bool:
+def product(search: ProofSearch, goal: Goal) -> bool:
     """The sign of a product, as it stands, is that of its factors."""
     expr = goal.expr
     if expr.is_Pow and not expr.exp.is_Integer:
@@ -20,7 +20,7 @@ def product(search: Search, goal: Goal) -> bool:
     return _has_sign(search, goal, weight, parts)
 
 
-def factors(search: Search, goal: Goal) -> bool:
+def factors(search: ProofSearch, goal: Goal) -> bool:
     """The same, over a common denominator and factored."""
     form = search.form(goal.expr)
     if form.is_irreducible:
@@ -29,7 +29,9 @@ def factors(search: Search, goal: Goal) -> bool:
     return _has_sign(search, goal, form.weight, [(f.expr, power) for f, power in form.factors])
 
 
-def _has_sign(search: Search, goal: Goal, weight: Expr, parts: Iterable[tuple[Expr, int]]) -> bool:
+def _has_sign(
+    search: ProofSearch, goal: Goal, weight: Expr, parts: Iterable[tuple[Expr, int]]
+) -> bool:
     # A divisor is not zero where the goal has a value.
     needed = [(f, k, goal.strict and k > 0) for f, k in parts if k % 2 or (goal.strict and k > 0)]
     if not search.reductions(goal) and any({1, -1} <= search.samples.signs(f) for f, *_ in needed):
@@ -42,7 +44,7 @@ def _has_sign(search: Search, goal: Goal, weight: Expr, parts: Iterable[tuple[Ex
     return bool(sign > 0 or (sign == 0 and not goal.strict))
 
 
-def terms(search: Search, goal: Goal) -> bool:
+def terms(search: ProofSearch, goal: Goal) -> bool:
     """Terms that are not negative may be left out."""
     if not goal.expr.is_Add:
         return False
@@ -58,7 +60,7 @@ def terms(search: Search, goal: Goal) -> bool:
     return not goal.strict or any(search.shows(goal.but(part)) for part in parts)
 
 
-def waves(search: Search, goal: Goal) -> bool:
+def waves(search: ProofSearch, goal: Goal) -> bool:
     """The signs of the sine and the cosine in their first half-periods."""
     weight, call = goal.expr.as_coeff_Mul()
     if not isinstance(call, sp.sin | sp.cos):

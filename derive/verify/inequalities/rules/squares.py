@@ -7,14 +7,14 @@ import sympy as sp
 from flint import fmpq
 from sympy import Expr, S
 
-from derive.verify.inequalities.search import Goal, Search
+from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.terms import Ends, Free
 
 _MOST_TERMS = 3000
 _HIGHEST_DEGREE = 32
 
 
-def _ends(search: Search, t: Expr) -> Ends:
+def _ends(search: ProofSearch, t: Expr) -> Ends:
     if isinstance(t, Free) and all(
         e.is_Rational or e.is_infinite for e in (t.ends.low, t.ends.high)
     ):
@@ -22,7 +22,7 @@ def _ends(search: Search, t: Expr) -> Ends:
     return search.enclose.ends(t)
 
 
-def coefficients(search: Search, goal: Goal) -> bool:
+def coefficients(search: ProofSearch, goal: Goal) -> bool:
     """With each generator measured from an end of its range, no coefficient is negative."""
     if (polynomial := search.polynomial(goal)) is None:
         return False
@@ -63,7 +63,7 @@ def _substituted(poly: Any, k: int, degree: int, top: Any, bottom: Any) -> Any:
     return sum(make(part) * top**j * bottom ** (degree - j) for j, part in enumerate(parts))
 
 
-def orderings(search: Search, goal: Goal) -> bool:
+def orderings(search: ProofSearch, goal: Goal) -> bool:
     """The same in each order of a few positive symbols, measured each from the one before."""
     polynomial = None if goal.strict else search.polynomial(goal)
     if polynomial is None or not 2 <= len(polynomial.degrees) <= 4:
@@ -82,7 +82,7 @@ def orderings(search: Search, goal: Goal) -> bool:
     return True
 
 
-def root_count(search: Search, goal: Goal) -> bool:
+def root_count(search: ProofSearch, goal: Goal) -> bool:
     """A polynomial in one generator keeps its sign where Sturm's theorem finds no root."""
     if (polynomial := search.polynomial(goal)) is None or len(polynomial.degrees) != 1:
         return False
@@ -98,7 +98,7 @@ def root_count(search: Search, goal: Goal) -> bool:
     return bool(poly.eval(low + 1 if low is not None else (high or 0) - 1) > 0)
 
 
-def square(search: Search, goal: Goal) -> bool:
+def square(search: ProofSearch, goal: Goal) -> bool:
     """Completes the square: a t**2 + b t + c is not negative if a, c and 4 a c - b**2 are not."""
     if (polynomial := search.polynomial(goal)) is None:
         return False
