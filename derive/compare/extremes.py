@@ -283,7 +283,7 @@ class Extremes:
         return found.effect, ""
 
     def _in_float32(self, probe: Probe) -> Iterator[Fault]:
-        """Only NaN and infinity count, and only where the inputs and the true value are in range."""
+        """Only NaN and infinity count, and only where the inputs and the result are in range."""
         subject, reals = self.subject, [var for var in probe.point if is_real(var)]
         if not all(not x or 1e-13 < abs(x) < 1e10 for v in reals for x in entries(probe.point[v])):
             return

@@ -85,6 +85,12 @@ class Patched(Primitive):
     careful = property(lambda self: self.args[2])
 
 
+class Where(Primitive):
+    """args[1] where the test args[0] holds, and args[2] elsewhere."""
+
+    runtime = "_where"
+
+
 class Closure(sp.Atom):
     """A formula in its parameters alone. No pass sees into it, so it is computed only if called.
 

@@ -48,9 +48,10 @@ class Compiled:
     def source(self, target):
         return module_source(self.programs, self.sheet, Notation(), target, "", "")
 
-    def function(self, name, target):
+    def function(self, name, target, single=False):
         export = self.sheet.derivation.exports[f"f_{name}{self.suffix}"]
-        return target.routes(self.module(target), export)[0].call
+        routes = target.routes(self.module(target), export)
+        return next(route.call for route in routes if route.single == single)
 
 
 def _bounded(function):

@@ -125,6 +125,7 @@ class Split:
             side = self.point.sign(x := expr.args[-1])
             form, start = record.far(*expr.args, side)
             if self.point.size(x) > max(_FAR, float(start)) and not form.has(sp.I):
+                start = max(start, 1 / sp.Rational(SMALL)) if self.is_small(1 / x) else start
                 self.conditions[above(side * x, start)] = None
                 self.rules[f"the growth of {type(expr).__name__}"] = None
                 return form

@@ -42,7 +42,11 @@ def above(size: Expr, bound: Any) -> Any:
 
 
 def within(value: Expr, radius: Expr) -> Any:
-    return sp.Lt(magnitude(value), radius, evaluate=False)
+    """With the constants on one side, which saves an operation."""
+    (weight, size), (scale, bound) = magnitude(value).as_coeff_Mul(), radius.as_coeff_Mul()
+    if size == 1 != bound:
+        return above(bound, weight / scale)
+    return sp.Lt(size, scale / weight * bound, evaluate=False)
 
 
 def magnitude(value: Expr) -> Expr:

@@ -18,7 +18,7 @@ _STRONG = (1e-9, 1e9)
 _MILD = (1e-3, 0.03, 30.0, 900.0, 1e-100, 1e100)
 _SQUARE_OVERFLOWS = 1e170
 _CLOSE = 1 + 2.0**-27
-_MOST_MIXED, _WILD = 48, 24
+_MOST_MIXED, _WILD, _TYPICAL = 48, 24, 32
 
 
 class Domain(NamedTuple):
@@ -97,6 +97,19 @@ def points(expr: Expr, domains: Mapping[Expr, Domain]) -> list[Point]:
         *map(made, far),
         *witnesses,
     ]
+
+
+def typical(domains: Mapping[Expr, Domain]) -> list[Point]:
+    """Like the entries of real data: of either sign, and with many counts of 0."""
+    rng = random.Random(0)
+
+    def drawn(leaf: Expr, domain: Domain) -> float:
+        if domain.low == 0 and not leaf.is_positive and rng.random() < 0.3:
+            return 0.0
+        value = rng.gauss(0, 2)
+        return value if domain.low < value < domain.high else domain.ordinary(rng.randrange(99))
+
+    return [Point({x: drawn(x, own) for x, own in domains.items()}) for _ in range(_TYPICAL)]
 
 
 def approaches(point: Point, ordinary: Point) -> Iterator[Point]:

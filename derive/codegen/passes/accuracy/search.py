@@ -10,12 +10,13 @@ import sympy as sp
 from sympy import Expr
 from sympy.core.symbol import Str
 
+from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.differences import SMALL, differences
 from derive.codegen.passes.accuracy.forms import Rewrite, above, parts_of
 from derive.codegen.passes.accuracy.overflow import scaled
 from derive.codegen.passes.accuracy.rounding import EPS, Estimate, NoValue, Point
-from derive.codegen.passes.accuracy.sampling import Domain, approaches, points
+from derive.codegen.passes.accuracy.sampling import Domain, approaches, points, typical
 from derive.codegen.passes.accuracy.series import remainders, whole_series
 from derive.codegen.passes.stable.terms import is_positive
 from derive.functions.record import Between
@@ -44,8 +45,8 @@ def _cost(formula: Expr) -> float:
     for part in parts_of(formula):
         if isinstance(part, p.Patched | p.Horner):
             own = _PATCH_COST if isinstance(part, p.Patched) else 2 * len(part.args)
-        elif isinstance(part, p.Step | sp.Abs) or part.is_Relational:
-            own = int(not isinstance(part, p.Step))
+        elif isinstance(part, p.Step | sp.Tuple | p.Where | sp.Abs) or part.is_Relational:
+            own = int(not isinstance(part, p.Step | sp.Tuple))
         elif part.is_Pow:
             own = 1 + (not part.exp.is_Integer) * (2 if (2 * part.exp).is_Integer else 12)
         else:
@@ -55,16 +56,18 @@ def _cost(formula: Expr) -> float:
     return total
 
 
+def _detour(careful: Expr) -> float:
+    """What an entry costs that takes the careful form."""
+    return _cost(careful) + 4 * _PATCH_COST
+
+
 class _Search:
     def __init__(self, formula: Expr, domains: Mapping[Expr, Domain]) -> None:
         self.true = self.formula = formula
         self.estimates: dict[Point, Estimate] = {}
         self.ordinary, *others = points(formula, domains)
         self._add([self.ordinary, *others])
-        # What data are full of: ordinary numbers, and counts of 0.
-        counts = [[leaf] for leaf in domains if leaf.is_nonnegative]
-        self.common = [x for k, x in enumerate(self.estimates) if not k or x.zeros in counts]
-        self.common = list({(*point.zeros,): point for point in self.common[::-1]}.values())
+        self.typical = typical(domains)
 
     def _add(self, more: Iterable[Point]) -> None:
         for point in more:
@@ -85,7 +88,8 @@ class _Search:
                 if not self._mend(point, estimate):
                     tried.add(kind)
         now = {point: self.estimates[point] for point in start}
-        return self.formula if self._failures(now) < self._failures(start) else self.true
+        is_better = self._failures(now) < self._failures(start)
+        return self._gated(self.formula) if is_better else self.true
 
     def _failures(self, estimates: Mapping[Point, Estimate]) -> int:
         return sum(_units(estimate, point) > _FAILS for point, estimate in estimates.items())
@@ -115,17 +119,35 @@ class _Search:
 
     def _sparing_zeros(self, offers: Iterator[Offer], point: Point) -> Iterator[Offer]:
         """Each patch also in a form that leaves a count of 0 to the plain formula."""
-        counts = [x for zero in self.common for x in zero.zeros if x not in point.zeros]
+        counts = [x for x in point.inputs if x.is_nonnegative and not x.is_positive]
+        counts = [x for x in counts if x not in point.zeros]
         for target, new in offers:
             yield target, new
             tests = [above(x, 0) for x in counts if new.has(x) and point.size(x) < SMALL]
             if tests and isinstance(new, p.Patched):
                 yield target, new.func(new.plain, sp.And(new.test, *tests), *new.args[2:])
 
+    def _share(self, test: Any) -> float:
+        """Of typical entries, for which it holds."""
+        return sum(point.holds(test) for point in self.typical) / len(self.typical)
+
     def _price(self, formula: Expr) -> float:
         patches = formula.atoms(p.Patched)
-        busy = (x for x in patches for point in self.common if point.holds(x.test))
-        return _cost(formula) + sum(_cost(x.careful) for x in busy)
+        return _cost(formula) + sum(self._share(x.test) * _detour(x.careful) for x in patches)
+
+    def _gated(self, expr: Expr) -> Expr:
+        """Each patch behind one cheap test. Its other tests are made only where that one holds."""
+        if not isinstance(expr, p.Patched):
+            return rebuild(expr, self._gated)
+        plain, careful = self._gated(expr.plain), self._gated(expr.careful)
+
+        def price(test: Any) -> float:
+            return _cost(sp.Tuple(plain, test)) + self._share(test) * _detour(expr.careful)
+
+        tests = list(sp.And.make_args(expr.test))
+        if (gate := min([expr.test, *sp.ordered(tests)], key=price)) != expr.test:
+            careful = p.Where(sp.And(*(x for x in tests if x != gate)), careful, plain)
+        return p.Patched(plain, gate, careful, *expr.args[3:])
 
     def _judged(self, formula: Expr) -> dict[Point, Estimate] | None:
         """The estimates for another formula, unless it is worse somewhere."""
@@ -210,6 +232,12 @@ def _offers(target: Expr, mechanism: Callable[[Expr], Iterator[Rewrite]]) -> Ite
 
 def _applied(target: Expr, rewrite: Rewrite, *tests: Any) -> Expr:
     conditions = [x for x in (*rewrite.conditions, *tests) if not _is_evident(x)]
+    if sp.false in conditions:
+        return target
+    signed = {
+        side * x.lhs for x in conditions if x.rel_op == ">" and x.rhs == 0 for side in (1, -1)
+    }
+    conditions = [x for x in conditions if not (x.rhs == 0 and x.lhs in {y**2 for y in signed})]
     if not conditions:
         return p.Step(rewrite.formula, Str(rewrite.form.note))
     return p.Patched(target, sp.And(*conditions), rewrite.formula, *map(Str, rewrite.form))
@@ -226,6 +254,7 @@ def _helpful(offers: Iterator[Offer], point: Point, whole: Expr) -> Iterator[Exp
             before, after = point.estimate(target), point.estimate(new, target)
             is_sharp = after.loss < max(_HARMLESS, min(before.loss, 1 / EPS) / _GAIN)
             is_better = not after.breaks and (before.breaks or after.loss < before.loss / _GAIN)
+            is_sharp |= not before.is_finite  # a later rewrite may restore the digits
             if is_better and is_sharp and _length(new) - _length(target) < _LONGEST:
                 yield _replaced(whole, target, new)
 

@@ -32,7 +32,7 @@ from derive.functions.elementary import Log1p
 from derive.functions.record import Between
 
 # Outside the radius, the plain formula magnifies rounding by about this much at most.
-_TOLERATED = 32
+_TOLERATED = 128
 _LEAST_RADIUS, _MOST_RADIUS = -10, -1  # as powers of 2
 _HIGHEST_ORDER = 3
 _WHOLE = Form("by_series", "Where its argument is small, by its Taylor series.")
@@ -47,7 +47,7 @@ def _radius(loss: float, size: float) -> Expr:
     if not order:
         return S(2) ** _LEAST_RADIUS
     exponent = math.log2(max(size, 1e-300)) + math.log2(loss / _TOLERATED) / order
-    return S(2) ** min(max(round(exponent), _LEAST_RADIUS), _MOST_RADIUS)
+    return S(2) ** min(max(math.ceil(exponent), _LEAST_RADIUS), _MOST_RADIUS)
 
 
 def whole_series(target: Expr, point: Point, loss: float) -> Iterator[Rewrite]:
