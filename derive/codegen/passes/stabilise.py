@@ -38,7 +38,6 @@ _SUM_RULES: tuple[Rule, ...] = (
     complements.weighted_complement,
     complements.soft_target,
     differences.gamma_differences,
-    differences.log_differences,
 )
 _PRODUCT_RULES: tuple[Rule, ...] = (
     products.logistic_product,

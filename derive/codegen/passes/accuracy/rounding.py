@@ -176,6 +176,10 @@ class Point(Balls):
                 self._level = level
                 raise NoValue
 
+    def passes(self, test: Any) -> bool:
+        with ctx.workprec(_BITS[self._level]):
+            return self.holds(test)
+
     def size(self, expr: Expr) -> arb:
         return abs(self.value(expr))
 

@@ -26,6 +26,7 @@ from derive.functions.record import Between
 _URGENT, _FAILS, _HARMLESS = 2.0**13, 2.0**9, 2.0**7
 _GAIN = 16
 _MOST_ATTEMPTS, _MOST_TARGETS, _MOST_JUDGED = 10, 4, 8
+_MOST_WORK = 100_000
 _LONGEST = 60  # the most operations that one rewrite may add
 _PATCH_COST, _CALL_COST = 6, 8
 
@@ -64,6 +65,7 @@ def _detour(careful: Expr) -> float:
 class _Search:
     def __init__(self, formula: Expr, domains: Mapping[Expr, Domain]) -> None:
         self.true = self.formula = formula
+        self.work = 0  # in operations estimated, so that it is the same on every machine
         self.estimates: dict[Point, Estimate] = {}
         self.ordinary, *others = points(formula, domains)
         self._add([self.ordinary, *others])
@@ -76,17 +78,21 @@ class _Search:
                 self.estimates[point] = point.estimate(self.formula, true)
 
     def run(self) -> Expr:
-        start, tried = dict(self.estimates), set[Any]()
-        attempts = _MOST_ATTEMPTS
+        start, hopeless, attempts = dict(self.estimates), set[Any](), _MOST_ATTEMPTS
         for point in [x for x in self.estimates if x.leads]:
-            while attempts and _units(estimate := self.estimates[point], point) > _URGENT:
+            while (
+                attempts
+                and self.work < _MOST_WORK
+                and _units(self.estimates[point], point) > _URGENT
+            ):
+                self._add([point])  # its parts may have been renewed since
+                estimate = self.estimates[point]
                 # Points that fail in the same parts, with the same parts small, fail alike.
-                faults = _faults(estimate)
-                if (kind := (faults, _regime(point, faults))) in tried:
+                if (kind := (_faults(estimate), _regime(point, _faults(estimate)))) in hopeless:
                     break
                 attempts -= 1
                 if not self._mend(point, estimate):
-                    tried.add(kind)
+                    hopeless.add(kind)
         now = {point: self.estimates[point] for point in start}
         is_better = self._failures(now) < self._failures(start)
         return self._gated(self.formula) if is_better else self.true
@@ -102,6 +108,7 @@ class _Search:
         alike = [x for x, own in self.estimates.items() if _faults(own) == fault]
         alike = [x for x in alike if _regime(x, fault) == _regime(point, fault)]
         for group in self._proposals(point, estimate):
+            self.work += _MOST_WORK // 50
             offers = _helpful(self._sparing_zeros(group, point), point, self.formula)
             for formula in sorted(dict.fromkeys(offers), key=self._price)[:_MOST_JUDGED]:
                 if (estimates := self._judged(formula)) is not None:
@@ -129,7 +136,7 @@ class _Search:
 
     def _share(self, test: Any) -> float:
         """Of typical entries, for which it holds."""
-        return sum(point.holds(test) for point in self.typical) / len(self.typical)
+        return sum(point.passes(test) for point in self.typical) / len(self.typical)
 
     def _price(self, formula: Expr) -> float:
         patches = formula.atoms(p.Patched)
@@ -151,11 +158,18 @@ class _Search:
 
     def _judged(self, formula: Expr) -> dict[Point, Estimate] | None:
         """The estimates for another formula, unless it is worse somewhere."""
-        estimates = {}
+        estimates, length = dict(self.estimates), _length(formula)
+        notes = formula.atoms(p.Step) - self.formula.atoms(p.Step)
+        tests = {x.test for x in formula.atoms(p.Patched)} - {
+            x.test for x in self.formula.atoms(p.Patched)
+        }
+        is_local = bool(tests) and not any(x.args[1:] for x in notes)
         for point, before in self.estimates.items():
-            after = estimates[point] = point.estimate(formula, self.true)
-            if _units(after, point) > max(_HARMLESS, 4 * _units(before, point)):
-                return None
+            if not is_local or any(map(point.passes, tests)):
+                self.work += length
+                after = estimates[point] = point.estimate(formula, self.true)
+                if _units(after, point) > max(_HARMLESS, 4 * _units(before, point)):
+                    return None
         return estimates
 
     def _proposals(self, point: Point, estimate: Estimate) -> Iterator[Iterator[Offer]]:

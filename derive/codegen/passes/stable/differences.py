@@ -1,4 +1,4 @@
-"""Differences of logarithms, log-gammas and polygammas at arguments that share a large part."""
+"""Differences of log-gammas and of polygammas at arguments that share a large part."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr
 
-from derive.codegen.passes.stable.terms import cancels, linear, monomials, plain_calls, spread
+from derive.codegen.passes.stable.terms import cancels, monomials, spread
 from derive.functions import sigmoid
 from derive.functions.beta import LogBeta
-from derive.functions.elementary import Log1p, LogBetween
 from derive.functions.record import rule_of
 
 _MOST_CALLS = 10
@@ -67,38 +66,3 @@ def _triples(terms: list[Expr]) -> Iterator[Group]:
                 if extra.is_number and not (a.is_number or b.is_number):
                     old = frozenset({weight * first, weight * second, -weight * third})
                     yield old, weight * LogBeta(a, b, b + extra, a + extra)
-
-
-def _argument(call: Expr) -> Expr:
-    return call.args[0] + int(isinstance(call, Log1p))
-
-
-def log_differences(expr: Expr) -> Expr | None:
-    """k log(k) - (n + k) log(k + m) and its like, whose terms grow with k though it does not."""
-    found = [call for call in plain_calls(expr) if isinstance(call, sp.log | Log1p)]
-    calls = list(sp.ordered(call for call in set(found) if call.free_symbols))
-    for call in calls:
-        if found.count(call) > 1:
-            slopes = [linear(term, call)[0] for term in expr.args]
-            if any(itertools.starmap(cancels, itertools.combinations(slopes, 2))):
-                slope, rest = linear(expr, call)
-                return spread(slope) * call + rest
-    for below, above in itertools.permutations(calls, 2) if len(calls) <= _MOST_CALLS else ():
-        low, high = _argument(below), _argument(above)
-        width = spread(high - low)
-        if not monomials(low) <= monomials(high) - monomials(width) or not cancels(high, -low):
-            continue
-        if width.is_number and width < 0:
-            continue
-        down, rest = linear(expr, below)
-        up, rest = linear(rest, above)
-        if down == 0 or up == 0 or sp.Tuple(down, up).has(below, above):
-            continue
-        both, between = spread(down + up), LogBetween(low, high, width)
-        if both == 0:
-            return rest + up * between
-        if monomials(down) and monomials(down).isdisjoint(monomials(both)):
-            return rest - down * between + both * above
-        if monomials(up) and monomials(up).isdisjoint(monomials(both)):
-            return rest + up * between + both * below
-    return None

@@ -197,10 +197,6 @@ def logarithm(x: Expr) -> Expr | None:
     for base, power in powers(x):
         if not power.is_number and is_positive(base, True):
             return power * sp.log(base) + sp.log(x / base**power)
-    above, below = sp.fraction(x)
-    if below.free_symbols and cancels(above, -below):
-        if is_positive(above) or is_positive(below):
-            return sp.log(above) - sp.log(below)  # which then become one, without the quotient
     if x.is_Add and x.as_coeff_Add()[0] == 1:
         return Log1p(x - 1)
     return _shifted(x)

@@ -171,16 +171,13 @@ def power(base: Expr, exponent: Expr) -> Expr | None:
 
 
 def compounded(base: Expr, exponent: Expr) -> Expr | None:
-    """(1 + u)**n, where n may be so large that the rounding of 1 + u shows."""
+    """(1 + r * u)**(1 / r), or a very high power, in which the rounding of the sum would show."""
     if not base.is_Add or base.as_coeff_Add()[0] != 1 or is_exponential(base):
         return None
-    is_quotient = any(x.exp.is_negative and x.free_symbols for x in exponent.atoms(sp.Pow))
-    is_high = not exponent.is_number or abs(exponent) > _HIGHEST_EXACT_POWER
-    return (
-        sp.exp(exponent * Log1p(base - 1))
-        if is_quotient or (is_high and is_positive(base))
-        else None
-    )
+    divisors = (x.base for x in exponent.atoms(sp.Pow) if x.exp.is_negative)
+    has_limit = any(divisor.free_symbols & base.free_symbols for divisor in divisors)
+    is_high = exponent.is_number and abs(exponent) > _HIGHEST_EXACT_POWER and is_positive(base)
+    return sp.exp(exponent * Log1p(base - 1)) if has_limit or is_high else None
 
 
 def root_of_powers(base: Expr, exponent: Expr) -> Expr | None:
