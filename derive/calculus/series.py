@@ -107,7 +107,8 @@ class Expander:
             for b in second.terms
         ]
         pairs = ((first.error, _size(second)), (second.error, _size(first)))
-        return self._tidy(terms, [combined(a, b) for a, b in pairs if None not in (a, b)])
+        errors = [combined(a, b) for a, b in pairs if a is not None and b is not None]
+        return self._tidy(terms, errors)
 
     def _taylor(self, f: Expr, centre: Expr, small: Series) -> Series:
         """`f`, a smooth function of _X, at `centre` + `small`."""

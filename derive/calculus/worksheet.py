@@ -190,8 +190,9 @@ class Worksheet:
         """SymPy drops the size that makes an inner product of a mean."""
         expr = self._part_by_part(call, work)
         mean = expr.args[0] if isinstance(expr, sp.sign) else None
-        is_hidden = isinstance(mean, nodes.Mean) and mean.range.axis.hidden
-        return sp.sign(nodes.Total(*mean.args)) if is_hidden else expr
+        if isinstance(mean, nodes.Mean) and mean.range.axis.hidden:
+            return sp.sign(nodes.Total(*mean.args))
+        return expr
 
     @RULES.rule(nodes.Slope)
     def _chain_rule(self, node: nodes.Slope, work: Work) -> Expr:

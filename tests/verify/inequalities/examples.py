@@ -57,7 +57,7 @@ EXAMPLES = {
         "log(x**2), 2 * log(Abs(x)) + tiny, '>='",
     ),
     "coefficients": (
-        "p + q + share, 2 + p * q * share, '<='",
+        "p + q + atan(r) / 2, 2 + p * q * atan(r) / 2, '<='",
         "p + share, 1 + p * share, '<'",
         "p + q, 1 - tiny + p * q, '<='",
     ),
