@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 from sympy import Expr, S
@@ -29,7 +29,7 @@ from derive.printing.arrangement import (
     split_fraction,
     unindexed,
 )
-from derive.printing.letters import ROW, Letters, is_hidden
+from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.notation import Notation
 from derive.printing.sums import as_sums
 from derive.printing.symbols import Bit, slope_behind
@@ -80,6 +80,10 @@ class AlgebraPrinter:
     def symbol(self, var: Var, arguments: Mapping[Var, Expr] | None = None) -> str:
         tex = self.notation.tex(var)
         if tex is None:
+            vector = [axis for axis in var.axes if is_hidden(axis)]
+            if len(vector) == 1 and self.letters[vector[0]] == ROW:
+                column = replace(self, letters=self.letters.reading({vector[0]: COLUMN}))
+                return transposed(bracketed(column(var)))
             return self(slope_behind(var))
         indices = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         if indices and not any(indices):  # a whole vector or matrix

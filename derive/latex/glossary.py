@@ -33,7 +33,8 @@ def terms_in(forms: Forms, sides: Sequence[Expr], tex: str) -> tuple[str, ...]:
 
 
 def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
-    symbols = sorted(whole.atoms(Var), key=lambda var: var.serial)
+    bound = {var for integral in whole.atoms(sp.Integral) for var in integral.variables}
+    symbols = sorted(whole.atoms(Var) - bound, key=lambda var: var.serial)
     classes = [var.range for var in symbols if isinstance(var, Size)]
     for var in (*symbols, *(labels for members in classes for labels, _ in members.conditions)):
         is_input = isinstance(var, Given | Array) and not isinstance(var, Choice | Index)

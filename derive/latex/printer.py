@@ -218,7 +218,7 @@ class Printer(AlgebraPrinter):
         skip = 32 if "aligned" in texts[0] else 14 if any(map(is_tall, texts)) else 0
         if (breaks := _breaks(texts)) or max(map(width, texts)) > self.room - 2:
             below = [
-                self._case(value, self.room - 1.5) + rf" \\ \qquad {plain(test)}"
+                self._case(value, self.room - 1.5) + rf" \\ \qquad {plain(test)}".replace("& ", "")
                 for value, test in rows
             ]
             is_cramped = max(map(width, texts)) > self.room - 2 or beside < 6

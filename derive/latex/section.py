@@ -156,7 +156,7 @@ class Section:
             if (paragraph.case, paragraph.context) != setting:
                 is_new_case = paragraph.case not in ("", setting[0])
                 setting = paragraph.case, paragraph.context
-                case = paragraph.case and rf"\emph{{Case {paragraph.case}.}} "
+                case = paragraph.case and rf"\noindent\emph{{Case {paragraph.case}.}} "
                 self._blocks.append(
                     Prose((case + paragraph.context).strip(), None, False, is_new_case)
                 )

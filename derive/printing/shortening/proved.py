@@ -67,7 +67,7 @@ class ProvedSearch:
             return next(tries, None) is not None and self._proves(old, new, known, _SINGLE_STEPS)
 
         for admits in (lambda *_: True, is_proved)[: 2 if share < 3 else 1]:
-            search = Search(self._samples, self._words, self._divides, admits, _STEPS // share)
+            search = Search(self._samples, self._words, self._may_divide, admits, _STEPS // share)
             found = search.shortest(start, known)
             form = with_fewer_signs(regrouping.with_powers_joined(found), self._words.typed)
             if self.is_equal(expr, form, known, share):
@@ -82,6 +82,11 @@ class ProvedSearch:
         """With each sum that vanishes as 0, before a search spreads it."""
         zeros = (x for x in expr.atoms(Mean, Total) if not self._samples.values(x).any())
         return expr.xreplace(dict.fromkeys(zeros, S.Zero))
+
+    def _may_divide(self, piece: Expr) -> bool:
+        """h / g for the tanh that g was multiplied by is shorter, and nobody would write it."""
+        is_factor = isinstance(piece, Quantity) and piece.axes and piece not in self._old_risks
+        return not is_factor and self._divides(piece)
 
     def _is_never_zero(self, piece: Expr) -> bool:
         """As far as is known, or else the result itself is undefined there."""

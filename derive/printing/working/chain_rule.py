@@ -118,12 +118,13 @@ class ChainRule:
             if q.shown and slope_behind(q) is not None and not sheet.work(q).stuck
         }
         self._is_deep = False
+        self._subject: Expr = S.Zero
         self._goal: Expr | None = None
         self._contracted: dict[Expr, Expr] = {}  # sums over a Jacobian, with its delta taken out
 
     def tree(self, slope: nodes.Slope, within: Range | None, goal: Expr | None) -> Partial | None:
         """`goal` is the form that the author has chosen for it, if any."""
-        self._goal = goal
+        self._subject, self._goal = slope.args[0], goal
         try:
             return self._worked(slope, within, is_top=True)
         except (NotShown, Stuck, DerivationError, RecursionError):
@@ -325,11 +326,9 @@ class ChainRule:
             chain = self._forwards(partial, paths)
         else:
             chain = self._backwards(partial, paths, is_top)
-        if all(
-            isinstance(x.as_coeff_Mul()[1], Quantity) for x in sp.Add.make_args(self._formula(top))
-        ):
-            # The slopes of a plain sum of names are no lines.
-            chain = chain.xreplace({p.symbol: p.form for p in partial.uses if p.form.is_Number})
+        if top == self._subject and self._formula(top).is_Add:  # a term's weight is no line
+            weights = (p for p in partial.uses if not (p.symbol.axes or p.form.has(Quantity)))
+            chain = chain.xreplace({p.symbol: p.form for p in weights if p.form.is_Atom})
         partial.uses = [p for p in dict.fromkeys(partial.uses) if chain.has(p.symbol)]
         if partial.uses:
             partial.chain = chain
@@ -354,9 +353,12 @@ class ChainRule:
 
     def _is_tangled(self, paths: _Paths, within: Range | None) -> bool:
         """Whether a reader would take a partial in some name for one with the others held."""
+        entered = paths.direct & paths.inner.keys()
+        has_scalars = not (paths.var.axes and any(name.axes for name in paths.names))
+        if has_scalars and any(paths.inner[name] for name in entered - {paths.top}):
+            return not self._is_deep and bool(paths.var.axes or not isinstance(paths.var, Quantity))
         if any(name.axes for name in paths.inner[paths.top]):
             return False
-        entered = paths.direct & paths.inner.keys()
         if not paths.var.axes and not any(name.axes for name in paths.names):
             return any(paths.inner[name] for name in entered)
         is_plain = all(self._links.is_diagonal(name, paths.var) for name in paths.names)
