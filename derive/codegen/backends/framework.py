@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, paragraph
+from derive.codegen.python.function import Function
 from derive.codegen.python.wrapping import filled, wrap
 from derive.codegen.training.rules import inputs
 from derive.codegen.training.table import Table, body_name, input_slots, is_private
 from derive.core.entries import Export
 from derive.core.nodes import Slope
-
-if TYPE_CHECKING:
-    from derive.codegen.python.module import Function
 
 _REDUCTION = 'reduction: "mean", "sum", or "none" for the term of each sample.'
 
@@ -41,6 +39,9 @@ class Framework(Target):
 
     def keyword_notes(self, program: Program, table: Table) -> list[str]:
         return [_REDUCTION] * bool(table.terms(program.export))
+
+    def signature(self, function: Function) -> str:
+        return filled(f"def {function.name}(", function.parameters, f") -> {function.returns}:")
 
     def docstring(self, program: Program, text: str, table: Table) -> str:
         lines = text.splitlines()[:-1]
@@ -69,19 +70,19 @@ class Framework(Target):
         each = ", ".join(f"results[{k}]" for k in range(len(export.results)))
         return "\n".join(wrap("results = ", text, "    ") + wrap("return ", each, "    "))
 
-    def checker(self, function: "Function", functions: Sequence["Function"]) -> "Function":
+    def checker(self, function: Function, functions: Sequence[Function]) -> Function:
         """The first function whose arguments are checked alike. They share its checks."""
         own = function.checks, input_slots(function.program)
         return next(x for x in functions if (x.checks, input_slots(x.program)) == own)
 
-    def checks(self, function: "Function") -> str:
+    def checks(self, function: Function) -> str:
         export = function.program.export
         names = [var.name for var in inputs(export)]
         lines = [_definition(_checks_name(export), export), function.checks]
         lines += wrap("return ", ", ".join(names) if names[1:] else f"({''.join(names)},)", "    ")
         return "\n".join(filter(None, lines))
 
-    def body(self, function: "Function") -> str:
+    def body(self, function: Function) -> str:
         export = function.program.export
         lines = [_definition(body_name(export), export)]
         if is_private(export):
@@ -93,7 +94,7 @@ class Framework(Target):
         results = ", ".join(function.results) if export.results[1:] else f"({function.results[0]},)"
         return "\n".join(filter(None, [*lines, function.steps, *wrap("return ", results, "    ")]))
 
-    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
         lines = []
         for function in functions:
             first = self.checker(function, functions).program

@@ -3,15 +3,13 @@
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from derive.codegen.ir import INTRINSICS, Program, Shape
 from derive.codegen.python.dialect import Dialect
+from derive.codegen.python.function import Function
 from derive.codegen.training.table import Table
 from derive.core.entries import Export
-
-if TYPE_CHECKING:
-    from derive.codegen.python.module import Function
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
 
@@ -66,7 +64,7 @@ class Target:
         """Keyword-only parameters that this target adds to a function."""
         return []
 
-    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
         """Statements that need the helpers to be defined."""
         return ""
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 from unittest.mock import patch
 
 import numpy as np
@@ -18,15 +18,14 @@ from derive.codegen.ir import Program, Shape
 from derive.codegen.passes.primitives import Closure
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.dialect import Dialect
+from derive.codegen.python.function import Function
+from derive.codegen.python.odds import with_shared_parts
 from derive.codegen.training.precision import float32_part
 from derive.codegen.training.samples import batches, unshared
 from derive.codegen.training.table import Table, body_name, is_private
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.functions import record_of
-
-if TYPE_CHECKING:
-    from derive.codegen.python.module import Function
 
 _GROUP = "group: The processes that share the batch, if the result is to be that of all."
 
@@ -51,10 +50,10 @@ class Torch(Framework):
     tiny = 2.0**-1022  # torch.sigmoid gives 0 for a subnormal result
 
     def dialect(self, program: Program) -> Dialect:
-        dialect = Dialect("_xp.{}".format, for_arrays="torch", masks=True, likes=False)
+        dialect = Dialect("_xp.{}".format, "torch", finishes=False, cheapen=with_shared_parts)
         if _is_opaque(program):
-            return dialect._replace(masks=False, members="_listed_members")
-        return dialect
+            return dialect._replace(members="_listed_members")
+        return dialect._replace(masks=True)
 
     def keywords(self, program: Program, table: Table) -> list[str]:
         group = ["group: torch.distributed.ProcessGroup | None = None"]
@@ -80,7 +79,7 @@ class Torch(Framework):
             options["share"] = "_gathered" if table.powers(export) is None else "_pooled"
         return options
 
-    def footer(self, name: str, functions: Sequence["Function"], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
         """An operator's name follows the formulas, and not the notes, notation or file name."""
         lines = [super().footer(name, functions, table), "_register_check()"]
         if any(_is_opaque(function.program) for function in functions):

@@ -68,7 +68,7 @@ class Body(Statements):
     def _typed(self, text: str, shape: Shape) -> str:
         if shape is Shape.ELEMENTWISE:
             return call("_elementwise", text, *self.program.export.arguments)
-        return call("_scalar", text) if shape is Shape.SCALAR else text
+        return call("_scalar", text) if shape is Shape.SCALAR and self.dialect.finishes else text
 
     def _solve(self, step: ir.Solve) -> None:
         def equation() -> list[str]:
@@ -103,7 +103,7 @@ class Body(Statements):
         direct = [
             x for x in loop.outputs if x in self._likes and ir.in_order(x.axes)[:1] == (axis,)
         ]
-        likes = [str(self._likes[x]) for x in direct if self.dialect.likes]
+        likes = [str(self._likes[x]) for x in direct if self.dialect.finishes]
         kinds: list[str] = []
         layouts: dict[Var, Layout] = {}
 
@@ -128,7 +128,7 @@ class Body(Statements):
             self._define(name, parameters, terms)
         self._read = used
         arrays.layouts |= layouts
-        members = self.name(loop.members)
+        members = self._unnamed.get(loop.members) or self.name(loop.members)
         if isinstance(axis.base, Subset) and not self.dialect.masks:  # the arrays hold only them
             members = call("_everyone", f"{members}.length")
         extras = (

@@ -14,5 +14,5 @@ class Dialect(NamedTuple):
     barrier: str = ""
     masks: bool = False  # whether shapes are static, so that a class keeps its batch's length
     members: str = "_members"  # the function that finds a class
-    likes: bool = True  # whether a sweep is told which argument each of its results is like
+    finishes: bool = True  # whether a body gives its results their shapes and types, or its caller
     cheapen: Callable[[Loop], Loop] = lambda loop: loop  # a quicker form, with the same outputs

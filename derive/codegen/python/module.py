@@ -12,6 +12,7 @@ from derive.codegen.ir import Program, Shape
 from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
+from derive.codegen.python.function import Function
 from derive.codegen.python.names import RESERVED
 from derive.codegen.python.requirements import requirements
 from derive.codegen.python.wrapping import wrap
@@ -27,31 +28,6 @@ from derive.printing.rendering import render
 
 _GAP = "<prose of {}>"
 _TYPE_NAMES = ("ArrayLike", "Callable", "Decimal", "Fraction", "NamedTuple", "NormalDist", "Tensor")
-
-
-@dataclass
-class Function:
-    """The printed parts of one function, for a target's template to arrange."""
-
-    program: Program
-    name: str
-    parameters: list[str]
-    returns: str
-    docstring: str
-    checks: str
-    steps: str
-    results: list[str]
-    result: str  # the statement that returns them
-    record: str | None  # the named tuple that it returns, if it returns several things
-
-    @property
-    def is_public(self) -> bool:
-        return not is_private(self.program.export)
-
-    @property
-    def signature(self) -> str:
-        text = f"{self.name}({', '.join(self.parameters)})"
-        return "\n".join(wrap("def ", text, "", f" -> {self.returns}:"))
 
 
 @dataclass(frozen=True)

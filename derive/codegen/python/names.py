@@ -96,6 +96,7 @@ class Names:
         """The first of these that is free and not too long, which is then taken."""
         words = [re.sub(r"\W+", "_", word).strip("_") for word in candidates]
         words = [word for word in words if word.isidentifier()] or ["value"]
+        words = [word for word in words if not _stutters(word)] or words
         short = [word for word in words if len(word) <= _LONGEST] or [min(words, key=len)]
         places = ("other", "third", "fourth", "fifth")
         spare = itertools.chain(
@@ -130,8 +131,7 @@ class Names:
             yield self._arguments_of[var] + suffix
         elif described and not hint:
             self._stems[var] = min(described, key=lambda word: word.count("_"))
-        if var in self._factors:
-            result = self._factors[var]
+        if self._factors.get(var) in self._names:
             result = self._factors[var]
             is_negated = getattr(self._operations[result], "formula", None) == -var
             yield f"{'minus' if is_negated else 'unscaled'}_{self(result)}"
@@ -259,6 +259,11 @@ class Names:
         """The name of the largest array in it, or else of the latest value."""
         parts = sorted(expr.atoms(Var), key=lambda var: (len(var.axes), var.serial))
         return self._word(parts[-1]) if parts else "constant"
+
+
+def _stutters(name: str) -> bool:
+    words = name.split("_")
+    return any(first == second for first, second in itertools.pairwise(words))
 
 
 def _spelled(name: str) -> list[str]:

@@ -31,11 +31,16 @@ class Statements(Writer):
 
     @_step.register
     def _members(self, step: ir.Members) -> None:
-        conditions = [f'("{y.name}", {y.name}, {value})' for y, value in step.conditions]
+        if step.conditions:
+            conditions = [f'("{y.name}", {y.name}, {value})' for y, value in step.conditions]
+            self._assign(step.target, call(self.dialect.members, *conditions))
+            return
         everyone = call("_everyone", self._extent(self.program.extents[step.axis]))
-        self._assign(
-            step.target, call(self.dialect.members, *conditions) if conditions else everyone
-        )
+        readers = [x for x in ir.walk(self.program.steps) if step.target in x.operands]
+        if [type(x) for x in readers if not isinstance(x, ir.Fold)] == [ir.Loop]:
+            self._unnamed[step.target] = everyone
+        else:
+            self._assign(step.target, everyone)
 
     @_step.register
     def _count(self, step: ir.Count) -> None:

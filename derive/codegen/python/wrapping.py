@@ -1,10 +1,12 @@
 """Wraps long lines of Python the way a formatter would."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 WIDTH = 100
 _INDENT = "    "
+_NUMBER = re.compile(r"-?\d[\d.e+-]*( / \d+)?")
 
 
 def wrap(head: str, value: str, indent: str, tail: str = "") -> list[str]:
@@ -35,7 +37,18 @@ def _items(text: str, indent: str) -> list[str]:
     if not cuts:
         return wrap("", text.removesuffix(","), indent, "," * text.endswith(","))
     items = [text[a:b].strip(", ") for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+    if all(_NUMBER.fullmatch(item) for item in items):  # a table of numbers fills its lines
+        return _packed(items, indent)
     return [line for item in items for line in wrap("", item, indent, ",")]
+
+
+def _packed(items: Sequence[str], indent: str) -> list[str]:
+    lines = [""]
+    for item in items:
+        if lines[-1] and ("\n" in lines[-1] or len(f"{indent}{lines[-1]} {item},") > WIDTH):
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {item},".lstrip()
+    return [indent + line for line in lines]
 
 
 def _depths(text: str) -> list[int]:
@@ -61,12 +74,11 @@ def _opening_of_last_bracket(text: str) -> int | None:
 
 def filled(opening: str, items: Sequence[Any], closing: str, indent: str = "") -> str:
     """Brackets with as many items on each line as fit. An item may be such a triple itself."""
-    inner, lines = indent + _INDENT, [""]
-    texts = [item if isinstance(item, str) else filled(*item, inner) for item in items]
+    inner = indent + _INDENT
+    texts = [x if isinstance(x, str) else filled(x[0], x[1], x[2], inner) for x in items]
     if len(indent + (flat := opening + ", ".join(texts) + closing)) < WIDTH and "\n" not in flat:
         return flat
-    for text in texts:
-        if lines[-1] and ("\n" in lines[-1] or len(f"{inner}{lines[-1]} {text},") > WIDTH):
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {text},".lstrip()
-    return "\n".join([opening, *(inner + line for line in lines), indent + closing])
+    *lines, last = _packed(texts, inner)
+    fits = len(closing) == 1 and len(last.splitlines()[-1]) + bool(indent) <= WIDTH
+    ending = [last[:-1] + closing] if fits else [last, indent + closing]
+    return "\n".join([opening, *lines, *ending])

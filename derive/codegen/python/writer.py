@@ -39,6 +39,7 @@ class Writer:
         self.lines: list[str] = []
         self._indent = INDENT
         self._finished: set[Var] = set()  # arrays that are already as a result must be
+        self._unnamed: dict[Var, str] = {}  # batches that are spelled out in the one pass over them
         self._read = {x for step in ir.walk(program.steps) for x in step.operands}
 
     def _operand(self, var: Var) -> str:

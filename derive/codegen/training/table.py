@@ -60,10 +60,12 @@ class Table:
         likes = [None if like is None else places.index(like) for like in program.likes]
         powers = ("share" in options and self.powers(export)) or [0] * len(likes)
         results = zip(export.results, likes, powers, strict=True)
-        entries = [
-            f"({x.result}, {places.index(x.argument)}): {_rule(x, export, 'share' in options)}"
-            for x in found
-        ]
+        entries = []
+        for rule in found:
+            maker, fields = _rule(rule, export, "share" in options)
+            entries.append(
+                (f"({rule.result}, {places.index(rule.argument)}): {maker}(", fields, ")")
+            )
         twin = rules.twin(export, found)
         items = [
             f'"{title}"',
@@ -101,13 +103,15 @@ def _slot(var: Var, kind: str = "values", like: int | None = None, power: int = 
     return f"_Slot({', '.join(items)})"
 
 
-def _rule(rule: rules.Factor | rules.Product, export: Export, shared: bool) -> str:
+def _rule(
+    rule: rules.Factor | rules.Product, export: Export, shared: bool
+) -> tuple[str, list[str]]:
     """`ranks` makes up for the averaging of gradients over processes that share a batch."""
     result, argument = export.results[rule.result], rule.argument
     ranks = shared * ((_samples(argument) is not None) - (_samples(result) is not None))
     if isinstance(rule, rules.Product):
-        sides = (f'("{x.name}", "{rules.direction(x)}")' for x in (rule.pull, rule.push))
-        return f"_Product({', '.join(sides)}{f', ranks={ranks}' * bool(ranks)})"
+        sides = [f'("{x.name}", "{rules.direction(x)}")' for x in (rule.pull, rule.push)]
+        return "_Product", sides + [f"ranks={ranks}"] * bool(ranks)
     summed = tuple(k for k, axis in enumerate(argument.dimensions) if axis not in result.axes)
-    extras = f", summed={summed}" * bool(summed) + ", ranks=1" * (ranks > 0)
-    return f'_Factor("{rule.function.name}", {rule.place}{extras})'
+    extras = [f"summed={summed}"] * bool(summed) + ["ranks=1"] * (ranks > 0)
+    return "_Factor", [f'"{rule.function.name}"', str(rule.place), *extras]

@@ -30,7 +30,9 @@ def reads(function, *arguments):
 @pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.has_terms])
 def test_a_per_sample_loss_makes_one_read(name, built):
     function = getattr(built(KINDS[name].model, "torch"), name)
-    assert reads(lambda *x: function(*x).backward(), *KINDS[name].tensors())[1] == 1
+    loss, count = reads(function, *KINDS[name].tensors())
+    # These two take one gradient from another export, which runs in the backward pass.
+    assert (count, reads(loss.backward)[1]) == (1, name in ("heads_loss", "linear_loss"))
 
 
 def test_so_does_gaussian_roll():

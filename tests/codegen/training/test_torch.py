@@ -177,7 +177,7 @@ def test_the_operators_pass_opcheck_and_are_kept_out_of_cuda_graphs():
     check, solver = dict.fromkeys(x for x in seen if "roll_derive" in str(x))
     numbers = list(torch.tensor([0.1, 0.3, 0.3], dtype=torch.float64))
     for operator, arguments in (
-        (check, (torch.tensor([True, True]), "first|second")),
+        (check, (torch.tensor([True, True]), "first\nsecond", [scores])),
         (solver, ("threshold", [scores, labels == 1, *numbers], [], [scores[0]])),
     ):
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}

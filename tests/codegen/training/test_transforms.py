@@ -104,7 +104,9 @@ def test_an_exported_program_takes_any_size_and_keeps_its_checks(strict):
 
     size, file = torch.export.Dim.DYNAMIC, io.BytesIO()
     given, shapes = (SCORES[0].clone(), LABELS), ({0: size}, {0: size})
-    torch.export.save(torch.export.export(Losses(), given, dynamic_shapes=shapes, strict=strict), file)
+    torch.export.save(
+        torch.export.export(Losses(), given, dynamic_shapes=shapes, strict=strict), file
+    )
     program = torch.export.load(file).module()
     assert_close(program(SCORES[1, :6], LABELS[:6]), Losses()(SCORES[1, :6], LABELS[:6]))
     with pytest.raises(ValueError, match="class is absent"):

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 
@@ -38,9 +39,19 @@ def test_it_carries_only_the_runtime_that_it_uses(target, tmp_path):
     assert outcome.status == 0, outcome.out
     (path,) = (tmp_path / "generated").glob("mine*.py")
     source = path.read_text("utf-8")
-    unused = {"_sweep", "_moments", "_Phi", "_refine", "_labels", "_Ranks", "_Objective"}
+    unused = {"_sweep", "_moments", "_Phi", "_refine", "_labels", "_pooled", "_Objective"}
     assert not unused & defined(source) and "scipy" not in source
     assert source.splitlines()[2].startswith("# Needs Python>=3.1")
+
+
+def test_a_short_loss_is_a_short_pytorch_module_of_public_calls(tmp_path):
+    need_module("torch")
+    outcome = derive("build", ROOT / "docs/examples/focal.py", "--out", tmp_path, "--target=torch")
+    assert outcome.status == 0, outcome.out
+    source = (tmp_path / "generated/focal_torch.py").read_text("utf-8")
+    assert source.count("\n") <= 600
+    assert not re.search(r"torch[\w.]*\._|\.numpy\(|terms_terms", source)
+    assert '"""The focal loss for `scores` and `labels`.' in source
 
 
 def test_another_package_named_generated_does_not_hide_it(tmp_path):

@@ -179,12 +179,9 @@ def _is_positive(name: str, labels: Any) -> Any:
     return positive
 
 
-def _same_length(first_name: str, first: Any, second_name: str, second: Any) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
 def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:

@@ -1,7 +1,6 @@
 """Hands the derived derivatives to autograd, and refuses those that were not derived."""
 
-import inspect
-import itertools
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -36,10 +35,8 @@ def _detached(*given: Any) -> list[Any]:
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
 @torch.compiler.allow_in_graph
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
-    formula = _FORMULAS[name]
-    names = [own.name for own in formula.inputs]
-    arguments = _or_fail_together(group, lambda: list(map(_prepared, names, given)))
-    refusals, function = [], name
+    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
     for k, x in enumerate(arguments):
         if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
             if all(k != trained for _, trained in formula.rules):
@@ -61,12 +58,8 @@ class _Derived(torch.autograd.Function):
     @staticmethod
     def forward(*inputs: Any) -> tuple[Tensor, ...]:
         name, group, *arguments = inputs
-        own = _FORMULAS[name]
-        return tuple(
-            _evaluate(own, arguments) if group is None else own.share(group, own, arguments)
-        )
-
-    vars(forward.__func__)["__signature__"] = inspect.signature(forward)  # or each call finds it
+        call = _FORMULAS[name], arguments
+        return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -84,11 +77,11 @@ class _Derived(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
-        formula, results_of = ctx.formula, _lookup(ctx)
+        results_of = partial(_results_of, ctx, ctx.saved_tensors)
         pulled: list[Any] = [None] * len(ctx.numbers)
-        for (result, weight), k in itertools.product(enumerate(upstream), range(len(pulled))):
-            if weight is not None and ctx.needs_input_grad[2 + k]:
-                rule = formula.rule(result, k)
+        for k in (k for k, needed in enumerate(ctx.needs_input_grad[2:]) if needed):
+            for result, weight in (pair for pair in enumerate(upstream) if pair[1] is not None):
+                rule = ctx.formula.rule(result, k)
                 if ctx.group is not None:  # DistributedDataParallel averages over the ranks
                     weight = weight * ctx.group.size() ** rule.ranks
                 part = rule.pull(results_of, weight)
@@ -101,13 +94,11 @@ class _Derived(torch.autograd.Function):
             raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
         # PyTorch would take the forward derivative of this rule for zero.
         _Refused.apply(ctx.name, None, *tangents, *ctx.saved_tensors)
-        results_of, pushed = _lookup(ctx), [0] * len(ctx.shapes)
-        for (result, shape), (k, tangent) in itertools.product(
-            enumerate(ctx.shapes), enumerate(tangents[2:])
-        ):
-            if tangent is not None:
-                part = ctx.formula.rule(result, k).push(results_of, tangent)
-                pushed[result] = pushed[result] + part.reshape(shape)
+        results_of, pushed = partial(_results_of, ctx, ctx.saved_tensors), []
+        moving = [(k, x) for k, x in enumerate(tangents[2:]) if x is not None]
+        for result, shape in enumerate(ctx.shapes):
+            parts = (ctx.formula.rule(result, k).push(results_of, x) for k, x in moving)
+            pushed.append(sum(part.reshape(shape) for part in parts))
         return tuple(pushed)
 
 
@@ -120,22 +111,16 @@ class _Refused(_Derived):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
-        twice = "cannot be differentiated twice in forward mode; use jacrev once"
-        raise NotImplementedError(f"{ctx.formula.title} {twice}")
+        raise NotImplementedError(f"{ctx.formula.title} has no derivative twice in forward mode")
 
 
-def _lookup(ctx: Any) -> Any:
-    """Gives any function's results for the arguments of this call, and for a vector beside them."""
-    saved, count = ctx.saved_tensors, len(ctx.shapes)
-
-    def results_of(function: str, **vector: Tensor) -> Any:
-        if function == ctx.name and not vector:
-            return saved
-        triples = zip(ctx.formula.inputs, saved[count:], ctx.numbers, strict=True)
-        known = {own.name: number if x is None else x for own, x, number in triples} | vector
-        return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
-
-    return results_of
+def _results_of(ctx: Any, saved: Any, function: str, **vector: Tensor) -> Any:
+    """Any function's results for the arguments of a call, and for a vector beside them."""
+    if function == ctx.name and not vector:
+        return saved
+    triples = zip(ctx.formula.inputs, saved[len(ctx.shapes) :], ctx.numbers, strict=True)
+    known = {own.name: number if x is None else x for own, x, number in triples} | vector
+    return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
 
 
 class _Factor(NamedTuple):

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.torch.inputs import _defined
 from derive.codegen.runtime.torch.primitives import _RUN, _floats
 
 # Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
@@ -50,7 +49,7 @@ def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> 
                 dtype = run.returned if kinds[k] == "each" else run.working
                 kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
             kept[k][block] = term
-    return [_defined(x) if kind == "each" else x for x, kind in zip(kept, kinds, strict=True)]
+    return kept
 
 
 def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:

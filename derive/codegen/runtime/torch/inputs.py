@@ -1,4 +1,4 @@
-"""Checks of arguments and results, in as few passes over them as can be."""
+"""Checks of arguments, in as few passes over them as can be."""
 
 import math
 import numbers
@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.shared.guards import _UNDEFINED
-from derive.codegen.runtime.shared.inputs import _require_column
+from derive.codegen.runtime.formulas import _Slot
+from derive.codegen.runtime.shared.inputs import _require_axes, _require_column
 from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
 
 _LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
 
 
-def _prepared(name: str, value: Any) -> Any:
+def _prepared(own: _Slot, value: Any) -> Any:
     """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
     if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
         return torch.ones((), dtype=torch.float64) * value
@@ -24,15 +24,15 @@ def _prepared(name: str, value: Any) -> Any:
         return value
     if not isinstance(value, Tensor):
         if np.ma.is_masked(value):
-            raise ValueError(f"{name} has masked entries; leave those samples out")
+            raise ValueError(f"{own.name} has masked entries; leave those samples out")
         array = np.asarray(value)
         objects = array.flat if array.dtype.kind not in "fiubc" else ()
         if not all(isinstance(x, numbers.Number) and abs(x) <= 2**53 for x in objects):
-            raise TypeError(f"{name} must hold real numbers, in a dtype that keeps them exactly")
+            raise TypeError(f"{own.name} must hold real numbers, and none that floats round")
         value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
     if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:
         wanted = "real, not complex" if value.is_complex() else "an ordinary dense tensor"
-        raise TypeError(f"{name} must be {wanted}")
+        raise TypeError(f"{own.name} must be {wanted}")
     # In half precision, a gradient would underflow before a loss scale reaches it.
     return value.float() if value.dtype.is_floating_point and value.itemsize < 4 else value
 
@@ -77,6 +77,16 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
     return _entries_within(name, value, scan, limits)
 
 
+def _tensor(name: str, value: Tensor, axes: tuple[str, ...], **limits: Any) -> Tensor:
+    """An array with a dimension for each of these axes."""
+    _require_axes(name, tuple(np.shape(value)), axes)
+    if type(value) is Tensor or not value.is_floating_point():
+        return _entries_within(name, value, True, limits)
+    # Taken row by row, the extremes are found in the loop that a compiler makes of the formula.
+    _entries_within(name, torch.stack([value.amin(-1), value.amax(-1)]), True, limits)
+    return value
+
+
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
     """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
     if not array.is_floating_point():
@@ -95,8 +105,7 @@ def _labels(name: str, value: Tensor) -> Tensor:
     _require_column(name, tuple(np.shape(value)))
     if value.dtype == torch.bool:
         return value.flatten()
-    value = value.flatten() if value.is_signed() else _floats(value.flatten())
-    positive = value == 1
+    positive = (value := value if value.is_signed() else _floats(value)).flatten() == 1
     valid = (positive.count_nonzero() == value.count_nonzero()) | (value.abs() == 1).all()
     _require(valid, f"{name} must be bool, 0/1 or -1/+1")
     return positive
@@ -112,20 +121,5 @@ def _choice(name: str, value: Tensor, axis: str, length: int | None) -> Tensor:
     if value.is_floating_point():
         _require(given.frac() == 0, f"{wanted}, but one is not whole")
         positions = positions.nan_to_num()
-    _require(positions == given, f"{wanted}, but one is out of range")
+    _require((positions - given).abs_().amax() == 0.0, f"{wanted}, but one is out of range")
     return positions
-
-
-def _defined(value: Any) -> Tensor:
-    array = value if isinstance(value, Tensor) else _floats(value)
-    largest = array.amax() if array.ndim and array.numel() else array  # NaN spreads to it
-    _require(largest == largest, _UNDEFINED)
-    return array
-
-
-_scalar = _defined
-
-
-def _finished(value: Tensor, like: Any = None) -> Tensor:
-    """A new tensor, whatever `value` is a view of."""
-    return value.clone(memory_format=torch.contiguous_format)

@@ -10,14 +10,19 @@ from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF
 from derive.codegen.runtime.torch.primitives import _floats
 
 
-def _sigmoid(t: Any) -> Tensor:
-    return _floats(t).sigmoid()
+def _logistic_parts(t: Any) -> tuple[Tensor, Tensor]:
+    """exp(-|t|), and the logarithm of one more, which the sigmoids of t and -t have in common."""
+    decay = _floats(t).abs().neg_().exp_()
+    return decay, decay.log1p()
 
 
-def _log_sigmoid(t: Any) -> Tensor:
-    """On a CPU, this is twice as quick as `logsigmoid`."""
-    t = _floats(t)
-    return t.clamp(max=0).sub_(t.abs().neg_().exp_().log1p_())
+def _sigmoid(t: Any, parts: Any = None) -> Tensor:
+    is_fused = parts and type(t) is not Tensor  # there, a few more steps cost less than an exp
+    return parts[0].maximum(t.sign()) / (1 + parts[0]) if is_fused else _floats(t).sigmoid()
+
+
+def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
+    return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
 
 
 def _erf(x: Any) -> Tensor:

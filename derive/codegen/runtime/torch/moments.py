@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from derive.codegen.runtime.shared.moments import _LARGEST_SCORE, _Moments, _Polynomial
-from derive.codegen.runtime.torch.inputs import _defined
 from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
 
 # Up to so many samples, it is the number of operations that takes the time, not their size.
@@ -53,7 +52,7 @@ def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
         for coefficient in reversed(lower):
             total = torch.addcmul(coefficient, total, t)
         result = total * inside if result is None else torch.addcmul(result, total, inside)
-    return _defined(_floats(result))
+    return _floats(result)
 
 
 def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:

@@ -15,7 +15,7 @@ from derive.codegen.runtime.formulas import _FORMULAS
 from derive.codegen.runtime.shared.batches import _members
 from derive.codegen.runtime.torch.batches import _as_numbers
 from derive.codegen.runtime.torch.evaluation import _checked
-from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require, _Run
+from derive.codegen.runtime.torch.primitives import _RUN, _floats, _Run
 from derive.codegen.runtime.torch.tensors import _positions
 
 # Entries of an array that holds a batch for several points of a grid.
@@ -33,12 +33,11 @@ class _Opaque(NamedTuple):
 
     def __call__(self, *arguments: Any) -> list[Tensor]:
         run = _RUN.get()
-        _require((one := _floats(1)) > 0, "")
-        (one,) = _checked(run, lambda: [one])  # the arguments are judged first
+        (one,) = _checked(run, lambda: [1])  # the arguments are judged first
         blanks = [one.to(run.returned).expand(shape) for shape in self._shapes(arguments)]
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         wholes = [x for x in arguments if not isinstance(x, Tensor)]
-        del run.conditions[:-1]
+        run.conditions.clear()
         return _OPERATORS[0](self.name, tensors, wholes, blanks)
 
     def _shapes(self, arguments: Any) -> list[Any]:

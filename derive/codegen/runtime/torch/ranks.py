@@ -38,26 +38,23 @@ def _exchange(group: Any, formula: _Formula, arguments: Sequence[Any], share: An
     return [share for _, share in received]
 
 
-def _pooled(group: Any, formula: _Formula, arguments: Sequence[Any]) -> list[Tensor]:
+def _pooled(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Tensor]:
     """Where each term sees one sample, the ranks work apart, and send only their sums."""
     count = _or_fail_together(group, lambda: formula.batch_size(arguments))
     results = _or_fail_together(group, lambda: _evaluate(formula, arguments)) if count else []
-    pairs = zip(results, formula.outputs, strict=False)
-    sent = [
-        (x if own.samples is None else x.narrow(own.samples, 0, 0)).cpu() * 1 for x, own in pairs
-    ]
+    pairs = zip(results, (own.samples for own in formula.outputs), strict=False)
+    sent = [(x if at is None else x.narrow(at, 0, 0).clone()).cpu() for x, at in pairs]
     shares = [share for share in _exchange(group, formula, arguments, (count, sent)) if share[0]]
     if not (total := sum(n for n, _ in shares)):
         raise ValueError("the batch is empty on every rank of the group")
-    device = next(x.device for x in (*results, *arguments) if isinstance(x, Tensor))
-    pooled = []
+    device, pooled = next(x.device for x in (*results, *arguments) if torch.is_tensor(x)), []
     for k, own in enumerate(formula.outputs):
         parts = shares if own.samples is None else [(count, results)] if count else shares[:1]
         pooled.append(sum(x[k].to(device) * (total / n) ** own.power for n, x in parts))
     return pooled
 
 
-def _gathered(group: Any, formula: _Formula, arguments: Sequence[Any]) -> list[Tensor]:
+def _gathered(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Tensor]:
     """Where terms see several samples, each rank works on them all, and keeps its own rows."""
     own_rows = _or_fail_together(group, lambda: _rows_by_batch(formula, arguments))
     split = {k: own for k, own in enumerate(formula.inputs) if own.samples is not None}
@@ -92,7 +89,7 @@ def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int
 
 
 def _unshared(reason: str) -> Any:
-    def refuse(group: Any, formula: _Formula, arguments: Sequence[Any]) -> None:
+    def refuse(formula: _Formula, arguments: Sequence[Any], group: Any) -> None:
         raise NotImplementedError(f"{formula.title} cannot take group=: {reason}")
 
     return refuse
