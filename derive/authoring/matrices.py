@@ -24,6 +24,8 @@ class _Operand(NamedTuple):
     own: tuple[Axis, ...]
 
     def at(self, *indices: Axis) -> Expr:
+        for axis in self.own:
+            axis.base.in_matrices = True
         moves = {old: new.position for old, new in zip(self.own, indices, strict=True)}
         return moved(self.expr, moves, Graph(lambda quantity: quantity.definition))
 
@@ -48,7 +50,6 @@ def _operand(value: Any, operation: str, stack: tuple[Axis, ...] = ()) -> _Opera
     for axis in own:
         if axis.points is not None:
             raise DerivationError(f"{operation} takes axes and batches, and not a grid")
-        axis.base.in_matrices = True
     return _Operand(plain(value), tuple(axis for axis in shape.axes if axis not in own), own)
 
 

@@ -149,6 +149,8 @@ class Slips:
         whole = [n for n in self._homes if isinstance(n, Reduction) and not n.range.conditions]
         axes = sorted({node.range.axis for node in whole})
         for right, wrong in itertools.permutations(axes, 2):
+            if right.base is wrong.base and right.base.in_matrices:
+                continue  # the indices of a matrix product are not the author's
             own = [n for n in whole if n.range.axis is right and wrong in self._graph.axes(n.body)]
             words = f"over {_named(wrong)}, not over {_named(right)} (a wrong axis)"
             text = f"the reduction in {{}} runs {words}"
@@ -284,6 +286,8 @@ def _changing(var: Var, change: Callable[[Any], Any]) -> Callable[[Point], Point
 
 def _over(axis: Axis, at: Choice | None = None) -> Change:
     def change(node: Expr) -> Expr:
+        if not isinstance(node, Reduction):  # another slip has changed it
+            return node
         moved = type(node)(node.body, axis.whole.marker)
         return moved if at is None else Read.of(moved, {at.among: at})
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import unused
+from derive.calculus.indexing import positions_of, unused
 from derive.calculus.matrices import forms
 from derive.calculus.matrices.forms import Diagonal, Entries, Form, Side, Sides
 from derive.calculus.matrices.polynomials import (
@@ -20,8 +20,11 @@ from derive.calculus.matrices.polynomials import (
     rank,
     scaled,
 )
+from derive.calculus.matrices.reading import MatrixReader
 from derive.core.graph import Graph
 from derive.core.indices import Axis
+from derive.core.nodes import symbol_of
+from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
 
@@ -41,6 +44,7 @@ class Alphabet:
         self.letters: list[Letter] = []
         self.relations = Relations(self.is_nonzero)
         self.divisors: set[Expr] = set()  # scalars that the formulas divide by
+        self._symmetric: dict[Quantity, bool] = {}
 
     def scalar(self, expr: Expr) -> Expr:
         """The form in which a weight or an entry is kept."""
@@ -55,10 +59,14 @@ class Alphabet:
 
     def words(self, form: Form) -> Words:
         match form:
+            case Entries(expr, row, column) if row and column and self._is_symmetric_name(expr):
+                return self._leaf(Entries(expr, *_as_declared(expr, row, column)), True)
             case Entries(expr, row, column):
-                return self._leaf(Entries(self.scalar(expr), row, column))
+                weight, expr = self._parted(expr, row, column)
+                return scaled(self._leaf(Entries(expr, row, column)), weight)
             case Diagonal(Entries(expr, row, _)):
-                return self._leaf(Diagonal(Entries(self.scalar(expr), row, None)))
+                weight, expr = self._parted(expr, row, None)
+                return scaled(self._leaf(Diagonal(Entries(expr, row, None))), weight)
             case forms.Identity():
                 return IDENTITY
             case forms.Inverted(matrix):
@@ -68,6 +76,12 @@ class Alphabet:
             case forms.Product(weight, factors):
                 return scaled(multiplied(*map(self.words, factors)), self.scalar(weight))
         return {(): self.trace(self.words(form.matrix), forms.square_side(form.matrix))}
+
+    def _parted(self, expr: Expr, row: Side, column: Side) -> tuple[Expr, Expr]:
+        """The factors that all of its entries share, and the rest."""
+        factors = sp.Mul.make_args(self.scalar(expr))
+        shared = [x for x in factors if self.graph.axes(x).isdisjoint((row, column))]
+        return sp.Mul(*shared), sp.Mul(*(x for x in factors if x not in shared))
 
     def trace(self, polynomial: Words, side: Axis) -> Expr:
         return forms.entry(forms.Trace(self.form(polynomial, (side, side))), None, None, self.graph)
@@ -141,7 +155,20 @@ class Alphabet:
         products = multiplied(inverse, matrix), multiplied(matrix, inverse)
         self.relations.add(*(added(each, {(): S.NegativeOne}) for each in products))
 
-    def _leaf(self, form: Entries | Diagonal) -> Words:
+    def _is_symmetric_name(self, expr: Expr) -> bool:
+        name = symbol_of(expr)
+        if not isinstance(name, Quantity) or name in self.variables or len(name.axes) != 2:
+            return False
+        if name not in self._symmetric:
+            row, column = name.dimensions
+            form = MatrixReader(self.graph).form(self.graph.formula(name), row, column)
+            inner = Alphabet(self.graph, self.variables)
+            inner._symmetric = self._symmetric
+            words = inner.words(form) if row.base is column.base else {}
+            self._symmetric[name] = bool(words) and words == inner.transposed(words)
+        return self._symmetric[name]
+
+    def _leaf(self, form: Entries | Diagonal, is_symmetric: bool = False) -> Words:
         sides, stack = forms.sides(form), forms.stack_axes(form, self.graph)
         row = sides[0] and unused(sides[0], stack)
         column = sides[1] and unused(sides[1], {*stack, *filter(None, [row])})
@@ -153,8 +180,13 @@ class Alphabet:
             if is_like and forms.stack_axes(letter.form, self.graph) == stack:
                 if self.are_equal(own, forms.entry(letter.form, row, column, self.graph)):
                     return {(k,): S.One}
-        is_symmetric = isinstance(form, Diagonal) or (
-            sides[0] is sides[1] and self.are_equal(own, forms.entry(form, column, row, self.graph))
+        is_symmetric = (
+            is_symmetric
+            or isinstance(form, Diagonal)
+            or (
+                sides[0] is sides[1]
+                and self.are_equal(own, forms.entry(form, column, row, self.graph))
+            )
         )
         return {(self._add(form, is_symmetric),): S.One}
 
@@ -164,3 +196,8 @@ class Alphabet:
         if not is_symmetric:
             self.letters.append(Letter(forms.transposed(form), (sides[1], sides[0]), first))
         return first
+
+
+def _as_declared(expr: Expr, row: Axis, column: Axis) -> tuple[Axis, Axis]:
+    """These two indices, in the order in which the symbol is read at them."""
+    return (row, column) if positions_of(expr)[0] == row.position else (column, row)

@@ -126,7 +126,7 @@ class MatrixReader:
                 if not factor.could_extract_minus_sign():
                     continue
                 others = [_Term((*rest, S.NegativeOne, -factor), term.summed)]
-            elif factor.is_Add and (self.expand or len(own) > 2 or _has_diagonal(factor, term)):
+            elif factor.is_Add and (self.expand or self._is_no_matrix(factor, own, rest, term)):
                 others = [_Term((*rest, part), term.summed) for part in factor.args]
             elif (met := self._meeting(factor, term)) is not None:
                 index, other = met
@@ -138,6 +138,13 @@ class MatrixReader:
                 yield from self._terms(other, free, taken)
             return
         yield term
+
+    def _is_no_matrix(
+        self, total: Expr, own: nodes.Axes, rest: tuple[Expr, ...], term: _Term
+    ) -> bool:
+        """Whether a bracket has too many indices for one, or is all that a trace runs over."""
+        is_alone = own <= {*term.summed} and own.isdisjoint(self.graph.axes(sp.Tuple(*rest)))
+        return len(own) > 2 or is_alone or _has_diagonal(total, term)
 
     def _pieces(self, factor: Expr, term: _Term) -> tuple[Expr, ...]:
         if factor.is_Mul:

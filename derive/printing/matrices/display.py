@@ -12,6 +12,7 @@ from sympy.core.symbol import Str
 
 from derive.calculus.indexing import positions_of, unused
 from derive.calculus.matrices import forms
+from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.matrices.forms import Entries, Form, Side
 from derive.calculus.matrices.reading import MatrixReader, NoMatrixForm
 from derive.calculus.rewriting import rebuild
@@ -79,6 +80,8 @@ def displayed(sides: Sequence[Expr], order: Sequence[Axis] = ()) -> tuple[Expr, 
     is_worth_it = not any(axis.of_samples for axis in own) or _has_structure(both)
     for chosen in (own[-2:], own[-1:]) if own and are_alike and is_worth_it else ():
         row, column, *_ = (*chosen, None)
+        if any(axis.of_samples for axis in chosen) and len(order) > len(chosen):
+            continue  # a sample's own formula reads better
         try:
             return tuple(_whole(side, row, column) for side in sides)
         except NoMatrixForm:
@@ -130,6 +133,8 @@ def by_entries(expr: Expr) -> Expr:
     if isinstance(expr := _spelled(expr), nodes.Slope):
         return nodes.Slope(_enclosed(by_entries(expr.args[0])), *expr.args[1:])
     for form, row, column in reversed(list(_READER.readings(expr))):
+        if _has_ones(form) and not isinstance(form, forms.Inverted):
+            continue
         try:
             matrix = _written(form, lenient=isinstance(form, forms.Inverted))
         except NoMatrixForm:
@@ -157,12 +162,48 @@ def _whole(expr: Expr, row: Side, column: Side) -> Expr:
     if expr.is_Add:
         return sp.Add(*(_whole(term, row, column) for term in expr.args))
     try:
-        return _written(_READER.read(expr, row, column))
+        form = _READER.read(expr, row, column)
+        terms = form.terms if isinstance(form, forms.Sum) else [form]
+        return sp.Add(*(_term(term, row, column) for term in terms))
     except NoMatrixForm:
         own, scalars = _split(expr, row, column)
-        if len(own) != 1 or type(own[0]) not in (nodes.Mean, nodes.Total, nodes.Cases):
+        if len(own) != 1 or not _stays_outside(own[0]):
             raise
         return scalars * own[0].through(lambda part: _whole(part, row, column))
+
+
+def _stays_outside(expr: Expr) -> bool:
+    """Whether it may stand around a whole matrix, as a sum over samples does."""
+    if type(expr) in (nodes.Mean, nodes.Total):
+        return expr.range.axis.of_samples or not _READER.is_compound(expr)
+    return isinstance(expr, nodes.Cases)
+
+
+def _term(form: Form, row: Side, column: Side) -> Expr:
+    """A product that reads badly may do as a sum over the samples that it runs through."""
+    try:
+        return _written(form)
+    except NoMatrixForm:
+        whole = forms.as_product(form)
+        for k, factor in enumerate(whole.factors[:-1], 1):
+            if (inner := forms.sides(factor)[1]) and inner.of_samples:
+                index = unused(
+                    inner, {*forms.stack_axes(form, _GRAPH), *filter(None, (row, column))}
+                )
+                left = forms.entry(forms.product(*whole.factors[:k]), row, index, _GRAPH)
+                *scales, right = _scales(whole.factors[k:])
+                body = left * forms.entry(right, index, column, _GRAPH)
+                body *= sp.Mul(*(forms.entry(scale, index, None, _GRAPH) for scale in scales))
+                total = nodes.Total(_whole(body, row, column), index.whole.marker)
+                return by_entries(whole.weight) * total
+        raise
+
+
+def _scales(factors: tuple[Form, ...]) -> list[Form]:
+    """The vector of a diagonal matrix in front, if there is one, and then the rest."""
+    if isinstance(factors[0], forms.Diagonal) and factors[1:]:
+        return [factors[0].vector, forms.product(*factors[1:])]
+    return [forms.product(*factors)]
 
 
 def _split(product: Expr, row: Side, column: Side) -> tuple[list[Expr], Expr]:
@@ -192,7 +233,7 @@ def _written(form: Form, lenient: bool = False) -> Expr:
         case forms.Identity():
             return Written.of(Operator.IDENTITY)
         case forms.Sum(terms):
-            if all(_turns(term) > _turns(forms.transposed(term)) for term in terms):
+            if _turns(form) > _turns(forms.transposed(form)) + bool(forms.sides(form)[0]):
                 return Written.of(Operator.TRANSPOSE, _written(forms.transposed(form), lenient))
             return sp.Add(*each(terms))
         case forms.Product(weight, factors):
@@ -299,7 +340,11 @@ def _is_turned(entries: Entries) -> bool:
     if not (entries.row and entries.column and isinstance(symbol, Var)) or symbol.structure:
         return False
     positions = positions_of(entries.expr)
-    return positions.index(entries.row.position) > positions.index(entries.column.position)
+    is_turned = positions.index(entries.row.position) > positions.index(entries.column.position)
+    is_square = entries.row.base is entries.column.base
+    return is_turned and not (
+        is_square and structure_of(entries.expr, entries.row, entries.column, _GRAPH)
+    )
 
 
 def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
@@ -336,6 +381,8 @@ def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
         return scalars * (Written.of(Operator.ENTRYWISE, *parts) if parts[1:] else parts[0])
     if expr.is_Add:
         return _whole(expr, row, column)
+    if _stays_outside(expr) and not _READER.is_compound(expr):
+        return expr.through(lambda part: _whole(part, row, column))
     if isinstance(expr, nodes.At):
         return expr.func(_whole(expr.args[0], row, column), *expr.args[1:])
     is_function = isinstance(expr, sp.Function | sp.Max | sp.Min) and not expr.is_Piecewise

@@ -62,7 +62,8 @@ class _Short(Alphabet):
         for form, row, column in reversed(list(self._reader.readings(expr))):
             return self._entry(self.reduced(self.words(form)), row, column)
         if isinstance(expr, nodes.Mean):
-            return nodes.Total(self.scalar(expr.body), expr.args[1]) / expr.size
+            weight, body = self._parted(expr.body, expr.range.axis, None)
+            return weight * nodes.Total(body, expr.args[1]) / expr.size
         return expr if isinstance(expr, OfMatrix | nodes.Read) else rebuild(expr, self.scalar)
 
     def trace(self, polynomial: Words, side: Axis) -> Expr:

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
+from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.rewriting import substitute
 from derive.calculus.work import StepRule, Work, every_step
 from derive.calculus.worksheet import Worksheet
@@ -111,6 +112,9 @@ class MatrixWorking:
         symbol.axes, symbol.order, symbol.owner = like.axes, like.dimensions, wrt.owner
         symbol.structure = like.structure and Structure.Symmetric
         form = self._short(symbol.definition, symbol)
+        if len(like.axes) == 2 and like.dimensions[0].base is like.dimensions[1].base:
+            row, column = like.dimensions
+            symbol.structure = structure_of(form, row, column, self._graph) and Structure.Symmetric
         if self._graph.axes(slope) != like.axes or not self._check.confirms(slope, form):
             return None
         return symbol, Line(symbol.name, (symbol, form))
