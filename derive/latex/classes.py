@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from derive.latex.blocks import Formula
+from derive.latex.remarks import NOT_EMPTY
 from derive.latex.typesetting import Paragraph, Row
+from derive.printing.working.lines import enumeration
 
 
 def for_both_classes(first: str, second: str) -> str | None:
@@ -26,7 +29,7 @@ def with_shared_rows_first(
     paragraphs: Sequence[Paragraph],
 ) -> tuple[list[Paragraph], dict[str, str]]:
     """What two cases have in common, before either. Also the key that each such row now has."""
-    shared, keys = [], {}
+    shared, keys = list[Paragraph](), dict[str, str]()
     in_cases = [paragraph for paragraph in paragraphs if paragraph.case]
     for first in in_cases:
         for second in (other for other in in_cases if other.case != first.case):
@@ -46,3 +49,28 @@ def with_shared_rows_first(
         for each in paragraphs
     )
     return [*shared, *(paragraph for paragraph in rest if paragraph.rows)], keys
+
+
+def added(formulas: list[Formula], new: Formula) -> Formula:
+    """The formula that now says it: an earlier one, if the two differ only in their class."""
+    for old in formulas:
+        is_plain = not (old.label or old.asides or new.label or new.asides) and old.tex != new.tex
+        for first, second in ((old, new), (new, old)) if is_plain else ():
+            if tex := for_both_classes(first.tex, second.tex):
+                old.tex = tex
+                return old
+    formulas.append(new)
+    return new
+
+
+def listed(clauses: list[str]) -> str:
+    """With those for the classes 0 and 1 as one, and the bare formulas first."""
+    formulas: list[Formula] = []
+    for clause in clauses:
+        added(formulas, Formula(clause))
+    merged = [formula.tex for formula in formulas]
+    if len(classes := [clause for clause in merged if clause.endswith(NOT_EMPTY)]) > 1:
+        names = enumeration([clause.removesuffix(NOT_EMPTY) for clause in classes])
+        merged = [*(x for x in merged if x not in classes), f"{names} are not empty"]
+    *first, last = sorted(merged, key=lambda clause: not re.fullmatch(r"\$[^$]*\$", clause))
+    return f"{', '.join(first)}{',' * (len(first) > 1)} and {last}" if first else last

@@ -63,12 +63,12 @@ def line_tex(forms: Forms, line: Line) -> str:
     places = (True, False) if width(plain(left)) < full / 2 else (False,)
     layouts = (_stacked(left, links, condition, printer, beside) for beside in places)
     options = [(_with_reasons(rows, full), [row for row, _ in rows]) for rows in layouts]
-    return min(options, key=lambda option: _awkwardness(*option, full))[0]
+    return min(options, key=lambda option: _awkwardness(option[0], option[1], full))[0]
 
 
 def _links(forms: Forms, line: Line, printer: Printer) -> list[tuple[str, Expr, str]]:
     """(relation, side, reason) for each side after the first, unless it repeats one."""
-    links, seen = [], {printer(line.sides[0])}
+    links, seen = list[tuple[str, Expr, str]](), {printer(line.sides[0])}
     reasons = line.reasons or [Words()] * len(line.sides)
     for count, (side, reason) in enumerate(zip(line.sides[1:], reasons, strict=False), 2):
         is_last = count == len(line.sides)

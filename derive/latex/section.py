@@ -1,5 +1,6 @@
 """Arranges a derivation's prose, equations and tables into blocks. It works nothing out."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,14 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from derive.core.entries import Claim, Entry, Equation, Table, Text
 from derive.core.record import Record
 from derive.latex.blocks import Block, Display, Float, Formula, Prose, finished, set_beside
-from derive.latex.breaking import plain
-from derive.latex.classes import for_both_classes, with_shared_rows_first
+from derive.latex.classes import added, listed, with_shared_rows_first
 from derive.latex.equations import CITATION, room_of
 from derive.latex.printer import Printer
-from derive.latex.remarks import NOT_EMPTY, argument, assumed
+from derive.latex.prose import prose_tex
+from derive.latex.remarks import argument, assumed
 from derive.latex.typesetting import Paragraph, Row, Typeset
 from derive.printing.notation import Notation
-from derive.printing.prose import is_latex, mentions, placeholder
+from derive.printing.prose import mentions
 from derive.printing.tex_text import escape, title_of
 from derive.printing.working.lines import BY_THE_CHAIN_RULE, CITED, enumeration
 from derive.verify.evidence import Evidence, Status
@@ -35,6 +36,7 @@ class Section:
     ) -> None:
         self._record, self._typeset, self._evidence = record, typeset, evidence
         self._notation, self._printer = notation, printer
+        self._in_latex = functools.partial(prose_tex, record, notation)
         self._blocks: list[Block] = []
         self._printed: dict[str, Formula] = {}  # by key
         self._numbered: set[str] | None = None  # the names that get a number, if not all do
@@ -90,9 +92,9 @@ class Section:
 
     def _text(self, text: Text) -> None:
         heading = text.heading and (
-            self._prose(text, text.heading) if text.is_latex else escape(text.heading)
+            self._in_latex(text, text.heading) if text.is_latex else escape(text.heading)
         )
-        prose = Prose(self._prose(text, text.text), heading, text.is_latex)
+        prose = Prose(self._in_latex(text, text.text), heading, text.is_latex)
         if prose.goes_on:
             self._add_support()
         else:
@@ -174,8 +176,7 @@ class Section:
 
     def _set_side_by_side(self, keys: list[str]) -> None:
         """Now, since rows that share a line share the number that citing one may give it."""
-        display, room = self._blocks[-1], room_of(self._notation)
-        assert isinstance(display, Display)
+        display, room = self._display(), room_of(self._notation)
         for previous, key in itertools.pairwise(keys):
             first, second = self._printed[previous], self._printed[key]
             if first is not second and second in display.rows and set_beside(first, second, room):
@@ -195,11 +196,15 @@ class Section:
                 formula.asides += self._how_shown(equation)
                 if self._numbered is None or equation.label or equation.name in self._numbered:
                     formula.label = self._notation.label(equation)
-            if not (self._blocks and isinstance(self._blocks[-1], Display)):
-                self._blocks.append(Display([]))
-            self._printed[row.key] = _added(self._blocks[-1].rows, formula)
+            self._printed[row.key] = added(self._display().rows, formula)
             for term in () if self._is_narrated else row.terms:
                 self._terms.setdefault(term, False)
+
+    def _display(self) -> Display:
+        """The one that is being written, or else a new one."""
+        if not (self._blocks and isinstance(display := self._blocks[-1], Display)):
+            self._blocks.append(display := Display([]))
+        return display
 
     def _how_shown(self, equation: Equation) -> list[str]:
         evidence = self._evidence[equation.name]
@@ -250,61 +255,18 @@ class Section:
 
     def _say(self, opening: str, clauses: dict[str, bool]) -> None:
         if unsaid := [clause for clause, is_said in clauses.items() if not is_said]:
-            self._blocks.append(Prose(f"{opening} {_listed(unsaid)}."))
+            self._blocks.append(Prose(f"{opening} {listed(unsaid)}."))
             clauses.update(dict.fromkeys(unsaid, True))
-
-    def _prose(self, entry: Entry, source: str) -> str:
-        as_tex = (lambda text: text) if is_latex(entry) else escape
-        first, *parts = placeholder(entry).split(source)
-        text = as_tex(first)
-        for at, name, after in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-            item = self._record.names[name]
-            if at:
-                text = text.removesuffix(" ") + "~" * text.endswith(" ")
-            if isinstance(item, Table):
-                text += rf"\ref{{{self._notation.table_label(item, self._record.name)}}}"
-            elif at:
-                text += rf"\eqref{{{self._notation.label(item)}}}"
-            else:
-                symbol = plain(Printer.of(self._record, self._notation, [item]).symbol(item))
-                text += rf"\ensuremath{{{symbol}}}" if is_latex(entry) else f"${symbol}$"
-            text += as_tex(after)
-        return text
 
     def _float(self, table: Table) -> Float:
         default = escape(", ".join(heading for heading, _ in table.columns) + ".")
         cells = self._typeset[table.name].table
         assert cells is not None
         label = self._notation.table_label(table, self._record.name)
-        return Float(cells, self._prose(table, table.caption) or default, label)
+        return Float(cells, self._in_latex(table, table.caption) or default, label)
 
 
 def _goes_on(entries: Sequence[Entry]) -> bool:
     """Whether the author's next words continue the sentence."""
     text = next((entry for entry in entries if isinstance(entry, Text | Table)), None)
     return isinstance(text, Text) and Prose(text.text, text.heading).goes_on
-
-
-def _added(formulas: list[Formula], new: Formula) -> Formula:
-    """The formula that now says it: an earlier one, if the two differ only in their class."""
-    for old in formulas:
-        is_plain = not (old.label or old.asides or new.label or new.asides) and old.tex != new.tex
-        for first, second in ((old, new), (new, old)) if is_plain else ():
-            if tex := for_both_classes(first.tex, second.tex):
-                old.tex = tex
-                return old
-    formulas.append(new)
-    return new
-
-
-def _listed(clauses: list[str]) -> str:
-    """With those for the classes 0 and 1 as one, and the bare formulas first."""
-    formulas: list[Formula] = []
-    for clause in clauses:
-        _added(formulas, Formula(clause))
-    merged = [formula.tex for formula in formulas]
-    if len(classes := [clause for clause in merged if clause.endswith(NOT_EMPTY)]) > 1:
-        names = enumeration([clause.removesuffix(NOT_EMPTY) for clause in classes])
-        merged = [*(x for x in merged if x not in classes), f"{names} are not empty"]
-    *first, last = sorted(merged, key=lambda clause: not re.fullmatch(r"\$[^$]*\$", clause))
-    return f"{', '.join(first)}{',' * (len(first) > 1)} and {last}" if first else last

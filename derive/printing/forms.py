@@ -28,8 +28,9 @@ from derive.printing.shortening.samples import Samples
 from derive.printing.shortening.shortener import Shortener
 from derive.printing.shortening.signs import with_fewer_signs
 from derive.printing.sums import as_products
-from derive.printing.symbols import PartialDerivative, has_derivatives
-from derive.printing.working.chain_rule import ChainRule, Partial, is_nested
+from derive.printing.symbols import PartialDerivative, has_derivatives, typed_side
+from derive.printing.working.chain_rule import ChainRule
+from derive.printing.working.partials import Partial, is_nested
 from derive.verify.lines import LineCheck
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
@@ -106,21 +107,22 @@ class Forms:
 
     def _tree(self, equation: Equation) -> Partial | None:
         """The partials behind a derivative, or behind a claim about the value of one."""
-        is_claim = isinstance(equation, Claim)
-        slope = equation.left if is_claim else equation.definition
+        slope = typed_side(equation)
         if not isinstance(slope, nodes.Slope) or equation.steps or self.sheet.work(equation).stuck:
             return None
-        if uses_matrices(self.sheet, equation) or (is_claim and (equation.at or equation.for_all)):
+        if isinstance(equation, Claim):
+            goal, within = equation.right if equation.relation == "=" else None, None
+            is_special = bool(equation.at or equation.for_all)
+        else:
+            goal, within, is_special = equation.layout, equation.within, False
+        if is_special or uses_matrices(self.sheet, equation):
             return None
-        goal = equation.right if is_claim else equation.layout
-        if is_claim and equation.relation != "=":
-            goal = None
         if has_derivatives(self._by_named_derivatives(equation) if goal is None else goal):
             return None  # the author's own derivatives say how it comes about
         rule = ChainRule(
             equation, self.shortener(equation), self.check, self.of, self.tree, self._partials
         )
-        return rule.tree(slope, None if is_claim else equation.within, goal)
+        return rule.tree(slope, within, goal)
 
     def _by_named_derivatives(self, equation: Equation) -> Expr:
         """A short form in derivatives that the author named on the side, or else 0."""

@@ -5,6 +5,7 @@ have their own meaning, `<<name>>` and `<<@name>>` do.
 """
 
 import re
+from typing import TypeGuard
 
 from derive.core.entries import Claim, Entry, Table, Text
 from derive.core.errors import DerivationError
@@ -16,7 +17,7 @@ _IN_TEXT = re.compile(r"\{(@?)([^\W\d]\w*)\}")
 _IN_LATEX = re.compile(r"<<(@?)([^\W\d]\w*)>>")
 
 
-def is_latex(entry: Entry) -> bool:
+def is_latex(entry: Entry) -> TypeGuard[Text]:
     return isinstance(entry, Text) and entry.is_latex
 
 

@@ -3,6 +3,7 @@
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.entries import Claim, Equation
 from derive.core.symbols import Auxiliary, Quantity
 
 
@@ -25,6 +26,11 @@ class PartialDerivative(Auxiliary):
     """
 
     slope: nodes.Slope
+
+
+def typed_side(equation: Equation) -> Expr:
+    """What its working starts from."""
+    return equation.left if isinstance(equation, Claim) else equation.definition
 
 
 def slope_behind(expr: Expr) -> nodes.Slope | None:

@@ -21,7 +21,7 @@ from derive.printing.letters import is_hidden
 from derive.printing.notation import Notation
 from derive.printing.shortening.regrouping import substituted
 from derive.printing.shortening.samples import Known
-from derive.printing.symbols import Bit, has_derivatives, slope_behind, subject_of
+from derive.printing.symbols import Bit, has_derivatives, slope_behind, subject_of, typed_side
 
 _MOST_NAMES, _MOST_PARTS, _MOST_HIDDEN = 16, 12, 4
 _QUOTIENTS = {sp.sinh: sp.tanh, sp.cosh: sp.tanh}
@@ -47,10 +47,9 @@ class Vocabulary:
         self._readings = functools.cache(lambda name, positions: list(_readings(name, positions)))
         written, equations = sheet.derivation.graph, sheet.derivation.equations
         self.typed = typed_differences(sheet.derivation)
-        is_claim = isinstance(equation, Claim)
-        typed = equation.left if is_claim else equation.definition
-        whole = sp.Tuple(equation.left, equation.right) if is_claim else equation
-        result = whole if is_claim else sheet.result(equation)
+        typed = typed_side(equation)
+        whole: Expr = sp.Tuple(typed, equation.right) if isinstance(equation, Claim) else equation
+        result = sheet.result(whole) if isinstance(whole, Quantity) else whole
         self._behind = written.reach(whole) | sheet.graph.reach(whole)
         earlier = [
             other

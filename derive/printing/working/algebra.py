@@ -15,7 +15,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.printing.shortening.shortener import Shortener
-from derive.printing.symbols import Between, without_bits
+from derive.printing.symbols import Between, typed_side, without_bits
 from derive.printing.working.lines import Line, Passage, Words, Working, words
 from derive.verify.lines import LineCheck
 
@@ -36,8 +36,8 @@ class Algebra:
     def working(self, result: Line) -> Working:
         """`result` is the equation alone, from its left side to its printed form."""
         definition = getattr(self._equation, "definition", None)
-        if isinstance(definition, nodes.Root):
-            return self._root(definition, result)
+        if isinstance(self._equation, Quantity) and isinstance(definition, nodes.Root):
+            return self._root(self._equation, result)
         if isinstance(definition, nodes.Argmax):
             return self._maximum(definition, result)
         for step in self._steps:
@@ -48,7 +48,7 @@ class Algebra:
     def _chain(self, result: Line) -> Working:
         equation, last = self._equation, result.sides[-1]
         is_claim = isinstance(equation, Claim)
-        start = (equation.left,) if is_claim else (equation, equation.definition)
+        start = (*[equation] * (not is_claim), typed_side(equation))
         links = self._links(self._steps[1:], self._steps[0].after)
         if self._steps[0].before.has(nodes.Slope) and self._steps[0].after.has(sp.Integral):
             inside = self._tidy(self._steps[0].after)
@@ -177,8 +177,8 @@ class Algebra:
         joint = words("as its sides have one derivative in {}, and agree at one point:", var)
         return Working((*passages, Passage(Words("Hence"), (result,))), joint=joint)
 
-    def _root(self, root: nodes.Root, result: Line) -> Working:
-        name, unknown = self._equation, root.args[1]
+    def _root(self, name: Quantity, result: Line) -> Working:
+        unknown = name.definition.args[1]
         if isinstance(self._sheet.result(name), nodes.Root):
             return Working((Passage(words("Let {} be the solution of", name), (result,)),))
         line = Line(f"{result.key}: its equation", at_its_root(name, self._sheet.graph))

@@ -2,93 +2,41 @@
 
 Each partial is shortened while it is small, and the next is put together from those short forms.
 A partial always means what `partial(of, wrt)` means, with all that depends on `wrt` moving too, so
-each line of the tree can be checked alone. One that fails its check gives up the whole tree.
+each line of the tree can be checked alone. A partial whose chain fails is taken in one step.
 """
 
 import contextlib
-import functools
-import itertools
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import unused
-from derive.calculus.links import Links
-from derive.calculus.rewriting import factored, for_label, mean_of, own_labels
+from derive.calculus.rewriting import own_labels
 from derive.calculus.work import Stuck, Work
 from derive.core import nodes
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
-from derive.core.indices import Range, Size
-from derive.core.steps import Antiderivative
+from derive.core.indices import Range
 from derive.core.symbols import Auxiliary, Labels, Quantity
 from derive.core.variable import Var
-from derive.printing.shortening.regrouping import substituted
+from derive.printing.shortening.clips import as_cases
 from derive.printing.shortening.shortener import Shortener
 from derive.printing.symbols import PartialDerivative, is_call, slope_behind, without_bits
+from derive.printing.working.assembly import LONGEST, Assembler
+from derive.printing.working.partials import Partial, by_partial, in_class
+from derive.printing.working.paths import PathFinder, Paths, is_reworded, own_name
 from derive.verify.lines import LineCheck
 
-# In symbols: a value that is put in wherever it is used, one that needs no working, and the longest
-# that is written out rather than left in its partials.
-_TINY, _AT_A_GLANCE, _LONGEST = 4, 12, 36
-_BARE = 2  # symbols, in 1 or x or 1/N
-_SLACK = 1.25  # how much longer a form may be, if it shows which path gave which term
-_HOPELESS = 2  # times the longest form: what no search brings down to that
-_FEW_NAMES, _MANY_NAMES = 3, 12
+# In symbols: a partial such as 1/N, one that needs no working, and a saving that is worth showing.
+_BARE, _AT_A_GLANCE, _WORTH_SHOWING = 2, 12, 4
+_FEW_NAMES = 3
+_DEEP = 12  # names on one path, from which each partial is left in terms of the one before
 
 
 class NotShown(Exception):
     """A line has no proof, or the oracle does not confirm it."""
-
-
-@dataclass(eq=False)
-class Partial:
-    """`symbol = chain = form`, where the chain is in the symbols of `uses`."""
-
-    symbol: Quantity
-    within: Range | None
-    form: Expr = S.Zero
-    chain: Expr | None = None
-    uses: list["Partial"] = field(default_factory=list)
-    cases: list["Partial"] = field(default_factory=list)  # the same derivative, class by class
-    through: list[Quantity] = field(default_factory=list)  # the names that its variable enters
-    vanishing: list["Partial"] = field(default_factory=list)  # why some paths are not in the chain
-    equal_weights: list[tuple[Expr, Expr]] = field(default_factory=list)  # of two partials
-    is_laid_out: bool = False  # whether it is made from forms that the author chose
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether its form is in the author's own symbols."""
-        return not self.form.has(Auxiliary, nodes.Slope)
-
-
-@dataclass
-class _Paths:
-    """The names between what is differentiated and the variable, with the names in each."""
-
-    top: Expr
-    var: Var
-    inner: dict[Expr, list[Quantity]] = field(default_factory=dict)
-    direct: set[Expr] = field(default_factory=set)  # those with the variable in their own formula
-    vanishing: list[tuple[Quantity, Quantity]] = field(default_factory=list)
-
-    @property
-    def names(self) -> list[Quantity]:
-        return sorted(self.inner.keys() - {self.top}, key=lambda name: name.serial)
-
-    def cut(self, stops: Collection[Quantity]) -> list[Quantity] | None:
-        """The first of `stops` on each path, if every path has one."""
-        seen, waiting = set(), [self.top]
-        while waiting:
-            if (name := waiting.pop()) not in seen:
-                seen.add(name)
-                if name not in stops and name in self.direct:
-                    return None
-                waiting += [] if name in stops else self.inner[name]
-        return [name for name in self.names if name in stops and name in seen]
 
 
 class ChainRule:
@@ -109,9 +57,9 @@ class ChainRule:
         self._graph, self._length = sheet.graph, shortener.length
         equations = sheet.derivation.equations
         earlier = [e for e in equations[: equations.index(equation)] if isinstance(e, Quantity)]
-        self._links = Links(sheet.graph, {x: q for x, q in sheet.known.items() if q in earlier})
-        self._formula = functools.cache(self._find_formula)
-        self._direct = functools.cache(self._find_direct)
+        self._finder = finder = PathFinder(shortener, earlier, self._printed)
+        self._links, self._formula, self._direct = finder.links, finder.formula, finder.direct
+        self._assembler = Assembler(shortener, check)
         self._named = {
             self._key(q.definition, q.within): q
             for q in earlier
@@ -120,7 +68,6 @@ class ChainRule:
         self._is_deep = False
         self._subject: Expr = S.Zero
         self._goal: Expr | None = None
-        self._contracted: dict[Expr, Expr] = {}  # sums over a Jacobian, with its delta taken out
 
     def tree(self, slope: nodes.Slope, within: Range | None, goal: Expr | None) -> Partial | None:
         """`goal` is the form that the author has chosen for it, if any."""
@@ -130,21 +77,16 @@ class ChainRule:
         except (NotShown, Stuck, DerivationError, RecursionError):
             return None
 
+    def _printed(self, name: Quantity) -> Expr:
+        if isinstance(name, PartialDerivative):
+            return next(each.form for each in self._partials.values() if each.symbol == name)
+        return self._form_of(name)
+
     def _key(self, slope: nodes.Slope, within: Range | None) -> tuple[Any, ...]:
         """Two ways to write one function have the same derivatives."""
         of = slope.args[0]
-        is_plain = not _is_reworded(of) and not isinstance(of, nodes.Read)
+        is_plain = not is_reworded(of) and not isinstance(of, nodes.Read)
         return self._formula(of) if is_plain else of, slope.args[1:], within
-
-    def _find_formula(self, of: Expr) -> Expr:
-        """A worked-out name is differentiated as it was printed, since that is short."""
-        if isinstance(of, PartialDerivative):
-            of = next(p.form for p in self._partials.values() if p.symbol == of)
-        elif _is_reworded(of):
-            of = self._form_of(of)
-        elif isinstance(of, Quantity):
-            return nodes.without_floors(self._graph.formula(of))
-        return nodes.without_floors(self._sheet.resolve(without_bits(of), Work()))
 
     def _authors(self, slope: nodes.Slope, within: Range | None) -> Quantity | None:
         return self._named.get(self._key(slope, within)) or self._named.get(self._key(slope, None))
@@ -180,12 +122,12 @@ class ChainRule:
         return Partial(symbol, within)
 
     def _worked(self, slope: nodes.Slope, within: Range | None, is_top: bool) -> Partial:
-        partial, paths = self._blank(slope, within), self._paths(slope, within)
-        self._is_deep |= len(paths.names) > _MANY_NAMES and all(q.axes for q in paths.names)
+        partial, paths = self._blank(slope, within), self._finder.paths(slope, within)
+        self._is_deep |= paths.depth > _DEEP
         if (labels := self._parting(partial, is_top)) is not None:
             classes = (labels.range.where(labels, value) for value in (1, -1))
             partial.cases = [self._partial(slope, members, is_top) for members in classes]
-            partial.form = nodes.Cases(labels, *(_in(c.within, c.form) for c in partial.cases))
+            partial.form = nodes.Cases(labels, *(in_class(c.within, c.form) for c in partial.cases))
             self._join_cases(partial, labels)
             return partial
         is_plain = len(paths.names) <= _FEW_NAMES and sum(bool(q.axes) for q in paths.names) < 2
@@ -216,7 +158,7 @@ class ChainRule:
 
     def _is_obvious(self, partial: Partial) -> bool:
         """Whether it is one step from a partial such as 1 or 1/N, which then needs no line."""
-        if len(partial.uses) > (2 if partial.chain.is_Mul else 1) or self._is_deep:
+        if len(partial.uses) > (2 if isinstance(partial.chain, sp.Mul) else 1) or self._is_deep:
             return False
         if any(
             used.uses or not isinstance(used.symbol, PartialDerivative) for used in partial.uses
@@ -228,50 +170,16 @@ class ChainRule:
     def _checked(self, partial: Partial) -> Partial:
         symbol, within = partial.symbol, partial.within
         sides = [side for side in (partial.chain, partial.form) if side is not None]
-        exact = _in(within, symbol.definition)
+        exact = in_class(within, symbol.definition)
         values = {used.symbol: self._graph.formula(used.symbol) for used in partial.uses}
         for side in dict.fromkeys(sides):
-            if not self._shortener.proves(exact, self._put_in(side, values, within), within):
+            if not self._shortener.proves(
+                exact, self._assembler.put_in(side, values, within), within
+            ):
                 raise NotShown
-        if not self._check.confirms(symbol.slope, without_bits(partial.form), within):
+        if not self._check.confirms(symbol.slope, without_bits(as_cases(partial.form)), within):
             raise NotShown
         return partial
-
-    def _paths(self, slope: nodes.Slope, within: Range | None) -> _Paths:
-        """Without the links that are 0: for every sample, or for one in the class `within`."""
-        paths, var = _Paths(slope.args[0], slope.symbol), slope.symbol
-
-        @functools.cache
-        def leads_on(name: Expr) -> bool:
-            formula = _in(within, self._formula(name)) if name == paths.top else self._formula(name)
-            is_scalar = not self._graph.axes(name) and not formula.has(nodes.Root)
-            inner = []
-            for other in self._links.inner_names(formula, var):
-                members = within if other.axes and self._links.is_diagonal(other, var) else None
-                link = _in(members, self._direct(name, other)) if is_scalar else S.One
-                if link != 0 and leads_on(other):
-                    if link.has(nodes.Reduction) and self._shortener.vanishes(link):
-                        paths.vanishing += [(name, other)] * isinstance(name, Quantity)
-                    else:
-                        inner.append(other)
-            if formula.has(var):
-                link = _in(within, self._direct(name, var)) if is_scalar else S.One
-                if link != 0 and not (link.has(nodes.Reduction) and self._shortener.vanishes(link)):
-                    paths.direct.add(name)
-            if inner or name in paths.direct or name == paths.top:
-                paths.inner[name] = inner
-            return name in paths.inner
-
-        leads_on(paths.top)
-        reached = {paths.top}
-        for name in (paths.top, *reversed(paths.names)):
-            reached.update(paths.inner[name] if name in reached else ())
-        paths.inner = {name: inner for name, inner in paths.inner.items() if name in reached}
-        paths.vanishing = [edge for edge in paths.vanishing if edge[0] in reached]
-        return paths
-
-    def _find_direct(self, name: Expr, var: Var) -> Expr:
-        return self._links.direct(name, self._formula(name), var)
 
     def _parting(self, partial: Partial, is_top: bool) -> Labels | None:
         """The labels whose classes take different ways to the result, if there are such."""
@@ -283,7 +191,7 @@ class ChainRule:
             return labels
         if slope_behind(slope.args[0]) is not None and not own_labels(self._formula(slope.args[0])):
             return None  # it was printed as one formula for both
-        first, second = (self._paths(slope, labels.range.where(labels, v)) for v in (1, -1))
+        first, second = (self._finder.paths(slope, labels.range.where(labels, v)) for v in (1, -1))
         apart = [name for name in {*first.names} ^ {*second.names} if is_top or not name.axes]
         return labels if slope.along is None and apart else None
 
@@ -300,23 +208,25 @@ class ChainRule:
 
     def _short(self, expr: Expr, within: Range | None, is_top: bool) -> Expr:
         if is_top and self._goal is not None:
-            return _in(within, self._goal)
+            return in_class(within, self._goal)
         return self._shortener.part(expr, within, is_top)
 
     def _at_once(self, partial: Partial, is_top: bool = False) -> None:
         """With no partial in between. It may show how the derivative stood before it was tidied."""
         of, wrt, *along = partial.symbol.slope.args
-        raw = _in(partial.within, self._links.forwards(_named(of), self._formula(of), wrt, *along))
+        raw = in_class(
+            partial.within, self._links.forwards(own_name(of), self._formula(of), wrt, *along)
+        )
         partial.form, partial.chain = self._short(raw, partial.within, is_top), None
         if is_top and not self._links.inner_names(self._formula(of), nodes.symbol_of(wrt)):
             raw = self._shortener.tidied(raw)
-            if self._length(partial.form) + _TINY < self._length(raw) < _LONGEST:
+            if self._length(partial.form) + _WORTH_SHOWING < self._length(raw) < LONGEST:
                 partial.chain = raw
 
-    def _through_names(self, partial: Partial, paths: _Paths, is_top: bool) -> None:
+    def _through_names(self, partial: Partial, paths: Paths, is_top: bool) -> None:
         slope, top = partial.symbol.slope, paths.top
         is_nameable = isinstance(top, Quantity) or is_call(top)
-        is_first_order = not any(map(_is_reworded, paths.inner))
+        is_first_order = not any(map(is_reworded, paths.inner))
         if slope.along is not None or self._graph.axes(top) or not (is_nameable and is_first_order):
             chain = self._forwards(partial, paths)
         elif cut := self._cut(paths, partial.within):
@@ -332,9 +242,13 @@ class ChainRule:
         partial.uses = [p for p in dict.fromkeys(partial.uses) if chain.has(p.symbol)]
         if partial.uses:
             partial.chain = chain
-            self._put_together(partial, is_top)
+            if is_top and self._goal is not None:
+                self._assembler.with_one_weight(partial)
+                partial.form = in_class(partial.within, self._goal)
+            else:
+                partial.form = self._assembler.put_together(partial, is_top, self._is_deep)
 
-    def _cut(self, paths: _Paths, within: Range | None) -> list[Quantity]:
+    def _cut(self, paths: Paths, within: Range | None) -> list[Quantity]:
         """Names that all paths go through, if the derivative is best split at them."""
         var, below_top = paths.var, paths.inner[paths.top]
         diagonal = [name for name in paths.names if self._links.is_diagonal(name, var)]
@@ -351,7 +265,7 @@ class ChainRule:
         is_apart = not any(a in self._graph.reach(b) for a in shown for b in shown if a != b)
         return shown if is_apart else []
 
-    def _is_tangled(self, paths: _Paths, within: Range | None) -> bool:
+    def _is_tangled(self, paths: Paths, within: Range | None) -> bool:
         """Whether a reader would take a partial in some name for one with the others held."""
         entered = paths.direct & paths.inner.keys()
         has_scalars = not (paths.var.axes and any(name.axes for name in paths.names))
@@ -385,10 +299,10 @@ class ChainRule:
         for axis in sorted({*(name.axes - var.axes), *twins.values()}, reverse=True):
             term = nodes.Total(term, axis.whole.marker)
         if twins:
-            self._contracted[term] = self._links.backwards(name, outer, var)
+            self._assembler.contracted[term] = self._links.backwards(name, outer, var)
         return term
 
-    def _backwards(self, partial: Partial, paths: _Paths, is_top: bool) -> Expr:
+    def _backwards(self, partial: Partial, paths: Paths, is_top: bool) -> Expr:
         """From the derivatives in the names that the variable enters."""
         var, products, written = paths.var, [], []
         for name in reversed(paths.names) if self._is_deep else ():
@@ -401,7 +315,7 @@ class ChainRule:
                 products.append(self._product(partial, name))
             else:
                 written.append(self._links.backwards(name, self._outer(partial, name), var))
-        terms = (self._shortener.link(_in(partial.within, x), partial.within) for x in written)
+        terms = (self._shortener.link(in_class(partial.within, x), partial.within) for x in written)
         return sp.Add(*products, *terms)
 
     def _deserves_a_line(self, name: Quantity, var: Var, is_top: bool) -> bool:
@@ -416,10 +330,10 @@ class ChainRule:
             return name.axes == var.axes and (slope.has(var) or slope.has(name))
         return is_top and var in self._graph.reach(self._direct(name, var))
 
-    def _forwards(self, partial: Partial, paths: _Paths) -> Expr:
+    def _forwards(self, partial: Partial, paths: Paths) -> Expr:
         """From the derivatives of the names in its own formula."""
         of, wrt, *along = partial.symbol.slope.args
-        var, formula = paths.var, _in(partial.within, self._formula(of))
+        var, formula = paths.var, in_class(partial.within, self._formula(of))
         slopes: dict[Quantity, Expr] = {}
         for name in paths.names if self._is_deep else ():
             if along or self._links.is_diagonal(name, var):
@@ -434,11 +348,13 @@ class ChainRule:
             ):
                 is_own = wrt == var and not (along and self._is_summed(name, formula))
                 slopes[name] = self._use(partial, name, var, *along, is_own_sample=is_own)
-        chain = self._links.forwards(_named(of), formula, wrt, along[0] if along else None, slopes)
+        chain = self._links.forwards(
+            own_name(of), formula, wrt, along[0] if along else None, slopes
+        )
         partial.through = [name for name, slope in slopes.items() if slope != 0]
-        terms = _by_partial(_in(partial.within, chain), set(slopes.values()) - {S.Zero})
+        terms = by_partial(in_class(partial.within, chain), set(slopes.values()) - {S.Zero})
         if any(key.has(nodes.Reduction, sp.Piecewise, nodes.Cases) for key in terms):
-            return self._shortener.link(_in(partial.within, chain), partial.within)
+            return self._shortener.link(in_class(partial.within, chain), partial.within)
         return sp.Add(*(self._shortener.link(x, partial.within) * key for key, x in terms.items()))
 
     @staticmethod
@@ -448,127 +364,3 @@ class ChainRule:
     def _is_own_entry(self, name: Quantity, formula: Expr, wrt: Expr) -> bool:
         """Whether the formula needs only the diagonal of the name's Jacobian."""
         return isinstance(wrt, Var) and wrt.axes <= name.axes and not self._is_summed(name, formula)
-
-    def _put_together(self, partial: Partial, is_top: bool) -> None:
-        """The chain with its partials put in, as far as that makes it no harder to read."""
-        chain, within = self._with_one_weight(partial), partial.within
-        plain_chain, chain = chain, chain.xreplace(self._contracted)
-        if is_top and self._goal is not None:
-            partial.form = _in(within, self._goal)
-            return
-        forms = {used.symbol: _in(within, used.form) for used in partial.uses if used.is_closed}
-        closed = {
-            symbol: form for symbol, form in forms.items() if not isinstance(form, nodes.Cases)
-        }
-        tiny = {symbol: form for symbol, form in closed.items() if self._length(form) <= _TINY}
-        if len(closed) == len(partial.uses) and (tiny == closed or not self._is_deep):
-            whole = self._put_in(plain_chain, closed, within).replace(nodes.Total, self._picked)
-            if plain_chain != chain and whole.has(nodes.Reduction):
-                whole = self._put_in(chain, closed, within)
-            parts = sum(self._length(x) for x in closed.values() if x.has(sp.Piecewise))
-            longest = max(_LONGEST + parts, self._length(partial.chain))
-            form = plain = self._shortener.tidied(factored(whole))
-            partial.is_laid_out = any(used.is_laid_out for used in partial.uses)
-            partial.is_laid_out &= _opens_with_one(plain)
-            if self._length(plain) < _HOPELESS * longest and not partial.is_laid_out:
-                form = self._shortener.part(whole, within, is_top)
-            if self._length(plain) < _SLACK * self._length(form) and _opens_with_one(plain):
-                form = plain
-            if tiny == closed or (self._length(form) <= longest and not is_nested(form, chain)):
-                partial.form = form
-                return
-        partial.form = partial.chain
-        if tiny or chain != partial.chain:
-            partial.form = self._shortener.link(self._put_in(chain, tiny, within), within)
-
-    def _picked(self, body: Expr, size: Size) -> Expr:
-        """A sum, or its one term if a delta picks that."""
-        return size.range.size * mean_of(body, size, self._graph)
-
-    def _put_in(self, chain: Expr, forms: dict[Quantity, Expr], within: Range | None) -> Expr:
-        plain = {symbol: without_bits(form) for symbol, form in forms.items()}
-        return _in(within, substituted(chain, plain, self._graph))
-
-    def _with_one_weight(self, partial: Partial) -> Expr:
-        """The chain, with one form for two weights that are equal though they do not look it."""
-        terms = _by_partial(partial.chain, {used.symbol for used in partial.uses})
-        for first, second in itertools.combinations([key for key in terms if key != 1], 2):
-            a, b = (terms[key].as_coeff_Mul() for key in (first, second))
-            is_hidden = a[1].atoms(sp.Function) != b[1].atoms(sp.Function)
-            if is_hidden and self._shortener.vanishes(a[1] - b[1]):
-                short, long = sorted((a[1], b[1]), key=self._length)
-                if self._check.confirms(without_bits(long), without_bits(short), partial.within):
-                    partial.equal_weights.append((long, short))
-                    rest = (x * key for key, x in terms.items() if key not in (first, second))
-                    return sp.Add(*rest, short * (a[0] * first + b[0] * second))
-        return partial.chain
-
-
-def _is_reworded(name: Expr) -> bool:
-    """Whether it is a derivative or an integral, whose printed form the search has chosen."""
-    is_integral = isinstance(name, Quantity) and name.definition.has(sp.Integral)
-    is_searched = is_integral and name.layout is None and name.steps[-1:] == (Antiderivative(),)
-    return is_searched or slope_behind(name) is not None
-
-
-def _named(of: Expr) -> Expr | None:
-    """The name that its own derivative may be written in, as that of a quotient may."""
-    return None if _is_reworded(of) else of
-
-
-def _by_partial(chain: Expr, symbols: Collection[Expr]) -> dict[Expr, Expr]:
-    """The weight of each partial in a chain. What is left over has the key 1."""
-    if not chain.has(*symbols):
-        return {S.One: chain}
-    found: dict[Expr, Expr] = {}
-    if chain.is_Add:
-        for key, weight in (
-            pair for term in chain.args for pair in _by_partial(term, symbols).items()
-        ):
-            found[key] = found.get(key, S.Zero) + weight
-        return found
-    held, others = sp.sift(sp.Mul.make_args(chain), lambda x: x.has(*symbols), binary=True)
-    inner = _by_partial(held[0], symbols) if others and len(held) == 1 else {sp.Mul(*held): S.One}
-    return {key: sp.Mul(*others, weight) for key, weight in inner.items()}
-
-
-def _opens_with_one(form: Expr) -> bool:
-    """Whether it is one path's term times (1 + what the other paths add)."""
-    sums = [
-        factor
-        for factor in sp.Mul.make_args(form)
-        if factor.is_Add and not factor.has(nodes.Reduction)
-    ]
-    return any(abs(total.as_coeff_Add()[0]) == 1 and total.has(sp.Pow) for total in sums)
-
-
-def is_nested(form: Expr, chain: Expr) -> bool:
-    """Whether `form` has sums or classes within a sum, where the chain has one symbol."""
-
-    def depth(expr: Expr, is_inside: bool = False) -> int:
-        is_sum = isinstance(expr, nodes.Reduction) and not expr.range.axis.hidden
-        own = is_sum or (is_inside and isinstance(expr, nodes.Cases))
-        return own + max((depth(arg, is_inside or is_sum) for arg in expr.args), default=0)
-
-    return depth(form) > max(1, depth(chain))
-
-
-def in_order(partial: Partial) -> Iterator[Partial]:
-    """The tree's partials, each once, and each after those that it uses."""
-    seen: set[Partial] = set()
-
-    def visit(each: Partial) -> Iterator[Partial]:
-        if each not in seen:
-            seen.add(each)
-            for other in (*each.cases, *each.uses):
-                yield from visit(other)
-            yield each
-
-    return visit(partial)
-
-
-def _in(members: Range | None, expr: Expr) -> Expr:
-    """`expr` for a sample of this class."""
-    for labels, value in members.conditions if members else ():
-        expr = for_label(without_bits(expr), labels, value)
-    return expr

@@ -13,7 +13,6 @@ from derive.core.symbols import Quantity
 from derive.printing.plain import plain_text
 from derive.printing.shortening.clips import as_cases
 from derive.printing.symbols import PartialDerivative, slope_behind, subject_of
-from derive.printing.working.chain_rule import Partial, in_order
 from derive.printing.working.lines import (
     BY_THE_CHAIN_RULE,
     CITED,
@@ -23,6 +22,7 @@ from derive.printing.working.lines import (
     Working,
     words,
 )
+from derive.printing.working.partials import Partial, in_order
 
 _MOST_ALIKE = 3  # lines that differ only in their names' numbers, as those of layers do
 _MOST_LISTED = 4
@@ -42,7 +42,7 @@ def derivative_working(slope: nodes.Slope, tree: Partial | None, result: Line) -
 
 def needed_by(tree: Partial | None, form: Expr) -> list[Passage]:
     """The partials that a printed form is left in, so that it can stand alone."""
-    wanted, lines = form.atoms(PartialDerivative), []
+    wanted, lines = form.atoms(PartialDerivative), list[Line]()
     for partial in reversed(list(in_order(tree))) if tree else ():
         if partial.symbol in wanted:
             wanted |= partial.form.atoms(PartialDerivative)
@@ -88,7 +88,7 @@ class _Story:
         if tree.uses:
             yield Passage(BY_THE_CHAIN_RULE, (own,))
         else:
-            yield Passage(_differentiating(slope_behind(tree.symbol)), (own,))
+            yield Passage(_differentiating(tree.symbol.slope), (own,))
 
     def _nested(self, partial: Partial, is_case: bool = False) -> Iterator[Passage]:
         if partial not in self._told:

@@ -11,7 +11,7 @@ from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.forms import Forms
 from derive.printing.matrices.working import uses_matrices
-from derive.printing.symbols import is_call, slope_behind
+from derive.printing.symbols import is_call, slope_behind, typed_side
 from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
@@ -31,8 +31,7 @@ def statement(forms: Forms, equation: Equation) -> list[Passage]:
 
 def working(forms: Forms, equation: Equation) -> Working | None:
     """None for a definition, which has nothing to work out."""
-    is_claim = isinstance(equation, Claim)
-    typed = equation.left if is_claim else equation.definition
+    is_claim, typed = isinstance(equation, Claim), typed_side(equation)
     if not (is_claim or equation.steps or typed.has(*_WORKED_OUT)):
         return None
     result = line_of(forms, equation)
@@ -90,8 +89,9 @@ def _abbreviations(forms: Forms, equation: Equation) -> tuple[Line, ...]:
 
 def line_of(forms: Forms, equation: Equation) -> Line:
     if isinstance(equation, Claim):
-        sides = equation.left, equation.right
-        return Line(equation.name, sides, relation=equation.relation, at=tuple(equation.at.items()))
+        claim: Claim = equation
+        sides = claim.left, claim.right
+        return Line(claim.name, sides, relation=claim.relation, at=tuple(claim.at.items()))
     return Line(equation.name, _sides(forms, equation), equation.within)
 
 
