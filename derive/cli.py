@@ -111,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
         default="unreadable",
         help="the mildest verdict that fails the run; default: unreadable",
     )
+    audit.add_argument("--html", metavar="FILE", help="also write the report as one page")
 
     compare = command("compare", "check a hand-written function")
     compare.add_argument(
@@ -218,6 +219,7 @@ def _audit(options: argparse.Namespace, policy: Policy) -> int:
         quiet=options.quiet,
         annotate=options.format == "github",
         project=project,
+        html=options.html,
     )
 
 

@@ -3,17 +3,20 @@
 import itertools
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
-from derive.audit.meaning.derived.vocabulary import Vocabulary
-from derive.audit.report import SKIPPED, UNREADABLE, Finding, Report
+from derive.audit import page
+from derive.audit.meaning.derived.vocabulary import Lexicon
+from derive.audit.report import SKIPPED, UNREADABLE, AuditFinding, AuditReport
 from derive.audit.source.scanner import Scanner
-from derive.audit.source.spans import Span
+from derive.audit.source.spans import MathSpan
 from derive.audit.subject import subjects
 from derive.audit.syntax.prose import Item, items
-from derive.audit.verdict.alone import auditor as alone
-from derive.audit.verdict.derived import auditor as derived
+from derive.audit.verdict.alone.auditor import StandaloneAuditor
+from derive.audit.verdict.derived.auditor import DerivationAuditor
 from derive.authoring.project import NO_PROJECT, Project
 from derive.authoring.sources import Sources
+from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
 from derive.printing.notation import Notation
 
@@ -29,9 +32,16 @@ def run(
     quiet: bool = False,
     annotate: bool = False,
     project: Project = NO_PROJECT,
+    html: str | None = None,
 ) -> int:
     """Print the report. The status is 0 if every equality agrees or is skipped, and else 1."""
+    if html and (Path(html).suffix.lower() not in (".html", ".htm") and Path(html).exists()):
+        raise DerivationError(
+            "--html would overwrite a file that is no page; name a .html file", html
+        )
     report = audit(files, against, notation, policy, project)
+    if html:
+        page.write(report, Path(html))
     if as_json:
         print(report.as_json())
         print(*report.notes(), sep="\n", file=sys.stderr)
@@ -49,10 +59,10 @@ def audit(
     notation: str | None = None,
     policy: Policy = DEFAULT,
     project: Project = NO_PROJECT,
-) -> Report:
+) -> AuditReport:
     """Without `against`, a file may be about one of the project's derivations, or stand alone."""
     scanner = Scanner()
-    documents: dict[str, tuple[list[Span], list[Item]]] = {}
+    documents: dict[str, tuple[list[MathSpan], list[Item]]] = {}
     by_file: dict[str, list[Item]] = {}
     only_macros = set()
     for file in dict.fromkeys(files):
@@ -68,15 +78,15 @@ def audit(
     derivations = [item.derivation for item in sources.loaded]
     notations, notation = sources.notations(), sources.notation_file
 
-    def vocabulary(name: str) -> Vocabulary:
-        return Vocabulary(
+    def vocabulary(name: str) -> Lexicon:
+        return Lexicon(
             next(d for d in derivations if d.name == name),
             notations.get(name, Notation()),
             lambda tokens: scanner.macros.expanded(tokens, notation or ""),
         )
 
-    def auditor(name: str) -> derived.Auditor:
-        return derived.Auditor(vocabulary(name), policy)
+    def auditor(name: str) -> DerivationAuditor:
+        return DerivationAuditor(vocabulary(name), policy)
 
     vocabularies = {d.name: vocabulary(d.name) for d in derivations}
     chosen = subjects(
@@ -84,8 +94,8 @@ def audit(
     )
     auditors = {name: auditor(name) for name in set(chosen.values())}
 
-    def judged(spans: list[Span], found: list[Item]) -> Iterator[Finding]:
-        own, waiting = alone.Auditor(policy), found[::-1]
+    def judged(spans: list[MathSpan], found: list[Item]) -> Iterator[AuditFinding]:
+        own, waiting = StandaloneAuditor(policy), found[::-1]
         for name, group in itertools.groupby(spans, lambda span: chosen.get(span.file)):
             run, statements = list(group), []
             for span in run:
@@ -95,7 +105,7 @@ def audit(
                 auditors[name].findings(statements) if name else own.findings(run, statements)
             )
 
-    findings: list[Finding] = []
+    findings: list[AuditFinding] = []
     unchecked = []
     for number, (file, document) in enumerate(documents.items(), 1):
         own = list(_with_progress(judged(*document), f"file {number} of {len(documents)}"))
@@ -105,12 +115,12 @@ def audit(
     if len(unchecked) < len(documents):
         unchecked = [file for file in unchecked if file not in only_macros]
     reported = {finding.file for finding in findings}
-    return Report(
+    return AuditReport(
         findings, {file: name for file, name in chosen.items() if file in reported}, unchecked
     )
 
 
-def _with_progress(findings: Iterator[Finding], stage: str) -> Iterator[Finding]:
+def _with_progress(findings: Iterator[AuditFinding], stage: str) -> Iterator[AuditFinding]:
     """On a terminal, one line says how far the audit is, and is wiped at the end."""
     if not sys.stderr.isatty():
         yield from findings

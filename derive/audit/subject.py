@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived.vocabulary import Vocabulary
+from derive.audit.meaning.derived.vocabulary import Lexicon
 from derive.audit.report import AGREES
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.fences import fenced
 from derive.audit.syntax.prose import Item
-from derive.audit.verdict.derived.auditor import Auditor
+from derive.audit.verdict.derived.auditor import DerivationAuditor
 from derive.core.symbols import Quantity
 
 _LEAST_SHARE = 0.7  # of a file's symbols that the model must know
@@ -21,8 +21,8 @@ _MOST_TRIED = 12
 
 def subjects(
     files: dict[str, list[Item]],
-    vocabularies: dict[str, Vocabulary],
-    auditor: Callable[[str], Auditor],
+    vocabularies: dict[str, Lexicon],
+    auditor: Callable[[str], DerivationAuditor],
     is_certain: bool,
     is_likely: bool = False,
 ) -> dict[str, str]:
@@ -50,7 +50,7 @@ def subjects(
 
 
 class _Tally:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Lexicon) -> None:
         self.vocabulary = vocabulary
         self.letters = self.scripted = self.results = self.unknown = 0
 
@@ -82,7 +82,7 @@ class _Tally:
             at += len(atoms)
 
 
-def _tally(items: list[Item], vocabulary: Vocabulary) -> _Tally:
+def _tally(items: list[Item], vocabulary: Lexicon) -> _Tally:
     tally = _Tally(vocabulary)
     for item in items:
         for side in item.statement.sides if item.statement else ():
@@ -91,7 +91,9 @@ def _tally(items: list[Item], vocabulary: Vocabulary) -> _Tally:
     return tally
 
 
-def _defines(items: list[Item], vocabulary: Vocabulary, auditor: Callable[[str], Auditor]) -> bool:
+def _defines(
+    items: list[Item], vocabulary: Lexicon, auditor: Callable[[str], DerivationAuditor]
+) -> bool:
     """Whether the file states one of the model's own results, in the model's own symbols."""
     tried = 0
     for item in items:

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from derive.audit.command import audit
-from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, Finding, Report
+from derive.audit.report import AGREES, DISAGREES, SKIPPED, UNREADABLE, AuditFinding, AuditReport
 from derive.authoring.catalogue import MODELS
 from derive.authoring.sources import Sources
 from derive.codegen.backends import target_named
@@ -21,7 +21,7 @@ from derive.core.entries import Equation
 from derive.core.errors import DerivationError
 from derive.pytest_plugin.settings import Settings
 
-_REPORT = pytest.StashKey[Report]()
+_REPORT = pytest.StashKey[AuditReport]()
 
 
 class GeneratedCodeWarning(UserWarning):
@@ -123,7 +123,7 @@ class Document(_File):
             text = f"{_short(own)}: nothing to check, which is not a pass"
             yield Check.from_parent(self, name="has-equations", run=partial(end, text), line=1)
 
-    def _report(self) -> Report:
+    def _report(self) -> AuditReport:
         config, settings = self.config, self._settings
         if _REPORT not in config.stash:
             options = settings.against, settings.notation, settings.policy, settings.project
@@ -134,7 +134,7 @@ class Document(_File):
         return config.stash[_REPORT]
 
 
-def _judge(finding: Finding, fail_on: str) -> None:
+def _judge(finding: AuditFinding, fail_on: str) -> None:
     if finding.verdict in (DISAGREES, fail_on):
         pytest.fail(str(finding), pytrace=False)
     if finding.verdict != AGREES:

@@ -72,6 +72,8 @@ RIGHT = {
         r"F(e^{\ln \sigma}) = F(\sigma)",
         r"\mathcal{L}_{\mathrm{ROLL-TPR@FPR}}^{\textrm{Gaussian}} = \Phi(z)",
         rf"{LOSS} < 1",
+        rf"\sigma_1 (r_{{1,i}} - r_{{1,j}}) = {S_I} - {S_J}",
+        r"\left[\Phi(t)\right]_{t=-\infty}^{z} = \Phi(z)",
     ],
     "logistic_regression": [
         r"\theta'(s) = \theta(s)(1-\theta(s))",
@@ -101,9 +103,12 @@ RIGHT = {
 # Each with words that its explanation must hold.
 WRONG = {
     "gaussian_roll": [
-        (r"\tau = \mu_0 + \sigma_1 u", r"one index differs: it would hold with \sigma_0 for"),
-        (r"\tau = \mu_0 - \sigma_0 u", "one sign differs"),
-        (r"\tau = \mu_0 + \sigma_0^2 u", "one power differs"),
+        (
+            r"\tau = \mu_0 + \sigma_1 u",
+            r"an index is off on the right: it would hold with \sigma_0 for",
+        ),
+        (r"\tau = \mu_0 - \sigma_0 u", "a sign is off"),
+        (r"\tau = \mu_0 + \sigma_0^2 u", "a power is off"),
         (r"\tau = 0", r"derived: \tau = \mu_0 + "),
         (r"\tau := \mu_0 + \sigma_0 \Phi^{-1}(\alpha)", "left"),
         (r"\tau = \mu_0 + 1.41421356 \sigma_0 \operatorname{ierf}(1 - 2\alpha)", "left"),
@@ -124,7 +129,7 @@ WRONG = {
             r"\frac{|\mathcal{B}_1|}{|\mathcal{B}_1| - 1} times",
         ),
         (rf"\frac{{\partial \mu_1}}{{\partial {S_I}}} = 0", "left"),
-        (rf"\frac{{\partial \mu_1}}{{\partial {S_I}}} = 1/|\mathcal{{B}}_0|", "one index"),
+        (rf"\frac{{\partial \mu_1}}{{\partial {S_I}}} = 1/|\mathcal{{B}}_0|", "an index"),
         (
             rf"\frac{{\partial \mu_1}}{{\partial {S_I}}} = 1/|\mathcal{{B}}_1| \text{{ if }} y_i = 0",
             "for y_i=0",
@@ -139,13 +144,13 @@ WRONG = {
             r" \begin{cases} 0 & y_i = 0 \\ 1/|\mathcal{B}_1| & y_i = 0 \end{cases}",
             "left",
         ),
-        (rf"r_{{1,i}} = ({S_J} - \mu_1)/\sigma_1", "for j = 1"),
+        (rf"r_{{1,i}} = ({S_J} - \mu_1)/\sigma_1", "j = 2"),
         (rf"\mu = \frac{{1}}{{|\mathcal{{B}}_k|}} \sum_{{j \in \mathcal{{B}}_k}} {S_J}", "left"),
         (
             r"y_i = \begin{cases} 1 & y_i = 1 \\ \ln(-\sigma_0) & y_i = 0 \end{cases}",
             "not a real number",
         ),
-        (r"\tau = \mu_0 + \sigma_1 u \quad \text{for all } \alpha \in (0, 1]", "one index"),
+        (r"\tau = \mu_0 + \sigma_1 u \quad \text{for all } \alpha \in (0, 1]", "an index"),
         (r"\sigma_k = \sigma_1 \quad (k = 0, 1)", "for k = 0"),
         (r"\Phi^{-1}(0.975) = 1.96", "rounded"),
         (r"\int_0^\infty \varphi(t)\,dt = 1", "factor of 2"),
@@ -199,7 +204,6 @@ UNREADABLE = {
         (r"\tau = 10^{10^{10}}", "limit"),
         (r"\tau = e^{e^{e^{e^{e^{x}}}}}", "limit"),
         (rf"\mu_1 = [y_i = -1] {S_I}", "coding"),
-        (rf"\sigma_1 (r_{{1,i}} - r_{{1,j}}) = {S_I} - {S_J}", "second free index"),
         (rf"\frac{{\partial {AOC}^{{Gaussian}}}}{{\partial a}} = \varphi(a/c)/c", "depend"),
     ],
     "logistic_regression": [

@@ -212,10 +212,10 @@ def test_an_agreement_names_what_it_needs(alone):
     assert finding.detail == "numeric, for s > 0"
 
 
-def test_a_step_from_an_unconfirmed_line_covers_both_and_is_mended(alone):
+def test_a_step_from_an_unconfirmed_line_is_mended(alone):
     text = "$$\nV = x^2 - 2x + 3\n= (x - 1)^2 + 2\n$$\n\n$$\nW\n= x^2 + 4x^3\n= x^2 (1 + 4x^2)\n$$"
     *_, last = alone(text)
-    assert (last.verdict, last.line, last.end_line) == ("disagrees", 8, 9)
+    assert (last.verdict, last.line, last.end_line) == ("disagrees", 9, 9)
     assert last.detail.endswith("corrected: x^2 + 4 x^3 = x^2 (1 + 4 x)")
 
 
@@ -252,7 +252,7 @@ def test_options_for_ci(tmp_path):
     path.write_text("$x + x = 2x$\n\n$2 \\unknown = x + 1$\n", encoding="utf-8")
     assert derive("audit", path).status == 1
     outcome = derive("audit", path, "--fail-on", "disagrees", "--quiet", "--format", "github")
-    first, summary = outcome.out.splitlines()
+    first, _, summary = outcome.out.splitlines()
     assert (outcome.status, first[:10], summary[:7]) == (0, "::warning ", "1 agree")
 
 

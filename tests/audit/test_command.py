@@ -68,7 +68,7 @@ def test_json(tmp_path):
     outcome = derive("audit", path, "--json")
     entry = {"file": str(path), "line": 2, "end_line": 3, "label": "a"}
     assert json.loads(outcome.out) == {
-        "equations": [entry | {"verdict": "agrees", "detail": "proved"}]
+        "equations": [entry | {"verdict": "agrees", "detail": "proved", "rule": "proof"}]
     }
     assert outcome.err == "Checked against gaussian_roll\n"
 

@@ -3,7 +3,7 @@
 import operator
 import re
 
-from derive.audit.source.macros import SPACES, Macro, Macros, Stream, joined
+from derive.audit.source.macros import ABSENT, SPACES, Macro, Macros, Stream, joined
 from derive.audit.source.tokens import Token
 
 _PRIMITIVES = re.compile(
@@ -16,8 +16,10 @@ _FIXED_SETTERS = {r"\toggletrue", r"\togglefalse", r"\booltrue", r"\boolfalse"}
 # Commands that take a test and then two branches in braces.
 _TWO_WAY = {
     *(r"\ifthenelse", r"\iftoggle", r"\ifbool", r"\IfFileExists", r"\ifdef", r"\ifundef"),
-    *(r"\@ifundefined", r"\@ifpackageloaded", r"\@ifclassloaded"),
+    *(r"\ifstrempty", r"\ifblank", r"\@ifundefined", r"\@ifpackageloaded", r"\@ifclassloaded"),
 }
+_ON_AN_ARGUMENT = re.compile(r"\\If(NoValue|Value|Boolean)(TF|T|F)")
+_EMPTINESS = re.compile(r"\\(?:isempty|equal\s*\{\})\s*\{(.*)\}|\\equal\s*\{(.*)\}\s*\{\}")
 _COMPARISONS = {"<": operator.lt, "=": operator.eq, ">": operator.gt}
 _TRUE, _FALSE, _UNSETTLED = r"\iftrue ", r"\iffalse ", r"\ifunsettled "
 
@@ -42,6 +44,15 @@ class Conditionals:
             self._set(stream.word(), text.endswith("true"))
         elif text.endswith(("true", "false")) and self._is_switch(rf"\if{_switch_of(text)}"):
             self._set(_switch_of(text), text.endswith("true"))
+        elif asked := _ON_AN_ARGUMENT.fullmatch(text):
+            holds = (stream.word() == ABSENT) == (asked[1] == "NoValue")
+            branches = {outcome: stream.argument() for outcome in asked[2]}
+            stream.push(branches.get("T" if holds else "F") or [])
+        elif text in (r"\@ifstar", r"\@ifnextchar"):
+            mark = "*" if text == r"\@ifstar" else stream.word()
+            yes, no = stream.argument() or [], stream.argument() or []
+            is_next = stream.accept(mark)
+            stream.push([*yes, *[Token(mark, token.line)] * (mark != "*")] if is_next else no)
         elif text in _TWO_WAY:
             self._two_way(token, stream)
         elif text == r"\unless" and self._is_test(stream.peek()):
@@ -80,7 +91,10 @@ class Conditionals:
         if text == r"\ifdefined":
             return stream.word() in known or None  # a package may have defined it
         if text == r"\ifx":
-            first, second = known.get(stream.word()), known.get(name := stream.word())
+            own, name = _single(stream), _single(stream)
+            if own == name or not (own.startswith("\\") and name.startswith("\\")):
+                return own == name
+            first, second = known.get(own), known.get(name)
             if first is not None and (second is not None or "undefined" in name):
                 return first == second
         if text == r"\ifnum":
@@ -130,8 +144,18 @@ class Conditionals:
         named = re.fullmatch(r"\\boolean\s*\{(\w+)\}", test)
         switch = rf"\if{named[1] if named else test}"
         opener = switch if self._is_switch(switch) else _UNSETTLED
+        empty = _EMPTINESS.fullmatch(test)
+        if empty or token.text in (r"\ifstrempty", r"\ifblank"):
+            stream.push(no if (empty[1] or empty[2] if empty else test) else yes)
+            return
         start, middle, end = (Token(text, token.line) for text in (opener, r"\else", r"\fi"))
         stream.push([start, *yes, middle, *no, end])
+
+
+def _single(stream: Stream) -> str:
+    """The next token, even if it could not be an argument."""
+    stream.skip_spaces()
+    return stream.word() if stream.peek().isalpha() else stream.take().text if stream else ""
 
 
 def _switch_of(setter: str) -> str:

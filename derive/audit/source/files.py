@@ -23,6 +23,7 @@ _HIDDEN_IN_TEX = re.compile(
     re.DOTALL,
 )
 _SKIP = re.compile(r"(?:%+|<!--)[ \t]*derive:[ \t]*skip\b", re.IGNORECASE)
+_ASSUME = re.compile(r"(?:%+|<!--)[ \t]*derive:[ \t]*assume\b(.*?)(?:-->|$)", re.I | re.MULTILINE)
 _TEXT_CELL = re.compile(r"\s*%%(?:latex|markdown)\b")
 _UNCLOSED = "this code block or comment is never closed"
 
@@ -35,6 +36,7 @@ class Page(NamedTuple):
     # Each line that a skip comment points at, and whether the comment stands above it.
     skips: list[tuple[int, bool]]
     problems: list[tuple[int, str]]  # places where mathematics may have been missed
+    assumptions: list[tuple[int, str]]
     cell: int | None = None
 
 
@@ -93,8 +95,9 @@ def _markdown(text: str) -> Page:
 def _page(
     text: str, problems: list[tuple[int, str]], hidden: re.Pattern[str], package: bool = False
 ) -> Page:
-    """Hide what is not typeset, and note the skip comments."""
+    """Hide what is not typeset, and note the comments that speak to the audit."""
     marks: list[int] = []
+    assumptions: list[tuple[int, str]] = []
 
     def hide(match: re.Match[str]) -> str:
         groups = match.groupdict()
@@ -106,11 +109,15 @@ def _page(
             problems.append((text.count("\n", 0, match.start()) + 1, _UNCLOSED))
         if groups["comment"] and _SKIP.search(match[0]):
             marks.append(match.start())
+        for found in _ASSUME.finditer(groups["comment"] or ""):
+            assumptions.append((text.count("\n", 0, match.start()) + 1, found[1]))
         # Inside mathematics, a code span is a value that the document computes.
         stand_in = r"\code{}" if groups.get("ticks") else HIDDEN
         return stand_in + f"\n{HIDDEN}" * match[0].count("\n")
 
     shown = hidden.sub(hide, text)
+    assumptions += [(shown.count("\n", 0, m.start()) + 1, m[1]) for m in _ASSUME.finditer(shown)]
+    shown = _ASSUME.sub(HIDDEN, shown)
     lines = [line.replace(HIDDEN, "").strip() for line in shown.split("\n")]
     numbers, line, start = [], 1, 0
     for mark in marks:
@@ -125,4 +132,4 @@ def _page(
         nearest = k if lines[k - 1] else nearest
         following.append(nearest)
     skips = [(following[-number], not lines[number - 1]) for number in numbers]
-    return Page(tokenise(shown, package=package), True, skips, problems)
+    return Page(tokenise(shown, package=package), True, skips, problems, sorted(assumptions))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from derive.audit import limits
 from derive.audit.source import signs
@@ -10,12 +11,16 @@ from derive.core.errors import DerivationError
 
 SPACES = (" ", "\n")
 _LONGEST_OPTION = 200
-_COMMANDS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
-_DOCUMENT_COMMANDS = (r"\NewDocumentCommand", r"\RenewDocumentCommand", r"\DeclareDocumentCommand")
+_DEFINER = re.compile(r"\\(?:(?:re)?new|provide)command(x?)|\\DeclareRobustCommand(x?)")
+_DOCUMENT_COMMAND = re.compile(r"\\(?:New|Renew|Declare|Provide)(?:Expandable)?DocumentCommand")
 _STRUCTURE = {
     *("$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\end", r"\ensuremath", r"\input", r"\include"),
-    *(r"\newcommand", r"\renewcommand"),
+    *signs.REFERENCES,
 }
+_DEFINING = {r"\newcommand", r"\renewcommand", r"\DeclareMathOperator", r"\csname"}
+# A macro that draws its own glyph is known by its name only.
+_DRAWING = {r"\mathpalette", r"\ooalign", r"\vcenter", r"\tikz"}
+ABSENT, PRESENT = r"\NoValue", r"\BooleanTrue"
 
 
 class Stream:
@@ -26,6 +31,10 @@ class Stream:
 
     def __bool__(self) -> bool:
         return bool(self._rest)
+
+    @property
+    def line(self) -> int:
+        return self._rest[-1].line if self._rest else 0
 
     def take(self) -> Token:
         return self._rest.pop()
@@ -90,7 +99,7 @@ class Stream:
             if text == PARAGRAPH and opener == "[":
                 break
             depth += (text == "{") - (text == "}")
-        self.push([Token(opener, self._rest[-1].line if self._rest else 0)])
+        self.push([Token(opener, self.line)])
         return None
 
 
@@ -98,14 +107,33 @@ def joined(tokens: list[Token]) -> str:
     return "".join(token.text for token in tokens)
 
 
+class MacroArgument(NamedTuple):
+    """How a macro takes one argument. The kinds are xparse's, and `x` is skipped punctuation."""
+
+    kind: str = "m"  # m: required; o: in square brackets; g: in braces; t: a token; u: up to tokens
+    texts: tuple[str, ...] = (ABSENT,)  # its default, or its tokens
+
+    def taken(self, stream: Stream, line: int) -> list[Token] | None:
+        if self.kind in "tx":
+            found = all(stream.accept(text) for text in self.texts)
+            return [Token(PRESENT if found else ABSENT, line)]
+        if self.kind in "mu":
+            return stream.argument() if self.kind == "m" else stream.up_to(self.texts)
+        if self.kind == "o":
+            given = stream.option()
+        else:
+            given = stream.argument() if stream.peek() == "{" else None
+        is_default = given is None or (not given and self.texts[:1] == (r"\usedefault",))
+        return [Token(t, line) for t in self.texts if t != r"\usedefault"] if is_default else given
+
+
 @dataclass(frozen=True)
 class Macro:
     body: tuple[str, ...]
-    count: int = 0
-    default: tuple[str, ...] | None = None  # of the first argument, if that is optional
-    starred: bool = False
-    # For a \def: what comes before the first argument, and what ends each argument.
-    delimiters: tuple[tuple[str, ...], ...] = ()
+    arguments: tuple[MacroArgument, ...] = ()
+
+
+_STAR_AND_SIZE = (MacroArgument("t", ("*",)), MacroArgument("o"))
 
 
 class Macros:
@@ -114,13 +142,32 @@ class Macros:
         self.doubts = 0  # how many conditionals are open whose test could not be settled
         self._groups: list[dict[str, Macro | None]] = []  # what each will restore at its end
         self._everywhere = False
-        self._structural: set[str] = set()
+        self._reached: dict[str, set[str]] = {}
         self._spent = self._total = 0
         self._place = ("", 0)
 
     def shapes_the_document(self, name: str) -> bool:
         """Whether prose must expand it. The rest may use conditionals that are not run here."""
-        return name in self._structural
+        switches = (re.fullmatch(r"\\(\w+?)(?:true|false)", text) for text in self._reach(name))
+        sets = any(switch and rf"\if{switch[1]}" in self.known for switch in switches)
+        return sets or self.defines(name) or not _STRUCTURE.isdisjoint(self._reach(name))
+
+    def defines(self, name: str) -> bool:
+        """Whether it makes other macros, and without LaTeX's internals."""
+        reach = self._reach(name)
+        return not _DEFINING.isdisjoint(reach) and not any("@" in text for text in reach)
+
+    def _reach(self, name: str) -> set[str]:
+        """The tokens that a macro may expand to."""
+        if name not in self._reached:
+            found: set[str] = set()
+            waiting = [name]
+            while waiting:
+                if macro := self.known.get(waiting.pop()):
+                    waiting += set(macro.body) - found
+                    found.update(macro.body)
+            self._reached[name] = found
+        return self._reached[name]
 
     def adopt(self, other: "Macros") -> None:
         for name, macro in other.known.items():
@@ -144,31 +191,38 @@ class Macros:
         self._put(name, macro)
 
     def _put(self, name: str, macro: Macro | None) -> None:
-        self._structural.discard(name)
+        self._reached.clear()
         if macro is None:
             self.known.pop(name, None)
-            return
-        self.known[name] = macro
-        if any(self._is_structure(text) for text in macro.body):
-            self._structural.add(name)
+        else:
+            self.known[name] = macro
 
-    def _is_structure(self, text: str) -> bool:
-        switch = re.fullmatch(r"\\(\w+?)(?:true|false)", text)
-        sets = switch is not None and rf"\if{switch[1]}" in self.known
-        return sets or text in _STRUCTURE or text in self._structural
+    def _name(self, stream: Stream) -> str:
+        """A command, as it is typed or as \\csname spells it."""
+        stream.accept(r"\expandafter")
+        if not stream.accept(r"\csname"):
+            return stream.word()
+        letters = self.expanded(stream.up_to((r"\endcsname",)) or [], self._place[0])
+        return "\\" + joined(letters).strip()
 
     def define(self, command: str, stream: Stream) -> bool:
-        """If `command` starts a definition, take the definition from the stream."""
+        """If `command` starts a definition or builds a command's name, carry that out."""
         if command == r"\global":
             stream.skip_spaces()
             sets = stream.peek().endswith(("true", "false"))
             self._everywhere = sets or stream.peek() in (r"\def", r"\edef", r"\let", r"\long")
-            return True
-        if command in _COMMANDS:
+        elif command == r"\expandafter":
+            if stream.peek(1) == r"\fi":  # the idiom for a loop
+                stream.push([stream.take(), stream.take()][::-1])
+        elif command == r"\csname" and stream:
+            line = stream.line
+            stream.push([Token(command, line)])
+            stream.push([Token(self._name(stream), line)])
+        elif definer := _DEFINER.fullmatch(command):
             stream.accept("*")
-            name = stream.word()
-            macro = _with_options(stream)
-            if command != r"\providecommand" or name not in self.known:
+            name = self._name(stream)
+            macro = _with_options(stream, has_keys=any(definer.groups()))
+            if "provide" not in command or name not in self.known:
                 self._store(name, macro)
         elif command in (r"\newenvironment", r"\renewenvironment"):
             stream.accept("*")
@@ -177,27 +231,24 @@ class Macros:
             self._store(rf"\end {name}", Macro(_texts(stream.argument())))
         elif command in (r"\def", r"\gdef", r"\edef", r"\xdef"):
             self._everywhere |= command in (r"\gdef", r"\xdef")
-            name, macro = stream.word(), _with_parameters(stream)
+            name, macro = self._name(stream), _with_parameters(stream)
             if macro is not None and command in (r"\edef", r"\xdef"):
                 body = self.expanded([Token(text, 0) for text in macro.body], "")
                 macro = replace(macro, body=_texts(body))
             self._store(name, macro)
         elif command == r"\let":
-            name = stream.word()
+            name = self._name(stream)
             stream.accept("=")
-            other = stream.word()
+            other = self._name(stream)
             self._store(name, self.known.get(other, Macro((f"{other} ",))))
         elif command == r"\DeclareMathOperator":
             stream.accept("*")
-            name = stream.word()
+            name = self._name(stream)
             self._store(name, Macro((r"\operatorname", "{", *_texts(stream.argument()), "}")))
-        elif command == r"\DeclarePairedDelimiter":
-            name, left, right = stream.word(), stream.word(), stream.word()
-            self._store(name, Macro((r"\left", left, "#", "1", r"\right", right), 1, starred=True))
-        elif command in _DOCUMENT_COMMANDS:
-            name, kinds = stream.word(), "".join(stream.word().split())
-            macro = Macro(_texts(stream.argument()), len(kinds))
-            self._store(name, macro if set(kinds) <= {"m"} else None)
+        elif command.startswith(r"\DeclarePairedDelimiter"):
+            self._store(stream.word(), _with_delimiters(stream, command))
+        elif _DOCUMENT_COMMAND.fullmatch(command):
+            self._store(stream.word(), _with_specification(stream))
         else:
             return False
         return True
@@ -208,28 +259,15 @@ class Macros:
             return
         if self.doubts and self.known.get(name, macro) != macro:
             macro = None  # it depends on which branch TeX takes
+        if macro and not _DRAWING.isdisjoint(macro.body):
+            macro = None
         self.assign(name, macro or Macro((f"{name} ?",)))
 
     def expand(self, token: Token, stream: Stream, file: str) -> None:
         """Replace a known macro and its arguments by its body."""
         macro = self.known[token.text]
-        if macro.starred:
-            stream.accept("*")
-            stream.option()
-        arguments: list[list[Token] | None] = []
-        if macro.default is not None:
-            given = stream.option()
-            arguments.append(
-                [Token(t, token.line) for t in macro.default] if given is None else given
-            )
-        if macro.delimiters:
-            first, *ends = macro.delimiters
-            opened = all(stream.accept(text) for text in first)
-            arguments = [
-                (stream.up_to(end) if end else stream.argument()) if opened else None
-                for end in ends
-            ]
-        arguments += [stream.argument() for _ in range(macro.count - len(arguments))]
+        taken = [(own.kind, own.taken(stream, token.line)) for own in macro.arguments]
+        arguments = [tokens for kind, tokens in taken if kind != "x"]
         body, texts = [], iter(macro.body)
         for text in texts:
             number = next(texts, "") if text == "#" else ""
@@ -283,13 +321,56 @@ def _with_parameters(stream: Stream) -> Macro | None:
     body = stream.argument()
     if body is None or any("#" in delimiter for delimiter in delimiters):
         return None
-    own = tuple(delimiters) if any(delimiters) else ()
-    return Macro(_texts(body), len(delimiters) - 1, delimiters=own)
+    first, *ends = delimiters
+    arguments = [MacroArgument("u", end) if end else MacroArgument() for end in ends]
+    return Macro(_texts(body), (*[MacroArgument("x", first)] * bool(first), *arguments))
 
 
-def _with_options(stream: Stream) -> Macro | None:
+def _with_options(stream: Stream, has_keys: bool = False) -> Macro | None:
+    """With keys, as in the xargs package, any argument may have a default: [1=a, 3=b]."""
     count, default = joined(stream.option() or []).strip() or "0", stream.option()
     body = stream.argument()
     if body is None or count not in set("0123456789"):
         return None
-    return Macro(_texts(body), int(count), None if default is None else _texts(default))
+    defaults = {} if default is None or has_keys else {"1": _texts(default)}
+    keys = Stream([*default, Token(",", 0)] if default and has_keys else [])
+    mark = (r"\usedefault",) * ("usedefault" in _texts(default))
+    while (entry := keys.up_to((",",))) is not None:
+        key, *rest = _texts([token for token in entry if token.text not in SPACES]) or ("",)
+        defaults[key] = (*mark, *rest[1:])
+    places = map(str, range(1, int(count) + 1))
+    arguments = (
+        MacroArgument("o", defaults[k]) if k in defaults else MacroArgument() for k in places
+    )
+    return Macro(_texts(body), tuple(arguments))
+
+
+def _with_specification(stream: Stream) -> Macro | None:
+    """As in xparse."""
+    kinds, arguments = Stream(stream.argument() or []), []
+    body = _texts(stream.argument())
+    while kind := kinds.word():
+        if kind in ("m", "o", "g"):
+            arguments.append(MacroArgument(kind))
+        elif kind in ("O", "G", "t", "s"):
+            texts = ("*",) if kind == "s" else _texts(kinds.argument())
+            arguments.append(MacroArgument(kind.lower().replace("s", "t"), texts))
+        elif kind not in ("+", "!"):
+            return None
+    return Macro(body, tuple(arguments))
+
+
+def _with_delimiters(stream: Stream, command: str) -> Macro:
+    """As in mathtools. Its star and its size change nothing here."""
+    count = joined(stream.option() or []) if command.endswith(("X", "PP")) else "1"
+    before = _texts(stream.argument()) if command.endswith("PP") else ()
+    left, right = stream.word(), stream.word()
+    after = _texts(stream.argument()) if command.endswith("PP") else ()
+    inside = _texts(stream.argument()) if command.endswith(("X", "PP")) else ("#", "1")
+    texts = (*before, r"\left", left, *inside, r"\right", right, *after)
+    body = (
+        str(int(text) + len(_STAR_AND_SIZE)) if last == "#" and text.isdecimal() else text
+        for last, text in zip(("", *texts), texts, strict=False)
+    )
+    arguments = [MacroArgument()] * (int(count) if count.isdecimal() else 0)
+    return Macro(tuple(body), (*_STAR_AND_SIZE, *arguments))

@@ -32,6 +32,9 @@ _REWRITES = [
         (r"\(\\#(eq:[\w:/-]+)\)", r"\\label{\1}"),  # bookdown
         (r"\$\$[ \t]*\{#(eq[-:][\w:.-]+)[^}\n]{0,200}\}", r"\\label{\1}$$"),  # Quarto
         (r"(?m)\$\$[ \t]*\(([A-Za-z][\w:.-]*)\)[ \t]*$", r"\\label{\1}$$"),  # MyST
+        (r"\\@ref\(([\w:/-]+)\)", r"\\eqref{\1}"),
+        (r"\{eq\}`([\w:/.-]+)`", r"\\eqref{\1}"),
+        (r"(?<!\w)@(eq[-:][\w:-]+)", r"\\eqref{\1}"),
         # Some site builders need each backslash twice, and HTML's own signs as entities.
         (r"(?<!\\)\\\\\(([^\n]{1,2000}?)\\\\\)", r"\\(\1\\)"),
         (r"(?<!\\)\\\\\[(?!-?[\d.]+ ?[a-z]{2}\])([^$]{1,2000}?)\\\\\]", r"\\[\1\\]"),

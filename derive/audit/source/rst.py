@@ -13,6 +13,7 @@ _CODE = re.compile(
     r"|ipython|jupyter-[\w-]+|graphviz|raw|include|prompt|highlight|toctree|mermaid|tikz"
 )
 _OPTION = re.compile(r":([\w-]+):(?: (.*))?")
+_REFERENCE = re.compile(r":eq:`([^`]+)`")
 _SETTINGS = {
     "report_level": 5,
     "halt_level": 5,
@@ -99,14 +100,16 @@ def as_tex(text: str) -> tuple[str, list[tuple[int, str]]]:
                 cause = " ".join(node.parent[0].astext().split())
                 problems.append((node.parent.get("line", 1), f"it is not valid: {cause}"))
         elif isinstance(node, nodes.comment):
-            if re.match(r"derive:\s*skip\b", node.astext()):
-                at = next((k for k in range(line - 3, len(source)) if "derive:" in source[k]), line)
-                lines[at] += "% derive: skip"
+            if re.match(r"derive:\s*(?:skip|assume)\b", node.astext()):
+                said = node.astext().split("\n")
+                near = range(max(line - 2 - len(said), 0), len(source))
+                at = next((k for k in near if said[0] in source[k] and not lines[k]), line)
+                lines[at] += f"% {' '.join(said)}"
         elif not isinstance(node, nodes.Inline | nodes.FixedTextElement):
             pieces = [
                 rf"\({part.astext()}\)"
                 if isinstance(part, nodes.math)
-                else re.sub(r"[\\$%{}#]", " ", part.astext())
+                else _REFERENCE.sub(r"\\eqref{\1}", re.sub(r"[\\$%{}#]", " ", part.astext()))
                 for part in node.children
             ]
             shown = "# " * isinstance(node, nodes.title) + "".join(pieces)

@@ -13,8 +13,8 @@ from derive.audit.source import signs
 from derive.audit.source.conditionals import Conditionals
 from derive.audit.source.files import PACKAGES, Page, pages, read
 from derive.audit.source.macros import SPACES, Macros, Stream, joined
-from derive.audit.source.spans import Span
-from derive.audit.source.tokens import PARAGRAPH, Token
+from derive.audit.source.spans import ASSUMPTION, MathSpan
+from derive.audit.source.tokens import PARAGRAPH, Token, tokenise
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
@@ -26,7 +26,11 @@ _MAIN_FILE = re.compile(
     r"^[^%\n]*\\documentclass(?!\s*(?:\[[^]]*\])?\s*\{subfiles\})", re.MULTILINE
 )
 _NAMED_ROOT = re.compile(r"^% *!\s*TeX root *= *(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
-_NEW_TOPIC = re.compile(r"example|exercise|problem|question|theorem|lemma|proposition|thm")
+_PARTS = {
+    "proof": re.compile("proof"),
+    "theorem": re.compile(r"theorem|lemma|proposition|corollary|claim|thm|^(?:lem|prop|cor)\*?$"),
+    "example": re.compile("example|exercise|problem|question"),
+}
 
 
 class Scanner:
@@ -36,14 +40,16 @@ class Scanner:
         self.macros = Macros()
         self.conditionals = Conditionals(self.macros)
         self.passage = self.section = 0
+        self.headings: list[tuple[int, int]] = []  # those in force, by level and by section
+        self.heading = self.part = ""
         self.in_preamble = False
         self._open: list[Path] = []
         self._packages: set[Path] = set()
         self._bytes = self._files = 0
-        self._included: dict[Path, list[Span]] = {}
+        self._included: dict[Path, list[MathSpan]] = {}
         self._wholes: dict[Path, Scanner] = {}  # the main files that were tried for a chapter
 
-    def scan(self, name: str) -> list[Span]:
+    def scan(self, name: str) -> list[MathSpan]:
         """A chapter is read as its main file includes it, with the macros that hold there."""
         path = Path(name).resolve()
         for main in _main_files(path):
@@ -59,8 +65,8 @@ class Scanner:
                 ]
         return self.whole_file(name)
 
-    def whole_file(self, name: str) -> list[Span]:
-        self.in_preamble = False
+    def whole_file(self, name: str) -> list[MathSpan]:
+        self.in_preamble, self.heading, self.part = False, "", ""
         try:
             with deadline(limits.SCAN_SECONDS):
                 return self.include(name, name)
@@ -68,7 +74,7 @@ class Scanner:
             limit = f"the limit of {limits.SCAN_SECONDS:g} s"
             raise DerivationError(f"finding its equations took more than {limit}", name) from None
 
-    def include(self, name: str, where: str) -> list[Span]:
+    def include(self, name: str, where: str) -> list[MathSpan]:
         path = Path(name)
         text, real = read(path), path.resolve()
         if path.suffix in PACKAGES:
@@ -127,26 +133,29 @@ class _Reader:
         self.markdown, self.package = not page.is_tex, Path(name).suffix in PACKAGES
         self.stream = Stream(page.tokens)
         scanner.passage += page.cell is not None
-        self.found: list[Span] = []
+        self.found: list[MathSpan] = []
         self.prose: list[str] = []
+        self.cites: list[str] = []
+        self.assumptions = page.assumptions[::-1]
         self.depth = 0
         self.heading_depth: int | None = None  # -1 for a heading that ends with its line
         self.line_start = True
 
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[MathSpan]:
         while self.stream:
             token = self.stream.take()
             self._step(token)
             if token.text != " ":
                 self.line_start = token.text in ("\n", PARAGRAPH)
         self._note_what_follows()
+        self._assume(self.page.tokens[-1].line + 1 if self.page.tokens else 1)
         for line, problem in self.page.problems:
             self._problem(line, problem)
         self._place_skips([span for span in self.found if span.file == self.name])
         return self.found
 
-    def _place_skips(self, spans: list[Span]) -> None:
-        on_line: dict[int, list[Span]] = {}
+    def _place_skips(self, spans: list[MathSpan]) -> None:
+        on_line: dict[int, list[MathSpan]] = {}
         for span in spans if self.page.skips else ():
             for line in range(span.line, span.end_line + 1):
                 on_line.setdefault(line, []).append(span)
@@ -176,8 +185,10 @@ class _Reader:
             self._input(token)
         elif text == r"\endinput":
             self.stream = Stream([])
-        elif self.package:
+        elif self.package and not self.macros.defines(text):
             pass
+        elif text in signs.REFERENCES:
+            self._cite()
         elif self.macros.shapes_the_document(text):
             self.macros.expand(token, stream, self.name)
         elif text in (r"\begin", r"\end"):
@@ -193,7 +204,7 @@ class _Reader:
         elif text in signs.HEADINGS:
             stream.accept("*")
             stream.option()
-            self._start_section(self.depth)
+            self._start_section(signs.HEADINGS[text], self.depth)
         elif text == r"\item":
             self.scanner.passage += 1
             self._prose(" ")
@@ -201,9 +212,11 @@ class _Reader:
     def _prose(self, text: str) -> None:
         if self.markdown and self.line_start:
             if text == "#":
-                self._start_section(-1)
+                self._start_section(
+                    next(k for k in range(7) if self.stream.peek(k) != "#" or k > 5), -1
+                )
             elif text == "-" and self.stream.peek() == "-":
-                self._start_section(None)
+                self._start_section(len(signs.HEADINGS), None)
             elif text in "-*•" and self.stream.peek() == " ":
                 self.scanner.passage += 1
         elif text in "{}" and not self.markdown:
@@ -213,11 +226,27 @@ class _Reader:
             self.heading_depth = None
         self.prose.append(text)
 
-    def _start_section(self, heading_depth: int | None) -> None:
+    def _start_section(self, level: int, heading_depth: int | None) -> None:
+        self._assume(self.stream.line - 1)
         self.scanner.section += 1
+        above = [heading for heading in self.scanner.headings if heading[0] < level]
+        self.scanner.headings = [*above, (level, self.scanner.section)]
         self.scanner.passage += 1
         self.heading_depth = heading_depth
+        if heading_depth is not None:
+            self.scanner.heading = self._title(ends_with_its_line=heading_depth < 0)
         self.prose.append("\n\n")
+
+    def _title(self, ends_with_its_line: bool) -> str:
+        texts, depth = [], 0
+        for text in map(self.stream.peek, range(_PROSE_KEPT)):
+            depth += (text == "{") - (text == "}")
+            if text in (PARAGRAPH, r"\label", "\n" * ends_with_its_line) or (
+                text == "}" and not (depth or ends_with_its_line)
+            ):
+                break
+            texts.append(text.lstrip("\\"))
+        return " ".join(re.sub(r"[{}#$~]", " ", "".join(texts)).split())
 
     def _end_line(self, paragraph: bool) -> None:
         if paragraph or self.heading_depth == -1:
@@ -279,6 +308,7 @@ class _Reader:
         name = joined(self.macros.expanded(parts, self.name)).strip().strip('"')
         name = os.path.join(folder, name) if name else folder
         if path := self.scanner.find(name, ".tex"):
+            self._assume(token.line)
             self.found += self.scanner.include(path, f"{self.name}:{token.line}")
         elif not (self.scanner.in_preamble or self.package):  # there it may be part of TeX
             self._problem(token.line, f"cannot find the file of {token.text}{{{name}}}")
@@ -286,7 +316,11 @@ class _Reader:
     def _environment(self, token: Token) -> None:
         name = self.stream.word()
         own, begins = Token(f"{token.text} {name}", token.line), token.text == r"\begin"
-        self.scanner.section += begins and bool(_NEW_TOPIC.search(name.lower()))
+        kind = name.lower()
+        if part := next((part for part, names in _PARTS.items() if names.search(kind)), ""):
+            self.scanner.section += begins and part != "proof"
+            self.scanner.part = part * begins
+            self.scanner.passage += 1
         if self.macros.shapes_the_document(rf"\begin {name}") and own.text in self.macros.known:
             self.stream.push([Token(r"\endgroup", token.line)] * (not begins))
             self.macros.expand(own, self.stream, self.name)
@@ -315,9 +349,9 @@ class _Reader:
         self._note_what_follows()
         prose = re.sub(r"[{}*_]", "", "".join(self.prose[-_PROSE_KEPT:]))
         self.prose = []
-        span = Span(self.name, start.line, end or start.line, tokens, opener.rstrip("*"), prose)
-        span.passage, span.section = self.scanner.passage, self.scanner.section
-        span.cell = self.page.cell
+        self._assume(end or start.line)
+        span = self._span(start.line, end or start.line, tokens, opener.rstrip("*"))
+        span.before, span.cites, self.cites = prose, self.cites, []
         span.in_heading = self.heading_depth is not None
         if end is None:
             shown = opener if opener in _CLOSERS else rf"\begin{{{opener}}}"
@@ -327,15 +361,36 @@ class _Reader:
             span.problem = f"it is longer than the limit of {limits.EQUATION_TOKENS} tokens"
         self.found.append(span)
 
+    def _span(self, line: int, end_line: int, tokens: list[Token], opener: str) -> MathSpan:
+        span, scanner = MathSpan(self.name, line, end_line, tokens, opener), self.scanner
+        span.passage, span.section, span.part = scanner.passage, scanner.section, scanner.part
+        span.outline, span.cell = tuple(own for _, own in scanner.headings), self.page.cell
+        span.heading = scanner.heading
+        return span
+
+    def _assume(self, last_line: int) -> None:
+        """Each assumption up to this line becomes a span, with the macros that hold now."""
+        while self.assumptions and self.assumptions[-1][0] <= last_line:
+            line, text = self.assumptions.pop()
+            tokens = [Token(t.text, line) for t in tokenise(text.replace("$", "") + r"\)")]
+            outer, self.stream = self.stream, Stream(tokens)
+            self.found.append(self._span(line, line, self._collect(r"\(")[0], ASSUMPTION))
+            self.stream = outer
+
+    def _cite(self) -> None:
+        self.stream.accept("*")
+        self.cites += [label.strip() for label in self.stream.word().split(",")]
+
     def _note_what_follows(self) -> None:
-        if self.found and self.found[-1].file == self.name:
+        if self.found and self.found[-1].file == self.name and not self.found[-1].after:
             self.found[-1].after = re.sub(r"[{}*_]", "", "".join(self.prose[:_PROSE_KEPT]))
 
     def _collect(self, opener: str) -> tuple[list[Token], int | None]:
         """The tokens up to the closer and its line, or up to the paragraph's end and None."""
         stream, depth = self.stream, 0
         tokens: list[Token] = []
-        texts: list[int] = []  # the depths of the open \text groups, where $ does not close
+        texts: list[int] = []  # the depths of the open boxes, where $ does not close
+        box: int | None = None  # the depth of a command whose arguments are boxes
         while stream:
             token = stream.take()
             text = token.text
@@ -362,15 +417,17 @@ class _Reader:
                 break
             if self._conditional(token, in_math=True):
                 continue
-            if token.text in self.macros.known:
+            if text in signs.REFERENCES:
+                self._cite()
+                tokens.append(Token(r"\ref", token.line))
+            elif token.text in self.macros.known:
                 self.macros.expand(token, stream, self.name)
             elif not self.macros.define(text, stream):
-                if (
-                    text == "{"
-                    and tokens
-                    and tokens[-1].text in (*signs.TEXTS, r"\intertext", r"\tag")
-                ):
+                if text == "{" and box == depth:
                     texts.append(depth)
+                    box = None if tokens[-1].text in signs.TEXTS else box
+                elif text in signs.BOXES or box == depth:
+                    box = depth if text in (*signs.BOXES, *SPACES) else None
                 if not self.markdown and (text == "{" or (text == "}" and depth > 0)):
                     self.macros.open_group() if text == "{" else self.macros.close_group()
                 depth += (text == "{") - (text == "}")
@@ -390,9 +447,7 @@ class _Reader:
         return tokens[:cut]
 
     def _problem(self, line: int, problem: str) -> None:
-        self.found.append(
-            Span(self.name, line, line, [], "$", problem=problem, cell=self.page.cell)
-        )
+        self.found.append(replace(self._span(line, line, [], "$"), problem=problem))
 
 
 def _without_comments(tokens: list[Token]) -> list[Token]:

@@ -23,7 +23,11 @@ SYNONYMS = {
     **_same(r"\mathbb", "mathbbm mathds Bbb"),
     **_same(r"\dots", "ldots cdots dotsb dotsc dotsm"),
     **_same(r"\cdot", "times cdotp centerdot"),
-    **_same(":=", "coloneqq coloneq colonequals triangleq doteq"),
+    **_same(":=", "coloneqq coloneq colonequals triangleq doteq defeq eqdef"),
+    **_same(r"\propto", "varpropto"),
+    **_same(r"\approx", "approxeq"),
+    **_same(r"\int", "idotsint oint"),
+    **_same(r"\otimes", "bigotimes"),
     **_same("=:", "eqqcolon eqcolon"),
     **_same(r"\implies", "Rightarrow Longrightarrow therefore"),
     **_same(r"\iff", "Leftrightarrow Longleftrightarrow"),
@@ -66,17 +70,26 @@ IGNORED = {
     *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),
     *_commands("negmedspace negthickspace allowbreak nobreak displaybreak strut mathstrut hfill"),
     *_commands("xspace relax protect qedhere small footnotesize large normalsize MoveEqLeft"),
-    *_commands("normalfont qed centering noindent"),
+    *_commands("normalfont qed centering noindent delimsize hookrightarrow mathsmaller mathlarger"),
+    *_commands("scriptsize tiny Large boldmath unboldmath unskip ignorespaces nonscript pagebreak"),
+    *_commands("makeatletter makeatother begingroup endgroup allowdisplaybreaks newpage hfil"),
     "\\",
     "~",
 }
 # Commands whose one argument is not part of the mathematics.
 DROPPED = _commands("color hspace vspace mspace phantom hphantom vphantom tag noalign footnote")
+DROPPED |= _commands("index marginnote marginpar footnotetext")
+KERNS = _commands("mkern kern mskip hskip")
+REFERENCES = _commands("ref eqref cref Cref autoref vref labelcref")
 # Commands that print their last argument as it is, after this many others.
 WRAPPERS = {
     **dict.fromkeys(_commands("boxed smash ensuremath underline mathclap mathllap mathrlap"), 0),
     **dict.fromkeys(_commands("mathop mathrel mathbin mathord mathopen mathclose substack"), 0),
-    **dict.fromkeys(_commands("lefteqn shoveleft shoveright Aboxed fbox"), 0),
+    **dict.fromkeys(_commands("lefteqn shoveleft shoveright Aboxed fbox rlap llap clap"), 0),
+    **dict.fromkeys(_commands("cancel bcancel xcancel sout mathinner mathpunct framebox"), 0),
+    **dict.fromkeys(_commands("cancelto raisebox scalebox tikzmarknode hyperlink"), 1),
+    **dict.fromkeys(_commands("resizebox fcolorbox"), 2),
+    r"\mathchoice": 3,
     **dict.fromkeys(_commands("textcolor mathcolor colorbox overset underset stackrel"), 1),
 }
 FONTS = _commands("mathbf mathrm mathcal mathbb mathscr mathfrak operatorname")
@@ -101,7 +114,8 @@ CLOSERS = {*BRACKETS.values(), "|", r"\|", r"\rvert", r"\rVert"}
 EQUALITIES = {"=", ":=", "=:", r"\equiv"}
 ORDERS = {"<": "<", ">": ">", r"\le": "<=", r"\ge": ">="}
 RELATIONS = {*EQUALITIES, *ORDERS, *_commands("ne approx sim simeq propto in notin to ll gg cong")}
-OPERATORS = {"+", "-", "/", "*", *_commands("cdot pm mp")}
+RELATIONS |= {*_commands("succ succeq prec preceq lesssim gtrsim asymp perp")}
+OPERATORS = {"+", "-", "/", "*", *_commands("cdot pm mp otimes odot")}
 IMPLICATIONS = _commands("implies iff")
 SIGNS = {
     *RELATIONS,
@@ -124,8 +138,14 @@ GREEK = _commands(
     "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 
-TEXTS = _commands("text textrm textnormal textit textbf textsf texttt textsc textup mbox hbox")
-HEADINGS = _commands("chapter section subsection subsubsection paragraph subparagraph")
+TEXTS = _commands("text textrm textnormal textit textbf textsf texttt textsc textup mbox hbox emph")
+BOXES = TEXTS | _commands("intertext shortintertext tag raisebox scalebox resizebox fbox colorbox")
+HEADINGS = {
+    f"\\{name}": level
+    for level, name in enumerate(
+        ("chapter", "section", "subsection", "subsubsection", "paragraph", "subparagraph")
+    )
+}
 INPUTS = _commands("input include subfile import subimport")
 # Displays whose rows are equations of their own.
 ROWWISE = words("align alignat flalign gather eqnarray IEEEeqnarray")
@@ -142,6 +162,9 @@ FIXED = {
         for star in ("", "*")
     ),
     *HEADINGS,
+    *REFERENCES,
+    r"\cancel",
+    r"\cancelto",
     *INPUTS,
     *TEXTS,
     *DROPPED,

@@ -29,9 +29,11 @@ _UNICODE = dict(re.findall(r"(\S) (\S+)", _SIGNS))
 
 
 def tokenise(text: str, *, package: bool = False) -> list[Token]:
-    """In a package, @ is a letter of command names."""
+    """In a package, and after \\makeatletter, @ is a letter of command names."""
     tokens, line = [], 1
-    for piece in re.findall(_TOKEN if package else _TOKEN.replace("@", ""), text):
+    parts = re.split(r"(\\makeatletter.*?\\makeatother)", text, flags=re.DOTALL)
+    patterns = (_TOKEN if package else _TOKEN.replace("@", ""), _TOKEN)
+    for piece in (p for k, part in enumerate(parts) for p in re.findall(patterns[k % 2], part)):
         if piece.isspace():
             breaks = piece.count("\n")
             tokens.append(Token(PARAGRAPH if breaks > 1 else "\n" if breaks else " ", line))

@@ -12,13 +12,15 @@ from derive.audit.source import signs
 from derive.audit.source.macros import SPACES, Stream, joined
 from derive.audit.source.tokens import Token
 from derive.audit.syntax.packages import spell_out
+from derive.audit.syntax.trees import bold
 
 _LONGEST_REMARK = 80  # tokens
+_BIG = (r"\sum", r"\prod")
 _POINTS = {"pt": 1, "mm": 2.8, "ex": 4.3, "em": 10, "cm": 28, "in": 72}
 
 
 @dataclass(frozen=True)
-class Atom:
+class Glyph:
     """A symbol with its scripts.
 
     `kind` is name, number, word, text, sign, frac, binom, root, environment, fence, cases or
@@ -33,7 +35,7 @@ class Atom:
     line: int = field(default=0, compare=False)
     end_line: int = field(default=0, compare=False)
     is_tight: bool = field(default=False, compare=False)  # a comma with a digit on each side
-    cites: bool = field(default=False, compare=False)  # a sign with its reason written over it
+    note: str = field(default="", compare=False)  # what is written over a sign, such as iid
     follows: bool = field(default=False, compare=False)  # a letter typed right after another
 
     @property
@@ -44,7 +46,7 @@ class Atom:
         return self.kind == "sign" and self.text in texts
 
 
-Row = tuple[Atom, ...]
+Row = tuple[Glyph, ...]
 
 
 def show(row: Row, *, whole: bool = False) -> str:
@@ -57,14 +59,19 @@ def show(row: Row, *, whole: bool = False) -> str:
     return text if whole or len(text) <= 120 else f"{text[:117]}..."
 
 
-def _show(atom: Atom) -> str:
+def _show(atom: Glyph) -> str:
     parts = [show(part, whole=True) for part in atom.parts]
     if atom.kind == "fence":
         text = atom.text + parts[0] + signs.PAIRS[atom.text]
+    elif atom.kind == "root" and parts[1:]:
+        text = rf"\sqrt[{parts[1]}]{{{parts[0]}}}"
     elif atom.kind in ("frac", "binom", "root"):
         text = atom.text + "".join(f"{{{part}}}" for part in parts)
     elif atom.kind in ("environment", "cases", "matrix"):
-        text = rf"\begin{{{atom.text.split()[0]}}}"
+        name, _, width = atom.text.replace("array", "matrix").partition(" ")
+        count = int(width or 2)
+        lines = (" & ".join(parts[k : k + count]) for k in range(0, len(parts), count))
+        text = rf"\begin{{{name}}}" + r" \\ ".join(lines) + rf"\end{{{name}}}"
     else:
         text = rf"\text{{{atom.text}}}" if atom.kind in ("word", "text") else atom.text
     for mark, script in (("_", atom.sub), ("^", atom.sup)):
@@ -77,13 +84,13 @@ def _show(atom: Atom) -> str:
 def build(tokens: list[Token], depth: int = 0) -> Row:
     if depth > limits.NESTING:
         raise Unreadable(f"it is nested deeper than the limit of {limits.NESTING}")
-    return _Builder(tokens, depth).row()
+    return _RowBuilder(tokens, depth).row()
 
 
-class _Builder:
+class _RowBuilder:
     def __init__(self, tokens: list[Token], depth: int) -> None:
         self.stream, self.depth = Stream(tokens), depth
-        self.atoms: list[Atom] = []
+        self.atoms: list[Glyph] = []
         self.group: Row | None = None  # what the last braces held, while a script may follow
         self.token = Token("", 0)
         self.is_spaced = False  # whether a space was typed before the token
@@ -103,6 +110,11 @@ class _Builder:
                 self._add("sign", r"\quad")
             if text in signs.IGNORED:
                 continue
+            if text in signs.KERNS:
+                while re.fullmatch(r"[-+.\d ]|pt|mu|em|ex|mm|cm", self.stream.peek()):
+                    if self.stream.take().text.isalpha():
+                        break
+                continue
             if text in ("^", "_", "'"):
                 self._script(text)
             else:
@@ -115,12 +127,12 @@ class _Builder:
             return (self._new(kind, f"\\{kind}", *parts),)
         return tuple(self.atoms)
 
-    def _new(self, kind: str, text: str, *parts: Row) -> Atom:
+    def _new(self, kind: str, text: str, *parts: Row) -> Glyph:
         lines = [
             self.token.line,
             *(n for part in parts for a in part for n in (a.line, a.end_line)),
         ]
-        return Atom(kind, text, parts, line=min(lines), end_line=max(lines))
+        return Glyph(kind, text, parts, line=min(lines), end_line=max(lines))
 
     def _add(self, kind: str, text: str, *parts: Row) -> None:
         self.atoms.append(self._new(kind, text, *parts))
@@ -231,7 +243,9 @@ class _Builder:
 
     def _command(self, text: str) -> None:
         stream = self.stream
-        if text in signs.DROPPED:
+        if text == r"\ref":
+            self._add("text", "(ref)")
+        elif text in signs.DROPPED:
             stream.accept("*")
             stream.option()
             argument = self._tokens()
@@ -239,12 +253,11 @@ class _Builder:
                 self._add("sign", r"\quad")
         elif text in signs.WRAPPERS:
             stream.option()
-            for _ in range(signs.WRAPPERS[text]):
-                self._tokens()
-            inside = self._tokens()
-            row = build([t for t in inside if t.text != "$"], self.depth + 1)
-            cites = text in (r"\overset", r"\underset", r"\stackrel")
-            self._splice(tuple(replace(atom, cites=True) for atom in row) if cites else row)
+            others = [self._tokens() for _ in range(signs.WRAPPERS[text])]
+            row = build([t for t in self._tokens() if t.text != "$"], self.depth + 1)
+            if text in (r"\overset", r"\underset", r"\stackrel"):
+                row = self._annotated(row, others[0], is_below=text == r"\underset")
+            self._splice(_as_operator(row) if text == r"\mathop" else row)
         elif text in (r"\underbrace", r"\overbrace"):
             self.atoms += self._argument()
             if stream.accept("_" if text == r"\underbrace" else "^"):
@@ -264,13 +277,14 @@ class _Builder:
             self._text(self._tokens(), bold=text == r"\textbf")
         elif text in signs.FONTS or text in signs.ACCENTS:
             stream.accept("*")
-            self.atoms += _styled(self._argument(), text)
+            row = _styled(self._argument(), text)
+            self.atoms += _as_operator(row) if text == r"\operatorname" else row
         elif text in signs.SWITCHES:
             rest = [stream.take() for _ in iter(lambda: bool(stream), False)]
             self.atoms += _styled(build(rest, self.depth + 1), signs.SWITCHES[text])
         elif text.startswith(r"\begin "):
             self._environment(text.removeprefix(r"\begin "))
-        elif text[1:] in signs.COMMAND_FUNCTIONS:
+        elif text[1:] in (*signs.COMMAND_FUNCTIONS, "sup", "inf", "arg", "argmax", "argmin"):
             self._add("word", text[1:])
         elif spell_out(self.token, stream):
             return
@@ -278,6 +292,16 @@ class _Builder:
             self._tokens()
         else:
             self._add("name", text.removesuffix(" ?") + " " * text.endswith(" ?"))
+
+    def _annotated(self, row: Row, note: list[Token], is_below: bool) -> Row:
+        """Under an operator it is a range, and over a relation it is a reason."""
+        if row and is_below and not row[-1].is_sign(*signs.RELATIONS, *signs.CLOSERS):
+            if row[-1].kind == "word" or row[-1].is_sign(*_BIG) or "{E}" in row[-1].text:
+                return (*row[:-1], replace(row[-1], sub=build(note, self.depth + 1)))
+        words = re.sub(r"\\(?:text|math)\w*|[{}\s.$]", "", joined(note)) or "?"
+        if re.search(r"def|triangle|Delta", words) and [atom.text for atom in row] == ["="]:
+            return (replace(row[0], text=":="),)
+        return tuple(replace(atom, note=words) for atom in row)
 
     def _is_before_a_remark(self, command: str) -> bool:
         """As an unknown macro is when it ends a row and its argument is a phrase."""
@@ -313,7 +337,8 @@ class _Builder:
                 self.atoms += build(piece, self.depth + 1)
                 continue
             words = "".join(" " if t.text in (*SPACES, *signs.IGNORED) else t.text for t in piece)
-            words = " ".join(re.sub(r"[{}]", "", words).split())
+            words = re.sub(r"\\(?:text\w\w|emph|normalfont|small|[a-z]+size|sc|rm|it)\b", "", words)
+            words = " ".join(re.sub(r"[{}]", "", words).replace(r"\ref", "(ref)").split())
             if len(words) == 1 or re.fullmatch(r"[\d.]+", words):
                 row = build([t for t in piece if t.text not in "{}"], self.depth + 1)
                 self.atoms += _styled(row, r"\mathbf") if bold else row
@@ -358,6 +383,8 @@ class _Builder:
         taken: Row | None = getattr(base, slot)
         if taken is not None and slot == "sup" and all(atom.is_sign("'") for atom in taken):
             script = taken + script
+        elif taken is not None and slot == "sub" and base.is_sign(*_BIG):
+            script = (*taken, self._new("sign", ","), *script)  # a second line of its range
         elif taken is not None and group:
             del self.atoms[len(self.atoms) - len(group) + 1 :]
             self.atoms += [self._new("sign", "("), *group]
@@ -369,10 +396,19 @@ class _Builder:
         self.atoms.append(replace(base, sub=scripts[0], sup=scripts[1], end_line=end_line))
 
 
+def _as_operator(row: Row) -> Row:
+    """An operator E is an expectation, even with no bracket after it."""
+    return (replace(row[0], text=r"\mathbb{E}"),) if [a.text for a in row] == ["E"] else row
+
+
 def _is_wide(length: str) -> bool:
     """As wide as a quad, or nearly."""
     match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(\w\w)\s*", length)
     return match is not None and float(match[1]) * _POINTS.get(match[2], 0) >= 8
+
+
+def _in_style(symbol: str, style: str) -> str:
+    return bold(symbol) if style == r"\mathbf" and symbol != "1" else f"{style}{{{symbol}}}"
 
 
 def _styled(row: Row, style: str) -> Row:
@@ -385,9 +421,9 @@ def _styled(row: Row, style: str) -> Row:
         return row
     if style in signs.ACCENTS and (len(row) != 1 or row[0].kind != "name"):
         lines = [atom.line for atom in row] or [0]
-        return (Atom("name", f"{style}{{{show(row)}}}", line=lines[0], end_line=lines[-1]),)
+        return (Glyph("name", f"{style}{{{show(row)}}}", line=lines[0], end_line=lines[-1]),)
     return tuple(
-        replace(atom, kind="name", text=f"{style}{{{atom.text}}}")
+        replace(atom, kind="name", text=_in_style(atom.text, style))
         if atom.kind in ("name", "word") or (atom.text == "1" and len(row) == 1)
         else atom
         for atom in row

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from derive.audit.syntax.atoms import Atom, Row
-from derive.audit.syntax.trees import Node
+from derive.audit.syntax.atoms import Glyph, Row
+from derive.audit.syntax.trees import Tree
 from derive.audit.syntax.words import Style
 
 
@@ -12,10 +12,10 @@ class Cursor(ABC):
         self.row, self.style, self.at = row, style, 0
 
     @property
-    def next(self) -> Atom | None:
+    def next(self) -> Glyph | None:
         return self.row[self.at] if self.at < len(self.row) else None
 
-    def take(self) -> Atom:
+    def take(self) -> Glyph:
         self.at += 1
         return self.row[self.at - 1]
 
@@ -28,19 +28,26 @@ class Cursor(ABC):
         return found
 
     @abstractmethod
-    def parse(self, row: Row) -> Node:
+    def parse(self, row: Row) -> Tree:
         """Another row, in the same style."""
 
     @abstractmethod
-    def test(self, row: Row) -> Node:
+    def test(self, row: Row) -> Tree:
         """Another row, as a condition."""
 
     @abstractmethod
-    def signed(self) -> Node:
+    def member(self, row: Row) -> Tree:
+        """Another row, which may be a list in brackets."""
+
+    @abstractmethod
+    def raised(self, base: Tree, sup: Row | None) -> Tree: ...
+
+    @abstractmethod
+    def signed(self) -> Tree:
         """Up to the next plus or minus."""
 
     @abstractmethod
-    def factor(self) -> Node: ...
+    def factor(self) -> Tree: ...
 
     @abstractmethod
     def starts_a_factor(self) -> bool: ...

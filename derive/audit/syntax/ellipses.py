@@ -1,13 +1,15 @@
 """Reads a_1 + ... + a_n as the sum that it stands for."""
 
+from dataclasses import replace
+
 from derive.audit.limits import Unreadable
-from derive.audit.syntax.trees import Node, made, number
+from derive.audit.syntax.trees import Tree, letter, made, number
 
-DOTS = Node("label", r"\dots")
-_INDEX = Node("name", r"\iota")
+DOTS = Tree("label", r"\dots")
+_INDEX = letter(r"\iota")
 
 
-def closed(kind: str, parts: list[Node]) -> Node:
+def closed(kind: str, parts: list[Tree]) -> Tree:
     """`kind` is add or multiply. One run of the parts may be elided."""
     if DOTS not in parts:
         return made(kind, *parts)
@@ -16,25 +18,25 @@ def closed(kind: str, parts: list[Node]) -> Node:
     if kind == "add" and not after and (series := _series(before)):
         return series
     if before and after and DOTS not in after:
-        ends: list[tuple[Node, Node]] = []
+        ends: list[tuple[Tree, Tree]] = []
         body = _common(before[-1], after[0], ends)
         if len({(low.form, high.form) for low, high in ends}) == 1 and ends[0][0].text.isdigit():
             low, high = ends[0]
             # The term before must fit too, or the step may not be 1.
-            earlier = _at(body, number(int(low.text) - 1)).form
+            earlier = body.replaced({_INDEX: number(int(low.text) - 1)}).form
             if body is not _INDEX or (len(before) > 1 and before[-2].form == earlier):
                 run = made("sum" if kind == "add" else "product", _INDEX, low, high, body)
-                return made(kind, *before[:-1], Node("group", "(", (run,)), *after[1:])
+                return made(kind, *before[:-1], Tree("group", "(", (run,)), *after[1:])
     raise Unreadable(r"the pattern at \dots is not plain")
 
 
-def _series(terms: list[Node]) -> Node | None:
+def _series(terms: list[Tree]) -> Tree | None:
     """As 1 + x + x^2/2! + x^3/3! + ..., whose last two terms show how it goes on."""
     if len(terms) < 3:
         return None
     signs = [term.kind == "neg" for term in terms[-3:]]
     first, last = (term.kids[0] if term.kind == "neg" else term for term in terms[-2:])
-    ends: list[tuple[Node, Node]] = []
+    ends: list[tuple[Tree, Tree]] = []
     body = _common(first, last, ends)
     pairs = {(low.text, high.text) for low, high in ends}
     if len(pairs) != 1 or not all(end.text.isdigit() for pair in ends for end in pair):
@@ -45,14 +47,14 @@ def _series(terms: list[Node]) -> Node | None:
     if signs[0] != signs[2] or int(high) <= int(low) or not any(_INDEX in s for s in scripts):
         return None
     step = made("multiply", number(int(high) - int(low)), _INDEX)
-    body = _at(body, made("add", number(low), step))
+    body = body.replaced({_INDEX: made("add", number(low), step)})
     if signs[1] != signs[2]:
         body = made("multiply", made("power", made("neg", number(1)), _INDEX), body)
-    run = made("sum", _INDEX, number(0), Node("name", r"\infty"), body)
-    return made("add", *terms[:-2], made("neg", run) if signs[1] else Node("group", "(", (run,)))
+    run = made("sum", _INDEX, number(0), letter(r"\infty"), body)
+    return made("add", *terms[:-2], made("neg", run) if signs[1] else Tree("group", "(", (run,)))
 
 
-def _common(first: Node, last: Node, ends: list[tuple[Node, Node]]) -> Node:
+def _common(first: Tree, last: Tree, ends: list[tuple[Tree, Tree]]) -> Tree:
     if first.form == last.form:
         return first
     if first.kids and (first.kind, first.text, len(first.kids)) == (
@@ -61,12 +63,6 @@ def _common(first: Node, last: Node, ends: list[tuple[Node, Node]]) -> Node:
         len(last.kids),
     ):
         kids = tuple(_common(a, b, ends) for a, b in zip(first.kids, last.kids, strict=True))
-        return Node(first.kind, first.text, kids, first.mark)
+        return replace(first, kids=kids)
     ends.append((first, last))
     return _INDEX
-
-
-def _at(node: Node, value: Node) -> Node:
-    if node is _INDEX:
-        return value
-    return Node(node.kind, node.text, tuple(_at(kid, value) for kid in node.kids), node.mark)

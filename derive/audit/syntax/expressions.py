@@ -1,75 +1,91 @@
-"""Parses one side of a relation into a tree, with no declared notation."""
+"""The parser: one side of a relation becomes a tree. A `Style` says what the names are."""
 
+import itertools
 import re
 from dataclasses import replace
 
 from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.source import signs
+from derive.audit.source.tokens import tokenise
 from derive.audit.syntax import operators, scripts, words
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.cursor import Cursor
 from derive.audit.syntax.ellipses import DOTS, closed
-from derive.audit.syntax.fences import split
+from derive.audit.syntax.fences import fenced, split
 from derive.audit.syntax.numbers import values
-from derive.audit.syntax.trees import NONE, Node, free_letters, function, made, number
+from derive.audit.syntax.trees import BINDERS, NONE, Tree, function, letter, made, number, plain
 from derive.audit.syntax.words import Style
 
 _TIMES = {r"\cdot": r"\cdot", "*": r"\cdot", r"\odot": r"\odot", r"\circledcirc": r"\odot"}
+_TIMES |= {r"\otimes": r"\otimes", r"\circ": r"\odot"}
+_TESTS = (*signs.ORDERS, "=", r"\ne", r"\in", r"\notin")
+_OPENERS = ("(", "[", r"\{")
 _NOT_NUMBERS = {
     f"\\{name}": what
     for what, names in {
         "sets": "cup cap bigcup bigcap setminus emptyset varnothing subset subseteq supset",
-        "an optimum": "arg argmax argmin sup inf",
         "logic": "lor vee neg lnot exists land wedge forall",
         "an assignment": "leftarrow gets",
-        "an operation of its own": "star",
+        "an operation of its own": "star oplus perp bot",
         "remainders": "mod pmod bmod",
     }.items()
     for name in names.split()
-} | dict.fromkeys(("argmax", "argmin", "arg", "arg max", "arg min"), "an optimum")
-_ARGUMENT = Node("name", r"\bullet")
+}
+_CONDITION_WORD = re.compile(r"[, .]*(?:if|for|when|whenever)?[, .]*")
+_CONNECTIVES = {"or": ("or", r"\lor", r"\vee"), "and": ("and", ",", r"\land", r"\wedge")}
+_PLACE = re.compile(r"(?:[a-z1-9](?:\^')?,?){1,2}")
+_ARGUMENT = letter(r"\bullet")
 _ENCLOSING = {"|": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
 _INVERSES = {"erf": "erfinv", "logit": "sigmoid", "sigmoid": "logit"} | {
     name: f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
 
 
-def parse(row: Row, style: Style) -> Node:
+def parse(row: Row, style: Style) -> Tree:
     return Parser(row, style).whole()
 
 
+def tree_of(row: Row) -> Tree:
+    """A short row, read by itself."""
+    return parse(row, Style.of([row], lambda _: False))
+
+
+def parsed(tex: str) -> Tree:
+    return tree_of(fenced(build(tokenise(tex))))
+
+
 class Parser(Cursor):
-    def parse(self, row: Row) -> Node:
+    def parse(self, row: Row) -> Tree:
         return Parser(row, self.style).whole()
 
-    def whole(self) -> Node:
+    def whole(self) -> Tree:
         if not self.row:
             raise Unreadable("a part of it is empty")
         for atom in self.row:
             if atom.text in _NOT_NUMBERS:
                 raise NoIdentity(f"it is about {_NOT_NUMBERS[atom.text]}")
             if atom.is_sign(",", ":", ";"):
-                raise NoIdentity("it is a list, a set or a tuple")
+                raise NoIdentity(f"it is a list, a set or a tuple, with {atom.text}")
         node = self.expression()
         if self.next:
             raise Unreadable(f"{show((self.next,))} is not expected there")
         return node
 
-    def expression(self) -> Node:
+    def expression(self) -> Tree:
         terms = [self.signed()]
         while self.is_at("+", "-", r"\pm", r"\mp"):
             terms.append(self.signed())
         return closed("add", operators.with_stray_terms(terms, self.style))
 
-    def signed(self) -> Node:
+    def signed(self) -> Tree:
         if self.is_at(r"\pm", r"\mp"):
-            raise NoIdentity(r"it gives two values, with \pm")
+            return Tree("either", self.take().text, (self.signed(),))
         if self.accept("-"):
             term = self.signed()
             return term if term is DOTS else made("neg", term)
         return self.signed() if self.accept("+") else self.term()
 
-    def term(self) -> Node:
+    def term(self) -> Tree:
         node = self.run()
         while self.next and (self.next.text in _TIMES or self.is_at("/")):
             sign = self.take()
@@ -79,36 +95,40 @@ class Parser(Cursor):
                 node = self._over(node)
             else:
                 other = self.signed() if self.is_at("-") else self.run()
+                if sign.text == r"\circ" and not all(map(_may_be_an_array, (node, other))):
+                    raise NoIdentity("it composes functions")
                 if DOTS in (node, other) or DOTS in node.kids:
-                    node = Node("multiply", r"\cdot", (*node.flat("multiply"), other))
+                    node = Tree("multiply", r"\cdot", (*node.flat("multiply"), other))
                 else:
-                    node = Node("multiply", _TIMES[sign.text], (node, other))
+                    node = Tree("multiply", _TIMES[sign.text], (node, other))
         node = closed("multiply", list(node.kids)) if DOTS in node.kids else node
         return operators.evaluated(node, self.take(), self) if self.is_at("|") else node
 
-    def _over(self, above: Node) -> Node:
+    def _over(self, above: Tree) -> Tree:
         if self.accept("-"):
             return made("neg", self._over(above))
         first, *rest = self.factors()
         if quotient := operators.slashed(above, [first, *rest]):
             return quotient
-        if rest and self.style.flipped("a/bc as (a/b)c") != (
-            first.kind == "number" and rest[0].kind != "name"
+        if rest and (
+            rest[0].kind in BINDERS
+            or self.style.flipped(words.DIVISION)
+            != (first.kind == "number" and rest[0].kind != "name")
         ):
             return made("multiply", made("divide", above, first), *rest)
         return made("divide", above, made("multiply", first, *rest))
 
-    def run(self) -> Node:
+    def run(self) -> Tree:
         factors = self.factors()
-        if [node.kind for node in factors] == ["number", "divide"] and not free_letters(factors[1]):
+        if [node.kind for node in factors] == ["number", "divide"] and not factors[1].free_letters:
             whole = all(kid.kind == "number" for kid in factors[1].kids)
             if whole and self.style.flipped("a mixed number"):
-                return Node("group", "(", (made("add", *factors),))
+                return Tree("group", "(", (made("add", *factors),))
         if factors[-1] is DOTS or factors[0] is DOTS:
             return made("multiply", *factors)
         return closed("multiply", factors)
 
-    def factors(self) -> list[Node]:
+    def factors(self) -> list[Tree]:
         found = [self.factor()]
         while self.starts_a_factor():
             if self.next and self.next.kind == "number" == found[-1].kind:
@@ -122,13 +142,13 @@ class Parser(Cursor):
             return False
         return atom.kind != "sign" or atom.is_sign(*operators.SIGNS, r"\dots")
 
-    def factor(self) -> Node:
+    def factor(self) -> Tree:
         if self.next is None:
-            raise Unreadable("it ends where a term should follow")
-        node = operators.operator(self) or self._primary(self.take())
+            raise Unreadable(f"nothing follows {show(self.row[-1:])}")
+        node = self.style.declared(self) or operators.operator(self) or self._primary(self.take())
         while self.next:
             if self.is_at("!"):
-                node = self._raised(function("factorial", node), self.take().sup)
+                node = self.raised(function("factorial", node), self.take().sup)
                 if self.is_at("!"):
                     raise Unreadable("!! is not known")
             elif self.next.text in (r"\%", "%"):
@@ -138,15 +158,15 @@ class Parser(Cursor):
                 break
         return node
 
-    def _raised(self, base: Node, sup: Row | None) -> Node:
+    def raised(self, base: Tree, sup: Row | None) -> Tree:
         return scripts.raised(base, sup, self.parse, self.style)
 
-    def _primary(self, atom: Atom) -> Node:
+    def _primary(self, atom: Glyph) -> Tree:
         if atom.is_sign(r"\dots"):
             return DOTS
         if atom.text == r"\infty":
-            return Node("name", atom.text)
-        if name := words.function_name(atom):
+            return letter(atom.text)
+        if name := self.style.function_name(atom, self.next):
             return self._function(atom, name)
         if indicator := self._indicator(atom):
             return indicator
@@ -158,10 +178,10 @@ class Parser(Cursor):
             raise Unreadable(f"{show((atom,))} has an index")
         match atom.kind:
             case "number" if atom.sub is not None:
-                node = Node("name", rf"\mathbf{{{atom.text}}}")
+                node = Tree("name", rf"\mathbf{{{atom.text}}}")
             case "number":
                 first, *others = values(atom.text)
-                if others and self.style.flipped("a decimal comma"):
+                if others and self.style.flipped(words.DECIMAL_COMMA, atom.text):
                     first = others[0]
                 text = atom.text.rstrip(".")
                 is_grouped = (
@@ -183,74 +203,82 @@ class Parser(Cursor):
                 node = self._matrix(atom)
             case _:
                 raise Unreadable(f"{show((atom,))} is not expected there")
-        return self._raised(node, atom.sup)
+        return self.raised(node, atom.sup)
 
-    def _matrix(self, atom: Atom) -> Node:
+    def _matrix(self, atom: Glyph) -> Tree:
         if any(a.text in (r"\dots", r"\vdots", r"\ddots") for cell in atom.parts for a in cell):
             raise NoIdentity("it lays out a matrix of no fixed size")
         kind, width = atom.text.split()
-        node = Node("matrix", "", tuple(map(self.parse, atom.parts)), int(width))
+        node = Tree("matrix", "", tuple(map(self.parse, atom.parts)), int(width))
         return function("det", node) if kind == "vmatrix" else node
 
-    def test(self, row: Row) -> Node:
+    def test(self, row: Row) -> Tree:
         """A condition. It is NONE for "otherwise"."""
-        if any(
-            re.search("otherwise|else|o\\.w", a.text) for a in row if a.kind in ("word", "text")
-        ):
+        said = " ".join(atom.text for atom in row if atom.kind in ("word", "text"))
+        if re.search(r"otherwise|else|o\.w", said):
             return NONE
-        row = tuple(a for a in row if a.text.strip(" ,") not in ("if", "for", "when", "", "."))
-        places = [k for k, atom in enumerate(row) if atom.is_sign(*signs.ORDERS, "=", r"\ne")]
-        if not places:
+        while row and (row[0].is_sign(",") or _CONDITION_WORD.fullmatch(row[0].text)):
+            row = row[1:]
+        if len(row) == 1 and row[0].kind == "fence" and row[0].is_bare and row[0].text in _OPENERS:
+            return self.test(row[0].parts[0])
+        for joint, spellings in _CONNECTIVES.items():
+            for k, atom in enumerate(row):
+                if atom.text in spellings and all(map(_is_a_test, (row[:k], row[k + 1 :]))):
+                    return Tree("test", joint, (self.test(row[:k]), self.test(row[k + 1 :])))
+        if not _is_a_test(row):
             raise Unreadable(f"{show(row)} is no condition that can be tested")
-        ends = zip([-1, *places], [*places, len(row)], strict=True)
-        sides = [self.parse(row[start + 1 : end]) for start, end in ends]
-        tests = [Node("test", row[k].text, (sides[j], sides[j + 1])) for j, k in enumerate(places)]
-        return tests[0] if len(tests) == 1 else Node("test", "and", tuple(tests))
+        relations, rows = [a.text for a in row if a.is_sign(*_TESTS)], split(row, *_TESTS)
+        if relations in ([r"\in"], [r"\notin"]):
+            return Tree("test", relations[0], (self.member(rows[0]), scripts.label(rows[1])))
+        pairs = itertools.pairwise(map(self.parse, rows))
+        tests = [Tree("test", sign, pair) for sign, pair in zip(relations, pairs, strict=True)]
+        return tests[0] if len(tests) == 1 else Tree("test", "and", tuple(tests))
 
-    def _indicator(self, atom: Atom) -> Node | None:
+    def member(self, row: Row) -> Tree:
+        if len(row) == 1 and row[0].kind == "fence" and len(own := split(row[0].parts[0], ",")) > 1:
+            return Tree("tuple", row[0].text, tuple(map(self.parse, own)))
+        return self.parse(row)
+
+    def _indicator(self, atom: Glyph) -> Tree | None:
         if atom.text not in words.INDICATORS:
             return None
         row = atom.sub or (self.next.parts[0] if self.next and self.next.kind == "fence" else ())
-        row = row[0].parts[0] if len(row) == 1 and row[0].kind == "fence" else row
-        if not any(a.is_sign(*signs.ORDERS, "=", r"\ne") for a in row):
+        if not _is_a_test(row[0].parts[0] if len(row) == 1 and row[0].kind == "fence" else row):
             return None
-        self.at += not atom.sub
-        return function("indicator", self.test(row))
+        return self.raised(
+            function("indicator", self.test(row)), (atom if atom.sub else self.take()).sup
+        )
 
-    def _fence(self, atom: Atom) -> Node:
+    def _entry(self, whole: Tree, place: Row) -> Tree:
+        return function("entry", whole, *scripts.indices(place, self.parse, self.style))
+
+    def _fence(self, atom: Glyph) -> Tree:
         inside, bracket = atom.parts[0], atom.text
         is_double = (
             bracket == "|" and len(inside) == 1 and inside[0].text == "|" and inside[0].is_bare
         )
+        space, pieces = scripts.label(atom.sub or ()), split(inside, ",")
         if bracket == r"\|" or is_double:
-            order = show(atom.sub or ())
-            if order not in ("", "1", "2", "F", r"\infty"):
-                raise Unreadable(f"the norm {order} is not known")
-            name = {"1": "norm1", r"\infty": "normmax"}.get(order, "norm")
-            node = function(name, self.parse(inside[0].parts[0] if is_double else inside))
-        elif bracket == r"\langle" and atom.sub is not None and len(split(inside, ",")) == 1:
-            node = Node("moment", "E", (Node("label", show(atom.sub)), self.parse(inside)))
-        elif (
-            atom.sub
-            and not atom.sup
-            and bracket in "(["
-            and re.fullmatch(r"[a-z1-3],?[a-z1-3]?", show(atom.sub))
-        ):
-            place = [self.parse((a,)) for a in atom.sub if not a.is_sign(",")]
-            node = function("entry", self.parse(inside), *place)
+            node = function("norm", self.parse(inside[0].parts[0] if is_double else inside), space)
+        elif bracket == r"\langle" and len(pieces) <= 2:
+            parts = tuple(map(self.parse, pieces))
+            node = (
+                function("inner", *parts, space)
+                if parts[1:]
+                else Tree("moment", "E", (space, *parts))
+            )
+        elif atom.sub and not atom.sup and bracket in "([" and _PLACE.fullmatch(show(atom.sub)):
+            node = self._entry(self.parse(inside), atom.sub)
         elif atom.sub is not None:
             if show(atom.sub) == "+":
                 node = function("max", self.parse(inside), number(0))
             else:
                 return operators.evaluated(self.parse(inside), atom, self)
         elif bracket == "|" and len(inside) == 1 and inside[0].text.startswith(r"\mathcal"):
-            node = Node("name", f"|{show(inside)}|")
+            node = Tree("name", f"|{show(inside)}|")
         elif bracket in _ENCLOSING:
             node = function(_ENCLOSING[bracket], self.parse(inside))
-        elif bracket == r"\langle" and len(pieces := split(inside, ",")) <= 2:
-            parts = tuple(map(self.parse, pieces))
-            node = function("inner", *parts) if parts[1:] else Node("moment", "E", (NONE, *parts))
-        elif bracket == "[" and any(a.is_sign(*signs.ORDERS, "=", r"\ne") for a in inside):
+        elif bracket == "[" and _is_a_test(inside):
             node = function("indicator", self.test(inside))
         elif bracket == r"\{" and any(a.is_sign(r"\mid", *signs.RELATIONS) for a in inside):
             raise NoIdentity("it is about sets")
@@ -260,47 +288,37 @@ class Parser(Cursor):
                 is_column = self.style.flipped("a binomial as a column")
                 node = node if is_column else function("binom", *node.kids)
         else:
-            node = Node("group", bracket if bracket in "([" else "(", (self.parse(inside),))
-        return self._raised(node, atom.sup)
+            node = Tree("group", bracket if bracket in "([" else "(", (self.parse(inside),))
+        return self.raised(node, atom.sup)
 
-    def _function(self, atom: Atom, name: str) -> Node:
+    def _function(self, atom: Glyph, name: str) -> Tree:
         sup, base = atom.sup, atom.sub
         if base is not None and name != "log":
-            what = "an optimum" if name in ("max", "min") else None
-            raise (
-                NoIdentity(f"it is about {what}")
-                if what
-                else Unreadable(f"{show((atom,))} has an index")
-            )
-        if sup and show(sup) == "-1" and name in _INVERSES:
-            name, sup = _INVERSES[name], None
+            raise Unreadable(f"{show((atom,))} has an index")
+        if sup and show(sup) == "-1":
+            name, sup = _INVERSES.get(name, f"{name}^{{-1}}"), None
         extra = [self.parse(base)] if base else []
         if sup and all(mark.is_sign("'") for mark in sup):
             call = self._function(replace(atom, sup=None), name)
             if call.kind != "function":
                 raise Unreadable(f"{show((atom,))} carries a power too")
-            slope = Node("derivative", "d", (call.with_kid(0, _ARGUMENT), *[_ARGUMENT] * len(sup)))
+            slope = Tree("derivative", "d", (call.with_kid(0, _ARGUMENT), *[_ARGUMENT] * len(sup)))
             return made("at", slope, _ARGUMENT, call.kids[0], NONE)
         fence = self.next
-        if (
-            fence
-            and fence.kind == "fence"
-            and fence.text in ("(", "[", r"\{")
-            and fence.sub is None
-        ):
+        if fence and fence.kind == "fence" and fence.text in _OPENERS and fence.sub is None:
             self.take()
-            arguments = [self.parse(piece) for piece in split(fence.parts[0], ",")]
+            arguments = [self.parse(piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
             if name in ("max", "min") and len(arguments) == 1:
                 raise NoIdentity("it is about an optimum")
             if fence.sup and len(arguments) == 1:
                 inside = name in ("log", "ln", "det", "tr")
-                if self.style.flipped(rf"the power after {name}(…) the other way") != inside:
-                    argument = self._raised(Node("group", "(", (arguments[0],)), fence.sup)
-                    return self._raised(function(name, argument, *extra), sup)
-            return self._raised(self._raised(function(name, *arguments, *extra), fence.sup), sup)
-        return self._raised(function(name, self._bare_argument(name), *extra), sup)
+                if self.style.flipped(words.POWER_AFTER, name) != inside:
+                    argument = self.raised(Tree("group", "(", (arguments[0],)), fence.sup)
+                    return self.raised(function(name, argument, *extra), sup)
+            return self.raised(self.raised(function(name, *arguments, *extra), fence.sup), sup)
+        return self.raised(function(name, self._bare_argument(name), *extra), sup)
 
-    def _bare_argument(self, name: str) -> Node:
+    def _bare_argument(self, name: str) -> Tree:
         if self.accept("-"):
             return made("neg", self._bare_argument(name))
         factors = [self.factor()]
@@ -310,20 +328,20 @@ class Parser(Cursor):
             and self.next.kind in ("name", "fence", "frac", "root")
         ):
             is_near = factors[-1].kind in ("number", "name") and self.next.kind == "name"
-            if operators.is_differential(self.row, self.at) or is_near == self.style.flipped(
-                f"the reach of {name} the other way"
-            ):
+            is_near |= name in ("tr", "vec", r"\mathbb{E}") and self.next.text != name
+            is_over = operators.is_differential(self.row, self.at) or self.next.text == name
+            if is_over or is_near == self.style.flipped(words.ARGUMENT, name):
                 break
             factors.append(self.factor())
         argument = made("multiply", *factors)
-        if self.is_at("/") and self.style.flipped(f"a quotient as the argument of {name}"):
+        if self.is_at("/") and self.style.flipped(words.QUOTIENT, name):
             self.take()
             return made("divide", argument, self.factor())
         return argument
 
-    def _named(self, atom: Atom) -> Node:
+    def _named(self, atom: Glyph) -> Tree:
         fence = self.next if self.next and self.next.kind == "fence" else None
-        if fence and fence.text in ("(", "[", r"\{"):
+        if fence and fence.text in _OPENERS:
             if atom.text in words.MOMENTS and (
                 fence.text != "(" or not self.style.defined(atom.text)
             ):
@@ -332,9 +350,9 @@ class Parser(Cursor):
                 return self._opaque(replace(atom, text="P"), self.take())
             if atom.text in ("O", "o", r"\mathcal{O}") and atom.is_bare:
                 raise NoIdentity("it gives an order of growth")
-        elif atom.text == r"\mathbb{E}" and self.starts_a_factor():
-            law = Node("label", show(atom.sub or ()))
-            return Node("moment", "E", (law, self.run()))
+        elif atom.text in words.MOMENTS and len(atom.text) > 1 and self.starts_a_factor():
+            inside = scripts.label(atom.sub or ()), self._bare_argument(atom.text)
+            return self.raised(Tree("moment", words.MOMENTS[atom.text], inside), atom.sup)
         if atom.kind == "text" and " " in atom.text and not re.fullmatch(r"[\w -]+", atom.text):
             raise NoIdentity("it is partly in words")
         if (
@@ -343,17 +361,26 @@ class Parser(Cursor):
             and atom.sub is None
             and not words.is_transposition(atom.sup)
         ):
-            return self._raised(Node("name", "e"), atom.sup)
-        head, sup = scripts.name(atom, self.parse, self.style)
+            return self.raised(letter("e"), atom.sup)
+        is_applied = fence is not None and fence.text == "(" and words.are_arguments(fence.parts[0])
+        head, sup = scripts.name(atom, self.parse, self.style, is_applied)
         primes = next((k for k, a in enumerate(sup) if not a.is_sign("'")), len(sup))
+        if (
+            head.kind == "name"
+            and len(head.kids) == 2
+            and show(sup) == "-1"
+            and "mathbf" in head.text
+        ):
+            if all(index.text in "ijkl" for index in head.kids):
+                return function("entry", self.raised(letter(head.text), sup), *head.kids)
         is_turned = words.is_transposition(sup) and not self.style.is_applied(atom)
-        if fence is None or fence.text not in ("(", "[", r"\{") or is_turned:
-            return self._raised(head, sup)
+        if fence is None or fence.text not in _OPENERS or is_turned:
+            return self.raised(head, sup)
         is_derivative = (
             primes and fence.text == "(" and not re.match(r"\\mathbf|[A-E,I-Z]", head.text)
         )
         if not (is_derivative or self.style.is_call(atom, fence, bool(sup) and show(sup) != "-1")):
-            return self._raised(head, sup)
+            return self.raised(head, sup)
         self.take()
         if show(sup) == "-1":
             head, sup = replace(head, text=head.text + "^{-1}"), ()
@@ -365,38 +392,55 @@ class Parser(Cursor):
             if a.is_sign(*words.SEPARATORS)
         )
         try:
-            arguments = [self.parse(piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
+            arguments = [
+                self._argument(piece) for piece in split(fence.parts[0], *words.SEPARATORS)
+            ]
         except Unreadable:
             return self._opaque(atom, fence)
+        node = Tree("call", marks, (head, *arguments), primes)
         if fence.sub is not None:
-            return operators.evaluated(Node("call", marks, (head, *arguments), primes), fence, self)
-        node = Node("call", marks, (head, *arguments), primes)
-        return self._raised(self._raised(node, fence.sup), sup[primes:])
+            is_entry = _PLACE.fullmatch(show(fence.sub)) and not fence.sup
+            return (
+                self._entry(node, fence.sub) if is_entry else operators.evaluated(node, fence, self)
+            )
+        return self.raised(self.raised(node, fence.sup), sup[primes:])
 
-    def _moment(self, atom: Atom, fence: Atom) -> Node:
+    def _argument(self, row: Row) -> Tree:
+        """The dot of k(·, x) leaves a place open."""
+        return scripts.label(row) if [atom.text for atom in row] == [r"\cdot"] else self.parse(row)
+
+    def _moment(self, atom: Glyph, fence: Glyph) -> Tree:
         inside, *given = split(fence.parts[0], r"\mid")
         law = show(atom.sub or ()) + "".join(f"|{show(part)}" for part in given)
         arguments = [self.parse(piece) for piece in split(inside, ",")]
         kind = words.MOMENTS[atom.text]
         if len(arguments) > 1 + (kind == "Cov") or fence.sub is not None:
             return self._opaque(atom, fence)
-        node = Node("moment", kind, (Node("label", law), *arguments))
-        return self._raised(self._raised(node, fence.sup), atom.sup)
+        node = Tree("moment", kind, (Tree("label", plain(law)), *arguments))
+        return self.raised(self.raised(node, fence.sup), atom.sup)
 
-    def _opaque(self, atom: Atom, fence: Atom) -> Node:
+    def _opaque(self, atom: Glyph, fence: Glyph) -> Tree:
         """Something that is known only by how it is written, such as P(X > 0)."""
         shown = (atom, replace(fence, text="(", sup=None))
         letters = {a.text for a in _atoms(shown[1].parts[0] + (atom.sub or ())) if a.kind == "name"}
-        kids = tuple(Node("name", letter) for letter in sorted(letters))
-        return self._raised(Node("term", show(shown, whole=True), kids), fence.sup)
+        kids = tuple(map(letter, sorted(letters)))
+        return self.raised(Tree("term", show(shown, whole=True), kids), fence.sup)
 
 
-def _may_be_a_binomial(node: Node) -> bool:
+def _is_a_test(row: Row) -> bool:
+    return any(atom.is_sign(*_TESTS) for atom in row)
+
+
+def _may_be_an_array(node: Tree) -> bool:
+    return bool(re.search(r"mathbf|[A-E]|[V-Z]", node.tex)) and not node.has("call")
+
+
+def _may_be_a_binomial(node: Tree) -> bool:
     is_pair = node.kind == "matrix" and (node.mark, len(node.kids)) == (1, 2)
-    return is_pair and bool(free_letters(node.kids[0]) & set("nmN"))
+    return is_pair and bool(node.kids[0].free_letters & set("nmN"))
 
 
-def _atoms(row: Row) -> list[Atom]:
+def _atoms(row: Row) -> list[Glyph]:
     return [
         b for a in row for part in (*a.parts, a.sub or (), a.sup or ()) for b in _atoms(part)
     ] + list(row)

@@ -5,14 +5,15 @@ from dataclasses import replace
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.atoms import Glyph, Row, show
 
+_COMMA = Glyph("sign", ",")
 _BARS = {r"\lvert": "|", r"\lVert": r"\|"}
 _CLOSING_BARS = {r"\rvert": "|", r"\rVert": r"\|"}
 
 
 def split(row: Row, *separators: str) -> list[Row]:
-    pieces: list[list[Atom]] = [[]]
+    pieces: list[list[Glyph]] = [[]]
     for atom in row:
         if atom.is_sign(*separators):
             pieces.append([])
@@ -30,9 +31,9 @@ def unpunctuated(row: Row) -> Row:
     return row[:end]
 
 
-def _unfolded(row: Row) -> list[Atom]:
+def _unfolded(row: Row) -> list[Glyph]:
     """The row on one line. An operator that is repeated across a break counts once."""
-    atoms: list[Atom] = []
+    atoms: list[Glyph] = []
     broken = False
     for k, atom in enumerate(row):
         if (
@@ -51,7 +52,7 @@ def _unfolded(row: Row) -> list[Atom]:
     return atoms
 
 
-def _is_cases(row: Row | list[Atom], k: int) -> bool:
+def _is_cases(row: Row | list[Glyph], k: int) -> bool:
     """Whether it is a table behind a lone opening brace."""
     inner = 0 < k < len(row) - 1 and row[k].kind == "environment"
     return inner and row[k - 1].is_sign(r"\{") and row[k + 1].is_sign(r"\right.")
@@ -63,7 +64,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
     for k in reversed(range(len(atoms))):
         if _is_cases(atoms, k):
             atoms[k - 1 : k + 2] = [replace(atoms[k], text="cases")]
-    stack: list[tuple[Atom, list[Atom]]] = [(Atom("sign", ""), [])]
+    stack: list[tuple[Glyph, list[Glyph]]] = [(Glyph("sign", ""), [])]
 
     def settle() -> None:
         """What was opened last has no partner: a bar separates, and \\left. is nothing."""
@@ -72,7 +73,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
             raise Unreadable(f"the bracket {opener.text} is not closed")
         stack[-1][1].extend([replace(opener, text=r"\mid")] * ("|" in opener.text) + inside)
 
-    def close(closer: Atom) -> None:
+    def close(closer: Glyph) -> None:
         opener, inside = stack.pop()
         text = _BARS.get(opener.text, opener.text)
         stack[-1][1].append(
@@ -87,7 +88,10 @@ def fenced(row: Row, depth: int = 0) -> Row:
         if text in signs.BRACKETS.values():
             while stack[-1][0].text in ("|", r"\|", r"\left."):
                 settle()
-            if signs.BRACKETS.get(stack[-1][0].text) != text:
+            is_interval = stack[-1][0].text + text in ("(]", "[)") and any(
+                part.is_sign(",") for part in stack[-1][1]
+            )
+            if signs.BRACKETS.get(stack[-1][0].text) != text and not is_interval:
                 raise Unreadable(f"the bracket {text} closes nothing of its kind")
             close(atom)
         elif text in ("|", r"\|", *_CLOSING_BARS):
@@ -115,7 +119,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
     return tuple(stack[0][1])
 
 
-def _inside(atom: Atom, depth: int) -> Atom:
+def _inside(atom: Glyph, depth: int) -> Glyph:
     if atom.is_bare and not atom.parts:
         return atom
     if atom.kind == "environment" and atom.text in signs.CASES:
@@ -125,6 +129,9 @@ def _inside(atom: Atom, depth: int) -> Atom:
         if len({len(line) for line in lines}) == 1:
             cells = tuple(cell for line in lines for cell in line)
             atom = replace(atom, kind="matrix", text=f"{atom.text} {len(lines[0])}", parts=cells)
+    if atom.sub and atom.kind in ("sign", "word"):  # each line of a range is one condition
+        lines = atom.sub[0].parts[0] if atom.sub[0].kind == "environment" else atom.sub
+        atom = replace(atom, sub=tuple(_COMMA if a.is_sign("\\\\") else a for a in lines))
     sub, sup = (None if part is None else fenced(part, depth) for part in (atom.sub, atom.sup))
     return replace(atom, parts=tuple(fenced(part, depth) for part in atom.parts), sub=sub, sup=sup)
 
@@ -150,6 +157,6 @@ def _branches(table: Row) -> tuple[Row, ...]:
     return tuple(parts)
 
 
-def _starts_a_condition(atom: Atom) -> bool:
+def _starts_a_condition(atom: Glyph) -> bool:
     is_prose = atom.kind in ("word", "text")
     return is_prose and atom.text.split()[0] in ("if", "for", "when", "otherwise")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from derive.audit.limits import Unreadable
-from derive.audit.syntax.atoms import Atom, Row
+from derive.audit.syntax.atoms import Glyph, Row
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
@@ -26,7 +26,7 @@ def values(text: str) -> list[Fraction]:
 
 def with_commas_joined(row: Row, depths: list[int]) -> Row:
     """Outside brackets, 0,5 and 1,000 are numbers, unless they list values as in k = 0,1."""
-    atoms: list[Atom] = []
+    atoms: list[Glyph] = []
     at = 0
     while at < len(row):
         end = at + 1

@@ -4,18 +4,20 @@ from dataclasses import replace
 
 from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax import scripts, words
+from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.cursor import Cursor
 from derive.audit.syntax.fences import split
-from derive.audit.syntax.trees import NONE, Node, free_letters, made, number
+from derive.audit.syntax.trees import NONE, Tree, letter, made, number
 from derive.audit.syntax.words import Style
 
 SIGNS = (r"\sum", r"\prod", r"\int", r"\lim", r"\partial", r"\nabla")
 _DS = ("d", r"\partial")
+_NAMES = ("name", "symbol")
 _HIGHEST_ORDER = 4
 
 
-def operator(parser: Cursor) -> Node | None:
+def operator(parser: Cursor) -> Tree | None:
     atom = parser.row[parser.at]
     is_big = atom.text in (r"\Sigma", r"\Pi") and any(a.is_sign("=") for a in atom.sub or ())
     if atom.is_sign(r"\sum", r"\prod") or is_big:
@@ -24,22 +26,28 @@ def operator(parser: Cursor) -> Node | None:
         return _integral(parser, parser.take())
     if atom.is_sign(r"\lim"):
         return _limit(parser, parser.take())
+    if atom.kind == "word" and (atom.text in (*words.OPTIMA, "arg")):
+        return _optimum(parser)
     if atom.is_sign(r"\nabla") or (atom.is_sign(r"\partial") and atom.sub):
-        parser.take()
-        if atom.sup is not None and show(atom.sup) != "2":
-            raise Unreadable(f"{show((atom,))} is not known")
-        variables = [_variable(parser, atom.sub) if atom.sub else NONE] * (1 + bool(atom.sup))
-        return Node("derivative", atom.text, (_operand(parser), *variables))
+        order = _order(parser.take())
+        variable = parser.parse(atom.sub) if atom.sub else NONE
+        variable = (
+            variable if variable.kind in ("none", "number") else _variable(parser, atom.sub or ())
+        )
+        body = _operand(parser, words.GRADIENT)
+        return _laid_out(
+            Tree("derivative", atom.text, (body, *[variable] * order), 1), parser.style
+        )
     if atom.is_sign(r"\partial"):
         parser.take()
-        return made("multiply", Node("name", r"\partial"), parser.factor())
+        return made("multiply", letter(r"\partial"), parser.factor())
     if atom.kind == "frac" and all(part and part[0].text in _DS for part in atom.parts):
         if len(atom.parts[1]) > 1 and atom.parts[1][0].is_bare:
             return _derivative(parser, parser.take())
     return None
 
 
-def with_stray_terms(terms: list[Node], style: Style) -> list[Node]:
+def with_stray_terms(terms: list[Tree], style: Style) -> list[Tree]:
     """A later term that uses a sum's index belongs to the sum, brackets or not."""
     for k, term in enumerate(terms[:-1]):
         if (extended := _extended(term, terms[k + 1], style)) is not None:
@@ -47,37 +55,42 @@ def with_stray_terms(terms: list[Node], style: Style) -> list[Node]:
     return terms
 
 
-def _extended(term: Node, stray: Node, style: Style) -> Node | None:
+def _extended(term: Tree, stray: Tree, style: Style) -> Tree | None:
     if term.kind in ("neg", "multiply"):
         last = _extended(term.kids[-1], stray, style)
         return last and term.with_kid(len(term.kids) - 1, last)
     if term.kind != "sum":
         return None
-    if term.kids[0].text in free_letters(stray):
-        takes = not style.flipped("a sum as ending at the next sign")
+    if term.variables & stray.free_letters:
+        takes = not style.flipped(words.SHORT_SUM)
     else:
         takes = style.flipped("a sum as going on past the next sign")
     inner = _extended(term.kids[3], stray, style) if takes else None
     return term.with_kid(3, inner or made("add", term.kids[3], stray)) if takes else None
 
 
-def _variable(parser: Cursor, row: Row) -> Node:
+def _variable(parser: Cursor, row: Row) -> Tree:
     node = parser.parse(row).core
     if node.kind == "power" and node.kids[0].is_letter and node.kids[1].text == "1":
-        return Node("name", node.kids[0].text, node.kids[1:], 1)  # nobody writes a first power
+        return Tree("name", node.kids[0].text, node.kids[1:], 1)  # nobody writes a first power
     inner = node.kids[0].core if node.kind in ("power", "transpose") else node
-    if inner.kind not in ("name", "call") or (node.kind == "power" and node.kids[1].text != "2"):
+    if inner.kind not in (*_NAMES, "call") or (node.kind == "power" and node.kids[1].text != "2"):
         raise Unreadable(f"{show(row)} is not a variable")
     return node
 
 
-def _sum(parser: Cursor, atom: Atom) -> Node:
+def _sum(parser: Cursor, atom: Glyph) -> Tree:
     kind = "sum" if atom.text in (r"\sum", r"\Sigma") else "product"
     body = parser.signed()
-    outside: list[Node] = []
+    outside: list[Tree] = []
     ranges, tests = _ranges(parser, atom, body)
+    if len(ranges) == 1 and tests and tests[0].text in (r"\ne", "<", r"\le", ">"):
+        # In a sum over i ≠ j, j runs too, unless the statement uses it elsewhere.
+        other = tests[0].kids[1]
+        if other.is_letter and other.text in parser.style.paired and ranges[0][1] is NONE:
+            ranges.append((other, NONE, ranges[0][2]))
     factors = list(body.flat("multiply")) if kind == "product" and body.kind == "multiply" else []
-    using = [k for k, factor in enumerate(factors) if ranges[0][0].text in free_letters(factor)]
+    using = [k for k, factor in enumerate(factors) if ranges[0][0].text in factor.free_letters]
     end = using[-1] + 1 if using else len(factors)
     if factors[end:] and parser.style.flipped("a product as ending at its last index"):
         body, outside = made("multiply", *factors[:end]), factors[end:]
@@ -87,50 +100,96 @@ def _sum(parser: Cursor, atom: Atom) -> Node:
 
 
 def _ranges(
-    parser: Cursor, atom: Atom, body: Node
-) -> tuple[list[tuple[Node, Node, Node]], list[Node]]:
+    parser: Cursor, atom: Glyph, body: Tree
+) -> tuple[list[tuple[Tree, Tree, Tree]], list[Tree]]:
     high = parser.parse(atom.sup) if atom.sup else NONE
     if not atom.sub or (atom.sub[0].kind == "number" and len(atom.sub) == 1):
         indices = {k.text for n in body.nodes if n.kind == "name" for k in n.kids if k.is_letter}
-        letters = sorted(indices & set("ijknt") & free_letters(body))
+        letters = sorted(indices & set("ijknt") & body.free_letters)
         if len(letters) != 1:
             raise Unreadable(f"{atom.text} does not say what it runs over")
         low = parser.parse(atom.sub) if atom.sub else NONE
-        return [(Node("name", letters[0]), low, high)], []
-    ranges: list[tuple[Node, Node, Node]] = []
+        return [(Tree("name", letters[0]), low, high)], []
+    ranges: list[tuple[Tree, Tree, Tree]] = []
     tests = []
     for piece in split(atom.sub, ",", ":", ";", r"\mid"):
         piece = piece[1:] if piece[1:] and piece[0].text.strip() in ("all", r"\forall") else piece
-        known = {variable.text for variable, _, _ in ranges}
+        known = {variable.tex for variable, _, _ in ranges}
         relations = [a.text for a in piece if a.is_sign(*signs.RELATIONS)]
         parts = split(piece, *signs.RELATIONS)
-        first = parser.parse(parts[0])
-        if relations == [r"\le", r"\le"]:
-            ranges.append((parser.parse(parts[1]), first, parser.parse(parts[2])))
-        elif first.kind != "name" or first.text in known or (ranges and first.kids):
+        first = parser.member(parts[0])
+        if len(relations) > 1 and set(relations) <= {r"\le", "<"}:  # as in 1 ≤ i < j ≤ n
+            low, *variables, top = map(parser.parse, parts)
+            ranges += [(variable, low, top) for variable in variables]
+            tests.append(parser.test(piece))
+        elif not relations and tests and tests[-1].text == r"\ne":  # as in k ≠ i, j
+            tests.append(tests[-1].with_kid(1, first))
+        elif first.tex in known or first.kind not in (*_NAMES, "tuple"):
+            tests.append(parser.test(piece))
+        elif relations == [r"\in"]:
+            among = scripts.label(parts[1])
+            listed = [variable for variable, low, _ in ranges if low is NONE]
+            ranges = [own for own in ranges if own[1] is not NONE]
+            if any("mathbf" in variable.text for variable in listed):  # as in x, y ∈ D
+                first, listed = Tree("tuple", "(", (*listed, first)), []
+            ranges += [(variable, among, NONE) for variable in (*listed, first)]
+        elif first.kids and relations and (ranges or high is NONE):  # as in y_j = 1
+            ranges = ranges or [(first.kids[-1], NONE, high)]
             tests.append(parser.test(piece))
         elif not relations:
             ranges.append((first, NONE, high))
-        elif relations == [r"\in"]:
-            ranges.append((first, Node("label", show(parts[1])), NONE))
         elif relations == ["="]:
             low = parser.parse(parts[1])
             ranges = [(v, low if a is NONE else a, b) for v, a, b in ranges] + [(first, low, high)]
-        elif relations == [r"\ge"] and parts[1][0].kind == "number":
-            ranges.append((first, parser.parse(parts[1]), Node("name", r"\infty")))
+        elif relations == [r"\ge"] and parts[1] and parts[1][0].kind == "number":
+            ranges.append((first, parser.parse(parts[1]), letter(r"\infty")))
         else:
             ranges.append((first, NONE, high))
             tests.append(parser.test(piece))
-    if not ranges or not all(variable.kind == "name" for variable, _, _ in ranges):
+    if not ranges or not all(variable.kind in (*_NAMES, "tuple") for variable, _, _ in ranges):
         raise Unreadable(f"the range {show(atom.sub)} is not known")
     return ranges, tests
+
+
+def _optimum(parser: Cursor) -> Tree | None:
+    """None for the max of a list, which is a function."""
+    atoms = parser.row[parser.at : parser.at + 1 + (parser.row[parser.at].text == "arg")]
+    name = "".join(atom.text for atom in atoms)
+    below = next((atom.sub for atom in atoms if atom.sub), None)
+    if below is None and name in ("max", "min"):
+        return None
+    if below is None or name not in words.OPTIMA:
+        raise NoIdentity("it is about an optimum")
+    parser.at += len(atoms)
+    first, *among = split(below, *signs.RELATIONS, ":", r"\mid")
+    variables = [parser.member(row) for row in split(first, ",")]
+    if not all(variable.kind == "name" for variable in variables):
+        raise NoIdentity("it is about an optimum")
+    variable = Tree("tuple", "(", tuple(variables)) if variables[1:] else variables[0]
+    body = _up_to_the_last_use(parser, {own.text for own in variables})
+    place = scripts.label(below[len(first) :] if among else ())
+    return Tree(
+        "optimum", name.replace("sup", "max").replace("inf", "min"), (variable, place, body)
+    )
+
+
+def _up_to_the_last_use(parser: Cursor, letters: set[str]) -> Tree:
+    body = parser.signed()
+    while parser.is_at("+", "-"):
+        start = parser.at
+        more = parser.signed()
+        if letters.isdisjoint(node.text for node in more.nodes if node.kind == "name"):
+            parser.at = start
+            break
+        body = made("add", body, more)
+    return body
 
 
 def is_differential(row: Row, k: int) -> bool:
     return row[k].text == "d" and row[k].is_bare and k + 1 < len(row) and row[k + 1].kind == "name"
 
 
-def _integral(parser: Cursor, atom: Atom) -> Node:
+def _integral(parser: Cursor, atom: Glyph) -> Tree:
     row, depth = parser.row, 0
     for k in range(parser.at, len(row)):
         depth += row[k].is_sign(r"\int")
@@ -140,7 +199,7 @@ def _integral(parser: Cursor, atom: Atom) -> Node:
             and is_differential(above, len(above) - 2)
             and row[k].parts[1][0].text != "d"
         ):
-            rest = replace(row[k], parts=(above[:-2] or (Atom("number", "1"),), row[k].parts[1]))
+            rest = replace(row[k], parts=(above[:-2] or (Glyph("number", "1"),), row[k].parts[1]))
             inside, variable, end = (*row[parser.at : k], rest), above[-1], k + 1
             break
         if is_differential(row, k) and (depth := depth - 1) < 0:
@@ -157,16 +216,23 @@ def _integral(parser: Cursor, atom: Atom) -> Node:
     if atom.sub and atom.sup:
         low, high = parser.parse(split(atom.sub, "=")[-1]), parser.parse(split(atom.sup, "=")[-1])
     elif atom.sub and show(atom.sub) == r"\mathbb{R}":
-        low, high = made("neg", Node("name", r"\infty")), Node("name", r"\infty")
+        low, high = made("neg", letter(r"\infty")), letter(r"\infty")
     else:
-        low, high = Node("label", show(atom.sub)) if atom.sub else NONE, NONE
-    name = parser.parse((variable,))
-    if name.kind != "name" or (parser.next and parser.next.text == "(" and inside):
+        low, high = scripts.label(atom.sub) if atom.sub else NONE, NONE
+    if inside and parser.next and parser.next.text == "(":  # against a measure, as in dμ(x)
+        low, high = Tree("label", f"{low.tex} {high.tex} d{show((variable,))}".strip()), NONE
+        name = parser.member((parser.take(),)).core
+    else:
+        name = parser.parse((variable,))
+    while inside and parser.next and is_differential(row, parser.at):
+        body = made("integral", name, low, high, body)  # one sign for several variables
+        name, parser.at = parser.parse(row[parser.at + 1 : parser.at + 2]), parser.at + 2
+    if name.kind not in _NAMES:
         raise Unreadable(f"d{show((variable,))} is not the differential of a variable")
     return made("integral", name, low, high, body)
 
 
-def _limit(parser: Cursor, atom: Atom) -> Node:
+def _limit(parser: Cursor, atom: Glyph) -> Tree:
     parts = split(atom.sub or (), r"\to")
     if len(parts) != 2 or not parts[1]:
         raise Unreadable(r"\lim does not say what tends to what")
@@ -179,47 +245,58 @@ def _limit(parser: Cursor, atom: Atom) -> Node:
     variable = parser.parse(parts[0])
     if variable.kind == "multiply" and variable.kids[0].text == r"\Delta":
         raise Unreadable(f"{variable.tex} is not one variable")
-    if variable.kind != "name":
+    if variable.kind not in _NAMES:
         raise Unreadable(f"{variable.tex} is not a variable")
-    start = parser.at
-    body = parser.signed()
-    while parser.is_at("+", "-"):
-        start = parser.at
-        if variable.text not in free_letters(more := parser.signed()):
-            parser.at = start
-            break
-        body = made("add", body, more)
-    return Node("limit", side, (variable, parser.parse(tuple(target)), body))
+    body = _up_to_the_last_use(parser, {variable.text})
+    return Tree("limit", side, (variable, parser.parse(tuple(target)), body))
 
 
-def _operand(parser: Cursor) -> Node:
+def _operand(parser: Cursor, ambiguity: str) -> Tree:
     start = parser.at
     if parser.is_at("-"):
         return parser.signed()
     first = parser.factor()
     if parser.starts_a_factor() or parser.is_at(r"\cdot", "/"):
-        is_closed = first.kind == "group"
-        if is_closed == parser.style.flipped("the reach of a derivative the other way"):
+        is_closed = first.kind == "group" or (ambiguity == words.GRADIENT and _is_applied(first))
+        if is_closed == parser.style.flipped(ambiguity):
             parser.at = start
             return parser.signed()
     return first
 
 
-def _derivative(parser: Cursor, atom: Atom) -> Node:
-    above, below = atom.parts
-    order = show(above[0].sup or ()) or "1"
-    if not order.isdigit() or int(order) > _HIGHEST_ORDER:
+def _is_applied(node: Tree) -> bool:
+    return (node.kids[0] if node.kind == "transpose" else node).kind in ("call", "symbol")
+
+
+def _laid_out(node: Tree, style: Style) -> Tree:
+    """∇f(x)ᵀ turns the gradient. A vector's derivative in a vector has two layouts."""
+    body, variable = node.kids[:2]
+    if node.text == r"\nabla" and body.kind == "transpose" and body.kids[0].kind == "call":
+        return made("transpose", node.with_kid(0, body.kids[0]))
+    may_turn = node.text != r"\nabla" and "mathbf" in variable.text
+    return made("transpose", node) if may_turn and style.flipped("a Jacobian by rows") else node
+
+
+def _order(sign: Glyph) -> int:
+    order = show(sign.sup or ()) or "1"
+    if not order.isdigit() or not 0 < int(order) <= _HIGHEST_ORDER:
         raise Unreadable(f"a derivative of order {order} is not evaluated")
+    return int(order)
+
+
+def _derivative(parser: Cursor, atom: Glyph) -> Tree:
+    above, below = atom.parts
+    order = _order(above[0])
     cuts = [k for k, a in enumerate(below) if a.text == below[0].text and a.sub is None]
-    variables: list[Node] = []
+    variables: list[Tree] = []
     for start, end in zip(cuts, [*cuts[1:], len(below)], strict=True):
         variable = _variable(parser, below[start + 1 : end])
         times = variable.kids[1].text if variable.kind == "power" else ""
-        variables += [variable.kids[0].core] * 2 if times and order != "1" else [variable]
-    if len(variables) != int(order):
+        variables += [variable.kids[0].core] * 2 if times and order > 1 else [variable]
+    if len(variables) != order:
         raise Unreadable("the orders above and below a derivative's bar differ")
-    body = parser.parse(above[1:]) if above[1:] else _operand(parser)
-    node = Node("derivative", below[0].text, (body, *variables))
+    body = parser.parse(above[1:]) if above[1:] else _operand(parser, words.DERIVATIVE)
+    node = Tree("derivative", below[0].text, (body, *variables))
     fence = parser.next
     if body.kind == "name" and above[1:] and fence and fence.text == "(" and fence.is_bare:
         inside = fence.parts[0]
@@ -229,29 +306,32 @@ def _derivative(parser: Cursor, atom: Atom) -> Node:
             if all(point.kind == "name" for point in points) and variables[0].form in {
                 p.form for p in points
             }:
-                return node.with_kid(0, Node("call", "," * (len(points) - 1), (body, *points)))
+                return node.with_kid(0, Tree("call", "," * (len(points) - 1), (body, *points)))
             if len(points) > 1 or len({variable.form for variable in variables}) > 1:
                 raise Unreadable("a partial derivative is taken at a point")
-            return Node("call", "", (body, *points), len(variables))
-    return made("power", node, parser.parse(atom.sup)) if atom.sup else node
+            return Tree("call", "", (body, *points), len(variables))
+    return parser.raised(_laid_out(node, parser.style), atom.sup)
 
 
-def slashed(above: Node, below: list[Node]) -> Node | None:
+def slashed(above: Tree, below: list[Tree]) -> Tree | None:
     """dy/dx, which was read as a quotient of products."""
     top, bottom = list(above.flat("multiply")), [p for node in below for p in node.flat("multiply")]
     if len(top) < 2 or len(bottom) < 2 or top[0].text not in _DS or bottom[0].text != top[0].text:
         return None
-    if bottom[1].kind != "name":
+    if bottom[1].kind not in _NAMES:
         raise NoIdentity("it is a quotient of differentials")
-    node = Node("derivative", top[0].text, (made("multiply", *top[1:]), bottom[1]))
+    node = Tree("derivative", top[0].text, (made("multiply", *top[1:]), bottom[1]))
     return made("multiply", node, *bottom[2:])
 
 
-def evaluated(body: Node, bar: Atom, parser: Cursor) -> Node:
+def evaluated(body: Tree, bar: Glyph, parser: Cursor) -> Tree:
     """F|_{x=a}, or [F]_a^b."""
-    *named, lower = split(bar.sub or (), "=")
+    first, *others = split(bar.sub or (), ",")
+    *named, lower = split(first, "=", r"\to")
     if len(named) > 1 or not (named or bar.sup):
         raise Unreadable(f"the index {show(bar.sub or ())} is on a bracket")
+    if others:
+        body = evaluated(body, replace(bar, sub=(bar.sub or ())[len(first) + 1 :]), parser)
     variable = _variable(parser, named[0]) if named else NONE
     if not bar.sup:
         return made("at", body, variable, parser.parse(lower), NONE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.spans import Span
+from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.statements import CONDITION_WORDS, Statement, is_empty, statements
 from derive.core.deadline import OutOfTime, deadline
 
@@ -36,13 +36,14 @@ _RELATIONS = signs.spellings(signs.RELATIONS)
 class Item:
     """A statement, or a span that could not be cut into any, with its place in the prose."""
 
-    span: Span
+    span: MathSpan
     statement: Statement | None
     problem: str | None = None
     sentence: int = 0
     before: str = ""  # the words that lead up to it
     words: str = ""  # all of its sentence that does, without the mathematics
     trailing: list["Item"] = field(default_factory=list)  # as in "... if $y = 1$"
+    cites: list[str] = field(default_factory=list)  # the labels that those words refer to
     trails: bool = False
     adds_a_condition: bool = False  # as in "if $a = 0$ and $b = 1$"
 
@@ -66,10 +67,15 @@ class Item:
         return self.span.in_heading or bool(_CASE.search(self.before))
 
 
-def items(spans: list[Span]) -> Iterator[Item]:
+def items(spans: list[MathSpan]) -> Iterator[Item]:
     sentence, previous, words = 0, None, ""
     last: Item | None = None
+    shown: Statement | None = None  # the last that was displayed
+    cites: list[str] = []
     for span in spans:
+        if span.is_assumption:
+            yield from _assumed(span, sentence)
+            continue
         ended = previous is not None and [t.text for t in previous.tokens if not t.text.isspace()][
             -1:
         ] == ["."]
@@ -77,6 +83,7 @@ def items(spans: list[Span]) -> Iterator[Item]:
         *earlier, own = _FULL_STOP.split(span.before)
         sentence += is_new or bool(earlier)
         words = own if is_new or earlier else f"{words[-_WORDS_KEPT:]} {own}"
+        cites = span.cites if is_new or earlier else [*cites, *span.cites]
         adjacent = last is not None and last.span is previous and previous.file == span.file
         previous = span
         try:
@@ -95,9 +102,13 @@ def items(spans: list[Span]) -> Iterator[Item]:
             item = Item(
                 span, statement, None, sentence, f" {statement.lead} " if k else span.before, words
             )
+            item.cites = cites
+            is_loose = not k and is_empty(statement.sides[0])
+            if is_loose and span.is_display and shown and shown.span.section == span.section:
+                statement.earlier = shown
             if last is not None and last.statement is not None and adjacent and not k:
-                if is_empty(statement.sides[0]) and len(re.findall(r"[^\W\d]+", span.before)) < 4:
-                    statement.sides[0], statement.is_continued = last.statement.sides[-1], True
+                if is_loose and len(re.findall(r"[^\W\d]+", span.before)) < 4:
+                    statement.earlier = statement.earlier or last.statement
                 elif _TRAILING.fullmatch(span.before) and last.sentence == sentence:
                     last.trailing.append(item)
                     item.trails = True
@@ -106,8 +117,18 @@ def items(spans: list[Span]) -> Iterator[Item]:
                 item.trails = True
             if last is not None and last.sentence == sentence and last.is_conditional:
                 item.adds_a_condition = item.before.strip(" ,~") in ("and", "or")
-            last = item
+            if statement.earlier:
+                statement.sides[0] = statement.earlier.sides[-1]
+            last, shown = item, statement if span.is_display and not item.trails else shown
             yield item
+
+
+def _assumed(span: MathSpan, sentence: int) -> list[Item]:
+    try:
+        found = [Item(span, statement, None, sentence) for statement in statements(span)]
+    except Unreadable as problem:
+        return [Item(span, None, str(problem), sentence)]
+    return found or [Item(span, None, "an assumption must be a relation", sentence)]
 
 
 def _is_a_relation(statement: Statement) -> bool:

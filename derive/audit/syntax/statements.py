@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.spans import Span
-from derive.audit.syntax.atoms import Atom, Row, build
+from derive.audit.source.spans import MathSpan
+from derive.audit.syntax.atoms import Glyph, Row, build
 from derive.audit.syntax.fences import fenced, split, unpunctuated
 from derive.audit.syntax.numbers import with_commas_joined
 
@@ -26,15 +26,20 @@ _OPEN_ENDED = (*signs.OPERATORS, *signs.RELATIONS)
 class Statement:
     """`sides[k]`, `relations[k]`, `sides[k + 1]` is one link."""
 
-    span: Span
+    span: MathSpan
     sides: list[Row]
-    relations: list[Atom]
+    relations: list[Glyph]
     labels: list[tuple[int, str]] = field(default_factory=list)  # with their lines
     conditions: list["Statement"] = field(default_factory=list)
+    others: list[Row] = field(default_factory=list)  # as the a of a, b > 0
     lead: str = ""  # the word before it, within the span
     is_listing: bool = False  # as in k = 0, 1
     is_implied: bool = False  # it stands beside an arrow of implication
-    is_continued: bool = False  # its first side comes from the span before
+    earlier: "Statement | None" = None  # in a span before, whose last side is this one's first
+
+    @property
+    def is_continued(self) -> bool:
+        return self.earlier is not None
 
     def is_equality(self, k: int) -> bool:
         return self.relations[k].text in signs.EQUALITIES
@@ -45,15 +50,7 @@ class Statement:
     def joined(self, links: int | None = None) -> Row:
         """The first links, or all of them, as one row."""
         pairs = list(zip(self.relations, self.sides[1:], strict=True))[:links]
-        *start, last = row = _content(sum(((sign, *side) for sign, side in pairs), self.sides[0]))
-        if (
-            self.relations[0].is_sign(r"\in")
-            and last.is_sign(")", "]")
-            and _content(self.sides[1])[0].is_sign("(", "[")
-        ):
-            # No test point lies on the end of an interval, so a half-open one may be closed.
-            row = (*start, replace(last, text=signs.BRACKETS[_content(self.sides[1])[0].text]))
-        return fenced(row)
+        return fenced(_content(sum(((sign, *side) for sign, side in pairs), self.sides[0])))
 
     def is_exempt(self, k: int) -> bool:
         """A skip comment covers its display, or only its own row where rows are equations."""
@@ -73,9 +70,7 @@ class Statement:
     def lines(self, k: int) -> tuple[int, int]:
         """A later link starts at its sign, since its left side is the link before's."""
         own = k == 0 and not self.is_continued
-        atoms = (*self.sides[k] * own, self.relations[k], *self.sides[k + 1])
-        seen = [atom for atom in atoms if not atom.is_sign("\\\\", "&", r"\quad") and atom.line]
-        return min(atom.line for atom in seen), max(atom.end_line for atom in seen)
+        return lines_of((*self.sides[k] * own, self.relations[k], *self.sides[k + 1]))
 
     def label(self, k: int) -> str | None:
         start = self.lines(k)[0]
@@ -83,7 +78,12 @@ class Statement:
         return later[0] if later else self.labels[-1][1] if self.labels else None
 
 
-def statements(span: Span) -> list[Statement]:
+def lines_of(row: Row) -> tuple[int, int]:
+    seen = [atom for atom in _content(row) if atom.line]
+    return min(atom.line for atom in seen), max(atom.end_line for atom in seen)
+
+
+def statements(span: MathSpan) -> list[Statement]:
     row = _opened(build(span.tokens))
     row = with_commas_joined(row, _depths(row))
     found: list[Statement] = []
@@ -116,7 +116,7 @@ def _opened(row: Row) -> Row:
     alone = len(tables) == 1 and all(atom is tables[0] or atom.is_sign(*braces) for atom in seen)
     if alone and tables[0].text in (*signs.CASES, *signs.LAYOUTS, "array"):
         return _opened(tables[0].parts[0] + tuple(a for a in row if a.kind == "label"))
-    atoms: list[Atom] = []
+    atoms: list[Glyph] = []
     for k, atom in enumerate(row):
         is_layout = (
             atom.kind == "environment" and atom.text in (*signs.LAYOUTS, "array") and atom.is_bare
@@ -163,12 +163,12 @@ def _content(row: Row) -> Row:
 
 def _logical_lines(row: Row, opener: str) -> list[Row]:
     """The printed lines, with those that go on from the one before joined to it."""
-    printed: list[list[Atom]] = [[]]
+    printed: list[list[Glyph]] = [[]]
     for atom, depth in zip(row, _depths(row), strict=True):
         if atom.is_sign("\\\\") and not depth:
             printed.append([])
         printed[-1].append(atom)
-    rows = [tuple(line) for line in printed if line]
+    rows = [_without_a_note(tuple(line)) for line in printed if line]
     lines: list[Row] = []
     remarks: list[Row] = []
     for k, line in enumerate(rows):
@@ -182,8 +182,17 @@ def _logical_lines(row: Row, opener: str) -> list[Row]:
     return [line + remark for line, remark in zip(lines, remarks, strict=True)]
 
 
+def _without_a_note(line: Row) -> Row:
+    """A row may hold nothing but a remark in brackets."""
+    own = unpunctuated(_content(line))
+    is_a_note = own and own[0].kind == "text" and _is_in_brackets(own)
+    return tuple(atom for atom in line if atom.kind == "label") if is_a_note else line
+
+
 def _goes_on(before: Row, line: Row, following: Row, opener: str) -> bool:
     last, own = _content(before), _content(line)
+    if last and last[-1].is_sign(*signs.IMPLICATIONS):
+        return True
     if not last or not own or last[-1].is_sign(*_OPEN_ENDED):
         return True
     if own[0].is_sign(*signs.RELATIONS) or _connective(own[0]) == "condition":
@@ -209,7 +218,7 @@ def _without_remark(before: Row, line: Row) -> tuple[Row, Row]:
     start = max((k for k, atom in enumerate(row) if atom.is_sign("\\\\")), default=0)
     for k in range(max(start, 1), len(row)):
         if not depths[k] and (_is_remark(row, k) or _connective(row[k])):
-            remark = (Atom("sign", ","), *row[k:]) if _relations(row[k:]) else ()
+            remark = (Glyph("sign", ","), *row[k:]) if _relations(row[k:]) else ()
             return unpunctuated(row[:k]) + labels, remark
     return row + labels, ()
 
@@ -217,7 +226,7 @@ def _without_remark(before: Row, line: Row) -> tuple[Row, Row]:
 def _is_remark(row: Row, k: int) -> bool:
     """Whether words, or an equation's number, stand apart from here to the end of the row."""
     if not k or not row[k - 1].is_sign("&", r"\quad", ",", ";", "."):
-        return row[k].kind == "text" and row[k].text.startswith("(") and k == len(row) - 1
+        return row[k].kind == "text" and _is_in_brackets(row[k:])
     if row[k].kind not in ("word", "text") and row[k].text not in ("(", "[", r"\because"):
         return False
     before, rest = _content(row[:k]), _content(unpunctuated(row[k:]))
@@ -230,7 +239,13 @@ def _is_remark(row: Row, k: int) -> bool:
     return first.is_bare and (is_prose or first.text in ("by", "using", "from", r"\because"))
 
 
-def _connective(atom: Atom) -> str | None:
+def _is_in_brackets(row: Row) -> bool:
+    """As \\text{(by $x$'s symmetry)} is, whose words and mathematics take turns."""
+    last = _content(row)[-1]
+    return row[0].text.startswith("(") and last.kind == "text" and last.text.endswith(")")
+
+
+def _connective(atom: Glyph) -> str | None:
     if atom.is_sign(r"\forall"):
         return "condition"
     match = (
@@ -296,9 +311,10 @@ def _with_implications(row: Row) -> Row:
     return tuple(replace(a, text=r"\implies") if k in arrows else a for k, a in enumerate(row))
 
 
-def _clauses(line: Row, span: Span) -> list[Statement]:
+def _clauses(line: Row, span: MathSpan) -> list[Statement]:
     found: list[Statement] = []
     waiting: list[Statement] = []  # conditions that come before their equation
+    others: list[Row] = []
     for lead, piece in _pieces(_with_implications(line)):
         piece = unpunctuated(piece)
         if inside := _unbracketed(_content(piece)):
@@ -307,14 +323,14 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
         if lead in signs.IMPLICATIONS and found:
             found[-1].is_implied = True
         if not places:
-            own = _content(piece)
+            others.append(own := _content(piece))
             if found and own:
                 last = (found[-1].conditions or found)[-1]
                 last.is_listing |= (
                     lead in (",", "or", "condition") and len(_content(last.sides[-1])) < 3
                 )
                 if own[0].is_sign(*signs.OPERATORS) and len(_content(last.sides[-1])) > 2:
-                    last.sides[-1] += (Atom("sign", lead, line=own[0].line), *own)
+                    last.sides[-1] += (Glyph("sign", lead, line=own[0].line), *own)
             continue
         edges = zip([-1, *places], [*places, len(piece)], strict=True)
         sides = [piece[start + 1 : end] for start, end in edges]
@@ -325,6 +341,7 @@ def _clauses(line: Row, span: Span) -> list[Statement]:
         statement = Statement(
             span, sides, relations, lead=lead, is_implied=lead in signs.IMPLICATIONS
         )
+        statement.others, others = others * (lead in (",", "condition")), []
         if lead == "condition" and statement.is_equality(0) and any(map(_is_a_formula, sides)):
             statement.lead = ","  # it may be an equation, so it must not go unjudged
             found.append(statement)

@@ -4,16 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row
+from derive.audit.syntax.atoms import Glyph, Row
 from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import Tree, plain
+
+if TYPE_CHECKING:
+    from derive.audit.syntax.cursor import Cursor
 
 FUNCTIONS = {
     **{name: name for name in signs.COMMAND_FUNCTIONS},
     **{name: name for name in signs.words("erf erfc erfinv sign logit det tr sech csch sqrt")},
     **{name: name for name in signs.words("arcsinh arccosh arctanh softplus relu sigmoid abs")},
-    **{name: name for name in signs.words("digamma trigamma loggamma")},
+    **{
+        name: name
+        for name in signs.words("digamma trigamma loggamma vec diag logdet logsumexp softmax")
+    },
     **{"sgn": "sign", "ierf": "erfinv", "expit": "sigmoid", "trace": "tr", "lg": "log"},
     **{"asin": "arcsin", "acos": "arccos", "atan": "arctan", "tg": "tan", "lgamma": "loggamma"},
     **{"artanh": "arctanh", "arsinh": "arcsinh", "arcosh": "arccosh", "logistic": "sigmoid"},
@@ -27,17 +35,24 @@ PROBABILITIES = ("P", "Pr", r"\Pr", r"\mathbb{P}", r"\mathbf{P}", "Prob", "prob"
 INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}", "I", r"\mathbf{I}", "1", r"\chi")
 CONVENTIONAL = (r"\Gamma", r"\Phi", r"\varphi", r"\phi", r"\psi", r"\sigma")
 SEPARATORS = (",", ";", r"\mid", r"\|")
+OPTIMA = ("max", "min", "sup", "inf", "argmax", "argmin")
+
+# What the notation leaves open. Each names the rarer meaning, and {} stands for a symbol.
+DIVISION = "a/bc as (a/b)c"
+ARGUMENT = "the reach of {} the other way"
+QUOTIENT = "a quotient as the argument of {}"
+POWER_AFTER = "the power after {}(…) the other way"
+DERIVATIVE = "the reach of a derivative the other way"
+GRADIENT = "the reach of a gradient the other way"
+SHORT_SUM = "a sum as ending at the next sign"
+DECIMAL_COMMA = "a decimal comma"
+
 _USUAL_FUNCTIONS = re.compile(
     r"[fghFGHJLPQOo]|\\ell|\\math(?:cal|bb|scr).*|\\(?:hat|tilde)\{[fgF]\}"
 )
 _SCRIPT_FONTS = (r"\mathcal", r"\mathscr")
 _SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
-
-
-def function_name(atom: Atom) -> str | None:
-    if atom.kind == "word" or atom.text in (r"\det", r"\lg", r"\tr", r"\Tr", r"\sech", r"\sgn"):
-        return FUNCTIONS.get(atom.text.lstrip("\\").lower())
-    return None
+_LONGEST_PRODUCT = 4  # capitals typed together, as matrices are
 
 
 def rows_in(row: Row) -> Iterator[Row]:
@@ -68,19 +83,25 @@ def with_words(sides: Sequence[Row]) -> list[Row]:
     def is_word(text: str) -> bool:
         if text in _SHORT_WORDS or text.lower() in FUNCTIONS or (text in MOMENTS and len(text) > 1):
             return True
+        if (
+            text.isupper()
+            and len(set(text)) < len(text) <= _LONGEST_PRODUCT
+            and text[0] == text[-1]
+        ):
+            return False  # as in AXA
         apart = sum(len(homes.get(letter, ())) > 1 for letter in set(text))
         is_differential = re.fullmatch(r"\w?(?:d[a-z])+", text)
         is_long = len(text) > 3 and bool(re.search("[aeiou].*[a-z]", text))
         return len(text) > 2 and not is_differential and apart < (len(set(text)) if is_long else 2)
 
     def joined(row: Row) -> Row:
-        atoms: list[Atom] = []
+        atoms: list[Glyph] = []
         for start, end in _runs(row) if row else ():
             text = "".join(atom.text for atom in row[start:end])
             if end > start + 1 and is_word(text):
                 atoms.append(replace(row[end - 1], kind="word", text=text))
             elif row[start].kind == "word" and re.fullmatch("d[a-z]", text):
-                atoms += [Atom("name", "d"), replace(row[start], kind="name", text=text[1])]
+                atoms += [Glyph("name", "d"), replace(row[start], kind="name", text=text[1])]
             else:
                 atoms += row[start:end]
         return tuple(
@@ -93,7 +114,7 @@ def with_words(sides: Sequence[Row]) -> list[Row]:
     return [joined(side) for side in sides]
 
 
-def _head(atom: Atom) -> tuple[str, bool]:
+def _head(atom: Glyph) -> tuple[str, bool]:
     return atom.text, atom.sub is not None
 
 
@@ -110,7 +131,11 @@ def _is_one_thing(inside: Row) -> bool:
     )
 
 
-def _is_primed(atom: Atom) -> bool:
+def are_arguments(inside: Row) -> bool:
+    return _is_one_thing(inside) or any(atom.is_sign(*SEPARATORS) for atom in inside)
+
+
+def _is_primed(atom: Glyph) -> bool:
     return atom.kind == "name" and [mark.text for mark in atom.sup or ()] == ["'"]
 
 
@@ -143,6 +168,19 @@ def _second_points(sides: Sequence[Row], defined: Callable[[str], bool]) -> Iter
         )
 
 
+def _paired(sides: Sequence[Row]) -> set[str]:
+    """The letters that end a range such as i ≠ j, and occur nowhere but in such sums."""
+    ends, elsewhere = set(), set()
+    for term in (term for side in sides for term in split(side, "+", "-")):
+        atoms = [atom for row in rows_in(term) for atom in row]
+        ranges = [a.sub for a in atoms if a.is_sign(r"\sum", r"\prod") and a.sub]
+        own = {sub[2].text for sub in ranges if len(sub) == 3 and not sub[1].is_sign("=", r"\in")}
+        inner = (part for atom in atoms for part in (atom, *(atom.sub or ())))
+        ends |= own - {sub[0].text for sub in ranges}
+        elsewhere |= {atom.text for atom in inner} - own
+    return ends & set("ijkl") - elsewhere if len(sides) > 1 else set()
+
+
 def is_upper_index(sup: Row) -> bool:
     """As l and l-1 may be, and 2 and T may not."""
     return bool(re.fullmatch(r"(?:[ijklLnt]|\\ell)(?:[+-]\d)?", "".join(a.text for a in sup)))
@@ -150,7 +188,10 @@ def is_upper_index(sup: Row) -> bool:
 
 @dataclass
 class Style:
-    """How one statement is read. `flips` are the ambiguities that take their rarer meaning."""
+    """The resolver of names that the parser asks. This one knows only the statement's own use.
+
+    `flips` are the ambiguities that take their rarer meaning.
+    """
 
     defined: Callable[[str], bool]  # whether the document has defined a function of this name
     applied: set[tuple[str, bool]]
@@ -160,11 +201,14 @@ class Style:
     met: set[str] = field(default_factory=set)
     primed: set[str] = field(default_factory=set)  # letters whose prime makes another letter
     subscripted: set[tuple[str, bool]] = field(default_factory=set)  # as x is in x[n]
+    paired: set[str] = field(default_factory=set)  # as j is, if only a sum over i ≠ j has it
     upper: set[str] = field(default_factory=set)  # symbols whose superscript is an index
 
     @classmethod
     def of(cls, sides: Sequence[Row], defined: Callable[[str], bool]) -> "Style":
         style = cls(defined, set(), Counter(), primed=set(_second_points(sides, defined)))
+        style.primed |= set(map(plain, style.primed))
+        style.paired = _paired(sides)
         for row in (row for side in sides for row in rows_in(side)):
             for k, atom in enumerate(row):
                 if atom.is_sign(r"\sum", r"\prod"):
@@ -177,6 +221,7 @@ class Style:
                     style.upper |= {a.text for a in atom.parts[1] if is_upper_index(a.sup or ())}
                 if atom.kind not in ("name", "word"):
                     continue
+                style.primed |= {index.text for index in atom.sub or () if _is_primed(index)}
                 if _is_fence(row, k + 1):
                     style.applied |= {_head(atom)} if _is_one_thing(row[k + 1].parts[0]) else set()
                 elif _is_fence(row, k + 1, "["):
@@ -187,19 +232,38 @@ class Style:
                     style.bare[_head(atom)] += 1
         return style
 
-    def flipped(self, ambiguity: str) -> bool:
-        self.met.add(ambiguity)
+    def flipped(self, ambiguity: str, symbol: str = "") -> bool:
+        self.met.add(ambiguity := ambiguity.replace("{}", symbol))
         return ambiguity in self.flips
 
-    def is_applied(self, head: Atom) -> bool:
+    def declared(self, parser: "Cursor") -> Tree | None:
+        """The symbol that starts here, if the notation is declared."""
+        return None
+
+    def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
+        if atom.kind == "word" or atom.text in (r"\det", r"\lg", r"\tr", r"\Tr", r"\sech", r"\sgn"):
+            return FUNCTIONS.get(atom.text.lstrip("\\").lower())
+        return None
+
+    def transposes(self, base: Tree, sup: Row) -> bool:
+        if not is_transposition(sup) or base.kind == "number" or base.tex == "e":
+            return False
+        is_matrix = any(re.search("[A-Z]|mathbf", n.text) for n in base.nodes if n.kind == "name")
+        return (
+            is_matrix or sup[0].text != "T" or self.flipped("^T the other way") == self.counts_to_t
+        )
+
+    def is_applied(self, head: Glyph) -> bool:
         """Whether it is never seen but before a bracket, and is known to take arguments."""
         known = self.defined(head.text) or _head(head) in self.applied
         return known and _head(head) not in self.bare
 
-    def is_call(self, head: Atom, fence: Atom, has_power: bool) -> bool:
+    def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
         """Whether f(...) applies a function, or multiplies."""
         inside, is_bare = fence.parts[0], _head(head) in self.bare
         if any(atom.is_sign(*SEPARATORS, *signs.RELATIONS) for atom in inside):
+            return True
+        if len(inside) == 1 and inside[0].is_sign(r"\cdot"):
             return True
         if fence.text == "[" and not is_bare:
             if _head(head) in self.subscripted or head.text.startswith(_SCRIPT_FONTS):

@@ -6,9 +6,10 @@ from flint import arb
 
 from derive.audit import limits
 from derive.audit.meaning.alone import names, values
-from derive.audit.meaning.alone.values import Undecided, Undefined, Value
-from derive.audit.meaning.alone.world import Key, World, places, uniform
-from derive.audit.syntax.trees import Node, plain
+from derive.audit.meaning.alone.points import Environment, Key, uniform
+from derive.audit.meaning.alone.shapes import variables_of
+from derive.audit.meaning.alone.values import NotReal, Opaque, Undecided, Value
+from derive.audit.syntax.trees import Tree, plain
 from derive.balls import formula as forms
 from derive.balls.formula import Formula, NoEnclosure
 from derive.balls.pieces import enclose
@@ -19,6 +20,9 @@ _COARSE_STEP, _COARSE_ERROR = 24, 36  # around an integral, which is known to fe
 _INTEGRAL_BITS, _FINE_BITS = 36, 80
 _INTEGRAL_STEPS = 9_000  # what an enclosure costs, in steps of an evaluation
 _SERIES_TERMS = 400
+_PLACE = Tree("name", r"\bullet")
+_INSIDE = "inside an integral"
+Ends = tuple[Value, Value]  # each None where there is none
 _NODES = 3  # of the linear map that stands in for an integral
 
 
@@ -40,55 +44,57 @@ def _slope(f: Callable[[Value], Value], is_coarse: bool, is_outermost: bool) -> 
     return values.each(lambda cell: cell + _error(size + 1e-6, bits), slope)
 
 
-def _variable(node: Node, world: World) -> Node:
+def _variable(node: Tree, env: Environment) -> Tree:
     if node.kind != "none":
         return node
-    if world.point.roles.variable is None:
+    if env.point.roles.variable is None:
         raise Undecided("it does not say which letter is the variable")
-    return world.point.roles.variable
+    return env.point.roles.variable
 
 
-def derivative(node: Node, world: World) -> Value:
-    body, *variables = node.kids
-    if node.text == r"\nabla" and variables[0].kind == "none" and body.kind == "call":
-        variables = [body.kids[1]] * len(variables)
-    variables = [_variable(v, world) for v in variables]
-    if found := _at_a_point(body, variables, world):
-        body, world = found
-    slope = _differentiated(body, variables, world)
+def derivative(node: Tree, env: Environment) -> Value:
+    body, variables = node.kids[0], [_variable(own, env) for own in variables_of(node)]
+    if node.kids[1].kind == "none" and body.kind == "call":  # ∇f at a point, which is any formula
+        at, variables = env.value(body.kids[1]), [_PLACE] * len(variables)
+        body, env = body.with_kid(1, _PLACE), env.binding(env.key(_PLACE), at)
+    if found := _at_a_point(body, variables, env):
+        body, env = found
+    slope = _differentiated(body, variables, env)
     is_turned = len(variables) == 1 and variables[0].kind == "transpose"
     return values.transposed(slope) if is_turned and 1 not in values.shape(slope) else slope
 
 
-def _at_a_point(body: Node, variables: list[Node], world: World) -> tuple[Node, World] | None:
+def _at_a_point(
+    body: Tree, variables: list[Tree], env: Environment
+) -> tuple[Tree, Environment] | None:
     """dL(a)/dx is the derivative at a, if L was defined as L(x) and a does not move with x."""
-    scope, used = world.point.roles.scope, world.point.reading.definitions
+    facts, used = env.point.roles.facts, env.point.reading.definitions
     if body.kind != "call" or body.mark or not all(v.kind == "name" for v in variables):
         return None
     head, *arguments = body.kids
-    trees = (*arguments, *(d.body for d in scope.reach(arguments, used)))
+    trees = (*arguments, *(d.body for d in facts.reach(arguments, used)))
     if {v.text for v in variables} & {node.text for tree in trees for node in tree.nodes}:
         return None
-    for definition in scope.candidates(head):
+    for definition in facts.candidates(head):
         own = definition.parameters
         is_fit = definition in used and len(own) == len(arguments)
         if is_fit and {v.form for v in variables} <= {p.form for p in own}:
-            for parameter, value in zip(own, list(map(world.value, arguments)), strict=True):
-                world = world.binding(world.key(parameter), value)
-            return definition.head, world
+            for parameter, value in zip(own, list(map(env.value, arguments)), strict=True):
+                env = env.binding(env.key(parameter), value)
+            return definition.head, env
     return None
 
 
-def _differentiated(body: Node, variables: list[Node], world: World) -> Value:
+def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Value:
     if not variables:
-        return world.value(body)
-    variable, point = variables[0], world.point
+        return env.value(body)
+    variable, point = variables[0], env.point
     name = variable.kids[0].core if variable.kind in ("power", "transpose") else variable
     if name.kind != "name":
-        raise names.Opaque(f"{variable.tex} is not a variable")
-    key, at = world.key(name), world.value(name)
+        raise Opaque(f"{variable.tex} is not a variable")
+    key, at = env.key(name), env.value(name)
     if at is forms.X and len(variables) == 1:
-        return forms.slope(values.lifted(world.value(body)))
+        return forms.slope(values.lifted(env.value(body)))
     trees = [body, *(definition.body for definition in point.reading.definitions)]
     is_coarse = not point.reading.termwise and any(tree.has("integral") for tree in trees)
 
@@ -97,21 +103,22 @@ def _differentiated(body: Node, variables: list[Node], world: World) -> Value:
             own: Key = (plain(key[0]), key[1], key[2] + place)
             if place:
                 cells = [
-                    x + h * (p == place) for p, x in zip(places(at), at.entries(), strict=True)
+                    x + h * (p == place)
+                    for p, x in zip(values.places(at), at.entries(), strict=True)
                 ]
                 moved = values.array(*values.shape(at), cells)
             else:
                 x = values.scalar(at)
                 moved = (x * x + h).sqrt() * x.sgn() if variable.kind == "power" else x + h
-            inner = world.binding(key, moved, (place, float(h), variable.kind))
-            inner.shifts = (*world.shifts, (own, h))
+            inner = env.binding(key, moved, (place, float(h), variable.kind))
+            inner.shifts = (*env.shifts, (own, h))
             return _differentiated(body, variables[1:], inner)
 
-        return _slope(shifted, is_coarse, not world.shifts)
+        return _slope(shifted, is_coarse, not env.shifts)
 
     if not values.is_array(at):
         return along(())
-    slopes = [along(place) for place in places(at)]
+    slopes = [along(place) for place in values.places(at)]
     if not values.is_array(slopes[0]):
         return values.array(*values.shape(at), slopes)
     if 1 not in values.shape(at) or 1 not in values.shape(slopes[0]):
@@ -120,127 +127,127 @@ def _differentiated(body: Node, variables: list[Node], world: World) -> Value:
     return values.array(len(slopes), len(cells) // len(slopes), cells)
 
 
-def call(node: Node, world: World) -> Value:
-    first, *rest = (world.value(kid) for kid in node.kids[1:])
+def call(node: Tree, env: Environment) -> Value:
+    if (found := names.component(node, env)) is not None:
+        return found
+    first, *rest = (env.value(kid) for kid in node.kids[1:])
     if not node.mark:
-        return names.applied(node, [first, *rest], world, node)
+        return names.applied(node, [first, *rest], env, node)
     if first is forms.X and node.mark == 1:
-        return forms.slope(values.lifted(names.applied(node, [first, *rest], world)))
-    is_coarse = any(d.body.has("integral") for d in world.point.reading.definitions)
+        return forms.slope(values.lifted(names.applied(node, [first, *rest], env)))
+    is_coarse = any(d.body.has("integral") for d in env.point.reading.definitions)
 
     def of_order(order: int, x: Value) -> Value:
         if not order:
-            return names.applied(node, [x, *rest], world)
-        is_outermost = order == node.mark and not world.shifts
+            return names.applied(node, [x, *rest], env)
+        is_outermost = order == node.mark and not env.shifts
         return _slope(lambda h: of_order(order - 1, x + h), is_coarse, is_outermost)
 
     return of_order(node.mark, values.scalar(first))
 
 
-def prime(node: Node, world: World) -> Value:
-    point, inner = world.point, node.kids[0]
-    if point.reading.arrays and values.is_array(value := world.value(inner)):
+def prime(node: Tree, env: Environment) -> Value:
+    point, inner = env.point, node.kids[0]
+    if point.reading.arrays and values.is_array(value := env.value(inner)):
         return value.transpose()
     base = next(part for part in node.nodes if part.kind != "prime")
     if base.kind == "name" and base.text not in point.dependent:
-        known = point.roles.scope.candidates(base)
+        known = point.roles.facts.candidates(base)
         if not any(d in point.reading.definitions and not d.is_value for d in known):
-            return names.marked(node, world)
-    return _differentiated(inner, [_variable(Node("none"), world)], world)
+            return names.marked(node, env)
+    return _differentiated(inner, [_variable(Tree("none"), env)], env)
 
 
-def _direction(node: Node) -> int:
+def direction(node: Tree) -> int:
     """1 or -1 for an infinity, and else 0."""
     if node.core.kind == "neg":
-        return -_direction(node.core.kids[0])
+        return -direction(node.core.kids[0])
     return int(node.core.text == r"\infty")
 
 
-def _towards(body: Node, key: Key, target: Node, sides: tuple[int, ...], world: World) -> Value:
+def _towards(body: Tree, key: Key, target: Tree, sides: tuple[int, ...], env: Environment) -> Value:
     """An estimate: two points far out, or very near, must agree."""
     found = []
     for side in sides:
         for bits in (50, 90):
-            if direction := _direction(target):
-                x = direction * arb((1, bits))
+            if sign := direction(target):
+                x = sign * arb((1, bits))
             else:
-                x = values.scalar(world.value(target)) + side * arb((1, -bits))
-            found.append(values.scalar(world.binding(key, x).value(body)))
+                x = values.scalar(env.value(target)) + side * arb((1, -bits))
+            found.append(values.scalar(env.binding(key, x).value(body)))
     spread = sum(abs(value - found[1]) for value in found)
     if not spread < 1e-10 * (abs(found[1]) + 0.01):
-        raise Undefined
+        raise NotReal
     return found[1] + _error(spread, 0)
 
 
-def limit(node: Node, world: World) -> Value:
+def limit(node: Tree, env: Environment) -> Value:
     variable, target, body = node.kids
-    if variable.text in world.point.roles.limits | world.point.roles.indices:
-        raise names.Opaque("the limit of a sum or a sequence is not evaluated")
-    key = world.key(variable)
-    if node.text or _direction(target):
-        return _towards(body, key, target, (-1 if node.text == "-" else 1,), world)
+    if variable.text in env.point.roles.limits | env.point.roles.indices:
+        raise Opaque("the limit of a sum or a sequence is not evaluated")
+    key = env.key(variable)
+    if node.text or direction(target):
+        return _towards(body, key, target, (-1 if node.text == "-" else 1,), env)
     try:
-        values.scalar(world.binding(key, world.value(target) - arb((1, -50))).value(body))
-    except Undefined:
-        return _towards(body, key, target, (1,), world)
-    return _towards(body, key, target, (1, -1), world)
+        values.scalar(env.binding(key, env.value(target) - arb((1, -50))).value(body))
+    except NotReal:
+        return _towards(body, key, target, (1,), env)
+    return _towards(body, key, target, (1, -1), env)
 
 
-def at(node: Node, world: World) -> Value:
+def at(node: Tree, env: Environment) -> Value:
     body, variable, upper, lower = node.kids
-    key = world.key(_variable(variable, world))
+    key = env.key(_variable(variable, env))
 
-    def end(target: Node, side: int) -> Value:
-        if not _direction(target):
-            value = world.binding(key, world.value(target)).value(body)
+    def end(target: Tree, side: int) -> Value:
+        if not direction(target):
+            value = env.binding(key, env.value(target)).value(body)
             if not isinstance(value, arb) or value.is_finite():
                 return value
-        return _towards(body, key, target, (side,), world)
+        return _towards(body, key, target, (side,), env)
 
     return end(upper, -1) if lower.kind == "none" else values.add(end(upper, -1), -end(lower, 1))
 
 
-def fold(node: Node, world: World) -> Value:
+def fold(node: Tree, env: Environment) -> Value:
     """A sum or a product."""
     variable, low, high, body, *tests = node.kids
-    point, key, is_sum = world.point, world.key(variable), node.kind == "sum"
+    point, is_sum = env.point, node.kind == "sum"
 
     def one(k: int) -> Value:
-        inner = world.counting(key, k)
-        return (
-            inner.value(body) if all(inner.value(test) != 0 for test in tests) else arb(not is_sum)
-        )
+        if variable.kind == "tuple" or point.shapes.ranks.get(point.shapes.symbol(variable)):
+            inner = _at_a_member(variable, (low.text, k), env)
+        else:
+            inner = env.counting(env.key(variable), k)
+        is_in = all(inner.value(test) != 0 for test in tests)
+        return inner.value(body) if is_in else arb(not is_sum)
 
     if low.kind == "label":
-        start = 1 + int(uniform(low.text) * 1000) * 10
-        size = (
-            world.value(Node("name", f"|{low.text}|"))
-            if f"|{low.text}|" in point.roles.letters
-            else None
-        )
-        span = range(start, start + (point.length if size is None else values.whole(size)))
-    elif _direction(low):
+        start = 1 + int(uniform(names.spelt(low, env)) * 1000) * 10
+        is_counted = f"|{low.text}|" in point.roles.letters
+        span = range(start, start + (env.size_of(low.text) if is_counted else 3 + point.seed % 2))
+    elif direction(low):
         raise Undecided("a sum over all the integers is not evaluated")
     else:
-        start = 1 if low.kind == "none" else values.whole(world.value(low))
-        if _direction(high):
+        start = 1 if low.kind == "none" else values.whole(env.value(low))
+        if direction(high):
             if not is_sum:
                 raise Undecided("an infinite product is not evaluated")
-            return _series(one, start, world)
-        span = range(
-            start, 1 + (point.length if high.kind == "none" else values.whole(world.value(high)))
-        )
+            return series(one, start, env)
+        extent = point.shapes.ranges.get(variable)
+        end = env.length(extent) if extent and high.kind == "none" else None
+        span = range(start, 1 + (end or values.whole(env.value(high))))
     if span.stop - span.start > limits.LISTED_TERMS:
-        raise Undefined
+        raise NotReal
     total = arb(not is_sum)
     for k in span:
         total = values.add(total, one(k)) if is_sum else values.multiply(total, one(k))
     return total
 
 
-def _series(term: Callable[[int], Value], start: int, world: World) -> Value:
+def series(term: Callable[[int], Value], start: int, env: Environment) -> Value:
     total = arb(0)
-    if world.point.reading.termwise:
+    if env.point.reading.termwise:
         for k in range(start, 7):
             total = values.add(total, values.multiply(arb(uniform("term", k)), term(k)))
         return total
@@ -249,14 +256,14 @@ def _series(term: Callable[[int], Value], start: int, world: World) -> Value:
         total += (last := values.scalar(term(k)))
         partial.append(total)
         if k == start + 8:
-            known = len(world.point.drawn)
-            if world.point.calls_an_unknown:
-                raise names.Opaque("the terms of its series are not given")
-        elif k == start + 12 and len(world.point.drawn) > known:
-            raise names.Opaque("the terms of its series are not given")
+            known = len(env.point.drawn)
+            if env.point.calls_an_unknown:
+                raise Opaque("the terms of its series are not given")
+        elif k == start + 12 and len(env.point.drawn) > known:
+            raise Opaque("the terms of its series are not given")
         small = small + 1 if abs(last) <= abs(total) * arb((1, -70)) and not last.is_zero() else 0
         if k > start + 60 and not abs(last) < 1e12:
-            raise Undefined
+            raise NotReal
         if small > 4:
             return total + _error(total, 55)
     # Terms that fall as powers of k: extrapolate in 1/k, from two sets of partial sums.
@@ -264,7 +271,7 @@ def _series(term: Callable[[int], Value], start: int, world: World) -> Value:
     if not abs(first - second) < 1e-12 * abs(first) or not abs(last) < abs(
         partial[99] - partial[98]
     ):
-        raise Undefined
+        raise NotReal
     return first + _error(first - second, -2)
 
 
@@ -279,37 +286,36 @@ def _extrapolated(partial: list[Value], step: int) -> Value:
     return total
 
 
-def integral(node: Node, world: World) -> Value:
+def integral(node: Tree, env: Environment) -> Value:
     variable, low, high, body = node.kids
-    point, key = world.point, world.key(variable)
-    if low.kind == "none" and world.shifts and world.shifts[0][0] == key:
-        return values.multiply(world.shifts[0][1], world.value(body))  # an antiderivative's change
+    point, key = env.point, env.key(variable)
+    if low.kind == "none" and env.shifts and env.shifts[0][0] == key:
+        return values.multiply(env.shifts[0][1], env.value(body))  # an antiderivative's change
     if high.kind == "none" and not point.reading.termwise:
-        raise names.Opaque("its integral has no limits")
-    ends = [
-        None
-        if end.kind in ("none", "label") or _direction(end)
-        else values.scalar(world.value(end))
-        for end in (low, high)
-    ]
+        raise Opaque("its integral has no limits")
     if point.reading.termwise:
-        return _termwise(node, ends[0], ends[1], world)
-    if any(isinstance(value, Formula) for value in world.bound.values()):
+        return _termwise(node, env)
+    return enclosed(lambda x: env.binding(key, x, "x").value(body), low, high, env)
+
+
+def enclosed(integrand: Callable[[Value], Value], low: Tree, high: Tree, env: Environment) -> Value:
+    point = env.point
+    if any(isinstance(value, Formula) for value in env.bound.values()):
         raise Undecided("an integral inside an integral is not enclosed")
     a, b = (
-        arb("inf") * _direction(end) if value is None else value.mid()
-        for end, value in zip((low, high), ends, strict=True)
+        arb("inf") * direction(end) if direction(end) else values.scalar(env.value(end)).mid()
+        for end in (low, high)
     )
     if not (a < b or b < a):
         return arb(0)
-    bits = _FINE_BITS if world.shifts else _INTEGRAL_BITS
-    formula = values.lifted(world.binding(key, forms.X, "x").value(body)).rounded()
+    bits = _FINE_BITS if env.shifts else _INTEGRAL_BITS
+    formula = values.lifted(integrand(forms.X)).rounded()
     places = {node: k for k, node in enumerate(formula.nodes)}
     outline = (
         *((n.head, *map(places.get, n.args), n.is_number and n.value.str(40)) for n in places),
         *(a.str(40), b.str(40), bits),
     )
-    known = point.roles.scope.integrals
+    known = point.roles.facts.integrals
     if outline not in known:
         point.spend(_INTEGRAL_STEPS)
         known[outline] = _enclosed(formula, *((a, b) if a < b else (b, a)), bits)
@@ -332,29 +338,55 @@ def _enclosed(formula: Formula, low: Value, high: Value, bits: int) -> Value | N
     return sum(piece.value for piece in found.pieces) + _error(found.mass, bits - 2)
 
 
-def _termwise(node: Node, low: Value | None, high: Value | None, world: World) -> Value:
+def _at_a_member(
+    variable: Tree, seed: object, env: Environment, ends: Ends = (None, None)
+) -> Environment:
+    """With the variable, or each one in a tuple, at an arbitrary place between the ends."""
+    low, high = ends
+    for place, own in enumerate(variable.kids if variable.kind == "tuple" else [variable]):
+        shape, cells = values.shape(env.value(own)), []
+        for j in range(shape[0] * shape[1]):
+            u = arb(uniform(seed, place, j, env.point.seed))
+            if own.text in env.point.roles.wholes:
+                cells.append((u * 4).floor() + 1)
+            elif low is not None and high is not None:
+                cells.append(low + (high - low) * u)
+            else:
+                cells.append(
+                    low + 4 * u if low is not None else u if high is None else high - 4 * u
+                )
+        env = env.binding(env.key(own), values.array(*shape, cells), (seed, place))
+    return env
+
+
+def _termwise(node: Tree, env: Environment) -> Value:
     """A weighted sum over a few points of the range. It obeys linearity, and nothing else."""
     variable, start, end, body = node.kids
-    key, law = (
-        world.key(variable),
-        (start.tex if low is None else "", end.tex if high is None else ""),
+    low, high = (
+        None if own.kind in ("none", "label") or direction(own) else values.scalar(env.value(own))
+        for own in (start, end)
     )
-    shape = values.shape(world.value(variable))
-    total = arb(0)
+    law = start.tex if low is None else "", end.tex if high is None else ""
+    ends = (arb(-3), arb(3)) if direction(start) and high is None else (low, high)
+    # An integral inside another has points of its own. They go by its letter, so order is free.
+    is_nested = body.has("integral") or any(key[0] == _INSIDE for key in env.bound)
+    inside, total = env.binding((_INSIDE, (), ()), arb(0), (start.form, end.form)), arb(0)
     for k in range(_NODES):
-        cells = []
-        for j in range(shape[0] * shape[1]):
-            u = arb(uniform("node", k, j, world.point.seed))
-            if low is not None and high is not None:
-                cells.append(low + (high - low) * u)
-            elif low is not None or high is not None:
-                cells.append(low + 4 * u if low is not None else high - 4 * u)
-            else:
-                cells.append(6 * u - 3 if _direction(start) else u)
-        memo = (k, start.form, end.form)
-        value = world.binding(key, values.array(*shape, cells), memo).value(body)
-        total = values.add(total, values.multiply(arb(uniform("weight", k, law)), value))
-    width = (1 + high.sin() / 3 if high is not None else 1) - (
-        low.sin() / 3 if low is not None else 0
-    )
+        seed = k, law, is_nested and variable.tex
+        value = _at_a_member(variable, seed, inside, ends).value(body)
+        total = values.add(total, values.multiply(arb(uniform("weight", seed)), value))
+    width = (1 if high is None else 1 + high.sin() / 3) - (0 if low is None else low.sin() / 3)
     return values.multiply(arb(width), total)
+
+
+def optimum(node: Tree, env: Environment) -> Value:
+    """A stand-in that obeys what every optimum does: shifts, positive factors, and max -f = -min f.
+
+    The value is the mean at a few points plus their spread; the place is a standard score.
+    """
+    variable, among, body = node.kids
+    seeds = ((k, names.spelt(among, env)) for k in range(_NODES + 1))
+    own = [values.scalar(_at_a_member(variable, seed, env).value(body)) for seed in seeds]
+    mean, sign = sum(own) / len(own), 1 if node.text.endswith("max") else -1
+    spread = sum((x - mean) * (x - mean) for x in own).nonnegative_part().sqrt()
+    return sign * (own[0] - mean) / spread if node.text.startswith("arg") else mean + sign * spread

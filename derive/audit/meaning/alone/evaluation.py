@@ -1,5 +1,6 @@
 """The rule for each kind of node."""
 
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
@@ -7,14 +8,15 @@ from functools import reduce
 from flint import arb
 
 from derive.audit import limits
-from derive.audit.meaning.alone import calculus, functions, names, values
-from derive.audit.meaning.alone.values import Undecided, Undefined, Value
-from derive.audit.meaning.alone.world import World, places, uniform
-from derive.audit.syntax.trees import Node
+from derive.audit.meaning.alone import calculus, chance, functions, names, values
+from derive.audit.meaning.alone.points import Environment, uniform
+from derive.audit.meaning.alone.values import NotReal, Value
+from derive.audit.syntax.trees import Tree, plain
 from derive.balls import formula as forms
 from derive.balls.formula import Formula
 
-_OUTCOMES = 4
+_EUCLIDEAN = ("", "2", "F", r"\text{F}", r"\ell_2", r"\ell^2", r"\text{Fro}")
+_HILBERT = re.compile(r"mathcal|mathscr|H|L[_^]2|mathbb\{R\}")
 # Whether a relation holds where left - right is negative, zero and positive.
 _TRUTH = {
     "<": (1, 0, 0),
@@ -26,41 +28,66 @@ _TRUTH = {
 }
 
 
-def _number(node: Node, world: World) -> Value:
+def _number(node: Tree, env: Environment) -> Value:
     value = Fraction(node.text)
     exact = arb(value.numerator) / value.denominator
-    if world.point.reading.rounded and "." in node.text and len(node.text.lstrip("0.")) > 1:
+    if env.point.reading.rounded and "." in node.text and len(node.text.lstrip("0.")) > 1:
         return exact + arb(0, arb(10) ** -len(node.text.partition(".")[2]))
     return exact
 
 
-def _multiply(node: Node, world: World) -> Value:
-    total = world.value(node.kids[0])
+def _multiply(node: Tree, env: Environment) -> Value:
+    total = env.value(node.kids[0])
     for kid in node.kids[1:]:
-        total = values.multiply(total, world.value(kid), node.text)
+        total = values.multiply(total, env.value(kid), node.text)
     return total
 
 
-def _power(node: Node, world: World) -> Value:
-    base, exponent = world.value(node.kids[0]), world.value(node.kids[1])
+def _power(node: Tree, env: Environment) -> Value:
+    base, exponent = env.value(node.kids[0]), env.value(node.kids[1])
     if isinstance(exponent, arb) and not abs(exponent) < limits.LARGEST_EXPONENT:
-        raise Undefined
+        raise NotReal
     return values.power(base, exponent)
 
 
-def _function(node: Node, world: World) -> Value:
-    arguments = [world.value(kid) for kid in node.kids]
+def _inner(a: Value, b: Value, space: Tree, env: Environment) -> Value:
+    """In a space that has a name, the metric is arbitrary, unless that name is a matrix."""
+    if space.text in _EUCLIDEAN or space.text.startswith(r"\mathbb{R}"):
+        return values.inner(a, b)
+    for matrix in env.point.roles.matrices:
+        if plain(matrix.tex) == space.text:
+            return values.inner(a, values.multiply(env.value(matrix), b))
+    if values.shape(a) != values.shape(b):
+        raise values.Misshapen
+    pairs = list(enumerate(zip(values.entries(a), values.entries(b), strict=True)))
+    first, second = (sum(uniform(k, space.text) * own[side] for k, own in pairs) for side in (0, 1))
+    return first * second + sum((uniform(space.text, k) + 0.5) * x * y for k, (x, y) in pairs)
+
+
+def _norm(x: Value, space: Tree, env: Environment) -> Value:
+    """One that is not known to come from an inner product obeys only the laws of every norm."""
+    cells, roles = values.entries(x), env.point.roles
+    if not values.is_array(x):
+        return functions.apply("abs", [x])
+    if space.text in ("1", r"\infty") and 1 in values.shape(x):
+        return reduce(arb.__add__ if space.text == "1" else arb.max, map(abs, cells))
+    spaces = {node.kids[-1].text for node in roles.nodes if node.text == "inner"}
+    spaces |= {plain(matrix.tex) for matrix in roles.matrices}
+    if space.text in (*_EUCLIDEAN, *spaces) or _HILBERT.search(space.text):
+        return _inner(x, x, space, env).nonnegative_part().sqrt()
+    return sum((uniform(space.text, k) + 0.5) * abs(c) ** 3 for k, c in enumerate(cells)).root(3)
+
+
+def _function(node: Tree, env: Environment) -> Value:
+    arguments = [env.value(kid) for kid in node.kids if kid.kind != "label"]
     if node.text == "indicator":
         return arguments[0]
+    if node.text in ("inner", "norm"):
+        return (_inner if node.text == "inner" else _norm)(*arguments, node.kids[-1], env)
     if node.text == "entry":
-        whole, place = arguments[0], tuple(map(values.whole, arguments[1:]))
-        if not values.is_array(whole) or len(place) != len(places(whole)[0]):
-            raise values.Misshapen
-        if place not in places(whole):
-            raise Undefined
-        return whole.entries()[places(whole).index(place)]
+        return values.entry(arguments[0], tuple(map(values.whole, arguments[1:])))
     if node.text == "log" and len(arguments) == 1:
-        base = world.point.reading.log_base
+        base = env.point.reading.log_base
         return (
             functions.apply("log", [*arguments, arb(base)])
             if base
@@ -69,73 +96,65 @@ def _function(node: Node, world: World) -> Value:
     return functions.apply(node.text, arguments)
 
 
-def _test(node: Node, world: World) -> Value:
-    left, right = world.value(node.kids[0]), world.value(node.kids[1])
+def _test(node: Tree, env: Environment) -> Value:
+    if node.text in (r"\in", r"\notin"):
+        member = values.fingerprint(env.value(node.kids[0]))
+        is_in = uniform(member, names.spelt(node.kids[1], env)) < 0.6
+        return arb(int(is_in == (node.text == r"\in")))
+    left, right = env.value(node.kids[0]), env.value(node.kids[1])
     if node.text == "and":
-        return reduce(values.multiply, map(world.value, node.kids))
+        return reduce(values.multiply, map(env.value, node.kids))
+    if node.text == "or":
+        return values.add(values.add(left, right), -values.multiply(left, right))
     gap, truth = values.add(left, -right), _TRUTH[node.text]
     if isinstance(gap, Formula):
         return forms.select(gap, *map(forms.lifted, truth))
     return arb(truth[0 if values.scalar(gap) < 0 else 2 if gap > 0 else 1])
 
 
-def _cases(node: Node, world: World, start: int = 0) -> Value:
+def _cases(node: Tree, env: Environment, start: int = 0) -> Value:
     if start == len(node.kids):
-        raise Undefined
+        raise NotReal
     value, test = node.kids[start : start + 2]
-    holds = arb(1) if test.kind == "none" else world.value(test)
+    holds = arb(1) if test.kind == "none" else env.value(test)
     if isinstance(holds, Formula):
-        rest = values.lifted(_cases(node, world, start + 2) if node.kids[start + 2 :] else arb(0))
-        return forms.select(holds, rest, rest, values.lifted(world.value(value)))
-    return _cases(node, world, start + 2) if values.scalar(holds).is_zero() else world.value(value)
+        rest = values.lifted(_cases(node, env, start + 2) if node.kids[start + 2 :] else arb(0))
+        return forms.select(holds, rest, rest, values.lifted(env.value(value)))
+    return _cases(node, env, start + 2) if values.scalar(holds).is_zero() else env.value(value)
 
 
-def _moment(node: Node, world: World) -> Value:
-    """Over a few outcomes with arbitrary weights, so that nothing is independent by accident."""
-    law, *arguments = node.kids
-    weights = [arb(uniform(law.text, k, world.point.seed)) + 0.2 for k in range(_OUTCOMES)]
-    if "|" in law.text and world.outcome:  # a conditional expectation is itself random
-        weights = [weight + uniform(world.outcome, k) for k, weight in enumerate(weights)]
-    total = sum(weights)
-
-    def mean(samples: list[Value]) -> Value:
-        terms = (values.multiply(w / total, x) for w, x in zip(weights, samples, strict=True))
-        return reduce(values.add, terms)
-
-    samples = [[world.at_outcome(k + 1).value(a) for k in range(_OUTCOMES)] for a in arguments]
-    if node.text == "E":
-        return mean(samples[0])
-    first, second = ([values.add(x, -mean(own)) for x in own] for own in (samples[0], samples[-1]))
-    return mean(
-        [values.multiply(x, values.transposed(y)) for x, y in zip(first, second, strict=True)]
-    )
+def _either(node: Tree, env: Environment) -> Value:
+    """The upper signs at some points, and the lower signs at the others."""
+    value = env.value(node.kids[0])
+    return value if (node.text == r"\pm") == (env.point.seed % 3 != 1) else -value
 
 
-def _matrix(node: Node, world: World) -> Value:
-    return values.array(len(node.kids) // node.mark, node.mark, list(map(world.value, node.kids)))
+def _label(node: Tree, env: Environment) -> Value:
+    if node.text == r"\cdot":
+        return arb(1)  # a place that is left open
+    raise values.Opaque(f"{node.tex or 'a part that is left out'} has no value")
 
 
-def _nothing(node: Node, world: World) -> Value:
-    raise Undecided(f"{node.tex or 'a part that is left out'} has no value")
-
-
-RULES: dict[str, Callable[[Node, World], Value]] = {
+RULES: dict[str, Callable[[Tree, Environment], Value]] = {
     "number": _number,
-    "name": names.name,
+    "name": names.component,
     "term": names.term,
     "call": calculus.call,
-    "group": lambda node, world: world.value(node.kids[0]),
-    "neg": lambda node, world: -world.value(node.kids[0]),
-    "add": lambda node, world: reduce(values.add, map(world.value, node.kids)),
+    "group": lambda node, env: env.value(node.kids[0]),
+    "neg": lambda node, env: -env.value(node.kids[0]),
+    "add": lambda node, env: reduce(values.add, map(env.value, node.kids)),
     "multiply": _multiply,
-    "divide": lambda node, world: values.divide(*map(world.value, node.kids)),
+    "divide": lambda node, env: values.divide(*map(env.value, node.kids)),
     "power": _power,
-    "transpose": lambda node, world: values.transposed(world.value(node.kids[0])),
+    "transpose": lambda node, env: values.transposed(env.value(node.kids[0])),
     "function": _function,
     "test": _test,
     "cases": _cases,
-    "moment": _moment,
-    "matrix": _matrix,
+    "moment": chance.moment,
+    "either": _either,
+    "matrix": lambda node, env: values.blocks(list(map(env.value, node.kids)), node.mark),
+    "optimum": calculus.optimum,
+    "tuple": _label,
     "prime": calculus.prime,
     "derivative": calculus.derivative,
     "at": calculus.at,
@@ -143,6 +162,6 @@ RULES: dict[str, Callable[[Node, World], Value]] = {
     "sum": calculus.fold,
     "product": calculus.fold,
     "integral": calculus.integral,
-    "label": _nothing,
-    "none": _nothing,
+    "label": _label,
+    "none": _label,
 }

@@ -4,192 +4,298 @@ import re
 
 from flint import arb
 
-from derive.audit.meaning.alone import functions, values
-from derive.audit.meaning.alone.scope import Definition, is_density, wholes_of
-from derive.audit.meaning.alone.values import Undecided, Value
-from derive.audit.meaning.alone.world import Key, World, places, uniform
-from derive.audit.syntax.trees import Node, plain
+from derive.audit.meaning.alone import functions, laws, values
+from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, is_density, wholes_of
+from derive.audit.meaning.alone.points import Environment, Key, uniform
+from derive.audit.meaning.alone.shapes import rank_of
+from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
+from derive.audit.meaning.alone.values import Opaque, Value
+from derive.audit.meaning.functions import LETTERS, Rule
+from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.trees import Tree, letter, number, plain
 from derive.audit.syntax.words import INDICATORS
 
 _MEAN = re.compile(r"\\bar\{(.+)\}")
+_ARGUMENT = letter(r"\bullet")
+_COVARIANCES = (r"\Sigma", "K")  # the letter K only with two labels, as in K_uf
 
 
-class Opaque(Undecided):
-    """An unknown function cannot be integrated or summed to infinity."""
-
-
-def name(node: Node, world: World) -> Value:
-    point, key = world.point, world.key(node)
-    if key in world.bound:
-        return world.bound[key]
-    if point.reading.definitions and (found := _defined(node, key, world)) is not None:
+def name(node: Tree, env: Environment) -> Value:
+    point, key = env.point, env.key(node)
+    if key in env.bound:
+        return env.bound[key]
+    if point.reading.definitions and (found := _defined(node, key, env)) is not None:
         return found
-    text, rank = plain(node.text), point.roles.ranks.get(node.family, 0)
-    if node.text in ("e", r"\pi") and not node.kids and not rank:
+    text = plain(node.text)
+    shape = point.shapes.of(node) if point.reading.arrays else None
+    rows, columns = map(env.length, shape) if shape and rank_of(shape) else (1, 1)
+    if node.text in ("e", r"\pi") and not node.kids and rows == 1:
         return arb.const_e() if text == "e" else arb.pi()
     if text == r"\infty":
-        raise Undecided("a part of it is infinite")
+        raise Opaque("a part of it is infinite")
     if text in ("0", "1"):
-        is_vector = text == "1" and point.reading.arrays
-        return values.array(point.length, 1, [arb(1)] * point.length) if is_vector else arb(text)
+        return values.array(rows, 1, [arb(text)] * rows)
     if text == "I" and point.roles.may_have_arrays:
-        return values.identity(point.length if point.reading.arrays else 1)
-    if point.reading.conventions and not node.kids and (mean := _MEAN.fullmatch(node.text)):
-        return _mean(mean[1], node, world)
-    if rank and point.reading.arrays:
-        return _array((text, *key[1:]), rank, node.text in point.reading.symmetric, world)
-    return _unknown((text, *key[1:]), world)
+        return values.identity(rows)
+    if point.reading.conventions and (found := _conventional(node, key, env)) is not None:
+        return found
+    key = text, *key[1:]
+    if text in point.roles.random:
+        env.met[key] = node
+        if not isinstance(found := env.outcome.get(key, 0), int):
+            return found
+        key = _at_the_outcome(key, env)
+    if rows * columns == 1:
+        return _unknown(key, env)
+    return _array(key, rows, columns, _structure(node, env) if columns > 1 else None, env)
 
 
-def _unknown(key: Key, world: World) -> Value:
-    if key in world.bound:
-        return world.bound[key]
-    point = world.point
-    if world.outcome and key[0] in point.roles.random:
-        key = key[0], (*key[1], f"outcome {world.outcome}"), key[2]
-    value = point.draw(key)
-    return value * _drift(key, world) if world.shifts and key[0] in point.dependent else value
+def _at_the_outcome(key: Key, env: Environment) -> Key:
+    """An independent variable, or one behind a bar, sees only its own part of the outcome."""
+    text, upper, lower = key
+    if key in env.outcome:
+        stated = env.point.roles.facts.independent.get(text)
+        is_identical = stated is not None and stated.is_identical
+        return (
+            text,
+            (*upper * (not is_identical), f"at {env.outcome[key]}"),
+            lower * (not is_identical),
+        )
+    if text in env.point.roles.conditioners:
+        seen = [(text, env.outcome.get(text, 0))]
+    else:
+        seen = sorted(pair for pair in env.outcome.items() if isinstance(pair[0], str))
+    return text, (*upper, *(f"{axis} at {at}" for axis, at in seen if at)), lower
 
 
-def _drift(key: Key, world: World) -> Value:
+def _structure(node: Tree, env: Environment) -> MatrixKind | None:
+    point = env.point
+    structure = point.roles.structure(node) if point.reading.stated else None
+    if structure is None and point.reading.conventions and plain(node.text) in _COVARIANCES:
+        labels = {index.tex for index in node.kids}
+        is_own = len(labels) == 1 if len(node.kids) == 2 else plain(node.text) != "K"
+        rows, columns = point.shapes.of(node)
+        structure = SYMMETRIC if is_own and rows.root is columns.root else None
+    if structure:
+        point.used[node.tex, structure.name] = None
+    return structure
+
+
+def _conventional(node: Tree, key: Key, env: Environment) -> Value | None:
+    point = env.point
+    if not node.kids and (mean := _MEAN.fullmatch(node.text)):
+        return _mean(mean[1], node, env)
+    if node.text == r"\delta" and [type(index) for index in key[2]] == [int, int]:
+        point.used[r"\delta as Kronecker's"] = None
+        return arb(int(key[2][0] == key[2][1]))
+    is_a_block = plain(node.text) in _COVARIANCES and point.shapes.is_a_block(node)
+    if is_a_block and node.kids[0].tex > node.kids[1].tex:
+        mirror = Tree("name", node.text, node.kids[::-1])
+        point.used[f"{node.tex} as the transpose of {mirror.tex}"] = None
+        return values.transposed(name(mirror, env))
+    return None
+
+
+def _unknown(key: Key, env: Environment) -> Value:
+    if key in env.bound:
+        return env.bound[key]
+    value = env.point.draw(key)
+    return value * _drift(key, env) if env.shifts and key[0] in env.point.dependent else value
+
+
+def _drift(key: Key, env: Environment) -> Value:
     """How something moves when it depends, in no given way, on what a derivative shifts."""
     ripples = (
-        sum((uniform(key, moved, k) * step for moved, step in world.shifts), arb(0)) for k in (1, 2)
+        sum((uniform(key, moved, k) * step for moved, step in env.shifts), arb(0)) for k in (1, 2)
     )
     return next(ripples).exp() + next(ripples).sin()
 
 
-def _array(key: Key, rank: int, is_symmetric: bool, world: World) -> Value:
+def _array(key: Key, rows: int, columns: int, kind: MatrixKind | None, env: Environment) -> Value:
     text, upper, lower = key
-    span = range(1, world.point.length + 1)
-    if rank == 1:
+    env.point.spend(rows * columns)
+    if 1 in (rows, columns):
+        span = range(1, rows * columns + 1)
         return values.array(
-            len(span), 1, [_unknown((text, upper, (*lower, k)), world) for k in span]
+            rows, columns, [_unknown((text, upper, (*lower, k)), env) for k in span]
         )
     cells = []
-    for i in span:
-        for j in span:
-            place = (min(i, j), max(i, j)) if is_symmetric else (i, j)
+    for i in range(1, rows + 1):
+        for j in range(1, columns + 1):
             own = text, upper, (*lower, i, j)
-            # A heavy diagonal makes it invertible and, if it is symmetric, positive definite.
-            heavy = world.bound.get(own) is None and i == j
-            cell = world.bound.get(own) or _unknown((text, upper, lower + place), world)
-            if heavy and is_symmetric:
-                cell = abs(cell) + sum(
-                    abs(world.point.draw((text, upper, (*lower, min(i, k), max(i, k)))))
-                    for k in span
-                )
+            place = (min(i, j), max(i, j)) if kind is SYMMETRIC else (i, j)
+            cell = env.bound.get(own) or _unknown((text, upper, lower + place), env)
+            if i == j and kind is SYMMETRIC and own not in env.bound:
+                # A heavy diagonal makes it positive definite.
+                others = ((*lower, min(i, k), max(i, k)) for k in range(1, rows + 1))
+                cell = abs(cell) + sum(abs(env.point.draw((text, upper, at))) for at in others)
             cells.append(cell)
-    return values.array(len(span), len(span), cells)
+    matrix = values.array(rows, columns, cells)
+    return kind.made(matrix) if kind else matrix
 
 
-def _mean(symbol: str, node: Node, world: World) -> Value:
-    point = world.point
-    size = point.roles.sample_size
-    count = values.whole(world.value(Node("name", size))) if size else point.length
-    samples = (n for n in point.roles.nodes if n.text == symbol and len(n.kids) == 1)
-    mark = next((sample.mark for sample in samples), 0)
-    total = arb(0)
+def _mean(symbol: str, node: Tree, env: Environment) -> Value | None:
+    point = env.point
+    samples = [n for n in point.roles.names if n.text == symbol and len(n.kids) == 1]
+    if not samples or COUNTED not in (own := point.shapes.symbol(samples[0])):
+        return None
+    count, total = env.length(point.shapes.axis(own, point.shapes.ranks.get(own, 0), 0)), arb(0)
     for k in range(1, count + 1):
-        total = values.add(
-            total, name(Node("name", symbol, (Node("number", str(k)),), mark), world)
-        )
+        total = values.add(total, name(samples[0].with_kid(0, number(k)), env))
     point.used[f"{node.text} as the mean of {symbol}"] = None
     return values.divide(total, arb(count))
 
 
-def _entered(definition: Definition, key: Key, world: World) -> World | None:
-    """The world in which the definition's body gives this key's value, if it does."""
-    if definition not in world.point.reading.definitions or definition in world.active:
+def _entered(definition: NamedFormula, key: Key, env: Environment) -> Environment | None:
+    """Where the definition's body gives this key's value, if it does."""
+    if definition not in env.point.reading.definitions or definition in env.active:
         return None
     slots = []
     for own, given in zip(definition.name.kids, key[1] + key[2], strict=True):
-        if definition.is_slot(own) and isinstance(given, int):
+        if own.text in definition.slots and isinstance(given, int):
             slots.append((own.text, given))
-        elif world.index(own) != given:
+        elif env.index(own) != given:
             return None
-    for letter, number in slots:
-        world = world.counting((letter, (), ()), number)
-    return world.inside(definition)
+    for text, value in slots:
+        env = env.counting((text, (), ()), value)
+    return env.inside(definition)
 
 
-def _defined(node: Node, key: Key, world: World) -> Value | None:
-    roles = world.point.roles
-    for definition in roles.scope.candidates(node):
+def _defined(node: Tree, key: Key, env: Environment) -> Value | None:
+    for definition in env.point.roles.facts.candidates(node):
         # A function's bare name stands for its value at its own parameters, under a derivative.
-        if (world.shifts or not definition.is_function) and (
-            inside := _entered(definition, key, world)
-        ):
-            return inside.value(definition.body)
-    for whole in wholes_of(node) if world.point.reading.arrays else ():
-        place = key[2][len(whole.kids) - len(node.kids) :]
-        for definition in roles.scope.candidates(whole):
-            if not definition.is_function and (
-                inside := _entered(definition, world.key(whole), world)
-            ):
-                value = inside.value(definition.body)
-                if values.is_array(value) and place in places(value):
-                    return value.entries()[places(value).index(place)]
+        if env.shifts or not definition.is_function:
+            if inside := _entered(definition, key, env):
+                return inside.value(definition.body)
     return None
 
 
-def applied(node: Node, arguments: list[Value], world: World, memo: object = None) -> Value:
+def component(node: Tree, env: Environment) -> Value:
+    """A name or a call. One that is an entry of an array in the link has that entry's value."""
+    point, head = env.point, node.kids[0] if node.kind == "call" else node
+    shapes = point.shapes
+    is_a_number = head.kids and shapes.with_arrays and not shapes.ranks.get(shapes.symbol(head))
+    if (
+        is_a_number
+        and env.key(head) not in env.bound
+        and not any(point.roles.facts.candidates(head))
+    ):
+        for whole in wholes_of(head):
+            place = env.key(head)[2][len(whole.kids) - len(head.kids) :]
+            own = next((n for n in point.roles.names if n.form == whole.form), None)
+            if own and shapes.ranks.get(shapes.symbol(own)) == len(place):
+                if node.kind == "name" and not shapes.symbol(own)[0].endswith("()"):
+                    return values.entry(name(own, env), place)
+                if node.kind == "call" and not node.mark:
+                    arguments = list(map(env.value, node.kids[1:]))
+                    return values.entry(applied(node.with_kid(0, own), arguments, env), place)
+    return None if node.kind == "call" else name(node, env)
+
+
+def applied(node: Tree, arguments: list[Value], env: Environment, memo: object = None) -> Value:
     """The function that `node` calls, at these arguments."""
-    point, head = world.point, node.kids[0]
-    key = world.key(head)
-    for definition in point.roles.scope.candidates(head):
+    point, head = env.point, node.kids[0]
+    key = env.key(head)
+    for definition in point.roles.facts.candidates(head):
         count = len(definition.parameters)
         # Parameters after a bar or a semicolon may be left out.
         fits = count == len(arguments) or (
             count > len(arguments) and definition.head.text[len(arguments) - 1] in ";|"
         )
-        if fits and (inside := _entered(definition, key, world)):
+        if fits and (inside := _entered(definition, key, env)):
             for parameter, argument in zip(definition.parameters, arguments, strict=False):
                 inside = inside.binding(inside.key(parameter), argument, memo)
             return inside.value(definition.body)
-    convention = functions.CONVENTIONS.get((head.text, node.text, len(head.kids)))
-    if convention and point.reading.conventions:
-        point.used[f"{head.text} as {convention[1]}"] = None
-        first = [world.value(index) for index in head.kids if index.kind != "label"]
-        return functions.apply(convention[0], first + arguments)
+    if point.reading.conventions:
+        if named := laws.law_of(node, point.roles.laws if point.reading.stated else {}):
+            point.used[f"{head.text} as the {named[0]} density"] = None
+            return density(*named, arguments[0], env)
+        if usual := _usual(node):
+            point.used[f"{head.text} as {usual[1]}"] = None
+            return functions.by_rule(usual[0], *arguments, *map(env.value, head.kids))
     cells = [cell for argument in arguments for cell in values.entries(argument)]
     if not all(isinstance(cell, arb) for cell in cells):
         raise Opaque(f"{head.tex} is not defined here")
     point.calls_an_unknown = True
-    own = (head.text, (*key[1], f"({node.text})"), key[2])
-    waves = (
-        sum((uniform(own, k, j) * cell for j, cell in enumerate(cells)), arb(6 * uniform(own, k)))
-        for k in (1, 2)
-    )
-    value = _unknown(own, world) * (3 + next(waves).sin() + next(waves).sin() / 2) / 5
-    if {moved[0] for moved, _ in world.shifts} & set(key[2]):
-        value *= _drift(own, world)
-    return abs(value) if is_density(node) else value
+    shape = point.shapes.of_a_name(head) if point.reading.arrays else None
+    rows, columns = map(env.length, shape) if shape and rank_of(shape) else (1, 1)
+    point.spend(rows * columns * (len(cells) + 4))
+    found = []
+    for place in values.places(values.array(rows, columns, [arb(0)] * rows * columns)):
+        lower = key[2] + place * (rows * columns > 1)
+        own = plain(head.text), (*key[1], f"({node.text})"), lower
+        waves = (
+            sum((uniform(own, k, j) * x for j, x in enumerate(cells)), arb(6 * uniform(own, k)))
+            for k in (1, 2)
+        )
+        value = _unknown(own, env) * (3 + next(waves).sin() + next(waves).sin() / 2) / 5
+        if {moved[0] for moved, _ in env.shifts} & set(key[2]):
+            value *= _drift(own, env)
+        found.append(abs(value) if is_density(node) else value)
+    return values.array(rows, columns, found)
 
 
-def term(node: Node, world: World) -> Value:
-    letters = [(kid.text, (), ()) for kid in node.kids]
-    bound = tuple(
-        values.scalar(world.bound[x]).str(12, radius=False)
-        for x in letters
-        if x in world.bound and x not in dict(world.shifts)
+def _usual(call: Tree) -> tuple[Rule, str] | None:
+    head = call.kids[0]
+    return (
+        LETTERS.get((head.text, len(call.kids) - 1, len(head.kids)))
+        if "|" not in call.text
+        else None
     )
-    free = tuple(world.index(kid) for kid in node.kids if kid.text in world.point.roles.wholes)
-    key = (
-        node.text,
-        (*bound, world.outcome * any(k.text in world.point.roles.random for k in node.kids)),
-        free,
-    )
+
+
+def is_conventional(call: Tree) -> bool:
+    return bool(_usual(call) or laws.law_of(call, {}))
+
+
+def density(family: str, parameters: tuple[Tree, ...], x: Value, env: Environment) -> Value:
+    if env.point.reading.other_parameters:
+        parameters = laws.otherwise(family, parameters)
+    if family == laws.NORMAL and values.is_array(x):
+        return functions.normal(x, *map(env.value, parameters))
+    formula = laws.filled(laws.FAMILIES[family].density, _ARGUMENT, parameters)
+    return env.binding(env.key(_ARGUMENT), x).value(formula)
+
+
+def spelt(label: Tree, env: Environment) -> str:
+    """A set's name, with the values of the indices in it."""
+
+    def letters(row: Row) -> list[str]:
+        inner = (own for a in row for own in (*a.parts, a.sub or (), a.sup or ()))
+        return [a.text for a in row if a.kind == "name"] + [
+            x for own in inner for x in letters(own)
+        ]
+
+    text = label.text
+    for own in set(letters(label.source or ())) & env.point.roles.wholes:
+        value = str(env.index(letter(own)))
+        text = re.sub(rf"(?<![\\A-Za-z]){re.escape(own)}(?![A-Za-z])", value, text)
+    return text
+
+
+def term(node: Tree, env: Environment) -> Value:
+    """Something that is known only by how it is written, and by the values of its letters."""
+    roles, shifted = env.point.roles, dict(env.shifts)
+    keys = [(kid.text, (), ()) for kid in node.kids]
+    bound = [values.fingerprint(env.bound[x]) for x in keys if x in env.bound and x not in shifted]
+    free = tuple(env.index(kid) for kid in node.kids if kid.text in roles.wholes)
+    key: Key = node.text, tuple(bound), free
+    if any(plain(kid.text) in roles.random for kid in node.kids) and node.text[0] != "P":
+        if any(not isinstance(axis, str) for axis in env.outcome):
+            raise Opaque(f"{node.tex} is not defined here")
+        key = _at_the_outcome(key, env)
+    if any(plain(kid.text) in env.point.varied for kid in node.kids):
+        key = key[0], (*key[1], "varied"), key[2]
     if node.text.partition("(")[0] in INDICATORS:
-        return arb(int(uniform(key, world.point.seed) < 0.6))
-    value = abs(world.point.draw(key)) if node.text.startswith("P") else world.point.draw(key)
-    return value * _drift(key, world) if world.shifts else value
+        return arb(int(uniform(key, env.point.seed) < 0.6))
+    value = abs(env.point.draw(key)) if node.text.startswith("P") else env.point.draw(key)
+    return value * _drift(key, env) if env.shifts else value
 
 
-def marked(node: Node, world: World) -> Value:
+def marked(node: Tree, env: Environment) -> Value:
     """x' as a name of its own."""
     inner = node.kids[0]
     while inner.kind == "prime":
         inner = inner.kids[0]
     primes = "'" * sum(part.kind == "prime" for part in node.nodes)
-    return name(Node("name", inner.text + primes, inner.kids, inner.mark), world)
+    return name(Tree("name", inner.text + primes, inner.kids, inner.mark), env)

@@ -2,305 +2,261 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
-from derive.audit.meaning.alone.scope import CONSTANTS, INDEX_LETTERS, Definition, Equation, Scope
-from derive.audit.syntax.trees import BINDERS, Node, free_letters, plain
+from derive.audit.meaning.alone.facts import (
+    CONSTANTS,
+    INDEX_LETTERS,
+    Equality,
+    Facts,
+    NamedFormula,
+    StatedShape,
+    symbol_of,
+)
+from derive.audit.meaning.alone.shapes import (
+    Dimension,
+    Shapes,
+    may_be_a_matrix,
+    shows_arrays,
+    symbols_in,
+)
+from derive.audit.meaning.alone.structures import STRUCTURES, MatrixKind
+from derive.audit.source.spans import MathSpan
+from derive.audit.syntax.trees import Tree, letter, plain
 
-_CAPITAL = re.compile(r"(?:\\(?:hat|tilde|bar)\{)?(?:[A-Z]|\\[A-Z][a-z]+)\}?(?:\^.*)?")
-_USUAL_SCALARS = {
-    r"\lambda",
-    r"\sigma",
-    r"\tau",
-    r"\eta",
-    r"\pi",
-    "e",
-    "n",
-    "N",
-    "c",
-    r"\hat{\sigma}",
-}
 _USUAL_CONSTANTS = {"a", "b", "c", "d", "t", r"\mu"}  # beside a random variable
-_DIMENSIONS = set("nmdpkNDK")
-_ARRAY_FUNCTIONS = ("norm", "norm1", "normmax", "tr", "det", "inner")
-_ROUNDS = 4
+_USUAL_VARIABLES = set("XYZ")
+_USUAL_SIZES = set("nmdpkNDKMT")
 
 
 class Roles:
+    """`near` are the neighbouring sides of the chain. With `is_local`, other sections say nothing.
+
+    `guessed` are structures that the text does not state, by the matrix's symbol.
+    """
+
     def __init__(
-        self, sides: Sequence[Node], chain: Sequence[Node], scope: Scope, given: Equation | None
+        self,
+        sides: Sequence[Tree],
+        near: Sequence[Tree],
+        facts: Facts,
+        span: MathSpan,
+        given: Sequence[Equality] = (),
+        guessed: frozenset[tuple[tuple[str, ...], str]] = frozenset(),
+        is_local: bool = False,
     ) -> None:
-        self.scope, self.sides = scope, sides
-        self._assumed = [given.left, given.right] if given else []
-        self.definitions = scope.reach([*sides, *self._assumed])
-        trees = [
-            *sides,
-            *self._assumed,
-            *(tree for d in self.definitions for tree in (d.head, d.body)),
-        ]
-        self.nodes = [node for tree in trees for node in tree.nodes]
-        self._own = [node for side in sides for node in side.nodes]
-        self._chain = [node for side in chain for node in side.nodes]
+        self.facts, self.sides, self.span, self.is_local = facts, sides, span, is_local
+        self._guessed = dict(guessed)
+        groups = [sides, *((own.left, own.right) for own in given)]
+        self.definitions = self._reach([tree for group in groups for tree in group])
+        self.own = [node for side in sides for node in side.nodes]
+        self._near = [node for side in near for node in side.nodes]
+        trees = [*(tree for group in groups for tree in group), *(d.body for d in self.definitions)]
+        texts = {plain(node.text) for tree in trees for node in tree.nodes if node.kind == "name"}
+        has_chance = any(n.kind == "moment" or n.text == "p" for tree in trees for n in tree.nodes)
+        self.laws = {x: facts.laws[x] for x in sorted(texts) if x in facts.laws and has_chance}
+        for law in (law for law in self.laws.values() if law.family):
+            groups += [(law.variable, law.parameters[0]), *([own] for own in law.parameters)]
+            self.definitions += [
+                d for d in self._reach(law.parameters) if d not in self.definitions
+            ]
+        groups += [[tree] for d in self.definitions for tree in (d.head, d.body)]
+        self._groups = groups
+        self.nodes = [node for group in groups for tree in group for node in tree.nodes]
+        self.names = symbols_in(self.nodes)
         self.letters = {node.text for node in self.nodes if node.is_letter}
         self._find_wholes()
-        self.variable = self._find_variable()
-        self.ranks: dict[tuple[str, int], int] = {}
-        self.labels: dict[str, tuple[int, int]] = {}
-        self._shapes: dict[tuple[Node, int], tuple[bool, bool]] = {}
-        self.has_arrays = any(map(self.shows_arrays, self._own))
-        self.may_have_arrays = any(self.shows_arrays(n) or _may_be_a_matrix(n) for n in self.nodes)
-        if self.may_have_arrays:
-            self._find_ranks(trees)
-        for node in self.nodes:  # as in [y = -1]
-            if (
-                node.kind == "test"
-                and node.text == "="
-                and node.kids[0].kids
-                and node.kids[1].tex in ("-1", "0")
-            ):
-                self.labels[node.kids[0].text] = (int(node.kids[1].tex), 1)
-        self.random = self._find_random()
+        self.has_arrays = any(map(self.shows_arrays, self.own))
+        self.may_have_arrays = any(self.shows_arrays(n) or may_be_a_matrix(n) for n in self.nodes)
+        self._shapes: dict[bool, Shapes] = {}
+        self.labels = {  # as in [y = -1]
+            node.kids[0].text: (int(node.kids[1].tex), 1)
+            for node in self.nodes
+            if (node.kind, node.text) == ("test", "=")
+            if node.kids[0].kids and node.kids[1].tex in ("-1", "0")
+        }
+
+    def _reach(self, trees: Sequence[Tree]) -> list[NamedFormula]:
+        found = self.facts.reach(trees)
+        return [d for d in found if not self.is_local or d.origin.reaches(self.span)]
+
+    def stated_shape(self, name: Tree) -> StatedShape | None:
+        stated = self.facts.shapes.get(symbol_of(name))
+        return (
+            stated if stated and (not self.is_local or stated.origin.reaches(self.span)) else None
+        )
+
+    def structure(self, name: Tree) -> MatrixKind | None:
+        if guess := self._guessed.get(symbol := symbol_of(name)):
+            return STRUCTURES[guess]
+        stated = self.facts.structures.get(symbol)
+        if stated and (not self.is_local or stated.origin.reaches(self.span)):
+            return STRUCTURES[stated.name]
+        return None
+
+    def shows_arrays(self, node: Tree) -> bool:
+        stated = self.stated_shape(node) if node.kind == "name" and self.facts.shapes else None
+        return bool(stated.sizes) if stated else shows_arrays(node)
+
+    def shapes(self, with_arrays: bool) -> Shapes:
+        if with_arrays not in self._shapes:
+            self._shapes[with_arrays] = Shapes(
+                self._groups,
+                self.facts,
+                self.definitions,
+                self.laws.values(),
+                self.wholes,
+                self.stated_shape,
+                lambda name: bool((own := self.structure(name)) and own.is_square),
+                with_arrays,
+            )
+        return self._shapes[with_arrays]
+
+    def rank(self, name: Tree) -> int:
+        shapes = self.shapes(self.may_have_arrays)
+        return shapes.ranks.get(shapes.symbol(name), 0)
+
+    @cached_property
+    def matrices(self) -> list[Tree]:
+        """Those that have no definition, each once."""
+        own = (name for name in self.names if self.rank(name) == 2 and plain(name.text) != "I")
+        defined = {d.name.form for d in self.definitions}
+        return list({symbol_of(n): n for n in own if n.form not in defined}.values())
 
     @property
     def may_not_commute(self) -> bool:
         """Whether it multiplies capitals, with nothing to show that they are matrices."""
-        products = (node for node in self._own if node.kind == "multiply")
-        return not self.ranks and any(
+        products = (node for node in self.own if node.kind == "multiply")
+        return not self.may_have_arrays and any(
             sum(kid.is_letter and kid.text.isupper() for kid in node.kids) > 1 for node in products
         )
 
     def _find_wholes(self) -> None:
         sums = [node for node in self.nodes if node.kind in ("sum", "product")]
-        self.limits = {x for node in sums for end in node.kids[1:3] for x in free_letters(end)}
+        self.limits = {x for node in sums for end in node.kids[1:3] for x in end.free_letters}
         ends = (part for node in sums for part in node.kids[2].nodes)
         # As the n of n_i is, in a sum up to it.
         self.group_sizes = {(n.text, len(n.kids)) for n in ends if n.kind == "name" and n.kids}
-        self.limits -= {*CONSTANTS}
-        self.bound = {node.kids[0].text for node in sums}
-        self.indices = set(self.bound)
-        self.counts: set[str] = set()  # whole, but neither index nor limit
+        self.bound = {x for node in sums for x in node.variables if "mathbf" not in x}
+        self.indices, counts = set(self.bound), set[str]()
         incomplete = [n.kids[0] for n in self.nodes if n.kind == "call" and n.kids[0].text == "I"]
         for node in self.nodes:
             if node.kind == "name" and node not in incomplete:  # the x of I_x(a, b) is no index
+                stated = self.stated_shape(node) if self.facts.shapes else None
+                sizes = (
+                    node.kids if plain(node.text) in ("I", "1") else stated.sizes if stated else ()
+                )
+                self.limits |= {x for size in sizes for x in size.free_letters} - set("ij")
+                self.group_sizes |= {
+                    (n.text, len(n.kids)) for n in sizes if n.kind == "name" and n.kids
+                }
                 for index in node.kids:
-                    letters = free_letters(index)
+                    letters = index.free_letters
                     self.indices |= letters if index.kind == "add" else letters & INDEX_LETTERS
             elif node.kind == "function" and node.text in ("binom", "factorial"):
-                self.counts |= {x for kid in node.kids for x in free_letters(kid) if len(x) == 1}
+                counts |= {x for kid in node.kids for x in kid.free_letters if len(x) == 1}
             elif node.kind == "function" and node.text == "entry":
-                self.indices |= {x for kid in node.kids[1:] for x in free_letters(kid)}
+                self.indices |= {x for kid in node.kids[1:] for x in kid.free_letters}
             elif node.kind == "function" and node.text in ("sin", "cos") and r"\pi" in self.letters:
-                self.counts |= free_letters(node) & set("kmn")
+                counts |= node.free_letters & set("kmn")
             elif node.kind == "power" and node.kids[0].core.kind == "neg":
-                self.counts |= free_letters(node.kids[1])
-        self.sizes = (self.limits - self.bound - set("ijt")) | (self.counts & set("nmNMK"))
-        self.sizes |= (self.indices - self.bound) & {"n"} & self._dimension_letters()
+                counts |= node.kids[1].free_letters
+        trials = (law.parameters[0] for law in self.laws.values() if law.family == "binomial")
+        self.limits = (self.limits | {x for own in trials for x in own.free_letters}) - {*CONSTANTS}
+        self.sizes = (self.limits - self.bound - set("ijt")) | (counts & set("nmNMK"))
         self.indices = (self.indices | self.limits) - self.sizes
-        self.counts -= self.sizes | self.indices
-        self.wholes = self.sizes | self.indices | self.counts
-        in_order = (
-            x for n in (*sums, *self._chain) if n.kind == "sum" for x in free_letters(n.kids[2])
-        )
-        self.sample_size = next((x for x in in_order if x in self.sizes), None)
-        self.is_open_ended = any(node.kids[2].kind == "none" for node in sums) or any(
-            node.text.startswith(r"\bar") for node in self.nodes
-        )
+        self.wholes = self.sizes | self.indices | counts
 
-    def _dimension_letters(self) -> set[str]:
-        return {
-            x
-            for n in self.nodes
-            if plain(n.text) in ("I", "1")
-            for k in n.kids
-            for x in free_letters(k)
-        }
-
-    def dimensions(self, with_arrays: bool) -> list[str]:
-        """The letters that may be the length of a vector, or of a sum with no written range."""
-        if not (with_arrays or self.is_open_ended):
-            return []
-        return sorted(self.sizes | ((self.letters & _DIMENSIONS) - self.bound))
-
-    def _find_variable(self) -> Node | None:
-        """The variable of a prime, or of a bracket with limits."""
-        for node in (*self._own, *self._chain):
-            if node.kind == "call" and node.mark and node.kids[1].kind == "name":
-                return node.kids[1]
-            if node.kind == "derivative" and node.kids[1].kind == "name":
-                return node.kids[1]
-        inside = [n.kids[0] for n in self._own if n.kind in ("at", "prime")] or list(self.sides)
-        letters = {
-            x for node in inside for x in self.scope.leaves(node, frozenset(self.definitions))
-        }
-        integrals = [
-            n.kids[0].text for n in (*self._own, *self._chain[::-1]) if n.kind == "integral"
+    def possible_ties(self, with_arrays: bool) -> list[tuple[str | Dimension, Dimension]]:
+        """A letter such as N that may be the length of a vector, or of a sum with no limits; and
+        the axes that an I with no size of its own may share.
+        """
+        extents = self.shapes(with_arrays).extents
+        taken = {x for extent in extents if extent.size for x in extent.size.free_letters}
+        letters = sorted((self.letters & _USUAL_SIZES) - self.indices - taken)
+        unknown = [extent for extent in extents if extent.size is None]
+        loose = [
+            (e, own) for own in unknown if not own.name for e in extents if e.name and not e.size
         ]
+        return [*loose, *((x, extent) for x in letters for extent in unknown)]
+
+    @cached_property
+    def variable(self) -> Tree | None:
+        """The variable of a prime, or of a bracket with limits."""
+        for node in (*self.own, *self._near):
+            is_slope = node.kind == "derivative" or (node.kind == "call" and node.mark)
+            if is_slope and node.kids[1].kind == "name":
+                return node.kids[1]
+        inside = [n.kids[0] for n in self.own if n.kind in ("at", "prime")] or list(self.sides)
+        used = frozenset(self.definitions)
+        letters = {x for node in inside for x in self.facts.leaves(node, used)}
+        integrals = [n.kids[0].text for n in (*self.own, *self._near[::-1]) if n.kind == "integral"]
         usual = [x for x in (*integrals, "x", "t", "z", "u") if x in letters]
         found = usual or (list(letters) if len(letters) == 1 else [])
-        return Node("name", found[0]) if found else None
+        return letter(found[0]) if found else None
 
-    def shows_arrays(self, node: Node) -> bool:
-        if node.kind == "name":
-            return "mathbf" in node.text or node.family in self.scope.ranks
-        return node.kind in ("transpose", "matrix") or (
-            node.kind == "function" and node.text in _ARRAY_FUNCTIONS
+    @cached_property
+    def moments(self) -> list[Tree]:
+        return [node for node in self.nodes if node.kind == "moment"]
+
+    @cached_property
+    def conditioners(self) -> list[str]:
+        """The letters that stand behind the bar of an expectation."""
+        givens = (node.kids[0].text.partition("|")[2].split(",") for node in self.moments)
+        return sorted(
+            {x for own in givens if all(re.fullmatch(r"\\?[A-Za-z]+", x) for x in own) for x in own}
         )
 
-    def _find_ranks(self, trees: list[Node]) -> None:
-        heads = {id(node.kids[0]) for node in self.nodes if node.kind == "call"}
-        below = {n.kids[1].core.text for n in self.nodes if n.kind in ("divide", "power")}
-        for node in self.nodes:
-            if node.kind != "name" or id(node) in heads or node.text in self.wholes:
-                continue
-            is_capital = _CAPITAL.fullmatch(plain(node.text)) and node.text not in below
-            is_entry = len(node.kids) - node.mark == 2 and all(
-                k.text in self.indices or k.kind == "number" for k in node.kids
-            )
-            if node.family in self.scope.ranks:
-                self.ranks[node.family] = self.scope.ranks[node.family]
-            elif is_capital and not is_entry and node.text not in _USUAL_SCALARS:
-                self.ranks[node.family] = 2
-            elif "mathbf" in node.text and not is_entry:
-                self.ranks[node.family] = 1
-        for _ in range(_ROUNDS):
-            known = len(self.ranks)
-            # Products go first: until x is known to be a vector, Wx looks like a matrix.
-            for node in sorted(self.nodes, key=lambda node: node.kind != "multiply"):
-                self._infer(node)
-            self._alike(self.sides)
-            self._alike(self._assumed)
-            for definition in self.definitions:
-                self._alike([definition.head, definition.body])
-            if len(self.ranks) == known:
-                break
+    @cached_property
+    def random(self) -> set[str]:
+        """What has a law, and whatever is only ever seen inside an expectation."""
 
-    def _shape(self, node: Node) -> tuple[bool, bool]:
-        """Whether it has several rows, and several columns."""
-        if (memo := (node, len(self.ranks))) not in self._shapes:
-            self._shapes[memo] = False, False  # for a definition that leads back to itself
-            self._shapes[memo] = self._new_shape(node)
-        return self._shapes[memo]
+        def letters(nodes: Sequence[Tree]) -> set[str]:
+            """With those of its definitions. A function is random only through its arguments."""
+            reached = (part for d in self._reach(nodes) for part in d.body.nodes)
+            own = [*nodes, *reached]
+            heads = {node.kids[0] for node in own if node.kind == "call"}
+            return {plain(n.text) for n in own if n.kind == "name" and n not in heads}
 
-    def _new_shape(self, node: Node) -> tuple[bool, bool]:
-        kind, kids = node.kind, node.kids
-        if kind in ("name", "call") and (found := self._definition(node)):
-            return self._shape(found.body)
-        if kind == "name":
-            rank = self.ranks.get(node.family, 0)
-            return rank > 0, rank > 1
-        if kind in ("transpose", "prime"):
-            return self._shape(kids[0])[::-1]
-        if kind == "matrix":
-            return len(kids) > node.mark, node.mark > 1
-        if kind in ("add", "multiply"):
-            shapes = [shape for kid in kids if any(shape := self._shape(kid))]
-            if not shapes or (node.text == r"\cdot" and shapes == [(True, False)] * 2):
-                return False, False
-            return shapes[0][0], shapes[-1 if kind == "multiply" else 0][1]
-        if kind in ("group", "neg", "divide", "power", "sum", "moment"):
-            rows, columns = self._shape(kids[{"sum": 3, "moment": 1}.get(kind, 0)])
-            return rows, columns or (rows and node.text in ("Var", "Cov"))
-        if kind == "derivative":
-            return max(self._shape(kids[0]), self._shape(kids[1]))
-        return False, False
+        if not self.moments:
+            return set()
+        inside = {part for node in self.moments for part in node.nodes}
+        within = letters([node for node in self.nodes if node in inside])
+        outside = {
+            plain(node.text) for node in self.own if node.kind == "name" and node not in inside
+        }
+        parameters = [n for law in self.laws.values() for own in law.parameters for n in own.nodes]
+        usual = {*self.laws, *self.conditioners, *self.facts.independent}
+        usual |= _USUAL_VARIABLES - outside if self.laws else _USUAL_VARIABLES
+        outside |= letters(parameters) | (_USUAL_CONSTANTS if within & usual else set())
+        outside |= {plain(d.name.text) for d in self.definitions if d.body.has("moment")}
+        found = {x for x in within if x not in outside or x in usual} | {*self.conditioners}
+        for node in (node for node in self.moments if node.text != "E"):  # or its variance is 0
+            own = letters(node.nodes) - self.wholes
+            found |= set() if own & found else own - _USUAL_CONSTANTS
+        return found - self.wholes - {*CONSTANTS, "I"}
 
-    def _definition(self, node: Node) -> Definition | None:
-        name = node.kids[0] if node.kind == "call" else node
-        return next((d for d in self.scope.candidates(name) if not d.is_value), None)
-
-    def _alike(self, parts: Sequence[Node]) -> None:
-        rank = max(sum(self._shape(part)) for part in parts) if parts else 0
-        for part in parts if rank else ():
-            self._want(part, rank)
-
-    def _infer(self, node: Node) -> None:
-        if node.kind == "transpose" or (node.kind == "function" and node.text in _ARRAY_FUNCTIONS):
-            for kid in node.kids:
-                self._want(kid, 2 if node.text in ("tr", "det") else 1)
-        elif node.kind == "add":
-            self._alike(node.kids)
-        elif node.kind == "multiply":
-            for before, after in zip(node.kids, node.kids[1:], strict=False):
-                if self._shape(before)[1]:
-                    self._want(after, 1)
-        elif node.kind == "call" and (found := self._definition(node)):
-            for pair in zip(found.parameters, node.kids[1:], strict=False):
-                self._alike(pair)
-
-    def _want(self, node: Node, rank: int) -> None:
-        if node.kind == "name" and node.text not in self.wholes | _USUAL_SCALARS:
-            self.ranks.setdefault(node.family, rank)
-        elif any(self._shape(node)):
-            return
-        elif node.kind == "add":
-            for kid in node.kids:
-                self._want(kid, rank)
-        elif node.kind in ("group", "neg", "divide", "sum", "moment"):
-            self._want(node.kids[{"sum": 3, "moment": 1}.get(node.kind, 0)], rank)
-        elif node.kind == "multiply" and not any(any(self._shape(kid)) for kid in node.kids):
-            self._want(node.kids[-1], rank)
-
-    def _find_random(self) -> set[str]:
-        """Whatever is only ever seen inside an expectation may be random."""
-        moments = [node for node in self.nodes if node.kind == "moment"]
-        inside = {id(part) for node in moments for part in node.nodes}
-        names = [node for node in self.nodes if node.kind == "name"]
-        within = {plain(node.text) for node in names if id(node) in inside}
-        outside = {plain(node.text) for node in names if id(node) not in inside}
-        usual = self.scope.random | set("XYZ")
-        outside |= _USUAL_CONSTANTS if within & usual else set()
-        found = {x for x in within if x not in outside or x in usual}
-        for node in (node for node in moments if node.text != "E"):  # or its variance would be 0
-            trees = (node, *(d.body for d in self.scope.reach([node])))
-            own = {plain(n.text) for tree in trees for n in tree.nodes if n.kind == "name"}
-            found |= set() if own & found - self.wholes else own - _USUAL_CONSTANTS
-        return found - self.wholes - {*CONSTANTS}
-
-    def dependent(self, used: frozenset[Definition]) -> set[str]:
+    def dependent(self, used: frozenset[NamedFormula]) -> set[str]:
         """Names under a derivative that must depend on its variable, in a way that is not given."""
         found: set[str] = set()
-        has_primed_group = any(n.kind == "prime" and n.kids[0].kind == "group" for n in self._own)
+        has_primed_group = any(n.kind == "prime" and n.kids[0].kind == "group" for n in self.own)
         trees = [*self.sides, *(definition.body for definition in used)]
         for node in (node for tree in trees for node in tree.nodes):
             if node.kind == "derivative" or (node.kind == "prime" and has_primed_group):
-                variable = (
-                    node.kids[1] if node.kids[1:] and node.kids[1].kind != "none" else self.variable
-                )
-                own = next(
-                    (
-                        plain(n.text)
-                        for n in (variable.nodes if variable else ())
-                        if n.kind == "name"
-                    ),
-                    "",
-                )
-                inner = [node.kids[0], *(d.body for d in self.scope.reach(node.kids[:1], used))]
-                if own not in {plain(n.text) for tree in inner for n in tree.nodes}:
-                    leaves = self.scope.leaves(node.kids[0], used)
+                is_written = node.kids[1:] and node.kids[1].kind != "none"
+                if node.text == r"\nabla" and not is_written and node.kids[0].kind == "call":
+                    continue
+                variable = node.kids[1] if is_written else self.variable
+                parts = variable.nodes if variable else ()
+                own = next((plain(n.text) for n in parts if n.kind == "name"), "")
+                inner = [node.kids[0], *(d.body for d in self.facts.reach(node.kids[:1], used))]
+                if own not in {
+                    plain(n.text) for tree in inner for n in tree.nodes if n.kind == "name"
+                }:
+                    leaves = self.facts.leaves(node.kids[0], used)
                     found |= {re.sub(r"_.*|\(\)", "", leaf) for leaf in leaves} - self.wholes
         return found
 
-    def symmetric(self, every: bool) -> set[str]:
-        """The matrices that could be symmetric: all, or those that the chain never transposes."""
-        nodes = () if every else (*self._chain, *self.nodes)
-        flipped = {n.kids[0].text for n in nodes if n.kind in ("transpose", "prime")}
-        used = {node.text for node in self.nodes if self.ranks.get(node.family) == 2}
-        used -= {definition.name.text for definition in self.definitions} | self.scope.oblong
-        seldom = ("I", "X") if self.scope.mentions_symmetry else ("I", "W", "X")
-        return {text for text in used - flipped if plain(text) not in seldom}
-
-    @property
-    def has_a_jacobian(self) -> bool:
-        """Only a vector's derivative in a vector is laid out in two ways by different authors."""
-        below = [v for node in self.nodes if node.kind == "derivative" for v in node.kids[1:]]
-        return bool(below) and all(self.ranks.get(v.family) != 2 for v in below)
-
+    @cached_property
     def free_indices(self) -> set[str]:
-        bound = {node.kids[0].text for node in self._own if node.kind in BINDERS}
-        return (self.indices & {x for side in self.sides for x in free_letters(side)}) - bound
-
-
-def _may_be_a_matrix(node: Node) -> bool:
-    """A capital under a prime, or between bars."""
-    return (node.kind == "prime" or node.text == "abs") and any(
-        part.kind == "name" and _CAPITAL.fullmatch(part.text) for part in node.nodes
-    )
+        return self.indices & {x for side in self.sides for x in side.free_letters}

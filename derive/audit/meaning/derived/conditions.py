@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import quietly
-from derive.audit.meaning.derived.reading import Context, Reading
+from derive.audit.meaning.derived.reading import Context, ReadRelation
 from derive.audit.meaning.derived.scope import InClass
 from derive.audit.syntax import prose
 from derive.audit.syntax.atoms import Row, show
@@ -28,11 +28,13 @@ class Fact:
 
     def bears_on(self, item: Item) -> bool:
         own = self.item
+        if own.span.is_assumption:
+            return item.span.is_under(own.span.outline)
         supposed = prose.SUPPOSING.search(own.before) and own.sentence <= item.sentence
         return own is not item and bool(own.sentence == item.sentence or supposed)
 
 
-class Conditions:
+class ProseConditions:
     def __init__(self, context: Context) -> None:
         self.context, self.graph = context, context.calculator.graph
         self._facts: list[Fact] = []  # of this passage
@@ -40,7 +42,7 @@ class Conditions:
         self._class: Fact | None = None
 
     def enter(self, passage: list[Item]) -> None:
-        self._facts = []
+        self._facts = [fact for fact in self._facts if fact.item.span.is_assumption]
         for item in passage:
             with quietly():
                 self._note(item)
@@ -57,7 +59,7 @@ class Conditions:
         if others or condition is None:
             return
         fact = Fact(item, condition, f"{show(row)} (line {statement.lines(0)[0]})")
-        if isinstance(condition, InClass):
+        if isinstance(condition, InClass) or item.span.is_assumption:
             self._facts.append(fact)
         elif not isinstance(condition, tuple):
             self._facts += [fact] * (item.is_conditional or item.is_joined)
@@ -68,11 +70,15 @@ class Conditions:
             if not is_simple(condition[1]):
                 self._meanings[condition[0]] = fact
 
+    def has(self, item: Item) -> bool:
+        return any(fact.item is item for fact in self._facts)
+
     def step(self, item: Item) -> None:
         """A class in a heading holds for its section, and one in a sentence for its passage."""
         if (before := self._class) is not None:
             span, own = item.span, before.item.span
             lasts = before.item.is_heading and (own.file, own.section) == (span.file, span.section)
+            lasts = lasts or (own.is_assumption and span.is_under(own.outline))
             if not lasts and own.passage != span.passage:
                 self._class = before = None
         for fact in self._facts:
@@ -82,14 +88,14 @@ class Conditions:
                 picks = item.is_conditional or item.is_heading or not in_a_list
                 self._class = fact if picks else None
 
-    def labels(self, reading: Reading) -> list[Labels]:
+    def labels(self, reading: ReadRelation) -> list[Labels]:
         """The labels by which the reading could still be narrowed to a class."""
         if reading.classes or reading.names_a_class:
             return []
         axes = self.graph.axes(sp.Tuple(*reading.sides))
         return [labels for labels in self.context.vocabulary.labels if labels.axes & axes]
 
-    def in_class(self, item: Item, reading: Reading) -> Reading:
+    def in_class(self, item: Item, reading: ReadRelation) -> ReadRelation:
         trailing = (
             f for f in self._facts if f.item in item.trailing and isinstance(f.condition, InClass)
         )
@@ -98,7 +104,7 @@ class Conditions:
             return reading
         return reading.under(fact.condition, fact.text)
 
-    def with_values(self, item: Item, reading: Reading) -> Reading:
+    def with_values(self, item: Item, reading: ReadRelation) -> ReadRelation:
         near = [f for f in self._facts if f.bears_on(item) and not isinstance(f.condition, InClass)]
         reach = self.graph.reach(sp.Tuple(*reading.sides))
         for fact in dict.fromkeys([*near, *self._meanings.values()]):
@@ -122,7 +128,7 @@ class Conditions:
                 )
         return reading
 
-    def is_condition(self, item: Item, reading: Reading, typed: Row) -> bool:
+    def is_condition(self, item: Item, reading: ReadRelation, typed: Row) -> bool:
         """Whether an equality that is no identity picks out a case, as "if sigma = 0" does.
 
         The right side counts as typed, since a slip such as sigma / sigma also comes to a number.

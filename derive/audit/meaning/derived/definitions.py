@@ -7,21 +7,25 @@ from sympy import Expr
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.calculator import DocumentQuantity
-from derive.audit.meaning.derived.functions import function_name
-from derive.audit.meaning.derived.reader import Reader
+from derive.audit.meaning.derived.reader import TreeReader
 from derive.audit.meaning.derived.reading import Context
 from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
+from derive.audit.meaning.functions import NAMED
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.fences import split
 from derive.core.variable import Var
 
-_COMMA = Atom("sign", ",")
+_COMMA = Glyph("sign", ",")
 
 
 def is_name(context: Context, row: Row) -> bool:
     """Whether the row is a symbol, or a function of plain symbols, that is not yet taken."""
-    if not 0 < len(row) < 3 or row[0].kind not in ("name", "word") or function_name(row[0]):
+    if (
+        not 0 < len(row) < 3
+        or row[0].kind not in ("name", "word")
+        or (row[0].sub is None and row[0].text in (*NAMED, r"\psi", r"\mathcal{N}"))
+    ):
         return False
     head, vocabulary = row[0], context.vocabulary
     stem = re.sub(r"\\\w+\{|\}", "", head.text)
@@ -56,7 +60,7 @@ def is_name(context: Context, row: Row) -> bool:
 def define(context: Context, left: Row, right: Row) -> None:
     """Add the name to the vocabulary. One with a class index becomes one name per class."""
 
-    def read(reader: Reader) -> tuple[Row, Expr, tuple[Var, ...]]:
+    def read(reader: TreeReader) -> tuple[Row, Expr, tuple[Var, ...]]:
         arguments = split(left[1].parts[0], ",", ";") if left[1:] else []
         parameters, pattern = [], []
         for (atom,) in arguments:
@@ -76,10 +80,8 @@ def define(context: Context, left: Row, right: Row) -> None:
             if not isinstance(target, Var) or match is None or match.entry.negative is not None:
                 target = reader.bound[show((atom,))] = context.calculator.variable(show((atom,)))
             parameters.append(target)
-            pattern.append(Atom("sign", f"#{len(parameters)}"))
+            pattern.append(Glyph("sign", f"#{len(parameters)}"))
         value = reader.value(right)
-        if reader.second_index:
-            raise Unreadable(f"{reader.second_index} is a second free index")
         if reader.only is not None or reader.doubts:
             raise Unreadable(
                 reader.doubts[0] if reader.doubts else "the definition leaves out a class"
@@ -89,12 +91,8 @@ def define(context: Context, left: Row, right: Row) -> None:
                 raise Unreadable(
                     f"{show(left)} is not in the notation, and its argument is not used"
                 )
-        batches = [
-            b for b in context.calculator.derivation.ranges if b.axis in reader.graph.axes(value)
-        ]
-        slots = {
-            reader.free.get(b.axis, ""): slot for b, slot in zip(batches, INDEX_SLOTS, strict=False)
-        }
+        axes = [axis for axis in sorted(reader.graph.axes(value)) if not axis.hidden]
+        slots = {reader.free.get(a, ""): slot for a, slot in zip(axes, INDEX_SLOTS, strict=False)}
         head = _with_slots(left[0], reader, slots)
         row: Row = (head,)
         if left[1:]:
@@ -113,15 +111,17 @@ def define(context: Context, left: Row, right: Row) -> None:
         context.vocabulary.add(pattern, context.calculator.local(tex, value, parameters))
 
 
-def _with_slots(atom: Atom, reader: Reader, slots: dict[str, str]) -> Atom:
+def _with_slots(atom: Glyph, reader: TreeReader, slots: dict[str, str]) -> Glyph:
     """The symbol with its sample index as a slot, and its class index as this class."""
 
     def piece(row: Row) -> Row:
         text = show(row)
-        if is_index(row) and text in slots:
-            return (Atom("sign", slots[text]),)
+        if all(own.text in slots for own in row) and len(row) > 1:  # as in g_{ik}
+            return tuple(x for own in row for x in (_COMMA, Glyph("sign", slots[own.text])))[1:]
+        if is_index(text) and text in slots:
+            return (Glyph("sign", slots[text]),)
         if text in CLASS_LETTERS and text in reader.choices:
-            return (Atom("number", str(int(reader.choices[text] > 0))),)
+            return (Glyph("number", str(int(reader.choices[text] > 0))),)
         return row
 
     pieces = [piece(row) for row in split(atom.sub, ",")] if atom.sub else []

@@ -1,64 +1,82 @@
-"""The functions that need no declaration, and arithmetic that stays within the limits."""
-
-from collections.abc import Callable
-from typing import Any
+"""Calls of built-in functions, and arithmetic that stays within the limits."""
 
 import sympy as sp
 from sympy import Expr
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
-from derive.audit.syntax.atoms import Atom, show
-from derive.audit.syntax.numbers import values
+from derive.audit.meaning.functions import LETTERS, NAMED, Rule
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import Tree
 from derive.core.variable import Var
-from derive.functions import PUBLIC, phi
+from derive.functions import PUBLIC, incomplete
 
-Function = Callable[..., Expr]
-
-
-def _logit(p: Expr) -> Expr:
-    return sp.log(p / (1 - p))
-
-
-def _normal(x: Expr, mean: Expr, variance: Expr) -> Expr:
-    return phi((x - mean) / sp.sqrt(variance)) / sp.sqrt(variance)
-
-
-FUNCTIONS: dict[str, Function] = {
-    r"\mathcal{N}": _normal,
-    "logit": _logit,
-    "softplus": lambda x: sp.log(1 + sp.exp(x)),
-    "digamma": sp.digamma,
-    r"\psi": sp.digamma,
-    **{name: head for head, r in PUBLIC.items() for name in (head.__name__, *r.spellings)},
-}
-_INVERSES: dict[Function, Function] = {sp.sin: sp.asin, sp.cos: sp.acos, sp.tan: sp.atan}
 _MOST_BITS = 20_000
 _TOWER = 3
+_LETTERS: dict[tuple[str, int, int], Rule] = {
+    **{key: rule for key, (rule, _) in LETTERS.items() if key[0] != r"\sigma"},
+    ("P", 2, 0): incomplete.gammainc,
+    ("P^{-1}", 2, 0): incomplete.gammaincinv,
+}
+# Unless the derivation has one of these, P(a, b) is more likely a probability, and so on.
+_BETAS = (sp.betainc, sp.betainc_regularized, incomplete.betaincinv)
+_FAMILIES = {
+    "B": (sp.beta, sp.gamma, sp.loggamma, *_BETAS),
+    "I": _BETAS,
+    "P": (sp.lowergamma, sp.uppergamma, incomplete.gammainc, incomplete.gammaincinv),
+}
 
 
-def function_name(atom: Atom) -> str | None:
-    known = atom.kind in ("word", "name") and atom.text in FUNCTIONS
-    return atom.text if known and (atom.sub is None or atom.text == "log") else None
+def is_lettered(row: Row) -> bool:
+    """Whether it starts with a special function of two arguments, such as I_x(a, b)."""
+    if len(row) < 2 or (row[1].kind, row[1].text) != ("fence", "("):
+        return False
+    head, count = row[0], len(split(row[1].parts[0], ","))
+    text = head.text + "^{-1}" * (show(head.sup or ()) == "-1")
+    is_polygamma = text == r"\psi" and show(head.sup or ()).startswith("(")
+    key = text, count, len(split(head.sub, ",")) if head.sub else 0
+    return is_polygamma or (count == 2 and key in _LETTERS)
 
 
-def apply(head: Atom, arguments: list[Expr]) -> Expr:
-    """The function of `head`, or its inverse if the head has the superscript -1."""
-    function: Any = FUNCTIONS[head.text]
-    record = next((own for head, own in PUBLIC.items() if head is function), None)
-    if head.sup is not None and show(head.sup) == "-1":
-        inverse = _INVERSES.get(function) or (record and record.inverse)
-        if inverse is None or function in (sp.exp, sp.log):
-            raise Unreadable(f"{show((head,))} is ambiguous: an inverse or a reciprocal")
-        function = inverse
-    count = len(record.domain) if record else 3 if function is _normal else 1
-    count -= function is sp.Heaviside  # its value at 0 is not written
-    if len(arguments) < 2 if function in (sp.Max, sp.Min) else len(arguments) != count:
-        raise Unreadable(f"{show((head,))} cannot take {len(arguments)} argument(s)")
-    if record is not None and record.grows:
-        for argument in arguments:
-            _check_exponent(argument, counted=function is not sp.exp or argument.has(sp.log))
-    return function(*arguments)
+def lettered(call: Tree, formulas: Expr) -> tuple[Rule, tuple[Tree, ...]]:
+    """Its rule and its arguments. `formulas` are those of the derivation."""
+    head, arguments = call.kids[0], call.kids[1:]
+    if (head.text, head.mark, len(head.kids)) == (r"\psi", 1, 1):
+        return sp.polygamma, (*head.kids, *arguments)
+    rule = _LETTERS.get((head.text, len(arguments), len(head.kids)))
+    if rule is None or (head.text[0] in _FAMILIES and not formulas.has(*_FAMILIES[head.text[0]])):
+        raise LookupError
+    return rule, (*arguments, *head.kids)
+
+
+def in_a_shape(rule: Rule, places: list[str], arguments: list[Expr]) -> Expr:
+    """A derivative by place, such as the partial sign with a subscript 1 writes."""
+    i, j = places.count("1"), places.count("2")
+    if rule is incomplete.beta_cdf and i + j == len(places):
+        return incomplete.betainc_slope(i, j, *arguments)
+    if rule is incomplete.gammainc and i == len(places):
+        return incomplete.gammainc_slope(i, *arguments)
+    raise Unreadable("a derivative by place is read only in a shape of I or P")
+
+
+def apply(name: str, arguments: list[Expr]) -> Expr:
+    if name not in NAMED:
+        is_inverse = name.endswith("^{-1}")
+        raise Unreadable(
+            f"{name} is "
+            + ("ambiguous: an inverse or a reciprocal" if is_inverse else "not read here")
+        )
+    rule = NAMED[name]
+    record = next((own for head, own in PUBLIC.items() if head is rule), None)
+    count = len(record.domain) - (rule is sp.Heaviside) if record else len(arguments)
+    if len(arguments) < 2 if rule in (sp.Max, sp.Min) else len(arguments) != count:
+        raise Unreadable(f"{name} cannot take {len(arguments)} argument(s)")
+    if rule is sp.exp:
+        _check_exponent(arguments[0], counted=arguments[0].has(sp.log))
+    elif (record and record.grows) or rule in (sp.factorial, sp.binomial):
+        checked(arguments)
+    return rule(*arguments)
 
 
 def checked(arguments: list[Expr]) -> list[Expr]:
@@ -66,13 +84,6 @@ def checked(arguments: list[Expr]) -> list[Expr]:
     for argument in arguments:
         _check_exponent(argument, counted=True)
     return arguments
-
-
-def number(text: str) -> Expr:
-    value, *others = values(text)
-    if others:
-        raise Unreadable(f"the comma in {text} is ambiguous: a decimal comma, or thousands")
-    return sp.Rational(value.numerator, value.denominator)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:

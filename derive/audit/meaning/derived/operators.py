@@ -1,121 +1,107 @@
 """The meaning of sums, products, limits, integrals, derivatives and evaluation bars."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import sympy as sp
 from sympy import Expr
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import vectors
-from derive.audit.meaning.derived.lexing import is_partial
-from derive.audit.meaning.derived.scope import InClass, Scope, Summation, key_of
+from derive.audit.meaning.derived.resolver import match_of
+from derive.audit.meaning.derived.scope import EquationScope, InClass
 from derive.audit.meaning.derived.vocabulary import is_index
-from derive.audit.syntax.atoms import Atom, Row, show
 from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import Tree
 from derive.authoring.operators import partial
+from derive.calculus.indexing import rebound
 from derive.core import nodes
 from derive.core.indices import Range, Size
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
 from derive.core.variable import Var
 
-Body = Callable[[], Expr]
-TRANSPOSES = ("T", r"\top", "t")
+_HIGHEST_ORDER = 3
 
 
-def reduction(scope: Scope, sign: Atom, body: Body) -> Expr:
-    if sign.sub is None:
-        raise Unreadable(f"{sign.text} does not say what it runs over")
-    if sign.text == r"\lim":
-        return _limit(scope, sign, body)
-    listed = _listed_values(scope, sign)
-    if listed is not None:
+def reduction(scope: EquationScope, tree: Tree) -> Expr:
+    variable, _, _, body, *tests = tree.kids
+    if (listed := _listed_values(scope, tree)) is not None:
         terms = []
         for value in listed:
-            with scope.binding(sign.sub[0], value):
-                terms.append(body())
-        return vectors.add(terms, scope.graph) if sign.text == r"\sum" else sp.Mul(*terms)
-    letter, batch = _range(scope, sign)
-    scope.sums.append(summation := Summation(batch.axis, letter))
-    try:
-        inside = body()
-    finally:
-        scope.sums.pop()
-    if sign.text == r"\prod":
-        return nodes.At.of(
-            nodes.Product(vectors.scalar(inside, scope.graph, sign.text), batch.size),
-            summation.outer,
-        )
-    return nodes.At.of(nodes.Total(inside, batch.size), summation.outer)
-
-
-def _listed_values(scope: Scope, sign: Atom) -> list[Expr] | None:
-    """The values of k in k = 0 to 1, or in k \\in \\{0, 1\\}."""
-    sub = sign.sub or ()
-    if len(sub) < 3 or sub[0].kind != "name" or not sub[0].is_bare:
-        return None
-    if sub[1].is_sign(r"\in") and len(sub) == 3 and sub[2].text == r"\{" and sign.sup is None:
-        return [scope.value(item) for item in split(sub[2].parts[0], ",")]
-    if not sub[1].is_sign("=") or not sign.sup or sign.sup[0].kind != "number":
-        return None
-    low, high = scope.value(sub[2:]), scope.value(sign.sup)
-    if not (low.is_Integer and high.is_Integer):
-        return None
-    if not 0 <= high - low < limits.TERMS:
-        raise Unreadable(f"{show((sign,))} is empty, or past the limit of {limits.TERMS} terms")
-    return [sp.Integer(k) for k in range(low, high + 1)]
-
-
-def _range(scope: Scope, sign: Atom) -> tuple[str, Range]:
-    first, *tests = split(sign.sub or (), ":", ",", r"\mid", ";")
-    wholes = scope.vocabulary.derivation.ranges
-    letter, batch = None, None
-    if sign.sup is not None:
-        size = scope.value(sign.sup)
-        if is_index(first[:1]) and show(first[1:]) == "=1":
-            letter = show(first[:1])
-            grids = [grid for grid in wholes if grid.points == size]
-            batch = size.range if isinstance(size, Size) else grids[0] if grids else None
-    elif len(sides := split(first, r"\in")) == 2:
-        batch = scope.batch(sides[1])
-        letter = scope.member(sides[0], batch) if batch else None
-    else:
-        if not is_index(first) and first and first[0].sub:
-            first, tests = first[0].sub, [first, *tests]
-        letter, plain = (
-            show(first) if is_index(first) else None,
-            [b for b in wholes if b.points is None],
-        )
-        named = [b for b in wholes if b.axis.letter == letter] or plain
-        batch = named[0] if len(named) == 1 else None
-    if letter is None or batch is None:
-        raise Unreadable(f"the range of {show((sign,))} is not a batch of the derivation")
-    scope.sums.append(Summation(batch.axis, letter))
-    named_a_class = scope.names_a_class
-    try:
-        for row in tests:
-            test = scope.condition(row)
-            if not isinstance(test, InClass) or not isinstance(test.labels, Labels):
-                raise Unreadable(f"{show(row)} does not pick a class for {sign.text}")
-            batch = batch.where(test.labels, test.value)
-    finally:
-        scope.sums.pop()
+            with scope.binding(variable, value):
+                terms.append(scope.value(body))
+        return vectors.add(terms, scope.graph) if tree.kind == "sum" else sp.Mul(*terms)
+    letter, batch = _range(scope, tree)
+    with scope.summing(letter, batch.axis) as axis:
+        named_a_class = scope.names_a_class
+        for test in tests:
+            found = scope.condition(test)
+            labels = nodes.symbol_of(found.labels) if isinstance(found, InClass) else None
+            if not isinstance(labels, Labels) or scope.graph.axes(found.labels) != {axis}:
+                raise Unreadable(f"{test.tex} does not pick a class for the {tree.kind}")
+            batch = batch.where(labels, found.value)
         scope.names_a_class = named_a_class
+        inside = scope.value(body)
+    if tree.kind == "product":
+        node = nodes.Product(
+            vectors.scalar(inside, scope.graph, "a product"), batch.on(axis).marker
+        )
+    else:
+        node = nodes.Total(inside, batch.on(axis).marker)
+    is_first_free = batch.axis in scope.graph.axes(inside) or not isinstance(node, nodes.Reduction)
+    return node if is_first_free else rebound(node, batch.axis, scope.graph)
+
+
+def _listed_values(scope: EquationScope, tree: Tree) -> list[Expr] | None:
+    """The values of k in k = 0 to 1, or in k \\in \\{0, 1\\}."""
+    variable, low, high, _, *tests = tree.kids
+    if tests or variable.kind == "tuple":
+        return None
+    if low.kind == "label":
+        is_a_list = len(low.source) == 1 and low.source[0].text == r"\{"
+        return list(map(scope.value, split(low.source[0].parts[0], ","))) if is_a_list else None
+    if high.kind != "number" or low.kind == "none":
+        return None
+    start, end = scope.value(low), scope.value(high)
+    if not (start.is_Integer and end.is_Integer and 0 <= end - start < limits.TERMS):
+        raise Unreadable(f"the {tree.kind} is empty, or past the limit of {limits.TERMS} terms")
+    return [sp.Integer(k) for k in range(start, end + 1)]
+
+
+def _range(scope: EquationScope, tree: Tree) -> tuple[str, Range]:
+    variable, low, high = tree.kids[:3]
+    wholes, batch = scope.vocabulary.derivation.ranges, None
+    if low.kind == "label":
+        batch = scope.batch(low)
+    elif high.kind != "none" and low.tex == "1":
+        size = scope.value(high)
+        batch = (
+            size.range
+            if isinstance(size, Size)
+            else next((g for g in wholes if g.points == size), None)
+        )
+    elif high.kind == low.kind == "none" and is_index(variable.tex):
+        plain = [own for own in wholes if own.points is None]
+        named = [own for own in wholes if scope.family(variable) is own.axis] or plain
+        batch = named[0] if len(named) == 1 else None
+    if batch is None or (letter := scope.member(variable, batch)) is None:
+        raise Unreadable(
+            f"the range of the {tree.kind} over {variable.tex} is not a batch of the derivation"
+        )
     return letter, batch
 
 
-def _bind(scope: Scope, atom: Atom, body: Body) -> tuple[Given, Expr]:
+def _bind(scope: EquationScope, variable: Tree, body: Tree) -> tuple[Given, Expr]:
     """A fresh variable, since a declared symbol's domain need not hold over the range."""
-    if atom.kind != "name" or atom.sup is not None:
-        raise Unreadable(f"{show((atom,))} cannot be a variable of integration or of a limit")
-    match = None if key_of(atom) in scope.bound else scope.vocabulary.whole((atom,))
-    declared = scope.target(match) if match else None
-    var = scope.calculator.variable(show((atom,)))
+    if variable.kind not in ("name", "symbol"):
+        raise Unreadable(f"{variable.tex} cannot be a variable of integration or of a limit")
+    is_declared = match_of(variable) and variable.tex not in scope.bound
+    declared, var = (
+        scope.target(variable) if is_declared else None,
+        scope.calculator.variable(variable.tex),
+    )
     if isinstance(declared, Var) and not declared.axes and not isinstance(declared, Size):
         scope.twins[var] = declared
-    with scope.binding(atom, var):
-        inside = _through_names(scope, body(), var)
+    with scope.binding(variable, var):
+        inside = _through_names(scope, scope.value(body), var)
     if (
         isinstance(declared, Given)
         and isinstance(inside, nodes.At)
@@ -127,7 +113,7 @@ def _bind(scope: Scope, atom: Atom, body: Body) -> tuple[Given, Expr]:
     return var, inside
 
 
-def _through_names(scope: Scope, expr: Expr, var: Expr) -> Expr:
+def _through_names(scope: EquationScope, expr: Expr, var: Expr) -> Expr:
     """Let a bound variable move the named quantities that depend on the symbol that it hides."""
     declared = scope.twins.get(var)
     if declared is None:
@@ -143,102 +129,54 @@ def _through_names(scope: Scope, expr: Expr, var: Expr) -> Expr:
     return nodes.At.of(expr, {declared: var}) if declared in scope.graph.reach(expr) else expr
 
 
-def integral(scope: Scope, sign: Atom, variable: Atom, body: Body) -> Expr:
-    if sign.sub is not None and sign.sup is None and show(sign.sub) == r"\mathbb{R}":
-        low, high = -sp.oo, sp.oo
-    elif sign.sub is None or sign.sup is None:
+def integral(scope: EquationScope, tree: Tree) -> Expr:
+    variable, low, high, body = tree.kids
+    if high.kind == "none":
         raise Unreadable(r"\int needs both of its limits")
-    else:
-        named = (variable, Atom("sign", "="))  # as in x = 0 below the sign
-        low, high = (
-            scope.value(end[2:] if end[:2] == named else end) for end in (sign.sub, sign.sup)
-        )
+    ends = scope.value(low), scope.value(high)
     var, inside = _bind(scope, variable, body)
-    return sp.Integral(inside, (var, low, high))
+    return sp.Integral(inside, (var, *ends))
 
 
-def _limit(scope: Scope, sign: Atom, body: Body) -> Expr:
-    sides = split(sign.sub or (), r"\to")
-    if len(sides) != 2 or len(sides[0]) != 1 or not sides[1] or sign.sup is not None:
-        raise Unreadable(f"{show((sign,))} is not of the form x \\to a")
-    *start, last = sides[1]
-    side = show(last.sup or ())
-    if side in ("+", "-"):
-        last = replace(last, sup=None)
-    point = scope.value((*start, last))
-    if side not in ("+", "-"):
-        side = "+" if point.is_infinite else scope.choose("the side of the limit", ("+", "-"))
-    var, inside = _bind(scope, sides[0][0], body)
+def limit(scope: EquationScope, tree: Tree) -> Expr:
+    variable, target, body = tree.kids
+    point = scope.value(target)
+    side = tree.text or ("+" if point.is_infinite else scope.choose("the side of the limit", "+-"))
+    var, inside = _bind(scope, variable, body)
     return sp.Limit(inside, var, point, side)
 
 
-def derivative(scope: Scope, atoms: Row, operand: Expr | None = None) -> Expr:
-    """Of `operand` if the atoms are an operator, and otherwise of what they name."""
-    first = atoms[0]
-    if first.kind != "frac" and operand is not None:
-        return _subscripted(scope, first, operand)
-    top, bottom = first.parts if first.kind == "frac" else split(atoms, "/")
-    of = scope.value(top[1:]) if operand is None else operand
-    starts = [k for k, atom in enumerate(bottom) if is_partial(atom)]
-    variables = []
-    for start, end in zip(starts, [*starts[1:], len(bottom)], strict=True):
-        variables += _variables(scope, bottom[start + 1 : end])
-    if len(variables) != _order(top[0]):
-        raise Unreadable(f"the orders above and below differ in {show(atoms)}")
-    for var in variables:
-        of = _slope(scope, of, var)
+def derivative(scope: EquationScope, tree: Tree) -> Expr:
+    body, *variables = tree.kids
+    if len(variables) > _HIGHEST_ORDER:
+        raise Unreadable(f"{tree.tex} is not a derivative of order 1, 2 or 3")
+    of = scope.value(body)
+    for variable in variables:
+        if variable.kind == "none":
+            weights = [
+                v for v in scope.graph.inputs(of) if isinstance(v, Vector) and v.range is None
+            ]
+            if len(weights) != 1:
+                raise Unreadable(r"\nabla does not say in which variable")
+            wrt = weights[0]
+        elif (
+            any(own.tex == r"\cdot" for own in variable.kids)
+            or variable.kind != "symbol"
+            or variable.kids
+        ):
+            wrt = scope.value(variable.kids[0] if variable.kind == "transpose" else variable)
+        else:  # a whole array, with no index, may be a direction
+            wrt = scope.bound.get(variable.tex) or scope.target(variable)
+        var = nodes.symbol_of(wrt)
+        fixed = isinstance(var, Labels | Index | Size) or (isinstance(var, Vector) and var.range)
+        if not isinstance(var, Var) or fixed:
+            raise Unreadable(f"a derivative cannot be taken in {variable.tex}")
+        moving = _directions(scope).get(var) if tree.mark and tree.text == r"\partial" else None
+        of = _slope(scope, of, wrt) if moving is None else nodes.Slope(of, moving, var)
     return of
 
 
-def _order(atom: Atom) -> int:
-    text = show(atom.sup or ()) or "1"
-    if text not in ("1", "2", "3"):
-        raise Unreadable(f"{show((atom,))} is not a derivative of order 1, 2 or 3")
-    return int(text)
-
-
-def _variables(scope: Scope, row: Row) -> list[Var]:
-    """The symbol below the line, as many times as its order."""
-    count = 1
-    if row and row[-1].sup is not None and not scope.vocabulary.whole(row):
-        count = 1 if show(row[-1].sup) in TRANSPOSES else _order(row[-1])
-        row = (*row[:-1], replace(row[-1], sup=None))
-    var = scope.value(row)
-    stands_in = any(var in summation.outer for summation in scope.sums)
-    fixed = isinstance(var, Labels | Index | Size) or (isinstance(var, Vector) and var.range)
-    if not isinstance(var, Var) or fixed or stands_in:
-        raise Unreadable(f"a derivative cannot be taken in {show(row)}")
-    return [var] * count
-
-
-def _subscripted(scope: Scope, sign: Atom, of: Expr) -> Expr:
-    if sign.sub is None:
-        weights = [v for v in scope.graph.inputs(of) if isinstance(v, Vector) and v.range is None]
-        if len(weights) != 1:
-            raise Unreadable(r"\nabla does not say in which variable")
-        var = weights[0]
-    else:
-        var, *repeated = _variables(scope, _without_dot(sign.sub))
-        if repeated:
-            raise Unreadable(f"{show((sign,))} is not understood")
-    wrt = _directions(scope).get(var) if sign.text == r"\partial" else None
-    for _ in range(_order(sign)):
-        of = _slope(scope, of, var) if wrt is None else nodes.Slope(of, wrt, var)
-    return of
-
-
-def _without_dot(row: Row) -> Row:
-    return tuple(
-        replace(
-            atom,
-            sub=None if show(atom.sub or ()) == r"\cdot" else atom.sub,
-            parts=tuple(map(_without_dot, atom.parts)),
-        )
-        for atom in row
-    )
-
-
-def _directions(scope: Scope) -> dict[Expr, Var]:
+def _directions(scope: EquationScope) -> dict[Expr, Var]:
     """For each direction that the derivation differentiates along, the variable that moves."""
     found: dict[Expr, Var] = {}
     for equation in scope.calculator.derivation.equations:
@@ -250,8 +188,8 @@ def _directions(scope: Scope) -> dict[Expr, Var]:
     return found
 
 
-def _slope(scope: Scope, of: Expr, var: Var) -> Expr:
-    graph = scope.graph
+def _slope(scope: EquationScope, of: Expr, wrt: Expr) -> Expr:
+    graph, var = scope.graph, nodes.symbol_of(wrt)
     of = _through_names(scope, of, var)
     if var not in graph.reach(of):
         of = scope.calculator.in_terms_of(of, var)
@@ -261,28 +199,37 @@ def _slope(scope: Scope, of: Expr, var: Var) -> Expr:
         scope.doubts.append(f"in the derivation, what is differentiated does not depend on {name}")
     if vectors.shape(var, graph) != "scalar" and vectors.shape(of, graph) in ("row", "matrix"):
         raise Unreadable("the derivative of a row or a matrix in a vector is not supported")
-    return partial(of, var)
+    return partial(of, wrt)
 
 
-def evaluated(scope: Scope, bar: Atom, expr: Expr) -> Expr:
-    if bar.sup is not None:
-        raise Unreadable(f"{show((bar,))} does not name its variable; write one bar for each end")
-    values = dict(assignment(scope, *split(row, "=", r"\to")) for row in split(bar.sub or (), ","))
-    return nodes.At.of(expr, values)
+def evaluated(scope: EquationScope, tree: Tree) -> Expr:
+    body, variable, upper, lower = tree.kids
+    if variable.kind == "none":
+        raise Unreadable("the bar does not name its variable; write it as in x = 0")
+    if lower.kind == "none" and (variable.kind == "symbol" or variable.tex in scope.bound):
+        return nodes.At.of(scope.value(body), dict([assignment(scope, variable, upper)]))
+    ends = [
+        (scope.value(end), side) for end, side in ((upper, "-"), (lower, "+")) if end.kind != "none"
+    ]
+    var, inside = _bind(scope, variable, body)
+    first, *second = (
+        nodes.At.of(inside, {var: end})
+        if lower.kind == "none"
+        else sp.Limit(inside, var, end, side)
+        for end, side in ends
+    )
+    return first - sum(second)
 
 
-def assignment(scope: Scope, *sides: Row) -> tuple[Var, Expr]:
+def assignment(scope: EquationScope, name: Tree, formula: Tree) -> tuple[Var, Expr]:
     """The symbol and its value, from the two sides of x = 2."""
-    match = scope.vocabulary.whole(sides[0])
-    if len(sides) == 2 and match and isinstance(labels := match.entry.target, Labels):
-        value = scope.value(sides[1])
-        return labels, sp.expand(2 * value - 1) if scope.in_coding(
-            labels, labels
-        ) != labels else value
-    var = scope.value(sides[0])
-    if len(sides) != 2 or not isinstance(var, Var) or isinstance(var, Size | Index):
-        raise Unreadable(f"{show(sides[0])} is not a symbol that is given one value")
-    value = scope.value(sides[1])
+    match, value = match_of(name), scope.value(formula)
+    if match and isinstance(labels := match.entry.target, Labels):
+        is_recoded = scope.in_coding(labels, labels) != labels
+        return labels, sp.expand(2 * value - 1) if is_recoded else value
+    var = scope.value(name)
+    if not isinstance(var, Var) or isinstance(var, Size | Index):
+        raise Unreadable(f"{name.tex} is not a symbol that is given one value")
     if vectors.shape(value, scope.graph) != vectors.shape(var, scope.graph) and value != 0:
-        raise Unreadable(f"{show(sides[0])} is given a value of another shape")
+        raise Unreadable(f"{name.tex} is given a value of another shape")
     return var, value

@@ -1,5 +1,6 @@
 """Reads the two sides of a relation, once for each class or sign that it speaks of."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -10,25 +11,25 @@ from sympy import Expr
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import operators, vectors
 from derive.audit.meaning.derived.calculator import Calculator
-from derive.audit.meaning.derived.functions import function_name
-from derive.audit.meaning.derived.lexing import is_derivative, is_partial
-from derive.audit.meaning.derived.reader import Reader
+from derive.audit.meaning.derived.reader import TreeReader
 from derive.audit.meaning.derived.scope import Fork, InClass, as_relation
-from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, Vocabulary
+from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, Lexicon
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import Tree
 from derive.core import nodes
 from derive.core.errors import DerivationError
-from derive.core.indices import Range
+from derive.core.indices import Axis, Range
 from derive.core.symbols import Labels
 from derive.core.variable import Var
 
 T = TypeVar("T")
+_WHOLE_RANGES = (r"\mathbb{R}", r"\{0,1\}", r"\{-1,1\}", r"\{-1,+1\}", r"\{+1,-1\}")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadRelation:
     """A relation between two expressions, under conditions."""
 
     left: Expr
@@ -41,7 +42,7 @@ class Reading:
     doubts: tuple[str, ...] = ()
     choices: Mapping[str, Any] = field(default_factory=dict)
     names_a_class: bool = False
-    second_index: str | None = None
+    letters: Mapping[Axis, str] = field(default_factory=dict)  # of its free indices
 
     @property
     def sides(self) -> tuple[Expr, Expr]:
@@ -67,7 +68,7 @@ class Reading:
         ]
         return ", ".join([*classes, *self.given])
 
-    def under(self, condition: Any, text: str) -> "Reading":
+    def under(self, condition: Any, text: str) -> "ReadRelation":
         """With one more condition: a class, a symbol's value, or an inequality."""
         given = (*self.given, text)
         if isinstance(condition, InClass) and isinstance(condition.labels, Labels):
@@ -82,16 +83,16 @@ class Reading:
 class Context:
     """What equations are read against."""
 
-    def __init__(self, vocabulary: Vocabulary, calculator: Calculator) -> None:
+    def __init__(self, vocabulary: Lexicon, calculator: Calculator) -> None:
         self.vocabulary, self.calculator = vocabulary, calculator
 
     def each(
-        self, read: Callable[[Reader], T], choices: Mapping[str, Any] | None = None
+        self, read: Callable[[TreeReader], T], choices: Mapping[str, Any] | None = None
     ) -> list[T]:
         """The result of `read` for every combination of the choices that it meets."""
         choices = choices or {}
         try:
-            return [read(Reader(self.vocabulary, self.calculator, choices))]
+            return [read(TreeReader(self.vocabulary, self.calculator, choices))]
         except Fork as fork:
             return [
                 result
@@ -101,22 +102,26 @@ class Context:
         except (DerivationError, TypeError, ValueError) as error:  # SymPy's, as for x < nan
             raise Unreadable(f"it has no meaning: {error}") from error
 
+    def tree(self, row: Row) -> Tree:
+        return TreeReader(self.vocabulary, self.calculator, {}).parser(row).whole()
+
     def readings(
         self,
-        left: Row,
-        right: Row,
+        left: Row | Tree,
+        right: Row | Tree,
         relation: str = "=",
         conditions: Sequence[Row] = (),
         chain: Sequence[Row] = (),
-    ) -> list[Reading]:
-        dummies = dict.fromkeys(
-            atom for row in (left, right, *chain) for atom in self._dummies(row)
-        )
+    ) -> list[ReadRelation]:
+        dummies: dict[str, None] = {}
+        for side in (left, right, *chain):
+            with contextlib.suppress(Unreadable):
+                dummies |= dict.fromkeys(
+                    _dummies(side if isinstance(side, Tree) else self.tree(side))
+                )
 
-        def read(reader: Reader) -> Reading:
-            reader.bound = {
-                show((atom,)): self.calculator.variable(show((atom,))) for atom in dummies
-            }
+        def read(reader: TreeReader) -> ReadRelation:
+            reader.bound = {text: self.calculator.variable(text) for text in dummies}
             sides = reader.value(left), reader.value(right)
             shapes = [vectors.shape(side, reader.graph) for side in sides]
             if shapes[0] != shapes[1] and 0 not in sides:
@@ -126,7 +131,7 @@ class Context:
             for name, var in reader.bound.items():
                 if len({var in reader.graph.reach(side) for side in sides}) > 1:
                     reader.doubts.append(f"{name} is not in the notation")
-            reading = Reading(*sides, relation, names_a_class=reader.names_a_class)
+            reading = ReadRelation(*sides, relation, names_a_class=reader.names_a_class)
             if reader.only is not None:
                 reading = reading.under(reader.only, self.class_text(reader.only))
             for row in conditions:
@@ -135,40 +140,31 @@ class Context:
                         reading = reading.under(condition, show(row))
                 except Unreadable as problem:
                     reader.doubts.append(f"its condition is not understood: {problem}")
-            if reader.second_index:
-                reading = replace(reading, given=(*reading.given, f"{reader.second_index} = 1"))
-            return replace(
-                reading,
-                doubts=tuple(reader.doubts),
-                choices=reader.choices,
-                second_index=reader.second_index,
-            )
+            doubts, letters = tuple(reader.doubts), reader.free
+            return replace(reading, doubts=doubts, choices=reader.choices, letters=letters)
 
         return self.each(read)
 
-    def condition(self, reader: Reader, row: Row) -> Any:
+    def condition(self, reader: TreeReader, row: Row) -> Any:
         """An InClass, a (symbol, value) pair or a relation; None if it only gives a range."""
-        if any(atom.is_sign(r"\in") for atom in row):
-            sides = split(row, r"\in")
-            if test := reader.in_class(sides[0], r"\in", sides[-1]):
-                return test
-            whole = (r"\mathbb{R}", r"\{0,1\}", r"\{-1,1\}", r"\{-1,+1\}", r"\{+1,-1\}")
-            if reader.batch(sides[-1]) or show(sides[-1]) in whole:
-                return None
-            if len(sides[-1]) == 1 and sides[-1][0].text in ("(", "["):
-                low, high = map(reader.value, split(sides[-1][0].parts[0], ","))
-                return sp.And(low <= reader.value(sides[0]), reader.value(sides[0]) <= high)
         sides = split(row, "=")
-        if len(sides) != 2:
-            return reader.condition(row)
-        if any(atom.is_sign(",") for atom in sides[1]) and all(
-            atom.kind != "name" or atom is sides[1][-1] for atom in sides[1]
-        ):
-            return None  # a listing, as in k = 0, 1
-        if show(sides[0]) in reader.choices and show(sides[1]) in ("0", "1", "+1", "-1"):
-            chosen = (reader.choices[show(sides[0])] > 0) == (show(sides[1]) in ("1", "+1"))
-            return None if chosen else sp.false
-        return reader.in_class(sides[0], "=", sides[1]) or operators.assignment(reader, *sides)
+        if len(sides) == 2 and any(atom.is_sign(",") for atom in sides[1]):
+            if all(atom.kind != "name" or atom is sides[1][-1] for atom in sides[1]):
+                return None  # a listing, as in k = 0, 1
+        test = reader.parser(row).test(row)
+        if test.text not in (r"\in", "=") or (found := reader.in_class(test)):
+            return found if test.text in (r"\in", "=") else reader.condition(test)
+        name, right = test.kids
+        if test.text == r"\in":
+            if reader.batch(right) or right.text in _WHOLE_RANGES:
+                return None
+            if len(right.source) != 1 or right.source[0].text not in ("(", "["):
+                raise Unreadable(f"the condition {test.tex} is not understood")
+            low, high = map(reader.value, split(right.source[0].parts[0], ","))
+            return sp.And(low <= reader.value(name), reader.value(name) <= high)
+        if name.tex in reader.choices and right.tex in ("0", "1", "-1"):
+            return None if (reader.choices[name.tex] > 0) == (right.tex == "1") else sp.false
+        return operators.assignment(reader, name, right)
 
     def class_text(self, test: InClass) -> str:
         if not isinstance(test.labels, Labels):
@@ -176,33 +172,30 @@ class Context:
         written = self.vocabulary.written(test.labels)
         return f"{written} = {self.vocabulary.notation.label_value(test.labels, test.value)}"
 
-    def _dummies(self, row: Row) -> Iterator[Atom]:
-        """Undeclared letters that stand alone as an argument, such as z in erf(z)."""
-        for before, atom in zip((None, *row), row, strict=False):
-            lone: list[Row] = []
-            if atom.kind == "fence" and before is not None and self._is_function(before):
-                lone = split(atom.parts[0], ",")
-            elif atom.kind == "frac" and is_derivative(atom):
-                lone = [
-                    (replace(part, sup=None),)
-                    for part in atom.parts[1]
-                    if not is_partial(part) and len(atom.parts[1]) == 2
-                ]
-            for part in lone:
-                if len(part) == 1 and self.is_new_letter(part[0]):
-                    yield part[0]
-            for part in (*atom.parts, atom.sup or ()):
-                yield from self._dummies(part)
 
-    def _is_function(self, head: Atom) -> bool:
-        entries = self.vocabulary.with_head(head)
-        return bool(function_name(head)) or any(
-            getattr(e.target, "parameters", ()) for e in entries
+def _dummies(tree: Tree) -> Iterator[str]:
+    """Undeclared letters that stand alone as an argument, such as z in erf(z)."""
+    for node in tree.nodes:
+        is_applied = node.kind == "function" and node.text not in ("sqrt", "abs", "norm", "inner")
+        lone = (
+            node.kids
+            if is_applied
+            else node.kids[1:]
+            if node.kind in ("call", "derivative")
+            else ()
         )
-
-    def is_new_letter(self, atom: Atom) -> bool:
-        is_letter = atom.text.lstrip("\\").isalpha() and (
-            len(atom.text) == 1 or atom.text in signs.GREEK
-        )
-        taken = atom.text in ("e", r"\pi") or self.vocabulary.match((atom,)) is not None
-        return atom.kind == "name" and atom.is_bare and is_letter and not taken
+        if node.kind == "at" and node.kids[1].text == r"\bullet":  # as in Φ'(x)
+            lone = node.kids[2:3]
+        elif node.kind == "symbol":
+            lone = tuple(
+                kid
+                for slot, kid in zip(node.source.slots, node.kids, strict=True)
+                if slot[1].isdigit()
+            )
+        for kid in lone:
+            if (
+                kid.is_letter
+                and kid.text != "e"
+                and (len(kid.text) == 1 or kid.text in signs.GREEK)
+            ):
+                yield kid.text

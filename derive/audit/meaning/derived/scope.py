@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
@@ -12,20 +12,22 @@ from sympy import Expr
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.calculator import Calculator
+from derive.audit.meaning.derived.resolver import DeclaredStyle, match_of
 from derive.audit.meaning.derived.vocabulary import (
     CLASS_LETTERS,
     INDEX_SLOTS,
-    Match,
-    Vocabulary,
+    Lexicon,
     is_index,
     row_of,
 )
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Atom, Row, show
-from derive.audit.syntax.fences import split
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.expressions import Parser
+from derive.audit.syntax.trees import Tree
+from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.indices import Axis, Range
-from derive.core.symbols import Index, Labels
+from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 
 _RELATIONS = {**signs.ORDERS, "=": "==", r"\ne": "!="}
@@ -46,32 +48,24 @@ class InClass:
     value: int
 
 
-@dataclass
-class Summation:
-    """A sum or product that is being read."""
-
-    axis: Axis
-    letter: str
-    # Stand-ins for the symbols of a sample from outside it, since the engine has one index.
-    outer: dict[Var, Expr] = field(default_factory=dict)
-
-
-class Scope:
+class EquationScope:
     def __init__(
-        self, vocabulary: Vocabulary, calculator: Calculator, choices: Mapping[str, Any]
+        self, vocabulary: Lexicon, calculator: Calculator, choices: Mapping[str, Any]
     ) -> None:
         self.vocabulary, self.calculator, self.graph = vocabulary, calculator, calculator.graph
         self.choices = dict(choices)
         self.bound: dict[str, Expr] = {}
         self.twins: dict[Expr, Var] = {}  # the declared symbol that a bound variable hides
-        self.sums: list[Summation] = []
-        self.free: dict[Axis, str] = {}  # each axis's free index
+        self.sums: list[tuple[str, Axis]] = []  # the letter and the index of each one around here
+        self.free: dict[Axis, str] = {}  # the letter of each free index
         self.doubts: list[str] = []  # why a disagreement might be a misreading
         self.only: InClass | None = None  # set by cases that cover one class
         self.names_a_class = False
-        self.second_index: str | None = None
 
-    def value(self, row: Row) -> Expr:
+    def parser(self, row: Row) -> Parser:
+        return Parser(row, DeclaredStyle(self.vocabulary, self.doubts))
+
+    def value(self, tree: Tree | Row) -> Expr:
         raise NotImplementedError
 
     def choose(self, key: str, options: Sequence[Any]) -> Any:
@@ -80,27 +74,40 @@ class Scope:
         return self.choices[key]
 
     @contextmanager
-    def binding(self, atom: Atom, value: Expr) -> Iterator[None]:
+    def binding(self, variable: Tree, value: Expr) -> Iterator[None]:
         before = self.bound
-        self.bound = {**before, key_of(atom): value}
+        self.bound = {**before, variable.tex: value}
         try:
             yield
         finally:
             self.bound = before
 
-    def target(self, match: Match) -> Any:
+    @contextmanager
+    def summing(self, letter: str, base: Axis) -> Iterator[Axis]:
+        """The sum runs over a twin, so that the first index stays for use outside it."""
+        self.sums.append((letter, axis := self._unused(base, skip=1)))
+        try:
+            yield axis
+        finally:
+            self.sums.pop()
+
+    def _unused(self, base: Axis, skip: int = 0) -> Axis:
+        taken = {*self.free, *(axis for _, axis in self.sums), *[base] * skip}
+        return next(axis for axis in base.family() if axis not in taken)
+
+    def target(self, symbol: Tree) -> Any:
         """The symbol or batch, with its class index settled."""
-        entry = match.entry
+        entry = symbol.source.entry
         if entry.negative is None:
             return entry.target
-        index = match.slots["#k"]
+        index = symbol.source.slots["#k"]
         own = self.vocabulary.whole(index)
         if own and isinstance(own.entry.target, Labels) and isinstance(entry.target, Var):
-            return nodes.Cases(self.at_sample(own.entry.target, own), entry.target, entry.negative)
-        return entry.target if self.class_of(index) > 0 else entry.negative
+            labels = self.at_its_indices(own.entry.target, self.parser(index).whole())
+            return nodes.Cases(labels, entry.target, entry.negative)
+        return entry.target if self.class_of(show(index)) > 0 else entry.negative
 
-    def class_of(self, row: Row) -> int:
-        text = show(row)
+    def class_of(self, text: str) -> int:
         if text in ("1", "+", "-"):
             return -1 if text == "-" else 1
         letter = text.removeprefix("1-")
@@ -108,155 +115,123 @@ class Scope:
             raise Unreadable(f"{text} does not name a class here")
         if letter in self.bound and self.bound[letter] not in (0, 1, -1):
             raise Unreadable(f"the class index {letter} is not 0, 1 or -1")
-        value = (
-            (1 if self.bound[letter] == 1 else -1)
-            if letter in self.bound
-            else self.choose(letter, (-1, 1))
-        )
+        if letter in self.bound:
+            value = 1 if self.bound[letter] == 1 else -1
+        else:
+            value = self.choose(letter, (-1, 1))
         return value if letter == text else -value
 
-    def at_sample(self, expr: Expr, match: Match) -> Expr:
-        """`expr` for the sample that the match's index names."""
-        for slot, batch in zip(
-            INDEX_SLOTS, self.vocabulary.batches_of(match.entry.target), strict=False
-        ):
-            letter = show(match.slots[slot]) if slot in match.slots else None
-            expr = self.indexed(expr, batch, letter)
-        return expr
+    def at_its_indices(self, expr: Expr, symbol: Tree) -> Expr:
+        """`expr` where the symbol's own indices stand."""
+        slots, moves = dict(zip(symbol.source.slots, symbol.kids, strict=True)), {}
+        axes = self.vocabulary.axes_of(symbol.source.entry.target)
+        for slot, axis in zip(INDEX_SLOTS, axes, strict=False):
+            if slot in slots and slots[slot].tex != r"\cdot":
+                moves[axis] = self.position(slots[slot], axis.base)
+            elif own := [
+                pair for pair in self.sums if pair[1].base is axis.base and slot not in slots
+            ]:
+                if own[-1][0]:
+                    raise Unreadable(f"{symbol.tex} has no index, inside a sum over {own[-1][0]}")
+                moves[axis] = own[-1][1].position
+        return moved(expr, moves, self.graph)
 
-    def indexed(self, expr: Expr, batch: Range, letter: str | None) -> Expr:
-        sums = [summation for summation in self.sums if summation.axis == batch.axis]
-        name = self.vocabulary.notation.tex(expr) if isinstance(expr, Var) else None
-        name = (
-            (name or "a symbol")
-            .replace("_@", f"_{letter}" if letter else "")
-            .replace("@", letter or "")
-        )
-        if letter is None:
-            if sums and sums[-1].letter:
-                raise Unreadable(f"{name} has no index, inside a sum over {sums[-1].letter}")
-            return expr
-        if letter in self.bound:
-            raise Unreadable(f"{name} is indexed by {letter}, which does not run over a batch")
-        owner = max(
-            (k for k, summation in enumerate(sums) if summation.letter == letter), default=-1
-        )
-        if owner < 0 and self.free.setdefault(batch.axis, letter) != letter:
-            return self._first_sample(expr, batch, letter)
-        if owner == len(sums) - 1:
-            return expr
-        if any(axis.hidden for axis in self.graph.axes(expr)) or isinstance(expr, nodes.At):
-            raise Unreadable(f"{name} is in a sum over {sums[-1].letter}, but has another index")
-        stand_in = self.calculator.variable(name)
-        sums[owner + 1].outer[stand_in] = expr
-        return stand_in
+    def position(self, index: Tree | str, base: Axis) -> Expr:
+        """Where a letter, or a choice such as y_i, stands on an axis."""
+        match = match_of(index) if isinstance(index, Tree) else None
+        if match and isinstance(match.entry.target, Choice):
+            return self.value(index)
+        letter = index if isinstance(index, str) else index.tex
+        if letter in self.bound or not (is_index(letter) or letter in dict(self.sums)):
+            raise Unreadable(
+                f"{letter} is an index, and does not run over an axis of the derivation"
+            )
+        known = (*self.sums[::-1], *((own, axis) for axis, own in self.free.items()))
+        axis = next((axis for own, axis in known if own == letter and axis.base is base), None)
+        if axis is None:
+            self.free[axis := self._unused(base)] = letter
+        return axis.position
 
-    def _first_sample(self, expr: Expr, batch: Range, letter: str) -> Expr:
-        """One value of a second free index, which is enough to refute and not to confirm."""
-        self.second_index = letter
-        position = Index("position")
-        position.range, position.axes = batch, frozenset({batch.axis})
-        return nodes.Total(sp.Piecewise((expr, sp.Eq(position, 1)), (0, True)), batch.size)
+    def family(self, index: Tree) -> Axis | None:
+        """The axis that an index runs along, as far as the equation has shown."""
+        if (match := match_of(index)) and isinstance(match.entry.target, Choice):
+            return match.entry.target.among.base
+        known = (*self.sums[::-1], *((own, axis) for axis, own in self.free.items()))
+        declared = ((own, axis) for axis, own in self.vocabulary.letters.items())
+        return next((axis.base for own, axis in (*known, *declared) if own == index.tex), None)
 
     def in_coding(self, expr: Expr, labels: Labels) -> Expr:
         """Labels are -1 or +1 inside, whatever the author's coding."""
         return (1 + expr) / 2 if self.vocabulary.notation.coding_of(labels) == (0, 1) else expr
 
-    def condition(self, row: Row) -> Any:
+    def condition(self, test: Tree) -> Any:
         """An InClass, or a SymPy relation."""
-        while row and (
-            row[0].is_sign(",")
-            or (
-                row[0].kind in ("word", "text")
-                and row[0].text.strip(", ") in ("if", "for", "when", "whenever")
-            )
-        ):
-            row = row[1:]
-        if (
-            len(row) == 1
-            and row[0].kind == "fence"
-            and row[0].is_bare
-            and row[0].text in ("(", "[", r"\{")
-        ):
-            return self.condition(row[0].parts[0])
-        if len(row) == 1 and row[0].text.rstrip(".,") in ("otherwise", "else"):
+        if test.kind == "none":
             return sp.true
-        for words, combine in ((("or",), sp.Or), (("and", ",", r"\land", r"\wedge"), sp.And)):
-            if (
-                cut := next((k for k, atom in enumerate(row) if atom.text in words), None)
-            ) is not None:
-                parts = [self.condition(row[:cut]), self.condition(row[cut + 1 :])]
-                return combine(*map(as_relation, parts))
-        relations = [atom.text for atom in row if atom.is_sign(*signs.RELATIONS)]
-        sides = split(row, *signs.RELATIONS)
-        if len(relations) == 1 and (test := self.in_class(sides[0], relations[0], sides[1])):
+        if test.text in ("and", "or"):
+            parts = (as_relation(self.condition(kid)) for kid in test.kids)
+            return (sp.And if test.text == "and" else sp.Or)(*parts)
+        if found := self.in_class(test):
             self.names_a_class = True
-            return test
-        if not relations or not set(relations) <= _RELATIONS.keys():
-            raise Unreadable(f"the condition {show(row)} is not understood")
-        values = [self.value(side) for side in sides]
-        return sp.And(
-            *(
-                sp.Rel(values[k], values[k + 1], _RELATIONS[sign])
-                for k, sign in enumerate(relations)
-            )
-        )
+            return found
+        if test.text not in _RELATIONS:
+            raise Unreadable(f"the condition {test.tex} is not understood")
+        return sp.Rel(*map(self.value, test.kids), _RELATIONS[test.text])
 
-    def in_class(self, left: Row, relation: str, right: Row) -> InClass | None:
-        if relation == r"\in":
+    def in_class(self, test: Tree) -> InClass | None:
+        left, right = test.kids[:2]
+        if test.text == r"\in":
             batch = self.batch(right)
             letter = self.member(left, batch) if batch else None
             if batch is None or letter is None or len(batch.conditions) != 1:
                 return None
             ((labels, value),) = batch.conditions
-            return InClass(self.indexed(labels, batch, letter or None), value)
-        match = self.vocabulary.whole(left)
-        if relation not in ("=", r"\ne") or not match or not isinstance(match.entry.target, Labels):
+            moves = {batch.axis: self.position(letter, batch.axis)} if letter else {}
+            return InClass(moved(labels, moves, self.graph), value)
+        match = match_of(left)
+        if (
+            test.text not in ("=", r"\ne")
+            or not match
+            or not isinstance(match.entry.target, Labels)
+        ):
             return None
-        labels, text = match.entry.target, show(right)
+        labels, text = match.entry.target, right.tex.replace(" ", "")
         coding = self.vocabulary.notation.coding_of(labels)
         if text.removeprefix("1-") in CLASS_LETTERS:
-            value = self.class_of(right)
-        elif text in ("1", "+1", str(coding[0])):
-            value = -1 if text == str(coding[0]) else 1
+            value = self.class_of(text)
+        elif text in ("1", str(coding[0])):
+            value = 1 if text == "1" else -1
         elif text in ("0", "-1"):
             raise Unreadable(
-                f"{show(left)} = {text} is no class of labels {coding[0]} and {coding[1]}; "
+                f"{left.tex} = {text} is no class of labels {coding[0]} and {coding[1]}; "
                 "a notation file can state another coding"
             )
         else:
             return None
-        return InClass(self.at_sample(labels, match), value if relation == "=" else -value)
+        return InClass(self.at_its_indices(labels, left), value if test.text == "=" else -value)
 
-    def batch(self, row: Row) -> Range | None:
-        match = self.vocabulary.whole(row)
-        return self.target(match) if match and isinstance(match.entry.target, Range) else None
+    def batch(self, label: Tree) -> Range | None:
+        match = self.vocabulary.whole(label.source, as_batch=True)
+        is_one = match and isinstance(match.entry.target, Range)
+        return self.target(Tree("symbol", source=match)) if is_one else None
 
-    def member(self, row: Row, batch: Range) -> str | None:
-        """The index letter of j, x_j or (x_j, y_j)."""
-        if is_index(row):
-            return show(row)
-        if len(row) == 1 and row[0].kind == "fence" and row[0].text == "(":
-            letters = {self.member(part, batch) for part in split(row[0].parts[0], ",")}
+    def member(self, tree: Tree, batch: Range) -> str | None:
+        """The index letter of j, x_j or (x_j, y_j). It is "" in a sum over x in B of f(x)."""
+        if is_index(tree.tex) or tree.tex == r"\iota":
+            return tree.tex
+        if tree.kind == "tuple":
+            letters = {self.member(part, batch) for part in tree.kids}
             return letters.pop() if len(letters) == 1 else None
-        match = self.vocabulary.whole(row)
-        if match and INDEX_SLOTS[0] in match.slots:
+        if (match := match_of(tree)) and INDEX_SLOTS[0] in match.slots:
             return show(match.slots[INDEX_SLOTS[0]])
-        if row and row == row_of(batch.axis.member.replace("_@", "")):
-            return ""  # as in a sum over x in B of f(x)
-        if len(row) == 1 and row[0].sub and is_index(row[0].sub):
-            letter = show(row[0].sub)
-            return letter if row == row_of(batch.axis.member.replace("@", letter)) else None
-        return None
-
-
-def key_of(atom: Atom) -> str:
-    return show((replace(atom, sup=None),))
+        letter = tree.kids[-1].tex if tree.kids else ""
+        written = batch.axis.member.replace("_@", f"_{{{letter}}}" * bool(letter)).replace(
+            "@", letter
+        )
+        return letter if written and self.parser(row_of(written)).whole().tex == tree.tex else None
 
 
 def as_relation(condition: Any) -> Any:
-    return (
-        sp.Eq(condition.labels, condition.value, evaluate=False)
-        if isinstance(condition, InClass)
-        else condition
-    )
+    if isinstance(condition, InClass):
+        return sp.Eq(condition.labels, condition.value, evaluate=False)
+    return condition

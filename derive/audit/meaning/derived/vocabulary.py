@@ -9,19 +9,19 @@ from typing import Any
 
 from derive.audit.limits import Unreadable
 from derive.audit.source.tokens import Token, tokenise
-from derive.audit.syntax.atoms import Atom, Row, build, show
+from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.fences import fenced, split
-from derive.core.indices import Range, Size
+from derive.core.indices import Axis, Range, Size
 from derive.core.record import Record
-from derive.core.symbols import Column, Index, Labels
+from derive.core.symbols import Choice, Column, Index, Labels
 from derive.core.variable import Var
 from derive.printing.notation import Notation
 
 # Other letters could as well be names, as in \mu_p for the positives.
 CLASS_LETTERS = ("k", "c", r"\kappa")
 INDEX_SLOTS = ("#i", "#j", "#m")
-_CLASS_SLOT = Atom("sign", "#k")
-_COMMA = Atom("sign", ",")
+_CLASS_SLOT = Glyph("sign", "#k")
+_COMMA = Glyph("sign", ",")
 
 
 def row_of(tex: str) -> Row:
@@ -29,7 +29,7 @@ def row_of(tex: str) -> Row:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Spelling:
     """`target` is a symbol or a batch. With `negative`, the pattern has a slot for the class."""
 
     pattern: Row
@@ -40,9 +40,10 @@ class Entry:
 
 
 @dataclass
-class Match:
-    entry: Entry
+class SymbolMatch:
+    entry: Spelling
     looseness: int
+    is_elided: bool = False  # beside dots, where an index may be a number or a size
     slots: dict[str, Row] = field(default_factory=dict)
     power: Row | None = None  # a superscript at the end that is not part of the name
     head_power: Row | None = None  # the same before the arguments, as in F'(x)
@@ -52,7 +53,7 @@ class Match:
         return len(self.entry.pattern)
 
 
-class Vocabulary:
+class Lexicon:
     def __init__(
         self,
         derivation: Record,
@@ -61,8 +62,9 @@ class Vocabulary:
     ) -> None:
         self.derivation, self.notation = derivation, notation
         self.labels = [var for var in derivation.inputs if isinstance(var, Labels)]
-        self._entries: dict[str, list[Entry]] = {}
-        self._halves: dict[tuple[Row, str], Entry] = {}
+        self.letters = notation.letters(derivation).declared
+        self._entries: dict[str, list[Spelling]] = {}
+        self._halves: dict[tuple[Row, str], Spelling] = {}
         for labels in self.labels:
             for value in (-1, 1):
                 labels.range.where(labels, value)
@@ -92,7 +94,7 @@ class Vocabulary:
         tex = notation.tex(item)
         if tex is None:
             return []
-        slots = ",".join(INDEX_SLOTS[: len(self.batches_of(item))])
+        slots = ",".join(INDEX_SLOTS[: len(self.axes_of(item))])
         found: list[tuple[str, Any]] = [(tex.replace("@", f"{{{slots}}}") if slots else tex, item)]
         if isinstance(item, Size):
             found += [(form % notation.batch(item.range), item) for form in ("|%s|", r"\#%s")]
@@ -106,14 +108,16 @@ class Vocabulary:
             )
         return found
 
-    def batches_of(self, var: Var) -> list[Range]:
-        return [batch for batch in self.derivation.ranges if batch.axis in var.axes]
+    def axes_of(self, var: Var) -> list[Axis]:
+        """Those that are written as indices, in their order."""
+        return [
+            axis for axis in getattr(var, "dimensions", None) or sorted(var.axes) if not axis.hidden
+        ]
 
     def written(self, var: Var) -> str:
         """The symbol as a message shows it."""
         tex = self.notation.tex(var) or var.name
-        if batches := self.batches_of(var):
-            tex = tex.replace("@", ",".join(batch.axis.letter for batch in batches))
+        tex = tex.replace("@", ",".join(self.letters.get(axis, "j") for axis in self.axes_of(var)))
         for k, parameter in enumerate(var.parameters):
             tex = tex.replace(f"#{k + 1}", self.written(parameter))
         return tex
@@ -123,23 +127,23 @@ class Vocabulary:
         if not pattern:
             return
         pattern = _spelt(pattern)
-        entries = [Entry(pattern, target)]
+        entries = [Spelling(pattern, target)]
         is_call = len(pattern) == 2 and pattern[1].kind == "fence" and pattern[0].text != "e"
         if is_call and isinstance(target, Var) and not target.parameters:
-            entries.append(Entry(pattern[:1], target, looseness=2, drops_arguments=True))
+            entries.append(Spelling(pattern[:1], target, looseness=2, drops_arguments=True))
         for entry in entries:
             self._store(entry)
             for pair in (("0", "1"), ("-1", "+1")):
                 self._pair_up(entry, pair)
 
-    def _store(self, entry: Entry) -> None:
+    def _store(self, entry: Spelling) -> None:
         entries = self._entries.setdefault(entry.pattern[0].text, [])
         if getattr(entry.target, "is_local", False) or getattr(entry.negative, "is_local", False):
             entries[:] = [other for other in entries if other.pattern != entry.pattern]
         if entry not in entries:
             entries.append(entry)
 
-    def _pair_up(self, entry: Entry, pair: tuple[str, str]) -> None:
+    def _pair_up(self, entry: Spelling, pair: tuple[str, str]) -> None:
         """Symbols that differ only in their class also make one symbol with a class index."""
         for text in pair:
             general = _with_class_slot(entry.pattern, text)
@@ -156,16 +160,21 @@ class Vocabulary:
                         )
                     )
 
-    def match(self, row: Row, start: int = 0) -> Match | None:
-        """The longest and closest declared symbol at `start`."""
+    def match(
+        self, row: Row, start: int = 0, is_elided: bool = False, as_batch: bool = False
+    ) -> SymbolMatch | None:
+        """The longest and closest declared symbol at `start`. An axis may be spelt as its size."""
         entries = self._entries.get(row[start].text, ()) if start < len(row) else ()
         if not entries:
             return None
         ahead = row[start : start + max(len(entry.pattern) for entry in entries) + 1]
-        found = [match for entry in entries if (match := self._try(entry, ahead))]
+        found = [match for entry in entries if (match := self._try(entry, ahead, is_elided))]
+        longest = [own for own in found if own.length == max(other.length for other in found)]
+        found = [
+            own for own in longest if isinstance(own.entry.target, Range) == as_batch
+        ] or longest
         found.sort(
             key=lambda match: (
-                -match.length,
                 match.power is not None,
                 match.head_power is not None,
                 match.looseness,
@@ -187,9 +196,9 @@ class Vocabulary:
                 raise Unreadable(f"{show(row[start : start + first.length])} could be {names}")
         return found[0] if found else None
 
-    def whole(self, row: Row) -> Match | None:
+    def whole(self, row: Row, as_batch: bool = False) -> SymbolMatch | None:
         """The match if the row is one declared symbol and nothing more."""
-        match = self.match(row)
+        match = self.match(row, as_batch=as_batch)
         return (
             match
             if match
@@ -199,11 +208,11 @@ class Vocabulary:
             else None
         )
 
-    def with_head(self, atom: Atom) -> list[Entry]:
+    def with_head(self, atom: Glyph) -> list[Spelling]:
         return self._entries.get(atom.text, [])
 
-    def _try(self, entry: Entry, row: Row) -> Match | None:
-        pattern, match = entry.pattern, Match(entry, entry.looseness)
+    def _try(self, entry: Spelling, row: Row, is_elided: bool) -> SymbolMatch | None:
+        pattern, match = entry.pattern, SymbolMatch(entry, entry.looseness, is_elided)
         if len(row) < len(pattern) or (entry.drops_arguments and row[1:] and row[1].text == "("):
             return None
         for k, (wanted, atom) in enumerate(zip(pattern, row, strict=False)):
@@ -219,7 +228,7 @@ class Vocabulary:
                 return None
         return match
 
-    def _same_atom(self, wanted: Atom, atom: Atom, match: Match) -> bool:
+    def _same_atom(self, wanted: Glyph, atom: Glyph, match: SymbolMatch) -> bool:
         if wanted.text != atom.text or len(wanted.parts) != len(atom.parts):
             return False
         if (
@@ -239,12 +248,13 @@ class Vocabulary:
             a is b if a is None or b is None else self._same_row(a, b, match) for a, b in pairs
         )
 
-    def _same_row(self, pattern: Row, row: Row, match: Match) -> bool:
+    def _same_row(self, pattern: Row, row: Row, match: SymbolMatch) -> bool:
         at = 0
         for k, wanted in enumerate(pattern):
             if wanted.kind == "sign" and wanted.text.startswith("#"):
                 stop = pattern[k + 1].text if k + 1 < len(pattern) else None
                 end = next((j for j in range(at, len(row)) if row[j].text == stop), len(row))
+                end = at + 1 if wanted.text in INDEX_SLOTS else end
                 value, at = row[at:end], end
                 if (
                     not self._fits(wanted.text, value, match)
@@ -253,16 +263,19 @@ class Vocabulary:
                     return False
             elif at < len(row) and self._same_atom(wanted, row[at], match):
                 at += 1
-            else:
+            elif not (wanted.is_sign(",") and pattern[k - 1].text in INDEX_SLOTS):  # as in z_{ik}
                 return False
         return at == len(row)
 
-    def _fits(self, slot: str, value: Row, match: Match) -> bool:
+    def _fits(self, slot: str, value: Row, match: SymbolMatch) -> bool:
         if slot in INDEX_SLOTS:
-            target = match.entry.target
-            own = self.batches_of(target)[INDEX_SLOTS.index(slot)]
-            foreign = {b.axis.letter for b in self.derivation.ranges} - {own.axis.letter}
-            return is_index(value) and (show(value) not in foreign or own.points is None)
+            own, text = self.axes_of(match.entry.target)[INDEX_SLOTS.index(slot)], show(value)
+            foreign = {x for axis, x in self.letters.items() if axis.base is not own.base}
+            if is_index(text) or text == r"\cdot":
+                return text not in foreign or own.points is None
+            choice = self.whole(value) if value else None
+            is_a_choice = choice is not None and isinstance(choice.entry.target, Choice)
+            return is_a_choice or (match.is_elided and bool(re.fullmatch("[1-9A-Z]", text)))
         if slot == _CLASS_SLOT.text:
             text, sized = show(value), isinstance(match.entry.target, Range | Size)
             if text.removeprefix("1-") in CLASS_LETTERS or (sized and text in ("1", "+", "-")):
@@ -272,8 +285,8 @@ class Vocabulary:
         return bool(value) and not any(atom.is_sign(",", ";", r"\mid") for atom in value)
 
 
-def is_index(row: Row) -> bool:
-    return bool(re.fullmatch(r"([a-z]|\\ell)(\^')?", show(row)))
+def is_index(text: str) -> bool:
+    return bool(re.fullmatch(r"([a-z]|\\ell)\^?'*", text))
 
 
 def _name(target: Any) -> str:
@@ -306,7 +319,7 @@ def _spelt(row: Row) -> Row:
 def _letters(script: Row) -> Row:
     if not all(atom.is_bare and not atom.parts for atom in script):
         return script
-    letters: list[Atom] = []
+    letters: list[Glyph] = []
     for atom in script:
         is_word = atom.kind in ("word", "text")
         spelt = re.sub(r"[ \\]", "", atom.text)

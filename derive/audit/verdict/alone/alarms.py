@@ -1,346 +1,419 @@
-"""Looks for evidence that a link which fails was meant as an identity."""
+"""Rules for a link that fails, with evidence that it was meant to hold."""
 
 import contextlib
 import itertools
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from derive.audit.meaning.alone import values
-from derive.audit.meaning.alone.names import Opaque
-from derive.audit.meaning.alone.values import Misshapen, Undecided
-from derive.audit.meaning.alone.world import Reading
-from derive.audit.report import DISAGREES, SKIPPED
-from derive.audit.syntax.trees import Node, made, number
-from derive.audit.verdict.alone import slips, wording
-from derive.audit.verdict.alone.excuses import (
-    COMPUTED,
-    LARGE,
-    SMALL,
-    has_no_slope,
-    is_complex,
-    is_excused,
-    is_loosely_written,
+from derive.audit.meaning.alone.points import SIGNED, WIDE, Interpretation
+from derive.audit.meaning.alone.values import Misshapen, Opaque, Undecided
+from derive.audit.report import DISAGREES, UNCHECKED
+from derive.audit.syntax.trees import Tree, letter
+from derive.audit.verdict import slips
+from derive.audit.verdict.alone import wording
+from derive.audit.verdict.alone.excuses import COMPUTED, SMALL, excused
+from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.link import MULTIPLIED
+from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend, mends
+from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+
+MISSTEPS, ALARMS = Rules(), Rules()  # the first hold even for an equation that is being solved
+rule = ALARMS.rule
+Alarm = str | tuple[str, int] | None
+
+
+def _told(mend: Mend, start: str = "") -> tuple[str, int]:
+    parts = [start + mend.text]
+    with contextlib.suppress(Misshapen):
+        fresh = mend.trial.under(mend.trial.reading)  # the search has drawn unknowns that it lacks
+        parts += [wording.counterexample(fresh.counterexample)] if fresh.counterexample else []
+    return "; ".join([*parts, wording.corrected(mend.trial, mend.sides)]), mend.slips[0].side
+
+
+def _accepted(case: Inquiry, found: Iterable[Mend]) -> Mend | None:
+    for mend in found:
+        if (decision := excused(mend)) is None:
+            return mend
+        case.excuse = case.excuse or decision
+        if len(mend.slips) > 1 or decision.rule.outcome != UNCHECKED:
+            break
+    return None
+
+
+def _names(*sides: Tree) -> set[str]:
+    kinds = ("name", "term", "moment")
+    return {
+        n.form for side in sides for n in side.nodes if n.kind in kinds and not n.tex.endswith("I")
+    }
+
+
+@MISSTEPS.rule(
+    DISAGREES,
+    fires=r"$$a - b q = c + d q$$ so $$q = \frac{a - c}{b - d}$$",
+    spares=r"$$a - b q = c + d q$$ so $$q = \frac{a - c}{b + d}$$",
 )
-from derive.audit.verdict.alone.link import Link
-from derive.audit.verdict.alone.rulings import Ruling, Setting
-from derive.audit.verdict.alone.slips import Slip, Slips
-from derive.audit.verdict.alone.trials import Outcome, Sample, Trial
-
-SOMETIMES = "it holds for some values only"
-_SEARCH_STEPS = 120_000  # for the slips of one link under one reading
-
-
-@dataclass(frozen=True)
-class Alarms:
-    link: Link
-    setting: Setting
-    failed: dict[Reading, Trial]
-    stuck: dict[Reading, Undecided]
-    fits_an_example: bool
-
-    def ruling(self) -> Ruling | None:
-        return (None if self.setting.is_new else self._alarm()) or self._misstep()
-
-    def misordering(self) -> Ruling | None:
-        """For a link that holds for numbers, where only the order of things can be wrong."""
-        arrays = {reading: trial for reading, trial in self.failed.items() if reading.arrays}
-        ruling = None if self.setting.is_new else replace(self, failed=arrays)._alarm()
-        return ruling if ruling and ruling.detail.startswith(slips.ORDER) else None
-
-    def _suspects(self) -> Iterator[Trial]:
-        """The failed trials in which a slip is looked for, the best informed first."""
-        full = self.link.fullest
-        for base in dict.fromkeys((full, replace(full, definitions=frozenset()))):
-            found = [self.failed[r] for r in self.link.layouts(base) if r in self.failed]
-            if base is full and not found:
-                return
-            if any(trial.reading.arrays for trial in found):
-                found = [trial for trial in found if trial.reading.arrays]
-            yield from sorted(found, key=lambda t: (t.is_costly, len(t.reading.tied) != 1))[:5]
-
-    def _alarm(self) -> Ruling | None:
-        if self.setting.is_consequence and (ruling := self._miscalculation()):
-            return ruling
-        suspects = list(self._suspects())
-        if not suspects or is_loosely_written(self.link):
-            return None
-        if all(map(has_no_slope, suspects)):
-            return None
-        in_full = [r for r in self.link.layouts(self.link.fullest) if not r.termwise]
-        is_settled = any(r in self.failed for r in in_full) or all(
-            isinstance(self.stuck.get(r), Opaque | Misshapen) for r in in_full
-        )
-        if not is_settled and not all(
-            side.has("integral") for side in (self.link.left, self.link.right)
-        ):
-            return None
-        found = next(filter(None, map(self._slip, suspects)), None)
-        if is_complex(self.link) and not (found and found[2].kind in (slips.SIGN, slips.NUMBER)):
-            return None  # a sign or a number is as wrong for an imaginary letter as for a real one
-        if found is None:
-            exact = [t for t in suspects if not t.reading.termwise or t.antiderivative]
-            exact = [t for t in exact if t.reading.definitions == self.link.fullest.definitions]
-            cause = self._meant(exact[0]) if exact else None
-            if cause is None:
-                return None
-            trial, detail, side = exact[0], [cause], 1
-        else:
-            trial, side, slip = found
-            hand = ("left", "right")[side]
-            pair = (slip.side, trial.right) if side == 0 else (trial.left, slip.side)
-            detail = [
-                f"{slip.kind} is off on the {hand}{slip.advice}",
-                f"corrected: {pair[0].tex} = {pair[1].tex}",
-            ]
-        others = (t for t in self.failed.values() if not (t.is_costly or t.has_labels))
-        if not self.link.is_universal and any(other.holds_somewhere() for other in others):
-            return Ruling(SKIPPED, SOMETIMES, is_open=True)
-        sample = next(s for s in trial.samples() if s.outcome is Outcome.DIFFERENT)
-        fresh = Trial(self.link, trial.reading)  # the search has drawn unknowns that the link lacks
-        sample = next((s for s in fresh.samples() if s.outcome is Outcome.DIFFERENT), sample)
-        detail.insert(1, wording.counterexample(sample))
-        return Ruling(DISAGREES, "; ".join(detail), wrong_side=side, is_a_slip=found is not None)
-
-    def _misstep(self) -> Ruling | None:
-        """An equation that is one slip from a rearrangement of the one just before it."""
-        link = self.link
-        given = next(iter(link.equations()), None)
-        if given is None or given is not link.scope.equations[-1] or self.setting.is_step:
-            return None
-        trial = next((t for r, t in self.failed.items() if r.given is given), None)
-        theirs, ours = (
-            {n.form for side in sides for n in side.nodes if n.kind in ("name", "term", "moment")}
-            for sides in ((given.left, given.right), (link.left, link.right))
-        )
-        is_near = link.place.passage - given.place.passage <= 1
-        if trial is None or trial.first is None or theirs != ours or len(ours) < 3 or not is_near:
-            return None
-        for kind in (slips.SIGN, slips.NUMBER, slips.POWER):
-            for slip in Slips(trial.roles).of(trial.right, kind):
-                pair = trial.left, slip.side
-                is_variant = {side.form for side in pair} & {
-                    s.form for s in (given.left, given.right) if s.kind != "number"
-                }
-                with contextlib.suppress(Undecided):
-                    if not is_variant and trial.count(pair) >= trial.needed:
-                        detail = (
-                            f"it does not follow from {given.place.text}: "
-                            f"{kind} is off{slip.advice}",
-                            wording.counterexample(trial.first),
-                            f"corrected: {pair[0].tex} = {pair[1].tex}",
-                        )
-                        return Ruling(DISAGREES, "; ".join(detail))
-        return None
-
-    def _miscalculation(self) -> Ruling | None:
-        """A number that does not follow from the values given just before it."""
-        link = self.link
-        if link.right.kind != "number" or link.right.text == "0" or self.setting.is_naming:
-            return None
-        for reading, trial in self.failed.items():
-            given = [d for d in reading.definitions if d.is_value]
-            is_near = given and all(d.place == link.place for d in given)
-            if is_near and trial.first and not any(self.link.leaves(reading)):
-                stated = " and ".join(sorted(f"{d.head.tex} = {d.body.tex}" for d in given))
-                cause = f"it does not follow from {stated}"
-                return Ruling(DISAGREES, f"{cause}; {wording.counterexample(trial.first)}")
-        return None
-
-    def _slip(self, trial: Trial) -> tuple[Trial, int, Slip] | None:
-        first = next((s for s in trial.samples() if s.outcome is Outcome.DIFFERENT), None)
-        if first is None or first.world is None or not self._may_have_slipped(trial):
-            return None
-        point, spent, edits = first.world.point, 0, Slips(trial.roles)
-        candidates = self._candidates(trial, first, edits)
-        if trial.is_costly:  # an edit inside an integral needs a new enclosure
-            known = {node for node in trial.nodes if node.kind == "integral"}
-            candidates = iter(
-                sorted(
-                    candidates,
-                    key=lambda c: any(
-                        n.kind == "integral" and n not in known for n in c[1].side.nodes
-                    ),
-                )
-            )
-        for side, slip in candidates:
-            pair = (slip.side, trial.right) if side == 0 else (trial.left, slip.side)
-            with contextlib.suppress(Undecided):
-                sample = trial.sample(point.regime, point.seed, pair)
-                spent += point.steps + 10
-                if sample.outcome is Outcome.EQUAL and self._explains(trial, side, slip, sample):
-                    if trial.count(pair) >= min(trial.needed, 4):
-                        return trial, side, slip
-            if spent > _SEARCH_STEPS:
-                break
-        return None
-
-    def _candidates(self, trial: Trial, first: Sample, edits: Slips) -> Iterator[tuple[int, Slip]]:
-        left, right = self.link.leaves(trial.reading)
-        is_computed = any(side.has(*COMPUTED) for side in (trial.left, trial.right))
-        sides = (
-            (1,)
-            if self.setting.is_naming and trial.left.core.kind in ("name", "call", "moment")
-            else (1, 0)
-        )
-        defined = {definition.head.form for definition in trial.reading.definitions}
-        for side, kind in itertools.product(sides, slips.KINDS):
-            # Where one side has a letter of its own, an edit of letters may be a substitution.
-            if (
-                kind in (slips.SYMBOL, slips.FACTOR)
-                and left != right
-                and not (is_computed and right <= left)
-            ):
-                continue
-            is_opaque = trial.dependent or any(
-                n.kind in ("moment", "term") and n.form not in defined for n in trial.nodes
-            )
-            if (is_opaque or self.setting.cites) and kind not in (
-                slips.SIGN,
-                slips.NUMBER,
-                slips.POWER,
-            ):
-                continue
-            for slip in edits.of((trial.left, trial.right)[side], kind):
-                yield side, slip
-            if side and kind == slips.NUMBER and (ratio := _ratio(first)):
-                factor = made("divide", number(ratio.numerator), number(ratio.denominator))
-                new = made(
-                    "multiply", factor.kids[0] if ratio.denominator == 1 else factor, trial.right
-                )
-                yield 1, Slip(slips.FACTOR, trial.right, new, new)
-
-    def _may_have_slipped(self, trial: Trial) -> bool:
-        left, right = self.link.leaves(trial.reading)
-        if not left and not right:
-            return False  # numbers are judged as numbers
-        sides = trial.left, trial.right
-        factors = (kid for s in sides for n in s.nodes if n.kind == "multiply" for kid in n.kids)
-        if any(factor.tex == "0" for factor in factors) and any(s.has("moment") for s in sides):
-            return False  # a value has been put in
-        last = self.link.chain.readable(len(self.link.chain.rows) - 1)
-        if trial.reading.termwise and last is not None and last.kind == "number":
-            return False  # integrals can have one value though their integrands differ
-        fewer, more = sorted(({term.form for term in side.flat("add")} for side in sides), key=len)
-        if fewer < more or _drops_terms_inside(*sides):
-            return False  # the terms that were dropped may be known to vanish
-        if any(not self.link.scope.leaves(side, frozenset()) for side in sides):
-            return self.setting.is_step and all(side.tex != "0" for side in sides)
-        return len(left ^ right) <= 3
-
-    def _explains(self, trial: Trial, side: int, slip: Slip, sample: Sample) -> bool:
-        """Whether the mended link is an identity that someone would write down."""
-        other = trial.right if side == 0 else trial.left
-        if all(x.contains(0) for x in values.entries(sample.left)):
-            return False
-        edited = trial.left if side == 0 else trial.right
-        if is_excused(slip, edited, other, trial):
-            return False
-        size = min(len(other.nodes), len(slip.side.nodes))
-        if slip.side.form == other.form:
-            return self.setting.is_step and size > SMALL
-        if self.setting.is_naming:
-            definitions = trial.link.scope.reach([other])
-            bodies = {_outline(n) for d in definitions for n in (d.body, *d.body.kids[:1])}
-            is_variant = bool(bodies & {_outline(slip.side), _outline(edited)})
-            is_near = all(d.place.section == self.link.place.section for d in definitions[:1])
-            is_explicit = not any(
-                "()" in leaf for own in self.link.leaves(trial.reading) for leaf in own
-            )
-            is_near = is_near and is_explicit and slip.kind not in (slips.FACTOR, slips.SYMBOL)
-            # A short formula may be a second definition, but not if it works the first one out.
-            is_worked = any(d.body.has(*COMPUTED) for d in definitions[:1])
-            is_long = len(slip.side.nodes) > (SMALL if is_worked else LARGE)
-            return not is_variant and is_near and is_long
-        least = LARGE if slip.kind == slips.FACTOR else SMALL  # a v = a^2 v is solved for a
-        return (
-            self.setting.is_step
-            or other.has(*COMPUTED)
-            or len(other.nodes) + len(slip.side.nodes) > least
-        )
-
-    def _meant(self, trial: Trial) -> str | None:
-        """Why it was meant as an identity, though no one slip explains it."""
-        link, (left, right) = self.link, self.link.leaves(trial.reading)
-        is_local = all(d.place.section == link.place.section for d in trial.reading.definitions)
-        if trial.dependent or not is_local or self.fits_an_example or self.setting.is_naming:
-            return None
-        if any(n.kind in ("term", "moment") for n in trial.nodes) or any(
-            "()" in x for x in left | right
-        ):
-            return None
-        world = trial.first.world if trial.first else None
-        if has_no_slope(trial):
-            return None
+def wrongly_solved(case: Inquiry) -> Alarm:
+    """It is one slip from a rearrangement of the equation just before it, or of one it cites."""
+    link = case.link
+    for given in link.equations if not (case.setting.is_step or case.setting.is_denied) else ():
+        is_last = case.facts.equations[-1:] == [given]
+        is_near = is_last and link.origin.span.passage - given.origin.span.passage <= 1
+        theirs, ours = _names(given.left, given.right), _names(*link.sides)
         if (
-            self.setting.cites
-            or world is None
-            or world.point.calls_an_unknown
-            or trial.right.has("cases")
-            or (trial.is_costly and any(node.kind == "cases" for node in trial.nodes))
+            not (is_near or given in link.cited)
+            or theirs != ours
+            or len(ours) < 3 - (given in link.cited)
         ):
-            return None
-        if left and not right and not trial.reading.definitions and not trial.has_derivative:
-            first, *others = (sample.left for sample in itertools.islice(trial.samples(), 4))
-            if len(others) == 3 and all(x.overlaps(first) for x in others) and not trial.is_kinked:
-                return "the left side is another constant"
-        if not left and not right:
-            has_work = any(len(side.nodes) > 2 for side in (trial.left, trial.right))
-            is_named = trial.left.is_letter  # as a residual e, or a proportion π, is
-            is_plain = not is_named and all(node.text != "inner" for node in trial.nodes)
-            return "the two sides are different numbers" if has_work and is_plain else None
-        for own, other, mine, theirs in (
-            (trial.left, trial.right, left, right),
-            (trial.right, trial.left, right, left),
-        ):
-            kind = _computation(own)
-            if (
-                kind
-                and theirs
-                and theirs <= mine
-                and not (other.has(*COMPUTED, "prime") or _computation(other))
-                and len(other.nodes) > 3
-                and (trial.antiderivative or _symbols(trial, own) <= _symbols(trial, other))
-            ):
-                return f"the {kind} is not what the other side says"
-        may_call = any("as a function" in x for k in link.ends for x in link.chain.ambiguities[k])
-        if self.setting.is_step and left == right and not (trial.roles.has_arrays or may_call):
-            if min(len(trial.left.nodes), len(trial.right.nodes)) > SMALL and not link.equations():
-                if trial.movers(trial.left) == trial.movers(trial.right):
-                    return "this step does not follow from the line before"
+            continue
+        trials = [t for r, t in case.failed.items() if given in r.given]
+        stated = {side.form for side in (given.left, given.right) if len(side.nodes) > 1}
+        for trial in ([t for t in trials if t.reading.arrays] or trials)[:1]:
+            for mend in mends(trial, (1,), (*PLAIN_KINDS, slips.ORDER)):
+                if len(mend.slips) == 1 and stated.isdisjoint(side.form for side in mend.sides):
+                    return _told(mend, f"it does not follow from {given.origin.text}: ")
+    return None
+
+
+@rule(
+    DISAGREES,
+    fires="If $h = 0.01$, then $h^2 = 0.001$.",
+    spares="If $h = 0.01$, it is small. Later $h^2 = 0.001$.",
+)
+def wrongly_substituted(case: Inquiry) -> Alarm:
+    link = case.link
+    if (
+        not case.setting.is_consequence
+        or link.right.kind != "number"
+        or link.right.text == "0"
+        or link.named
+    ):
         return None
+    for reading, trial in case.failed.items():
+        given = [d for d in reading.definitions if d.is_value]
+        is_near = given and all(d.origin.text == link.origin.text for d in given)
+        if is_near and trial.first and not any(link.leaves(reading)):
+            stated = " and ".join(sorted(f"{d.head.tex} = {d.body.tex}" for d in given))
+            return f"it does not follow from {stated}; {wording.counterexample(trial.first)}"
+    return None
 
 
-def _symbols(trial: Trial, side: Node) -> set[str]:
-    """One that only the computed side depends on may have been given a value in words."""
-    return {key[0] for key in trial.movers(side)}
+def _has_no_slope(trial: LinkTrial) -> bool:
+    """A derivative that is plainly 0 is of something whose dependence was given in words."""
+    return trial.left.core.kind == "derivative" and trial.first is not None and trial.first.is_zero
 
 
-def _drops_terms_inside(left: Node, right: Node) -> bool:
-    """As E[a + b] = E[a] does."""
-    before, after = (
-        {term.form for n in side.nodes if n.kind == "moment" for term in n.kids[1].flat("add")}
-        for side in (left, right)
+def _suspects(case: Inquiry) -> list[LinkTrial]:
+    """None if the fullest reading could not be evaluated, since it might hold."""
+    link = case.link
+    in_full = [r for r in link.layouts(link.fullest) if not r.termwise]
+    is_settled = any(r in case.failed for r in in_full) or all(
+        isinstance(case.stuck.get(r), Opaque | Misshapen) for r in in_full
     )
-    return bool(after) and after < before
+    if not is_settled and not all(side.has("integral") for side in link.sides):
+        return []
+    if link.up_to and not link.variables:
+        return []
+    last = link.chain.readable(len(link.chain.rows) - 1)
+    ends_in_a_number = last is not None and last.kind == "number"  # as unlike integrals may
+    return [
+        trial
+        for trial in case.suspects
+        if not (_has_no_slope(trial) or (trial.reading.termwise and ends_in_a_number))
+        if trial.reading.arrays or not trial.roles.has_arrays
+    ]
 
 
-def _outline(node: Node) -> str:
-    """The same for two definitions that differ only in their numbers."""
-    return re.sub(r"number0:[\d.]+", "", node.form)
+def _mend(case: Inquiry) -> Mend | None:
+    link = case.link
+    if link.named and not (
+        link.facts.formulas_of(link.named) or link.named.kind in ("moment", "call")
+    ):
+        return None
+    sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
+    kinds = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
+    return _accepted(case, (own for trial in _suspects(case) for own in mends(trial, sides, kinds)))
 
 
-def _computation(side: Node) -> str | None:
+@rule(DISAGREES, fires="$(a + b)^2 = a^2 + 3 a b + b^2$", spares="$(a + b)^2 = c^3 + a$")
+def slip(case: Inquiry) -> Alarm:
+    """One edit makes it an identity, or two do."""
+    mend = _mend(case)
+    return mend and _told(mend)
+
+
+@rule(
+    DISAGREES,
+    fires=r"For $X \in \mathbb{R}^{n \times d}$, $w \in \mathbb{R}^d$ and $y \in \mathbb{R}^n$,"
+    r" $\nabla_w \|X w - y\|^2 = 2 X (X w - y)$.",
+    spares=r"For $X \in \mathbb{R}^{n \times d}$, $X + y = X X$.",
+)
+def misfit(case: Inquiry) -> Alarm:
+    """The stated shapes do not fit, and with one transposition they do, and it holds."""
+    link = case.link
+    reading = next(link.layouts(link.fullest))
+    if reading.arrays and isinstance(case.stuck.get(reading), Misshapen) and not link.named:
+        mend = _accepted(case, mends(case.trial(reading), (1, 0), (slips.ORDER,)))
+        return mend and _told(mend, "its shapes do not fit: ")
+    return None
+
+
+@rule(
+    DISAGREES,
+    fires=r"$$k(x) = e^{-a x^2} e^{-b x^2} = s e^{-(a - b) x^2}$$",
+    spares=r"$$k(x) = c e^{-a x^2} e^{-b x^2} = s e^{-(a + b) x^2}$$",
+)
+def no_constant_fits(case: Inquiry) -> Alarm:
+    """A step gathers constants in a new factor, and a slip keeps the rest from being the same."""
+    link = case.link
+    left, right = link.leaves(link.fullest)
+    factors = [case.facts.leaves(own, frozenset()).keys() for own in link.right.flat("multiply")]
+    new = right.keys() - left.keys()
+    is_gathered = factors[1:] and any(new and own == new for own in factors)
+    if not (is_gathered and case.setting.is_step and link.variables) or link.up_to or link.order:
+        return None
+    if any(leaf.kind != "name" for leaf in (left | right).values()):
+        return None
+    readings = [link.informed(Interpretation(flips)) for flips in (frozenset(), *link.flips)]
+    trials = [
+        LinkTrial(link, next(link.layouts(own)), MULTIPLIED, link.variables) for own in readings
+    ]
+    with contextlib.suppress(Undecided):
+        if all(trial.counterexample for trial in trials):
+            mend = _accepted(
+                case, (m for t in trials for m in mends(t, (1, 0)) if len(m.slips) == 1)
+            )
+            return mend and _told(mend, f"no value of {right[min(new)].tex} makes it hold: ")
+    return None
+
+
+def _explicit(case: Inquiry) -> LinkTrial | None:
+    """The trial in which the link fails with nothing unknown in it but its letters."""
+    link = case.link
+    exact = (t for t in _suspects(case) if not t.reading.termwise or t.antiderivative)
+    trial = next((t for t in exact if t.reading.definitions == link.fullest.definitions), None)
+    if trial is None or trial.first is None or trial.first.env is None or case.is_cut_short:
+        return None
+    is_local = all(
+        d.origin.span.section == link.origin.span.section for d in trial.reading.definitions
+    )
+    is_lawless = not (trial.is_costly and trial.roles.laws)
+    is_opaque = (
+        trial.dependent
+        or trial.first.env.point.calls_an_unknown
+        or any(
+            n.kind in ("term", "optimum")
+            or (n.kind == "moment" and is_lawless)
+            or (n.text == "i" and n.text not in trial.roles.wholes)
+            for n in trial.nodes
+        )
+    )
+    has_cases = trial.right.has("cases") or (
+        trial.is_costly and any(n.kind == "cases" for n in trial.nodes)
+    )
+    is_doubted = (
+        case.setting.has_a_reason
+        or case.fits_an_example
+        or case.holds_for_numbers
+        or (case.excuse and case.excuse.rule.outcome == UNCHECKED)
+    )
+    is_named = link.named is not None and (is_lawless or link.named.kind != "moment")
+    return trial if is_local and not (is_opaque or has_cases or is_doubted or is_named) else None
+
+
+def _plainly(trial: LinkTrial, cause: str) -> str:
+    sample = trial.under(trial.reading).counterexample
+    assert sample is not None
+    return f"{cause}; {wording.counterexample(sample)}"
+
+
+@rule(DISAGREES, fires=r"$\cos^2 x + \sin^2 x = 7$", spares="$u^2 + v^2 = 7$")
+def wrong_number(case: Inquiry) -> Alarm:
+    if (trial := _explicit(case)) is None:
+        return None
+    left, right = case.link.leaves(trial.reading)
+    if not left and not right:
+        has_work = any(len(side.nodes) > 2 for side in trial.sides)
+        is_plain = not trial.left.is_letter and all(node.text != "inner" for node in trial.nodes)
+        return (
+            _plainly(trial, "the two sides are different numbers")
+            if has_work and is_plain
+            else None
+        )
+    if (
+        right
+        or trial.reading.definitions
+        or trial.has_derivative
+        or trial.is_kinked
+        or trial.roles.has_arrays
+    ):
+        return None
+    first, *others = (sample.left for sample in itertools.islice(trial.samples(), 4))
+    is_constant = len(others) == 3 and all(x.overlaps(first) for x in others)
+    return _plainly(trial, "the left side is another constant") if is_constant else None
+
+
+@rule(
+    DISAGREES,
+    fires=r"For $X \in \mathbb{R}^{n \times d}$, $\mathrm{tr}(X (X^T X)^{-1} X^T) = n$.",
+    spares=r"For $X \in \mathbb{R}^{n \times d}$, $\mathrm{tr}(X X^T) = n$.",
+)
+def wrong_size(case: Inquiry) -> Alarm:
+    """The left side is one size of its arrays, and the right side is another."""
+    link = case.link
+    for trial in _suspects(case)[: link.right.tex in link.roles.sizes and len(link.left.nodes) > 1]:
+        for size in sorted(link.roles.sizes):
+            mend = Mend(trial, (slips.Edit(slips.SYMBOL, 1, link.right, letter(size)),))
+            if trial.holds(mend.sides):
+                return _told(mend)
+    return None
+
+
+def _computation(side: Tree) -> str | None:
     node = side.core
-    if node.kind in COMPUTED:
-        return node.kind
+    if node.kind in (*COMPUTED, "moment"):
+        return node.kind.replace("moment", "expectation")
     return "derivative" if node.kind == "call" and node.mark else None
 
 
-def _ratio(sample: Sample) -> Fraction | None:
-    left, right = values.entries(sample.left)[0], values.entries(sample.right)[0]
-    if right.contains(0) or not 0.01 < left / right < 100:
+@rule(DISAGREES, fires=r"$\frac{d}{dx} x^3 = e^x + x$", spares=r"$\frac{d}{dx} x^3 = e^y + x$")
+def wrong_calculus(case: Inquiry) -> Alarm:
+    """It claims a derivative, an integral, a limit or an expectation of something explicit."""
+    if (trial := _explicit(case)) is None:
         return None
-    ratio = Fraction(float(left / right)).limit_denominator(12)
-    return ratio if ratio and abs(float(left / right) - ratio) < 1e-9 else None
+    leaves = [set(own) for own in case.link.leaves(trial.reading)]
+    for k, (own, other) in enumerate(itertools.permutations(trial.sides)):
+        kind, is_worked = (
+            _computation(own),
+            not (other.has(*COMPUTED, "prime") or _computation(other)),
+        )
+        if kind and is_worked and leaves[1 - k] and len(other.nodes) > 3:
+            # A letter that only the computed side moves with may have been given a value in words.
+            ours, theirs = ({key[0] for key in trial.movers(side)} for side in (own, other))
+            is_closed = leaves[1 - k] <= leaves[k] or (kind == "expectation" and theirs <= ours)
+            if is_closed and (trial.antiderivative or ours - trial.roles.random <= theirs):
+                return _plainly(trial, f"the {kind} is not what the other side says"), 1 - k
+    return None
+
+
+@rule(
+    DISAGREES,
+    fires="$$V = (x + y)^3 - x y = x^2 y + 7 y^2 - x$$",
+    spares="$$V = (x + y)^3 - x y = x^2 z + 7 y^2 - x$$",
+)
+def broken_step(case: Inquiry) -> Alarm:
+    """A step in a chain has the same unknowns on both sides, and nothing else bears on it."""
+    link = case.link
+    if not case.setting.is_step or link.equations or (trial := _explicit(case)) is None:
+        return None
+    left, right = link.leaves(trial.reading)
+    may_call = any("as a function" in flip for flips in link.flips for flip in flips)
+    ours, theirs = link.leaves(Interpretation())
+    is_rewritten = len(trial.reading.definitions) < 2 or ours.keys() == theirs.keys()
+    if (
+        left.keys() != right.keys()
+        or not is_rewritten
+        or trial.roles.has_arrays
+        or may_call
+        or trial.up_to
+    ):
+        return None
+    if min(len(side.nodes) for side in trial.sides) <= SMALL:
+        return None
+    if trial.movers(trial.left) != trial.movers(trial.right):
+        return None
+    return _plainly(trial, "this step does not follow from the line before")
+
+
+@rule(
+    DISAGREES,
+    fires=r"Let $b$ be any real number. $\sqrt{b^2} + 1 = b + 1$",
+    spares=r"$\sqrt{b^2} + 1 = b + 1$",
+)
+def false_for_some_reals(case: Inquiry) -> Alarm:
+    sample = next(iter(case.exceptions.values()), None)
+    if sample and case.link.is_universal:
+        return f"it does not hold for all real numbers; {wording.counterexample(sample)}"
+    return None
+
+
+def violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], int]]:
+    """For each reading, the points where an inequality fails, and the number where it is strict."""
+    link = case.link
+    for flips in (frozenset(), *link.flips):
+        full = link.informed(Interpretation(flips))
+        for base in dict.fromkeys((full, replace(full, definitions=frozenset()))):
+            trial = case.trial(next(own for own in link.layouts(base) if not own.termwise))
+            with contextlib.suppress(Undecided):
+                samples = list(itertools.islice(trial.samples(), 3 if trial.is_costly else 12))
+                if not trial.is_costly:
+                    is_signed = any(domain.is_free for domain in case.facts.domains.values())
+                    samples += [
+                        *trial.far_samples(SIGNED, 8 * is_signed),
+                        *trial.far_samples(WIDE, 0),
+                    ]
+                strict = [own for own in samples if own.match is Agreement.DIFFERENT]
+                wrong = [
+                    s
+                    for s in strict
+                    if (values.scalar(s.left) > values.scalar(s.right))
+                    == ("<" in (link.order or ""))
+                ]
+                yield trial, wrong, len(strict)
+
+
+@rule(
+    DISAGREES,
+    fires=r"Let $a > 0$ and $b > 0$. $$\frac{a + b}{2} \le \sqrt{a b}$$",
+    spares=r"Let $a > 0$ and $b > 0$. $$\frac{a + b}{2} \ge \sqrt{a b}$$",
+)
+def false_inequality(case: Inquiry) -> Alarm:
+    """It fails under what is stated: everywhere, or somewhere if each letter has a range."""
+    link, facts = case.link, case.facts
+    if not link.order or link.equations or case.setting.has_a_reason:
+        return None
+    left, right = link.leaves(link.fullest)
+    roles = link.roles
+    letters = {text.partition("_")[0] for text in left} - roles.wholes
+    is_explicit = all(leaf.kind == "name" for leaf in left.values()) and not any(
+        node.kind in ("optimum", "limit")
+        or (node.kind == "function" and node.text == "norm" and node.kids[1].text not in ("", "2"))
+        for node in roles.nodes
+    )
+    is_apart = any(
+        not r.test.free_letters <= roles.letters and r.test.free_letters & letters
+        for r in facts.restrictions
+    )
+    if (
+        left.keys() - roles.wholes != right.keys() - roles.wholes
+        or not letters
+        or not is_explicit
+        or is_apart
+        or roles.matrices
+    ):
+        return None
+    found = list(violations(case))
+    if not found or not all(wrong for _, wrong, _ in found):
+        return None
+    is_reversed = all(len(wrong) == strict > 2 for _, wrong, strict in found)
+    has_ranges = letters <= set(facts.domains)
+    if is_reversed and not has_ranges:  # then it must be no matter of size, as x² ≤ x is
+        far = (
+            s
+            for trial, _, _ in found
+            for s in trial.far_samples(WIDE, 12)
+            if s.match is Agreement.DIFFERENT
+        )
+        is_reversed = (
+            all((s.left > s.right) == ("<" in link.order) for s in far)
+            and min(len(side.nodes) for side in link.sides) > SMALL
+        )
+    sample = wording.counterexample(found[0][1][0])
+    if is_reversed:
+        return f"the inequality is the wrong way round; {sample}", 1
+    is_claimed = has_ranges and min(len(side.nodes) for side in link.sides) > 2
+    return (
+        (f"the inequality fails where the stated conditions hold; {sample}", 1)
+        if is_claimed
+        else None
+    )

@@ -1,119 +1,180 @@
-"""Signs that a link which fails here may be right as its author meant it."""
+"""Rules for a mend that only stands in for something that the author knows.
+
+Each takes a slip, the side that it is on, and the other side.
+"""
 
 import itertools
 import re
+from collections.abc import Callable
 
-from derive.audit.meaning.alone import values
-from derive.audit.syntax.trees import Node, free_letters, plain
-from derive.audit.syntax.words import MOMENTS
-from derive.audit.verdict.alone import slips
-from derive.audit.verdict.alone.link import Link
-from derive.audit.verdict.alone.slips import Slip
-from derive.audit.verdict.alone.trials import Trial
+from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
+from derive.audit.syntax.trees import Tree, plain
+from derive.audit.verdict import slips
+from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend
+from derive.audit.verdict.rules import Decision, VerdictRule
+from derive.audit.verdict.slips import Edit
 
 COMPUTED = ("derivative", "integral", "limit")
-SMALL, LARGE = 7, 14  # nodes
-_NESTED = re.compile(r"(?:[yzc]|\\pi|\\sigma)[_^(]")
-_EXPECTATION = re.compile(r"E|\\\w+\{E\}")
-_OFTEN_SPECIAL = {*"HPQUV", r"\Gamma", r"\Lambda"}
+SMALL, LARGE = 7, 14  # nodes: as many as a + b = c d has, and twice that
+Excuse = Callable[[Mend, Edit, Tree, Tree], object]
+_EXCUSES: list[tuple[VerdictRule, Excuse]] = []
 
 
-def is_excused(slip: Slip, edited: Node, other: Node, trial: Trial) -> bool:
-    """Whether the edit only stands in for something that the author knows."""
-    link = trial.link
-    if slip.kind not in (slips.SIGN, slips.NUMBER) and _may_be_special(slip, trial):
-        return True
-    if free_letters(slip.old) & trial.reading.tied and slip.kind == slips.SHIFT:
-        return True  # a vector may have d + 1 entries
-    is_flat = trial.roles.has_arrays and not trial.reading.arrays and trial.reading.tied
-    if is_flat and slip.kind != slips.SIGN:
-        return True  # every sum has one term here
-    if slip.kind == slips.ORDER and any(n.text == "entry" for n in edited.nodes):
-        return True  # W_ij may be W_ji
-    if slip.kind == slips.SIGN and slip.old is edited and other.has("derivative"):
-        direct = link.scope.direct(other)
-        if any(definition.place.section != link.place.section for definition in direct):
-            return True  # a likelihood becomes a loss by a few words
-    if _moments(slip.side) != _moments(edited):
-        has_a_law = any(plain(node.text) in link.scope.random for node in slip.old.nodes)
-        if not other.has("moment") or (has_a_law and slip.kind == slips.POWER):
-            return True  # the moments have values that are not known here
-    if slip.side.form == other.form and slip.kind in (slips.INDEX, slips.SYMBOL):
-        if any(index.kind == "number" for index in slip.old.kids):
-            return True  # as in f(x_1) = f(x_2), which is an equation
-    if slip.kind == slips.SYMBOL:
-        return _is_another_spelling(slip, other) or any(
-            node.kind == "integral" and node.kids[0].form == slip.old.form for node in edited.nodes
+def excuse(outcome: str, *, fires: str, spares: str) -> Callable[[Excuse], Excuse]:
+    """The function's docstring is the reason that the report gives."""
+
+    def enter(test: Excuse) -> Excuse:
+        _EXCUSES.append(
+            (VerdictRule(test.__name__.replace("_", "-"), outcome, fires, spares), test)
         )
-    is_shortened = len(other.nodes) < len(edited.nodes)
-    return slip.kind == slips.SIGN and is_shortened and _is_in_a_cross_term(slip.old, edited)
+        return test
+
+    return enter
 
 
-def _may_be_special(slip: Slip, trial: Trial) -> bool:
-    """Whether the matrices may be orthogonal, diagonal or the like, which test points are not."""
-    matrices = {plain(text) for (text, _), rank in trial.roles.ranks.items() if rank == 2}
-    touched = {plain(node.text) for part in (slip.old, slip.new) for node in part.nodes}
-    if slip.kind != slips.FACTOR and trial.reading.arrays and not touched & matrices:
-        return False
-    scope = trial.link.scope
-    is_said = scope.mentions_structure or scope.mentions_symmetry
-    return bool(matrices & _OFTEN_SPECIAL or (matrices and (is_said or not trial.reading.arrays)))
+def excused(mend: Mend) -> Decision | None:
+    for (rule, test), slip in itertools.product(_EXCUSES, mend.slips):
+        if reason := test(mend, slip, mend.trial.sides[slip.side], mend.trial.sides[1 - slip.side]):
+            return rule(str(reason))
+    return None
 
 
-def _moments(side: Node) -> set[str]:
-    return {node.form for node in side.nodes if node.kind == "moment"}
+def _outline(node: Tree) -> str:
+    """The same for two formulas that differ only in their numbers."""
+    return re.sub(r"number0:[\d.]+", "", node.form)
 
 
-def _is_another_spelling(slip: Slip, other: Node) -> bool:
-    """An entry of something symmetric, a component, or a symbol with its index left out."""
-    if slip.old.text != slip.new.text:
-        return False
-    old, new = (sorted(index.form for index in name.kids) for name in (slip.old, slip.new))
-    is_loose = "mathbf" in slip.old.text or len(other.nodes) < LARGE or other.has(*COMPUTED)
-    return old == new or (len(old) != len(new) and is_loose)
+@excuse(
+    DEFINITION,
+    fires=r"$s = \frac{1}{n-2} \sum_i e_i^2$. Also $s = \frac{1}{n-1} \sum_i e_i^2$.",
+    spares=r"$P = (u^2 + c)/2 - M/2$. Collecting terms, $P = (u^2 + c + M)/2$.",
+)
+def second_definition(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    link, setting = mend.trial.link, mend.trial.link.setting
+    earlier = link.facts.formulas_of(link.named) if link.named and not setting.is_step else []
+    if link.named is None or not earlier or earlier[0].is_claim or link.cited:
+        return None
+    first, formula = earlier[0], mend.sides[slip.side]
+    is_variant = _outline(first.body) in (_outline(formula), _outline(edited))
+    is_rescaled = slip.old is edited and slip.kind != slips.POWER and not first.body.has(*COMPUTED)
+    is_relettered = slip.kind in (slips.SYMBOL, slips.INDEX)
+    is_near = first.origin.reaches(link.origin.span) and not setting.is_anew
+    is_rewritten = len(formula.nodes) > (SMALL if first.body.has(*COMPUTED) else LARGE)
+    is_claimed = is_near and (setting.is_worked_out or is_rewritten)
+    is_second = is_variant or is_rescaled or is_relettered or not is_claimed
+    return is_second and f"a new definition of {link.named.tex}, after that of {first.origin.text}"
 
 
-def _is_in_a_cross_term(part: Node, side: Node) -> bool:
-    """Both of a'b + b'a vanish if a and b are orthogonal, and a sign would cancel them too."""
-    sums = (node.kids for node in side.nodes if node.kind == "add")
-    return any(
-        part in term.nodes and term.tex != twin.tex and free_letters(term) == free_letters(twin)
-        for terms in sums
-        for term, twin in itertools.permutations(terms, 2)
-        if all(x.kind == "multiply" and x.has("transpose") for x in (term, twin))
+@excuse(CONDITION, fires="$a v + c = a^2 v + c$", spares="$(a + b)^2 = a^2 + 3 a b + b^2$")
+def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    link, sizes = mend.trial.link, [len(side.nodes) for side in mend.sides]
+    if (
+        link.named
+        and link.facts.formulas_of(link.named)
+        and other is link.left
+        and len(mend.slips) == 1
+    ):
+        return None
+    if mend.sides[0].form == mend.sides[1].form:  # as in f(x_1) = f(x_2)
+        is_numbered = slip.kind in (slips.INDEX, slips.SYMBOL) and slip.old.has("number")
+        is_short = is_numbered or not link.setting.is_step or min(sizes) <= SMALL
+    elif len(mend.slips) > 1:
+        is_short = min(sizes) <= SMALL
+    else:
+        least = LARGE if slip.kind == slips.FACTOR else SMALL
+        is_short = sum(sizes) <= least and not (link.setting.is_step or other.has(*COMPUTED))
+    is_constant = any(not link.facts.leaves(side, frozenset()) for side in link.sides)
+    is_posed = is_constant and not (link.setting.is_step and all(s.tex != "0" for s in link.sides))
+    return (is_short or is_posed) and "an equation, and no identity"
+
+
+@excuse(
+    UNCHECKED,
+    fires=r"$$v = a^T a + a^T X^T d + d^T X a + d^T d = a^T a + d^T d + 0 \cdot X$$",
+    spares=r"$$v = (a + d)^T (a + d) = a^T a - 2 a^T d + d^T d$$",
+)
+def vanishing_terms(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    def terms(side: Tree) -> set[str]:
+        inside = [side.core.kids[1]] if side.core.kind == "moment" else []
+        return {term.form for own in inside or [side] for term in own.flat("add")}
+
+    fewer, more = sorted(map(terms, mend.trial.sides), key=len)
+    is_shortened = len(other.nodes) < len(edited.nodes) and slip.kind == slips.SIGN
+    has_a_twin = is_shortened and any(
+        slip.old in term.nodes and term.tex != twin.tex and term.free_letters == twin.free_letters
+        for node in edited.nodes
+        if node.kind == "add"
+        for term, twin in itertools.permutations(node.kids, 2)
+        if term.has("transpose") and twin.has("transpose")
     )
+    return (fewer < more or has_a_twin) and "it drops terms, which may be known to vanish"
 
 
-def has_no_slope(trial: Trial) -> bool:
-    """A derivative that is plainly 0 is of something whose dependence was given in words."""
-    if trial.first is None or trial.left.core.kind != "derivative":
-        return False
-    return all(x.contains(0) for x in values.entries(trial.first.left))
-
-
-def is_loosely_written(link: Link) -> bool:
-    """Whether it has notation that test points do not model.
-
-    Such are p_{y_i}, a formula for y that is one for ŷ, Var X, E_t x, and E[E[Y | X]].
-    """
-    nodes = link.roles.nodes
-    defined = {definition.name.text for definition in link.fullest.definitions}
-    odd = {r"\hat{y}"} - defined if "y" in defined else set()
-    odd |= {word for word in MOMENTS if len(word) > 1 and word.isalpha()}
-    factors = (kid for node in nodes if node.kind == "multiply" for kid in node.kids[:-1])
-    if any(kid.kind == "name" and kid.kids and _EXPECTATION.fullmatch(kid.text) for kid in factors):
-        return True
-    inner = (part for node in nodes if node.kind == "moment" for part in node.nodes[1:])
-    return any(part.kind == "moment" and "|" in part.kids[0].text for part in inner) or any(
-        node.text in odd or any(_NESTED.match(index.tex) for index in node.kids)
-        for node in nodes
-        if node.kind == "name"
+@excuse(
+    UNCHECKED,
+    fires=r"$$V = 2 c E[X^2] + c^2 + 1 = c^2 + 1 + 2 c E[X]$$",
+    spares=r"$$V = E[(X - c)^2] = E[X^2] - 3 c E[X] + c^2$$",
+)
+def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    """An edit inside an expectation, or of a letter, may be what a value or a substitution does."""
+    trial = mend.trial
+    moments = [
+        {n.form for n in side.nodes if n.kind == "moment"}
+        for side in (edited, mend.sides[slip.side])
+    ]
+    is_lawless = not (trial.is_costly and trial.roles.laws)
+    if moments[0] != moments[1] and is_lawless and len(mend.slips) == 1:
+        if not other.has("moment") or slip.kind not in (slips.SIGN, slips.NUMBER):
+            return "it rests on the values of its expectations, which are not given"
+    left, right = trial.link.leaves(trial.reading)
+    is_opaque = trial.dependent or (
+        is_lawless and any(n.kind in ("moment", "term") for n in trial.nodes)
     )
+    if len(mend.slips) == 1 and slip.kind not in PLAIN_KINDS:
+        if is_opaque or trial.link.setting.has_a_reason:
+            return "it rests on something outside it"
+    is_computed = any(side.has(*COMPUTED) for side in trial.sides) and right.keys() <= left.keys()
+    is_substitution = left.keys() != right.keys() and not (
+        is_computed or trial.up_to or trial.reading.given
+    )
+    if slip.kind in (slips.SYMBOL, slips.FACTOR) and is_substitution and len(mend.slips) == 1:
+        return f"it holds with {slip.new.tex} for {slip.old.tex}, which may be a substitution"
+    return None
 
 
-def is_complex(link: Link) -> bool:
-    """Whether i or j may be the imaginary unit."""
-    letters = (free_letters(link.left) | free_letters(link.right)) - link.roles.wholes
-    free = {name for name, domain in link.scope.domains.items() if domain.is_free}
-    has_waves = any(node.text in ("e", "exp", "sin", "cos") for node in link.roles.nodes)
-    return bool(letters & {"i", r"\imath", *["j"] * has_waves} - free)
+@excuse(
+    UNCHECKED,
+    fires=r"$$u = \sum_j W_{ij} (x_j + c) = \sum_j W_{ji} x_j + c \sum_j W_{ij}$$",
+    spares=r"$$u = \sum_j W_{ij} (x_j + c) = \sum_j W_{ij} x_i + c \sum_j W_{ij}$$",
+)
+def another_spelling(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    """An entry of something symmetric, a component, a dropped index, or a length of d + 1."""
+    old, new = slip.old, slip.new
+    is_same = False
+    if slip.kind in (slips.SYMBOL, slips.INDEX) and plain(old.text) == plain(new.text):
+        ours, theirs = (sorted(index.form for index in name.kids) for name in (old, new))
+        is_loose = "mathbf" in old.text or len(other.nodes) < LARGE or other.has(*COMPUTED)
+        is_same = ours == theirs or (len(ours) != len(theirs) and is_loose)
+    is_variable = slip.kind == slips.SYMBOL and any(
+        old.text in n.variables for n in edited.nodes if n.kind == "integral"
+    )
+    is_length = slip.kind == slips.SHIFT and old.free_letters & dict(mend.trial.reading.ties).keys()
+    is_entry = slip.kind == slips.ORDER and any(node.text == "entry" for node in edited.nodes)
+    return (
+        is_same or is_variable or is_length or is_entry
+    ) and f"it holds if {old.tex} means {new.tex}"
+
+
+@excuse(
+    UNCHECKED,
+    fires=r"$(a + i b)^2 = a^2 + 2 i a b + b^2 i^4$",
+    spares=r"$(a + i b)^2 = a^2 + 3 i a b + b^2 i^2$",
+)
+def imaginary_unit(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
+    """A sign or a factor of 2 is as wrong for an imaginary letter as for a real one."""
+    roles = mend.trial.roles
+    has_waves = any(node.text in ("e", "exp", "sin", "cos") for node in roles.nodes)
+    units = (edited.free_letters | other.free_letters) - roles.wholes & {"i", *["j"] * has_waves}
+    is_exponent = any(n.kind == "power" and n.kids[1] is slip.old for n in edited.nodes)
+    is_plain = slip.kind in (slips.SIGN, slips.NUMBER) and not is_exponent
+    return units and not is_plain and f"{min(units)} may be the imaginary unit"

@@ -1,45 +1,69 @@
 """Two sides of a chain, and every plausible reading of them."""
 
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.alone.functions import CONVENTIONS
+from derive.audit.meaning.alone import laws
+from derive.audit.meaning.alone.definitions import solved
+from derive.audit.meaning.alone.facts import (
+    INDEX_LETTERS,
+    Equality,
+    Facts,
+    NamedFormula,
+    Origin,
+    is_a_name,
+)
+from derive.audit.meaning.alone.names import is_conventional
+from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.roles import Roles
-from derive.audit.meaning.alone.scope import INDEX_LETTERS, Definition, Equation, Place, Scope
-from derive.audit.meaning.alone.world import Reading
+from derive.audit.meaning.alone.shapes import symbols_in
+from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.expressions import parse
-from derive.audit.syntax.trees import Node, free_letters, plain
-from derive.audit.syntax.words import Style, with_words
+from derive.audit.syntax.fences import fenced, unpunctuated
+from derive.audit.syntax.trees import Tree, bold, letter, plain
+from derive.audit.syntax.words import Style, rows_in, with_words
+from derive.audit.verdict.alone.setting import Setting
 
-_CONVENTIONAL = {symbol for symbol, _, _ in CONVENTIONS}
+CONSTANT = "const"
+ADDED, MULTIPLIED = "a constant", "a constant factor"
+_CONSTANT = re.compile(r"(?:some |a )?(?:const(?:ants?)?|cste?|cte)\.?", re.IGNORECASE)
 _OF_COUNTS = {"factorial", "binom", "gamma", "loggamma", r"\Gamma"}  # too plain at 0 and 1
-_MOST_FLIPS = 5
-_MOST_LEFT_OUT = 8
+_MOST_FLIPS, _MOST_LEFT_OUT, _MOST_TIES = 5, 8, 8
 _NEIGHBOURS = 6  # sides on either hand that tell what the letters are
 _RECENT_EQUATIONS = 3
+_LONGEST_EQUATION = 80  # nodes, in one that test points are made to meet
 
 
-class Chain:
-    """The sides of one statement, parsed in one style."""
+class ParsedChain:
+    """The sides of one statement, after those of any that it goes on from, in one style."""
 
-    def __init__(self, rows: Sequence[Row | Unreadable], scope: Scope) -> None:
+    def __init__(self, sides: Sequence[Row], facts: Facts) -> None:
+        rows = list(map(_fenced, sides))
         joined = iter(with_words([row for row in rows if isinstance(row, tuple)]))
         self.rows = [next(joined) if isinstance(row, tuple) else row for row in rows]
         self.style = Style.of(
-            [row for row in self.rows if isinstance(row, tuple)], scope.is_function
+            [row for row in self.rows if isinstance(row, tuple)], facts.is_function
         )
-        self._trees: dict[tuple[int, frozenset[str]], Node | Unreadable] = {}
+        atoms = (
+            a for row in self.rows if isinstance(row, tuple) for own in rows_in(row) for a in own
+        )
+        self._blocks = {atom.text for atom in atoms if len(atom.sub or ()) == 2}
+        self._trees: dict[tuple[int, frozenset[str]], Tree | Unreadable] = {}
         self.ambiguities: dict[int, set[str]] = {}
 
-    def tree(self, k: int, flips: frozenset[str] = frozenset()) -> Node:
+    def tree(self, k: int, flips: frozenset[str] = frozenset()) -> Tree:
         flips &= self.ambiguities.get(k, set())
         if (k, flips) not in self._trees:
             style, row = replace(self.style, flips=flips, met=set()), self.rows[k]
             try:
-                self._trees[k, flips] = parse(row, style) if isinstance(row, tuple) else row
+                self._trees[k, flips] = (
+                    self._regular(parse(row, style)) if isinstance(row, tuple) else row
+                )
             except Unreadable as problem:
                 self._trees[k, flips] = problem
             self.ambiguities.setdefault(k, style.met)
@@ -47,110 +71,215 @@ class Chain:
             raise found
         return found
 
-    def readable(self, k: int) -> Node | None:
+    def _regular(self, tree: Tree) -> Tree:
+        """With one spelling for "const", and for a block K_uf that has lost its bold face."""
+        new = {}
+        for node in (node for node in tree.nodes if node.kind == "name"):
+            if _CONSTANT.fullmatch(node.text):
+                new[node] = letter(CONSTANT)
+            elif node.text.isupper() and len(node.kids) == 2 and bold(node.text) in self._blocks:
+                if not {index.text for index in node.kids} & {*INDEX_LETTERS, *"0123456789"}:
+                    new[node] = replace(node, text=bold(node.text))
+        return tree.replaced(new)
+
+    def readable(self, k: int) -> Tree | None:
         try:
             return self.tree(k)
         except Unreadable:
             return None
 
 
-class Link:
-    def __init__(self, chain: Chain, first: int, second: int, scope: Scope, place: Place) -> None:
-        self.chain, self.ends, self.scope, self.place = chain, (first, second), scope, place
-        self.left, self.right = chain.tree(first), chain.tree(second)
-        near = range(max(0, first - _NEIGHBOURS), min(len(chain.rows), second + _NEIGHBOURS))
-        self._near = [tree for k in near if (tree := chain.readable(k))]
-        self._roles: dict[object, Roles] = {}
-        self.roles = self.roles_under(Reading())
+def _fenced(side: Row) -> Row | Unreadable:
+    try:
+        row = unpunctuated(fenced(side))
+        has_caption = len(row) > 1 and row[0].kind == "text" and row[0].text.endswith(":")
+        has_remark = len(row) > 1 and row[-1].kind == "text" and row[-1].text.startswith("(")
+        return row[has_caption : len(row) - has_remark]
+    except Unreadable as problem:
+        return problem
 
-    def roles_under(self, reading: Reading) -> Roles:
-        memo = reading.flips, reading.given
+
+class Link:
+    def __init__(
+        self,
+        chain: ParsedChain,
+        ends: tuple[int, int],
+        facts: Facts,
+        setting: Setting,
+        origin: Origin,
+    ) -> None:
+        self.chain, self.ends, self.facts = chain, ends, facts
+        self.setting, self.origin = setting, origin
+        self.left, self.right = map(chain.tree, ends)
+        self.order = signs.ORDERS.get(setting.sign)
+        self._roles: dict[object, Roles] = {}
+        self.up_to = MULTIPLIED if setting.sign == r"\propto" else None
+        for term in (term for side in self.sides for term in side.flat("add")):
+            if term.tex.lstrip("-") == rf"\mathrm{{{CONSTANT}}}":
+                self.up_to = self.up_to or ADDED
+            elif any(factor.text == CONSTANT for factor in term.flat("multiply")):
+                self.up_to = MULTIPLIED
+
+    @property
+    def sides(self) -> tuple[Tree, Tree]:
+        return self.left, self.right
+
+    @cached_property
+    def roles(self) -> Roles:
+        return self.roles_under(Interpretation())
+
+    def roles_under(self, reading: Interpretation) -> Roles:
+        given = tuple(dict.fromkeys((*self.assumed, *reading.given)))
+        memo = reading.flips, given, reading.structures, reading.is_local
         if memo not in self._roles:
+            first, last = self.ends
+            around = range(
+                max(0, first - _NEIGHBOURS), min(len(self.chain.rows), last + _NEIGHBOURS)
+            )
+            near = [tree for k in around if (tree := self.chain.readable(k))]
             sides = [self.chain.tree(k, reading.flips) for k in self.ends]
-            self._roles[memo] = Roles(sides, self._near, self.scope, reading.given)
+            self._roles[memo] = Roles(sides, near, self.facts, self.origin.span, *memo[1:])
         return self._roles[memo]
 
-    def leaves(self, reading: Reading) -> tuple[set[str], set[str]]:
+    @cached_property
+    def named(self) -> Tree | None:
+        """The side that is a bare name, or a term such as p(y | x) that the link may define."""
+        if (name := next(filter(is_a_name, self.sides), None)) or self.setting.is_step:
+            is_result = name is self.right and any(
+                n.form == self.right.form for n in self.left.nodes
+            )
+            is_a_size = name is self.right and self.right.tex in self.roles.sizes
+            return None if (is_result and self.setting.is_step) or is_a_size else name
+        head = solved(self.left.core, self.right)[0]
+        parts = head.kids[1:] if head.kind in ("call", "moment") else ()
+        is_term = head.kind in ("term", "moment", "call") and not head.mark
+        is_plain = not any(part.has("add", "sum", "multiply") for part in parts)
+        return head if is_a_name(head) or (is_term and is_plain) else None
+
+    @property
+    def formula(self) -> Tree:
+        """The side that is not the name."""
+        return self.left if self.named is self.right else self.right
+
+    @cached_property
+    def head_letters(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The arguments of what the chain starts with, before its bar and behind it."""
+        head = self.chain.readable(0)
+        while head and head.kind in ("neg", "function", "group"):
+            head = head.kids[0]
+        if head is None or head.kind != "call":
+            return frozenset(), frozenset()
+        count = len(re.split("[|;]", head.text)[0]) + 1
+        letters = [plain(kid.text) for kid in head.kids[1:]]
+        return frozenset(filter(None, letters[:count])), frozenset(filter(None, letters[count:]))
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """What a constant does not depend on, if the words or the chain's head tell."""
+        letters = {plain(name.text) for name in self.roles.names}
+        return self.facts.variables & letters or self.head_letters[0] & letters
+
+    def leaves(self, reading: Interpretation) -> tuple[dict[str, Tree], dict[str, Tree]]:
+        """The unknowns of each side."""
         roles = self.roles_under(reading)
-        left, right = (
-            self.scope.leaves(s, reading.definitions) - roles.indices for s in roles.sides
-        )
-        known = {f"{symbol}()" for symbol, _, _ in CONVENTIONS if reading.conventions}
-        return left - known, right - known
+
+        def is_unknown(text: str, leaf: Tree) -> bool:
+            is_usual = reading.conventions and leaf.kind == "call" and is_conventional(leaf)
+            is_fixed = text in ("I", "1", "0") and roles.may_have_arrays
+            return not (is_usual or is_fixed or text in (*roles.indices, CONSTANT))
+
+        left, right = (self.facts.leaves(side, reading.definitions) for side in roles.sides)
+        return tuple({k: v for k, v in own.items() if is_unknown(k, v)} for own in (left, right))  # type: ignore[return-value]
 
     @property
     def is_universal(self) -> bool:
         """The text says that each of its letters is any real number."""
-        domains, letters = self.scope.domains, set.union(*self.leaves(Reading()))
-        return bool(letters) and all(x in domains and domains[x].is_free for x in letters)
+        domains, (left, right) = self.facts.domains, self.leaves(Interpretation())
+        is_unqualified = bool(left | right) and not self.setting.is_qualified
+        return is_unqualified and all(x in domains and domains[x].is_free for x in left | right)
 
-    def is_current(self, definition: Definition) -> bool:
+    def is_current(self, definition: NamedFormula) -> bool:
         """An example's value lapses with its paragraph, except for working out a number."""
-        if not definition.is_value or definition.place.passage == self.place.passage:
+        if not definition.is_value or definition.origin.span.passage == self.origin.span.passage:
             return True
-        return any(not self.scope.leaves(side, frozenset()) for side in (self.left, self.right))
+        return any(not self.facts.leaves(side, frozenset()) for side in self.sides)
+
+    def _is_usable(self, definition: NamedFormula) -> bool:
+        """Inside its proof, a claim serves only to compare another formula for it with."""
+        span = self.origin.span
+        if definition.is_claim and span.part == "proof":
+            if definition.origin.span.section == span.section:
+                is_restated = definition.head.form == self.left.form
+                return is_restated and definition.body.form != self.right.form
+        return not (
+            definition.is_value or (self.up_to and plain(definition.name.text) in self.variables)
+        )
 
     @cached_property
-    def fullest(self) -> Reading:
+    def fullest(self) -> Interpretation:
         """With all that the document has said, but for its examples' values."""
-        return self._informed(Reading())[-1]
+        return self.informed(Interpretation())
 
-    def _informed(self, reading: Reading) -> list[Reading]:
-        roles = self.roles_under(reading)
-        formulas = frozenset(d for d in roles.definitions if not d.is_value)
-        symbols = {plain(node.text) for node in roles.nodes if node.kind == "name"}
-        has_conventions = any(x in _CONVENTIONAL or x.startswith(r"\bar") for x in symbols)
-        has_domains = bool(self.scope.tests or symbols & set(self.scope.domains))
-        full = replace(reading, definitions=formulas, conventions=has_conventions)
-        steps = [
+    def informed(self, reading: Interpretation) -> Interpretation:
+        roles, facts = self.roles_under(reading), self.facts
+        texts = {plain(name.text) for name in roles.names}
+        has_conventions = any(n.kind == "call" and is_conventional(n) for n in roles.nodes)
+        has_conventions |= any(re.fullmatch(r"\\bar.*|\\delta|\\Sigma|K|p", x) for x in texts)
+        is_stated = texts & {*facts.domains, *facts.independent, *roles.laws} or facts.restrictions
+        return replace(
             reading,
-            replace(full, conventions=False),
-            replace(full, definitions=frozenset()),
-            full,
-        ]
-        if has_domains:
-            steps += [replace(reading, domains=True), replace(full, domains=True)]
-        return list(dict.fromkeys(steps[::-1]))[::-1]
+            definitions=frozenset(filter(self._is_usable, roles.definitions)),
+            given=tuple(dict.fromkeys((*self.assumed, *reading.given))),
+            conventions=has_conventions,
+            stated=bool(is_stated or reading.independent) or any(map(roles.structure, roles.names)),
+        )
 
-    def layouts(self, reading: Reading) -> Iterator[Reading]:
-        """As arrays or numbers, with each size as the length, termwise or in full."""
+    def layouts(self, reading: Interpretation) -> Iterator[Interpretation]:
+        """As arrays or numbers, with a letter as each unknown length, termwise or in full."""
         roles = self.roles_under(reading)
         has_operators = any(
             node.kind == "integral" or (node.kind == "sum" and node.kids[2].text == r"\infty")
             for node in roles.nodes
         )
-        for arrays in (True, False) if roles.ranks or roles.has_arrays else (False,):
-            sizes = roles.dimensions(arrays or roles.has_arrays)[:4]
-            ties = [frozenset(sizes)] if roles.has_arrays and not arrays else [frozenset[str]()]
-            ties += [frozenset([size]) for size in sizes] + [frozenset(sizes)]
-            symmetries = [frozenset[str]()]
-            symmetries += [frozenset(roles.symmetric(every)) for every in (False, True) if arrays]
-            for symmetric in dict.fromkeys(symmetries):
-                for tied in dict.fromkeys(ties):
-                    for termwise in (True, False) if has_operators else (False,):
-                        yield replace(
-                            reading,
-                            arrays=arrays,
-                            symmetric=symmetric,
-                            tied=tied,
-                            termwise=termwise,
-                            length=_length(roles) if arrays else None,
-                        )
+        has_arrays = roles.may_have_arrays and any(roles.shapes(True).ranks.values())
+        for arrays in (True, False) if has_arrays or roles.has_arrays else (False,):
+            possible = roles.possible_ties(arrays) if arrays or not roles.has_arrays else []
+            pairs = (
+                pair
+                for pair in itertools.combinations(possible, 2)
+                if pair[0][0] != pair[1][0] and pair[0][1] is not pair[1][1]
+            )
+            for ties in itertools.islice([(), *zip(possible), *pairs], _MOST_TIES):
+                for termwise in (True, False) if has_operators else (False,):
+                    yield replace(reading, arrays=arrays, ties=ties, termwise=termwise)
 
-    def readings(self) -> Iterator[Reading]:
-        """The plainest first."""
-        full = self.fullest
-        found = self._informed(Reading())
-        found += self._with_values(full)
-        ambiguities = sorted(set.union(*(self.chain.ambiguities[k] for k in self.ends)))[
-            :_MOST_FLIPS
+    @cached_property
+    def flips(self) -> list[frozenset[str]]:
+        """Each ambiguity the other way, and then all of them."""
+        met = sorted(set.union(*(self.chain.ambiguities[k] for k in self.ends)))[:_MOST_FLIPS]
+        options = dict.fromkeys(frozenset(own) for own in (*zip(met), met) if own)
+        return [own for own in options if self._parses(own)]
+
+    def _parses(self, flips: frozenset[str]) -> bool:
+        try:
+            return all(self.chain.tree(k, flips) for k in self.ends)
+        except Unreadable:
+            return False
+
+    def readings(self) -> Iterator[Interpretation]:
+        """The plainest first, so that an agreement names only what it needs."""
+        full, bare, none = self.fullest, Interpretation(), frozenset[NamedFormula]()
+        found = [bare, replace(full, conventions=False, stated=False, given=())]
+        found += [
+            replace(full, definitions=none, stated=False, given=()),
+            replace(full, definitions=none),
         ]
-        for flips in [*({one} for one in ambiguities), set(ambiguities)]:
-            try:
-                informed = self._informed(Reading(frozenset(flips)))
-            except Unreadable:
-                continue
-            found += [informed[0], informed[-1]]
+        found += [replace(full, stated=False, given=()), replace(full, conventions=False), full]
+        values = [d for d in self.roles.definitions if d.is_value]
+        for own in [*zip(values), values][-4:]:
+            found.append(replace(full, definitions=full.definitions | set(own)))
+        for flips in self.flips:
+            found += [Interpretation(flips), self.informed(Interpretation(flips))]
         if len(full.definitions) > 1:
             ordered = [d for d in self.roles.definitions if d in full.definitions][:_MOST_LEFT_OUT]
             found += [replace(full, definitions=full.definitions - {d}) for d in ordered]
@@ -158,50 +287,74 @@ class Link:
         if any(map(_is_label, self.roles.nodes)) and not texts & _OF_COUNTS:
             found += [replace(full, labels=labels) for labels in ((0, 1), (-1, 1))]
         if "log" in texts:
-            reaches = [frozenset(), *(frozenset([one]) for one in ambiguities if "log" in one)]
+            reaches = [
+                frozenset(),
+                *(own for own in self.flips if "log" in min(own) and len(own) == 1),
+            ]
             found += [replace(full, log_base=b, flips=own) for own in reaches for b in (2, 10)]
-        for equation in self.equations():
-            given = self._informed(Reading(given=equation))
-            found += [given[0], given[-1]]
+        if self._has_ambiguous_parameters():
+            found.append(replace(full, other_parameters=True))
+        for equation in self.equations:
+            given = Interpretation(given=(equation,))
+            found += [given, self.informed(given)]
         for reading in dict.fromkeys(found):
             yield from self.layouts(reading)
 
-    def _with_values(self, full: Reading) -> list[Reading]:
-        examples = frozenset(d for d in self.roles.definitions if d.is_value)
-        options = [*(frozenset([d]) for d in self.roles.definitions if d.is_value), examples]
-        return [replace(full, definitions=full.definitions | own) for own in options[-4:]]
+    def _has_ambiguous_parameters(self) -> bool:
+        stated = [(law.family, law.parameters) for law in self.roles.laws.values() if law.family]
+        named = [laws.law_of(node, {}) for node in self.roles.nodes if node.kind == "call"]
+        return any(laws.is_ambiguous(*own) for own in (*stated, *named) if own)
 
-    def equations(self) -> list[Equation]:
-        """The latest ones that share an unknown with the link."""
-        own = {plain(node.text) for node in self.roles.nodes if node.kind == "name"}
+    def _shares_an_unknown(self, equation: Equality, most_others: int) -> bool:
+        trees = [*self.sides, *(d.body for d in self.facts.reach(self.sides))]
+        own, theirs = (
+            {plain(n.text) for n in symbols_in([node for tree in group for node in tree.nodes])}
+            - {x for tree in group for node in tree.nodes for x in node.variables}
+            for group in (trees, (equation.left, equation.right))
+        )
+        return bool(theirs & own - {"I"}) and len(theirs - own) <= most_others
+
+    @cached_property
+    def assumed(self) -> tuple[Equality, ...]:
+        """The equations that a comment states, and that bear on the link."""
+        stated = (own for own in self.facts.equations if own.origin.span.is_assumption)
+        return tuple(
+            own
+            for own in stated
+            if self._shares_an_unknown(own, len(own.left.nodes + own.right.nodes))
+        )
+
+    @cached_property
+    def cited(self) -> list[Equality]:
+        labelled = self.facts.labelled
+        return [labelled[label] for label in self.setting.item.cites if label in labelled]
+
+    @cached_property
+    def equations(self) -> list[Equality]:
+        """Those that it cites, and the latest ones that share an unknown with it."""
         if self.left.kind == "name" and any(n.form == self.left.form for n in self.right.nodes):
             return []  # an update, which would hold at its own fixed point
-        related = []
-        for equation in self.scope.equations[-12:]:
-            sides = equation.left, equation.right
-            theirs = {plain(n.text) for side in sides for n in side.nodes if n.kind == "name"}
-            is_finite = not any(
-                side.has("integral", "limit") or r"\infty" in side.tex for side in sides
-            )
-            is_real = "i" not in free_letters(sides[0]) | free_letters(sides[1]) or any(
-                n.kind == "name" and n.kids for side in sides for n in side.nodes
-            )
-            if (
-                is_finite
-                and is_real
-                and theirs & own - self.roles.wholes
-                and len(theirs - own - INDEX_LETTERS) < 2
-            ):
-                related.append(equation)
-        return related[::-1][:_RECENT_EQUATIONS]
+        recent = (own for own in self.facts.equations[:-13:-1] if not own.origin.span.is_assumption)
+        related = (
+            own
+            for own in dict.fromkeys((*self.cited, *recent))
+            if _is_solvable(own) and self._shares_an_unknown(own, 1 + 2 * (own in self.cited))
+            if own.right is not self.left
+        )
+        return list(itertools.islice(related, _RECENT_EQUATIONS))
 
 
-def _is_label(node: Node) -> bool:
+def _is_solvable(equation: Equality) -> bool:
+    """Not so with an integral, a limit or an imaginary unit in it."""
+    nodes = (*equation.left.nodes, *equation.right.nodes)
+    is_finite = not any(
+        n.kind in ("integral", "limit", "optimum") or n.text == r"\infty" for n in nodes
+    )
+    is_finite = is_finite and len(nodes) <= _LONGEST_EQUATION
+    is_real = "i" not in equation.left.free_letters | equation.right.free_letters
+    return is_finite and (is_real or any(n.kind == "name" and n.kids for n in nodes))
+
+
+def _is_label(node: Tree) -> bool:
     """As the y of y_i, or of 1 - y, may be."""
     return (node.kind == "name" and node.text in "yt" and bool(node.kids)) or node.tex == "1 - y"
-
-
-def _length(roles: Roles) -> int | None:
-    """A matrix that is written out fixes the length of the vectors beside it."""
-    written = [max(n.mark, len(n.kids) // n.mark) for n in roles.nodes if n.kind == "matrix"]
-    return max(written, default=None)

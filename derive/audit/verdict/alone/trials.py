@@ -7,36 +7,37 @@ from functools import cached_property
 
 from flint import arb
 
-from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone import chance, values
 from derive.audit.meaning.alone.evaluation import RULES
+from derive.audit.meaning.alone.facts import StatedRange
 from derive.audit.meaning.alone.functions import KINKED
-from derive.audit.meaning.alone.scope import Domain
-from derive.audit.meaning.alone.values import Undefined, Value
-from derive.audit.meaning.alone.world import (
+from derive.audit.meaning.alone.points import (
     BROAD,
     MIXED,
     SIGNED,
     UNIT,
     WIDE,
+    Assignment,
+    Environment,
+    Interpretation,
     Key,
-    Point,
-    Reading,
-    World,
 )
-from derive.audit.syntax.trees import Node, free_letters
-from derive.audit.verdict.alone.link import Link
+from derive.audit.meaning.alone.values import NotReal, Value
+from derive.audit.syntax.trees import Tree
+from derive.audit.verdict.alone.link import ADDED, Link
 from derive.audit.verdict.alone.solving import pinned
 from derive.balls.formula import NoEnclosure
 
-_MAIN = [((UNIT, BROAD, MIXED, MIXED)[seed % 4], seed) for seed in range(24)]
+Sides = tuple[Tree, Tree]
+_MAIN = [((UNIT, BROAD, MIXED, MIXED, BROAD)[seed % 5], seed) for seed in range(24)]
 _NEEDED, _NEEDED_IF_COSTLY = 6, 3  # points at which the sides are equal
 _FRACTIONS = {"p", "q", r"\alpha", r"\beta", r"\theta", r"\pi", r"\rho", r"\gamma", r"\lambda"}
-_ROUNDING = 0.05
 _MOST_MOVERS = 60
 _SIGN_PATTERNS = 32
+_NO_VALUE = (NotReal, NoEnclosure, ZeroDivisionError)
 
 
-class Outcome(Enum):
+class Agreement(Enum):
     EQUAL = auto()
     DIFFERENT = auto()
     UNCLEAR = auto()  # the difference may be an error of the evaluation
@@ -45,223 +46,294 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
-class Sample:
-    outcome: Outcome
-    world: World | None = None
+class Observation:
+    """Up to a constant, `left` and `right` are the changes from `env` to `second`.
+
+    For a factor, they are the changes of the logarithms.
+    """
+
+    match: Agreement
+    env: Environment | None = None
     left: Value = None
     right: Value = None
+    second: Environment | None = None
 
     @property
-    def is_valid(self) -> bool:
-        return self.outcome in (Outcome.EQUAL, Outcome.DIFFERENT)
+    def place(self) -> tuple[str, int]:
+        assert self.env is not None
+        return self.env.point.regime, self.env.point.seed
 
     @property
-    def is_near(self) -> bool:
-        """As rounded figures would be."""
-        pairs = zip(values.entries(self.left), values.entries(self.right), strict=False)
-        return all(abs(a - b) <= _ROUNDING * abs(a).max(abs(b)) for a, b in pairs)
+    def is_zero(self) -> bool:
+        return all(cell.contains(0) for cell in values.entries(self.left))
 
 
-class Trial:
-    def __init__(self, link: Link, reading: Reading) -> None:
-        self.link, self.reading = link, reading
+class LinkTrial:
+    """With `up_to`, the sides may differ by what does not change with the letters in `varied`."""
+
+    def __init__(
+        self,
+        link: Link,
+        reading: Interpretation,
+        up_to: str | None = None,
+        varied: frozenset[str] = frozenset(),
+    ) -> None:
+        self.link, self.reading, self.up_to, self.varied = link, reading, up_to, varied
         self.roles = link.roles_under(reading)
-        self.left, self.right = self.roles.sides
-        trees = [self.left, self.right, *(d.body for d in reading.definitions)]
+        self.left, self.right = self.sides = self.roles.sides[0], self.roles.sides[1]
+        trees = [*self.sides, *(d.body for d in reading.definitions)]
         self.nodes = [node for tree in trees for node in tree.nodes]
-        self.has_derivative = any(n.kind in ("derivative", "prime") for n in self.nodes)
+        kinds = {node.kind for node in self.nodes}
+        self.has_derivative = bool(kinds & {"derivative", "prime"})
         self.dependent = self.roles.dependent(reading.definitions) if self.has_derivative else set()
-        self.is_costly = not reading.termwise and any(n.kind == "integral" for n in self.nodes)
-        self.antiderivative = _antiderivative(self.left, self.right)
+        has_laws = "moment" in kinds and chance.has_laws(self.roles, reading)
+        self.is_costly = has_laws or (not reading.termwise and "integral" in kinds)
+        self.antiderivative = _antiderivative(*self.sides) if "integral" in kinds else None
         self.used: dict[object, None] = {}
         self.is_partly_undefined = False
-        self._worlds: dict[tuple[str, int], World | None] = {}
+        self._envs: dict[object, Environment | None] = {}
 
-    def _world(self, regime: str, seed: int) -> World | None:
-        if (regime, seed) not in self._worlds:
-            marks = tuple(float(n.text) for n in self.nodes if n.kind == "number" and float(n.text))
-            point = Point(self.roles, self.reading, regime, seed, RULES, self.dependent, marks)
-            solved = pinned(point, self.reading.given) if self.reading.given else point
-            world = World(replace(solved, used=self.used)) if solved else None
-            self._worlds[regime, seed] = world if world and self._passes(world) else None
-        return self._worlds[regime, seed]
+    def under(self, reading: Interpretation) -> "LinkTrial":
+        return LinkTrial(self.link, reading, self.up_to, self.varied)
 
-    def _passes(self, world: World) -> bool:
-        for test in self.link.scope.tests if self.reading.domains else ():
-            if free_letters(test) <= self.roles.letters and all(k.is_letter for k in test.kids):
+    @cached_property
+    def _marks(self) -> tuple[float, ...]:
+        return tuple(float(n.text) for n in self.nodes if n.kind == "number" and float(n.text))
+
+    def environment(
+        self, regime: str, seed: int, varied: frozenset[str] = frozenset()
+    ) -> Environment | None:
+        if (memo := (regime, seed, varied)) not in self._envs:
+            reading = self.reading
+            point = Assignment(
+                self.roles, reading, regime, seed, RULES, self.dependent, self._marks, varied
+            )
+            solved = pinned(point, reading.given) if reading.given else point
+            env = Environment(replace(solved, used=self.used)) if solved else None
+            self._envs[memo] = env if env and self._meets_the_restrictions(env) else None
+        return self._envs[memo]
+
+    def _meets_the_restrictions(self, env: Environment) -> bool:
+        letters = self.roles.letters | self.roles.sizes
+        for restriction in self.link.facts.restrictions if self.reading.stated else ():
+            test = restriction.test
+            is_own = restriction.origin.span is self.link.origin.span
+            if (
+                test.free_letters <= letters
+                and not test.has("call", "moment", "term")
+                and not is_own
+            ):
                 self.used[test] = None
-                if world.value(test).is_zero():
+                try:
+                    if values.scalar(env.value(test)).is_zero():
+                        return False
+                except (*_NO_VALUE, values.Undecided):
                     return False
         return True
 
-    def sample(self, regime: str, seed: int, sides: tuple[Node, Node] | None = None) -> Sample:
-        world, found = self._world(regime, seed), []
-        if world is None:
-            return Sample(Outcome.UNDEFINED)
-        world.point.steps = 0
-        for side in sides or (self.left, self.right):
-            if self.antiderivative:
-                side = Node("derivative", "d", (side, self.antiderivative))
-            try:
-                value = world.value(side)
-                found.append(value if all(x.is_finite() for x in values.entries(value)) else None)
-            except (Undefined, NoEnclosure, ZeroDivisionError):
-                found.append(None)
-        left, right = found
-        if left is None or right is None:
-            return Sample(Outcome.UNDEFINED if left is right else Outcome.ONE_SIDED)
-        if self.has_derivative and values.shape(left) != values.shape(right):
-            right = values.transposed(
-                right
-            )  # a gradient is a row for some, and a column for others
-        outcome = _compared(left, right)
-        if outcome is Outcome.DIFFERENT and self.roles.has_a_jacobian and values.is_array(right):
-            if values.shape(left) == values.shape(right.transpose()):
-                outcome = (
-                    Outcome.EQUAL
-                    if _compared(left, right.transpose()) is Outcome.EQUAL
-                    else outcome
-                )
-        return Sample(outcome, world, left, right)
+    def _value(self, side: Tree, envs: list[Environment]) -> Value | None:
+        if self.antiderivative:
+            side = Tree("derivative", "d", (side, self.antiderivative))
+        try:
+            value, *second = (env.value(side) for env in envs)
+            if second and self.up_to == ADDED:
+                value = values.add(second[0], -value)
+            elif second:
+                value = abs(values.scalar(second[0]) / values.scalar(value)).log()
+        except _NO_VALUE:
+            return None
+        return value if all(cell.is_finite() for cell in values.entries(value)) else None
 
-    def samples(self, sides: tuple[Node, Node] | None = None) -> Iterator[Sample]:
+    def sample(self, regime: str, seed: int, sides: Sides | None = None) -> Observation:
+        wanted = [frozenset(), self.varied][: 1 + bool(self.up_to)]
+        envs = [env for varied in wanted if (env := self.environment(regime, seed, varied))]
+        if len(envs) < len(wanted):
+            return Observation(Agreement.UNDEFINED)
+        for env in envs:
+            env.point.steps = 0
+        left, right = (self._value(side, envs) for side in sides or self.sides)
+        if left is None or right is None:
+            return Observation(Agreement.UNDEFINED if left is right else Agreement.ONE_SIDED)
+        if self.has_derivative and values.shape(left) != values.shape(right):
+            right = values.transposed(right)  # a gradient is a row for some, a column for others
+        match = _compared(left, right)
+        if match is Agreement.DIFFERENT and self._has_a_jacobian and values.is_array(right):
+            if (
+                right.nrows() == right.ncols()
+                and _compared(left, right.transpose()) is Agreement.EQUAL
+            ):
+                match = Agreement.EQUAL
+        return Observation(match, envs[0], left, right, *envs[1:])
+
+    @cached_property
+    def _has_a_jacobian(self) -> bool:
+        """Only a vector's derivative in a vector is laid out in two ways by different authors."""
+        below = [v for node in self.nodes if node.kind == "derivative" for v in node.kids[1:]]
+        return bool(below) and all(v.kind != "name" or self.roles.rank(v) != 2 for v in below)
+
+    def samples(self, sides: Sides | None = None) -> Iterator[Observation]:
         """At the main points where both sides have a value."""
         misses = 0
         for regime, seed in _MAIN:
             sample = self.sample(regime, seed, sides)
-            if sample.is_valid:
+            if sample.match in (Agreement.EQUAL, Agreement.DIFFERENT):
                 yield sample
                 continue
             misses += 1
-            self.is_partly_undefined |= sides is None and sample.outcome is Outcome.ONE_SIDED
-            if misses > (3 if self.is_costly or self.reading.given else 16):
+            self.is_partly_undefined |= sides is None and sample.match is Agreement.ONE_SIDED
+            if misses > (3 if self.is_costly or self.reading.given else 18):
                 return
 
     @cached_property
-    def first(self) -> Sample | None:
+    def first(self) -> Observation | None:
         return next(self.samples(), None)
 
-    def count(self, sides: tuple[Node, Node] | None = None) -> int:
+    @cached_property
+    def counterexample(self) -> Observation | None:
+        near = zip(self.samples(), range(self.needed), strict=False)
+        return next((sample for sample, _ in near if sample.match is Agreement.DIFFERENT), None)
+
+    def count(self, sides: Sides | None = None) -> int:
         """At how many main points in a row the sides are equal; 0 if they differ at one."""
         equal = 0
         for sample in self.samples(sides):
-            if sample.outcome is Outcome.DIFFERENT:
+            if sample.match is Agreement.DIFFERENT:
                 return 0
             if (equal := equal + 1) >= self.needed:
                 break
         return equal
 
+    def holds(self, sides: Sides | None = None) -> bool:
+        return self.count(sides) >= min(self.needed, _NEEDED - 2)
+
     @property
     def needed(self) -> int:
         if not self.is_costly:
-            return _NEEDED + 4 * (len(self.roles.free_indices()) > 1 or self.is_kinked)
+            return _NEEDED + 4 * (len(self.roles.free_indices) > 1 or self.is_kinked)
         return (
-            _NEEDED_IF_COSTLY
-            if self.first and self.first.world and self.first.world.point.drawn
-            else 1
+            _NEEDED_IF_COSTLY if self.first and self.first.env and self.first.env.point.drawn else 1
         )
 
     @cached_property
     def is_kinked(self) -> bool:
-        return any(
-            n.kind == "cases" or (n.kind == "function" and n.text in KINKED) for n in self.nodes
+        own = (
+            n
+            for n in self.nodes
+            if n.kind == "cases" or (n.kind == "function" and n.text in KINKED)
         )
+        return any(n.text != "abs" or not self.reading.arrays for n in own)
 
     @property
     def has_labels(self) -> bool:
-        is_declared = any(isinstance(item, Domain) and item.members for item in self.used)
+        is_declared = any(isinstance(item, StatedRange) and item.members for item in self.used)
         return bool(is_declared or self.reading.labels or self.roles.labels)
 
-    def movers(self, side: Node) -> set[Key]:
+    @property
+    def is_vacuous(self) -> bool:
+        """Whether two formulas are equal only because this reading makes both vanish."""
+        reading, facts = self.reading, self.link.facts
+        has_leaves = all(facts.leaves(side, frozenset()) for side in self.sides)
+        may_be = self.up_to or (
+            has_leaves
+            and (self.has_derivative or reading.definitions or reading.ties or reading.given)
+        )
+        return bool(may_be) and all(
+            s.is_zero for s, _ in zip(self.samples(), range(4), strict=False)
+        )
+
+    def movers(self, side: Tree) -> set[Key]:
         """The unknowns that a side's value changes with, at the first point."""
-        assert self.first is not None and self.first.world is not None
-        point = replace(self.first.world.point, drawn={}, used={}, steps=0)
-        usual, found = World(point).value(side), set()
+        assert self.first is not None and self.first.env is not None
+        point = replace(self.first.env.point, drawn={}, used={}, steps=0)
+        usual, found = Environment(point).value(side), set()
         unknowns = [key for key in point.drawn if key[0] not in self.roles.wholes]
         if self.is_costly or len(unknowns) > _MOST_MOVERS:
             return set(unknowns)
         for key in unknowns:
             moved = {**point.pinned, key: point.drawn[key] * arb(1.01)}
             try:
-                value = World(replace(point, drawn={}, pinned=moved, steps=0)).value(side)
-                found |= {key} if _compared(usual, value) is not Outcome.EQUAL else set()
-            except (Undefined, NoEnclosure, ZeroDivisionError):
+                value = Environment(replace(point, drawn={}, pinned=moved, steps=0)).value(side)
+                found |= {key} if _compared(usual, value) is not Agreement.EQUAL else set()
+            except _NO_VALUE:
                 found.add(key)
         return found
 
     def holds_somewhere(self) -> bool:
-        bars = [sum(node.text == "abs" for node in side.nodes) for side in (self.left, self.right)]
+        bars = [sum(node.text == "abs" for node in side.nodes) for side in self.sides]
         if bars[0] != bars[1] and not self.is_costly:  # the signs between them may be known
-            if self._breaks(SIGNED, _SIGN_PATTERNS, Outcome.EQUAL):
+            if self.is_kinked and self.breaks(SIGNED, _SIGN_PATTERNS, Agreement.EQUAL):
                 return True
-        samples = [
-            sample
-            for sample, _ in zip(self.samples(), range(2 if self.is_costly else 8), strict=False)
-        ]
-        return sum(sample.outcome is Outcome.EQUAL for sample in samples) * 4 >= max(
-            len(samples), 1
+        may_vary = (
+            self.is_kinked
+            or self.roles.free_indices
+            or any(n.text in ("sqrt", "root") or n.kind == "either" for n in self.nodes)
         )
+        near = zip(self.samples(), range(8 if may_vary and not self.is_costly else 0), strict=False)
+        equal = [sample.match is Agreement.EQUAL for sample, _ in near]
+        return sum(equal) * 4 >= max(len(equal), 1)
 
-    def _breaks(self, regime: str, count: int, *outcomes: Outcome) -> Sample | None:
+    def far_samples(self, regime: str, count: int) -> Iterator[Observation]:
         for seed in range(100, 100 + count):
             try:
-                if (sample := self.sample(regime, seed)).outcome in outcomes:
-                    return sample
+                yield self.sample(regime, seed)
             except values.Undecided:  # such as an integral that diverges there
                 self.is_partly_undefined = True
-        return None
 
-    def settled(self) -> "Trial | Sample | None":
+    def breaks(self, regime: str, count: int, *matches: Agreement) -> Observation | None:
+        return next((own for own in self.far_samples(regime, count) if own.match in matches), None)
+
+    def settled(self) -> "LinkTrial | Observation | None":
         """The trial that holds, with the signs that it needs, or a point where none does.
 
         It is None if too few points have a value.
         """
-        if (count := self.count()) < min(self.needed, _NEEDED - 2):
+        if not self.holds():
             narrow = frozenset(_FRACTIONS & self._unsigned()) - self.reading.fractions
-            if not count and narrow:
-                return Trial(self.link, replace(self.reading, fractions=narrow)).settled()
-            return next((s for s in self.samples() if s.outcome is Outcome.DIFFERENT), None)
+            if self.counterexample and narrow:
+                return self.under(replace(self.reading, fractions=narrow)).settled()
+            return self.counterexample
         if self.is_costly and self.needed == 1:
             return self
         signs = 1 if self.is_costly else 6
-        bad = (Outcome.DIFFERENT,) if self.is_costly else (Outcome.DIFFERENT, Outcome.ONE_SIDED)
+        is_strict = not (self.is_costly or self.reading.arrays)
+        bad = (Agreement.DIFFERENT, Agreement.ONE_SIDED) if is_strict else (Agreement.DIFFERENT,)
         trial = self
-        if self._breaks(SIGNED, signs, *bad):
+        if self.breaks(SIGNED, signs, *bad):
             trial = self._with_signs(signs, bad)
-            if found := trial._breaks(SIGNED, signs, Outcome.DIFFERENT):
+            if found := trial.breaks(SIGNED, signs, Agreement.DIFFERENT):
                 return found
         sweeps = 0 if self.is_costly else 24 if self.is_kinked else 3
-        return trial._breaks(WIDE, sweeps, Outcome.DIFFERENT) or trial
+        return trial.breaks(WIDE, sweeps, Agreement.DIFFERENT) or trial
 
     def _unsigned(self) -> set[str]:
         """The unknowns whose sign and size the text leaves open."""
-        drawn = {key[0] for world in self._worlds.values() if world for key in world.point.drawn}
-        free = {name for name, domain in self.link.scope.domains.items() if domain.is_free}
+        drawn = {key[0] for env in self._envs.values() if env for key in env.point.drawn}
+        free = {name for name, domain in self.link.facts.domains.items() if domain.is_free}
         return drawn - free - self.roles.wholes
 
-    def _with_signs(self, count: int, bad: tuple[Outcome, ...]) -> "Trial":
+    def _with_signs(self, count: int, bad: tuple[Agreement, ...]) -> "LinkTrial":
         needed = frozenset(self._unsigned())
         for name in sorted(needed)[:12]:
-            other = Trial(self.link, replace(self.reading, positive=needed - {name}))
-            needed -= {name} if not other._breaks(SIGNED, count, *bad) else set()
-        trial = Trial(self.link, replace(self.reading, positive=needed))
+            other = self.under(replace(self.reading, positive=needed - {name}))
+            needed -= {name} if not other.breaks(SIGNED, count, *bad) else set()
+        trial = self.under(replace(self.reading, positive=needed))
         trial.used, trial.is_partly_undefined = self.used, self.is_partly_undefined
         return trial
 
 
-def _antiderivative(left: Node, right: Node) -> Node | None:
+def _antiderivative(left: Tree, right: Tree) -> Tree | None:
     """The variable, if an integral with no limits is said to be a function of it."""
     integrals = [n for side in (left, right) for n in side.nodes if n.kind == "integral"]
     if integrals and all(
         n.kids[1].kind == "none" and n.kids[0].form == integrals[0].kids[0].form for n in integrals
     ):
         variable = integrals[0].kids[0]
-        if variable.text in free_letters(left) | free_letters(right):
+        if variable.text in left.free_letters | right.free_letters:
             return variable
     return None
 
 
-def _compared(left: Value, right: Value) -> Outcome:
+def _compared(left: Value, right: Value) -> Agreement:
     if values.shape(left) != values.shape(right):
         if not any(isinstance(side, arb) and side.is_zero() for side in (left, right)):
             raise values.Misshapen
@@ -271,6 +343,8 @@ def _compared(left: Value, right: Value) -> Outcome:
     size = max(max(a.abs_upper(), b.abs_upper()) for a, b in pairs)
     gaps = [a - b for a, b in pairs]
     if any(gap.abs_lower() > 1000 * gap.rad() + size * 1e-10 for gap in gaps):
-        return Outcome.DIFFERENT
+        return Agreement.DIFFERENT
     is_tight = all(gap.rad() <= size * 1e-9 or gap.rad() < 1e-11 for gap in gaps)
-    return Outcome.EQUAL if is_tight and all(gap.contains(0) for gap in gaps) else Outcome.UNCLEAR
+    return (
+        Agreement.EQUAL if is_tight and all(gap.contains(0) for gap in gaps) else Agreement.UNCLEAR
+    )

@@ -1,35 +1,49 @@
 """What an agreement rests on, and a point at which two sides differ, in words."""
 
 from derive.audit.meaning.alone import values
-from derive.audit.meaning.alone.scope import Definition, Domain
+from derive.audit.meaning.alone.facts import NamedFormula, StatedRange
+from derive.audit.meaning.alone.points import Key
 from derive.audit.meaning.alone.values import Value
-from derive.audit.meaning.alone.world import Key
-from derive.audit.syntax.trees import Node
-from derive.audit.verdict.alone.trials import Sample, Trial
+from derive.audit.syntax.trees import Tree
+from derive.audit.verdict.alone.trials import LinkTrial, Observation
 
 _SHOWN = 8
 
 
-def evidence(trial: Trial) -> str:
+def evidence(trial: LinkTrial, start: str = "numeric") -> str:
     reading, used = trial.reading, list(trial.used)
-    definitions = [d for d in used if isinstance(d, Definition)]
+    definitions = [d for d in used if isinstance(d, NamedFormula)]
     given = [
-        f"{d.head.tex} = {d.body.tex}" if d.is_value else f"{d.name.tex} of {d.place.text}"
+        f"{d.head.tex} = {d.body.tex}" if d.is_value else f"{d.name.tex} of {d.origin.text}"
         for d in definitions
     ]
-    given += [f"the equation of {reading.given.place.text}"] if reading.given else []
-    conditions = [item.tex for item in used if isinstance(item, Domain | Node)]
+    given += [f"the equation of {own.origin.text}" for own in reading.given]
+    given += [item for item in used if isinstance(item, str) and item.startswith("the law")]
+    conditions = [item.tex for item in used if isinstance(item, StatedRange | Tree)]
     conditions += [f"{name} > 0" for name in sorted(reading.positive - reading.fractions)]
     conditions += [f"0 < {name} < 1" for name in sorted(reading.fractions)]
-    conditions += [f"symmetric positive definite {name}" for name in sorted(reading.symmetric)]
+    conditions += [
+        f"{item[0]} {item[1].replace('symmetric', 'symmetric and positive definite')}"
+        for item in used
+        if isinstance(item, tuple)
+    ]
     conditions += [f"labels {reading.labels[0]} and {reading.labels[1]}"] if reading.labels else []
-    senses = [item for item in used if isinstance(item, str)] + sorted(reading.flips)
+    senses = [item for item in used if isinstance(item, str) and item not in given]
+    senses += sorted(reading.flips)
+    senses += [
+        f"{own} as the length of {axis.name or 'I'}"
+        if isinstance(own, str)
+        else f"I as long as {own.name}"
+        for own, axis in reading.ties
+    ]
     senses += [f"log in base {reading.log_base}"] if reading.log_base else []
-    fixed = set(trial.link.fullest.definitions) - set(reading.definitions) if definitions else set()
+    senses += ["a law's last parameter the other way"] * reading.other_parameters
+    fixed = trial.link.fullest.definitions - reading.definitions if definitions else frozenset()
     notes = [
-        "numeric",
+        start,
+        *[f"up to {trial.up_to} in {listed(sorted(trial.varied))}"] * bool(trial.up_to),
         *(
-            f"{word} {_listed(own)}"
+            f"{word} {listed(own)}"
             for word, own in (("given", given), ("for", conditions), ("reading", senses))
             if own
         ),
@@ -37,42 +51,50 @@ def evidence(trial: Trial) -> str:
         *["by linearity"] * (reading.termwise and not trial.antiderivative),
         *["with its capitals as numbers"] * trial.roles.may_not_commute,
         *["up to a constant"] * bool(trial.antiderivative),
-        *["with square matrices"] * (reading.arrays and 2 in trial.roles.ranks.values()),
         *["where both sides are defined"] * trial.is_partly_undefined,
     ]
     return ", ".join(notes)
 
 
-def _listed(items: list[str]) -> str:
+def listed(items: list[str]) -> str:
     return " and ".join(items[:4]) + f" and {len(items) - 4} more" * (len(items) > 4)
 
 
+def _cell(x: Value) -> str:
+    if x.contains(0):
+        return "0"
+    return f"{float(x):.8g}" if 1e-300 < abs(x) < 1e300 else x.mid().str(8, radius=False)
+
+
 def _number(value: Value) -> str:
-    cells = [
-        x.mid().str(8, radius=False)
-        if not abs(x) < 1e300
-        else f"{float(x):.8g}"
-        if not x.contains(0)
-        else "0"
-        for x in values.entries(value)
-    ]
-    return cells[0] if len(cells) == 1 else f"[{', '.join(cells)}]"
+    cells = list(map(_cell, values.entries(value)))
+    if len(cells) == 1:
+        return cells[0]
+    return f"[{', '.join(cells[:4] + ['…'] * (len(cells) > 4))}]"
 
 
 def _symbol(key: Key) -> str:
     text, upper, lower = key
-    above = ",".join(map(str, upper))
-    return (
-        text + f"_{{{','.join(map(str, lower))}}}" * bool(lower) + f"^{{({above})}}" * bool(upper)
-    )
+    above, below = (",".join(map(str, own)) for own in (upper, lower))
+    return text + f"_{{{below}}}" * bool(lower) + f"^{{({above})}}" * bool(upper)
 
 
-def counterexample(sample: Sample) -> str:
-    drawn = sample.world.point.drawn if sample.world else {}
+def _point(drawn: dict[Key, Value]) -> str:
     named = [key for key in drawn if not any(isinstance(index, str) for index in key[1])]
     named.sort(key=lambda key: (bool(key[1] or key[2]), key[0]))
     shown = [f"{_symbol(key)} = {_number(drawn[key])}" for key in named[:_SHOWN]]
-    point = ", ".join(shown + ["…"] * (len(named) > _SHOWN))
-    return f"left {_number(sample.left)}, right {_number(sample.right)}" + f" at {point}" * bool(
-        point
-    )
+    return ", ".join(shown + ["…"] * (len(named) > _SHOWN))
+
+
+def counterexample(sample: Observation) -> str:
+    point = _point(sample.env.point.drawn) if sample.env else ""
+    left, right = _number(sample.left), _number(sample.right)
+    if sample.second is None:
+        return f"left {left}, right {right}" + f" at {point}" * bool(point)
+    second = sample.second.point
+    moved = _point({key: own for key, own in second.drawn.items() if key[0] in second.varied})
+    return f"left changes by {left}, right by {right}, from {point} to {moved}"
+
+
+def corrected(trial: LinkTrial, sides: tuple[Tree, Tree]) -> str:
+    return f"corrected: {sides[0].tex} {trial.link.setting.sign.strip(':')} {sides[1].tex}"

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -11,40 +12,58 @@ from derive.audit import limits
 from derive.audit.limits import Unreadable, quietly
 from derive.audit.meaning.derived import definitions
 from derive.audit.meaning.derived.calculator import Calculator, DocumentQuantity
-from derive.audit.meaning.derived.conditions import Conditions, is_simple
-from derive.audit.meaning.derived.reading import Context, Reading
+from derive.audit.meaning.derived.conditions import ProseConditions, is_simple
+from derive.audit.meaning.derived.reading import Context, ReadRelation
 from derive.audit.meaning.derived.scope import InClass
-from derive.audit.meaning.derived.vocabulary import Vocabulary
-from derive.audit.report import AGREES, DISAGREES, MARKED, SKIPPED, UNREADABLE, Finding
+from derive.audit.meaning.derived.vocabulary import Lexicon
+from derive.audit.report import (
+    AGREES,
+    CONDITION,
+    DEFINITION,
+    DISAGREES,
+    UNCHECKED,
+    UNREADABLE,
+    AuditFinding,
+)
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import fenced
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import Statement
+from derive.audit.syntax.trees import Tree
 from derive.audit.verdict.derived.hints import Hints
 from derive.audit.verdict.derived.rulings import Referee, Ruling, evidence
-from derive.core.deadline import OutOfTime, deadline
-from derive.core.errors import DerivationError
+from derive.audit.verdict.findings import finding, guarded
+from derive.audit.verdict.rules import NOTATION, Decision, VerdictRule
+from derive.core.deadline import deadline
 from derive.core.indices import Size
 from derive.core.policy import Policy
 from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
-Verdict = tuple[str, str]
-_CONDITION = (SKIPPED, "a condition")
+_TAU, _MODEL = r"$\tau = \mu_0 + \sigma_0 u$", "gaussian_roll"
+PROVED = VerdictRule("proof", AGREES, _TAU, r"$\tau = \mu_0$", _MODEL)
+NUMERIC = VerdictRule(
+    "equal-to-many-digits", AGREES, r"$\int_{-\infty}^\infty t^4 \varphi(t) dt = 3$", _TAU, _MODEL
+)
+REFUTED = VerdictRule("counterexample", DISAGREES, r"$\tau = \mu_0 + \sigma_1 u$", _TAU, _MODEL)
+LOCAL = VerdictRule("local-definition", DEFINITION, r"$\delta = \mu_0 - \mu_1$", _TAU, _MODEL)
+CASE = VerdictRule("case", CONDITION, r"If $\sigma_0 = 0$", r"Also $\tau = 0$", _MODEL)
+UNPROVED = VerdictRule("unproved-inequality", UNCHECKED, r"$$\xi < 1$$", r"$$\Phi(z) < 1$$", _MODEL)
+_CONDITION = CASE("a condition")
 
 
-class Auditor:
-    def __init__(self, vocabulary: Vocabulary, policy: Policy) -> None:
+class DerivationAuditor:
+    def __init__(self, vocabulary: Lexicon, policy: Policy) -> None:
         self.seconds = policy.seconds(limits.SECONDS)
         calculator = Calculator(vocabulary.derivation)
         self.context, self.graph = Context(vocabulary, calculator), calculator.graph
-        self.referee, self.conditions = Referee(calculator, policy), Conditions(self.context)
+        self.referee, self.conditions = Referee(calculator, policy), ProseConditions(self.context)
         self.hints = Hints(self.context, self.referee.trials, self.referee.prover)
         self._defined: set[Item] = set()
 
-    def findings(self, items: list[Item]) -> Iterator[Finding]:
+    def findings(self, items: list[Item]) -> Iterator[AuditFinding]:
         for _, group in itertools.groupby(items, lambda item: item.span.passage):
             passage = list(group)
             # A "where" clause defines its names after they are used, and in any order.
@@ -68,36 +87,27 @@ class Auditor:
         starts = statement.is_equality(0) and not (statement.is_listing or statement.is_continued)
         return starts and definitions.is_name(self.context, statement.link(0)[0])
 
-    def _item(self, item: Item) -> Iterator[Finding]:
+    def _item(self, item: Item) -> Iterator[AuditFinding]:
         span, statement = item.span, item.statement
         if statement is None:
-            verdict = MARKED if span.skips else (UNREADABLE, item.problem or "")
-            yield Finding(span.file, span.line, span.end_line, None, *verdict, span.cell)
-            return
-        for k, relation in enumerate(statement.relations):
-            is_order = relation.text in signs.ORDERS
-            if not (statement.is_equality(k) or (is_order and span.is_display)):
-                continue
-            verdict = MARKED if statement.is_exempt(k) else self._guarded(item, statement, k)
-            if is_order and verdict[0] == UNREADABLE:
-                verdict = SKIPPED, f"an inequality that is not checked: {verdict[1]}"
-            yield Finding(span.file, *statement.lines(k), statement.label(k), *verdict, span.cell)
+            yield finding(item, 0, guarded(item, 0, self.seconds, lambda: _CONDITION))
+        elif span.is_assumption:
+            if item not in self._defined and not self.conditions.has(item):
+                yield finding(
+                    item, 0, NOTATION("this assumption is no value, range or class of a symbol")
+                )
+        else:
+            for k, relation in enumerate(statement.relations):
+                is_order = relation.text in signs.ORDERS
+                if statement.is_equality(k) or (is_order and span.is_display):
+                    decision = guarded(
+                        item, k, self.seconds, partial(self._link, item, statement, k)
+                    )
+                    if is_order and decision.rule.outcome == UNREADABLE:
+                        decision = UNPROVED(f"an inequality that is not checked: {decision.detail}")
+                    yield finding(item, k, decision)
 
-    def _guarded(self, item: Item, statement: Statement, k: int) -> Verdict:
-        try:
-            return self._link(item, statement, k)
-        except Unreadable as problem:
-            return UNREADABLE, str(problem)
-        except OutOfTime:
-            return UNREADABLE, f"undecided within the limit of {self.seconds:g} s"
-        except limits.TOO_LARGE:
-            return UNREADABLE, "undecided: it is too large to evaluate"
-        except limits.SENSELESS as error:
-            if isinstance(error, DerivationError) and error.where:
-                raise  # a fault in the derivation's own file
-            return UNREADABLE, f"undecided: it cannot be evaluated ({' '.join(str(error).split())})"
-
-    def _link(self, item: Item, statement: Statement, k: int) -> Verdict:
+    def _link(self, item: Item, statement: Statement, k: int) -> Decision:
         starts = k == 0 and statement.is_equality(0) and not statement.is_continued
         with deadline(self.seconds):
             if starts and (verdict := self._names_something(item, statement)):
@@ -108,18 +118,18 @@ class Auditor:
             return (
                 _CONDITION
                 if is_simple(readings[0].right)
-                else (SKIPPED, f"a local definition of {name}")
+                else LOCAL(f"a local definition of {name}")
             )
         rulings = []
         for reading in readings:
             rulings.append(ruling := self._rule(item, reading))
             if not ruling.holds:
                 return self._failure(item, statement, k, ruling)
-            if reading.second_index:
-                raise Unreadable(f"{reading.second_index} is a second free index")
-        return AGREES, evidence(rulings)
+        return (PROVED if all(own.footing for own in rulings) else NUMERIC)(evidence(rulings))
 
-    def _readings(self, statement: Statement, k: int, left: Row, right: Row) -> list[Reading]:
+    def _readings(
+        self, statement: Statement, k: int, left: Row | Tree, right: Row | Tree
+    ) -> list[ReadRelation]:
         relation = signs.ORDERS.get(statement.relations[k].text, "=")
         conditions = [other.joined() for other in statement.conditions if not other.is_listing]
         chain = []
@@ -131,7 +141,7 @@ class Auditor:
             return readings
         raise Unreadable("its condition is never met")
 
-    def _names_something(self, item: Item, statement: Statement) -> Verdict | None:
+    def _names_something(self, item: Item, statement: Statement) -> Decision | None:
         left, right = statement.link(0)
         match = self.context.vocabulary.whole(left)
         target = match.entry.target if match else None
@@ -139,7 +149,9 @@ class Auditor:
         if lists and len(left) == 1 and right and right[-1].kind == "number":
             return _CONDITION
         if isinstance(target, Labels) and any(
-            self.context.each(lambda reader: reader.in_class(left, "=", right))
+            self.context.each(
+                lambda reader: reader.in_class(reader.parser(left).test(statement.joined(1)))
+            )
         ):
             return _CONDITION
         if item not in self._defined:
@@ -147,9 +159,9 @@ class Auditor:
             if not (anew or self._is_definition(statement)):
                 return None
             definitions.define(self.context, left, right)
-        return SKIPPED, f"a local definition of {show(left)}"
+        return LOCAL(f"a local definition of {show(left)}")
 
-    def _sets_an_input(self, readings: list[Reading]) -> bool:
+    def _sets_an_input(self, readings: list[ReadRelation]) -> bool:
         """An input cannot equal, for all its values, something that does not depend on it."""
         first = readings[0]
         is_input = isinstance(first.left, Var) and not isinstance(first.left, Quantity | Size)
@@ -161,7 +173,7 @@ class Auditor:
             and first.left not in self.graph.reach(first.right)
         )
 
-    def _rule(self, item: Item, reading: Reading) -> Ruling:
+    def _rule(self, item: Item, reading: ReadRelation) -> Ruling:
         """As it stands, and failing that, under the conditions that the prose has stated."""
         ruling = self.referee.rule(reading)
         if not ruling.holds and (stated := self.conditions.in_class(item, reading)) is not reading:
@@ -179,11 +191,11 @@ class Auditor:
                 ruling = self.referee.rule(own)
         return ruling
 
-    def _in_class(self, reading: Reading, labels: Labels, value: int) -> Reading:
+    def _in_class(self, reading: ReadRelation, labels: Labels, value: int) -> ReadRelation:
         test = InClass(labels, value)
         return reading.under(test, self.context.class_text(test))
 
-    def _failure(self, item: Item, statement: Statement, k: int, ruling: Ruling) -> Verdict:
+    def _failure(self, item: Item, statement: Statement, k: int, ruling: Ruling) -> Decision:
         reading, sample = ruling.reading, ruling.counterexample
         assert sample is not None
         if reading.doubts:
@@ -202,7 +214,7 @@ class Auditor:
             if labels in sample.point and (at := sample.place.get(labels.range.axis)) is not None:
                 reading = self._in_class(reading, labels, sample.point[labels][at])
 
-        def reread(left: Row, right: Row) -> Reading:
+        def reread(left: Tree, right: Tree) -> ReadRelation:
             found = self._readings(statement, k, left, right)
             same = next((other for other in found if other.choices == reading.choices), found[0])
             return replace(reading, left=same.left, right=same.right)
@@ -220,13 +232,13 @@ class Auditor:
             ):
                 left, right = statement.link(0)
                 definitions.define(self.context, left, right)
-                return SKIPPED, f"a local definition of {show(left)}, which hides the derivation's"
+                return LOCAL(f"a local definition of {show(left)}, which hides the derivation's")
         parts = (
             cause,
             self.hints.counterexample(reading, sample),
             derived and f"derived: {derived}",
         )
-        return DISAGREES, "; ".join(filter(None, parts))
+        return REFUTED("; ".join(filter(None, parts)))
 
 
 def _is_auxiliary(var: sp.Expr, derivation: Record) -> bool:

@@ -1,8 +1,9 @@
 """Explains a disagreement: a small counterexample, a simple cause, and the derived form."""
 
+import contextlib
 import itertools
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -10,10 +11,14 @@ from mpmath import mp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived.reading import Context, Reading
-from derive.audit.syntax.atoms import Atom, Row, show
+from derive.audit.meaning.derived.reading import Context, ReadRelation
+from derive.audit.meaning.derived.vocabulary import row_of
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.trees import Tree
+from derive.audit.verdict import slips
 from derive.audit.verdict.derived.proofs import Prover
-from derive.audit.verdict.derived.trials import Sample, Trials
+from derive.audit.verdict.derived.trials import OracleTrials, Sample
+from derive.audit.verdict.slips import Edits, mended
 from derive.calculus.rewriting import for_label
 from derive.core import nodes
 from derive.core.indices import Size
@@ -26,12 +31,14 @@ from derive.verify.numeric import show_apart
 from derive.verify.proof import proves
 
 _DIGITS = 10
-_MOST_EDITS = 80
+_MOST_EDITS = 120
+_KINDS = (slips.INDEX, slips.SIGN, slips.POWER)
+_CLASS = re.compile(r"_(?:([01])|\{([-+]?[01])\})")
 _CLASS_SWAPS = {"0": "1", "1": "0", "-1": "+1", "+1": "-1"}
 
 
 class Hints:
-    def __init__(self, context: Context, trials: Trials, prover: Prover) -> None:
+    def __init__(self, context: Context, trials: OracleTrials, prover: Prover) -> None:
         self.context, self.trials, self.prover = context, trials, prover
         self.calculator, self.notation = context.calculator, context.vocabulary.notation
         self._written = context.vocabulary.written
@@ -39,7 +46,7 @@ class Hints:
     def tex(self, expr: Expr) -> str:
         return " ".join(plain(Printer(self.notation, room=10**6)(expr)).split())
 
-    def counterexample(self, reading: Reading, sample: Sample) -> str:
+    def counterexample(self, reading: ReadRelation, sample: Sample) -> str:
         if sample.left is not None and sample.right is not None:
             left, right = show_apart(sample.left, sample.right)
         else:
@@ -59,7 +66,8 @@ class Hints:
         ]
         letters = {batch.axis: batch.axis.letter for batch in self.calculator.derivation.ranges}
         letters |= {a: "row" if a.base is a else "column" for a in sample.place if a.hidden}
-        parts += [f"{letters[axis]} = {k + 1}" for axis, k in sample.place.items()]
+        letters |= reading.letters
+        parts += [f"{letters.get(axis, 'j')} = {k + 1}" for axis, k in sample.place.items()]
         given = reading.described()
         return (
             f"for {given}: " * bool(given)
@@ -77,9 +85,9 @@ class Hints:
 
     def cause(
         self,
-        reading: Reading,
+        reading: ReadRelation,
         sides: tuple[Row, Row],
-        reread: Callable[[Row, Row], Reading],
+        reread: Callable[[Tree, Tree], ReadRelation],
         failed: Sample,
     ) -> str | None:
         """One small change that makes the sides equal at the test points."""
@@ -100,25 +108,34 @@ class Hints:
                 return r"the right side is rounded, which \approx would say"
             if found := _constant_factor(defined):
                 return found
-        edits = [(sides[0], row, change, "right") for row, change in _edits(sides[1])]
-        edits += [(row, sides[1], change, "left") for row, change in _edits(sides[0])]
-        for left, right, change, side in edits[:_MOST_EDITS]:
+        trees = [self.context.tree(side) for side in sides]
+        edits = Edits(trees, siblings=self._in_the_other_class)
+        found_slips = (own for kind in _KINDS for side in (1, 0) for own in edits.of(side, kind))
+        for slip in itertools.islice(found_slips, _MOST_EDITS):
             try:
-                edited = reread(left, right)
+                edited = reread(*mended(trees, slip))
             except Unreadable:
                 continue
             outcome = self.trials.run(
                 edited, itertools.islice(self.trials.points(edited), 3), 2, _DIGITS
             )
             if outcome.held > 1 and not outcome.counterexample and edited.left != edited.right:
-                return f"{change}, on the {side}"
+                return slip.text
         if len(defined) < len(samples) or len(samples) < 2:
             return None
         if all(_close(s.left.value + s.right.value, 1) for s in defined if s.left and s.right):
             return "the right side is 1 minus what it should be"
         return self._symbolic_factor(reading, defined)
 
-    def _symbolic_factor(self, reading: Reading, samples: list[Sample]) -> str | None:
+    def _in_the_other_class(self, symbol: Tree) -> Iterator[Tree]:
+        swapped = _CLASS.sub(
+            lambda own: f"_{{{_CLASS_SWAPS[own[1] or own[2]]}}}", symbol.tex, count=1
+        )
+        if swapped != symbol.tex:
+            with contextlib.suppress(Unreadable):
+                yield self.context.tree(row_of(swapped))
+
+    def _symbolic_factor(self, reading: ReadRelation, samples: list[Sample]) -> str | None:
         graph = self.calculator.graph
         reach = graph.reach(sp.Tuple(*reading.sides))
         known = [
@@ -148,10 +165,10 @@ class Hints:
 
     def _is_given(self, var: Var, sample: Sample) -> bool:
         """Not so for a name that depends on a variable of integration."""
-        needed = self.trials.symbols(Reading(var, var))
+        needed = self.trials.symbols(ReadRelation(var, var))
         return all(v in sample.point or isinstance(v, Size) for v in needed)
 
-    def derived(self, reading: Reading) -> str | None:
+    def derived(self, reading: ReadRelation) -> str | None:
         """What the derivation has for the side that names something."""
         for side in (reading.left, reading.right):
             form = self._derived(side, reading)
@@ -159,7 +176,7 @@ class Hints:
                 return f"{self.tex(side)} = {tex}"
         return None
 
-    def _derived(self, side: Expr, reading: Reading) -> Expr | None:
+    def _derived(self, side: Expr, reading: ReadRelation) -> Expr | None:
         calculator = self.calculator
         name = side.base if side.is_Pow else side.args[0] if isinstance(side, nodes.At) else side
         if not isinstance(name, Quantity | nodes.Slope | sp.Integral | sp.Limit):
@@ -227,34 +244,3 @@ def _is_rounded(right: Row, samples: list[Sample]) -> bool:
     step = mp.mpf(10) ** -len(decimals)
     gaps = [abs(s.left.value - s.right.value) for s in samples if s.left and s.right]
     return bool(point) and decimals.isdigit() and all(gap <= step / 2 for gap in gaps)
-
-
-def _edits(row: Row) -> Iterator[tuple[Row, str]]:
-    """The row with one index, sign or square changed, and the change in words."""
-    for k, atom in enumerate(row):
-        for new, change in _atom_edits(atom, row[k + 1 : k + 2]):
-            yield (*row[:k], new, *row[k + 1 :]), change
-
-
-def _atom_edits(atom: Atom, following: Row) -> Iterator[tuple[Atom, str]]:
-    def instead(new: Atom, what: str) -> tuple[Atom, str]:
-        return new, f"one {what} differs: it would hold with {show((new,))} for {show((atom,))}"
-
-    if atom.is_sign("+", "-"):
-        other = "+" if atom.text == "-" else "-"
-        yield (
-            replace(atom, text=other),
-            f"one sign differs: it would hold with {other} before {show(following)}",
-        )
-    if atom.kind == "name" and (swapped := _CLASS_SWAPS.get(show(atom.sub or ()))):
-        sub = tuple(Atom("number" if c.isdigit() else "sign", c) for c in swapped)
-        yield instead(replace(atom, sub=sub), "index")
-    if atom.kind in ("name", "fence") and show(atom.sup or ()) in ("", "2"):
-        yield instead(replace(atom, sup=None if atom.sup else (Atom("number", "2"),)), "power")
-    for k, part in enumerate(atom.parts):
-        for row, change in _edits(part):
-            yield replace(atom, parts=(*atom.parts[:k], row, *atom.parts[k + 1 :])), change
-    for row, change in _edits(atom.sup or ()):
-        yield replace(atom, sup=row), change
-    for row, change in _edits(atom.sub or ()) if atom.kind == "sign" else ():
-        yield replace(atom, sub=row), change

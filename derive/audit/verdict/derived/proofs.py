@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.meaning.derived.calculator import Calculator, DocumentQuantity
-from derive.audit.meaning.derived.reading import Reading
+from derive.audit.meaning.derived.reading import ReadRelation
 from derive.calculus.rewriting import unfold
 from derive.calculus.work import Work
 from derive.core.entries import Claim, Equation
@@ -93,7 +93,7 @@ class Prover:
                 lemmas.add(duty.otherwise)
         return frozenset(lemmas)
 
-    def prove(self, reading: Reading) -> Footing | None:
+    def prove(self, reading: ReadRelation) -> Footing | None:
         work = Work()
         left, right = (self.calculator.carried_out(side, work) for side in reading.sides)
         lemmas = self._discharge(work)
@@ -111,7 +111,7 @@ class Prover:
                 break
         return None
 
-    def _proves(self, left: Expr, right: Expr, reading: Reading) -> bool:
+    def _proves(self, left: Expr, right: Expr, reading: ReadRelation) -> bool:
         if proves(self.graph, left, right, reading.relation, within=reading.within):
             return True
         # With the labels gone, the size of the batch is known to be positive.

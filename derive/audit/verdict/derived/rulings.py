@@ -8,9 +8,9 @@ import sympy as sp
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.calculator import Calculator
-from derive.audit.meaning.derived.reading import Reading
+from derive.audit.meaning.derived.reading import ReadRelation
 from derive.audit.verdict.derived.proofs import Footing, Prover
-from derive.audit.verdict.derived.trials import Outcome, Sample, Trials
+from derive.audit.verdict.derived.trials import OracleTrials, Sample, TrialResult
 from derive.core import nodes
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
@@ -25,7 +25,7 @@ _FAR_POINTS = 60
 class Ruling:
     """A counterexample, or the evidence that there is none."""
 
-    reading: Reading
+    reading: ReadRelation
     counterexample: Sample | None = None
     footing: Footing | None = None  # of the proof, if there is one
     points: int = 0
@@ -42,11 +42,11 @@ class Referee:
         self.seconds = policy.seconds(limits.SECONDS)
         self.calculator, self.trials, self.prover = (
             calculator,
-            Trials(calculator),
+            OracleTrials(calculator),
             Prover(calculator, policy),
         )
 
-    def rule(self, reading: Reading) -> Ruling:
+    def rule(self, reading: ReadRelation) -> Ruling:
         """Raises Unreadable where there is neither a counterexample nor enough evidence."""
         trials = self.trials
         with deadline(self.seconds):
@@ -72,7 +72,7 @@ class Referee:
         wanted = _COSTLY_POINTS if costly else _POINTS
         with deadline(self.seconds):
             more = self._run(reading, 40, wanted - first.held)
-            far = Outcome()
+            far = TrialResult()
             if not costly and not more.counterexample:
                 far = trials.run(
                     reading, itertools.islice(trials.far_points(reading), _FAR_POINTS), _FAR_POINTS
@@ -86,25 +86,25 @@ class Referee:
         points = first.held + more.held + far.held
         return Ruling(reading, points=points, digits=first.digits)
 
-    def _run(self, reading: Reading, seed: int, wanted: int) -> Outcome:
+    def _run(self, reading: ReadRelation, seed: int, wanted: int) -> TrialResult:
         try:
             return self.trials.run(reading, self.trials.points(reading, seed), wanted)
         except DerivationError as error:
             raise Unreadable(str(error)) from error
 
-    def _proof(self, reading: Reading) -> Footing | None:
+    def _proof(self, reading: ReadRelation) -> Footing | None:
         try:
             with deadline(self.seconds / 2):
                 return self.prover.prove(reading)
         except OutOfTime:
             return None
 
-    def holds_somewhere(self, reading: Reading) -> bool:
+    def holds_somewhere(self, reading: ReadRelation) -> bool:
         points = itertools.islice(self.trials.points(reading), _POINTS)
         with deadline(self.seconds):
             return any(self.trials.holds_at_an_entry(reading, point) for point in points)
 
-    def is_for_one_class(self, reading: Reading) -> bool:
+    def is_for_one_class(self, reading: ReadRelation) -> bool:
         """Whether its derivative is one that is usually written for this class alone.
 
         That is one which the derivation itself gives so, or which is zero in the other class.
@@ -123,7 +123,7 @@ class Referee:
                     self.calculator.carried_out(own.args[0]), of
                 ):
                     return True
-        others = Reading(slope, sp.S.Zero, classes=((labels, -value),))
+        others = ReadRelation(slope, sp.S.Zero, classes=((labels, -value),))
         return self._proof(others) is not None
 
     def _is_same(self, first: sp.Expr | None, second: sp.Expr | None) -> bool:
@@ -134,7 +134,7 @@ class Referee:
             or isinstance(second, Quantity)
         ):
             return first is not None and first == second
-        return self._proof(Reading(first, second)) is not None
+        return self._proof(ReadRelation(first, second)) is not None
 
 
 def evidence(rulings: list[Ruling]) -> str:

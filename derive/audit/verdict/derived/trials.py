@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.meaning.derived.calculator import Calculator
-from derive.audit.meaning.derived.reading import Reading
+from derive.audit.meaning.derived.reading import ReadRelation
 from derive.core.symbols import Index, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
@@ -37,7 +37,7 @@ class Sample:
 
 
 @dataclass
-class Outcome:
+class TrialResult:
     held: int = 0
     digits: int = DIGITS
     counterexample: Sample | None = None
@@ -46,22 +46,22 @@ class Outcome:
     samples: list[Sample] = field(default_factory=list)
 
 
-class Trials:
+class OracleTrials:
     def __init__(self, calculator: Calculator) -> None:
         self.graph = calculator.graph
         self.oracle = Oracle(calculator.result)
 
-    def symbols(self, reading: Reading) -> list[Var]:
+    def symbols(self, reading: ReadRelation) -> list[Var]:
         reach = self.graph.reach(sp.Tuple(*reading.sides, reading.region))
         floors = {var.floor for var in reach if isinstance(var, Quantity)}
         inputs = {var for var in reach - floors if not isinstance(var, Quantity)}
         inputs.update(filter(None, (var.range.points for var in reach if isinstance(var, Index))))
         return [*inputs.union(labels for labels, _ in reading.classes)]
 
-    def is_costly(self, reading: Reading) -> bool:
+    def is_costly(self, reading: ReadRelation) -> bool:
         return self.oracle.is_costly(sp.Tuple(*reading.sides))
 
-    def points(self, reading: Reading, first: int = 0) -> Iterator[Point]:
+    def points(self, reading: ReadRelation, first: int = 0) -> Iterator[Point]:
         """The first has few samples, so that a counterexample is short."""
         symbols = self.symbols(reading)
         labels = [var for var in symbols if isinstance(var, Labels)]
@@ -69,7 +69,7 @@ class Trials:
             small = {labels[0]: _SMALL_LABELS} if len(labels) == 1 and seed == 0 else None
             yield ordinary_point(symbols, seed, small)
 
-    def far_points(self, reading: Reading) -> Iterator[Point]:
+    def far_points(self, reading: ReadRelation) -> Iterator[Point]:
         """They catch what is false only in part of the domain."""
         both = sp.Tuple(*reading.sides, reading.region)
         formulas = [
@@ -89,11 +89,11 @@ class Trials:
         return filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))
 
     def run(
-        self, reading: Reading, points: Iterable[Point], wanted: int, digits: int | None = None
-    ) -> Outcome:
+        self, reading: ReadRelation, points: Iterable[Point], wanted: int, digits: int | None = None
+    ) -> TrialResult:
         """Stops at a counterexample, or once the relation has held at `wanted` points."""
         costly = self.is_costly(reading)
-        outcome = Outcome(digits=digits or (COSTLY_DIGITS if costly else DIGITS))
+        outcome = TrialResult(digits=digits or (COSTLY_DIGITS if costly else DIGITS))
         failures = 0
         for point in points:
             try:
@@ -122,14 +122,14 @@ class Trials:
                 break
         return outcome
 
-    def holds_at_an_entry(self, reading: Reading, point: Point) -> bool:
+    def holds_at_an_entry(self, reading: ReadRelation, point: Point) -> bool:
         return any(
             _holds(sample.left, sample.right, reading.relation, COSTLY_DIGITS)
             for sample in self.samples(reading, point, COSTLY_DIGITS)
             if sample.left is not None and sample.right is not None
         )
 
-    def samples(self, reading: Reading, point: Point, digits: int) -> list[Sample]:
+    def samples(self, reading: ReadRelation, point: Point, digits: int) -> list[Sample]:
         oracle, sides = self.oracle, reading.sides
         places = oracle.places(sp.Tuple(*sides, reading.region), point, reading.within)
         if self.is_costly(reading):

@@ -1,78 +1,92 @@
-"""The single edits that would undo a slip of the pen."""
+"""The single edits that would undo a slip of the pen. Both modes search among them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from derive.audit.meaning.alone.roles import Roles
-from derive.audit.meaning.alone.scope import is_density
-from derive.audit.syntax.trees import BINDERS, Node, function, made, negated, number
+from derive.audit.syntax.trees import BINDERS, Tree, function, inverted, made, negated, number
 
 SIGN, NUMBER, POWER, BRACKET = "a sign", "a number", "a power", "a bracket"
 FUNCTION, INDEX, SYMBOL, FACTOR = "a function", "an index", "a symbol", "a factor"
 SHIFT, ORDER = "an offset of 1", "a transposition or the order of a product"
-KINDS = (SIGN, NUMBER, POWER, BRACKET, FUNCTION, INDEX, SHIFT, SYMBOL, FACTOR, ORDER)
+INVERSE = "an inverse"
+KINDS = (SIGN, NUMBER, POWER, ORDER, INVERSE, BRACKET, FUNCTION, INDEX, SHIFT, SYMBOL, FACTOR)
 _TWINS = {"sin": "cos", "sinh": "cosh", "min": "max", "tan": "cot", "sec": "csc", "erf": "erfc"}
 _TWINS |= {b: a for a, b in _TWINS.items()}
 _MAY_BE_ONE = ("integral", "sum", "call", "term", "moment", "test")  # as a total probability is
-_FIXED = ("e", r"\infty", "I", r"\mathbf{I}")
+_FIXED = ("e", r"\infty", "I", r"\mathbf{I}", "const")
+_NAMES = ("name", "symbol")
 _MOST_NAMES = 8
-_LONGEST_QUOTE = 32
+_LONGEST_QUOTE = 40
 _ONE, _TWO = number(1), number(2)
 
 
 @dataclass(frozen=True)
-class Slip:
+class Edit:
     kind: str
-    old: Node
-    new: Node
-    side: Node  # with the edit made
+    side: int
+    old: Tree
+    new: Tree
 
     @property
-    def advice(self) -> str:
-        is_short = len(self.old.tex) <= _LONGEST_QUOTE
-        return f": it would hold with {self.new.tex} for {self.old.tex}" * is_short
+    def text(self) -> str:
+        advice = f": it would hold with {self.new.tex} for {self.old.tex}"
+        if dropped := [k for k in self.old.kids if self.kind == FACTOR and k not in self.new.nodes]:
+            advice = f": it would hold without {dropped[0].tex}"
+        elif len(self.old.tex) > _LONGEST_QUOTE:
+            advice = ""
+        return f"{self.kind} is off on the {('left', 'right')[self.side]}{advice}"
 
 
-class Slips:
-    def __init__(self, roles: Roles) -> None:
-        self.roles = roles
-        nodes = [node for side in roles.sides for node in side.nodes]
-        heads = {id(node.kids[0]) for node in nodes if node.kind == "call"}
-        indices = {id(kid) for node in nodes if node.kind == "name" for kid in node.kids}
-        names = [n for n in nodes if n.kind == "name" and id(n) not in heads | indices]
+def mended(sides: Sequence[Tree], *slips: Edit) -> tuple[Tree, Tree]:
+    left, right = sides
+    for slip in slips:
+        edit = {slip.old: slip.new}
+        left, right = (left, right.replaced(edit)) if slip.side else (left.replaced(edit), right)
+    return left, right
+
+
+class Edits:
+    """`rank` says which names are arrays. `siblings` are a name's forms with another index."""
+
+    def __init__(
+        self,
+        sides: Sequence[Tree],
+        rank: Callable[[Tree], int] = lambda _: 0,
+        siblings: Callable[[Tree], Iterator[Tree]] | None = None,
+    ) -> None:
+        self.sides, self._rank, self._siblings = sides, rank, siblings or self._reindexed
+        nodes = [node for side in sides for node in side.nodes]
+        heads = {node.kids[0] for node in nodes if node.kind == "call"}
+        indices = [kid for node in nodes if node.kind == "name" for kid in node.kids]
+        names = [n for n in nodes if n.kind in _NAMES and n not in heads and n not in indices]
         self.names = list({n.form: n for n in names if n.text not in _FIXED}.values())[:_MOST_NAMES]
-        inner = [
-            n for n in nodes if id(n) in indices and (n.kind == "number" or n.text in roles.wholes)
-        ]
-        self.indices = list({node.form: node for node in inner}.values())[:_MOST_NAMES]
+        self.indices = list({node.form: node for node in indices}.values())[:_MOST_NAMES]
         self.numbers = sorted(
             {int(n.text) for n in nodes if n.kind == "number" and n.text.isdigit()}
         )
 
-    def of(self, side: Node, kind: str) -> Iterator[Slip]:
-        for old, new, edited in self._within(side, kind, None):
-            yield Slip(kind, old, new, edited)
+    def of(self, side: int, kind: str) -> Iterator[Edit]:
+        return (Edit(kind, side, *edit) for edit in self._within(self.sides[side], kind, ""))
 
-    def _within(
-        self, node: Node, kind: str, parent: Node | None
-    ) -> Iterator[tuple[Node, Node, Node]]:
-        for new in self._edits(node, kind, parent):
-            yield node, new, new
-        if node.kind in ("name", "term", "test") or is_density(node):
+    def _within(self, node: Tree, kind: str, above: str) -> Iterator[tuple[Tree, Tree]]:
+        yield from ((node, new) for new in self._edits(node, kind, above))
+        if node.kind in (*_NAMES, "term", "test") or (
+            node.kind == "call" and node.kids[0].text in "pPq"
+        ):
             return
         for k, kid in enumerate(node.kids):
             is_head = k == 0 and node.kind in (*BINDERS, "call")
             is_variable = k > 0 and node.kind == "derivative" and kind != INDEX
-            is_end = k < 3 and node.kind in ("sum", "product") and kind not in (NUMBER, SHIFT)
-            if not (is_head or is_end or is_variable or kid.kind in ("none", "label")):
-                is_limit = k < 3 and node.kind in ("sum", "product") and kid.kind == "number"
-                for old, new, edited in self._within(kid, kind, node):
-                    if not is_limit or (new.kind == "number" and _are_neighbours(old, new)):
-                        yield old, new, node.with_kid(k, edited)
+            is_end = k < 3 and node.kind in ("sum", "product")
+            if is_end and kid.kind == "number" and kind == NUMBER:
+                yield from (
+                    (kid, number(int(kid.text) + step)) for step in (-1, 1) if kid.text.isdigit()
+                )
+            elif not (is_head or is_variable or kid.kind in ("none", "label")):
+                yield from self._within(kid, kind, node.kind) if not is_end or kind == SHIFT else ()
 
-    def _edits(self, node: Node, kind: str, parent: Node | None) -> Iterator[Node]:
-        above = parent.kind if parent else ""
+    def _edits(self, node: Tree, kind: str, above: str) -> Iterator[Tree]:
         is_term = above not in ("multiply", "neg") and node.kind not in ("add", "group")
         if (
             kind == SIGN
@@ -90,74 +104,71 @@ class Slips:
             yield from _brackets(node)
         elif kind == FUNCTION and node.kind == "function" and node.text in _TWINS:
             yield replace(node, text=_TWINS[node.text])
-        elif kind == INDEX and node.kind == "name":
-            for k, old in enumerate(node.kids):
-                alike = (new for new in self.indices if new.kind == old.kind)
-                yield from (node.with_kid(k, new) for new in alike if new.form != old.form)
-        elif kind == SHIFT and node.kind == "name" and above not in ("add", "neg", ""):
+        elif kind == INDEX and node.kind in _NAMES:
+            yield from self._siblings(node)
+        elif kind == SHIFT and node.kind in _NAMES and above not in ("add", "neg", ""):
             yield from (made("add", node, step) for step in (_ONE, negated(_ONE)))
-        elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and parent:
+        elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and above:
             yield made("add", *node.kids[:-1])
-        elif kind == SYMBOL and node.kind == "name" and node.text not in _FIXED:
+        elif kind == SYMBOL and node.kind in _NAMES and node.text not in _FIXED:
             yield from (other for other in self.names if other.form != node.form)
         elif kind == FACTOR:
             yield from self._factors(node, is_term and above not in ("function", "call"))
         elif kind == ORDER:
             yield from self._orders(node, above)
+        elif kind == INVERSE and above != "power" and node.kind == "name" and self._rank(node) == 2:
+            yield inverted(node)
 
-    def _numbers(self, node: Node, is_term: bool) -> Iterator[Node]:
+    def _reindexed(self, node: Tree) -> Iterator[Tree]:
+        for k, old in enumerate(node.kids):
+            alike = (new for new in self.indices if new.kind == old.kind != "label")
+            yield from (node.with_kid(k, new) for new in alike if new.form != old.form)
+
+    def _numbers(self, node: Tree, is_term: bool) -> Iterator[Tree]:
         if node.kind == "number" and node.text.isdigit():
             n = int(node.text)
-            near = {
-                1,
-                2,
-                3,
-                4,
-                6,
-                n - 2,
-                n - 1,
-                n + 1,
-                n + 2,
-                2 * n,
-                n // 2,
-                n * n,
-                *self.numbers[:6],
-            }
-            yield from (number(other) for other in sorted(near - {n}) if other > 0)
+            near = {1, 2, 3, 4, 6, n - 2, n - 1, n + 1, n + 2, 2 * n, n // 2, n * n}
+            yield from (
+                number(other) for other in sorted({*near, *self.numbers[:6]} - {n}) if other > 0
+            )
         elif is_term:
             yield made("multiply", _TWO, node)
             yield made("divide", node, _TWO)
 
-    def _factors(self, node: Node, is_term: bool) -> Iterator[Node]:
+    def _factors(self, node: Tree, is_term: bool) -> Iterator[Tree]:
         if node.kind == "multiply":
             for k in range(len(node.kids)):
                 rest = (*node.kids[:k], *node.kids[k + 1 :])
-                if not node.kids[k].has(*_MAY_BE_ONE):
+                if not node.kids[k].has(*_MAY_BE_ONE) and not self._is_a_matrix(node.kids[k]):
                     yield replace(node, kids=rest) if rest[1:] else rest[0]
         if node.kind == "divide" and not node.kids[1].has(*_MAY_BE_ONE):
             yield node.kids[0]
         if is_term:
-            for name in (name for name in self.names if name.form != node.form):
+            for name in (n for n in self.names if n.form != node.form and not self._rank(n)):
                 yield made("multiply", name, node)
                 yield made("divide", node, name)
 
-    def _orders(self, node: Node, above: str) -> Iterator[Node]:
+    def _is_a_matrix(self, factor: Tree) -> bool:
+        """One may be known to be the identity, or to cancel."""
+        return any(node.kind == "name" and self._rank(node) == 2 for node in factor.nodes)
+
+    def _orders(self, node: Tree, above: str) -> Iterator[Tree]:
         if node.kind == "transpose":
             yield node.kids[0]
-        elif node.kind == "name" and node.family in self.roles.ranks and above != "transpose":
-            yield made("transpose", node)
-        elif node.kind == "multiply" and self.roles.ranks:
+        elif (
+            above != "transpose"
+            and (base := node.kids[0] if node.kind == "power" else node).kind == "name"
+        ):
+            yield from [made("transpose", node)] * (above != "power" and self._rank(base) > 0)
+        elif node.kind == "multiply" and self._is_a_matrix(node):
             for k in range(len(node.kids) - 1):
                 # Plain factors may be known to commute; turning a product round is often missed.
-                if all(kid.kind in ("transpose", "power") for kid in node.kids[k : k + 2]):
+                is_turned = all(kid.kind in ("transpose", "power") for kid in node.kids[k : k + 2])
+                if is_turned or node.text == r"\otimes":
                     yield node.with_kid(k, node.kids[k + 1]).with_kid(k + 1, node.kids[k])
 
 
-def _are_neighbours(first: Node, second: Node) -> bool:
-    return abs(float(first.text) - float(second.text)) == 1
-
-
-def _powers(node: Node, above: str) -> Iterator[Node]:
+def _powers(node: Tree, above: str) -> Iterator[Tree]:
     if node.kind == "power":
         base, exponent = node.kids
         if exponent.kind != "name":  # a letter there is often a dimension that is not modelled
@@ -168,7 +179,7 @@ def _powers(node: Node, above: str) -> Iterator[Node]:
         yield from _spread(node)
     elif node.kind == "function" and node.text == "sqrt":
         yield node.kids[0]
-    elif node.kind in ("name", "group", "call", "function", "moment") and above != "power":
+    elif node.kind in (*_NAMES, "group", "call", "function", "moment") and above != "power":
         yield made("power", node, _TWO)
     if above == "divide" and node.kind != "number":
         yield function("sqrt", node)
@@ -176,7 +187,7 @@ def _powers(node: Node, above: str) -> Iterator[Node]:
         yield made("divide", *node.kids[::-1])
 
 
-def _spread(node: Node) -> Iterator[Node]:
+def _spread(node: Tree) -> Iterator[Tree]:
     """With the cross term, if the sum is a^2 + b^2 or a^2 - b^2 times a common factor."""
     terms = [list((t.kids[0] if t.kind == "neg" else t).flat("multiply")) for t in node.kids]
     common = [part for part in terms[0] if any(part.form == other.form for other in terms[1])]
@@ -203,7 +214,7 @@ def _spread(node: Node) -> Iterator[Node]:
         yield made("add", first, twice, second)
 
 
-def _brackets(node: Node) -> Iterator[Node]:
+def _brackets(node: Tree) -> Iterator[Tree]:
     if (node.kind in ("call", "function") and (inside := node.kids[-1].core).kind == "add") or (
         node.kind == "multiply" and (inside := node.kids[-1].core).kind == "add"
     ):

@@ -1,0 +1,95 @@
+"""Tells the parser what the names are, from a derivation's notation."""
+
+from collections import Counter
+
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.functions import is_lettered
+from derive.audit.meaning.derived.vocabulary import Lexicon, SymbolMatch
+from derive.audit.meaning.functions import NAMED
+from derive.audit.syntax import scripts, words
+from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.cursor import Cursor
+from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import Tree, letter
+from derive.core.symbols import Quantity
+from derive.core.variable import Var
+
+_REFUSED = {
+    words.DIVISION: "it is ambiguous what is under the /; add brackets",
+    words.ARGUMENT: "it is ambiguous how far {} reaches; add brackets",
+    words.QUOTIENT: "it is ambiguous whether {} reaches past the /",
+    words.DECIMAL_COMMA: "the comma in {} is ambiguous: a decimal comma, or thousands",
+}
+_LOGARITHMS = ("ln", "log")
+
+
+class DeclaredStyle(words.Style):
+    """One reading is taken. Where another is as likely, that is refused or noted in `doubts`."""
+
+    def __init__(self, vocabulary: Lexicon, doubts: list[str]) -> None:
+        super().__init__(lambda _: False, set(), Counter(), primed=set("ijklmnrs"))
+        self.vocabulary, self.doubts = vocabulary, doubts
+
+    def flipped(self, ambiguity: str, symbol: str = "") -> bool:
+        if ambiguity in _REFUSED:
+            raise Unreadable(_REFUSED[ambiguity].replace("{}", symbol))
+        if ambiguity in (words.DERIVATIVE, words.GRADIENT):
+            self.doubts.append("it is ambiguous how far a derivative reaches")
+        if is_outside := ambiguity == words.POWER_AFTER and symbol in _LOGARITHMS:
+            self.doubts.append(f"the power after {symbol} may belong to its argument")
+        return is_outside or ambiguity == words.SHORT_SUM
+
+    def declared(self, parser: Cursor) -> Tree | None:
+        row = parser.row[parser.at :]
+        is_elided = any(atom.is_sign(r"\dots") for atom in parser.row)
+        match = self.vocabulary.match(row, is_elided=is_elided)
+        if match is None:
+            return None
+        if match.length == 1 and not isinstance(match.entry.target, Quantity) and is_lettered(row):
+            return None
+        parser.at += match.length
+        slots = (
+            letter(show(own)) if slot == "#k" or show(own) == r"\cdot" else parser.parse(own)
+            for slot, own in match.slots.items()
+        )
+        primes = show(match.head_power or ()).count("'")
+        tree = Tree("symbol", show(match.entry.pattern, whole=True), tuple(slots), primes, match)
+        takes = isinstance(match.entry.target, Var) and match.power is None
+        if takes and row[match.length - 1].kind != "fence" and self._are_arguments(parser.next):
+            fence = parser.take()
+            arguments = map(scripts.label, split(fence.parts[0], *words.SEPARATORS))
+            own = (tree, *arguments)
+            tree = parser.raised(Tree("call", "," * (len(own) - 2), own), fence.sup)
+        return parser.raised(parser.raised(tree, None if primes else match.head_power), match.power)
+
+    def _are_arguments(self, atom: Glyph | None) -> bool:
+        """Nobody brackets a list, or one symbol alone, to multiply by it."""
+        if atom is None or atom.kind != "fence" or atom.text != "(":
+            return False
+        inside = atom.parts[0]
+        if len(split(inside, *words.SEPARATORS)) > 1:
+            return True
+        lone = len(inside) == 1 and inside[0].kind in ("name", "number") and inside[0].sup is None
+        return atom.sup is None and (lone or self.vocabulary.whole(inside) is not None)
+
+    def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
+        is_usual = head.text in (r"\psi", r"\mathcal{N}") and fence.text == "("
+        return is_usual or (not has_power and self._are_arguments(fence))
+
+    def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
+        respelt = {tex: name for name, tex in self.vocabulary.notation.functions.items()}
+        name = respelt.get(atom.text, atom.text)
+        is_applied = following is not None and following.kind == "fence" and following.text != "|"
+        if name in NAMED and (atom.sub is None or name == "log") and atom.kind in ("name", "word"):
+            return name if is_applied or atom.kind == "word" else None
+        return None
+
+    def transposes(self, base: Tree, sup: Row) -> bool:
+        """T may be the derivation's own letter."""
+        is_a_mark = words.is_transposition(sup) or show(sup) == "t"
+        is_free = show(sup) == r"\top" or not self.vocabulary.match(sup)
+        return is_a_mark and ("mathbf" in base.tex or (is_free and show(sup) != "t"))
+
+
+def match_of(tree: Tree) -> SymbolMatch | None:
+    return tree.source if tree.kind == "symbol" else None

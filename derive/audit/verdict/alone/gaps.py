@@ -1,0 +1,159 @@
+"""Finds the fact that a link lacks, and words it as a line that the author can add."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from derive.audit.meaning.alone import chance
+from derive.audit.meaning.alone.facts import Equality, symbol_of
+from derive.audit.meaning.alone.points import Interpretation
+from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC, MatrixKind
+from derive.audit.syntax.trees import Tree, made, number, plain
+from derive.audit.verdict.alone import wording
+from derive.audit.verdict.alone.inquiry import Inquiry
+from derive.audit.verdict.alone.link import Link
+
+Guess = tuple[Interpretation, str, str]  # with the fact in words, and in TeX
+_COUNTS = ("n", "N", "m", "M")
+_SHARES = ("p", "q", "w", r"\pi", r"\alpha", r"\omega", r"\lambda", r"\theta")
+_MOST_MATRICES = 4
+
+
+def guessed(case: Inquiry, *, usual: bool) -> str | None:
+    """With `usual`, only what the letters or the section's words make likely."""
+    if not case.failed or (
+        case.link.named and not case.link.roles.definitions and not case.link.roles.moments
+    ):
+        return None
+    link = case.link
+    guesses = (
+        (*_structures(link, usual), *_independence(link), *_totals(link))
+        if usual
+        else _structures(link, usual)
+    )
+    for reading, words, tex in guesses:
+        if case.holds_under(link.informed(reading)):
+            return f"it holds if {words}, which is not said; % derive: assume {tex}"
+    return None
+
+
+def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
+    turned = {node.kids[0].form for node in link.roles.nodes if node.kind == "transpose"}
+    if structure is SYMMETRIC and matrix.form in turned:
+        return False  # nobody transposes what is symmetric
+    if structure.name in link.facts.topics:
+        return True
+    if structure is SYMMETRIC:  # as in the middle of a quadratic form
+        products = [node.kids for node in link.roles.nodes if node.kind == "multiply"]
+        pairs = (pair for kids in products for pair in itertools.pairwise(kids))
+        is_middle = any(
+            a.kind in ("transpose", "prime")
+            and matrix.form in (b.form, *(k.form for k in b.kids[:1]))
+            for a, b in pairs
+        )
+        if is_middle:
+            return True
+    return (
+        re.sub(r"\\(?:hat|tilde|bar)\{(.*)\}", r"\1", plain(matrix.text)) in structure.usual.split()
+    )
+
+
+def _structures(link: Link, usual: bool) -> Iterator[Guess]:
+    roles = link.roles
+    matrices = (
+        [m for m in roles.matrices if not roles.structure(m)] if roles.may_have_arrays else []
+    )
+    options = [
+        (matrix, structure)
+        for structure in STRUCTURES.values()
+        for matrix in matrices[:_MOST_MATRICES]
+        if _is_usual(structure, matrix, link) == usual and (usual or structure is SYMMETRIC)
+    ]
+    groups = [[option] for option in options]
+    for structure in STRUCTURES.values():  # several at once, each as its letter suggests
+        by_letter = {m: own for m, own in options if plain(m.text) in own.usual.split()}
+        groups.append(
+            list(({m: own for m, own in options if own is structure} | by_letter).items())
+        )
+        groups.append([option for option in options if option[1] is structure])
+    for group in dict.fromkeys(tuple(own) for own in groups if own):
+        reading = Interpretation(structures=frozenset((symbol_of(m), own.name) for m, own in group))
+        words = wording.listed([f"{m.tex} is {own.name}" for m, own in group])
+        stated = (
+            own.equations[0].replace("M", f"{{{m.tex}}}" if "^" in m.tex else m.tex)
+            for m, own in group
+        )
+        yield reading, words, ", ".join(stated)
+
+
+def _independence(link: Link) -> Iterator[Guess]:
+    letters = chance.unknown_variables(link.roles, link.fullest)
+    # Whoever writes a covariance does not take it to be 0, unless that is the claim.
+    is_general = link.left.has("derivative") or (
+        link.right.tex != "0" and any(n.text == "Cov" for n in link.right.nodes)
+    )
+    names = list({n.form: n.tex for n in link.roles.names if plain(n.text) in letters}.values())
+    if (
+        1 < len(names) <= _MOST_MATRICES
+        and not is_general
+        and not letters <= set(link.facts.independent)
+    ):
+        tex = r" \perp ".join(names)
+        yield Interpretation(independent=True), f"{wording.listed(names)} are independent", tex
+
+
+def _totals(link: Link) -> Iterator[Guess]:
+    """A count is the sum of its parts, and shares add up to 1."""
+    names = {node.tex: node for node in link.roles.names}
+    parts: dict[str, list[Tree]] = {}
+    for node in names.values():
+        if len(node.kids) == 1 and node.kids[0].text not in link.roles.indices:
+            parts.setdefault(node.text, []).append(node)
+    totals = (
+        [(made("add", names["p"], names["q"]), number(1))] if {"p", "q"} <= names.keys() else []
+    )
+    for symbol, own in parts.items():
+        if len(own) > 1 and (symbol in _SHARES or (symbol in _COUNTS and symbol in names)):
+            totals.append((made("add", *own), names[symbol] if symbol in _COUNTS else number(1)))
+    for node in (node for node in link.roles.own if node.kind == "sum"):
+        own = [n for n in node.kids[3].nodes if n.kind == "name" and n.text in _SHARES]
+        if own and [index.text for index in own[0].kids] == [node.kids[0].text]:
+            totals.append((node.with_kid(3, own[0]), number(1)))
+    for left, right in {left.form: (left, right) for left, right in totals}.values():
+        if {left.form, right.form} != {side.form for side in link.sides}:
+            tex = f"{left.tex} = {right.tex}"
+            yield Interpretation(given=(Equality(left, right, link.origin),)), tex, tex
+
+
+def differing_parts(left: Tree, right: Tree) -> tuple[Tree, Tree]:
+    """What is left of two sides without all that they share. If these are equal, the sides are."""
+    left, right = left.core, right.core
+    for kind, nothing in (("add", 0), ("multiply", 1)):
+        ours, theirs = list(left.flat(kind)), list(right.flat(kind))
+        count = len(ours) + len(theirs)
+        for end in (0, -1) if kind == "multiply" else ():  # matrices cancel only at the ends
+            while ours and theirs and ours[end].form == theirs[end].form:
+                del ours[end], theirs[end]
+        for term in list(ours) if kind == "add" else ():
+            if twin := next((other for other in theirs if other.form == term.form), None):
+                ours.remove(term)
+                theirs.remove(twin)
+        if (
+            (ours or theirs)
+            and len(ours) + len(theirs) < count
+            and not any(n.kind == "label" for n in (*ours, *theirs))
+        ):
+            first, second = (made(kind, *own) if own else number(nothing) for own in (ours, theirs))
+            return differing_parts(first, second)
+    if replace(left, kids=()).form == replace(right, kids=()).form and len(left.kids) == len(
+        right.kids
+    ):
+        pairs = [(a, b) for a, b in zip(left.kids, right.kids, strict=True) if a.form != b.form]
+        if (
+            len(pairs) == 1
+            and left.kind not in ("name", "term", "moment", "call")
+            and not {"label", "none"} & {own.kind for own in pairs[0]}
+        ):
+            return differing_parts(*pairs[0])
+    return left, right

@@ -1,0 +1,172 @@
+"""Tries a link under each of its readings, and keeps what they show for the rules to read."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from derive.audit import limits
+from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone.points import Interpretation
+from derive.audit.meaning.alone.values import Misshapen, Undecided
+from derive.audit.verdict.alone.link import Link
+from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+from derive.audit.verdict.rules import Decision, VerdictRule
+
+_MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 120, 6, 4
+
+
+class Inquiry:
+    def __init__(self, link: Link, bridge: "Inquiry | None" = None) -> None:
+        self.link, self.setting, self.facts = link, link.setting, link.facts
+        self.bridge = (
+            bridge  # from the side before to this link's right, if the last link was wrong
+        )
+        self.failed: dict[Interpretation, LinkTrial] = {}
+        self.stuck: dict[Interpretation, Undecided] = {}
+        self.exceptions: dict[
+            Interpretation, Observation
+        ] = {}  # where it fails, if it mostly holds
+        self.excuse: Decision | None = None  # for the first mend that raised no alarm
+        self._start = self.facts.steps
+        self.holds_for_numbers = False
+        self.fits_an_example = False  # it holds at values that have lapsed
+        self.is_cut_short = False  # not every reading was tried
+
+    def trial(self, reading: Interpretation) -> LinkTrial:
+        link = self.link
+        return self.failed.get(reading) or LinkTrial(link, reading, link.up_to, self.varied)
+
+    @cached_property
+    def varied(self) -> frozenset[str]:
+        """If the text names no variable, a constant may depend on no letter of both sides."""
+        if not self.link.up_to or self.link.variables:
+            return self.link.variables if self.link.up_to else frozenset()
+        left, right = self.link.leaves(self.link.fullest)
+        return frozenset(text.partition("_")[0] for text in left.keys() & right.keys())
+
+    @cached_property
+    def agreement(self) -> LinkTrial | None:
+        """The first reading under which it holds."""
+        if self.link.order:
+            return None
+        costly, last = 0, self.facts.steps + limits.SEARCH_STEPS
+        for reading in itertools.islice(self._readings(), _MOST_READINGS):
+            if self.facts.steps > last:
+                self.is_cut_short = True
+                break
+            trial = self.trial(reading)
+            if trial.is_costly and (costly := costly + 1) > _MOST_COSTLY:
+                continue
+            try:
+                if holding := self._attempt(trial):
+                    return holding
+            except Undecided as problem:
+                self.stuck[reading] = problem
+        return None
+
+    def _readings(self) -> Iterator[Interpretation]:
+        yield from self.link.readings()
+        # A letter may have had another shape in another section.
+        own = [self.stuck.get(reading) for reading in self.link.layouts(self.link.fullest)]
+        if isinstance(own[0], Misshapen):
+            local = Interpretation(is_local=True)
+            for reading in dict.fromkeys((local, self.link.informed(local))):
+                yield from self.link.layouts(reading)
+
+    def _attempt(self, trial: LinkTrial) -> LinkTrial | None:
+        reading = trial.reading
+        if trial.first is None:
+            return None
+        if trial.first.match is Agreement.DIFFERENT:
+            self.failed[reading] = trial
+            return None
+        if trial.is_vacuous:
+            return None
+        settled = trial.settled()
+        if isinstance(settled, Observation):
+            if trial.has_labels or (trial.counterexample and not trial.is_kinked):
+                self.failed[reading] = trial  # it was equal by chance, at the first point
+            else:
+                self.exceptions[reading] = settled
+        elif settled is None:
+            pass
+        elif not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
+            self.fits_an_example = True
+        elif not reading.arrays and any(map(trial.roles.shows_arrays, trial.nodes)):
+            self.holds_for_numbers = True
+        elif not (_is_barely_tried(trial) or self._has_a_narrow_peak(trial)):
+            return settled
+        return None
+
+    def _has_a_narrow_peak(self, trial: LinkTrial) -> bool:
+        """Integrands that are equal at a few points may differ between them."""
+        is_sharp = trial.is_kinked or any(
+            n.kind == "number" and len(n.text) > 1 for n in trial.nodes
+        )
+        if trial.reading.termwise and not trial.antiderivative and is_sharp:
+            with contextlib.suppress(Undecided):
+                first = trial.under(replace(trial.reading, termwise=False)).first
+                return first is not None and first.match is Agreement.DIFFERENT
+        return False
+
+    def holds_under(self, reading: Interpretation) -> bool:
+        """For a guess, which is only ever used to explain."""
+        for layout in itertools.islice(self.link.layouts(reading), _MOST_SUSPECTS):
+            if self.facts.steps > self._start + 2 * limits.SEARCH_STEPS:
+                break
+            with contextlib.suppress(Undecided):
+                trial = self.trial(layout)
+                if (layout.arrays or not trial.roles.has_arrays) and trial.holds():
+                    return not trial.is_vacuous
+        return False
+
+    @cached_property
+    def suspects(self) -> list[LinkTrial]:
+        """The failed trials in which a slip is looked for, the best informed first."""
+        link, found = self.link, list[LinkTrial]()
+        full = link.fullest
+        bases = [full, replace(full, definitions=frozenset())]
+        bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
+        for base in dict.fromkeys(bases):
+            own = [self.failed[r] for r in link.layouts(base) if r in self.failed]
+            if base is full and not own:
+                break
+            own = [trial for trial in own if trial.reading.arrays] or own
+            own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))
+            found += own[: _MOST_SUSPECTS if base is full else 1]
+        return found
+
+
+def _is_barely_tried(trial: LinkTrial) -> bool:
+    """As it is for one label only, or if no point fell between the ends of a density's cases."""
+    if trial.reading.labels and trial.is_partly_undefined:
+        return True
+    if not (trial.is_costly and any(node.kind == "cases" for node in trial.nodes)):
+        return False
+    samples = itertools.islice(trial.samples(), trial.needed)
+    cells = [cell for sample in samples for cell in values.entries(sample.left)]
+    return len(cells) > 1 and all(x.contains(0) or x.contains(1) for x in cells)
+
+
+Test = Callable[[Inquiry], str | tuple[str, int] | None]
+
+
+class Rules(list[tuple[VerdictRule, Test]]):
+    """Rules in the order in which they are tried. A test gives the detail if its rule fires."""
+
+    def rule(self, outcome: str, *, fires: str, spares: str) -> Callable[[Test], Test]:
+        def enter(test: Test) -> Test:
+            self.append(
+                (VerdictRule(test.__name__.replace("_", "-"), outcome, fires, spares), test)
+            )
+            return test
+
+        return enter
+
+    def first(self, inquiry: Inquiry) -> Decision | None:
+        for rule, test in self:
+            if found := test(inquiry):
+                return rule(found) if isinstance(found, str) else rule(*found)
+        return None

@@ -1,0 +1,122 @@
+"""Searches for one or two slips whose undoing makes a link hold."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone.values import Undecided
+from derive.audit.syntax.trees import Tree, made, number
+from derive.audit.verdict import slips
+from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+from derive.audit.verdict.slips import Edit, Edits, mended
+
+PLAIN_KINDS = (slips.SIGN, slips.NUMBER, slips.POWER)
+_STEPS = 60_000  # for the slips of one link under one reading
+_MOST_STRAYS = 3  # unknowns on one side only; no edit or two can account for more
+
+
+@dataclass(frozen=True)
+class Mend:
+    trial: LinkTrial
+    slips: tuple[Edit, ...]
+
+    @property
+    def sides(self) -> tuple[Tree, Tree]:
+        return mended(self.trial.sides, *self.slips)
+
+    @property
+    def text(self) -> str:
+        return ", and ".join(slip.text for slip in self.slips)
+
+
+def mends(
+    trial: LinkTrial, sides: tuple[int, ...], kinds: tuple[str, ...] = slips.KINDS
+) -> Iterator[Mend]:
+    """Single slips first. Of two, each is in its own term, or one puts a stray letter right."""
+    left, right = trial.link.leaves(trial.reading)
+    strays = {
+        text: leaf for text, leaf in (left | right).items() if text not in left.keys() & right
+    }
+    if not (left or right) or (len(strays) > _MOST_STRAYS and not trial.reading.given):
+        return
+    first = None
+    with contextlib.suppress(values.Misshapen):
+        first = trial.counterexample
+    last, changes = trial.link.facts.steps + _STEPS, dict[Edit, float]()
+
+    def holds(*own: Edit) -> bool:
+        pair = mended(trial.sides, *own)
+        with contextlib.suppress(Undecided):
+            if first is not None:
+                sample = trial.sample(*first.place, pair)
+                if sample.match is Agreement.DIFFERENT and len(own) == 1:
+                    changes[own[0]] = _gap(sample) / _gap(first) - 1 if _gap(first) else 0
+                if sample.match is not Agreement.EQUAL or sample.is_zero:
+                    return False
+            return trial.holds(pair)
+        return False
+
+    def affordable(own: Iterator[tuple[Edit, ...]]) -> Iterator[tuple[Edit, ...]]:
+        return itertools.takewhile(lambda _: trial.link.facts.steps < last, own)
+
+    edits = Edits(trial.sides, trial.roles.rank)
+    singles = [slip for side in sides for kind in kinds for slip in edits.of(side, kind)]
+    if first and 1 in sides and (ratio := _ratio(first)):
+        singles.append(Edit(slips.FACTOR, 1, trial.right, made("multiply", ratio, trial.right)))
+    if trial.is_costly:  # an edit inside an integral needs a new enclosure
+        inside = {n for node in trial.nodes if node.kind == "integral" for n in node.nodes[1:]}
+        singles.sort(key=lambda slip: slip.old in inside)
+    yield from (Mend(trial, own) for own in affordable(zip(singles)) if holds(*own))
+    if first is None or trial.is_costly:
+        return
+    yield from (Mend(trial, own) for own in affordable(_apart(changes)) if holds(*own))
+    for side in sides:
+        for slip in edits.of(side, slips.SYMBOL):
+            is_stray = (
+                slip.old in strays.values()
+                and len(strays) == 1
+                and len(slip.old.kids) == len(slip.new.kids)
+            )
+            if is_stray:
+                new = (
+                    slip.new
+                    if not slip.old.kids
+                    else Tree("name", slip.new.text, slip.old.kids, slip.old.mark)
+                )
+                swap = Edit(slips.SYMBOL, side, slip.old, new)
+                seconds = (own for own in singles if own.kind in PLAIN_KINDS and own.side == side)
+                pairs = affordable((own, swap) for own in seconds)
+                yield from (Mend(trial, own) for own in pairs if holds(*own))
+
+
+def _gap(sample: Observation) -> float:
+    return sum(map(float, values.entries(values.add(sample.left, -sample.right))))
+
+
+def _apart(changes: dict[Edit, float]) -> Iterator[tuple[Edit, Edit]]:
+    """Pairs on one side whose effects add up to the gap."""
+    by_effect: dict[str, list[Edit]] = {}
+    for slip, change in changes.items():
+        is_one_letter = (
+            slip.kind == slips.FACTOR and abs(len(slip.new.nodes) - len(slip.old.nodes)) < 3
+        )
+        if (slip.kind in PLAIN_KINDS or is_one_letter) and 1e-6 < abs(change) < 1e6:
+            for other in by_effect.get(f"{-1 - change:.7g}", ()):
+                if other.side == slip.side and not {*other.old.nodes} & {*slip.old.nodes}:
+                    yield other, slip
+            by_effect.setdefault(f"{change:.7g}", []).append(slip)
+
+
+def _ratio(sample: Observation) -> Tree | None:
+    """The left side over the right, if it is a simple fraction."""
+    left, right = values.entries(sample.left)[0], values.entries(sample.right)[0]
+    if sample.second or right.contains(0) or not 0.01 < left / right < 100:
+        return None
+    ratio = Fraction(float(left / right)).limit_denominator(12)
+    if not ratio or abs(float(left / right) - ratio) > 1e-9:
+        return None
+    above, below = number(ratio.numerator), number(ratio.denominator)
+    return above if ratio.denominator == 1 else made("divide", above, below)

@@ -1,0 +1,69 @@
+"""Turns a decision into a row of the report, at the lines that it is about."""
+
+import contextlib
+import re
+from collections.abc import Callable
+
+from derive.audit import limits
+from derive.audit.limits import Unreadable
+from derive.audit.report import AuditFinding
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.fences import fenced, unpunctuated
+from derive.audit.syntax.prose import Item
+from derive.audit.syntax.statements import lines_of
+from derive.audit.verdict.rules import MARKED, NOTATION, UNDECIDED, Decision
+from derive.core.deadline import OutOfTime
+from derive.core.errors import DerivationError
+
+
+def guarded(item: Item, k: int, seconds: float, decide: Callable[[], Decision]) -> Decision:
+    """Whatever goes wrong costs this link only."""
+    span, statement = item.span, item.statement
+    if statement.is_exempt(k) if statement else span.skips:
+        return MARKED("marked derive: skip")
+    try:
+        return decide() if statement else NOTATION(item.problem or "")
+    except Unreadable as problem:
+        return (UNDECIDED if str(problem).startswith("undecided") else NOTATION)(str(problem))
+    except OutOfTime:
+        return UNDECIDED(f"undecided within the limit of {seconds:g} s")
+    except limits.TOO_LARGE:
+        return UNDECIDED("undecided: it is too large to evaluate")
+    except limits.SENSELESS as error:
+        if isinstance(error, DerivationError) and error.where:
+            raise  # a fault in the derivation's own file
+        return UNDECIDED(f"undecided: it cannot be evaluated ({' '.join(repr(error).split())})")
+
+
+def finding(item: Item, k: int, decision: Decision) -> AuditFinding:
+    span, statement, rule = item.span, item.statement, decision.rule
+    lines, label, sides = (span.line, span.end_line), None, ()
+    if statement is not None:
+        left, sign, right = statement.sides[k], statement.relations[k], statement.sides[k + 1]
+        lines, label = statement.lines(k), statement.label(k)
+        if decision.wrong_side == 0 and not (k == 0 and statement.is_continued):
+            lines = lines_of(left)[0], lines[1]
+        elif decision.wrong_side == 1 and any(atom.is_sign("\\\\") for atom in left):
+            lines = lines_of((sign, *right))
+        first = "" if k else _typeset(left)
+        sides = first, f"{sign.text} {_typeset(right)}"  # type: ignore[assignment]
+    return AuditFinding(
+        span.file,
+        *lines,
+        label,
+        rule.outcome,
+        decision.detail,
+        rule.name,
+        span.cell,
+        span.heading,
+        span.is_display,
+        sides,
+    )
+
+
+def _typeset(side: Row) -> str:
+    with contextlib.suppress(Unreadable):
+        side = fenced(side)
+    own = (atom for atom in unpunctuated(side) if not atom.is_sign("&", "\\\\"))
+    tex = show(tuple(own), whole=True).replace("^'", "'")
+    return re.sub(r"\\text\{([a-z]+)\}(?![}\s])", r"\\operatorname{\1}", tex)

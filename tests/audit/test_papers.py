@@ -1,0 +1,123 @@
+"""What papers do: restated names, laws, constants, shapes, inequalities and real preambles."""
+
+# ruff: noqa: E501
+import json
+
+import pytest
+
+from support import derive
+
+X = r"Let $X \in \mathbb{R}^{n \times d}$. "
+NORMAL = r"Let $U \sim \mathcal{N}(m, s^2)$. "
+# A true last line, and an edit that breaks it.
+STEPS = [
+    (r"$u = 3v$. $P = (u^2 + c)/2 - M/2$. Collecting terms, $P = (9 v^2 + c - M)/2$", "- M)", "+ M)"),
+    (r"\begin{equation}\label{a} R = G R + I \end{equation} \section{} By \eqref{a}, $R = (I - G)^{-1}$",
+     "I - G", "I + G"),
+    (r"\begin{lemma} $t = \frac{k m}{k + 1}$ \end{lemma} \begin{proof} \[ k (t - m) + t = 0 \]"
+     r" so \[ t = \frac{m k}{1 + k} \] \end{proof}", "1 + k", "1 - k"),
+    (r"Let $\mathbf{G} \mathbf{G}^T = \mathbf{S}$ and $\mathbf{G}^{-1} \mathbf{c} \triangleq \mathbf{u}$."
+     r" $\mathbf{c}^T \mathbf{S}^{-1} \mathbf{c} + 1 = 1 + \mathbf{u}^T \mathbf{u}$", "1 +", "1 -"),
+    (NORMAL + r"$\mathbb{E}[U^3] = m^3 + 3 m s^2$", "3 m", "2 m"),
+    (NORMAL + r"$\mathbb{E}[e^U] = e^{m + s^2/2}$", "/2", ""),
+    (NORMAL + r"$\log p(U) = -\frac{(U - m)^2}{2 s^2} - \frac12 \log(2 \pi s^2)$", "{2 s", "{4 s"),
+    (r"Let $K \sim \mathrm{Poisson}(a)$. $\mathbb{E}[K^2] = a^2 + a$", "+", "-"),
+    (r"Let $x \sim N(\mu, \Sigma)$, $x \in \mathbb{R}^d$."
+     r" $E[x^T A x] = \mathrm{tr}(A \Sigma) + \mu^T A \mu$", "+", "-"),
+    (r"Let $X$ and $Y$ be independent. $Var(X - Y) = Var(X) + Var(Y)$", "+", "-"),
+    (r"$Var(Y) = E[Var(Y | X)] + Var(E[Y | X])$", "+", "-"),
+    (r"\[ J(t) = k (t - m)^2 + t^2 = (k + 1) t^2 - 2 k m t + \text{const} \]", "- 2", "+ 2"),
+    (r"As a function of $q$, $e^{-(q - m)^2/2} e^{-q^2/2} \propto e^{-q^2 + m q}$", "+ m", "- m"),
+    (X + r"$\det(I_n + 2 X X^T) = \det(I_d + 2 X^T X)$", "+ 2", "+ 3"),
+    (X + r"$\mathrm{tr}(X (X^T X)^{-1} X^T) = d$", "= d", "= n"),
+    (X + r"$\begin{pmatrix} I & X \end{pmatrix} \begin{pmatrix} a \\ b \end{pmatrix} = a + X b$", "+", "-"),
+    (r"$\mathrm{vec}(\mathbf{A} \mathbf{Z} \mathbf{B}) = (\mathbf{B}^T \otimes \mathbf{A}) \mathrm{vec}(\mathbf{Z})$",
+     "^T", ""),
+    (r"$\|u - v\|_H^2 = \|u\|_H^2 - 2 \langle u, v \rangle_H + \|v\|_H^2$", "- 2", "-"),
+    (r"$\sum_{(a,b) \in G} (h_a - h_b)^2 = \sum_{(a,b) \in G} (h_a^2 + h_b^2) - 2 \sum_{(a,b) \in G} h_a h_b$",
+     "- 2", "+ 2"),
+    (r"$\mathop{\sum_{k=1}^m}_{k \ne j} b_k = \sum_{k=1}^m b_k - b_j$", "-", "+"),
+    (r"$\frac{u^2 \cancel{v}}{2 \cancel{v}} + \cancelto{0}{(c - c)} = \frac{u^2}{2}$", "{2}", "{4}"),
+    (r"\newcommandx\sq[1][usedefault, 1=t]{(#1 - 1)^2} $\sq + \sq[s] = t^2 + s^2 - 2 (s + t) + 2$", "+ 2", "+ 1"),
+    (r"\NewDocumentCommand\pw{m o}{\IfValueTF{#2}{#1^{#2}}{#1}} $\pw{x}[2] \pw{x} + y = y + x^3$", "^3", "^2"),
+    (r"\def\word#1{\expandafter\def\csname #1\endcsname{\mathrm{#1}}} \word{RBF}"
+     r" $\RBF(u) = e^{-u^2}$, $\RBF(u) \RBF(v) = e^{-u^2 - v^2}$", "- v", "+ v"),
+    (r"$\max_x (2 f(x) + c) = c + 2 \max_y f(y)$", "+ 2", "+ 3"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "old", "new"), STEPS, ids=range(len(STEPS)))
+def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
+    right, wrong = (audit(own, against=None)[-1] for own in (text, new.join(text.rsplit(old, 1))))
+    assert (right.verdict, wrong.verdict) == ("agrees", "disagrees"), (right, wrong)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        X + r"$X (X^T X)^{-1} X^T = I$",
+        r"$\|u + v\|_p^2 + \|u - v\|_p^2 = 2 \|u\|_p^2 + 2 \|v\|_p^2$",
+        r"$\max_x (f(x) + g(x)) = \max_x f(x) + \max_x g(x)$",
+        r"$\mathbb{E}_p[f(x)] + 1 = 1 + \mathbb{E}_q[f(x)]$",
+        r"Let $X$ and $Y$ be independent. $E[X Z] + 1 = E[X] E[Z] + 1$",
+        r"Let $X \sim N(0, 1)$ and $Y \sim N(0, 1)$. $E[X Y] + 1 = 1$",
+        r"$x^a y^b \propto x^a y^{b + 1}$",
+        r"$\iint f(x, y) \, dx \, dy = \iint f(x, x) \, dx \, dy$",
+        r"\begin{lemma} $t = 2 k$ \end{lemma} \begin{proof} $t - k = k$ \end{proof}",
+        "% derive: assume p + r = 1\n" + r"\section{} $p^2 - r^2 = p - r$",
+    ],
+)
+def test_what_needs_more_than_the_text_says_never_agrees(audit, text):
+    assert audit(text, against=None)[-1].verdict != "agrees"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"\[ \nabla_x x^T A x = 2 A x \]",
+        r"\[ \mathbf{U}^T \mathbf{U} \mathbf{x} + \mathbf{y} = \mathbf{x} + \mathbf{y} \]",
+        r"\[ p^2 - q^2 = p - q \]",
+        r"\[ E[X Y] + c = c + E[X] E[Y] \]",
+        r"\[ V = 2 (a + u^2) = 2 (a + b c) \]",
+        r"\[ V = \mathbf{H} \mathrm{Var}(\mathbf{w}) = \mathbf{H} \mathbf{S} \]",
+    ],
+)
+def test_the_suggested_line_supplies_the_missing_fact(audit, text):
+    before = audit(text, against=None)[-1]
+    assert before.kind == "unchecked"
+    assert audit(f"{before.parts[-1]}\n{text}", against=None)[-1].verdict == "agrees", before
+
+
+@pytest.mark.parametrize(
+    ("name", "comment"),
+    [
+        ("a.md", "<!-- derive: assume $p + r = 1$ -->\n\n$EQ$"),
+        ("a.rst", ".. derive: assume p + r = 1\n\n:math:`EQ`"),
+    ],
+)
+def test_an_assumption_in_any_format(audit, name, comment):
+    (finding,) = audit(comment.replace("EQ", "p^2 - r^2 = p - r"), name, against=None)
+    assert finding.verdict == "agrees"
+
+
+def test_an_assumption_against_a_derivation_and_one_that_cannot_be_used(audit):
+    text = "% derive: assume \\alpha = 1/2\n$\\tau = \\mu_0$\n% derive: assume all is well"
+    assert [finding.verdict for finding in audit(text)] == ["agrees", "unreadable"]
+
+
+def test_the_wrong_row_of_a_chain_is_the_one_reported(audit):
+    text = "\\begin{align}\nV &= (x + 1)^2 - y \\\\\n&= x^2 + 3x + 1 - y\n\\end{align}"
+    assert [(f.line, f.end_line) for f in audit(text, against=None) if f.is_problem] == [(3, 3)]
+
+
+def test_the_summary_counts_steps_and_groups_what_is_unreadable(tmp_path):
+    path = tmp_path / "a.md"
+    path.write_text(
+        "$y = a x$, $x + x = 2x$, $f(x) = f(-x) + 1 = g$\n\n$2 \\oops = 1$\n\n$3 \\oops = 1$"
+    )
+    lines = derive("audit", path, "--quiet").out.splitlines()
+    assert lines[1] == f"    and 1 more: {path}:5"
+    rows = json.loads(derive("audit", path, "--json").out)["equations"]
+    assert all(("kind" in row) == (row["verdict"] == "skipped") for row in rows)
+    steps = sum(row.get("kind") not in ("definition", "condition") for row in rows)
+    assert lines[2].startswith(f"1 of {steps} steps checked")

@@ -1,0 +1,20 @@
+"""Each rule decides its first example and not its second, and the manual lists it."""
+
+import pytest
+
+from derive.audit import command  # noqa: F401  (it imports every rule)
+from derive.audit.verdict.rules import RULES
+from support import ROOT
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+def test_a_rule_fires_on_one_example_and_spares_the_other(audit, rule):
+    fired, spared = (audit(text, "a.md", rule.against)[-1] for text in (rule.fires, rule.spares))
+    assert fired.rule == rule.name, fired
+    assert spared.rule != rule.name, spared
+
+
+def test_the_manual_lists_each_rule_and_no_two_share_a_name():
+    manual = (ROOT / "docs/audit.md").read_text(encoding="utf-8")
+    names = [rule.name for rule in RULES]
+    assert [name for name in names if f"`{name}`" not in manual or names.count(name) > 1] == []
