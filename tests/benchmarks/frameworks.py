@@ -4,10 +4,6 @@ Run from the project's root:  python -m tests.benchmarks.frameworks [--eager] [-
 """
 
 import argparse
-import contextlib
-import importlib
-import sys
-import tempfile
 import weakref
 from functools import partial
 from pathlib import Path
@@ -17,9 +13,10 @@ import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from derive import cli
+from derive.authoring.loading import load
 from generated import gaussian_roll_torch, kde_roll_torch, logistic_regression_torch
 from tests.benchmarks.timing import duration, race, table
+from tests.codegen.lowered import module_of
 
 FPR, BANDWIDTH = 0.05, 0.2
 U = -NormalDist().inv_cdf(FPR)
@@ -135,14 +132,6 @@ def memory(loss, arguments):
     return kept / arguments[0].nbytes, tracker.peak / arguments[0].nbytes
 
 
-def users_losses():
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
-        file = Path(__file__).with_name("per_sample.py")
-        assert not cli.main(["build", str(file), "--target=torch", f"--out={folder}", "--quiet"])
-        sys.path.insert(0, f"{folder}/generated")
-        return importlib.import_module("per_sample_torch")
-
-
 def row(name, ours, by_hand, arguments, compiled):
     cells = [f"{name}, {' x '.join(f'{n:,}' for n in arguments[0].shape)}"]
     cells.append(ratio(ours, by_hand, arguments))
@@ -161,10 +150,11 @@ def main():
     parser.add_argument("--more", action="store_true", help="add five more losses")
     options = parser.parse_args()
     print(f"PyTorch {torch.__version__} on {torch.get_num_threads()} threads, in float32\n")
+    own = module_of(load(str(Path(__file__).with_name("per_sample.py"))).derivation, "torch")
     heading = ["Loss", "Eager", *["Compiled"] * (not options.eager), "Kept", "Peak"]
     rows = [
         row(name, ours, by_hand, draw(letters, shape), not options.eager)
-        for name, ours, by_hand, letters, shapes in contests(users_losses(), options.more)
+        for name, ours, by_hand, letters, shapes in contests(own, options.more)
         for shape in shapes
         if options.word in name
     ]
