@@ -202,25 +202,23 @@ class Flattener:
         scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
         return self.table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
 
-    @RULES.rule(p.Step, p.Patch)
-    def _step(self, expr: p.Step | p.Patch) -> Expr:
+    @RULES.rule(p.Step)
+    def _step(self, step: p.Step) -> Expr:
+        note = step.args[1].name if step.args[1:] else ""
+        return self._noted(self.flat(step.args[0]), "", note, step)
+
+    @RULES.rule(p.Patch)
+    def _patch(self, patch: p.Patch) -> Expr:
+        plain, test, function, *arguments = patch.args
+        parts = self.flat(plain), self.flat(test), function
+        formula = p.Patch(*parts, *(self._pin(self.flat(x), "") for x in arguments))
+        return self._noted(formula, "careful", function.note, patch)
+
+    def _noted(self, formula: Expr, hint: str, note: str, source: Expr) -> Expr:
         """A value of its own, under the comment that names its form."""
-        formula, notes = (
-            self.flat(expr.args[0]),
-            [note.name for note in expr.args[1:2] if note.is_Atom],
-        )
-        if isinstance(expr, p.Patch):
-            _, test, function, *arguments = expr.args
-            arguments = [self._pin(self.flat(x), "") for x in arguments]
-            formula, notes = (
-                p.Patch(formula, self.flat(test), function, *arguments),
-                [function.note],
-            )
-        value = self.table.pinned(
-            formula, "careful" * isinstance(expr, p.Patch), self.degrees(expr)
-        )
-        if notes and isinstance(value, Value):
-            value.note = notes[0]
+        value = self.table.pinned(formula, hint, self.degrees(source))
+        if note and isinstance(value, Value):
+            value.note = note
         return value
 
     @RULES.rule(Var)

@@ -61,7 +61,7 @@ class Accuracy:
 
     def _names(self, expr: Expr) -> dict[Expr, Expr]:
         """The temporaries that were written out in it, by their formulas."""
-        found = {}
+        found: dict[Expr, Expr] = {}
         for part in self._walk(expr):
             if isinstance(part, Quantity) and self._open(part) != part:
                 found |= {**self._names(self.prepare(part.definition)), self._open(part): part}

@@ -2,35 +2,29 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 from sympy import Expr
-from sympy.core.symbol import Str
 
 from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
-from derive.codegen.passes.accuracy.differences import SMALL, differences
-from derive.codegen.passes.accuracy.forms import Rewrite, above, parts_of
-from derive.codegen.passes.accuracy.overflow import scaled
+from derive.codegen.passes.accuracy.forms import parts_of
+from derive.codegen.passes.accuracy.proposals import Offer, Proposals
 from derive.codegen.passes.accuracy.rounding import EPS, Estimate, NoValue, Point
 from derive.codegen.passes.accuracy.sampling import Domain, approaches, points, typical
-from derive.codegen.passes.accuracy.series import remainders, whole_series
-from derive.codegen.passes.stable.terms import is_positive
 from derive.functions.record import Between
 
 # In units of the unavoidable error: what is worth a rewrite, what counts against one, and what
 # one may cause.
 _URGENT, _FAILS, _HARMLESS = 2.0**13, 2.0**9, 2.0**7
 _GAIN = 16
-_MOST_ATTEMPTS, _MOST_TARGETS, _MOST_JUDGED = 10, 4, 8
+_MOST_ATTEMPTS, _MOST_JUDGED = 10, 8
 _MOST_WORK = 100_000
 _LONGEST = 60  # the most operations that one rewrite may add
 _PATCH_COST, _CALL_COST = 6, 8
-
-Offer = tuple[Expr, Expr]  # a part, and what may replace it
 
 
 def _units(estimate: Estimate, point: Point) -> float:
@@ -107,9 +101,9 @@ class _Search:
         fault = _faults(estimate)
         alike = [x for x, own in self.estimates.items() if _faults(own) == fault]
         alike = [x for x in alike if _regime(x, fault) == _regime(point, fault)]
-        for group in self._proposals(point, estimate):
+        for group in Proposals(point, estimate).groups():
             self.work += _MOST_WORK // 50
-            offers = _helpful(self._sparing_zeros(group, point), point, self.formula)
+            offers = _helpful(group, point, self.formula)
             for formula in sorted(dict.fromkeys(offers), key=self._price)[:_MOST_JUDGED]:
                 if (estimates := self._judged(formula)) is not None:
                     failures = self._failures(estimates)
@@ -123,16 +117,6 @@ class _Search:
         if options:
             self.formula, self.estimates = min(options)[-2:]
         return bool(options)
-
-    def _sparing_zeros(self, offers: Iterator[Offer], point: Point) -> Iterator[Offer]:
-        """Each patch also in a form that leaves a count of 0 to the plain formula."""
-        counts = [x for x in point.inputs if x.is_nonnegative and not x.is_positive]
-        counts = [x for x in counts if x not in point.zeros]
-        for target, new in offers:
-            yield target, new
-            tests = [above(x, 0) for x in counts if new.has(x) and point.size(x) < SMALL]
-            if tests and isinstance(new, p.Patched):
-                yield target, new.func(new.plain, sp.And(new.test, *tests), *new.args[2:])
 
     def _share(self, test: Any) -> float:
         """Of typical entries, for which it holds."""
@@ -160,9 +144,9 @@ class _Search:
         """The estimates for another formula, unless it is worse somewhere."""
         estimates, length = dict(self.estimates), _length(formula)
         notes = formula.atoms(p.Step) - self.formula.atoms(p.Step)
-        tests = {x.test for x in formula.atoms(p.Patched)} - {
-            x.test for x in self.formula.atoms(p.Patched)
-        }
+        new, old = ({x.test for x in side.atoms(p.Patched)} for side in (formula, self.formula))
+        tests = new - old
+        # A patch changes nothing where its test fails.
         is_local = bool(tests) and not any(x.args[1:] for x in notes)
         for point, before in self.estimates.items():
             if not is_local or any(map(point.passes, tests)):
@@ -172,55 +156,9 @@ class _Search:
                     return None
         return estimates
 
-    def _proposals(self, point: Point, estimate: Estimate) -> Iterator[Iterator[Offer]]:
-        """Parts with replacements, in groups. A later group is for when the earlier ones fail."""
-
-        def around(part: Expr) -> list[Expr]:
-            is_divisor = point.has_zero and part not in estimate.sites and estimate.spoilt
-            line = [estimate.spoilt[0] if is_divisor else part]
-            while line[-1] in estimate.readers and len(line) < _MOST_TARGETS + 3:
-                line.append(estimate.readers[line[-1]])
-            return [x for x in line if x.args and not isinstance(x, p.Step | p.Patched)]
-
-        def loss(target: Expr) -> float:
-            return point.estimate(target).loss
-
-        def exact(site: Expr) -> Iterator[Offer]:
-            offers = _offers(site, lambda x: differences(x, point))
-            return (offer for offer in offers if isinstance(offer[1], p.Step))
-
-        def simple(site: Expr) -> Iterator[Offer]:
-            if site in estimate.sites:
-                yield from _offers(site, lambda x: differences(x, point))
-            for target in around(site):
-                yield from _offers(target, lambda x: whole_series(x, point, loss(x)))
-
-        def expanded(site: Expr) -> Iterator[Offer]:
-            for target in around(site)[:_MOST_TARGETS]:
-                if target.is_Add or target.is_Mul:
-                    yield from _offers(target, lambda x: remainders(x, site, point, loss(x)))
-
-        def rescaled(cause: Expr) -> Iterator[Offer]:
-            for target in around(cause):
-                yield from _offers(target, lambda x: scaled(x, cause, point))
-
-        vanishing = [x for x in estimate.out_of_range[:1] if _is_tiny(x, point)]
-        for site in dict.fromkeys([*estimate.sites[:2], *vanishing]):
-            if site.is_Add and site in estimate.sites:
-                yield exact(site)
-            yield simple(site)
-            yield expanded(site)
-        if estimate.breaks and estimate.out_of_range and not point.has_zero:
-            yield rescaled(max(estimate.out_of_range, key=lambda x: point.size(x).mid()))
-
 
 def _faults(estimate: Estimate) -> tuple[Expr, ...]:
     return estimate.out_of_range[:1] + estimate.sites[:1]
-
-
-def _is_tiny(part: Expr, point: Point) -> bool:
-    divides = part.is_Pow and part.exp.is_negative
-    return bool(point.size(part.base if divides else part) < 1)
 
 
 def _regime(point: Point, parts: tuple[Expr, ...]) -> tuple[Any, ...]:
@@ -228,37 +166,6 @@ def _regime(point: Point, parts: tuple[Expr, ...]) -> tuple[Any, ...]:
     leaves = sp.Tuple(*parts).free_symbols
     values = (value for leaf, value in point.inputs.items() if leaf in leaves)
     return *((x > 0, abs(x) < 0.05, abs(x) > 16) for x in values), *point.near.items()
-
-
-def _offers(target: Expr, mechanism: Callable[[Expr], Iterator[Rewrite]]) -> Iterator[Offer]:
-    """Each rewrite where it is needed and, if it is valid there, everywhere."""
-    with contextlib.suppress(NoValue):
-        for rewrite in mechanism(target):
-            if rewrite.formula == target or rewrite.formula.has(
-                sp.zoo, sp.nan, sp.I, sp.oo, -sp.oo
-            ):
-                continue
-            if all(map(_is_evident, rewrite.conditions)) or not rewrite.region:
-                yield target, _applied(target, rewrite)
-            if rewrite.region:
-                yield target, _applied(target, rewrite, *rewrite.region)
-
-
-def _applied(target: Expr, rewrite: Rewrite, *tests: Any) -> Expr:
-    conditions = [x for x in (*rewrite.conditions, *tests) if not _is_evident(x)]
-    if sp.false in conditions:
-        return target
-    signed = {
-        side * x.lhs for x in conditions if x.rel_op == ">" and x.rhs == 0 for side in (1, -1)
-    }
-    conditions = [x for x in conditions if not (x.rhs == 0 and x.lhs in {y**2 for y in signed})]
-    if not conditions:
-        return p.Step(rewrite.formula, Str(rewrite.form.note))
-    return p.Patched(target, sp.And(*conditions), rewrite.formula, *map(Str, rewrite.form))
-
-
-def _is_evident(test: Any) -> bool:
-    return test == sp.true or (test.is_Relational and is_positive(test.gts - test.lts))
 
 
 def _helpful(offers: Iterator[Offer], point: Point, whole: Expr) -> Iterator[Expr]:

@@ -20,7 +20,7 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.forms import expansion_of
 from derive.codegen.passes.accuracy.rounding import Balls, NoValue, slope
 from derive.functions import record_of
-from derive.functions.record import Between, Primitive
+from derive.functions.record import Between, Special
 
 T = sp.Symbol("t", real=True)
 RELATIVE_ERROR = 2.0**-54
@@ -35,28 +35,25 @@ class NoSeries(ArithmeticError):
 
 
 class _Expansion:
-    """About T = `origin`, where `value` gives a formula's value, and `tidy` a normal form."""
+    """About the point at which `value` evaluates. `exact` is the expansion about 0, in SymPy."""
 
     def __init__(
         self, value: Callable[[Expr], Any], tidy: Callable[[Any], Any], exact: "_Expansion | None"
     ) -> None:
         self.value, self.tidy, self.exact = value, tidy, exact or self
         self.zero, self.one = value(S.Zero), value(S.One)
-        self.plain, self.order, self._lifted = map(cache, (self._plain, self._order, self._lift))
-        self.has_pole = cache(self._has_pole)
+        self.plain: Callable[[Expr], Series] = cache(self._plain)
+        self.order: Callable[[Expr], int] = cache(self._order)
+        self.has_pole: Callable[[Expr], bool] = cache(self._has_pole)
+        self._lifted: Callable[[Expr], tuple[int, Series]] = cache(self._lift)
 
     def _series(self, rule: Series) -> Series:
         return cache(lambda k: self.tidy(rule(k)))
 
     def _times(self, first: Series, second: Series) -> Series:
-        def term(k: int) -> Any:
-            products = (first(j) * second(k - j) for j in range(k + 1) if first(j) != 0 or not j)
-            return sum(products, self.zero)
-
-        return self._series(term if self is self.exact else self._dense(first, second))
-
-    def _dense(self, first: Series, second: Series) -> Series:
-        return lambda k: sum((first(j) * second(k - j) for j in range(k + 1)), self.zero)
+        return self._series(
+            lambda k: sum((first(j) * second(k - j) for j in range(k + 1)), self.zero)
+        )
 
     def _sum(self, parts: list[Series]) -> Series:
         return self._series(lambda k: sum((part(k) for part in parts), self.zero))
@@ -183,14 +180,8 @@ def _at_zero(expr: Expr) -> Expr:
 
 
 def _spelling(call: Expr) -> Expr | None:
-    form = call.spelled_out() if hasattr(call, "spelled_out") else call
-    return (
-        expansion_of(call)
-        if isinstance(call, Primitive | p.Hypot)
-        else None
-        if form is call
-        else form
-    )
+    form = call.spelled_out() if isinstance(call, Special) else call
+    return expansion_of(call) if isinstance(call, p.Primitive) else None if form is call else form
 
 
 def _tidy(number: Expr) -> Expr:
@@ -216,7 +207,7 @@ class Polynomial:
         return p.Horner(at, *terms) if terms[1:] else terms[0]
 
 
-@lru_cache(maxsize=1024)
+@cache
 def _exact() -> _Expansion:
     return _Expansion(_at_zero, _tidy, None)
 
