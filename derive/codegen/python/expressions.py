@@ -137,6 +137,7 @@ class ExpressionPrinter:
         result = inner._branch(function.result.xreplace(names))
         name = self.fresh([function.name])
         self.definitions += [
+            (0, "# ", function.note, ""),
             (0, "def ", f"{name}({', '.join(parameters)})", " -> Any:"),
             *((depth + 1, *line) for depth, *line in inner.definitions),
             (1, "return ", result, ""),

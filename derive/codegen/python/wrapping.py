@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"-?\d[\d.e+-]*( / \d+)?")
 
 def wrap(head: str, value: str, indent: str, tail: str = "") -> list[str]:
     """The lines of `head + value + tail`, where `value` is an expression or a tuple's items."""
-    if len(indent + head + value + tail) <= WIDTH:
+    if len(indent + head + value + tail) <= WIDTH or head == "# ":
         return [indent + head + value + tail]
     inner = indent + _INDENT
     opening = _opening_of_last_bracket(value)

@@ -56,6 +56,8 @@ class Writer:
         return self._text(formula, layout), layout
 
     def _line(self, head: str, value: str, tail: str = "") -> None:
+        if self._printer.definitions and self.lines and self.lines[-1]:
+            self.lines.append("")
         for depth, start, text, end in self._printer.definitions:
             self.lines += wrap(start, text, self._indent + INDENT * depth, end)
             self.lines += [""] * (start == "return ")
@@ -64,10 +66,7 @@ class Writer:
 
     def _assign(self, target: Var, value: str, layout: Layout | None = None) -> None:
         self.arrays.layouts[target] = self.arrays.order(target.axes) if layout is None else layout
-        if isinstance(target, ir.Value) and target.note:
-            self.lines += (
-                [""] if self.lines and self.lines[-1] and self._printer.definitions else []
-            )
+        if isinstance(target, ir.Value) and target.note and not self._printer.definitions:
             self.lines.append(f"{self._indent}# {target.note}")
         self._line(f"{self.name(target)} = " if self._is_used(target) else "", value)
 

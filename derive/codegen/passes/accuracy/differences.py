@@ -248,5 +248,5 @@ def differences(site: Expr, point: Point) -> Iterator[Rewrite]:
             opening.closed(sp.Tuple(*parts).xreplace(back))
             for parts in ([formula], [*split.conditions, *close], split.region or cancels)
         )
-        form = Form("by_differences", f"Without cancellation, by {rules}.")
+        form = Form("by_differences", f"By {rules}.")
         yield Rewrite(formula[0], form, (*conditions,), (*region,))
