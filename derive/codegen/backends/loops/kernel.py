@@ -364,18 +364,30 @@ class KernelPrinter:
 
     @_step.register
     def _running(self, step: ir.Running) -> list[str]:
-        lines, arrays = self._allocate(step.target), list[str]()
-        for formula, hint in ((step.values, "terms"), (step.logs, "logs")):
-            more, name = ([], "None") if formula is None else self._whole(formula, hint, step.axis)
-            lines, arrays = lines + more, [*arrays, name]
-        out, ranking = (self.scope.stores[var].name for var in (step.target, step.ranking))
-        if step.power is None:
-            return [*lines, f"_run_down({out}, {ranking}, {', '.join(arrays)})"]
+        """The routines take columns, so any further axes get a loop each."""
         (free,) = filter(ir.is_batch, step.target.axes)
-        before, outer = self._whole(step.power.outer, "outer", free)
-        after, inner = self._whole(step.power.inner, "inner", step.axis)
-        parts = out, ranking, outer, inner, str(step.power.exponent), *arrays
-        return [*lines, *before, *after, f"_run_down_power({', '.join(parts)})"]
+        lines, rest = self._allocate(step.target), ir.in_order(step.target.axes - {free})
+        counters = {axis: self.scope.name((step, axis), "column") for axis in rest}
+
+        def column(name: str, axes: Sequence[Axis]) -> str:
+            places = [counters.get(axis, ":") for axis in axes]
+            return f"{name}[{', '.join(places)}]" if len(places) > 1 else name
+
+        def whole(formula: Expr | None, hint: str, axis: Axis = step.axis) -> str:
+            if formula is None:
+                return "None"
+            more, name = self._whole(formula, hint, axis)
+            lines.extend(more)
+            return column(name, next(x.axes for x in self.scope.stores.values() if x.name == name))
+
+        out, ranking = (self.scope.stores[var] for var in (step.target, step.ranking))
+        routine, parts = "_run_down", [whole(step.values, "terms"), whole(step.logs, "logs")]
+        if (power := step.power) is not None:
+            sides = whole(power.outer, "outer", free), whole(power.inner, "inner")
+            routine, parts = "_run_down_power", [*sides, str(power.exponent), *parts]
+        loops = [f"for {counters[axis]} in range({self.scope.length(axis)}):" for axis in rest]
+        call = f"{routine}({', '.join([column(out.name, out.axes), ranking.name, *parts])})"
+        return [*lines, *("    " * depth + line for depth, line in enumerate([*loops, call]))]
 
 
 def _tuple(items: Sequence[str]) -> str:
