@@ -198,8 +198,18 @@ def logarithm(x: Expr) -> Expr | None:
         if not power.is_number and is_positive(base, True):
             return power * sp.log(base) + sp.log(x / base**power)
     if x.is_Add and x.as_coeff_Add()[0] == 1:
-        return Log1p(x - 1)
+        return _of_clamped_complement(1 - x) or Log1p(x - 1)
     return _shifted(x)
+
+
+def _of_clamped_complement(clamped: Expr) -> Expr | None:
+    """log(1 - max(a, b)) as the least of two logarithms, since a curve in a may round to 1."""
+    if not isinstance(clamped, sp.Max):
+        return None
+    calls = (record_of(call) for call in clamped.atoms(sp.Function))
+    if not any(record and record.complement for record in calls):
+        return None
+    return sp.Min(*(sp.log(1 - part) for part in clamped.args), evaluate=False)
 
 
 def _shifted(x: Expr) -> Expr | None:
