@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import S, exp, log
 
+from derive.core.nodes import Reduction
 from derive.functions.elementary import Expm1, Log1p, LogExpm1
 from derive.functions.record import (
     NEGATIVE,
@@ -40,6 +41,15 @@ class SigmoidBetween(Between):
     """sigmoid(high) - sigmoid(low), given low, high and their exact distance."""
 
 
+class SmoothQuantile(Reduction):
+    """The `mixture_quantile` of logistic curves. Only generated code uses it."""
+
+    def _eval_is_positive(self) -> None:
+        return None
+
+    _eval_is_nonnegative = _eval_is_positive
+
+
 register(
     sigmoid,
     range=OPEN_UNIT,
@@ -56,6 +66,7 @@ register(
     complement=lambda t: sigmoid(-t),
     difference=SigmoidBetween,
     log_difference=lambda low, high, width: LogSigmoid(high) + LogSigmoid(-low) + LogExpm1(-width),
+    mixture_quantile=SmoothQuantile,
     kernel="_sigmoid",
     hint="probability",
 )

@@ -13,6 +13,7 @@ from derive.functions.elementary import Log1p as Log1p
 from derive.functions.logistic import Bell as Bell
 from derive.functions.logistic import LogBell as LogBell
 from derive.functions.logistic import LogSigmoid as LogSigmoid
+from derive.functions.logistic import SmoothQuantile as SmoothQuantile
 from derive.functions.normal import Hazard as Hazard
 from derive.functions.normal import LogPhi as LogPhi
 from derive.functions.normal import PhiBetween as PhiBetween
@@ -43,12 +44,6 @@ class OffZero(Primitive):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         base, exponent = self.args
         return exponent * OffZero(base, exponent - 1) if argindex == 1 else self * sp.log(base)
-
-
-class Bivariate(Primitive):
-    """The integral of Phi(a + b u) phi(u) from low to high."""
-
-    runtime = "_bivariate"
 
 
 class Nonzero(Primitive):
@@ -140,18 +135,6 @@ class Peak(Reduction):
 
     def _eval_is_positive(self) -> None:
         return None
-
-
-class SmoothQuantile(Reduction):
-    """The t with mean(sigmoid(side * (column - t) / width)) = level.
-
-    Its arguments are column, size, width, level and side.
-    """
-
-    def _eval_is_positive(self) -> None:
-        return None
-
-    _eval_is_nonnegative = _eval_is_positive
 
 
 class Solved(Root):

@@ -14,7 +14,7 @@ from derive.core.errors import DerivationError
 from derive.core.indices import Size
 from derive.core.symbols import Column, Quantity
 from derive.functions import Phi, phi, sigmoid
-from derive.functions.record import rule_of
+from derive.functions.record import record_of, rule_of
 
 _CURVES = (Phi, phi, sigmoid)
 
@@ -165,11 +165,13 @@ class Recogniser:
     def _integral(self, integral: sp.Integral) -> Expr:
         ((u, low, high),) = integral.limits
         constant, varying = integral.function.as_independent(u, as_Add=False)
-        cdf = varying / phi(u)
-        if isinstance(cdf, Phi) and not (slope := cdf.args[0].diff(u)).has(u):
-            start = cdf.args[0].xreplace({u: S.Zero})
-            if not self.graph.axes(sp.Tuple(start, slope, low, high)):
-                return self(constant * p.Bivariate(start, slope, low, high))
+        for call in sp.Mul.make_args(varying):
+            weight, record = varying / call, record_of(call)
+            rule = record.weighted_integrals.get(type(weight)) if record else None
+            if rule and weight.args == (u,) and not (slope := call.args[0].diff(u)).has(u):
+                start = call.args[0].xreplace({u: S.Zero})
+                if not self.graph.axes(sp.Tuple(start, slope, low, high)):
+                    return self(constant * rule(start, slope, low, high))
         raise DerivationError(
             "generated code cannot hold an integral; evaluate it with by=[Antiderivative()]"
         )
@@ -179,7 +181,8 @@ class Recogniser:
         residual = unfold(residual, self.graph, {unknown})
         level, varying = residual.as_independent(unknown, as_Add=True)
         sign, mean = varying.as_coeff_Mul()
-        if isinstance(mean, nodes.Mean) and isinstance(mean.body, sigmoid):
+        kernel = record_of(mean.body) if isinstance(mean, nodes.Mean) else None
+        if kernel is not None and (quantile := kernel.mixture_quantile) is not None:
             argument, columns = mean.body.args[0], mean.body.atoms(Column)
             scale = (
                 sp.cancel(argument / (next(iter(columns)) - unknown))
@@ -191,7 +194,7 @@ class Recogniser:
                 level, width = -level / sign, side / scale
                 if level.as_coeff_Add()[0] == 1:  # the other tail, so as not to round 1 - alpha
                     level, side = 1 - level, -side
-                return p.SmoothQuantile(*columns, mean.args[1], self(width), self(level), side)
+                return quantile(*columns, mean.args[1], self(width), self(level), side)
         slope = stabilise(Chain(self.graph, {}, unknown).derivative(residual))
         return p.Solved(sp.Tuple(self(residual), self(slope)), unknown)
 
