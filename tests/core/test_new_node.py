@@ -1,0 +1,93 @@
+"""A node that the toolkit has never seen takes one entry in each stage's table, and no more."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from mpmath import mp
+
+from codegen.lowered import module_of
+from derive import Derivation, partial
+from derive.authoring.derivation import record_of
+from derive.calculus import partials, worksheet
+from derive.calculus.rewriting import rebuild
+from derive.codegen.passes import flatten
+from derive.core import nodes
+from derive.latex.algebra import LATEX
+from derive.oracle import compiler, enclosure
+from derive.printing.notation import Notation
+from derive.printing.plain import PLAIN, plain_text
+from derive.verify import rules as prover
+from derive.verify.verifier import Verifier
+from support import latex_of
+
+
+class Energy(nodes.Reduction):
+    """The sum of the squares."""
+
+    @property
+    def as_a_sum(self):
+        return nodes.Total(self.body**2, self.args[1])
+
+
+@worksheet.RULES.rule(Energy)
+def _energy_stays(sheet, node, work):
+    return rebuild(node, lambda part: sheet.resolve(part, work))
+
+
+@partials.RULES.rule(Energy)
+def _slope_of_an_energy(walker, node):
+    return partials.scaled(walker.of(node.body), 2 * node.size * node.body)
+
+
+@compiler.RULES.rule(Energy)
+def _squares_one_by_one(walker, node):
+    return walker.reduction(node, lambda frame, terms: mp.fsum(k * x**2 for x, k in terms))
+
+
+enclosure.RULES.refuse(Energy, because="there is no bound for an energy")
+
+
+@prover.RULES.rule(Energy)
+def _energy_as_a_sum(reader, node, place):
+    return reader(node.as_a_sum, place)
+
+
+@LATEX.rule(Energy)
+def _double_bars(printer, node):
+    return rf"\mathcal{{E}}({printer(node.body)})"
+
+
+@PLAIN.rule(Energy)
+def _energy_call(printer, node):
+    return f"energy({printer.doprint(node.body)})"
+
+
+@flatten.RULES.rule(Energy)
+def _code_for_an_energy(flattener, node):
+    return flattener.flat(node.as_a_sum)
+
+
+@pytest.fixture(scope="module")
+def record():
+    d = Derivation("trial")
+    batch = d.batch("B")
+    s, t = batch.column("s"), batch.column("t")
+    marker = batch.sum(s).args[1]
+    loss = d.let("loss", sp.log(1 + Energy(s - t, marker)))
+    d.diff("grad", loss, s)
+    d.claim("by_hand", partial(loss, s), 2 * (s - t) / (1 + batch.sum((s - t) ** 2)))
+    d.claim("sign", Energy(s, marker), 0, relation=">=")
+    d.export("energy_loss", [s, t], [loss])
+    return record_of(d)
+
+
+def test_it_is_verified_and_printed(record):
+    verifier = Verifier(record)
+    assert {verifier.evidence(equation).status for equation in record.equations} == {"proved"}
+    assert r"\mathcal{E}(s_i - t_i)" in latex_of(verifier, Notation())["trial/grad.steps.tex"]
+    assert plain_text(record.names["loss"].definition) == "log(1 + energy(s - t))"
+
+
+def test_it_becomes_code(record):
+    loss, grad = module_of(record).energy_loss_and_grad([1.0, 4.0], [0.0, 2.0])
+    np.testing.assert_allclose([loss, *grad], [np.log(6), 2 / 6, 4 / 6])
