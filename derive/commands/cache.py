@@ -79,7 +79,8 @@ class Cache:
 
         try:
             chosen = os.environ.get("DERIVE_CACHE_DIR")
-            folder = Path(chosen or user_cache_dir("roll-derive", appauthor=False)).absolute()
+            folder = Path(chosen or user_cache_dir("roll-derive", appauthor=False))
+            folder = folder.expanduser().absolute()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return cls(folder, _digest(*_toolkit(), *_environment()))
         except (OSError, RuntimeError):  # the second, where there is no home folder

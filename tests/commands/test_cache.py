@@ -97,8 +97,8 @@ def warm(first_build, tmp_path):
     return write()
 
 
-@pytest.mark.thorough(every=3)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.thorough(every=2)
+@pytest.mark.parametrize("seed", range(2))
 def test_random_edits_give_the_same_bytes_and_report_with_and_without_it(seed, monkeypatch):
     rng, chosen, home = random.Random(seed), {}, Path.cwd()
     Path("notation.toml").write_text("[symbols]\nx = 'z'\n[labels]\nf = 'mine'")

@@ -17,7 +17,6 @@ from derive.core.exports import AND_GRAD
 
 class Jax(Framework):
     name = "jax"
-    suffix = "_jax"
     runtime = (
         *SHARED,
         *SPECIAL,

@@ -23,7 +23,6 @@ _CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {
 
 class Numba(NumPy):
     name = "numba"
-    suffix = "_numba"
     template = "numba.py.jinja"
     intrinsics = frozenset({Moments, Quantile, Polynomials, Running})
     python = "3.11"

@@ -26,7 +26,6 @@ PLAIN = (
 
 class NumPy(Target):
     name = "numpy"
-    suffix = ""
     template = "numpy.py.jinja"
     runtime = (*PLAIN, "numpy/factorising.py", "numpy/scipy_special.py")
     array_type = "ArrayLike"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
+from derive.codegen.backends import suffix_of
 from derive.codegen.ir import INTRINSICS, Program, Shape
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.function import Function
@@ -38,7 +39,6 @@ class Route(NamedTuple):
 
 class Target:
     name: str
-    suffix: str  # of the module's name
     template: str
     runtime: tuple[str, ...]  # files under runtime/
     python = "3.10"  # the least version that its modules have been run on
@@ -51,6 +51,10 @@ class Target:
     # The error allowed at extreme inputs, in units of rounding times the problem's conditioning.
     tolerance: float
     tiny = 0.0  # an absolute error that is allowed too
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.name)
 
     def dialect(self, program: Program) -> Dialect:
         """How the array back end prints this program."""

@@ -32,7 +32,6 @@ _GROUP = "group: The processes that share the batch, if the result is to be that
 
 class Torch(Framework):
     name = "torch"
-    suffix = "_torch"
     runtime = (
         "formulas.py",
         *SHARED,
