@@ -1,4 +1,4 @@
-"""Formulas that cancel or overflow as written, in the reals x, h, a, b, c and positive r, k, n."""
+"""Formulas that cancel or overflow as written, in real x, h, a, b, c, positive r, k, a count n."""
 
 # The worked examples and problems of Hamming's Numerical Methods for Scientists and Engineers,
 # chapter 3, under the names that they have in the benchmarks of Herbie.

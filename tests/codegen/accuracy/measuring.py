@@ -86,6 +86,8 @@ def points(text, count, decades):
             first, second = rng.choice(names), rng.choice(names)
             centre = 1 if first == second else abs(point[second])
             point[first] = centre * (1 + 10 ** rng.uniform(-min(decades, 12), -1))
+        if "n" in point:  # a count
+            point["n"] = float(round(max(point["n"], 1 / point["n"])))
         yield point
 
 
