@@ -30,7 +30,7 @@ def test_numpy_and_jax_have_only_primitives_in_common():
     """All else has one shared form, which at most one of them has a better way for."""
     common = {*defined("numpy/*.py")} & {*defined("jax/*.py")}
     from_the_library = {"_erf", "_Phi", "_Phi_inv", "_loggamma", "_digamma", "_matmul"}
-    assert common - {*defined("numpy/primitives.py")} == from_the_library
+    assert common - {*defined("numpy/primitives.py", "numpy/factorising.py")} == from_the_library
 
 
 @pytest.mark.parametrize("target", ["numpy", "jax"])

@@ -77,7 +77,7 @@ def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any,
     """No result is wider than `widest`, the float of the caller's mode."""
     formula = _FORMULAS[name]
     floats = {k: free[k].dtype for k in formula.real_arrays if _is_float(free[k])}
-    dtypes = {k: min(dtype, widest) for k, dtype in floats.items()}
+    dtypes: dict[int | None, Any] = {k: min(dtype, widest) for k, dtype in floats.items()}
     usual = max(dtypes.values(), default=widest)
 
     def run(free: list[Any]) -> tuple[Any, _Verdicts]:

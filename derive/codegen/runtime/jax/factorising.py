@@ -5,9 +5,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from derive.codegen.runtime.jax.primitives import _xp
+
 
 def _rounding_of(array: Any) -> float:
-    return float(jnp.finfo(array.dtype if jnp.issubdtype(array.dtype, jnp.floating) else float).eps)
+    dtype = array.dtype if jnp.issubdtype(array.dtype, jnp.floating) else float
+    return float(_xp.finfo(dtype).eps)
 
 
 def _cholesky(matrix: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.extending import register_jitable
+from numba.np.ufunc import threading_layer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,7 +38,7 @@ def _may_use_threads() -> bool:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: _THREADS_IN_USE.acquire(blocking=False))
     try:  # the fork may have come before this import
-        return multiprocessing.parent_process() is None or numba.threading_layer() != "omp"
+        return multiprocessing.parent_process() is None or threading_layer() != "omp"
     except ValueError:  # no pool has been started
         return True
 

@@ -187,6 +187,6 @@ def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -
         own0 = centre0, scale0, weight0, coefficients0
         own1 = centre1, scale1, weight1, coefficients1
         # From the end, since that is what the cache still holds.
-        span = _span(shares - 1 - np.int64(share), shares, len(column))
+        span = _span(int(shares - 1 - np.int64(share)), shares, len(column))
         _fill_share(out, column, labels, span, own0, own1)
     return _is_defined(piece0) and _is_defined(piece1)

@@ -32,7 +32,7 @@ def without_samples(n):
     return n.K.sum(n.H.sum(tanh(n.D.sum(a * b)))), a
 
 
-@pytest.mark.thorough(every=4)
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "loss", [contrast, layer_of_a_class, a_matrix_for_each_sample, without_samples]
 )
