@@ -23,20 +23,24 @@ class _Run(NamedTuple):
 
 
 _RUN: ContextVar[_Run] = ContextVar("run")
-_ARRAY_FUNCTIONS = ("amax", "argsort", "broadcast_shapes", "broadcast_to", "clip", "concatenate")
 
 
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
 
+    amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
+    stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
+    broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
+
     def __getattr__(self, name: str) -> Any:
-        function = getattr(torch, name)
-        if name in (*_ARRAY_FUNCTIONS, "finfo", "searchsorted", "stack"):
-            return function
-        return lambda *args: function(*(x if isinstance(x, Tensor) else _floats(x) for x in args))
+        def either(*args: Any) -> Any:
+            return function(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+
+        function, vars(self)[name] = getattr(torch, name), either
+        return either
 
 
-_xp = _Namespace()
+_xp: Any = _Namespace()
 
 
 def _floats(x: Any) -> Tensor:
