@@ -88,7 +88,8 @@ class _Story:
         if tree.uses:
             yield Passage(BY_THE_CHAIN_RULE, (own,))
         else:
-            yield Passage(_differentiating(tree.symbol.slope), (own,))
+            slope = tree.symbol.slope if _is_ours(tree) else tree.symbol.definition
+            yield Passage(_differentiating(slope), (own,))
 
     def _nested(self, partial: Partial, is_case: bool = False) -> Iterator[Passage]:
         if partial not in self._told:
