@@ -37,6 +37,13 @@ EVERYDAY = {
         "-B.mean(w * (u * log(sigmoid(s)) + (1 - u) * log(1 - sigmoid(s))))",
     ),
     "weighted exponential": ("s, y, w", "B.mean(w * exp(-y * s))"),
+    "Dice": ("s, u", "1 - 2 * B.sum(u * sigmoid(s)) / (B.sum(sigmoid(s)) + B.sum(u))"),
+    "Tversky": (
+        "s, u",
+        "1 - (hits := B.sum(u * sigmoid(s))) / "
+        "(hits + 0.3 * B.sum((1 - u) * sigmoid(s)) + 0.7 * B.sum(u * (1 - sigmoid(s))))",
+    ),
+    "clipped policy": ("s, t", "-B.mean(Min(t * exp(s), t * Min(Max(exp(s), 0.8), 1.2)))"),
     "Poisson deviance": ("s, w", "2 * B.mean(w * log(w / exp(s)) - w + exp(s))"),
     "Tweedie": ("s, w", "B.mean(2 * w * exp(-s / 2) + 2 * exp(s / 2))"),
     "Gaussian likelihood": ("s, t, w", "B.mean(s + w * t**2 * exp(-s)) / 2"),

@@ -235,7 +235,7 @@ def test_lost_digits_are_reported_with_the_place_and_fail_when_strict(tmp_path):
     body = LOSSES["soft Dice"][2] + ENDING.format("s, y")
     path = write_derivation(tmp_path, body)
     outcome = derive("build", path, "--out", tmp_path)
-    assert "loses digits where scores separate the classes by 16: loss is 0.00033" in outcome.out
+    assert "loses digits where scores separate the classes by 80: loss is 0.0 for" in outcome.out
     path.write_text(path.read_text().replace('"mine"', '"mine", strict=True'))
     assert derive("build", path, "--out", tmp_path).status == 1
 

@@ -154,6 +154,15 @@ def test_a_refusal_where_there_is_a_value_is_wrong(check):
     assert "it raises ValueError('no') at x = 40" in check(scalar("1 * x"), f).failure
 
 
+def test_a_division_by_zero_may_be_refused(check):
+    def f(x):
+        if x == 0:
+            raise ValueError("no")
+        return np.arctan(1 / x)
+
+    assert check(scalar("atan(1 / x)"), f, strict=True).failure is None
+
+
 WEIGHTED = """
 w = batch.column("w", Interval(0, oo))
 d.export("f", [s, w], [d.let("f", batch.mean(w * tanh(s)))])

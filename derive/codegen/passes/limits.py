@@ -20,7 +20,7 @@ from derive.core.indices import Size
 from derive.core.norms import is_size
 from derive.core.symbols import Labels, Quantity
 from derive.functions import Phi, sigmoid
-from derive.functions.elementary import Expm1, Share
+from derive.functions.elementary import Expm1, LogSumExp, Share
 from derive.functions.logistic import Bell, LogSigmoid
 
 Factors = Sequence[Expr]
@@ -61,7 +61,7 @@ def _joined_share(share: Expr, other: Expr) -> Expr | None:
         return None
     for k, term in enumerate(logs):
         if isinstance(term, LogSigmoid) and not (rest := term.args[0] - total).has(total):
-            logs[k] = own + rest + LogSigmoid(-term.args[0])
+            logs[k] = own - LogSumExp.of([total, -rest])
         elif term == total and isinstance(other, Share):
             logs[k] = own
         else:
@@ -161,7 +161,8 @@ class Limits:
         """If a divisor may be 0 by underflow alone, as in Dice's ratio: where the rest is not 0."""
         divisors = (x.base for x in product.args if x.is_Pow and x.exp.is_negative)
         sums = (x for x in product.args if _is_sum(x) and not self._is_exact(x))
-        is_quotient = any(map(self._support, sums)) and self._overflows(product.args)[0]
+        has_exp = any(isinstance(x, sp.exp) for x in product.args)  # a divisor's logarithm
+        is_quotient = has_exp and any(self._support(x) for x in sums if not self._graph.axes(x))
         is_quotient = is_quotient or any(map(self._may_underflow, divisors))
         return self._support(product) if is_quotient else None
 

@@ -141,6 +141,8 @@ class Samples:
                 for power in (-1, 0):
                     scale = batch.whole.size ** (power + 1)
                     terms = sp.Add(*(term / scale for term in sp.Add.make_args(spread)))
+                    if by_class:  # a size may stand outside a bracket of sums
+                        terms = sp.Add(*map(sp.factor_terms, sp.Add.make_args(terms)))
                     if self.is_apart(terms, batch):
                         return power, terms
         return None, None
