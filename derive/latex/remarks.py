@@ -21,7 +21,7 @@ NOT_EMPTY = " is not empty"
 _LEMMAS = {
     IMPLICIT_FUNCTION: "the implicit function theorem applies",
     UNDER_INTEGRAL: "one may differentiate under the integral sign",
-    AWAY_FROM_KINKS: "no derivative is taken exactly at a kink",
+    AWAY_FROM_KINKS: "derivatives are taken away from any kink",
 }
 
 

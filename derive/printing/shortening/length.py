@@ -97,6 +97,8 @@ class Length:
         if any(factor.exp == -1 and factor.base.is_Add for factor in sides[1]):
             above = (term for factor in sides[0] if factor.is_Add for term in factor.args)
             total += NESTING * any(map(_is_fraction, above))
+        sums = [set(factor.args) for factor in sides[0] if factor.is_Add]
+        total += UNDONE * any(a < b for a in sums for b in sums)  # (x - m)(x - m + c)
         if sides[1]:  # a fraction's bar does the work of brackets
             lone = [side[0] for side in sides if len(side) == 1]
             bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)

@@ -126,6 +126,8 @@ class Vocabulary:
             aside += 6  # 1 - L hides the term that it stands for
         elif var == self._subject and any(p.base.is_Add for p in var.definition.atoms(sp.Pow)):
             aside += 1.5 * var.definition.is_Mul  # and a quotient's own name hides its divisor
+        elif var.axes and var in self._behind and _is_product(var.definition):
+            aside += 2  # and a product's name hides factors that a reader looks for
         is_word = (self._notation.tex(var) or "").startswith(r"\text")
         return 1.0 + aside + 0.6 * bool(var.parameters) + 0.4 * is_word + 0.01 * len(var.tex)
 
