@@ -17,7 +17,8 @@ def arguments_at(export: Export, point: Point, dtype: type = np.float64) -> dict
     arguments: dict[str, Any] = {}
     for var in (*export.arguments, *export.floors):
         if var in point and var.axes:
-            array = np.array(point[var], dtype=np.int64 if isinstance(var, Choice) else dtype)
+            own = np.int64 if isinstance(var, Choice) else dtype
+            array: np.ndarray = np.array(point[var], dtype=own)
             for k, axis in enumerate(var.dimensions):
                 if copies := _copies(axis, point):
                     array = array.take(_originals(copies), axis=k)

@@ -16,7 +16,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
-from derive.oracle.lines import Line, lines
+from derive.oracle.lines import SearchLine, lines
 from derive.oracle.points import Point, is_valid, nudged, ordinary_point
 from derive.oracle.reference import Oracle
 from derive.oracle.search import crossing, dip
@@ -59,7 +59,7 @@ def explore(
     """
     if not oracle.contains(expr, *BRANCHING):
         return Exploration([], [])
-    search = _Search(oracle, expr, longest, held)
+    search = _BranchSearch(oracle, expr, longest, held)
     search.run(list(starts) or [ordinary_point(symbols, 0)])
     return Exploration(search.points, search.unreached())
 
@@ -91,13 +91,13 @@ def on_kink(oracle: Oracle, expr: Expr, point: Point) -> bool:
     return False
 
 
-class _Search:
+class _BranchSearch:
     """Follows one line at a time, and goes on from each point that shows something new."""
 
     def __init__(self, oracle: Oracle, expr: Expr, longest: float, held: Collection[Var]) -> None:
         self._oracle, self._expr, self._longest, self._held = oracle, expr, longest, held
         self.points: list[BranchPoint] = []
-        self._frontier: list[tuple[int, Iterator[Line]]] = []  # each with its promise
+        self._frontier: list[tuple[int, Iterator[SearchLine]]] = []  # each with its promise
         self._ways: set[Way] = set()
         self._seen: set[Any] = set()  # each switch with a sign, and each pattern of truths
         self._kinks: dict[Switch, int] = {}
@@ -125,14 +125,14 @@ class _Search:
             else:
                 self._frontier.remove(best)
 
-    def _lines(self, point: Point) -> Iterator[Line]:
+    def _lines(self, point: Point) -> Iterator[SearchLine]:
         found = lines(point, self._oracle.graph.reach(self._expr), self._longest)
         return (line for line in found if line.var not in self._held)
 
     def _is_spent(self) -> bool:
         return self._steps > _STEPS and (self._steps > 4 * _STEPS or not self.unreached())
 
-    def _is_open(self, switch: Switch, line: Line) -> bool:
+    def _is_open(self, switch: Switch, line: SearchLine) -> bool:
         """Whether the line may yet find its kink."""
         reach = self._oracle.graph.reach(sp.Tuple(switch.node, *switch.calls))
         return not self._kinks[switch] and line.var in reach
@@ -152,7 +152,7 @@ class _Search:
             self._kinks.setdefault(switch, 0)
         return len(self._ways) + len(self._seen) > known
 
-    def _follow(self, line: Line) -> None:
+    def _follow(self, line: SearchLine) -> None:
         traces: dict[Any, Trace | None] = {}
 
         def at(t: Any) -> Trace | None:
@@ -200,7 +200,7 @@ class _Search:
 
     def _roots(
         self,
-        line: Line,
+        line: SearchLine,
         traces: dict[Any, Trace | None],
         at: Callable[[Any], Trace | None],
         earlier: set[Switch],

@@ -19,7 +19,7 @@ _LONGEST_GRID = 1000
 
 
 @dataclass(frozen=True)
-class Line:
+class SearchLine:
     var: Var
     point_at: Callable[[Any], Point]
     stops: list[Any]  # where to look first, in ascending order
@@ -28,7 +28,7 @@ class Line:
     focus: Place = field(default_factory=dict)  # the entry that it moves, if it moves only one
 
 
-def lines(point: Point, reach: Collection[Var], longest: float) -> Iterator[Line]:
+def lines(point: Point, reach: Collection[Var], longest: float) -> Iterator[SearchLine]:
     """Single entries first, since they leave the point most ordinary. Sizes go up to `longest`."""
     arrays = [var for var in point if var.axes and is_real(var)]
     for var in arrays:
@@ -53,15 +53,15 @@ def _stops(low: float, high: float) -> list[float]:
     return sorted(x for x in found if low <= x <= high)
 
 
-def _scalar(var: Var, point: Point, most: float) -> Line:
+def _scalar(var: Var, point: Point, most: float) -> SearchLine:
     low, high = ends(var, point)
     stops: list[Any] = _stops(low, high)
     if var.is_whole:
         stops = sorted({k for n in _COUNTS for k in (n, -n) if low <= k <= most})
-    return Line(var, lambda t: {**point, var: t}, stops, float(point[var]), var.is_whole)
+    return SearchLine(var, lambda t: {**point, var: t}, stops, float(point[var]), var.is_whole)
 
 
-def _entries(var: Var, point: Point) -> Iterator[Line]:
+def _entries(var: Var, point: Point) -> Iterator[SearchLine]:
     """The first entry of each class."""
     side, firsts = sides(var, point), dict[Any, Any]()
     mapped(point[var], lambda x, at: firsts.setdefault(side(at), (at, x)))
@@ -71,17 +71,19 @@ def _entries(var: Var, point: Point) -> Iterator[Line]:
             return {**point, var: mapped(point[var], lambda x, at: t if at == where else x)}
 
         focus = dict(zip(var.dimensions, where, strict=True))
-        yield Line(var, point_at, _stops(*ends(var, point)), start, focus=focus)
+        yield SearchLine(var, point_at, _stops(*ends(var, point)), start, focus=focus)
 
 
-def _arrays(var: Var, point: Point) -> Iterator[Line]:
+def _arrays(var: Var, point: Point) -> Iterator[SearchLine]:
     side, (low, high) = sides(var, point), ends(var, point)
 
-    def line(change: Callable[[float, float, int], float], stops: list[float], at: float) -> Line:
+    def line(
+        change: Callable[[float, float, int], float], stops: list[float], at: float
+    ) -> SearchLine:
         def point_at(t: float) -> Point:
             return {**point, var: mapped(point[var], lambda x, at: change(t, x, side(at)))}
 
-        return Line(var, point_at, stops, at)
+        return SearchLine(var, point_at, stops, at)
 
     anywhere = _stops(-math.inf, math.inf)
     yield line(lambda t, x, y: x * t, _stops(0, math.inf), 1)
@@ -91,7 +93,7 @@ def _arrays(var: Var, point: Point) -> Iterator[Line]:
     yield line(lambda t, x, y: t, _stops(low, high), 0)
 
 
-def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Line]:
+def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[SearchLine]:
     """The whole axis, and then each class alone."""
     members, size = lengths(point)[axis], axis.whole.size
     classes = [
@@ -108,4 +110,4 @@ def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[Line]:
             return {**point, size: Copies.filling(members, t, among)}
 
         stops = sorted({members, *(n for n in _COUNTS if 0 < n <= longest)})
-        yield Line(size, point_at, stops, members, whole=True)
+        yield SearchLine(size, point_at, stops, members, whole=True)

@@ -11,7 +11,7 @@ from sympy.core.symbol import Str
 
 from derive.codegen import ir
 from derive.codegen.ir import How, Kind, Value
-from derive.codegen.passes.table import Table, suffix
+from derive.codegen.passes.table import OperationTable, suffix
 from derive.core.indices import Range
 from derive.core.variable import Var
 from derive.functions import sigmoid
@@ -32,7 +32,7 @@ class Centre:
     mean = value
 
 
-def moments(table: Table, column: Var, members: Range) -> Centre:
+def moments(table: OperationTable, column: Var, members: Range) -> Centre:
     """Deviations are taken in units of the largest, so that their squares stay in range."""
 
     def over(how: How, formula: Expr, hint: str, degree: int = 1) -> Value:
@@ -51,7 +51,13 @@ def moments(table: Table, column: Var, members: Range) -> Centre:
 
 
 def quantile(
-    table: Table, hint: str, column: Var, members: Range, width: Expr, level: Expr, side: int
+    table: OperationTable,
+    hint: str,
+    column: Var,
+    members: Range,
+    width: Expr,
+    level: Expr,
+    side: int,
 ) -> Centre:
     """The general solver, on the equation as it stands."""
     unknown = table.parameter("unknown", column, members, width, level, side)
@@ -68,7 +74,7 @@ def quantile(
     return Centre(root, S.Zero)
 
 
-def others(table: Table, weights: Expr, members: Range) -> Expr:
+def others(table: OperationTable, weights: Expr, members: Range) -> Expr:
     """The whole parts count the largest weights, and the fractions are the rest."""
 
     def total(formula: Expr, hint: str) -> Value:
@@ -79,7 +85,7 @@ def others(table: Table, weights: Expr, members: Range) -> Expr:
     return table.pinned(total(top, "tops") - 1, "ties") + total(weights - top, "fractions")
 
 
-def gap(table: Table, first: Expr | Centre, second: Expr | Centre) -> Expr:
+def gap(table: OperationTable, first: Expr | Centre, second: Expr | Centre) -> Expr:
     """first - second: the difference of the pivots, and then that of the rests."""
     one, other = map(_as_centre, (first, second))
     return table.pinned(one.pivot - other.pivot, "offset", 1) + one.rest - other.rest

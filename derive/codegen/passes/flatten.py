@@ -24,10 +24,10 @@ from derive.codegen.passes.checks import limits
 from derive.codegen.passes.folds import Folds
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.matrices import Factors
-from derive.codegen.passes.pairs import Ordered
 from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
-from derive.codegen.passes.table import Table, signless, suffix
+from derive.codegen.passes.separation import Ordered
+from derive.codegen.passes.table import OperationTable, signless, suffix
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
@@ -51,7 +51,7 @@ class Flattener:
 
     def __init__(
         self,
-        table: Table,
+        table: OperationTable,
         formulas: Formulas,
         prepare: Callable[[Expr], Expr],
         degrees: Degrees,
@@ -169,8 +169,8 @@ class Flattener:
     def _largest(self, expr: nodes.Reduction) -> Expr:
         return self._folds.reduction(expr, partial(self._folds.fold, How.MAX))
 
-    @RULES.rule(p.Others)
-    def _total_without_the_largest(self, expr: p.Others) -> Expr:
+    @RULES.rule(p.TotalOfOthers)
+    def _total_without_the_largest(self, expr: p.TotalOfOthers) -> Expr:
         return self._folds.reduction(expr, self._rows.others)
 
     @RULES.rule(Ordered)

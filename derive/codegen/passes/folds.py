@@ -14,9 +14,9 @@ from derive.codegen import ir
 from derive.codegen.ir import Condition, How, Kind, axes_of, is_batch
 from derive.codegen.passes.formulas import is_column_mean
 from derive.codegen.passes.matrices import Factors
-from derive.codegen.passes.pairs import Ordered
 from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.scaling import Degrees
+from derive.codegen.passes.separation import Ordered
 from derive.codegen.passes.table import signless
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes

@@ -8,14 +8,14 @@ from sympy import Expr
 
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Value
-from derive.codegen.passes.table import Table, needed
+from derive.codegen.passes.table import OperationTable, needed
 from derive.core.variable import Var
 
 # A formula with more operations than this is not made longer still.
 _LONG = 14
 
 
-def inlined(table: Table, roots: Collection[Var]) -> dict[Value, Operation]:
+def inlined(table: OperationTable, roots: Collection[Var]) -> dict[Value, Operation]:
     """The operations that `roots` need."""
     operations = needed(table.operations, roots)
     readers: dict[Var, Operation] = {}

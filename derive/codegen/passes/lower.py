@@ -17,11 +17,11 @@ from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.inlining import inlined
 from derive.codegen.passes.limits import Limits
 from derive.codegen.passes.pairs import Pairs
-from derive.codegen.passes.polynomial import Piece, pieces
+from derive.codegen.passes.polynomial import ClassPolynomial, pieces
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.schedule import schedule
-from derive.codegen.passes.table import Table, needed, signless, suffix
+from derive.codegen.passes.table import OperationTable, needed, signless, suffix
 from derive.codegen.passes.tidy import Tidy
 from derive.core import nodes
 from derive.core.depth import deep_recursion
@@ -92,7 +92,12 @@ class Lowering:
     def _lower(self, export: Export) -> Program:
         lengths = extents(export)
         maker = Flattener(
-            Table(lengths), self.formulas, self.prepare, self.degrees, self._names, self.intrinsics
+            OperationTable(lengths),
+            self.formulas,
+            self.prepare,
+            self.degrees,
+            self._names,
+            self.intrinsics,
         )
         forms = [self.formulas.of(result) for result in export.results]
         domains = self._matrix_domains(export, maker)
@@ -158,12 +163,12 @@ class Lowering:
             results.append(table.name(value, hint))
         return tuple(results)
 
-    def _pieces(self, form: Expr, column: Column) -> list[Piece] | None:
+    def _pieces(self, form: Expr, column: Column) -> list[ClassPolynomial] | None:
         if not {ir.Polynomials, ir.Moments} <= {*self.intrinsics}:
             return None
         return pieces(form, column, self.recogniser, self.degrees)
 
-    def _piece(self, piece: Piece, column: Column, maker: Flattener) -> ir.Piece:
+    def _piece(self, piece: ClassPolynomial, column: Column, maker: Flattener) -> ir.Piece:
         scale = maker.flat(piece.scale)
         weight, *terms = (maker.flat(self.prepare(x)) for x in (piece.weight, *piece.coefficients))
         if not weight.is_number:
@@ -220,7 +225,7 @@ def _like(quantity: Quantity, export: Export) -> Var | None:
     return None
 
 
-def _symmetric(quantity: Quantity, value: Expr, table: Table) -> Expr:
+def _symmetric(quantity: Quantity, value: Expr, table: OperationTable) -> Expr:
     """A Hessian in a vector is symmetric to the last bit, as its users may assume."""
     second = quantity.definition
     if not isinstance(second, nodes.Slope) or second.along is not None:

@@ -13,7 +13,7 @@ from derive.calculus.matrices.reading import MatrixReader
 from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Kind, Laid, Value, axes_of
-from derive.codegen.passes.table import Table
+from derive.codegen.passes.table import OperationTable
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
@@ -79,7 +79,11 @@ class Factors:
     """The operations for those temporaries. `flat` makes a prepared formula a value."""
 
     def __init__(
-        self, table: Table, flat: Callable[[Expr], Expr], texts: dict[Expr, str], graph: Graph
+        self,
+        table: OperationTable,
+        flat: Callable[[Expr], Expr],
+        texts: dict[Expr, str],
+        graph: Graph,
     ) -> None:
         self._table, self._flat, self._texts, self._graph = table, flat, texts, graph
 

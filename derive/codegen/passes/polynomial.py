@@ -19,7 +19,7 @@ from derive.functions import Phi, phi
 
 
 @dataclass
-class Piece:
+class ClassPolynomial:
     """weight * sum(coefficients[k] * t**k) on a class, where t = (column - mean) / scale."""
 
     batch: Range
@@ -30,7 +30,7 @@ class Piece:
 
 def pieces(
     form: Expr, column: Column, recogniser: Recogniser, degrees: Degrees
-) -> list[Piece] | None:
+) -> list[ClassPolynomial] | None:
     branches = [(column.range, form)]
     if isinstance(form, nodes.Cases) and isinstance(labels := form.args[0], Labels):
         branches = [(column.range.where(labels, y), form.args[k]) for y, k in ((-1, 2), (1, 1))]
@@ -40,7 +40,7 @@ def pieces(
 
 def _piece(
     branch: Expr, column: Column, batch: Range, recogniser: Recogniser, degrees: Degrees
-) -> Piece | None:
+) -> ClassPolynomial | None:
     graph, centre = recogniser.graph, nodes.Mean(column, batch.size)
     temporaries = list(sp.ordered(q for q in graph.reach(branch) if isinstance(q, Quantity)))
     whole = sp.Tuple(branch, *(q.definition for q in temporaries))
@@ -65,7 +65,7 @@ def _piece(
         sized = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if degrees(factor)))
         weight /= sized
         coefficients = [sp.Add(*(sized * x for x in sp.Add.make_args(c))) for c in coefficients]
-    return Piece(batch, 1 / recogniser(1 / scale), weight, coefficients)
+    return ClassPolynomial(batch, 1 / recogniser(1 / scale), weight, coefficients)
 
 
 def _cancelled(expr: Expr) -> Expr:

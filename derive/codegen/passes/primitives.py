@@ -123,7 +123,7 @@ class Std(Reduction):
         return True
 
 
-class Others(Reduction):
+class TotalOfOthers(Reduction):
     """The sum of weights whose largest is 1, less that 1."""
 
     def _eval_is_positive(self) -> None:

@@ -9,7 +9,7 @@ from sympy import Expr
 from derive.codegen import ir
 from derive.codegen.ir import Value, is_batch
 from derive.codegen.passes import expansions
-from derive.codegen.passes.table import Table
+from derive.codegen.passes.table import OperationTable
 from derive.core import nodes
 from derive.core.indices import Axis, Position, Range
 
@@ -19,7 +19,7 @@ class Rows:
 
     def __init__(
         self,
-        table: Table,
+        table: OperationTable,
         flat: Callable[[Expr], Expr],
         axes: Callable[[Expr], frozenset[Axis]],
         intrinsics: Collection[type],

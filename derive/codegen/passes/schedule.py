@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Value, in_order, is_batch
-from derive.codegen.passes.table import Table, needed
+from derive.codegen.passes.table import OperationTable, needed
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
@@ -33,7 +33,7 @@ def _home(operation: Operation) -> Axis | None:
 
 
 class Scheduler:
-    def __init__(self, table: Table, operations: Mapping[Value, Operation]) -> None:
+    def __init__(self, table: OperationTable, operations: Mapping[Value, Operation]) -> None:
         self.table, self.operations = table, operations
         self.homes = {value: _home(operation) for value, operation in operations.items()}
         self.parameters = self._find_parameters()
@@ -191,7 +191,10 @@ class Scheduler:
 
 
 def schedule(
-    table: Table, operations: dict[Value, Operation], roots: list[Var], results: Collection[Var]
+    table: OperationTable,
+    operations: dict[Value, Operation],
+    roots: list[Var],
+    results: Collection[Var],
 ) -> list[Operation]:
     """The steps that compute `roots`."""
     scheduler = Scheduler(table, operations)

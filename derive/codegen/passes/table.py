@@ -22,7 +22,7 @@ def suffix(members: Range) -> str:
     return "".join(str(int(value > 0)) for _, value in members.conditions)
 
 
-class Table:
+class OperationTable:
     """`sized` are the axes whose lengths the function's arguments give."""
 
     def __init__(self, sized: Collection[Axis]) -> None:

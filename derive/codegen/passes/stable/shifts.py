@@ -13,7 +13,7 @@ from sympy import Expr, S
 from derive.calculus.indexing import moved
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
-from derive.codegen.passes.primitives import Others
+from derive.codegen.passes.primitives import TotalOfOthers
 from derive.codegen.passes.stable.terms import branches, linear, plain_calls, spread
 from derive.core import nodes
 from derive.core.indices import Position
@@ -78,7 +78,7 @@ class Shifts:
         if self._is_of_pairs(total):  # the plain sum may be taken without visiting every pair
             whole = self.name(nodes.Total(weights, marker), "total")
             return _Shifted(peak, whole, self.name(sp.log(whole), "log_total"))
-        rest = self.name(Others(weights, marker), "others")
+        rest = self.name(TotalOfOthers(weights, marker), "others")
         return _Shifted(peak, self.name(1 + rest, "total"), self.name(Log1p(rest), "log_total"))
 
     def _share(self, share: Expr) -> Expr:
