@@ -14,7 +14,7 @@ from derive.core.errors import DerivationError
 _CORRECTIONS = ("corrected: ", "derived: ")
 # Only what shapes a formula is kept, so that a document can put no link or style in the page.
 _ATTRIBUTES = {"mathvariant", "stretchy", "fence", "form", "accent", "linethickness", "width"}
-_SIGNS = {":=": r"\coloneq", r"\left.": "", r"\right|": "|"}
+_SIGNS = {":=": r"\coloneq ", r"\left.": "", r"\right|": "|", "\\mathbf{\\": "\\boldsymbol{\\"}
 
 
 def mathml(tex: str) -> Markup:
@@ -23,7 +23,7 @@ def mathml(tex: str) -> Markup:
 
     try:
         for sign, same in _SIGNS.items():
-            tex = tex.replace(sign, f"{same} ")
+            tex = tex.replace(sign, same)
         root = convert_to_element(tex)
     except Exception:  # its errors share no class
         return Markup("<code>{}</code>").format(tex)

@@ -105,6 +105,13 @@ def test_an_assumption_against_a_derivation_and_one_that_cannot_be_used(audit):
     assert [finding.verdict for finding in audit(text)] == ["agrees", "unreadable"]
 
 
+def test_a_stray_letter_and_a_second_slip_are_both_mended(audit):
+    text = r"$Var[\sum_{i=1}^n X_i] = \sum_{i=1}^n Var[X_i] + 2 \sum_{i \ne j} Cov[X_i, Y_j]$"
+    (finding,) = audit(text, against=None)
+    assert finding.verdict == "disagrees"
+    assert "X_j for Y_j" in finding.detail
+
+
 def test_the_wrong_row_of_a_chain_is_the_one_reported(audit):
     text = "\\begin{align}\nV &= (x + 1)^2 - y \\\\\n&= x^2 + 3x + 1 - y\n\\end{align}"
     assert [(f.line, f.end_line) for f in audit(text, against=None) if f.is_problem] == [(3, 3)]

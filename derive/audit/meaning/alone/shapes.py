@@ -426,6 +426,8 @@ class Shapes:
         if high.kind == "none" and low.kind != "label":
             self._ranges[variable.text] = self.ranges[variable] = Dimension()
             self.ranges[variable].name = f"the sum over {variable.tex}"
+            for other in {x for test in node.kids[4:] for x in test.free_letters} & outer.keys():
+                self.ranges[variable].unite(outer[other])  # as i and j do in a sum over i ≠ j
         elif low.tex == "1" and high.is_letter and high.text not in (*self._bound, r"\infty"):
             self._ranges[variable.text] = self.sized(high)
         else:

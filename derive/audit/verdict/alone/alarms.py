@@ -138,8 +138,14 @@ def _mend(case: Inquiry) -> Mend | None:
 @rule(DISAGREES, fires="$(a + b)^2 = a^2 + 3 a b + b^2$", spares="$(a + b)^2 = c^3 + a$")
 def slip(case: Inquiry) -> Alarm:
     """One edit makes it an identity, or two do."""
-    mend = _mend(case)
-    return mend and _told(mend)
+    if (mend := _mend(case)) is None:
+        return None
+    detail, side = _told(mend)
+    if side and case.setting.is_step and not case.is_left_sound:  # either row may be the wrong one
+        side = int(
+            not any(len(own.slips) == 1 for own in mends(mend.trial, (0,), (mend.slips[0].kind,)))
+        )
+    return detail, side
 
 
 @rule(

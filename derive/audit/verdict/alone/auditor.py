@@ -184,7 +184,7 @@ class StandaloneAuditor:
             with contextlib.suppress(Unreadable):
                 bridge = Inquiry(Link(chain, (at - 1, at + 1), self.facts, setting, origin))
         with deadline(self.seconds):
-            return decide(Inquiry(link, bridge))
+            return decide(Inquiry(link, bridge, bool(before and before.rule.outcome == AGREES)))
 
     def _remember(self, item: Item, statement: Statement, decisions: dict[int, Decision]) -> None:
         """What the statement defines or assumes, for those that follow."""

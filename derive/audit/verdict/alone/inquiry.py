@@ -18,11 +18,14 @@ _MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 120, 6, 4
 
 
 class Inquiry:
-    def __init__(self, link: Link, bridge: "Inquiry | None" = None) -> None:
+    def __init__(
+        self, link: Link, bridge: "Inquiry | None" = None, is_left_sound: bool = False
+    ) -> None:
         self.link, self.setting, self.facts = link, link.setting, link.facts
         self.bridge = (
             bridge  # from the side before to this link's right, if the last link was wrong
         )
+        self.is_left_sound = is_left_sound  # the link before agrees
         self.failed: dict[Interpretation, LinkTrial] = {}
         self.stuck: dict[Interpretation, Undecided] = {}
         self.exceptions: dict[

@@ -142,5 +142,6 @@ def _with_a_line(reason: str, case: Inquiry) -> str:
     if is_smaller and is_claim and len(fact) < _LONGEST_FACT and not link.up_to:
         return f"{reason}; % derive: assume {fact}"
     left, right = link.leaves(link.fullest)
-    lone = [leaf for k, leaf in (right | left).items() if k not in left.keys() & right]
+    own = ([leaf for k, leaf in a.items() if k not in b] for a, b in ((right, left), (left, right)))
+    lone = min(filter(None, own), key=len, default=[])
     return f"{reason}; % derive: assume {lone[0].tex} = …" if lone else reason

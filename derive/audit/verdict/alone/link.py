@@ -207,6 +207,10 @@ class Link:
     def _is_usable(self, definition: NamedFormula) -> bool:
         """Inside its proof, a claim serves only to compare another formula for it with."""
         span = self.origin.span
+        if definition.head.tex in self.roles.sizes and definition.body.has(
+            "power", "call", "transpose"
+        ):
+            return False  # it is another use of the letter
         if definition.is_claim and span.part == "proof":
             if definition.origin.span.section == span.section:
                 is_restated = definition.head.form == self.left.form
