@@ -49,8 +49,13 @@ SENSELESS = (
 TOO_LARGE = (RecursionError, MemoryError, OverflowError)
 
 
+def leniently() -> contextlib.suppress:
+    """For reading a fact. One that makes no sense is left out."""
+    return contextlib.suppress(Unreadable, *SENSELESS, *TOO_LARGE)
+
+
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
     """For work whose failure is reported elsewhere, or loses only a hint."""
-    with contextlib.suppress(Unreadable, OutOfTime, *SENSELESS, *TOO_LARGE), deadline(SECONDS / 2):
+    with leniently(), contextlib.suppress(OutOfTime), deadline(SECONDS / 2):
         yield

@@ -24,9 +24,10 @@ NAMED: dict[str, Rule] = {
     "softplus": lambda x: sp.log(1 + sp.exp(x)),
 }
 NAMED |= {
-    f"{name}^{{-1}}": PUBLIC[head].inverse  # type: ignore[index, misc]
-    for name, head in NAMED.items()
-    if head in PUBLIC and PUBLIC[head].inverse and head not in (sp.exp, sp.log)  # type: ignore[index]
+    f"{name}^{{-1}}": own.inverse
+    for head, own in PUBLIC.items()
+    if own.inverse and head not in (sp.exp, sp.log)  # their ^{-1} may be a reciprocal
+    for name in (head.__name__, *own.spellings)
 }
 
 

@@ -1,7 +1,10 @@
 """Reads a file of any container format as pages of tokens, each on the line where it was typed."""
 
+import contextlib
+import itertools
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +27,10 @@ _HIDDEN_IN_TEX = re.compile(
 )
 _SKIP = re.compile(r"(?:%+|<!--)[ \t]*derive:[ \t]*skip\b", re.IGNORECASE)
 _ASSUME = re.compile(r"(?:%+|<!--)[ \t]*derive:[ \t]*assume\b(.*?)(?:-->|$)", re.I | re.MULTILINE)
+_MAIN_FILE = re.compile(
+    r"^[^%\n]*\\documentclass(?!\s*(?:\[[^]]*\])?\s*\{subfiles\})", re.MULTILINE
+)
+_NAMED_ROOT = re.compile(r"^% *!\s*TeX root *= *(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
 _TEXT_CELL = re.compile(r"\s*%%(?:latex|markdown)\b")
 _UNCLOSED = "this code block or comment is never closed"
 
@@ -55,6 +62,23 @@ def read(path: Path) -> str:
     if decoded is None or "\0" in decoded:
         raise DerivationError(f"{path} is not a text file; give its source, saved as UTF-8")
     return re.sub(r"\r\n?", "\n", decoded)
+
+
+def main_files(chapter: Path) -> Iterator[Path]:
+    """The documents that may include this file: the one that it names, then the nearest."""
+    if chapter.suffix.lower() != ".tex" or not chapter.is_file():
+        return
+    if _MAIN_FILE.search(text := read(chapter)):
+        return
+    found = [chapter.parent / root for root in _NAMED_ROOT.findall(text)]
+    for folder in chapter.parents[: limits.FOLDERS_UP]:
+        found += sorted(itertools.islice(folder.glob("*.tex"), limits.FILES))
+        if (folder / ".git").exists():
+            break
+    for path in found:
+        with contextlib.suppress(DerivationError):
+            if _MAIN_FILE.search(read(path)):
+                yield path.resolve()
 
 
 def pages(path: Path, text: str) -> list[Page]:

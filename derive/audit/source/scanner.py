@@ -1,17 +1,15 @@
 """Finds the mathematics in a document and in the files that it includes."""
 
 import contextlib
-import itertools
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from derive.audit import limits
 from derive.audit.source import signs
 from derive.audit.source.conditionals import Conditionals
-from derive.audit.source.files import PACKAGES, Page, pages, read
+from derive.audit.source.files import PACKAGES, Page, main_files, pages, read
 from derive.audit.source.macros import SPACES, Macros, Stream, joined
 from derive.audit.source.spans import ASSUMPTION, MathSpan
 from derive.audit.source.tokens import PARAGRAPH, Token, tokenise
@@ -22,10 +20,6 @@ _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _PROSE_KEPT = 60
 # Their braces hold an argument that runs later, and are no group.
 _HOOKS = (r"\AtBeginDocument", r"\AtEndPreamble", r"\AtEndOfPackage", r"\AtEndOfClass")
-_MAIN_FILE = re.compile(
-    r"^[^%\n]*\\documentclass(?!\s*(?:\[[^]]*\])?\s*\{subfiles\})", re.MULTILINE
-)
-_NAMED_ROOT = re.compile(r"^% *!\s*TeX root *= *(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
 _PARTS = {
     "proof": re.compile("proof"),
     "theorem": re.compile(r"theorem|lemma|proposition|corollary|claim|thm|^(?:lem|prop|cor)\*?$"),
@@ -52,7 +46,7 @@ class Scanner:
     def scan(self, name: str) -> list[MathSpan]:
         """A chapter is read as its main file includes it, with the macros that hold there."""
         path = Path(name).resolve()
-        for main in _main_files(path):
+        for main in main_files(path):
             if main not in self._wholes:
                 whole = self._wholes[main] = Scanner()
                 whole.macros.adopt(self.macros)
@@ -108,23 +102,6 @@ class Scanner:
         folders = [self._open[0].parent, self._open[-1].parent, *[Path()] * in_cwd]
         paths = (folder / f"{name}{end}" for folder in folders for end in (suffix, ""))
         return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
-
-
-def _main_files(chapter: Path) -> Iterator[Path]:
-    """The documents that may include this file: the one that it names, then the nearest."""
-    if chapter.suffix.lower() != ".tex" or not chapter.is_file():
-        return
-    if _MAIN_FILE.search(text := read(chapter)):
-        return
-    found = [chapter.parent / root for root in _NAMED_ROOT.findall(text)]
-    for folder in chapter.parents[: limits.FOLDERS_UP]:
-        found += sorted(itertools.islice(folder.glob("*.tex"), limits.FILES))
-        if (folder / ".git").exists():
-            break
-    for path in found:
-        with contextlib.suppress(DerivationError):
-            if _MAIN_FILE.search(read(path)):
-                yield path.resolve()
 
 
 class _Reader:

@@ -130,8 +130,8 @@ def _inside(atom: Glyph, depth: int) -> Glyph:
             cells = tuple(cell for line in lines for cell in line)
             atom = replace(atom, kind="matrix", text=f"{atom.text} {len(lines[0])}", parts=cells)
     if atom.sub and atom.kind in ("sign", "word"):  # each line of a range is one condition
-        lines = atom.sub[0].parts[0] if atom.sub[0].kind == "environment" else atom.sub
-        atom = replace(atom, sub=tuple(_COMMA if a.is_sign("\\\\") else a for a in lines))
+        below = atom.sub[0].parts[0] if atom.sub[0].kind == "environment" else atom.sub
+        atom = replace(atom, sub=tuple(_COMMA if a.is_sign("\\\\") else a for a in below))
     sub, sup = (None if part is None else fenced(part, depth) for part in (atom.sub, atom.sup))
     return replace(atom, parts=tuple(fenced(part, depth) for part in atom.parts), sub=sub, sup=sup)
 

@@ -388,5 +388,5 @@ def optimum(node: Tree, env: Environment) -> Value:
     seeds = ((k, names.spelt(among, env)) for k in range(_NODES + 1))
     own = [values.scalar(_at_a_member(variable, seed, env).value(body)) for seed in seeds]
     mean, sign = sum(own) / len(own), 1 if node.text.endswith("max") else -1
-    spread = sum((x - mean) * (x - mean) for x in own).nonnegative_part().sqrt()
+    spread = sum(((x - mean) * (x - mean) for x in own), arb(0)).nonnegative_part().sqrt()
     return sign * (own[0] - mean) / spread if node.text.startswith("arg") else mean + sign * spread

@@ -1,11 +1,9 @@
 """Domains, shapes, structures and laws, from statements such as x > 0 and from the prose."""
 
-import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from derive.audit.limits import Unreadable
+from derive.audit.limits import leniently
 from derive.audit.meaning.alone import laws
 from derive.audit.meaning.alone.facts import (
     Facts,
@@ -64,14 +62,14 @@ def _constant(row: Row) -> float | None:
 def _names(row: Row) -> Iterator[Tree]:
     """The names in a list, such as x_1, ..., x_n."""
     for piece in split(fenced(row), ","):
-        with contextlib.suppress(Unreadable):
+        with leniently():
             if (name := tree_of(piece)).kind == "name":
                 yield name
 
 
 def _subject(span: MathSpan) -> list[Tree]:
     """The names that a span starts with."""
-    with contextlib.suppress(Unreadable):
+    with leniently():
         if len(span.tokens) < _LONGEST_LIST:
             return list(_names(split(build(span.tokens), *signs.RELATIONS)[0]))
     return []
@@ -129,7 +127,7 @@ def from_statement(statement: Statement, origin: Origin, facts: Facts) -> None:
     for k, relation in enumerate(statement.relations):
         rows = [*statement.others * (not k), statement.sides[k]]
         right = statement.sides[k + 1]
-        with contextlib.suppress(Unreadable):
+        with leniently():
             if relation.text == r"\sim":
                 _law(rows, relation.note, right, origin, facts)
             elif relation.text in (*signs.ORDERS, r"\ne"):
@@ -170,14 +168,15 @@ def as_structure(left: Tree, right: Tree, origin: Origin, facts: Facts) -> bool:
 def _law(rows: list[Row], note: str, right: Row, origin: Origin, facts: Facts) -> None:
     subject, *given = split(fenced(rows[-1]), r"\mid")
     letters = frozenset(plain(name.text) for row in given for name in _names(row))
-    family, parameters = None, ()
-    with contextlib.suppress(Unreadable):
-        head, *rest = row = unpunctuated(fenced(right))
-        if [atom.kind for atom in row[-1:]] == ["fence"] and rest:
+    family = None
+    parameters: tuple[Tree, ...] = ()
+    with leniently():
+        row = unpunctuated(fenced(right))
+        if len(row) > 1 and row[-1].kind == "fence":
             parameters = tuple(map(tree_of, split(row[-1].parts[0], ",")))
             spelling = "".join(atom.text for atom in row[:-1])
             family = (
-                laws.family_of(Tree("name", spelling), len(parameters)) if not head.sup else None
+                laws.family_of(Tree("name", spelling), len(parameters)) if not row[0].sup else None
             )
     for name in (name for row in (*rows[:-1], subject) for name in _names(row)):
         text = plain(name.text)
@@ -240,8 +239,10 @@ def _order(left: Row, relation: str, right: Row, origin: Origin, facts: Facts) -
             if old and _are_apart(old, new):
                 facts.forget_functions(of=name.form)  # their formulas were for the other range
             elif old and old.origin.span is origin.span and not old.is_free:
-                ends = {"high": old.high} if is_low else {"low": old.low}
-                new = replace(new, tex=old.tex if tex in old.tex else f"{old.tex}, {tex}", **ends)
+                low, high = (new.low, old.high) if is_low else (old.low, new.high)
+                new = StatedRange(
+                    old.tex if tex in old.tex else f"{old.tex}, {tex}", origin, low, high
+                )
             if not (old and old.members):
                 facts.domains[plain(name.text)] = new
             return

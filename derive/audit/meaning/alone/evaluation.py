@@ -75,15 +75,18 @@ def _norm(x: Value, space: Tree, env: Environment) -> Value:
     spaces |= {plain(matrix.tex) for matrix in roles.matrices}
     if space.text in (*_EUCLIDEAN, *spaces) or _HILBERT.search(space.text):
         return _inner(x, x, space, env).nonnegative_part().sqrt()
-    return sum((uniform(space.text, k) + 0.5) * abs(c) ** 3 for k, c in enumerate(cells)).root(3)
+    cubes = ((uniform(space.text, k) + 0.5) * abs(c) ** 3 for k, c in enumerate(cells))
+    return sum(cubes, arb(0)).root(3)
 
 
 def _function(node: Tree, env: Environment) -> Value:
     arguments = [env.value(kid) for kid in node.kids if kid.kind != "label"]
     if node.text == "indicator":
         return arguments[0]
-    if node.text in ("inner", "norm"):
-        return (_inner if node.text == "inner" else _norm)(*arguments, node.kids[-1], env)
+    if node.text == "inner":
+        return _inner(arguments[0], arguments[1], node.kids[-1], env)
+    if node.text == "norm":
+        return _norm(arguments[0], node.kids[-1], env)
     if node.text == "entry":
         return values.entry(arguments[0], tuple(map(values.whole, arguments[1:])))
     if node.text == "log" and len(arguments) == 1:

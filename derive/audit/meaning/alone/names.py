@@ -5,9 +5,9 @@ import re
 from flint import arb
 
 from derive.audit.meaning.alone import functions, laws, values
+from derive.audit.meaning.alone.dimensions import rank_of
 from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, is_density, wholes_of
 from derive.audit.meaning.alone.points import Environment, Key, uniform
-from derive.audit.meaning.alone.shapes import rank_of
 from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
 from derive.audit.meaning.alone.values import Opaque, Value
 from derive.audit.meaning.functions import LETTERS, Rule

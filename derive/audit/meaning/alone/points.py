@@ -13,9 +13,10 @@ from flint import arb
 
 from derive.audit import limits
 from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone.dimensions import Dimension
 from derive.audit.meaning.alone.facts import Equality, NamedFormula, StatedRange
 from derive.audit.meaning.alone.roles import Roles
-from derive.audit.meaning.alone.shapes import Dimension, Shapes
+from derive.audit.meaning.alone.shapes import Shapes
 from derive.audit.meaning.alone.values import Undecided, Value
 from derive.audit.syntax.trees import Tree, bold, letter, plain
 
@@ -87,7 +88,8 @@ class Assignment:
         """Of each size and each unknown axis: unequal, and no smaller than any index."""
         roles, reading = self.roles, self.reading
         unknown = [extent for extent in self.shapes.extents if extent.size is None]
-        own = list(enumerate([*sorted(roles.sizes), *unknown]))
+        axes: list[str | Dimension] = [*sorted(roles.sizes), *unknown]
+        own = list(enumerate(axes))
         own.sort(key=lambda pair: uniform(pair[0], self.seed // 2), reverse=bool(self.seed % 2))
         least = 4 if not reading.arrays else 3 if roles.free_indices or len(own) < 3 else 2
         count = _LENGTHS if len(own) > 3 else 3

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from derive.audit.meaning.alone.dimensions import Dimension
 from derive.audit.meaning.alone.facts import (
     CONSTANTS,
     INDEX_LETTERS,
@@ -14,7 +15,6 @@ from derive.audit.meaning.alone.facts import (
     symbol_of,
 )
 from derive.audit.meaning.alone.shapes import (
-    Dimension,
     Shapes,
     may_be_a_matrix,
     shows_arrays,

@@ -9,6 +9,15 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
+from derive.audit.meaning.alone.dimensions import (
+    ONE,
+    SCALAR,
+    Dimension,
+    Shape,
+    compound,
+    length_of,
+    rank_of,
+)
 from derive.audit.meaning.alone.facts import (
     COUNTED,
     Facts,
@@ -29,59 +38,10 @@ _ROUNDS = 8
 _LARGEST_WRITTEN = 6  # a size such as 784 is taken for a letter
 
 
-class Dimension:
-    """The length of an axis: a formula, a sum or product of others, or else unknown."""
-
-    def __init__(self, size: Tree | None = None, is_firm: bool = False) -> None:
-        self.size, self.is_firm = size, is_firm  # a firm one is known not to be 1
-        self.parts: tuple[Dimension, ...] = ()
-        self.is_product = False
-        self.name = ""  # of a symbol that has it, for a message
-        self._same: Dimension | None = None
-
-    @property
-    def root(self) -> Dimension:
-        if self._same is not None:
-            self._same = self._same.root if self._same._same else self._same
-        return self._same or self
-
-    def holds(self, other: Dimension) -> bool:
-        return self.root is other or any(part.holds(other) for part in self.root.parts)
-
-    def unite(self, other: Dimension) -> None:
-        """Two that are known to differ stay apart, and evaluation then finds the misfit."""
-        a, b = sorted((other.root, self.root), key=lambda e: (e is ONE, bool(e.size or e.parts)))
-        if a is b or b.holds(a) or (b is ONE and (a.is_firm or a.size or a.parts)):
-            return
-        if a.parts and (a.is_product, len(a.parts)) == (b.is_product, len(b.parts)):
-            for own, theirs in zip(a.parts, b.parts, strict=True):
-                own.unite(theirs)
-        elif not (a.size or a.parts):
-            a._same = b
-            if b is not ONE:
-                b.is_firm, b.name = b.is_firm or a.is_firm, b.name or a.name
-
-
-ONE = Dimension(number(1))
-Shape = tuple[Dimension, Dimension]
-SCALAR: Shape = ONE, ONE
-
-
-def _compound(parts: Sequence[Dimension], is_product: bool) -> Dimension:
-    kept = [part for part in parts if not (is_product and part.root is ONE)] or [ONE]
-    extent = Dimension()
-    extent.parts, extent.is_product = tuple(kept), is_product
-    return extent if kept[1:] else kept[0]
-
-
 def symbols_in(nodes: Sequence[Tree]) -> list[Tree]:
     """The names, but for those that are only an index of another."""
     indices = {index for node in nodes if node.kind == "name" for index in node.kids}
     return [node for node in nodes if node.kind == "name" and node not in indices]
-
-
-def rank_of(shape: Shape) -> int:
-    return sum(extent.root is not ONE for extent in shape)
 
 
 def shows_arrays(node: Tree) -> bool:
@@ -317,7 +277,7 @@ class Shapes:
             if rank_of(shape) > rank_of(least) and self._want_a_column(part):
                 continue
             if may_turn and rank_of(shape) == 1 == rank_of(least):
-                _length(shape).unite(_length(least))
+                length_of(shape).unite(length_of(least))
             elif rank_of(shape):
                 self._unite(shape, least)
             elif plain(part.tex).strip("-") != "0" and not self._want(part, rank_of(least)):
@@ -382,7 +342,7 @@ class Shapes:
             if not rank_of(shape) or not rank_of(other):
                 shape = shape if rank_of(shape) else other
             elif node.text == r"\otimes":
-                shape = _compound([shape[0], other[0]], True), _compound([shape[1], other[1]], True)
+                shape = compound([shape[0], other[0]], True), compound([shape[1], other[1]], True)
             elif node.text == r"\odot" or (node.text and shape[1].root is other[1].root is ONE):
                 self._unite(shape, other)
                 shape = shape if node.text == r"\odot" else SCALAR
@@ -415,9 +375,9 @@ class Shapes:
         if name in _OF_SQUARES or (name in ("abs", "diag") and rank_of(shape) == 2):
             rows.unite(columns)
         if name == "vec":
-            return _compound([columns, rows], True), ONE
+            return compound([columns, rows], True), ONE
         if name == "diag":
-            return (rows, ONE) if rank_of(shape) == 2 else (_length(shape), _length(shape))
+            return (rows, ONE) if rank_of(shape) == 2 else (length_of(shape), length_of(shape))
         return SCALAR if name in (*_OF_ARRAYS, "abs") and name != "cholesky" else shape
 
     def _of_a_fold(self, node: Tree) -> Shape:
@@ -438,7 +398,7 @@ class Shapes:
     def _of_a_derivative(self, node: Tree) -> Shape:
         shapes = [own for own in map(self.of, (*variables_of(node), node.kids[0])) if rank_of(own)]
         if len(shapes) == 2:
-            return _length(shapes[0]), _length(shapes[1])
+            return length_of(shapes[0]), length_of(shapes[1])
         return shapes[0] if shapes else SCALAR
 
     def _of_a_moment(self, node: Tree) -> Shape:
@@ -475,14 +435,10 @@ def variables_of(derivative: Tree) -> list[Tree]:
     return [body.kids[1]] * len(variables) if is_bare else variables
 
 
-def _length(shape: Shape) -> Dimension:
-    return shape[1] if shape[0].root is ONE else shape[0]
-
-
 def _stacked(shapes: Shapes, parts: list[Dimension]) -> Dimension:
     if all(part.root is ONE for part in parts):
         return shapes.sized(number(len(parts)))
-    return _compound(parts, False)
+    return compound(parts, False)
 
 
 # The part that gives each kind of node its shape.

@@ -193,7 +193,7 @@ def _root(matrix: Value) -> Value:
     root, inverse = matrix.mid(), identity(matrix.nrows())
     for _ in range(_ROOT_STEPS):
         root, inverse = ((root + inverse.inv()) / 2).mid(), ((inverse + root.inv()) / 2).mid()
-    error = sum(abs(cell) for cell in (root * root - matrix).entries()).abs_upper()
+    error = sum(map(abs, (root * root - matrix).entries()), arb(0)).abs_upper()
     return each(lambda cell: cell + arb(0, error * 1e6), root)
 
 

@@ -138,7 +138,7 @@ class TreeReader(EquationScope):
         return rule(*arguments)
 
     def _derivative(self, tree: Tree) -> Expr:
-        places = []
+        places: list[str] = []
         while tree.kind == "derivative" and tree.kids[1].kind == "number":
             tree, places = tree.kids[0], places + [place.text for place in tree.kids[1:]]
         if not places:

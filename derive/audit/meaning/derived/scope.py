@@ -139,7 +139,7 @@ class EquationScope:
     def position(self, index: Tree | str, base: Axis) -> Expr:
         """Where a letter, or a choice such as y_i, stands on an axis."""
         match = match_of(index) if isinstance(index, Tree) else None
-        if match and isinstance(match.entry.target, Choice):
+        if isinstance(index, Tree) and match and isinstance(match.entry.target, Choice):
             return self.value(index)
         letter = index if isinstance(index, str) else index.tex
         if letter in self.bound or not (is_index(letter) or letter in dict(self.sums)):

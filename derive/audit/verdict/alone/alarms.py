@@ -2,11 +2,9 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 
-from derive.audit.meaning.alone import values
-from derive.audit.meaning.alone.points import SIGNED, WIDE, Interpretation
+from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.values import Misshapen, Opaque, Undecided
 from derive.audit.report import DISAGREES, UNCHECKED
 from derive.audit.syntax.trees import Tree, letter
@@ -16,7 +14,7 @@ from derive.audit.verdict.alone.excuses import COMPUTED, SMALL, excused
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
 from derive.audit.verdict.alone.link import MULTIPLIED
 from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend, mends
-from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+from derive.audit.verdict.alone.trials import LinkTrial
 
 MISSTEPS, ALARMS = Rules(), Rules()  # the first hold even for an equation that is being solved
 rule = ALARMS.rule
@@ -160,7 +158,7 @@ def misfit(case: Inquiry) -> Alarm:
     reading = next(link.layouts(link.fullest))
     if reading.arrays and isinstance(case.stuck.get(reading), Misshapen) and not link.named:
         mend = _accepted(case, mends(case.trial(reading), (1, 0), (slips.ORDER,)))
-        return mend and _told(mend, "its shapes do not fit: ")
+        return _told(mend, "its shapes do not fit: ") if mend else None
     return None
 
 
@@ -189,7 +187,9 @@ def no_constant_fits(case: Inquiry) -> Alarm:
             mend = _accepted(
                 case, (m for t in trials for m in mends(t, (1, 0)) if len(m.slips) == 1)
             )
-            return mend and _told(mend, f"no value of {right[min(new)].tex} makes it hold: ")
+            return (
+                _told(mend, f"no value of {right[min(new)].tex} makes it hold: ") if mend else None
+            )
     return None
 
 
@@ -341,85 +341,3 @@ def false_for_some_reals(case: Inquiry) -> Alarm:
     if sample and case.link.is_universal:
         return f"it does not hold for all real numbers; {wording.counterexample(sample)}"
     return None
-
-
-def violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], int]]:
-    """For each reading, the points where an inequality fails, and the number where it is strict."""
-    link = case.link
-    for flips in (frozenset(), *link.flips):
-        full = link.informed(Interpretation(flips))
-        for base in dict.fromkeys((full, replace(full, definitions=frozenset()))):
-            trial = case.trial(next(own for own in link.layouts(base) if not own.termwise))
-            with contextlib.suppress(Undecided):
-                samples = list(itertools.islice(trial.samples(), 3 if trial.is_costly else 12))
-                if not trial.is_costly:
-                    is_signed = any(domain.is_free for domain in case.facts.domains.values())
-                    samples += [
-                        *trial.far_samples(SIGNED, 8 * is_signed),
-                        *trial.far_samples(WIDE, 0),
-                    ]
-                strict = [own for own in samples if own.match is Agreement.DIFFERENT]
-                wrong = [
-                    s
-                    for s in strict
-                    if (values.scalar(s.left) > values.scalar(s.right))
-                    == ("<" in (link.order or ""))
-                ]
-                yield trial, wrong, len(strict)
-
-
-@rule(
-    DISAGREES,
-    fires=r"Let $a > 0$ and $b > 0$. $$\frac{a + b}{2} \le \sqrt{a b}$$",
-    spares=r"Let $a > 0$ and $b > 0$. $$\frac{a + b}{2} \ge \sqrt{a b}$$",
-)
-def false_inequality(case: Inquiry) -> Alarm:
-    """It fails under what is stated: everywhere, or somewhere if each letter has a range."""
-    link, facts = case.link, case.facts
-    if not link.order or link.equations or case.setting.has_a_reason:
-        return None
-    left, right = link.leaves(link.fullest)
-    roles = link.roles
-    letters = {text.partition("_")[0] for text in left} - roles.wholes
-    is_explicit = all(leaf.kind == "name" for leaf in left.values()) and not any(
-        node.kind in ("optimum", "limit")
-        or (node.kind == "function" and node.text == "norm" and node.kids[1].text not in ("", "2"))
-        for node in roles.nodes
-    )
-    is_apart = any(
-        not r.test.free_letters <= roles.letters and r.test.free_letters & letters
-        for r in facts.restrictions
-    )
-    if (
-        left.keys() - roles.wholes != right.keys() - roles.wholes
-        or not letters
-        or not is_explicit
-        or is_apart
-        or roles.matrices
-    ):
-        return None
-    found = list(violations(case))
-    if not found or not all(wrong for _, wrong, _ in found):
-        return None
-    is_reversed = all(len(wrong) == strict > 2 for _, wrong, strict in found)
-    has_ranges = letters <= set(facts.domains)
-    if is_reversed and not has_ranges:  # then it must be no matter of size, as x² ≤ x is
-        far = (
-            s
-            for trial, _, _ in found
-            for s in trial.far_samples(WIDE, 12)
-            if s.match is Agreement.DIFFERENT
-        )
-        is_reversed = (
-            all((s.left > s.right) == ("<" in link.order) for s in far)
-            and min(len(side.nodes) for side in link.sides) > SMALL
-        )
-    sample = wording.counterexample(found[0][1][0])
-    if is_reversed:
-        return f"the inequality is the wrong way round; {sample}", 1
-    is_claimed = has_ranges and min(len(side.nodes) for side in link.sides) > 2
-    return (
-        (f"the inequality fails where the stated conditions hold; {sample}", 1)
-        if is_claimed
-        else None
-    )

@@ -23,6 +23,7 @@ from derive.audit.syntax.trees import Tree, letter, made
 from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
 from derive.audit.verdict.alone.claims import CLAIMS
 from derive.audit.verdict.alone.doubts import DOUBTS
+from derive.audit.verdict.alone.inequalities import INEQUALITIES
 from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.leftovers import LEFTOVERS, POSED
 from derive.audit.verdict.alone.link import CONSTANT, Link, ParsedChain
@@ -42,7 +43,7 @@ _EARLIER_SIDES = 12  # of a chain that goes on from one display to the next
 
 def decide(case: Inquiry) -> Decision:
     """The order of the rules."""
-    for rules in (CLAIMS, MISSTEPS, POSED, DOUBTS, ALARMS):
+    for rules in (CLAIMS, MISSTEPS, POSED, DOUBTS, INEQUALITIES, ALARMS):
         if decision := rules.first(case):
             return decision
     decision = case.excuse or LEFTOVERS.first(case)
@@ -160,7 +161,8 @@ class StandaloneAuditor:
                 if is_restated and head and head.kind in ("moment", "term"):
                     self.facts.forget(head)  # the chain has another formula for it
         if decisions and not statement.is_listing:
-            self._remember(item, statement, decisions)
+            with limits.leniently():
+                self._remember(item, statement, decisions)
 
     def _link(self, item: Item, statement: Statement, k: int) -> Decision:
         chain, origin = self._chain(statement), _origin(statement, k)

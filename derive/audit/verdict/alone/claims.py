@@ -100,7 +100,7 @@ def reordered_capitals(case: Inquiry) -> str | None:
 
 @rule(AGREES, fires="$(a + b)^2 = a^2 + 2 a b + b^2$", spares="$(a + b)^2 = a^2 + b^2$")
 def equal_at_test_points(case: Inquiry) -> str | None:
-    return case.agreement and wording.evidence(case.agreement)
+    return wording.evidence(case.agreement) if case.agreement else None
 
 
 @rule(AGREES, fires="$2/3 = 0.67$", spares="$2/3 = 0.75$")

@@ -5,7 +5,6 @@ from derive.audit.meaning.alone.facts import is_a_name
 from derive.audit.meaning.alone.values import Misshapen, Opaque
 from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
 from derive.audit.verdict.alone import gaps, wording
-from derive.audit.verdict.alone.alarms import violations
 from derive.audit.verdict.alone.claims import definition_of
 from derive.audit.verdict.alone.excuses import COMPUTED
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
@@ -30,17 +29,6 @@ def redefined(case: Inquiry) -> str | None:
 )
 def supposed(case: Inquiry) -> str | None:
     return "a condition" if case.setting.is_posed else None
-
-
-@rule(UNCHECKED, fires=r"$$a^2 + b^2 \ge 2 a b$$", spares="$$a^2 + b^2 = 2 a b$$")
-def inequality(case: Inquiry) -> str | None:
-    """Test points can refute one, and are too few to confirm it."""
-    if not case.link.order:
-        return None
-    found = next(violations(case), None)
-    if found and found[2] and not found[1]:
-        return "an inequality: no counterexample was found, which is no proof"
-    return "an inequality that rests on something outside it"
 
 
 @rule(

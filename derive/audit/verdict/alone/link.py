@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.alone import laws
 from derive.audit.meaning.alone.definitions import solved
@@ -66,6 +67,8 @@ class ParsedChain:
                 )
             except Unreadable as problem:
                 self._trees[k, flips] = problem
+            except (*limits.SENSELESS, *limits.TOO_LARGE):
+                self._trees[k, flips] = Unreadable("it cannot be parsed")
             self.ambiguities.setdefault(k, style.met)
         if isinstance(found := self._trees[k, flips], Unreadable):
             raise found
