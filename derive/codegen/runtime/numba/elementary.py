@@ -29,6 +29,7 @@ _EXP_TERMS = tuple(
 _ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
 # A power of 2 is built this many doublings too high, so that it reaches the subnormal numbers.
 _LIFT = 54
+_RUN_LENGTH = 1024
 
 
 @_inline
@@ -69,9 +70,9 @@ def _exp_of_negative(x: float) -> float:
 @_routine
 def _exponentiate(negatives: Any, size: int) -> None:
     """The same in place, for the first entries of an array. Two short loops outrun a long one."""
-    flat, powers = negatives.reshape(negatives.size), np.empty(min(size, 1024))
-    for start in range(0, size, len(powers)):
-        part = flat[start : min(start + len(powers), size)]
+    flat, powers = negatives.reshape(negatives.size), np.empty(min(size, _RUN_LENGTH))
+    for start in range(0, size, _RUN_LENGTH):
+        part = flat[start : min(start + _RUN_LENGTH, size)]
         for i in range(len(part)):
             part[i], biased = _remainder(part[i], 1023 + _LIFT)
             powers[i] = _from_bits(biased << 52)

@@ -19,7 +19,7 @@ def contrast(n):
 
 def layer_of_a_class(n):
     x, w = n.array("x", n.B, n.D), n.array("w", n.H, n.D)
-    return n.B.where(n.labels(), 1).mean(n.H.sum(tanh(n.D.sum(w * x)))), w
+    return n.B.where(n.labels(), 1).mean(log(n.H.sum(exp(n.D.sum(w * x))))), w
 
 
 def a_matrix_for_each_sample(n):
@@ -47,8 +47,8 @@ def test_the_same_as_numpy_small_and_in_many_blocks(loss):
     for lengths in ({}, {7: 700, 3: 11, 4: 40, 5: 9}):
         shapes = [[lengths.get(k, k) for k in x.shape] for x in n.values.values()]
         given = [n.rng.normal(size=shape) for shape in shapes]
-        given = [
-            x > 0 if old.dtype == bool else x
+        given = [  # sorted labels leave some blocks with no member
+            np.sort(x) > 0 if old.dtype == bool else x
             for x, old in zip(given, n.values.values(), strict=True)
         ]
         for got, wanted in zip(ours(*given), plain(*given), strict=True):
