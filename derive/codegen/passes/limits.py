@@ -19,7 +19,7 @@ from derive.core.graph import Graph
 from derive.core.indices import Size
 from derive.core.norms import is_size
 from derive.core.symbols import Labels, Quantity
-from derive.functions import Phi, sigmoid
+from derive.functions import Phi, record_of, sigmoid
 from derive.functions.elementary import Expm1, LogSumExp, Share
 from derive.functions.logistic import Bell, LogSigmoid
 
@@ -224,7 +224,17 @@ class Limits:
     def _may_overflow(self, expr: Expr) -> bool:
         if isinstance(expr, sp.exp | Expm1):
             return can_overflow(sp.exp(expr.args[0])) and not self._is_shifted(expr.args[0])
-        return not expr.exp.is_number if expr.is_Pow else can_overflow(expr)
+        if expr.is_Pow:
+            return not expr.exp.is_number or (expr.exp < 0 and self._is_tail(expr.base))
+        return can_overflow(expr)
+
+    def _is_tail(self, expr: Expr) -> bool:
+        """Whether it is a curve that is never 0, though it may underflow, as a softplus does."""
+        call = expr.as_coeff_Mul()[1]
+        if isinstance(call, Quantity):
+            return self._is_tail(self._graph.formula(call))
+        record = record_of(call)
+        return record is not None and 0 in record.range.boundary and 0 not in record.range
 
     def _is_shifted(self, logs: Expr) -> bool:
         """Whether they are measured from the largest of their kind."""
