@@ -210,17 +210,20 @@ class Extremes:
                             break
 
     def _onset(self, probe: Probe, found: Finding) -> Onset | None:
-        """For a large and steady miss at moderate inputs. A search is dear, so there are few."""
+        """For a large and steady miss. A search is dear, so there are few."""
         key = found.result, probe
         if key not in self._onsets:
             if sum(name == found.result for name, _ in self._onsets) >= _MOST_SEARCHES:
                 return None
-            if not (_is_moderate(probe.point) and self._departs(probe, found)):
+            if not self._departs(probe, found):
                 return None
             size = self._sizes[found.result]
             start = onset(self.subject, self._part(found), probe.point, self.ordinary, size)
-            # Where a part leaves the range of floats, right code may jump too.
-            is_sound = start and (start.is_clip or not self._out_of_range(probe, found))
+            # Where an input is absorbed or a part leaves the range, right code may jump too.
+            is_sound = start and (
+                start.is_clip
+                or (_is_moderate(probe.point) and not self._out_of_range(probe, found))
+            )
             self._onsets[key] = start if is_sound else None
         return self._onsets[key]
 

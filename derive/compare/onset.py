@@ -29,7 +29,7 @@ _NOISE = 100  # in units of rounding
 _STEP = 0.02  # an error that grows by _SHARP within this share of the input has a beginning
 _SHARP = 3e3
 _JUMP = 1e-4 / EPS
-_TINY = 1e-12  # beyond this size, an input is searched on a logarithmic scale
+_TINY = 1e-20  # beyond this size, an input is searched on a logarithmic scale
 
 Entry = tuple[Var, tuple[int, ...]]
 
@@ -127,7 +127,8 @@ class _Search:
 
         start = _entry(base, entry)
         edge = crossing(start, end, self.level)
-        step = math.copysign(_STEP * min(max(abs(edge), _TINY), abs(edge - start)), end - start)
+        size = abs(edge) if abs(edge) > 100 * _TINY else math.inf  # 0 has no scale of its own
+        step = math.copysign(_STEP * min(size, abs(edge - start)), end - start)
         beyond = min(edge + step, edge + (end - edge) / 2, key=lambda x: abs(x - edge))
         before = self.error(at(edge - step))
         if self.error(at(beyond)) < _SHARP * before:

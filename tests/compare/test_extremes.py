@@ -25,6 +25,8 @@ BODY = """
     huber = Piecewise((r**2 / 2, Abs(r) <= delta), (linear, True))
     export("huber", [s, t, delta], batch.mean(huber))
     export("spread", [s], sqrt(batch.mean((s - m) ** 2)))
+    p = batch.column("p", Interval.open(0, 1))
+    export("surprise", [p], -batch.mean(log(p)))
     export("square", [s], batch.mean(s**2))
     export("squash", [s], batch.sum(log(1 - tanh(s) ** 2)))
     export("decay", [x, delta], x * exp(-delta) + delta**3, wrt=[x, delta])
@@ -97,6 +99,7 @@ def test_what_rounding_cannot_explain_fails_and_is_named(check, function, name, 
         (lambda s: np.log1p(np.exp(-s)).sum(), "margin", "stable form: value = -sum(log_sigmoid("),
         (lambda s: (softplus(s).sum(), 1 / (1 + np.exp(-s)) - 1), "margin", "loses digits"),
         (lambda s: np.sqrt(np.mean(s**2) - np.mean(s) ** 2), "spread", "loses digits"),
+        (lambda p: -np.log(np.maximum(p, 1e-15)).mean(), "surprise", "where p reaches 1e-15"),
         (lambda x: np.exp(x) - 1 - x, "rest", "stable form: value = where(Abs(x) <"),
     ],
 )
