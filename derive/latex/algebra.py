@@ -33,6 +33,7 @@ from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.notation import Notation
 from derive.printing.sums import as_sums
 from derive.printing.symbols import Bit, slope_behind
+from derive.printing.tex_text import without_indices
 
 _POWER_ON_NAME = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 _WIDEST_NUMERATOR = 15
@@ -87,8 +88,7 @@ class AlgebraPrinter:
             return self(slope_behind(var))
         indices = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]
         if indices and not any(indices):  # a whole vector or matrix
-            tex = re.sub(r"^\{(.*)\}_@$", r"\1", tex)
-            tex = re.sub(r"[_^]@|[_^]\{\(?@\)?\}|,@|@,?", "", tex)
+            tex = without_indices(tex)
         elif indices := list(filter(None, indices)):  # elsewhere an @ is just an @, as in TPR@FPR
             below = subscript(indices)
             tex = tex.replace(",@}", f",{below[1:-1] or below}}}").replace("@", below)

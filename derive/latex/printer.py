@@ -68,7 +68,7 @@ class Printer(AlgebraPrinter):
             return self.condition(var, int(value)).replace("=", sign)
         if isinstance(var, Labels) and self.notation.coding_of(var) == (0, 1) and value == -var:
             return f"{self.symbol(var)} {sign} 1 - {self.symbol(var)}"
-        return f"{self.symbol(var)} {sign} {self(value)}"
+        return f"{self.symbol(var) if isinstance(var, Var) else self(var)} {sign} {self(value)}"
 
     @LATEX.rule(sp.Heaviside)
     def _step(self, expr: Expr) -> str:

@@ -66,3 +66,9 @@ def _character(character: str) -> str:
         return rf"\ensuremath{{{command}}}"
     # pdfLaTeX has no glyph for it and would stop, so there it shows as its code point.
     return rf"{{\ifdefined\Umathcode {character}\else [U+{ord(character):04X}]\fi}}"
+
+
+def without_indices(tex: str) -> str:
+    """A symbol's TeX, for the whole of a vector or a matrix."""
+    tex = re.sub(r"^\{(.*)\}_@$", r"\1", tex)
+    return re.sub(r"[_^]@|[_^]\{\(?@\)?\}|,@|@,?", "", tex)

@@ -5,14 +5,14 @@ from sympy import Expr
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived import vectors
+from derive.audit.meaning.derived import matrices, vectors
 from derive.audit.meaning.derived.resolver import match_of
 from derive.audit.meaning.derived.scope import EquationScope, InClass
 from derive.audit.meaning.derived.vocabulary import is_index
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree
 from derive.authoring.operators import partial
-from derive.calculus.indexing import rebound
+from derive.calculus.indexing import moved, rebound
 from derive.core import nodes
 from derive.core.indices import Range, Size
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
@@ -167,6 +167,9 @@ def derivative(scope: EquationScope, tree: Tree) -> Expr:
             wrt = scope.value(variable.kids[0] if variable.kind == "transpose" else variable)
         else:  # a whole array, with no index, may be a direction
             wrt = scope.bound.get(variable.tex) or scope.target(variable)
+        if any(map(matrices.is_whole, scope.graph.axes(wrt))):
+            is_direction = tree.mark and nodes.symbol_of(wrt) in _directions(scope)
+            wrt = wrt if is_direction else _in_a_whole_array(scope, of, variable)
         var = nodes.symbol_of(wrt)
         fixed = isinstance(var, Labels | Index | Size) or (isinstance(var, Vector) and var.range)
         if not isinstance(var, Var) or fixed:
@@ -174,6 +177,14 @@ def derivative(scope: EquationScope, tree: Tree) -> Expr:
         moving = _directions(scope).get(var) if tree.mark and tree.text == r"\partial" else None
         of = _slope(scope, of, wrt) if moving is None else nodes.Slope(of, moving, var)
     return of
+
+
+def _in_a_whole_array(scope: EquationScope, of: Expr, variable: Tree) -> Expr:
+    wrt = scope.value(variable)
+    pairs = zip(matrices.sides(of, scope.graph), matrices.sides(wrt, scope.graph), strict=True)
+    if any(own and other for own, other in pairs):
+        raise Unreadable(f"it is not clear how the derivative in {variable.tex} is laid out")
+    return wrt
 
 
 def _directions(scope: EquationScope) -> dict[Expr, Var]:
@@ -228,6 +239,10 @@ def assignment(scope: EquationScope, name: Tree, formula: Tree) -> tuple[Var, Ex
         is_recoded = scope.in_coding(labels, labels) != labels
         return labels, sp.expand(2 * value - 1) if is_recoded else value
     var = scope.value(name)
+    if any(matrices.sides(var, scope.graph)):
+        var, value = matrices.together([var, value], scope.graph)
+        back = {to.axis: own.position for own, to in nodes.moves_of(var).items()}
+        var, value = nodes.symbol_of(var), moved(value, back, scope.graph)
     if not isinstance(var, Var) or isinstance(var, Size | Index):
         raise Unreadable(f"{name.tex} is not a symbol that is given one value")
     if vectors.shape(value, scope.graph) != vectors.shape(var, scope.graph) and value != 0:

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived import functions, operators, vectors
+from derive.audit.meaning.derived import functions, matrices, operators, vectors
 from derive.audit.meaning.derived.resolver import match_of
 from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relation
 from derive.audit.meaning.functions import Rule
@@ -21,6 +21,7 @@ from derive.core.symbols import Given, Index, Labels, Quantity, Vector
 from derive.core.variable import Var
 
 _CONSTANTS = {"e": sp.E, r"\pi": sp.pi, r"\infty": sp.oo}
+_SIZELESS = {"I": matrices.IDENTITY, r"\mathbf{I}": matrices.IDENTITY, r"\mathbf{1}": matrices.ONES}
 
 
 class TreeReader(EquationScope):
@@ -30,8 +31,8 @@ class TreeReader(EquationScope):
             return self.bound[tree.tex]
         return _RULES.get(tree.kind, TreeReader._unknown)(self, tree)
 
-    def _scalar(self, tree: Tree | Row, what: str) -> Expr:
-        return vectors.scalar(self.value(tree), self.graph, what)
+    def _scalar(self, tree: Tree | Row, what: str, entrywise: bool = False) -> Expr:
+        return vectors.scalar(self.value(tree), self.graph, what, entrywise)
 
     def _unknown(self, tree: Tree) -> Expr:
         head = tree.kids[0].text if tree.kind == "call" else tree.text
@@ -55,6 +56,8 @@ class TreeReader(EquationScope):
         weights = [
             var for var in derivation.inputs if isinstance(var, Vector) and var.range is None
         ]
+        if tree.tex in _SIZELESS and any(matrices.is_whole(own.axis) for own in derivation.ranges):
+            return _SIZELESS[tree.tex]
         if tree.text == r"\mathbf{I}" and weights:
             return vectors.identity(weights[0].features)
         return self._unknown(tree)
@@ -85,6 +88,8 @@ class TreeReader(EquationScope):
             is_plain = all(isinstance(var, Given | Index) for var in inside.free_symbols)
             if takes_one and is_plain and written.kind == "group":
                 self.doubts.append(f"{written.tex} may be an argument, and was read as a factor")
+        if tree.text == r"\odot":
+            return sp.Mul(*matrices.together(factors, graph))
         if tree.text not in ("", r"\cdot"):
             raise Unreadable(f"{tree.text} is not read against a derivation")
         if tree.text and [vectors.shape(factor, graph) for factor in factors] == ["column"] * 2:
@@ -93,6 +98,10 @@ class TreeReader(EquationScope):
 
     def _power(self, tree: Tree) -> Expr:
         base, exponent = tree.kids
+        if any(matrices.sides(value := self.value(base), self.graph)):
+            if exponent.tex.replace(" ", "") in ("-T", r"-\top"):
+                return matrices.power(matrices.transposed(value, self.graph), -sp.S.One, self.graph)
+            return matrices.power(value, self._scalar(exponent, "an exponent"), self.graph)
         if exponent.kind == "group" and len(exponent.nodes) == 2 and base.tex != "e":
             raise Unreadable(f"^{{{exponent.tex}}} is ambiguous: a power or an index")
         return functions.power(self._scalar(base, "a power"), self._scalar(exponent, "an exponent"))
@@ -107,14 +116,29 @@ class TreeReader(EquationScope):
         if name in ("inner", "norm") and tree.kids[-1].text in ("", "2"):
             product = vectors.inner(self.value(tree.kids[0]), self.value(tree.kids[-2]), graph)
             return product if name == "inner" else sp.sqrt(product)
-        if name in ("inner", "norm", "entry"):
+        if name in ("inner", "norm"):
             return self._unknown(tree)
-        first, *rest = arguments = [self._scalar(kid, name) for kid in tree.kids]
+        if name == "entry":
+            return self._entry(tree)
+        if name in matrices.FUNCTIONS and len(tree.kids) == 1:
+            return matrices.apply(name, self.value(tree.kids[0]), graph)
+        if name == "abs" and all(matrices.sides(self.value(tree.kids[0]), graph)):
+            return matrices.apply("det", self.value(tree.kids[0]), graph)
+        first, *rest = arguments = [self._scalar(kid, name, True) for kid in tree.kids]
         if name == "log" and rest:
             return sp.log(first) / functions.apply(name, rest)
         if name in ("sqrt", "root"):
             return functions.power(first, 1 / (rest or [sp.Integer(2)])[0])
         return functions.apply(name, arguments)
+
+    def _entry(self, tree: Tree) -> Expr:
+        whole, *indices = tree.kids
+        value = self.value(whole)
+        axes = [axis for axis in matrices.sides(value, self.graph) if axis]
+        if len(axes) != len(indices):
+            return self._unknown(tree)
+        pairs = zip(axes, indices, strict=True)
+        return moved(value, {a: self.position(index, a.base) for a, index in pairs}, self.graph)
 
     def _lettered(self, call: Tree) -> tuple[Rule, list[Expr]]:
         equations = self.calculator.derivation.equations

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived import operators, vectors
+from derive.audit.meaning.derived import matrices, operators, vectors
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reader import TreeReader
 from derive.audit.meaning.derived.scope import Fork, InClass, as_relation
@@ -122,7 +122,8 @@ class Context:
 
         def read(reader: TreeReader) -> ReadRelation:
             reader.bound = {text: self.calculator.variable(text) for text in dummies}
-            sides = reader.value(left), reader.value(right)
+            both = matrices.together([reader.value(left), reader.value(right)], reader.graph)
+            sides = matrices.fitted(both[0], (None, None)), matrices.fitted(both[1], (None, None))
             shapes = [vectors.shape(side, reader.graph) for side in sides]
             if shapes[0] != shapes[1] and 0 not in sides:
                 raise Unreadable(

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import matrices
 from derive.audit.meaning.derived.functions import is_lettered
 from derive.audit.meaning.derived.vocabulary import Lexicon, SymbolMatch
 from derive.audit.meaning.functions import NAMED
@@ -82,7 +83,8 @@ class DeclaredStyle(words.Style):
         is_applied = following is not None and following.kind == "fence" and following.text != "|"
         if name in NAMED and (atom.sub is None or name == "log") and atom.kind in ("name", "word"):
             return name if is_applied or atom.kind == "word" else None
-        return None
+        usual = super().function_name(atom, following)
+        return usual if usual in matrices.FUNCTIONS else None
 
     def transposes(self, base: Tree, sup: Row) -> bool:
         """T may be the derivation's own letter."""

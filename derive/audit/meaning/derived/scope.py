@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import matrices
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.resolver import DeclaredStyle, match_of
 from derive.audit.meaning.derived.vocabulary import (
@@ -92,7 +93,12 @@ class EquationScope:
             self.sums.pop()
 
     def _unused(self, base: Axis, skip: int = 0) -> Axis:
-        taken = {*self.free, *(axis for _, axis in self.sums), *[base] * skip}
+        taken = {
+            *self.free,
+            *(axis for _, axis in self.sums),
+            *[base] * skip,
+            *matrices.reserved(base),
+        }
         return next(axis for axis in base.family() if axis not in taken)
 
     def target(self, symbol: Tree) -> Any:
@@ -125,6 +131,18 @@ class EquationScope:
         """`expr` where the symbol's own indices stand."""
         slots, moves = dict(zip(symbol.source.slots, symbol.kids, strict=True)), {}
         axes = self.vocabulary.axes_of(symbol.source.entry.target)
+        if any(map(matrices.is_whole, axes)):
+            written = [slots[slot] for slot in INDEX_SLOTS if slot in slots]
+            for index in written if len(written) < len(axes) else ():
+                # With fewer indices than axes, each letter says which one it stands for.
+                axis = next((a for a in axes if a.base is self.family(index)), axes[0])
+                moves[axis], axes = (
+                    self.position(index, axis.base),
+                    [a for a in axes if a is not axis],
+                )
+                slots = {}
+            if not slots.keys() & {*INDEX_SLOTS}:
+                return moved(expr, moves | matrices.as_whole(axes), self.graph)
         for slot, axis in zip(INDEX_SLOTS, axes, strict=False):
             if slot in slots and slots[slot].tex != r"\cdot":
                 moves[axis] = self.position(slots[slot], axis.base)

@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived import matrices
 from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.graph import Graph
@@ -52,7 +53,13 @@ def _linearly(expr: Expr, axis: Axis, graph: Graph, leaf: Callable[[Expr], Expr]
     return leaf(expr)
 
 
+def _are_whole(parts: list[Expr], graph: Graph) -> bool:
+    return any(any(matrices.sides(part, graph)) for part in parts)
+
+
 def inner(left: Expr, right: Expr, graph: Graph) -> Expr:
+    if _are_whole([left, right], graph) and not matrices.sides(left + right, graph)[1]:
+        return matrices.multiply([matrices.transposed(left, graph), right], graph)
     if shape(left, graph) != "column" or shape(right, graph) != "column":
         raise Unreadable("an inner product takes two vectors")
     (axis,) = _hidden(left, graph)
@@ -64,6 +71,8 @@ def inner(left: Expr, right: Expr, graph: Graph) -> Expr:
 
 
 def transposed(expr: Expr, graph: Graph) -> Expr:
+    if _are_whole([expr], graph):
+        return matrices.transposed(expr, graph)
     if shape(expr, graph) != "column":
         raise Unreadable(f"^T is read on a vector only, and this is a {shape(expr, graph)}")
     (axis,) = _hidden(expr, graph)
@@ -92,6 +101,8 @@ def _applied(operator: Expr, column: Expr, graph: Graph) -> Expr:
 
 def multiply(factors: list[Expr], graph: Graph) -> Expr:
     """The product of factors written side by side."""
+    if _are_whole(factors, graph):
+        return matrices.multiply(factors, graph)
     scalars: list[Expr] = []
     rest = None
     for factor in reversed(factors):
@@ -117,10 +128,13 @@ def add(terms: list[Expr], graph: Graph) -> Expr:
     shapes = sorted({shape(term, graph) for term in terms if term != 0})
     if len(shapes) > 1:
         raise Unreadable(f"a {shapes[0]} and a {shapes[1]} cannot be added")
-    return sp.Add(*terms)
+    return sp.Add(*matrices.together(terms, graph))
 
 
-def scalar(expr: Expr, graph: Graph, what: str) -> Expr:
+def scalar(expr: Expr, graph: Graph, what: str, entrywise: bool = False) -> Expr:
+    """With `entrywise`, a whole column will do."""
+    if any(matrices.sides(expr, graph)[entrywise:]) or expr.has(matrices.IDENTITY, matrices.ONES):
+        raise Unreadable(f"{what} is read for numbers only")
     if shape(expr, graph) != "scalar":
         raise Unreadable(f"{what} is read for numbers only, and this is a {shape(expr, graph)}")
     return expr

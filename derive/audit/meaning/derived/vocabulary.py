@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from derive.audit.limits import Unreadable
+from derive.audit.meaning.derived.matrices import is_whole
 from derive.audit.source.tokens import Token, tokenise
 from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.fences import fenced, split
@@ -16,6 +17,7 @@ from derive.core.record import Record
 from derive.core.symbols import Choice, Column, Index, Labels
 from derive.core.variable import Var
 from derive.printing.notation import Notation
+from derive.printing.tex_text import without_indices
 
 # Other letters could as well be names, as in \mu_p for the positives.
 CLASS_LETTERS = ("k", "c", r"\kappa")
@@ -96,6 +98,10 @@ class Lexicon:
             return []
         slots = ",".join(INDEX_SLOTS[: len(self.axes_of(item))])
         found: list[tuple[str, Any]] = [(tex.replace("@", f"{{{slots}}}") if slots else tex, item)]
+        for count in range(max(len(axes := self.axes_of(item)) - 2, 0), len(axes)):
+            if sum(map(is_whole, axes)) >= len(axes) - count:  # a row, or a matrix of a stack
+                fewer = tex.replace("@", f"{{{','.join(INDEX_SLOTS[:count])}}}")
+                found.append((fewer if count else without_indices(tex), item))
         if isinstance(item, Size):
             found += [(form % notation.batch(item.range), item) for form in ("|%s|", r"\#%s")]
         if (
