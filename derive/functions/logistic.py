@@ -33,6 +33,10 @@ class Bell(Primitive):
     is_positive = True
 
 
+class LogSoftplus(Primitive):
+    """log(log(1 + exp(t)))."""
+
+
 class LogBell(Primitive):
     """log(sigmoid(t) * sigmoid(-t))."""
 
@@ -79,6 +83,13 @@ register(
     far=lambda t, side: ((t if side < 0 else 0) - Log1p(exp(-side * t)), 1),
     kernel="_log_sigmoid",
     hint="log_probability",
+)
+register(
+    LogSoftplus,
+    partials=lambda t: [exp(LogSigmoid(t) - LogSoftplus(t))],
+    expansion=lambda t: log(log(1 + exp(t))),
+    kernel="_log_softplus",
+    hint="log_softplus",
 )
 register(
     Bell,

@@ -45,6 +45,7 @@ EVERYDAY = {
     ),
     "clipped policy": ("s, t", "-B.mean(Min(t * exp(s), t * Min(Max(exp(s), 0.8), 1.2)))"),
     "Poisson deviance": ("s, w", "2 * B.mean(w * log(w / exp(s)) - w + exp(s))"),
+    "Poisson on a softplus": ("s, w", "B.mean(log(1 + exp(s)) - w * log(log(1 + exp(s))))"),
     "Tweedie": ("s, w", "B.mean(2 * w * exp(-s / 2) + 2 * exp(s / 2))"),
     "Gaussian likelihood": ("s, t, w", "B.mean(s + w * t**2 * exp(-s)) / 2"),
     "cross-entropy": ("Z, c", "-B.mean(log(softmax(Z)[c]))"),

@@ -18,7 +18,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.functions.elementary import Expm1, Held, Log1p, LogExpm1, LogSumExp
-from derive.functions.logistic import LogSigmoid
+from derive.functions.logistic import LogSigmoid, LogSoftplus
 from derive.functions.record import RECORDS, rule_of
 
 _MASKS = (nodes.Delta, nodes.Iverson, sp.Heaviside)
@@ -188,6 +188,9 @@ def logarithm(x: Expr) -> Expr | None:
     if isinstance(x, nodes.Cases):
         return nodes.Cases(x.args[0], *map(sp.log, x.args[1:]))
     weight, core = x.as_coeff_Mul()
+    for base, power in powers(x):
+        if isinstance(base, LogSigmoid) and power.is_Integer:
+            return power * LogSoftplus(-base.args[0]) + sp.log(x / (-base) ** power)
     if isinstance(core, Expm1):
         return LogExpm1(core.args[0]) + sp.log(weight * _sign(core.args[0]))
     if is_exponential(x):

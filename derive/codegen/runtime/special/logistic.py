@@ -16,6 +16,11 @@ def _log_sigmoid(t: Any) -> Any:
     return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
 
 
+def _log_softplus(t: Any) -> Any:
+    """Far to the left, it is t to within rounding."""
+    return _patched(_xp.log(-_log_sigmoid(-t)), t < -80, _floats, t)
+
+
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = _xp.exp(-abs(t))
