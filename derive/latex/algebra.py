@@ -188,6 +188,7 @@ class AlgebraPrinter:
         after = [factor for factor in top if factor not in flat]
         if width(plain(self._join(bottom))) > room:
             wide = [factor for factor in bottom if width(plain(self(factor))) > room / len(bottom)]
+            wide = [factor for factor in wide if not factor.is_number]  # SymPy would rewrite one
             bottom = [factor for factor in bottom if factor not in wide]
             after += [sp.Pow(factor, -1) for factor in wide]
         texts = [
