@@ -156,6 +156,7 @@ def test_definitions_and_prose(alone, text, expected):
 # Each is right as its author meant it, and one edit from an identity.
 MEANT_OTHERWISE = [
     r"$g(t) = t^2$ if $t < c$; otherwise $g(t) = 1$. So $g(0) = 0$.",
+    r"$d_2 = a b$, $d_3 = a c$ and $d_4 = b c$. Here $d_1 = d_2 = d_3 = d_4$.",
     r"$4 \cdot 10^9 \cdot 256 = 10^{12}$",
     r"$$ u = \sum_d w'_d x_d + b' = \sum_d (w_d + x_d) x_d + (b + 1) $$",
     r"$$ \lambda = \ln(x_1) + 2 c^2 + 1 = \ln(x_2) + 2 c^2 + 1 $$",

@@ -112,6 +112,19 @@ def test_a_stray_letter_and_a_second_slip_are_both_mended(audit):
     assert "X_j for Y_j" in finding.detail
 
 
+def test_a_package_defines_what_its_options_ask_for(audit, tmp_path):
+    (tmp_path / "mine.sty").write_text(
+        r"\newif\ifsq \DeclareOption{sq}{\sqtrue} \DeclareOption{off}{\sqfalse} \ProcessOptions"
+        r"\ifsq \newcommand\sq[2][-1]{\ifnum#1=-1 (#2)^2\fi \ifnum#1=1 (#2)^3\fi} \fi"
+    )
+    (finding,) = audit(r"\usepackage[sq]{mine} $\sq{a + 1} = a^2 + 2a + 1$", against=None)
+    assert finding.verdict == "agrees"
+
+
+def test_a_senseless_declaration_costs_only_itself(audit):
+    assert audit(r"$X \sim$, $Y \in$ and $x + x = 2x$", against=None)[-1].verdict == "agrees"
+
+
 def test_the_wrong_row_of_a_chain_is_the_one_reported(audit):
     text = "\\begin{align}\nV &= (x + 1)^2 - y \\\\\n&= x^2 + 3x + 1 - y\n\\end{align}"
     assert [(f.line, f.end_line) for f in audit(text, against=None) if f.is_problem] == [(3, 3)]

@@ -109,6 +109,7 @@ class Conditionals:
         return None
 
     def _number(self, stream: Stream) -> int | None:
+        sign = -1 if stream.accept("-") else 1
         stream.skip_spaces()
         digits = ""
         if stream.peek() in self.macros.known:
@@ -116,7 +117,7 @@ class Conditionals:
         while stream.peek().isdecimal():
             digits += stream.take().text
         stream.skip_spaces()
-        return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+        return sign * int(digits) if digits.isdecimal() and len(digits) < 10 else None
 
     def _enter(self, outcome: bool | None, stream: Stream) -> None:
         if outcome is not False or self._skip(stream, to_else=True):

@@ -11,7 +11,9 @@ from derive.core.errors import DerivationError
 
 SPACES = (" ", "\n")
 _LONGEST_OPTION = 200
-_DEFINER = re.compile(r"\\(?:(?:re)?new|provide)command(x?)|\\DeclareRobustCommand(x?)")
+_DEFINER = re.compile(
+    r"\\(?:(?:re)?new|provide|declare)(?:math)?command(x?)|\\DeclareRobustCommand(x?)"
+)
 _DOCUMENT_COMMAND = re.compile(r"\\(?:New|Renew|Declare|Provide)(?:Expandable)?DocumentCommand")
 _STRUCTURE = {
     *("$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\end", r"\ensuremath", r"\input", r"\include"),

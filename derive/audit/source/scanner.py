@@ -36,6 +36,7 @@ class Scanner:
         self.passage = self.section = 0
         self.headings: list[tuple[int, int]] = []  # those in force, by level and by section
         self.heading = self.part = ""
+        self.options: dict[str, set[str]] = {}  # with which each package is loaded
         self.in_preamble = False
         self._open: list[Path] = []
         self._packages: set[Path] = set()
@@ -158,6 +159,9 @@ class _Reader:
             stream.push(stream.argument() or [])
         elif text in (r"\usepackage", r"\RequirePackage", r"\documentclass"):
             self._load_packages(token)
+        elif text == r"\DeclareOption":
+            option, code = stream.word(), stream.argument() or []
+            stream.push(code if option in self.scanner.options.get(self.name, ()) else [])
         elif text in signs.INPUTS and not self.markdown:
             self._input(token)
         elif text == r"\endinput":
@@ -267,12 +271,13 @@ class _Reader:
             return True
 
     def _load_packages(self, token: Token) -> None:
-        self.stream.option()
+        options = joined(self.stream.option() or []).split(",")
         is_class = token.text == r"\documentclass"
         self.scanner.in_preamble |= is_class
         for name in self.stream.word().split(","):
             path = self.scanner.find(name.strip(), ".cls" if is_class else ".sty", in_cwd=False)
             if path and path.endswith(PACKAGES):
+                self.scanner.options[path] = {option.strip() for option in options}
                 self.scanner.include(path, f"{self.name}:{token.line}")
 
     def _input(self, token: Token) -> None:

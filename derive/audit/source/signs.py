@@ -95,6 +95,7 @@ WRAPPERS = {
 FONTS = _commands("mathbf mathrm mathcal mathbb mathscr mathfrak operatorname")
 ACCENTS = _commands("hat tilde bar dot ddot check breve")
 SWITCHES = {r"\bf": r"\mathbf", r"\rm": r"\mathrm", r"\cal": r"\mathcal", r"\it": r"\mathrm"}
+SWITCHES |= {r"\tt": r"\mathrm", r"\sf": r"\mathrm"}
 SIZES = _commands("left right middle") | {
     f"\\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m")
 }

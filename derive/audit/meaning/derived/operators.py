@@ -7,7 +7,7 @@ from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import matrices, vectors
 from derive.audit.meaning.derived.resolver import match_of
-from derive.audit.meaning.derived.scope import EquationScope, InClass
+from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relation
 from derive.audit.meaning.derived.vocabulary import is_index
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree
@@ -32,14 +32,17 @@ def reduction(scope: EquationScope, tree: Tree) -> Expr:
     letter, batch = _range(scope, tree)
     with scope.summing(letter, batch.axis) as axis:
         named_a_class = scope.names_a_class
-        for test in tests:
-            found = scope.condition(test)
+        others = []
+        for found in map(scope.condition, tests):
             labels = nodes.symbol_of(found.labels) if isinstance(found, InClass) else None
-            if not isinstance(labels, Labels) or scope.graph.axes(found.labels) != {axis}:
-                raise Unreadable(f"{test.tex} does not pick a class for the {tree.kind}")
-            batch = batch.where(labels, found.value)
+            if isinstance(labels, Labels) and scope.graph.axes(found.labels) == {axis}:
+                batch = batch.where(labels, found.value)
+            else:
+                others.append(as_relation(found))
         scope.names_a_class = named_a_class
         inside = scope.value(body)
+    if others:  # as in a sum over the j with t_j ≤ t_i
+        inside = sp.Piecewise((inside, sp.And(*others)), (int(tree.kind == "product"), True))
     if tree.kind == "product":
         node = nodes.Product(
             vectors.scalar(inside, scope.graph, "a product"), batch.on(axis).marker

@@ -70,6 +70,7 @@ def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
     link, sizes = mend.trial.link, [len(side.nodes) for side in mend.sides]
     if (
         link.named
+        and mend.sides[0].form != mend.sides[1].form
         and link.facts.formulas_of(link.named)
         and other is link.left
         and len(mend.slips) == 1

@@ -104,7 +104,8 @@ def false_inequality(case: Inquiry) -> tuple[str, int] | None:
 def inequality(case: Inquiry) -> str | None:
     if not case.link.order:
         return None
-    found = next(_violations(case), None)
+    left, right = case.link.leaves(case.link.fullest)
+    found = next(_violations(case), None) if left.keys() == right.keys() else None
     if found and found[2] and not found[1]:
         return "an inequality: no counterexample was found, which is no proof"
     return "an inequality that rests on something outside it"
