@@ -38,7 +38,7 @@ def _mentions(tree: ast.AST) -> frozenset[str]:
     return frozenset(
         [node.id for node in nodes if isinstance(node, ast.Name)]
         + [f".{node.attr}" for node in nodes if isinstance(node, ast.Attribute)]
-        + [f".{node.value}" for node in nodes if isinstance(node, ast.Constant)]
+        + [f".{node.value!s}" for node in nodes if isinstance(node, ast.Constant)]
     )
 
 
@@ -47,7 +47,7 @@ def _definition(node: ast.stmt, lines: list[str], file: str) -> _Definition:
     start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
     while lines[start - 1].lstrip().startswith("#"):
         start -= 1
-    end, methods = node.end_lineno, []
+    end, methods = node.end_lineno, list[tuple[str, _Definition]]()
     if isinstance(node, ast.ClassDef) and list(map(ast.unparse, node.bases)) == ["NamedTuple"]:
         while isinstance(last := node.body[-1], ast.FunctionDef) and last.name[0] != "_":
             methods.insert(0, (last.name, _definition(node.body.pop(), lines, file)))

@@ -22,7 +22,7 @@ class _Formula(NamedTuple):
 
     title: str
     check: Callable[..., Any]
-    compute: Callable[..., Any]
+    compute: Any
     inputs: list[_Slot]
     outputs: list[_Slot]
     rules: dict[tuple[int, int], Any]  # by result and argument

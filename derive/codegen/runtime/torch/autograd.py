@@ -33,7 +33,7 @@ def _detached(*given: Any) -> list[Any]:
 
 
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
@@ -53,6 +53,7 @@ def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
 
 
 class _Derived(torch.autograd.Function):
+    apply: Any
     generate_vmap_rule = True
 
     @staticmethod
@@ -89,7 +90,7 @@ class _Derived(torch.autograd.Function):
         return None, None, *pulled
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Any, ...]:
         if ctx.group is not None:
             raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
         # PyTorch would take the forward derivative of this rule for zero.

@@ -31,7 +31,8 @@ def _as_numbers(entries: Tensor) -> Tensor:
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
     """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
     run, widths, length = _RUN.get(), layout.get("widths"), members.length
-    arrays, blocks = arrays if widths else [x.flatten() for x in arrays], [(..., length)]
+    arrays = arrays if widths else [x.flatten() for x in arrays]
+    blocks: list[Any] = [(..., length)]
     if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
         entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
         rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)

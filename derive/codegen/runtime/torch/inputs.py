@@ -1,7 +1,6 @@
 """Checks of arguments, in as few passes over them as can be."""
 
 import math
-import numbers
 import operator
 from typing import Any
 
@@ -19,7 +18,7 @@ _LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
 def _prepared(own: _Slot, value: Any) -> Any:
     """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
     if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
-        return torch.ones((), dtype=torch.float64) * value
+        return torch.ones((), dtype=torch.float64) * value  # type: ignore[operator]
     if type(value) in (float, torch.SymInt) or (type(value) is int and abs(value) <= 2**53):
         return value
     if not isinstance(value, Tensor):
@@ -27,7 +26,7 @@ def _prepared(own: _Slot, value: Any) -> Any:
             raise ValueError(f"{own.name} has masked entries; leave those samples out")
         array = np.asarray(value)
         objects = array.flat if array.dtype.kind not in "fiubc" else ()
-        if not all(isinstance(x, numbers.Number) and abs(x) <= 2**53 for x in objects):
+        if not all(hasattr(x, "as_integer_ratio") and abs(x) <= 2**53 for x in objects):
             raise TypeError(f"{own.name} must hold real numbers, and none that floats round")
         value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
     if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:

@@ -20,7 +20,7 @@ _SMALL_BATCH = 2**15
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
     """Each class's mean and standard deviation (divisor n)."""
     values = _floats(column.flatten())
-    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values, dtype=bool) for x in classes]
+    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
     is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
     stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
     return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
@@ -39,8 +39,9 @@ def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]
     variance = squares - rest * rest
     # In a constant class, the deviations are nothing but the pivot's error.
     std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide).flatten().unbind()
-    return [_Moments(*numbers[3 * k : 3 * k + 3], row) for k, row in enumerate(inside.unbind())]
+    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide)
+    each = iter(numbers.flatten().unbind())
+    return [_Moments(next(each), next(each), next(each), row) for row in inside.unbind()]
 
 
 def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:

@@ -42,7 +42,7 @@ class _Opaque(NamedTuple):
 
     def _shapes(self, arguments: Any) -> list[Any]:
         """Those of the results. The axis of a grid is named after its length."""
-        formula, lengths = _FORMULAS[self.name], {}
+        formula, lengths = _FORMULAS[self.name], dict[str, Any]()
         if formula.elementwise:
             return [torch.broadcast_tensors(*arguments)[0].shape] * len(formula.outputs)
         for own, x in zip(formula.inputs, arguments, strict=True):
@@ -118,7 +118,7 @@ def _listed_members(*conditions: tuple[str, Tensor, int]) -> _Listed:
 
 def _average(at_point: Callable[[Any], Any], points: int) -> list[Any]:
     """The means of a function's results at 1, 2, ..., points, many of which are taken at once."""
-    run, messages = _RUN.get(), []
+    run, messages = _RUN.get(), list[str]()
 
     def checked(index: Tensor) -> Any:
         token = _RUN.set(own := run._replace(conditions=[]))

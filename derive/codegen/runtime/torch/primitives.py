@@ -33,10 +33,12 @@ class _Namespace:
     broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
     def __getattr__(self, name: str) -> Any:
-        def either(*args: Any) -> Any:
-            return function(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+        own = getattr(torch, name)
 
-        function, vars(self)[name] = getattr(torch, name), either
+        def either(*args: Any) -> Any:
+            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+
+        vars(self)[name] = either
         return either
 
 
@@ -119,6 +121,6 @@ class _Anywhere(torch.autograd.Function):
 
 def _while(going: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
     """The host reads once in each turn. The points of a grid take their turns together."""
-    while _Anywhere.apply(active := going(state)):
+    while _Anywhere.apply(active := going(state)):  # type: ignore[no-untyped-call]
         state = [torch.where(active, *pair) for pair in zip(step(state), state, strict=True)]
     return state

@@ -38,7 +38,7 @@ def _exchange(group: Any, formula: _Formula, arguments: Sequence[Any], share: An
     return [share for _, share in received]
 
 
-def _pooled(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Tensor]:
+def _pooled(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Any]:
     """Where each term sees one sample, the ranks work apart, and send only their sums."""
     count = _or_fail_together(group, lambda: formula.batch_size(arguments))
     results = _or_fail_together(group, lambda: _evaluate(formula, arguments)) if count else []
