@@ -140,5 +140,6 @@ def _is_symmetric(rows: Rows) -> bool:
 
 def _is_definite(rows: Rows) -> bool:
     """By Sylvester's criterion."""
-    corners = ([row[:k] for row in rows[:k]] for k in range(1, len(rows) + 1))
-    return all((m + m.transpose()).det() > 0 for m in map(_balls, corners))
+    matrix = _balls(rows)
+    both = (matrix + matrix.transpose()).tolist()
+    return all(arb_mat([row[:k] for row in both[:k]]).det() > 0 for k in range(1, len(rows) + 1))

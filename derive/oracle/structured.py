@@ -1,13 +1,24 @@
-"""Brings a test point's matrices into their domain, with entries of about the same sizes."""
+"""Test points for matrices: their sizes, their domains, and some that are ill-conditioned."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
+from derive.core.symbols import Labels
 from derive.core.variable import Structure, Var
 
 _LEAST = 1e-13  # the ratio of eigenvalues below which rounding may decide the domain
 _NEARLY = 1e-4
+
+
+def with_sizes(symbols: list[Var], sizes: tuple[int, ...]) -> dict[Var, int]:
+    """The first size is that of batches, and the other axes take the rest in turn."""
+    axes = sorted({axis.base for var in symbols for axis in var.axes if axis.points is None})
+    rest = itertools.cycle(sizes[1:])
+    labelled = {var.range.axis for var in symbols if isinstance(var, Labels)}
+    free = (axis for axis in axes if axis not in labelled)
+    return {axis.whole.size: sizes[0] if axis.of_samples else next(rest) for axis in free}
 
 
 def in_domain(var: Var, value: Any) -> Any:

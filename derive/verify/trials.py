@@ -16,11 +16,12 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum, has_matrices
 from derive.core.nodes import Argmax, Root, Slope
-from derive.core.symbols import Given, Labels, Quantity
+from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
+from derive.oracle.structured import with_sizes
 from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
 from derive.verify.proof import proves
 from derive.verify.search import Search
@@ -190,13 +191,15 @@ class Trials:
         examples = [values for owner, values in self._derivation.examples if owner is equation]
         for seed in range(count - bool(examples) if symbols else 1):
             few = (
-                _lengths(symbols, _SEARCHED_SIZES[seed % 2]) if relation.contains(*_SYSTEMS) else {}
+                with_sizes(symbols, _SEARCHED_SIZES[seed % 2])
+                if relation.contains(*_SYSTEMS)
+                else {}
             )
             yield ordinary_point(symbols, seed, {**few, **relation.pinned})
         if has_matrices(sp.Tuple(*symbols)) and not relation.is_costly:
             for sizes in _MATRIX_SIZES:
                 yield ordinary_point(
-                    symbols, count, {**_lengths(symbols, sizes), **relation.pinned}
+                    symbols, count, {**with_sizes(symbols, sizes), **relation.pinned}
                 )
         for example in examples:
             yield ordinary_point(symbols, 0, {**relation.pinned, **example_values(example)})
@@ -205,15 +208,6 @@ class Trials:
             for floor in self._derivation.inputs:
                 if isinstance(floor, Given) and floor in reach and floor not in symbols:
                     yield floored_point(self._results, relation.both, symbols, floor)
-
-
-def _lengths(symbols: list[Var], sizes: tuple[int, ...]) -> Point:
-    """The first size is that of batches, and the other axes take the rest in turn."""
-    axes = sorted({axis.base for var in symbols for axis in var.axes if axis.points is None})
-    rest = itertools.cycle(sizes[1:])
-    labelled = {var.range.axis for var in symbols if isinstance(var, Labels)}
-    free = (axis for axis in axes if axis not in labelled)
-    return {axis.whole.size: sizes[0] if axis.of_samples else next(rest) for axis in free}
 
 
 def inputs_of(oracle: Oracle, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:

@@ -10,6 +10,7 @@ from sympy import Expr
 
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reading import ReadRelation
+from derive.core.matrices import OfMatrix
 from derive.core.symbols import Index, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
@@ -17,12 +18,15 @@ from derive.oracle.frame import Place
 from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import Estimate, Oracle
 from derive.oracle.special import Undefined, Unreliable
+from derive.oracle.structured import with_sizes
 from derive.verify.search import Search
 
 DIGITS = 30
 COSTLY_DIGITS = 15  # with quadrature or root finding
 _DRAWS = 40
 _SEARCHED = 80  # points, of which those with very large batches are tried
+_MATRIX_SIZES = ((3, 2, 3), (4, 3, 2), (3, 4, 3))  # each entry of a slope inverts its matrices anew
+_FAR_MATRICES = 6
 _SMALL_LABELS = (-1, 1, 1, -1, 1)
 
 
@@ -66,7 +70,10 @@ class OracleTrials:
         symbols = self.symbols(reading)
         labels = [var for var in symbols if isinstance(var, Labels)]
         for seed in range(first, first + _DRAWS if symbols else 1):
+            small: Point | None
             small = {labels[0]: _SMALL_LABELS} if len(labels) == 1 and seed == 0 else None
+            if small is None and self.oracle.contains(sp.Tuple(*reading.sides), OfMatrix):
+                small = with_sizes(symbols, _MATRIX_SIZES[seed % len(_MATRIX_SIZES)])
             yield ordinary_point(symbols, seed, small)
 
     def far_points(self, reading: ReadRelation) -> Iterator[Point]:
@@ -86,7 +93,10 @@ class OracleTrials:
             for point in itertools.islice(Search(symbols, largest, {}, exact=False), _SEARCHED)
             if any(isinstance(value, Copies) for value in point.values())
         )
-        return filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))
+        points = filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))
+        return itertools.islice(
+            points, _FAR_MATRICES if self.oracle.contains(both, OfMatrix) else None
+        )
 
     def run(
         self, reading: ReadRelation, points: Iterable[Point], wanted: int, digits: int | None = None
