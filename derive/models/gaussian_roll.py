@@ -136,9 +136,13 @@ identity = d.claim(
             a, 0, slope=[Antiderivative(bell)], start=[Reflect(), Antiderivative(Phi(u) / 2)]
         )
     ],
+    steps=False,
 )
 d.example(identity, {a: -20, b: 1})
-d.text("It follows that")
+d.text(
+    """Both sides equal one half when {a} is zero, by symmetry, and they have the same derivative
+    in {a}. It follows that"""
+)
 aoc = d.let(
     "aoc",
     area,
@@ -207,7 +211,7 @@ rho = d.let("rho", sqrt(sigma0**2 + sigma1**2))
 m = d.let("m", (mu0 - mu1) / rho)
 d.text("Then")
 m_grad = d.diff("m_grad", m, s, steps=False)
-aoc_grad = d.diff("aoc_grad", aoc, s)
+aoc_grad = d.diff("aoc_grad", aoc, s, steps=False)
 
 d.text(
     """Where no closed form exists, the AOC is estimated by the mean loss at {points} equally

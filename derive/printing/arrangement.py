@@ -54,12 +54,13 @@ def ordered_terms(expr: Expr) -> list[Expr]:
 
 @lru_cache(maxsize=8)
 def typed_differences(record: Record) -> frozenset[Expr]:
-    """Each a - b that the author wrote, and each 1 - p. None turns round to absorb a sign."""
+    """Each a - b that the author wrote, each 1 - p and each x - mean. None turns round for a sign."""
     typed = sp.Tuple(*(e.definition for e in record.equations if isinstance(e, Quantity)))
     found = {unindexed(total) for total in typed.atoms(sp.Add) if len(total.args) == 2}
-    found |= {1 - name for name in record.equations if isinstance(name, Quantity)} - {
-        -x for x in found
-    }
+    names = [name for name in record.equations if isinstance(name, Quantity)]
+    usual = {1 - name for name in names}
+    usual |= {x - name for x in record.inputs for name in names if x.axes and not name.axes}
+    found |= usual - {-x for x in found}
     return frozenset(x for x in found if -x not in found and sum(map(_is_negative, x.args)) == 1)
 
 
