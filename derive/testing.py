@@ -6,7 +6,7 @@ from typing import Any
 from derive.authoring.derivation import Derivation, record_of
 from derive.compare.command import compare
 from derive.compare.reference import Reference
-from derive.compare.report import Report
+from derive.compare.report import ComparisonReport
 from derive.compare.signature import Wishes
 from derive.core.errors import DerivationError
 from derive.core.exclusive import ENGINE
@@ -25,7 +25,7 @@ def assert_agrees(
     framework: str | None = None,
     strict: bool = False,
     time_limit: float | None = None,
-) -> Report:
+) -> ComparisonReport:
     """Raise AssertionError, with a counterexample and its cause, unless `function` agrees.
 
     `export` is written as for `derive compare --with`, or is the name of one of `derivation`'s

@@ -2,7 +2,7 @@
 
 import ast
 import graphlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from support import ROOT
 
@@ -42,3 +42,11 @@ def test_no_package_reads_the_private_attributes_of_another():
                     readers.append((package, name, node.attr))
     foreign = [(n, x) for package, n, x in readers if makers[x] and package not in makers[x]]
     assert not foreign, sorted(set(foreign))
+
+
+def test_no_class_name_is_defined_twice():
+    """An author's `Axis` and `Derivation` are faces of the engine's. Runtimes override by name."""
+    trees = (tree for name, tree in TREES.items() if ".runtime." not in name)
+    classes = (node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    counts = Counter(node.name for node in classes if not node.name.startswith("_"))
+    assert {name for name, count in counts.items() if count > 1} == {"Axis", "Derivation"}

@@ -122,7 +122,7 @@ class Chain:
         """The derivative, in one entry of `wrt`, of what has this differential under these sums."""
         pending: Pending = {}
         self._enter(pending, differential, sums)
-        terms = []
+        terms: list[Expr] = []
         while pending:
             port, sums = key = max(pending, key=lambda key: self._rank(key[0]))
             weight = pending.pop(key)

@@ -455,7 +455,7 @@ INTRINSICS: frozenset[type[Operation]] = frozenset(
 # Programs
 
 
-class Form(Enum):
+class ArgumentForm(Enum):
     """What an argument must be. All but whole numbers and labels must be real and finite."""
 
     NUMBER = auto()
@@ -473,7 +473,7 @@ class Accept(NamedTuple):
     """A check of one argument. Without `scan`, `Moments` looks for NaN as it reads the column."""
 
     argument: Var
-    form: Form
+    form: ArgumentForm
     limits: tuple[tuple[str, Expr], ...] = ()  # as for Condition.WITHIN
     scan: bool = True
 
@@ -493,7 +493,7 @@ class Agree(NamedTuple):
     second: Extent
 
 
-class Shape(Enum):
+class ResultShape(Enum):
     SCALAR = auto()
     ARRAY = auto()
     ELEMENTWISE = auto()  # that of the arguments, broadcast
@@ -507,7 +507,7 @@ class Program:
     checks: list[Accept | Agree]
     steps: list[Operation]
     results: tuple[Var, ...]  # returned as new arrays, laid out as export.results[k].dimensions
-    shapes: tuple[Shape, ...]
+    shapes: tuple[ResultShape, ...]
     likes: tuple[Var | None, ...]  # for each result, the argument whose shape and dtype it takes
     # By base axis, but for a grid, which has `axis.points`, and a `Subset`, which has members.
     extents: Mapping[Axis, Extent]

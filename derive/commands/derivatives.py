@@ -6,7 +6,7 @@ from functools import cached_property
 
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.backends.target import Target
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.python.module import module_source
 from derive.codegen.training.private import Private, private_exports
@@ -60,7 +60,7 @@ class Derivatives:
             return []
         if self._trials is None:
             policy = self.verifier.policy
-            elementwise = {p.export.name for p in programs if Shape.ELEMENTWISE in p.shapes}
+            elementwise = {p.export.name for p in programs if ResultShape.ELEMENTWISE in p.shapes}
             self._trials = [
                 _Trial(private, policy, private.export.note in elementwise, self._cache)
                 for private in private_exports(self.verifier.sheet, programs)
@@ -85,7 +85,7 @@ class _Trial:
             if stuck := self.verifier.sheet.work(result).stuck:
                 raise DerivationError(stuck)
         (program,) = Lowering(self.verifier.sheet).programs
-        if (Shape.ELEMENTWISE in program.shapes) != self.elementwise:
+        if (ResultShape.ELEMENTWISE in program.shapes) != self.elementwise:
             raise DerivationError("it does not take arrays where the function itself does")
         return program
 

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 _THREADED = ("torch", "jax", "numba")  # their thread pools do not survive a fork
 
 
-class Subject(Protocol):
+class Workload(Protocol):
     def state(self) -> str:
         """Does the work that all its tasks build on, and says what came of that."""
 
@@ -46,7 +46,7 @@ class Workers:
     A forked worker inherits the subjects. A spawned one gets copies of them as they were here.
     """
 
-    def __init__(self, subjects: Sequence[Subject], jobs: int) -> None:
+    def __init__(self, subjects: Sequence[Workload], jobs: int) -> None:
         self._subjects, self._helpers = list(subjects), jobs - 1
         self._copies: bytes | None = None
         if self._helpers and not _can_fork():
@@ -147,7 +147,7 @@ def _interrupts_held() -> Iterator[None]:
 
 # The rest runs in a worker.
 
-_subjects: list[Subject] = []
+_subjects: list[Workload] = []
 
 
 def _begin(given: Any, thresholds: tuple[int, int, int]) -> None:

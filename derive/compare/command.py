@@ -16,7 +16,7 @@ from derive.compare.comparison import Comparison
 from derive.compare.frameworks import framework_named
 from derive.compare.locating import Location
 from derive.compare.reference import Reference, named
-from derive.compare.report import Report
+from derive.compare.report import ComparisonReport
 from derive.compare.signature import Wishes
 from derive.core.errors import DerivationError
 from derive.core.policy import DEFAULT, Policy
@@ -46,7 +46,7 @@ def compare(
     framework: str | None = None,
     policy: Policy = DEFAULT,
     wishes: Wishes | None = None,
-) -> Report:
+) -> ComparisonReport:
     """Each of the first two is the thing itself, or its name on a command line."""
     location = Location(function) if isinstance(function, str) else None
     imported = location.imported() if location else set()

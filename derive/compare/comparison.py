@@ -21,7 +21,7 @@ from derive.compare.onset import onset
 from derive.compare.parts import out_of_range
 from derive.compare.reading import Reading
 from derive.compare.reference import Reference, Results
-from derive.compare.report import AGREES, Report
+from derive.compare.report import AGREES, ComparisonReport
 from derive.compare.signature import Binding, Unbindable, Wishes
 from derive.compare.subject import Misbehaves, Subject
 from derive.core.errors import DerivationError
@@ -65,7 +65,7 @@ class Comparison:
         except (Undefined, Unreliable):
             return False
 
-    def report(self) -> Report:
+    def report(self) -> ComparisonReport:
         """Without the names of the function and the export."""
         subjects = self._subjects(self._binding)
         subject = subjects[0]
@@ -105,7 +105,7 @@ class Comparison:
         return _report(subject, *(self._trial(subject)[1].failure or trial.failure), causes=causes)
 
     def _is_only_inexact(
-        self, subject: Subject, standard: judge.Standard, trial: judge.Trial
+        self, subject: Subject, standard: judge.Tolerances, trial: judge.Performance
     ) -> bool:
         """Whether it fails only where the formula, as it is written, cancels."""
         probe = Probe(Category.ORDINARY, "", trial.failed_at or {})
@@ -116,7 +116,7 @@ class Comparison:
             and not judge.ordinary_trial(subject, self._samples, standard).failure
         )
 
-    def _local_causes(self, subject: Subject, trial: judge.Trial) -> list[str]:
+    def _local_causes(self, subject: Subject, trial: judge.Performance) -> list[str]:
         """For a function that is right at some points: underflow, overflow, a clip or a branch."""
         if not trial.failed_in or trial.failed_at is None:
             return []
@@ -133,7 +133,9 @@ class Comparison:
         start = onset(subject, part, trial.failed_at, [x.point for x in self._samples], size)
         return [str(start)] if start else []
 
-    def _with_forms(self, report: Report, subject: Subject, trial: judge.Trial) -> Report:
+    def _with_forms(
+        self, report: ComparisonReport, subject: Subject, trial: judge.Performance
+    ) -> ComparisonReport:
         is_range = any(cause.startswith(("underflow", "overflow")) for cause in report.causes)
         return replace(
             report, stable_forms=self._forms(subject, {trial.failed_in} if is_range else set())
@@ -149,7 +151,7 @@ class Comparison:
         probes = self._reference.probes(subject.results, self._binding.held, self._binding.takes)
         return [probe for probe in probes if judge.is_binding(subject, probe) == binding]
 
-    def _blame(self, subject: Subject, epsilons: str) -> Report:
+    def _blame(self, subject: Subject, epsilons: str) -> ComparisonReport:
         """For a function that is the formula but for these constants."""
         probes = [
             probe for probe in self._probes(subject, True) if probe.category is Category.ORDINARY
@@ -203,7 +205,7 @@ class Comparison:
                 raise
         return subject.results
 
-    def _trial(self, subject: Subject) -> tuple[judge.Standard, judge.Trial]:
+    def _trial(self, subject: Subject) -> tuple[judge.Tolerances, judge.Performance]:
         """Float32 is an excuse only if there is a sign of it."""
         probes = self._probes(subject, True)
         trial = judge.ordinary_trial(subject, probes, judge.DOUBLE)
@@ -213,7 +215,7 @@ class Comparison:
         return judge.DOUBLE, trial
 
     def _diagnosis(
-        self, subjects: list[Subject], standard: judge.Standard, failed_at: Point | None
+        self, subjects: list[Subject], standard: judge.Tolerances, failed_at: Point | None
     ) -> tuple[Subject, list[str]] | None:
         points, results = [probe.point for probe in self._samples], subjects[0].results
         if failed_at and failed_at not in points:
@@ -256,7 +258,7 @@ class Comparison:
             elif len(shape) == 1 and along and array.shape != shape:
                 yield f"the {name} runs along {along[0]} (a wrong axis)"
 
-    def _other_results(self, subject: Subject, trial: judge.Trial) -> Iterator[str]:
+    def _other_results(self, subject: Subject, trial: judge.Performance) -> Iterator[str]:
         """The right results may come in another order."""
         names = subject.results.names
         if trial.failure is None or trial.failure.verdict not in ("disagrees", "wrong shape"):
@@ -273,7 +275,7 @@ class Comparison:
                     yield f"the results are in another order: ({theirs}), not ({', '.join(names)})"
                 return
 
-    def _other_order(self, trial: judge.Trial) -> Iterator[str]:
+    def _other_order(self, trial: judge.Performance) -> Iterator[str]:
         """Where only their order matched inputs to parameters, another order may agree."""
         guessed = self._binding.guessed
         orders = itertools.permutations(name for _, name in guessed)
@@ -288,8 +290,12 @@ class Comparison:
                 return
 
     def _agreement(
-        self, subject: Subject, standard: judge.Standard, trial: judge.Trial, warnings: list[str]
-    ) -> Report:
+        self,
+        subject: Subject,
+        standard: judge.Tolerances,
+        trial: judge.Performance,
+        warnings: list[str],
+    ) -> ComparisonReport:
         if not trial.points:
             raise DerivationError(_NO_REFERENCE)
         outcome, results = subject(self._first.point), subject.results
@@ -352,6 +358,6 @@ def _as_factory(callee: Callee, reference: Reference, wishes: Wishes) -> Callee 
 
 def _report(
     subject: Subject, verdict: str, detail: str, at: str | None, **lists: list[str]
-) -> Report:
+) -> ComparisonReport:
     call = f"{subject.binding} with {subject.convention}"
-    return Report("", "", call, verdict, detail, at, **lists)
+    return ComparisonReport("", "", call, verdict, detail, at, **lists)

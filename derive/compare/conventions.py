@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from derive.accuracy.arrays import arguments_at
-from derive.compare.frameworks import Framework
+from derive.compare.frameworks import ArrayLibrary
 from derive.core.entries import Export
 from derive.core.symbols import Choice, Labels
 from derive.oracle.points import Point, lengths
@@ -27,7 +27,7 @@ _CHOICES = ("integers", "floats", "one-hot rows")
 
 @dataclass(frozen=True)
 class Convention:
-    framework: Framework
+    framework: ArrayLibrary
     dtype: type
     scalars_as_arrays: bool
     labels: str | None
@@ -71,7 +71,7 @@ class Convention:
         return describe({**point, **{y: tuple(coding[k > 0] for k in point[y]) for y in labels}})
 
 
-def conventions(framework: Framework, export: Export) -> Iterator[list[Convention]]:
+def conventions(framework: ArrayLibrary, export: Export) -> Iterator[list[Convention]]:
     """Groups that differ in the codings only. A later one is for when the earlier ones raise."""
 
     def options(kind: type, codings: Any) -> list[str | None]:

@@ -18,7 +18,7 @@ import numpy as np
 from derive.accuracy.expected import WRONG
 from derive.accuracy.faults import Fault, summarised
 from derive.accuracy.plan import Category, Probe
-from derive.compare.judge import WITH_EPSILON, Finding, Standard, examine, finding_of, outcome_at
+from derive.compare.judge import WITH_EPSILON, Finding, Tolerances, examine, finding_of, outcome_at
 from derive.compare.onset import Onset, onset
 from derive.compare.parts import out_of_range
 from derive.compare.reading import Reading
@@ -51,7 +51,7 @@ class Extremes:
     """`ordinary` are points at which the function is right."""
 
     def __init__(
-        self, subject: Subject, reading: Reading, standard: Standard, ordinary: list[Point]
+        self, subject: Subject, reading: Reading, standard: Tolerances, ordinary: list[Point]
     ) -> None:
         self.subject, self.reading, self.standard = subject, reading, standard
         self.references, self.export = subject.references, subject.results.export

@@ -29,13 +29,13 @@ def stable_form(sheet: Worksheet, result: Quantity) -> str | None:
         if isinstance(expr, Quantity) and expr.owner is None:
             origin = formulas.origin.get(expr)
             return readable(accuracy(expr.definition)) if origin is None else origin
-        if isinstance(expr, p.Primitive | Primitive | nodes.LogSum):
+        if isinstance(expr, p.RuntimeCall | Primitive | nodes.LogSum):
             careful.append(expr)
         if isinstance(expr, p.Patch):
             plain, test, function, *arguments = expr.args
             parts = test, function.applied(*arguments), plain
             return sp.Function("where")(*map(readable, parts))
-        if isinstance(expr, p.Step | Held):
+        if isinstance(expr, p.Intermediate | Held):
             return readable(expr.args[0])
         return _spelled(rebuild(expr, readable))
 

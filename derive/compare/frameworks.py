@@ -14,7 +14,7 @@ class NoGradient(Exception):
     """The result is cut off from the argument at position `args[0]`."""
 
 
-class Framework:
+class ArrayLibrary:
     """NumPy, and the interface of the others."""
 
     name = "numpy"
@@ -39,7 +39,7 @@ class Framework:
         raise NotImplementedError
 
 
-class _Torch(Framework):
+class _Torch(ArrayLibrary):
     name = "torch"
     has_autodiff = True
 
@@ -76,7 +76,7 @@ class _Torch(Framework):
         return list(gradients)
 
 
-class _Jax(Framework):
+class _Jax(ArrayLibrary):
     name = "jax"
     has_autodiff = True
 
@@ -106,8 +106,8 @@ def _imported(name: str) -> Any:
         raise DerivationError(f"{name} is not installed; run: pip install {name}") from error
 
 
-def framework_named(name: str) -> Framework:
-    kinds = {"numpy": Framework, "numba": Framework, "torch": _Torch, "jax": _Jax}
+def framework_named(name: str) -> ArrayLibrary:
+    kinds = {"numpy": ArrayLibrary, "numba": ArrayLibrary, "torch": _Torch, "jax": _Jax}
     if name not in kinds:
         raise DerivationError(f"there is no framework {name!r}; choose from {', '.join(kinds)}")
     return kinds[name]()

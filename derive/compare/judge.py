@@ -28,7 +28,7 @@ _INCOMING = -2.5
 
 
 @dataclass(frozen=True)
-class Standard:
+class Tolerances:
     """Errors in units of float64's rounding times the conditioning."""
 
     wrong: float  # at an ordinary point, more than this is a wrong formula
@@ -39,13 +39,13 @@ class Standard:
     rare: float = 0
 
 
-DOUBLE = Standard(WRONG, 1e4, 1e-14)
-SINGLE = Standard(1e-5 / EPS, 1e-3 / EPS, 3e-7, rare=1e-2 / EPS)
-WITH_EPSILON = Standard(1e-3 / EPS, 1e-3 / EPS, 1e-14, rare=1e-2 / EPS)
+DOUBLE = Tolerances(WRONG, 1e4, 1e-14)
+SINGLE = Tolerances(1e-5 / EPS, 1e-3 / EPS, 3e-7, rare=1e-2 / EPS)
+WITH_EPSILON = Tolerances(1e-3 / EPS, 1e-3 / EPS, 1e-14, rare=1e-2 / EPS)
 
 
 @dataclass
-class Trial:
+class Performance:
     """How the function did at the points where it must be right."""
 
     failure: Failure | None = None
@@ -76,8 +76,8 @@ def is_binding(subject: Subject, probe: Probe) -> bool:
     return all(not x or 1e-9 < abs(x) < largest for x in numbers)
 
 
-def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) -> Trial:
-    trial, excused = Trial(), 0
+def ordinary_trial(subject: Subject, probes: list[Probe], standard: Tolerances) -> Performance:
+    trial, excused = Performance(), 0
     for probe in probes:
         outcome, at = outcome_at(subject, probe.point), subject.describe(probe.point)
         try:
@@ -89,12 +89,12 @@ def ordinary_trial(subject: Subject, probes: list[Probe], standard: Standard) ->
             continue
         if isinstance(outcome, Misbehaves) and found:
             if probe.category is Category.ORDINARY or outcome.verdict == "hangs":
-                return Trial(Failure(outcome.verdict, f"it {outcome}", at), probe.point)
+                return Performance(Failure(outcome.verdict, f"it {outcome}", at), probe.point)
         elif not all(each.cancels for each in found) and (
             found[0].units > standard.rare or (excused := excused + 1) > 2
         ):
             verdict = "returns NaN" if found[0].effect == "gives NaN" else "disagrees"
-            return Trial(Failure(verdict, found[0].text, at), probe.point, found[0].result)
+            return Performance(Failure(verdict, found[0].text, at), probe.point, found[0].result)
         trial.faults += [
             Fault(each.effect, at, each.text, result=each.result) for each in found[:1]
         ]

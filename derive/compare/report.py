@@ -14,7 +14,7 @@ class Failure(NamedTuple):
 
 
 @dataclass
-class Report:
+class ComparisonReport:
     function: str
     export: str
     call: str

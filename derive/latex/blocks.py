@@ -30,15 +30,15 @@ class Prose:
 
 
 @dataclass(eq=False)
-class Formula:
+class NumberedFormula:
     tex: str
     label: str | None = None
     asides: list[str] = field(default_factory=list)  # plain text, to stand beside it
 
 
 @dataclass
-class Display:
-    rows: list[Formula]
+class DisplayBlock:
+    rows: list[NumberedFormula]
     kind = "display"
 
 
@@ -50,28 +50,28 @@ class Float:
     kind = "table"
 
 
-Block = Prose | Display | Float
+Block = Prose | DisplayBlock | Float
 
 
 def finished(blocks: list[Block], room: float, punctuated: bool = True) -> list[Block]:
     """With short formulas side by side, and each display punctuated and no taller than a page."""
     done: list[Block] = []
     for block, following in itertools.zip_longest(blocks, blocks[1:]):
-        if not isinstance(block, Display):
+        if not isinstance(block, DisplayBlock):
             done.append(block)
             continue
-        rows: list[Formula] = []
+        rows: list[NumberedFormula] = []
         for row in block.rows:
             if not (rows and set_beside(rows[-1], row, room + _NO_NUMBER)):
                 rows.append(row)
-        goes_on = isinstance(following, Display) or getattr(following, "goes_on", False)
+        goes_on = isinstance(following, DisplayBlock) or getattr(following, "goes_on", False)
         for row in rows if punctuated else ():
             row.tex = _punctuated(row.tex, "," if goes_on or row is not rows[-1] else ".")
         done += _paged([_with_asides(row, room) for row in rows])
     return done
 
 
-def set_beside(first: Formula, second: Formula, room: float) -> bool:
+def set_beside(first: NumberedFormula, second: NumberedFormula, room: float) -> bool:
     """Adds the second to the first's row, if both are plain and they fit."""
     conditions = [_CONDITION.findall(formula.tex) for formula in (first, second)]
     joined = f"{_CONDITION.sub('', first.tex)},\n\\qquad {second.tex}"
@@ -86,24 +86,24 @@ def _punctuated(tex: str, mark: str) -> str:
     return re.sub(r"(\s*\\end\{(split|cases|aligned)\})*\Z", rf"{mark}\g<0>", tex, count=1)
 
 
-def _with_asides(row: Formula, room: float) -> list[Formula]:
+def _with_asides(row: NumberedFormula, room: float) -> list[NumberedFormula]:
     """Beside the formula if there is room, and otherwise right below it."""
     if not row.asides:
         return [row]
     text = f"({'; '.join(row.asides)})"
     if r"\begin" not in row.tex and width(row.tex) + 1 + _LETTER * len(text) <= room:
-        return [Formula(rf"{row.tex} \quad \text{{{escape(text)}}}", row.label)]
+        return [NumberedFormula(rf"{row.tex} \quad \text{{{escape(text)}}}", row.label)]
     below = textwrap.wrap(text, int(room / _LETTER), break_on_hyphens=False)
-    return [row, *(Formula(rf"\text{{{escape(line)}}}") for line in below)]
+    return [row, *(NumberedFormula(rf"\text{{{escape(line)}}}") for line in below)]
 
 
-def _paged(groups: list[list[Formula]]) -> list[Display]:
-    displays: list[Display] = []
+def _paged(groups: list[list[NumberedFormula]]) -> list[DisplayBlock]:
+    displays: list[DisplayBlock] = []
     lines = _MOST_LINES
     for rows in groups:
         height = sum(1 + row.tex.count(r"\\") for row in rows)
         if lines + height > _MOST_LINES:
-            displays.append(Display([]))
+            displays.append(DisplayBlock([]))
             lines = 0
         displays[-1].rows += rows
         lines += height

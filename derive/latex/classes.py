@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.latex.blocks import Formula
+from derive.latex.blocks import NumberedFormula
 from derive.latex.remarks import NOT_EMPTY
 from derive.latex.typesetting import Paragraph, Row
 from derive.printing.working.lines import enumeration
@@ -51,7 +51,7 @@ def with_shared_rows_first(
     return [*shared, *(paragraph for paragraph in rest if paragraph.rows)], keys
 
 
-def added(formulas: list[Formula], new: Formula) -> Formula:
+def added(formulas: list[NumberedFormula], new: NumberedFormula) -> NumberedFormula:
     """The formula that now says it: an earlier one, if the two differ only in their class."""
     for old in formulas:
         is_plain = not (old.label or old.asides or new.label or new.asides) and old.tex != new.tex
@@ -65,9 +65,9 @@ def added(formulas: list[Formula], new: Formula) -> Formula:
 
 def listed(clauses: list[str]) -> str:
     """With those for the classes 0 and 1 as one, and the bare formulas first."""
-    formulas: list[Formula] = []
+    formulas: list[NumberedFormula] = []
     for clause in clauses:
-        added(formulas, Formula(clause))
+        added(formulas, NumberedFormula(clause))
     merged = [formula.tex for formula in formulas]
     if len(classes := [clause for clause in merged if clause.endswith(NOT_EMPTY)]) > 1:
         names = enumeration([clause.removesuffix(NOT_EMPTY) for clause in classes])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from derive.core.entries import Table
 from derive.core.record import Record
-from derive.latex.blocks import Block, Display
+from derive.latex.blocks import Block, DisplayBlock
 from derive.latex.printer import Printer
 from derive.latex.section import Section
 from derive.latex.typesetting import Typeset
@@ -34,7 +34,7 @@ def latex_files(
         return Section(record, typeset, evidence, notation, printer)
 
     def file(blocks: list[Block], title: str = "") -> str:
-        has_labels = any(r.label for b in blocks if isinstance(b, Display) for r in b.rows)
+        has_labels = any(r.label for b in blocks if isinstance(b, DisplayBlock) for r in b.rows)
         values = {"header": header, "title": title, "has_labels": has_labels}
         return render("blocks.tex.jinja", blocks=blocks, **values)
 

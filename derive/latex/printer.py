@@ -34,7 +34,7 @@ from derive.printing.arrangement import (
 from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
-from derive.printing.symbols import Between, is_call, slope_behind
+from derive.printing.symbols import BetweenEnds, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 
@@ -84,8 +84,8 @@ class Printer(AlgebraPrinter):
         ends = [braced(plain(self(end))) for end in (low, high)]
         return rf"\int_{ends[0]}^{ends[1]} {self._operand(expr.function)}\,\mathrm{{d}}{self(var)}"
 
-    @LATEX.rule(Between)
-    def _between_ends(self, expr: Between) -> str:
+    @LATEX.rule(BetweenEnds)
+    def _between_ends(self, expr: BetweenEnds) -> str:
         function, var, low, high = (plain(self(part)) for part in expr.args)
         if width(function) > self.room - 6:
             function = self(expr.args[0])  # where a line can break

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from derive.core.entries import Claim, Entry, Equation, Table, Text
 from derive.core.record import Record
-from derive.latex.blocks import Block, Display, Float, Formula, Prose, finished, set_beside
+from derive.latex.blocks import (
+    Block,
+    DisplayBlock,
+    Float,
+    NumberedFormula,
+    Prose,
+    finished,
+    set_beside,
+)
 from derive.latex.classes import added, listed, with_shared_rows_first
 from derive.latex.equations import CITATION, room_of
 from derive.latex.printer import Printer
@@ -38,7 +46,7 @@ class Section:
         self._notation, self._printer = notation, printer
         self._in_latex = functools.partial(prose_tex, record, notation)
         self._blocks: list[Block] = []
-        self._printed: dict[str, Formula] = {}  # by key
+        self._printed: dict[str, NumberedFormula] = {}  # by key
         self._numbered: set[str] | None = None  # the names that get a number, if not all do
         self._is_narrated = True  # whether someone else's prose explains the equations
         self._has_notes = False  # a fragment is for an author who writes the words around it
@@ -190,7 +198,7 @@ class Section:
     def _show(self, equation: Equation | None, rows: Iterable[Row]) -> None:
         for row in rows:
             tex = re.sub(f"{CITATION}(.*?){CITATION}", lambda m: self._cite(m[1]), row.tex)
-            formula = Formula(tex)
+            formula = NumberedFormula(tex)
             if equation is not None and row.key == equation.name:
                 formula.asides = [equation.note] * self._has_notes * bool(equation.note)
                 formula.asides += self._how_shown(equation)
@@ -200,10 +208,10 @@ class Section:
             for term in () if self._is_narrated else row.terms:
                 self._terms.setdefault(term, False)
 
-    def _display(self) -> Display:
+    def _display(self) -> DisplayBlock:
         """The one that is being written, or else a new one."""
-        if not (self._blocks and isinstance(display := self._blocks[-1], Display)):
-            self._blocks.append(display := Display([]))
+        if not (self._blocks and isinstance(display := self._blocks[-1], DisplayBlock)):
+            self._blocks.append(display := DisplayBlock([]))
         return display
 
     def _how_shown(self, equation: Equation) -> list[str]:

@@ -21,7 +21,7 @@ from derive.oracle.points import Point, is_valid, nudged, ordinary_point
 from derive.oracle.reference import Oracle
 from derive.oracle.search import crossing, dip
 from derive.oracle.special import Real
-from derive.oracle.tracing import BRANCHING, Switch, Trace, Way, ways_of
+from derive.oracle.tracing import BRANCHING, BranchRecord, Switch, Way, ways_of
 
 _STEPS = 60_000  # of the oracle's, for kinks. A branch that is not yet reached gets four times that
 _KINKS = 12  # after so many, only a point that shows a new way is kept
@@ -137,12 +137,12 @@ class _BranchSearch:
         reach = self._oracle.graph.reach(sp.Tuple(switch.node, *switch.calls))
         return not self._kinks[switch] and line.var in reach
 
-    def _trace(self, point: Point) -> Trace | None:
+    def _trace(self, point: Point) -> BranchRecord | None:
         trace = self._oracle.trace(self._expr, point) if is_valid(point) else None
         self._steps += 10 + (trace.steps if trace else 0)
         return trace
 
-    def _learn(self, trace: Trace) -> bool:
+    def _learn(self, trace: BranchRecord) -> bool:
         """Whether it shows anything new."""
         signs = {(switch, margin > 0) for (switch, _), margin in trace.margins.items() if margin}
         known = len(self._ways) + len(self._seen)
@@ -153,9 +153,9 @@ class _BranchSearch:
         return len(self._ways) + len(self._seen) > known
 
     def _follow(self, line: SearchLine) -> None:
-        traces: dict[Any, Trace | None] = {}
+        traces: dict[Any, BranchRecord | None] = {}
 
-        def at(t: Any) -> Trace | None:
+        def at(t: Any) -> BranchRecord | None:
             if t not in traces:
                 traces[t] = self._trace(line.point_at(t))
             return traces[t]
@@ -201,8 +201,8 @@ class _BranchSearch:
     def _roots(
         self,
         line: SearchLine,
-        traces: dict[Any, Trace | None],
-        at: Callable[[Any], Trace | None],
+        traces: dict[Any, BranchRecord | None],
+        at: Callable[[Any], BranchRecord | None],
         earlier: set[Switch],
     ) -> Iterator[tuple[Switch, Any]]:
         """Where switches change sign. Inner ones come first, and lead to the others' windows."""

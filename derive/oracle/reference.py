@@ -24,7 +24,7 @@ from derive.oracle.frame import Frame, Place, Run, Source, constant
 from derive.oracle.points import Point
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Real, Undefined, Unreliable
-from derive.oracle.tracing import Trace, Tracer
+from derive.oracle.tracing import BranchRecord, Tracer
 
 DIGITS = 25
 _GUARD = 10
@@ -181,9 +181,9 @@ class Oracle:
             raise Unreliable("a difference is too small for the reference to resolve")
         return Evaluation(values, run.cancelled, run.borderline, run.lost, run.steps, run.blurred)
 
-    def trace(self, expr: Expr, point: Point) -> Trace | None:
+    def trace(self, expr: Expr, point: Point) -> BranchRecord | None:
         """The way that each branch goes. None where there is no finite value."""
-        trace = self._tracer.trace = Trace()
+        trace = self._tracer.trace = BranchRecord()
         with mp.workdps(DIGITS + _GUARD):
             frame = self._frame(point, DIGITS)
             try:

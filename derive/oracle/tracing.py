@@ -59,7 +59,7 @@ class Switch:
 
 
 @dataclass
-class Trace:
+class BranchRecord:
     margins: dict[tuple[Switch, tuple[int, ...]], Real] = field(default_factory=dict)
     ways: set[Way] = field(default_factory=set)
     patterns: set[Any] = field(default_factory=set)  # the truths under each And and Or
@@ -76,7 +76,7 @@ def ways_of(node: Expr) -> list[Way]:
 class Tracer(Analysis):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.trace: Trace | None = None
+        self.trace: BranchRecord | None = None
         self._calls: tuple[Expr, ...] = ()
         self._branching: dict[Expr, bool] = {}
 
@@ -139,7 +139,7 @@ class Tracer(Analysis):
 
         return call
 
-    def _recorder(self, expr: Expr) -> Callable[[Trace, Frame, Place], None]:
+    def _recorder(self, expr: Expr) -> Callable[[BranchRecord, Frame, Place], None]:
         axes, visit = sorted(self.graph.axes(expr)), None
         if isinstance(expr, sp.Piecewise):
             arguments = [self(pair.cond) for pair in expr.args]
@@ -150,7 +150,7 @@ class Tracer(Analysis):
 
         is_plain = isinstance(expr, Relational) and all(map(_is_plain, expr.args))
 
-        def record(trace: Trace, frame: Frame, place: Place) -> None:
+        def record(trace: BranchRecord, frame: Frame, place: Place) -> None:
             if isinstance(expr, sp.Piecewise):
                 true = (k for k, condition in enumerate(arguments) if condition(frame, place))
                 if (taken := next(true, None)) is not None:

@@ -31,7 +31,7 @@ from derive.printing.arrangement import (
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.matrices.display import Operator, Written, by_entries, displayed
 from derive.printing.sums import as_products, as_sums
-from derive.printing.symbols import Between, Bit, PartialDerivative
+from derive.printing.symbols import BetweenEnds, Bit, PartialDerivative
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
 PLAIN: RuleTable[str] = RuleTable("the plain printer")
@@ -188,8 +188,8 @@ class _Printer(StrPrinter):
         values = ", ".join(f"{var}={self._print(value)}" for var, value in expr.values.items())
         return f"{self.parenthesize(expr.args[0], 100)}({values})"
 
-    @PLAIN.rule(Between)
-    def _between_ends(self, expr: Between) -> str:
+    @PLAIN.rule(BetweenEnds)
+    def _between_ends(self, expr: BetweenEnds) -> str:
         return "[{} for {} from {} to {}]".format(*map(self._print, expr.args))
 
     @PLAIN.rule(OfMatrix)

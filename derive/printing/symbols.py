@@ -11,7 +11,7 @@ class Bit(nodes.Node):
     """Labels as 0 or 1, which is how they print under that coding."""
 
 
-class Between(nodes.Node):
+class BetweenEnds(nodes.Node):
     """The antiderivative args[0], as its variable args[1] goes from args[2] to args[3]."""
 
     @property

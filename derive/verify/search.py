@@ -33,7 +33,7 @@ _MOST_GRID_POINTS = 300
 _MOST_MEMBERS = 40
 
 
-class Search:
+class PointSearch:
     """`marks` are the numbers in the formula, near which it may change its ways.
 
     With `exact`, inputs also sit right on marks, on the ends of domains and on each other.

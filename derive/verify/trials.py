@@ -24,7 +24,7 @@ from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
 from derive.oracle.structured import with_sizes
 from derive.verify.numeric import MODERATE, Relation, Side, Standard, Trial, attempt
 from derive.verify.proof import proves
-from derive.verify.search import Search
+from derive.verify.search import PointSearch
 from derive.verify.unreached import possible
 
 _ORDINARY = Standard(must_be_defined=True)
@@ -152,7 +152,7 @@ class Trials:
         count = max(least, effort // (_EFFORT_PER_POINT + _effort(relation)))
         if not count:
             return []
-        search = Search(self._symbols(relation), marks_of(relation), relation.pinned, exact)
+        search = PointSearch(self._symbols(relation), marks_of(relation), relation.pinned, exact)
         return list(itertools.islice(search, count))
 
     def _searched(

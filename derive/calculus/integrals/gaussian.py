@@ -15,7 +15,7 @@ _HIGHEST_DEGREE = 12
 
 
 @dataclass(frozen=True)
-class Shape:
+class GaussianIntegrand:
     """exp(a * x**2 + b * x), times Phi of each of `cdfs`."""
 
     a: Expr
@@ -44,7 +44,7 @@ class Gaussian:
 
     def antiderivative(self, body: Expr) -> tuple[Expr, list[Leftover]] | None:
         """A function whose slope is `body` less the leftovers, or None for another kind."""
-        pending: dict[Shape, Expr] = defaultdict(lambda: S.Zero)
+        pending: dict[GaussianIntegrand, Expr] = defaultdict(lambda: S.Zero)
         if not self._collect(body, pending):
             return None
         parts, leftovers = [], []
@@ -74,7 +74,7 @@ class Gaussian:
                 raise Stuck(f"the integral of {phi(u) * cdfs} has no closed form")
         return sp.Add(*parts), leftovers
 
-    def _collect(self, body: Expr, pending: dict[Shape, Expr]) -> bool:
+    def _collect(self, body: Expr, pending: dict[GaussianIntegrand, Expr]) -> bool:
         x = self.x
         body = body.replace(lambda e: isinstance(e, Phi) and e.has(x), self._oriented)
         for term in distributed(body, x):
@@ -96,7 +96,7 @@ class Gaussian:
             if quadratic is None or any(_coefficients(v, x, 1) is None for v in cdfs):
                 return False
             a, b, c = quadratic
-            pending[Shape(a, b, tuple(sp.ordered(cdfs)))] += polynomial * sp.exp(c)
+            pending[GaussianIntegrand(a, b, tuple(sp.ordered(cdfs)))] += polynomial * sp.exp(c)
         return True
 
     def _oriented(self, call: Expr) -> Expr:
@@ -106,7 +106,7 @@ class Gaussian:
         backwards = line is not None and self.signs(line[0]) == -self.side
         return 1 - Phi(_tidy(-v)) if backwards else Phi(v)
 
-    def _reduced(self, polynomial: sp.Poly, shape: Shape) -> tuple[Expr, Expr]:
+    def _reduced(self, polynomial: sp.Poly, shape: GaussianIntegrand) -> tuple[Expr, Expr]:
         """(R, c) with polynomial = R' + (2 a x + b) R + c."""
         a, b, x = shape.a, shape.b, self.x
         if a == 0 and b == 0:
@@ -124,7 +124,7 @@ class Gaussian:
                 left[power - 1] -= power * weight
         return sp.Add(*found), left[0] if lowest else S.Zero
 
-    def _bell(self, shape: Shape) -> tuple[Expr, Expr]:
+    def _bell(self, shape: GaussianIntegrand) -> tuple[Expr, Expr]:
         """(u, h) with exp(a x**2 + b x) = h * phi(u)."""
         if self.signs(shape.a) != -1:
             raise Stuck(

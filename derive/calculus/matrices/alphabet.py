@@ -62,10 +62,10 @@ class Alphabet:
             case Entries(expr, row, column) if row and column and self._is_symmetric_name(expr):
                 return self._leaf(Entries(expr, *_as_declared(expr, row, column)), True)
             case Entries(expr, row, column):
-                weight, expr = self._parted(expr, row, column)
+                weight, expr = self.parted(expr, row, column)
                 return scaled(self._leaf(Entries(expr, row, column)), weight)
             case Diagonal(Entries(expr, row, _)):
-                weight, expr = self._parted(expr, row, None)
+                weight, expr = self.parted(expr, row, None)
                 return scaled(self._leaf(Diagonal(Entries(expr, row, None))), weight)
             case forms.Identity():
                 return IDENTITY
@@ -73,11 +73,11 @@ class Alphabet:
                 return self.inverse(self.words(matrix), forms.square_side(matrix))
             case forms.Sum(terms):
                 return added(*map(self.words, terms))
-            case forms.Product(weight, factors):
+            case forms.Chained(weight, factors):
                 return scaled(multiplied(*map(self.words, factors)), self.scalar(weight))
         return {(): self.trace(self.words(form.matrix), forms.square_side(form.matrix))}
 
-    def _parted(self, expr: Expr, row: Side, column: Side) -> tuple[Expr, Expr]:
+    def parted(self, expr: Expr, row: Side, column: Side) -> tuple[Expr, Expr]:
         """The factors that all of its entries share, and the rest."""
         factors = sp.Mul.make_args(self.scalar(expr))
         shared = [x for x in factors if self.graph.axes(x).isdisjoint((row, column))]

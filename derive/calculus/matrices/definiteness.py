@@ -70,7 +70,7 @@ def definiteness(form: Form, alphabet: Alphabet) -> Definite:
         case forms.Sum(terms):
             each = [definiteness(term, alphabet) for term in terms]
             return max(each) if all(each) else Definite.UNKNOWN
-        case forms.Product(weight, factors):
+        case forms.Chained(weight, factors):
             return min(_sign(alphabet.scalar(weight)), _of_chain(factors, alphabet))
     return _of_trace(forms.as_product(form.matrix), alphabet)
 
@@ -103,7 +103,7 @@ def _of_chain(factors: tuple[Form, ...], alphabet: Alphabet) -> Definite:
     return min(_of_chain(tuple(middle), alphabet), Definite(1 + is_invertible))
 
 
-def _of_trace(matrix: forms.Product, alphabet: Alphabet) -> Definite:
+def _of_trace(matrix: forms.Chained, alphabet: Alphabet) -> Definite:
     """The product of two semidefinite matrices has no negative eigenvalue."""
     best, factors = Definite.UNKNOWN, matrix.factors
     for start in range(len(factors)):

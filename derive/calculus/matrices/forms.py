@@ -57,21 +57,21 @@ class Sum:
 
 
 @dataclass(frozen=True)
-class Product:
+class Chained:
     weight: Expr
     factors: tuple[Form, ...]
 
 
-Form: TypeAlias = Entries | Identity | Diagonal | Inverted | Trace | Sum | Product
+Form: TypeAlias = Entries | Identity | Diagonal | Inverted | Trace | Sum | Chained
 
 
 def product(*factors: Form, weight: Expr = S.One) -> Form:
     flat: list[Form] = []
     for factor in factors:
-        weight *= factor.weight if isinstance(factor, Product) else 1
-        flat += factor.factors if isinstance(factor, Product) else [factor]
+        weight *= factor.weight if isinstance(factor, Chained) else 1
+        flat += factor.factors if isinstance(factor, Chained) else [factor]
     flat = [factor for factor in flat if not isinstance(factor, Identity)] or flat[:1]
-    return flat[0] if weight == 1 and len(flat) == 1 else Product(weight, tuple(flat))
+    return flat[0] if weight == 1 and len(flat) == 1 else Chained(weight, tuple(flat))
 
 
 def total(*terms: Form) -> Form:
@@ -79,8 +79,8 @@ def total(*terms: Form) -> Form:
     return flat[0] if len(flat) == 1 else Sum(tuple(flat))
 
 
-def as_product(form: Form) -> Product:
-    return form if isinstance(form, Product) else Product(S.One, (form,))
+def as_product(form: Form) -> Chained:
+    return form if isinstance(form, Chained) else Chained(S.One, (form,))
 
 
 def transposed(form: Form) -> Form:
@@ -91,8 +91,8 @@ def transposed(form: Form) -> Form:
             return Inverted(transposed(matrix))
         case Sum(terms):
             return Sum(tuple(map(transposed, terms)))
-        case Product(weight, factors):
-            return Product(weight, tuple(map(transposed, reversed(factors))))
+        case Chained(weight, factors):
+            return Chained(weight, tuple(map(transposed, reversed(factors))))
     return form
 
 
@@ -107,7 +107,7 @@ def sides(form: Form) -> Sides:
             return sides(vector)[0], sides(vector)[0]
         case Inverted(first) | Sum((first, *_)):
             return sides(first)
-        case Product(_, (_, *_) as factors):
+        case Chained(_, (_, *_) as factors):
             return sides(factors[0])[0], sides(factors[-1])[1]
     return None, None
 
@@ -116,7 +116,7 @@ def parts(form: Form) -> tuple[Form, ...]:
     match form:
         case Diagonal(inner) | Inverted(inner) | Trace(inner):
             return (inner,)
-        case Sum(members) | Product(_, members):
+        case Sum(members) | Chained(_, members):
             return members
     return ()
 
@@ -124,7 +124,7 @@ def parts(form: Form) -> tuple[Form, ...]:
 def stack_axes(form: Form, graph: Graph) -> Axes:
     if isinstance(form, Entries):
         return graph.axes(form.expr) - {form.row, form.column}
-    own = graph.axes(form.weight) if isinstance(form, Product) else NO_AXES
+    own = graph.axes(form.weight) if isinstance(form, Chained) else NO_AXES
     return own.union(*(stack_axes(part, graph) for part in parts(form)))
 
 
@@ -137,12 +137,12 @@ def entry(form: Form, row: Side, column: Side, graph: Graph) -> Expr:
             return moved(expr, {old: new.position for old, new in pairs if old and new}, graph)
         case Sum(terms):
             return sp.Add(*(entry(term, row, column, graph) for term in terms))
-        case Product(weight, factors) if len(factors) < 2:
+        case Chained(weight, factors) if len(factors) < 2:
             return weight * sp.Mul(*(entry(factor, row, column, graph) for factor in factors))
-        case Product(weight, (first, *rest)):
+        case Chained(weight, (first, *rest)):
             family = sides(first)[1]
             inner = family and unused(family, taken)
-            right = entry(Product(S.One, tuple(rest)), inner, column, graph)
+            right = entry(Chained(S.One, tuple(rest)), inner, column, graph)
             term = entry(first, row, inner, graph) * right
             return weight * (nodes.Total(term, inner.whole.marker) if inner else term)
         case Trace(matrix):
@@ -180,7 +180,7 @@ def text(form: Form) -> str:
             return "I"
         case Sum(terms):
             return " + ".join(map(text, terms)).replace("+ -", "- ")
-        case Product(weight, factors):
+        case Chained(weight, factors):
             chain = " @ ".join(f"({text(f)})" if isinstance(f, Sum) else text(f) for f in factors)
             front = {1: "", -1: "-"}.get(weight, f"({weight}) * " if weight.is_Add else None)
             return (f"{weight} * " if front is None else front) + chain

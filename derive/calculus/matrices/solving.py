@@ -11,7 +11,7 @@ from derive.calculus.matrices import forms
 from derive.calculus.matrices.alphabet import Alphabet
 from derive.calculus.matrices.definiteness import Definite, definiteness
 from derive.calculus.matrices.forms import Form, Side
-from derive.calculus.matrices.polynomials import Word, Words, multiplied, rank, scaled
+from derive.calculus.matrices.polynomials import IDENTITY, Word, Words, multiplied, rank, scaled
 from derive.calculus.matrices.reading import MatrixReader
 from derive.calculus.maxima import spread_means, stationary
 from derive.calculus.rewriting import factored, mean_of, rebuild, substitute
@@ -162,7 +162,9 @@ class _Linear:
             raise Stuck("it is not linear")
         assert row
         first = self._inverse(left, row.base, work)
-        last = self._inverse(right, column.base, work) if column else {(): 1 / right[()]}
+        last = (
+            self._inverse(right, column.base, work) if column else scaled(IDENTITY, 1 / right[()])
+        )
         return forms.entry(self._shortest(first, constant, last), row, column, self._graph)
 
     def _has_unknown(self, expr: Expr) -> bool:

@@ -8,10 +8,10 @@ from derive.codegen.backends.target import Target
 from derive.codegen.ir import Program
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import as_text, paragraph
-from derive.codegen.python.function import Function
+from derive.codegen.python.function import FunctionText
 from derive.codegen.python.wrapping import filled, wrap
 from derive.codegen.training.rules import inputs
-from derive.codegen.training.table import Table, body_name, input_slots, is_private
+from derive.codegen.training.table import FormulaTable, body_name, input_slots, is_private
 from derive.core.entries import Export
 from derive.core.nodes import Slope
 
@@ -34,16 +34,16 @@ class Framework(Target):
         """What a wrapper passes on ahead of the formula's own arguments."""
         return []
 
-    def keywords(self, program: Program, table: Table) -> list[str]:
+    def keywords(self, program: Program, table: FormulaTable) -> list[str]:
         return ['reduction: str = "mean"'] * bool(table.terms(program.export))
 
-    def keyword_notes(self, program: Program, table: Table) -> list[str]:
+    def keyword_notes(self, program: Program, table: FormulaTable) -> list[str]:
         return [_REDUCTION] * bool(table.terms(program.export))
 
-    def signature(self, function: Function) -> str:
+    def signature(self, function: FunctionText) -> str:
         return filled(f"def {function.name}(", function.parameters, f") -> {function.returns}:")
 
-    def docstring(self, program: Program, text: str, table: Table) -> str:
+    def docstring(self, program: Program, text: str, table: FormulaTable) -> str:
         lines = text.splitlines()[:-1]
         for note in self.keyword_notes(program, table):
             lines += paragraph(note, " " * 8, "    ")
@@ -52,7 +52,7 @@ class Framework(Target):
             lines += ["", *paragraph(f"Differentiable in {', '.join(trained)}.", "    ")]
         return "\n".join([*lines, '    """'])
 
-    def wrapper(self, program: Program, record: str | None, table: Table) -> str:
+    def wrapper(self, program: Program, record: str | None, table: FormulaTable) -> str:
         """The body of the public function."""
         export = program.export
         given = ", ".join(var.name for var in inputs(export))
@@ -70,19 +70,19 @@ class Framework(Target):
         each = ", ".join(f"results[{k}]" for k in range(len(export.results)))
         return "\n".join(wrap("results = ", text, "    ") + wrap("return ", each, "    "))
 
-    def checker(self, function: Function, functions: Sequence[Function]) -> Function:
+    def checker(self, function: FunctionText, functions: Sequence[FunctionText]) -> FunctionText:
         """The first function whose arguments are checked alike. They share its checks."""
         own = function.checks, input_slots(function.program)
         return next(x for x in functions if (x.checks, input_slots(x.program)) == own)
 
-    def checks(self, function: Function) -> str:
+    def checks(self, function: FunctionText) -> str:
         export = function.program.export
         names = [var.name for var in inputs(export)]
         lines = [_definition(_checks_name(export), export), function.checks]
         lines += wrap("return ", ", ".join(names) if names[1:] else f"({''.join(names)},)", "    ")
         return "\n".join(filter(None, lines))
 
-    def body(self, function: Function) -> str:
+    def body(self, function: FunctionText) -> str:
         export = function.program.export
         lines = [_definition(body_name(export), export)]
         if is_private(export):
@@ -94,7 +94,7 @@ class Framework(Target):
         results = ", ".join(function.results) if export.results[1:] else f"({function.results[0]},)"
         return "\n".join(filter(None, [*lines, function.steps, *wrap("return ", results, "    ")]))
 
-    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         lines = []
         for function in functions:
             first = self.checker(function, functions).program
@@ -109,7 +109,7 @@ class Framework(Target):
         """What the table holds as the function's body."""
         return body_name(program.export)
 
-    def options(self, program: Program, table: Table) -> dict[str, str]:
+    def options(self, program: Program, table: FormulaTable) -> dict[str, str]:
         """What this target adds to the function's row."""
         return {}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.target import SHARED, SPECIAL, Caller, Route
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.python.dialect import Dialect
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD
@@ -36,7 +36,7 @@ class Jax(Framework):
         ),
     )
     scalar_type = "float | jax.Array"
-    result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "jax.Array")
+    result_types: ClassVar[Mapping[ResultShape, str]] = dict.fromkeys(ResultShape, "jax.Array")
     # XLA takes subnormal numbers for zero, which shows in results up to 2**52 times their size.
     tiny = 2.0**-970
 

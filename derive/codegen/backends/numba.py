@@ -13,7 +13,7 @@ from derive.codegen.backends.target import SPECIAL, Route
 from derive.codegen.ir import Moments, Polynomials, Program, Quantile, Running
 from derive.codegen.python.bundling import bundle, functions_used
 from derive.codegen.python.wrapping import wrap
-from derive.codegen.training.table import Table
+from derive.codegen.training.table import FormulaTable
 from derive.core.entries import Export
 
 _PARTS = ("compiling", "machine", "elementary", "batches", "moments", "search", "ordering")
@@ -48,7 +48,7 @@ class Numba(NumPy):
     def shadows(self, name: str) -> bool:
         return super().shadows(name) or bool(bundle(self.runtime, name).imports)
 
-    def footer(self, name: str, functions: Sequence[Any], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[Any], table: FormulaTable) -> str:
         """Tells Numba of the functions above that kernels call."""
         made = [compiled(function.program, [], []) for function in functions]
         routines = [routine for parts in made for routine in parts.routines]

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from derive.codegen.backends.target import SHARED, SPECIAL, Route, Target
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.odds import with_shared_odds
 from derive.core.entries import Export
@@ -29,10 +29,10 @@ class NumPy(Target):
     template = "numpy.py.jinja"
     runtime = (*PLAIN, "numpy/factorising.py", "numpy/scipy_special.py")
     array_type = "ArrayLike"
-    result_types: ClassVar[Mapping[Shape, str]] = {
-        Shape.SCALAR: "float",
-        Shape.ARRAY: "Array",
-        Shape.ELEMENTWISE: "Any",
+    result_types: ClassVar[Mapping[ResultShape, str]] = {
+        ResultShape.SCALAR: "float",
+        ResultShape.ARRAY: "Array",
+        ResultShape.ELEMENTWISE: "Any",
     }
     tolerance = 200
 

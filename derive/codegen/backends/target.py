@@ -6,10 +6,10 @@ from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
 from derive.codegen.backends import suffix_of
-from derive.codegen.ir import INTRINSICS, Program, Shape
+from derive.codegen.ir import INTRINSICS, Program, ResultShape
 from derive.codegen.python.dialect import Dialect
-from derive.codegen.python.function import Function
-from derive.codegen.training.table import Table
+from derive.codegen.python.function import FunctionText
+from derive.codegen.training.table import FormulaTable
 from derive.core.entries import Export
 
 Caller = Callable[[Mapping[str, Any]], list[Any]]
@@ -47,7 +47,7 @@ class Target:
     intrinsics = INTRINSICS  # those that its back end prints
     array_type: str
     scalar_type = "float"
-    result_types: ClassVar[Mapping[Shape, str]]
+    result_types: ClassVar[Mapping[ResultShape, str]]
     # The error allowed at extreme inputs, in units of rounding times the problem's conditioning.
     tolerance: float
     tiny = 0.0  # an absolute error that is allowed too
@@ -64,11 +64,11 @@ class Target:
         """An array that the runtime returns untyped, as a type checker should see it."""
         return value
 
-    def keywords(self, program: Program, table: Table) -> list[str]:
+    def keywords(self, program: Program, table: FormulaTable) -> list[str]:
         """Keyword-only parameters that this target adds to a function."""
         return []
 
-    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         """Statements that need the helpers to be defined."""
         return ""
 

@@ -14,15 +14,15 @@ import sympy as sp
 from derive.codegen import ir
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.target import SHARED, SPECIAL, Route
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.passes.primitives import Closure
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.dialect import Dialect
-from derive.codegen.python.function import Function
+from derive.codegen.python.function import FunctionText
 from derive.codegen.python.odds import with_shared_parts
 from derive.codegen.training.precision import float32_part
 from derive.codegen.training.samples import batches, unshared
-from derive.codegen.training.table import Table, body_name, is_private
+from derive.codegen.training.table import FormulaTable, body_name, is_private
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.functions import record_of
@@ -45,7 +45,7 @@ class Torch(Framework):
         ),
     )
     scalar_type = "float | Tensor"
-    result_types: ClassVar[Mapping[Shape, str]] = dict.fromkeys(Shape, "Tensor")
+    result_types: ClassVar[Mapping[ResultShape, str]] = dict.fromkeys(ResultShape, "Tensor")
     tiny = 2.0**-1022  # torch.sigmoid gives 0 for a subnormal result
 
     def dialect(self, program: Program) -> Dialect:
@@ -54,11 +54,11 @@ class Torch(Framework):
             return dialect._replace(members="_listed_members")
         return dialect._replace(masks=True)
 
-    def keywords(self, program: Program, table: Table) -> list[str]:
+    def keywords(self, program: Program, table: FormulaTable) -> list[str]:
         group = ["group: torch.distributed.ProcessGroup | None = None"]
         return super().keywords(program, table) + group * _has_batch(program)
 
-    def keyword_notes(self, program: Program, table: Table) -> list[str]:
+    def keyword_notes(self, program: Program, table: FormulaTable) -> list[str]:
         return super().keyword_notes(program, table) + [_GROUP] * _has_batch(program)
 
     def context(self, program: Program) -> list[str]:
@@ -68,7 +68,7 @@ class Torch(Framework):
         body = body_name(program.export)
         return f'_Opaque("{program.export.name}", {body})' if _is_opaque(program) else body
 
-    def options(self, program: Program, table: Table) -> dict[str, str]:
+    def options(self, program: Program, table: FormulaTable) -> dict[str, str]:
         export = program.export
         part = "" if _is_opaque(program) else float32_part(program)
         options = {"float32": f'"{part}"'} if part else {}
@@ -78,7 +78,7 @@ class Torch(Framework):
             options["share"] = "_gathered" if table.powers(export) is None else "_pooled"
         return options
 
-    def footer(self, name: str, functions: Sequence[Function], table: Table) -> str:
+    def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         """An operator's name follows the formulas, and not the notes, notation or file name."""
         lines = [super().footer(name, functions, table), "_register_check()"]
         if any(_is_opaque(function.program) for function in functions):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.ir import Accept, Agree, Extent, Form, Operation
+from derive.codegen.ir import Accept, Agree, ArgumentForm, Extent, Operation
 from derive.core.entries import Export
 from derive.core.indices import Axis
 from derive.core.symbols import Choice, Column, Labels, Vector, bounds
@@ -33,14 +33,20 @@ def extents(export: Export) -> dict[Axis, Extent]:
     return found
 
 
-def _form(var: Var, elementwise: bool) -> Form:
+def _form(var: Var, elementwise: bool) -> ArgumentForm:
     if isinstance(var, Labels | Choice):
-        return Form.LABELS if isinstance(var, Labels) else Form.CHOICE
+        return ArgumentForm.LABELS if isinstance(var, Labels) else ArgumentForm.CHOICE
     if isinstance(var, Vector):
-        return Form.ROWS if var.range else Form.VECTOR
+        return ArgumentForm.ROWS if var.range else ArgumentForm.VECTOR
     if var.axes:
-        return Form.COLUMN if isinstance(var, Column) else Form.ARRAY
-    return Form.WHOLE_NUMBER if var.is_whole else Form.ELEMENTWISE if elementwise else Form.NUMBER
+        return ArgumentForm.COLUMN if isinstance(var, Column) else ArgumentForm.ARRAY
+    return (
+        ArgumentForm.WHOLE_NUMBER
+        if var.is_whole
+        else ArgumentForm.ELEMENTWISE
+        if elementwise
+        else ArgumentForm.NUMBER
+    )
 
 
 def argument_checks(
@@ -52,7 +58,7 @@ def argument_checks(
     scalars = sorted((a for a in arguments if not a.axes), key=lambda var: var.serial)
     for var in (*_arrays(export), *scalars):
         form = _form(var, elementwise)
-        ends = () if form in (Form.LABELS, Form.CHOICE) else limits(var)
+        ends = () if form in (ArgumentForm.LABELS, ArgumentForm.CHOICE) else limits(var)
         checks.append(Accept(var, form, ends, scan=bool(ends) or var not in scanned))
         for dimension, axis in enumerate(var.dimensions):
             if (own := Extent(var, dimension)) != first[axis.base]:

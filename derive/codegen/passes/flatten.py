@@ -202,8 +202,8 @@ class Flattener:
         scaled = p.Scaled(rebuild(expr.args[0], self.flat), *map(self.flat, expr.args[1:]))
         return self.table.pinned(scaled, RECORDS[type(expr.args[0])].hint, self.degrees(expr))
 
-    @RULES.rule(p.Step)
-    def _step(self, step: p.Step) -> Expr:
+    @RULES.rule(p.Intermediate)
+    def _step(self, step: p.Intermediate) -> Expr:
         note = step.args[1].name if step.args[1:] else ""
         return self._noted(self.flat(step.args[0]), "", note, step)
 

@@ -9,7 +9,7 @@ from sympy import Expr
 from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
-from derive.codegen.ir import Operation, Program, Shape, Value, axes_of, is_batch
+from derive.codegen.ir import Operation, Program, ResultShape, Value, axes_of, is_batch
 from derive.codegen.passes.accuracy.pointwise import Accuracy
 from derive.codegen.passes.checks import argument_checks, extents
 from derive.codegen.passes.flatten import Flattener
@@ -112,8 +112,8 @@ class Lowering:
         steps = schedule(maker.table, operations, roots, results)
         elementwise = bool(export.arguments) and all(isinstance(step, ir.Map) for step in steps)
         elementwise &= not any(var.axes or var.is_whole for var in export.arguments)
-        scalar = Shape.ELEMENTWISE if elementwise else Shape.SCALAR
-        shapes = tuple(Shape.ARRAY if result.axes else scalar for result in export.results)
+        scalar = ResultShape.ELEMENTWISE if elementwise else ResultShape.SCALAR
+        shapes = tuple(ResultShape.ARRAY if result.axes else scalar for result in export.results)
         checks = argument_checks(export, elementwise, steps)
         likes = tuple(_like(result, export) for result in export.results)
         return Program(export, checks, steps, results, shapes, likes, lengths)

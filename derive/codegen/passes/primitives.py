@@ -19,26 +19,26 @@ from derive.functions.normal import LogPhi as LogPhi
 from derive.functions.normal import PhiBetween as PhiBetween
 
 
-class Primitive(sp.Function):
+class RuntimeCall(sp.Function):
     runtime: str
     is_real = True
 
 
-class Hypot(Primitive):
+class Hypot(RuntimeCall):
     runtime = "_hypot"
 
 
-class Scaled(Primitive):
+class Scaled(RuntimeCall):
     """phi(z) or Hazard(z) times factors that may be huge where it underflows."""
 
 
-class Weighted(Primitive):
+class Weighted(RuntimeCall):
     """args[0] * args[1], which is 0 where the first is, even if the second is not finite."""
 
     runtime = "_weighted"
 
 
-class OffZero(Primitive):
+class OffZero(RuntimeCall):
     """args[0] ** args[1] in the slope of a norm, which is 0 where that would be infinite."""
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
@@ -46,15 +46,15 @@ class OffZero(Primitive):
         return exponent * OffZero(base, exponent - 1) if argindex == 1 else self * sp.log(base)
 
 
-class Nonzero(Primitive):
+class Nonzero(RuntimeCall):
     """A divisor that is zero when the column args[1] is constant, which is then refused."""
 
 
-class Gap(Primitive):
+class Gap(RuntimeCall):
     """The difference of two centres, or a column's distance from one, with no cancellation."""
 
 
-class Step(Primitive):
+class Intermediate(RuntimeCall):
     """args[0], computed on its own. args[1], if there is one, is a comment on its form."""
 
     @classmethod
@@ -68,11 +68,11 @@ class Step(Primitive):
         return self.args[0].is_nonnegative
 
 
-class Horner(Primitive):
+class Horner(RuntimeCall):
     """The polynomial in args[0] with the coefficients that follow, the lowest first."""
 
 
-class Patched(Primitive):
+class Patched(RuntimeCall):
     """A plain formula, a test, a careful formula for where that holds, its name and a comment."""
 
     plain = property(lambda self: self.args[0])
@@ -80,7 +80,7 @@ class Patched(Primitive):
     careful = property(lambda self: self.args[2])
 
 
-class Where(Primitive):
+class Where(RuntimeCall):
     """args[1] where the test args[0] holds, and args[2] elsewhere."""
 
     runtime = "_where"
@@ -108,11 +108,11 @@ class Closure(sp.Atom):
         """As one formula."""
         values = dict(zip(self.parameters, arguments, strict=True))
         for symbol, value in self.steps:
-            values[symbol] = Step(value.xreplace(values))
+            values[symbol] = Intermediate(value.xreplace(values))
         return self.result.xreplace(values)
 
 
-class Patch(Primitive):
+class Patch(RuntimeCall):
     """`Patched` as back ends get it: the plain value, the test, a `Closure`, and its arguments."""
 
 

@@ -38,7 +38,9 @@ class Degrees:
             return self(self.formula(expr))
         if type(expr) is Column or isinstance(expr, nodes.Root | p.SmoothQuantile):
             return 1
-        if isinstance(expr, nodes.Reduction | nodes.Read | p.Nonzero | p.Step | p.Patch | Field):
+        if isinstance(
+            expr, nodes.Reduction | nodes.Read | p.Nonzero | p.Intermediate | p.Patch | Field
+        ):
             return self(expr.args[0])
         if isinstance(expr, _LIKE_ARGUMENT):
             return max(map(self, expr.args), key=abs)

@@ -1,19 +1,19 @@
 """Prints the checks of a function's arguments."""
 
 from derive.codegen import ir
-from derive.codegen.ir import Form, Shape
+from derive.codegen.ir import ArgumentForm, ResultShape
 from derive.codegen.python.writer import Writer, call, quoted, tuple_of
 
 _CHECKS = {
-    Form.NUMBER: "_number",
-    Form.WHOLE_NUMBER: "_whole_number",
-    Form.ELEMENTWISE: "_array",
-    Form.COLUMN: "_column",
-    Form.LABELS: "_labels",
-    Form.CHOICE: "_choice",
-    Form.VECTOR: "_vector",
-    Form.ROWS: "_rows",
-    Form.ARRAY: "_tensor",
+    ArgumentForm.NUMBER: "_number",
+    ArgumentForm.WHOLE_NUMBER: "_whole_number",
+    ArgumentForm.ELEMENTWISE: "_array",
+    ArgumentForm.COLUMN: "_column",
+    ArgumentForm.LABELS: "_labels",
+    ArgumentForm.CHOICE: "_choice",
+    ArgumentForm.VECTOR: "_vector",
+    ArgumentForm.ROWS: "_rows",
+    ArgumentForm.ARRAY: "_tensor",
 }
 
 
@@ -25,15 +25,15 @@ class Checks(Writer):
             else:
                 self._agree(check)
         arguments = self.program.export.arguments
-        if Shape.ELEMENTWISE in self.program.shapes and arguments[1:]:
+        if ResultShape.ELEMENTWISE in self.program.shapes and arguments[1:]:
             self._line("", call("_broadcastable", *(f'("{x.name}", {x.name})' for x in arguments)))
         return self.lines
 
     def _accept(self, check: ir.Accept) -> None:
         var, extras = check.argument, self._limits(check.limits)
-        if check.form is Form.ARRAY:
+        if check.form is ArgumentForm.ARRAY:
             extras.insert(0, tuple_of([quoted(axis.name) for axis in var.dimensions]))
-        elif check.form is Form.CHOICE:
+        elif check.form is ArgumentForm.CHOICE:
             known = self.program.extents.get(var.among)
             extras = [quoted(var.among.name), self._extent(known) if known else "None"]
         extras += [] if check.scan else ["scan=False"]

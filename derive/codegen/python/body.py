@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from derive.codegen import ir
-from derive.codegen.ir import Operation, Program, Shape, Subset, axes_of
+from derive.codegen.ir import Operation, Program, ResultShape, Subset, axes_of
 from derive.codegen.python.arguments import Checks
 from derive.codegen.python.arrays import Layout
 from derive.codegen.python.dialect import Dialect
@@ -65,10 +65,12 @@ class Body(Statements):
             return text
         return call("_shaped_like", text, like) if like is not None else call("_result", text)
 
-    def _typed(self, text: str, shape: Shape) -> str:
-        if shape is Shape.ELEMENTWISE:
+    def _typed(self, text: str, shape: ResultShape) -> str:
+        if shape is ResultShape.ELEMENTWISE:
             return call("_elementwise", text, *self.program.export.arguments)
-        return call("_scalar", text) if shape is Shape.SCALAR and self.dialect.finishes else text
+        return (
+            call("_scalar", text) if shape is ResultShape.SCALAR and self.dialect.finishes else text
+        )
 
     def _solve(self, step: ir.Solve) -> None:
         def equation() -> list[str]:

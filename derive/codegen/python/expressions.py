@@ -131,7 +131,9 @@ class ExpressionPrinter:
         parameters = [f"{x}: Any" for x in map(bind, function.parameters, words)]
         inner = ExpressionPrinter(lambda var: var.name, self.dialect, self.fresh)
         for symbol, value in function.steps:
-            text = inner((value.args[0] if isinstance(value, p.Step) else value).xreplace(names))
+            text = inner(
+                (value.args[0] if isinstance(value, p.Intermediate) else value).xreplace(names)
+            )
             word = "series" if isinstance(value, p.Horner) else "part"
             inner.definitions.append((0, f"{bind(symbol, word)} = ", text, ""))
         result = inner._branch(function.result.xreplace(names))
@@ -146,7 +148,7 @@ class ExpressionPrinter:
 
     def _call(self, expr: Any) -> str:
         args = expr.args
-        if isinstance(expr, p.Step):
+        if isinstance(expr, p.Intermediate):
             return self(args[0]) if isinstance(args[0], Var) else f"({self(args[0])})"
         if isinstance(expr, p.Patch):
             return self._patch(*args)

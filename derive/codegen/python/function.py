@@ -8,7 +8,7 @@ from derive.codegen.training.table import is_private
 
 
 @dataclass
-class Function:
+class FunctionText:
     """For a target's template to arrange."""
 
     program: Program

@@ -8,16 +8,16 @@ from itertools import pairwise
 
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.backends.target import Target
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
-from derive.codegen.python.function import Function
+from derive.codegen.python.function import FunctionText
 from derive.codegen.python.names import RESERVED
 from derive.codegen.python.requirements import requirements
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.objectives import objectives
-from derive.codegen.training.table import Table, is_private
+from derive.codegen.training.table import FormulaTable, is_private
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
 from derive.core.record import Record
@@ -69,7 +69,7 @@ def module_code(
 ) -> ModuleCode:
     """It reads no note. Each `private` program comes with the worksheet it was lowered from."""
     everything = [*((program, sheet) for program in programs), *private]
-    functions, table = [], Table(everything)
+    functions, table = [], FormulaTable(everything)
     for program, own in everything:
         try:
             functions.append(_function(program, own, target, table))
@@ -104,14 +104,16 @@ def _quoted(name: str) -> str:
     return f'"{name}"'
 
 
-def _function(program: Program, sheet: Worksheet, target: Target, table: Table) -> Function:
+def _function(
+    program: Program, sheet: Worksheet, target: Target, table: FormulaTable
+) -> FunctionText:
     export = program.export
     for name in (export.name, *(var.name for var in (*export.arguments, *export.floors))):
         if name in RESERVED or (name == export.name and target.shadows(name)):
             raise DerivationError(f"generated code needs the name '{name}' itself; choose another")
     body = Body(program, target.dialect(program))
     checks, steps, results = body.checks, body.steps, body.results
-    if program.shapes == (Shape.ARRAY,) and results[0].isidentifier():
+    if program.shapes == (ResultShape.ARRAY,) and results[0].isidentifier():
         results = [target.as_array(results[0])]
     types = [target.result_types[shape] for shape in program.shapes]
     value, returns, record = ", ".join(results), types[0], None
@@ -120,14 +122,14 @@ def _function(program: Program, sheet: Worksheet, target: Target, table: Table) 
     elif len(results) > 1:
         record = returns = _record_name(export.name, list(sheet.derivation.exports))
         value = f"{record}({value})"
-    elementwise = Shape.ELEMENTWISE in program.shapes
+    elementwise = ResultShape.ELEMENTWISE in program.shapes
     parameters = [_parameter(var, target, elementwise) for var in export.arguments]
     for earlier, later in pairwise(parameters):
         if " = " in earlier and " = " not in later and not is_private(export):
             raise DerivationError("an argument with a default must come after those without one")
     keywords = [_parameter(var, target, False) for var in export.floors]
     keywords += target.keywords(program, table)
-    return Function(
+    return FunctionText(
         program,
         export.name,
         parameters + (["*", *keywords] if keywords else []),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.rules import inputs
-from derive.codegen.training.samples import Samples, batches, unshared
+from derive.codegen.training.samples import SampleDependence, batches, unshared
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.core.nodes import Slope
@@ -68,7 +68,7 @@ class Objective:
 
 
 def objectives(sheet: Worksheet, exports: Sequence[Export]) -> Iterator[Objective]:
-    by_name, samples = {export.name: export for export in exports}, Samples(sheet)
+    by_name, samples = {export.name: export for export in exports}, SampleDependence(sheet)
     for loss in exports:
         gradient = by_name.get(loss.name + AND_GRAD)
         if not loss.name.endswith("_loss") or gradient is None or _name(loss) in by_name:

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.passes.primitives import Step
+from derive.codegen.passes.primitives import Intermediate
 from derive.core import nodes
 from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
@@ -53,7 +53,7 @@ def float32_part(program: ir.Program) -> str:
 
 class _Analysis:
     def __init__(self, program: ir.Program) -> None:
-        elementwise = ir.Shape.ELEMENTWISE in program.shapes
+        elementwise = ir.ResultShape.ELEMENTWISE in program.shapes
         arguments = (x for x in program.export.arguments if x.axes or elementwise)
         self.arrays = [x for x in arguments if not isinstance(x, Labels | Choice)]
         self.known = {
@@ -114,7 +114,7 @@ class _Analysis:
             self._take_numbers(expr)
             return _Facts(_sign(expr), at_least_one=bool(expr.is_number and expr >= 1))
         parts = [self._facts(arg) for arg in expr.args]
-        if isinstance(expr, Step):
+        if isinstance(expr, Intermediate):
             return parts[0]
         if expr.is_Add:
             return self._below_peak(expr, parts) or _sum(parts)

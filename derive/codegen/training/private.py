@@ -11,9 +11,9 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
-from derive.codegen.ir import Program, Shape
+from derive.codegen.ir import Program, ResultShape
 from derive.codegen.training import rules
-from derive.codegen.training.samples import Samples, batches
+from derive.codegen.training.samples import SampleDependence, batches
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.core.indices import Axis
@@ -43,13 +43,13 @@ def terms_name(export: Export) -> str:
 def private_exports(sheet: Worksheet, programs: Sequence[Program]) -> list[Private]:
     planner = _Planner(sheet)
     for program in programs:
-        planner.serve(program.export, Shape.ELEMENTWISE in program.shapes)
+        planner.serve(program.export, ResultShape.ELEMENTWISE in program.shapes)
     return planner.privates
 
 
 class _Planner:
     def __init__(self, sheet: Worksheet) -> None:
-        self.record, self.samples = sheet.derivation, Samples(sheet)
+        self.record, self.samples = sheet.derivation, SampleDependence(sheet)
         self.exports = list(self.record.exports.values())
         self.privates: list[Private] = []
         self._named: dict[Expr, Quantity] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
-from derive.codegen.training.samples import Samples
+from derive.codegen.training.samples import SampleDependence
 from derive.core.entries import Export
 from derive.core.nodes import Slope, Total
 from derive.core.symbols import Choice, Labels, Quantity
@@ -23,7 +23,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Product:
+class JacobianProducts:
     """The same as a linear map, by its products with a vector on the left and on the right."""
 
     result: int
@@ -58,7 +58,7 @@ def pulled(result: Quantity, argument: Var, vector: Var) -> Expr:
     return Slope(total, argument)
 
 
-def is_gradient(result: Quantity, argument: Var, samples: Samples) -> bool:
+def is_gradient(result: Quantity, argument: Var, samples: SampleDependence) -> bool:
     """Then its Jacobian in that argument is a Hessian, which is symmetric."""
     slope = result.definition
     if not isinstance(slope, Slope) or slope.args[1:] != (argument,):
@@ -66,7 +66,7 @@ def is_gradient(result: Quantity, argument: Var, samples: Samples) -> bool:
     return not samples.sheet.derivation.graph.axes(slope.args[0])
 
 
-def has_factor(result: Quantity, argument: Var, samples: Samples) -> bool:
+def has_factor(result: Quantity, argument: Var, samples: SampleDependence) -> bool:
     """Whether the derivative entry by entry is the whole Jacobian, and no larger than either."""
     if not (argument.axes and result.axes):
         return True
@@ -74,7 +74,9 @@ def has_factor(result: Quantity, argument: Var, samples: Samples) -> bool:
     return kept == result.dimensions and samples.is_local(result, argument)
 
 
-def rules(export: Export, exports: Sequence[Export], samples: Samples) -> list[Factor | Product]:
+def rules(
+    export: Export, exports: Sequence[Export], samples: SampleDependence
+) -> list[Factor | JacobianProducts]:
     """The first way that `exports` offer to each derivative of this one."""
     found = (
         next(_ways(export, k, argument, exports, samples), None)
@@ -84,7 +86,7 @@ def rules(export: Export, exports: Sequence[Export], samples: Samples) -> list[F
     return [rule for rule in found if rule is not None]
 
 
-def twin(export: Export, found: Sequence[Factor | Product]) -> Export | None:
+def twin(export: Export, found: Sequence[Factor | JacobianProducts]) -> Export | None:
     """A function that returns this one's result and then some of its factors."""
     functions = (rule.function for rule in found if isinstance(rule, Factor))
     return next((other for other in functions if _extends(other, export)), None)
@@ -96,15 +98,15 @@ def _extends(other: Export, export: Export) -> bool:
 
 
 def _ways(
-    export: Export, k: int, argument: Var, exports: Sequence[Export], samples: Samples
-) -> Iterator[Factor | Product]:
+    export: Export, k: int, argument: Var, exports: Sequence[Export], samples: SampleDependence
+) -> Iterator[Factor | JacobianProducts]:
     result, given = export.results[k], set(inputs(export))
     slope = result.definition
     if argument == direction(export):
         of = slope.args[0]
         is_linear = argument not in samples.sheet.graph.reach(of)
         if isinstance(of, Quantity) and is_gradient(of, slope.args[1], samples) and is_linear:
-            yield Product(k, argument, export, export)
+            yield JacobianProducts(k, argument, export, export)
         return
     usable = [other for other in exports if not other.constant]
     usable.sort(key=lambda other: (other is not export, not _extends(other, export)))
@@ -122,4 +124,4 @@ def _ways(
             pull = pull or other
     pull = push if is_gradient(result, argument, samples) else pull
     if pull and push:
-        yield Product(k, argument, pull, push)
+        yield JacobianProducts(k, argument, pull, push)

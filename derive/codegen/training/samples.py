@@ -38,7 +38,7 @@ def _over_everyone(expr: Expr) -> Expr:
     )
 
 
-class Samples:
+class SampleDependence:
     """Answers from worked-out formulas, where no derivative or substitution hides a dependence."""
 
     def __init__(self, sheet: Worksheet) -> None:

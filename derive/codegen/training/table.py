@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from derive.calculus.worksheet import Worksheet
-from derive.codegen.ir import Program, Shape, is_batch
+from derive.codegen.ir import Program, ResultShape, is_batch
 from derive.codegen.python.wrapping import filled
 from derive.codegen.training import rules
 from derive.codegen.training.private import terms_name
-from derive.codegen.training.samples import Samples, batches
+from derive.codegen.training.samples import SampleDependence, batches
 from derive.core.entries import Export
 from derive.core.exports import AND_GRAD
 from derive.core.indices import Axis
@@ -16,7 +16,7 @@ from derive.core.variable import Var
 
 
 def kind(var: Var, program: Program) -> str:
-    if var.axes or Shape.ELEMENTWISE in program.shapes:
+    if var.axes or ResultShape.ELEMENTWISE in program.shapes:
         return "classes" if isinstance(var, Labels | Choice) else "values"
     return "int" if var.is_whole else "float"
 
@@ -29,17 +29,19 @@ def body_name(export: Export) -> str:
     return f"_derived{export.name}" if is_private(export) else f"_compute_{export.name}"
 
 
-class Table:
+class FormulaTable:
     """Each program comes with the worksheet that it was lowered from."""
 
     def __init__(self, programs: Sequence[tuple[Program, Worksheet]]) -> None:
         self.exports = [program.export for program, _ in programs]
-        self._samples = {program.export.name: Samples(sheet) for program, sheet in programs}
+        self._samples = {
+            program.export.name: SampleDependence(sheet) for program, sheet in programs
+        }
 
     def terms(self, export: Export) -> str:
         return terms_name(export) if terms_name(export) in self._samples else ""
 
-    def rules(self, export: Export) -> list[rules.Factor | rules.Product]:
+    def rules(self, export: Export) -> list[rules.Factor | rules.JacobianProducts]:
         return rules.rules(export, self.exports, self._samples[export.name])
 
     def powers(self, export: Export) -> list[int] | None:
@@ -104,12 +106,12 @@ def _slot(var: Var, kind: str = "values", like: int | None = None, power: int = 
 
 
 def _rule(
-    rule: rules.Factor | rules.Product, export: Export, shared: bool
+    rule: rules.Factor | rules.JacobianProducts, export: Export, shared: bool
 ) -> tuple[str, list[str]]:
     """`ranks` makes up for the averaging of gradients over processes that share a batch."""
     result, argument = export.results[rule.result], rule.argument
     ranks = shared * ((_samples(argument) is not None) - (_samples(result) is not None))
-    if isinstance(rule, rules.Product):
+    if isinstance(rule, rules.JacobianProducts):
         sides = [f'("{x.name}", "{rules.direction(x)}")' for x in (rule.pull, rule.push)]
         return "_Product", sides + [f"ranks={ranks}"] * bool(ranks)
     summed = tuple(k for k, axis in enumerate(argument.dimensions) if axis not in result.axes)

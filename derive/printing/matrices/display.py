@@ -236,7 +236,7 @@ def _written(form: Form, lenient: bool = False) -> Expr:
             if _turns(form) > _turns(forms.transposed(form)) + bool(forms.sides(form)[0]):
                 return Written.of(Operator.TRANSPOSE, _written(forms.transposed(form), lenient))
             return sp.Add(*each(terms))
-        case forms.Product(weight, factors):
+        case forms.Chained(weight, factors):
             if forms.sides(form) == (None, None):
                 factors = min(
                     factors, forms.as_product(forms.transposed(form)).factors, key=_effort

@@ -62,7 +62,7 @@ class _Short(Alphabet):
         for form, row, column in reversed(list(self._reader.readings(expr))):
             return self._entry(self.reduced(self.words(form)), row, column)
         if isinstance(expr, nodes.Mean):
-            weight, body = self._parted(expr.body, expr.range.axis, None)
+            weight, body = self.parted(expr.body, expr.range.axis, None)
             return weight * nodes.Total(body, expr.args[1]) / expr.size
         return expr if isinstance(expr, OfMatrix | nodes.Read) else rebuild(expr, self.scalar)
 

@@ -17,7 +17,7 @@ from derive.printing.letters import is_hidden
 from derive.printing.shortening import regrouping
 from derive.printing.shortening.length import Length
 from derive.printing.shortening.samples import Known, Samples
-from derive.printing.shortening.spans import Span
+from derive.printing.shortening.spans import LinearSpan
 from derive.printing.shortening.vocabulary import Vocabulary
 
 _GAIN = 0.15  # a form that is shorter by less than this is no better
@@ -115,7 +115,7 @@ class Search:
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
 
-    def _neighbours(self, expr: Expr, span: Span, known: Known, depth: int) -> Iterator[Expr]:
+    def _neighbours(self, expr: Expr, span: LinearSpan, known: Known, depth: int) -> Iterator[Expr]:
         values = self._samples.values(expr, known)
         if not values.any():
             yield S.Zero
@@ -141,16 +141,16 @@ class Search:
                 if not isinstance(merged, nodes.Cases) or self.length(factor) > 3:
                     yield factor * merged
 
-    def _span(self, expr: Expr, known: Known, *without: type) -> Span:
+    def _span(self, expr: Expr, known: Known, *without: type) -> LinearSpan:
         pieces = [
             (piece, self._samples.values(piece, known), self.length.as_factor(piece), divides)
             for piece in self._words.pieces(expr, known)
             if not isinstance(piece, without)
             for divides in [self._divides(piece) and not any(map(is_hidden, free_axes(piece)))]
         ]
-        return Span(pieces, self._samples.values(expr, known))
+        return LinearSpan(pieces, self._samples.values(expr, known))
 
-    def _matches(self, expr: Expr, span: Span, known: Known) -> Iterator[Expr]:
+    def _matches(self, expr: Expr, span: LinearSpan, known: Known) -> Iterator[Expr]:
         """The formula with the whole of it, or some of its terms or factors, written anew."""
         for part, rest in _parts(expr):
             terms = 3 if part is expr and self.length(expr) > 6 else 2
@@ -161,7 +161,7 @@ class Search:
                 for form in (match, regrouping.grouped(match, self.length)):
                     yield rest + form if expr.is_Add else rest * form
 
-    def _rearranged(self, expr: Expr, span: Span, known: Known, depth: int) -> Iterator[Expr]:
+    def _rearranged(self, expr: Expr, span: LinearSpan, known: Known, depth: int) -> Iterator[Expr]:
         if not (expr.is_Add or expr.is_Mul) or not 4.5 < self.length(expr) < _LONGEST_TO_REARRANGE:
             return
         for body, marker, rest in regrouping.under_one_sum(expr):
@@ -182,7 +182,7 @@ class Search:
         if depth < 2 and expr.is_Add and self.length(expr) < 40:
             yield self._best(regrouping.as_polynomials(expr), known, 2)
 
-    def _renamed(self, expr: Expr, span: Span, known: Known) -> Expr:
+    def _renamed(self, expr: Expr, span: LinearSpan, known: Known) -> Expr:
         """With each inner sum that is a product of names as that, so that factors can cancel."""
 
         def rename(part: Expr) -> Expr:

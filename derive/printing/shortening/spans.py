@@ -49,7 +49,7 @@ def _direction(vectors: Floats) -> Floats:
     return np.arctan(first / second)
 
 
-class Span:
+class LinearSpan:
     """The products of two pieces, each of which may be squared or inverted."""
 
     def __init__(self, pieces: Sequence[Piece], usable: Floats) -> None:

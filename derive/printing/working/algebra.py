@@ -15,7 +15,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.printing.shortening.shortener import Shortener
-from derive.printing.symbols import Between, typed_side, without_bits
+from derive.printing.symbols import BetweenEnds, typed_side, without_bits
 from derive.printing.working.lines import Line, Passage, Words, Working, words
 from derive.verify.lines import LineCheck
 
@@ -88,7 +88,7 @@ class Algebra:
         return [link for link in links if link[0] == value or self._confirms(link[0], value)]
 
     def _confirms(self, side: Expr, value: Expr) -> bool:
-        side = without_bits(side).replace(Between, _as_limits)
+        side = without_bits(side).replace(BetweenEnds, _as_limits)
         if isinstance(self._equation, Claim):
             side = self._sheet.sides(replace(self._equation, left=side))[0]
         return self._check.confirms(side, value, free=self._free)
@@ -135,7 +135,7 @@ class Algebra:
 
     def _between(self, step: Step) -> Expr:
         ((var, low, high),) = step.before.limits
-        return Between(self._under(var, step.used[0]), var, low, high)
+        return BetweenEnds(self._under(var, step.used[0]), var, low, high)
 
     def _tidy(self, expr: Expr) -> Expr:
         if isinstance(expr, sp.Integral):

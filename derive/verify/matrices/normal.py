@@ -4,7 +4,7 @@ Each symbol stands for a true value, so what the scalar provers then show of the
 holds of the given ones, for all sizes, wherever the inverses exist.
 """
 
-from collections.abc import Callable, Collection, Sized
+from collections.abc import Callable, Collection
 from typing import Any
 
 import sympy as sp
@@ -67,9 +67,8 @@ class NormalForm(Alphabet):
         for _ in range(4):
             self._done.clear()
             results = list(map(self.scalar, opened))
-            facts: tuple[Sized, ...]
-            facts = (self.letters, self._invertible, self._positive, self.relations.rules)
-            if known == (known := tuple(map(len, facts))):
+            facts = len(self.letters), len(self._invertible), len(self._positive)
+            if known == (known := (*facts, len(self.relations.rules))):
                 break
         return results
 

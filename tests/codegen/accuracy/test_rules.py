@@ -8,7 +8,7 @@ from derive import Derivation
 from derive.authoring.derivation import record_of
 from derive.codegen.passes.accuracy.differences import POWER_RULES, power_rule
 from derive.codegen.passes.accuracy.taylor import RELATIVE_ERROR, NoSeries, T, polynomial
-from derive.codegen.passes.primitives import Step
+from derive.codegen.passes.primitives import Intermediate
 from derive.functions import RECORDS
 from derive.functions.record import Primitive
 from derive.verify.proof import proves
@@ -21,7 +21,7 @@ GRAPH = Verifier(record_of(D)).graph
 
 
 def spelled(expr):
-    expr = expr.replace(Step, lambda part: part)
+    expr = expr.replace(Intermediate, lambda part: part)
     while calls := expr.atoms(Primitive):
         expr = expr.xreplace({call: call.spelled_out() for call in calls})
     return expr

@@ -19,7 +19,7 @@ from derive.oracle.points import Point, is_valid, ordinary_point, wide_points
 from derive.oracle.reference import Estimate, Oracle
 from derive.oracle.special import Undefined, Unreliable
 from derive.oracle.structured import with_sizes
-from derive.verify.search import Search
+from derive.verify.search import PointSearch
 
 DIGITS = 30
 COSTLY_DIGITS = 15  # with quadrature or root finding
@@ -90,7 +90,7 @@ class OracleTrials:
         symbols, largest = self.symbols(reading), sorted(marks)[-6:]
         sized = (
             point
-            for point in itertools.islice(Search(symbols, largest, {}, exact=False), _SEARCHED)
+            for point in itertools.islice(PointSearch(symbols, largest, {}, exact=False), _SEARCHED)
             if any(isinstance(value, Copies) for value in point.values())
         )
         points = filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))

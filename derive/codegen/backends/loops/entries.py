@@ -6,7 +6,7 @@ from typing import Any
 from derive.codegen import ir
 from derive.codegen.backends.loops.arguments import COMPARISONS
 from derive.codegen.backends.loops.formulas import FormulaPrinter
-from derive.codegen.backends.loops.nests import Exponentials, Increment, Nest, Product
+from derive.codegen.backends.loops.nests import Exponentials, Increment, MatrixProduct, Nest
 from derive.codegen.backends.loops.products import product_lines
 from derive.codegen.backends.loops.scope import Block, Scope, Store, indented
 from derive.codegen.passes.primitives import Patch
@@ -55,7 +55,7 @@ class NestPrinter:
 
     def lines(self) -> list[str]:
         for step in self.nest.steps:
-            if isinstance(step, Product):  # it is alone in its nest
+            if isinstance(step, MatrixProduct):  # it is alone in its nest
                 return product_lines(step, self.scope, self.block, self._length)
             self._step(step)
         lines = self._before[-1]

@@ -39,7 +39,7 @@ def compiled(program: ir.Program, checks: list[str], shared: list[Definition]) -
 
     `shared` are the module's functions that check and refuse. This one's are added if they are new.
     """
-    maker = _Elementwise if ir.Shape.ELEMENTWISE in program.shapes else _Function
+    maker = _Elementwise if ir.ResultShape.ELEMENTWISE in program.shapes else _Function
     return maker(program, shared).compiled(checks)
 
 

@@ -25,13 +25,13 @@ class Exponentials(ir.Map):
 
 
 @dataclass(frozen=True, eq=False)
-class Product(ir.Contract):
+class MatrixProduct(ir.Contract):
     """Its factors are arrays that lie as stacks of matrices."""
 
 
 ENTRYWISE = (ir.Map, ir.Enumerate, ir.Fold, ir.Select, ir.Require, Increment)
 # These take a whole array, index memory by data, or may leave the loop, so they have no neighbours.
-_IRREGULAR = (Exponentials, Product, ir.Select, ir.Scatter, ir.Require)
+_IRREGULAR = (Exponentials, MatrixProduct, ir.Select, ir.Scatter, ir.Require)
 
 
 @dataclass

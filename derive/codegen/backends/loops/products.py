@@ -6,7 +6,7 @@ from typing import TypeGuard
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.backends.loops.nests import Product
+from derive.codegen.backends.loops.nests import MatrixProduct
 from derive.codegen.backends.loops.scope import Block, Scope, indented
 from derive.core.indices import Axis
 from derive.core.variable import Var
@@ -40,7 +40,7 @@ def with_products(
                 scope.layouts[copy] = layout
                 yield ir.Map(copy, side)
             factors.append(copies.get((side, layout), side))
-        yield Product(step.target, step.axis, step.members, *factors)
+        yield MatrixProduct(step.target, step.axis, step.members, *factors)
 
 
 def _layouts(step: ir.Contract, scope: Scope, block: Block | None) -> list[tuple[Expr, Axes]]:
@@ -78,7 +78,7 @@ def _lies_ready(side: Expr, layout: Axes, scope: Scope, block: Block | None) -> 
 
 
 def product_lines(
-    step: Product, scope: Scope, block: Block | None, length: Callable[[Axis], str]
+    step: MatrixProduct, scope: Scope, block: Block | None, length: Callable[[Axis], str]
 ) -> list[str]:
     target, left, right = (scope.stores[x] for x in (step.target, step.left, step.right))
     stack = tuple(axis for axis in target.axes if axis in left.axes and axis in right.axes)

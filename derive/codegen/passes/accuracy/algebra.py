@@ -8,7 +8,7 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
 from sympy import Expr
 
-from derive.codegen.passes.primitives import Step
+from derive.codegen.passes.primitives import Intermediate
 
 _ROOTS, _ATOMS = 6, 26
 _RING = fmpq_mpoly_ctx.get(("x", _ROOTS + _ATOMS), "lex")
@@ -128,7 +128,7 @@ def by_calls(expr: Expr) -> list[tuple[Expr, Expr]]:
     except _TooLong:
         return [(sp.S.One, expr)]
     calls = {k for atom, k in algebra.atoms.items() if atom.is_Function and atom.free_symbols}
-    calls -= {k for atom, k in algebra.atoms.items() if isinstance(atom, Step)}
+    calls -= {k for atom, k in algebra.atoms.items() if isinstance(atom, Intermediate)}
     groups: dict[tuple[int, ...], dict[tuple[int, ...], Any]] = {}
     for powers, weight in top.terms():
         own = tuple(n * (k in calls) for k, n in enumerate(powers))

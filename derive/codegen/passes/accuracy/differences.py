@@ -17,9 +17,9 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.algebra import in_lowest_terms
 from derive.codegen.passes.accuracy.forms import (
-    Form,
     Opening,
     Rewrite,
+    StableForm,
     above,
     largest_term,
     magnitude,
@@ -49,7 +49,7 @@ class PowerRule(NamedTuple):
 
 def _conjugate(low: Expr, high: Expr, width: Expr, n: Expr) -> Expr:
     divisor, (weight, core) = sp.sqrt(high) + sp.sqrt(low), width.as_coeff_Mul()
-    core = core.args[0] if isinstance(core, p.Step) else core
+    core = core.args[0] if isinstance(core, p.Intermediate) else core
     factors = [factor.as_base_exp() for factor in sp.Mul.make_args(core)]
     if core != 1 and all(power.is_even for _, power in factors):  # the square may overflow
         root = step(sp.Mul(*(base ** (power / 2) for base, power in factors)))
@@ -107,7 +107,7 @@ class Split:
 
     def signed(self, expr: Expr) -> Expr:
         """With the sign that each absolute value has at the point."""
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return expr
         expr = rebuild(expr, self.signed)
         if isinstance(expr, sp.Abs | sp.sign):
@@ -118,7 +118,7 @@ class Split:
 
     def far_forms(self, expr: Expr) -> Expr:
         """With each call at a large argument written as its limit or growth, and the remainder."""
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return expr
         record, before, expr = record_of(expr), expr, rebuild(expr, self.far_forms)
         if record and record.far and type(expr) is type(before):
@@ -133,7 +133,11 @@ class Split:
 
     def _parts(self, expr: Expr) -> tuple[Expr, Expr]:
         """(base, rest), whose sum it is."""
-        if expr.is_number or not expr.args or isinstance(expr, p.Step | p.Patched | p.Horner):
+        if (
+            expr.is_number
+            or not expr.args
+            or isinstance(expr, p.Intermediate | p.Patched | p.Horner)
+        ):
             return expr, S.Zero
         if expr.is_Add and not self.small:
             lows = (x for x in self._arguments if {*sp.Add.make_args(x)} < {*expr.args})
@@ -208,7 +212,7 @@ class Split:
 
 def offsets(point: Point) -> dict[Expr, Expr]:
     """Each input that is near some value, as that value and the distance."""
-    return {leaf: other + p.Step(leaf - other) for leaf, other in point.near.items()}
+    return {leaf: other + p.Intermediate(leaf - other) for leaf, other in point.near.items()}
 
 
 def thresholds(site: Expr, point: Point) -> list[float]:
@@ -227,7 +231,7 @@ def differences(site: Expr, point: Point) -> Iterator[Rewrite]:
         for part in dict.fromkeys([sp.Add(*large), site]):
             formula = site - part + step(in_lowest_terms(part))
             yield Rewrite(
-                formula, Form("reduced", "With the terms that cancel taken out."), (), cancels
+                formula, StableForm("reduced", "With the terms that cancel taken out."), (), cancels
             )
     for small, is_far in [(0, False), *itertools.product(thresholds(site, point), (False, True))]:
         opening = Opening(lambda call: not getattr(record_of(call), "difference", None))
@@ -248,5 +252,5 @@ def differences(site: Expr, point: Point) -> Iterator[Rewrite]:
             opening.closed(sp.Tuple(*parts).xreplace(back))
             for parts in ([formula], [*split.conditions, *close], split.region or cancels)
         )
-        form = Form("by_differences", f"By {rules}.")
+        form = StableForm("by_differences", f"By {rules}.")
         yield Rewrite(formula[0], form, (*conditions,), (*region,))

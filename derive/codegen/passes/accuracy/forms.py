@@ -13,7 +13,7 @@ from derive.codegen.passes import primitives as p
 from derive.functions import record_of
 
 
-class Form(NamedTuple):
+class StableForm(NamedTuple):
     """What generated code calls a kind of rewrite, and says of it."""
 
     name: str
@@ -25,7 +25,7 @@ class Rewrite:
     """A formula that equals another wherever all the conditions hold."""
 
     formula: Expr
-    form: Form
+    form: StableForm
     conditions: tuple[Any, ...] = ()
     # Where it is most needed. If this is given, it may be used only there, or everywhere.
     region: tuple[Any, ...] = ()
@@ -34,7 +34,7 @@ class Rewrite:
 def step(expr: Expr) -> Expr:
     """`expr`, which SymPy may not merge with the sum or product around it."""
     weight, core = expr.as_coeff_Mul()
-    return weight * p.Step(core) if core.is_Add or core.is_Mul else expr
+    return weight * p.Intermediate(core) if core.is_Add or core.is_Mul else expr
 
 
 def above(size: Expr, bound: Any) -> Any:
@@ -94,7 +94,7 @@ class Opening:
         self.originals: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr:
-        if isinstance(expr, p.Step | p.Patched | p.Horner):
+        if isinstance(expr, p.Intermediate | p.Patched | p.Horner):
             return expr
         opened = rebuild(expr, self)
         if self._should_open(opened) and (expansion := expansion_of(opened)) is not None:

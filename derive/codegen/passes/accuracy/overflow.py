@@ -7,8 +7,8 @@ from sympy import Expr, S
 
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.forms import (
-    Form,
     Rewrite,
+    StableForm,
     above,
     expansion_of,
     magnitude,
@@ -22,7 +22,7 @@ from derive.functions.elementary import Expm1, Log1p
 # The scaled form takes over well inside the range of float32.
 _LIMIT = S(10) ** 30
 _MOST_UNITS = 8
-_SCALED = Form("rescaled", "Scaled, where a part would leave the range of floats.")
+_SCALED = StableForm("rescaled", "Scaled, where a part would leave the range of floats.")
 
 
 class _Scaling:
@@ -43,7 +43,7 @@ class _Scaling:
         """A product, each of whose factors is in range, or is a power of something that is."""
         if expr.is_number or not expr.args:
             return expr
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return expr if self._is_safe(expr) else self(self.point.operands(expr)[0])
         if expr.is_Mul:
             return sp.Mul(*map(self, expr.args))
@@ -107,7 +107,7 @@ class _Scaling:
         while units:
             unit = min(units, key=lambda x: abs(self.point.size(result * x).log()).mid())
             units.remove(unit)
-            result = unit * result if result.is_number else unit * p.Step(result)
+            result = unit * result if result.is_number else unit * p.Intermediate(result)
         return result
 
 

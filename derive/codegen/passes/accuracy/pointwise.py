@@ -146,7 +146,7 @@ def _sealed(expr: Expr) -> Expr:
     def named(part: Expr) -> Expr:
         value = rebuild(part, named)
         if isinstance(part, p.Horner | p.Patch) or (reads[part] > 1 and _deserves_a_name(part)):
-            if isinstance(value, p.Step) and value.args[0].is_Symbol:
+            if isinstance(value, p.Intermediate) and value.args[0].is_Symbol:
                 return value.args[0]
             return steps.setdefault(value, sp.Symbol(f"v{len(steps)}", real=True))
         return value

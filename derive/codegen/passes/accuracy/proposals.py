@@ -12,7 +12,7 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.differences import SMALL, differences
 from derive.codegen.passes.accuracy.forms import Rewrite, above
 from derive.codegen.passes.accuracy.overflow import scaled
-from derive.codegen.passes.accuracy.rounding import Estimate, NoValue, Point
+from derive.codegen.passes.accuracy.rounding import ErrorEstimate, NoValue, Point
 from derive.codegen.passes.accuracy.series import remainders, whole_series
 from derive.codegen.passes.stable.terms import is_positive
 
@@ -23,7 +23,7 @@ Offer = tuple[Expr, Expr]  # a part, and what may replace it
 
 
 class Proposals:
-    def __init__(self, point: Point, estimate: Estimate) -> None:
+    def __init__(self, point: Point, estimate: ErrorEstimate) -> None:
         self.point, self.estimate = point, estimate
 
     def groups(self) -> Iterator[Iterator[Offer]]:
@@ -32,7 +32,11 @@ class Proposals:
         vanishing = [x for x in estimate.out_of_range[:1] if _is_tiny(x, point)]
         for site in dict.fromkeys([*estimate.sites[:2], *vanishing]):
             if site.is_Add:
-                yield (offer for offer in self._differences(site) if isinstance(offer[1], p.Step))
+                yield (
+                    offer
+                    for offer in self._differences(site)
+                    if isinstance(offer[1], p.Intermediate)
+                )
             yield self._sparing_zeros(self._simple(site))
             yield self._sparing_zeros(self._remainders(site))
         if estimate.out_of_range and not point.has_zero:
@@ -45,7 +49,7 @@ class Proposals:
         line = [estimate.spoilt[0] if is_divisor else part]
         while line[-1] in estimate.readers and len(line) < _MOST_LEVELS:
             line.append(estimate.readers[line[-1]])
-        return [x for x in line if x.args and not isinstance(x, p.Step | p.Patched)]
+        return [x for x in line if x.args and not isinstance(x, p.Intermediate | p.Patched)]
 
     def _loss(self, part: Expr) -> float:
         return self.point.estimate(part).loss
@@ -107,7 +111,7 @@ def _applied(target: Expr, rewrite: Rewrite, *tests: Any) -> Expr:
     }
     conditions = [x for x in conditions if not (x.rhs == 0 and x.lhs in {y**2 for y in signed})]
     if not conditions:
-        return p.Step(rewrite.formula, Str(rewrite.form.note))
+        return p.Intermediate(rewrite.formula, Str(rewrite.form.note))
     return p.Patched(target, sp.And(*conditions), rewrite.formula, *map(Str, rewrite.form))
 
 

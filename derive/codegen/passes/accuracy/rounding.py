@@ -37,7 +37,7 @@ _FUNCTIONS: dict[type, Callable[..., arb]] = {
     Expm1: arb.expm1,
     Log1p: arb.log1p,
 }
-_EXACT = (p.Step, p.Patched, sp.Abs, sp.sign)
+_EXACT = (p.Intermediate, p.Patched, sp.Abs, sp.sign)
 
 
 class NoValue(ArithmeticError):
@@ -96,7 +96,7 @@ class Balls:
             if base < 0:
                 raise NoValue
             return base ** self(expr.exp)
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return self(self.operands(expr)[0])
         if isinstance(expr, p.Horner):
             x, *terms = map(self, expr.args)
@@ -115,7 +115,7 @@ class Balls:
         """The parts that its value is made from here."""
         if isinstance(node, p.Patched):
             return (node.careful if self.holds(node.test) else node.plain,)
-        if isinstance(node, p.Step | p.Horner) or (node.is_Pow and node.exp.is_number):
+        if isinstance(node, p.Intermediate | p.Horner) or (node.is_Pow and node.exp.is_number):
             return node.args[:1]
         return () if node.is_number else node.args
 
@@ -133,7 +133,7 @@ class Balls:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ErrorEstimate:
     """`loss` is the error in units of the unavoidable one, if all parts stay in range."""
 
     loss: float
@@ -186,7 +186,7 @@ class Point(Balls):
     def sign(self, expr: Expr) -> int:
         return -1 if self.value(expr) < 0 else 1
 
-    def estimate(self, expr: Expr, true: Expr | None = None) -> Estimate:
+    def estimate(self, expr: Expr, true: Expr | None = None) -> ErrorEstimate:
         """Of `expr` as a way to compute `true`. Raises NoValue if that is out of range."""
         wanted = self.value(expr if true is None else true)
         if not abs(wanted) < (1 / _NIL if self.has_zero else LARGEST / 16):
@@ -198,7 +198,7 @@ class Point(Balls):
         except NoValue:
             if true is None:
                 raise
-            return Estimate(math.inf, True, False)
+            return ErrorEstimate(math.inf, True, False)
 
 
 class _Analysis:
@@ -226,7 +226,7 @@ class _Analysis:
 
     def _slopes(self, node: Expr, operands: tuple[Expr, ...]) -> list[Any]:
         at = self.point
-        if not operands or node.is_Add or isinstance(node, p.Step | p.Patched):
+        if not operands or node.is_Add or isinstance(node, p.Intermediate | p.Patched):
             return [1] * len(operands)
         if node.is_Mul:
             values = list(map(at, operands))
@@ -252,7 +252,7 @@ class _Analysis:
             return abs(self.pulled[node].mid()) * max(abs(self.point(x).mid()) for x in node.args)
         return self.sway[node]
 
-    def estimate(self, wanted: arb) -> Estimate:
+    def estimate(self, wanted: arb) -> ErrorEstimate:
         inputs = (sway for node, sway in self.sway.items() if node.is_Symbol)
         unit = abs(wanted.mid()) + sum(inputs) + SMALLEST * 2**70
         error = sum(map(self._rounding, self.operands))
@@ -265,7 +265,7 @@ class _Analysis:
         spoilt = tuple(x for x in overflows if abs(self.point(x)) * self.smallest < 1)
         causes = tuple(dict.fromkeys([*infinite, *lost]))
         sites = self._sites(unit) if loss > _AMPLIFIES else ()
-        return Estimate(
+        return ErrorEstimate(
             min(loss, 1e300), bool(causes), not infinite, sites, causes, self.readers, spoilt
         )
 

@@ -13,7 +13,7 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.forms import parts_of
 from derive.codegen.passes.accuracy.proposals import Offer, Proposals
-from derive.codegen.passes.accuracy.rounding import EPS, Estimate, NoValue, Point
+from derive.codegen.passes.accuracy.rounding import EPS, ErrorEstimate, NoValue, Point
 from derive.codegen.passes.accuracy.sampling import Domain, approaches, points, typical
 from derive.functions.record import Between
 
@@ -27,7 +27,7 @@ _LONGEST = 60  # the most operations that one rewrite may add
 _PATCH_COST, _CALL_COST = 6, 8
 
 
-def _units(estimate: Estimate, point: Point) -> float:
+def _units(estimate: ErrorEstimate, point: Point) -> float:
     if estimate.breaks:
         return 1 / EPS if estimate.is_finite else math.inf
     return 1.0 if point.has_zero else min(estimate.loss, 1 / EPS)
@@ -40,8 +40,8 @@ def _cost(formula: Expr) -> float:
     for part in parts_of(formula):
         if isinstance(part, p.Patched | p.Horner):
             own = _PATCH_COST if isinstance(part, p.Patched) else 2 * len(part.args)
-        elif isinstance(part, p.Step | sp.Tuple | p.Where | sp.Abs) or part.is_Relational:
-            own = int(not isinstance(part, p.Step | sp.Tuple))
+        elif isinstance(part, p.Intermediate | sp.Tuple | p.Where | sp.Abs) or part.is_Relational:
+            own = int(not isinstance(part, p.Intermediate | sp.Tuple))
         elif part.is_Pow:
             own = 1 + (not part.exp.is_Integer) * (2 if (2 * part.exp).is_Integer else 12)
         else:
@@ -60,7 +60,7 @@ class _Search:
     def __init__(self, formula: Expr, domains: Mapping[Expr, Domain]) -> None:
         self.true = self.formula = formula
         self.work = 0  # in operations estimated, so that it is the same on every machine
-        self.estimates: dict[Point, Estimate] = {}
+        self.estimates: dict[Point, ErrorEstimate] = {}
         self.ordinary, *others = points(formula, domains)
         self._add([self.ordinary, *others])
         self.typical = typical(domains)
@@ -91,13 +91,13 @@ class _Search:
         is_better = self._failures(now) < self._failures(start)
         return self._gated(self.formula) if is_better else self.true
 
-    def _failures(self, estimates: Mapping[Point, Estimate]) -> int:
+    def _failures(self, estimates: Mapping[Point, ErrorEstimate]) -> int:
         return sum(_units(estimate, point) > _FAILS for point, estimate in estimates.items())
 
-    def _mend(self, point: Point, estimate: Estimate) -> bool:
+    def _mend(self, point: Point, estimate: ErrorEstimate) -> bool:
         """A group's best rewrite is taken at once only if it leaves no point of its kind."""
         self._add(approaches(point, self.ordinary))
-        options: list[tuple[int, float, int, Expr, dict[Point, Estimate]]] = []
+        options: list[tuple[int, float, int, Expr, dict[Point, ErrorEstimate]]] = []
         fault = _faults(estimate)
         alike = [x for x, own in self.estimates.items() if _faults(own) == fault]
         alike = [x for x in alike if _regime(x, fault) == _regime(point, fault)]
@@ -140,10 +140,10 @@ class _Search:
             careful = p.Where(sp.And(*(x for x in tests if x != gate)), careful, plain)
         return p.Patched(plain, gate, careful, *expr.args[3:])
 
-    def _judged(self, formula: Expr) -> dict[Point, Estimate] | None:
+    def _judged(self, formula: Expr) -> dict[Point, ErrorEstimate] | None:
         """The estimates for another formula, unless it is worse somewhere."""
         estimates, length = dict(self.estimates), _length(formula)
-        notes = formula.atoms(p.Step) - self.formula.atoms(p.Step)
+        notes = formula.atoms(p.Intermediate) - self.formula.atoms(p.Intermediate)
         new, old = ({x.test for x in side.atoms(p.Patched)} for side in (formula, self.formula))
         tests = new - old
         # A patch changes nothing where its test fails.
@@ -157,7 +157,7 @@ class _Search:
         return estimates
 
 
-def _faults(estimate: Estimate) -> tuple[Expr, ...]:
+def _faults(estimate: ErrorEstimate) -> tuple[Expr, ...]:
     return estimate.out_of_range[:1] + estimate.sites[:1]
 
 

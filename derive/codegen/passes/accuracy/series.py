@@ -17,9 +17,9 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.algebra import by_calls, in_lowest_terms
 from derive.codegen.passes.accuracy.differences import HIGH_POWER, SMALL, Split, offsets, thresholds
 from derive.codegen.passes.accuracy.forms import (
-    Form,
     Opening,
     Rewrite,
+    StableForm,
     magnitude,
     parts_of,
     step,
@@ -35,8 +35,8 @@ from derive.functions.record import Between
 _TOLERATED = 128
 _LEAST_RADIUS, _MOST_RADIUS = -10, -1  # as powers of 2
 _HIGHEST_ORDER = 3
-_WHOLE = Form("by_series", "Where its argument is small, by its Taylor series.")
-_REMAINING = Form(
+_WHOLE = StableForm("by_series", "Where its argument is small, by its Taylor series.")
+_REMAINING = StableForm(
     "by_remainders", "Where the first Taylor terms cancel, by the series that remain."
 )
 
@@ -52,7 +52,7 @@ def _radius(loss: float, size: float) -> Expr:
 
 def whole_series(target: Expr, point: Point, loss: float) -> Iterator[Rewrite]:
     """For the terms or factors of `target` that depend on one small quantity alone."""
-    plain = target.replace(lambda x: isinstance(x, p.Patched | p.Step), lambda x: x.args[0])
+    plain = target.replace(lambda x: isinstance(x, p.Patched | p.Intermediate), lambda x: x.args[0])
     for small in dict.fromkeys(_quantities(plain, point)):
         if not small.free_symbols or not point.size(small) < SMALL:
             continue
@@ -113,13 +113,15 @@ class _Remainders:
         self.split, self.order, self.radius = split, order, radius
         self.radii: dict[Expr, Expr] = {}  # for each small argument
         self._arguments: dict[Expr, None] = {}
-        self._offsets = {part for x in offsets(split.point).values() for part in x.atoms(p.Step)}
+        self._offsets = {
+            part for x in offsets(split.point).values() for part in x.atoms(p.Intermediate)
+        }
         self.expanded = cache(self._expanded)
 
     def _expanded(self, expr: Expr) -> Expr:
         if expr.is_number or not expr.args or expr in self._offsets or isinstance(expr, p.Horner):
             return expr
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return self.expanded(expr.args[0])
         is_power = expr.is_Pow and expr.exp.is_Integer and abs(expr.exp) < HIGH_POWER
         if expr.is_Add or expr.is_Mul or is_power:

@@ -110,7 +110,7 @@ class _Expansion:
             if expr.exp.has(T):
                 return self.plain(sp.exp(expr.exp * sp.log(expr.base), evaluate=False))
             return self._power(self.plain(expr.base), expr.exp)
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return self.plain(expr.args[0])
         if isinstance(expr, Between | p.Hypot | p.Weighted) or sum(x.has(T) for x in expr.args) > 1:
             if (expansion := expansion_of(expr)) is not None:
@@ -126,7 +126,7 @@ class _Expansion:
         """Whether it divides by something that is 0 at the origin, outside any call."""
         if expr.is_Pow and expr.exp.is_Integer:
             return self.has_pole(expr.base) or (expr.exp < 0 and self.order(expr.base) > 0)
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return self.has_pole(expr.args[0])
         return bool(expr.is_Add or expr.is_Mul) and any(map(self.has_pole, expr.args))
 
@@ -146,7 +146,7 @@ class _Expansion:
         """(k, s) with expr = T**k s, where s has no pole."""
         if not self.exact.has_pole(expr):
             return 0, self.plain(expr)
-        if isinstance(expr, p.Step | p.Patched):
+        if isinstance(expr, p.Intermediate | p.Patched):
             return self._lifted(expr.args[0])
         if expr.is_Pow:
             order = self.exact.order(expr.base) * int(expr.exp)
@@ -181,7 +181,7 @@ def _at_zero(expr: Expr) -> Expr:
 
 def _spelling(call: Expr) -> Expr | None:
     form = call.spelled_out() if isinstance(call, Special) else call
-    return expansion_of(call) if isinstance(call, p.Primitive) else None if form is call else form
+    return expansion_of(call) if isinstance(call, p.RuntimeCall) else None if form is call else form
 
 
 def _tidy(number: Expr) -> Expr:
