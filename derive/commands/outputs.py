@@ -76,8 +76,9 @@ class Outputs:
     def _recalled(self) -> dict[Task[Any], Any]:
         """The renderings that are sure to be needed, each with what the cache has, or None."""
         asked = (self._modules[target] for target in self._asked)
-        tasks = (self._typesetting, *asked, *self._comparisons.values())  # as workers take them
-        known: dict[Task[Any], Any] = {task: self._entry(task).read() for task in tasks}
+        # In the order in which workers take them.
+        tasks: list[Task[Any]] = [self._typesetting, *asked, *self._comparisons.values()]
+        known = {task: self._entry(task).read() for task in tasks}
         for target, task in self._comparisons.items():
             if known[task] and not self._is_current(target, known[task]) and self._renews(target):
                 known[self._modules[target]] = self._entry(self._modules[target]).read()

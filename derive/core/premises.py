@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 import sympy as sp
 from sympy import Expr
 
-from derive.core.entries import Equation
+from derive.core.entries import Claim, Equation
 from derive.core.graph import Graph, Symbols, bound_by
 from derive.core.indices import Size
 from derive.core.nodes import At
@@ -29,16 +29,17 @@ def is_condition(var: Var) -> TypeGuard[Quantity | Size]:
 
 def formulas_of(equation: Equation, graph: Graph) -> Expr:
     """All that the author typed for an equation and its steps, but for a layout."""
-    if isinstance(equation, Quantity):
-        typed = equation.definition
-    else:
-        typed = At.of(sp.Tuple(equation.left, equation.right), equation.at)
+    typed = _stated(equation) if isinstance(equation, Claim) else equation.definition
     if not equation.steps:
         return sp.Tuple(typed)
     names = (var for var in graph.reach(typed) if isinstance(var, Quantity))
     integrals = sp.Tuple(typed, *(name.definition for name in names)).atoms(sp.Integral)
     variables = {var for integral in integrals for var in integral.variables}
     return sp.Tuple(typed, *_in_steps(equation.steps, variables, graph))
+
+
+def _stated(claim: Claim) -> Expr:
+    return At.of(sp.Tuple(claim.left, claim.right), claim.at)
 
 
 def _in_steps(steps: Iterable[Any], variables: set[Var], graph: Graph) -> Iterator[Expr]:
