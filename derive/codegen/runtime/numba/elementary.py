@@ -95,15 +95,16 @@ def _expm1(x: float) -> float:
 
 
 @_inline
-def _log_ratio(s: float) -> float:
-    """log((1 + s) / (1 - s)), for |s| below 0.172."""
+def _log_near_one(f: float) -> float:
+    """log(1 + f) = 2 atanh(s), from the root of 1/2 to that of 2. No rounding of s reaches f."""
+    s = f / (2.0 + f)
     z, c = s * s, _ATANH_TERMS
     square = z * z
     fourth = square * square
     low = _multiply_add(square, _multiply_add(z, c[3], c[2]), _multiply_add(z, c[1], c[0]))
     middle = _multiply_add(square, _multiply_add(z, c[7], c[6]), _multiply_add(z, c[5], c[4]))
     rest = _multiply_add(fourth, _multiply_add(fourth, _multiply_add(z, c[9], c[8]), middle), low)
-    return _multiply_add(s * z, rest, s + s)
+    return _multiply_add(s, _multiply_add(z, rest, -f), f)
 
 
 @_inline
@@ -113,10 +114,8 @@ def _log_of_sum(x: float, lost: float, doublings: float) -> float:
     biased = ((_bits(x) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
     factor = _from_bits(_bits(x) - ((biased - 1023) << 52))
     k = _from_bits(_bits(_ROUNDER) + biased) - (_ROUNDER + 1023 - doublings)
-    above_one = (
-        factor - 1.0 + _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
-    )
-    rest = _multiply_add(k, _LN2_LOW, _log_ratio(above_one / (factor + 1.0)))
+    scaled_lost = _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
+    rest = _multiply_add(k, _LN2_LOW, _log_near_one(factor - 1.0 + scaled_lost))
     edge = _where(x == 0.0, -math.inf, _where(x > 0.0, x, math.nan))
     return _where((x > 0.0) & (x < math.inf), _multiply_add(k, _LN2_HIGH, rest), edge)
 
@@ -130,15 +129,14 @@ def _log(x: float) -> float:
 @_inline
 def _log1p(x: float) -> float:
     total = 1.0 + x
-    return _where(abs(x) < 1e-300, x, _log_of_sum(total, x - (total - 1.0), 0.0))
+    return _log_of_sum(total, x - (total - 1.0), 0.0)
 
 
 @_inline
 def _log1p_of_fraction(x: float) -> float:
     """log(1 + x) for x from 0 to 1, with one division."""
     upper = x > 0.414
-    ratio = _where(upper, x - 1.0, x) / (x + _where(upper, 3.0, 2.0))
-    return _where(x < 1e-300, x, _log_ratio(ratio) + _where(upper, _LN2, 0.0))
+    return _log_near_one(_where(upper, (x - 1.0) / 2, x)) + _where(upper, _LN2, 0.0)
 
 
 @_inline
