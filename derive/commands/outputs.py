@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from derive.authoring.loading import Loaded
-from derive.codegen.backends import NAMES, is_installed, suffix_of
+from derive.codegen.backends import NAMES, is_installed
+from derive.codegen.backends.suffixes import suffix_of
 from derive.codegen.python.module import ModuleCode
 from derive.commands.cache import Cache, Entry
 from derive.commands.examiner import Examiner

@@ -14,11 +14,6 @@ if TYPE_CHECKING:
 NAMES = ("numpy", "torch", "jax", "numba")
 
 
-def suffix_of(name: str) -> str:
-    """What follows the derivation's name in that of this target's module."""
-    return "" if name == "numpy" else f"_{name}"
-
-
 def is_installed(name: str) -> bool:
     return importlib.util.find_spec(name) is not None
 

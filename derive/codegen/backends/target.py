@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
-from derive.codegen.backends import suffix_of
+from derive.codegen.backends.suffixes import suffix_of
 from derive.codegen.ir import INTRINSICS, Program, ResultShape
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.function import FunctionText
