@@ -72,15 +72,16 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, cov_floor: float = 0.0) -> Fit:
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        probability = _sigmoid(-scores, 1 / odds)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -93,15 +94,16 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, cov_floor: float = 0.0) -> Fit:
     a0 = _within("a0", mean0 / cov0, at_least=1e-09, at_most=1e+100)
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
 
-    def positive_terms(scores: Any) -> Any:
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+    def per_positive(scores: Any) -> Any:
+        trial = np.exp(-scores)
+        x = _sigmoid(scores, trial)
+        probability = _sigmoid(-scores, 1 / trial)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -148,14 +150,15 @@ def threshold(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     (class0,) = _moments("scores", scores, negatives)
     mu0 = class0.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        return mass0, x, _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        return mass0, x, _sigmoid(-scores, 1 / odds)
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -211,15 +214,16 @@ def roll_loss(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        probability = _sigmoid(-scores, 1 / odds)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -234,15 +238,16 @@ def roll_loss(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
     tau = _tail_quantile(fpr, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+    def per_positive(scores: Any) -> Any:
+        trial = np.exp(-scores)
+        x = _sigmoid(scores, trial)
+        probability = _sigmoid(-scores, 1 / trial)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -280,7 +285,6 @@ def roll_loss_and_grad(
     fpr = _number("fpr", fpr, above=0, below=1)
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -289,15 +293,16 @@ def roll_loss_and_grad(
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        probability = _sigmoid(-scores, 1 / odds)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -315,15 +320,16 @@ def roll_loss_and_grad(
     shape_slope = _tail_moment(tau, 1, 1, 0, a0, b0)
     shape_slope_tau = _tail_moment(tau, 1, 0, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+    def per_positive(scores: Any) -> Any:
+        trial = np.exp(-scores)
+        x = _sigmoid(scores, trial)
+        probability = _sigmoid(-scores, 1 / trial)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -339,11 +345,11 @@ def roll_loss_and_grad(
     roll = _tail_at(tau, -1, a1, b1)
     cov1_free = _above(cov1, cov_floor)
     shape_slope_b1 = _tail_moment(tau, -1, 1, 0, a1, b1)
-    shape_slope_b1_b1 = _tail_moment(tau, -1, 0, 1, a1, b1)
+    shape_slope_b1_a1 = _tail_moment(tau, -1, 0, 1, a1, b1)
     factor = roll / n1
     scale = np.exp(_log_density(tau, a1, b1)) / n0 / _tail_hazard(tau, 1, a0, b0)
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def per_sample(scores: Any, labels: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         gap1 = _deviation(scores, class1)
@@ -357,7 +363,7 @@ def roll_loss_and_grad(
                 factor
                 * (
                     shape_slope_b1 * (slope - bracket1 * a1 * cov1_free)
-                    - shape_slope_b1_b1 * (slope + bracket1 * b1 * cov1_free)
+                    - shape_slope_b1_a1 * (slope + bracket1 * b1 * cov1_free)
                 )
                 / cov1,
                 scale
@@ -369,7 +375,9 @@ def roll_loss_and_grad(
             ),
         )
 
-    (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+    (grad,) = _sweep(
+        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), like=scores
+    )
     return _scalar(roll), grad
 
 
@@ -417,15 +425,16 @@ def aoc_grid_loss(
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        probability = _sigmoid(-scores, 1 / odds)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -439,15 +448,16 @@ def aoc_grid_loss(
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
 
-    def positive_terms(scores: Any) -> Any:
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+    def per_positive(scores: Any) -> Any:
+        trial = np.exp(-scores)
+        x = _sigmoid(scores, trial)
+        probability = _sigmoid(-scores, 1 / trial)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -486,7 +496,6 @@ def aoc_grid_loss_and_grad(
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -497,15 +506,16 @@ def aoc_grid_loss_and_grad(
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+        odds = np.exp(-scores)
+        x = _sigmoid(scores, odds)
+        probability = _sigmoid(-scores, 1 / odds)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -522,15 +532,16 @@ def aoc_grid_loss_and_grad(
     cov0_free = _above(cov0, cov_floor)
     hazard = _tail_hazard(quantile, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
-        x = _sigmoid(scores)
-        probability = _sigmoid(-scores)
+    def per_positive(scores: Any) -> Any:
+        trial = np.exp(-scores)
+        x = _sigmoid(scores, trial)
+        probability = _sigmoid(-scores, 1 / trial)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -552,7 +563,7 @@ def aoc_grid_loss_and_grad(
     mean_weight = _mean(exp_quantile * _tail_moment(quantile, 1, 1, 0, a0, b0) / hazard, axis=0)
     mean_hazard = _mean(exp_quantile * _tail_moment(quantile, 1, 0, 1, a0, b0) / hazard, axis=0)
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def per_sample(scores: Any, labels: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         gap1 = _deviation(scores, class1)
@@ -578,51 +589,44 @@ def aoc_grid_loss_and_grad(
             ),
         )
 
-    (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+    (grad,) = _sweep(
+        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), like=scores
+    )
     return _scalar(aoc_grid), grad
 
 
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_MOST_STEPS = 60
+# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+# The series is used from here on, and further out for derivatives.
+_LARGE = 12
+_TAIL_NODES = 64
+# A tail is followed until the logarithm of the density has fallen by this much.
+_TAIL_DEPTH = 42.0
+# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
+_KNEE_WIDTH = 2.0
+# The functions that array libraries have in common, under NumPy's names.
+_xp: Any = np
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
 _ONES = np.ones(256)
-
-
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
-
-
-def _sums(values: Array) -> tuple[float, float]:
-    """The sum, and the sum of squares.
-
-    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
-    """
-    if len(values) < 32 * len(_ONES):
-        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
-    whole = len(values) - len(values) % len(_ONES)
-    rows = values[:whole].reshape(-1, len(_ONES))
-    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(rows @ _ONES))
-    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
-
-
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+_RUN = 32
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
+# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
+_Summary: TypeAlias = tuple[int, float, float, float]
+# Entries that a kernel takes at once, so that its temporaries stay in the cache.
+_CHUNK = 2**13
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -635,10 +639,19 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
     for entry in array.flat:
         if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
@@ -655,23 +668,14 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
-
-
-def _require_finite(name: str, array: Array) -> None:
-    """In float64, which a long double may exceed."""
-    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
-        return
-    rows = np.atleast_1d(array)
-    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first, *others = np.argwhere(~finite)[0].tolist()
-            place = (block.start + first, *others) if others else block.start + first
-            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
 
 
 def _within(
@@ -684,499 +688,114 @@ def _within(
 ) -> Any:
     """`value`, a number or an array, if it lies within these limits."""
     inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _number(name: str, value: Any, **limits: Any) -> Any:
     if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
             raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
 
 
 def _whole_number(name: str, value: Any, **limits: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
 
 
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
 
 
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
     if scan:
         _require_finite(name, array)
     if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
 
 
-def _labels(name: str, value: ArrayLike) -> Array:
+def _labels(name: str, value: Any) -> Any:
     """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
-    return positive
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
 
 
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
 
 
-def _defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
-    if not is_clean and np.count_nonzero(np.isnan(array)):
-        raise ValueError(_UNDEFINED)
-    return array
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    return _floats(value > floor)
 
 
-def _float_type(array: Array) -> Any:
-    return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
-
-
-def _above(value: Any, floor: float) -> Any:
-    """The slope of max(..., floor), given that `value`."""
-    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
-
-
-def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
-
-
-_RUN = 32
-
-
-def _wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
 
 
 def _positions(length: int, start: int = 0) -> Any:
-    return np.arange(start, start + length, dtype=np.float64)
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _row_sums(terms: Array, axis: int) -> Any:
-    """For short rows, a product with ones is several times quicker than a sum."""
-    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
-    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
-
-
-def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return _row_sums(terms if weight == 1 else terms * weight, axis)
-
-
-def _matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
-
-
-def _dot_in_runs(left: Array, right: Array) -> Any:
-    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
-
-    It is given short runs of them, and those are added in pairs.
-    """
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    runs, left_over = divmod(len(left), run)
-    if runs < 2:
-        return left.T @ right
-    whole = runs * run
-    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
-    sums = first.swapaxes(1, 2) @ second
-    while len(sums) > 1:
-        half = len(sums) // 2
-        sums[:half] += sums[-half:]
-        sums = sums[:-half]
-    total = sums.reshape(shape)
-    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
-
-
-class _Members:
-    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
-
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
-
-
-def _everyone(length: int) -> _Members:
-    return _Members(None, True, length)
-
-
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
-
-
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Array, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
-    for block in _blocks(length, rows):
-        entries = arrays if length <= rows else [array[block] for array in arrays]
-        count = min(block.stop, length) - block.start
-        if members.mask is not None:
-            indices = members.indices(block)
-            entries, count = [entry[indices] for entry in entries], len(indices)
-        if not count:
-            continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
-        for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
-                continue
-            if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
-    """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if not getattr(terms, "ndim", 0):
-        terms = np.full(count, terms)
-    if kind == "max":
-        return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
-    if kind == "sum":
-        return total
-    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
-    return total / size if in_range else np.add.reduce(terms / size)
-
-
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
-    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
-    blocks = 1
-    while parts and (every or parts[-1][0] == blocks):
-        other = parts.pop()[1]
-        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
-    parts.append((blocks, part))
-    return part
-
-
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
-_Summary: TypeAlias = tuple[int, float, float, float]
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: a float near it, and what that leaves out."""
-
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
-
-    @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _deviation(values: Array, centre: Any) -> Any:
-    deviations = values - centre.pivot
-    deviations -= centre.rest
-    return deviations
-
-
-def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n), in one pass over the column."""
-    flat = column.reshape(-1)
-    parts: list[list[_Summary]] = [[] for _ in classes]
-    smallest = min(classes, key=lambda members: members.size)
-    for block in _blocks(len(flat)):
-        values = flat[block].astype(np.float64, copy=False)
-        for k, members in enumerate(classes):
-            guess = parts[k][-1][1] if parts[k] else None
-            if members.mask is None:
-                parts[k] += _summary(values, guess)
-            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
-                # Blanking the smaller class is quicker than gathering the larger one.
-                parts[k] += _summary(values, guess, smallest.indices(block))
-            else:
-                parts[k] += _summary(values[members.indices(block)], guess)
-    results = []
-    for k, members in enumerate(classes):
-        pivot, rest, squares = _merged(parts[k], members.size)
-        if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
-            std = np.float64(math.sqrt(squares / members.size))
-            results.append(_Moments(pivot, rest, std, members))
-        else:
-            results.append(_rescaled_moments(name, flat, members))
-    return results
-
-
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
-def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
-    """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
-    _require_finite(name, flat)
-    blocks = _blocks(len(flat))
-    largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
-    power = math.frexp(largest)[1]
-    parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
-    pivot, rest, squares = _merged(parts, members.size)
-    std = np.ldexp(math.sqrt(squares / members.size), power)
-    return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
-
-
-def _summary(
-    values: Array, pivot: float | None = None, without: Array | None = None
-) -> list[_Summary]:
-    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
-    count = len(values) if without is None else len(values) - len(without)
-    if not count:
-        return []
-    if pivot is None:
-        own = values
-        if without is not None:
-            own = values.copy()
-            own[without] = 0
-        pivot = float(np.add.reduce(own)) / count
-    while True:
-        deviations = values - pivot
-        if without is not None:
-            deviations[without] = 0
-        total, squares = _sums(deviations)
-        rest = total / count
-        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
-        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
-            return [(count, pivot, rest, squares - count * rest * rest)]
-        pivot += rest
-
-
-def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
-    if len(parts) == 1:
-        return parts[0][1:]
-    counts, pivots, rests, squares = np.array(parts).T
-    pivot = pivots[0] + np.add.reduce(counts * ((pivots - pivots[0]) + rests)) / size
-    offsets = (pivots - pivot) + rests
-    rest = np.add.reduce(counts * offsets) / size
-    return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
-
-
-_xp: Any = np
-# Entries that a kernel takes at once, so that its temporaries stay in the cache.
-_CHUNK = 2**13
-_MOST_STEPS = 60
-
-
-def _floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
-    return values
-
-
-def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
-    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
-    for k in range(count, 0, -1):
-        state = step(k, state, *args)
-    return state
-
-
-def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
-    """step(state, *args) gives a better state, and whether that needs another step."""
-    for _ in range(_MOST_STEPS):
-        state, unsettled = step(state, *args)
-        if not unsettled.any():
-            break
-    return state
-
-
-@cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (1 + nodes) / 2, weights / 2
-
-
-def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
-    nodes, weights = _gauss_rule(count)
-    shape = np.broadcast_shapes(*map(np.shape, args))
-    if not shape:
-        return integrand(nodes, *args) @ weights
-    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
-    result, rows = np.empty(math.prod(shape)), _CHUNK // count
-    for start in range(0, len(result), rows):
-        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
-        result[start : start + rows] = integrand(nodes, *chunk) @ weights
-    return result.reshape(shape)
+    return _floats(_counting(length)) + start
 
 
 def _mean(terms: Any, axis: int) -> Any:
     """The terms are scaled first, exactly, so that their sum cannot overflow."""
     count = terms.shape[axis]
     unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
-    return _sum(terms, axis, 1 / unit) / (count / unit)
+    return _sum(terms * (1 / unit), axis) / (count / unit)
 
 
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
 
 
 def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
@@ -1189,6 +808,63 @@ def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
     """By place, each of a sweep's results that is returned, with the argument that it is like."""
     places = [k for k, kind in enumerate(kinds) if kind == "each"]
     return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
+
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
+
+    @property
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
+
+
+def _deviation(values: Any, centre: Any) -> Any:
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
+
+
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+
+
+def _common_shape(*args: Any) -> Any:
+    return _xp.broadcast_shapes(*(getattr(x, "shape", ()) for x in args))
+
+
+def _first_state(state: Any, args: Any) -> Any:
+    """A traced loop's state must have its final shape from the start."""
+    return _floats(_xp.broadcast_to(_floats(state), _common_shape(state, *args)))
+
+
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    for k in range(count, 0, -1):
+        state = step(k, state, *args)
+    return state
+
+
+def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
+    """step(state, *args) gives a better state, and whether that needs another step."""
+
+    def turn(carry: Any) -> Any:
+        state, unsettled = step(carry[0], *args)
+        return state, _floats(unsettled.any()) * (carry[1] - 1)
+
+    first = _first_state(state, args), _floats(_MOST_STEPS)
+    return _while(lambda carry: carry[1] > 0, turn, first)[0]
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Any, Any]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
 
 
 def _log1mexp(x: Any) -> Any:
@@ -1208,16 +884,6 @@ def _log_between(low: Any, high: Any, width: Any) -> Any:
     return _patched(_xp.log1p(growth), (growth < -0.5) | (growth > 1e30), _log_quotient, low, high)
 
 
-def _sigmoid(t: Any) -> Any:
-    """Far to the left, exp(-t) overflows before the result is 0."""
-    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
-
-
-def _log_sigmoid(t: Any) -> Any:
-    """Far to the left, it is t to within rounding."""
-    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
-
-
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = _xp.exp(-abs(t))
@@ -1233,12 +899,6 @@ def _sigmoid_between(low: Any, high: Any, width: Any) -> Any:
     return -_xp.sign(width) * _xp.expm1(-abs(width)) * outside
 
 
-# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
-# The series is used from here on, and further out for derivatives.
-_LARGE = 12
-
-
 def _rising(start: int, count: int) -> float:
     product = 1.0
     for k in range(count):
@@ -1246,7 +906,7 @@ def _rising(start: int, count: int) -> float:
     return product
 
 
-def _stirling_series(x: Any, order: int) -> Any:
+def _stirling(order: int, x: Any) -> Any:
     """What Stirling's formula leaves of loggamma(x), or a derivative of that, for large x."""
     total = 0.0 * (1 / x)
     for k in range(len(_STIRLING) - 1, -1, -1):
@@ -1257,7 +917,7 @@ def _stirling_series(x: Any, order: int) -> Any:
 def _stirling_rest(x: Any) -> Any:
     """loggamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2."""
     near = _loggamma(x) - (x - 0.5) * _xp.log(x) + x - math.log(2 * math.pi) / 2
-    return _where(x < _LARGE, near, _stirling_series(x, 0))
+    return _where(x < _LARGE, near, _stirling(0, x))
 
 
 def _add_pole(k: Any, total: Any, x: Any, power: int) -> Any:
@@ -1271,7 +931,7 @@ def _polygamma(order: int, x: Any) -> Any:
     x, count = _where(x < 0, math.nan, _floats(x)), _LARGE + 2 * order
     far = x + count
     poles = _repeat(_add_pole, count, 0.0, x, order + 1) + (1 / order + 0.5 / far) / far**order
-    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling_series(far, order + 1)
+    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling(order + 1, far)
 
 
 def _power_between(x: Any, width: Any, power: int) -> Any:
@@ -1286,7 +946,7 @@ def _add_pole_between(k: Any, total: Any, x: Any, width: Any, power: int) -> Any
 
 
 def _series_between(x: Any, width: Any, order: int) -> Any:
-    """How much `_stirling_series` changes over `width`."""
+    """How much `_stirling` changes over `width`."""
     total = 0.0 * width
     for k in range(len(_STIRLING)):
         weight = _STIRLING[k] * _rising(2 * k + 1, order)
@@ -1311,13 +971,6 @@ def _polygamma_between(order: int, low: Any, high: Any, width: Any) -> Any:
     plain = _polygamma(order, high) - _polygamma(order, low)
     near = (width > -low / 2) & (width < low) & (width != 0)
     return _patched(plain, near, _near_polygamma_between, order, low, width)
-
-
-_TAIL_NODES = 64
-# A tail is followed until the logarithm of the density has fallen by this much.
-_TAIL_DEPTH = 42.0
-# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
-_KNEE_WIDTH = 2.0
 
 
 def _log_sigmoid_fall(t: Any, v: Any) -> Any:
@@ -1474,6 +1127,409 @@ def _tail_quantile(p: Any, side: int, a: Any, b: Any = None) -> Any:
 
 def _tail_at(t: Any, side: int, a: Any, b: Any = None) -> Any:
     return _xp.exp(_log_tail(t, side, a, b))
+
+
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _floats(x: Any) -> Any:
+    """In the working precision. Python's own numbers raise where a formula expects infinity."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _as_written(value: Any) -> Any:
+    """The same, and no compiler may regroup arithmetic across it."""
+    return _floats(value)
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _counting(length: int) -> Any:
+    return np.arange(length)
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    if type(condition) is np.bool_ and isinstance(chosen, float) and isinstance(otherwise, float):
+        return np.float64(chosen if condition else otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def _while(going: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
+    while going(state):
+        state = step(state)
+    return state
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
+
+
+def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    if length <= size:
+        return [slice(0, size)]
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _sums(values: Array) -> tuple[float, float]:
+    """The sum, and the sum of squares.
+
+    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
+    """
+    if len(values) < 32 * len(_ONES):
+        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
+    whole = len(values) - len(values) % len(_ONES)
+    rows = values[:whole].reshape(-1, len(_ONES))
+    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
+    total += float(np.add.reduce(rows @ _ONES))
+    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    if len(flat) <= _ONE_THREAD:
+        return float(flat.dot(flat))
+    whole = len(flat) - len(flat) % _ONE_THREAD
+    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
+    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+
+
+def _require_finite(name: str, array: Array) -> None:
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
+        return
+    rows = np.atleast_1d(array)
+    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+
+
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
+
+
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
+        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
+    return positive
+
+
+def _defined(array: Any) -> Any:
+    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
+    if not is_clean and np.count_nonzero(np.isnan(array)):
+        raise ValueError(_UNDEFINED)
+    return array
+
+
+def _float_type(array: Array) -> Any:
+    return array.dtype if array.dtype.kind == "f" else np.float64
+
+
+def _finished(value: Any, like: Any = None) -> Any:
+    if like is not None:
+        return np.array(value, _float_type(like), order="C")
+    return np.array(value, order="C") if value.ndim else float(value)
+
+
+def _signs(labels: Array) -> Array:
+    ones = labels.view(np.int8)
+    return (ones + ones - 1).astype(np.float64)
+
+
+def _sum(terms: Array, axis: int) -> Any:
+    """For short rows, a product with ones is several times quicker than a sum."""
+    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
+    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
+
+
+def _dot_in_runs(left: Array, right: Array) -> Any:
+    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
+
+    It is given short runs of them, and those are added in pairs.
+    """
+    shape = left.shape[1:] + right.shape[1:]
+    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
+    runs, left_over = divmod(len(left), run)
+    if runs < 2:
+        return left.T @ right
+    whole = runs * run
+    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
+    sums = first.swapaxes(1, 2) @ second
+    while len(sums) > 1:
+        half = len(sums) // 2
+        sums[:half] += sums[-half:]
+        sums = sums[:-half]
+    total = sums.reshape(shape)
+    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
+
+
+class _Members:
+    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
+
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
+        self._found: dict[tuple[int, int], Array] = {}
+
+    def indices(self, block: slice) -> Array:
+        """Their places within a block. Taking by index is faster than by mask."""
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
+        assert self.mask is not None
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[key] = places.astype(np.uint16) if block.start else places
+        return places
+
+    def read(self, column: Array, block: slice) -> Array:
+        """Their entries of a block of a flat column, in float64."""
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
+        return values.astype(np.float64, copy=False)
+
+
+def _everyone(length: int) -> _Members:
+    return _Members(None, True, length)
+
+
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
+
+
+def _sweep(
+    terms: Callable[..., Any],
+    arrays: tuple[Array, ...],
+    members: _Members,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
+) -> list[Any]:
+    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
+
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
+    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
+    made for one sample.
+    """
+    length = members.size if members.mask is None else len(members.mask)
+    rows = _BLOCK // 2  # since a formula makes many temporaries
+    if not widths:
+        arrays = tuple(array.reshape(-1) for array in arrays)
+    elif length * max(widths) > _BLOCK:
+        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
+    by_column = widths and not products and max(widths) < _SHORT_ROW
+    kept: list[Any] = [[] for _ in kinds]
+    likes = _likes(kinds, like) if like is not None else {}
+    for block in _blocks(length, rows):
+        entries = arrays if length <= rows else [array[block] for array in arrays]
+        count = min(block.stop, length) - block.start
+        if members.mask is not None:
+            indices = members.indices(block)
+            entries, count = [entry[indices] for entry in entries], len(indices)
+        if not count:
+            continue
+        if by_column:
+            entries = list(map(np.asfortranarray, entries))
+        for k, term in enumerate(terms(*map(_as_numbers, entries))):
+            kind = kinds[k]
+            if kind not in ("each", "keep"):
+                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
+                continue
+            if not block.start:
+                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
+                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+            kept[k][block] = _defined(term) if kind == "each" else term
+    for k, kind in enumerate(kinds):
+        if kind not in ("each", "keep"):
+            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
+        elif likes.get(k) is not None:
+            kept[k] = kept[k].reshape(likes[k].shape)
+    return kept
+
+
+def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
+    """What one block adds to a fold over `size` samples."""
+    if callable(kind):
+        return kind(*terms)
+    if not getattr(terms, "ndim", 0):
+        terms = np.full(count, terms)
+    if kind == "max":
+        return np.maximum.reduce(terms)
+    if terms.ndim > 1:  # down columns, NumPy would add term after term
+        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
+    else:
+        total = np.add.reduce(terms)
+    if kind == "sum":
+        return total
+    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
+    return total / size if in_range else np.add.reduce(terms / size)
+
+
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
+    blocks = 1
+    while parts and (every or parts[-1][0] == blocks):
+        other = parts.pop()[1]
+        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
+    parts.append((blocks, part))
+    return part
+
+
+def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n), in one pass over the column."""
+    flat = column.reshape(-1)
+    parts: list[list[_Summary]] = [[] for _ in classes]
+    smallest = min(classes, key=lambda members: members.size)
+    for block in _blocks(len(flat)):
+        values = flat[block].astype(np.float64, copy=False)
+        for k, members in enumerate(classes):
+            guess = parts[k][-1][1] if parts[k] else None
+            if members.mask is None:
+                parts[k] += _summary(values, guess)
+            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
+                # Blanking the smaller class is quicker than gathering the larger one.
+                parts[k] += _summary(values, guess, smallest.indices(block))
+            else:
+                parts[k] += _summary(values[members.indices(block)], guess)
+    results = []
+    for k, members in enumerate(classes):
+        pivot, rest, squares = _merged(parts[k], members.size)
+        if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
+            std = np.float64(math.sqrt(squares / members.size))
+            results.append(_Moments(pivot, rest, std, members))
+        else:
+            results.append(_rescaled_moments(name, flat, members))
+    return results
+
+
+def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
+    """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
+    _require_finite(name, flat)
+    blocks = _blocks(len(flat))
+    largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
+    _require_moderate(name, largest)
+    power = math.frexp(largest)[1]
+    parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
+    pivot, rest, squares = _merged(parts, members.size)
+    std = np.ldexp(math.sqrt(squares / members.size), power)
+    return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
+
+
+def _summary(
+    values: Array, pivot: float | None = None, without: Array | None = None
+) -> list[_Summary]:
+    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
+    count = len(values) if without is None else len(values) - len(without)
+    if not count:
+        return []
+    if pivot is None:
+        own = values
+        if without is not None:
+            own = values.copy()
+            own[without] = 0
+        pivot = float(np.add.reduce(own)) / count
+    while True:
+        deviations = values - pivot
+        if without is not None:
+            deviations[without] = 0
+        total, squares = _sums(deviations)
+        rest = total / count
+        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
+        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
+            return [(count, pivot, rest, squares - count * rest * rest)]
+        pivot += rest
+
+
+def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
+    if len(parts) == 1:
+        return parts[0][1:]
+    counts, pivots, rests, squares = np.array(parts).T
+    pivot = pivots[0] + np.add.reduce(counts * ((pivots - pivots[0]) + rests)) / size
+    offsets = (pivots - pivot) + rests
+    rest = np.add.reduce(counts * offsets) / size
+    return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
+        return values
+    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
+    if not shape:
+        return function(*args)
+    values = values if np.shape(values) == shape else np.full(shape, values)
+    places = np.nonzero(np.broadcast_to(mask, shape))
+    values[places] = function(
+        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
+    )
+    return values
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    nodes, weights = _gauss_rule(count)
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    if not shape:
+        return integrand(nodes, *args) @ weights
+    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
+    result, rows = np.empty(math.prod(shape)), _CHUNK // count
+    for start in range(0, len(result), rows):
+        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
+        result[start : start + rows] = integrand(nodes, *chunk) @ weights
+    return result.reshape(shape)
+
+
+def _sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
+    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
+
+
+def _log_sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
+    odds = np.exp(-t) if odds is None else odds
+    if odds.size < 512:
+        result = -np.log1p(odds)
+    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
+        total = 1 + odds
+        result = total - 1
+        result -= odds
+        result /= total
+        result -= np.log(total, total)
+    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
 
 
 def _loggamma(x: Any) -> Any:

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import math
+import multiprocessing
 import numbers
 import os
 import sys
@@ -22,6 +23,8 @@ import numpy as np
 from llvmlite.ir import FunctionType
 from numba import boolean, float64, int64, prange
 from numba.extending import intrinsic, register_jitable
+from numba.np.ufunc import threading_layer
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import ArrayLike, NDArray
 
 __all__ = [
@@ -357,35 +360,15 @@ def _fit_refusal(fault: Any, scores: Any, labels: Any, cov_floor: Any) -> Any:
     if fault[0] == 6:
         _floored("cov0", fault[1], fault[2], "cov_floor")
     if fault[0] == 7:
-        _within(
-            "a0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 8:
-        _within(
-            "b0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 9:
         _floored("cov1", fault[1], fault[2], "cov_floor")
     if fault[0] == 10:
-        _within(
-            "a1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a1", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 11:
-        _within(
-            "b1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b1", fault[1], at_least=fault[2], at_most=fault[3])
     raise ValueError(_UNDEFINED)
 
 
@@ -594,19 +577,9 @@ def _threshold_refusal(fault: Any, scores: Any, labels: Any, fpr: Any, cov_floor
     if fault[0] == 5:
         _floored("cov0", fault[1], fault[2], "cov_floor")
     if fault[0] == 6:
-        _within(
-            "a0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 7:
-        _within(
-            "b0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 8:
         _within("spread0", fault[1], at_least=fault[2])
     raise ValueError(_UNDEFINED)
@@ -946,37 +919,17 @@ def _roll_loss_refusal(fault: Any, scores: Any, labels: Any, fpr: Any, cov_floor
     if fault[0] == 6:
         _floored("cov0", fault[1], fault[2], "cov_floor")
     if fault[0] == 7:
-        _within(
-            "a0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 8:
-        _within(
-            "b0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 9:
         _within("spread0", fault[1], at_least=fault[2])
     if fault[0] == 10:
         _floored("cov1", fault[1], fault[2], "cov_floor")
     if fault[0] == 11:
-        _within(
-            "a1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a1", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 12:
-        _within(
-            "b1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b1", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 13:
         _within("spread1", fault[1], at_least=fault[2])
     raise ValueError(_UNDEFINED)
@@ -1147,7 +1100,7 @@ def _roll_loss_and_grad_kernel(
     roll = _tail_at(tau, -1, a1, b1)
     cov1_free = _above(cov1, cov_floor)
     shape_slope_b1 = _tail_moment(tau, -1, 1, 0, a1, b1)
-    shape_slope_b1_b1 = _tail_moment(tau, -1, 0, 1, a1, b1)
+    shape_slope_b1_a1 = _tail_moment(tau, -1, 0, 1, a1, b1)
     factor = roll * (1 / n1)
     scale = _exp(_log_density(tau, a1, b1)) / n0 / _tail_hazard(tau, 1, a0, b0)
     shares = _shares(len(scores), 1)
@@ -1167,7 +1120,7 @@ def _roll_loss_and_grad_kernel(
             shape_slope_b1,
             a1,
             cov1_free,
-            shape_slope_b1_b1,
+            shape_slope_b1_a1,
             b1,
             cov1,
             scale,
@@ -1339,7 +1292,7 @@ def _roll_loss_and_grad_pass5(
     shape_slope_b1: Any,
     a1: Any,
     cov1_free: Any,
-    shape_slope_b1_b1: Any,
+    shape_slope_b1_a1: Any,
     b1: Any,
     cov1: Any,
     scale: Any,
@@ -1372,7 +1325,7 @@ def _roll_loss_and_grad_pass5(
                 factor
                 * (
                     shape_slope_b1 * (slope - bracket1 * a1 * cov1_free)
-                    - shape_slope_b1_b1 * (slope + bracket1 * b1 * cov1_free)
+                    - shape_slope_b1_a1 * (slope + bracket1 * b1 * cov1_free)
                 )
                 / cov1,
                 scale
@@ -1738,37 +1691,17 @@ def _aoc_grid_loss_refusal(
     if fault[0] == 6:
         _floored("cov0", fault[1], fault[2], "cov_floor")
     if fault[0] == 7:
-        _within(
-            "a0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 8:
-        _within(
-            "b0",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b0", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 9:
         _within("spread0", fault[1], at_least=fault[2])
     if fault[0] == 10:
         _floored("cov1", fault[1], fault[2], "cov_floor")
     if fault[0] == 11:
-        _within(
-            "a1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("a1", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 12:
-        _within(
-            "b1",
-            fault[1],
-            at_least=fault[2],
-            at_most=10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
-        )
+        _within("b1", fault[1], at_least=fault[2], at_most=fault[3])
     if fault[0] == 13:
         _within("spread1", fault[1], at_least=fault[2])
     raise ValueError(_UNDEFINED)
@@ -2219,29 +2152,58 @@ def _aoc_grid_loss_and_grad_pass5(
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_MOST_STEPS = 60
+# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+# The series is used from here on, and further out for derivatives.
+_LARGE = 12
+_TAIL_NODES = 64
+# A tail is followed until the logarithm of the density has fallen by this much.
+_TAIL_DEPTH = 42.0
+# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
+_KNEE_WIDTH = 2.0
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
-
-
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
-
-
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Tells this module's compiled code from that of any other build. Its last lines set it.
+_FINGERPRINT = ""
+_ENOUGH_FOR_THREADS = 50_000
+_THREADS_IN_USE = threading.Lock()
+_SHARING: list[Any] = []
+_INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+_LN2 = math.log(2)
+# log 2 in two parts. The first has so few bits that its multiples are exact.
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
+# Adding this rounds to a whole number, which is then in the sum's lowest bits.
+_ROUNDER = 1.5 * 2.0**52
+_ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
+# A power of 2 is built this many doublings too high, so that it reaches the subnormal numbers.
+_LIFT = 54
+# Entries per block: few enough that a block's temporaries stay in the nearest cache.
+_ENTRIES = 2048
+_MOST_SHARES = 16
+_LARGEST = sys.float_info.max
+# A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
+# A pair holds something of the negatives, and then the same of the positives.
+_Pair = tuple[float, float]
+_FIRST_LOOK = 64
+_GAUSS_COUNTS = (12, 32, 64)
+_REAL_TYPES = frozenset(map(np.dtype, ("f8", "f4")))
+_WHOLE_TYPES = frozenset(map(np.dtype, ("i8", "i4")))
+# A kernel returns a fault first: its code, and the numbers that the message shows.
+_NO_FAULT = (0.0, 0.0, 0.0, 0.0)
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -2254,10 +2216,19 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
     for entry in array.flat:
         if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
@@ -2274,23 +2245,14 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
-
-
-def _require_finite(name: str, array: Array) -> None:
-    """In float64, which a long double may exceed."""
-    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
-        return
-    rows = np.atleast_1d(array)
-    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first, *others = np.argwhere(~finite)[0].tolist()
-            place = (block.start + first, *others) if others else block.start + first
-            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
 
 
 def _within(
@@ -2303,140 +2265,98 @@ def _within(
 ) -> Any:
     """`value`, a number or an array, if it lies within these limits."""
     inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _number(name: str, value: Any, **limits: Any) -> Any:
     if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
             raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
 
 
 def _whole_number(name: str, value: Any, **limits: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
 
 
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
     """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
 
 
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
     if scan:
         _require_finite(name, array)
     if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
 
 
-def _labels(name: str, value: ArrayLike) -> Array:
+def _labels(name: str, value: Any) -> Any:
     """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
-    return positive
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
 
 
-def _float_type(array: Array) -> Any:
-    return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
-
-
-class _Members:
-    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
-
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
-
-
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
     """The samples that meet each condition (name, labels, -1 or +1)."""
     mask, wanted = conditions[0][1], conditions[0][2] > 0
     for _, labels, value in conditions[1:]:
         mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
 
 
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-
-
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
-_MOST_STEPS = 60
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
 
 
 @cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
+def _gauss_rule(count: int) -> tuple[Any, Any]:
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (1 + nodes) / 2, weights / 2
 
@@ -2464,12 +2384,6 @@ def _sigmoid_between(low: Any, high: Any, width: Any) -> Any:
     return -_xp.sign(width) * _xp.expm1(-abs(width)) * outside
 
 
-# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
-# The series is used from here on, and further out for derivatives.
-_LARGE = 12
-
-
 def _rising(start: int, count: int) -> float:
     product = 1.0
     for k in range(count):
@@ -2477,7 +2391,7 @@ def _rising(start: int, count: int) -> float:
     return product
 
 
-def _stirling_series(x: Any, order: int) -> Any:
+def _stirling(order: int, x: Any) -> Any:
     """What Stirling's formula leaves of loggamma(x), or a derivative of that, for large x."""
     total = 0.0 * (1 / x)
     for k in range(len(_STIRLING) - 1, -1, -1):
@@ -2488,7 +2402,7 @@ def _stirling_series(x: Any, order: int) -> Any:
 def _stirling_rest(x: Any) -> Any:
     """loggamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2."""
     near = _loggamma(x) - (x - 0.5) * _xp.log(x) + x - math.log(2 * math.pi) / 2
-    return _where(x < _LARGE, near, _stirling_series(x, 0))
+    return _where(x < _LARGE, near, _stirling(0, x))
 
 
 def _add_pole(k: Any, total: Any, x: Any, power: int) -> Any:
@@ -2502,7 +2416,7 @@ def _polygamma(order: int, x: Any) -> Any:
     x, count = _where(x < 0, math.nan, _floats(x)), _LARGE + 2 * order
     far = x + count
     poles = _repeat(_add_pole, count, 0.0, x, order + 1) + (1 / order + 0.5 / far) / far**order
-    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling_series(far, order + 1)
+    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling(order + 1, far)
 
 
 def _power_between(x: Any, width: Any, power: int) -> Any:
@@ -2517,7 +2431,7 @@ def _add_pole_between(k: Any, total: Any, x: Any, width: Any, power: int) -> Any
 
 
 def _series_between(x: Any, width: Any, order: int) -> Any:
-    """How much `_stirling_series` changes over `width`."""
+    """How much `_stirling` changes over `width`."""
     total = 0.0 * width
     for k in range(len(_STIRLING)):
         weight = _STIRLING[k] * _rising(2 * k + 1, order)
@@ -2542,13 +2456,6 @@ def _polygamma_between(order: int, low: Any, high: Any, width: Any) -> Any:
     plain = _polygamma(order, high) - _polygamma(order, low)
     near = (width > -low / 2) & (width < low) & (width != 0)
     return _patched(plain, near, _near_polygamma_between, order, low, width)
-
-
-_TAIL_NODES = 64
-# A tail is followed until the logarithm of the density has fallen by this much.
-_TAIL_DEPTH = 42.0
-# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
-_KNEE_WIDTH = 2.0
 
 
 def _log_sigmoid_fall(t: Any, v: Any) -> Any:
@@ -2707,17 +2614,145 @@ def _tail_at(t: Any, side: int, a: Any, b: Any = None) -> Any:
     return _xp.exp(_log_tail(t, side, a, b))
 
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-# Threads are used only when they are asked for, since their kernels take longer to compile.
-_THREADED = int(os.environ.get("NUMBA_NUM_THREADS", "1")) > 1
-_ENOUGH_FOR_THREADS = 50_000
-_THREADS_IN_USE = threading.Lock()
-_SHARING: list[Any] = []
-_INNER: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _as_written(value: Any) -> Any:
+    """The same, and no compiler may regroup arithmetic across it."""
+    return _floats(value)
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
+
+
+def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    if length <= size:
+        return [slice(0, size)]
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    if len(flat) <= _ONE_THREAD:
+        return float(flat.dot(flat))
+    whole = len(flat) - len(flat) % _ONE_THREAD
+    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
+    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+
+
+def _require_finite(name: str, array: Array) -> None:
+    """In float64, which a long double may exceed."""
+    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
+        return
+    rows = np.atleast_1d(array)
+    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
+        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
+        if not finite.all():
+            first, *others = np.argwhere(~finite)[0].tolist()
+            place = (block.start + first, *others) if others else block.start + first
+            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+
+
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
+
+
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
+        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
+    return positive
+
+
+def _float_type(array: Array) -> Any:
+    return array.dtype if array.dtype.kind == "f" else np.float64
+
+
+class _Members:
+    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
+
+    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
+        self.mask, self.wanted, self.size = mask, wanted, size
+        self.length = size  # of an array that holds only them
+        self._found: dict[tuple[int, int], Array] = {}
+
+    def indices(self, block: slice) -> Array:
+        """Their places within a block. Taking by index is faster than by mask."""
+        key = block.start, block.stop
+        if key in self._found:
+            return self._found[key].astype(np.intp, copy=False)
+        assert self.mask is not None
+        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
+        # The search costs more than the arithmetic, so it is kept, in little memory.
+        self._found[key] = places.astype(np.uint16) if block.start else places
+        return places
+
+    def read(self, column: Array, block: slice) -> Array:
+        """Their entries of a block of a flat column, in float64."""
+        values = column[block] if self.mask is None else column[block][self.indices(block)]
+        return values.astype(np.float64, copy=False)
+
+
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
+
+
+def _may_use_threads() -> bool:
+    """Only if asked to, since their kernels take longer to compile, and never in a forked child.
+
+    GNU OpenMP kills a child that uses its parent's pool.
+    """
+    if int(os.environ.get("NUMBA_NUM_THREADS", "1")) < 2:
+        return False
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _THREADS_IN_USE.acquire(blocking=False))
+    try:  # the fork may have come before this import
+        return multiprocessing.parent_process() is None or threading_layer() != "omp"
+    except ValueError:  # no pool has been started
+        return True
+
+
+_THREADED = _may_use_threads()
+
+
+def _fingerprinted(function: _Function) -> _Function:
+    """Numba names cache files and symbols after this, and only looks at a source file's date."""
+    # A cached kernel imports its module by name, so each name needs a cache of its own.
+    function.__qualname__ = f"{__name__}.{function.__name__}_{_FINGERPRINT}"
+    return function
 
 
 def _inline(function: _Function) -> _Function:
@@ -2731,7 +2766,7 @@ def _routine(function: _Function) -> _Function:
 
 def _compile_passes(*functions: Any) -> None:
     for function in functions:
-        _routine(function)
+        _routine(_fingerprinted(function))
 
 
 def _compile_special(*functions: Any) -> None:
@@ -2766,8 +2801,7 @@ def _kernel(function: Any, threaded: bool = False) -> Any:
     """What Python calls. It releases the GIL, and is cached on disk wherever that is possible."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     parallel = threaded and _loops_to_share(function)
-    # A cached kernel imports its module by name, so each name needs a cache of its own.
-    function.__qualname__ = f"{__name__}.{function.__name__}"
+    _fingerprinted(function)
     try:
         return numba.njit(function, cache=__name__ in sys.modules, parallel=parallel, **options)
     except RuntimeError:  # there is no folder to write to
@@ -2807,13 +2841,13 @@ def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def _llvm(name: str, *flags: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         double = values[0].type
         function = builder.module.declare_intrinsic(
             name, [double], FunctionType(double, [double] * len(values))
         )
-        return builder.call(function, values)
+        return builder.call(function, values, fastmath=flags)
 
     return emit
 
@@ -2829,6 +2863,12 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
         return builder.fadd(*values, flags=("reassoc",))
 
     return float64(float64, float64), emit
+
+
+@_instruction
+def _accumulate_product(typing: Any, a: Any, b: Any, total: Any) -> Any:
+    """a * b + total in the same way, fused where the processor can do that."""
+    return float64(float64, float64, float64), _llvm("llvm.fmuladd", "reassoc")
 
 
 @_instruction
@@ -2874,34 +2914,49 @@ def _from_bits(typing: Any, bits: Any) -> Any:
     return float64(int64), emit
 
 
-_LN2 = math.log(2)
-# log 2 in two parts. The first has so few bits that its multiples are exact.
-_LN2_HIGH = 0.6931471803691238
-_LN2_LOW = 1.9082149292705877e-10
-# Adding this rounds to a whole number, which is then in the sum's lowest bits.
-_ROUNDER = 1.5 * 2.0**52
-_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(2, 14))
-_ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
+# (exp(r) - 1 - r) / r**2 for |r| up to log(2) / 2: its series, economised to ten terms.
+_EXP_TERMS = tuple(
+    Polynomial([1 / math.factorial(k) for k in range(2, 16)])
+    .convert(kind=Chebyshev, domain=[-_LN2 / 2, _LN2 / 2])
+    .truncate(10)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
+
+
+@_inline
+def _remainder(x: float, bias: int) -> tuple[float, int]:
+    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+    x = _where(x < -746.0, -746.0, x)
+    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    k = rounded - (_ROUNDER + bias)
+    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+
+
+@_inline
+def _expm1_of_remainder(r: float) -> float:
+    """Even and odd terms do not wait for each other."""
+    square, c = r * r, _EXP_TERMS
+    even = _multiply_add(square, _multiply_add(square, c[8], c[6]), c[4])
+    odd = _multiply_add(square, _multiply_add(square, c[9], c[7]), c[5])
+    even = _multiply_add(square, _multiply_add(square, even, c[2]), c[0])
+    odd = _multiply_add(square, _multiply_add(square, odd, c[3]), c[1])
+    return _multiply_add(square, _multiply_add(r, odd, even), r)
 
 
 @_inline
 def _reduced(x: float) -> tuple[float, float, float]:
     """(p, a, b) with exp(x) = (1 + p) * a * b. Two powers of 2 reach the subnormal numbers."""
-    x = _where(x < -746.0, -746.0, x)
-    x = _where(x > 710.0, 710.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER)
-    k = rounded - _ROUNDER
-    r = _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x))
-    square, c = r * r, _EXP_TERMS
-    fourth = square * square
-    # In three groups, which do not wait for each other.
-    low = _multiply_add(square, _multiply_add(r, c[3], c[2]), _multiply_add(r, c[1], c[0]))
-    middle = _multiply_add(square, _multiply_add(r, c[7], c[6]), _multiply_add(r, c[5], c[4]))
-    high = _multiply_add(square, _multiply_add(r, c[11], c[10]), _multiply_add(r, c[9], c[8]))
-    rest = _multiply_add(fourth, _multiply_add(fourth, high, middle), low)
-    biased = (_bits(rounded) + 2046) & 0xFFF
-    half = biased >> 1
-    return _multiply_add(square, rest, r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+    r, biased = _remainder(_where(x > 710.0, 710.0, x), 2046)
+    half = np.int64(np.uint64(biased) >> np.uint64(1))
+    return _expm1_of_remainder(r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+
+
+@_inline
+def _exp_of_negative(x: float) -> float:
+    r, biased = _remainder(x, 1023 + _LIFT)
+    power = _from_bits(biased << 52)
+    return _multiply_add(_expm1_of_remainder(r), power, power) * 2.0**-_LIFT
 
 
 @_inline
@@ -2930,23 +2985,30 @@ def _log_ratio(s: float) -> float:
 
 
 @_inline
-def _log(x: float) -> float:
-    tiny = x < 2.0**-1022
-    normal = _where(tiny, x * 2.0**54, x)
+def _log_of_sum(x: float, lost: float, doublings: float) -> float:
+    """log((x + lost) * 2**doublings), where `lost` is below the last digit of a normal x."""
     # The power of 2 that leaves a factor between the roots of 1/2 and of 2.
-    biased = ((_bits(normal) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
-    factor = _from_bits(_bits(normal) - ((biased - 1023) << 52))
-    k = _from_bits(_bits(_ROUNDER) + biased) - _where(tiny, _ROUNDER + 1077, _ROUNDER + 1023)
-    rest = _multiply_add(k, _LN2_LOW, _log_ratio((factor - 1.0) / (factor + 1.0)))
+    biased = ((_bits(x) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
+    factor = _from_bits(_bits(x) - ((biased - 1023) << 52))
+    k = _from_bits(_bits(_ROUNDER) + biased) - (_ROUNDER + 1023 - doublings)
+    above_one = (
+        factor - 1.0 + _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
+    )
+    rest = _multiply_add(k, _LN2_LOW, _log_ratio(above_one / (factor + 1.0)))
     edge = _where(x == 0.0, -math.inf, _where(x > 0.0, x, math.nan))
     return _where((x > 0.0) & (x < math.inf), _multiply_add(k, _LN2_HIGH, rest), edge)
 
 
 @_inline
+def _log(x: float) -> float:
+    tiny = x < 2.0**-1022
+    return _log_of_sum(_where(tiny, x * 2.0**_LIFT, x), 0.0, _where(tiny, -_LIFT, 0.0))
+
+
+@_inline
 def _log1p(x: float) -> float:
     total = 1.0 + x
-    lost = (x - (total - 1.0)) / total
-    return _log(total) + _where(abs(lost) < 1.0, lost, 0.0)
+    return _where(abs(x) < 1e-300, x, _log_of_sum(total, x - (total - 1.0), 0.0))
 
 
 @_inline
@@ -2965,26 +3027,20 @@ def _tanh(x: float) -> float:
 
 @_inline
 def _sigmoid(t: float) -> float:
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return _where(t < 0.0, small, 1.0) / (1.0 + small)
 
 
 @_inline
 def _log_sigmoid(t: float) -> float:
-    return _where(t < 0.0, t, 0.0) - _log1p_of_fraction(_exp(-abs(t)))
+    return _where(t < 0.0, t, 0.0) - _log1p_of_fraction(_exp_of_negative(-abs(t)))
 
 
 @_inline
 def _sigmoid_slope(t: float) -> float:
     """sigmoid(t) * sigmoid(-t)."""
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return small / ((1.0 + small) * (1.0 + small))
-
-
-# Entries per block: few enough that a block's temporaries stay in the nearest cache.
-_ENTRIES = 2048
-_MOST_SHARES = 16
-_LARGEST = sys.float_info.max
 
 
 @_inline
@@ -3033,10 +3089,15 @@ def _all_between(array: Any, low: float, high: float) -> bool:
 def _positives(labels: Any) -> int:
     """How many labels are positive, or -1 if they are not bool, 0/1 or -1/+1."""
     ones = zeros = minus_ones = 0
-    for i in range(len(labels)):
-        ones += labels[i] == 1
-        zeros += labels[i] == 0
-        minus_ones += labels[i] == -1
+    for start in range(0, len(labels), 2**15):
+        # Narrow counters, so that SIMD takes many labels at once.
+        part = labels[start : start + 2**15]
+        one = zero = minus_one = np.uint16(0)
+        for i in range(len(part)):
+            one = np.uint16(one + np.uint16(part[i] == 1))
+            zero = np.uint16(zero + np.uint16(part[i] == 0))
+            minus_one = np.uint16(minus_one + np.uint16(part[i] == -1))
+        ones, zeros, minus_ones = ones + int(one), zeros + int(zero), minus_ones + int(minus_one)
     return ones if len(labels) - ones in (zeros, minus_ones) else -1
 
 
@@ -3072,12 +3133,6 @@ def _joined(parts: Any, largest: bool) -> float:
     return total
 
 
-# A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
-# A pair holds something of the negatives, and then the same of the positives.
-_Pair = tuple[float, float]
-_FIRST_LOOK = 64
-
-
 @_inline
 def _from_centre(value: float, centre: Any) -> float:
     return value - centre[0] - centre[1]
@@ -3093,8 +3148,8 @@ def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pai
             score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
             x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
             x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
-            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
-            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+            a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
+            a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
     return sum0, sum1, squares0, squares1
 
@@ -3167,9 +3222,6 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
 @_inline
 def _unit_scale(largest: float) -> float:
     return _headroom(max(largest, 1e-300)) if largest <= _LARGEST_SCORE else math.nan
-
-
-_GAUSS_COUNTS = (12, 32, 64)
 
 
 def _library(**own: Any) -> Any:
@@ -3256,11 +3308,7 @@ def _digamma(x: float) -> float:
     return total + math.log(y) - 0.5 / y - series
 
 
-_REAL_TYPES = frozenset(map(np.dtype, ("f8", "f4")))
-_WHOLE_TYPES = frozenset(map(np.dtype, ("i8", "i4")))
 _LABEL_TYPES = _REAL_TYPES | _WHOLE_TYPES | frozenset(map(np.dtype, ("?", "i1", "u1")))
-# A kernel returns a fault first: its code, and the numbers that the message shows.
-_NO_FAULT = (0.0, 0.0, 0.0, 0.0)
 
 
 def _is_plain(value: Any, rank: int, types: frozenset[Any]) -> TypeGuard[Array]:
@@ -3297,9 +3345,10 @@ def _refuse_scores(name: str, column: Any, members: _Members) -> None:
     """Why a class has no moments."""
     _require_finite(name, column)
     own = column if members.mask is None else column[members.mask == members.wanted]
-    raise _too_large(name, np.abs(own).max())
+    _require_moderate(name, np.float64(np.abs(own).max()))
 
 
+_FINGERPRINT = "1f60c3b910d06718"
 _compile_passes(
     _fit_pass1,
     _fit_pass2,
@@ -3332,7 +3381,7 @@ _compile_special(
     _log_between,
     _sigmoid_between,
     _rising,
-    _stirling_series,
+    _stirling,
     _stirling_rest,
     _add_pole,
     _polygamma,

@@ -6,22 +6,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import numbers
 import operator
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from decimal import Decimal
-from functools import cache
-from types import CellType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 __all__ = [
     "Fit",
@@ -44,10 +41,7 @@ class Fit(NamedTuple):
 
 
 def fit(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Fit:
     """The shapes of each class's Beta distribution.
@@ -73,23 +67,25 @@ def fit(
             this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("fit", _among(group), scores, labels, cov_floor)
-    return Fit(*results)
+    return Fit(*_call("fit", group, scores, labels, cov_floor))
 
 
-def _compute_fit(scores: _Values, labels: _Classes, cov_floor: float) -> Any:
+def _checks_of_fit(scores: Any, labels: Any, cov_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
+    return scores, labels, cov_floor
 
+
+def _compute_fit(scores: Any, labels: Any, cov_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
@@ -97,7 +93,7 @@ def _compute_fit(scores: _Values, labels: _Classes, cov_floor: float) -> Any:
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -110,7 +106,7 @@ def _compute_fit(scores: _Values, labels: _Classes, cov_floor: float) -> Any:
     a0 = _within("a0", mean0 / cov0, at_least=1e-09, at_most=1e+100)
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         x = _sigmoid(scores)
         probability = _sigmoid(-scores)
         gap1 = _deviation(scores, class1)
@@ -118,7 +114,7 @@ def _compute_fit(scores: _Values, labels: _Classes, cov_floor: float) -> Any:
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -130,15 +126,11 @@ def _compute_fit(scores: _Values, labels: _Classes, cov_floor: float) -> Any:
     cov1 = _floored("cov1", mean_weighted1, cov_floor, "cov_floor")
     a1 = _within("a1", mean1 / cov1, at_least=1e-09, at_most=1e+100)
     b1 = _within("b1", mean_probability1 / cov1, at_least=1e-09, at_most=1e+100)
-    return (_scalar(a0), _scalar(b0), _scalar(a1), _scalar(b1))
+    return a0, b0, a1, b1
 
 
 def threshold(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The score that gives this false-positive rate.
@@ -161,30 +153,32 @@ def threshold(
             this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("threshold", _among(group), scores, labels, fpr, cov_floor)
-    return results[0]
+    return _call("threshold", group, scores, labels, fpr, cov_floor)[0]
 
 
-def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, cov_floor: float) -> Any:
+def _checks_of_threshold(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any:
     scores = _column("scores", scores)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
+    return scores, labels, fpr, cov_floor
 
-    negatives = _members(("labels", labels, -1))
-    _members(("labels", labels, 1))
+
+def _compute_threshold(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any:
+    negatives = _listed_members(("labels", labels, -1))
+    _listed_members(("labels", labels, 1))
     (class0,) = _moments("scores", scores, negatives)
     mu0 = class0.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
         return mass0, x, _sigmoid(-scores)
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -198,15 +192,11 @@ def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, cov_floor:
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
     tau = _tail_quantile(fpr, 1, a0, b0)
-    return _scalar(tau)
+    return (tau,)
 
 
 def roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """1 - TPR at a fixed false-positive rate.
@@ -237,24 +227,26 @@ def roll_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("roll_loss", _among(group), scores, labels, fpr, cov_floor)
-    return results[0]
+    return _call("roll_loss", group, scores, labels, fpr, cov_floor)[0]
 
 
-def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, cov_floor: float) -> Any:
+def _checks_of_roll_loss(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
+    return scores, labels, fpr, cov_floor
 
-    negatives = _members(("labels", labels, -1))
-    positives = _members(("labels", labels, 1))
+
+def _compute_roll_loss(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any:
+    negatives = _listed_members(("labels", labels, -1))
+    positives = _listed_members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
@@ -262,7 +254,7 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, cov_floor:
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -277,7 +269,7 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, cov_floor:
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
     tau = _tail_quantile(fpr, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         x = _sigmoid(scores)
         probability = _sigmoid(-scores)
         gap1 = _deviation(scores, class1)
@@ -285,7 +277,7 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, cov_floor:
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -299,15 +291,11 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, cov_floor:
     b1 = _within("b1", mean_probability1 / cov1, at_least=1e-09, at_most=1e+100)
     _within("spread1", 1 / a1 + 1 / b1, at_least=1e-07)
     roll = _tail_at(tau, -1, a1, b1)
-    return _scalar(roll)
+    return (roll,)
 
 
 def roll_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """1 - TPR at a fixed false-positive rate; with its gradient in `scores`.
@@ -324,29 +312,20 @@ def roll_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("roll_loss_and_grad", _among(group), scores, labels, fpr, cov_floor)
+    results = _call("roll_loss_and_grad", group, scores, labels, fpr, cov_floor)
     return results[0], results[1]
 
 
-def _compute_roll_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr: float, cov_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    cov_floor = _number("cov_floor", cov_floor, at_least=0)
-
-    batch = _everyone(scores.shape[0])
-    negatives = _members(("labels", labels, -1))
-    positives = _members(("labels", labels, 1))
+def _compute_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, cov_floor: Any) -> Any:
+    negatives = _listed_members(("labels", labels, -1))
+    positives = _listed_members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     n0 = negatives.size
     n1 = positives.size
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
@@ -354,7 +333,7 @@ def _compute_roll_loss_and_grad(
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -372,7 +351,7 @@ def _compute_roll_loss_and_grad(
     shape_slope = _tail_moment(tau, 1, 1, 0, a0, b0)
     shape_slope_tau = _tail_moment(tau, 1, 0, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         x = _sigmoid(scores)
         probability = _sigmoid(-scores)
         gap1 = _deviation(scores, class1)
@@ -380,7 +359,7 @@ def _compute_roll_loss_and_grad(
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -396,11 +375,11 @@ def _compute_roll_loss_and_grad(
     roll = _tail_at(tau, -1, a1, b1)
     cov1_free = _above(cov1, cov_floor)
     shape_slope_b1 = _tail_moment(tau, -1, 1, 0, a1, b1)
-    shape_slope_b1_b1 = _tail_moment(tau, -1, 0, 1, a1, b1)
+    shape_slope_b1_a1 = _tail_moment(tau, -1, 0, 1, a1, b1)
     factor = roll / n1
     scale = _xp.exp(_log_density(tau, a1, b1)) / n0 / _tail_hazard(tau, 1, a0, b0)
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def per_sample(scores: Any, labels: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         gap1 = _deviation(scores, class1)
@@ -414,7 +393,7 @@ def _compute_roll_loss_and_grad(
                 factor
                 * (
                     shape_slope_b1 * (slope - bracket1 * a1 * cov1_free)
-                    - shape_slope_b1_b1 * (slope + bracket1 * b1 * cov1_free)
+                    - shape_slope_b1_a1 * (slope + bracket1 * b1 * cov1_free)
                 )
                 / cov1,
                 scale
@@ -426,16 +405,12 @@ def _compute_roll_loss_and_grad(
             ),
         )
 
-    (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-    return _scalar(roll), grad
+    (grad,) = _sweep(per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",))
+    return roll, grad
 
 
 def aoc_grid_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    points: int = 99,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The mean of `roll_loss` at equally spaced false-positive rates.
@@ -467,26 +442,28 @@ def aoc_grid_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_grid_loss", _among(group), scores, labels, points, cov_floor)
-    return results[0]
+    return _call("aoc_grid_loss", group, scores, labels, points, cov_floor)[0]
 
 
-def _compute_aoc_grid_loss(scores: _Values, labels: _Classes, points: int, cov_floor: float) -> Any:
+def _checks_of_aoc_grid_loss(scores: Any, labels: Any, points: Any, cov_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     cov_floor = _number("cov_floor", cov_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
+    return scores, labels, points, cov_floor
 
-    negatives = _members(("labels", labels, -1))
-    positives = _members(("labels", labels, 1))
+
+def _compute_aoc_grid_loss(scores: Any, labels: Any, points: Any, cov_floor: Any) -> Any:
+    negatives = _listed_members(("labels", labels, -1))
+    positives = _listed_members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     l_index = _positions(points, 1)
     rate = l_index / (1 + points)
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
@@ -494,7 +471,7 @@ def _compute_aoc_grid_loss(scores: _Values, labels: _Classes, points: int, cov_f
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -508,7 +485,7 @@ def _compute_aoc_grid_loss(scores: _Values, labels: _Classes, points: int, cov_f
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         x = _sigmoid(scores)
         probability = _sigmoid(-scores)
         gap1 = _deviation(scores, class1)
@@ -516,7 +493,7 @@ def _compute_aoc_grid_loss(scores: _Values, labels: _Classes, points: int, cov_f
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -530,15 +507,11 @@ def _compute_aoc_grid_loss(scores: _Values, labels: _Classes, points: int, cov_f
     b1 = _within("b1", mean_probability1 / cov1, at_least=1e-09, at_most=1e+100)
     _within("spread1", 1 / a1 + 1 / b1, at_least=1e-07)
     aoc_grid = _mean(_tail_at(_tail_quantile(rate, 1, a0, b0), -1, a1, b1), axis=0)
-    return _scalar(aoc_grid)
+    return (aoc_grid,)
 
 
 def aoc_grid_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    points: int = 99,
-    *,
-    cov_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, cov_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The mean of `roll_loss` at equally spaced false-positive rates; with its gradient in
@@ -556,22 +529,13 @@ def aoc_grid_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_grid_loss_and_grad", _among(group), scores, labels, points, cov_floor)
+    results = _call("aoc_grid_loss_and_grad", group, scores, labels, points, cov_floor)
     return results[0], results[1]
 
 
-def _compute_aoc_grid_loss_and_grad(
-    scores: _Values, labels: _Classes, points: int, cov_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    cov_floor = _number("cov_floor", cov_floor, at_least=0)
-    points = _whole_number("points", points, at_least=1)
-
-    batch = _everyone(scores.shape[0])
-    negatives = _members(("labels", labels, -1))
-    positives = _members(("labels", labels, 1))
+def _compute_aoc_grid_loss_and_grad(scores: Any, labels: Any, points: Any, cov_floor: Any) -> Any:
+    negatives = _listed_members(("labels", labels, -1))
+    positives = _listed_members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
     n0 = negatives.size
     n1 = positives.size
@@ -580,7 +544,7 @@ def _compute_aoc_grid_loss_and_grad(
     mu0 = class0.mean
     mu1 = class1.mean
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         x = _sigmoid(scores)
@@ -588,7 +552,7 @@ def _compute_aoc_grid_loss_and_grad(
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
-        negative_terms, (scores,), negatives, ("mean", "mean", "mean")
+        per_negative, (scores,), negatives, ("mean", "mean", "mean")
     )
 
     def mean_weighted0_terms(scores: Any) -> Any:
@@ -605,7 +569,7 @@ def _compute_aoc_grid_loss_and_grad(
     cov0_free = _above(cov0, cov_floor)
     hazard = _tail_hazard(quantile, 1, a0, b0)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         x = _sigmoid(scores)
         probability = _sigmoid(-scores)
         gap1 = _deviation(scores, class1)
@@ -613,7 +577,7 @@ def _compute_aoc_grid_loss_and_grad(
         return mass1, x, probability
 
     mean_mass1, mean1, mean_probability1 = _sweep(
-        positive_terms, (scores,), positives, ("mean", "mean", "mean")
+        per_positive, (scores,), positives, ("mean", "mean", "mean")
     )
 
     def mean_weighted1_terms(scores: Any) -> Any:
@@ -631,11 +595,11 @@ def _compute_aoc_grid_loss_and_grad(
     cov1_free = _above(cov1, cov_floor)
     mean_factor = _mean(tail * _tail_moment(quantile, -1, 1, 0, a1, b1), axis=0)
     mean = _mean(tail * _tail_moment(quantile, -1, 0, 1, a1, b1), axis=0)
-    exp_quantile = _xp.exp(_log_density(quantile, a1, b1))
+    exp_quantile = torch.exp(_log_density(quantile, a1, b1))
     mean_weight = _mean(exp_quantile * _tail_moment(quantile, 1, 1, 0, a0, b0) / hazard, axis=0)
     mean_hazard = _mean(exp_quantile * _tail_moment(quantile, 1, 0, 1, a0, b0) / hazard, axis=0)
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def per_sample(scores: Any, labels: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
         gap1 = _deviation(scores, class1)
@@ -661,74 +625,79 @@ def _compute_aoc_grid_loss_and_grad(
             ),
         )
 
-    (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
-    return _scalar(aoc_grid), grad
+    (grad,) = _sweep(per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",))
+    return aoc_grid, grad
 
 
 # Numerical helpers. Everything below is private.
 
-Array: TypeAlias = NDArray[Any]
-# Entries per block: few enough that a block and its temporaries stay in the cache.
-# A place within a block must fit in 16 bits.
-_BLOCK = 2**15
-# A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
-_ONE_THREAD = 10_000
-_ONES = np.ones(256)
+_FORMULAS: dict[str, _Formula] = {}
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_MOST_STEPS = 60
+# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+# The series is used from here on, and further out for derivatives.
+_LARGE = 12
+_TAIL_NODES = 64
+# A tail is followed until the logarithm of the density has fallen by this much.
+_TAIL_DEPTH = 42.0
+# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
+_KNEE_WIDTH = 2.0
+_RUN: ContextVar[_Run] = ContextVar("run")
+_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
+# Up to so many samples, it is the number of operations that takes the time, not their size.
+_SMALL_BATCH = 2**15
+_WITHOUT_FLOAT64 = ("mps",)
+_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
+# The module's last lines put its operator here.
+_OPERATORS: list[Any] = []
 
 
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
+class _Slot(NamedTuple):
+    """An argument or a result. A second index over the axis "B" is written "B:j"."""
+
+    name: str
+    axes: tuple[str, ...] = ()
+    samples: int | None = None  # the dimension that runs over a batch
+    kind: str = "values"  # or "classes", such as labels; or a single "float" or "int"
+    like: int | None = None  # the argument whose shape and dtype a result takes
+    power: int = 0  # a pooled result is n**power times terms of one sample each, or their sum
 
 
-def _sums(values: Array) -> tuple[float, float]:
-    """The sum, and the sum of squares.
+class _Formula(NamedTuple):
+    """A function's checks and body, its arguments and results, and its derived derivatives."""
 
-    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
-    """
-    if len(values) < 32 * len(_ONES):
-        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
-    whole = len(values) - len(values) % len(_ONES)
-    rows = values[:whole].reshape(-1, len(_ONES))
-    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(rows @ _ONES))
-    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+    title: str
+    check: Callable[..., Any]
+    compute: Any
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    rules: dict[tuple[int, int], Any]  # by result and argument
+    twin: str = ""  # the function that returns this one's result and then its derivatives
+    float32: str = ""  # where that is enough: for the "arrays", or for "all" that it computes
+    share: Any = None  # how processes that each hold some samples get the results for all
 
+    @property
+    def elementwise(self) -> bool:
+        return any(own.kind == "values" and not own.axes for own in self.inputs)
 
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+    def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
+        if (result, argument) in self.rules:
+            return self.rules[result, argument]
+        name = self.inputs[argument].name
+        missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
+        raise NotImplementedError(
+            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
+            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+        )
 
-
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+    def batch_size(self, arguments: Sequence[Any]) -> Any:
+        pairs = zip(self.inputs, arguments, strict=True)
+        return max([np.shape(x)[own.samples] for own, x in pairs if own.samples is not None])
 
 
 def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
@@ -738,476 +707,85 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
-def _require_finite(name: str, array: Array) -> None:
-    """In float64, which a long double may exceed."""
-    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
-        return
-    rows = np.atleast_1d(array)
-    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first, *others = np.argwhere(~finite)[0].tolist()
-            place = (block.start + first, *others) if others else block.start + first
-            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
 
 
-def _host_within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    return _floats(value > floor)
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
-    if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
-            raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+def _sum(terms: Any, axis: int) -> Any:
+    return terms.sum(axis)
 
 
-def _whole_number(name: str, value: Any, **limits: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
+def _mean(terms: Any, axis: int) -> Any:
+    """The terms are scaled first, exactly, so that their sum cannot overflow."""
+    count = terms.shape[axis]
+    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
+    return _sum(terms * (1 / unit), axis) / (count / unit)
 
 
-def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
+def _upright(mask: Any, rank: int, axis: int = 0) -> Any:
+    """A flat mask, laid along one dimension of an array of this rank."""
+    return mask.reshape([-1 if d == axis else 1 for d in range(rank)]) if rank else mask
 
 
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _host_labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
-    return positive
-
-
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
-
-
-def _host_defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
-    if not is_clean and np.count_nonzero(np.isnan(array)):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-def _float_type(array: Array) -> Any:
-    return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _host_anywhere(holds: Any) -> bool:
-    if isinstance(holds, np.ndarray):
-        return bool(np.count_nonzero(holds))
-    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
-
-
-def _host_floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
-
-
-def _host_above(value: Any, floor: float) -> Any:
-    """The slope of max(..., floor), given that `value`."""
-    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
-
-
-def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
-
-
-_RUN = 32
-
-
-def _host_wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _host_as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _host_as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _host_positions(length: int, start: int = 0) -> Any:
-    return np.arange(start, start + length, dtype=np.float64)
-
-
-def _host_permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _row_sums(terms: Array, axis: int) -> Any:
-    """For short rows, a product with ones is several times quicker than a sum."""
-    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
-    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
-
-
-def _host_sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return _row_sums(terms if weight == 1 else terms * weight, axis)
-
-
-def _host_matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
-
-
-def _host_dot_in_runs(left: Array, right: Array) -> Any:
-    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
-
-    It is given short runs of them, and those are added in pairs.
-    """
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    runs, left_over = divmod(len(left), run)
-    if runs < 2:
-        return left.T @ right
-    whole = runs * run
-    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
-    sums = first.swapaxes(1, 2) @ second
-    while len(sums) > 1:
-        half = len(sums) // 2
-        sums[:half] += sums[-half:]
-        sums = sums[:-half]
-    total = sums.reshape(shape)
-    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _host_scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
-
-
-class _Members:
-    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
-
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
-
-
-def _host_everyone(length: int) -> _Members:
-    return _Members(None, True, length)
-
-
-def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
     """The samples that meet each condition (name, labels, -1 or +1)."""
     mask, wanted = conditions[0][1], conditions[0][2] > 0
     for _, labels, value in conditions[1:]:
         mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
-
-
-def _host_take(array: Array, members: _Members) -> Array:
-    return array[members.mask == members.wanted]
-
-
-def _host_sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Array, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
-    for block in _blocks(length, rows):
-        entries = arrays if length <= rows else [array[block] for array in arrays]
-        count = min(block.stop, length) - block.start
-        if members.mask is not None:
-            indices = members.indices(block)
-            entries, count = [entry[indices] for entry in entries], len(indices)
-        if not count:
-            continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
-        for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
-                continue
-            if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
-    """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if not getattr(terms, "ndim", 0):
-        terms = np.full(count, terms)
-    if kind == "max":
-        return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
-    if kind == "sum":
-        return total
-    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
-    return total / size if in_range else np.add.reduce(terms / size)
-
-
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
-    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
-    blocks = 1
-    while parts and (every or parts[-1][0] == blocks):
-        other = parts.pop()[1]
-        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
-    parts.append((blocks, part))
-    return part
-
-
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
-_Summary: TypeAlias = tuple[int, float, float, float]
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
 
 
 class _Moments(NamedTuple):
     """The mean is pivot + rest: a float near it, and what that leaves out."""
 
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
 
     @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
 
 
-def _deviation(values: Array, centre: Any) -> Any:
+def _deviation(values: Any, centre: Any) -> Any:
     deviations = values - centre.pivot
     deviations -= centre.rest
     return deviations
 
 
-def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n), in one pass over the column."""
-    flat = column.reshape(-1)
-    parts: list[list[_Summary]] = [[] for _ in classes]
-    smallest = min(classes, key=lambda members: members.size)
-    for block in _blocks(len(flat)):
-        values = flat[block].astype(np.float64, copy=False)
-        for k, members in enumerate(classes):
-            guess = parts[k][-1][1] if parts[k] else None
-            if members.mask is None:
-                parts[k] += _summary(values, guess)
-            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
-                # Blanking the smaller class is quicker than gathering the larger one.
-                parts[k] += _summary(values, guess, smallest.indices(block))
-            else:
-                parts[k] += _summary(values[members.indices(block)], guess)
-    results = []
-    for k, members in enumerate(classes):
-        pivot, rest, squares = _merged(parts[k], members.size)
-        if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
-            std = np.float64(math.sqrt(squares / members.size))
-            results.append(_Moments(pivot, rest, std, members))
-        else:
-            results.append(_rescaled_moments(name, flat, members))
-    return results
-
-
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
-def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
-    """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
-    _require_finite(name, flat)
-    blocks = _blocks(len(flat))
-    largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
-    power = math.frexp(largest)[1]
-    parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
-    pivot, rest, squares = _merged(parts, members.size)
-    std = np.ldexp(math.sqrt(squares / members.size), power)
-    return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
-
-
-def _summary(
-    values: Array, pivot: float | None = None, without: Array | None = None
-) -> list[_Summary]:
-    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
-    count = len(values) if without is None else len(values) - len(without)
-    if not count:
-        return []
-    if pivot is None:
-        own = values
-        if without is not None:
-            own = values.copy()
-            own[without] = 0
-        pivot = float(np.add.reduce(own)) / count
-    while True:
-        deviations = values - pivot
-        if without is not None:
-            deviations[without] = 0
-        total, squares = _sums(deviations)
-        rest = total / count
-        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
-        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
-            return [(count, pivot, rest, squares - count * rest * rest)]
-        pivot += rest
-
-
-def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
-    if len(parts) == 1:
-        return parts[0][1:]
-    counts, pivots, rests, squares = np.array(parts).T
-    pivot = pivots[0] + np.add.reduce(counts * ((pivots - pivots[0]) + rests)) / size
-    offsets = (pivots - pivot) + rests
-    rest = np.add.reduce(counts * offsets) / size
-    return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
-
-
-# Entries that a kernel takes at once, so that its temporaries stay in the cache.
-_CHUNK = 2**13
-_MOST_STEPS = 60
-
-
-def _host_floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
-def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
-    return values
+    return _where(mask, function(*args), values)
+
+
+def _common_shape(*args: Any) -> Any:
+    return _xp.broadcast_shapes(*(getattr(x, "shape", ()) for x in args))
+
+
+def _first_state(state: Any, args: Any) -> Any:
+    """A traced loop's state must have its final shape from the start."""
+    return _floats(_xp.broadcast_to(_floats(state), _common_shape(state, *args)))
 
 
 def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
@@ -1217,70 +795,28 @@ def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any
     return state
 
 
-def _host_converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
+def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
     """step(state, *args) gives a better state, and whether that needs another step."""
-    for _ in range(_MOST_STEPS):
-        state, unsettled = step(state, *args)
-        if not unsettled.any():
-            break
-    return state
+
+    def turn(carry: Any) -> Any:
+        state, unsettled = step(carry[0], *args)
+        return state, _floats(unsettled.any()) * (carry[1] - 1)
+
+    first = _first_state(state, args), _floats(_MOST_STEPS)
+    return _while(lambda carry: carry[1] > 0, turn, first)[0]
 
 
 @cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
+def _gauss_rule(count: int) -> tuple[Any, Any]:
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (1 + nodes) / 2, weights / 2
 
 
-def _host_gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
     """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
-    nodes, weights = _gauss_rule(count)
-    shape = np.broadcast_shapes(*map(np.shape, args))
-    if not shape:
-        return integrand(nodes, *args) @ weights
-    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
-    result, rows = np.empty(math.prod(shape)), _CHUNK // count
-    for start in range(0, len(result), rows):
-        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
-        result[start : start + rows] = integrand(nodes, *chunk) @ weights
-    return result.reshape(shape)
-
-
-def _mean(terms: Any, axis: int) -> Any:
-    """The terms are scaled first, exactly, so that their sum cannot overflow."""
-    count = terms.shape[axis]
-    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
-    return _sum(terms, axis, 1 / unit) / (count / unit)
-
-
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+    upright = (count, *[1] * len(_common_shape(*args)))
+    nodes, weights = (_floats(x).reshape(upright) for x in _gauss_rule(count))
+    return (weights * integrand(nodes, *args)).sum(0)
 
 
 def _log1mexp(x: Any) -> Any:
@@ -1300,16 +836,6 @@ def _log_between(low: Any, high: Any, width: Any) -> Any:
     return _patched(_xp.log1p(growth), (growth < -0.5) | (growth > 1e30), _log_quotient, low, high)
 
 
-def _host_sigmoid(t: Any) -> Any:
-    """Far to the left, exp(-t) overflows before the result is 0."""
-    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
-
-
-def _host_log_sigmoid(t: Any) -> Any:
-    """Far to the left, it is t to within rounding."""
-    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
-
-
 def _sigmoid_slope(t: Any) -> Any:
     """sigmoid(t) * sigmoid(-t)."""
     small = _xp.exp(-abs(t))
@@ -1325,12 +851,6 @@ def _sigmoid_between(low: Any, high: Any, width: Any) -> Any:
     return -_xp.sign(width) * _xp.expm1(-abs(width)) * outside
 
 
-# B(2k) / (2k (2k - 1)), the coefficient of x**(1 - 2k) in Stirling's series (DLMF 5.11.1).
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
-# The series is used from here on, and further out for derivatives.
-_LARGE = 12
-
-
 def _rising(start: int, count: int) -> float:
     product = 1.0
     for k in range(count):
@@ -1338,7 +858,7 @@ def _rising(start: int, count: int) -> float:
     return product
 
 
-def _stirling_series(x: Any, order: int) -> Any:
+def _stirling(order: int, x: Any) -> Any:
     """What Stirling's formula leaves of loggamma(x), or a derivative of that, for large x."""
     total = 0.0 * (1 / x)
     for k in range(len(_STIRLING) - 1, -1, -1):
@@ -1349,7 +869,7 @@ def _stirling_series(x: Any, order: int) -> Any:
 def _stirling_rest(x: Any) -> Any:
     """loggamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2."""
     near = _loggamma(x) - (x - 0.5) * _xp.log(x) + x - math.log(2 * math.pi) / 2
-    return _where(x < _LARGE, near, _stirling_series(x, 0))
+    return _where(x < _LARGE, near, _stirling(0, x))
 
 
 def _add_pole(k: Any, total: Any, x: Any, power: int) -> Any:
@@ -1363,7 +883,7 @@ def _polygamma(order: int, x: Any) -> Any:
     x, count = _where(x < 0, math.nan, _floats(x)), _LARGE + 2 * order
     far = x + count
     poles = _repeat(_add_pole, count, 0.0, x, order + 1) + (1 / order + 0.5 / far) / far**order
-    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling_series(far, order + 1)
+    return (-1) ** (order + 1) * _rising(1, order) * poles + _stirling(order + 1, far)
 
 
 def _power_between(x: Any, width: Any, power: int) -> Any:
@@ -1378,7 +898,7 @@ def _add_pole_between(k: Any, total: Any, x: Any, width: Any, power: int) -> Any
 
 
 def _series_between(x: Any, width: Any, order: int) -> Any:
-    """How much `_stirling_series` changes over `width`."""
+    """How much `_stirling` changes over `width`."""
     total = 0.0 * width
     for k in range(len(_STIRLING)):
         weight = _STIRLING[k] * _rising(2 * k + 1, order)
@@ -1403,13 +923,6 @@ def _polygamma_between(order: int, low: Any, high: Any, width: Any) -> Any:
     plain = _polygamma(order, high) - _polygamma(order, low)
     near = (width > -low / 2) & (width < low) & (width != 0)
     return _patched(plain, near, _near_polygamma_between, order, low, width)
-
-
-_TAIL_NODES = 64
-# A tail is followed until the logarithm of the density has fallen by this much.
-_TAIL_DEPTH = 42.0
-# Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
-_KNEE_WIDTH = 2.0
 
 
 def _log_sigmoid_fall(t: Any, v: Any) -> Any:
@@ -1568,1204 +1081,655 @@ def _tail_at(t: Any, side: int, a: Any, b: Any = None) -> Any:
     return _xp.exp(_log_tail(t, side, a, b))
 
 
-# In a formula's annotations: an array of real numbers, and one of labels or positions.
-_Values: TypeAlias = Any
-_Classes: TypeAlias = Any
+class _Run(NamedTuple):
+    """How the formula that is running computes, and what it has required so far."""
+
+    device: torch.device
+    wide: torch.dtype  # of single numbers
+    working: torch.dtype  # of arrays
+    returned: torch.dtype
+    conditions: list[tuple[Tensor, str]]
 
 
-class _Input:
-    """An argument: an array of "values" or "classes" along `axes`, a "float" or an "int".
+class _Namespace:
+    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
 
-    A second index over the axis "B" is written "B:j".
-    """
+    amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
+    stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
+    broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
-    def __init__(self, name: str, kind: str, *axes: str) -> None:
-        self.name, self.kind, self.axes = name, kind, axes
+    def __getattr__(self, name: str) -> Any:
+        own = getattr(torch, name)
 
-
-class _Output:
-    """A result, which takes the shape and dtype of the argument that it is `like`.
-
-    A result of `power` p is n**p times terms that each depend on one sample, or times their sum.
-    """
-
-    def __init__(self, *axes: str, like: str = "", power: int | None = None) -> None:
-        self.axes, self.like, self.power = axes, like, power
-
-
-class _Factor(NamedTuple):
-    """The derivative of a result in an argument, which `function` returns at `place`."""
-
-    result: int
-    argument: str
-    function: str
-    place: int
-
-
-class _Product(NamedTuple):
-    """The same as a linear map: `pull` gives a vector times the Jacobian, `push` the reverse."""
-
-    result: int
-    argument: str
-    pull: str
-    push: str
-
-
-class _Formula:
-    """A function's body, its arguments and results, and its derived derivatives.
-
-    Messages call it `title`. Its `batches` are the axes of samples. Its `twin` returns its result
-    and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
-    arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
-    no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
-    """
-
-    def __init__(
-        self,
-        compute: Callable[..., Any],
-        inputs: Sequence[_Input],
-        outputs: Sequence[_Output],
-        rules: Sequence[_Factor | _Product] = (),
-        title: str = "",
-        batches: Sequence[str] = (),
-        twin: str = "",
-        vector: str = "",
-        terms: str = "",
-        unshared: str = "",
-        elementwise: bool = False,
-        constant: bool = False,
-        stable: bool = False,
-    ) -> None:
-        self.compute, self.inputs, self.outputs = compute, inputs, outputs
-        self.title = title or compute.__name__.removeprefix("_compute_")
-        self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
-        self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
-        self.stable = stable
-        self.names = [argument.name for argument in inputs]
-        self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
-        self.values = [k for k in self.arrays if inputs[k].kind == "values"]
-        self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
-        self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
-        factors = (rule for rule in rules if isinstance(rule, _Factor))
-        self.own_factors = [
-            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
-        ]
-        self.trained = {k for _, k in self.rules}
-
-    def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
-        results = self.compute(*arguments)
-        return results if len(self.outputs) > 1 else [results]
-
-    def passed_on(self, function: str, arguments: Sequence[Any], vector: Any = None) -> list[Any]:
-        """The arguments of another function, from those of this one."""
-        other, known = _FORMULAS[function], dict(zip(self.names, arguments, strict=True))
-        if vector is not None:
-            known[other.vector] = vector
-        return [known[name] for name in other.names]
-
-    def length(self, axis: str, shapes: Sequence[Any]) -> Any:
-        """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
-        for argument, shape in zip(self.inputs, shapes, strict=True):
-            for k, own in enumerate(argument.axes[: len(shape)]):
-                if own.partition(":")[0] == axis.partition(":")[0]:
-                    return shape[k]
-        return 1
-
-    def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
-        like = self.likes[result]
-        if like is not None:
-            return tuple(shapes[like])
-        return tuple(self.length(axis, shapes) for axis in self.outputs[result].axes)
-
-    def within(self, result: int, argument: int, factor: Any) -> tuple[Any, ...]:
-        """The shape in which a result lines up with its `factor` in an argument."""
-        axes, own = self.inputs[argument].axes, self.outputs[result].axes
-        if not axes:
-            return tuple(factor.shape) if own or self.elementwise else ()
-        kept = [axis in own for axis in axes] + [False]  # a column may be (n, 1)
-        return tuple(length if kept[k] else 1 for k, length in enumerate(factor.shape))
-
-    def refusal(self, result: int, argument: int, detached: str) -> NotImplementedError:
-        if self.vector or (result and (0, argument) in self.rules):
-            return self.last_derivative(argument)
-        name = self.names[argument]
-        return NotImplementedError(
-            f"{self.title} has no derived gradient in {name}. To train it, list it in wrt= of "
-            f"the export and build again. Only if it is a constant, pass {detached.format(name)}"
-        )
-
-    def last_derivative(self, argument: int) -> NotImplementedError:
-        return NotImplementedError(
-            f"{self.title.removesuffix('_and_grad')} has no derived Hessian-vector product in "
-            f"{self.names[argument]}, or no derivative of one; export the next derivative, "
-            "as d.diff(name, gradient, argument, along=vector)"
-        )
-
-    def reduces(self, reduction: str) -> bool:
-        if reduction not in ("mean", "sum", "none"):
-            raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-        return reduction != "none"
-
-
-_FORMULAS: dict[str, _Formula] = {}
-_Function: TypeAlias = Callable[..., Any]
-_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
-_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
-_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
-
-
-@contextlib.contextmanager
-def _running_on(device: torch.device, entries: int) -> Iterator[None]:
-    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
-    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
-    try:
-        yield
-    finally:
-        _DEVICE.reset(tokens[0])
-        _LARGEST_ARGUMENT.reset(tokens[1])
-
-
-def _placed(values: Any) -> Tensor:
-    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
-        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
-    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
-
-
-def _instead_of(
-    host: _Function, given: ContextVar[Any] = _DEVICE
-) -> Callable[[_Function], _Function]:
-    """Decorates what is called on a device in place of NumPy's `host`."""
-
-    def decorate(function: _Function) -> _Function:
-        def either(*args: Any, **options: Any) -> Any:
-            return (host if given.get() is None else function)(*args, **options)
-
-        return either
-
-    return decorate
-
-
-def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
-    return _instead_of(host, _LOCKSTEP)
-
-
-def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what is called in place of NumPy's `host` if some argument is a tensor."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if _DEVICE.get() is None:
-                return host(*args)
-            if Tensor in map(type, args):
-                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
-            result = host(*args)  # a number can multiply a tensor, and an array cannot
-            return result[()] if isinstance(result, np.ndarray) else result
+            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
+        vars(self)[name] = either
         return either
 
-    return decorate
 
+_xp: Any = _Namespace()
 
-class _Elementary:
-    """The functions that NumPy and PyTorch have under one name."""
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        vars(self)[name] = _for_tensors(getattr(np, name))(getattr(torch, name))
-        return vars(self)[name]
+def _floats(x: Any) -> Tensor:
+    """A number or an array, in at least the precision that the formula works in."""
+    run = _RUN.get()
+    if not isinstance(x, Tensor):
+        make: Any = torch.tensor if hasattr(x, "__len__") else torch.scalar_tensor
+        return make(x, dtype=run.wide, device=run.device)
+    dtype = run.working if x.ndim else run.wide
+    return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
-_xp = _Elementary()
+def _counting(length: int) -> Tensor:
+    return torch.arange(length, device=_RUN.get().device)
 
 
-@_for_tensors(_host_where)
-def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
-    return torch.where(condition.bool(), chosen, otherwise)
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
+    if not isinstance(condition, Tensor):
+        condition = _floats(condition) != 0
+    return torch.where(condition, _floats(chosen), _floats(otherwise))
 
 
-@_for_tensors(_host_floats)
-def _floats(x: Tensor) -> Tensor:
-    return x.double()
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    if isinstance(holds, Tensor):
+        _RUN.get().conditions.append((holds, message))
+    elif not holds:
+        raise ValueError(f"{message}, not {found}")
 
 
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return _host_patched(values, mask, function, *args)
-    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
-    return _where(mask, function(*args), values) if is_needed else values
-
-
-@_when_in_lockstep(_host_converge)
-def _converge(step: Callable[..., Any], state: Any, *args: Any) -> Any:
-    for _ in range(_LOCKSTEP.get().steps):
-        state, unsettled = step(state, *args)
-    _LOCKSTEP.get().unsettled.append(_placed(unsettled).bool().any())
-    return state
-
-
-def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    tensors = [x for x in args if isinstance(x, Tensor)]
-    if not tensors:
-        return _host_gauss(integrand, count, *args)
-    like = torch.broadcast_tensors(*tensors)[0]
-    nodes, weights = (_placed(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
-    at_once = max(1, 256 * _CHUNK // max(1, like.numel()))
-    parts = zip(nodes.split(at_once), weights.split(at_once), strict=True)
-    return sum((weight * integrand(u, *args)).sum(0) for u, weight in parts)
-
-
-def _through_torch(function: Callable[[Tensor], Tensor], x: Any) -> Any:
-    """For what NumPy lacks."""
-    if isinstance(x, Tensor):
-        return function(x.double())
-    return function(torch.from_numpy(np.array(x, np.float64))).numpy()[()]
-
-
-def _loggamma(x: Any) -> Any:
-    """log(|gamma(x)|)."""
-    return _through_torch(torch.lgamma, x)
-
-
-def _digamma(x: Any) -> Any:
-    return _through_torch(torch.digamma, x)
-
-
-@_when_in_lockstep(_host_anywhere)
-def _anywhere(holds: Any) -> bool:
-    """Only for what is rare. It is noted, and taken not to hold."""
-    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
-    return False
-
-
-@_when_in_lockstep(_host_floored)
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    value = torch.fmax(_placed(value), _placed(floor))
-    _anywhere(value <= 0)
-    return value
-
-
-@_when_in_lockstep(_host_above)
-def _above(value: Any, floor: float) -> Any:
-    return _placed(value > floor)
-
-
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _anywhere(array != array):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-def _extremes(values: Tensor) -> list[float]:
-    """The least and the greatest entry, or none of an empty tensor. NaN spreads to both."""
-    return torch.stack(values.aminmax()).tolist() if values.numel() else []
-
-
-def _all_finite(values: Tensor) -> bool:
-    return all(map(math.isfinite, _extremes(values)))
-
-
-def _is_column(values: Tensor) -> bool:
-    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
-
-
-@_instead_of(_host_within)
-def _within(name: str, value: Any, **limits: Any) -> Any:
-    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
-        return _host_within(name, value, **limits)
-    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
-    for word, end in limits.items():
-        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
-            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
-            entries = np.broadcast_arrays(entries, *ends)[0]
-            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    return value
-
-
-@_instead_of(_host_column)
-def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_column(name, value.numpy(force=True))
-    return _within(name, value, **limits)
-
-
-@_instead_of(_host_labels)
-def _labels(name: str, value: Tensor) -> Tensor:
-    if not _is_column(value):
-        _host_labels(name, value.numpy(force=True))
-    if value.dtype != torch.bool:
-        counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
-        if max(counts[:2]) + counts[2] != len(value):
-            _host_labels(name, value.numpy(force=True))
-    return value.reshape(-1) == 1
-
-
-@_instead_of(_host_wide)
-def _wide(value: Any) -> Any:
-    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
-        return value.double()
-    return np.float64(float(value))
-
-
-@_instead_of(_host_as_numbers)
-def _as_numbers(entries: Tensor) -> Tensor:
-    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
-
-
-@_instead_of(_host_as_indices)
-def _as_indices(positions: Any) -> Tensor:
-    return _placed(positions).long()
-
-
-@_instead_of(_host_positions)
-def _positions(length: int, start: int = 0) -> Tensor:
-    return torch.arange(start, start + length, dtype=torch.float64, device=_DEVICE.get())
-
-
-@_instead_of(_host_permuted)
-def _permuted(array: Tensor, *order: int) -> Tensor:
-    return array.permute(order)
-
-
-@_instead_of(_host_sum)
-def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
-    return _wide((terms if weight == 1 else terms * weight).sum(axis))
-
-
-@_instead_of(_host_dot_in_runs)
-def _dot_in_runs(left: Tensor, right: Tensor) -> Tensor:
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-    whole = len(left) // run * run
-    first, second = (x[:whole].reshape(whole // run, run, x.shape[1]) for x in (left, right))
-    return ((first.mT @ second).sum(0) + left[whole:].T @ right[whole:]).reshape(shape)
-
-
-@_instead_of(_host_matmul)
-def _matmul(left: Tensor, right: Tensor) -> Tensor:
-    return left @ right
-
-
-@_instead_of(_host_scattered)
-def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
-    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
-
-
-# The type that such terms are worked out in, while their formula runs.
-_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
-# Set while any overflow raises, so that a kernel need not look out for one.
-_IN_RANGE: ContextVar[bool | None] = ContextVar("in range", default=None)
-# In a smaller batch the arithmetic is little of the time, and stays in float64.
-_LARGE_BATCH = 4096
-_BLOCK_BYTES = 2**17
-
-
-def _cpu_sweep(
-    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
-) -> list[Any]:
-    dtype = _TERM_TYPE.get()
-    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
-    if dtype and is_plain and members.size >= _LARGE_BATCH:
-        token = _IN_RANGE.set(True)
-        try:
-            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
-        except ArithmeticError:
-            pass
-        finally:
-            _IN_RANGE.reset(token)
-    return _host_sweep(terms, arrays, members, kinds, **options)
-
-
-@np.errstate(all="raise")
-def _sweep_in_range(
-    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
-) -> list[Any]:
-    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
-    size, length = len(arrays[0]), _BLOCK_BYTES // dtype.itemsize
-    terms = _with_weak_numbers(terms) if dtype.itemsize == 4 else terms
-    kept: list[Any] = [None] * len(kinds)
-    for start in range(0, size, length):
-        entries = [_signed(array[start : start + length], dtype) for array in arrays]
-        for k, term in enumerate(terms(*entries)):
-            is_array = type(term) is np.ndarray and term.ndim
-            if kinds[k] != "each":
-                part = float(np.add.reduce(term)) if is_array else float(term) * len(entries[0])
-                kept[k] = kept[k] if start else []
-                kept[k].append(part)
-            elif size <= length and is_array and _is_new(term, dtype, kept + entries):
-                kept[k] = term
-            else:
-                kept[k] = kept[k] if start else np.empty(size, dtype)
-                kept[k][start : start + length] = term
-    for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
-    for k, own in _likes(kinds, like).items():
-        kept[k] = kept[k] if own is None else kept[k].reshape(own.shape)
-    return kept
-
-
-def _signed(column: Array, dtype: Any) -> Array:
-    if column.dtype.kind == "b":
-        signs = column.view(np.int8)
-        column = signs + signs
-        column -= 1
-    return (column if column.ndim == 1 else column.reshape(-1)).astype(dtype, copy=False)
-
-
-def _is_new(term: Array, dtype: Any, others: list[Any]) -> bool:
-    """Whether it can be returned without a copy."""
-    return term.base is None and term.dtype == dtype and id(term) not in map(id, others)
-
-
-@_instead_of(_host_sigmoid, _IN_RANGE)
-def _sigmoid(t: Any) -> Any:
-    divisor = np.exp(-t)
-    divisor += 1
-    return 1 / divisor
-
-
-@_instead_of(_host_log_sigmoid, _IN_RANGE)
-def _log_sigmoid(t: Any) -> Any:
-    return -np.log1p(np.exp(-t))
-
-
-def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
-    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
-    cells = list(terms.__closure__ or ())
-    for k, cell in enumerate(cells):
-        if isinstance(number := cell.cell_contents, float):
-            if number and not 1e-18 < abs(number) < 1e18:
-                raise FloatingPointError
-            cells[k] = CellType(float(number))
-    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
-
-
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
-
-
-class _Class(NamedTuple):
-    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
-
-    indices: Tensor | None
-    size: int
-    rows: int
-
-    @property
-    def length(self) -> int:
-        return self.size
-
-    def read(self, column: Tensor) -> Tensor:
-        return _take(column.reshape(-1), self)
-
-
-@_instead_of(_host_everyone)
-def _everyone(length: int) -> _Class:
-    return _Class(None, length, length)
-
-
-@_instead_of(_host_members)
-def _members(*conditions: tuple[str, Tensor, int]) -> _Class:
-    meets = torch.stack([labels if value > 0 else ~labels for _, labels, value in conditions])
-    indices = meets.all(0).nonzero()[:, 0]
-    members = _Class(indices, len(indices), meets.shape[1])
-    if not members.size:  # NumPy's message, from a sample that meets no condition
-        _host_members(*((name, np.array([value < 0]), value) for name, _, value in conditions))
-    return members
-
-
-@_instead_of(_host_take)
-def _take(array: Tensor, members: _Class) -> Tensor:
-    return array if members.indices is None else array.index_select(0, members.indices)
-
-
-@_instead_of(_cpu_sweep)
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Tensor, ...],
-    members: _Class,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    length = members.size
-    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
-    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
-    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
-    kept: list[Any] = [None] * len(kinds)
-    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
-        count = min(block.stop, length) - block.start
-        for k, term in enumerate(terms(*(x[block] for x in entries))):
-            if not isinstance(term, tuple):
-                term = _placed(term)
-                term = term.expand(count, *term.shape[1:])
-            if kinds[k] in ("each", "keep"):
-                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
-                kept[k][block] = term
-            else:
-                part = _placed(_block_total(kinds[k], term, members.size))
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = join(kept[k], part) if block.start else part
-    for k, own in _likes(kinds, like).items():
-        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
-    return [
-        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
-    ]
-
-
-def _block_total(kind: Any, terms: Any, size: int) -> Any:
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if kind == "max":
-        return terms.amax(0)
-    total = terms.sum(0)
-    if kind == "sum":
-        return total
-    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
-
-
-class _DeviceMoments(NamedTuple):
-    """The mean is also held as pivot + rest: a float near it, and what that leaves out."""
-
-    mean: float
-    pivot: float
-    rest: float
-    std: float
-    members: _Class
-
-
-@_instead_of(_host_moments)
-def _moments(name: str, column: Tensor, *classes: _Class) -> list[_DeviceMoments]:
-    found = (map(np.float64, _own_moments(name, members.read(column))) for members in classes)
-    return [
-        _DeviceMoments(pivot + rest, pivot, rest, std, members)
-        for (pivot, rest, std), members in zip(found, classes, strict=True)
-    ]
-
-
-def _own_moments(name: str, values: Tensor) -> list[float]:
-    """The pivot, rest and standard deviation."""
-    low, high = _extremes(values)
-    largest = max(-low, high)
-    if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-    if low == high:
-        return [low, 0.0, 0.0]
-    # Scaling by a power of two is exact, and keeps the squares in range.
-    unit = 2.0 ** max(math.frexp(largest)[1], -1000)
-    scaled = values / unit
-    pivot = scaled.mean()
-    pivot += (scaled - pivot).mean()
-    rest = scaled.sub_(pivot).mean()
-    std = scaled.sub_(rest).square_().mean().sqrt()
-    return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
-
-
-# NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
-# of other devices.
-_CPU_BY_NUMPY = True
-_CPU = torch.device("cpu")
-
-
-def _device(formula: _Formula, arguments: Sequence[Any]) -> torch.device:
-    """That of the values. Labels and the like are brought to it."""
-    for k in formula.values or formula.arrays:
-        if isinstance(arguments[k], Tensor) and not arguments[k].is_cpu:
-            return arguments[k].device
-    return _CPU
-
-
-def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
-    """Whether each result is float32: as the argument that it is like, or else as all floats."""
-    single = {}
-    for k in formula.values:
-        dtype = getattr(arguments[k], "dtype", None)
-        if isinstance(dtype, torch.dtype):
-            if dtype.is_floating_point:
-                single[k] = dtype.itemsize < 8
-        elif isinstance(dtype, np.dtype) and dtype.kind == "f":
-            single[k] = dtype.itemsize < 8
-    every = bool(single) and all(single.values())
-    return [every if k is None else single.get(k, False) for k in formula.likes]
-
-
-@np.errstate(all="ignore")
-def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    formula = _FORMULAS[name]
-    device, singles = _device(formula, arguments), _singles(formula, arguments)
-    if device is _CPU and _CPU_BY_NUMPY:
-        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
-        try:
-            results = formula.run(list(map(_on_host, formula.names, arguments)))
-        finally:
-            _TERM_TYPE.reset(token)
-        return [
-            torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
-            for x, single in zip(results, singles, strict=True)
-        ]
-    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
-    with _running_on(device, max([1, *sizes])):
-        moved = [
-            _on_device(key, value, device, widen=k in formula.values)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        results = formula.run(moved)
-        wide = list(map(_placed, results))
-    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
-
-
-def _on_host(name: str, value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    try:
-        array = value.numpy()
-    except (TypeError, RuntimeError):
-        _require_dense_and_real(name, value)
-        array = value.numpy(force=True)
-    return array if array.ndim else array[()]
-
-
-def _on_device(name: str, value: Any, device: torch.device, widen: bool) -> Tensor:
-    if not isinstance(value, Tensor):
-        value = torch.from_numpy(_real_array(name, value).astype(np.float64))
-    _require_dense_and_real(name, value)
-    # Compared with -1, an unsigned label would wrap round.
-    widen |= not value.is_signed() and value.dtype != torch.bool
-    return value.detach().as_subclass(Tensor).to(device, torch.float64 if widen else None)
-
-
-def _require_dense_and_real(name: str, value: Tensor) -> None:
-    if value.is_complex():
-        raise TypeError(f"{name} must be real, not complex")
-    if value.layout != torch.strided or value.is_nested or value.is_quantized:
-        raise TypeError(f"{name} must be an ordinary dense tensor")
-
-
-def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    """Empty tensors like the results, for tracing. Wrong shapes are refused when the code runs."""
-    formula = _FORMULAS[name]
-    shapes = [getattr(value, "shape", ()) for value in arguments]
-    device, results = _device(formula, arguments), []
-    for k, single in enumerate(_singles(formula, arguments)):
-        size = torch.broadcast_shapes(*shapes) if formula.elementwise else formula.shape(k, shapes)
-        dtype = torch.float32 if single else torch.float64
-        results.append(torch.empty(size, dtype=dtype, device=device))
-    return results
-
-
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
-_FAILED = -1  # in place of a checksum
-
-
-def _among(group: Any) -> Any:
-    return None if group is None else _Ranks(group)
-
-
-class _Ranks:
-    """The processes of a group. They meet once in a call, so none can leave the others waiting.
-
-    If no term depends on two samples, each process works on its share and they pool the results.
-    Otherwise they pool the samples, and each works on them all.
-    """
-
-    def __init__(self, group: Any) -> None:
-        self.group = group
-
-    def scale(self, formula: _Formula, rule: _Factor | _Product) -> float:
-        """DistributedDataParallel averages gradients over the ranks, and this allows for that."""
-        argument = formula.inputs[formula.names.index(rule.argument)]
-        own, whole = (
-            _split_at(formula, x.axes) is not None for x in (argument, formula.outputs[rule.result])
-        )
-        exponent = own - whole if isinstance(rule, _Product) else own and not whole
-        return self.group.size() ** exponent
-
-    def total(self, count: int) -> int:
-        return int(sum(self._exchange(0, torch.tensor([count], dtype=torch.float64, device=_CPU))))
-
-    def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
-        formula = _FORMULAS[name]
-        if formula.unshared:
-            title = formula.title.removesuffix("_and_grad")
-            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
-        try:
-            share = _RankShare(name, arguments)
-        except Exception as error:
-            text = list(str(error).encode(errors="replace"))
-            self._exchange(_FAILED, torch.tensor(text, dtype=torch.float64, device=_CPU))
-            raise
-        return share.results(self._exchange(share.task, share.message), self.group.rank())
-
-    def _exchange(self, task: int, values: Tensor) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank. All must be at one `task`."""
-        served = _device_types(self.group)
-        meeting = torch.device("cpu" if "cpu" in served else served[0])
-        is_direct = values.device.type != "cpu" and values.device.type in served
-        header = values.new_tensor([task, len(values), is_direct])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]).to(meeting), 3 + _INLINE)
-        tasks, lengths, direct = frames[:, :3].long().T.tolist()
-        rows = frames[:, 3:]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values if all(direct) else values.to(meeting), max(lengths))
-        parts = [row[:length] for row, length in zip(rows.to(values.device), lengths, strict=True)]
-        if task != _FAILED and _FAILED in tasks:
-            rank = tasks.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
-            raise ValueError(f"on rank {rank} of the group: {message}")
-        if task != _FAILED and len(set(tasks)) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, on "
-                "arrays that differ only in their samples, and all or none must need its gradient"
-            )
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames)
-
-
-def _device_types(group: Any) -> list[str]:
-    """Those that the group can send from. A backend that was left to default has no one name."""
-    pairs = str(torch.distributed.get_backend_config(group)).split(",")
-    return [pair.partition(":")[0] for pair in pairs]
-
-
-def _split_at(formula: _Formula, axes: Sequence[str]) -> int | None:
-    """Which of these axes is that of samples."""
-    return next((k for k, axis in enumerate(axes) if axis in formula.batches), None)
-
-
-class _RankShare:
-    """One process's part in a call: the `message` that it sends, and what it makes of all."""
-
-    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
-        self.name, self.formula = name, _FORMULAS[name]
-        formula, self.device = self.formula, _device(self.formula, arguments)
-        self.singles = _singles(formula, arguments)
-        self.arguments = [
-            _on_device(key, value, self.device, widen=True)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        self.shapes = [getattr(value, "shape", ()) for value in self.arguments]
-        self.counts = [formula.length(axis, self.shapes) for axis in formula.batches]
-        agreed = [self._checked(k) for k in range(len(arguments))]
-        self.task = zlib.crc32(repr([name, agreed]).encode())
-        self.apart = all(output.power is not None for output in formula.outputs)
-        places = {k: _split_at(formula, formula.inputs[k].axes) for k in formula.arrays}
-        self.sent = {k: at for k, at in places.items() if at is None or not self.apart}
-        parts = [self.arguments[k].movedim(at or 0, 0) for k, at in self.sent.items()]
-        if self.apart:
-            self.own = (_evaluate if self.counts[0] else _placeholders)(name, self.arguments)
-            pairs = zip(self.own, formula.outputs, strict=True)
-            parts += [x for x, output in pairs if _split_at(formula, output.axes) is None]
-        counts = torch.tensor(self.counts, dtype=torch.float64, device=self.device)
-        self.message = torch.cat([counts, *(part.reshape(-1) for part in parts)])
-
-    def _checked(self, k: int) -> Any:
-        """What all ranks must agree on about an argument. Faults that pooling would hide raise."""
-        name, axes, value = self.formula.names[k], self.formula.inputs[k].axes, self.arguments[k]
-        if k not in self.formula.arrays:
-            return (_real_array(name, value) + 0.0).tolist()
-        if value.shape[len(axes) :] == (1,) and len(axes) == 1:
-            value = value[:, 0]
-        if value.ndim != len(axes):
-            raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {(*value.shape,)}")
-        if not value.isfinite().all():
-            _require_finite(name, value.numpy(force=True))
-        at = _split_at(self.formula, axes)
-        if at is not None and value.shape[at] != (held := self._count(self.counts, axes[at])):
-            first = next(x.name for x in self.formula.inputs if axes[at] in x.axes)
-            raise ValueError(f"{first} and {name} differ in length: {held} and {value.shape[at]}")
-        return [length for place, length in enumerate(value.shape) if place != at]
-
-    def _count(self, counts: Sequence[int], axis: str) -> int:
-        return counts[self.formula.batches.index(axis)]
-
-    def results(self, messages: list[Tensor], rank: int) -> list[Tensor]:
-        size = len(self.counts)
-        counts = torch.stack([message[:size] for message in messages]).long().tolist()
-        if not all(map(any, zip(*counts, strict=True))):
-            raise ValueError("the batch is empty on every rank of the group")
-        unread, whole = [message[size:] for message in messages], list(self.arguments)
-
-        def take(shapes: Sequence[Sequence[int]]) -> list[Tensor]:
-            parts = []
-            for k, shape in enumerate(map(torch.Size, shapes)):
-                parts.append(unread[k][: shape.numel()].reshape(shape))
-                unread[k] = unread[k][shape.numel() :]
-            return parts
-
-        for k, at in self.sent.items():
-            own, argument = self.arguments[k], self.formula.inputs[k]
-            if at is not None:
-                others = own.movedim(at, 0).shape[1:]
-                parts = take([(self._count(held, argument.axes[at]), *others) for held in counts])
-                whole[k] = torch.cat(parts).movedim(0, at)
-            elif not (torch.stack(take([own.shape] * len(counts))).diff(dim=0) == 0).all():
-                raise ValueError(f"{argument.name} must be the same on every rank of the group")
-        results = self.own if self.apart else _evaluate(self.name, whole)
-        total = sum(held[0] for held in counts)
-        for k, output in enumerate(self.formula.outputs):
-            at, result, power = _split_at(self.formula, output.axes), results[k], output.power or 0
-            if self.apart and at is None:
-                pairs = zip(take([result.shape] * len(counts)), counts, strict=True)
-                parts = [part * (total / held[0]) ** power for part, held in pairs if held[0]]
-                result = torch.stack(parts).sum(0)
-            elif self.apart:
-                result = result * (total / max(self.counts[0], 1)) ** power
-            elif at is not None:
-                lengths = [self._count(held, output.axes[at]) for held in counts]
-                result = result.split(lengths, at)[rank].clone()
-            results[k] = result.float() if self.singles[k] else result
-        return results
-
-
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
-
-
-def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
-    """The results of a formula, recorded for autograd."""
-    compiling = torch.compiler.is_compiling()
-    if compiling and ranks is not None:  # an operator cannot take a process group
-        return torch.compiler.disable(_call)(name, ranks, *given)
-    formula = _FORMULAS[name]
-    arguments, used, underived, narrow = list(given), name, [], False
-    for k, value in enumerate(given):
-        if isinstance(value, Tensor):
-            # In half precision, a gradient would underflow before a loss scale reaches it.
-            if value.dtype.is_floating_point and value.dtype.itemsize < 4:
-                arguments[k], narrow = value.float(), True
-            if formula.constant:
-                arguments[k] = arguments[k].detach()
-            elif value.requires_grad and torch.is_grad_enabled():
-                rule = formula.rules.get((0, k))
-                if isinstance(rule, _Factor) and rule.function == formula.twin:
-                    used = formula.twin
-                elif k not in formula.trained:
-                    underived.append(k)
-    count = len(formula.outputs)
-    if torch._C._are_functorch_transforms_active() and not compiling:
-        if not formula.constant and _forward_levels() > 1:  # PyTorch would return zeros
-            raise NotImplementedError(
-                f"{formula.title} cannot be differentiated twice in forward mode; use jacrev once"
-            )
-        results = _transformed(used, ranks, *arguments)
-    elif compiling or (ranks is None and _is_traced(arguments)):
-        results = _OPERATORS[0](used, count, [_as_tensor(value) for value in arguments])
-    else:
-        for k in underived:
-            arguments[k] = _underived(arguments[k], formula, k)
-        results = _derived(used, ranks, *arguments)
-    if narrow:
-        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
-    return results[:count]
-
-
-def _forward_levels() -> int:
-    transforms = torch._C._functorch.get_interpreter_stack()
-    return sum(transform.key().name == "Jvp" for transform in transforms)
-
-
-def _is_traced(arguments: Sequence[Any]) -> bool:
-    """Whether something records PyTorch's operations, and so would miss NumPy's."""
-    for value in arguments:
-        if isinstance(value, Tensor):
-            kind = type(value)
-            if value.is_meta or (
-                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
-            ):
-                return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
-
-
-def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
-    if k is not None and isinstance(given[k], Tensor) and given[k].is_floating_point():
-        return result.to(given[k].dtype)
+def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """function(*args), whose requirements need hold only in the rows of `mask`, if any."""
+    conditions = _RUN.get().conditions
+    known, result = len(conditions), function(*args)
+    own = [] if mask is False else conditions[known:]
+    conditions[known:] = [(x.movedim(0, -1) | ~mask if x.ndim else x, text) for x, text in own]
     return result
 
 
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, float):
-        return torch.ones((), dtype=torch.float64, device="cpu") * value
-    return value if isinstance(value, Tensor) else torch.as_tensor(np.asarray(value))
+class _Anywhere(torch.autograd.Function):
+    """Whether a condition holds; under vmap, whether it holds in any of the batch."""
+
+    @staticmethod
+    def forward(holds: Tensor) -> Tensor:
+        return holds.any()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def vmap(info: Any, dimensions: Any, holds: Tensor) -> tuple[Tensor, None]:
+        return holds.any(), None
 
 
-class _CallRecord:
-    """What the derivatives of one call need.
+def _while(going: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
+    """The host reads once in each turn. The points of a grid take their turns together."""
+    while _Anywhere.apply(active := going(state)):  # type: ignore[no-untyped-call]
+        state = [torch.where(active, *pair) for pair in zip(step(state), state, strict=True)]
+    return state
 
-    Results from `attached` on are saved factors that autograd does not see. With `guarded`, each
-    argument without a derivative has passed through `_Underived`.
-    """
 
-    def __init__(
-        self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
-    ) -> None:
-        self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = list(arguments)
-        self.places: list[Any] = [None] * len(arguments)
+def _prepared(own: _Slot, value: Any) -> Any:
+    """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
+    if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
+        return torch.ones((), dtype=torch.float64) * value  # type: ignore[operator]
+    if type(value) in (float, torch.SymInt) or (type(value) is int and abs(value) <= 2**53):
+        return value
+    if not isinstance(value, Tensor):
+        if np.ma.is_masked(value):
+            raise ValueError(f"{own.name} has masked entries; leave those samples out")
+        array = np.asarray(value)
+        objects = array.flat if array.dtype.kind not in "fiubc" else ()
+        if not all(hasattr(x, "as_integer_ratio") and abs(x) <= 2**53 for x in objects):
+            raise TypeError(f"{own.name} must hold real numbers, and none that floats round")
+        value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
+    if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:
+        wanted = "real, not complex" if value.is_complex() else "an ordinary dense tensor"
+        raise TypeError(f"{own.name} must be {wanted}")
+    # In half precision, a gradient would underflow before a loss scale reaches it.
+    return value.float() if value.dtype.is_floating_point and value.itemsize < 4 else value
 
-    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
-        formula = _FORMULAS[self.name]
-        own = formula.own_factors
-        again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors: list[Any] = [None] * len(self.others)
-        for k, x in enumerate(self.others):
-            if isinstance(x, Tensor):
-                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
-        factors: list[Any] = [None] * len(results)
-        for k in own:
-            factors[k] = results[k]
-        self.outputs = [(x.shape, x.dtype) for x in results]
-        ctx.record = self
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*factors, *(tensors if again else ()))
-        ctx.save_for_forward(*factors, *tensors)
 
-    def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
-        """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
-        arguments = [other if tensor is None else tensor for tensor, other in pairs]
-        passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
-        return _call(function, self.ranks, *passed)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    for word, end in limits.items():
+        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+        holds = _LIMITS.get(word, operator.le)(value, end)
+        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+    return value
 
-    def _factor(self, rule: _Factor, saved: Sequence[Any]) -> Tensor:
-        is_enough = rule.place < self.attached or not torch.is_grad_enabled()
-        if rule.function == self.name and is_enough:
-            return saved[rule.place]
-        return self._again(rule.function, saved)[rule.place]
 
-    def _product(self, function: str, saved: Sequence[Any], vector: Tensor) -> Tensor:
-        # A loss scale that overflowed must reach the optimiser as NaN, and not raise.
-        spoiled = (vector.detach() * 0).sum()
-        return self._again(function, saved, vector.nan_to_num(0.0, 0.0, 0.0))[0] + spoiled
+def _number(name: str, value: Any, **limits: Any) -> Tensor:
+    if not isinstance(value, Tensor):
+        _require(abs(value) < math.inf, f"{name} must be finite", value)
+        return _floats(_within(name, value, **limits))
+    if value.ndim or value.dtype == torch.bool:
+        raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
+    return _floats(_entries_within(name, value, True, limits))
 
-    def pull(self, saved: Any, needed: Sequence[bool], upstream: Sequence[Any]) -> list[Any]:
-        """The gradient in each argument, from the gradients in the results."""
-        formula = _FORMULAS[self.name]
-        pulled: list[Any] = [None] * len(needed)
-        for k, place in enumerate(self.places):
-            if not needed[k] or place is None or (self.guarded and k not in formula.trained):
+
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    value = value.tolist() if isinstance(value, Tensor) else value
+    if isinstance(value, bool) or not isinstance(value, int | torch.SymInt):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return _within(name, int(value), **limits)
+
+
+def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
+    _require_column(name, tuple(np.shape(value)))
+    return _entries_within(name, value, scan, limits)
+
+
+def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
+    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
+    if not array.is_floating_point():
+        whole, array = array, _floats(array)
+        _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
+    if scan or limits:
+        low, high = array.aminmax()
+        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
+        for end in (low, high) if limits else ():
+            _within(name, _floats(end), **limits)
+    return array
+
+
+def _labels(name: str, value: Tensor) -> Tensor:
+    """True for each positive sample."""
+    _require_column(name, tuple(np.shape(value)))
+    if value.dtype == torch.bool:
+        return value.flatten()
+    positive = (value := value if value.is_signed() else _floats(value)).flatten() == 1
+    valid = (positive.count_nonzero() == value.count_nonzero()) | (value.abs() == 1).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
+
+
+def _logistic_parts(t: Any) -> tuple[Tensor, Tensor]:
+    """exp(-|t|), and the logarithm of one more, which the sigmoids of t and -t have in common."""
+    decay = _floats(t).abs().neg_().exp_()
+    return decay, decay.log1p()
+
+
+def _sigmoid(t: Any, parts: Any = None) -> Tensor:
+    is_fused = parts and type(t) is not Tensor  # there, a few more steps cost less than an exp
+    return parts[0].maximum(t.sign()) / (1 + parts[0]) if is_fused else _floats(t).sigmoid()
+
+
+def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
+    return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
+
+
+def _loggamma(x: Any) -> Tensor:
+    """log(|gamma(x)|)."""
+    return _floats(x).lgamma()
+
+
+def _digamma(x: Any) -> Tensor:
+    return _floats(x).digamma()
+
+
+def _positions(length: int, start: int = 0) -> Tensor:
+    """In the precision of single numbers."""
+    return (_counting(length) + start).to(_RUN.get().wide)
+
+
+class _Batch(NamedTuple):
+    length: int
+    size: Tensor
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
+        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
+
+
+def _everyone(length: int) -> _Batch:
+    return _Batch(length, _floats(length))
+
+
+def _as_numbers(entries: Tensor) -> Tensor:
+    """With labels as -1.0 and +1.0."""
+    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+
+
+def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
+    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
+    run, widths, length = _RUN.get(), layout.get("widths"), members.length
+    arrays = arrays if widths else [x.flatten() for x in arrays]
+    blocks: list[Any] = [(..., length)]
+    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
+        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
+        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        if rows < length:
+            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
+    kept: list[Any] = [None] * len(kinds)
+    for block, rows in blocks:
+        for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            if kinds[k] not in ("each", "keep"):
+                part = _folded(kinds[k], term, rows, members.size)
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = part if kept[k] is None else join(kept[k], part)
                 continue
-            for result, weight in enumerate(upstream[: self.attached]):
-                if weight is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if self.ranks is not None:
-                    weight = weight * self.ranks.scale(formula, rule)
-                if isinstance(rule, _Product):
-                    part = self._product(rule.pull, saved, weight)
-                else:
-                    part = self._factor(rule, saved)
-                    if weight.ndim:
-                        weight = weight.reshape(formula.within(result, k, part))
-                    part = part * weight
-                if part.shape != place[0]:
-                    has_axes = formula.inputs[k].axes
-                    part = part.reshape(place[0]) if has_axes else part.sum_to_size(place[0])
-                part = part if part.device == place[1] else part.to(place[1])
-                pulled[k] = part if pulled[k] is None else pulled[k] + part
-        return pulled
-
-    def push(self, saved: Any, tangents: Sequence[Any]) -> tuple[Tensor, ...]:
-        """The change in each result, from the changes in the arguments."""
-        formula, pushed = _FORMULAS[self.name], []
-        if self.ranks is not None:
-            raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, (shape, dtype) in enumerate(self.outputs):
-            total: Any = 0
-            for k, tangent in enumerate(tangents):
-                if tangent is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if isinstance(rule, _Product):
-                    part = self._product(rule.push, saved, tangent)
-                else:
-                    factor = self._factor(rule, saved)
-                    part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(dtype)
-            pushed.append(total)
-        return tuple(pushed)
+            if kept[k] is None:
+                dtype = run.returned if kinds[k] == "each" else run.working
+                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
+            kept[k][block] = term
+    return kept
 
 
-class _Derived(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
-        return tuple(results)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2:], upstream)
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
-        return ctx.record.push(ctx.saved_tensors, tangents[2:])
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
+    if callable(kind):
+        return kind(*terms)
+    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    return terms.amax(0) if kind == "max" else terms.sum(0)
 
 
-class _Transformed(_Derived):
-    """The form that torch.func needs. It is slower to call."""
+class _Members(NamedTuple):
+    """The `size` samples at which `mask` is true. Shapes are fixed, so no row is ever dropped."""
 
-    @staticmethod
-    def forward(name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return tuple(_call(name, ranks, *arguments))
+    mask: Tensor
+    size: Tensor
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
+    @property
+    def length(self) -> int:
+        return self.mask.shape[0]
 
-    @staticmethod
-    def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
-        """Each batch in turn, since each has its own classes, checks and roots."""
-        pairs = list(zip(arguments, dimensions[2:], strict=True))
-        rows = [
-            _call(name, ranks, *(x.select(d, k) if isinstance(d, int) else x for x, d in pairs))
-            for k in range(info.batch_size)
+    def only(self, terms: Any, otherwise: Any = 0.0) -> Tensor:
+        return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> list[Any]:
+        own = _Members(self.mask[block], self.size)
+        results = _among(own.mask, terms, *(_as_numbers(x[block]) for x in arrays))
+        return [
+            map(own.only, x) if callable(kind) else own.only(x, -math.inf if kind == "max" else 0)
+            for kind, x in zip(kinds, results, strict=True)
         ]
-        return tuple(torch.stack(parts) for parts in zip(*rows, strict=True)), 0
 
 
-class _Underived(torch.autograd.Function):
-    """Passes an argument on, and raises only if a gradient in it is in fact asked for."""
-
-    @staticmethod
-    def forward(ctx: Any, value: Tensor, formula: _Formula, argument: int) -> Tensor:
-        ctx.formula, ctx.argument = formula, argument
-        return value.view_as(value)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> None:
-        raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
+def _selected(labels: Tensor, wanted: bool) -> _Members:
+    mask = labels if wanted else ~labels
+    return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
 
 
-# Function.apply only looks for torch.func's transforms, and `_call` has done that.
-_derived: Any = super(torch.autograd.Function, _Derived).apply
-_transformed: Any = _Transformed.apply
-_underived: Any = _Underived.apply
+def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n)."""
+    values = _floats(column.flatten())
+    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
+    is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
+    stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
+    return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
+
+
+def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
+    floats, inside = torch.finfo(values.dtype), masks.to(values.dtype)
+    size, own = inside.sum(1, True), values * inside
+    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
+    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
+    _require(overall <= limit, f"{name} must not exceed {limit} in size")
+    pivot, unit = own.div_(size).sum(1, True), largest.clamp(min=floats.tiny)
+    deviations = (values - pivot).mul_(inside).div_(unit)  # no square then leaves the floats' range
+    rest = deviations.sum(1, True) / size
+    squares = deviations.mul_(deviations).sum(1, True) / size
+    variance = squares - rest * rest
+    # In a constant class, the deviations are nothing but the pivot's error.
+    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
+    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide)
+    each = iter(numbers.flatten().unbind())
+    return [_Moments(next(each), next(each), next(each), row) for row in inside.unbind()]
+
+
+def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
+    """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
+    tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
+    dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
+    returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
+    if home.type in _WITHOUT_FLOAT64:
+        returned = torch.float32
+        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+    arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
+    for k, x in tensors.items():
+        if x.device != device:
+            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
+    for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
+        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
+    return results
+
+
+def _checked(run: _Run, compute: Any) -> list[Tensor]:
+    token = _RUN.set(run)
+    try:
+        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
+    finally:
+        _RUN.reset(token)
+    # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
+    peaks = (
+        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
+    )
+    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
+    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
+    # A compiler drops a check that nothing needs, and makes again the results that none reads.
+    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    return results if type(one) is Tensor else [x * one for x in results]
+
+
+def _register_check() -> None:
+    """The one step that a compiler cannot see into, since it raises. All modules share it."""
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
+        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        torch.library.register_vmap(name, batched)
+
+
+class _Opaque(NamedTuple):
+    """The body of the formula `name`, behind the operator."""
+
+    name: str
+    body: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> list[Tensor]:
+        run = _RUN.get()
+        (one,) = _checked(run, lambda: [1])  # the arguments are judged first
+        blanks = [one.to(run.returned).expand(shape) for shape in self._shapes(arguments)]
+        tensors = [x for x in arguments if isinstance(x, Tensor)]
+        wholes = [x for x in arguments if not isinstance(x, Tensor)]
+        run.conditions.clear()
+        return _OPERATORS[0](self.name, tensors, wholes, blanks)
+
+    def _shapes(self, arguments: Any) -> list[Any]:
+        """Those of the results. The axis of a grid is named after its length."""
+        formula, lengths = _FORMULAS[self.name], dict[str, Any]()
+        if formula.elementwise:
+            return [torch.broadcast_tensors(*arguments)[0].shape] * len(formula.outputs)
+        for own, x in zip(formula.inputs, arguments, strict=True):
+            axes = (axis.partition(":")[0] for axis in own.axes)
+            lengths |= dict(zip(axes, x.shape, strict=False)) if own.axes else {own.name: x}
+        bases = ([axis.partition(":")[0] for axis in own.axes] for own in formula.outputs)
+        return [[int(x) if x.isdigit() else lengths[x] for x in axes] for axes in bases]
 
 
 def _register_operator(operator: str) -> None:
-    """One opaque operator for tracers and compilers, which then need no break in their graph.
+    """Saved programs refer to it by name, which ends in a digest of what it computes."""
 
-    Saved programs refer to it by name. That ends in a digest of the formulas, so an operator that
-    has the name already computes the same.
-    """
+    def kernel(name: str, tensors: Any, wholes: Any, blanks: Any) -> list[Tensor]:
+        formula: Any = _FORMULAS[name]
+        _LARGEST_ARGUMENT.set(max([1, *(x.numel() for x in tensors)]))
+        tensors, wholes = iter(tensors), iter(wholes)
+        arguments = [next(wholes if own.kind == "int" else tensors) for own in formula.inputs]
+        run = _Run(blanks[0].device, torch.float64, torch.float64, blanks[0].dtype, [])
+        results = _checked(run, lambda: formula.compute.body(*arguments))
+        pairs = zip(results, fake(name, tensors, wholes, blanks), strict=True)
+        return [result.copy_(x.reshape(result.shape)) for x, result in pairs]
 
-    def kernel(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return [result.contiguous() for result in _evaluate(name, arguments)]
+    def fake(name: str, tensors: Any, wholes: Any, blanks: Any) -> list[Tensor]:
+        return [x.new_empty(x.shape) for x in blanks]
 
-    def fake(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return _placeholders(name, arguments)
-
-    def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-        name, count, arguments = inputs
-        ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
-
-    def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
-        return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)
+    def batched(info: Any, places: Any, name: str, tensors: Any, wholes: Any, blanks: Any) -> Any:
+        """Each batch in turn, since each has its own classes and roots."""
+        pairs, rows = list(zip(tensors, places[1], strict=True)), []
+        for k in range(info.batch_size):
+            own = [x if place is None else x.select(place, k) for x, place in pairs]
+            rows.append(_OPERATORS[0](name, own, wholes, blanks))
+        return [torch.stack(parts) for parts in zip(*rows, strict=True)], [0] * len(blanks)
 
     if not hasattr(torch.ops.roll_derive, operator):
-        made = torch.library.custom_op(
-            f"roll_derive::{operator}",
-            kernel,
-            mutates_args=(),
-            schema="(str name, int count, Tensor[] arguments) -> Tensor[]",
-            tags=(torch.Tag.cudagraph_unsafe,),  # it waits for the device, to check the input
-        )
-        made.register_fake(fake)
-        made.register_autograd(backward, setup_context=save)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator).default)
+        name = f"roll_derive::{operator}"
+        schema = "(str name, Tensor[] tensors, int[] wholes, Tensor[] blanks) -> Tensor[]"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", kernel)
+        torch.library.register_fake(name, fake)
+        torch.library.register_vmap(name, batched)
+    _OPERATORS.append(getattr(torch.ops.roll_derive, operator))
 
 
+class _Listed(NamedTuple):
+    """A class, with the `places` of its samples, so that a pass reads no others."""
+
+    mask: Tensor
+    size: Tensor
+    places: Tensor
+
+    @property
+    def length(self) -> int:
+        return len(self.places)
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
+        return terms(*(_as_numbers(x.index_select(0, self.places[block])) for x in arrays))
+
+
+def _listed_members(*conditions: tuple[str, Tensor, int]) -> _Listed:
+    members = _members(*conditions)
+    places = members.mask.nonzero()[:, 0]
+    if not len(places):
+        _checked(_RUN.get(), list)  # which refuses the absent class
+    return _Listed(members.mask, members.size, places)
+
+
+def _or_fail_together(group: Any, step: Callable[[], Any]) -> Any:
+    """Takes an error to the exchange that comes next, so that no rank is left waiting."""
+    try:
+        return step()
+    except Exception as error:
+        if group is not None:
+            torch.distributed.all_gather_object([None] * group.size(), str(error), group)
+        raise
+
+
+def _exchange(group: Any, formula: _Formula, arguments: Sequence[Any], share: Any) -> list[Any]:
+    """Each rank's `share`, in order. They must agree on all but their samples."""
+    task: list[Any] = [formula.title, len(formula.outputs)]
+    for own, x in zip(formula.inputs, arguments, strict=False):
+        rest = [length for k, length in enumerate(np.shape(x)) if k != own.samples] or [1]
+        task.append(rest if own.samples is not None else x.tolist() if torch.is_tensor(x) else x)
+    received: list[Any] = [None] * group.size()
+    torch.distributed.all_gather_object(received, (task, share), group)
+    for rank, message in enumerate(received):
+        if isinstance(message, str):
+            raise ValueError(f"on rank {rank} of the group: {message}")
+    if any(other != task for other, _ in received):
+        raise ValueError("every rank must make the same call, with the same numbers and gradients")
+    return [share for _, share in received]
+
+
+def _gathered(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Tensor]:
+    """Where terms see several samples, each rank works on them all, and keeps its own rows."""
+    own_rows = _or_fail_together(group, lambda: _rows_by_batch(formula, arguments))
+    split = {k: own for k, own in enumerate(formula.inputs) if own.samples is not None}
+    # A copy, or all that a tensor is a view of would be sent.
+    sent = {k: arguments[k].detach().to("cpu", copy=True) for k in split}
+    shares, whole = _exchange(group, formula, arguments, (own_rows, sent)), list(arguments)
+    for k, own in split.items():
+        shape, at = list(arguments[k].shape), own.samples or 0
+        parts = [
+            x[k].reshape(*shape[:at], rows[own.axes[at]], *shape[at + 1 :]) for rows, x in shares
+        ]
+        whole[k] = torch.cat([x for x in parts if x.numel()] or parts, at).to(arguments[k].device)
+    results = _evaluate(formula, whole)
+    for k, own in enumerate(formula.outputs):
+        if own.samples is not None:
+            lengths = [rows[own.axes[own.samples]] for rows, _ in shares]
+            results[k] = results[k].split(lengths, own.samples)[group.rank()].clone()
+    return results
+
+
+def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int]:
+    """Gathering could hide that lengths differ, and would hide which rank holds a NaN."""
+    first: dict[str, tuple[str, int]] = {}
+    for own, x in zip(formula.inputs, arguments, strict=True):
+        if own.samples is not None:
+            _require(bool(x.isfinite().all()), f"{own.name} must be finite", "NaN or infinity")
+            batch, length = own.axes[own.samples], x.shape[own.samples]
+            name, rows = first.setdefault(batch, (own.name, length))
+            if rows != length:
+                raise ValueError(f"{name} and {own.name} differ in length: {rows} and {length}")
+    return {batch: rows for batch, (_, rows) in first.items()}
+
+
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
+
+
+# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
+    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
+    for k, x in enumerate(arguments):
+        if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
+            if all(k != trained for _, trained in formula.rules):
+                refusals += _Refused.apply(name, None, *[None] * k, x)
+                arguments[k] = x.detach()
+            elif unpack_dual(x).tangent is None:
+                function = formula.twin or name
+    results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
+    for k, own in enumerate(formula.outputs):
+        like = None if own.like is None or name.startswith("_") else given[own.like]
+        if isinstance(like, Tensor) and like.is_floating_point():
+            results[k] = results[k].to(like.dtype)
+    return [sum(refusals, x) for x in results]
+
+
+class _Derived(torch.autograd.Function):
+    apply: Any
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        name, group, *arguments = inputs
+        call = _FORMULAS[name], arguments
+        return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        """It keeps the derivatives among its results, and its arguments only for any others."""
+        ctx.name, ctx.group, *arguments = inputs
+        ctx.formula, ctx.shapes = _FORMULAS[ctx.name], [x.shape for x in output]
+        ctx.numbers = [None if isinstance(x, Tensor) else x for x in arguments]
+        own = [rule.place for rule in ctx.formula.rules.values() if rule.function == ctx.name]
+        saved = [x if k in own else None for k, x in enumerate(output)]
+        if len(own) < len(ctx.formula.rules):
+            saved += [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
+        results_of = partial(_results_of, ctx, ctx.saved_tensors)
+        pulled: list[Any] = [None] * len(ctx.numbers)
+        for k in (k for k, needed in enumerate(ctx.needs_input_grad[2:]) if needed):
+            for result, weight in (pair for pair in enumerate(upstream) if pair[1] is not None):
+                rule = ctx.formula.rule(result, k)
+                if ctx.group is not None:  # DistributedDataParallel averages over the ranks
+                    weight = weight * ctx.group.size() ** rule.ranks
+                part = rule.pull(results_of, weight)
+                pulled[k] = part if pulled[k] is None else pulled[k] + part
+        return None, None, *pulled
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Any, ...]:
+        if ctx.group is not None:
+            raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
+        # PyTorch would take the forward derivative of this rule for zero.
+        _Refused.apply(ctx.name, None, *tangents, *ctx.saved_tensors)
+        results_of, pushed = partial(_results_of, ctx, ctx.saved_tensors), []
+        moving = [(k, x) for k, x in enumerate(tangents[2:]) if x is not None]
+        for result, shape in enumerate(ctx.shapes):
+            parts = (ctx.formula.rule(result, k).push(results_of, x) for k, x in moving)
+            pushed.append(sum(part.reshape(shape) for part in parts))
+        return tuple(pushed)
+
+
+class _Refused(_Derived):
+    """Zero. It has no derivative, but raises only if one is in fact asked for."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        return (torch.zeros(()),)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+        raise NotImplementedError(f"{ctx.formula.title} has no derivative twice in forward mode")
+
+
+def _results_of(ctx: Any, saved: Any, function: str, **vector: Tensor) -> Any:
+    """Any function's results for the arguments of a call, and for a vector beside them."""
+    if function == ctx.name and not vector:
+        return saved
+    triples = zip(ctx.formula.inputs, saved[len(ctx.shapes) :], ctx.numbers, strict=True)
+    known = {own.name: number if x is None else x for own, x, number in triples} | vector
+    return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
+
+
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
+
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        factor = results_of(self.function)[self.place]
+        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
+        return factor * (weight.reshape(shape) if weight.ndim else weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        change = results_of(self.function)[self.place] * tangent
+        return change.sum(self.summed) if self.summed else change
+
+
+_inputs_of_fit = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("cov_floor", kind="float")]
 _FORMULAS["fit"] = _Formula(
-    _compute_fit,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output(), _Output(), _Output(), _Output()],
-    batches=["B"],
-)
+    "fit", _checks_of_fit, _compute_fit, _inputs_of_fit,
+    [_Slot("a0"), _Slot("b0"), _Slot("a1"), _Slot("b1")], {}, share=_gathered)
+_inputs_of_threshold = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("cov_floor", kind="float")]
 _FORMULAS["threshold"] = _Formula(
-    _compute_threshold,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output()],
-    batches=["B"],
-)
+    "threshold", _checks_of_threshold, _Opaque("threshold", _compute_threshold),
+    _inputs_of_threshold, [_Slot("tau")], {}, share=_gathered)
+_inputs_of_roll_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("cov_floor", kind="float")]
 _FORMULAS["roll_loss"] = _Formula(
-    _compute_roll_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "roll_loss_and_grad", 1)],
-    batches=["B"],
-    twin="roll_loss_and_grad",
-)
+    "roll_loss", _checks_of_roll_loss, _Opaque("roll_loss", _compute_roll_loss),
+    _inputs_of_roll_loss, [_Slot("roll")],
+    {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1)}, twin="roll_loss_and_grad",
+    share=_gathered)
 _FORMULAS["roll_loss_and_grad"] = _Formula(
-    _compute_roll_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "roll_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "roll_loss", _checks_of_roll_loss, _Opaque("roll_loss_and_grad", _compute_roll_loss_and_grad),
+    _inputs_of_roll_loss, [_Slot("roll"), _Slot("roll_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1)}, share=_gathered)
+_inputs_of_aoc_grid_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("points", kind="int"), _Slot("cov_floor", kind="float")]
 _FORMULAS["aoc_grid_loss"] = _Formula(
-    _compute_aoc_grid_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-    twin="aoc_grid_loss_and_grad",
-)
+    "aoc_grid_loss", _checks_of_aoc_grid_loss, _Opaque("aoc_grid_loss", _compute_aoc_grid_loss),
+    _inputs_of_aoc_grid_loss, [_Slot("aoc_grid")],
+    {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="aoc_grid_loss_and_grad", share=_gathered)
 _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
-    _compute_aoc_grid_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("cov_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-)
-_register_operator("beta_roll_a336f8730afc3ecf")
+    "aoc_grid_loss", _checks_of_aoc_grid_loss,
+    _Opaque("aoc_grid_loss_and_grad", _compute_aoc_grid_loss_and_grad), _inputs_of_aoc_grid_loss,
+    [_Slot("aoc_grid"), _Slot("aoc_grid_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)}, share=_gathered)
+_register_check()
+_register_operator("beta_roll_55b428723c121fa0")

@@ -10,7 +10,7 @@ import math
 import numbers
 from collections.abc import Callable
 from decimal import Decimal
-from functools import cache
+from functools import cache, reduce
 from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
@@ -729,7 +729,6 @@ def roll_loss_hvp(
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -747,24 +746,24 @@ def roll_loss_hvp(
     density = _phi(z, sigma1)
     coefficient = -u * sigma0_free
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
     bracket = (
         _gap(vector_class0, vector_class1)
         - mean_weighted1 / sigma1 * z * sigma1_free
         + mean_weighted0 / sigma0 * u * sigma0_free
     )
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -784,7 +783,9 @@ def roll_loss_hvp(
         )
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
+    (roll_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
+    )
     return np.asarray(roll_hvp)
 
 
@@ -871,7 +872,6 @@ def aoc_loss_hvp(
     _same_length("scores", scores, "vector", vector)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -890,21 +890,21 @@ def aoc_loss_hvp(
     coefficient = m * sigma0_free
     multiplier = 2 * m * sigma0_free
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
     bracket = sigma1_free * mean_weighted1 + mean_weighted0 * sigma0_free
     difference = _gap(vector_class0, vector_class1) - bracket / rho * m
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -923,7 +923,9 @@ def aoc_loss_hvp(
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
+    (aoc_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
+    )
     return np.asarray(aoc_hvp)
 
 
@@ -932,7 +934,7 @@ def roll_objective(fpr: float, *, sigma_floor: float = 1.0) -> _Objective:
 
     The loss is `roll_loss`.
     The booster supplies `scores` and `labels`.
-    Sample weights are refused.
+    Sample weights are refused. The booster's `scale_pos_weight` has no effect.
     """
     return _Objective(
         "roll_objective",
@@ -950,7 +952,7 @@ def aoc_objective(*, sigma_floor: float = 1.0) -> _Objective:
 
     The loss is `aoc_loss`.
     The booster supplies `scores` and `labels`.
-    Sample weights are refused.
+    Sample weights are refused. The booster's `scale_pos_weight` has no effect.
     """
     return _Objective(
         "aoc_objective",
@@ -966,12 +968,414 @@ def aoc_objective(*, sigma_floor: float = 1.0) -> _Objective:
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_2PI = math.sqrt(2 * math.pi)
+# Panel edges around each feature of the integrand, in units of that feature's width.
+_RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
+_PANEL_NODES = 12
+# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
+_FAR = -3.0
+_FRACTION_TERMS = 64
+_NARROW_NODES = 12
+# The functions that array libraries have in common, under NumPy's names.
+_xp: Any = np
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
 _ONES = np.ones(256)
+_RUN = 32
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
+# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
+_Summary: TypeAlias = tuple[int, float, float, float]
+_NORMAL = NormalDist()
+# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
+_PHI_STEPS = 512
+_PHI_ENDS = (-39, 9)
+# Entries that a kernel takes at once, so that its temporaries stay in the cache.
+_CHUNK = 2**13
+# The least curvature that XGBoost's own objectives return.
+_FLATTEST = 1e-16
+# An argument of the loss may be called dict.
+_named = dict
+
+
+def _real_array(name: str, value: ArrayLike) -> Array:
+    """`value` as an array of real numbers, without a copy where it already is one."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub":
+        return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; leave those samples out")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
+    for entry in array.flat:
+        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
+            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+
+
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
+    name: str,
+    value: Any,
+    above: Any = None,
+    at_least: Any = None,
+    below: Any = None,
+    at_most: Any = None,
+) -> Any:
+    """`value`, a number or an array, if it lies within these limits."""
+    inside = True if above is None else value > above
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
+
+
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _number(name: str, value: Any, **limits: Any) -> Any:
+    if not isinstance(value, float):
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
+            raise TypeError(f"{name} must be a single number, not {value!r}")
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
+
+
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
+
+
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
+
+
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
+
+
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
+
+
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    return _floats(value > floor)
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _positions(length: int, start: int = 0) -> Any:
+    return _floats(_counting(length)) + start
+
+
+def _mean(terms: Any, axis: int) -> Any:
+    """The terms are scaled first, exactly, so that their sum cannot overflow."""
+    count = terms.shape[axis]
+    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
+    return _sum(terms * (1 / unit), axis) / (count / unit)
+
+
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
+
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
+
+    @property
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
+
+
+def _gap(first: Any, second: Any) -> Any:
+    """The difference of two centres that are each held as pivot + rest."""
+    return _floats((first.pivot - second.pivot) + (first.rest - second.rest))
+
+
+def _deviation(values: Any, centre: Any) -> Any:
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
+
+
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+
+
+class _Polynomial(NamedTuple):
+    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
+
+    moments: _Moments
+    scale: Any
+    weight: Any
+    coefficients: tuple[Any, ...]
+
+
+_polynomial = _Polynomial
+
+
+def _hypot(*legs: Any) -> Any:
+    return reduce(_xp.hypot, map(_floats, legs))
+
+
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    for k in range(count, 0, -1):
+        state = step(k, state, *args)
+    return state
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Any, Any]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _bivariate(a: Any, b: Any, start: Any, end: Any) -> Any:
+    """The integral of Phi(a + b u) phi(u) from start to end.
+
+    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
+    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
+    """
+    a, b, start, end, rungs = map(_floats, (a, b, start, end, _RUNGS))
+    low, high = (_xp.clip(pick(start, end), -40, 40) for pick in (_xp.minimum, _xp.maximum))
+    c = _xp.hypot(_floats(1), b)
+    step = _where(b == 0, 0.0, -a / b)
+    edges = [_xp.stack([low, high])]
+    for centre, width in ((-(a / c) * (b / c), 1 / c), (step, 1 / c), (_floats(0), 1.0)):
+        inside = _xp.clip(centre, low, high)
+        edges.append(inside + rungs * width / (1 + abs(inside - centre) / width))
+    beyond = _xp.clip(step, low, high)
+    edges.append(beyond + rungs / (1 + abs(beyond)))
+    cuts = _xp.clip(_xp.concatenate(edges), low, high)
+    cuts = cuts[_xp.argsort(cuts)]
+    widths = cuts[1:] - cuts[:-1]
+
+    def integrand(u: Any, left: Any, width: Any) -> Any:
+        return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+
+    panels = _gauss(integrand, _PANEL_NODES, cuts[:-1], widths)
+    return _where(start > end, -1.0, 1.0) * (widths * panels).sum()
+
+
+def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """The density divided by two numbers, right even where the density alone underflows."""
+    root = _xp.exp(-z * z / 4)
+    return (root / first) * (root / second) / _ROOT_2PI
+
+
+def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
+    return (k + order - 1) / (tail - z)
+
+
+def _fraction(z: Any, order: int = 1) -> Any:
+    """`_moment_ratio` in the lower tail, by Laplace's continued fraction (DLMF 7.9.1, 7.18.13)."""
+    return _repeat(_fraction_step, _FRACTION_TERMS, 0.0, z, order)
+
+
+def _far_log_Phi(z: Any) -> Any:
+    return -z * (z / 2) - _xp.log(_ROOT_2PI * (_fraction(z) - z))
+
+
+def _log_Phi(z: Any) -> Any:
+    tail = _Phi(-abs(z))
+    return _patched(_where(z > 0, _xp.log1p(-tail), _xp.log(tail)), z < _FAR, _far_log_Phi, z)
+
+
+def _far_hazard(z: Any, first: Any, second: Any) -> Any:
+    return (_fraction(z) - z) / first / second
+
+
+def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
+    """phi(z) / Phi(z), divided by two numbers."""
+    return _patched(_phi(z, first, second) / _Phi(z), z < _FAR, _far_hazard, z, first, second)
+
+
+def _falling_density(u: Any, high: Any, width: Any) -> Any:
+    """phi(high - u * width) / phi(high)."""
+    return _xp.exp(u * width * (high - u * width / 2))
+
+
+def _is_narrow(low: Any, width: Any) -> Any:
+    return abs(width) * (1 + abs(low + width / 2)) < 1
+
+
+def _narrow_mass(high: Any, width: Any) -> Any:
+    return width * _gauss(_falling_density, _NARROW_NODES, high, width) * _phi(high)
+
+
+def _Phi_between(low: Any, high: Any, width: Any) -> Any:
+    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
+    side = _where(low + high > 0, -1.0, 1.0)
+    wide = side * (_Phi(side * high) - _Phi(side * low))
+    return _patched(wide, _is_narrow(low, width), _narrow_mass, high, width)
+
+
+def _phi_between(low: Any, high: Any, width: Any) -> Any:
+    """phi(high) - phi(low), with `width` as above."""
+    growth = -width * (low + width / 2)
+    return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
+
+
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _floats(x: Any) -> Any:
+    """In the working precision. Python's own numbers raise where a formula expects infinity."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _as_written(value: Any) -> Any:
+    """The same, and no compiler may regroup arithmetic across it."""
+    return _floats(value)
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _counting(length: int) -> Any:
+    return np.arange(length)
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    if type(condition) is np.bool_ and isinstance(chosen, float) and isinstance(otherwise, float):
+        return np.float64(chosen if condition else otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
@@ -1006,42 +1410,6 @@ def _squared_norm(array: Array) -> float:
     return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
 
 
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
-
-
-def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
-    if len(shape) != 1 and shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
-    if not shape[0]:
-        raise ValueError(f"{name} is empty")
-
-
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
-
-
 def _require_finite(name: str, array: Array) -> None:
     """In float64, which a long double may exceed."""
     if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
@@ -1055,92 +1423,27 @@ def _require_finite(name: str, array: Array) -> None:
             raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
-    if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
-            raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
 
 
-def _whole_number(name: str, value: Any, **limits: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
-
-
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
         raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
     return positive
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
-
-
 def _defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
     if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
@@ -1150,67 +1453,21 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
+def _finished(value: Any, like: Any = None) -> Any:
+    if like is not None:
+        return np.array(value, _float_type(like), order="C")
+    return np.array(value, order="C") if value.ndim else float(value)
 
 
-def _above(value: Any, floor: float) -> Any:
-    """The slope of max(..., floor), given that `value`."""
-    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
+def _signs(labels: Array) -> Array:
+    ones = labels.view(np.int8)
+    return (ones + ones - 1).astype(np.float64)
 
 
-def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
-
-
-_RUN = 32
-
-
-def _wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _positions(length: int, start: int = 0) -> Any:
-    return np.arange(start, start + length, dtype=np.float64)
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _row_sums(terms: Array, axis: int) -> Any:
+def _sum(terms: Array, axis: int) -> Any:
     """For short rows, a product with ones is several times quicker than a sum."""
     is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
     return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
-
-
-def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return _row_sums(terms if weight == 1 else terms * weight, axis)
-
-
-def _matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
 
 
 def _dot_in_runs(left: Array, right: Array) -> Any:
@@ -1232,19 +1489,6 @@ def _dot_in_runs(left: Array, right: Array) -> Any:
         sums = sums[:-half]
     total = sums.reshape(shape)
     return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
 
 
 class _Members:
@@ -1276,17 +1520,9 @@ def _everyone(length: int) -> _Members:
     return _Members(None, True, length)
 
 
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
 
 
 def _sweep(
@@ -1300,8 +1536,8 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
     "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
     made for one sample.
     """
@@ -1327,7 +1563,7 @@ def _sweep(
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
             kind = kinds[k]
             if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
                 continue
             if not block.start:
                 dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
@@ -1341,13 +1577,10 @@ def _sweep(
     return kept
 
 
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
+    if callable(kind):
+        return kind(*terms)
     if not getattr(terms, "ndim", 0):
         terms = np.full(count, terms)
     if kind == "max":
@@ -1370,36 +1603,6 @@ def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = Fal
         blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
     parts.append((blocks, part))
     return part
-
-
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
-_Summary: TypeAlias = tuple[int, float, float, float]
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: a float near it, and what that leaves out."""
-
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
-
-    @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _gap(first: Any, second: Any) -> Any:
-    """The difference of two centres that are each held as pivot + rest."""
-    return np.float64((first.pivot - second.pivot) + (first.rest - second.rest))
-
-
-def _deviation(values: Array, centre: Any) -> Any:
-    deviations = values - centre.pivot
-    deviations -= centre.rest
-    return deviations
 
 
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
@@ -1429,17 +1632,12 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
+    _require_moderate(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -1482,47 +1680,34 @@ def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
 
 
-class _Polynomial(NamedTuple):
-    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
-
-    moments: _Moments
-    scale: float
-    weight: float
-    coefficients: tuple[Any, ...]
-
-    def evaluate(self, values: Array, out: Array) -> None:
-        moments, scale, weight, coefficients = self
-        if weight == 0:  # far in a tail, where a coefficient may have overflowed
-            out.fill(0)
+def _fill_piece(piece: _Polynomial, values: Array, out: Array) -> None:
+    moments, scale, weight, coefficients = piece
+    if weight == 0:  # far in a tail, where a coefficient may have overflowed
+        out.fill(0)
+        return
+    if len(coefficients) == 2:
+        slope = weight * coefficients[1] / scale
+        if 1e-290 < abs(slope) < 1e290:
+            if abs(moments.pivot) <= moments.std:  # too near 0 to cancel: save a pass
+                centred, rest = values, moments.pivot + moments.rest
+            else:
+                centred, rest = np.subtract(values, moments.pivot, out), moments.rest
+            np.multiply(centred, slope, out)
+            out += weight * coefficients[0] - slope * rest
             return
-        if len(coefficients) == 2:
-            slope = weight * coefficients[1] / scale
-            if 1e-290 < abs(slope) < 1e290:
-                if abs(moments.pivot) <= moments.std:  # too near 0 to cancel: save a pass
-                    centred, rest = values, moments.pivot + moments.rest
-                else:
-                    centred, rest = np.subtract(values, moments.pivot, out), moments.rest
-                np.multiply(centred, slope, out)
-                out += weight * coefficients[0] - slope * rest
-                return
-        t = (values - moments.pivot - moments.rest) / scale
-        out.fill(coefficients[-1])
-        for coefficient in coefficients[-2::-1]:
-            out *= t
-            out += coefficient
-        out *= weight
-
-
-def _polynomial(
-    moments: _Moments, scale: float, weight: float, coefficients: tuple[Any, ...]
-) -> _Polynomial:
-    if weight != 0 and (math.isnan(weight) or not all(map(math.isfinite, coefficients))):
-        raise ValueError(_UNDEFINED)
-    return _Polynomial(moments, scale, weight, coefficients)
+    t = (values - moments.pivot - moments.rest) / scale
+    out.fill(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        out *= t
+        out += coefficient
+    out *= weight
 
 
 def _by_class(column: Array, *pieces: _Polynomial) -> Array:
     """Each sample's value under its class's polynomial, shaped and typed like the column."""
+    for _, _, weight, coefficients in pieces:
+        if weight != 0 and (math.isnan(weight) or not all(map(math.isfinite, coefficients))):
+            raise ValueError(_UNDEFINED)
     flat = column.reshape(-1)
     result = np.empty(len(flat), _float_type(column))
     is_double = result.dtype == np.float64
@@ -1531,55 +1716,30 @@ def _by_class(column: Array, *pieces: _Polynomial) -> Array:
     for block in _blocks(len(flat)):
         values = flat[block].astype(np.float64, copy=False)
         out = result[block] if is_double else np.empty(len(values))
-        largest.evaluate(values, out)
+        _fill_piece(largest, values, out)
         for piece in others:
             indices = piece.moments.members.indices(block)
             own = values[indices]
-            piece.evaluate(own, own)
+            _fill_piece(piece, own, own)
             out[indices] = own
         if not is_double:
             result[block] = out
     return result.reshape(column.shape)
 
 
-_xp: Any = np
-_ROOT_HALF = math.sqrt(0.5)
-_ROOT_2PI = math.sqrt(2 * math.pi)
-_NORMAL = NormalDist()
-# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
-_PHI_STEPS = 512
-_PHI_ENDS = (-39, 9)
-# Entries that a kernel takes at once, so that its temporaries stay in the cache.
-_CHUNK = 2**13
-
-
-def _floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
+    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
+        return values
+    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
+    if not shape:
+        return function(*args)
+    values = values if np.shape(values) == shape else np.full(shape, values)
+    places = np.nonzero(np.broadcast_to(mask, shape))
+    values[places] = function(
+        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
+    )
     return values
-
-
-def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
-    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
-    for k in range(count, 0, -1):
-        state = step(k, state, *args)
-    return state
-
-
-@cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (1 + nodes) / 2, weights / 2
 
 
 def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
@@ -1655,149 +1815,6 @@ def _Phi_inv(p: Any) -> Any:
     return _map(_quantile, p)
 
 
-def _hypot(*legs: Any) -> Any:
-    if all(isinstance(leg, float | int) for leg in legs):
-        return np.float64(math.hypot(*legs))
-    return np.hypot.reduce(np.broadcast_arrays(*legs))
-
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
-# Panel edges around each feature of the integrand, in units of that feature's width.
-_RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
-
-
-def _bivariate(a: float, b: float, low: float, high: float) -> Any:
-    """The integral of Phi(a + b u) phi(u) from low to high.
-
-    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
-    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
-    """
-    if low > high:
-        return -_bivariate(a, b, high, low)
-    low, high = max(low, -40.0), min(high, 40.0)
-    c = math.hypot(1, b)
-    step = -a / b if b else 0.0
-    features = [(-(a / c) * (b / c), 1 / c), (step, 1 / c), (0.0, 1.0)]
-    edges = [np.array([low, high])]
-    for centre, width in features:
-        inside = min(max(centre, low), high)
-        edges.append(inside + _RUNGS * width / (1 + abs(inside - centre) / width))
-    beyond = min(max(step, low), high)
-    edges.append(beyond + _RUNGS / (1 + abs(beyond)))
-    cuts = np.unique(np.clip(np.concatenate(edges), low, high))
-    halves = np.diff(cuts) / 2
-    u = (cuts[:-1] + halves)[:, None] + halves[:, None] * _NODES
-    return halves @ ((_Phi(a + b * u) * _phi(u)) @ _WEIGHTS)
-
-
-def _mean(terms: Any, axis: int) -> Any:
-    """The terms are scaled first, exactly, so that their sum cannot overflow."""
-    count = terms.shape[axis]
-    unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
-    return _sum(terms, axis, 1 / unit) / (count / unit)
-
-
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
-# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
-_FAR = -3.0
-_FRACTION_TERMS = 64
-_NARROW_NODES = 12
-
-
-def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """The density divided by two numbers, right even where the density alone underflows."""
-    root = _xp.exp(-z * z / 4)
-    return (root / first) * (root / second) / _ROOT_2PI
-
-
-def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
-    return (k + order - 1) / (tail - z)
-
-
-def _fraction(z: Any, order: int = 1) -> Any:
-    """`_moment_ratio` in the lower tail, by Laplace's continued fraction (DLMF 7.9.1, 7.18.13)."""
-    return _repeat(_fraction_step, _FRACTION_TERMS, 0.0, z, order)
-
-
-def _far_log_Phi(z: Any) -> Any:
-    return -z * (z / 2) - _xp.log(_ROOT_2PI * (_fraction(z) - z))
-
-
-def _log_Phi(z: Any) -> Any:
-    tail = _Phi(-abs(z))
-    return _patched(_where(z > 0, _xp.log1p(-tail), _xp.log(tail)), z < _FAR, _far_log_Phi, z)
-
-
-def _far_hazard(z: Any, first: Any, second: Any) -> Any:
-    return (_fraction(z) - z) / first / second
-
-
-def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """phi(z) / Phi(z), divided by two numbers."""
-    return _patched(_phi(z, first, second) / _Phi(z), z < _FAR, _far_hazard, z, first, second)
-
-
-def _falling_density(u: Any, high: Any, width: Any) -> Any:
-    """phi(high - u * width) / phi(high)."""
-    return _xp.exp(u * width * (high - u * width / 2))
-
-
-def _is_narrow(low: Any, width: Any) -> Any:
-    return abs(width) * (1 + abs(low + width / 2)) < 1
-
-
-def _narrow_mass(high: Any, width: Any) -> Any:
-    return width * _gauss(_falling_density, _NARROW_NODES, high, width) * _phi(high)
-
-
-def _Phi_between(low: Any, high: Any, width: Any) -> Any:
-    """Phi(high) - Phi(low). `width` is high - low, which may be known better than they are."""
-    side = _where(low + high > 0, -1.0, 1.0)
-    wide = side * (_Phi(side * high) - _Phi(side * low))
-    return _patched(wide, _is_narrow(low, width), _narrow_mass, high, width)
-
-
-def _phi_between(low: Any, high: Any, width: Any) -> Any:
-    """phi(high) - phi(low), with `width` as above."""
-    growth = -width * (low + width / 2)
-    return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
-
-
-# The least curvature that XGBoost's own objectives return.
-_FLATTEST = 1e-16
-# An argument of the loss may be called dict.
-_named = dict
-
-
 class _Objective:
     """Gives a booster the gradient and curvature of the loss of all samples together.
 
@@ -1832,17 +1849,18 @@ class _Objective:
         return f"{self.__name__}({', '.join(numbers)})"
 
     def __call__(
-        self, first: Any, second: Any, sample_weight: Any = None
+        self, first: Any, second: Any, sample_weight: Any = None, group: Any = None
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
-            if self.coupling and np.size(second.get_group()) > 1:
-                raise ValueError(
-                    f"{self.__name__} takes no query groups: its loss is that of all samples"
-                )
+            group = second.get_group()
         else:
             labels, scores = first, second
+        if self.coupling and np.size(group) > 1:
+            raise ValueError(
+                f"{self.__name__} takes no query groups: its loss is that of all samples"
+            )
         arguments = self._arguments(np.asarray(scores, np.float64), labels)
         gradient = self.gradient(**arguments)[self.place]
         curvature = self.diagonal(**{k: x for k, x in arguments.items() if k not in self.unused})

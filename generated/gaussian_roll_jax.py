@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
@@ -70,16 +69,18 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array 
         labels: One class per sample: bool, 0/1 or -1/+1.
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    results = _call("fit", scores, labels, sigma_floor)
-    return Fit(*results)
+    return Fit(*_call("fit", scores, labels, sigma_floor))
 
 
-def _compute_fit(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
+def _checks_of_fit(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, sigma_floor
 
+
+def _compute_fit(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -87,14 +88,11 @@ def _compute_fit(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     mu0 = class0.mean
     mu1 = class1.mean
-    return (_scalar(mu0), _scalar(sigma0), _scalar(mu1), _scalar(sigma1))
+    return _scalar(mu0), _scalar(sigma0), _scalar(mu1), _scalar(sigma1)
 
 
 def threshold(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The score that gives this false-positive rate.
@@ -111,17 +109,19 @@ def threshold(
         fpr: The false-positive rate. In (0, 1).
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    results = _call("threshold", scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("threshold", scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, sigma_floor: float) -> Any:
+def _checks_of_threshold(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, fpr, sigma_floor
 
+
+def _compute_threshold(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -130,14 +130,11 @@ def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, sigma_floo
     u = -_Phi_inv(fpr)
     mu0 = class0.mean
     tau = mu0 + u * sigma0
-    return _scalar(tau)
+    return (_scalar(tau),)
 
 
 def roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """1 - TPR at a fixed false-positive rate.
@@ -159,17 +156,10 @@ def roll_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("roll_loss", scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("roll_loss", scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -178,14 +168,11 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, sigma_floo
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     roll = _Phi(z)
-    return _scalar(roll)
+    return (_scalar(roll),)
 
 
 def roll_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """1 - TPR at a fixed false-positive rate; with its gradient in `scores`.
@@ -204,15 +191,7 @@ def roll_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_roll_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -235,10 +214,7 @@ def _compute_roll_loss_and_grad(
 
 
 def log_roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The logarithm of `roll_loss`, whose gradient survives where that loss underflows.
@@ -261,19 +237,10 @@ def log_roll_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("log_roll_loss", scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("log_roll_loss", scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_log_roll_loss(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_log_roll_loss(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -282,14 +249,11 @@ def _compute_log_roll_loss(
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     log_roll = _log_Phi(z)
-    return _scalar(log_roll)
+    return (_scalar(log_roll),)
 
 
 def log_roll_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """The logarithm of `roll_loss`, whose gradient survives where that loss underflows; with its
@@ -309,15 +273,7 @@ def log_roll_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_log_roll_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_log_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -340,7 +296,7 @@ def _compute_log_roll_loss_and_grad(
 
 
 def aoc_loss(
-    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The area over the ROC curve.
 
@@ -359,16 +315,10 @@ def aoc_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_loss", scores, labels, sigma_floor)
-    return results[0]
+    return _call("aoc_loss", scores, labels, sigma_floor)[0]
 
 
-def _compute_aoc_loss(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -377,11 +327,11 @@ def _compute_aoc_loss(scores: _Values, labels: _Classes, sigma_floor: float) -> 
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
     aoc = _Phi(m)
-    return _scalar(aoc)
+    return (_scalar(aoc),)
 
 
 def aoc_loss_and_grad(
-    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """The area over the ROC curve; with its gradient in `scores`.
 
@@ -398,12 +348,7 @@ def aoc_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_aoc_loss_and_grad(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss_and_grad(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -426,7 +371,7 @@ def _compute_aoc_loss_and_grad(scores: _Values, labels: _Classes, sigma_floor: f
 
 
 def aoc_grid_loss(
-    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The mean of `roll_loss` at equally spaced false-positive rates.
 
@@ -449,19 +394,19 @@ def aoc_grid_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_grid_loss", scores, labels, points, sigma_floor)
-    return results[0]
+    return _call("aoc_grid_loss", scores, labels, points, sigma_floor)[0]
 
 
-def _compute_aoc_grid_loss(
-    scores: _Values, labels: _Classes, points: int, sigma_floor: float
-) -> Any:
+def _checks_of_aoc_grid_loss(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
+    return scores, labels, points, sigma_floor
 
+
+def _compute_aoc_grid_loss(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -473,11 +418,11 @@ def _compute_aoc_grid_loss(
     gap = _gap(class0, class1)
     z_grid = (gap + sigma0 * u_grid) / sigma1
     aoc_grid = _mean(_Phi(z_grid), axis=0)
-    return _scalar(aoc_grid)
+    return (_scalar(aoc_grid),)
 
 
 def aoc_grid_loss_and_grad(
-    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """The mean of `roll_loss` at equally spaced false-positive rates; with its gradient in
     `scores`.
@@ -496,15 +441,7 @@ def aoc_grid_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_aoc_grid_loss_and_grad(
-    scores: _Values, labels: _Classes, points: int, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    points = _whole_number("points", points, at_least=1)
-
+def _compute_aoc_grid_loss_and_grad(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -533,10 +470,7 @@ def _compute_aoc_grid_loss_and_grad(
 
 
 def fpr_at_tpr_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    tpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, tpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The false-positive rate at a fixed true-positive rate.
@@ -558,19 +492,19 @@ def fpr_at_tpr_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("fpr_at_tpr_loss", scores, labels, tpr, sigma_floor)
-    return results[0]
+    return _call("fpr_at_tpr_loss", scores, labels, tpr, sigma_floor)[0]
 
 
-def _compute_fpr_at_tpr_loss(
-    scores: _Values, labels: _Classes, tpr: float, sigma_floor: float
-) -> Any:
+def _checks_of_fpr_at_tpr_loss(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     tpr = _number("tpr", tpr, above=0, below=1)
+    return scores, labels, tpr, sigma_floor
 
+
+def _compute_fpr_at_tpr_loss(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -578,14 +512,11 @@ def _compute_fpr_at_tpr_loss(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     z_beta = (_gap(class0, class1) + sigma1 * _Phi_inv(tpr)) / sigma0
     fpr_at_tpr = _Phi(z_beta)
-    return _scalar(fpr_at_tpr)
+    return (_scalar(fpr_at_tpr),)
 
 
 def fpr_at_tpr_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    tpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, tpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """The false-positive rate at a fixed true-positive rate; with its gradient in `scores`.
@@ -604,15 +535,7 @@ def fpr_at_tpr_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_fpr_at_tpr_loss_and_grad(
-    scores: _Values, labels: _Classes, tpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    tpr = _number("tpr", tpr, above=0, below=1)
-
+def _compute_fpr_at_tpr_loss_and_grad(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -635,11 +558,7 @@ def _compute_fpr_at_tpr_loss_and_grad(
 
 
 def partial_aoc_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr_min: float | jax.Array,
-    fpr_max: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr_min: float | jax.Array, fpr_max: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The mean of `roll_loss` over a range of false-positive rates.
@@ -667,12 +586,11 @@ def partial_aoc_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("partial_aoc_loss", scores, labels, fpr_min, fpr_max, sigma_floor)
-    return results[0]
+    return _call("partial_aoc_loss", scores, labels, fpr_min, fpr_max, sigma_floor)[0]
 
 
-def _compute_partial_aoc_loss(
-    scores: _Values, labels: _Classes, fpr_min: float, fpr_max: float, sigma_floor: float
+def _checks_of_partial_aoc_loss(
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
 ) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
@@ -680,7 +598,12 @@ def _compute_partial_aoc_loss(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     fpr_min = _number("fpr_min", fpr_min, at_least=0, below=1)
     fpr_max = _number("fpr_max", fpr_max, above=fpr_min, at_most=1)
+    return scores, labels, fpr_min, fpr_max, sigma_floor
 
+
+def _compute_partial_aoc_loss(
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
+) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -692,15 +615,11 @@ def _compute_partial_aoc_loss(
     b = sigma0 / sigma1
     band = _bivariate(a, b, u_low, u_high)
     partial_aoc = band / _Phi_between(u_low, u_high, u_high - u_low)
-    return _scalar(partial_aoc)
+    return (_scalar(partial_aoc),)
 
 
 def partial_aoc_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr_min: float | jax.Array,
-    fpr_max: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr_min: float | jax.Array, fpr_max: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> tuple[jax.Array, jax.Array]:
     """The mean of `roll_loss` over a range of false-positive rates; with its gradient in `scores`.
@@ -721,15 +640,8 @@ def partial_aoc_loss_and_grad(
 
 
 def _compute_partial_aoc_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr_min: float, fpr_max: float, sigma_floor: float
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
 ) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    fpr_min = _number("fpr_min", fpr_min, at_least=0, below=1)
-    fpr_max = _number("fpr_max", fpr_max, above=fpr_min, at_most=1)
-
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -775,10 +687,7 @@ def _compute_partial_aoc_loss_and_grad(
 
 
 def roll_loss_hessian_diag(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The diagonal of the Hessian of `roll_loss`. Its entries can be negative.
@@ -793,19 +702,10 @@ def roll_loss_hessian_diag(
         fpr: The false-positive rate. In (0, 1).
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    results = _call("roll_loss_hessian_diag", scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("roll_loss_hessian_diag", scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_roll_loss_hessian_diag(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss_hessian_diag(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -842,15 +742,11 @@ def _compute_roll_loss_hessian_diag(
         ),
     )
     roll_hessian_diag = _by_class(scores, piece0, piece1)
-    return roll_hessian_diag
+    return (roll_hessian_diag,)
 
 
 def roll_loss_hvp(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | jax.Array,
-    vector: ArrayLike,
-    *,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | jax.Array, vector: ArrayLike, *,
     sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The Hessian of `roll_loss`, which is indefinite, times a vector.
@@ -868,12 +764,11 @@ def roll_loss_hvp(
 
     Differentiable in `vector`.
     """
-    results = _call("roll_loss_hvp", scores, labels, fpr, vector, sigma_floor)
-    return results[0]
+    return _call("roll_loss_hvp", scores, labels, fpr, vector, sigma_floor)[0]
 
 
-def _compute_roll_loss_hvp(
-    scores: _Values, labels: _Classes, fpr: float, vector: _Values, sigma_floor: float
+def _checks_of_roll_loss_hvp(
+    scores: Any, labels: Any, fpr: Any, vector: Any, sigma_floor: Any
 ) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
@@ -882,8 +777,12 @@ def _compute_roll_loss_hvp(
     _same_length("scores", scores, "vector", vector)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, fpr, vector, sigma_floor
 
-    batch = _everyone(scores.shape[0])
+
+def _compute_roll_loss_hvp(
+    scores: Any, labels: Any, fpr: Any, vector: Any, sigma_floor: Any
+) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -901,24 +800,24 @@ def _compute_roll_loss_hvp(
     density = _phi(z, sigma1)
     coefficient = -u * sigma0_free
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
     bracket = (
         _gap(vector_class0, vector_class1)
         - mean_weighted1 / sigma1 * z * sigma1_free
         + mean_weighted0 / sigma0 * u * sigma0_free
     )
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -938,12 +837,14 @@ def _compute_roll_loss_hvp(
         )
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
-    return roll_hvp
+    (roll_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
+    )
+    return (roll_hvp,)
 
 
 def aoc_loss_hessian_diag(
-    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The diagonal of the Hessian of `aoc_loss`. Its entries can be negative.
 
@@ -956,16 +857,10 @@ def aoc_loss_hessian_diag(
         labels: One class per sample: bool, 0/1 or -1/+1.
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
     """
-    results = _call("aoc_loss_hessian_diag", scores, labels, sigma_floor)
-    return results[0]
+    return _call("aoc_loss_hessian_diag", scores, labels, sigma_floor)[0]
 
 
-def _compute_aoc_loss_hessian_diag(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss_hessian_diag(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -1003,11 +898,12 @@ def _compute_aoc_loss_hessian_diag(scores: _Values, labels: _Classes, sigma_floo
         ),
     )
     aoc_hessian_diag = _by_class(scores, piece0, piece1)
-    return aoc_hessian_diag
+    return (aoc_hessian_diag,)
 
 
 def aoc_loss_hvp(
-    scores: ArrayLike, labels: ArrayLike, vector: ArrayLike, *, sigma_floor: float | jax.Array = 0.0
+    scores: ArrayLike, labels: ArrayLike, vector: ArrayLike, *,
+    sigma_floor: float | jax.Array = 0.0,
 ) -> jax.Array:
     """The Hessian of `aoc_loss`, which is indefinite, times a vector.
 
@@ -1023,21 +919,20 @@ def aoc_loss_hvp(
 
     Differentiable in `vector`.
     """
-    results = _call("aoc_loss_hvp", scores, labels, vector, sigma_floor)
-    return results[0]
+    return _call("aoc_loss_hvp", scores, labels, vector, sigma_floor)[0]
 
 
-def _compute_aoc_loss_hvp(
-    scores: _Values, labels: _Classes, vector: _Values, sigma_floor: float
-) -> Any:
+def _checks_of_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     vector = _column("vector", vector, scan=False)
     _same_length("scores", scores, "vector", vector)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, vector, sigma_floor
 
-    batch = _everyone(scores.shape[0])
+
+def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -1056,21 +951,21 @@ def _compute_aoc_loss_hvp(
     coefficient = m * sigma0_free
     multiplier = 2 * m * sigma0_free
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
     bracket = sigma1_free * mean_weighted1 + mean_weighted0 * sigma0_free
     difference = _gap(vector_class0, vector_class1) - bracket / rho * m
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -1089,13 +984,35 @@ def _compute_aoc_loss_hvp(
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
-    return aoc_hvp
+    (aoc_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
+    )
+    return (aoc_hvp,)
 
 
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_2PI = math.sqrt(2 * math.pi)
+# Panel edges around each feature of the integrand, in units of that feature's width.
+_RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
+_PANEL_NODES = 12
+# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
+_FAR = -3.0
+_FRACTION_TERMS = 64
+_NARROW_NODES = 12
+_FORMULAS: dict[str, _Formula] = {}
+_xp: Any = jnp
+# One entry. Its key holds the messages, since a key passes through jit and scan untraced.
+_Verdicts: TypeAlias = dict[tuple[str, ...], Any]
+_CONDITIONS: ContextVar[list[tuple[str, Any]]] = ContextVar("conditions")
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -1108,10 +1025,19 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
     for entry in array.flat:
         if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
@@ -1128,7 +1054,21 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _host_within(
+def _require_finite(name: str, array: Any) -> None:
+    _require(abs(_floats(array)) < math.inf, f"{name} must be finite, but holds NaN or infinity")
+
+
+def _require_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
     name: str,
     value: Any,
     above: Any = None,
@@ -1138,75 +1078,186 @@ def _host_within(
 ) -> Any:
     """`value`, a number or an array, if it lies within these limits."""
     inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
 
 
-_ROOT_HALF = math.sqrt(0.5)
-_ROOT_2PI = math.sqrt(2 * math.pi)
+def _number(name: str, value: Any, **limits: Any) -> Any:
+    if not isinstance(value, float):
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
+            raise TypeError(f"{name} must be a single number, not {value!r}")
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
 
 
-@cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (1 + nodes) / 2, weights / 2
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
 
 
-# Panel edges around each feature of the integrand, in units of that feature's width.
-_RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _operand(array: Any) -> Any:
+    """An argument that has passed its checks, as the formulas take it."""
+    return _floats(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _is_positive(name: str, labels: Any) -> Any:
+    positive = labels == 1
+    valid = (positive | (labels == 0)).all() | (positive | (_floats(labels) == -1)).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
+
+
+def _defined(array: Any) -> Any:
+    _require(array == array, _UNDEFINED)
+    return array
+
+
+def _finished(value: Any, like: Any = None) -> Any:
+    """A result as the caller gets it. `like` is the argument that it is a slope in."""
+    return value
+
+
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
+
+
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
+
+
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    return _floats(value > floor)
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _signs(labels: Any) -> Any:
+    return 2 * _floats(labels) - 1
+
+
+def _positions(length: int, start: int = 0) -> Any:
+    return _floats(_counting(length)) + start
+
+
+def _sum(terms: Any, axis: int) -> Any:
+    return terms.sum(axis)
+
+
+def _largest(terms: Any, axis: int) -> Any:
+    return _xp.amax(terms, axis)
 
 
 def _mean(terms: Any, axis: int) -> Any:
     """The terms are scaled first, exactly, so that their sum cannot overflow."""
     count = terms.shape[axis]
     unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
-    return _sum(terms, axis, 1 / unit) / (count / unit)
-
-
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _summed_product(kind: str, left: Any, right: Any) -> Any:
-    """A sweep's product of two factors, whose first dimension is summed."""
-    return (
-        _dot(left.T if left.ndim > 1 else left, right)
-        if kind == "dot"
-        else _contract(kind, left, right)
-    )
+    return _sum(terms * (1 / unit), axis) / (count / unit)
 
 
 def _upright(mask: Any, rank: int, axis: int = 0) -> Any:
     """A flat mask, laid along one dimension of an array of this rank."""
     return mask.reshape([-1 if d == axis else 1 for d in range(rank)]) if rank else mask
+
+
+class _Members(NamedTuple):
+    """The `size` samples at which `mask` is true. Shapes are fixed, so no row is ever dropped."""
+
+    mask: Any
+    size: Any
+
+    @property
+    def length(self) -> int:
+        return self.mask.shape[0]
+
+    def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
+        return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
+
+    def sum(self, terms: Any) -> Any:
+        return self.only(terms).sum(0)
+
+    def max(self, terms: Any) -> Any:
+        return _largest(self.only(terms, -math.inf), 0)
+
+    def mean(self, terms: Any) -> Any:
+        total = self.sum(terms)
+        return _where(_xp.isfinite(total), total / self.size, self.sum(terms / self.size))
+
+
+def _everyone(length: int) -> _Members:
+    return _Members(_counting(length) >= 0, _floats(length))
+
+
+def _selected(labels: Any, wanted: bool) -> _Members:
+    mask = labels if wanted else ~labels
+    return _Members(mask, _floats(mask.sum()))
+
+
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
 
 
 def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
@@ -1221,10 +1272,178 @@ def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
     return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
 
 
-# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
-_FAR = -3.0
-_FRACTION_TERMS = 64
-_NARROW_NODES = 12
+def _sweep(
+    terms: Callable[..., Any],
+    arrays: tuple[Any, ...],
+    members: _Members,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
+) -> list[Any]:
+    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
+    "each", to return with the shape of its `like`. `widths` count the entries that are
+    made for one sample.
+    """
+    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
+
+    def apply(mask: Any, *rows: Any) -> list[Any]:
+        results, own = _among(mask, terms, *rows), _Members(mask, members.size)
+        return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
+
+    rows = members.length
+    sizes = [4 * math.prod(x.shape) for x in entries]
+    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
+        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
+    if rows != members.length:
+        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
+    else:
+        kept = apply(members.mask, *entries)
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return kept
+
+
+def _folded(kind: Any, terms: Any, members: _Members) -> Any:
+    if callable(kind):
+        return kind(*map(members.only, terms))
+    fold = members.only if kind in ("each", "keep") else getattr(members, kind)
+    return fold(_floats(terms))
+
+
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
+
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
+
+    @property
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
+
+
+def _gap(first: Any, second: Any) -> Any:
+    """The difference of two centres that are each held as pivot + rest."""
+    return _floats((first.pivot - second.pivot) + (first.rest - second.rest))
+
+
+def _deviation(values: Any, centre: Any) -> Any:
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
+
+
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+
+
+def _moments(name: str, column: Any, *classes: _Members) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n)."""
+    _require_finite(name, column)
+    return [_class_moments(name, column.reshape(-1), members) for members in classes]
+
+
+def _class_moments(name: str, values: Any, members: _Members) -> _Moments:
+    low, high = -members.max(-values), members.max(values)
+    largest = _xp.maximum(-low, high)
+    _require_moderate(name, largest)
+    # Scaling by a power of two is exact, and keeps the squares in range.
+    unit = _xp.ldexp(_floats(1), _xp.frexp(largest)[1])
+    scaled = values * (1 / unit)
+    pivot = members.sum(scaled) / members.size
+    pivot = pivot + members.sum(scaled - pivot) / members.size
+    pivot = _xp.clip(pivot, low / unit, high / unit)  # a constant class then has no spread at all
+    rest = members.sum(scaled - pivot) / members.size
+    variance = members.sum(((scaled - pivot) - rest) ** 2) / members.size
+    return _Moments(pivot * unit, rest * unit, _xp.sqrt(variance) * unit, members)
+
+
+class _Polynomial(NamedTuple):
+    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
+
+    moments: _Moments
+    scale: Any
+    weight: Any
+    coefficients: tuple[Any, ...]
+
+
+_polynomial = _Polynomial
+
+
+def _by_class(column: Any, *pieces: _Polynomial) -> Any:
+    """Each sample's value under its class's polynomial, shaped like the column."""
+    flat, result = column.reshape(-1), _floats(0)
+    for moments, scale, weight, coefficients in pieces:
+        t, total = _deviation(flat, moments) / scale, coefficients[-1]
+        for coefficient in coefficients[-2::-1]:
+            total = total * t + coefficient
+        # Far in a tail the weight is zero, and a coefficient may have overflowed.
+        result = _where(moments.members.mask & (weight != 0), total * weight, result)
+    return _defined(result).reshape(column.shape)
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    return _where(mask, function(*args), values)
+
+
+def _hypot(*legs: Any) -> Any:
+    return reduce(_xp.hypot, map(_floats, legs))
+
+
+def _common_shape(*args: Any) -> Any:
+    return _xp.broadcast_shapes(*(getattr(x, "shape", ()) for x in args))
+
+
+def _first_state(state: Any, args: Any) -> Any:
+    """A traced loop's state must have its final shape from the start."""
+    return _floats(_xp.broadcast_to(_floats(state), _common_shape(state, *args)))
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Any, Any]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    upright = (count, *[1] * len(_common_shape(*args)))
+    nodes, weights = (_floats(x).reshape(upright) for x in _gauss_rule(count))
+    return (weights * integrand(nodes, *args)).sum(0)
+
+
+def _bivariate(a: Any, b: Any, start: Any, end: Any) -> Any:
+    """The integral of Phi(a + b u) phi(u) from start to end.
+
+    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
+    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
+    """
+    a, b, start, end, rungs = map(_floats, (a, b, start, end, _RUNGS))
+    low, high = (_xp.clip(pick(start, end), -40, 40) for pick in (_xp.minimum, _xp.maximum))
+    c = _xp.hypot(_floats(1), b)
+    step = _where(b == 0, 0.0, -a / b)
+    edges = [_xp.stack([low, high])]
+    for centre, width in ((-(a / c) * (b / c), 1 / c), (step, 1 / c), (_floats(0), 1.0)):
+        inside = _xp.clip(centre, low, high)
+        edges.append(inside + rungs * width / (1 + abs(inside - centre) / width))
+    beyond = _xp.clip(step, low, high)
+    edges.append(beyond + rungs / (1 + abs(beyond)))
+    cuts = _xp.clip(_xp.concatenate(edges), low, high)
+    cuts = cuts[_xp.argsort(cuts)]
+    widths = cuts[1:] - cuts[:-1]
+
+    def integrand(u: Any, left: Any, width: Any) -> Any:
+        return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+
+    panels = _gauss(integrand, _PANEL_NODES, cuts[:-1], widths)
+    return _where(start > end, -1.0, 1.0) * (widths * panels).sum()
 
 
 def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
@@ -1286,155 +1505,111 @@ def _phi_between(low: Any, high: Any, width: Any) -> Any:
     return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
 
 
-# In a formula's annotations: an array of real numbers, and one of labels or positions.
-_Values: TypeAlias = Any
-_Classes: TypeAlias = Any
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
 
 
-class _Input:
-    """An argument: an array of "values" or "classes" along `axes`, a "float" or an "int".
-
-    A second index over the axis "B" is written "B:j".
-    """
-
-    def __init__(self, name: str, kind: str, *axes: str) -> None:
-        self.name, self.kind, self.axes = name, kind, axes
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
 
 
-class _Output:
-    """A result, which takes the shape and dtype of the argument that it is `like`.
-
-    A result of `power` p is n**p times terms that each depend on one sample, or times their sum.
-    """
-
-    def __init__(self, *axes: str, like: str = "", power: int | None = None) -> None:
-        self.axes, self.like, self.power = axes, like, power
-
-
-class _Factor(NamedTuple):
-    """The derivative of a result in an argument, which `function` returns at `place`."""
-
-    result: int
-    argument: str
-    function: str
-    place: int
+def _require_now(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
 
 
-class _Product(NamedTuple):
-    """The same as a linear map: `pull` gives a vector times the Jacobian, `push` the reverse."""
+class _Slot(NamedTuple):
+    """An argument or a result. A second index over the axis "B" is written "B:j"."""
 
-    result: int
-    argument: str
-    pull: str
-    push: str
+    name: str
+    axes: tuple[str, ...] = ()
+    samples: int | None = None  # the dimension that runs over a batch
+    kind: str = "values"  # or "classes", such as labels; or a single "float" or "int"
+    like: int | None = None  # the argument whose shape and dtype a result takes
+    power: int = 0  # a pooled result is n**power times terms of one sample each, or their sum
 
 
-class _Formula:
-    """A function's body, its arguments and results, and its derived derivatives.
+class _Formula(NamedTuple):
+    """A function's checks and body, its arguments and results, and its derived derivatives."""
 
-    Messages call it `title`. Its `batches` are the axes of samples. Its `twin` returns its result
-    and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
-    arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
-    no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
-    """
+    title: str
+    check: Callable[..., Any]
+    compute: Any
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    rules: dict[tuple[int, int], Any]  # by result and argument
+    twin: str = ""  # the function that returns this one's result and then its derivatives
+    float32: str = ""  # where that is enough: for the "arrays", or for "all" that it computes
+    share: Any = None  # how processes that each hold some samples get the results for all
 
-    def __init__(
-        self,
-        compute: Callable[..., Any],
-        inputs: Sequence[_Input],
-        outputs: Sequence[_Output],
-        rules: Sequence[_Factor | _Product] = (),
-        title: str = "",
-        batches: Sequence[str] = (),
-        twin: str = "",
-        vector: str = "",
-        terms: str = "",
-        unshared: str = "",
-        elementwise: bool = False,
-        constant: bool = False,
-        stable: bool = False,
-    ) -> None:
-        self.compute, self.inputs, self.outputs = compute, inputs, outputs
-        self.title = title or compute.__name__.removeprefix("_compute_")
-        self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
-        self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
-        self.stable = stable
-        self.names = [argument.name for argument in inputs]
-        self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
-        self.values = [k for k in self.arrays if inputs[k].kind == "values"]
-        self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
-        self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
-        factors = (rule for rule in rules if isinstance(rule, _Factor))
-        self.own_factors = [
-            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
-        ]
-        self.trained = {k for _, k in self.rules}
+    @property
+    def real_arrays(self) -> list[int]:
+        return [k for k, own in enumerate(self.inputs) if own.kind == "values"]
 
-    def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
-        results = self.compute(*arguments)
-        return results if len(self.outputs) > 1 else [results]
+    @property
+    def likes(self) -> list[int | None]:
+        return [own.like for own in self.outputs]
 
-    def passed_on(self, function: str, arguments: Sequence[Any], vector: Any = None) -> list[Any]:
-        """The arguments of another function, from those of this one."""
-        other, known = _FORMULAS[function], dict(zip(self.names, arguments, strict=True))
-        if vector is not None:
-            known[other.vector] = vector
-        return [known[name] for name in other.names]
+    @property
+    def elementwise(self) -> bool:
+        return any(own.kind == "values" and not own.axes for own in self.inputs)
 
-    def length(self, axis: str, shapes: Sequence[Any]) -> Any:
-        """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
-        for argument, shape in zip(self.inputs, shapes, strict=True):
-            for k, own in enumerate(argument.axes[: len(shape)]):
-                if own.partition(":")[0] == axis.partition(":")[0]:
-                    return shape[k]
-        return 1
-
-    def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
-        like = self.likes[result]
-        if like is not None:
-            return tuple(shapes[like])
-        return tuple(self.length(axis, shapes) for axis in self.outputs[result].axes)
-
-    def within(self, result: int, argument: int, factor: Any) -> tuple[Any, ...]:
-        """The shape in which a result lines up with its `factor` in an argument."""
-        axes, own = self.inputs[argument].axes, self.outputs[result].axes
-        if not axes:
-            return tuple(factor.shape) if own or self.elementwise else ()
-        kept = [axis in own for axis in axes] + [False]  # a column may be (n, 1)
-        return tuple(length if kept[k] else 1 for k, length in enumerate(factor.shape))
-
-    def refusal(self, result: int, argument: int, detached: str) -> NotImplementedError:
-        if self.vector or (result and (0, argument) in self.rules):
-            return self.last_derivative(argument)
-        name = self.names[argument]
-        return NotImplementedError(
-            f"{self.title} has no derived gradient in {name}. To train it, list it in wrt= of "
-            f"the export and build again. Only if it is a constant, pass {detached.format(name)}"
+    def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
+        if (result, argument) in self.rules:
+            return self.rules[result, argument]
+        name = self.inputs[argument].name
+        missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
+        raise NotImplementedError(
+            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
+            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
         )
 
-    def last_derivative(self, argument: int) -> NotImplementedError:
-        return NotImplementedError(
-            f"{self.title.removesuffix('_and_grad')} has no derived Hessian-vector product in "
-            f"{self.names[argument]}, or no derivative of one; export the next derivative, "
-            "as d.diff(name, gradient, argument, along=vector)"
-        )
 
-    def reduces(self, reduction: str) -> bool:
-        if reduction not in ("mean", "sum", "none"):
-            raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-        return reduction != "none"
+def _accepted(name: str, value: Any) -> Any:
+    """`_prepared` has converted it."""
+    return value
 
 
-_FORMULAS: dict[str, _Formula] = {}
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
-# One entry. Its key holds the messages, since a key passes through jit and scan untraced.
-_Verdicts: TypeAlias = dict[tuple[str, ...], Any]
-_CONDITIONS: ContextVar[list[tuple[str, Any]]] = ContextVar("conditions")
+def _floats(x: Any) -> Any:
+    return jnp.asarray(x, jnp.float64)
 
 
-def _require(holds: Any, message: str) -> None:
-    _CONDITIONS.get().append((message, holds))
+def _as_written(value: Any) -> Any:
+    """Keeps XLA from regrouping across `value`: a / b / c overflows as a / (b * c)."""
+    return jax.lax.optimization_barrier(_floats(value))
+
+
+def _counting(length: int) -> Any:
+    return jnp.arange(length)
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return _floats(jnp.where(condition, chosen, otherwise))
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """A Python number is refused at once, even under jit."""
+    if isinstance(holds, jax.Array):
+        _CONDITIONS.get().append((message, holds))
+    else:
+        _require_now(holds, message, found)
+
+
+def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """function(*args), whose requirements need hold only in the rows of `mask`, if any."""
+    result, verdicts = _checked(function, *args, among=mask)
+    if mask is not False:
+        _require_all(verdicts)
+    return result
 
 
 def _require_all(verdicts: _Verdicts) -> None:
@@ -1458,228 +1633,13 @@ def _checked(function: Callable[..., Any], *args: Any, among: Any = True) -> tup
     return result, {messages: jnp.stack(holds)}
 
 
-def _wide(value: Any) -> Any:
-    """In float64 if JAX has it enabled, and otherwise in float32."""
-    return jnp.asarray(value, jnp.result_type(float))
+def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
+    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
+    first, ks = _first_state(state, args), count - _positions(count)
+    return jax.lax.scan(lambda state, k: (step(k, state, *args), None), first, ks)[0]
 
 
-def _as_written(value: Any) -> Any:
-    """Keeps XLA from regrouping across `value`: a / b / c overflows as a / (b * c)."""
-    return jax.lax.optimization_barrier(_wide(value))
-
-
-def _defined(array: Any) -> Any:
-    _require(~jnp.isnan(array), _UNDEFINED)
-    return array
-
-
-def _scalar(value: Any) -> Any:
-    return _defined(_wide(value))
-
-
-def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
-    _require(
-        (value > floor) | (floor > 0),
-        f"{name} is zero: the scores of that class are constant, or it has one member; "
-        f"pass {floor_name} > 0 to put a floor under it",
-    )
-    return jnp.maximum(value, floor)
-
-
-def _above(value: Any, floor: Any) -> Any:
-    """The slope of max(value, floor)."""
-    return _wide(value > floor)
-
-
-def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return _wide(jnp.where(condition, chosen, otherwise))
-
-
-_LIMITS = {
-    "above": operator.gt,
-    "at_least": operator.ge,
-    "below": operator.lt,
-    "at_most": operator.le,
-}
-
-
-def _within(name: str, value: Any, **limits: Any) -> Any:
-    fixed = {word: end for word, end in limits.items() if not isinstance(end, jax.Array)}
-    if not isinstance(value, jax.Array):
-        _host_within(name, value, **fixed)
-    wanted = " and ".join(
-        f"{word.replace('_', ' ')} {fixed.get(word, 'the argument that bounds it')}"
-        for word in limits
-    )
-    for word, end in limits.items():
-        _require(_LIMITS[word](_wide(value), end), f"{name} must be {wanted}")
-    return value
-
-
-def _array(name: str, value: Any, **limits: Any) -> Any:
-    array = _wide(value)
-    _require(jnp.isfinite(array), f"{name} must be finite, but holds NaN or infinity")
-    return _within(name, array, **limits)
-
-
-def _number(name: str, value: Any, **limits: Any) -> Any:
-    _within(name, value, **limits)
-    # XLA regroups sums and products around a constant, which would change their rounding.
-    return _array(name, _as_written(value))
-
-
-def _whole_number(name: str, value: int, **limits: Any) -> int:
-    return _within(name, value, **limits)
-
-
-def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
-    _require_column(name, value.shape)
-    return _array(name, value, **limits)
-
-
-def _labels(name: str, value: Any) -> Any:
-    """True for each positive sample."""
-    _require_column(name, value.shape)
-    array = _wide(value).reshape(-1)
-    positive = array == 1
-    valid = jnp.all(positive | (array == 0)) | jnp.all(positive | (array == -1))
-    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
-    return positive
-
-
-def _as_numbers(entries: Any) -> Any:
-    """With labels as -1.0 and +1.0."""
-    return 2 * _wide(entries) - 1 if entries.dtype == bool else entries
-
-
-def _as_indices(positions: Any) -> Any:
-    return jnp.asarray(positions).astype(int)
-
-
-def _positions(length: int, start: int = 0) -> Any:
-    return _wide(jnp.arange(start, start + length))
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return (terms if weight == 1 else terms * weight).sum(axis)
-
-
-def _matmul(left: Any, right: Any) -> Any:
-    """With a vector it is a plain sum, which XLA fuses with its neighbours and adds in pairs."""
-    if right.shape[-1] == 1:
-        return (left * right.mT).sum(-1, keepdims=True)
-    if left.shape[-2] == 1:
-        return (left.mT * right).sum(-2, keepdims=True)
-    # A product along an explicitly sharded axis must be told where its result goes.
-    placed = jax.typeof(left.sum()).sharding if jax.typeof(left).sharding.spec[-1] else None
-    return jnp.matmul(left, right, precision="highest", out_sharding=placed)
-
-
-def _dot(left: Any, right: Any) -> Any:
-    rows, columns = (
-        left if left.ndim > 1 else left[None],
-        right if right.ndim > 1 else right[:, None],
-    )
-    return _matmul(rows, columns).reshape(left.shape[:-1] + right.shape[1:])
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    return jax.ops.segment_sum(values, _as_indices(positions), length)
-
-
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
-
-
-class _Members(NamedTuple):
-    """The `size` samples at which `mask` is true. Shapes are static, so no row is ever dropped."""
-
-    mask: Any
-    size: Any
-
-    @property
-    def length(self) -> int:
-        return self.mask.shape[0]
-
-    def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
-        return jnp.where(_upright(self.mask, jnp.ndim(terms)), terms, otherwise)
-
-    def sum(self, terms: Any) -> Any:
-        return self.only(terms).sum(0)
-
-    def max(self, terms: Any) -> Any:
-        return self.only(terms, -jnp.inf).max(0)
-
-    def mean(self, terms: Any) -> Any:
-        total = self.sum(terms)
-        return jnp.where(jnp.isfinite(total), total / self.size, self.sum(terms / self.size))
-
-
-def _everyone(length: int) -> _Members:
-    return _Members(jnp.ones(length, bool), _wide(length))
-
-
-def _members(*conditions: tuple[str, Any, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask = jnp.stack([labels == (value > 0) for _, labels, value in conditions]).all(0)
-    size = _wide(mask.sum())
-    classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-    _require(size > 0, f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, size)
-
-
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Any, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
-
-    def apply(mask: Any, *rows: Any) -> Any:
-        results, verdicts = _checked(terms, *rows, among=mask)
-        own = _Members(mask, members.size)
-        return [_folded(*pair, own) for pair in zip(kinds, results, strict=True)], verdicts
-
-    rows = members.length
-    sizes = [4 * x.size for x in entries]
-    if widths and not any(map(jax.export.is_symbolic_dim, (*widths, *sizes))):
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept, verdicts = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept, verdicts = apply(members.mask, *entries)
-    _require_all(verdicts)
-    for k, own in _likes(kinds, like).items():
-        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, members: _Members) -> Any:
-    if isinstance(kind, int):
-        return _scattered(members.only(terms[0]), terms[1], kind)
-    if isinstance(terms, tuple):
-        return _summed_product(kind, *map(members.only, terms))
-    fold = members.only if kind in ("each", "keep") else getattr(members, kind)
-    return fold(_wide(terms))
-
-
-def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> Any:
+def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> list[Any]:
     """For pairs, which must never all exist at once. The padding is masked out."""
     length = len(arrays[0])
     padded = (jnp.pad(x, [(0, -length % rows)] + [(0, 0)] * (x.ndim - 1)) for x in arrays)
@@ -1687,148 +1647,26 @@ def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: A
     folds = [k for k, kind in enumerate(kinds) if kind not in ("each", "keep")]
 
     def add(totals: dict[int, Any], block: list[Any]) -> Any:
-        parts, verdicts = apply(*block)
+        parts, verdicts = _checked(apply, *block)
         joined = {
             k: (jnp.maximum if kinds[k] == "max" else jnp.add)(totals[k], parts[k]) for k in folds
         }
         return joined, ({k: x for k, x in enumerate(parts) if k not in folds}, verdicts)
 
-    shapes = jax.eval_shape(apply, *(x[0] for x in blocks))[0]
+    shapes = jax.eval_shape(lambda *block: _checked(apply, *block)[0], *(x[0] for x in blocks))
     empty = {k: jnp.full_like(shapes[k], -jnp.inf if kinds[k] == "max" else 0) for k in folds}
     totals, (each, verdicts) = jax.lax.scan(add, empty, blocks)
+    _require_all(verdicts)
     totals |= {k: x.reshape(-1, *x.shape[2:])[:length] for k, x in each.items()}
-    return [totals[k] for k in range(len(kinds))], verdicts
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: the nearest float, and what that leaves out."""
-
-    pivot: Any
-    rest: Any
-    std: Any
-    members: _Members
-
-    @property
-    def mean(self) -> Any:
-        return self.pivot + self.rest
-
-
-def _gap(first: Any, second: Any) -> Any:
-    """The difference of two centres that are each held as pivot + rest."""
-    return (first.pivot - second.pivot) + (first.rest - second.rest)
-
-
-def _deviation(values: Any, centre: Any) -> Any:
-    return (values - centre.pivot) - centre.rest
-
-
-def _moments(name: str, column: Any, *classes: _Members) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n)."""
-    return [_class_moments(name, column.reshape(-1), members) for members in classes]
-
-
-def _class_moments(name: str, values: Any, members: _Members) -> _Moments:
-    low, high = -members.max(-values), members.max(values)
-    largest, limit = jnp.maximum(-low, high), 1e306 if values.dtype == jnp.float64 else 1e36
-    _require(largest <= limit, f"{name} must not exceed {limit} in size")
-    # Scaling by a power of two is exact, and keeps the squares in range.
-    unit = jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
-    scaled = values * (1 / unit)
-    pivot = members.sum(scaled) / members.size
-    pivot += members.sum(scaled - pivot) / members.size
-    pivot = jnp.clip(pivot, low / unit, high / unit)  # a constant class then has no spread at all
-    rest = members.sum(scaled - pivot) / members.size
-    variance = members.sum(jnp.square((scaled - pivot) - rest)) / members.size
-    return _Moments(pivot * unit, rest * unit, jnp.sqrt(variance) * unit, members)
-
-
-class _Polynomial(NamedTuple):
-    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
-
-    moments: _Moments
-    scale: Any
-    weight: Any
-    coefficients: tuple[Any, ...]
-
-
-_polynomial = _Polynomial
-
-
-def _by_class(column: Any, *pieces: _Polynomial) -> Any:
-    """Each sample's value under its class's polynomial, shaped like the column."""
-    flat = column.reshape(-1)
-    result = jnp.zeros_like(flat)
-    for moments, scale, weight, coefficients in pieces:
-        t, total = _deviation(flat, moments) / scale, coefficients[-1]
-        for coefficient in coefficients[-2::-1]:
-            total = total * t + coefficient
-        # Far in a tail the weight is zero, and a coefficient may have overflowed.
-        result = jnp.where(moments.members.mask & (weight != 0), total * weight, result)
-    return _defined(result).reshape(column.shape)
-
-
-_xp: Any = jnp
-
-
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, but with function(*args) where `mask` holds."""
-    return jnp.where(mask, function(*args), values)
-
-
-def _spread_over(state: Any, args: Any) -> Any:
-    """A loop's state must have its final shape from the start."""
-    return jnp.broadcast_to(_wide(state), jnp.broadcast_shapes(*map(jnp.shape, args)))
-
-
-def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
-    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
-    first = _spread_over(state, jax.tree.leaves([state, args]))
-    ks = _wide(jnp.arange(count, 0, -1))
-    return jax.lax.scan(lambda state, k: (step(k, state, *args), None), first, ks)[0]
-
-
-def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    """The integral of integrand(u, *args) from 0 to 1. A matrix product may be less precise."""
-    nodes, weights = map(_wide, _gauss_rule(count))
-    return jax.vmap(lambda u, weight: weight * integrand(u, *args))(nodes, weights).sum(0)
+    return [totals[k] for k in range(len(kinds))]
 
 
 def _Phi(z: Any) -> Any:
-    return jax.lax.erfc(_wide(-_ROOT_HALF * z)) / 2
+    return jax.lax.erfc(_floats(-_ROOT_HALF * z)) / 2
 
 
 def _Phi_inv(p: Any) -> Any:
-    return ndtri(_wide(p))
-
-
-def _hypot(*legs: Any) -> Any:
-    return reduce(jnp.hypot, map(_wide, legs))
-
-
-def _bivariate(a: Any, b: Any, start: Any, end: Any) -> Any:
-    """The integral of Phi(a + b u) phi(u) from start to end.
-
-    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
-    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
-    """
-    a, b, rungs = _wide(a), _wide(b), _wide(_RUNGS)
-    low, high = (jnp.clip(_wide(pick(start, end)), -40, 40) for pick in (jnp.minimum, jnp.maximum))
-    c = jnp.hypot(1, b)
-    step = jnp.where(b == 0, 0.0, -a / b)
-    edges = [jnp.stack([low, high])]
-    for centre, width in ((-(a / c) * (b / c), 1 / c), (step, 1 / c), (0.0, 1.0)):
-        inside = jnp.clip(centre, low, high)
-        edges.append(inside + rungs * width / (1 + abs(inside - centre) / width))
-    beyond = jnp.clip(step, low, high)
-    edges.append(beyond + rungs / (1 + abs(beyond)))
-    cuts = jnp.sort(jnp.clip(jnp.concatenate(edges), low, high))
-    widths = jnp.diff(cuts)
-
-    def integrand(u: Any, left: Any, width: Any) -> Any:
-        return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
-
-    panels = _gauss(integrand, 12, cuts[:-1], widths)
-    return jnp.where(start > end, -1, 1) * (widths * panels).sum()
+    return ndtri(_floats(p))
 
 
 def _is_traced(value: Any) -> bool:
@@ -1846,7 +1684,7 @@ def _own_rules() -> Iterator[None]:
         yield
 
 
-def _prepared(argument: _Input, value: Any) -> Any:
+def _prepared(argument: _Slot, value: Any) -> Any:
     """A Python number, or an array that jit can take."""
     name, kind = argument.name, argument.kind
     if kind == "int" and _is_traced(value):
@@ -1862,12 +1700,13 @@ def _prepared(argument: _Input, value: Any) -> Any:
     if kind == "float" and (value.ndim or value.dtype == bool):
         raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
     if isinstance(value, np.ndarray):
+        if value.dtype.kind in "iu" and (value.ndim or abs(int(value)) > 2**53):
+            return value.astype(value.dtype.newbyteorder("="), copy=False)  # to be checked whole
         if kind == "float":
             return float(value)
-        # JAX would wrap a large integer round, and it takes no wider or byte-swapped float.
         single = _is_float(value) and value.itemsize <= 4
         with np.errstate(over="ignore"):
-            return value.astype(np.float32 if single else jnp.result_type(float), copy=False)
+            return value.astype(np.float32 if single else np.float64, copy=False)
     # In half precision, a gradient would underflow before a loss scale reaches it.
     return value.astype(jnp.float32) if _is_float(value) and value.itemsize < 4 else value
 
@@ -1877,27 +1716,82 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
     constants = (int, float) if any(map(_is_traced, arguments)) else int
     fixed = tuple(value if isinstance(value, constants) else None for value in arguments)
     free = [None if isinstance(value, constants) else value for value in arguments]
-    # Run step by step, a formula meets NaN and infinity in entries that it then leaves out.
-    with _own_rules(), jax.debug_nans(False), jax.debug_infs(False):
-        results, verdicts = _compiled(name, fixed, free)
+    widest = np.dtype(jnp.result_type(float))
+    # The formulas keep their digits in float64, so they run in it whatever the caller's mode.
+    # Run step by step, they meet NaN and infinity in entries that they then leave out.
+    with _own_rules(), jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
+        results, verdicts = _compiled(name, fixed, widest, free)
     ((messages, flags),) = verdicts.items()
     if not _is_traced(flags) and not all(holds := flags.tolist()):
         raise ValueError(messages[holds.index(False)])
     return results
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _compiled(name: str, fixed: tuple[Any, ...], free: list[Any]) -> tuple[Any, _Verdicts]:
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
+    """No result is wider than `widest`, the float of the caller's mode."""
     formula = _FORMULAS[name]
-    arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
-    results, verdicts = _checked(formula.run, arguments)
-    (flags,) = verdicts.values()
-    dtypes = {k: arguments[k].dtype for k in formula.values if _is_float(arguments[k])}
-    widest = np.result_type(*dtypes.values() or [jnp.result_type(float)])
-    return [
-        jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(-1 if k is None else k, widest))
-        for result, k in zip(results, formula.likes, strict=True)
-    ], verdicts
+    floats = {k: free[k].dtype for k in formula.real_arrays if _is_float(free[k])}
+    dtypes: dict[int | None, Any] = {k: min(dtype, widest) for k, dtype in floats.items()}
+    usual = max(dtypes.values(), default=widest)
+
+    def run(free: list[Any]) -> tuple[Any, _Verdicts]:
+        arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
+        results, verdicts = _checked(lambda: formula.compute(*formula.check(*arguments)))
+        (flags,) = verdicts.values()
+        return [
+            jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(k, usual))
+            for result, k in zip(results, formula.likes, strict=True)
+        ], verdicts
+
+    return _on_any_mesh(run, formula, free)
+
+
+def _on_any_mesh(run: Any, formula: _Formula, free: list[Any]) -> Any:
+    """On an explicit mesh, XLA lays the work out, and results lie as the arguments do."""
+    layouts = {k: jax.typeof(x).sharding for k, x in enumerate(free) if x is not None}
+    split = {k: layout for k, layout in layouts.items() if any(layout.spec)}
+    if not split:
+        return run(free)
+    along: dict[str, Any] = {}
+    for k, layout in split.items():
+        pairs = zip(formula.inputs[k].axes, layout.spec, strict=False)
+        along = {axis: part for axis, part in pairs if part not in (None, *along.values())} | along
+    first = split[max(split, key=lambda k: free[k].ndim)]
+    rank = max(free[k].ndim for k in layouts)
+
+    def spec(result: int) -> Any:
+        if formula.elementwise:
+            return [None] * (rank - len(first.spec)) + list(first.spec)
+        like = formula.likes[result]
+        return map(along.get, formula.outputs[result].axes) if like is None else layouts[like].spec
+
+    mesh = first.mesh
+    placed = [jax.NamedSharding(mesh, jax.P(*spec(k))) for k in range(len(formula.outputs))]
+    whole = jax.NamedSharding(mesh, jax.P())
+    return jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=(placed, whole))(free)
+
+
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
+
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+
+    def push(self, formula: _Formula, point: Any, found: Any, tangent: Any, like: Any) -> Any:
+        return (found[self.function][self.place] * tangent).sum(self.summed)
+
+
+class _Product(NamedTuple):
+    """A Jacobian, by the functions that multiply it with a vector: each with the vector's name."""
+
+    left: tuple[str, str]
+    right: tuple[str, str]
+    function: None = None  # none returns the Jacobian itself
+
+    def push(self, formula: _Formula, point: Any, found: Any, tangent: Any, like: Any) -> Any:
+        return _linear(formula, self, point, tangent, like)
 
 
 def _call(name: str, *given: Any) -> list[jax.Array]:
@@ -1905,14 +1799,18 @@ def _call(name: str, *given: Any) -> list[jax.Array]:
     formula = _FORMULAS[name]
     with _own_rules():
         arguments = [_prepared(*pair) for pair in zip(formula.inputs, given, strict=True)]
-        if formula.constant:
-            arguments = [jax.lax.stop_gradient(x) if _is_traced(x) else x for x in arguments]
-        moves = not formula.constant and any(_is_traced(x) and _is_float(x) for x in arguments)
+        moves = any(_is_traced(x) and _is_float(x) for x in arguments)
         results = (_with_rules if moves else _evaluate)(name, arguments)
         return [
             x.astype(given[k].dtype) if k is not None and _is_half(given[k]) else x
             for x, k in zip(results, formula.likes, strict=True)
         ]
+
+
+def _passed_on(formula: _Formula, function: str, point: Any, **vector: Any) -> list[Any]:
+    """The arguments of another function, from those of this one."""
+    known = {own.name: x for own, x in zip(formula.inputs, point, strict=True)} | vector
+    return [known[own.name] for own in _FORMULAS[function].inputs]
 
 
 def _is_half(value: Any) -> bool:
@@ -1938,25 +1836,16 @@ def _with_rules(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
 
 def _changes(name: str, point: list[Any], tangents: dict[int, Any]) -> Any:
     """The results, and how they change with the arguments that have `tangents`."""
-    formula, rules = _FORMULAS[name], {}
-    for result in range(len(formula.outputs)):
-        for k in tangents:
-            if (result, k) not in formula.rules:
-                raise formula.refusal(result, k, "jax.lax.stop_gradient({})")
-            rules[result, k] = formula.rules[result, k]
-    factors = dict.fromkeys(rule.function for rule in rules.values() if isinstance(rule, _Factor))
-    found = {key: _call(key, *formula.passed_on(key, point)) for key in factors}
+    formula, detached = _FORMULAS[name], "jax.lax.stop_gradient({})"
+    pairs = ((result, k) for result in range(len(formula.outputs)) for k in tangents)
+    rules = {pair: formula.rule(*pair, detached) for pair in pairs}
+    factors = dict.fromkeys(rule.function for rule in rules.values() if rule.function)
+    found = {key: _call(key, *_passed_on(formula, key, point)) for key in factors}
     results = found[formula.twin][:1] if formula.twin in found else found.get(name)
     results = results or _call(name, *point)
     changes = [jnp.zeros_like(result) for result in results]
     for (result, k), rule in rules.items():
-        if isinstance(rule, _Product):
-            part = _linear(formula, rule, point, tangents[k], results[result])
-        else:
-            factor = found[rule.function][rule.place]
-            own, axes = formula.outputs[result].axes, formula.inputs[k].axes
-            part = factor * tangents[k]
-            part = part.sum([place for place, axis in enumerate(axes) if axis not in own])
+        part = rule.push(formula, point, found, tangents[k], results[result])
         changes[result] += part.reshape(results[result].shape).astype(results[result].dtype)
     return results, changes
 
@@ -1969,15 +1858,15 @@ def _linear(formula: _Formula, rule: _Product, point: list[Any], tangent: Any, l
     own derivative for zero, so that is refused.
     """
 
-    def product(function: str, vector: jax.Array, like: jax.Array) -> jax.Array:
-        (result,) = _evaluate(function, formula.passed_on(function, fixed, vector))
+    def product(function: str, name: str, vector: jax.Array, like: jax.Array) -> jax.Array:
+        (result,) = _evaluate(function, _passed_on(formula, function, fixed, **{name: vector}))
         return result.reshape(like.shape).astype(like.dtype)
 
     def push(_: Any, pair: Any) -> Any:
-        return jnp.zeros_like(pair[0]), product(rule.push, pair[0], pair[1])
+        return jnp.zeros_like(pair[0]), product(*rule.right, pair[0], pair[1])
 
     def pull(_: Any, pair: Any) -> Any:
-        return product(rule.pull, pair[1], pair[0]), jnp.zeros_like(pair[1])
+        return product(*rule.left, pair[1], pair[0]), jnp.zeros_like(pair[1])
 
     fixed = [_underived(formula, k, value) for k, value in enumerate(point)]
     pair = tangent, jnp.zeros_like(like) * tangent.sum().astype(like.dtype)  # both must be linear
@@ -1988,7 +1877,10 @@ def _underived(formula: _Formula, argument: int, value: Any) -> Any:
     """`value`, which must not be differentiated again."""
 
     def refuse(primals: Any, tangents: Any) -> Any:
-        raise formula.last_derivative(argument)
+        raise NotImplementedError(
+            f"{formula.title} has no derived derivative of its Jacobian or Hessian in "
+            f"{formula.inputs[argument].name}"
+        )
 
     if not (_is_traced(value) and _is_float(value)):
         return value
@@ -1997,228 +1889,99 @@ def _underived(formula: _Formula, argument: int, value: Any) -> Any:
     return identity(value)
 
 
+_inputs_of_fit = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["fit"] = _Formula(
-    _compute_fit,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output(), _Output(), _Output()],
-    batches=["B"],
-)
+    "fit", _checks_of_fit, _compute_fit, _inputs_of_fit,
+    [_Slot("mu0"), _Slot("sigma0"), _Slot("mu1"), _Slot("sigma1")], {})
+_inputs_of_threshold = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["threshold"] = _Formula(
-    _compute_threshold,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    batches=["B"],
-)
+    "threshold", _checks_of_threshold, _compute_threshold, _inputs_of_threshold, [_Slot("tau")], {})
 _FORMULAS["roll_loss"] = _Formula(
-    _compute_roll_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "roll_loss_and_grad", 1)],
-    batches=["B"],
-    twin="roll_loss_and_grad",
-)
+    "roll_loss", _checks_of_threshold, _compute_roll_loss, _inputs_of_threshold, [_Slot("roll")],
+    {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,))}, twin="roll_loss_and_grad")
 _FORMULAS["roll_loss_and_grad"] = _Formula(
-    _compute_roll_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [
-        _Factor(0, "scores", "roll_loss_and_grad", 1),
-        _Product(1, "scores", "roll_loss_hvp", "roll_loss_hvp"),
-    ],
-    batches=["B"],
-)
+    "roll_loss", _checks_of_threshold, _compute_roll_loss_and_grad, _inputs_of_threshold,
+    [_Slot("roll"), _Slot("roll_grad", ("B",), samples=0, like=0)],
+    {
+        (0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,)),
+        (1, 0): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))})
 _FORMULAS["log_roll_loss"] = _Formula(
-    _compute_log_roll_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "log_roll_loss_and_grad", 1)],
-    batches=["B"],
-    twin="log_roll_loss_and_grad",
-)
+    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss, _inputs_of_threshold,
+    [_Slot("log_roll")], {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,))},
+    twin="log_roll_loss_and_grad")
 _FORMULAS["log_roll_loss_and_grad"] = _Formula(
-    _compute_log_roll_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "log_roll_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss_and_grad, _inputs_of_threshold,
+    [_Slot("log_roll"), _Slot("log_roll_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,))})
 _FORMULAS["aoc_loss"] = _Formula(
-    _compute_aoc_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "aoc_loss_and_grad", 1)],
-    batches=["B"],
-    twin="aoc_loss_and_grad",
-)
+    "aoc_loss", _checks_of_fit, _compute_aoc_loss, _inputs_of_fit, [_Slot("aoc")],
+    {(0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,))}, twin="aoc_loss_and_grad")
 _FORMULAS["aoc_loss_and_grad"] = _Formula(
-    _compute_aoc_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [
-        _Factor(0, "scores", "aoc_loss_and_grad", 1),
-        _Product(1, "scores", "aoc_loss_hvp", "aoc_loss_hvp"),
-    ],
-    batches=["B"],
-)
+    "aoc_loss", _checks_of_fit, _compute_aoc_loss_and_grad, _inputs_of_fit,
+    [_Slot("aoc"), _Slot("aoc_grad", ("B",), samples=0, like=0)],
+    {
+        (0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,)),
+        (1, 0): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))})
+_inputs_of_aoc_grid_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("points", kind="int"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["aoc_grid_loss"] = _Formula(
-    _compute_aoc_grid_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-    twin="aoc_grid_loss_and_grad",
-)
+    "aoc_grid_loss", _checks_of_aoc_grid_loss, _compute_aoc_grid_loss, _inputs_of_aoc_grid_loss,
+    [_Slot("aoc_grid")], {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,))},
+    twin="aoc_grid_loss_and_grad")
 _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
-    _compute_aoc_grid_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "aoc_grid_loss", _checks_of_aoc_grid_loss, _compute_aoc_grid_loss_and_grad,
+    _inputs_of_aoc_grid_loss,
+    [_Slot("aoc_grid"), _Slot("aoc_grid_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,))})
+_inputs_of_fpr_at_tpr_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("tpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["fpr_at_tpr_loss"] = _Formula(
-    _compute_fpr_at_tpr_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("tpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "fpr_at_tpr_loss_and_grad", 1)],
-    batches=["B"],
-    twin="fpr_at_tpr_loss_and_grad",
-)
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss,
+    _inputs_of_fpr_at_tpr_loss, [_Slot("fpr_at_tpr")],
+    {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,))}, twin="fpr_at_tpr_loss_and_grad")
 _FORMULAS["fpr_at_tpr_loss_and_grad"] = _Formula(
-    _compute_fpr_at_tpr_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("tpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "fpr_at_tpr_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss_and_grad,
+    _inputs_of_fpr_at_tpr_loss,
+    [_Slot("fpr_at_tpr"), _Slot("fpr_at_tpr_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,))})
+_inputs_of_partial_aoc_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr_min", kind="float"), _Slot("fpr_max", kind="float"),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["partial_aoc_loss"] = _Formula(
-    _compute_partial_aoc_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr_min", "float"),
-        _Input("fpr_max", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "partial_aoc_loss_and_grad", 1)],
-    batches=["B"],
-    twin="partial_aoc_loss_and_grad",
-)
+    "partial_aoc_loss", _checks_of_partial_aoc_loss, _compute_partial_aoc_loss,
+    _inputs_of_partial_aoc_loss, [_Slot("partial_aoc")],
+    {(0, 0): _Factor("partial_aoc_loss_and_grad", 1, summed=(0,))},
+    twin="partial_aoc_loss_and_grad")
 _FORMULAS["partial_aoc_loss_and_grad"] = _Formula(
-    _compute_partial_aoc_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr_min", "float"),
-        _Input("fpr_max", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "partial_aoc_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "partial_aoc_loss", _checks_of_partial_aoc_loss, _compute_partial_aoc_loss_and_grad,
+    _inputs_of_partial_aoc_loss,
+    [_Slot("partial_aoc"), _Slot("partial_aoc_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("partial_aoc_loss_and_grad", 1, summed=(0,))})
 _FORMULAS["roll_loss_hessian_diag"] = _Formula(
-    _compute_roll_loss_hessian_diag,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    batches=["B"],
-)
+    "roll_loss_hessian_diag", _checks_of_threshold, _compute_roll_loss_hessian_diag,
+    _inputs_of_threshold, [_Slot("roll_hessian_diag", ("B",), samples=0, like=0)], {})
+_inputs_of_roll_loss_hvp = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("vector", ("B",), samples=0),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["roll_loss_hvp"] = _Formula(
-    _compute_roll_loss_hvp,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("vector", "values", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    [_Product(0, "vector", "roll_loss_hvp", "roll_loss_hvp")],
-    batches=["B"],
-    vector="vector",
-)
+    "roll_loss_hvp", _checks_of_roll_loss_hvp, _compute_roll_loss_hvp, _inputs_of_roll_loss_hvp,
+    [_Slot("roll_hvp", ("B",), samples=0, like=0)],
+    {(0, 3): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))})
 _FORMULAS["aoc_loss_hessian_diag"] = _Formula(
-    _compute_aoc_loss_hessian_diag,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    batches=["B"],
-)
+    "aoc_loss_hessian_diag", _checks_of_fit, _compute_aoc_loss_hessian_diag, _inputs_of_fit,
+    [_Slot("aoc_hessian_diag", ("B",), samples=0, like=0)], {})
+_inputs_of_aoc_loss_hvp = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("vector", ("B",), samples=0), _Slot("sigma_floor", kind="float")]
 _FORMULAS["aoc_loss_hvp"] = _Formula(
-    _compute_aoc_loss_hvp,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("vector", "values", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    [_Product(0, "vector", "aoc_loss_hvp", "aoc_loss_hvp")],
-    batches=["B"],
-    vector="vector",
-)
+    "aoc_loss_hvp", _checks_of_aoc_loss_hvp, _compute_aoc_loss_hvp, _inputs_of_aoc_loss_hvp,
+    [_Slot("aoc_hvp", ("B",), samples=0, like=0)],
+    {(0, 2): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))})

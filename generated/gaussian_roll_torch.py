@@ -6,23 +6,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import numbers
 import operator
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from decimal import Decimal
-from functools import cache, reduce
-from statistics import NormalDist
-from types import CellType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from functools import cache, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 __all__ = [
     "Fit",
@@ -57,10 +53,7 @@ class Fit(NamedTuple):
 
 
 def fit(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Fit:
     """Each class's maximum-likelihood normal.
@@ -79,16 +72,18 @@ def fit(
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("fit", _among(group), scores, labels, sigma_floor)
-    return Fit(*results)
+    return Fit(*_call("fit", group, scores, labels, sigma_floor))
 
 
-def _compute_fit(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
+def _checks_of_fit(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, sigma_floor
 
+
+def _compute_fit(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -96,15 +91,11 @@ def _compute_fit(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     mu0 = class0.mean
     mu1 = class1.mean
-    return (_scalar(mu0), _scalar(sigma0), _scalar(mu1), _scalar(sigma1))
+    return mu0, sigma0, mu1, sigma1
 
 
 def threshold(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The score that gives this false-positive rate.
@@ -122,17 +113,19 @@ def threshold(
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("threshold", _among(group), scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("threshold", group, scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, sigma_floor: float) -> Any:
+def _checks_of_threshold(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, fpr, sigma_floor
 
+
+def _compute_threshold(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -141,15 +134,11 @@ def _compute_threshold(scores: _Values, labels: _Classes, fpr: float, sigma_floo
     u = -_Phi_inv(fpr)
     mu0 = class0.mean
     tau = mu0 + u * sigma0
-    return _scalar(tau)
+    return (tau,)
 
 
 def roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """1 - TPR at a fixed false-positive rate.
@@ -172,17 +161,10 @@ def roll_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("roll_loss", _among(group), scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("roll_loss", group, scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -191,15 +173,11 @@ def _compute_roll_loss(scores: _Values, labels: _Classes, fpr: float, sigma_floo
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     roll = _Phi(z)
-    return _scalar(roll)
+    return (roll,)
 
 
 def roll_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """1 - TPR at a fixed false-positive rate; with its gradient in `scores`.
@@ -215,19 +193,11 @@ def roll_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("roll_loss_and_grad", _among(group), scores, labels, fpr, sigma_floor)
+    results = _call("roll_loss_and_grad", group, scores, labels, fpr, sigma_floor)
     return results[0], results[1]
 
 
-def _compute_roll_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -246,15 +216,11 @@ def _compute_roll_loss_and_grad(
     piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(roll), grad
+    return roll, grad
 
 
 def log_roll_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The logarithm of `roll_loss`, whose gradient survives where that loss underflows.
@@ -278,19 +244,10 @@ def log_roll_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("log_roll_loss", _among(group), scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("log_roll_loss", group, scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_log_roll_loss(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_log_roll_loss(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -299,15 +256,11 @@ def _compute_log_roll_loss(
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
     log_roll = _log_Phi(z)
-    return _scalar(log_roll)
+    return (log_roll,)
 
 
 def log_roll_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The logarithm of `roll_loss`, whose gradient survives where that loss underflows; with its
@@ -324,19 +277,11 @@ def log_roll_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("log_roll_loss_and_grad", _among(group), scores, labels, fpr, sigma_floor)
+    results = _call("log_roll_loss_and_grad", group, scores, labels, fpr, sigma_floor)
     return results[0], results[1]
 
 
-def _compute_log_roll_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_log_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -355,14 +300,11 @@ def _compute_log_roll_loss_and_grad(
     piece0 = _polynomial(class0, sigma0, weight0, (1, u * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, z * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(log_roll), grad
+    return log_roll, grad
 
 
 def aoc_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The area over the ROC curve.
@@ -383,16 +325,10 @@ def aoc_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_loss", _among(group), scores, labels, sigma_floor)
-    return results[0]
+    return _call("aoc_loss", group, scores, labels, sigma_floor)[0]
 
 
-def _compute_aoc_loss(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -401,14 +337,11 @@ def _compute_aoc_loss(scores: _Values, labels: _Classes, sigma_floor: float) -> 
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
     aoc = _Phi(m)
-    return _scalar(aoc)
+    return (aoc,)
 
 
 def aoc_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The area over the ROC curve; with its gradient in `scores`.
@@ -423,16 +356,11 @@ def aoc_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_loss_and_grad", _among(group), scores, labels, sigma_floor)
+    results = _call("aoc_loss_and_grad", group, scores, labels, sigma_floor)
     return results[0], results[1]
 
 
-def _compute_aoc_loss_and_grad(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss_and_grad(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -451,15 +379,11 @@ def _compute_aoc_loss_and_grad(scores: _Values, labels: _Classes, sigma_floor: f
     piece0 = _polynomial(class0, sigma0, weight0, (1, -sigma0 / rho * m * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (1, sigma1 / rho * m * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(aoc), grad
+    return aoc, grad
 
 
 def aoc_grid_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    points: int = 99,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The mean of `roll_loss` at equally spaced false-positive rates.
@@ -484,19 +408,19 @@ def aoc_grid_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_grid_loss", _among(group), scores, labels, points, sigma_floor)
-    return results[0]
+    return _call("aoc_grid_loss", group, scores, labels, points, sigma_floor)[0]
 
 
-def _compute_aoc_grid_loss(
-    scores: _Values, labels: _Classes, points: int, sigma_floor: float
-) -> Any:
+def _checks_of_aoc_grid_loss(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     points = _whole_number("points", points, at_least=1)
+    return scores, labels, points, sigma_floor
 
+
+def _compute_aoc_grid_loss(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -508,15 +432,11 @@ def _compute_aoc_grid_loss(
     gap = _gap(class0, class1)
     z_grid = (gap + sigma0 * u_grid) / sigma1
     aoc_grid = _mean(_Phi(z_grid), axis=0)
-    return _scalar(aoc_grid)
+    return (aoc_grid,)
 
 
 def aoc_grid_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    points: int = 99,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, points: int = 99, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The mean of `roll_loss` at equally spaced false-positive rates; with its gradient in
@@ -533,19 +453,11 @@ def aoc_grid_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("aoc_grid_loss_and_grad", _among(group), scores, labels, points, sigma_floor)
+    results = _call("aoc_grid_loss_and_grad", group, scores, labels, points, sigma_floor)
     return results[0], results[1]
 
 
-def _compute_aoc_grid_loss_and_grad(
-    scores: _Values, labels: _Classes, points: int, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    points = _whole_number("points", points, at_least=1)
-
+def _compute_aoc_grid_loss_and_grad(scores: Any, labels: Any, points: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -570,15 +482,11 @@ def _compute_aoc_grid_loss_and_grad(
     piece0 = _polynomial(class0, sigma0, weight0, (mean_density, -mean_factor * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (mean_density, mean * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(aoc_grid), grad
+    return aoc_grid, grad
 
 
 def fpr_at_tpr_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    tpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, tpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The false-positive rate at a fixed true-positive rate.
@@ -601,19 +509,19 @@ def fpr_at_tpr_loss(
 
     Differentiable in `scores`.
     """
-    results = _call("fpr_at_tpr_loss", _among(group), scores, labels, tpr, sigma_floor)
-    return results[0]
+    return _call("fpr_at_tpr_loss", group, scores, labels, tpr, sigma_floor)[0]
 
 
-def _compute_fpr_at_tpr_loss(
-    scores: _Values, labels: _Classes, tpr: float, sigma_floor: float
-) -> Any:
+def _checks_of_fpr_at_tpr_loss(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     tpr = _number("tpr", tpr, above=0, below=1)
+    return scores, labels, tpr, sigma_floor
 
+
+def _compute_fpr_at_tpr_loss(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -621,15 +529,11 @@ def _compute_fpr_at_tpr_loss(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     z_beta = (_gap(class0, class1) + sigma1 * _Phi_inv(tpr)) / sigma0
     fpr_at_tpr = _Phi(z_beta)
-    return _scalar(fpr_at_tpr)
+    return (fpr_at_tpr,)
 
 
 def fpr_at_tpr_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    tpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, tpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The false-positive rate at a fixed true-positive rate; with its gradient in `scores`.
@@ -645,19 +549,11 @@ def fpr_at_tpr_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("fpr_at_tpr_loss_and_grad", _among(group), scores, labels, tpr, sigma_floor)
+    results = _call("fpr_at_tpr_loss_and_grad", group, scores, labels, tpr, sigma_floor)
     return results[0], results[1]
 
 
-def _compute_fpr_at_tpr_loss_and_grad(
-    scores: _Values, labels: _Classes, tpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    tpr = _number("tpr", tpr, above=0, below=1)
-
+def _compute_fpr_at_tpr_loss_and_grad(scores: Any, labels: Any, tpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -676,17 +572,12 @@ def _compute_fpr_at_tpr_loss_and_grad(
     piece0 = _polynomial(class0, sigma0, weight0, (1, -z_beta * sigma0_free))
     piece1 = _polynomial(class1, sigma1, weight1, (-1, quantile * sigma1_free))
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(fpr_at_tpr), grad
+    return fpr_at_tpr, grad
 
 
 def partial_aoc_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr_min: float | Tensor,
-    fpr_max: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
-    group: torch.distributed.ProcessGroup | None = None,
+    scores: ArrayLike, labels: ArrayLike, fpr_min: float | Tensor, fpr_max: float | Tensor, *,
+    sigma_floor: float | Tensor = 0.0, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The mean of `roll_loss` over a range of false-positive rates.
 
@@ -714,14 +605,11 @@ def partial_aoc_loss(
 
     Differentiable in `scores`.
     """
-    results = _call(
-        "partial_aoc_loss", _among(group), scores, labels, fpr_min, fpr_max, sigma_floor
-    )
-    return results[0]
+    return _call("partial_aoc_loss", group, scores, labels, fpr_min, fpr_max, sigma_floor)[0]
 
 
-def _compute_partial_aoc_loss(
-    scores: _Values, labels: _Classes, fpr_min: float, fpr_max: float, sigma_floor: float
+def _checks_of_partial_aoc_loss(
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
 ) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
@@ -729,7 +617,12 @@ def _compute_partial_aoc_loss(
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
     fpr_min = _number("fpr_min", fpr_min, at_least=0, below=1)
     fpr_max = _number("fpr_max", fpr_max, above=fpr_min, at_most=1)
+    return scores, labels, fpr_min, fpr_max, sigma_floor
 
+
+def _compute_partial_aoc_loss(
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
+) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -741,17 +634,12 @@ def _compute_partial_aoc_loss(
     b = sigma0 / sigma1
     band = _bivariate(a, b, u_low, u_high)
     partial_aoc = band / _Phi_between(u_low, u_high, u_high - u_low)
-    return _scalar(partial_aoc)
+    return (partial_aoc,)
 
 
 def partial_aoc_loss_and_grad(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr_min: float | Tensor,
-    fpr_max: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
-    group: torch.distributed.ProcessGroup | None = None,
+    scores: ArrayLike, labels: ArrayLike, fpr_min: float | Tensor, fpr_max: float | Tensor, *,
+    sigma_floor: float | Tensor = 0.0, group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The mean of `roll_loss` over a range of false-positive rates; with its gradient in `scores`.
 
@@ -768,21 +656,14 @@ def partial_aoc_loss_and_grad(
     Differentiable in `scores`.
     """
     results = _call(
-        "partial_aoc_loss_and_grad", _among(group), scores, labels, fpr_min, fpr_max, sigma_floor
+        "partial_aoc_loss_and_grad", group, scores, labels, fpr_min, fpr_max, sigma_floor
     )
     return results[0], results[1]
 
 
 def _compute_partial_aoc_loss_and_grad(
-    scores: _Values, labels: _Classes, fpr_min: float, fpr_max: float, sigma_floor: float
+    scores: Any, labels: Any, fpr_min: Any, fpr_max: Any, sigma_floor: Any
 ) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-    fpr_min = _number("fpr_min", fpr_min, at_least=0, below=1)
-    fpr_max = _number("fpr_max", fpr_max, above=fpr_min, at_most=1)
-
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -824,15 +705,11 @@ def _compute_partial_aoc_loss_and_grad(
         (-mass_scale, b * phibetween * sigma1_free / c - a * mass_scale * sigma1_free / c**2),
     )
     grad = _by_class(scores, piece0, piece1)
-    return _scalar(partial_aoc), grad
+    return partial_aoc, grad
 
 
 def roll_loss_hessian_diag(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The diagonal of the Hessian of `roll_loss`. Its entries can be negative.
@@ -848,19 +725,10 @@ def roll_loss_hessian_diag(
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("roll_loss_hessian_diag", _among(group), scores, labels, fpr, sigma_floor)
-    return results[0]
+    return _call("roll_loss_hessian_diag", group, scores, labels, fpr, sigma_floor)[0]
 
 
-def _compute_roll_loss_hessian_diag(
-    scores: _Values, labels: _Classes, fpr: float, sigma_floor: float
-) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    fpr = _number("fpr", fpr, above=0, below=1)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_roll_loss_hessian_diag(scores: Any, labels: Any, fpr: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -897,17 +765,12 @@ def _compute_roll_loss_hessian_diag(
         ),
     )
     roll_hessian_diag = _by_class(scores, piece0, piece1)
-    return roll_hessian_diag
+    return (roll_hessian_diag,)
 
 
 def roll_loss_hvp(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    fpr: float | Tensor,
-    vector: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
-    group: torch.distributed.ProcessGroup | None = None,
+    scores: ArrayLike, labels: ArrayLike, fpr: float | Tensor, vector: ArrayLike, *,
+    sigma_floor: float | Tensor = 0.0, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The Hessian of `roll_loss`, which is indefinite, times a vector.
 
@@ -925,12 +788,11 @@ def roll_loss_hvp(
 
     Differentiable in `vector`.
     """
-    results = _call("roll_loss_hvp", _among(group), scores, labels, fpr, vector, sigma_floor)
-    return results[0]
+    return _call("roll_loss_hvp", group, scores, labels, fpr, vector, sigma_floor)[0]
 
 
-def _compute_roll_loss_hvp(
-    scores: _Values, labels: _Classes, fpr: float, vector: _Values, sigma_floor: float
+def _checks_of_roll_loss_hvp(
+    scores: Any, labels: Any, fpr: Any, vector: Any, sigma_floor: Any
 ) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
@@ -939,8 +801,12 @@ def _compute_roll_loss_hvp(
     _same_length("scores", scores, "vector", vector)
     fpr = _number("fpr", fpr, above=0, below=1)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, fpr, vector, sigma_floor
 
-    batch = _everyone(scores.shape[0])
+
+def _compute_roll_loss_hvp(
+    scores: Any, labels: Any, fpr: Any, vector: Any, sigma_floor: Any
+) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -958,24 +824,24 @@ def _compute_roll_loss_hvp(
     density = _phi(z, sigma1)
     coefficient = -u * sigma0_free
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
     bracket = (
         _gap(vector_class0, vector_class1)
         - mean_weighted1 / sigma1 * z * sigma1_free
         + mean_weighted0 / sigma0 * u * sigma0_free
     )
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -995,15 +861,14 @@ def _compute_roll_loss_hvp(
         )
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
-    return roll_hvp
+    (roll_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",)
+    )
+    return (roll_hvp,)
 
 
 def aoc_loss_hessian_diag(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The diagonal of the Hessian of `aoc_loss`. Its entries can be negative.
@@ -1018,16 +883,10 @@ def aoc_loss_hessian_diag(
         sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("aoc_loss_hessian_diag", _among(group), scores, labels, sigma_floor)
-    return results[0]
+    return _call("aoc_loss_hessian_diag", group, scores, labels, sigma_floor)[0]
 
 
-def _compute_aoc_loss_hessian_diag(scores: _Values, labels: _Classes, sigma_floor: float) -> Any:
-    scores = _column("scores", scores, scan=False)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-    sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
-
+def _compute_aoc_loss_hessian_diag(scores: Any, labels: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -1065,15 +924,11 @@ def _compute_aoc_loss_hessian_diag(scores: _Values, labels: _Classes, sigma_floo
         ),
     )
     aoc_hessian_diag = _by_class(scores, piece0, piece1)
-    return aoc_hessian_diag
+    return (aoc_hessian_diag,)
 
 
 def aoc_loss_hvp(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    vector: ArrayLike,
-    *,
-    sigma_floor: float | Tensor = 0.0,
+    scores: ArrayLike, labels: ArrayLike, vector: ArrayLike, *, sigma_floor: float | Tensor = 0.0,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The Hessian of `aoc_loss`, which is indefinite, times a vector.
@@ -1091,21 +946,20 @@ def aoc_loss_hvp(
 
     Differentiable in `vector`.
     """
-    results = _call("aoc_loss_hvp", _among(group), scores, labels, vector, sigma_floor)
-    return results[0]
+    return _call("aoc_loss_hvp", group, scores, labels, vector, sigma_floor)[0]
 
 
-def _compute_aoc_loss_hvp(
-    scores: _Values, labels: _Classes, vector: _Values, sigma_floor: float
-) -> Any:
+def _checks_of_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: Any) -> Any:
     scores = _column("scores", scores, scan=False)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
     vector = _column("vector", vector, scan=False)
     _same_length("scores", scores, "vector", vector)
     sigma_floor = _number("sigma_floor", sigma_floor, at_least=0)
+    return scores, labels, vector, sigma_floor
 
-    batch = _everyone(scores.shape[0])
+
+def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: Any) -> Any:
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     class0, class1 = _moments("scores", scores, negatives, positives)
@@ -1124,21 +978,21 @@ def _compute_aoc_loss_hvp(
     coefficient = m * sigma0_free
     multiplier = 2 * m * sigma0_free
 
-    def positive_terms(scores: Any, vector: Any) -> Any:
+    def per_positive(scores: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         return (vector * gap1,)
 
-    (mean_weighted1,) = _sweep(positive_terms, (scores, vector), positives, ("mean",))
+    (mean_weighted1,) = _sweep(per_positive, (scores, vector), positives, ("mean",))
 
-    def negative_terms(scores: Any, vector: Any) -> Any:
+    def per_negative(scores: Any, vector: Any) -> Any:
         gap0 = _deviation(scores, class0)
         return (vector * gap0,)
 
-    (mean_weighted0,) = _sweep(negative_terms, (scores, vector), negatives, ("mean",))
+    (mean_weighted0,) = _sweep(per_negative, (scores, vector), negatives, ("mean",))
     bracket = sigma1_free * mean_weighted1 + mean_weighted0 * sigma0_free
     difference = _gap(vector_class0, vector_class1) - bracket / rho * m
 
-    def terms(scores: Any, labels: Any, vector: Any) -> Any:
+    def per_sample(scores: Any, labels: Any, vector: Any) -> Any:
         gap1 = _deviation(scores, class1)
         gap0 = _deviation(scores, class0)
         bracket1 = (
@@ -1157,74 +1011,64 @@ def _compute_aoc_loss_hvp(
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(terms, (scores, labels, vector), batch, ("each",), like=scores)
-    return aoc_hvp
+    (aoc_hvp,) = _sweep(per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",))
+    return (aoc_hvp,)
 
 
 # Numerical helpers. Everything below is private.
 
-Array: TypeAlias = NDArray[Any]
-# Entries per block: few enough that a block and its temporaries stay in the cache.
-# A place within a block must fit in 16 bits.
-_BLOCK = 2**15
-# A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
-_ONE_THREAD = 10_000
-_ONES = np.ones(256)
+_FORMULAS: dict[str, _Formula] = {}
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_2PI = math.sqrt(2 * math.pi)
+# Panel edges around each feature of the integrand, in units of that feature's width.
+_RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
+_PANEL_NODES = 12
+_NARROW_NODES = 12
+_RUN: ContextVar[_Run] = ContextVar("run")
+_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
+# Up to so many samples, it is the number of operations that takes the time, not their size.
+_SMALL_BATCH = 2**15
+_WITHOUT_FLOAT64 = ("mps",)
 
 
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
+class _Slot(NamedTuple):
+    """An argument or a result. A second index over the axis "B" is written "B:j"."""
+
+    name: str
+    axes: tuple[str, ...] = ()
+    samples: int | None = None  # the dimension that runs over a batch
+    kind: str = "values"  # or "classes", such as labels; or a single "float" or "int"
+    like: int | None = None  # the argument whose shape and dtype a result takes
+    power: int = 0  # a pooled result is n**power times terms of one sample each, or their sum
 
 
-def _sums(values: Array) -> tuple[float, float]:
-    """The sum, and the sum of squares.
+class _Formula(NamedTuple):
+    """A function's checks and body, its arguments and results, and its derived derivatives."""
 
-    Dot products are the quickest way, and over short rows they lose no more than pairwise sums.
-    """
-    if len(values) < 32 * len(_ONES):
-        return float(np.add.reduce(values)), float(np.add.reduce(np.square(values)))
-    whole = len(values) - len(values) % len(_ONES)
-    rows = values[:whole].reshape(-1, len(_ONES))
-    total, squares = _sums(values[whole:]) if whole < len(values) else (0.0, 0.0)
-    total += float(np.add.reduce(rows @ _ONES))
-    return total, squares + float(np.add.reduce(rows[:, None] @ rows[:, :, None], None))
+    title: str
+    check: Callable[..., Any]
+    compute: Any
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    rules: dict[tuple[int, int], Any]  # by result and argument
+    twin: str = ""  # the function that returns this one's result and then its derivatives
+    float32: str = ""  # where that is enough: for the "arrays", or for "all" that it computes
+    share: Any = None  # how processes that each hold some samples get the results for all
 
-
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
-
-
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+    def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
+        if (result, argument) in self.rules:
+            return self.rules[result, argument]
+        name = self.inputs[argument].name
+        missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
+        raise NotImplementedError(
+            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
+            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+        )
 
 
 def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
@@ -1234,751 +1078,141 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
-def _require_finite(name: str, array: Array) -> None:
-    """In float64, which a long double may exceed."""
-    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
-        return
-    rows = np.atleast_1d(array)
-    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first, *others = np.argwhere(~finite)[0].tolist()
-            place = (block.start + first, *others) if others else block.start + first
-            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
 
 
-def _host_within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    return _floats(value > floor)
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
-    if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
-            raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
-
-
-def _whole_number(name: str, value: Any, **limits: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
-
-
-def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _host_labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
-    return positive
-
-
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
-
-
-def _host_defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
-    if not is_clean and np.count_nonzero(np.isnan(array)):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-def _float_type(array: Array) -> Any:
-    return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _host_anywhere(holds: Any) -> bool:
-    if isinstance(holds, np.ndarray):
-        return bool(np.count_nonzero(holds))
-    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
-
-
-def _host_floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
-
-
-def _host_above(value: Any, floor: float) -> Any:
-    """The slope of max(..., floor), given that `value`."""
-    return _xp.sign(value - floor) if getattr(value, "ndim", 0) else float(value > floor)
-
-
-def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
-
-
-_RUN = 32
-
-
-def _host_wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _host_as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _host_as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _host_positions(length: int, start: int = 0) -> Any:
-    return np.arange(start, start + length, dtype=np.float64)
-
-
-def _host_permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _row_sums(terms: Array, axis: int) -> Any:
-    """For short rows, a product with ones is several times quicker than a sum."""
-    is_short = terms.ndim == 2 and axis == 1 and terms.shape[1] <= len(_ONES)
-    return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
-
-
-def _host_sum(terms: Any, axis: int, weight: float = 1.0) -> Any:
-    return _row_sums(terms if weight == 1 else terms * weight, axis)
-
-
-def _host_matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
-
-
-def _host_dot_in_runs(left: Array, right: Array) -> Any:
-    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
-
-    It is given short runs of them, and those are added in pairs.
-    """
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    runs, left_over = divmod(len(left), run)
-    if runs < 2:
-        return left.T @ right
-    whole = runs * run
-    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
-    sums = first.swapaxes(1, 2) @ second
-    while len(sums) > 1:
-        half = len(sums) // 2
-        sums[:half] += sums[-half:]
-        sums = sums[:-half]
-    total = sums.reshape(shape)
-    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _host_scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
-
-
-class _Members:
-    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
-
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
-
-
-def _host_everyone(length: int) -> _Members:
-    return _Members(None, True, length)
-
-
-def _host_members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
-
-
-def _host_take(array: Array, members: _Members) -> Array:
-    return array[members.mask == members.wanted]
-
-
-def _host_put(values: Array, members: _Members) -> Array:
-    """The members' rows in their places in the batch, with 0 for the other samples."""
-    assert members.mask is not None
-    array = np.zeros((len(members.mask), *values.shape[1:]))
-    array[members.mask == members.wanted] = values
-    return array
-
-
-def _host_sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Array, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
-    for block in _blocks(length, rows):
-        entries = arrays if length <= rows else [array[block] for array in arrays]
-        count = min(block.stop, length) - block.start
-        if members.mask is not None:
-            indices = members.indices(block)
-            entries, count = [entry[indices] for entry in entries], len(indices)
-        if not count:
-            continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
-        for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
-                continue
-            if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
-    """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if not getattr(terms, "ndim", 0):
-        terms = np.full(count, terms)
-    if kind == "max":
-        return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
-    if kind == "sum":
-        return total
-    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
-    return total / size if in_range else np.add.reduce(terms / size)
-
-
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
-    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
-    blocks = 1
-    while parts and (every or parts[-1][0] == blocks):
-        other = parts.pop()[1]
-        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
-    parts.append((blocks, part))
-    return part
-
-
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
-_Summary: TypeAlias = tuple[int, float, float, float]
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: a float near it, and what that leaves out."""
-
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
-
-    @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _host_gap(first: Any, second: Any) -> Any:
-    """The difference of two centres that are each held as pivot + rest."""
-    return np.float64((first.pivot - second.pivot) + (first.rest - second.rest))
-
-
-def _deviation(values: Array, centre: Any) -> Any:
-    deviations = values - centre.pivot
-    deviations -= centre.rest
-    return deviations
-
-
-def _host_moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n), in one pass over the column."""
-    flat = column.reshape(-1)
-    parts: list[list[_Summary]] = [[] for _ in classes]
-    smallest = min(classes, key=lambda members: members.size)
-    for block in _blocks(len(flat)):
-        values = flat[block].astype(np.float64, copy=False)
-        for k, members in enumerate(classes):
-            guess = parts[k][-1][1] if parts[k] else None
-            if members.mask is None:
-                parts[k] += _summary(values, guess)
-            elif members.mask is smallest.mask and members.wanted != smallest.wanted:
-                # Blanking the smaller class is quicker than gathering the larger one.
-                parts[k] += _summary(values, guess, smallest.indices(block))
-            else:
-                parts[k] += _summary(values[members.indices(block)], guess)
-    results = []
-    for k, members in enumerate(classes):
-        pivot, rest, squares = _merged(parts[k], members.size)
-        if 1e-250 < squares < 1e300 and abs(pivot) < _LARGEST_SCORE:
-            std = np.float64(math.sqrt(squares / members.size))
-            results.append(_Moments(pivot, rest, std, members))
-        else:
-            results.append(_rescaled_moments(name, flat, members))
-    return results
-
-
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
-def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
-    """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
-    _require_finite(name, flat)
-    blocks = _blocks(len(flat))
-    largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
-    power = math.frexp(largest)[1]
-    parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
-    pivot, rest, squares = _merged(parts, members.size)
-    std = np.ldexp(math.sqrt(squares / members.size), power)
-    return _Moments(math.ldexp(pivot, power), math.ldexp(rest, power), std, members)
-
-
-def _summary(
-    values: Array, pivot: float | None = None, without: Array | None = None
-) -> list[_Summary]:
-    """A list of one, or of none. `pivot` is a guess at the mean; `without`, places to skip."""
-    count = len(values) if without is None else len(values) - len(without)
-    if not count:
-        return []
-    if pivot is None:
-        own = values
-        if without is not None:
-            own = values.copy()
-            own[without] = 0
-        pivot = float(np.add.reduce(own)) / count
-    while True:
-        deviations = values - pivot
-        if without is not None:
-            deviations[without] = 0
-        total, squares = _sums(deviations)
-        rest = total / count
-        # A pivot that is far off, for this spread, would cancel. A constant class ends at 0.
-        if not 16 * count * rest * rest > squares or pivot + rest == pivot:
-            return [(count, pivot, rest, squares - count * rest * rest)]
-        pivot += rest
-
-
-def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
-    if len(parts) == 1:
-        return parts[0][1:]
-    counts, pivots, rests, squares = np.array(parts).T
-    pivot = pivots[0] + np.add.reduce(counts * ((pivots - pivots[0]) + rests)) / size
-    offsets = (pivots - pivot) + rests
-    rest = np.add.reduce(counts * offsets) / size
-    return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
-
-
-class _Polynomial(NamedTuple):
-    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
-
-    moments: _Moments
-    scale: float
-    weight: float
-    coefficients: tuple[Any, ...]
-
-    def evaluate(self, values: Array, out: Array) -> None:
-        moments, scale, weight, coefficients = self
-        if weight == 0:  # far in a tail, where a coefficient may have overflowed
-            out.fill(0)
-            return
-        if len(coefficients) == 2:
-            slope = weight * coefficients[1] / scale
-            if 1e-290 < abs(slope) < 1e290:
-                if abs(moments.pivot) <= moments.std:  # too near 0 to cancel: save a pass
-                    centred, rest = values, moments.pivot + moments.rest
-                else:
-                    centred, rest = np.subtract(values, moments.pivot, out), moments.rest
-                np.multiply(centred, slope, out)
-                out += weight * coefficients[0] - slope * rest
-                return
-        t = (values - moments.pivot - moments.rest) / scale
-        out.fill(coefficients[-1])
-        for coefficient in coefficients[-2::-1]:
-            out *= t
-            out += coefficient
-        out *= weight
-
-
-def _host_polynomial(
-    moments: _Moments, scale: float, weight: float, coefficients: tuple[Any, ...]
-) -> _Polynomial:
-    if weight != 0 and (math.isnan(weight) or not all(map(math.isfinite, coefficients))):
-        raise ValueError(_UNDEFINED)
-    return _Polynomial(moments, scale, weight, coefficients)
-
-
-def _host_by_class(column: Array, *pieces: _Polynomial) -> Array:
-    """Each sample's value under its class's polynomial, shaped and typed like the column."""
-    flat = column.reshape(-1)
-    result = np.empty(len(flat), _float_type(column))
-    is_double = result.dtype == np.float64
-    # The largest class's formula goes everywhere, and the other overwrites its own samples.
-    largest, *others = sorted(pieces, key=lambda piece: -piece.moments.members.size)
-    for block in _blocks(len(flat)):
-        values = flat[block].astype(np.float64, copy=False)
-        out = result[block] if is_double else np.empty(len(values))
-        largest.evaluate(values, out)
-        for piece in others:
-            indices = piece.moments.members.indices(block)
-            own = values[indices]
-            piece.evaluate(own, own)
-            out[indices] = own
-        if not is_double:
-            result[block] = out
-    return result.reshape(column.shape)
-
-
-_ROOT_HALF = math.sqrt(0.5)
-_ROOT_2PI = math.sqrt(2 * math.pi)
-_NORMAL = NormalDist()
-# Phi is tabulated at this many points in each unit, between the ends where it rounds to 0 and 1.
-_PHI_STEPS = 512
-_PHI_ENDS = (-39, 9)
-# Entries that a kernel takes at once, so that its temporaries stay in the cache.
-_CHUNK = 2**13
-
-
-def _host_floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
-def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
-    return values
-
-
-def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
-    """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
-    for k in range(count, 0, -1):
-        state = step(k, state, *args)
-    return state
-
-
-@cache
-def _gauss_rule(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (1 + nodes) / 2, weights / 2
-
-
-def _host_gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
-    nodes, weights = _gauss_rule(count)
-    shape = np.broadcast_shapes(*map(np.shape, args))
-    if not shape:
-        return integrand(nodes, *args) @ weights
-    columns = [np.broadcast_to(x, shape).reshape(-1, 1) if np.ndim(x) else x for x in args]
-    result, rows = np.empty(math.prod(shape)), _CHUNK // count
-    for start in range(0, len(result), rows):
-        chunk = (x[start : start + rows] if np.ndim(x) else x for x in columns)
-        result[start : start + rows] = integrand(nodes, *chunk) @ weights
-    return result.reshape(shape)
-
-
-def _map(function: Callable[[float], float], x: Any) -> Any:
-    """Applies a function of the standard library entry by entry."""
-    if isinstance(x, float) or not np.ndim(x):
-        return np.float64(function(float(x)))
-    return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
-
-
-@cache
-def _Phi_table() -> tuple[Array, Array]:
-    low, high = _PHI_ENDS
-    points = np.arange(low * _PHI_STEPS, high * _PHI_STEPS + 1) / _PHI_STEPS
-    return _map(math.erfc, -_ROOT_HALF * points) / 2, np.exp(-points * points / 2) / _ROOT_2PI
-
-
-def _Phi_nearby(z: Array) -> Any:
-    """Phi at the table's nearest point x, plus the integral of phi over the distance d from it.
-
-    That is phi(x) d (1 - exp(-v)) / v, with v = x d + d**2 (1/3 - x d / 36), to within rounding.
-    """
-    cdfs, densities = _Phi_table()
-    d = np.clip(z, *_PHI_ENDS)
-    v = np.rint(d * _PHI_STEPS)
-    place = v.astype(np.intp)
-    place -= _PHI_ENDS[0] * _PHI_STEPS
-    v *= 1 / _PHI_STEPS
-    d -= v
-    v *= d
-    v += (12 - v) * d * d * (1 / 36)
-    mass = v * (1 / 5040)
-    for k in range(6, 1, -1):
-        mass -= (-1) ** k / math.factorial(k)
-        mass *= v
-    mass += 1
-    mass *= d
-    mass *= densities.take(place, mode="clip")
-    mass += cdfs.take(place, mode="clip")
-    return mass
-
-
-def _host_Phi(z: Any) -> Any:
-    """NumPy has no error function. A few entries go to the standard library's."""
-    if isinstance(z, float) or np.size(z) < 256:
-        return _map(math.erfc, -_ROOT_HALF * z) / 2
-    flat, result = _floats(z).ravel(), np.empty(z.size)
-    for start in range(0, z.size, _CHUNK):
-        result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])
-    return result.reshape(z.shape)
-
-
-def _quantile(p: float) -> float:
-    if 0 < p < 1:
-        return _NORMAL.inv_cdf(p)
-    return -math.inf if p == 0 else math.inf if p == 1 else math.nan
-
-
-def _host_Phi_inv(p: Any) -> Any:
-    return _map(_quantile, p)
-
-
-def _host_hypot(*legs: Any) -> Any:
-    if all(isinstance(leg, float | int) for leg in legs):
-        return np.float64(math.hypot(*legs))
-    return np.hypot.reduce(np.broadcast_arrays(*legs))
-
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
-# Panel edges around each feature of the integrand, in units of that feature's width.
-_RUNGS = np.array([-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45.0])
-
-
-def _bivariate(a: float, b: float, low: float, high: float) -> Any:
-    """The integral of Phi(a + b u) phi(u) from low to high.
-
-    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
-    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
-    """
-    if low > high:
-        return -_bivariate(a, b, high, low)
-    low, high = max(low, -40.0), min(high, 40.0)
-    c = math.hypot(1, b)
-    step = -a / b if b else 0.0
-    features = [(-(a / c) * (b / c), 1 / c), (step, 1 / c), (0.0, 1.0)]
-    edges = [np.array([low, high])]
-    for centre, width in features:
-        inside = min(max(centre, low), high)
-        edges.append(inside + _RUNGS * width / (1 + abs(inside - centre) / width))
-    beyond = min(max(step, low), high)
-    edges.append(beyond + _RUNGS / (1 + abs(beyond)))
-    cuts = np.unique(np.clip(np.concatenate(edges), low, high))
-    halves = np.diff(cuts) / 2
-    u = (cuts[:-1] + halves)[:, None] + halves[:, None] * _NODES
-    return halves @ ((_Phi(a + b * u) * _phi(u)) @ _WEIGHTS)
+def _sum(terms: Any, axis: int) -> Any:
+    return terms.sum(axis)
 
 
 def _mean(terms: Any, axis: int) -> Any:
     """The terms are scaled first, exactly, so that their sum cannot overflow."""
     count = terms.shape[axis]
     unit = 2.0 ** count.bit_length() if isinstance(count, int) else 1.0  # JAX may leave it open
-    return _sum(terms, axis, 1 / unit) / (count / unit)
+    return _sum(terms * (1 / unit), axis) / (count / unit)
 
 
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
+def _upright(mask: Any, rank: int, axis: int = 0) -> Any:
+    """A flat mask, laid along one dimension of an array of this rank."""
+    return mask.reshape([-1 if d == axis else 1 for d in range(rank)]) if rank else mask
 
 
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
 
 
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
+
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
+
+    @property
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
 
 
-# Below this z, Phi is computed from its continued fraction, which needs these many terms there.
-_FAR = -3.0
-_FRACTION_TERMS = 64
-_NARROW_NODES = 12
+def _gap(first: Any, second: Any) -> Any:
+    """The difference of two centres that are each held as pivot + rest."""
+    return _floats((first.pivot - second.pivot) + (first.rest - second.rest))
 
 
-def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """The density divided by two numbers, right even where the density alone underflows."""
-    root = _xp.exp(-z * z / 4)
-    return (root / first) * (root / second) / _ROOT_2PI
+def _deviation(values: Any, centre: Any) -> Any:
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
 
 
-def _fraction_step(k: Any, tail: Any, z: Any, order: int) -> Any:
-    return (k + order - 1) / (tail - z)
+class _Polynomial(NamedTuple):
+    """weight * sum(coefficients[k] * t**k), where t = (score - mean) / scale."""
+
+    moments: _Moments
+    scale: Any
+    weight: Any
+    coefficients: tuple[Any, ...]
 
 
-def _fraction(z: Any, order: int = 1) -> Any:
-    """`_moment_ratio` in the lower tail, by Laplace's continued fraction (DLMF 7.9.1, 7.18.13)."""
-    return _repeat(_fraction_step, _FRACTION_TERMS, 0.0, z, order)
+_polynomial = _Polynomial
 
 
-def _far_log_Phi(z: Any) -> Any:
-    return -z * (z / 2) - _xp.log(_ROOT_2PI * (_fraction(z) - z))
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    return _where(mask, function(*args), values)
 
 
-def _log_Phi(z: Any) -> Any:
-    tail = _Phi(-abs(z))
-    return _patched(_where(z > 0, _xp.log1p(-tail), _xp.log(tail)), z < _FAR, _far_log_Phi, z)
+def _hypot(*legs: Any) -> Any:
+    return reduce(_xp.hypot, map(_floats, legs))
 
 
-def _far_hazard(z: Any, first: Any, second: Any) -> Any:
-    return (_fraction(z) - z) / first / second
+def _common_shape(*args: Any) -> Any:
+    return _xp.broadcast_shapes(*(getattr(x, "shape", ()) for x in args))
 
 
-def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
-    """phi(z) / Phi(z), divided by two numbers."""
-    return _patched(_phi(z, first, second) / _Phi(z), z < _FAR, _far_hazard, z, first, second)
+@cache
+def _gauss_rule(count: int) -> tuple[Any, Any]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (1 + nodes) / 2, weights / 2
+
+
+def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
+    """The integral of integrand(u, *args) from 0 to 1, by Gauss's rule with `count` nodes."""
+    upright = (count, *[1] * len(_common_shape(*args)))
+    nodes, weights = (_floats(x).reshape(upright) for x in _gauss_rule(count))
+    return (weights * integrand(nodes, *args)).sum(0)
+
+
+def _bivariate(a: Any, b: Any, start: Any, end: Any) -> Any:
+    """The integral of Phi(a + b u) phi(u) from start to end.
+
+    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
+    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
+    """
+    a, b, start, end, rungs = map(_floats, (a, b, start, end, _RUNGS))
+    low, high = (_xp.clip(pick(start, end), -40, 40) for pick in (_xp.minimum, _xp.maximum))
+    c = _xp.hypot(_floats(1), b)
+    step = _where(b == 0, 0.0, -a / b)
+    edges = [_xp.stack([low, high])]
+    for centre, width in ((-(a / c) * (b / c), 1 / c), (step, 1 / c), (_floats(0), 1.0)):
+        inside = _xp.clip(centre, low, high)
+        edges.append(inside + rungs * width / (1 + abs(inside - centre) / width))
+    beyond = _xp.clip(step, low, high)
+    edges.append(beyond + rungs / (1 + abs(beyond)))
+    cuts = _xp.clip(_xp.concatenate(edges), low, high)
+    cuts = cuts[_xp.argsort(cuts)]
+    widths = cuts[1:] - cuts[:-1]
+
+    def integrand(u: Any, left: Any, width: Any) -> Any:
+        return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+
+    panels = _gauss(integrand, _PANEL_NODES, cuts[:-1], widths)
+    return _where(start > end, -1.0, 1.0) * (widths * panels).sum()
 
 
 def _falling_density(u: Any, high: Any, width: Any) -> Any:
@@ -2007,1371 +1241,664 @@ def _phi_between(low: Any, high: Any, width: Any) -> Any:
     return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
 
 
-# In a formula's annotations: an array of real numbers, and one of labels or positions.
-_Values: TypeAlias = Any
-_Classes: TypeAlias = Any
+class _Run(NamedTuple):
+    """How the formula that is running computes, and what it has required so far."""
+
+    device: torch.device
+    wide: torch.dtype  # of single numbers
+    working: torch.dtype  # of arrays
+    returned: torch.dtype
+    conditions: list[tuple[Tensor, str]]
 
 
-class _Input:
-    """An argument: an array of "values" or "classes" along `axes`, a "float" or an "int".
+class _Namespace:
+    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
 
-    A second index over the axis "B" is written "B:j".
-    """
+    amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
+    stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
+    broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
-    def __init__(self, name: str, kind: str, *axes: str) -> None:
-        self.name, self.kind, self.axes = name, kind, axes
+    def __getattr__(self, name: str) -> Any:
+        own = getattr(torch, name)
 
-
-class _Output:
-    """A result, which takes the shape and dtype of the argument that it is `like`.
-
-    A result of `power` p is n**p times terms that each depend on one sample, or times their sum.
-    """
-
-    def __init__(self, *axes: str, like: str = "", power: int | None = None) -> None:
-        self.axes, self.like, self.power = axes, like, power
-
-
-class _Factor(NamedTuple):
-    """The derivative of a result in an argument, which `function` returns at `place`."""
-
-    result: int
-    argument: str
-    function: str
-    place: int
-
-
-class _Product(NamedTuple):
-    """The same as a linear map: `pull` gives a vector times the Jacobian, `push` the reverse."""
-
-    result: int
-    argument: str
-    pull: str
-    push: str
-
-
-class _Formula:
-    """A function's body, its arguments and results, and its derived derivatives.
-
-    Messages call it `title`. Its `batches` are the axes of samples. Its `twin` returns its result
-    and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
-    arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
-    no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
-    """
-
-    def __init__(
-        self,
-        compute: Callable[..., Any],
-        inputs: Sequence[_Input],
-        outputs: Sequence[_Output],
-        rules: Sequence[_Factor | _Product] = (),
-        title: str = "",
-        batches: Sequence[str] = (),
-        twin: str = "",
-        vector: str = "",
-        terms: str = "",
-        unshared: str = "",
-        elementwise: bool = False,
-        constant: bool = False,
-        stable: bool = False,
-    ) -> None:
-        self.compute, self.inputs, self.outputs = compute, inputs, outputs
-        self.title = title or compute.__name__.removeprefix("_compute_")
-        self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
-        self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
-        self.stable = stable
-        self.names = [argument.name for argument in inputs]
-        self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
-        self.values = [k for k in self.arrays if inputs[k].kind == "values"]
-        self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
-        self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
-        factors = (rule for rule in rules if isinstance(rule, _Factor))
-        self.own_factors = [
-            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
-        ]
-        self.trained = {k for _, k in self.rules}
-
-    def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
-        results = self.compute(*arguments)
-        return results if len(self.outputs) > 1 else [results]
-
-    def passed_on(self, function: str, arguments: Sequence[Any], vector: Any = None) -> list[Any]:
-        """The arguments of another function, from those of this one."""
-        other, known = _FORMULAS[function], dict(zip(self.names, arguments, strict=True))
-        if vector is not None:
-            known[other.vector] = vector
-        return [known[name] for name in other.names]
-
-    def length(self, axis: str, shapes: Sequence[Any]) -> Any:
-        """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
-        for argument, shape in zip(self.inputs, shapes, strict=True):
-            for k, own in enumerate(argument.axes[: len(shape)]):
-                if own.partition(":")[0] == axis.partition(":")[0]:
-                    return shape[k]
-        return 1
-
-    def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
-        like = self.likes[result]
-        if like is not None:
-            return tuple(shapes[like])
-        return tuple(self.length(axis, shapes) for axis in self.outputs[result].axes)
-
-    def within(self, result: int, argument: int, factor: Any) -> tuple[Any, ...]:
-        """The shape in which a result lines up with its `factor` in an argument."""
-        axes, own = self.inputs[argument].axes, self.outputs[result].axes
-        if not axes:
-            return tuple(factor.shape) if own or self.elementwise else ()
-        kept = [axis in own for axis in axes] + [False]  # a column may be (n, 1)
-        return tuple(length if kept[k] else 1 for k, length in enumerate(factor.shape))
-
-    def refusal(self, result: int, argument: int, detached: str) -> NotImplementedError:
-        if self.vector or (result and (0, argument) in self.rules):
-            return self.last_derivative(argument)
-        name = self.names[argument]
-        return NotImplementedError(
-            f"{self.title} has no derived gradient in {name}. To train it, list it in wrt= of "
-            f"the export and build again. Only if it is a constant, pass {detached.format(name)}"
-        )
-
-    def last_derivative(self, argument: int) -> NotImplementedError:
-        return NotImplementedError(
-            f"{self.title.removesuffix('_and_grad')} has no derived Hessian-vector product in "
-            f"{self.names[argument]}, or no derivative of one; export the next derivative, "
-            "as d.diff(name, gradient, argument, along=vector)"
-        )
-
-    def reduces(self, reduction: str) -> bool:
-        if reduction not in ("mean", "sum", "none"):
-            raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-        return reduction != "none"
-
-
-_FORMULAS: dict[str, _Formula] = {}
-_Function: TypeAlias = Callable[..., Any]
-_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
-_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
-_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
-
-
-@contextlib.contextmanager
-def _running_on(device: torch.device, entries: int) -> Iterator[None]:
-    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
-    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
-    try:
-        yield
-    finally:
-        _DEVICE.reset(tokens[0])
-        _LARGEST_ARGUMENT.reset(tokens[1])
-
-
-def _placed(values: Any) -> Tensor:
-    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
-        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
-    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
-
-
-def _instead_of(
-    host: _Function, given: ContextVar[Any] = _DEVICE
-) -> Callable[[_Function], _Function]:
-    """Decorates what is called on a device in place of NumPy's `host`."""
-
-    def decorate(function: _Function) -> _Function:
-        def either(*args: Any, **options: Any) -> Any:
-            return (host if given.get() is None else function)(*args, **options)
-
-        return either
-
-    return decorate
-
-
-def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
-    return _instead_of(host, _LOCKSTEP)
-
-
-def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what is called in place of NumPy's `host` if some argument is a tensor."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if _DEVICE.get() is None:
-                return host(*args)
-            if Tensor in map(type, args):
-                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
-            result = host(*args)  # a number can multiply a tensor, and an array cannot
-            return result[()] if isinstance(result, np.ndarray) else result
+            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
+        vars(self)[name] = either
         return either
 
-    return decorate
 
+_xp: Any = _Namespace()
 
-class _Elementary:
-    """The functions that NumPy and PyTorch have under one name."""
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        vars(self)[name] = _for_tensors(getattr(np, name))(getattr(torch, name))
-        return vars(self)[name]
+def _floats(x: Any) -> Tensor:
+    """A number or an array, in at least the precision that the formula works in."""
+    run = _RUN.get()
+    if not isinstance(x, Tensor):
+        make: Any = torch.tensor if hasattr(x, "__len__") else torch.scalar_tensor
+        return make(x, dtype=run.wide, device=run.device)
+    dtype = run.working if x.ndim else run.wide
+    return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
-_xp = _Elementary()
+def _counting(length: int) -> Tensor:
+    return torch.arange(length, device=_RUN.get().device)
 
 
-@_for_tensors(_host_where)
-def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
-    return torch.where(condition.bool(), chosen, otherwise)
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
+    if not isinstance(condition, Tensor):
+        condition = _floats(condition) != 0
+    return torch.where(condition, _floats(chosen), _floats(otherwise))
 
 
-@_for_tensors(_host_hypot)
-def _hypot(*legs: Tensor) -> Tensor:
-    return reduce(torch.hypot, legs)
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    if isinstance(holds, Tensor):
+        _RUN.get().conditions.append((holds, message))
+    elif not holds:
+        raise ValueError(f"{message}, not {found}")
 
 
-@_for_tensors(_host_floats)
-def _floats(x: Tensor) -> Tensor:
-    return x.double()
-
-
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return _host_patched(values, mask, function, *args)
-    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
-    return _where(mask, function(*args), values) if is_needed else values
-
-
-def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
-    tensors = [x for x in args if isinstance(x, Tensor)]
-    if not tensors:
-        return _host_gauss(integrand, count, *args)
-    like = torch.broadcast_tensors(*tensors)[0]
-    nodes, weights = (_placed(x).reshape(-1, *[1] * like.ndim) for x in _gauss_rule(count))
-    at_once = max(1, 256 * _CHUNK // max(1, like.numel()))
-    parts = zip(nodes.split(at_once), weights.split(at_once), strict=True)
-    return sum((weight * integrand(u, *args)).sum(0) for u, weight in parts)
-
-
-@_for_tensors(_host_Phi)
-def _Phi(z: Tensor) -> Tensor:
-    return (-_ROOT_HALF * z).erfc() / 2  # torch.special.ndtr is 0 from z = -8.4 down
-
-
-@_for_tensors(_host_Phi_inv)
-def _Phi_inv(p: Tensor) -> Tensor:
-    return torch.special.ndtri(p)
-
-
-@_when_in_lockstep(_host_anywhere)
-def _anywhere(holds: Any) -> bool:
-    """Only for what is rare. It is noted, and taken not to hold."""
-    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
-    return False
-
-
-@_when_in_lockstep(_host_floored)
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    value = torch.fmax(_placed(value), _placed(floor))
-    _anywhere(value <= 0)
-    return value
-
-
-@_when_in_lockstep(_host_above)
-def _above(value: Any, floor: float) -> Any:
-    return _placed(value > floor)
-
-
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _anywhere(array != array):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-def _extremes(values: Tensor) -> list[float]:
-    """The least and the greatest entry, or none of an empty tensor. NaN spreads to both."""
-    return torch.stack(values.aminmax()).tolist() if values.numel() else []
-
-
-def _all_finite(values: Tensor) -> bool:
-    return all(map(math.isfinite, _extremes(values)))
-
-
-def _is_column(values: Tensor) -> bool:
-    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
-
-
-@_instead_of(_host_within)
-def _within(name: str, value: Any, **limits: Any) -> Any:
-    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
-        return _host_within(name, value, **limits)
-    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
-    for word, end in limits.items():
-        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
-            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
-            entries = np.broadcast_arrays(entries, *ends)[0]
-            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
-    return value
-
-
-@_instead_of(_host_column)
-def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_column(name, value.numpy(force=True))
-    return _within(name, value, **limits)
-
-
-@_instead_of(_host_labels)
-def _labels(name: str, value: Tensor) -> Tensor:
-    if not _is_column(value):
-        _host_labels(name, value.numpy(force=True))
-    if value.dtype != torch.bool:
-        counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
-        if max(counts[:2]) + counts[2] != len(value):
-            _host_labels(name, value.numpy(force=True))
-    return value.reshape(-1) == 1
-
-
-@_instead_of(_host_wide)
-def _wide(value: Any) -> Any:
-    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
-        return value.double()
-    return np.float64(float(value))
-
-
-@_instead_of(_host_as_numbers)
-def _as_numbers(entries: Tensor) -> Tensor:
-    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
-
-
-@_instead_of(_host_as_indices)
-def _as_indices(positions: Any) -> Tensor:
-    return _placed(positions).long()
-
-
-@_instead_of(_host_positions)
-def _positions(length: int, start: int = 0) -> Tensor:
-    return torch.arange(start, start + length, dtype=torch.float64, device=_DEVICE.get())
-
-
-@_instead_of(_host_permuted)
-def _permuted(array: Tensor, *order: int) -> Tensor:
-    return array.permute(order)
-
-
-@_instead_of(_host_sum)
-def _sum(terms: Tensor, axis: int, weight: float = 1.0) -> Any:
-    return _wide((terms if weight == 1 else terms * weight).sum(axis))
-
-
-@_instead_of(_host_dot_in_runs)
-def _dot_in_runs(left: Tensor, right: Tensor) -> Tensor:
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-    whole = len(left) // run * run
-    first, second = (x[:whole].reshape(whole // run, run, x.shape[1]) for x in (left, right))
-    return ((first.mT @ second).sum(0) + left[whole:].T @ right[whole:]).reshape(shape)
-
-
-@_instead_of(_host_matmul)
-def _matmul(left: Tensor, right: Tensor) -> Tensor:
-    return left @ right
-
-
-@_instead_of(_host_scattered)
-def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
-    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
-
-
-# The type that such terms are worked out in, while their formula runs.
-_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
-# Set while any overflow raises, so that a kernel need not look out for one.
-_IN_RANGE: ContextVar[bool | None] = ContextVar("in range", default=None)
-# In a smaller batch the arithmetic is little of the time, and stays in float64.
-_LARGE_BATCH = 4096
-_BLOCK_BYTES = 2**17
-
-
-def _cpu_sweep(
-    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
-) -> list[Any]:
-    dtype = _TERM_TYPE.get()
-    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
-    if dtype and is_plain and members.size >= _LARGE_BATCH:
-        token = _IN_RANGE.set(True)
-        try:
-            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
-        except ArithmeticError:
-            pass
-        finally:
-            _IN_RANGE.reset(token)
-    return _host_sweep(terms, arrays, members, kinds, **options)
-
-
-@np.errstate(all="raise")
-def _sweep_in_range(
-    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
-) -> list[Any]:
-    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
-    size, length = len(arrays[0]), _BLOCK_BYTES // dtype.itemsize
-    terms = _with_weak_numbers(terms) if dtype.itemsize == 4 else terms
-    kept: list[Any] = [None] * len(kinds)
-    for start in range(0, size, length):
-        entries = [_signed(array[start : start + length], dtype) for array in arrays]
-        for k, term in enumerate(terms(*entries)):
-            is_array = type(term) is np.ndarray and term.ndim
-            if kinds[k] != "each":
-                part = float(np.add.reduce(term)) if is_array else float(term) * len(entries[0])
-                kept[k] = kept[k] if start else []
-                kept[k].append(part)
-            elif size <= length and is_array and _is_new(term, dtype, kept + entries):
-                kept[k] = term
-            else:
-                kept[k] = kept[k] if start else np.empty(size, dtype)
-                kept[k][start : start + length] = term
-    for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
-    for k, own in _likes(kinds, like).items():
-        kept[k] = kept[k] if own is None else kept[k].reshape(own.shape)
-    return kept
-
-
-def _signed(column: Array, dtype: Any) -> Array:
-    if column.dtype.kind == "b":
-        signs = column.view(np.int8)
-        column = signs + signs
-        column -= 1
-    return (column if column.ndim == 1 else column.reshape(-1)).astype(dtype, copy=False)
-
-
-def _is_new(term: Array, dtype: Any, others: list[Any]) -> bool:
-    """Whether it can be returned without a copy."""
-    return term.base is None and term.dtype == dtype and id(term) not in map(id, others)
-
-
-def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
-    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
-    cells = list(terms.__closure__ or ())
-    for k, cell in enumerate(cells):
-        if isinstance(number := cell.cell_contents, float):
-            if number and not 1e-18 < abs(number) < 1e18:
-                raise FloatingPointError
-            cells[k] = CellType(float(number))
-    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
-
-
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
-
-
-class _Class(NamedTuple):
-    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
-
-    indices: Tensor | None
-    size: int
-    rows: int
-
-    @property
-    def length(self) -> int:
-        return self.size
-
-    def read(self, column: Tensor) -> Tensor:
-        return _take(column.reshape(-1), self)
-
-
-@_instead_of(_host_everyone)
-def _everyone(length: int) -> _Class:
-    return _Class(None, length, length)
-
-
-@_instead_of(_host_members)
-def _members(*conditions: tuple[str, Tensor, int]) -> _Class:
-    meets = torch.stack([labels if value > 0 else ~labels for _, labels, value in conditions])
-    indices = meets.all(0).nonzero()[:, 0]
-    members = _Class(indices, len(indices), meets.shape[1])
-    if not members.size:  # NumPy's message, from a sample that meets no condition
-        _host_members(*((name, np.array([value < 0]), value) for name, _, value in conditions))
-    return members
-
-
-@_instead_of(_host_take)
-def _take(array: Tensor, members: _Class) -> Tensor:
-    return array if members.indices is None else array.index_select(0, members.indices)
-
-
-@_instead_of(_host_put)
-def _put(values: Tensor, members: _Class) -> Tensor:
-    assert members.indices is not None
-    array = values.new_zeros((members.rows, *values.shape[1:]))
-    return array.index_copy_(0, members.indices, values)
-
-
-@_instead_of(_cpu_sweep)
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Tensor, ...],
-    members: _Class,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    length = members.size
-    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
-    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
-    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
-    kept: list[Any] = [None] * len(kinds)
-    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
-        count = min(block.stop, length) - block.start
-        for k, term in enumerate(terms(*(x[block] for x in entries))):
-            if not isinstance(term, tuple):
-                term = _placed(term)
-                term = term.expand(count, *term.shape[1:])
-            if kinds[k] in ("each", "keep"):
-                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
-                kept[k][block] = term
-            else:
-                part = _placed(_block_total(kinds[k], term, members.size))
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = join(kept[k], part) if block.start else part
-    for k, own in _likes(kinds, like).items():
-        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
-    return [
-        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
-    ]
-
-
-def _block_total(kind: Any, terms: Any, size: int) -> Any:
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if kind == "max":
-        return terms.amax(0)
-    total = terms.sum(0)
-    if kind == "sum":
-        return total
-    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
-
-
-class _DeviceMoments(NamedTuple):
-    """The mean is also held as pivot + rest: a float near it, and what that leaves out."""
-
-    mean: float
-    pivot: float
-    rest: float
-    std: float
-    members: _Class
-
-
-@_instead_of(_host_moments)
-def _moments(name: str, column: Tensor, *classes: _Class) -> list[_DeviceMoments]:
-    found = (map(np.float64, _own_moments(name, members.read(column))) for members in classes)
-    return [
-        _DeviceMoments(pivot + rest, pivot, rest, std, members)
-        for (pivot, rest, std), members in zip(found, classes, strict=True)
-    ]
-
-
-def _own_moments(name: str, values: Tensor) -> list[float]:
-    """The pivot, rest and standard deviation."""
-    low, high = _extremes(values)
-    largest = max(-low, high)
-    if largest > _LARGEST_SCORE:
-        raise ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-    if low == high:
-        return [low, 0.0, 0.0]
-    # Scaling by a power of two is exact, and keeps the squares in range.
-    unit = 2.0 ** max(math.frexp(largest)[1], -1000)
-    scaled = values / unit
-    pivot = scaled.mean()
-    pivot += (scaled - pivot).mean()
-    rest = scaled.sub_(pivot).mean()
-    std = scaled.sub_(rest).square_().mean().sqrt()
-    return [unit * x for x in torch.stack([pivot, rest, std]).tolist()]
-
-
-@_when_in_lockstep(_host_gap)
-def _gap(first: Any, second: Any) -> Any:
-    return (first.pivot - second.pivot) + (first.rest - second.rest)
-
-
-@_instead_of(_host_polynomial)
-def _polynomial(
-    moments: _DeviceMoments, scale: float, weight: float, coefficients: tuple[Any, ...]
-) -> tuple[Any, ...]:
-    # Far in a tail the weight is zero, and a coefficient may have overflowed.
-    return moments, scale, weight, [_where(weight != 0, x, 0.0) for x in coefficients]
-
-
-@_instead_of(_host_by_class)
-def _by_class(column: Tensor, *pieces: tuple[Any, ...]) -> Tensor:
-    result = column.new_zeros(len(column))
-    for moments, scale, weight, coefficients in pieces:
-        members = moments.members
-        t = (members.read(column) - moments.pivot).sub_(moments.rest) / scale
-        values = torch.zeros_like(t) + coefficients[-1]
-        for coefficient in coefficients[-2::-1]:
-            values = values * t + coefficient
-        values = values * weight
-        result = result + (values if members.indices is None else _put(values, members))
-    return _defined(result).reshape(column.shape)
-
-
-# NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
-# of other devices.
-_CPU_BY_NUMPY = True
-_CPU = torch.device("cpu")
-
-
-def _device(formula: _Formula, arguments: Sequence[Any]) -> torch.device:
-    """That of the values. Labels and the like are brought to it."""
-    for k in formula.values or formula.arrays:
-        if isinstance(arguments[k], Tensor) and not arguments[k].is_cpu:
-            return arguments[k].device
-    return _CPU
-
-
-def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
-    """Whether each result is float32: as the argument that it is like, or else as all floats."""
-    single = {}
-    for k in formula.values:
-        dtype = getattr(arguments[k], "dtype", None)
-        if isinstance(dtype, torch.dtype):
-            if dtype.is_floating_point:
-                single[k] = dtype.itemsize < 8
-        elif isinstance(dtype, np.dtype) and dtype.kind == "f":
-            single[k] = dtype.itemsize < 8
-    every = bool(single) and all(single.values())
-    return [every if k is None else single.get(k, False) for k in formula.likes]
-
-
-@np.errstate(all="ignore")
-def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    formula = _FORMULAS[name]
-    device, singles = _device(formula, arguments), _singles(formula, arguments)
-    if device is _CPU and _CPU_BY_NUMPY:
-        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
-        try:
-            results = formula.run(list(map(_on_host, formula.names, arguments)))
-        finally:
-            _TERM_TYPE.reset(token)
-        return [
-            torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
-            for x, single in zip(results, singles, strict=True)
-        ]
-    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
-    with _running_on(device, max([1, *sizes])):
-        moved = [
-            _on_device(key, value, device, widen=k in formula.values)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        results = formula.run(moved)
-        wide = list(map(_placed, results))
-    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
-
-
-def _on_host(name: str, value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    try:
-        array = value.numpy()
-    except (TypeError, RuntimeError):
-        _require_dense_and_real(name, value)
-        array = value.numpy(force=True)
-    return array if array.ndim else array[()]
-
-
-def _on_device(name: str, value: Any, device: torch.device, widen: bool) -> Tensor:
-    if not isinstance(value, Tensor):
-        value = torch.from_numpy(_real_array(name, value).astype(np.float64))
-    _require_dense_and_real(name, value)
-    # Compared with -1, an unsigned label would wrap round.
-    widen |= not value.is_signed() and value.dtype != torch.bool
-    return value.detach().as_subclass(Tensor).to(device, torch.float64 if widen else None)
-
-
-def _require_dense_and_real(name: str, value: Tensor) -> None:
-    if value.is_complex():
-        raise TypeError(f"{name} must be real, not complex")
-    if value.layout != torch.strided or value.is_nested or value.is_quantized:
-        raise TypeError(f"{name} must be an ordinary dense tensor")
-
-
-def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    """Empty tensors like the results, for tracing. Wrong shapes are refused when the code runs."""
-    formula = _FORMULAS[name]
-    shapes = [getattr(value, "shape", ()) for value in arguments]
-    device, results = _device(formula, arguments), []
-    for k, single in enumerate(_singles(formula, arguments)):
-        size = torch.broadcast_shapes(*shapes) if formula.elementwise else formula.shape(k, shapes)
-        dtype = torch.float32 if single else torch.float64
-        results.append(torch.empty(size, dtype=dtype, device=device))
-    return results
-
-
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
-_FAILED = -1  # in place of a checksum
-
-
-def _among(group: Any) -> Any:
-    return None if group is None else _Ranks(group)
-
-
-class _Ranks:
-    """The processes of a group. They meet once in a call, so none can leave the others waiting.
-
-    If no term depends on two samples, each process works on its share and they pool the results.
-    Otherwise they pool the samples, and each works on them all.
-    """
-
-    def __init__(self, group: Any) -> None:
-        self.group = group
-
-    def scale(self, formula: _Formula, rule: _Factor | _Product) -> float:
-        """DistributedDataParallel averages gradients over the ranks, and this allows for that."""
-        argument = formula.inputs[formula.names.index(rule.argument)]
-        own, whole = (
-            _split_at(formula, x.axes) is not None for x in (argument, formula.outputs[rule.result])
-        )
-        exponent = own - whole if isinstance(rule, _Product) else own and not whole
-        return self.group.size() ** exponent
-
-    def total(self, count: int) -> int:
-        return int(sum(self._exchange(0, torch.tensor([count], dtype=torch.float64, device=_CPU))))
-
-    def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
-        formula = _FORMULAS[name]
-        if formula.unshared:
-            title = formula.title.removesuffix("_and_grad")
-            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
-        try:
-            share = _RankShare(name, arguments)
-        except Exception as error:
-            text = list(str(error).encode(errors="replace"))
-            self._exchange(_FAILED, torch.tensor(text, dtype=torch.float64, device=_CPU))
-            raise
-        return share.results(self._exchange(share.task, share.message), self.group.rank())
-
-    def _exchange(self, task: int, values: Tensor) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank. All must be at one `task`."""
-        served = _device_types(self.group)
-        meeting = torch.device("cpu" if "cpu" in served else served[0])
-        is_direct = values.device.type != "cpu" and values.device.type in served
-        header = values.new_tensor([task, len(values), is_direct])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]).to(meeting), 3 + _INLINE)
-        tasks, lengths, direct = frames[:, :3].long().T.tolist()
-        rows = frames[:, 3:]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values if all(direct) else values.to(meeting), max(lengths))
-        parts = [row[:length] for row, length in zip(rows.to(values.device), lengths, strict=True)]
-        if task != _FAILED and _FAILED in tasks:
-            rank = tasks.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
-            raise ValueError(f"on rank {rank} of the group: {message}")
-        if task != _FAILED and len(set(tasks)) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, on "
-                "arrays that differ only in their samples, and all or none must need its gradient"
-            )
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames)
-
-
-def _device_types(group: Any) -> list[str]:
-    """Those that the group can send from. A backend that was left to default has no one name."""
-    pairs = str(torch.distributed.get_backend_config(group)).split(",")
-    return [pair.partition(":")[0] for pair in pairs]
-
-
-def _split_at(formula: _Formula, axes: Sequence[str]) -> int | None:
-    """Which of these axes is that of samples."""
-    return next((k for k, axis in enumerate(axes) if axis in formula.batches), None)
-
-
-class _RankShare:
-    """One process's part in a call: the `message` that it sends, and what it makes of all."""
-
-    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
-        self.name, self.formula = name, _FORMULAS[name]
-        formula, self.device = self.formula, _device(self.formula, arguments)
-        self.singles = _singles(formula, arguments)
-        self.arguments = [
-            _on_device(key, value, self.device, widen=True)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        self.shapes = [getattr(value, "shape", ()) for value in self.arguments]
-        self.counts = [formula.length(axis, self.shapes) for axis in formula.batches]
-        agreed = [self._checked(k) for k in range(len(arguments))]
-        self.task = zlib.crc32(repr([name, agreed]).encode())
-        self.apart = all(output.power is not None for output in formula.outputs)
-        places = {k: _split_at(formula, formula.inputs[k].axes) for k in formula.arrays}
-        self.sent = {k: at for k, at in places.items() if at is None or not self.apart}
-        parts = [self.arguments[k].movedim(at or 0, 0) for k, at in self.sent.items()]
-        if self.apart:
-            self.own = (_evaluate if self.counts[0] else _placeholders)(name, self.arguments)
-            pairs = zip(self.own, formula.outputs, strict=True)
-            parts += [x for x, output in pairs if _split_at(formula, output.axes) is None]
-        counts = torch.tensor(self.counts, dtype=torch.float64, device=self.device)
-        self.message = torch.cat([counts, *(part.reshape(-1) for part in parts)])
-
-    def _checked(self, k: int) -> Any:
-        """What all ranks must agree on about an argument. Faults that pooling would hide raise."""
-        name, axes, value = self.formula.names[k], self.formula.inputs[k].axes, self.arguments[k]
-        if k not in self.formula.arrays:
-            return (_real_array(name, value) + 0.0).tolist()
-        if value.shape[len(axes) :] == (1,) and len(axes) == 1:
-            value = value[:, 0]
-        if value.ndim != len(axes):
-            raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {(*value.shape,)}")
-        if not value.isfinite().all():
-            _require_finite(name, value.numpy(force=True))
-        at = _split_at(self.formula, axes)
-        if at is not None and value.shape[at] != (held := self._count(self.counts, axes[at])):
-            first = next(x.name for x in self.formula.inputs if axes[at] in x.axes)
-            raise ValueError(f"{first} and {name} differ in length: {held} and {value.shape[at]}")
-        return [length for place, length in enumerate(value.shape) if place != at]
-
-    def _count(self, counts: Sequence[int], axis: str) -> int:
-        return counts[self.formula.batches.index(axis)]
-
-    def results(self, messages: list[Tensor], rank: int) -> list[Tensor]:
-        size = len(self.counts)
-        counts = torch.stack([message[:size] for message in messages]).long().tolist()
-        if not all(map(any, zip(*counts, strict=True))):
-            raise ValueError("the batch is empty on every rank of the group")
-        unread, whole = [message[size:] for message in messages], list(self.arguments)
-
-        def take(shapes: Sequence[Sequence[int]]) -> list[Tensor]:
-            parts = []
-            for k, shape in enumerate(map(torch.Size, shapes)):
-                parts.append(unread[k][: shape.numel()].reshape(shape))
-                unread[k] = unread[k][shape.numel() :]
-            return parts
-
-        for k, at in self.sent.items():
-            own, argument = self.arguments[k], self.formula.inputs[k]
-            if at is not None:
-                others = own.movedim(at, 0).shape[1:]
-                parts = take([(self._count(held, argument.axes[at]), *others) for held in counts])
-                whole[k] = torch.cat(parts).movedim(0, at)
-            elif not (torch.stack(take([own.shape] * len(counts))).diff(dim=0) == 0).all():
-                raise ValueError(f"{argument.name} must be the same on every rank of the group")
-        results = self.own if self.apart else _evaluate(self.name, whole)
-        total = sum(held[0] for held in counts)
-        for k, output in enumerate(self.formula.outputs):
-            at, result, power = _split_at(self.formula, output.axes), results[k], output.power or 0
-            if self.apart and at is None:
-                pairs = zip(take([result.shape] * len(counts)), counts, strict=True)
-                parts = [part * (total / held[0]) ** power for part, held in pairs if held[0]]
-                result = torch.stack(parts).sum(0)
-            elif self.apart:
-                result = result * (total / max(self.counts[0], 1)) ** power
-            elif at is not None:
-                lengths = [self._count(held, output.axes[at]) for held in counts]
-                result = result.split(lengths, at)[rank].clone()
-            results[k] = result.float() if self.singles[k] else result
-        return results
-
-
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
-
-
-def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
-    """The results of a formula, recorded for autograd."""
-    compiling = torch.compiler.is_compiling()
-    if compiling and ranks is not None:  # an operator cannot take a process group
-        return torch.compiler.disable(_call)(name, ranks, *given)
-    formula = _FORMULAS[name]
-    arguments, used, underived, narrow = list(given), name, [], False
-    for k, value in enumerate(given):
-        if isinstance(value, Tensor):
-            # In half precision, a gradient would underflow before a loss scale reaches it.
-            if value.dtype.is_floating_point and value.dtype.itemsize < 4:
-                arguments[k], narrow = value.float(), True
-            if formula.constant:
-                arguments[k] = arguments[k].detach()
-            elif value.requires_grad and torch.is_grad_enabled():
-                rule = formula.rules.get((0, k))
-                if isinstance(rule, _Factor) and rule.function == formula.twin:
-                    used = formula.twin
-                elif k not in formula.trained:
-                    underived.append(k)
-    count = len(formula.outputs)
-    if torch._C._are_functorch_transforms_active() and not compiling:
-        if not formula.constant and _forward_levels() > 1:  # PyTorch would return zeros
-            raise NotImplementedError(
-                f"{formula.title} cannot be differentiated twice in forward mode; use jacrev once"
-            )
-        results = _transformed(used, ranks, *arguments)
-    elif compiling or (ranks is None and _is_traced(arguments)):
-        results = _OPERATORS[0](used, count, [_as_tensor(value) for value in arguments])
-    else:
-        for k in underived:
-            arguments[k] = _underived(arguments[k], formula, k)
-        results = _derived(used, ranks, *arguments)
-    if narrow:
-        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
-    return results[:count]
-
-
-def _forward_levels() -> int:
-    transforms = torch._C._functorch.get_interpreter_stack()
-    return sum(transform.key().name == "Jvp" for transform in transforms)
-
-
-def _is_traced(arguments: Sequence[Any]) -> bool:
-    """Whether something records PyTorch's operations, and so would miss NumPy's."""
-    for value in arguments:
-        if isinstance(value, Tensor):
-            kind = type(value)
-            if value.is_meta or (
-                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
-            ):
-                return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
-
-
-def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
-    if k is not None and isinstance(given[k], Tensor) and given[k].is_floating_point():
-        return result.to(given[k].dtype)
+def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """function(*args), whose requirements need hold only in the rows of `mask`, if any."""
+    conditions = _RUN.get().conditions
+    known, result = len(conditions), function(*args)
+    own = [] if mask is False else conditions[known:]
+    conditions[known:] = [(x.movedim(0, -1) | ~mask if x.ndim else x, text) for x, text in own]
     return result
 
 
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, float):
-        return torch.ones((), dtype=torch.float64, device="cpu") * value
-    return value if isinstance(value, Tensor) else torch.as_tensor(np.asarray(value))
+def _prepared(own: _Slot, value: Any) -> Any:
+    """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
+    if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
+        return torch.ones((), dtype=torch.float64) * value  # type: ignore[operator]
+    if type(value) in (float, torch.SymInt) or (type(value) is int and abs(value) <= 2**53):
+        return value
+    if not isinstance(value, Tensor):
+        if np.ma.is_masked(value):
+            raise ValueError(f"{own.name} has masked entries; leave those samples out")
+        array = np.asarray(value)
+        objects = array.flat if array.dtype.kind not in "fiubc" else ()
+        if not all(hasattr(x, "as_integer_ratio") and abs(x) <= 2**53 for x in objects):
+            raise TypeError(f"{own.name} must hold real numbers, and none that floats round")
+        value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
+    if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:
+        wanted = "real, not complex" if value.is_complex() else "an ordinary dense tensor"
+        raise TypeError(f"{own.name} must be {wanted}")
+    # In half precision, a gradient would underflow before a loss scale reaches it.
+    return value.float() if value.dtype.is_floating_point and value.itemsize < 4 else value
 
 
-class _CallRecord:
-    """What the derivatives of one call need.
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    for word, end in limits.items():
+        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+        holds = _LIMITS.get(word, operator.le)(value, end)
+        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+    return value
 
-    Results from `attached` on are saved factors that autograd does not see. With `guarded`, each
-    argument without a derivative has passed through `_Underived`.
-    """
 
-    def __init__(
-        self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
-    ) -> None:
-        self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = list(arguments)
-        self.places: list[Any] = [None] * len(arguments)
+def _number(name: str, value: Any, **limits: Any) -> Tensor:
+    if not isinstance(value, Tensor):
+        _require(abs(value) < math.inf, f"{name} must be finite", value)
+        return _floats(_within(name, value, **limits))
+    if value.ndim or value.dtype == torch.bool:
+        raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
+    return _floats(_entries_within(name, value, True, limits))
 
-    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
-        formula = _FORMULAS[self.name]
-        own = formula.own_factors
-        again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors: list[Any] = [None] * len(self.others)
-        for k, x in enumerate(self.others):
-            if isinstance(x, Tensor):
-                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
-        factors: list[Any] = [None] * len(results)
-        for k in own:
-            factors[k] = results[k]
-        self.outputs = [(x.shape, x.dtype) for x in results]
-        ctx.record = self
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*factors, *(tensors if again else ()))
-        ctx.save_for_forward(*factors, *tensors)
 
-    def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
-        """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
-        arguments = [other if tensor is None else tensor for tensor, other in pairs]
-        passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
-        return _call(function, self.ranks, *passed)
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    value = value.tolist() if isinstance(value, Tensor) else value
+    if isinstance(value, bool) or not isinstance(value, int | torch.SymInt):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return _within(name, int(value), **limits)
 
-    def _factor(self, rule: _Factor, saved: Sequence[Any]) -> Tensor:
-        is_enough = rule.place < self.attached or not torch.is_grad_enabled()
-        if rule.function == self.name and is_enough:
-            return saved[rule.place]
-        return self._again(rule.function, saved)[rule.place]
 
-    def _product(self, function: str, saved: Sequence[Any], vector: Tensor) -> Tensor:
-        # A loss scale that overflowed must reach the optimiser as NaN, and not raise.
-        spoiled = (vector.detach() * 0).sum()
-        return self._again(function, saved, vector.nan_to_num(0.0, 0.0, 0.0))[0] + spoiled
+def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
+    _require_column(name, tuple(np.shape(value)))
+    return _entries_within(name, value, scan, limits)
 
-    def pull(self, saved: Any, needed: Sequence[bool], upstream: Sequence[Any]) -> list[Any]:
-        """The gradient in each argument, from the gradients in the results."""
-        formula = _FORMULAS[self.name]
-        pulled: list[Any] = [None] * len(needed)
-        for k, place in enumerate(self.places):
-            if not needed[k] or place is None or (self.guarded and k not in formula.trained):
+
+def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
+    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
+    if not array.is_floating_point():
+        whole, array = array, _floats(array)
+        _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
+    if scan or limits:
+        low, high = array.aminmax()
+        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
+        for end in (low, high) if limits else ():
+            _within(name, _floats(end), **limits)
+    return array
+
+
+def _labels(name: str, value: Tensor) -> Tensor:
+    """True for each positive sample."""
+    _require_column(name, tuple(np.shape(value)))
+    if value.dtype == torch.bool:
+        return value.flatten()
+    positive = (value := value if value.is_signed() else _floats(value)).flatten() == 1
+    valid = (positive.count_nonzero() == value.count_nonzero()) | (value.abs() == 1).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
+
+
+def _Phi(z: Any) -> Tensor:
+    return (_floats(z) * -_ROOT_HALF).erfc() * 0.5  # torch.special.ndtr is 0 from z = -8.4 down
+
+
+def _phi(z: Any, *divisors: Any) -> Tensor:
+    """The density divided by up to two numbers, right even where the density alone underflows."""
+    z = _floats(z)
+    root = (z * z * -0.25).exp()
+    first, second, *_ = *(root / x for x in divisors), root, root
+    return first * second / _ROOT_2PI
+
+
+def _Phi_inv(p: Any) -> Tensor:
+    return torch.special.ndtri(_floats(p))
+
+
+def _log_Phi(z: Any) -> Tensor:
+    z = _floats(z)  # torch.special.log_ndtr has no rule for vmap
+    in_tail = (torch.special.erfcx(z * -_ROOT_HALF) * 0.5).log() - z * (z * 0.5)
+    return torch.where(z < 0, in_tail, (-_Phi(-z)).log1p())
+
+
+def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Tensor:
+    """phi(z) / Phi(z), divided by two numbers."""
+    z = _floats(z)
+    in_tail = math.sqrt(2 / math.pi) / torch.special.erfcx(z * -_ROOT_HALF) / first / second
+    return torch.where(z < 0, in_tail, _phi(z, first, second) / _Phi(z))
+
+
+def _positions(length: int, start: int = 0) -> Tensor:
+    """In the precision of single numbers."""
+    return (_counting(length) + start).to(_RUN.get().wide)
+
+
+class _Batch(NamedTuple):
+    length: int
+    size: Tensor
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
+        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
+
+
+def _everyone(length: int) -> _Batch:
+    return _Batch(length, _floats(length))
+
+
+def _as_numbers(entries: Tensor) -> Tensor:
+    """With labels as -1.0 and +1.0."""
+    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+
+
+def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
+    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
+    run, widths, length = _RUN.get(), layout.get("widths"), members.length
+    arrays = arrays if widths else [x.flatten() for x in arrays]
+    blocks: list[Any] = [(..., length)]
+    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
+        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
+        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        if rows < length:
+            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
+    kept: list[Any] = [None] * len(kinds)
+    for block, rows in blocks:
+        for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            if kinds[k] not in ("each", "keep"):
+                part = _folded(kinds[k], term, rows, members.size)
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = part if kept[k] is None else join(kept[k], part)
                 continue
-            for result, weight in enumerate(upstream[: self.attached]):
-                if weight is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if self.ranks is not None:
-                    weight = weight * self.ranks.scale(formula, rule)
-                if isinstance(rule, _Product):
-                    part = self._product(rule.pull, saved, weight)
-                else:
-                    part = self._factor(rule, saved)
-                    if weight.ndim:
-                        weight = weight.reshape(formula.within(result, k, part))
-                    part = part * weight
-                if part.shape != place[0]:
-                    has_axes = formula.inputs[k].axes
-                    part = part.reshape(place[0]) if has_axes else part.sum_to_size(place[0])
-                part = part if part.device == place[1] else part.to(place[1])
-                pulled[k] = part if pulled[k] is None else pulled[k] + part
-        return pulled
+            if kept[k] is None:
+                dtype = run.returned if kinds[k] == "each" else run.working
+                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
+            kept[k][block] = term
+    return kept
 
-    def push(self, saved: Any, tangents: Sequence[Any]) -> tuple[Tensor, ...]:
-        """The change in each result, from the changes in the arguments."""
-        formula, pushed = _FORMULAS[self.name], []
-        if self.ranks is not None:
-            raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, (shape, dtype) in enumerate(self.outputs):
-            total: Any = 0
-            for k, tangent in enumerate(tangents):
-                if tangent is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if isinstance(rule, _Product):
-                    part = self._product(rule.push, saved, tangent)
-                else:
-                    factor = self._factor(rule, saved)
-                    part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(dtype)
-            pushed.append(total)
-        return tuple(pushed)
+
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
+    if callable(kind):
+        return kind(*terms)
+    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    return terms.amax(0) if kind == "max" else terms.sum(0)
+
+
+class _Members(NamedTuple):
+    """The `size` samples at which `mask` is true. Shapes are fixed, so no row is ever dropped."""
+
+    mask: Tensor
+    size: Tensor
+
+    @property
+    def length(self) -> int:
+        return self.mask.shape[0]
+
+    def only(self, terms: Any, otherwise: Any = 0.0) -> Tensor:
+        return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> list[Any]:
+        own = _Members(self.mask[block], self.size)
+        results = _among(own.mask, terms, *(_as_numbers(x[block]) for x in arrays))
+        return [
+            map(own.only, x) if callable(kind) else own.only(x, -math.inf if kind == "max" else 0)
+            for kind, x in zip(kinds, results, strict=True)
+        ]
+
+
+def _selected(labels: Tensor, wanted: bool) -> _Members:
+    mask = labels if wanted else ~labels
+    return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
+
+
+def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
+    """Each class's mean and standard deviation (divisor n)."""
+    values = _floats(column.flatten())
+    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
+    is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
+    stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
+    return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
+
+
+def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
+    floats, inside = torch.finfo(values.dtype), masks.to(values.dtype)
+    size, own = inside.sum(1, True), values * inside
+    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
+    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
+    _require(overall <= limit, f"{name} must not exceed {limit} in size")
+    pivot, unit = own.div_(size).sum(1, True), largest.clamp(min=floats.tiny)
+    deviations = (values - pivot).mul_(inside).div_(unit)  # no square then leaves the floats' range
+    rest = deviations.sum(1, True) / size
+    squares = deviations.mul_(deviations).sum(1, True) / size
+    variance = squares - rest * rest
+    # In a constant class, the deviations are nothing but the pivot's error.
+    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
+    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide)
+    each = iter(numbers.flatten().unbind())
+    return [_Moments(next(each), next(each), next(each), row) for row in inside.unbind()]
+
+
+def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
+    """Each sample's value under its class's polynomial."""
+    values, result = _floats(column.flatten()), None
+    for (pivot, rest, _, inside), scale, weight, coefficients in pieces:
+        *lower, total = (_times_weight(_floats(weight), x) for x in coefficients)
+        t = (values - pivot).mul_(inside).sub_(rest) / scale
+        for coefficient in reversed(lower):
+            total = torch.addcmul(coefficient, total, t)
+        result = total * inside if result is None else torch.addcmul(result, total, inside)
+    return _floats(result)
+
+
+def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:
+    """Far in a tail the weight is zero, and a coefficient may have overflowed."""
+    if isinstance(coefficient, Tensor):
+        return torch.where(weight.bool(), weight * coefficient, weight)
+    return weight if coefficient == 1 else weight * coefficient
+
+
+def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
+    """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
+    tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
+    dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
+    returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
+    if home.type in _WITHOUT_FLOAT64:
+        returned = torch.float32
+        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+    arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
+    for k, x in tensors.items():
+        if x.device != device:
+            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
+    for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
+        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
+    return results
+
+
+def _checked(run: _Run, compute: Any) -> list[Tensor]:
+    token = _RUN.set(run)
+    try:
+        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
+    finally:
+        _RUN.reset(token)
+    # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
+    peaks = (
+        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
+    )
+    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
+    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
+    # A compiler drops a check that nothing needs, and makes again the results that none reads.
+    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    return results if type(one) is Tensor else [x * one for x in results]
+
+
+def _register_check() -> None:
+    """The one step that a compiler cannot see into, since it raises. All modules share it."""
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
+        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        torch.library.register_vmap(name, batched)
+
+
+def _or_fail_together(group: Any, step: Callable[[], Any]) -> Any:
+    """Takes an error to the exchange that comes next, so that no rank is left waiting."""
+    try:
+        return step()
+    except Exception as error:
+        if group is not None:
+            torch.distributed.all_gather_object([None] * group.size(), str(error), group)
+        raise
+
+
+def _exchange(group: Any, formula: _Formula, arguments: Sequence[Any], share: Any) -> list[Any]:
+    """Each rank's `share`, in order. They must agree on all but their samples."""
+    task: list[Any] = [formula.title, len(formula.outputs)]
+    for own, x in zip(formula.inputs, arguments, strict=False):
+        rest = [length for k, length in enumerate(np.shape(x)) if k != own.samples] or [1]
+        task.append(rest if own.samples is not None else x.tolist() if torch.is_tensor(x) else x)
+    received: list[Any] = [None] * group.size()
+    torch.distributed.all_gather_object(received, (task, share), group)
+    for rank, message in enumerate(received):
+        if isinstance(message, str):
+            raise ValueError(f"on rank {rank} of the group: {message}")
+    if any(other != task for other, _ in received):
+        raise ValueError("every rank must make the same call, with the same numbers and gradients")
+    return [share for _, share in received]
+
+
+def _gathered(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Tensor]:
+    """Where terms see several samples, each rank works on them all, and keeps its own rows."""
+    own_rows = _or_fail_together(group, lambda: _rows_by_batch(formula, arguments))
+    split = {k: own for k, own in enumerate(formula.inputs) if own.samples is not None}
+    # A copy, or all that a tensor is a view of would be sent.
+    sent = {k: arguments[k].detach().to("cpu", copy=True) for k in split}
+    shares, whole = _exchange(group, formula, arguments, (own_rows, sent)), list(arguments)
+    for k, own in split.items():
+        shape, at = list(arguments[k].shape), own.samples or 0
+        parts = [
+            x[k].reshape(*shape[:at], rows[own.axes[at]], *shape[at + 1 :]) for rows, x in shares
+        ]
+        whole[k] = torch.cat([x for x in parts if x.numel()] or parts, at).to(arguments[k].device)
+    results = _evaluate(formula, whole)
+    for k, own in enumerate(formula.outputs):
+        if own.samples is not None:
+            lengths = [rows[own.axes[own.samples]] for rows, _ in shares]
+            results[k] = results[k].split(lengths, own.samples)[group.rank()].clone()
+    return results
+
+
+def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int]:
+    """Gathering could hide that lengths differ, and would hide which rank holds a NaN."""
+    first: dict[str, tuple[str, int]] = {}
+    for own, x in zip(formula.inputs, arguments, strict=True):
+        if own.samples is not None:
+            _require(bool(x.isfinite().all()), f"{own.name} must be finite", "NaN or infinity")
+            batch, length = own.axes[own.samples], x.shape[own.samples]
+            name, rows = first.setdefault(batch, (own.name, length))
+            if rows != length:
+                raise ValueError(f"{name} and {own.name} differ in length: {rows} and {length}")
+    return {batch: rows for batch, (_, rows) in first.items()}
+
+
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
+
+
+# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
+    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
+    for k, x in enumerate(arguments):
+        if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
+            if all(k != trained for _, trained in formula.rules):
+                refusals += _Refused.apply(name, None, *[None] * k, x)
+                arguments[k] = x.detach()
+            elif unpack_dual(x).tangent is None:
+                function = formula.twin or name
+    results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
+    for k, own in enumerate(formula.outputs):
+        like = None if own.like is None or name.startswith("_") else given[own.like]
+        if isinstance(like, Tensor) and like.is_floating_point():
+            results[k] = results[k].to(like.dtype)
+    return [sum(refusals, x) for x in results]
 
 
 class _Derived(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
-        return tuple(results)
+    apply: Any
+    generate_vmap_rule = True
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2:], upstream)
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
-        return ctx.record.push(ctx.saved_tensors, tangents[2:])
-
-
-class _Transformed(_Derived):
-    """The form that torch.func needs. It is slower to call."""
-
-    @staticmethod
-    def forward(name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return tuple(_call(name, ranks, *arguments))
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        name, group, *arguments = inputs
+        call = _FORMULAS[name], arguments
+        return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
+        """It keeps the derivatives among its results, and its arguments only for any others."""
+        ctx.name, ctx.group, *arguments = inputs
+        ctx.formula, ctx.shapes = _FORMULAS[ctx.name], [x.shape for x in output]
+        ctx.numbers = [None if isinstance(x, Tensor) else x for x in arguments]
+        own = [rule.place for rule in ctx.formula.rules.values() if rule.function == ctx.name]
+        saved = [x if k in own else None for k, x in enumerate(output)]
+        if len(own) < len(ctx.formula.rules):
+            saved += [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
 
     @staticmethod
-    def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
-        """Each batch in turn, since each has its own classes, checks and roots."""
-        pairs = list(zip(arguments, dimensions[2:], strict=True))
-        rows = [
-            _call(name, ranks, *(x.select(d, k) if isinstance(d, int) else x for x, d in pairs))
-            for k in range(info.batch_size)
-        ]
-        return tuple(torch.stack(parts) for parts in zip(*rows, strict=True)), 0
-
-
-class _Underived(torch.autograd.Function):
-    """Passes an argument on, and raises only if a gradient in it is in fact asked for."""
-
-    @staticmethod
-    def forward(ctx: Any, value: Tensor, formula: _Formula, argument: int) -> Tensor:
-        ctx.formula, ctx.argument = formula, argument
-        return value.view_as(value)
+    def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
+        results_of = partial(_results_of, ctx, ctx.saved_tensors)
+        pulled: list[Any] = [None] * len(ctx.numbers)
+        for k in (k for k, needed in enumerate(ctx.needs_input_grad[2:]) if needed):
+            for result, weight in (pair for pair in enumerate(upstream) if pair[1] is not None):
+                rule = ctx.formula.rule(result, k)
+                if ctx.group is not None:  # DistributedDataParallel averages over the ranks
+                    weight = weight * ctx.group.size() ** rule.ranks
+                part = rule.pull(results_of, weight)
+                pulled[k] = part if pulled[k] is None else pulled[k] + part
+        return None, None, *pulled
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> None:
-        raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Any, ...]:
+        if ctx.group is not None:
+            raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
+        # PyTorch would take the forward derivative of this rule for zero.
+        _Refused.apply(ctx.name, None, *tangents, *ctx.saved_tensors)
+        results_of, pushed = partial(_results_of, ctx, ctx.saved_tensors), []
+        moving = [(k, x) for k, x in enumerate(tangents[2:]) if x is not None]
+        for result, shape in enumerate(ctx.shapes):
+            parts = (ctx.formula.rule(result, k).push(results_of, x) for k, x in moving)
+            pushed.append(sum(part.reshape(shape) for part in parts))
+        return tuple(pushed)
 
 
-# Function.apply only looks for torch.func's transforms, and `_call` has done that.
-_derived: Any = super(torch.autograd.Function, _Derived).apply
-_transformed: Any = _Transformed.apply
-_underived: Any = _Underived.apply
+class _Refused(_Derived):
+    """Zero. It has no derivative, but raises only if one is in fact asked for."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        return (torch.zeros(()),)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+        raise NotImplementedError(f"{ctx.formula.title} has no derivative twice in forward mode")
 
 
-def _register_operator(operator: str) -> None:
-    """One opaque operator for tracers and compilers, which then need no break in their graph.
-
-    Saved programs refer to it by name. That ends in a digest of the formulas, so an operator that
-    has the name already computes the same.
-    """
-
-    def kernel(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return [result.contiguous() for result in _evaluate(name, arguments)]
-
-    def fake(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return _placeholders(name, arguments)
-
-    def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-        name, count, arguments = inputs
-        ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
-
-    def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
-        return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)
-
-    if not hasattr(torch.ops.roll_derive, operator):
-        made = torch.library.custom_op(
-            f"roll_derive::{operator}",
-            kernel,
-            mutates_args=(),
-            schema="(str name, int count, Tensor[] arguments) -> Tensor[]",
-            tags=(torch.Tag.cudagraph_unsafe,),  # it waits for the device, to check the input
-        )
-        made.register_fake(fake)
-        made.register_autograd(backward, setup_context=save)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator).default)
+def _results_of(ctx: Any, saved: Any, function: str, **vector: Tensor) -> Any:
+    """Any function's results for the arguments of a call, and for a vector beside them."""
+    if function == ctx.name and not vector:
+        return saved
+    triples = zip(ctx.formula.inputs, saved[len(ctx.shapes) :], ctx.numbers, strict=True)
+    known = {own.name: number if x is None else x for own, x, number in triples} | vector
+    return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
 
 
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
+
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        factor = results_of(self.function)[self.place]
+        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
+        return factor * (weight.reshape(shape) if weight.ndim else weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        change = results_of(self.function)[self.place] * tangent
+        return change.sum(self.summed) if self.summed else change
+
+
+class _Product(NamedTuple):
+    """A Jacobian, by the functions that multiply it with a vector: each with the vector's name."""
+
+    left: tuple[str, str]
+    right: tuple[str, str]
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+    function: None = None  # none returns the Jacobian itself
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.left, weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.right, tangent)
+
+
+def _multiplied(results_of: Any, function: str, name: str, vector: Tensor) -> Tensor:
+    """A loss scale that overflowed must reach the optimiser as NaN, and not raise."""
+    finite = vector.nan_to_num(0.0, 0.0, 0.0)
+    (result,) = results_of(function, **{name: finite})
+    return result + torch.where((finite == vector).all(), 0.0, torch.nan)
+
+
+_inputs_of_fit = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["fit"] = _Formula(
-    _compute_fit,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output(), _Output(), _Output()],
-    batches=["B"],
-)
+    "fit", _checks_of_fit, _compute_fit, _inputs_of_fit,
+    [_Slot("mu0"), _Slot("sigma0"), _Slot("mu1"), _Slot("sigma1")], {}, float32="arrays",
+    share=_gathered)
+_inputs_of_threshold = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["threshold"] = _Formula(
-    _compute_threshold,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    batches=["B"],
-)
+    "threshold", _checks_of_threshold, _compute_threshold, _inputs_of_threshold, [_Slot("tau")], {},
+    float32="arrays", share=_gathered)
 _FORMULAS["roll_loss"] = _Formula(
-    _compute_roll_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "roll_loss_and_grad", 1)],
-    batches=["B"],
-    twin="roll_loss_and_grad",
-)
+    "roll_loss", _checks_of_threshold, _compute_roll_loss, _inputs_of_threshold, [_Slot("roll")],
+    {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1)}, twin="roll_loss_and_grad",
+    float32="arrays", share=_gathered)
 _FORMULAS["roll_loss_and_grad"] = _Formula(
-    _compute_roll_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [
-        _Factor(0, "scores", "roll_loss_and_grad", 1),
-        _Product(1, "scores", "roll_loss_hvp", "roll_loss_hvp"),
-    ],
-    batches=["B"],
-)
+    "roll_loss", _checks_of_threshold, _compute_roll_loss_and_grad, _inputs_of_threshold,
+    [_Slot("roll"), _Slot("roll_grad", ("B",), samples=0, like=0)],
+    {
+        (0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1),
+        (1, 0): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))},
+    float32="arrays", share=_gathered)
 _FORMULAS["log_roll_loss"] = _Formula(
-    _compute_log_roll_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "log_roll_loss_and_grad", 1)],
-    batches=["B"],
-    twin="log_roll_loss_and_grad",
-)
+    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss, _inputs_of_threshold,
+    [_Slot("log_roll")], {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="log_roll_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["log_roll_loss_and_grad"] = _Formula(
-    _compute_log_roll_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "log_roll_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss_and_grad, _inputs_of_threshold,
+    [_Slot("log_roll"), _Slot("log_roll_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
+    share=_gathered)
 _FORMULAS["aoc_loss"] = _Formula(
-    _compute_aoc_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "aoc_loss_and_grad", 1)],
-    batches=["B"],
-    twin="aoc_loss_and_grad",
-)
+    "aoc_loss", _checks_of_fit, _compute_aoc_loss, _inputs_of_fit, [_Slot("aoc")],
+    {(0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,), ranks=1)}, twin="aoc_loss_and_grad",
+    float32="arrays", share=_gathered)
 _FORMULAS["aoc_loss_and_grad"] = _Formula(
-    _compute_aoc_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [
-        _Factor(0, "scores", "aoc_loss_and_grad", 1),
-        _Product(1, "scores", "aoc_loss_hvp", "aoc_loss_hvp"),
-    ],
-    batches=["B"],
-)
+    "aoc_loss", _checks_of_fit, _compute_aoc_loss_and_grad, _inputs_of_fit,
+    [_Slot("aoc"), _Slot("aoc_grad", ("B",), samples=0, like=0)],
+    {
+        (0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,), ranks=1),
+        (1, 0): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))},
+    float32="arrays", share=_gathered)
+_inputs_of_aoc_grid_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("points", kind="int"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["aoc_grid_loss"] = _Formula(
-    _compute_aoc_grid_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-    twin="aoc_grid_loss_and_grad",
-)
+    "aoc_grid_loss", _checks_of_aoc_grid_loss, _compute_aoc_grid_loss, _inputs_of_aoc_grid_loss,
+    [_Slot("aoc_grid")], {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="aoc_grid_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
-    _compute_aoc_grid_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("points", "int"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "aoc_grid_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "aoc_grid_loss", _checks_of_aoc_grid_loss, _compute_aoc_grid_loss_and_grad,
+    _inputs_of_aoc_grid_loss,
+    [_Slot("aoc_grid"), _Slot("aoc_grid_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
+    share=_gathered)
+_inputs_of_fpr_at_tpr_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("tpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["fpr_at_tpr_loss"] = _Formula(
-    _compute_fpr_at_tpr_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("tpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "fpr_at_tpr_loss_and_grad", 1)],
-    batches=["B"],
-    twin="fpr_at_tpr_loss_and_grad",
-)
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss,
+    _inputs_of_fpr_at_tpr_loss, [_Slot("fpr_at_tpr")],
+    {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="fpr_at_tpr_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["fpr_at_tpr_loss_and_grad"] = _Formula(
-    _compute_fpr_at_tpr_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("tpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "fpr_at_tpr_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss_and_grad,
+    _inputs_of_fpr_at_tpr_loss,
+    [_Slot("fpr_at_tpr"), _Slot("fpr_at_tpr_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
+    share=_gathered)
+_inputs_of_partial_aoc_loss = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr_min", kind="float"), _Slot("fpr_max", kind="float"),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["partial_aoc_loss"] = _Formula(
-    _compute_partial_aoc_loss,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr_min", "float"),
-        _Input("fpr_max", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output()],
-    [_Factor(0, "scores", "partial_aoc_loss_and_grad", 1)],
-    batches=["B"],
-    twin="partial_aoc_loss_and_grad",
-)
+    "partial_aoc_loss", _checks_of_partial_aoc_loss, _compute_partial_aoc_loss,
+    _inputs_of_partial_aoc_loss, [_Slot("partial_aoc")],
+    {(0, 0): _Factor("partial_aoc_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="partial_aoc_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["partial_aoc_loss_and_grad"] = _Formula(
-    _compute_partial_aoc_loss_and_grad,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr_min", "float"),
-        _Input("fpr_max", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output(), _Output("B", like="scores")],
-    [_Factor(0, "scores", "partial_aoc_loss_and_grad", 1)],
-    batches=["B"],
-)
+    "partial_aoc_loss", _checks_of_partial_aoc_loss, _compute_partial_aoc_loss_and_grad,
+    _inputs_of_partial_aoc_loss,
+    [_Slot("partial_aoc"), _Slot("partial_aoc_grad", ("B",), samples=0, like=0)],
+    {(0, 0): _Factor("partial_aoc_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
+    share=_gathered)
 _FORMULAS["roll_loss_hessian_diag"] = _Formula(
-    _compute_roll_loss_hessian_diag,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    batches=["B"],
-)
+    "roll_loss_hessian_diag", _checks_of_threshold, _compute_roll_loss_hessian_diag,
+    _inputs_of_threshold, [_Slot("roll_hessian_diag", ("B",), samples=0, like=0)], {},
+    float32="arrays", share=_gathered)
+_inputs_of_roll_loss_hvp = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("fpr", kind="float"), _Slot("vector", ("B",), samples=0),
+    _Slot("sigma_floor", kind="float")]
 _FORMULAS["roll_loss_hvp"] = _Formula(
-    _compute_roll_loss_hvp,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("fpr", "float"),
-        _Input("vector", "values", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    [_Product(0, "vector", "roll_loss_hvp", "roll_loss_hvp")],
-    batches=["B"],
-    vector="vector",
-)
+    "roll_loss_hvp", _checks_of_roll_loss_hvp, _compute_roll_loss_hvp, _inputs_of_roll_loss_hvp,
+    [_Slot("roll_hvp", ("B",), samples=0, like=0)],
+    {(0, 3): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))}, share=_gathered)
 _FORMULAS["aoc_loss_hessian_diag"] = _Formula(
-    _compute_aoc_loss_hessian_diag,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    batches=["B"],
-)
+    "aoc_loss_hessian_diag", _checks_of_fit, _compute_aoc_loss_hessian_diag, _inputs_of_fit,
+    [_Slot("aoc_hessian_diag", ("B",), samples=0, like=0)], {}, float32="arrays", share=_gathered)
+_inputs_of_aoc_loss_hvp = [
+    _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
+    _Slot("vector", ("B",), samples=0), _Slot("sigma_floor", kind="float")]
 _FORMULAS["aoc_loss_hvp"] = _Formula(
-    _compute_aoc_loss_hvp,
-    [
-        _Input("scores", "values", "B"),
-        _Input("labels", "classes", "B"),
-        _Input("vector", "values", "B"),
-        _Input("sigma_floor", "float"),
-    ],
-    [_Output("B", like="scores")],
-    [_Product(0, "vector", "aoc_loss_hvp", "aoc_loss_hvp")],
-    batches=["B"],
-    vector="vector",
-)
-_register_operator("gaussian_roll_7b3319144f323ddc")
+    "aoc_loss_hvp", _checks_of_aoc_loss_hvp, _compute_aoc_loss_hvp, _inputs_of_aoc_loss_hvp,
+    [_Slot("aoc_hvp", ("B",), samples=0, like=0)],
+    {(0, 2): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))}, share=_gathered)
+_register_check()

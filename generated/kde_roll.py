@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import struct
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -88,10 +87,10 @@ def roll_loss(
     positives = _members(("labels", labels, 1))
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         return (_sigmoid(-_deviation(scores, tau) / bandwidth1),)
 
-    (roll,) = _sweep(positive_terms, (scores,), positives, ("mean",))
+    (roll,) = _sweep(per_positive, (scores,), positives, ("mean",))
     return _scalar(roll)
 
 
@@ -117,48 +116,46 @@ def roll_loss_and_grad(
     bandwidth0 = _number("bandwidth0", bandwidth0, above=0)
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     n1 = positives.size
     tau = _smooth_quantile(scores, negatives, bandwidth0, fpr, 1)
     factor = 1 / bandwidth1 / n1
 
-    def positive_terms(scores: Any) -> Any:
+    def per_positive(scores: Any) -> Any:
         gap = _deviation(scores, tau)
         margin1 = gap / bandwidth1
         slope1 = _sigmoid_slope(margin1)
         return _sigmoid(-margin1), slope1
 
-    roll, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+    roll, mean_slope1 = _sweep(per_positive, (scores,), positives, ("mean", "mean"))
 
-    def negative_terms(scores: Any) -> Any:
+    def per_negative(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin0 = gap / bandwidth0
-        return (-np.abs(margin0),)
+        return (-np.abs(gap) / bandwidth0,)
 
-    (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
+    (peak0,) = _sweep(per_negative, (scores,), negatives, ("max",))
 
     def total_weight0_terms(scores: Any) -> Any:
         gap = _deviation(scores, tau)
-        margin0 = gap / bandwidth0
-        log_slope0 = _log_sigmoid_slope(margin0)
+        log_slope0 = _log_sigmoid_slope(gap / bandwidth0)
         weight0 = np.exp(log_slope0 - peak0)
         return (weight0,)
 
     (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
     scale = mean_slope1 / bandwidth1 / total_weight0
 
-    def terms(scores: Any, labels: Any) -> Any:
+    def per_sample(scores: Any, labels: Any) -> Any:
         gap = _deviation(scores, tau)
         margin1 = gap / bandwidth1
         slope1 = _sigmoid_slope(margin1)
-        margin0 = gap / bandwidth0
-        log_slope0 = _log_sigmoid_slope(margin0)
+        log_slope0 = _log_sigmoid_slope(gap / bandwidth0)
         weight0 = np.exp(log_slope0 - peak0)
         return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
-    (grad,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+    (grad,) = _sweep(
+        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), like=scores
+    )
     return _scalar(roll), grad
 
 
@@ -195,10 +192,10 @@ def aoc_grid_loss(
         rate = index / (1 + points)
         threshold = _smooth_quantile(scores, negatives, bandwidth0, rate, 1)
 
-        def positive_terms(scores: Any) -> Any:
+        def per_positive(scores: Any) -> Any:
             return (_sigmoid(-_deviation(scores, threshold) / bandwidth1),)
 
-        (aoc_grid_here,) = _sweep(positive_terms, (scores,), positives, ("mean",))
+        (aoc_grid_here,) = _sweep(per_positive, (scores,), positives, ("mean",))
         return (aoc_grid_here,)
 
     (aoc_grid,) = _average(at_point, points)
@@ -228,7 +225,6 @@ def aoc_grid_loss_and_grad(
     bandwidth1 = _number("bandwidth1", bandwidth1, above=0)
     points = _whole_number("points", points, at_least=1)
 
-    batch = _everyone(scores.shape[0])
     negatives = _members(("labels", labels, -1))
     positives = _members(("labels", labels, 1))
     n1 = positives.size
@@ -238,41 +234,40 @@ def aoc_grid_loss_and_grad(
         rate = index / (1 + points)
         threshold = _smooth_quantile(scores, negatives, bandwidth0, rate, 1)
 
-        def positive_terms(scores: Any) -> Any:
+        def per_positive(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
             margin1 = gap / bandwidth1
             slope1 = _sigmoid_slope(margin1)
             return _sigmoid(-margin1), slope1
 
-        aoc_grid_here, mean_slope1 = _sweep(positive_terms, (scores,), positives, ("mean", "mean"))
+        aoc_grid_here, mean_slope1 = _sweep(per_positive, (scores,), positives, ("mean", "mean"))
 
-        def negative_terms(scores: Any) -> Any:
+        def per_negative(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin0 = gap / bandwidth0
-            return (-np.abs(margin0),)
+            return (-np.abs(gap) / bandwidth0,)
 
-        (peak0,) = _sweep(negative_terms, (scores,), negatives, ("max",))
+        (peak0,) = _sweep(per_negative, (scores,), negatives, ("max",))
 
         def total_weight0_terms(scores: Any) -> Any:
             gap = _deviation(scores, threshold)
-            margin0 = gap / bandwidth0
-            log_slope0 = _log_sigmoid_slope(margin0)
+            log_slope0 = _log_sigmoid_slope(gap / bandwidth0)
             weight0 = np.exp(log_slope0 - peak0)
             return (weight0,)
 
         (total_weight0,) = _sweep(total_weight0_terms, (scores,), negatives, ("sum",))
         scale = mean_slope1 / bandwidth1 / total_weight0
 
-        def terms(scores: Any, labels: Any) -> Any:
+        def per_sample(scores: Any, labels: Any) -> Any:
             gap = _deviation(scores, threshold)
             margin1 = gap / bandwidth1
             slope1 = _sigmoid_slope(margin1)
-            margin0 = gap / bandwidth0
-            log_slope0 = _log_sigmoid_slope(margin0)
+            log_slope0 = _log_sigmoid_slope(gap / bandwidth0)
             weight0 = np.exp(log_slope0 - peak0)
             return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
-        (grad_here,) = _sweep(terms, (scores, labels), batch, ("each",), like=scores)
+        (grad_here,) = _sweep(
+            per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), like=scores
+        )
         return aoc_grid_here, grad_here
 
     aoc_grid, grad = _average(at_point, points)
@@ -326,12 +321,342 @@ def silverman_bandwidths(
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
+_UNSOLVED = "the equation to be solved is undefined, or has no root"
+# The functions that array libraries have in common, under NumPy's names.
+_xp: Any = np
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
 _ONES = np.ones(256)
+_RUN = 32
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
+# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
+_Summary: TypeAlias = tuple[int, float, float, float]
+
+
+def _real_array(name: str, value: ArrayLike) -> Array:
+    """`value` as an array of real numbers, without a copy where it already is one."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub":
+        return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; leave those samples out")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
+    for entry in array.flat:
+        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
+            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+
+
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
+    name: str,
+    value: Any,
+    above: Any = None,
+    at_least: Any = None,
+    below: Any = None,
+    at_most: Any = None,
+) -> Any:
+    """`value`, a number or an array, if it lies within these limits."""
+    inside = True if above is None else value > above
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
+
+
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _number(name: str, value: Any, **limits: Any) -> Any:
+    if not isinstance(value, float):
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
+            raise TypeError(f"{name} must be a single number, not {value!r}")
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
+
+
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
+
+
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
+
+
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
+
+
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+def _average(at_point: Callable[[Any], Any], points: int) -> list[Any]:
+    """The means of a function's results at 1, 2, ..., points, without keeping them all."""
+    totals: list[Any] = []
+    for index in range(1, points + 1):
+        results = at_point(_floats(index))
+        totals = totals or [0.0] * len(results)
+        for k, result in enumerate(results):
+            totals[k] += _floats(result)
+    for k, result in enumerate(results):
+        totals[k] /= points
+        totals[k] = _cast(totals[k], result.dtype) if totals[k].ndim else totals[k]
+    return totals
+
+
+class _Moments(NamedTuple):
+    """The mean is pivot + rest: a float near it, and what that leaves out."""
+
+    pivot: Any
+    rest: Any
+    std: Any
+    members: Any
+
+    @property
+    def mean(self) -> Any:
+        return _floats(self.pivot + self.rest)
+
+
+def _deviation(values: Any, centre: Any) -> Any:
+    deviations = values - centre.pivot
+    deviations -= centre.rest
+    return deviations
+
+
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+
+
+class _Centre(NamedTuple):
+    """A number held as pivot + rest, so that its distance from a nearby score is exact."""
+
+    pivot: Any
+    rest: Any
+
+    @property
+    def value(self) -> Any:
+        return _floats(self.pivot + self.rest)
+
+
+def _middle(low: Any, high: Any, unit: float) -> Any:
+    """Of a wide bracket, the middle of its exponents, so that 64 halvings exhaust any."""
+    tiny = float(_xp.finfo(low.dtype).tiny)
+    left, right = _xp.maximum(abs(low), tiny), _xp.maximum(abs(high), tiny)
+    size = _xp.sqrt(left) * _xp.sqrt(right)
+    wide = _where(high <= tiny, -size, _where(low < -tiny, tiny, size))
+    is_narrow = high - low < 1e3 * _xp.maximum(_xp.minimum(left, right), unit)
+    return _where(is_narrow, low + (high - low) / 2, wide)
+
+
+def _refine(f: Callable[[Any], Any], low: Any, high: Any, x: Any, unit: float) -> Any:
+    """The root of a rising f, which returns (value, slope), to rounding in max(|x|, unit).
+
+    Newton's steps are taken while they stay in the bracket and keep shrinking. NaN ends it.
+    """
+    start = [_floats(part) for part in (low, high, x, math.inf, math.inf)]
+    eps = float(_xp.finfo(start[0].dtype).eps)
+
+    def advance(state: Any) -> Any:
+        _, low, high, x, earlier, last = state
+        value, slope = map(_floats, f(x))
+        low, high = _where(value < 0, x, low), _where(value < 0, high, x)
+        step = _where((slope > 0) & (slope < math.inf), value / slope, math.inf)
+        step = _where(value == 0, 0.0, step)
+        newton, size = x - step, abs(step)
+        close = (size <= 2 * eps * abs(x)) | (size <= eps**0.5 / 16 * unit)  # it leaves size**2
+        trusted = close | ((low < newton) & (newton < high) & (size <= earlier / 2))
+        following = _patched(newton, ~trusted, _middle, low, high, unit)
+        following = _where(value == value, following, math.nan)
+        going = ~close & (low < following) & (following < high)
+        return going, low, high, following, last, abs(following - x)
+
+    root = _while(lambda state: state[0], advance, (start[3] > 0, *start))[3]
+    _require(root == root, _UNSOLVED)
+    return root
+
+
+def _require_reachable(level: Any) -> None:
+    _require((level > 0) & (level < 1), "a mean of probabilities must lie between 0 and 1", level)
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = _xp.exp(-abs(t))
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
+
+
+def _log_sigmoid_slope(t: Any) -> Any:
+    low = -abs(t)
+    return low - 2 * _xp.log(1 + _xp.exp(low))  # never near 0, so log1p would add nothing
+
+
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _floats(x: Any) -> Any:
+    """In the working precision. Python's own numbers raise where a formula expects infinity."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _as_written(value: Any) -> Any:
+    """The same, and no compiler may regroup arithmetic across it."""
+    return _floats(value)
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    if type(condition) is np.bool_ and isinstance(chosen, float) and isinstance(otherwise, float):
+        return np.float64(chosen if condition else otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def _while(going: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
+    while going(state):
+        state = step(state)
+    return state
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
@@ -366,42 +691,6 @@ def _squared_norm(array: Array) -> float:
     return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
 
 
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
-
-
-def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
-    if len(shape) != 1 and shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
-    if not shape[0]:
-        raise ValueError(f"{name} is empty")
-
-
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
-
-
 def _require_finite(name: str, array: Array) -> None:
     """In float64, which a long double may exceed."""
     if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
@@ -415,92 +704,27 @@ def _require_finite(name: str, array: Array) -> None:
             raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
-    if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
-            raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
 
 
-def _whole_number(name: str, value: Any, **limits: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
-
-
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
         raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
     return positive
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
-
-
 def _defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
     if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
@@ -510,48 +734,15 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
+def _finished(value: Any, like: Any = None) -> Any:
+    if like is not None:
+        return np.array(value, _float_type(like), order="C")
+    return np.array(value, order="C") if value.ndim else float(value)
 
 
-def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
-
-
-_RUN = 32
-
-
-def _wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
+def _signs(labels: Array) -> Array:
+    ones = labels.view(np.int8)
+    return (ones + ones - 1).astype(np.float64)
 
 
 def _dot_in_runs(left: Array, right: Array) -> Any:
@@ -573,19 +764,6 @@ def _dot_in_runs(left: Array, right: Array) -> Any:
         sums = sums[:-half]
     total = sums.reshape(shape)
     return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
 
 
 class _Members:
@@ -617,17 +795,9 @@ def _everyone(length: int) -> _Members:
     return _Members(None, True, length)
 
 
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
 
 
 def _sweep(
@@ -641,8 +811,8 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
     "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
     made for one sample.
     """
@@ -668,7 +838,7 @@ def _sweep(
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
             kind = kinds[k]
             if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
                 continue
             if not block.start:
                 dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
@@ -682,13 +852,10 @@ def _sweep(
     return kept
 
 
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
+    if callable(kind):
+        return kind(*terms)
     if not getattr(terms, "ndim", 0):
         terms = np.full(count, terms)
     if kind == "max":
@@ -711,44 +878,6 @@ def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = Fal
         blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
     parts.append((blocks, part))
     return part
-
-
-def _average(at_point: Callable[[float], Any], points: int) -> list[Any]:
-    """The means of a function's results at 1, 2, ..., points, without keeping them all."""
-    totals: list[Any] = []
-    for index in np.arange(1.0, points + 1):
-        results = at_point(index)
-        totals = totals or [np.zeros(np.shape(result)) for result in results]
-        for total, result in zip(totals, results, strict=True):
-            total += result
-    for total in totals:
-        total /= points
-    return [t.astype(np.result_type(r), copy=False) for t, r in zip(totals, results, strict=True)]
-
-
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
-# Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
-_Summary: TypeAlias = tuple[int, float, float, float]
-
-
-class _Moments(NamedTuple):
-    """The mean is pivot + rest: a float near it, and what that leaves out."""
-
-    pivot: float
-    rest: float
-    std: float
-    members: _Members
-
-    @property
-    def mean(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _deviation(values: Array, centre: Any) -> Any:
-    deviations = values - centre.pivot
-    deviations -= centre.rest
-    return deviations
 
 
 def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
@@ -778,17 +907,12 @@ def _moments(name: str, column: Array, *classes: _Members) -> list[_Moments]:
     return results
 
 
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
-
-
 def _rescaled_moments(name: str, flat: Array, members: _Members) -> _Moments:
     """The slow way, for squares that leave float range. Scaling by a power of two is exact."""
     _require_finite(name, flat)
     blocks = _blocks(len(flat))
     largest = max(np.abs(members.read(flat, block)).max(initial=0) for block in blocks)
-    if largest > _LARGEST_SCORE:
-        raise _too_large(name, largest)
+    _require_moderate(name, largest)
     power = math.frexp(largest)[1]
     parts = [part for b in blocks for part in _summary(np.ldexp(members.read(flat, b), -power))]
     pivot, rest, squares = _merged(parts, members.size)
@@ -831,82 +955,31 @@ def _merged(parts: list[_Summary], size: int) -> tuple[float, float, float]:
     return float(pivot), float(rest), float(np.add.reduce(squares + counts * (offsets - rest) ** 2))
 
 
-_xp: Any = np
-
-
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
+    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
+        return values
+    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
+    if not shape:
+        return function(*args)
+    values = values if np.shape(values) == shape else np.full(shape, values)
+    places = np.nonzero(np.broadcast_to(mask, shape))
+    values[places] = function(
+        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
+    )
     return values
 
 
-_EPS = 2.0**-52
-
-
-class _Centre(NamedTuple):
-    """A number held as pivot + rest, so that its distance from a nearby score is exact."""
-
-    pivot: float
-    rest: float
-
-    @property
-    def value(self) -> float:
-        return np.float64(self.pivot + self.rest)
-
-
-def _undefined_at(x: float) -> ValueError:
-    return ValueError(f"the equation to be solved is undefined at {x}")
-
-
-def _unreachable(level: float) -> ValueError:
-    return ValueError(f"a mean of probabilities cannot reach {level}")
-
-
-def _halfway(low: float, high: float) -> float:
-    """The middle one of the floats in between, so that 64 halvings exhaust any bracket."""
-    ranks = (
-        struct.unpack("q", struct.pack("d", abs(x)))[0] * (1 if x > 0 else -1) for x in (low, high)
-    )
-    middle = sum(ranks) // 2
-    return math.copysign(struct.unpack("d", struct.pack("q", abs(middle)))[0], middle)
-
-
-def _refine(f: Callable[[float], Any], low: float, high: float, x: float, unit: float) -> float:
-    """The root of a rising f, which returns (value, slope), to rounding in max(|x|, unit).
-
-    Newton's steps are taken while they stay in the bracket and keep shrinking.
-    """
-    earlier = last = math.inf
-    while True:
-        value, slope = map(float, f(x))
-        if math.isnan(value):
-            raise _undefined_at(x)
-        if value == 0:
-            return x
-        low, high = (x, high) if value < 0 else (low, x)
-        step = value / slope if 0 < slope < math.inf else math.inf
-        if abs(step) <= max(2 * _EPS * abs(x), 1e-9 * unit):  # its error is about its square
-            return x - step
-        following = x - step
-        if not low < following < high or abs(step) > earlier / 2:
-            narrow = high - low < 1e3 * max(unit, min(abs(low), abs(high)))
-            following = low + (high - low) / 2 if narrow else _halfway(low, high)
-            if not low < following < high:
-                return x
-        earlier, last, x = last, abs(following - x), following
+def _sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
+    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
 
 
 def _smooth_quantile(
     column: Array, members: _Members, width: float, level: float, side: int
 ) -> _Centre:
     """The t at which the members' mean of sigmoid(side * (column - t) / width) equals level."""
-    if not 0 < level < 1:
-        raise _unreachable(level)
+    _require_reachable(level)
     if level > 0.5:
         level, side = 1 - level, -side
     flat = column.reshape(-1)
@@ -970,52 +1043,3 @@ def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, floa
     factor = math.exp(min(45 - margin, 0))
     mass = total * factor + extra
     return math.log(mass), (total - squares) * factor / mass
-
-
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
-def _sigmoid(t: Any) -> Any:
-    """Far to the left, exp(-t) overflows before the result is 0."""
-    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
-
-
-def _sigmoid_slope(t: Any) -> Any:
-    """sigmoid(t) * sigmoid(-t)."""
-    small = _xp.exp(-abs(t))
-    divisor = 1 + small
-    divisor *= divisor
-    small /= divisor
-    return small
-
-
-def _log_sigmoid_slope(t: Any) -> Any:
-    low = -abs(t)
-    return low - 2 * _xp.log(1 + _xp.exp(low))  # never near 0, so log1p would add nothing

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import math
+import multiprocessing
 import numbers
 import os
 import sys
@@ -22,6 +23,8 @@ import numpy as np
 from llvmlite.ir import FunctionType
 from numba import boolean, float64, int64, prange
 from numba.extending import intrinsic, register_jitable
+from numba.np.ufunc import threading_layer
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import ArrayLike, NDArray
 
 __all__ = [
@@ -128,7 +131,7 @@ def _threshold_refusal(
     if fault[0] == 3:
         _members(("labels", labels, 1))
     if fault[0] == 4:
-        raise _unreachable(fault[1])
+        _require_reachable(fault[1])
     raise ValueError(_UNDEFINED)
 
 
@@ -388,8 +391,7 @@ def _roll_loss_and_grad_pass2(
         for i in range(count):
             scores_i = own_scores2[i]
             gap = _from_centre(scores_i, tau)
-            margin0 = gap / bandwidth0
-            peak0_so_far = max(peak0_so_far, _order(-np.abs(margin0)))
+            peak0_so_far = max(peak0_so_far, _order(-np.abs(gap) / bandwidth0))
         peak0_parts[share] = _maximum(peak0_parts[share], _from_order(peak0_so_far))
 
 
@@ -416,8 +418,7 @@ def _roll_loss_and_grad_pass3(
         for i in range(count):
             scores_i = own_scores3[i]
             gap = _from_centre(scores_i, tau)
-            margin0 = gap / bandwidth0
-            weight0 = _shifted_slope(margin0, -peak0)
+            weight0 = _shifted_slope(gap / bandwidth0, -peak0)
             total_weight0_so_far = _accumulate(total_weight0_so_far, weight0)
         total_weight0_parts[share] += total_weight0_so_far
 
@@ -446,8 +447,7 @@ def _roll_loss_and_grad_pass4(
             gap = _from_centre(scores_i, tau)
             margin1 = gap / bandwidth1
             slope1 = _sigmoid_slope(margin1)
-            margin0 = gap / bandwidth0
-            weight0 = _shifted_slope(margin0, -peak0)
+            weight0 = _shifted_slope(gap / bandwidth0, -peak0)
             labels_i = _signed(labels[start + i])
             grad_i = _where(labels_i > 0, -factor * slope1, scale * weight0)
             grad[start + i] = grad_i
@@ -600,7 +600,7 @@ def _aoc_grid_loss_refusal(
     if fault[0] == 3:
         _members(("labels", labels, 1))
     if fault[0] == 4:
-        raise _unreachable(fault[1])
+        _require_reachable(fault[1])
     raise ValueError(_UNDEFINED)
 
 
@@ -799,8 +799,7 @@ def _aoc_grid_loss_and_grad_pass2(
         for i in range(count):
             scores_i = own_scores2[i]
             gap = _from_centre(scores_i, threshold)
-            margin0 = gap / bandwidth0
-            peak0_so_far = max(peak0_so_far, _order(-np.abs(margin0)))
+            peak0_so_far = max(peak0_so_far, _order(-np.abs(gap) / bandwidth0))
         peak0_parts[share] = _maximum(peak0_parts[share], _from_order(peak0_so_far))
 
 
@@ -827,8 +826,7 @@ def _aoc_grid_loss_and_grad_pass3(
         for i in range(count):
             scores_i = own_scores3[i]
             gap = _from_centre(scores_i, threshold)
-            margin0 = gap / bandwidth0
-            weight0 = _shifted_slope(margin0, -peak0)
+            weight0 = _shifted_slope(gap / bandwidth0, -peak0)
             total_weight0_so_far = _accumulate(total_weight0_so_far, weight0)
         total_weight0_parts[share] += total_weight0_so_far
 
@@ -856,8 +854,7 @@ def _aoc_grid_loss_and_grad_pass4(
             gap = _from_centre(scores_i, threshold)
             margin1 = gap / bandwidth1
             slope1 = _sigmoid_slope(margin1)
-            margin0 = gap / bandwidth0
-            weight0 = _shifted_slope(margin0, -peak0)
+            weight0 = _shifted_slope(gap / bandwidth0, -peak0)
             labels_i = _signed(labels[start + i])
             grad_here[start + i] = _where(labels_i > 0, -factor * slope1, scale * weight0)
 
@@ -973,11 +970,244 @@ def _silverman_bandwidths_refusal(fault: Any, scores: Any, labels: Any, sigma_fl
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
+_LARGEST_SCORE = 1e306
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Tells this module's compiled code from that of any other build. Its last lines set it.
+_FINGERPRINT = ""
+_ENOUGH_FOR_THREADS = 50_000
+_THREADS_IN_USE = threading.Lock()
+_SHARING: list[Any] = []
+_INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+_LN2 = math.log(2)
+# log 2 in two parts. The first has so few bits that its multiples are exact.
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
+# Adding this rounds to a whole number, which is then in the sum's lowest bits.
+_ROUNDER = 1.5 * 2.0**52
+_ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
+# A power of 2 is built this many doublings too high, so that it reaches the subnormal numbers.
+_LIFT = 54
+# Entries per block: few enough that a block's temporaries stay in the nearest cache.
+_ENTRIES = 2048
+_MOST_SHARES = 16
+_ALL_BUT_SIGN = 2**63 - 1
+_LARGEST = sys.float_info.max
+# A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
+# A pair holds something of the negatives, and then the same of the positives.
+_Pair = tuple[float, float]
+_FIRST_LOOK = 64
+# The next point, what is being done, the bracket, and the last two steps' sizes.
+_NEXT = 0
+_STAGE = 1
+_LOW = 2
+_HIGH = 3
+_EARLIER = 4
+_LAST = 5
+_SIGN = 11
+_REFINING = 2
+_FOUND = 3
+_NO_VALUE = 5
+_REAL_TYPES = frozenset(map(np.dtype, ("f8", "f4")))
+_WHOLE_TYPES = frozenset(map(np.dtype, ("i8", "i4")))
+# A kernel returns a fault first: its code, and the numbers that the message shows.
+_NO_FAULT = (0.0, 0.0, 0.0, 0.0)
+
+
+def _real_array(name: str, value: ArrayLike) -> Array:
+    """`value` as an array of real numbers, without a copy where it already is one."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub":
+        return value
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; leave those samples out")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
+    for entry in array.flat:
+        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
+            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
+    try:
+        return array.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+
+
+def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
+    if len(shape) != 1 and shape[1:] != (1,):
+        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
+    if not shape[0]:
+        raise ValueError(f"{name} is empty")
+
+
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
+    name: str,
+    value: Any,
+    above: Any = None,
+    at_least: Any = None,
+    below: Any = None,
+    at_most: Any = None,
+) -> Any:
+    """`value`, a number or an array, if it lies within these limits."""
+    inside = True if above is None else value > above
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
+
+
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _number(name: str, value: Any, **limits: Any) -> Any:
+    if not isinstance(value, float):
+        array = _accepted(name, value)
+        if array.ndim or _kind(array) == "b":
+            raise TypeError(f"{name} must be a single number, not {value!r}")
+        _require_exact(name, array)
+        value = _floats(array)
+    _require(abs(value) < math.inf, f"{name} must be finite", value)
+    return _as_written(_within(name, value, **limits))
+
+
+def _whole_number(name: str, value: Any, **limits: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    whole = int(value)
+    _require(abs(whole) <= 2**53, f"{name} must not exceed 2**53 in size", whole)
+    return int(_within(name, whole, **limits))
+
+
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
+
+
+def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
+    floored = _xp.fmax(value, floor)
+    _require(
+        floored > 0.0,
+        f"{name} is zero: the scores of that class are constant, or it has one member; "
+        f"pass {floor_name} > 0 to put a floor under it",
+    )
+    return floored
+
+
+def _members(*conditions: tuple[str, Any, int]) -> _Members:
+    """The samples that meet each condition (name, labels, -1 or +1)."""
+    mask, wanted = conditions[0][1], conditions[0][2] > 0
+    for _, labels, value in conditions[1:]:
+        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
+    members = _selected(mask, wanted)
+    classes = [f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions]
+    absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
+    _require(members.size > 0, absent)
+    return members
+
+
+def _require_moderate(name: str, largest: Any) -> None:
+    limit = _LARGEST_SCORE if largest.itemsize == 8 else 1e36
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+
+
+def _require_reachable(level: Any) -> None:
+    _require((level > 0) & (level < 1), "a mean of probabilities must lie between 0 and 1", level)
+
+
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _as_written(value: Any) -> Any:
+    """The same, and no compiler may regroup arithmetic across it."""
+    return _floats(value)
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
@@ -998,42 +1228,6 @@ def _squared_norm(array: Array) -> float:
     return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
 
 
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
-
-
-def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
-    if len(shape) != 1 and shape[1:] != (1,):
-        raise ValueError(f"{name} must have shape ({length},) or ({length}, 1), not {shape}")
-    if not shape[0]:
-        raise ValueError(f"{name} is empty")
-
-
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
-
-
 def _require_finite(name: str, array: Array) -> None:
     """In float64, which a long double may exceed."""
     if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
@@ -1047,97 +1241,27 @@ def _require_finite(name: str, array: Array) -> None:
             raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
 
 
-def _number(name: str, value: Any, **limits: Any) -> float:
-    if not isinstance(value, float):
-        array = _real_array(name, value)
-        if array.ndim or array.dtype == bool:
-            raise TypeError(f"{name} must be a single number, not {value!r}")
-        value = array
-    value = float(value)
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    for word, end in limits.items():
-        limits[word] = float(end)  # to print alike, whatever its type
-    # As a NumPy scalar it overflows to infinity, where Python's float would raise.
-    return np.float64(_within(name, value, **limits))
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
 
 
-def _whole_number(name: str, value: Any, **limits: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    return int(_within(name, int(value), **limits))
-
-
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
         raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
     return positive
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
 def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _floored(name: str, value: Any, floor: float, floor_name: str) -> Any:
-    if (value.min() if getattr(value, "ndim", 0) else value) > floor:
-        return value
-    if not floor > 0:
-        raise ValueError(
-            f"{name} is zero: the scores of that class are constant, or it has one member; "
-            f"pass {floor_name} > 0 to put a floor under it"
-        )
-    return _xp.fmax(value, floor)
 
 
 class _Members:
@@ -1165,42 +1289,34 @@ class _Members:
         return values.astype(np.float64, copy=False)
 
 
-def _members(*conditions: tuple[str, Array, int]) -> _Members:
-    """The samples that meet each condition (name, labels, -1 or +1)."""
-    mask, wanted = conditions[0][1], conditions[0][2] > 0
-    for _, labels, value in conditions[1:]:
-        mask, wanted = (mask == wanted) & (labels == (value > 0)), True
-    count = int(np.count_nonzero(mask))
-    size = count if wanted else len(mask) - count
-    if not size:
-        classes = (f"{name} is {'positive' if y > 0 else 'negative'}" for name, _, y in conditions)
-        raise ValueError(f"a class is absent: there is no sample where {' and '.join(classes)}")
-    return _Members(mask, wanted, size)
+def _selected(labels: Array, wanted: bool) -> _Members:
+    count = int(np.count_nonzero(labels))
+    return _Members(labels, wanted, count if wanted else len(labels) - count)
 
 
-# Beyond this, a sum of a few scores or a multiple of their spread would overflow.
-_LARGEST_SCORE = 1e306
+def _may_use_threads() -> bool:
+    """Only if asked to, since their kernels take longer to compile, and never in a forked child.
+
+    GNU OpenMP kills a child that uses its parent's pool.
+    """
+    if int(os.environ.get("NUMBA_NUM_THREADS", "1")) < 2:
+        return False
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _THREADS_IN_USE.acquire(blocking=False))
+    try:  # the fork may have come before this import
+        return multiprocessing.parent_process() is None or threading_layer() != "omp"
+    except ValueError:  # no pool has been started
+        return True
 
 
-def _too_large(name: str, largest: float) -> ValueError:
-    return ValueError(f"{name} must not exceed {_LARGEST_SCORE} in size, but reach {largest}")
+_THREADED = _may_use_threads()
 
 
-def _unreachable(level: float) -> ValueError:
-    return ValueError(f"a mean of probabilities cannot reach {level}")
-
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-# Threads are used only when they are asked for, since their kernels take longer to compile.
-_THREADED = int(os.environ.get("NUMBA_NUM_THREADS", "1")) > 1
-_ENOUGH_FOR_THREADS = 50_000
-_THREADS_IN_USE = threading.Lock()
-_SHARING: list[Any] = []
-_INNER: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+def _fingerprinted(function: _Function) -> _Function:
+    """Numba names cache files and symbols after this, and only looks at a source file's date."""
+    # A cached kernel imports its module by name, so each name needs a cache of its own.
+    function.__qualname__ = f"{__name__}.{function.__name__}_{_FINGERPRINT}"
+    return function
 
 
 def _inline(function: _Function) -> _Function:
@@ -1214,7 +1330,7 @@ def _routine(function: _Function) -> _Function:
 
 def _compile_passes(*functions: Any) -> None:
     for function in functions:
-        _routine(function)
+        _routine(_fingerprinted(function))
 
 
 def _sharing(function: _Function) -> _Function:
@@ -1242,8 +1358,7 @@ def _kernel(function: Any, threaded: bool = False) -> Any:
     """What Python calls. It releases the GIL, and is cached on disk wherever that is possible."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     parallel = threaded and _loops_to_share(function)
-    # A cached kernel imports its module by name, so each name needs a cache of its own.
-    function.__qualname__ = f"{__name__}.{function.__name__}"
+    _fingerprinted(function)
     try:
         return numba.njit(function, cache=__name__ in sys.modules, parallel=parallel, **options)
     except RuntimeError:  # there is no folder to write to
@@ -1283,13 +1398,13 @@ def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def _llvm(name: str, *flags: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         double = values[0].type
         function = builder.module.declare_intrinsic(
             name, [double], FunctionType(double, [double] * len(values))
         )
-        return builder.call(function, values)
+        return builder.call(function, values, fastmath=flags)
 
     return emit
 
@@ -1305,6 +1420,12 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
         return builder.fadd(*values, flags=("reassoc",))
 
     return float64(float64, float64), emit
+
+
+@_instruction
+def _accumulate_product(typing: Any, a: Any, b: Any, total: Any) -> Any:
+    """a * b + total in the same way, fused where the processor can do that."""
+    return float64(float64, float64, float64), _llvm("llvm.fmuladd", "reassoc")
 
 
 @_instruction
@@ -1356,34 +1477,49 @@ def _from_bits(typing: Any, bits: Any) -> Any:
     return float64(int64), emit
 
 
-_LN2 = math.log(2)
-# log 2 in two parts. The first has so few bits that its multiples are exact.
-_LN2_HIGH = 0.6931471803691238
-_LN2_LOW = 1.9082149292705877e-10
-# Adding this rounds to a whole number, which is then in the sum's lowest bits.
-_ROUNDER = 1.5 * 2.0**52
-_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(2, 14))
-_ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
+# (exp(r) - 1 - r) / r**2 for |r| up to log(2) / 2: its series, economised to ten terms.
+_EXP_TERMS = tuple(
+    Polynomial([1 / math.factorial(k) for k in range(2, 16)])
+    .convert(kind=Chebyshev, domain=[-_LN2 / 2, _LN2 / 2])
+    .truncate(10)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
+
+
+@_inline
+def _remainder(x: float, bias: int) -> tuple[float, int]:
+    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+    x = _where(x < -746.0, -746.0, x)
+    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    k = rounded - (_ROUNDER + bias)
+    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+
+
+@_inline
+def _expm1_of_remainder(r: float) -> float:
+    """Even and odd terms do not wait for each other."""
+    square, c = r * r, _EXP_TERMS
+    even = _multiply_add(square, _multiply_add(square, c[8], c[6]), c[4])
+    odd = _multiply_add(square, _multiply_add(square, c[9], c[7]), c[5])
+    even = _multiply_add(square, _multiply_add(square, even, c[2]), c[0])
+    odd = _multiply_add(square, _multiply_add(square, odd, c[3]), c[1])
+    return _multiply_add(square, _multiply_add(r, odd, even), r)
 
 
 @_inline
 def _reduced(x: float) -> tuple[float, float, float]:
     """(p, a, b) with exp(x) = (1 + p) * a * b. Two powers of 2 reach the subnormal numbers."""
-    x = _where(x < -746.0, -746.0, x)
-    x = _where(x > 710.0, 710.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER)
-    k = rounded - _ROUNDER
-    r = _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x))
-    square, c = r * r, _EXP_TERMS
-    fourth = square * square
-    # In three groups, which do not wait for each other.
-    low = _multiply_add(square, _multiply_add(r, c[3], c[2]), _multiply_add(r, c[1], c[0]))
-    middle = _multiply_add(square, _multiply_add(r, c[7], c[6]), _multiply_add(r, c[5], c[4]))
-    high = _multiply_add(square, _multiply_add(r, c[11], c[10]), _multiply_add(r, c[9], c[8]))
-    rest = _multiply_add(fourth, _multiply_add(fourth, high, middle), low)
-    biased = (_bits(rounded) + 2046) & 0xFFF
-    half = biased >> 1
-    return _multiply_add(square, rest, r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+    r, biased = _remainder(_where(x > 710.0, 710.0, x), 2046)
+    half = np.int64(np.uint64(biased) >> np.uint64(1))
+    return _expm1_of_remainder(r), _from_bits(half << 52), _from_bits((biased - half) << 52)
+
+
+@_inline
+def _exp_of_negative(x: float) -> float:
+    r, biased = _remainder(x, 1023 + _LIFT)
+    power = _from_bits(biased << 52)
+    return _multiply_add(_expm1_of_remainder(r), power, power) * 2.0**-_LIFT
 
 
 @_inline
@@ -1412,23 +1548,30 @@ def _log_ratio(s: float) -> float:
 
 
 @_inline
-def _log(x: float) -> float:
-    tiny = x < 2.0**-1022
-    normal = _where(tiny, x * 2.0**54, x)
+def _log_of_sum(x: float, lost: float, doublings: float) -> float:
+    """log((x + lost) * 2**doublings), where `lost` is below the last digit of a normal x."""
     # The power of 2 that leaves a factor between the roots of 1/2 and of 2.
-    biased = ((_bits(normal) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
-    factor = _from_bits(_bits(normal) - ((biased - 1023) << 52))
-    k = _from_bits(_bits(_ROUNDER) + biased) - _where(tiny, _ROUNDER + 1077, _ROUNDER + 1023)
-    rest = _multiply_add(k, _LN2_LOW, _log_ratio((factor - 1.0) / (factor + 1.0)))
+    biased = ((_bits(x) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
+    factor = _from_bits(_bits(x) - ((biased - 1023) << 52))
+    k = _from_bits(_bits(_ROUNDER) + biased) - (_ROUNDER + 1023 - doublings)
+    above_one = (
+        factor - 1.0 + _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
+    )
+    rest = _multiply_add(k, _LN2_LOW, _log_ratio(above_one / (factor + 1.0)))
     edge = _where(x == 0.0, -math.inf, _where(x > 0.0, x, math.nan))
     return _where((x > 0.0) & (x < math.inf), _multiply_add(k, _LN2_HIGH, rest), edge)
 
 
 @_inline
+def _log(x: float) -> float:
+    tiny = x < 2.0**-1022
+    return _log_of_sum(_where(tiny, x * 2.0**_LIFT, x), 0.0, _where(tiny, -_LIFT, 0.0))
+
+
+@_inline
 def _log1p(x: float) -> float:
     total = 1.0 + x
-    lost = (x - (total - 1.0)) / total
-    return _log(total) + _where(abs(lost) < 1.0, lost, 0.0)
+    return _where(abs(x) < 1e-300, x, _log_of_sum(total, x - (total - 1.0), 0.0))
 
 
 @_inline
@@ -1439,14 +1582,14 @@ def _tanh(x: float) -> float:
 
 @_inline
 def _sigmoid(t: float) -> float:
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return _where(t < 0.0, small, 1.0) / (1.0 + small)
 
 
 @_inline
 def _sigmoid_slope(t: float) -> float:
     """sigmoid(t) * sigmoid(-t)."""
-    small = _exp(-abs(t))
+    small = _exp_of_negative(-abs(t))
     return small / ((1.0 + small) * (1.0 + small))
 
 
@@ -1457,13 +1600,6 @@ def _shifted_slope(t: float, shift: float) -> float:
     small = shifted * _exp(-shift)
     divisor = 1.0 + _where(small < 1.0, small, 1.0)
     return shifted / (divisor * divisor)
-
-
-# Entries per block: few enough that a block's temporaries stay in the nearest cache.
-_ENTRIES = 2048
-_MOST_SHARES = 16
-_ALL_BUT_SIGN = 2**63 - 1
-_LARGEST = sys.float_info.max
 
 
 @_inline
@@ -1529,10 +1665,15 @@ def _holds_nan(array: Any) -> bool:
 def _positives(labels: Any) -> int:
     """How many labels are positive, or -1 if they are not bool, 0/1 or -1/+1."""
     ones = zeros = minus_ones = 0
-    for i in range(len(labels)):
-        ones += labels[i] == 1
-        zeros += labels[i] == 0
-        minus_ones += labels[i] == -1
+    for start in range(0, len(labels), 2**15):
+        # Narrow counters, so that SIMD takes many labels at once.
+        part = labels[start : start + 2**15]
+        one = zero = minus_one = np.uint16(0)
+        for i in range(len(part)):
+            one = np.uint16(one + np.uint16(part[i] == 1))
+            zero = np.uint16(zero + np.uint16(part[i] == 0))
+            minus_one = np.uint16(minus_one + np.uint16(part[i] == -1))
+        ones, zeros, minus_ones = ones + int(one), zeros + int(zero), minus_ones + int(minus_one)
     return ones if len(labels) - ones in (zeros, minus_ones) else -1
 
 
@@ -1575,12 +1716,6 @@ def _joined(parts: Any, largest: bool) -> float:
     return total
 
 
-# A centre is (pivot, rest, std). Its value is pivot + rest: a float near it, and what that omits.
-# A pair holds something of the negatives, and then the same of the positives.
-_Pair = tuple[float, float]
-_FIRST_LOOK = 64
-
-
 @_inline
 def _from_centre(value: float, centre: Any) -> float:
     return value - centre[0] - centre[1]
@@ -1596,8 +1731,8 @@ def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pai
             score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
             x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
             x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
-            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
-            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+            a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
+            a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
     return sum0, sum1, squares0, squares1
 
@@ -1670,19 +1805,6 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
 @_inline
 def _unit_scale(largest: float) -> float:
     return _headroom(max(largest, 1e-300)) if largest <= _LARGEST_SCORE else math.nan
-
-
-# The next point, what is being done, the bracket, and the last two steps' sizes.
-_NEXT = 0
-_STAGE = 1
-_LOW = 2
-_HIGH = 3
-_EARLIER = 4
-_LAST = 5
-_SIGN = 11
-_REFINING = 2
-_FOUND = 3
-_NO_VALUE = 5
 
 
 @_routine
@@ -1783,8 +1905,8 @@ def _tail_sums(weights: Any, odds: Any) -> Any:
             weight, counted = abs(weights[first + i]), weights[first + i] < 0.0
             tail = weight / (weight + _where(counted, odds[0], odds[1]))
             x0, x1 = _where(counted, tail, 0.0), _where(counted, 0.0, tail)
-            a0, b0 = _accumulate(a0, x0), _accumulate(b0, x0 * x0)
-            a1, b1 = _accumulate(a1, x1), _accumulate(b1, x1 * x1)
+            a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
+            a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         total0, total1, squares0, squares1 = total0 + a0, total1 + a1, squares0 + b0, squares1 + b1
     return total0, squares0, total1, squares1
 
@@ -1858,11 +1980,14 @@ def _library(**own: Any) -> Any:
 _xp = _library(
     exp=_exp, expm1=_expm1, log=_log, log1p=_log1p, tanh=_tanh, maximum=_maximum, minimum=_minimum
 )
-_REAL_TYPES = frozenset(map(np.dtype, ("f8", "f4")))
-_WHOLE_TYPES = frozenset(map(np.dtype, ("i8", "i4")))
+
+
+@_inline
+def _floats(x: Any) -> Any:
+    return np.float64(x)
+
+
 _LABEL_TYPES = _REAL_TYPES | _WHOLE_TYPES | frozenset(map(np.dtype, ("?", "i1", "u1")))
-# A kernel returns a fault first: its code, and the numbers that the message shows.
-_NO_FAULT = (0.0, 0.0, 0.0, 0.0)
 
 
 def _is_plain(value: Any, rank: int, types: frozenset[Any]) -> TypeGuard[Array]:
@@ -1899,9 +2024,10 @@ def _refuse_scores(name: str, column: Any, members: _Members) -> None:
     """Why a class has no moments."""
     _require_finite(name, column)
     own = column if members.mask is None else column[members.mask == members.wanted]
-    raise _too_large(name, np.abs(own).max())
+    _require_moderate(name, np.float64(np.abs(own).max()))
 
 
+_FINGERPRINT = "84c7ef1ec33fe509"
 _compile_passes(
     _roll_loss_pass1,
     _roll_loss_and_grad_pass1,

@@ -66,7 +66,7 @@ def cross_entropy(p: ArrayLike, q: ArrayLike) -> Any:
     q = _array("q", q, at_least=0, at_most=1)
     _broadcastable(("p", p), ("q", q))
 
-    cross_entropy = _times_log(p - 1, np.log1p(-q)) - _times_log(p, np.log(q))
+    cross_entropy = -_weighted(p, np.log(q)) - _weighted(1 - p, np.log1p(-q))
     return _elementwise(cross_entropy, p, q)
 
 
@@ -88,14 +88,14 @@ def signal(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
+    (signal,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
     return np.asarray(signal)
 
 
@@ -117,14 +117,14 @@ def classify(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (np.sign(signal),)
 
-    (decision,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
+    (decision,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
     return np.asarray(decision)
 
 
@@ -146,14 +146,14 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
+    (h,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
     return np.asarray(h)
 
 
@@ -173,12 +173,10 @@ def logistic_loss(scores: ArrayLike, labels: ArrayLike) -> float:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores.shape[0])
-
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(terms, (labels, scores), batch, ("mean",))
+    (logistic_loss,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
     return _scalar(logistic_loss)
 
 
@@ -199,11 +197,12 @@ def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[float,
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
-        return -_log_sigmoid(margin), -labels * _sigmoid(-margin) / n
+        odds = np.exp(-margin)
+        return -_log_sigmoid(margin, odds), -labels * _sigmoid(-margin, 1 / odds) / n
 
-    logistic_loss, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
+    logistic_loss, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(logistic_loss), grad
 
 
@@ -226,10 +225,10 @@ def logistic_loss_hessian_diag(scores: ArrayLike, labels: ArrayLike) -> Array:
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(scores: Any) -> Any:
+    def per_sample(scores: Any) -> Any:
         return (_sigmoid_slope(scores) / n,)
 
-    (logistic_hessian_diag,) = _sweep(terms, (scores,), batch, ("each",), like=scores)
+    (logistic_hessian_diag,) = _sweep(per_sample, (scores,), batch, ("each",), like=scores)
     return np.asarray(logistic_hessian_diag)
 
 
@@ -250,12 +249,10 @@ def squared_error_loss(scores: ArrayLike, labels: ArrayLike) -> float:
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
 
-    batch = _everyone(scores.shape[0])
-
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(terms, (labels, scores), batch, ("mean",))
+    (squared_error,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
     return _scalar(squared_error)
 
 
@@ -277,11 +274,11 @@ def squared_error_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[f
     n = batch.size
     factor = -2 / n
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
+    squared_error, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(squared_error), grad
 
 
@@ -308,16 +305,19 @@ def in_sample_error(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> float:
 
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
     (in_sample_error,) = _sweep(
-        terms, (X, labels), batch, ("mean",), widths=(n_features,), products=True
+        per_sample,
+        (X, labels),
+        _everyone(X.shape[0]),
+        ("mean",),
+        widths=(n_features,),
+        products=True,
     )
     return _scalar(in_sample_error)
 
@@ -344,16 +344,17 @@ def in_sample_error_and_grad(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> t
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
-        pointwise_error = -_log_sigmoid(margin)
-        weighted = labels * _sigmoid(-margin)
+        odds = np.exp(-margin)
+        pointwise_error = -_log_sigmoid(margin, odds)
+        weighted = labels * _sigmoid(-margin, 1 / odds)
         return pointwise_error, (X, weighted / n)
 
     in_sample_error, minus_grad = _sweep(
-        terms, (X, labels), batch, ("mean", "dot"), widths=(n_features,), products=True
+        per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
     return _scalar(in_sample_error), _shaped_like(grad, w)
@@ -383,14 +384,16 @@ def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Ar
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         factor = _sigmoid_slope(signal) / n
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
+    (weighted_dot_X,) = _sweep(
+        per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
+    )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
     return _result(hessian)
 
@@ -400,7 +403,7 @@ def logistic_objective() -> _Objective:
 
     The loss is `logistic_loss`.
     The booster supplies `scores` and `labels`.
-    Sample weights are applied.
+    Sample weights are applied. The booster's `scale_pos_weight` has no effect.
     """
     return _Objective(
         "logistic_objective",
@@ -415,29 +418,22 @@ def logistic_objective() -> _Objective:
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# The functions that array libraries have in common, under NumPy's names.
+_xp: Any = np
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
-
-
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
-
-
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+_RUN = 32
+# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
+_SHORT_ROW = 48
+# The least curvature that XGBoost's own objectives return.
+_FLATTEST = 1e-16
+# An argument of the loss may be called dict.
+_named = dict
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -450,10 +446,19 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
     for entry in array.flat:
         if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
@@ -477,10 +482,222 @@ def _require_rows(name: str, shape: tuple[int, ...]) -> None:
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
+def _require_each_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
+    name: str,
+    value: Any,
+    above: Any = None,
+    at_least: Any = None,
+    below: Any = None,
+    at_most: Any = None,
+) -> Any:
+    """`value`, a number or an array, if it lies within these limits."""
+    inside = True if above is None else value > above
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
+
+
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
+
+
+def _array(name: str, value: Any, **limits: Any) -> Any:
+    """An argument of an elementwise function."""
+    array = _accepted(name, value)
+    _require_finite(name, array)
+    _require_exact(name, array)
+    return _within(name, _floats(array), **limits)
+
+
+def _broadcastable(*named: tuple[str, Any]) -> None:
+    for place in range(1, 1 + max(array.ndim for _, array in named)):
+        if len({array.shape[-place] for _, array in named if array.ndim >= place} - {1}) > 1:
+            shapes = ", ".join(f"{name} has shape {tuple(array.shape)}" for name, array in named)
+            raise ValueError(f"the arguments' shapes or lengths differ: {shapes}")
+
+
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
     _require_column(name, array.shape)
-    return array
+    return _entries_within(name, array, scan, limits)
+
+
+def _vector(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
+    _require_column(name, array.shape, "d")
+    return _entries_within(name, array, True, limits)
+
+
+def _rows(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
+    _require_rows(name, array.shape)
+    return _entries_within(name, array, True, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
+
+
+def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
+    if first != second:
+        raise ValueError(
+            f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
+        )
+
+
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
+
+
+def _elementwise(value: Any, *arguments: Any) -> Any:
+    shape = _xp.broadcast_shapes(*(argument.shape for argument in arguments))
+    return _finished(_xp.broadcast_to(_defined(_floats(value)), shape))
+
+
+def _result(value: Any) -> Any:
+    return _finished(_defined(value))
+
+
+def _shaped_like(value: Any, like: Any) -> Any:
+    return _finished(_defined(value), like).reshape(like.shape)
+
+
+def _finite(name: str, value: Any) -> Any:
+    _require(abs(value) < math.inf, f"{name} must be finite, but leaves the range of floats")
+    return value
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _dot(left: Any, right: Any) -> Any:
+    """Of matrices or vectors."""
+    rows = left if left.ndim > 1 else left[None]
+    columns = right if right.ndim > 1 else right[:, None]
+    return _floats(_matmul(rows, columns).reshape((*left.shape[:-1], *right.shape[1:])))
+
+
+def _entries(column: Any) -> Any:
+    return _as_numbers(column.reshape(-1))
+
+
+def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
+    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
+    width = max(widths)
+    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
+
+
+def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
+    """By place, each of a sweep's results that is returned, with the argument that it is like."""
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)
+
+
+def _sigmoid_slope(t: Any) -> Any:
+    """sigmoid(t) * sigmoid(-t)."""
+    small = _xp.exp(-abs(t))
+    divisor = 1 + small
+    divisor *= divisor
+    small /= divisor
+    return small
+
+
+def _accepted(name: str, value: ArrayLike) -> Any:
+    """An argument as an array that the checks can read."""
+    return _real_array(name, value)
+
+
+def _floats(x: Any) -> Any:
+    """In the working precision. Python's own numbers raise where a formula expects infinity."""
+    return np.asarray(x, np.float64)[()]
+
+
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
+
+
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    if type(condition) is np.bool_ and isinstance(chosen, float) and isinstance(otherwise, float):
+        return np.float64(chosen if condition else otherwise)
+    return np.where(condition, chosen, otherwise)
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
+
+
+def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    if length <= size:
+        return [slice(0, size)]
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def _squared_norm(array: Array) -> float:
+    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
+    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
+        return math.nan
+    flat = array.ravel("K")
+    if len(flat) <= _ONE_THREAD:
+        return float(flat.dot(flat))
+    whole = len(flat) - len(flat) % _ONE_THREAD
+    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
+    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
 
 
 def _require_finite(name: str, array: Array) -> None:
@@ -496,107 +713,27 @@ def _require_finite(name: str, array: Array) -> None:
             raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+def _require_exact(name: str, array: Array) -> None:
+    if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+        _require_each_exact(name, array)
 
 
-def _array(name: str, value: ArrayLike, **limits: Any) -> Array:
-    """An argument of an elementwise function."""
-    array = _real_array(name, value)
-    _require_finite(name, array)
-    _within(name, array, **limits)
-    return array.astype(np.float64, copy=False)
+def _operand(array: Array) -> Array:
+    """As it is, since a pass converts it a block at a time. Only labels are bool."""
+    return array.view(np.uint8) if array.dtype == bool else array
 
 
-def _broadcastable(*named: tuple[str, Array]) -> None:
-    try:
-        if len({array.shape for _, array in named} - {()}) > 1:
-            np.broadcast_shapes(*(array.shape for _, array in named))
-    except ValueError:
-        shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
-        raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
-
-
-def _column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _vector(name: str, value: ArrayLike, **limits: Any) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape, "d")
-    return _entries_within(name, array, True, limits)
-
-
-def _rows(name: str, value: ArrayLike, **limits: Any) -> Array:
-    array = _real_array(name, value)
-    _require_rows(name, array.shape)
-    return _entries_within(name, array, True, limits)
-
-
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
+def _is_positive(name: str, labels: Array) -> Array:
+    positive: Array = labels == 1
+    negatives = labels.size - np.count_nonzero(positive)
+    if np.count_nonzero(labels == 0) != negatives and np.count_nonzero(labels == -1) != negatives:
+        found = ", ".join(map(str, np.unique(labels)[:5]))
         raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
     return positive
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
-
-
-def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
-    if first != second:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
-        )
-
-
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
-
-
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
-
-
 def _defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
+    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
     if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
@@ -606,62 +743,15 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _elementwise(value: Any, *arguments: Array) -> Any:
-    """A float for scalar arguments, and otherwise a new array of their common shape."""
-    shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
-    return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
+def _finished(value: Any, like: Any = None) -> Any:
+    if like is not None:
+        return np.array(value, _float_type(like), order="C")
+    return np.array(value, order="C") if value.ndim else float(value)
 
 
-def _result(value: Array) -> Array:
-    return np.array(_defined(value), order="C")
-
-
-def _shaped_like(value: Array, like: Array) -> Array:
-    return np.array(_defined(value), _float_type(like), order="C").reshape(like.shape)
-
-
-def _anywhere(holds: Any) -> bool:
-    if isinstance(holds, np.ndarray):
-        return bool(np.count_nonzero(holds))
-    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
-
-
-def _finite(name: str, value: Any) -> Any:
-    if _anywhere(~_xp.isfinite(value)):
-        raise ValueError(f"{name} must be finite, but leaves the range of float64")
-    return value
-
-
-def _times_log(weight: Any, logarithm: Any) -> Any:
-    """weight * logarithm, where 0 * log(0) is 0."""
-    return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)
-
-
-_RUN = 32
-
-
-def _wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _dot(left: Any, right: Any) -> Any:
-    return left @ right
+def _signs(labels: Array) -> Array:
+    ones = labels.view(np.int8)
+    return (ones + ones - 1).astype(np.float64)
 
 
 def _matmul(left: Any, right: Any) -> Any:
@@ -689,19 +779,6 @@ def _dot_in_runs(left: Array, right: Array) -> Any:
         sums = sums[:-half]
     total = sums.reshape(shape)
     return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
 
 
 class _Members:
@@ -744,8 +821,8 @@ def _sweep(
 ) -> list[Any]:
     """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
 
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
     "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
     made for one sample.
     """
@@ -771,7 +848,7 @@ def _sweep(
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
             kind = kinds[k]
             if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
+                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
                 continue
             if not block.start:
                 dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
@@ -785,13 +862,10 @@ def _sweep(
     return kept
 
 
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
+    if callable(kind):
+        return kind(*terms)
     if not getattr(terms, "ndim", 0):
         terms = np.full(count, terms)
     if kind == "max":
@@ -816,82 +890,38 @@ def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = Fal
     return part
 
 
-_xp: Any = np
-
-
-def _floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
+    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
+        return values
+    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
+    if not shape:
+        return function(*args)
+    values = values if np.shape(values) == shape else np.full(shape, values)
+    places = np.nonzero(np.broadcast_to(mask, shape))
+    values[places] = function(
+        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
+    )
     return values
 
 
-def _entries(column: Any) -> Any:
-    return _as_numbers(column.reshape(-1))
+def _sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
+    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
 
 
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
-def _sigmoid(t: Any) -> Any:
-    """Far to the left, exp(-t) overflows before the result is 0."""
-    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
-
-
-def _log_sigmoid(t: Any) -> Any:
-    """Far to the left, it is t to within rounding."""
-    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
-
-
-def _sigmoid_slope(t: Any) -> Any:
-    """sigmoid(t) * sigmoid(-t)."""
-    small = _xp.exp(-abs(t))
-    divisor = 1 + small
-    divisor *= divisor
-    small /= divisor
-    return small
-
-
-# The least curvature that XGBoost's own objectives return.
-_FLATTEST = 1e-16
-# An argument of the loss may be called dict.
-_named = dict
+def _log_sigmoid(t: Any, odds: Any = None) -> Any:
+    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
+    odds = np.exp(-t) if odds is None else odds
+    if odds.size < 512:
+        result = -np.log1p(odds)
+    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
+        total = 1 + odds
+        result = total - 1
+        result -= odds
+        result /= total
+        result -= np.log(total, total)
+    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
 
 
 class _Objective:
@@ -928,17 +958,18 @@ class _Objective:
         return f"{self.__name__}({', '.join(numbers)})"
 
     def __call__(
-        self, first: Any, second: Any, sample_weight: Any = None
+        self, first: Any, second: Any, sample_weight: Any = None, group: Any = None
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Takes (scores, dataset), or as the scikit-learn interfaces do, (labels, scores)."""
         if hasattr(second, "get_label"):
             scores, labels, sample_weight = first, second.get_label(), second.get_weight()
-            if self.coupling and np.size(second.get_group()) > 1:
-                raise ValueError(
-                    f"{self.__name__} takes no query groups: its loss is that of all samples"
-                )
+            group = second.get_group()
         else:
             labels, scores = first, second
+        if self.coupling and np.size(group) > 1:
+            raise ValueError(
+                f"{self.__name__} takes no query groups: its loss is that of all samples"
+            )
         arguments = self._arguments(np.asarray(scores, np.float64), labels)
         gradient = self.gradient(**arguments)[self.place]
         curvature = self.diagonal(**{k: x for k, x in arguments.items() if k not in self.unused})

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from decimal import Decimal
@@ -50,15 +49,17 @@ def sigmoid(s: ArrayLike) -> jax.Array:
 
     Differentiable in `s`.
     """
-    results = _call("sigmoid", s)
-    return results[0]
+    return _call("sigmoid", s)[0]
 
 
-def _compute_sigmoid(s: _Values) -> Any:
+def _checks_of_sigmoid(s: Any) -> Any:
     s = _array("s", s)
+    return (s,)
 
+
+def _compute_sigmoid(s: Any) -> Any:
     theta = _sigmoid(s)
-    return _elementwise(theta, s)
+    return (_elementwise(theta, s),)
 
 
 def cross_entropy(p: ArrayLike, q: ArrayLike) -> jax.Array:
@@ -74,17 +75,19 @@ def cross_entropy(p: ArrayLike, q: ArrayLike) -> jax.Array:
 
     Differentiable in `p`.
     """
-    results = _call("cross_entropy", p, q)
-    return results[0]
+    return _call("cross_entropy", p, q)[0]
 
 
-def _compute_cross_entropy(p: _Values, q: _Values) -> Any:
+def _checks_of_cross_entropy(p: Any, q: Any) -> Any:
     p = _array("p", p, at_least=0, at_most=1)
     q = _array("q", q, at_least=0, at_most=1)
     _broadcastable(("p", p), ("q", q))
+    return p, q
 
-    cross_entropy = _times_log(p - 1, jnp.log1p(-q)) - _times_log(p, jnp.log(q))
-    return _elementwise(cross_entropy, p, q)
+
+def _compute_cross_entropy(p: Any, q: Any) -> Any:
+    cross_entropy = -_weighted(p, jnp.log(q)) - _weighted(1 - p, jnp.log1p(-q))
+    return (_elementwise(cross_entropy, p, q),)
 
 
 def signal(w: ArrayLike, X: ArrayLike) -> jax.Array:
@@ -100,26 +103,28 @@ def signal(w: ArrayLike, X: ArrayLike) -> jax.Array:
 
     Differentiable in `w`.
     """
-    results = _call("signal", w, X)
-    return results[0]
+    return _call("signal", w, X)[0]
 
 
-def _compute_signal(w: _Values, X: _Values) -> Any:
+def _checks_of_signal(w: Any, X: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
+    return w, X
 
+
+def _compute_signal(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return signal
+    (signal,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (signal,)
 
 
 def classify(w: ArrayLike, X: ArrayLike) -> jax.Array:
@@ -135,26 +140,21 @@ def classify(w: ArrayLike, X: ArrayLike) -> jax.Array:
 
     Differentiable in `w`.
     """
-    results = _call("classify", w, X)
-    return results[0]
+    return _call("classify", w, X)[0]
 
 
-def _compute_classify(w: _Values, X: _Values) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-
+def _compute_classify(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (jnp.sign(signal),)
 
-    (decision,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return decision
+    (decision,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (decision,)
 
 
 def predict_proba(w: ArrayLike, X: ArrayLike) -> jax.Array:
@@ -170,26 +170,21 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> jax.Array:
 
     Differentiable in `w`.
     """
-    results = _call("predict_proba", w, X)
-    return results[0]
+    return _call("predict_proba", w, X)[0]
 
 
-def _compute_predict_proba(w: _Values, X: _Values) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-
+def _compute_predict_proba(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return h
+    (h,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (h,)
 
 
 def logistic_loss(scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mean") -> jax.Array:
@@ -206,21 +201,22 @@ def logistic_loss(scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mea
 
     Differentiable in `scores`.
     """
-    return _reduced("logistic_loss", reduction, scores, labels)
+    return _reduced("logistic_loss", "_logistic_loss_terms", reduction, scores, labels)
 
 
-def _compute_logistic_loss(scores: _Values, labels: _Classes) -> Any:
+def _checks_of_logistic_loss(scores: Any, labels: Any) -> Any:
     scores = _column("scores", scores)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
+    return scores, labels
 
-    batch = _everyone(scores.shape[0])
 
-    def terms(labels: Any, scores: Any) -> Any:
+def _compute_logistic_loss(scores: Any, labels: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(terms, (labels, scores), batch, ("mean",))
-    return _scalar(logistic_loss)
+    (logistic_loss,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
+    return (_scalar(logistic_loss),)
 
 
 def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[jax.Array, jax.Array]:
@@ -238,19 +234,15 @@ def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[jax.Ar
     return results[0], results[1]
 
 
-def _compute_logistic_loss_and_grad(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_logistic_loss_and_grad(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin) / n
 
-    logistic_loss, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
+    logistic_loss, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(logistic_loss), grad
 
 
@@ -265,27 +257,22 @@ def logistic_loss_hessian_diag(scores: ArrayLike, labels: ArrayLike) -> jax.Arra
         scores: Log-odds of the positive class. Finite, of shape (n,) or (n, 1).
         labels: One class per sample: bool, 0/1 or -1/+1.
     """
-    results = _call("logistic_loss_hessian_diag", scores, labels)
-    return results[0]
+    return _call("logistic_loss_hessian_diag", scores, labels)[0]
 
 
-def _compute_logistic_loss_hessian_diag(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_logistic_loss_hessian_diag(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(scores: Any) -> Any:
+    def per_sample(scores: Any) -> Any:
         return (_sigmoid_slope(scores) / n,)
 
-    (logistic_hessian_diag,) = _sweep(terms, (scores,), batch, ("each",), like=scores)
-    return logistic_hessian_diag
+    (logistic_hessian_diag,) = _sweep(per_sample, (scores,), batch, ("each",), like=scores)
+    return (logistic_hessian_diag,)
 
 
 def squared_error_loss(
-    scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mean"
+    scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mean",
 ) -> jax.Array:
     """The mean squared error of the predicted probabilities.
 
@@ -301,25 +288,19 @@ def squared_error_loss(
 
     Differentiable in `scores`.
     """
-    return _reduced("squared_error_loss", reduction, scores, labels)
+    return _reduced("squared_error_loss", "_squared_error_loss_terms", reduction, scores, labels)
 
 
-def _compute_squared_error_loss(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms(labels: Any, scores: Any) -> Any:
+def _compute_squared_error_loss(scores: Any, labels: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(terms, (labels, scores), batch, ("mean",))
-    return _scalar(squared_error)
+    (squared_error,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
+    return (_scalar(squared_error),)
 
 
 def squared_error_loss_and_grad(
-    scores: ArrayLike, labels: ArrayLike
+    scores: ArrayLike, labels: ArrayLike,
 ) -> tuple[jax.Array, jax.Array]:
     """The mean squared error of the predicted probabilities; with its gradient in `scores`.
 
@@ -335,20 +316,16 @@ def squared_error_loss_and_grad(
     return results[0], results[1]
 
 
-def _compute_squared_error_loss_and_grad(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_squared_error_loss_and_grad(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
     factor = -2 / n
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
+    squared_error, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(squared_error), grad
 
 
@@ -368,35 +345,40 @@ def in_sample_error(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> jax.Array:
 
     Differentiable in `w`.
     """
-    results = _call("in_sample_error", w, X, labels)
-    return results[0]
+    return _call("in_sample_error", w, X, labels)[0]
 
 
-def _compute_in_sample_error(w: _Values, X: _Values, labels: _Classes) -> Any:
+def _checks_of_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
+    return w, X, labels
 
+
+def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
     (in_sample_error,) = _sweep(
-        terms, (X, labels), batch, ("mean",), widths=(n_features,), products=True
+        per_sample,
+        (X, labels),
+        _everyone(X.shape[0]),
+        ("mean",),
+        widths=(n_features,),
+        products=True,
     )
-    return _scalar(in_sample_error)
+    return (_scalar(in_sample_error),)
 
 
 def in_sample_error_and_grad(
-    w: ArrayLike, X: ArrayLike, labels: ArrayLike
+    w: ArrayLike, X: ArrayLike, labels: ArrayLike,
 ) -> tuple[jax.Array, jax.Array]:
     """The logistic loss of X @ w; with its gradient in `w`.
 
@@ -413,19 +395,13 @@ def in_sample_error_and_grad(
     return results[0], results[1]
 
 
-def _compute_in_sample_error_and_grad(w: _Values, X: _Values, labels: _Classes) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    labels = _labels("labels", labels)
-    _same_length("X", X, "labels", labels)
-
+def _compute_in_sample_error_and_grad(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     wide_w = _entries(w)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
@@ -434,7 +410,7 @@ def _compute_in_sample_error_and_grad(w: _Values, X: _Values, labels: _Classes) 
         return pointwise_error, (X, weighted / n)
 
     in_sample_error, minus_grad = _sweep(
-        terms, (X, labels), batch, ("mean", "dot"), widths=(n_features,), products=True
+        per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
     return _scalar(in_sample_error), _shaped_like(grad, w)
@@ -452,246 +428,208 @@ def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> ja
         X: The features. Finite, of shape (n, d).
         labels: One class per sample: bool, 0/1 or -1/+1.
     """
-    results = _call("in_sample_error_hessian", w, X, labels)
-    return results[0]
+    return _call("in_sample_error_hessian", w, X, labels)[0]
 
 
-def _compute_in_sample_error_hessian(w: _Values, X: _Values, labels: _Classes) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    labels = _labels("labels", labels)
-    _same_length("X", X, "labels", labels)
-
+def _compute_in_sample_error_hessian(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         factor = _sigmoid_slope(signal) / n
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
+    (weighted_dot_X,) = _sweep(
+        per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
+    )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
-    return _result(hessian)
+    return (_result(hessian),)
 
 
-def _compute__sigmoid_slopes(s: _Values) -> Any:
+def _derived_sigmoid_slopes(s: Any) -> Any:
     """A derivative in `s` for `sigmoid`."""
-    s = _array("s", s)
-
     theta = _sigmoid(s)
     grad_s = _sigmoid_slope(s)
     return _elementwise(theta, s), _elementwise(grad_s, s)
 
 
-def _compute__cross_entropy_slopes(p: _Values, q: _Values) -> Any:
+def _derived_cross_entropy_slopes(p: Any, q: Any) -> Any:
     """A derivative in `p` for `cross_entropy`."""
-    p = _array("p", p, at_least=0, at_most=1)
-    q = _array("q", q, at_least=0, at_most=1)
-    _broadcastable(("p", p), ("q", q))
-
-    log_q = jnp.log(q)
     log1p_q = jnp.log1p(-q)
-    cross_entropy = _times_log(p - 1, log1p_q) - _times_log(p, log_q)
+    log_q = jnp.log(q)
+    cross_entropy = -_weighted(p, log_q) - _weighted(1 - p, log1p_q)
     grad_p = log1p_q - log_q
     return _elementwise(cross_entropy, p, q), _elementwise(grad_p, p, q)
 
 
-def _compute__signal_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
-    """A derivative in `w` for `signal`."""
+def _checks_for_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _vector("_along", _along)
     _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
+    return w, X, _along
 
+
+def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
+    """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
     _along = _entries(_along)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         projected_X = _dot(X, _along)
         change = _finite("X @ _along", projected_X)
         return (change,)
 
-    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return change
+    (change,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (change,)
 
 
-def _compute__signal_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
-    """A derivative in `w` for `signal`."""
+def _checks_for_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _column("_along", _along)
     _same_length("X", X, "_along", _along)
+    return w, X, _along
 
+
+def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
+    """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, _along: Any) -> Any:
+    def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
     (grad,) = _sweep(
-        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+        per_sample,
+        (X, _along.reshape(-1)),
+        _everyone(X.shape[0]),
+        (_dot_in_runs,),
+        widths=(n_features,),
+        products=True,
     )
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__classify_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_classify_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `classify`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _vector("_along", _along)
-    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
-
-    batch = _everyone(X.shape[0])
-
-    def terms() -> Any:
+    def per_sample() -> Any:
         change = 0
         return (change,)
 
-    (change,) = _sweep(terms, (), batch, ("each",))
-    return change
+    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",))
+    return (change,)
 
 
-def _compute__classify_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_classify_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `classify`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _column("_along", _along)
-    _same_length("X", X, "_along", _along)
-
     n_features = w.shape[0]
     grad = _spread(0, n_features)
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__predict_proba_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _vector("_along", _along)
-    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
-
     n_features = w.shape[0]
     w = _entries(w)
     _along = _entries(_along)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         projected_X = _dot(X, _along)
         signal_projected = _finite("X @ _along", projected_X)
         return (signal_projected * _sigmoid_slope(signal),)
 
-    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return change
+    (change,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (change,)
 
 
-def _compute__predict_proba_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _column("_along", _along)
-    _same_length("X", X, "_along", _along)
-
     n_features = w.shape[0]
     wide_w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, _along: Any) -> Any:
+    def per_sample(X: Any, _along: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         weighted = _along * _sigmoid_slope(signal)
         return ((X, weighted),)
 
     (grad,) = _sweep(
-        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+        per_sample,
+        (X, _along.reshape(-1)),
+        _everyone(X.shape[0]),
+        (_dot_in_runs,),
+        widths=(n_features,),
+        products=True,
     )
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__logistic_loss_terms(scores: _Values, labels: _Classes) -> Any:
+def _derived_logistic_loss_terms(scores: Any, labels: Any) -> Any:
     """The terms of `logistic_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
-    return terms
+    (terms,) = _sweep(
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores
+    )
+    return (terms,)
 
 
-def _compute__logistic_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
+def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
     """A derivative in `scores` for `logistic_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin)
 
     terms, grad_scores = _sweep(
-        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+        per_sample,
+        (labels, scores),
+        _everyone(scores.shape[0]),
+        ("each", "each"),
+        like=(scores, scores),
     )
     return terms, grad_scores
 
 
-def _compute__squared_error_loss_terms(scores: _Values, labels: _Classes) -> Any:
+def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
     """The terms of `squared_error_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
-    return terms
+    (terms,) = _sweep(
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores
+    )
+    return (terms,)
 
 
-def _compute__squared_error_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
+def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
     """A derivative in `scores` for `squared_error_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
     terms, grad_scores = _sweep(
-        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+        per_sample,
+        (labels, scores),
+        _everyone(scores.shape[0]),
+        ("each", "each"),
+        like=(scores, scores),
     )
     return terms, grad_scores
 
 
-def _compute__in_sample_error_and_grad_gradient_push_w(
-    w: _Values, X: _Values, labels: _Classes, _along: _Values
+def _checks_for_in_sample_error_and_grad_gradient_push_w(
+    w: Any, X: Any, labels: Any, _along: Any
 ) -> Any:
-    """A derivative in `w` for `in_sample_error_and_grad`."""
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
@@ -699,14 +637,20 @@ def _compute__in_sample_error_and_grad_gradient_push_w(
     _same_length("X", X, "labels", labels)
     _along = _vector("_along", _along)
     _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
+    return w, X, labels, _along
 
+
+def _derived_in_sample_error_and_grad_gradient_push_w(
+    w: Any, X: Any, labels: Any, _along: Any
+) -> Any:
+    """A derivative in `w` for `in_sample_error_and_grad`."""
     n_features = w.shape[0]
     wide_w = _entries(w)
     _along = _entries(_along)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         projected_X = _dot(X, _along)
@@ -714,13 +658,24 @@ def _compute__in_sample_error_and_grad_gradient_push_w(
         weighted = signal_projected * _sigmoid_slope(signal)
         return ((X, weighted / n),)
 
-    (change,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
-    return _shaped_like(change, w)
+    (change,) = _sweep(
+        per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
+    )
+    return (_shaped_like(change, w),)
 
 
 # Numerical helpers. Everything below is private.
 
 Array: TypeAlias = NDArray[Any]
+_ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+# Entries of the largest array that a block makes.
+_DEVICE_BLOCK = 2**20
+_FORMULAS: dict[str, _Formula] = {}
+_xp: Any = jnp
+# One entry. Its key holds the messages, since a key passes through jit and scan untraced.
+_Verdicts: TypeAlias = dict[tuple[str, ...], Any]
+_CONDITIONS: ContextVar[list[tuple[str, Any]]] = ContextVar("conditions")
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -733,10 +688,19 @@ def _real_array(name: str, value: ArrayLike) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not complex")
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(name, array)
+    # Among floats, as in a list or a data frame, a large whole number has just been rounded.
+    if array.dtype == np.float64 and np.abs(array).max(initial=0) >= 2**53:
+        for entry in np.asarray(value, object).flat:
+            if isinstance(entry, numbers.Integral) and float(entry) != int(entry):
+                raise ValueError(_ROUNDED.format(name, "float64"))
+    return array
+
+
+def _from_objects(name: str, array: Array) -> Array:
     for entry in array.flat:
         if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
@@ -760,7 +724,21 @@ def _require_rows(name: str, shape: tuple[int, ...]) -> None:
         raise ValueError(f"{name} is empty")
 
 
-def _host_within(
+def _require_finite(name: str, array: Any) -> None:
+    _require(abs(_floats(array)) < math.inf, f"{name} must be finite, but holds NaN or infinity")
+
+
+def _require_exact(name: str, array: Any) -> None:
+    """Ids and timestamps that differ must not become equal as floats."""
+    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
+        floats = _floats(array)
+        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
+            _cast(floats, array.dtype) == array
+        )
+        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
+
+
+def _within(
     name: str,
     value: Any,
     above: Any = None,
@@ -770,31 +748,87 @@ def _host_within(
 ) -> Any:
     """`value`, a number or an array, if it lies within these limits."""
     inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
+    inside = inside & (True if at_least is None else value >= at_least)
+    inside = inside & (True if below is None else value < below)
+    inside = inside & (True if at_most is None else value <= at_most)
+    if inside is not True:
+        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        _require(inside, f"{name} must be {' and '.join(wanted)}", value)
+    return value
 
 
-def _broadcastable(*named: tuple[str, Array]) -> None:
-    try:
-        if len({array.shape for _, array in named} - {()}) > 1:
-            np.broadcast_shapes(*(array.shape for _, array in named))
-    except ValueError:
-        shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
-        raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
+def _limit(end: Any) -> str:
+    is_known = isinstance(end, int | float)
+    return str(float(end)).removesuffix(".0") if is_known else "the argument that bounds it"
 
 
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _array(name: str, value: Any, **limits: Any) -> Any:
+    """An argument of an elementwise function."""
+    array = _accepted(name, value)
+    _require_finite(name, array)
+    _require_exact(name, array)
+    return _within(name, _floats(array), **limits)
+
+
+def _broadcastable(*named: tuple[str, Any]) -> None:
+    for place in range(1, 1 + max(array.ndim for _, array in named)):
+        if len({array.shape[-place] for _, array in named if array.ndim >= place} - {1}) > 1:
+            shapes = ", ".join(f"{name} has shape {tuple(array.shape)}" for name, array in named)
+            raise ValueError(f"the arguments' shapes or lengths differ: {shapes}")
+
+
+def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
+    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return _entries_within(name, array, scan, limits)
+
+
+def _vector(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
+    _require_column(name, array.shape, "d")
+    return _entries_within(name, array, True, limits)
+
+
+def _rows(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
+    _require_rows(name, array.shape)
+    return _entries_within(name, array, True, limits)
+
+
+def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
+    _require_exact(name, array)
+    if scan:
+        _require_finite(name, array)
+    if limits:
+        _within(name, _floats(array.min()), **limits)
+        _within(name, _floats(array.max()), **limits)
+    return _operand(array)
+
+
+def _operand(array: Any) -> Any:
+    """An argument that has passed its checks, as the formulas take it."""
+    return _floats(array)
+
+
+def _labels(name: str, value: Any) -> Any:
+    """True for each positive sample."""
+    array = _accepted(name, value)
+    _require_column(name, array.shape)
+    return array.reshape(-1) if _kind(array) == "b" else _is_positive(name, array.reshape(-1))
+
+
+def _is_positive(name: str, labels: Any) -> Any:
+    positive = labels == 1
+    valid = (positive | (labels == 0)).all() | (positive | (_floats(labels) == -1)).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
+
+
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
 def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
@@ -802,6 +836,67 @@ def _same_size(axis: str, first_name: str, first: int, second_name: str, second:
         raise ValueError(
             f"{first_name} and {second_name} differ in length along {axis}: {first} and {second}"
         )
+
+
+def _defined(array: Any) -> Any:
+    _require(array == array, _UNDEFINED)
+    return array
+
+
+def _finished(value: Any, like: Any = None) -> Any:
+    """A result as the caller gets it. `like` is the argument that it is a slope in."""
+    return value
+
+
+def _scalar(value: Any) -> Any:
+    return _finished(_defined(_floats(value)))
+
+
+def _elementwise(value: Any, *arguments: Any) -> Any:
+    shape = _xp.broadcast_shapes(*(argument.shape for argument in arguments))
+    return _finished(_xp.broadcast_to(_defined(_floats(value)), shape))
+
+
+def _result(value: Any) -> Any:
+    return _finished(_defined(value))
+
+
+def _shaped_like(value: Any, like: Any) -> Any:
+    return _finished(_defined(value), like).reshape(like.shape)
+
+
+def _finite(name: str, value: Any) -> Any:
+    _require(abs(value) < math.inf, f"{name} must be finite, but leaves the range of floats")
+    return value
+
+
+def _as_numbers(entries: Any) -> Any:
+    """With labels as -1.0 and +1.0."""
+    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
+
+
+def _signs(labels: Any) -> Any:
+    return 2 * _floats(labels) - 1
+
+
+def _filled(shape: Any, value: float) -> Any:
+    return _xp.broadcast_to(_floats(value), shape)
+
+
+def _largest(terms: Any, axis: int) -> Any:
+    return _xp.amax(terms, axis)
+
+
+def _dot(left: Any, right: Any) -> Any:
+    """Of matrices or vectors."""
+    rows = left if left.ndim > 1 else left[None]
+    columns = right if right.ndim > 1 else right[:, None]
+    return _floats(_matmul(rows, columns).reshape((*left.shape[:-1], *right.shape[1:])))
+
+
+def _dot_in_runs(left: Any, right: Any) -> Any:
+    """left.T @ right, whose sum over samples a target may take in runs, to keep its digits."""
+    return _dot(left.T if left.ndim > 1 else left, right)
 
 
 def _entries(column: Any) -> Any:
@@ -812,36 +907,37 @@ def _spread(value: Any, *lengths: int) -> Any:
     return value * _filled(lengths, 1.0)
 
 
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _summed_product(kind: str, left: Any, right: Any) -> Any:
-    """A sweep's product of two factors, whose first dimension is summed."""
-    return (
-        _dot(left.T if left.ndim > 1 else left, right)
-        if kind == "dot"
-        else _contract(kind, left, right)
-    )
-
-
 def _upright(mask: Any, rank: int, axis: int = 0) -> Any:
     """A flat mask, laid along one dimension of an array of this rank."""
     return mask.reshape([-1 if d == axis else 1 for d in range(rank)]) if rank else mask
+
+
+class _Members(NamedTuple):
+    """The `size` samples at which `mask` is true. Shapes are fixed, so no row is ever dropped."""
+
+    mask: Any
+    size: Any
+
+    @property
+    def length(self) -> int:
+        return self.mask.shape[0]
+
+    def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
+        return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
+
+    def sum(self, terms: Any) -> Any:
+        return self.only(terms).sum(0)
+
+    def max(self, terms: Any) -> Any:
+        return _largest(self.only(terms, -math.inf), 0)
+
+    def mean(self, terms: Any) -> Any:
+        total = self.sum(terms)
+        return _where(_xp.isfinite(total), total / self.size, self.sum(terms / self.size))
+
+
+def _everyone(length: int) -> _Members:
+    return _Members(_counting(length) >= 0, _floats(length))
 
 
 def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
@@ -854,6 +950,58 @@ def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
     """By place, each of a sweep's results that is returned, with the argument that it is like."""
     places = [k for k, kind in enumerate(kinds) if kind == "each"]
     return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
+
+
+def _sweep(
+    terms: Callable[..., Any],
+    arrays: tuple[Any, ...],
+    members: _Members,
+    kinds: tuple[Any, ...],
+    like: Any = None,
+    widths: tuple[int, ...] = (),
+    products: bool = False,
+) -> list[Any]:
+    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+
+    For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
+    what that makes of the result's two parts in each block; or row by row, to "keep" or, for
+    "each", to return with the shape of its `like`. `widths` count the entries that are
+    made for one sample.
+    """
+    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
+
+    def apply(mask: Any, *rows: Any) -> list[Any]:
+        results, own = _among(mask, terms, *rows), _Members(mask, members.size)
+        return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
+
+    rows = members.length
+    sizes = [4 * math.prod(x.shape) for x in entries]
+    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
+        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
+    if rows != members.length:
+        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
+    else:
+        kept = apply(members.mask, *entries)
+    for k, own in _likes(kinds, like).items():
+        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
+    return kept
+
+
+def _folded(kind: Any, terms: Any, members: _Members) -> Any:
+    if callable(kind):
+        return kind(*map(members.only, terms))
+    fold = members.only if kind in ("each", "keep") else getattr(members, kind)
+    return fold(_floats(terms))
+
+
+def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """`values`, a new result, but with function(*args) where `mask` holds."""
+    return _where(mask, function(*args), values)
+
+
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)
 
 
 def _sigmoid(t: Any) -> Any:
@@ -875,155 +1023,110 @@ def _sigmoid_slope(t: Any) -> Any:
     return small
 
 
-# In a formula's annotations: an array of real numbers, and one of labels or positions.
-_Values: TypeAlias = Any
-_Classes: TypeAlias = Any
+def _cast(array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
 
 
-class _Input:
-    """An argument: an array of "values" or "classes" along `axes`, a "float" or an "int".
-
-    A second index over the axis "B" is written "B:j".
-    """
-
-    def __init__(self, name: str, kind: str, *axes: str) -> None:
-        self.name, self.kind, self.axes = name, kind, axes
+def _kind(array: Any) -> str:
+    """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
+    return array.dtype.kind
 
 
-class _Output:
-    """A result, which takes the shape and dtype of the argument that it is `like`.
-
-    A result of `power` p is n**p times terms that each depend on one sample, or times their sum.
-    """
-
-    def __init__(self, *axes: str, like: str = "", power: int | None = None) -> None:
-        self.axes, self.like, self.power = axes, like, power
-
-
-class _Factor(NamedTuple):
-    """The derivative of a result in an argument, which `function` returns at `place`."""
-
-    result: int
-    argument: str
-    function: str
-    place: int
+def _require_now(holds: Any, message: str, found: Any = None) -> None:
+    """Refuses the call unless `holds` is true throughout. `found` is what it was a test of."""
+    if holds is True or holds is np.True_ or np.all(holds):
+        return
+    if found is not None and np.ndim(holds):
+        place = np.argwhere(~holds)[0].tolist()
+        entry = np.broadcast_to(found, holds.shape)[tuple(place)]
+        message += f" (found {entry} at index {', '.join(map(str, place))})"
+    elif found is not None:
+        message += f", not {found}"
+    raise ValueError(message)
 
 
-class _Product(NamedTuple):
-    """The same as a linear map: `pull` gives a vector times the Jacobian, `push` the reverse."""
+class _Slot(NamedTuple):
+    """An argument or a result. A second index over the axis "B" is written "B:j"."""
 
-    result: int
-    argument: str
-    pull: str
-    push: str
+    name: str
+    axes: tuple[str, ...] = ()
+    samples: int | None = None  # the dimension that runs over a batch
+    kind: str = "values"  # or "classes", such as labels; or a single "float" or "int"
+    like: int | None = None  # the argument whose shape and dtype a result takes
+    power: int = 0  # a pooled result is n**power times terms of one sample each, or their sum
 
 
-class _Formula:
-    """A function's body, its arguments and results, and its derived derivatives.
+class _Formula(NamedTuple):
+    """A function's checks and body, its arguments and results, and its derived derivatives."""
 
-    Messages call it `title`. Its `batches` are the axes of samples. Its `twin` returns its result
-    and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
-    arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
-    no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
-    """
+    title: str
+    check: Callable[..., Any]
+    compute: Any
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    rules: dict[tuple[int, int], Any]  # by result and argument
+    twin: str = ""  # the function that returns this one's result and then its derivatives
+    float32: str = ""  # where that is enough: for the "arrays", or for "all" that it computes
+    share: Any = None  # how processes that each hold some samples get the results for all
 
-    def __init__(
-        self,
-        compute: Callable[..., Any],
-        inputs: Sequence[_Input],
-        outputs: Sequence[_Output],
-        rules: Sequence[_Factor | _Product] = (),
-        title: str = "",
-        batches: Sequence[str] = (),
-        twin: str = "",
-        vector: str = "",
-        terms: str = "",
-        unshared: str = "",
-        elementwise: bool = False,
-        constant: bool = False,
-        stable: bool = False,
-    ) -> None:
-        self.compute, self.inputs, self.outputs = compute, inputs, outputs
-        self.title = title or compute.__name__.removeprefix("_compute_")
-        self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
-        self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
-        self.stable = stable
-        self.names = [argument.name for argument in inputs]
-        self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
-        self.values = [k for k in self.arrays if inputs[k].kind == "values"]
-        self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
-        self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
-        factors = (rule for rule in rules if isinstance(rule, _Factor))
-        self.own_factors = [
-            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
-        ]
-        self.trained = {k for _, k in self.rules}
+    @property
+    def real_arrays(self) -> list[int]:
+        return [k for k, own in enumerate(self.inputs) if own.kind == "values"]
 
-    def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
-        results = self.compute(*arguments)
-        return results if len(self.outputs) > 1 else [results]
+    @property
+    def likes(self) -> list[int | None]:
+        return [own.like for own in self.outputs]
 
-    def passed_on(self, function: str, arguments: Sequence[Any], vector: Any = None) -> list[Any]:
-        """The arguments of another function, from those of this one."""
-        other, known = _FORMULAS[function], dict(zip(self.names, arguments, strict=True))
-        if vector is not None:
-            known[other.vector] = vector
-        return [known[name] for name in other.names]
+    @property
+    def elementwise(self) -> bool:
+        return any(own.kind == "values" and not own.axes for own in self.inputs)
 
-    def length(self, axis: str, shapes: Sequence[Any]) -> Any:
-        """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
-        for argument, shape in zip(self.inputs, shapes, strict=True):
-            for k, own in enumerate(argument.axes[: len(shape)]):
-                if own.partition(":")[0] == axis.partition(":")[0]:
-                    return shape[k]
-        return 1
-
-    def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
-        like = self.likes[result]
-        if like is not None:
-            return tuple(shapes[like])
-        return tuple(self.length(axis, shapes) for axis in self.outputs[result].axes)
-
-    def within(self, result: int, argument: int, factor: Any) -> tuple[Any, ...]:
-        """The shape in which a result lines up with its `factor` in an argument."""
-        axes, own = self.inputs[argument].axes, self.outputs[result].axes
-        if not axes:
-            return tuple(factor.shape) if own or self.elementwise else ()
-        kept = [axis in own for axis in axes] + [False]  # a column may be (n, 1)
-        return tuple(length if kept[k] else 1 for k, length in enumerate(factor.shape))
-
-    def refusal(self, result: int, argument: int, detached: str) -> NotImplementedError:
-        if self.vector or (result and (0, argument) in self.rules):
-            return self.last_derivative(argument)
-        name = self.names[argument]
-        return NotImplementedError(
-            f"{self.title} has no derived gradient in {name}. To train it, list it in wrt= of "
-            f"the export and build again. Only if it is a constant, pass {detached.format(name)}"
+    def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
+        if (result, argument) in self.rules:
+            return self.rules[result, argument]
+        name = self.inputs[argument].name
+        missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
+        raise NotImplementedError(
+            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
+            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
         )
 
-    def last_derivative(self, argument: int) -> NotImplementedError:
-        return NotImplementedError(
-            f"{self.title.removesuffix('_and_grad')} has no derived Hessian-vector product in "
-            f"{self.names[argument]}, or no derivative of one; export the next derivative, "
-            "as d.diff(name, gradient, argument, along=vector)"
-        )
-
-    def reduces(self, reduction: str) -> bool:
-        if reduction not in ("mean", "sum", "none"):
-            raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-        return reduction != "none"
+    def batch_size(self, arguments: Sequence[Any]) -> Any:
+        pairs = zip(self.inputs, arguments, strict=True)
+        return max([np.shape(x)[own.samples] for own, x in pairs if own.samples is not None])
 
 
-_FORMULAS: dict[str, _Formula] = {}
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
-# One entry. Its key holds the messages, since a key passes through jit and scan untraced.
-_Verdicts: TypeAlias = dict[tuple[str, ...], Any]
-_CONDITIONS: ContextVar[list[tuple[str, Any]]] = ContextVar("conditions")
+def _accepted(name: str, value: Any) -> Any:
+    """`_prepared` has converted it."""
+    return value
 
 
-def _require(holds: Any, message: str) -> None:
-    _CONDITIONS.get().append((message, holds))
+def _floats(x: Any) -> Any:
+    return jnp.asarray(x, jnp.float64)
+
+
+def _counting(length: int) -> Any:
+    return jnp.arange(length)
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return _floats(jnp.where(condition, chosen, otherwise))
+
+
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """A Python number is refused at once, even under jit."""
+    if isinstance(holds, jax.Array):
+        _CONDITIONS.get().append((message, holds))
+    else:
+        _require_now(holds, message, found)
+
+
+def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """function(*args), whose requirements need hold only in the rows of `mask`, if any."""
+    result, verdicts = _checked(function, *args, among=mask)
+    if mask is not False:
+        _require_all(verdicts)
+    return result
 
 
 def _require_all(verdicts: _Verdicts) -> None:
@@ -1047,214 +1150,16 @@ def _checked(function: Callable[..., Any], *args: Any, among: Any = True) -> tup
     return result, {messages: jnp.stack(holds)}
 
 
-def _wide(value: Any) -> Any:
-    """In float64 if JAX has it enabled, and otherwise in float32."""
-    return jnp.asarray(value, jnp.result_type(float))
-
-
-def _defined(array: Any) -> Any:
-    _require(~jnp.isnan(array), _UNDEFINED)
-    return array
-
-
-def _scalar(value: Any) -> Any:
-    return _defined(_wide(value))
-
-
-def _elementwise(value: Any, *arguments: Any) -> Any:
-    return jnp.broadcast_arrays(_scalar(value), *arguments)[0]
-
-
-def _result(value: Any) -> Any:
-    return _defined(value)
-
-
-def _shaped_like(value: Any, like: Any) -> Any:
-    return _defined(value).reshape(like.shape)
-
-
-def _finite(name: str, value: Any) -> Any:
-    _require(jnp.isfinite(value), f"{name} must be finite, but leaves the range of floats")
-    return value
-
-
-def _times_log(weight: Any, logarithm: Any) -> Any:
-    """weight * logarithm, where 0 * log(0) is 0."""
-    return jnp.where((weight == 0) & jnp.isinf(logarithm), 0.0, weight * logarithm)
-
-
-_LIMITS = {
-    "above": operator.gt,
-    "at_least": operator.ge,
-    "below": operator.lt,
-    "at_most": operator.le,
-}
-
-
-def _within(name: str, value: Any, **limits: Any) -> Any:
-    fixed = {word: end for word, end in limits.items() if not isinstance(end, jax.Array)}
-    if not isinstance(value, jax.Array):
-        _host_within(name, value, **fixed)
-    wanted = " and ".join(
-        f"{word.replace('_', ' ')} {fixed.get(word, 'the argument that bounds it')}"
-        for word in limits
-    )
-    for word, end in limits.items():
-        _require(_LIMITS[word](_wide(value), end), f"{name} must be {wanted}")
-    return value
-
-
-def _array(name: str, value: Any, **limits: Any) -> Any:
-    array = _wide(value)
-    _require(jnp.isfinite(array), f"{name} must be finite, but holds NaN or infinity")
-    return _within(name, array, **limits)
-
-
-def _column(name: str, value: Any, scan: bool = True, **limits: Any) -> Any:
-    _require_column(name, value.shape)
-    return _array(name, value, **limits)
-
-
-def _vector(name: str, value: Any, **limits: Any) -> Any:
-    _require_column(name, value.shape, "d")
-    return _array(name, value, **limits)
-
-
-def _rows(name: str, value: Any, **limits: Any) -> Any:
-    _require_rows(name, value.shape)
-    return _array(name, value, **limits)
-
-
-def _labels(name: str, value: Any) -> Any:
-    """True for each positive sample."""
-    _require_column(name, value.shape)
-    array = _wide(value).reshape(-1)
-    positive = array == 1
-    valid = jnp.all(positive | (array == 0)) | jnp.all(positive | (array == -1))
-    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
-    return positive
-
-
-def _as_numbers(entries: Any) -> Any:
-    """With labels as -1.0 and +1.0."""
-    return 2 * _wide(entries) - 1 if entries.dtype == bool else entries
-
-
-def _as_indices(positions: Any) -> Any:
-    return jnp.asarray(positions).astype(int)
-
-
-def _filled(shape: Any, value: float) -> Any:
-    return jnp.full(shape, _wide(value))
-
-
-def _permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
 def _matmul(left: Any, right: Any) -> Any:
     """With a vector it is a plain sum, which XLA fuses with its neighbours and adds in pairs."""
     if right.shape[-1] == 1:
         return (left * right.mT).sum(-1, keepdims=True)
     if left.shape[-2] == 1:
         return (left.mT * right).sum(-2, keepdims=True)
-    # A product along an explicitly sharded axis must be told where its result goes.
-    placed = jax.typeof(left.sum()).sharding if jax.typeof(left).sharding.spec[-1] else None
-    return jnp.matmul(left, right, precision="highest", out_sharding=placed)
+    return left @ right
 
 
-def _dot(left: Any, right: Any) -> Any:
-    rows, columns = (
-        left if left.ndim > 1 else left[None],
-        right if right.ndim > 1 else right[:, None],
-    )
-    return _matmul(rows, columns).reshape(left.shape[:-1] + right.shape[1:])
-
-
-def _scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    return jax.ops.segment_sum(values, _as_indices(positions), length)
-
-
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
-
-
-class _Members(NamedTuple):
-    """The `size` samples at which `mask` is true. Shapes are static, so no row is ever dropped."""
-
-    mask: Any
-    size: Any
-
-    @property
-    def length(self) -> int:
-        return self.mask.shape[0]
-
-    def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
-        return jnp.where(_upright(self.mask, jnp.ndim(terms)), terms, otherwise)
-
-    def sum(self, terms: Any) -> Any:
-        return self.only(terms).sum(0)
-
-    def max(self, terms: Any) -> Any:
-        return self.only(terms, -jnp.inf).max(0)
-
-    def mean(self, terms: Any) -> Any:
-        total = self.sum(terms)
-        return jnp.where(jnp.isfinite(total), total / self.size, self.sum(terms / self.size))
-
-
-def _everyone(length: int) -> _Members:
-    return _Members(jnp.ones(length, bool), _wide(length))
-
-
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Any, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
-
-    def apply(mask: Any, *rows: Any) -> Any:
-        results, verdicts = _checked(terms, *rows, among=mask)
-        own = _Members(mask, members.size)
-        return [_folded(*pair, own) for pair in zip(kinds, results, strict=True)], verdicts
-
-    rows = members.length
-    sizes = [4 * x.size for x in entries]
-    if widths and not any(map(jax.export.is_symbolic_dim, (*widths, *sizes))):
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept, verdicts = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept, verdicts = apply(members.mask, *entries)
-    _require_all(verdicts)
-    for k, own in _likes(kinds, like).items():
-        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, members: _Members) -> Any:
-    if isinstance(kind, int):
-        return _scattered(members.only(terms[0]), terms[1], kind)
-    if isinstance(terms, tuple):
-        return _summed_product(kind, *map(members.only, terms))
-    fold = members.only if kind in ("each", "keep") else getattr(members, kind)
-    return fold(_wide(terms))
-
-
-def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> Any:
+def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> list[Any]:
     """For pairs, which must never all exist at once. The padding is masked out."""
     length = len(arrays[0])
     padded = (jnp.pad(x, [(0, -length % rows)] + [(0, 0)] * (x.ndim - 1)) for x in arrays)
@@ -1262,29 +1167,18 @@ def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: A
     folds = [k for k, kind in enumerate(kinds) if kind not in ("each", "keep")]
 
     def add(totals: dict[int, Any], block: list[Any]) -> Any:
-        parts, verdicts = apply(*block)
+        parts, verdicts = _checked(apply, *block)
         joined = {
             k: (jnp.maximum if kinds[k] == "max" else jnp.add)(totals[k], parts[k]) for k in folds
         }
         return joined, ({k: x for k, x in enumerate(parts) if k not in folds}, verdicts)
 
-    shapes = jax.eval_shape(apply, *(x[0] for x in blocks))[0]
+    shapes = jax.eval_shape(lambda *block: _checked(apply, *block)[0], *(x[0] for x in blocks))
     empty = {k: jnp.full_like(shapes[k], -jnp.inf if kinds[k] == "max" else 0) for k in folds}
     totals, (each, verdicts) = jax.lax.scan(add, empty, blocks)
+    _require_all(verdicts)
     totals |= {k: x.reshape(-1, *x.shape[2:])[:length] for k, x in each.items()}
-    return [totals[k] for k in range(len(kinds))], verdicts
-
-
-_xp: Any = jnp
-
-
-def _floats(x: Any) -> Any:
-    return _wide(x)
-
-
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, but with function(*args) where `mask` holds."""
-    return jnp.where(mask, function(*args), values)
+    return [totals[k] for k in range(len(kinds))]
 
 
 def _is_traced(value: Any) -> bool:
@@ -1302,7 +1196,7 @@ def _own_rules() -> Iterator[None]:
         yield
 
 
-def _prepared(argument: _Input, value: Any) -> Any:
+def _prepared(argument: _Slot, value: Any) -> Any:
     """A Python number, or an array that jit can take."""
     name, kind = argument.name, argument.kind
     if kind == "int" and _is_traced(value):
@@ -1318,12 +1212,13 @@ def _prepared(argument: _Input, value: Any) -> Any:
     if kind == "float" and (value.ndim or value.dtype == bool):
         raise TypeError(f"{name} must be a single number, not {value.dtype}{list(value.shape)}")
     if isinstance(value, np.ndarray):
+        if value.dtype.kind in "iu" and (value.ndim or abs(int(value)) > 2**53):
+            return value.astype(value.dtype.newbyteorder("="), copy=False)  # to be checked whole
         if kind == "float":
             return float(value)
-        # JAX would wrap a large integer round, and it takes no wider or byte-swapped float.
         single = _is_float(value) and value.itemsize <= 4
         with np.errstate(over="ignore"):
-            return value.astype(np.float32 if single else jnp.result_type(float), copy=False)
+            return value.astype(np.float32 if single else np.float64, copy=False)
     # In half precision, a gradient would underflow before a loss scale reaches it.
     return value.astype(jnp.float32) if _is_float(value) and value.itemsize < 4 else value
 
@@ -1333,27 +1228,82 @@ def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
     constants = (int, float) if any(map(_is_traced, arguments)) else int
     fixed = tuple(value if isinstance(value, constants) else None for value in arguments)
     free = [None if isinstance(value, constants) else value for value in arguments]
-    # Run step by step, a formula meets NaN and infinity in entries that it then leaves out.
-    with _own_rules(), jax.debug_nans(False), jax.debug_infs(False):
-        results, verdicts = _compiled(name, fixed, free)
+    widest = np.dtype(jnp.result_type(float))
+    # The formulas keep their digits in float64, so they run in it whatever the caller's mode.
+    # Run step by step, they meet NaN and infinity in entries that they then leave out.
+    with _own_rules(), jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
+        results, verdicts = _compiled(name, fixed, widest, free)
     ((messages, flags),) = verdicts.items()
     if not _is_traced(flags) and not all(holds := flags.tolist()):
         raise ValueError(messages[holds.index(False)])
     return results
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _compiled(name: str, fixed: tuple[Any, ...], free: list[Any]) -> tuple[Any, _Verdicts]:
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
+    """No result is wider than `widest`, the float of the caller's mode."""
     formula = _FORMULAS[name]
-    arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
-    results, verdicts = _checked(formula.run, arguments)
-    (flags,) = verdicts.values()
-    dtypes = {k: arguments[k].dtype for k in formula.values if _is_float(arguments[k])}
-    widest = np.result_type(*dtypes.values() or [jnp.result_type(float)])
-    return [
-        jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(-1 if k is None else k, widest))
-        for result, k in zip(results, formula.likes, strict=True)
-    ], verdicts
+    floats = {k: free[k].dtype for k in formula.real_arrays if _is_float(free[k])}
+    dtypes: dict[int | None, Any] = {k: min(dtype, widest) for k, dtype in floats.items()}
+    usual = max(dtypes.values(), default=widest)
+
+    def run(free: list[Any]) -> tuple[Any, _Verdicts]:
+        arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
+        results, verdicts = _checked(lambda: formula.compute(*formula.check(*arguments)))
+        (flags,) = verdicts.values()
+        return [
+            jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(k, usual))
+            for result, k in zip(results, formula.likes, strict=True)
+        ], verdicts
+
+    return _on_any_mesh(run, formula, free)
+
+
+def _on_any_mesh(run: Any, formula: _Formula, free: list[Any]) -> Any:
+    """On an explicit mesh, XLA lays the work out, and results lie as the arguments do."""
+    layouts = {k: jax.typeof(x).sharding for k, x in enumerate(free) if x is not None}
+    split = {k: layout for k, layout in layouts.items() if any(layout.spec)}
+    if not split:
+        return run(free)
+    along: dict[str, Any] = {}
+    for k, layout in split.items():
+        pairs = zip(formula.inputs[k].axes, layout.spec, strict=False)
+        along = {axis: part for axis, part in pairs if part not in (None, *along.values())} | along
+    first = split[max(split, key=lambda k: free[k].ndim)]
+    rank = max(free[k].ndim for k in layouts)
+
+    def spec(result: int) -> Any:
+        if formula.elementwise:
+            return [None] * (rank - len(first.spec)) + list(first.spec)
+        like = formula.likes[result]
+        return map(along.get, formula.outputs[result].axes) if like is None else layouts[like].spec
+
+    mesh = first.mesh
+    placed = [jax.NamedSharding(mesh, jax.P(*spec(k))) for k in range(len(formula.outputs))]
+    whole = jax.NamedSharding(mesh, jax.P())
+    return jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=(placed, whole))(free)
+
+
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
+
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+
+    def push(self, formula: _Formula, point: Any, found: Any, tangent: Any, like: Any) -> Any:
+        return (found[self.function][self.place] * tangent).sum(self.summed)
+
+
+class _Product(NamedTuple):
+    """A Jacobian, by the functions that multiply it with a vector: each with the vector's name."""
+
+    left: tuple[str, str]
+    right: tuple[str, str]
+    function: None = None  # none returns the Jacobian itself
+
+    def push(self, formula: _Formula, point: Any, found: Any, tangent: Any, like: Any) -> Any:
+        return _linear(formula, self, point, tangent, like)
 
 
 def _call(name: str, *given: Any) -> list[jax.Array]:
@@ -1361,9 +1311,7 @@ def _call(name: str, *given: Any) -> list[jax.Array]:
     formula = _FORMULAS[name]
     with _own_rules():
         arguments = [_prepared(*pair) for pair in zip(formula.inputs, given, strict=True)]
-        if formula.constant:
-            arguments = [jax.lax.stop_gradient(x) if _is_traced(x) else x for x in arguments]
-        moves = not formula.constant and any(_is_traced(x) and _is_float(x) for x in arguments)
+        moves = any(_is_traced(x) and _is_float(x) for x in arguments)
         results = (_with_rules if moves else _evaluate)(name, arguments)
         return [
             x.astype(given[k].dtype) if k is not None and _is_half(given[k]) else x
@@ -1371,18 +1319,23 @@ def _call(name: str, *given: Any) -> list[jax.Array]:
         ]
 
 
-def _reduced(name: str, reduction: str, *given: Any) -> jax.Array:
+def _reduced(name: str, terms: str, reduction: str, *given: Any) -> jax.Array:
     """A mean of per-sample terms, their sum, or the terms."""
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
     formula = _FORMULAS[name]
     with _own_rules():
         arguments = [_prepared(*pair) for pair in zip(formula.inputs, given, strict=True)]
-        if not formula.reduces(reduction):
-            return _call(formula.terms, *arguments)[0]
-        (mean,) = _call(name, *arguments)
-        if reduction == "mean":
-            return mean
-        shapes = [getattr(value, "shape", ()) for value in arguments]
-        return mean * jnp.asarray(formula.length(formula.batches[0], shapes), mean.dtype)
+        (result,) = _call(terms if reduction == "none" else name, *arguments)
+        if reduction != "sum":
+            return result
+        return result * jnp.asarray(formula.batch_size(arguments), result.dtype)
+
+
+def _passed_on(formula: _Formula, function: str, point: Any, **vector: Any) -> list[Any]:
+    """The arguments of another function, from those of this one."""
+    known = {own.name: x for own, x in zip(formula.inputs, point, strict=True)} | vector
+    return [known[own.name] for own in _FORMULAS[function].inputs]
 
 
 def _is_half(value: Any) -> bool:
@@ -1408,25 +1361,16 @@ def _with_rules(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
 
 def _changes(name: str, point: list[Any], tangents: dict[int, Any]) -> Any:
     """The results, and how they change with the arguments that have `tangents`."""
-    formula, rules = _FORMULAS[name], {}
-    for result in range(len(formula.outputs)):
-        for k in tangents:
-            if (result, k) not in formula.rules:
-                raise formula.refusal(result, k, "jax.lax.stop_gradient({})")
-            rules[result, k] = formula.rules[result, k]
-    factors = dict.fromkeys(rule.function for rule in rules.values() if isinstance(rule, _Factor))
-    found = {key: _call(key, *formula.passed_on(key, point)) for key in factors}
+    formula, detached = _FORMULAS[name], "jax.lax.stop_gradient({})"
+    pairs = ((result, k) for result in range(len(formula.outputs)) for k in tangents)
+    rules = {pair: formula.rule(*pair, detached) for pair in pairs}
+    factors = dict.fromkeys(rule.function for rule in rules.values() if rule.function)
+    found = {key: _call(key, *_passed_on(formula, key, point)) for key in factors}
     results = found[formula.twin][:1] if formula.twin in found else found.get(name)
     results = results or _call(name, *point)
     changes = [jnp.zeros_like(result) for result in results]
     for (result, k), rule in rules.items():
-        if isinstance(rule, _Product):
-            part = _linear(formula, rule, point, tangents[k], results[result])
-        else:
-            factor = found[rule.function][rule.place]
-            own, axes = formula.outputs[result].axes, formula.inputs[k].axes
-            part = factor * tangents[k]
-            part = part.sum([place for place, axis in enumerate(axes) if axis not in own])
+        part = rule.push(formula, point, found, tangents[k], results[result])
         changes[result] += part.reshape(results[result].shape).astype(results[result].dtype)
     return results, changes
 
@@ -1439,15 +1383,15 @@ def _linear(formula: _Formula, rule: _Product, point: list[Any], tangent: Any, l
     own derivative for zero, so that is refused.
     """
 
-    def product(function: str, vector: jax.Array, like: jax.Array) -> jax.Array:
-        (result,) = _evaluate(function, formula.passed_on(function, fixed, vector))
+    def product(function: str, name: str, vector: jax.Array, like: jax.Array) -> jax.Array:
+        (result,) = _evaluate(function, _passed_on(formula, function, fixed, **{name: vector}))
         return result.reshape(like.shape).astype(like.dtype)
 
     def push(_: Any, pair: Any) -> Any:
-        return jnp.zeros_like(pair[0]), product(rule.push, pair[0], pair[1])
+        return jnp.zeros_like(pair[0]), product(*rule.right, pair[0], pair[1])
 
     def pull(_: Any, pair: Any) -> Any:
-        return product(rule.pull, pair[1], pair[0]), jnp.zeros_like(pair[1])
+        return product(*rule.left, pair[1], pair[0]), jnp.zeros_like(pair[1])
 
     fixed = [_underived(formula, k, value) for k, value in enumerate(point)]
     pair = tangent, jnp.zeros_like(like) * tangent.sum().astype(like.dtype)  # both must be linear
@@ -1458,7 +1402,10 @@ def _underived(formula: _Formula, argument: int, value: Any) -> Any:
     """`value`, which must not be differentiated again."""
 
     def refuse(primals: Any, tangents: Any) -> Any:
-        raise formula.last_derivative(argument)
+        raise NotImplementedError(
+            f"{formula.title} has no derived derivative of its Jacobian or Hessian in "
+            f"{formula.inputs[argument].name}"
+        )
 
     if not (_is_traced(value) and _is_float(value)):
         return value
@@ -1467,274 +1414,131 @@ def _underived(formula: _Formula, argument: int, value: Any) -> Any:
     return identity(value)
 
 
+_inputs_of_sigmoid = [_Slot("s")]
 _FORMULAS["sigmoid"] = _Formula(
-    _compute_sigmoid,
-    [_Input("s", "values")],
-    [_Output()],
-    [_Factor(0, "s", "_sigmoid_slopes", 1)],
-    twin="_sigmoid_slopes",
-    elementwise=True,
-)
+    "sigmoid", _checks_of_sigmoid, _compute_sigmoid, _inputs_of_sigmoid, [_Slot("theta")],
+    {(0, 0): _Factor("_sigmoid_slopes", 1)}, twin="_sigmoid_slopes")
+_inputs_of_cross_entropy = [_Slot("p"), _Slot("q")]
 _FORMULAS["cross_entropy"] = _Formula(
-    _compute_cross_entropy,
-    [_Input("p", "values"), _Input("q", "values")],
-    [_Output()],
-    [_Factor(0, "p", "_cross_entropy_slopes", 1)],
-    twin="_cross_entropy_slopes",
-    elementwise=True,
-)
+    "cross_entropy", _checks_of_cross_entropy, _compute_cross_entropy, _inputs_of_cross_entropy,
+    [_Slot("cross_entropy")], {(0, 0): _Factor("_cross_entropy_slopes", 1)},
+    twin="_cross_entropy_slopes")
+_inputs_of_signal = [_Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0)]
 _FORMULAS["signal"] = _Formula(
-    _compute_signal,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_signal_pull_w", "_signal_push_w")],
-    batches=["D"],
-)
+    "signal", _checks_of_signal, _compute_signal, _inputs_of_signal,
+    [_Slot("signal", ("D",), samples=0)],
+    {(0, 0): _Product(("_signal_pull_w", "_along"), ("_signal_push_w", "_along"))})
 _FORMULAS["classify"] = _Formula(
-    _compute_classify,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_classify_pull_w", "_classify_push_w")],
-    batches=["D"],
-)
+    "classify", _checks_of_signal, _compute_classify, _inputs_of_signal,
+    [_Slot("decision", ("D",), samples=0)],
+    {(0, 0): _Product(("_classify_pull_w", "_along"), ("_classify_push_w", "_along"))})
 _FORMULAS["predict_proba"] = _Formula(
-    _compute_predict_proba,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_predict_proba_pull_w", "_predict_proba_push_w")],
-    batches=["D"],
-)
+    "predict_proba", _checks_of_signal, _compute_predict_proba, _inputs_of_signal,
+    [_Slot("h", ("D",), samples=0)],
+    {(0, 0): _Product(("_predict_proba_pull_w", "_along"), ("_predict_proba_push_w", "_along"))})
+_inputs_of_logistic_loss = [
+    _Slot("scores", ("D",), samples=0), _Slot("labels", ("D",), samples=0, kind="classes")]
 _FORMULAS["logistic_loss"] = _Formula(
-    _compute_logistic_loss,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1)],
-    [_Factor(0, "scores", "logistic_loss_and_grad", 1)],
-    batches=["D"],
-    twin="logistic_loss_and_grad",
-    terms="_logistic_loss_terms",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _compute_logistic_loss, _inputs_of_logistic_loss,
+    [_Slot("logistic_loss")], {(0, 0): _Factor("logistic_loss_and_grad", 1, summed=(0,))},
+    twin="logistic_loss_and_grad")
 _FORMULAS["logistic_loss_and_grad"] = _Formula(
-    _compute_logistic_loss_and_grad,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1), _Output("D", like="scores", power=-1)],
-    [
-        _Factor(0, "scores", "logistic_loss_and_grad", 1),
-        _Factor(1, "scores", "logistic_loss_hessian_diag", 0),
-    ],
-    batches=["D"],
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _compute_logistic_loss_and_grad,
+    _inputs_of_logistic_loss,
+    [_Slot("logistic_loss"), _Slot("logistic_grad", ("D",), samples=0, like=0)],
+    {
+        (0, 0): _Factor("logistic_loss_and_grad", 1, summed=(0,)),
+        (1, 0): _Factor("logistic_loss_hessian_diag", 0)})
 _FORMULAS["logistic_loss_hessian_diag"] = _Formula(
-    _compute_logistic_loss_hessian_diag,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=-1)],
-    batches=["D"],
-    stable=True,
-)
+    "logistic_loss_hessian_diag", _checks_of_logistic_loss, _compute_logistic_loss_hessian_diag,
+    _inputs_of_logistic_loss, [_Slot("logistic_hessian_diag", ("D",), samples=0, like=0)], {})
 _FORMULAS["squared_error_loss"] = _Formula(
-    _compute_squared_error_loss,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1)],
-    [_Factor(0, "scores", "squared_error_loss_and_grad", 1)],
-    batches=["D"],
-    twin="squared_error_loss_and_grad",
-    terms="_squared_error_loss_terms",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _compute_squared_error_loss,
+    _inputs_of_logistic_loss, [_Slot("squared_error")],
+    {(0, 0): _Factor("squared_error_loss_and_grad", 1, summed=(0,))},
+    twin="squared_error_loss_and_grad")
 _FORMULAS["squared_error_loss_and_grad"] = _Formula(
-    _compute_squared_error_loss_and_grad,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1), _Output("D", like="scores", power=-1)],
-    [_Factor(0, "scores", "squared_error_loss_and_grad", 1)],
-    batches=["D"],
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _compute_squared_error_loss_and_grad,
+    _inputs_of_logistic_loss,
+    [_Slot("squared_error"), _Slot("squared_error_grad", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("squared_error_loss_and_grad", 1, summed=(0,))})
+_inputs_of_in_sample_error = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("labels", ("D",), samples=0, kind="classes")]
 _FORMULAS["in_sample_error"] = _Formula(
-    _compute_in_sample_error,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output(power=-1)],
-    [_Factor(0, "w", "in_sample_error_and_grad", 1)],
-    batches=["D"],
-    twin="in_sample_error_and_grad",
-)
+    "in_sample_error", _checks_of_in_sample_error, _compute_in_sample_error,
+    _inputs_of_in_sample_error, [_Slot("in_sample_error")],
+    {(0, 0): _Factor("in_sample_error_and_grad", 1, summed=(0,))}, twin="in_sample_error_and_grad")
 _FORMULAS["in_sample_error_and_grad"] = _Formula(
-    _compute_in_sample_error_and_grad,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output(power=-1), _Output("#features", like="w", power=-1)],
-    [
-        _Factor(0, "w", "in_sample_error_and_grad", 1),
-        _Product(
-            1,
-            "w",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        ),
-    ],
-    batches=["D"],
-)
+    "in_sample_error", _checks_of_in_sample_error, _compute_in_sample_error_and_grad,
+    _inputs_of_in_sample_error,
+    [_Slot("in_sample_error"), _Slot("gradient", ("#features",), like=0)],
+    {
+        (0, 0): _Factor("in_sample_error_and_grad", 1, summed=(0,)),
+        (1, 0): _Product(
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"),
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"))})
 _FORMULAS["in_sample_error_hessian"] = _Formula(
-    _compute_in_sample_error_hessian,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output("#features", "#features:b", power=-1)],
-    batches=["D"],
-)
+    "in_sample_error_hessian", _checks_of_in_sample_error, _compute_in_sample_error_hessian,
+    _inputs_of_in_sample_error, [_Slot("hessian", ("#features", "#features:b"))], {})
 _FORMULAS["_sigmoid_slopes"] = _Formula(
-    _compute__sigmoid_slopes,
-    [_Input("s", "values")],
-    [_Output(), _Output()],
-    [_Factor(0, "s", "_sigmoid_slopes", 1)],
-    title="sigmoid",
-    elementwise=True,
-)
+    "sigmoid", _checks_of_sigmoid, _derived_sigmoid_slopes, _inputs_of_sigmoid,
+    [_Slot("theta"), _Slot("grad_s")], {(0, 0): _Factor("_sigmoid_slopes", 1)})
 _FORMULAS["_cross_entropy_slopes"] = _Formula(
-    _compute__cross_entropy_slopes,
-    [_Input("p", "values"), _Input("q", "values")],
-    [_Output(), _Output()],
-    [_Factor(0, "p", "_cross_entropy_slopes", 1)],
-    title="cross_entropy",
-    elementwise=True,
-)
+    "cross_entropy", _checks_of_cross_entropy, _derived_cross_entropy_slopes,
+    _inputs_of_cross_entropy, [_Slot("cross_entropy"), _Slot("grad_p")],
+    {(0, 0): _Factor("_cross_entropy_slopes", 1)})
+_inputs_for_signal_push_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("_along", ("#features",))]
 _FORMULAS["_signal_push_w"] = _Formula(
-    _compute__signal_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="signal",
-    vector="_along",
-)
+    "signal", _checks_for_signal_push_w, _derived_signal_push_w, _inputs_for_signal_push_w,
+    [_Slot("change", ("D",), samples=0)], {})
+_inputs_for_signal_pull_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("_along", ("D",), samples=0)]
 _FORMULAS["_signal_pull_w"] = _Formula(
-    _compute__signal_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="signal",
-    vector="_along",
-)
+    "signal", _checks_for_signal_pull_w, _derived_signal_pull_w, _inputs_for_signal_pull_w,
+    [_Slot("grad", ("#features",), like=0)], {})
 _FORMULAS["_classify_push_w"] = _Formula(
-    _compute__classify_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="classify",
-    vector="_along",
-)
+    "classify", _checks_for_signal_push_w, _derived_classify_push_w, _inputs_for_signal_push_w,
+    [_Slot("change", ("D",), samples=0)], {})
 _FORMULAS["_classify_pull_w"] = _Formula(
-    _compute__classify_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="classify",
-    vector="_along",
-)
+    "classify", _checks_for_signal_pull_w, _derived_classify_pull_w, _inputs_for_signal_pull_w,
+    [_Slot("grad", ("#features",), like=0)], {})
 _FORMULAS["_predict_proba_push_w"] = _Formula(
-    _compute__predict_proba_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="predict_proba",
-    vector="_along",
-)
+    "predict_proba", _checks_for_signal_push_w, _derived_predict_proba_push_w,
+    _inputs_for_signal_push_w, [_Slot("change", ("D",), samples=0)], {})
 _FORMULAS["_predict_proba_pull_w"] = _Formula(
-    _compute__predict_proba_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="predict_proba",
-    vector="_along",
-)
+    "predict_proba", _checks_for_signal_pull_w, _derived_predict_proba_pull_w,
+    _inputs_for_signal_pull_w, [_Slot("grad", ("#features",), like=0)], {})
 _FORMULAS["_logistic_loss_terms"] = _Formula(
-    _compute__logistic_loss_terms,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_logistic_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="logistic_loss",
-    twin="_logistic_loss_terms_slopes",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _derived_logistic_loss_terms,
+    _inputs_of_logistic_loss, [_Slot("terms", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_logistic_loss_terms_slopes", 1)}, twin="_logistic_loss_terms_slopes")
 _FORMULAS["_logistic_loss_terms_slopes"] = _Formula(
-    _compute__logistic_loss_terms_slopes,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0), _Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_logistic_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="logistic_loss",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _derived_logistic_loss_terms_slopes,
+    _inputs_of_logistic_loss,
+    [_Slot("terms", ("D",), samples=0, like=0), _Slot("grad_scores", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_logistic_loss_terms_slopes", 1)})
 _FORMULAS["_squared_error_loss_terms"] = _Formula(
-    _compute__squared_error_loss_terms,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_squared_error_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="squared_error_loss",
-    twin="_squared_error_loss_terms_slopes",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _derived_squared_error_loss_terms,
+    _inputs_of_logistic_loss, [_Slot("terms", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_squared_error_loss_terms_slopes", 1)},
+    twin="_squared_error_loss_terms_slopes")
 _FORMULAS["_squared_error_loss_terms_slopes"] = _Formula(
-    _compute__squared_error_loss_terms_slopes,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0), _Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_squared_error_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="squared_error_loss",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _derived_squared_error_loss_terms_slopes,
+    _inputs_of_logistic_loss,
+    [_Slot("terms", ("D",), samples=0, like=0), _Slot("grad_scores", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_squared_error_loss_terms_slopes", 1)})
+_inputs_for_in_sample_error_and_grad_gradient_push_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("labels", ("D",), samples=0, kind="classes"), _Slot("_along", ("#features",))]
 _FORMULAS["_in_sample_error_and_grad_gradient_push_w"] = _Formula(
-    _compute__in_sample_error_and_grad_gradient_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("#features", like="w", power=-1)],
-    [
-        _Product(
-            0,
-            "_along",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        )
-    ],
-    batches=["D"],
-    title="in_sample_error_and_grad",
-    vector="_along",
-)
+    "in_sample_error", _checks_for_in_sample_error_and_grad_gradient_push_w,
+    _derived_in_sample_error_and_grad_gradient_push_w,
+    _inputs_for_in_sample_error_and_grad_gradient_push_w, [_Slot("change", ("#features",), like=0)],
+    {
+        (0, 3): _Product(
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"),
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"))})

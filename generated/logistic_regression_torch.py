@@ -6,21 +6,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import numbers
 import operator
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from decimal import Decimal
-from types import CellType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 __all__ = [
     "classify",
@@ -51,15 +48,17 @@ def sigmoid(s: ArrayLike) -> Tensor:
 
     Differentiable in `s`.
     """
-    results = _call("sigmoid", None, s)
-    return results[0]
+    return _call("sigmoid", None, s)[0]
 
 
-def _compute_sigmoid(s: _Values) -> Any:
+def _checks_of_sigmoid(s: Any) -> Any:
     s = _array("s", s)
+    return (s,)
 
+
+def _compute_sigmoid(s: Any) -> Any:
     theta = _sigmoid(s)
-    return _elementwise(theta, s)
+    return (_elementwise(theta, s),)
 
 
 def cross_entropy(p: ArrayLike, q: ArrayLike) -> Tensor:
@@ -75,21 +74,23 @@ def cross_entropy(p: ArrayLike, q: ArrayLike) -> Tensor:
 
     Differentiable in `p`.
     """
-    results = _call("cross_entropy", None, p, q)
-    return results[0]
+    return _call("cross_entropy", None, p, q)[0]
 
 
-def _compute_cross_entropy(p: _Values, q: _Values) -> Any:
+def _checks_of_cross_entropy(p: Any, q: Any) -> Any:
     p = _array("p", p, at_least=0, at_most=1)
     q = _array("q", q, at_least=0, at_most=1)
     _broadcastable(("p", p), ("q", q))
+    return p, q
 
-    cross_entropy = _times_log(p - 1, _xp.log1p(-q)) - _times_log(p, _xp.log(q))
-    return _elementwise(cross_entropy, p, q)
+
+def _compute_cross_entropy(p: Any, q: Any) -> Any:
+    cross_entropy = -_weighted(p, _xp.log(q)) - _weighted(1 - p, _xp.log1p(-q))
+    return (_elementwise(cross_entropy, p, q),)
 
 
 def signal(
-    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """Linear regression's prediction for each row.
 
@@ -104,30 +105,32 @@ def signal(
 
     Differentiable in `w`.
     """
-    results = _call("signal", _among(group), w, X)
-    return results[0]
+    return _call("signal", group, w, X)[0]
 
 
-def _compute_signal(w: _Values, X: _Values) -> Any:
+def _checks_of_signal(w: Any, X: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
+    return w, X
 
+
+def _compute_signal(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return signal
+    (signal,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (signal,)
 
 
 def classify(
-    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The sign of each row's signal: -1, +1, or 0 on a tie.
 
@@ -142,30 +145,25 @@ def classify(
 
     Differentiable in `w`.
     """
-    results = _call("classify", _among(group), w, X)
-    return results[0]
+    return _call("classify", group, w, X)[0]
 
 
-def _compute_classify(w: _Values, X: _Values) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-
+def _compute_classify(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
-        return (_xp.sign(signal),)
+        return (torch.sign(signal),)
 
-    (decision,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return decision
+    (decision,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (decision,)
 
 
 def predict_proba(
-    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    w: ArrayLike, X: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The probability that each row is positive.
 
@@ -180,33 +178,25 @@ def predict_proba(
 
     Differentiable in `w`.
     """
-    results = _call("predict_proba", _among(group), w, X)
-    return results[0]
+    return _call("predict_proba", group, w, X)[0]
 
 
-def _compute_predict_proba(w: _Values, X: _Values) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-
+def _compute_predict_proba(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return h
+    (h,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (h,)
 
 
 def logistic_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    reduction: str = "mean",
+    scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mean",
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The logistic loss.
@@ -223,25 +213,26 @@ def logistic_loss(
 
     Differentiable in `scores`.
     """
-    return _reduced("logistic_loss", reduction, _among(group), scores, labels)
+    return _reduced("logistic_loss", "_logistic_loss_terms", reduction, group, scores, labels)
 
 
-def _compute_logistic_loss(scores: _Values, labels: _Classes) -> Any:
+def _checks_of_logistic_loss(scores: Any, labels: Any) -> Any:
     scores = _column("scores", scores)
     labels = _labels("labels", labels)
     _same_length("scores", scores, "labels", labels)
+    return scores, labels
 
-    batch = _everyone(scores.shape[0])
 
-    def terms(labels: Any, scores: Any) -> Any:
+def _compute_logistic_loss(scores: Any, labels: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(terms, (labels, scores), batch, ("mean",))
-    return _scalar(logistic_loss)
+    (logistic_loss,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
+    return (logistic_loss,)
 
 
 def logistic_loss_and_grad(
-    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The logistic loss; with its gradient in `scores`.
 
@@ -254,28 +245,25 @@ def logistic_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("logistic_loss_and_grad", _among(group), scores, labels)
+    results = _call("logistic_loss_and_grad", group, scores, labels)
     return results[0], results[1]
 
 
-def _compute_logistic_loss_and_grad(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_logistic_loss_and_grad(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
-        return -_log_sigmoid(margin), -labels * _sigmoid(-margin) / n
+        parts = _logistic_parts(margin)
+        return -_log_sigmoid(margin, parts), -labels * _sigmoid(-margin, parts) / n
 
-    logistic_loss, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
-    return _scalar(logistic_loss), grad
+    logistic_loss, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
+    return logistic_loss, grad
 
 
 def logistic_loss_hessian_diag(
-    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The diagonal of the Hessian of `logistic_loss`, which has no other entries.
 
@@ -288,30 +276,22 @@ def logistic_loss_hessian_diag(
         labels: One class per sample: bool, 0/1 or -1/+1.
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("logistic_loss_hessian_diag", _among(group), scores, labels)
-    return results[0]
+    return _call("logistic_loss_hessian_diag", group, scores, labels)[0]
 
 
-def _compute_logistic_loss_hessian_diag(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_logistic_loss_hessian_diag(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
 
-    def terms(scores: Any) -> Any:
+    def per_sample(scores: Any) -> Any:
         return (_sigmoid_slope(scores) / n,)
 
-    (logistic_hessian_diag,) = _sweep(terms, (scores,), batch, ("each",), like=scores)
-    return logistic_hessian_diag
+    (logistic_hessian_diag,) = _sweep(per_sample, (scores,), batch, ("each",))
+    return (logistic_hessian_diag,)
 
 
 def squared_error_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    *,
-    reduction: str = "mean",
+    scores: ArrayLike, labels: ArrayLike, *, reduction: str = "mean",
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The mean squared error of the predicted probabilities.
@@ -329,25 +309,21 @@ def squared_error_loss(
 
     Differentiable in `scores`.
     """
-    return _reduced("squared_error_loss", reduction, _among(group), scores, labels)
+    return _reduced(
+        "squared_error_loss", "_squared_error_loss_terms", reduction, group, scores, labels
+    )
 
 
-def _compute_squared_error_loss(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms(labels: Any, scores: Any) -> Any:
+def _compute_squared_error_loss(scores: Any, labels: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(terms, (labels, scores), batch, ("mean",))
-    return _scalar(squared_error)
+    (squared_error,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
+    return (squared_error,)
 
 
 def squared_error_loss_and_grad(
-    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None
+    scores: ArrayLike, labels: ArrayLike, *, group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The mean squared error of the predicted probabilities; with its gradient in `scores`.
 
@@ -360,32 +336,25 @@ def squared_error_loss_and_grad(
 
     Differentiable in `scores`.
     """
-    results = _call("squared_error_loss_and_grad", _among(group), scores, labels)
+    results = _call("squared_error_loss_and_grad", group, scores, labels)
     return results[0], results[1]
 
 
-def _compute_squared_error_loss_and_grad(scores: _Values, labels: _Classes) -> Any:
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
+def _compute_squared_error_loss_and_grad(scores: Any, labels: Any) -> Any:
     batch = _everyone(scores.shape[0])
     n = batch.size
     factor = -2 / n
 
-    def terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(terms, (labels, scores), batch, ("mean", "each"), like=scores)
-    return _scalar(squared_error), grad
+    squared_error, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
+    return squared_error, grad
 
 
 def in_sample_error(
-    w: ArrayLike,
-    X: ArrayLike,
-    labels: ArrayLike,
-    *,
+    w: ArrayLike, X: ArrayLike, labels: ArrayLike, *,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The logistic loss of X @ w.
@@ -404,38 +373,40 @@ def in_sample_error(
 
     Differentiable in `w`.
     """
-    results = _call("in_sample_error", _among(group), w, X, labels)
-    return results[0]
+    return _call("in_sample_error", group, w, X, labels)[0]
 
 
-def _compute_in_sample_error(w: _Values, X: _Values, labels: _Classes) -> Any:
+def _checks_of_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     labels = _labels("labels", labels)
     _same_length("X", X, "labels", labels)
+    return w, X, labels
 
+
+def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
     (in_sample_error,) = _sweep(
-        terms, (X, labels), batch, ("mean",), widths=(n_features,), products=True
+        per_sample,
+        (X, labels),
+        _everyone(X.shape[0]),
+        ("mean",),
+        widths=(n_features,),
+        products=True,
     )
-    return _scalar(in_sample_error)
+    return (in_sample_error,)
 
 
 def in_sample_error_and_grad(
-    w: ArrayLike,
-    X: ArrayLike,
-    labels: ArrayLike,
-    *,
+    w: ArrayLike, X: ArrayLike, labels: ArrayLike, *,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The logistic loss of X @ w; with its gradient in `w`.
@@ -450,42 +421,34 @@ def in_sample_error_and_grad(
 
     Differentiable in `w`.
     """
-    results = _call("in_sample_error_and_grad", _among(group), w, X, labels)
+    results = _call("in_sample_error_and_grad", group, w, X, labels)
     return results[0], results[1]
 
 
-def _compute_in_sample_error_and_grad(w: _Values, X: _Values, labels: _Classes) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    labels = _labels("labels", labels)
-    _same_length("X", X, "labels", labels)
-
+def _compute_in_sample_error_and_grad(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     wide_w = _entries(w)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any, labels: Any) -> Any:
+    def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
-        pointwise_error = -_log_sigmoid(margin)
-        weighted = labels * _sigmoid(-margin)
+        parts = _logistic_parts(margin)
+        pointwise_error = -_log_sigmoid(margin, parts)
+        weighted = labels * _sigmoid(-margin, parts)
         return pointwise_error, (X, weighted / n)
 
     in_sample_error, minus_grad = _sweep(
-        terms, (X, labels), batch, ("mean", "dot"), widths=(n_features,), products=True
+        per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
-    return _scalar(in_sample_error), _shaped_like(grad, w)
+    return in_sample_error, _shaped_like(grad, w)
 
 
 def in_sample_error_hessian(
-    w: ArrayLike,
-    X: ArrayLike,
-    labels: ArrayLike,
-    *,
+    w: ArrayLike, X: ArrayLike, labels: ArrayLike, *,
     group: torch.distributed.ProcessGroup | None = None,
 ) -> Tensor:
     """The Hessian of the error in w.
@@ -500,246 +463,197 @@ def in_sample_error_hessian(
         labels: One class per sample: bool, 0/1 or -1/+1.
         group: The processes that share the batch, if the result is to be that of all.
     """
-    results = _call("in_sample_error_hessian", _among(group), w, X, labels)
-    return results[0]
+    return _call("in_sample_error_hessian", group, w, X, labels)[0]
 
 
-def _compute_in_sample_error_hessian(w: _Values, X: _Values, labels: _Classes) -> Any:
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    labels = _labels("labels", labels)
-    _same_length("X", X, "labels", labels)
-
+def _compute_in_sample_error_hessian(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         factor = _sigmoid_slope(signal) / n
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
+    (weighted_dot_X,) = _sweep(
+        per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
+    )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
-    return _result(hessian)
+    return (_result(hessian),)
 
 
-def _compute__sigmoid_slopes(s: _Values) -> Any:
+def _derived_sigmoid_slopes(s: Any) -> Any:
     """A derivative in `s` for `sigmoid`."""
-    s = _array("s", s)
-
     theta = _sigmoid(s)
     grad_s = _sigmoid_slope(s)
     return _elementwise(theta, s), _elementwise(grad_s, s)
 
 
-def _compute__cross_entropy_slopes(p: _Values, q: _Values) -> Any:
+def _derived_cross_entropy_slopes(p: Any, q: Any) -> Any:
     """A derivative in `p` for `cross_entropy`."""
-    p = _array("p", p, at_least=0, at_most=1)
-    q = _array("q", q, at_least=0, at_most=1)
-    _broadcastable(("p", p), ("q", q))
-
-    log_q = _xp.log(q)
     log1p_q = _xp.log1p(-q)
-    cross_entropy = _times_log(p - 1, log1p_q) - _times_log(p, log_q)
+    log_q = _xp.log(q)
+    cross_entropy = -_weighted(p, log_q) - _weighted(1 - p, log1p_q)
     grad_p = log1p_q - log_q
     return _elementwise(cross_entropy, p, q), _elementwise(grad_p, p, q)
 
 
-def _compute__signal_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
-    """A derivative in `w` for `signal`."""
+def _checks_for_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _vector("_along", _along)
     _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
+    return w, X, _along
 
+
+def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
+    """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
     _along = _entries(_along)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         projected_X = _dot(X, _along)
         change = _finite("X @ _along", projected_X)
         return (change,)
 
-    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return change
+    (change,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (change,)
 
 
-def _compute__signal_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
-    """A derivative in `w` for `signal`."""
+def _checks_for_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
     _along = _column("_along", _along)
     _same_length("X", X, "_along", _along)
+    return w, X, _along
 
+
+def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
+    """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, _along: Any) -> Any:
+    def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
     (grad,) = _sweep(
-        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+        per_sample,
+        (X, _along.reshape(-1)),
+        _everyone(X.shape[0]),
+        (_dot_in_runs,),
+        widths=(n_features,),
+        products=True,
     )
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__classify_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_classify_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `classify`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _vector("_along", _along)
-    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
-
-    batch = _everyone(X.shape[0])
-
-    def terms() -> Any:
+    def per_sample() -> Any:
         change = 0
         return (change,)
 
-    (change,) = _sweep(terms, (), batch, ("each",))
-    return change
+    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",))
+    return (change,)
 
 
-def _compute__classify_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_classify_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `classify`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _column("_along", _along)
-    _same_length("X", X, "_along", _along)
-
     n_features = w.shape[0]
     grad = _spread(0, n_features)
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__predict_proba_push_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _vector("_along", _along)
-    _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
-
     n_features = w.shape[0]
     w = _entries(w)
     _along = _entries(_along)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
         projected_X = _dot(X, _along)
         signal_projected = _finite("X @ _along", projected_X)
         return (signal_projected * _sigmoid_slope(signal),)
 
-    (change,) = _sweep(terms, (X,), batch, ("each",), widths=(n_features,), products=True)
-    return change
+    (change,) = _sweep(
+        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    )
+    return (change,)
 
 
-def _compute__predict_proba_pull_w(w: _Values, X: _Values, _along: _Values) -> Any:
+def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
-    w = _vector("w", w)
-    X = _rows("X", X)
-    _same_size("the features", "w", w.shape[0], "X", X.shape[1])
-    _along = _column("_along", _along)
-    _same_length("X", X, "_along", _along)
-
     n_features = w.shape[0]
     wide_w = _entries(w)
-    batch = _everyone(X.shape[0])
-
-    def terms(X: Any, _along: Any) -> Any:
+    def per_sample(X: Any, _along: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         weighted = _along * _sigmoid_slope(signal)
         return ((X, weighted),)
 
     (grad,) = _sweep(
-        terms, (X, _along.reshape(-1)), batch, ("dot",), widths=(n_features,), products=True
+        per_sample,
+        (X, _along.reshape(-1)),
+        _everyone(X.shape[0]),
+        (_dot_in_runs,),
+        widths=(n_features,),
+        products=True,
     )
-    return _shaped_like(grad, w)
+    return (_shaped_like(grad, w),)
 
 
-def _compute__logistic_loss_terms(scores: _Values, labels: _Classes) -> Any:
+def _derived_logistic_loss_terms(scores: Any, labels: Any) -> Any:
     """The terms of `logistic_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
-    return terms
+    (terms,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",))
+    return (terms,)
 
 
-def _compute__logistic_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
+def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
     """A derivative in `scores` for `logistic_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
-        return -_log_sigmoid(margin), -labels * _sigmoid(-margin)
+        parts = _logistic_parts(margin)
+        return -_log_sigmoid(margin, parts), -labels * _sigmoid(-margin, parts)
 
     terms, grad_scores = _sweep(
-        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each")
     )
     return terms, grad_scores
 
 
-def _compute__squared_error_loss_terms(scores: _Values, labels: _Classes) -> Any:
+def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
     """The terms of `squared_error_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms,) = _sweep(terms_terms, (labels, scores), batch, ("each",), like=scores)
-    return terms
+    (terms,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",))
+    return (terms,)
 
 
-def _compute__squared_error_loss_terms_slopes(scores: _Values, labels: _Classes) -> Any:
+def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
     """A derivative in `scores` for `squared_error_loss`."""
-    scores = _column("scores", scores)
-    labels = _labels("labels", labels)
-    _same_length("scores", scores, "labels", labels)
-
-    batch = _everyone(scores.shape[0])
-
-    def terms_terms(labels: Any, scores: Any) -> Any:
+    def per_sample(labels: Any, scores: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
     terms, grad_scores = _sweep(
-        terms_terms, (labels, scores), batch, ("each", "each"), like=(scores, scores)
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each")
     )
     return terms, grad_scores
 
 
-def _compute__in_sample_error_and_grad_gradient_push_w(
-    w: _Values, X: _Values, labels: _Classes, _along: _Values
+def _checks_for_in_sample_error_and_grad_gradient_push_w(
+    w: Any, X: Any, labels: Any, _along: Any
 ) -> Any:
-    """A derivative in `w` for `in_sample_error_and_grad`."""
     w = _vector("w", w)
     X = _rows("X", X)
     _same_size("the features", "w", w.shape[0], "X", X.shape[1])
@@ -747,14 +661,20 @@ def _compute__in_sample_error_and_grad_gradient_push_w(
     _same_length("X", X, "labels", labels)
     _along = _vector("_along", _along)
     _same_size("the features", "w", w.shape[0], "_along", _along.shape[0])
+    return w, X, labels, _along
 
+
+def _derived_in_sample_error_and_grad_gradient_push_w(
+    w: Any, X: Any, labels: Any, _along: Any
+) -> Any:
+    """A derivative in `w` for `in_sample_error_and_grad`."""
     n_features = w.shape[0]
     wide_w = _entries(w)
     _along = _entries(_along)
     batch = _everyone(X.shape[0])
     n = batch.size
 
-    def terms(X: Any) -> Any:
+    def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         projected_X = _dot(X, _along)
@@ -762,59 +682,60 @@ def _compute__in_sample_error_and_grad_gradient_push_w(
         weighted = signal_projected * _sigmoid_slope(signal)
         return ((X, weighted / n),)
 
-    (change,) = _sweep(terms, (X,), batch, ("dot",), widths=(n_features,), products=True)
-    return _shaped_like(change, w)
+    (change,) = _sweep(
+        per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
+    )
+    return (_shaped_like(change, w),)
 
 
 # Numerical helpers. Everything below is private.
 
-Array: TypeAlias = NDArray[Any]
-# Entries per block: few enough that a block and its temporaries stay in the cache.
-# A place within a block must fit in 16 bits.
-_BLOCK = 2**15
-# A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
-_ONE_THREAD = 10_000
+_FORMULAS: dict[str, _Formula] = {}
+_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
+_RUN: ContextVar[_Run] = ContextVar("run")
+_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
+# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
+_WITHOUT_FLOAT64 = ("mps",)
 
 
-def _blocks(length: int, size: int = _BLOCK) -> list[slice]:
-    if length <= size:
-        return [slice(0, size)]
-    return [slice(start, start + size) for start in range(0, length, size)]
+class _Slot(NamedTuple):
+    """An argument or a result. A second index over the axis "B" is written "B:j"."""
+
+    name: str
+    axes: tuple[str, ...] = ()
+    samples: int | None = None  # the dimension that runs over a batch
+    kind: str = "values"  # or "classes", such as labels; or a single "float" or "int"
+    like: int | None = None  # the argument whose shape and dtype a result takes
+    power: int = 0  # a pooled result is n**power times terms of one sample each, or their sum
 
 
-def _squared_norm(array: Array) -> float:
-    """The quickest search for NaN and infinity, which both reach it. NaN, if it cannot look."""
-    if array.dtype.char not in "fd" or not (array.flags.forc and array.dtype.isnative):
-        return math.nan
-    flat = array.ravel("K")
-    if len(flat) <= _ONE_THREAD:
-        return float(flat.dot(flat))
-    whole = len(flat) - len(flat) % _ONE_THREAD
-    rows, rest = flat[:whole].reshape(-1, 1, _ONE_THREAD), flat[whole:]
-    return float(np.add.reduce(rows @ rows.swapaxes(1, 2), None) + rest.dot(rest))
+class _Formula(NamedTuple):
+    """A function's checks and body, its arguments and results, and its derived derivatives."""
 
+    title: str
+    check: Callable[..., Any]
+    compute: Any
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    rules: dict[tuple[int, int], Any]  # by result and argument
+    twin: str = ""  # the function that returns this one's result and then its derivatives
+    float32: str = ""  # where that is enough: for the "arrays", or for "all" that it computes
+    share: Any = None  # how processes that each hold some samples get the results for all
 
-def _real_array(name: str, value: ArrayLike) -> Array:
-    """`value` as an array of real numbers, without a copy where it already is one."""
-    if type(value) is np.ndarray and value.dtype.kind in "fiub":
-        return value
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; leave those samples out")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths") from error
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not complex")
-    for entry in array.flat:
-        if array.dtype != object or not isinstance(entry, numbers.Real | Decimal | np.bool_):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-    try:
-        return array.astype(np.float64)
-    except OverflowError as error:
-        raise ValueError(f"{name} holds a number beyond the range of float64") from error
+    def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
+        if (result, argument) in self.rules:
+            return self.rules[result, argument]
+        name = self.inputs[argument].name
+        missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
+        raise NotImplementedError(
+            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
+            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+        )
+
+    def batch_size(self, arguments: Sequence[Any]) -> Any:
+        pairs = zip(self.inputs, arguments, strict=True)
+        return max([np.shape(x)[own.samples] for own, x in pairs if own.samples is not None])
 
 
 def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> None:
@@ -831,106 +752,28 @@ def _require_rows(name: str, shape: tuple[int, ...]) -> None:
         raise ValueError(f"{name} is empty")
 
 
-def _one_per_sample(name: str, value: ArrayLike) -> Array:
-    array = _real_array(name, value)
-    _require_column(name, array.shape)
-    return array
+def _broadcastable(*named: tuple[str, Any]) -> None:
+    for place in range(1, 1 + max(array.ndim for _, array in named)):
+        if len({array.shape[-place] for _, array in named if array.ndim >= place} - {1}) > 1:
+            shapes = ", ".join(f"{name} has shape {tuple(array.shape)}" for name, array in named)
+            raise ValueError(f"the arguments' shapes or lengths differ: {shapes}")
 
 
-def _require_finite(name: str, array: Array) -> None:
-    """In float64, which a long double may exceed."""
-    if array.dtype.kind != "f" or math.isfinite(_squared_norm(array)):
-        return
-    rows = np.atleast_1d(array)
-    for block in _blocks(len(rows), max(1, _BLOCK * len(rows) // max(1, rows.size))):
-        finite = np.isfinite(rows[block].astype(np.float64, copy=False))
-        if not finite.all():
-            first, *others = np.argwhere(~finite)[0].tolist()
-            place = (block.start + first, *others) if others else block.start + first
-            raise ValueError(f"{name} must be finite, but holds {rows[place]} at index {place}")
-
-
-def _host_within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside &= True if at_least is None else value >= at_least
-    inside &= True if below is None else value < below
-    inside &= True if at_most is None else value <= at_most
-    if inside is True or np.all(inside):
-        return value
-    limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {end}" for word, end in limits.items() if end is not None)
-    raise ValueError(f"{name} must be {wanted}, not {np.extract(np.logical_not(inside), value)[0]}")
-
-
-def _host_array(name: str, value: ArrayLike, **limits: Any) -> Array:
-    """An argument of an elementwise function."""
-    array = _real_array(name, value)
-    _require_finite(name, array)
-    _within(name, array, **limits)
-    return array.astype(np.float64, copy=False)
-
-
-def _broadcastable(*named: tuple[str, Array]) -> None:
-    try:
-        if len({array.shape for _, array in named} - {()}) > 1:
-            np.broadcast_shapes(*(array.shape for _, array in named))
-    except ValueError:
-        shapes = ", ".join(f"{name} has shape {array.shape}" for name, array in named)
-        raise ValueError(f"the arguments' shapes or lengths differ: {shapes}") from None
-
-
-def _host_column(name: str, value: ArrayLike, scan: bool = True, **limits: Any) -> Array:
-    """One real number per sample. Without `scan`, `_moments` looks for NaN as it reads them."""
-    return _entries_within(name, _one_per_sample(name, value), scan, limits)
-
-
-def _host_vector(name: str, value: ArrayLike, **limits: Any) -> Array:
-    array = _real_array(name, value)
+def _vector(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
     _require_column(name, array.shape, "d")
     return _entries_within(name, array, True, limits)
 
 
-def _host_rows(name: str, value: ArrayLike, **limits: Any) -> Array:
-    array = _real_array(name, value)
+def _rows(name: str, value: Any, **limits: Any) -> Any:
+    array = _accepted(name, value)
     _require_rows(name, array.shape)
     return _entries_within(name, array, True, limits)
 
 
-def _entries_within(name: str, array: Array, scan: bool, limits: dict[str, Any]) -> Array:
-    if scan:
-        _require_finite(name, array)
-    if limits:
-        _within(name, np.array([array.min(), array.max()], np.float64), **limits)
-    return array.view(np.uint8) if array.dtype == bool else array  # only labels are bool
-
-
-def _host_labels(name: str, value: ArrayLike) -> Array:
-    """True for each positive sample."""
-    array = _one_per_sample(name, value).reshape(-1)
-    if array.dtype == bool:
-        return array
-    positive: Array = array == 1
-    negatives = array.size - np.count_nonzero(positive)
-    if np.count_nonzero(array == 0) != negatives and np.count_nonzero(array == -1) != negatives:
-        found = ", ".join(map(str, np.unique(array)[:5]))
-        raise ValueError(f"{name} must be bool, 0/1 or -1/+1, but its values include {found}")
-    return positive
-
-
-def _same_length(first_name: str, first: Array, second_name: str, second: Array) -> None:
-    if first.shape[0] != second.shape[0]:
-        raise ValueError(
-            f"{first_name} and {second_name} differ in length: "
-            f"{first.shape[0]} and {second.shape[0]}"
-        )
+def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
+    if (length := array.shape[0]) != other.shape[0]:
+        raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
 
 
 def _same_size(axis: str, first_name: str, first: int, second_name: str, second: int) -> None:
@@ -940,262 +783,43 @@ def _same_size(axis: str, first_name: str, first: int, second_name: str, second:
         )
 
 
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of float64 on the way"
+def _elementwise(value: Any, *arguments: Any) -> Any:
+    shape = _xp.broadcast_shapes(*(argument.shape for argument in arguments))
+    return _finished(_xp.broadcast_to(_defined(_floats(value)), shape))
 
 
-def _scalar(value: Any) -> float:
-    if math.isnan(value):
-        raise ValueError(_UNDEFINED)
-    return float(value)
+def _result(value: Any) -> Any:
+    return _finished(_defined(value))
 
 
-def _host_defined(array: Any) -> Any:
-    is_clean = isinstance(array, np.ndarray) and not math.isnan(_squared_norm(array))
-    if not is_clean and np.count_nonzero(np.isnan(array)):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-def _float_type(array: Array) -> Any:
-    return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _host_elementwise(value: Any, *arguments: Array) -> Any:
-    """A float for scalar arguments, and otherwise a new array of their common shape."""
-    shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
-    return np.array(np.broadcast_to(_defined(value), shape)) if shape else _scalar(value)
-
-
-def _host_result(value: Array) -> Array:
-    return np.array(_defined(value), order="C")
-
-
-def _host_shaped_like(value: Array, like: Array) -> Array:
-    return np.array(_defined(value), _float_type(like), order="C").reshape(like.shape)
-
-
-def _host_anywhere(holds: Any) -> bool:
-    if isinstance(holds, np.ndarray):
-        return bool(np.count_nonzero(holds))
-    return bool(holds.any() if getattr(holds, "ndim", 0) else holds)
+def _shaped_like(value: Any, like: Any) -> Any:
+    return _finished(_defined(value), like).reshape(like.shape)
 
 
 def _finite(name: str, value: Any) -> Any:
-    if _anywhere(~_xp.isfinite(value)):
-        raise ValueError(f"{name} must be finite, but leaves the range of float64")
+    _require(abs(value) < math.inf, f"{name} must be finite, but leaves the range of floats")
     return value
 
 
-def _host_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return np.where(condition, chosen, otherwise)
+def _filled(shape: Any, value: float) -> Any:
+    return _xp.broadcast_to(_floats(value), shape)
 
 
-def _host_times_log(weight: Any, logarithm: Any) -> Any:
-    """weight * logarithm, where 0 * log(0) is 0."""
-    return np.where((weight == 0) & np.isinf(logarithm), 0.0, weight * logarithm)
-
-
-_RUN = 32
-
-
-def _host_wide(value: Any) -> Any:
-    return np.asarray(value, np.float64)[()]
-
-
-def _host_as_numbers(entries: Array) -> Array:
-    """In float64, with labels as -1.0 and +1.0."""
-    if entries.dtype != bool:
-        return entries.astype(np.float64, copy=False)
-    signs = entries.view(np.int8)
-    return (signs + signs - 1).astype(np.float64)
-
-
-def _host_as_indices(positions: Any) -> Any:
-    return np.asarray(positions, np.intp)
-
-
-def _host_filled(shape: Any, value: float) -> Any:
-    return np.full(shape, value)
-
-
-def _host_permuted(array: Any, *order: int) -> Any:
-    return array.transpose(order)
-
-
-def _host_dot(left: Any, right: Any) -> Any:
+def _matmul(left: Any, right: Any) -> Any:
+    """Of matrices, or stacks of them."""
     return left @ right
 
 
-def _host_matmul(left: Any, right: Any) -> Any:
-    if left.shape[-2] == right.shape[-1] == 1 and left.ndim > 2:
-        return np.einsum("...ab,...bc->...ac", left, right)  # quicker for many short rows
-    return left @ right
+def _dot(left: Any, right: Any) -> Any:
+    """Of matrices or vectors."""
+    rows = left if left.ndim > 1 else left[None]
+    columns = right if right.ndim > 1 else right[:, None]
+    return _floats(_matmul(rows, columns).reshape((*left.shape[:-1], *right.shape[1:])))
 
 
-def _host_dot_in_runs(left: Array, right: Array) -> Any:
-    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
-
-    It is given short runs of them, and those are added in pairs.
-    """
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    runs, left_over = divmod(len(left), run)
-    if runs < 2:
-        return left.T @ right
-    whole = runs * run
-    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
-    sums = first.swapaxes(1, 2) @ second
-    while len(sums) > 1:
-        half = len(sums) // 2
-        sums[:half] += sums[-half:]
-        sums = sums[:-half]
-    total = sums.reshape(shape)
-    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-def _host_scattered(values: Any, positions: Any, length: int) -> Any:
-    """The sum of the rows that belong at each position."""
-    if values.ndim == 1:
-        return np.bincount(_as_indices(positions), values, length)
-    total = np.zeros((length, *values.shape[1:]))
-    np.add.at(total, _as_indices(positions), values)
-    return total
-
-
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
-
-
-class _Members:
-    """The samples at which `mask` equals `wanted`; with no mask, all of them."""
-
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
-
-
-def _host_everyone(length: int) -> _Members:
-    return _Members(None, True, length)
-
-
-def _host_take(array: Array, members: _Members) -> Array:
-    return array[members.mask == members.wanted]
-
-
-def _host_sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Array, ...],
-    members: _Members,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
-
-    For each result, `kinds` says how: as its "sum", "mean" or "max"; for "dot" or subscripts, as a
-    product of two factors; for a length, as sums at positions; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
-    """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
-    for block in _blocks(length, rows):
-        entries = arrays if length <= rows else [array[block] for array in arrays]
-        count = min(block.stop, length) - block.start
-        if members.mask is not None:
-            indices = members.indices(block)
-            entries, count = [entry[indices] for entry in entries], len(indices)
-        if not count:
-            continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
-        for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _folded(kind, term, count, members.size), kind)
-                continue
-            if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
-
-
-def _folded(kind: Any, terms: Any, count: int, size: int) -> Any:
-    """What one block adds to a fold over `size` samples."""
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if not getattr(terms, "ndim", 0):
-        terms = np.full(count, terms)
-    if kind == "max":
-        return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
-    if kind == "sum":
-        return total
-    in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
-    return total / size if in_range else np.add.reduce(terms / size)
-
-
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
-    """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
-    blocks = 1
-    while parts and (every or parts[-1][0] == blocks):
-        other = parts.pop()[1]
-        blocks, part = 2 * blocks, np.maximum(other, part) if kind == "max" else other + part
-    parts.append((blocks, part))
-    return part
-
-
-def _host_floats(x: Any) -> Any:
-    """Python's own numbers raise errors where a kernel expects infinity or NaN."""
-    return np.asarray(x, np.float64)[()]
-
-
-def _host_patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not isinstance(values, np.ndarray) or not values.ndim:
-        return function(*args) if mask else values
-    if np.count_nonzero(mask):
-        mask = np.broadcast_to(mask, values.shape)
-        chosen = (np.broadcast_to(x, mask.shape)[mask] if np.ndim(x) else x for x in args)
-        values[mask] = function(*chosen)
-    return values
+def _dot_in_runs(left: Any, right: Any) -> Any:
+    """left.T @ right, whose sum over samples a target may take in runs, to keep its digits."""
+    return _dot(left.T if left.ndim > 1 else left, right)
 
 
 def _entries(column: Any) -> Any:
@@ -1206,44 +830,9 @@ def _spread(value: Any, *lengths: int) -> Any:
     return value * _filled(lengths, 1.0)
 
 
-def _contract(subscripts: str, left: Any, right: Any) -> Any:
-    """What einsum would give, always as one product of stacked matrices."""
-    first, second, result = subscripts.replace("->", ",").split(",")
-    lengths = dict(zip(first + second, (*left.shape, *right.shape), strict=True))
-    stack = [x for x in result if x in first and x in second]
-    inner = [x for x in first if x not in result]
-    rows, columns = ([x for x in result if x not in other] for other in (second, first))
-
-    def matrices(array: Any, letters: str, down: list[str], across: list[str]) -> Any:
-        array = _permuted(array, *map(letters.index, stack + down + across))
-        sides = (math.prod(lengths[x] for x in side) for side in (down, across))
-        return array.reshape(*array.shape[: len(stack)], *sides)
-
-    total = _matmul(matrices(left, first, rows, inner), matrices(right, second, inner, columns))
-    made = stack + rows + columns
-    return _wide(_permuted(total.reshape([lengths[x] for x in made]), *map(made.index, result)))
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
-def _host_sigmoid(t: Any) -> Any:
-    """Far to the left, exp(-t) overflows before the result is 0."""
-    return _patched(1 / (1 + _xp.exp(-t)), t < -80, _xp.exp, t)
-
-
-def _host_log_sigmoid(t: Any) -> Any:
-    """Far to the left, it is t to within rounding."""
-    return _patched(-_xp.log1p(_xp.exp(-t)), t < -80, _floats, t)
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)
 
 
 def _sigmoid_slope(t: Any) -> Any:
@@ -1255,1365 +844,593 @@ def _sigmoid_slope(t: Any) -> Any:
     return small
 
 
-# In a formula's annotations: an array of real numbers, and one of labels or positions.
-_Values: TypeAlias = Any
-_Classes: TypeAlias = Any
+class _Run(NamedTuple):
+    """How the formula that is running computes, and what it has required so far."""
+
+    device: torch.device
+    wide: torch.dtype  # of single numbers
+    working: torch.dtype  # of arrays
+    returned: torch.dtype
+    conditions: list[tuple[Tensor, str]]
 
 
-class _Input:
-    """An argument: an array of "values" or "classes" along `axes`, a "float" or an "int".
+class _Namespace:
+    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
 
-    A second index over the axis "B" is written "B:j".
-    """
+    amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
+    stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
+    broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
-    def __init__(self, name: str, kind: str, *axes: str) -> None:
-        self.name, self.kind, self.axes = name, kind, axes
+    def __getattr__(self, name: str) -> Any:
+        own = getattr(torch, name)
 
-
-class _Output:
-    """A result, which takes the shape and dtype of the argument that it is `like`.
-
-    A result of `power` p is n**p times terms that each depend on one sample, or times their sum.
-    """
-
-    def __init__(self, *axes: str, like: str = "", power: int | None = None) -> None:
-        self.axes, self.like, self.power = axes, like, power
-
-
-class _Factor(NamedTuple):
-    """The derivative of a result in an argument, which `function` returns at `place`."""
-
-    result: int
-    argument: str
-    function: str
-    place: int
-
-
-class _Product(NamedTuple):
-    """The same as a linear map: `pull` gives a vector times the Jacobian, `push` the reverse."""
-
-    result: int
-    argument: str
-    pull: str
-    push: str
-
-
-class _Formula:
-    """A function's body, its arguments and results, and its derived derivatives.
-
-    Messages call it `title`. Its `batches` are the axes of samples. Its `twin` returns its result
-    and then factors of it. If it is a product, `vector` is the argument that it is linear in. The
-    arguments of an `elementwise` function are broadcast, and the results of a `constant` one carry
-    no gradient. For a mean, `terms` returns what it is the mean of. `unshared` says why processes
-    cannot share its batch. Nothing can cancel in the terms of a `stable` one.
-    """
-
-    def __init__(
-        self,
-        compute: Callable[..., Any],
-        inputs: Sequence[_Input],
-        outputs: Sequence[_Output],
-        rules: Sequence[_Factor | _Product] = (),
-        title: str = "",
-        batches: Sequence[str] = (),
-        twin: str = "",
-        vector: str = "",
-        terms: str = "",
-        unshared: str = "",
-        elementwise: bool = False,
-        constant: bool = False,
-        stable: bool = False,
-    ) -> None:
-        self.compute, self.inputs, self.outputs = compute, inputs, outputs
-        self.title = title or compute.__name__.removeprefix("_compute_")
-        self.batches, self.twin, self.vector, self.terms = batches, twin, vector, terms
-        self.unshared, self.elementwise, self.constant = unshared, elementwise, constant
-        self.stable = stable
-        self.names = [argument.name for argument in inputs]
-        self.arrays = [k for k, x in enumerate(inputs) if x.kind in ("values", "classes")]
-        self.values = [k for k in self.arrays if inputs[k].kind == "values"]
-        self.likes = [self.names.index(x.like) if x.like else None for x in outputs]
-        self.rules = {(rule.result, self.names.index(rule.argument)): rule for rule in rules}
-        factors = (rule for rule in rules if isinstance(rule, _Factor))
-        self.own_factors = [
-            x.place for x in factors if compute.__name__ == f"_compute_{x.function}"
-        ]
-        self.trained = {k for _, k in self.rules}
-
-    def run(self, arguments: Sequence[Any]) -> Sequence[Any]:
-        results = self.compute(*arguments)
-        return results if len(self.outputs) > 1 else [results]
-
-    def passed_on(self, function: str, arguments: Sequence[Any], vector: Any = None) -> list[Any]:
-        """The arguments of another function, from those of this one."""
-        other, known = _FORMULAS[function], dict(zip(self.names, arguments, strict=True))
-        if vector is not None:
-            known[other.vector] = vector
-        return [known[name] for name in other.names]
-
-    def length(self, axis: str, shapes: Sequence[Any]) -> Any:
-        """That of an axis, from the arguments' shapes. The body refuses wrong ones."""
-        for argument, shape in zip(self.inputs, shapes, strict=True):
-            for k, own in enumerate(argument.axes[: len(shape)]):
-                if own.partition(":")[0] == axis.partition(":")[0]:
-                    return shape[k]
-        return 1
-
-    def shape(self, result: int, shapes: Sequence[Any]) -> tuple[Any, ...]:
-        like = self.likes[result]
-        if like is not None:
-            return tuple(shapes[like])
-        return tuple(self.length(axis, shapes) for axis in self.outputs[result].axes)
-
-    def within(self, result: int, argument: int, factor: Any) -> tuple[Any, ...]:
-        """The shape in which a result lines up with its `factor` in an argument."""
-        axes, own = self.inputs[argument].axes, self.outputs[result].axes
-        if not axes:
-            return tuple(factor.shape) if own or self.elementwise else ()
-        kept = [axis in own for axis in axes] + [False]  # a column may be (n, 1)
-        return tuple(length if kept[k] else 1 for k, length in enumerate(factor.shape))
-
-    def refusal(self, result: int, argument: int, detached: str) -> NotImplementedError:
-        if self.vector or (result and (0, argument) in self.rules):
-            return self.last_derivative(argument)
-        name = self.names[argument]
-        return NotImplementedError(
-            f"{self.title} has no derived gradient in {name}. To train it, list it in wrt= of "
-            f"the export and build again. Only if it is a constant, pass {detached.format(name)}"
-        )
-
-    def last_derivative(self, argument: int) -> NotImplementedError:
-        return NotImplementedError(
-            f"{self.title.removesuffix('_and_grad')} has no derived Hessian-vector product in "
-            f"{self.names[argument]}, or no derivative of one; export the next derivative, "
-            "as d.diff(name, gradient, argument, along=vector)"
-        )
-
-    def reduces(self, reduction: str) -> bool:
-        if reduction not in ("mean", "sum", "none"):
-            raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-        return reduction != "none"
-
-
-_FORMULAS: dict[str, _Formula] = {}
-_Function: TypeAlias = Callable[..., Any]
-_DEVICE: ContextVar[torch.device | None] = ContextVar("device", default=None)
-_LARGEST_ARGUMENT: ContextVar[int] = ContextVar("entries", default=1)
-_LOCKSTEP: ContextVar[Any] = ContextVar("lockstep", default=None)
-
-
-@contextlib.contextmanager
-def _running_on(device: torch.device, entries: int) -> Iterator[None]:
-    """Within this, arrays are tensors on `device`. Single numbers stay on the host."""
-    tokens = _DEVICE.set(device), _LARGEST_ARGUMENT.set(entries)
-    try:
-        yield
-    finally:
-        _DEVICE.reset(tokens[0])
-        _LARGEST_ARGUMENT.reset(tokens[1])
-
-
-def _placed(values: Any) -> Tensor:
-    if isinstance(values, int | float | np.generic):  # a copy from the host would wait
-        return torch.full((), float(values), dtype=torch.float64, device=_DEVICE.get())
-    return torch.as_tensor(values, dtype=torch.float64, device=_DEVICE.get())
-
-
-def _instead_of(
-    host: _Function, given: ContextVar[Any] = _DEVICE
-) -> Callable[[_Function], _Function]:
-    """Decorates what is called on a device in place of NumPy's `host`."""
-
-    def decorate(function: _Function) -> _Function:
-        def either(*args: Any, **options: Any) -> Any:
-            return (host if given.get() is None else function)(*args, **options)
-
-        return either
-
-    return decorate
-
-
-def _when_in_lockstep(host: _Function) -> Callable[[_Function], _Function]:
-    return _instead_of(host, _LOCKSTEP)
-
-
-def _for_tensors(host: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Decorates what is called in place of NumPy's `host` if some argument is a tensor."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def either(*args: Any) -> Any:
-            if _DEVICE.get() is None:
-                return host(*args)
-            if Tensor in map(type, args):
-                return function(*(_placed(x) if np.isscalar(x) else x for x in args))
-            result = host(*args)  # a number can multiply a tensor, and an array cannot
-            return result[()] if isinstance(result, np.ndarray) else result
+            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
+        vars(self)[name] = either
         return either
 
-    return decorate
+
+_xp: Any = _Namespace()
 
 
-class _Elementary:
-    """The functions that NumPy and PyTorch have under one name."""
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        vars(self)[name] = _for_tensors(getattr(np, name))(getattr(torch, name))
-        return vars(self)[name]
-
-
-_xp = _Elementary()
-
-
-@_for_tensors(_host_where)
-def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
-    return torch.where(condition.bool(), chosen, otherwise)
+def _floats(x: Any) -> Tensor:
+    """A number or an array, in at least the precision that the formula works in."""
+    run = _RUN.get()
+    if not isinstance(x, Tensor):
+        make: Any = torch.tensor if hasattr(x, "__len__") else torch.scalar_tensor
+        return make(x, dtype=run.wide, device=run.device)
+    dtype = run.working if x.ndim else run.wide
+    return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
-@_for_tensors(_host_times_log)
-def _times_log(weight: Tensor, logarithm: Tensor) -> Tensor:
-    return torch.where((weight == 0) & logarithm.isinf(), 0.0, weight * logarithm)
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
+    if not isinstance(condition, Tensor):
+        condition = _floats(condition) != 0
+    return torch.where(condition, _floats(chosen), _floats(otherwise))
 
 
-@_for_tensors(_host_floats)
-def _floats(x: Tensor) -> Tensor:
-    return x.double()
+def _require(holds: Any, message: str, found: Any = None) -> None:
+    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    if isinstance(holds, Tensor):
+        _RUN.get().conditions.append((holds, message))
+    elif not holds:
+        raise ValueError(f"{message}, not {found}")
 
 
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return _host_patched(values, mask, function, *args)
-    is_needed = _LOCKSTEP.get() or torch.as_tensor(mask).any()
-    return _where(mask, function(*args), values) if is_needed else values
+def _prepared(own: _Slot, value: Any) -> Any:
+    """A number or a tensor. Any other array is copied: it may change before `backward` reads it."""
+    if isinstance(value, torch.SymFloat):  # only by arithmetic does a compiler leave it open
+        return torch.ones((), dtype=torch.float64) * value  # type: ignore[operator]
+    if type(value) in (float, torch.SymInt) or (type(value) is int and abs(value) <= 2**53):
+        return value
+    if not isinstance(value, Tensor):
+        if np.ma.is_masked(value):
+            raise ValueError(f"{own.name} has masked entries; leave those samples out")
+        array = np.asarray(value)
+        objects = array.flat if array.dtype.kind not in "fiubc" else ()
+        if not all(hasattr(x, "as_integer_ratio") and abs(x) <= 2**53 for x in objects):
+            raise TypeError(f"{own.name} must hold real numbers, and none that floats round")
+        value = torch.as_tensor(array.astype(array.dtype.char.strip("gO") or "d", order="C"))
+    if value.dtype.is_complex or value.layout != torch.strided or value.is_nested:
+        wanted = "real, not complex" if value.is_complex() else "an ordinary dense tensor"
+        raise TypeError(f"{own.name} must be {wanted}")
+    # In half precision, a gradient would underflow before a loss scale reaches it.
+    return value.float() if value.dtype.is_floating_point and value.itemsize < 4 else value
 
 
-@_when_in_lockstep(_host_anywhere)
-def _anywhere(holds: Any) -> bool:
-    """Only for what is rare. It is noted, and taken not to hold."""
-    _LOCKSTEP.get().failed.append(_placed(holds).bool().any())
-    return False
+def _accepted(name: str, value: Any) -> Tensor:
+    return value if isinstance(value, Tensor) else _floats(value)
 
 
-@_instead_of(_host_defined)
-def _defined(array: Any) -> Any:
-    if _anywhere(array != array):
-        raise ValueError(_UNDEFINED)
-    return array
-
-
-@_instead_of(_host_elementwise)
-def _elementwise(value: Any, *arguments: Tensor) -> Tensor:
-    return torch.broadcast_tensors(_placed(_defined(value)), *arguments)[0].clone()
-
-
-@_instead_of(_host_result)
-def _result(value: Tensor) -> Tensor:
-    return _defined(value).contiguous().clone()
-
-
-@_instead_of(_host_shaped_like)
-def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
-    return _result(value).reshape(like.shape)
-
-
-def _extremes(values: Tensor) -> list[float]:
-    """The least and the greatest entry, or none of an empty tensor. NaN spreads to both."""
-    return torch.stack(values.aminmax()).tolist() if values.numel() else []
-
-
-def _all_finite(values: Tensor) -> bool:
-    return all(map(math.isfinite, _extremes(values)))
-
-
-def _is_column(values: Tensor) -> bool:
-    return (values.ndim == 1 or values.shape[1:] == (1,)) and len(values) > 0
-
-
-@_instead_of(_host_within)
 def _within(name: str, value: Any, **limits: Any) -> Any:
-    if not any(isinstance(x, Tensor) for x in (value, *limits.values())):
-        return _host_within(name, value, **limits)
-    tests = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
     for word, end in limits.items():
-        if _anywhere(~tests.get(word, operator.le)(_placed(value), _placed(end))):
-            entries, *ends = (_placed(x).numpy(force=True) for x in (value, *limits.values()))
-            entries = np.broadcast_arrays(entries, *ends)[0]
-            _host_within(name, entries, **dict(zip(limits, ends, strict=True)))
+        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+        holds = _LIMITS.get(word, operator.le)(value, end)
+        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
-@_instead_of(_host_array)
-def _array(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not _all_finite(value):
-        _host_array(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+def _array(name: str, value: Any, **limits: Any) -> Tensor:
+    """An argument of an elementwise function. Its limits may be arrays."""
+    array = _accepted(name, value)
+    array = _entries_within(name, array, True, {}) if array.numel() else array
+    return _within(name, _floats(array), **limits)
 
 
-@_instead_of(_host_column)
 def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_column(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+    _require_column(name, tuple(np.shape(value)))
+    return _entries_within(name, value, scan, limits)
 
 
-@_instead_of(_host_vector)
-def _vector(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not (_is_column(value) and _all_finite(value)):
-        _host_vector(name, value.numpy(force=True))
-    return _within(name, value, **limits)
+def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
+    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
+    if not array.is_floating_point():
+        whole, array = array, _floats(array)
+        _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
+    if scan or limits:
+        low, high = array.aminmax()
+        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
+        for end in (low, high) if limits else ():
+            _within(name, _floats(end), **limits)
+    return array
 
 
-@_instead_of(_host_rows)
-def _rows(name: str, value: Tensor, **limits: Any) -> Tensor:
-    if not (value.ndim == 2 and value.numel() and _all_finite(value)):
-        _host_rows(name, value.numpy(force=True))
-    return _within(name, value, **limits)
-
-
-@_instead_of(_host_labels)
 def _labels(name: str, value: Tensor) -> Tensor:
-    if not _is_column(value):
-        _host_labels(name, value.numpy(force=True))
-    if value.dtype != torch.bool:
-        counts = torch.stack([(value == y).sum() for y in (0, -1, 1)]).tolist()
-        if max(counts[:2]) + counts[2] != len(value):
-            _host_labels(name, value.numpy(force=True))
-    return value.reshape(-1) == 1
+    """True for each positive sample."""
+    _require_column(name, tuple(np.shape(value)))
+    if value.dtype == torch.bool:
+        return value.flatten()
+    positive = (value := value if value.is_signed() else _floats(value)).flatten() == 1
+    valid = (positive.count_nonzero() == value.count_nonzero()) | (value.abs() == 1).all()
+    _require(valid, f"{name} must be bool, 0/1 or -1/+1")
+    return positive
 
 
-@_instead_of(_host_wide)
-def _wide(value: Any) -> Any:
-    if getattr(value, "ndim", 0) or (_LOCKSTEP.get() and isinstance(value, Tensor)):
-        return value.double()
-    return np.float64(float(value))
+def _logistic_parts(t: Any) -> tuple[Tensor, Tensor]:
+    """exp(-|t|), and the logarithm of one more, which the sigmoids of t and -t have in common."""
+    decay = _floats(t).abs().neg_().exp_()
+    return decay, decay.log1p()
 
 
-@_instead_of(_host_as_numbers)
+def _sigmoid(t: Any, parts: Any = None) -> Tensor:
+    is_fused = parts and type(t) is not Tensor  # there, a few more steps cost less than an exp
+    return parts[0].maximum(t.sign()) / (1 + parts[0]) if is_fused else _floats(t).sigmoid()
+
+
+def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
+    return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
+
+
+def _defined(value: Any) -> Any:
+    """`_evaluate` looks for NaN in every result."""
+    return value
+
+
+def _finished(value: Tensor, like: Any = None) -> Tensor:
+    """A new tensor, whatever `value` is a view of."""
+    return value.clone(memory_format=torch.contiguous_format)
+
+
+class _Batch(NamedTuple):
+    length: int
+    size: Tensor
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
+        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
+
+
+def _everyone(length: int) -> _Batch:
+    return _Batch(length, _floats(length))
+
+
 def _as_numbers(entries: Tensor) -> Tensor:
-    return entries.double() * 2 - 1 if entries.dtype == torch.bool else entries.double()
+    """With labels as -1.0 and +1.0."""
+    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
 
 
-@_instead_of(_host_as_indices)
-def _as_indices(positions: Any) -> Tensor:
-    return _placed(positions).long()
-
-
-@_instead_of(_host_filled)
-def _filled(shape: Any, value: float) -> Tensor:
-    return torch.full(shape, value, dtype=torch.float64, device=_DEVICE.get())
-
-
-@_instead_of(_host_permuted)
-def _permuted(array: Tensor, *order: int) -> Tensor:
-    return array.permute(order)
-
-
-@_instead_of(_host_dot)
-def _dot(left: Tensor, right: Tensor) -> Any:
-    return _wide(left @ right)
-
-
-@_instead_of(_host_dot_in_runs)
-def _dot_in_runs(left: Tensor, right: Tensor) -> Tensor:
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-    whole = len(left) // run * run
-    first, second = (x[:whole].reshape(whole // run, run, x.shape[1]) for x in (left, right))
-    return ((first.mT @ second).sum(0) + left[whole:].T @ right[whole:]).reshape(shape)
-
-
-@_instead_of(_host_matmul)
-def _matmul(left: Tensor, right: Tensor) -> Tensor:
-    return left @ right
-
-
-@_instead_of(_host_scattered)
-def _scattered(values: Tensor, positions: Tensor, length: int) -> Tensor:
-    return values.new_zeros((length, *values.shape[1:])).index_add_(0, positions.long(), values)
-
-
-# The type that such terms are worked out in, while their formula runs.
-_TERM_TYPE: ContextVar[Any] = ContextVar("term type", default=None)
-# Set while any overflow raises, so that a kernel need not look out for one.
-_IN_RANGE: ContextVar[bool | None] = ContextVar("in range", default=None)
-# In a smaller batch the arithmetic is little of the time, and stays in float64.
-_LARGE_BATCH = 4096
-_BLOCK_BYTES = 2**17
-
-
-def _cpu_sweep(
-    terms: Any, arrays: tuple[Array, ...], members: Any, kinds: tuple[Any, ...], **options: Any
-) -> list[Any]:
-    dtype = _TERM_TYPE.get()
-    is_plain = arrays and members.mask is None and {"sum", "mean", "each"}.issuperset(kinds)
-    if dtype and is_plain and members.size >= _LARGE_BATCH:
-        token = _IN_RANGE.set(True)
-        try:
-            return _sweep_in_range(terms, arrays, kinds, options.get("like"), np.dtype(dtype))
-        except ArithmeticError:
-            pass
-        finally:
-            _IN_RANGE.reset(token)
-    return _host_sweep(terms, arrays, members, kinds, **options)
-
-
-@np.errstate(all="raise")
-def _sweep_in_range(
-    terms: Any, arrays: tuple[Array, ...], kinds: tuple[Any, ...], like: Any, dtype: Any
-) -> list[Any]:
-    """Raises if any step leaves the normal numbers of `dtype`, so no result needs a scan."""
-    size, length = len(arrays[0]), _BLOCK_BYTES // dtype.itemsize
-    terms = _with_weak_numbers(terms) if dtype.itemsize == 4 else terms
+def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
+    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
+    run, widths, length = _RUN.get(), layout.get("widths"), members.length
+    arrays = arrays if widths else [x.flatten() for x in arrays]
+    blocks: list[Any] = [(..., length)]
+    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
+        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
+        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        if rows < length:
+            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
     kept: list[Any] = [None] * len(kinds)
-    for start in range(0, size, length):
-        entries = [_signed(array[start : start + length], dtype) for array in arrays]
-        for k, term in enumerate(terms(*entries)):
-            is_array = type(term) is np.ndarray and term.ndim
-            if kinds[k] != "each":
-                part = float(np.add.reduce(term)) if is_array else float(term) * len(entries[0])
-                kept[k] = kept[k] if start else []
-                kept[k].append(part)
-            elif size <= length and is_array and _is_new(term, dtype, kept + entries):
-                kept[k] = term
-            else:
-                kept[k] = kept[k] if start else np.empty(size, dtype)
-                kept[k][start : start + length] = term
-    for k, kind in enumerate(kinds):
-        if kind != "each":
-            kept[k] = np.float64(math.fsum(kept[k]) / (size if kind == "mean" else 1))
-    for k, own in _likes(kinds, like).items():
-        kept[k] = kept[k] if own is None else kept[k].reshape(own.shape)
+    for block, rows in blocks:
+        for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            if kinds[k] not in ("each", "keep"):
+                part = _folded(kinds[k], term, rows, members.size)
+                join = torch.maximum if kinds[k] == "max" else torch.add
+                kept[k] = part if kept[k] is None else join(kept[k], part)
+                continue
+            if kept[k] is None:
+                dtype = run.returned if kinds[k] == "each" else run.working
+                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
+            kept[k][block] = term
     return kept
 
 
-def _signed(column: Array, dtype: Any) -> Array:
-    if column.dtype.kind == "b":
-        signs = column.view(np.int8)
-        column = signs + signs
-        column -= 1
-    return (column if column.ndim == 1 else column.reshape(-1)).astype(dtype, copy=False)
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
+    if callable(kind):
+        return kind(*terms)
+    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    return terms.amax(0) if kind == "max" else terms.sum(0)
 
 
-def _is_new(term: Array, dtype: Any, others: list[Any]) -> bool:
-    """Whether it can be returned without a copy."""
-    return term.base is None and term.dtype == dtype and id(term) not in map(id, others)
-
-
-@_instead_of(_host_sigmoid, _IN_RANGE)
-def _sigmoid(t: Any) -> Any:
-    divisor = np.exp(-t)
-    divisor += 1
-    return 1 / divisor
-
-
-@_instead_of(_host_log_sigmoid, _IN_RANGE)
-def _log_sigmoid(t: Any) -> Any:
-    return -np.log1p(np.exp(-t))
-
-
-def _with_weak_numbers(terms: Any) -> Callable[..., Any]:
-    """`terms`, with Python's floats for the NumPy floats that it holds, which would widen it."""
-    cells = list(terms.__closure__ or ())
-    for k, cell in enumerate(cells):
-        if isinstance(number := cell.cell_contents, float):
-            if number and not 1e-18 < abs(number) < 1e18:
-                raise FloatingPointError
-            cells[k] = CellType(float(number))
-    return FunctionType(terms.__code__, terms.__globals__, closure=tuple(cells))
-
-
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
-
-
-class _Class(NamedTuple):
-    """The `size` samples at `indices` (None: all), in a batch of so many `rows`."""
-
-    indices: Tensor | None
-    size: int
-    rows: int
-
-    @property
-    def length(self) -> int:
-        return self.size
-
-    def read(self, column: Tensor) -> Tensor:
-        return _take(column.reshape(-1), self)
-
-
-@_instead_of(_host_everyone)
-def _everyone(length: int) -> _Class:
-    return _Class(None, length, length)
-
-
-@_instead_of(_host_take)
-def _take(array: Tensor, members: _Class) -> Tensor:
-    return array if members.indices is None else array.index_select(0, members.indices)
-
-
-@_instead_of(_cpu_sweep)
-def _sweep(
-    terms: Callable[..., Any],
-    arrays: tuple[Tensor, ...],
-    members: _Class,
-    kinds: tuple[Any, ...],
-    like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
-) -> list[Any]:
-    length = members.size
-    entries = [_as_numbers(_take(x, members) if widths else members.read(x)) for x in arrays]
-    points = _LOCKSTEP.get().points if _LOCKSTEP.get() else 1
-    budget = max([_DEVICE_BLOCK // points, *(x.numel() for x in entries)])
-    kept: list[Any] = [None] * len(kinds)
-    for block in _blocks(length, _block_rows(widths, budget, products) if widths else length):
-        count = min(block.stop, length) - block.start
-        for k, term in enumerate(terms(*(x[block] for x in entries))):
-            if not isinstance(term, tuple):
-                term = _placed(term)
-                term = term.expand(count, *term.shape[1:])
-            if kinds[k] in ("each", "keep"):
-                kept[k] = kept[k] if block.start else term.new_empty((length, *term.shape[1:]))
-                kept[k][block] = term
-            else:
-                part = _placed(_block_total(kinds[k], term, members.size))
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = join(kept[k], part) if block.start else part
-    for k, own in _likes(kinds, like).items():
-        kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
-    return [
-        x if kind in ("each", "keep") else _wide(x) for x, kind in zip(kept, kinds, strict=True)
-    ]
-
-
-def _block_total(kind: Any, terms: Any, size: int) -> Any:
-    if isinstance(kind, int):
-        values, positions = terms
-        return _scattered(values, positions, kind)
-    if isinstance(terms, tuple):
-        return _dot_in_runs(*terms) if kind == "dot" else _contract(kind, *terms)
-    if kind == "max":
-        return terms.amax(0)
-    total = terms.sum(0)
-    if kind == "sum":
-        return total
-    return (terms / size).sum(0) if _anywhere(~total.isfinite()) else total / size
-
-
-# NumPy reads a CPU tensor in place, and is quicker there. Checks turn this off, to take the route
-# of other devices.
-_CPU_BY_NUMPY = True
-_CPU = torch.device("cpu")
-
-
-def _device(formula: _Formula, arguments: Sequence[Any]) -> torch.device:
-    """That of the values. Labels and the like are brought to it."""
-    for k in formula.values or formula.arrays:
-        if isinstance(arguments[k], Tensor) and not arguments[k].is_cpu:
-            return arguments[k].device
-    return _CPU
-
-
-def _singles(formula: _Formula, arguments: Sequence[Any]) -> list[bool]:
-    """Whether each result is float32: as the argument that it is like, or else as all floats."""
-    single = {}
-    for k in formula.values:
-        dtype = getattr(arguments[k], "dtype", None)
-        if isinstance(dtype, torch.dtype):
-            if dtype.is_floating_point:
-                single[k] = dtype.itemsize < 8
-        elif isinstance(dtype, np.dtype) and dtype.kind == "f":
-            single[k] = dtype.itemsize < 8
-    every = bool(single) and all(single.values())
-    return [every if k is None else single.get(k, False) for k in formula.likes]
-
-
-@np.errstate(all="ignore")
-def _evaluate(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    formula = _FORMULAS[name]
-    device, singles = _device(formula, arguments), _singles(formula, arguments)
-    if device is _CPU and _CPU_BY_NUMPY:
-        token = _TERM_TYPE.set(formula.stable and (np.float32 if all(singles) else np.float64))
-        try:
-            results = formula.run(list(map(_on_host, formula.names, arguments)))
-        finally:
-            _TERM_TYPE.reset(token)
-        return [
-            torch.from_numpy(np.asarray(x, np.float32 if single else np.float64))
-            for x, single in zip(results, singles, strict=True)
-        ]
-    sizes = (x.numel() for x in arguments if isinstance(x, Tensor))
-    with _running_on(device, max([1, *sizes])):
-        moved = [
-            _on_device(key, value, device, widen=k in formula.values)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        results = formula.run(moved)
-        wide = list(map(_placed, results))
-    return [x.float() if single else x for x, single in zip(wide, singles, strict=True)]
-
-
-def _on_host(name: str, value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    try:
-        array = value.numpy()
-    except (TypeError, RuntimeError):
-        _require_dense_and_real(name, value)
-        array = value.numpy(force=True)
-    return array if array.ndim else array[()]
-
-
-def _on_device(name: str, value: Any, device: torch.device, widen: bool) -> Tensor:
-    if not isinstance(value, Tensor):
-        value = torch.from_numpy(_real_array(name, value).astype(np.float64))
-    _require_dense_and_real(name, value)
-    # Compared with -1, an unsigned label would wrap round.
-    widen |= not value.is_signed() and value.dtype != torch.bool
-    return value.detach().as_subclass(Tensor).to(device, torch.float64 if widen else None)
-
-
-def _require_dense_and_real(name: str, value: Tensor) -> None:
-    if value.is_complex():
-        raise TypeError(f"{name} must be real, not complex")
-    if value.layout != torch.strided or value.is_nested or value.is_quantized:
-        raise TypeError(f"{name} must be an ordinary dense tensor")
-
-
-def _placeholders(name: str, arguments: Sequence[Any]) -> list[Tensor]:
-    """Empty tensors like the results, for tracing. Wrong shapes are refused when the code runs."""
-    formula = _FORMULAS[name]
-    shapes = [getattr(value, "shape", ()) for value in arguments]
-    device, results = _device(formula, arguments), []
-    for k, single in enumerate(_singles(formula, arguments)):
-        size = torch.broadcast_shapes(*shapes) if formula.elementwise else formula.shape(k, shapes)
-        dtype = torch.float32 if single else torch.float64
-        results.append(torch.empty(size, dtype=dtype, device=device))
+def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
+    """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
+    tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
+    dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
+    returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
+    if home.type in _WITHOUT_FLOAT64:
+        returned = torch.float32
+        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+    arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
+    for k, x in tensors.items():
+        if x.device != device:
+            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
+    for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
+        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
     return results
 
 
-# So many numbers travel with an exchange's header. More take a second collective.
-_INLINE = 12
-_FAILED = -1  # in place of a checksum
+def _checked(run: _Run, compute: Any) -> list[Tensor]:
+    token = _RUN.set(run)
+    try:
+        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
+    finally:
+        _RUN.reset(token)
+    # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
+    peaks = (
+        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
+    )
+    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
+    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
+    # A compiler drops a check that nothing needs, and makes again the results that none reads.
+    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    return results if type(one) is Tensor else [x * one for x in results]
 
 
-def _among(group: Any) -> Any:
-    return None if group is None else _Ranks(group)
+def _register_check() -> None:
+    """The one step that a compiler cannot see into, since it raises. All modules share it."""
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
+        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        torch.library.register_vmap(name, batched)
 
 
-class _Ranks:
-    """The processes of a group. They meet once in a call, so none can leave the others waiting.
+def _or_fail_together(group: Any, step: Callable[[], Any]) -> Any:
+    """Takes an error to the exchange that comes next, so that no rank is left waiting."""
+    try:
+        return step()
+    except Exception as error:
+        if group is not None:
+            torch.distributed.all_gather_object([None] * group.size(), str(error), group)
+        raise
 
-    If no term depends on two samples, each process works on its share and they pool the results.
-    Otherwise they pool the samples, and each works on them all.
-    """
 
-    def __init__(self, group: Any) -> None:
-        self.group = group
-
-    def scale(self, formula: _Formula, rule: _Factor | _Product) -> float:
-        """DistributedDataParallel averages gradients over the ranks, and this allows for that."""
-        argument = formula.inputs[formula.names.index(rule.argument)]
-        own, whole = (
-            _split_at(formula, x.axes) is not None for x in (argument, formula.outputs[rule.result])
-        )
-        exponent = own - whole if isinstance(rule, _Product) else own and not whole
-        return self.group.size() ** exponent
-
-    def total(self, count: int) -> int:
-        return int(sum(self._exchange(0, torch.tensor([count], dtype=torch.float64, device=_CPU))))
-
-    def evaluate(self, name: str, arguments: Sequence[Any]) -> list[Tensor]:
-        formula = _FORMULAS[name]
-        if formula.unshared:
-            title = formula.title.removesuffix("_and_grad")
-            raise NotImplementedError(f"{title} cannot take group=: {formula.unshared}")
-        try:
-            share = _RankShare(name, arguments)
-        except Exception as error:
-            text = list(str(error).encode(errors="replace"))
-            self._exchange(_FAILED, torch.tensor(text, dtype=torch.float64, device=_CPU))
-            raise
-        return share.results(self._exchange(share.task, share.message), self.group.rank())
-
-    def _exchange(self, task: int, values: Tensor) -> list[Tensor]:
-        """Each process's flat float64 `values`, in order of rank. All must be at one `task`."""
-        served = _device_types(self.group)
-        meeting = torch.device("cpu" if "cpu" in served else served[0])
-        is_direct = values.device.type != "cpu" and values.device.type in served
-        header = values.new_tensor([task, len(values), is_direct])
-        frames = self._collect(torch.cat([header, values[:_INLINE]]).to(meeting), 3 + _INLINE)
-        tasks, lengths, direct = frames[:, :3].long().T.tolist()
-        rows = frames[:, 3:]
-        if max(lengths) > _INLINE:
-            rows = self._collect(values if all(direct) else values.to(meeting), max(lengths))
-        parts = [row[:length] for row, length in zip(rows.to(values.device), lengths, strict=True)]
-        if task != _FAILED and _FAILED in tasks:
-            rank = tasks.index(_FAILED)
-            message = bytes(parts[rank].long().tolist()).decode()
+def _exchange(group: Any, formula: _Formula, arguments: Sequence[Any], share: Any) -> list[Any]:
+    """Each rank's `share`, in order. They must agree on all but their samples."""
+    task: list[Any] = [formula.title, len(formula.outputs)]
+    for own, x in zip(formula.inputs, arguments, strict=False):
+        rest = [length for k, length in enumerate(np.shape(x)) if k != own.samples] or [1]
+        task.append(rest if own.samples is not None else x.tolist() if torch.is_tensor(x) else x)
+    received: list[Any] = [None] * group.size()
+    torch.distributed.all_gather_object(received, (task, share), group)
+    for rank, message in enumerate(received):
+        if isinstance(message, str):
             raise ValueError(f"on rank {rank} of the group: {message}")
-        if task != _FAILED and len(set(tasks)) > 1:
-            raise ValueError(
-                "every rank of the group must call the same function with the same numbers, on "
-                "arrays that differ only in their samples, and all or none must need its gradient"
-            )
-        return parts
-
-    def _collect(self, values: Tensor, length: int) -> Tensor:
-        sent = torch.nn.functional.pad(values, (0, length - len(values)))
-        frames = [torch.empty_like(sent) for _ in range(self.group.size())]
-        torch.distributed.all_gather(frames, sent, group=self.group)
-        return torch.stack(frames)
+    if any(other != task for other, _ in received):
+        raise ValueError("every rank must make the same call, with the same numbers and gradients")
+    return [share for _, share in received]
 
 
-def _device_types(group: Any) -> list[str]:
-    """Those that the group can send from. A backend that was left to default has no one name."""
-    pairs = str(torch.distributed.get_backend_config(group)).split(",")
-    return [pair.partition(":")[0] for pair in pairs]
+def _pooled(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Any]:
+    """Where each term sees one sample, the ranks work apart, and send only their sums."""
+    count = _or_fail_together(group, lambda: formula.batch_size(arguments))
+    results = _or_fail_together(group, lambda: _evaluate(formula, arguments)) if count else []
+    pairs = zip(results, (own.samples for own in formula.outputs), strict=False)
+    sent = [(x if at is None else x.narrow(at, 0, 0).clone()).cpu() for x, at in pairs]
+    shares = [share for share in _exchange(group, formula, arguments, (count, sent)) if share[0]]
+    if not (total := sum(n for n, _ in shares)):
+        raise ValueError("the batch is empty on every rank of the group")
+    device, pooled = next(x.device for x in (*results, *arguments) if torch.is_tensor(x)), []
+    for k, own in enumerate(formula.outputs):
+        parts = shares if own.samples is None else [(count, results)] if count else shares[:1]
+        pooled.append(sum(x[k].to(device) * (total / n) ** own.power for n, x in parts))
+    return pooled
 
 
-def _split_at(formula: _Formula, axes: Sequence[str]) -> int | None:
-    """Which of these axes is that of samples."""
-    return next((k for k, axis in enumerate(axes) if axis in formula.batches), None)
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
 
 
-class _RankShare:
-    """One process's part in a call: the `message` that it sends, and what it makes of all."""
-
-    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
-        self.name, self.formula = name, _FORMULAS[name]
-        formula, self.device = self.formula, _device(self.formula, arguments)
-        self.singles = _singles(formula, arguments)
-        self.arguments = [
-            _on_device(key, value, self.device, widen=True)
-            if k in formula.arrays
-            else _on_host(key, value)
-            for k, (key, value) in enumerate(zip(formula.names, arguments, strict=True))
-        ]
-        self.shapes = [getattr(value, "shape", ()) for value in self.arguments]
-        self.counts = [formula.length(axis, self.shapes) for axis in formula.batches]
-        agreed = [self._checked(k) for k in range(len(arguments))]
-        self.task = zlib.crc32(repr([name, agreed]).encode())
-        self.apart = all(output.power is not None for output in formula.outputs)
-        places = {k: _split_at(formula, formula.inputs[k].axes) for k in formula.arrays}
-        self.sent = {k: at for k, at in places.items() if at is None or not self.apart}
-        parts = [self.arguments[k].movedim(at or 0, 0) for k, at in self.sent.items()]
-        if self.apart:
-            self.own = (_evaluate if self.counts[0] else _placeholders)(name, self.arguments)
-            pairs = zip(self.own, formula.outputs, strict=True)
-            parts += [x for x, output in pairs if _split_at(formula, output.axes) is None]
-        counts = torch.tensor(self.counts, dtype=torch.float64, device=self.device)
-        self.message = torch.cat([counts, *(part.reshape(-1) for part in parts)])
-
-    def _checked(self, k: int) -> Any:
-        """What all ranks must agree on about an argument. Faults that pooling would hide raise."""
-        name, axes, value = self.formula.names[k], self.formula.inputs[k].axes, self.arguments[k]
-        if k not in self.formula.arrays:
-            return (_real_array(name, value) + 0.0).tolist()
-        if value.shape[len(axes) :] == (1,) and len(axes) == 1:
-            value = value[:, 0]
-        if value.ndim != len(axes):
-            raise ValueError(f"{name} must have shape ({', '.join(axes)}), not {(*value.shape,)}")
-        if not value.isfinite().all():
-            _require_finite(name, value.numpy(force=True))
-        at = _split_at(self.formula, axes)
-        if at is not None and value.shape[at] != (held := self._count(self.counts, axes[at])):
-            first = next(x.name for x in self.formula.inputs if axes[at] in x.axes)
-            raise ValueError(f"{first} and {name} differ in length: {held} and {value.shape[at]}")
-        return [length for place, length in enumerate(value.shape) if place != at]
-
-    def _count(self, counts: Sequence[int], axis: str) -> int:
-        return counts[self.formula.batches.index(axis)]
-
-    def results(self, messages: list[Tensor], rank: int) -> list[Tensor]:
-        size = len(self.counts)
-        counts = torch.stack([message[:size] for message in messages]).long().tolist()
-        if not all(map(any, zip(*counts, strict=True))):
-            raise ValueError("the batch is empty on every rank of the group")
-        unread, whole = [message[size:] for message in messages], list(self.arguments)
-
-        def take(shapes: Sequence[Sequence[int]]) -> list[Tensor]:
-            parts = []
-            for k, shape in enumerate(map(torch.Size, shapes)):
-                parts.append(unread[k][: shape.numel()].reshape(shape))
-                unread[k] = unread[k][shape.numel() :]
-            return parts
-
-        for k, at in self.sent.items():
-            own, argument = self.arguments[k], self.formula.inputs[k]
-            if at is not None:
-                others = own.movedim(at, 0).shape[1:]
-                parts = take([(self._count(held, argument.axes[at]), *others) for held in counts])
-                whole[k] = torch.cat(parts).movedim(0, at)
-            elif not (torch.stack(take([own.shape] * len(counts))).diff(dim=0) == 0).all():
-                raise ValueError(f"{argument.name} must be the same on every rank of the group")
-        results = self.own if self.apart else _evaluate(self.name, whole)
-        total = sum(held[0] for held in counts)
-        for k, output in enumerate(self.formula.outputs):
-            at, result, power = _split_at(self.formula, output.axes), results[k], output.power or 0
-            if self.apart and at is None:
-                pairs = zip(take([result.shape] * len(counts)), counts, strict=True)
-                parts = [part * (total / held[0]) ** power for part, held in pairs if held[0]]
-                result = torch.stack(parts).sum(0)
-            elif self.apart:
-                result = result * (total / max(self.counts[0], 1)) ** power
-            elif at is not None:
-                lengths = [self._count(held, output.axes[at]) for held in counts]
-                result = result.split(lengths, at)[rank].clone()
-            results[k] = result.float() if self.singles[k] else result
-        return results
+def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> Tensor:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    (result,) = _call(terms if reduction == "none" else name, group, *given)
+    if reduction != "sum":
+        return result
+    count = _FORMULAS[name].batch_size(given)
+    return result * (count if group is None else sum(_exchange(group, _FORMULAS[name], [], count)))
 
 
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
-
-
-def _call(name: str, ranks: Any, *given: Any) -> Sequence[Tensor]:
-    """The results of a formula, recorded for autograd."""
-    compiling = torch.compiler.is_compiling()
-    if compiling and ranks is not None:  # an operator cannot take a process group
-        return torch.compiler.disable(_call)(name, ranks, *given)
-    formula = _FORMULAS[name]
-    arguments, used, underived, narrow = list(given), name, [], False
-    for k, value in enumerate(given):
-        if isinstance(value, Tensor):
-            # In half precision, a gradient would underflow before a loss scale reaches it.
-            if value.dtype.is_floating_point and value.dtype.itemsize < 4:
-                arguments[k], narrow = value.float(), True
-            if formula.constant:
-                arguments[k] = arguments[k].detach()
-            elif value.requires_grad and torch.is_grad_enabled():
-                rule = formula.rules.get((0, k))
-                if isinstance(rule, _Factor) and rule.function == formula.twin:
-                    used = formula.twin
-                elif k not in formula.trained:
-                    underived.append(k)
-    count = len(formula.outputs)
-    if torch._C._are_functorch_transforms_active() and not compiling:
-        if not formula.constant and _forward_levels() > 1:  # PyTorch would return zeros
-            raise NotImplementedError(
-                f"{formula.title} cannot be differentiated twice in forward mode; use jacrev once"
-            )
-        results = _transformed(used, ranks, *arguments)
-    elif compiling or (ranks is None and _is_traced(arguments)):
-        results = _OPERATORS[0](used, count, [_as_tensor(value) for value in arguments])
-    else:
-        for k in underived:
-            arguments[k] = _underived(arguments[k], formula, k)
-        results = _derived(used, ranks, *arguments)
-    if narrow:
-        return [_like(results[k], given, like) for k, like in enumerate(formula.likes)]
-    return results[:count]
-
-
-def _reduced(name: str, reduction: str, ranks: Any, *given: Any) -> Tensor:
-    """A mean of per-sample terms, their sum, or the terms."""
-    if reduction == "mean":
-        return _call(name, ranks, *given)[0]
-    formula = _FORMULAS[name]
-    if not formula.reduces(reduction):
-        half = (torch.float16, torch.bfloat16)  # terms are in float32 then, as their mean is
-        wide = (x.float() if isinstance(x, Tensor) and x.dtype in half else x for x in given)
-        return _call(formula.terms, ranks, *wide)[0]
-    mean = _call(name, ranks, *given)[0]
-    held = formula.length(formula.batches[0], [_as_tensor(value).shape for value in given])
-    return mean * (held if ranks is None else ranks.total(held))
-
-
-def _forward_levels() -> int:
-    transforms = torch._C._functorch.get_interpreter_stack()
-    return sum(transform.key().name == "Jvp" for transform in transforms)
-
-
-def _is_traced(arguments: Sequence[Any]) -> bool:
-    """Whether something records PyTorch's operations, and so would miss NumPy's."""
-    for value in arguments:
-        if isinstance(value, Tensor):
-            kind = type(value)
-            if value.is_meta or (
-                kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
-            ):
-                return True
-    return torch.utils._python_dispatch.is_in_torch_dispatch_mode() or torch._C._is_tracing()
-
-
-def _like(result: Tensor, given: Sequence[Any], k: int | None) -> Tensor:
-    if k is not None and isinstance(given[k], Tensor) and given[k].is_floating_point():
-        return result.to(given[k].dtype)
-    return result
-
-
-def _as_tensor(value: Any) -> Tensor:
-    if isinstance(value, float):
-        return torch.ones((), dtype=torch.float64, device="cpu") * value
-    return value if isinstance(value, Tensor) else torch.as_tensor(np.asarray(value))
-
-
-class _CallRecord:
-    """What the derivatives of one call need.
-
-    Results from `attached` on are saved factors that autograd does not see. With `guarded`, each
-    argument without a derivative has passed through `_Underived`.
-    """
-
-    def __init__(
-        self, name: str, ranks: Any, arguments: Sequence[Any], attached: int, guarded: bool
-    ) -> None:
-        self.name, self.ranks, self.attached, self.guarded = name, ranks, attached, guarded
-        self.others = list(arguments)
-        self.places: list[Any] = [None] * len(arguments)
-
-    def save(self, ctx: Any, results: Sequence[Tensor]) -> None:
-        formula = _FORMULAS[self.name]
-        own = formula.own_factors
-        again = len(own) < len(formula.rules) or self.attached < len(results)
-        tensors: list[Any] = [None] * len(self.others)
-        for k, x in enumerate(self.others):
-            if isinstance(x, Tensor):
-                tensors[k], self.others[k], self.places[k] = x, None, (x.shape, x.device)
-        factors: list[Any] = [None] * len(results)
-        for k in own:
-            factors[k] = results[k]
-        self.outputs = [(x.shape, x.dtype) for x in results]
-        ctx.record = self
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*factors, *(tensors if again else ()))
-        ctx.save_for_forward(*factors, *tensors)
-
-    def _again(self, function: str, saved: Sequence[Any], vector: Any = None) -> Sequence[Tensor]:
-        """Another function's results for the same arguments."""
-        pairs = zip(saved[len(self.outputs) :], self.others, strict=True)
-        arguments = [other if tensor is None else tensor for tensor, other in pairs]
-        passed = _FORMULAS[self.name].passed_on(function, arguments, vector)
-        return _call(function, self.ranks, *passed)
-
-    def _factor(self, rule: _Factor, saved: Sequence[Any]) -> Tensor:
-        is_enough = rule.place < self.attached or not torch.is_grad_enabled()
-        if rule.function == self.name and is_enough:
-            return saved[rule.place]
-        return self._again(rule.function, saved)[rule.place]
-
-    def _product(self, function: str, saved: Sequence[Any], vector: Tensor) -> Tensor:
-        # A loss scale that overflowed must reach the optimiser as NaN, and not raise.
-        spoiled = (vector.detach() * 0).sum()
-        return self._again(function, saved, vector.nan_to_num(0.0, 0.0, 0.0))[0] + spoiled
-
-    def pull(self, saved: Any, needed: Sequence[bool], upstream: Sequence[Any]) -> list[Any]:
-        """The gradient in each argument, from the gradients in the results."""
-        formula = _FORMULAS[self.name]
-        pulled: list[Any] = [None] * len(needed)
-        for k, place in enumerate(self.places):
-            if not needed[k] or place is None or (self.guarded and k not in formula.trained):
-                continue
-            for result, weight in enumerate(upstream[: self.attached]):
-                if weight is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if self.ranks is not None:
-                    weight = weight * self.ranks.scale(formula, rule)
-                if isinstance(rule, _Product):
-                    part = self._product(rule.pull, saved, weight)
-                else:
-                    part = self._factor(rule, saved)
-                    if weight.ndim:
-                        weight = weight.reshape(formula.within(result, k, part))
-                    part = part * weight
-                if part.shape != place[0]:
-                    has_axes = formula.inputs[k].axes
-                    part = part.reshape(place[0]) if has_axes else part.sum_to_size(place[0])
-                part = part if part.device == place[1] else part.to(place[1])
-                pulled[k] = part if pulled[k] is None else pulled[k] + part
-        return pulled
-
-    def push(self, saved: Any, tangents: Sequence[Any]) -> tuple[Tensor, ...]:
-        """The change in each result, from the changes in the arguments."""
-        formula, pushed = _FORMULAS[self.name], []
-        if self.ranks is not None:
-            raise NotImplementedError(f"{formula.title} has no forward mode with group=")
-        for result, (shape, dtype) in enumerate(self.outputs):
-            total: Any = 0
-            for k, tangent in enumerate(tangents):
-                if tangent is None:
-                    continue
-                rule = formula.rules.get((result, k))
-                if rule is None:
-                    raise formula.refusal(result, k, "{}.detach()")
-                if isinstance(rule, _Product):
-                    part = self._product(rule.push, saved, tangent)
-                else:
-                    factor = self._factor(rule, saved)
-                    part = (factor * tangent).sum_to_size(formula.within(result, k, factor))
-                total = total + part.reshape(shape).to(dtype)
-            pushed.append(total)
-        return tuple(pushed)
+# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
+    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
+    for k, x in enumerate(arguments):
+        if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
+            if all(k != trained for _, trained in formula.rules):
+                refusals += _Refused.apply(name, None, *[None] * k, x)
+                arguments[k] = x.detach()
+            elif unpack_dual(x).tangent is None:
+                function = formula.twin or name
+    results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
+    for k, own in enumerate(formula.outputs):
+        like = None if own.like is None or name.startswith("_") else given[own.like]
+        if isinstance(like, Tensor) and like.is_floating_point():
+            results[k] = results[k].to(like.dtype)
+    return [sum(refusals, x) for x in results]
 
 
 class _Derived(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        results = (_evaluate if ranks is None else ranks.evaluate)(name, arguments)
-        _CallRecord(name, ranks, arguments, len(results), guarded=True).save(ctx, results)
-        return tuple(results)
+    apply: Any
+    generate_vmap_rule = True
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2:], upstream)
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
-        return ctx.record.push(ctx.saved_tensors, tangents[2:])
-
-
-class _Transformed(_Derived):
-    """The form that torch.func needs. It is slower to call."""
-
-    @staticmethod
-    def forward(name: str, ranks: Any, *arguments: Any) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return tuple(_call(name, ranks, *arguments))
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        name, group, *arguments = inputs
+        call = _FORMULAS[name], arguments
+        return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        name, ranks, *arguments = inputs
-        _CallRecord(name, ranks, arguments, len(output), guarded=False).save(ctx, output)
+        """It keeps the derivatives among its results, and its arguments only for any others."""
+        ctx.name, ctx.group, *arguments = inputs
+        ctx.formula, ctx.shapes = _FORMULAS[ctx.name], [x.shape for x in output]
+        ctx.numbers = [None if isinstance(x, Tensor) else x for x in arguments]
+        own = [rule.place for rule in ctx.formula.rules.values() if rule.function == ctx.name]
+        saved = [x if k in own else None for k, x in enumerate(output)]
+        if len(own) < len(ctx.formula.rules):
+            saved += [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
 
     @staticmethod
-    def vmap(info: Any, dimensions: Any, name: str, ranks: Any, *arguments: Any) -> Any:
-        """Each batch in turn, since each has its own classes, checks and roots."""
-        pairs = list(zip(arguments, dimensions[2:], strict=True))
-        rows = [
-            _call(name, ranks, *(x.select(d, k) if isinstance(d, int) else x for x, d in pairs))
-            for k in range(info.batch_size)
-        ]
-        return tuple(torch.stack(parts) for parts in zip(*rows, strict=True)), 0
-
-
-class _Underived(torch.autograd.Function):
-    """Passes an argument on, and raises only if a gradient in it is in fact asked for."""
-
-    @staticmethod
-    def forward(ctx: Any, value: Tensor, formula: _Formula, argument: int) -> Tensor:
-        ctx.formula, ctx.argument = formula, argument
-        return value.view_as(value)
+    def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
+        results_of = partial(_results_of, ctx, ctx.saved_tensors)
+        pulled: list[Any] = [None] * len(ctx.numbers)
+        for k in (k for k, needed in enumerate(ctx.needs_input_grad[2:]) if needed):
+            for result, weight in (pair for pair in enumerate(upstream) if pair[1] is not None):
+                rule = ctx.formula.rule(result, k)
+                if ctx.group is not None:  # DistributedDataParallel averages over the ranks
+                    weight = weight * ctx.group.size() ** rule.ranks
+                part = rule.pull(results_of, weight)
+                pulled[k] = part if pulled[k] is None else pulled[k] + part
+        return None, None, *pulled
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> None:
-        raise ctx.formula.refusal(0, ctx.argument, "{}.detach()")
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Any, ...]:
+        if ctx.group is not None:
+            raise NotImplementedError(f"{ctx.formula.title} has no forward mode with group=")
+        # PyTorch would take the forward derivative of this rule for zero.
+        _Refused.apply(ctx.name, None, *tangents, *ctx.saved_tensors)
+        results_of, pushed = partial(_results_of, ctx, ctx.saved_tensors), []
+        moving = [(k, x) for k, x in enumerate(tangents[2:]) if x is not None]
+        for result, shape in enumerate(ctx.shapes):
+            parts = (ctx.formula.rule(result, k).push(results_of, x) for k, x in moving)
+            pushed.append(sum(part.reshape(shape) for part in parts))
+        return tuple(pushed)
 
 
-# Function.apply only looks for torch.func's transforms, and `_call` has done that.
-_derived: Any = super(torch.autograd.Function, _Derived).apply
-_transformed: Any = _Transformed.apply
-_underived: Any = _Underived.apply
+class _Refused(_Derived):
+    """Zero. It has no derivative, but raises only if one is in fact asked for."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[Tensor, ...]:
+        return (torch.zeros(()),)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+        raise NotImplementedError(f"{ctx.formula.title} has no derivative twice in forward mode")
 
 
-def _register_operator(operator: str) -> None:
-    """One opaque operator for tracers and compilers, which then need no break in their graph.
-
-    Saved programs refer to it by name. That ends in a digest of the formulas, so an operator that
-    has the name already computes the same.
-    """
-
-    def kernel(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return [result.contiguous() for result in _evaluate(name, arguments)]
-
-    def fake(name: str, count: int, arguments: list[Tensor]) -> list[Tensor]:
-        return _placeholders(name, arguments)
-
-    def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-        name, count, arguments = inputs
-        ctx.mark_non_differentiable(*output[count:])
-        _CallRecord(name, None, arguments, count, guarded=False).save(ctx, output)
-
-    def backward(ctx: Any, upstream: list[Tensor | None]) -> tuple[Any, ...]:
-        return None, None, ctx.record.pull(ctx.saved_tensors, ctx.needs_input_grad[2], upstream)
-
-    if not hasattr(torch.ops.roll_derive, operator):
-        made = torch.library.custom_op(
-            f"roll_derive::{operator}",
-            kernel,
-            mutates_args=(),
-            schema="(str name, int count, Tensor[] arguments) -> Tensor[]",
-            tags=(torch.Tag.cudagraph_unsafe,),  # it waits for the device, to check the input
-        )
-        made.register_fake(fake)
-        made.register_autograd(backward, setup_context=save)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator).default)
+def _results_of(ctx: Any, saved: Any, function: str, **vector: Tensor) -> Any:
+    """Any function's results for the arguments of a call, and for a vector beside them."""
+    if function == ctx.name and not vector:
+        return saved
+    triples = zip(ctx.formula.inputs, saved[len(ctx.shapes) :], ctx.numbers, strict=True)
+    known = {own.name: number if x is None else x for own, x, number in triples} | vector
+    return _attached(function, ctx.group, *(known[x.name] for x in _FORMULAS[function].inputs))
 
 
+class _Factor(NamedTuple):
+    """A derivative that `function` returns at `place`. The result lacks its dimensions `summed`."""
+
+    function: str
+    place: int
+    summed: tuple[int, ...] = ()
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        factor = results_of(self.function)[self.place]
+        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
+        return factor * (weight.reshape(shape) if weight.ndim else weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        change = results_of(self.function)[self.place] * tangent
+        return change.sum(self.summed) if self.summed else change
+
+
+class _Product(NamedTuple):
+    """A Jacobian, by the functions that multiply it with a vector: each with the vector's name."""
+
+    left: tuple[str, str]
+    right: tuple[str, str]
+    ranks: int = 0  # the power of a group's size by which it is multiplied
+    function: None = None  # none returns the Jacobian itself
+
+    def pull(self, results_of: Any, weight: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.left, weight)
+
+    def push(self, results_of: Any, tangent: Tensor) -> Tensor:
+        return _multiplied(results_of, *self.right, tangent)
+
+
+def _multiplied(results_of: Any, function: str, name: str, vector: Tensor) -> Tensor:
+    """A loss scale that overflowed must reach the optimiser as NaN, and not raise."""
+    finite = vector.nan_to_num(0.0, 0.0, 0.0)
+    (result,) = results_of(function, **{name: finite})
+    return result + torch.where((finite == vector).all(), 0.0, torch.nan)
+
+
+_inputs_of_sigmoid = [_Slot("s")]
 _FORMULAS["sigmoid"] = _Formula(
-    _compute_sigmoid,
-    [_Input("s", "values")],
-    [_Output()],
-    [_Factor(0, "s", "_sigmoid_slopes", 1)],
-    twin="_sigmoid_slopes",
-    elementwise=True,
-)
+    "sigmoid", _checks_of_sigmoid, _compute_sigmoid, _inputs_of_sigmoid, [_Slot("theta")],
+    {(0, 0): _Factor("_sigmoid_slopes", 1)}, twin="_sigmoid_slopes", float32="all")
+_inputs_of_cross_entropy = [_Slot("p"), _Slot("q")]
 _FORMULAS["cross_entropy"] = _Formula(
-    _compute_cross_entropy,
-    [_Input("p", "values"), _Input("q", "values")],
-    [_Output()],
-    [_Factor(0, "p", "_cross_entropy_slopes", 1)],
-    twin="_cross_entropy_slopes",
-    elementwise=True,
-)
+    "cross_entropy", _checks_of_cross_entropy, _compute_cross_entropy, _inputs_of_cross_entropy,
+    [_Slot("cross_entropy")], {(0, 0): _Factor("_cross_entropy_slopes", 1)},
+    twin="_cross_entropy_slopes")
+_inputs_of_signal = [_Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0)]
 _FORMULAS["signal"] = _Formula(
-    _compute_signal,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_signal_pull_w", "_signal_push_w")],
-    batches=["D"],
-)
+    "signal", _checks_of_signal, _compute_signal, _inputs_of_signal,
+    [_Slot("signal", ("D",), samples=0)],
+    {(0, 0): _Product(("_signal_pull_w", "_along"), ("_signal_push_w", "_along"), ranks=-1)},
+    share=_pooled)
 _FORMULAS["classify"] = _Formula(
-    _compute_classify,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_classify_pull_w", "_classify_push_w")],
-    batches=["D"],
-)
+    "classify", _checks_of_signal, _compute_classify, _inputs_of_signal,
+    [_Slot("decision", ("D",), samples=0)],
+    {(0, 0): _Product(("_classify_pull_w", "_along"), ("_classify_push_w", "_along"), ranks=-1)},
+    share=_pooled)
 _FORMULAS["predict_proba"] = _Formula(
-    _compute_predict_proba,
-    [_Input("w", "values", "#features"), _Input("X", "values", "D", "#features")],
-    [_Output("D", power=0)],
-    [_Product(0, "w", "_predict_proba_pull_w", "_predict_proba_push_w")],
-    batches=["D"],
-)
+    "predict_proba", _checks_of_signal, _compute_predict_proba, _inputs_of_signal,
+    [_Slot("h", ("D",), samples=0)],
+    {
+        (0, 0): _Product(
+            ("_predict_proba_pull_w", "_along"), ("_predict_proba_push_w", "_along"), ranks=-1)},
+    share=_pooled)
+_inputs_of_logistic_loss = [
+    _Slot("scores", ("D",), samples=0), _Slot("labels", ("D",), samples=0, kind="classes")]
 _FORMULAS["logistic_loss"] = _Formula(
-    _compute_logistic_loss,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1)],
-    [_Factor(0, "scores", "logistic_loss_and_grad", 1)],
-    batches=["D"],
-    twin="logistic_loss_and_grad",
-    terms="_logistic_loss_terms",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _compute_logistic_loss, _inputs_of_logistic_loss,
+    [_Slot("logistic_loss", power=-1)],
+    {(0, 0): _Factor("logistic_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="logistic_loss_and_grad", float32="all", share=_pooled)
 _FORMULAS["logistic_loss_and_grad"] = _Formula(
-    _compute_logistic_loss_and_grad,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1), _Output("D", like="scores", power=-1)],
-    [
-        _Factor(0, "scores", "logistic_loss_and_grad", 1),
-        _Factor(1, "scores", "logistic_loss_hessian_diag", 0),
-    ],
-    batches=["D"],
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _compute_logistic_loss_and_grad,
+    _inputs_of_logistic_loss,
+    [_Slot("logistic_loss", power=-1), _Slot("logistic_grad", ("D",), samples=0, like=0, power=-1)],
+    {
+        (0, 0): _Factor("logistic_loss_and_grad", 1, summed=(0,), ranks=1),
+        (1, 0): _Factor("logistic_loss_hessian_diag", 0)},
+    float32="all", share=_pooled)
 _FORMULAS["logistic_loss_hessian_diag"] = _Formula(
-    _compute_logistic_loss_hessian_diag,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=-1)],
-    batches=["D"],
-    stable=True,
-)
+    "logistic_loss_hessian_diag", _checks_of_logistic_loss, _compute_logistic_loss_hessian_diag,
+    _inputs_of_logistic_loss, [_Slot("logistic_hessian_diag", ("D",), samples=0, like=0, power=-1)],
+    {}, float32="all", share=_pooled)
 _FORMULAS["squared_error_loss"] = _Formula(
-    _compute_squared_error_loss,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1)],
-    [_Factor(0, "scores", "squared_error_loss_and_grad", 1)],
-    batches=["D"],
-    twin="squared_error_loss_and_grad",
-    terms="_squared_error_loss_terms",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _compute_squared_error_loss,
+    _inputs_of_logistic_loss, [_Slot("squared_error", power=-1)],
+    {(0, 0): _Factor("squared_error_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="squared_error_loss_and_grad", float32="all", share=_pooled)
 _FORMULAS["squared_error_loss_and_grad"] = _Formula(
-    _compute_squared_error_loss_and_grad,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output(power=-1), _Output("D", like="scores", power=-1)],
-    [_Factor(0, "scores", "squared_error_loss_and_grad", 1)],
-    batches=["D"],
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _compute_squared_error_loss_and_grad,
+    _inputs_of_logistic_loss,
+    [
+        _Slot("squared_error", power=-1),
+        _Slot("squared_error_grad", ("D",), samples=0, like=0, power=-1)],
+    {(0, 0): _Factor("squared_error_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="all",
+    share=_pooled)
+_inputs_of_in_sample_error = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("labels", ("D",), samples=0, kind="classes")]
 _FORMULAS["in_sample_error"] = _Formula(
-    _compute_in_sample_error,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output(power=-1)],
-    [_Factor(0, "w", "in_sample_error_and_grad", 1)],
-    batches=["D"],
-    twin="in_sample_error_and_grad",
-)
+    "in_sample_error", _checks_of_in_sample_error, _compute_in_sample_error,
+    _inputs_of_in_sample_error, [_Slot("in_sample_error", power=-1)],
+    {(0, 0): _Factor("in_sample_error_and_grad", 1, summed=(0,))}, twin="in_sample_error_and_grad",
+    share=_pooled)
 _FORMULAS["in_sample_error_and_grad"] = _Formula(
-    _compute_in_sample_error_and_grad,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output(power=-1), _Output("#features", like="w", power=-1)],
-    [
-        _Factor(0, "w", "in_sample_error_and_grad", 1),
-        _Product(
-            1,
-            "w",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        ),
-    ],
-    batches=["D"],
-)
+    "in_sample_error", _checks_of_in_sample_error, _compute_in_sample_error_and_grad,
+    _inputs_of_in_sample_error,
+    [_Slot("in_sample_error", power=-1), _Slot("gradient", ("#features",), like=0, power=-1)],
+    {
+        (0, 0): _Factor("in_sample_error_and_grad", 1, summed=(0,)),
+        (1, 0): _Product(
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"),
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"))},
+    share=_pooled)
 _FORMULAS["in_sample_error_hessian"] = _Formula(
-    _compute_in_sample_error_hessian,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-    ],
-    [_Output("#features", "#features:b", power=-1)],
-    batches=["D"],
-)
+    "in_sample_error_hessian", _checks_of_in_sample_error, _compute_in_sample_error_hessian,
+    _inputs_of_in_sample_error, [_Slot("hessian", ("#features", "#features:b"), power=-1)], {},
+    share=_pooled)
 _FORMULAS["_sigmoid_slopes"] = _Formula(
-    _compute__sigmoid_slopes,
-    [_Input("s", "values")],
-    [_Output(), _Output()],
-    [_Factor(0, "s", "_sigmoid_slopes", 1)],
-    title="sigmoid",
-    elementwise=True,
-)
+    "sigmoid", _checks_of_sigmoid, _derived_sigmoid_slopes, _inputs_of_sigmoid,
+    [_Slot("theta"), _Slot("grad_s")], {(0, 0): _Factor("_sigmoid_slopes", 1)}, float32="all")
 _FORMULAS["_cross_entropy_slopes"] = _Formula(
-    _compute__cross_entropy_slopes,
-    [_Input("p", "values"), _Input("q", "values")],
-    [_Output(), _Output()],
-    [_Factor(0, "p", "_cross_entropy_slopes", 1)],
-    title="cross_entropy",
-    elementwise=True,
-)
+    "cross_entropy", _checks_of_cross_entropy, _derived_cross_entropy_slopes,
+    _inputs_of_cross_entropy, [_Slot("cross_entropy"), _Slot("grad_p")],
+    {(0, 0): _Factor("_cross_entropy_slopes", 1)})
+_inputs_for_signal_push_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("_along", ("#features",))]
 _FORMULAS["_signal_push_w"] = _Formula(
-    _compute__signal_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="signal",
-    vector="_along",
-)
+    "signal", _checks_for_signal_push_w, _derived_signal_push_w, _inputs_for_signal_push_w,
+    [_Slot("change", ("D",), samples=0)], {}, share=_pooled)
+_inputs_for_signal_pull_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("_along", ("D",), samples=0)]
 _FORMULAS["_signal_pull_w"] = _Formula(
-    _compute__signal_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="signal",
-    vector="_along",
-)
+    "signal", _checks_for_signal_pull_w, _derived_signal_pull_w, _inputs_for_signal_pull_w,
+    [_Slot("grad", ("#features",), like=0)], {}, share=_pooled)
 _FORMULAS["_classify_push_w"] = _Formula(
-    _compute__classify_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="classify",
-    vector="_along",
-)
+    "classify", _checks_for_signal_push_w, _derived_classify_push_w, _inputs_for_signal_push_w,
+    [_Slot("change", ("D",), samples=0)], {}, float32="all", share=_pooled)
 _FORMULAS["_classify_pull_w"] = _Formula(
-    _compute__classify_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="classify",
-    vector="_along",
-)
+    "classify", _checks_for_signal_pull_w, _derived_classify_pull_w, _inputs_for_signal_pull_w,
+    [_Slot("grad", ("#features",), like=0)], {}, float32="all", share=_pooled)
 _FORMULAS["_predict_proba_push_w"] = _Formula(
-    _compute__predict_proba_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("D", power=0)],
-    batches=["D"],
-    title="predict_proba",
-    vector="_along",
-)
+    "predict_proba", _checks_for_signal_push_w, _derived_predict_proba_push_w,
+    _inputs_for_signal_push_w, [_Slot("change", ("D",), samples=0)], {}, share=_pooled)
 _FORMULAS["_predict_proba_pull_w"] = _Formula(
-    _compute__predict_proba_pull_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("_along", "values", "D"),
-    ],
-    [_Output("#features", like="w", power=0)],
-    batches=["D"],
-    title="predict_proba",
-    vector="_along",
-)
+    "predict_proba", _checks_for_signal_pull_w, _derived_predict_proba_pull_w,
+    _inputs_for_signal_pull_w, [_Slot("grad", ("#features",), like=0)], {}, share=_pooled)
 _FORMULAS["_logistic_loss_terms"] = _Formula(
-    _compute__logistic_loss_terms,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_logistic_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="logistic_loss",
-    twin="_logistic_loss_terms_slopes",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _derived_logistic_loss_terms,
+    _inputs_of_logistic_loss, [_Slot("terms", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_logistic_loss_terms_slopes", 1)}, twin="_logistic_loss_terms_slopes",
+    float32="all", share=_pooled)
 _FORMULAS["_logistic_loss_terms_slopes"] = _Formula(
-    _compute__logistic_loss_terms_slopes,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0), _Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_logistic_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="logistic_loss",
-    stable=True,
-)
+    "logistic_loss", _checks_of_logistic_loss, _derived_logistic_loss_terms_slopes,
+    _inputs_of_logistic_loss,
+    [_Slot("terms", ("D",), samples=0, like=0), _Slot("grad_scores", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_logistic_loss_terms_slopes", 1)}, float32="all", share=_pooled)
 _FORMULAS["_squared_error_loss_terms"] = _Formula(
-    _compute__squared_error_loss_terms,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_squared_error_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="squared_error_loss",
-    twin="_squared_error_loss_terms_slopes",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _derived_squared_error_loss_terms,
+    _inputs_of_logistic_loss, [_Slot("terms", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_squared_error_loss_terms_slopes", 1)},
+    twin="_squared_error_loss_terms_slopes", float32="all", share=_pooled)
 _FORMULAS["_squared_error_loss_terms_slopes"] = _Formula(
-    _compute__squared_error_loss_terms_slopes,
-    [_Input("scores", "values", "D"), _Input("labels", "classes", "D")],
-    [_Output("D", like="scores", power=0), _Output("D", like="scores", power=0)],
-    [_Factor(0, "scores", "_squared_error_loss_terms_slopes", 1)],
-    batches=["D"],
-    title="squared_error_loss",
-    stable=True,
-)
+    "squared_error_loss", _checks_of_logistic_loss, _derived_squared_error_loss_terms_slopes,
+    _inputs_of_logistic_loss,
+    [_Slot("terms", ("D",), samples=0, like=0), _Slot("grad_scores", ("D",), samples=0, like=0)],
+    {(0, 0): _Factor("_squared_error_loss_terms_slopes", 1)}, float32="all", share=_pooled)
+_inputs_for_in_sample_error_and_grad_gradient_push_w = [
+    _Slot("w", ("#features",)), _Slot("X", ("D", "#features"), samples=0),
+    _Slot("labels", ("D",), samples=0, kind="classes"), _Slot("_along", ("#features",))]
 _FORMULAS["_in_sample_error_and_grad_gradient_push_w"] = _Formula(
-    _compute__in_sample_error_and_grad_gradient_push_w,
-    [
-        _Input("w", "values", "#features"),
-        _Input("X", "values", "D", "#features"),
-        _Input("labels", "classes", "D"),
-        _Input("_along", "values", "#features"),
-    ],
-    [_Output("#features", like="w", power=-1)],
-    [
-        _Product(
-            0,
-            "_along",
-            "_in_sample_error_and_grad_gradient_push_w",
-            "_in_sample_error_and_grad_gradient_push_w",
-        )
-    ],
-    batches=["D"],
-    title="in_sample_error_and_grad",
-    vector="_along",
-)
-_register_operator("logistic_regression_1cf7f9aff926b610")
+    "in_sample_error", _checks_for_in_sample_error_and_grad_gradient_push_w,
+    _derived_in_sample_error_and_grad_gradient_push_w,
+    _inputs_for_in_sample_error_and_grad_gradient_push_w,
+    [_Slot("change", ("#features",), like=0, power=-1)],
+    {
+        (0, 3): _Product(
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"),
+            ("_in_sample_error_and_grad_gradient_push_w", "_along"))},
+    share=_pooled)
+_register_check()
