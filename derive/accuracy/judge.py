@@ -17,6 +17,7 @@ from derive.accuracy.references import References
 from derive.core.entries import Export
 from derive.core.symbols import Quantity
 from derive.oracle.compiler import Outside
+from derive.oracle.matrices import NoLogarithm
 from derive.oracle.reference import describe
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
@@ -78,6 +79,8 @@ class CodeJudge:
 
         try:
             return True, self.references.resolving(probe, judge)
+        except NoLogarithm:
+            return False, []
         except Outside as error:
             if returned.error or any(np.isnan(part).any() for part in returned.parts):
                 return False, []

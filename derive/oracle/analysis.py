@@ -14,7 +14,7 @@ from derive.oracle.certified import Integrator
 from derive.oracle.compiler import RULES
 from derive.oracle.enclosure import integrand
 from derive.oracle.frame import Compiled, Frame, Place
-from derive.oracle.matrices import Matrices
+from derive.oracle.matrices import Matrices, OutsideItsDomain
 from derive.oracle.maxima import maximum
 from derive.oracle.roots import find_root
 from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
@@ -82,7 +82,14 @@ class Analysis(Matrices):
                     frame.run.blurred |= mp.mag(level) - mp.prec - mp.mag(step) > _LEAST_FLOAT
                 return rise / (2 * step)
 
-        return self._remembered(expr, difference)
+        def within_domains(frame: Frame, place: Place) -> Real:
+            try:
+                return difference(frame, place)
+            except OutsideItsDomain as error:
+                of(frame, place)  # it raises too, unless only the step has left the domain
+                raise Undefined(f"within a step of here, {error}") from None
+
+        return self._remembered(expr, within_domains)
 
     def _function_of(self, body: Expr, var: Var) -> Callable[[Frame, Place], Callable[..., Real]]:
         inner = self(body)

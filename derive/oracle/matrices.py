@@ -28,6 +28,14 @@ _MOST_DRIFT = 1e-4  # that such rounding may cause in a solution before floats c
 RULES.refuse(LogDeterminant, DeterminantSign, because="{} belongs to generated code")
 
 
+class OutsideItsDomain(Outside):
+    """A matrix is not what the derivation assumes of it."""
+
+
+class NoLogarithm(OutsideItsDomain):
+    """A determinant is not positive. Rounding may hide that from code."""
+
+
 class Matrices(Systems):
     def _of_matrix(self, node: OfMatrix, entry: Compiled, then: Callable[..., Any]) -> Compiled:
         """What `then` makes of the frame and the rows, once for each matrix of the stack."""
@@ -59,6 +67,11 @@ class Matrices(Systems):
 
     def _node(self, expr: Expr) -> Compiled:
         compiled = super()._node(expr)
+        if isinstance(expr, sp.log) and isinstance(expr.args[0], Determinant):
+            return _where_positive(self(expr.args[0]), compiled)
+        if isinstance(expr, sp.log) and isinstance(expr.args[0], sp.Abs):
+            is_determinant = isinstance(expr.args[0].args[0], Determinant)
+            return _where_positive(self(expr.args[0]), compiled) if is_determinant else compiled
         is_structured = isinstance(expr, Var) and expr.structure
         return self._within_its_domain(expr, compiled) if is_structured else compiled
 
@@ -68,9 +81,9 @@ class Matrices(Systems):
 
         def check(frame: Frame, rows: Rows) -> bool:
             if isinstance(var, Quantity) and var not in frame.sources and not _is_symmetric(rows):
-                raise _outside(frame, f"{var.name} is not symmetric")
+                raise OutsideItsDomain(f"{var.name} is not symmetric")
             if var.structure is Structure.PositiveDefinite and not _is_definite(rows):
-                raise _outside(frame, f"{var.name} is not positive definite")
+                raise OutsideItsDomain(f"{var.name} is not positive definite")
             return True
 
         checked = self._of_matrix(Determinant(var, row.position, column.position), raw, check)
@@ -87,9 +100,13 @@ class Matrices(Systems):
         return own | {sp.Function} if isinstance(expr, OfMatrix) else own  # they round as those do
 
 
-def _outside(frame: Frame, why: str) -> Undefined:
-    """If only a difference or a search has left the domain, the point itself may be inside."""
-    return Outside(why) if frame.parent is None else Undefined(why)
+def _where_positive(determinant: Compiled, logarithm: Compiled) -> Compiled:
+    def guarded(frame: Frame, place: Place) -> Real:
+        if determinant(frame, place) <= 0:
+            raise NoLogarithm("a determinant is not positive")
+        return logarithm(frame, place)
+
+    return guarded
 
 
 def _mirrored(place: Place, row: Axis, column: Axis) -> Place:
@@ -128,7 +145,7 @@ def _inverse(frame: Frame, rows: Rows) -> Rows:
     frame.run.borderline |= frame.run.cancelled
     frame.run.cancelled |= before
     if is_singular:
-        raise _outside(frame, "a matrix that is inverted is singular")
+        raise OutsideItsDomain("a matrix that is inverted is singular")
     balls = _balls(rows).inv().tolist()
     return [[mp.zero if x.contains(0) else mpf(x.mid()) for x in row] for row in balls]
 

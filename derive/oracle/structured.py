@@ -1,6 +1,7 @@
 """Test points for matrices: their sizes, their domains, and some that are ill-conditioned."""
 
 import itertools
+import random
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,17 @@ def ill_conditioned(var: Var, value: Any) -> Any:
     mixing = np.eye(stack.shape[-1])
     mixing[-1] = mixing[0] + _NEARLY * mixing[-1]
     return in_domain(var, _nested((mixing @ stack @ mixing.T).tolist()))
+
+
+def lopsided(var: Var, value: Any, seed: int) -> Any:
+    """Definite matrices with eigenvalues far apart, in random directions."""
+    stack, rng = np.array(value, dtype=float), random.Random(f"{var.name} {seed}")
+    for at in np.ndindex(stack.shape[:-2]):
+        rows = range(stack.shape[-1])
+        root = np.array([[round(rng.uniform(-1, 1), 1) for _ in rows] for _ in rows])
+        sizes = [rng.choice((1, 10, 100, 1000)) for _ in rows]
+        stack[at] = np.round((root * sizes) @ root.T + np.eye(len(rows)) / 10, 2)
+    return in_domain(var, _nested(stack.tolist()))
 
 
 def _nested(value: Any) -> Any:

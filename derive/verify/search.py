@@ -6,9 +6,12 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import sympy as sp
+
 from derive.core.indices import Size
+from derive.core.matrices import has_matrices
 from derive.core.symbols import Choice, Labels
-from derive.core.variable import Var
+from derive.core.variable import Structure, Var
 from derive.oracle.copies import Copies
 from derive.oracle.points import (
     Point,
@@ -20,6 +23,7 @@ from derive.oracle.points import (
     ordinary_point,
     with_first,
 )
+from derive.oracle.structured import lopsided
 
 Points = Iterator[dict[Var, Any]]
 # Gives a symbol's value, from its ordinary one and the point so far.
@@ -56,6 +60,7 @@ class PointSearch:
         """The kinds of point take turns, so that a short search has some of each."""
         kinds = [self._together(), self._singly(), self._sized(), self._counted(), self._mixed()]
         kinds += [self._on_marks()] * self._exact
+        kinds += [self._other_matrices()] * 3
         seen = set()
         for point in itertools.chain.from_iterable(itertools.zip_longest(*kinds)):
             if point is not None and (key := tuple(point.items())) not in seen:
@@ -102,6 +107,13 @@ class PointSearch:
             for value in (0.75, 3.0):
                 yield from self._changed({first: value, second: value})
                 yield from self._changed({first: value, second: -value})
+
+    def _other_matrices(self) -> Points:
+        """Scaling a matrix turns nothing, and the ordinary definite ones nearly commute."""
+        for seed in range(10, 130) if has_matrices(sp.Tuple(*self._symbols)) else ():
+            point = ordinary_point(self._symbols, seed, self._fixed)
+            definite = (x for x in self._movable if x.structure is Structure.PositiveDefinite)
+            yield point | {var: lopsided(var, point[var], seed) for var in definite}
 
     def _mixed(self) -> Points:
         rng = random.Random(0)

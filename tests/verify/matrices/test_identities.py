@@ -56,6 +56,25 @@ def test_what_holds_for_some_sizes_or_matrices_is_refuted(left, right, tmp_path)
     assert evidence_for(f"{MATRICES}C({left}, {right})", tmp_path).status == "refuted"
 
 
+@pytest.mark.parametrize("form", ["v @ P @ Q @ v", "v @ ((P + Q) @ (P + Q) - P @ P) @ v"])
+def test_definite_matrices_need_not_commute(form, tmp_path):
+    code = f"{MATRICES}C({form}, 0, '>=', numeric=True)"
+    assert evidence_for(code, tmp_path).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("slope", "value"),
+    [
+        ("partial(logdet(U.T @ U), U)", "2 * U @ inv(U.T @ U)"),
+        ("partial(logdet(A), A)", "inv(A).T"),
+    ],
+)
+def test_a_logarithm_of_a_determinant_assumes_that_it_is_positive(slope, value, tmp_path):
+    evidence = evidence_for(f"{MATRICES}C({slope}, {value})", tmp_path)
+    assert evidence.holds
+    assert "has a positive determinant" in evidence.detail
+
+
 def test_an_inverse_that_cancels_is_still_assumed(tmp_path):
     assert (
         "assuming A is invertible" in evidence_for(f"{MATRICES}C(A @ inv(A), I)", tmp_path).detail
