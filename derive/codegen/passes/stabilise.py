@@ -28,6 +28,7 @@ Rule = Callable[[Expr], Expr | None]
 _SUM_RULES: tuple[Rule, ...] = (
     centring.shared_constant,
     centring.raw_moments,
+    centring.expanded_square,
     complements.complement,
     complements.part_of_total,
     complements.term_of_sum,

@@ -41,6 +41,16 @@ CASES = {
         {"y": np.array([0, 0, 1, 1])},
         5 / 64,
     ),
+    "distance": (
+        "sqrt(total(s**2) - 2 * total(s * t) + total(t**2))",
+        {"t": FAR["s"] + SMALL},
+        np.linalg.norm(SMALL),
+    ),
+    "padded": (
+        "total(w * exp(s) * t) / total(w * exp(s))",
+        {"s": np.full(4, -1e30)},
+        np.average(FAR["t"], weights=WEIGHTS),
+    ),
     "norm": ("total(Abs(t) ** (1 + r)) ** (1 / (1 + r))", {"t": OTHER}, 3),
     "compound": ("mean((1 + s**2 / 10**12) ** -(10**12))", {"s": np.ones(1)}, np.exp(-1 + 5e-13)),
     "kernel": ("mean(log(J.sum(exp(-((s - s[J]) ** 2) / 50))))", APART, TINY),

@@ -1,17 +1,18 @@
-"""Takes what is constant over a batch out of means, where it cancels between them."""
+"""Sums of means that cancel: a constant in each, raw moments, and a square that is written out."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.rewriting import mean_of
-from derive.codegen.passes.stable.terms import are_equal, spread
+from derive.codegen.passes.stable.terms import are_equal, powers, spread
 from derive.core.graph import Graph, free_axes
 from derive.core.nodes import Mean
 from derive.core.symbols import Quantity
 
-_MOST_MEANS, _HIGHEST_MOMENT = 8, 4
+_MOST_MEANS, _HIGHEST_MOMENT, _LONGEST = 8, 4, 40
 
 
 def _mean(body: Expr, like: Mean) -> Expr:
@@ -47,6 +48,31 @@ def shared_constant(total: Expr) -> Expr | None:
     new = spread(opened.xreplace(parts))
     is_shorter = len(sp.Add.make_args(new)) <= len(sp.Add.make_args(spread(opened)))
     return new if is_shorter and sp.count_ops(new) < sp.count_ops(opened) else None
+
+
+def expanded_square(total: Expr) -> Expr | None:
+    """u @ u - 2 u @ v + v @ v as one sum of squares, where that takes no more work."""
+    opened, groups = _opened(total), dict[Any, list[tuple[Expr, Mean]]]()
+    for term in sp.Add.make_args(opened):
+        means = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, Mean)]
+        if len(means) == 1 and not (weight := term / means[0]).has(Mean):
+            mean = means[0]
+            if mean.body.is_polynomial() and mean.range.axis not in free_axes(weight):
+                groups.setdefault((mean.args[1], free_axes(mean)), []).append((weight, mean))
+    for group in (group for group in groups.values() if 2 < len(group) <= _MOST_MEANS):
+        body = sp.Add(*(weight * mean.body for weight, mean in group))
+        if sp.count_ops(body) < _LONGEST and all(
+            abs(n) <= _HIGHEST_MOMENT for n in _exponents(body)
+        ):
+            square = sp.factor(body)
+            if any(base.is_Add and n == 2 for base, n in powers(square)):
+                old = sp.Add(*(weight * mean for weight, mean in group))
+                return opened - old + _mean(square, group[0][1])
+    return None
+
+
+def _exponents(expr: Expr) -> list[Expr]:
+    return [power.exp if power.exp.is_number else sp.oo for power in expr.atoms(sp.Pow)]
 
 
 def raw_moments(total: Expr) -> Expr | None:

@@ -29,12 +29,19 @@ class _Shifted(NamedTuple):
     log_total: Expr
 
 
+def _parted(logs: Expr) -> tuple[Expr, Expr]:
+    """The logarithms of weights in a sum, and its other terms."""
+    weights = sp.Add(*(x for x in sp.Add.make_args(logs) if isinstance(x, sp.log | Log1p)))
+    return weights, logs - weights
+
+
 class Shifts:
     """What it returns may hold more of these nodes, so the caller goes on into the result."""
 
     def __init__(self, formulas: Formulas) -> None:
         self.graph, self.tables = formulas.graph, formulas.tables
         self.name: Callable[..., Expr] = formulas.temporary
+        self._offsets: set[Expr] = set()  # scores that have been shifted once already
 
     def __call__(self, expr: Expr) -> Expr | None:
         if isinstance(expr, Held):
@@ -63,6 +70,24 @@ class Shifts:
         values = branches(term) if isinstance(term, sp.Piecewise | nodes.Cases) else [term]
         return [part for value in values for part in sp.Add.make_args(spread(value))]
 
+    def _origin(self, total: Expr) -> Expr | None:
+        """A first shift for plain scores with weights, where padding would absorb log(weight)."""
+        if not isinstance(total, nodes.LogSum) or self._has_pairs(total.body):
+            return None
+        weights, scores = _parted(total.body)
+        axis = total.range.axis
+        varying = [x for x in sp.Mul.make_args(scores) if axis in self.graph.axes(x)]
+        is_plain = len(varying) == 1 and varying[0].is_Atom and scores not in self._offsets
+        if not is_plain or axis not in self.graph.axes(weights):
+            return None
+        largest = nodes.Largest(self.name(total.body, "logs"), total.args[1])
+        return self.name(finite_peak(largest, total.body), "peak")
+
+    def _from(self, origin: Expr, logs: Expr) -> Expr:
+        weights, scores = _parted(logs)
+        self._offsets.add(offset := self.name(scores - origin, "margin"))
+        return offset + weights
+
     def _shifted(self, total: Expr) -> _Shifted:
         if isinstance(total, LogSumExp):
             terms = [self.name(term, "logs") for term in total.args]
@@ -83,6 +108,9 @@ class Shifts:
 
     def _share(self, share: Expr) -> Expr:
         own, total = share.args
+        if (origin := self._origin(total)) is not None:
+            total = nodes.LogSum(self._from(origin, total.body), total.args[1])
+            return share.func(self._from(origin, own), total)
         peak, whole, log_whole = self._shifted(total)
         gap = self.name(own) - peak
         if isinstance(share, Share):
@@ -106,6 +134,9 @@ class Shifts:
 
     def _with_total(self, total: nodes.LogSum, weight: Expr, rest: Expr) -> Expr:
         """The peak meets the other terms first, since it may cancel them."""
+        if (origin := self._origin(total)) is not None:
+            shifted = nodes.LogSum(self._from(origin, total.body), total.args[1])
+            return self.name(rest + weight * origin, "margin") + weight * shifted
         peak, _, small = self._shifted(total)
         count = sp.log(total.size)
         if rest.as_coefficients_dict().get(count) == -weight and not self._is_of_pairs(total):
