@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.latex.blocks import NumberedFormula
-from derive.latex.remarks import NOT_EMPTY
 from derive.latex.typesetting import Paragraph, Row
 from derive.printing.working.lines import enumeration
 
@@ -68,9 +67,13 @@ def listed(clauses: list[str]) -> str:
     formulas: list[NumberedFormula] = []
     for clause in clauses:
         added(formulas, NumberedFormula(clause))
-    merged = [formula.tex for formula in formulas]
-    if len(classes := [clause for clause in merged if clause.endswith(NOT_EMPTY)]) > 1:
-        names = enumeration([clause.removesuffix(NOT_EMPTY) for clause in classes])
-        merged = [*(x for x in merged if x not in classes), f"{names} are not empty"]
+    subjects: dict[str, list[str]] = {}  # by what is said of them
+    for formula in formulas:
+        said = re.fullmatch(r"(\$[^$]*\$) is (?!the )(.*)", formula.tex)
+        subjects.setdefault(said[2] if said else formula.tex, []).extend([said[1]] if said else [])
+    merged = [
+        f"{enumeration(names)} {'are' if names[1:] else 'is'} {words}" if names else words
+        for words, names in subjects.items()
+    ]
     *first, last = sorted(merged, key=lambda clause: not re.fullmatch(r"\$[^$]*\$", clause))
     return f"{', '.join(first)}{',' * (len(first) > 1)} and {last}" if first else last

@@ -12,7 +12,9 @@ from derive.core.indices import Range
 from derive.latex.breaking import lines, plain
 from derive.latex.printer import RELATIONS, Printer
 from derive.latex.width import width
+from derive.printing.arrangement import typed_differences
 from derive.printing.forms import Forms
+from derive.printing.matrices.differences import with_typed_differences
 from derive.printing.matrices.display import displayed, named
 from derive.printing.notation import Notation
 from derive.printing.working.lines import Line, Words
@@ -52,7 +54,9 @@ def line_tex(forms: Forms, line: Line) -> str:
         room_of(forms.notation),
         getattr(forms.sheet.derivation.names.get(line.key), "order", ()),
     )
-    line = replace(line, sides=displayed(line.sides, order))
+    typed = typed_differences(forms.sheet.derivation)
+    sides = (with_typed_differences(side, typed) for side in displayed(line.sides, order))
+    line = replace(line, sides=tuple(sides))
     printer = Printer.of(forms.sheet.derivation, forms.notation, line.sides)
     printer = replace(printer, room=full - _RELATION)
     links = _links(forms, line, printer)

@@ -1,7 +1,10 @@
 """An author's prose as LaTeX, with its symbols and citations put in."""
 
+import sympy as sp
+
 from derive.core.entries import Entry, Table
 from derive.core.record import Record
+from derive.core.symbols import Quantity
 from derive.latex.breaking import plain
 from derive.latex.printer import Printer
 from derive.printing.notation import Notation
@@ -26,3 +29,12 @@ def prose_tex(record: Record, notation: Notation, entry: Entry, source: str) -> 
             text += rf"\ensuremath{{{symbol}}}" if is_latex(entry) else f"${symbol}$"
         text += as_tex(after)
     return text
+
+
+def input_notes(record: Record, printer: Printer) -> str:
+    """What the author said of each input that the quantities use."""
+    quantities = [entry for entry in record.equations if isinstance(entry, Quantity)]
+    used = record.graph.reach(sp.Tuple(*quantities)) - {entry.floor for entry in quantities}
+    noted = (var for var in record.inputs if var.note and var in used)
+    notes = [f"${plain(printer.symbol(var))}$: {escape(var.note).rstrip('.')}." for var in noted]
+    return " ".join([r"\emph{Inputs.}", *notes]) if notes else ""

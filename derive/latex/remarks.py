@@ -15,8 +15,6 @@ from derive.printing.tex_text import escape
 from derive.printing.working.lines import enumeration
 from derive.verify.evidence import Assumed, Assumption, Evidence
 
-NOT_EMPTY = " is not empty"
-
 # A lemma is a clause that can follow "that". These are not, or have a better wording for a paper.
 _LEMMAS = {
     IMPLICIT_FUNCTION: "the implicit function theorem applies",
@@ -34,7 +32,8 @@ def argument(equation: Equation, evidence: Evidence, in_full: bool) -> str:
         return ""
     last = evidence.proof.deductions[-1].argument
     rules = last.theorems or (last.rules[:1] if in_full and equation.relation != "=" else ())
-    return enumeration(rules) if rules else ""
+    others = [rule for rule in rules if rule != "convexity"]  # which comes with Jensen's inequality
+    return enumeration(others) if others else "a convexity argument" * bool(rules)
 
 
 def assumed(
@@ -56,7 +55,7 @@ def _clause(
         classes = (part for whole in record.ranges for part in whole.parts.values())
         own = (part for part in classes if part.marker.name.strip("|") == assumption.name)
         members = next(map(printer.notation.batch, own), None)
-        return f"${members}${NOT_EMPTY}" if members else "no class is empty"
+        return f"${members}$ is not empty" if members else "no class is empty"
     name = record.names[assumption.name]
     if assumption.kind is not Assumed.SIGN:
         return f"${domain_tex(name, printer)}$"

@@ -19,12 +19,12 @@ from derive.latex.blocks import (
 from derive.latex.classes import added, listed, with_shared_rows_first
 from derive.latex.equations import CITATION, room_of
 from derive.latex.printer import Printer
-from derive.latex.prose import prose_tex
+from derive.latex.prose import input_notes, prose_tex
 from derive.latex.remarks import argument, assumed
 from derive.latex.typesetting import Paragraph, Row, Typeset
 from derive.printing.notation import Notation
 from derive.printing.prose import mentions
-from derive.printing.tex_text import escape, title_of
+from derive.printing.tex_text import escape
 from derive.printing.working.lines import BY_THE_CHAIN_RULE, CITED, enumeration
 from derive.verify.evidence import Evidence, Status
 
@@ -50,6 +50,7 @@ class Section:
         self._numbered: set[str] | None = None  # the names that get a number, if not all do
         self._is_narrated = True  # whether someone else's prose explains the equations
         self._has_notes = False  # a fragment is for an author who writes the words around it
+        self._input_notes = ""  # until the first topic ends
         self._argued: set[str] = set()  # the claims whose argument leads into them
         self._heading, self._is_defining = "", False
         # Clauses that wait for the end of a sentence, each with whether it has been said.
@@ -63,6 +64,7 @@ class Section:
         record, self._has_notes = self._record, True
         entries = [entry for entry in record.entries if getattr(entry, "shown", True)]
         self._is_narrated = any(isinstance(entry, Text) for entry in entries)
+        self._input_notes = "" if self._is_narrated else input_notes(record, self._printer)
         if self._is_narrated:
             self._numbered = {name for entry in entries for at, name in mentions(entry) if at}
             self._numbered |= {q.name for export in record.exports.values() for q in export.results}
@@ -135,7 +137,7 @@ class Section:
         """With no prose, the heading and the first words are ours to write."""
         heading = own.heading or "Definitions"
         if isinstance(equation, Claim) and not own.heading:
-            heading = escape(title_of(equation.name))
+            heading = "Properties"
         is_defining = not own.working
         follows_definitions = is_defining and self._heading == heading and self._is_defining
         self._is_defining = is_defining
@@ -260,6 +262,9 @@ class Section:
         self._say("where", self._terms)
         if ends_topic:  # within one, the next sentence may refer back
             self._say("We assume that", self._assumed)
+            if self._input_notes and self._blocks:
+                self._blocks.append(Prose(self._input_notes))
+                self._input_notes = ""
 
     def _say(self, opening: str, clauses: dict[str, bool]) -> None:
         if unsaid := [clause for clause, is_said in clauses.items() if not is_said]:

@@ -54,7 +54,7 @@ def ordered_terms(expr: Expr) -> list[Expr]:
 
 @lru_cache(maxsize=8)
 def typed_differences(record: Record) -> frozenset[Expr]:
-    """Each a - b that the author wrote, each 1 - p and each x - mean. None turns round for a sign."""
+    """What keeps its direction beside a sign: each a - b that was typed, 1 - p and x - mean."""
     typed = sp.Tuple(*(e.definition for e in record.equations if isinstance(e, Quantity)))
     found = {unindexed(total) for total in typed.atoms(sp.Add) if len(total.args) == 2}
     names = [name for name in record.equations if isinstance(name, Quantity)]

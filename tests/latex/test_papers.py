@@ -60,6 +60,12 @@ def test_an_equation_keeps_one_number_wherever_it_stands(tmp_path):
     assert numbers == {"loss": "1", "first": "2", "p": "3", "other": "5", "second": "6"}
 
 
+def test_a_section_with_no_prose_gives_the_notes_on_its_inputs(tmp_path):
+    body = "d.given('u', note='Unused.'); d.let('a', d.given('k', note='5% a year') * s)"
+    section = files(tmp_path, body)["mine.tex"]
+    assert r"$k$: 5\% a year." in " ".join(section.split()) and "Unused" not in section
+
+
 def test_latex_prose_is_passed_through(tmp_path):
     body = r'''
         d.latex(r"""As in \cite{key}, % a comment

@@ -86,6 +86,13 @@ def test_classes_that_take_different_paths_are_cases(m):
     assert isinstance(forms_of(m).of(grad), Cases)
 
 
+def test_a_slope_of_one_is_no_line(m):
+    loss = m.d.let("L", m.batch.sum(log(1 + (m.d.let("r", m.s - m.w) / m.rate) ** 2)))
+    grad = m.d.diff("grad", loss, m.s)
+    for equation in (grad, m.d.diff("hess", grad, m.s)):
+        assert not any("d(r)" in line for line in told(m, equation))
+
+
 def test_a_root_of_a_sum_is_used_again(m):
     assert result(m, m.d.diff("grad", m.d.let("f", sqrt(m.batch.sum(m.s**2))), m.s)) == "s/f"
 

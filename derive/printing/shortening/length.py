@@ -15,6 +15,7 @@ from derive.printing.symbols import Bit
 SIGN, BRACKETS, FRACTION, POWER, CALL, SUM, CASES = 0.3, 0.4, 0.3, 0.8, 1.2, 3.0, 4.0
 NESTING, MIRROR = 0.9, 0.5  # brackets in brackets or a fraction below a bar; f(-x) for f(x)
 CHOSEN = 0.4  # an index with an index of its own
+UNFACTORED = 0.6  # c**4 - c**2 x
 UNDONE = 2.0  # x (1 / x + ...)
 
 
@@ -47,7 +48,10 @@ class Length:
             return 1.0
         if expr.is_Add:
             complement = 0.6 * (S.One in expr.args)
-            return sum(map(self, expr.args)) + SIGN * (len(expr.args) - 1) - complement
+            signs = SIGN * (len(expr.args) - 1)
+            return (
+                sum(map(self, expr.args)) + signs - complement + UNFACTORED * _shares_a_power(expr)
+            )
         if expr.is_Mul or expr.is_Pow:
             return self._product(expr)
         if isinstance(expr, nodes.Read):
@@ -80,7 +84,7 @@ class Length:
             sides[bool(power.is_Rational and power < 0)].append(factor)
             total += self.as_factor(base)
             if base.is_Add and power.is_Integer and power < 0:
-                total += NESTING * any(map(_is_fraction, base.args))
+                total += 2 * NESTING * any(map(_is_fraction, base.args))
             if abs(power) != 1:
                 total += POWER if power.is_Rational else POWER + self(power) - 0.5
         inside = (
@@ -104,6 +108,15 @@ class Length:
             bare = sum(f.is_Add or (f.is_Pow and f.exp == -1 and f.base.is_Add) for f in lone)
             total += FRACTION + 0.3 * (not sides[0]) - BRACKETS * bare
         return float(total)
+
+
+def _shares_a_power(total: Expr) -> bool:
+    """Whether one symbol's square or higher power is a factor of every term."""
+    powers = (
+        {x.base for x in sp.Mul.make_args(term) if x.is_Pow and x.exp.is_Integer and x.exp > 1}
+        for term in total.args
+    )
+    return bool(set.intersection(*powers))
 
 
 def _is_negative(expr: Expr) -> bool:

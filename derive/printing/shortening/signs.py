@@ -56,6 +56,6 @@ def _signs(expr: Expr, typed: Collection[Expr]) -> float:
         return inner + bool(expr.is_Rational and expr < 0)
     weights = [term.as_coeff_Mul()[0] for term in expr.args]
     number = expr.as_coeff_Add()[0]
-    habit = 0.5 * bool(number == -1 or number > 1) + all(weight < 0 for weight in weights)
+    habit = 0.7 * bool(number == -1 or number > 1) + all(weight < 0 for weight in weights)
     habit += _REVERSED * (len(weights) == 2 and -unindexed(expr) in typed)
     return inner + habit - 0.6 * sum(bool(weight < 0) for weight in weights)

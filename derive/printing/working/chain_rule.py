@@ -140,7 +140,7 @@ class ChainRule:
             # Where two names tie, as in a clip, their partials do not add up to the derivative.
             with contextlib.suppress(NotShown):
                 self._through_names(partial, paths, is_top)
-                if partial.uses and (is_top or not self._is_obvious(partial)):
+                if partial.uses and not self._is_obvious(partial, is_top):
                     return self._checked(partial)
             partial = Partial(partial.symbol, within, vanishing=partial.vanishing)
         self._at_once(partial, is_top)
@@ -156,7 +156,7 @@ class ChainRule:
             partial.chain = nodes.Cases(labels, *chains) if uses else None
             partial.uses, partial.cases = list(dict.fromkeys(uses)), []
 
-    def _is_obvious(self, partial: Partial) -> bool:
+    def _is_obvious(self, partial: Partial, is_top: bool) -> bool:
         """Whether it is one step from a partial such as 1 or 1/N, which then needs no line."""
         if len(partial.uses) > (2 if isinstance(partial.chain, sp.Mul) else 1) or self._is_deep:
             return False
@@ -164,7 +164,10 @@ class ChainRule:
             used.uses or not isinstance(used.symbol, PartialDerivative) for used in partial.uses
         ):
             return False
-        constants = (used for used in partial.uses if not used.form.has(Quantity))
+        first, *others = partial.uses
+        if not others and (first.form == 1 or partial.chain == first.symbol):
+            return True  # it would print one formula twice
+        constants = (used for used in partial.uses if not is_top and not used.form.has(Quantity))
         return any(used.symbol.axes and self._length(used.form) < _BARE for used in constants)
 
     def _checked(self, partial: Partial) -> Partial:
