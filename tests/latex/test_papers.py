@@ -66,6 +66,16 @@ def test_a_section_with_no_prose_gives_the_notes_on_its_inputs(tmp_path):
     assert r"$k$: 5\% a year." in " ".join(section.split()) and "Unused" not in section
 
 
+def test_a_difference_in_a_matrix_product_keeps_its_direction(tmp_path):
+    body = """
+        from derive import PositiveDefinite, inverse
+        D = d.axis("D")
+        P, mu, m = d.array("P", [D, D], PositiveDefinite), d.array("mu", [D]), d.array("m", [D])
+        d.diff("g", d.let("L", (mu - m) @ inverse(P) @ (mu - m) / 2), mu)
+    """
+    assert r"= P^{-1} (\mu - m)" in files(tmp_path, body)["mine/g.tex"]
+
+
 def test_latex_prose_is_passed_through(tmp_path):
     body = r'''
         d.latex(r"""As in \cite{key}, % a comment
