@@ -260,7 +260,9 @@ class Limits:
         """Then the limit, if there is one, need not be 0."""
         poles = (x for x in self._leaves(product) if x.is_Pow and not x.base.is_positive)
         bases = [x.base for x in poles if x != weight and not x.exp.is_nonnegative]
-        return any(self._inputs(base) >= self._inputs(weight) for base in bases if _is_bare(base))
+        # A sum over an axis is not made 0 by one of its terms.
+        bare = (base for base in bases if not self._behind(base).has(nodes.Reduction))
+        return any(self._inputs(base) >= self._inputs(weight) for base in bare)
 
     def _inputs(self, expr: Expr) -> set[Expr]:
         return set(self._graph.inputs(expr))
@@ -275,12 +277,8 @@ def _is_sum(expr: Expr) -> bool:
 
 
 def _is_peak(expr: Expr) -> bool:
-    return isinstance(expr, p.Peak | nodes.Largest | sp.Max)
-
-
-def _is_bare(divisor: Expr) -> bool:
-    """A sum over an axis is not made 0 by one of its terms."""
-    return not any(isinstance(x, nodes.Reduction) for x in sp.Mul.make_args(divisor))
+    """That of the terms that count is no bound on a term that is masked."""
+    return isinstance(expr, p.Peak | nodes.Largest | sp.Max) and _LOWEST not in expr.args
 
 
 def _may_vanish(factor: Expr) -> bool:

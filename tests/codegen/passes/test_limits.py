@@ -40,6 +40,11 @@ def test_what_has_no_limit_is_refused(loss, arguments):
         module_of(record(*loss)).f_loss_and_grad(*arguments)
 
 
+def test_a_masked_score_may_be_far_above_the_others():
+    module = module_of(record("s, u, t", "B.sum(u * exp(s) * t) / B.sum(u * exp(s))"))
+    assert module.f_loss([1e9, 3], [0, 0.1], [1, 4]) == pytest.approx(4, rel=1e-14)
+
+
 def test_a_root_that_is_no_norm_keeps_its_infinite_slope():
     assert module_of(record("w", "B.sum(sqrt(w))")).f_loss_and_grad([0, 4])[1].tolist() == [
         np.inf,
