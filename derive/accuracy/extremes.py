@@ -216,6 +216,15 @@ def coincidences(base: Point) -> Iterator[Named]:
             yield phrase, point
 
 
+def near_duplicates(base: Point, held: Collection[Var]) -> Iterator[Named]:
+    """Two arrays that agree to eight digits, as an estimate and its target come to."""
+    arrays = [var for var in base if var.axes and is_real(var) and _is_free(var)]
+    for var, other in itertools.combinations(arrays, 2):
+        if var.dimensions == other.dimensions and other not in held:
+            near = mapped(base[var], lambda x, at: float(f"{x * (1 + 3e-9 * _turn(at)):.12g}"))
+            yield f"{other} nearly equals {var}", {**base, other: near}
+
+
 def clustered(base: Point, held: Collection[Var]) -> Iterator[Named]:
     """Scores that share their first digits, as those of an untrained model do."""
     arrays = (var for var in base if var.axes and is_real(var) and var not in held)

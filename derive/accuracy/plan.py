@@ -107,6 +107,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         Probe(Category.SHAPE, *named) for named in shapes if scope.held.items() <= named[1].items()
     ]
     first, sweep, pairs = extremes.extreme_points(base, scope.held)
+    first = [*first, *extremes.near_duplicates(base, scope.held)]
     probes += [Probe(Category.EXTREME, *named) for named in first]
     integrates = verifier.definitions.integrates(whole)  # quadrature finds no bound at padding
     for named in padding.padded_points(base, scope.held):

@@ -137,14 +137,18 @@ class References:
             places = self.verifier.oracle.places(part, probe.point)
             self.verifier.oracle.values(part, rounded, places, 80)
 
+    def lacks_a_class(self, export: Export, probe: Probe) -> bool:
+        reach = self.oracle.graph.reach(sp.Tuple(*export.results))
+        classes = (var for var in reach if isinstance(var, Size) and var.range.conditions)
+        return any(self._is_empty(size, probe.point) for size in classes)
+
     def may_refuse(self, export: Export, probe: Probe) -> bool:
         """Whether a class that matters is empty, or a result has a pole or divides by 0.
 
         Raises Undefined where a function has no value, though differences around it may settle.
         """
         reach = self.oracle.graph.reach(sp.Tuple(*export.results))
-        classes = (var for var in reach if isinstance(var, Size) and var.range.conditions)
-        if any(self._is_empty(size, probe.point) for size in classes):
+        if self.lacks_a_class(export, probe):
             return True
         if any(self._divides_by_zero(result, probe.point) for result in export.results):
             return True

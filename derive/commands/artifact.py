@@ -59,13 +59,6 @@ def _shapes(export: Export, probe: Probe) -> tuple[Any, ...]:
     return tuple(x if isinstance(x, int) else np.shape(x) for x in values)
 
 
-def _in_few_shapes(export: Export, probes: list[Probe]) -> list[Probe]:
-    """Those shaped like the first, which the sweeps are, or like one that reaches a branch."""
-    branches = (probe for probe in probes if probe.category is Category.BRANCH)
-    kept = {_shapes(export, probe) for probe in (probes[0], *branches)}
-    return [probe for probe in probes if _shapes(export, probe) in kept]
-
-
 def _takes(route: Route, probe: Probe, first: Probe) -> bool:
     """A compiler starts afresh for each shape, so the lesser routes are spared most of those."""
     if not route.brief and not route.single:
@@ -93,9 +86,20 @@ class ArtifactCheck:
             return
         for export in derivation.exports.values() if exports is None else exports:
             probes = self._references.plan(export).probes
-            if target.compiles_slowly(module):
-                probes = _in_few_shapes(export, probes)
+            if target.compiles_each_shape:
+                probes = self._in_few_shapes(export, probes, target.compiles_slowly(module))
             yield self._verdict(export, target, target.routes(module, export), probes)
+
+    def _in_few_shapes(self, export: Export, probes: list[Probe], fewest: bool) -> list[Probe]:
+        """Those shaped like the first, which the sweeps are, or like one that shows more."""
+
+        def is_worth_it(probe: Probe) -> bool:
+            if probe.category is Category.SHAPE and not fewest:
+                return not self._references.lacks_a_class(export, probe)
+            return probe.category is Category.BRANCH or probe is probes[0]
+
+        kept = {_shapes(export, probe) for probe in probes if is_worth_it(probe)}
+        return [probe for probe in probes if _shapes(export, probe) in kept]
 
     def _verdict(
         self, export: Export, target: Target, routes: list[Route], probes: list[Probe]

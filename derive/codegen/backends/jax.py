@@ -35,6 +35,7 @@ class Jax(Framework):
             )
         ),
     )
+    compiles_each_shape = True
     scalar_type = "float | jax.Array"
     result_types: ClassVar[Mapping[ResultShape, str]] = dict.fromkeys(ResultShape, "jax.Array")
     # XLA takes subnormal numbers for zero, which shows in results up to 2**52 times their size.

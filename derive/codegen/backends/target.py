@@ -45,6 +45,7 @@ class Target:
     # If so, its modules get private derivatives; if not, objectives for boosters.
     differentiates = False
     intrinsics = INTRINSICS  # those that its back end prints
+    compiles_each_shape = False  # if so, it is checked at fewer shapes of the arguments
     array_type: str
     scalar_type = "float"
     result_types: ClassVar[Mapping[ResultShape, str]]
