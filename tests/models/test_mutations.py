@@ -65,9 +65,13 @@ EDITS = {
     "lost root 2": ("math.sqrt(0.5)", "1.0", "roll_loss"),
     "dropped path through sigma": ("(1, z * sigma1_free)", "(1, 0)", "roll_loss_and_grad"),
     "ignored floor": ("(1, u * sigma0_free)", "(1, u)", "roll_loss_and_grad"),
-    "naive tail": ("roll = _Phi(z)", "roll = 1 - _Phi(-z)", "roll_loss"),
+    "naive tail": ("roll = _scalar_Phi(z)", "roll = 1 - _scalar_Phi(-z)", "roll_loss"),
     "rounded 1 - alpha": ("u = -_Phi_inv(fpr)", "u = _Phi_inv(1 - fpr)", "threshold"),
-    "error in the twelfth digit": ("aoc = _Phi(m)", "aoc = _Phi(m) * (1 + 1e-12)", "aoc_loss"),
+    "error in the twelfth digit": (
+        "aoc = _scalar_Phi",
+        "aoc = (1 + 1e-12) * _scalar_Phi",
+        "aoc_loss",
+    ),
     "NaN": ("return _scalar(tau)", "return math.nan", "threshold"),
 }
 

@@ -37,7 +37,9 @@ class NumPy(Target):
     tolerance = 200
 
     def dialect(self, program: Program) -> Dialect:
-        return super().dialect(program)._replace(cheapen=with_shared_odds)
+        # The arguments of an elementwise function have no axes, and yet may be arrays.
+        simpler = () if ResultShape.ELEMENTWISE in program.shapes else (("_Phi", "_scalar_Phi"),)
+        return super().dialect(program)._replace(cheapen=with_shared_odds, for_numbers=simpler)
 
     def as_array(self, value: str) -> str:
         return f"np.asarray({value})"

@@ -12,6 +12,7 @@ class Dialect(NamedTuple):
     for_arrays: str = ""
     # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
     barrier: str = ""
+    for_numbers: tuple[tuple[str, str], ...] = ()  # kernels, and simpler ones for single numbers
     masks: bool = False  # whether shapes are static, so that a class keeps its batch's length
     members: str = "_members"  # the function that finds a class
     finishes: bool = True  # whether a body gives its results their shapes and types, or its caller

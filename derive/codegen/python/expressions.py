@@ -129,7 +129,8 @@ class ExpressionPrinter:
 
         words = (re.sub(r"\W.*", "", text) or "part" for text in texts)
         parameters = [f"{x}: Any" for x in map(bind, function.parameters, words)]
-        inner = ExpressionPrinter(lambda var: var.name, self.dialect, self.fresh)
+        dialect = self.dialect._replace(for_numbers=())  # a parameter does not show its axes
+        inner = ExpressionPrinter(lambda var: var.name, dialect, self.fresh)
         for symbol, value in function.steps:
             text = inner(
                 (value.args[0] if isinstance(value, p.Intermediate) else value).xreplace(names)
@@ -184,6 +185,8 @@ class ExpressionPrinter:
             return (" & " if isinstance(expr, sp.And) else " | ").join(f"({self(a)})" for a in args)
         record = record_of(expr)
         if runtime := record.kernel if record else getattr(expr, "runtime", None):
+            if not axes_of(expr):
+                runtime = dict(self.dialect.for_numbers).get(runtime, runtime)
             return f"{runtime}({', '.join(map(self, args))})"
         if record is None or not record.elementary:
             raise DerivationError(f"the target has no function {type(expr).__name__}")

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from derive.codegen.runtime.numpy.arrays import _BLOCK, _blocks, _squared_norm
-from derive.codegen.runtime.shared.conversion import Array
-from derive.codegen.runtime.shared.inputs import _require_exact as _require_each_exact
+from derive.codegen.runtime.numpy.primitives import _require
+from derive.codegen.runtime.shared.conversion import _ROUNDED, Array
 
 
 def _require_finite(name: str, array: Array) -> None:
@@ -24,7 +24,8 @@ def _require_finite(name: str, array: Array) -> None:
 
 def _require_exact(name: str, array: Array) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        _require_each_exact(name, array)
+        exact = array.astype(np.float64).astype(object) == array.astype(object)
+        _require(exact, _ROUNDED.format(name, "float64"), array)
 
 
 def _operand(array: Array) -> Array:

@@ -107,10 +107,14 @@ def _Phi_nearby(z: Array) -> Any:
     return mass
 
 
+def _scalar_Phi(z: Any) -> Any:
+    return _map(math.erfc, -_ROOT_HALF * z) / 2
+
+
 def _Phi(z: Any) -> Any:
     """NumPy has no error function. A few entries go to the standard library's."""
     if isinstance(z, float) or np.size(z) < 256:
-        return _map(math.erfc, -_ROOT_HALF * z) / 2
+        return _scalar_Phi(z)
     flat, result = _floats(z).ravel(), np.empty(z.size)
     for start in range(0, z.size, _CHUNK):
         result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])

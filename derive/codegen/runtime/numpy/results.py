@@ -17,6 +17,10 @@ def _defined(array: Any) -> Any:
     return array
 
 
+def _scalar(value: Any) -> Any:
+    return float(_defined(np.float64(value)))
+
+
 def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 

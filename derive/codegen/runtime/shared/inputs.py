@@ -51,22 +51,14 @@ def _require_exact(name: str, array: Any) -> None:
         _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 

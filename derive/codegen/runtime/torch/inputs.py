@@ -1,7 +1,6 @@
 """Checks of arguments, in as few passes over them as can be."""
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,6 @@ from torch import Tensor
 from derive.codegen.runtime.formulas import _Slot
 from derive.codegen.runtime.shared.inputs import _require_axes, _require_column
 from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
-
-_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
 
 
 def _prepared(own: _Slot, value: Any) -> Any:
@@ -43,7 +40,8 @@ def _accepted(name: str, value: Any) -> Tensor:
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
         limit = "the argument that bounds it" if isinstance(end, Tensor) else end
-        holds = _LIMITS.get(word, operator.le)(value, end)
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        holds = low < high if word in ("above", "below") else low <= high
         _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 

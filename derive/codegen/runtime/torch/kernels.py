@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF
 from derive.codegen.runtime.torch.primitives import _floats
@@ -23,6 +24,13 @@ def _sigmoid(t: Any, parts: Any = None) -> Tensor:
 
 def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
     return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
+
+
+def _log_sigmoid_fall(t: Any, v: Any) -> Tensor:
+    """log_sigmoid(t) - log_sigmoid(t + v), in few steps, since a solver takes it many times."""
+    t, v = _floats(t), _floats(v)
+    near = ((-t).sigmoid() * (-v).expm1()).log1p()
+    return torch.where(v.abs() < 1.0, near, logsigmoid(t) - logsigmoid(t + v))
 
 
 def _erf(x: Any) -> Tensor:
