@@ -7,7 +7,7 @@ from torch import Tensor
 
 from derive.codegen.runtime.torch.primitives import _RUN, _floats
 
-# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
 _BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
 
 
@@ -25,7 +25,7 @@ def _everyone(length: int) -> _Batch:
 
 def _as_numbers(entries: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
@@ -35,7 +35,7 @@ def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> 
     blocks: list[Any] = [(..., length)]
     if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
         entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
         if rows < length:
             blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
     kept: list[Any] = [None] * len(kinds)
