@@ -26,7 +26,8 @@ class Body(Statements):
         self.results = list(map(self._typed, arrays, program.shapes))
         first = [(name, self._extent(at)) for at, name in self.arrays.lengths.items()]
         first += [(own, call(maker, name)) for name, (own, maker) in self.arrays.widened.items()]
-        self.steps = [f"{INDENT}{name} = {value}" for name, value in first] + self.lines
+        gap = [""] * bool(first and self.lines and self.lines[0].lstrip().startswith("def "))
+        self.steps = [f"{INDENT}{name} = {value}" for name, value in first] + gap + self.lines
 
     def _print(self, steps: Iterable[Operation]) -> None:
         for step in steps:

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.passes.primitives import Intermediate
+from derive.codegen.passes.primitives import Intermediate, Weighted
 from derive.core import nodes
 from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
@@ -24,6 +24,7 @@ _SIGNS = {
     **dict.fromkeys(("_log_sigmoid", "_log_sigmoid_slope"), -1),
     **dict.fromkeys(("sign", "tanh", "atan", "asinh", "expm1"), _SAME),
 }
+_BOUNDED = ("exp", "expm1", "_sigmoid", "_sigmoid_slope", "sign", "tanh", "atan")
 # Beyond this power, an input of 1e9 leaves float32's range.
 _HIGHEST_POWER = 4
 
@@ -33,7 +34,8 @@ class _Facts(NamedTuple):
     inputs: frozenset[Var] = frozenset()  # the float32 arrays that it depends on
     handles: frozenset[frozenset[Var]] = frozenset()  # it is in proportion to each of these sets
     at_least_one: bool = False
-    huge: bool = False  # it may overflow, which is harmless only in a term of the result
+    bounded: bool = False  # whatever its inputs are
+    huge: bool = False  # padding makes it overflow, so no weight of 0 may multiply it
 
 
 class _NeedsFloat64Error(Exception):
@@ -118,7 +120,10 @@ class _Analysis:
             return parts[0]
         if expr.is_Add:
             return self._below_peak(expr, parts) or _sum(parts)
-        if expr.is_Mul:
+        if expr.is_Mul or isinstance(expr, Weighted):
+            weights = expr.has(nodes.Iverson, nodes.Delta) or sum(bool(x.inputs) for x in parts) > 1
+            if weights and any(part.huge for part in parts):
+                raise _NeedsFloat64Error
             return _product(parts)
         if isinstance(expr, sp.Piecewise | sp.Tuple | nodes.Cases):
             return _either(parts)
@@ -163,14 +168,12 @@ def _sum(parts: list[_Facts]) -> _Facts:
         _inputs(parts),
         frozenset([_inputs(parts)] * all(own)),  # beside a constant, an input may be rounded away
         agree and any(part.at_least_one for part in parts),
-        any(part.huge for part in parts),
+        huge=any(part.huge for part in parts),
     )
 
 
 def _product(parts: list[_Facts]) -> _Facts:
     huge = any(part.huge for part in parts)
-    if huge and sum(bool(part.inputs) for part in parts) > 1:
-        raise _NeedsFloat64Error
     sign = int(sp.prod(part.sign for part in parts))
     return _Facts(sign, _inputs(parts), frozenset().union(*_own_handles(parts)), huge=huge)
 
@@ -182,7 +185,8 @@ def _power(expr: Expr, parts: list[_Facts]) -> _Facts:
         raise _NeedsFloat64Error
     if exponent < 0 and not base.at_least_one:
         raise _NeedsFloat64Error
-    return _Facts(int(bool(base.sign > 0 or exponent.is_even)), base.inputs, base.handles)
+    sign, huge = int(bool(base.sign > 0 or exponent.is_even)), bool(exponent > 1)
+    return _Facts(sign, base.inputs, base.handles, huge=huge and not base.bounded)
 
 
 def _function(expr: Expr, parts: list[_Facts]) -> _Facts:
@@ -194,10 +198,12 @@ def _function(expr: Expr, parts: list[_Facts]) -> _Facts:
         return _Facts(0, inputs)
     record = record_of(expr)
     name = record and (record.kernel or record.elementary)
+    if name in ("exp", "expm1") and first.sign >= 0:
+        raise _NeedsFloat64Error  # a term can overflow where the mean does not
     if name in _SIGNS:
         sign = first.sign if _SIGNS[name] == _SAME else _SIGNS[name]
         handles = first.handles if name == "abs" else frozenset()
-        return _Facts(sign, inputs, handles, huge=name in ("exp", "expm1") and first.sign >= 0)
+        return _Facts(sign, inputs, handles, bounded=name in _BOUNDED)
     if name == "log" and expr.args[0] in inputs:
         return _Facts(0, inputs)
     if name == "log1p" and first.sign > 0:

@@ -5,10 +5,11 @@ import pytest
 
 from codegen.training import batches
 from derive.authoring.loading import load
+from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.lower import Lowering
 from derive.codegen.training.precision import float32_part
 from derive.verify.verifier import Verifier
-from support import derive, import_file, need_module, write_derivation
+from support import ROOT, derive, import_file, need_module, write_derivation
 
 torch = need_module("torch")
 logistic = batches.module("logistic_regression", "torch")
@@ -18,9 +19,11 @@ EPS = float(np.finfo(np.float32).eps)
 @pytest.mark.parametrize(
     ("loss", "part"),
     [
-        ("batch.mean(exp(s) - t * s)", "all"),
+        ("batch.mean(exp(s) - t * s)", ""),
         ("batch.mean(Max(0, 1 - y * s) ** 2) / 2", "all"),
-        ("batch.mean(s**2 + exp(t))", "all"),
+        ("batch.mean(s**2 + exp(-Abs(t)))", "all"),
+        ("batch.mean(t * sigmoid(s) ** 2)", "all"),
+        ("batch.mean(t * s**2)", ""),
         ("batch.mean(-sigmoid(-y * s) ** 2.5 * log(sigmoid(y * s)))", "all"),
         ("batch.mean((s - batch.mean(s)) ** 2) + batch.mean(t) ** 2", "arrays"),
         ("batch.mean((1 + t**2) ** Abs(s))", ""),
@@ -39,6 +42,12 @@ def test_what_may_cancel_stays_in_float64(loss, part, tmp_path):
     body = f't = batch.column("t")\nd.export("f", [s, t, y], [d.let("loss", {loss})])'
     sheet = Verifier(load(str(write_derivation(tmp_path, body))).derivation).sheet
     assert list(map(float32_part, Lowering(sheet).programs)) == [part]
+
+
+def test_the_softmax_loss_and_its_gradient_stay_in_float32():
+    sheet = Worksheet(load(str(ROOT / "docs/examples/softmax.py")).derivation)
+    parts = {program.export.name: float32_part(program) for program in Lowering(sheet).programs}
+    assert parts["softmax_loss"] == parts["softmax_loss_and_grad"] == "all"
 
 
 def both_ways(function, *arguments):
