@@ -111,7 +111,8 @@ class Names:
         operation = self._operations.get(var)
         hint = str(getattr(var, "hint", var.name))
         if operation is None:
-            yield from (hint, "index" if hint in _AVOIDED else "trial")
+            yield hint
+            yield from ["index" if hint in _AVOIDED else "trial"] * (not var.axes)
             return
         read = (x for x in reversed(operation.operands) if x not in self._labels)
         parts = list(map(self._word, read))

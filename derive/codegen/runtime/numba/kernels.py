@@ -70,13 +70,16 @@ _GAUSS_TABLE = _gauss_table()
 
 @_routine
 def _gauss(integrand: Any, count: int, *args: Any) -> float:
-    """By the shortest rule in the table that has enough nodes."""
-    rule, total = 0, 0.0
+    """By the shortest rule in the table that has enough nodes. What the sum rounds off is kept."""
+    rule, total, lost = 0, 0.0, 0.0
     while _GAUSS_COUNTS[rule] < count:
         rule += 1
     for k in range(_GAUSS_COUNTS[rule]):
-        total += _GAUSS_TABLE[rule, 1, k] * integrand(_GAUSS_TABLE[rule, 0, k], *args)
-    return total
+        term = _GAUSS_TABLE[rule, 1, k] * integrand(_GAUSS_TABLE[rule, 0, k], *args)
+        both = total + term
+        lost += (total - both) + term if abs(total) >= abs(term) else (term - both) + total
+        total = both
+    return total + lost if math.isfinite(total) else total
 
 
 @_inline
@@ -129,12 +132,15 @@ def _gamma(x: float) -> float:
 @_routine
 def _digamma(x: float) -> float:
     """By reflection, the recurrence and the asymptotic series (DLMF 5.5.4, 5.5.2, 5.11.2)."""
-    y, total = np.float64(x), 0.0
+    y, reflected = np.float64(x), 0.0
     if y <= 0:
-        y, total = 1 - y, -math.pi / math.tan(math.pi * (y - np.rint(y)))
-    while y < 12:
-        y, total = y + 1, total - 1 / y
-    u, series = 1 / (y * y), 0.0
+        y, reflected = 1 - y, -math.pi / math.tan(math.pi * (y - np.rint(y)))
+    steps = math.ceil(12 - y) if y < 12 else 0
+    far = y + steps
+    u, series = 1 / (far * far), 0.0
     for weight in (1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12):
         series = (series + weight) * u
-    return total + math.log(y) - 0.5 / y - series
+    total = math.log(far) - 0.5 / far - series
+    for k in range(steps - 1, -1, -1):  # the largest pole comes last, so it is rounded once
+        total -= 1 / (y + k)
+    return total + reflected

@@ -54,6 +54,14 @@ def test_a_run_of_exponentials_stops_where_it_is_told():
     np.testing.assert_allclose(block[:-1], np.exp(powers), rtol=4e-16, atol=5e-324)
 
 
+def test_digamma_keeps_its_digits_beside_the_pole():
+    """Slopes of the beta function in small shapes are differences of these."""
+    function = compiled(need_module("derive.codegen.runtime.numba.kernels")._digamma)
+    for x in 10 ** RNG.uniform(-6, -1, 200):
+        with mp.workdps(40):
+            assert abs(function(x) - mp.digamma(x)) <= 1.5 * math.ulp(1 / x), x
+
+
 def test_a_shifted_slope_survives_the_underflow_of_the_slope():
     function = compiled(elementary._shifted_slope)
     for t, shift in [(0.0, 0.0), (-2.0, 1.5), (900.0, 899.0), (3.0, -600.0), (1e9, 1e9)]:
