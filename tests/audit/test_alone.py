@@ -136,6 +136,7 @@ def test_what_is_false_somewhere_never_agrees(alone):
         (r"For a symmetric $A$, $\nabla_x x^T A x = 2 A x$.", "a"),
         (r"$L = \|Wx - t\|^2$, so $\nabla_x L = 2 W (Wx - t)$.", "sd"),
         (r"$(AB)^T = A^T B^T$", "d"),
+        (r"$A = u + 1$ and $B = 2 v$, so $AXB + 1 = 1 + 2 (u + 1) X v$.", "ssa"),
         (r"$5 - 0.1 \cdot 6 = 4.6$ and $2/13 = 15.4\%$", "da"),
         (r"$2(w - 3) = 0$. Each step sets $w = w - 2(w - 3)$.", "ss"),
         (r"$\prod_{i=1}^n a x_i = \prod_{i=1}^n (x_i) \cdot a^n \cdot 1$", "a"),
@@ -157,6 +158,7 @@ def test_definitions_and_prose(alone, text, expected):
 MEANT_OTHERWISE = [
     r"$g(t) = t^2$ if $t < c$; otherwise $g(t) = 1$. So $g(0) = 0$.",
     r"$d_2 = a b$, $d_3 = a c$ and $d_4 = b c$. Here $d_1 = d_2 = d_3 = d_4$.",
+    r"$L = E - m \cos u$, so $\frac{\partial L}{\partial u} = m \sin u - c \sin(u - v)$",
     r"$4 \cdot 10^9 \cdot 256 = 10^{12}$",
     r"$$ u = \sum_d w'_d x_d + b' = \sum_d (w_d + x_d) x_d + (b + 1) $$",
     r"$$ \lambda = \ln(x_1) + 2 c^2 + 1 = \ln(x_2) + 2 c^2 + 1 $$",

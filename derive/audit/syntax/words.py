@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -52,7 +52,6 @@ _USUAL_FUNCTIONS = re.compile(
 )
 _SCRIPT_FONTS = (r"\mathcal", r"\mathscr")
 _SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
-_LONGEST_PRODUCT = 4  # capitals typed together, as matrices are
 
 
 def rows_in(row: Row) -> Iterator[Row]:
@@ -72,8 +71,11 @@ def _runs(row: Row) -> Iterator[tuple[int, int]]:
             start = k
 
 
-def with_words(sides: Sequence[Row]) -> list[Row]:
-    """Letters typed together are a word, as in Var or RSS, unless they also occur apart."""
+def with_words(sides: Sequence[Row], known: Container[str]) -> list[Row]:
+    """Letters typed together are a word, as in Var or RSS, unless they also occur apart.
+
+    Nor are they if they are capitals of which two are `known`, as in AXB.
+    """
     homes: dict[str, set[str]] = {}
     for row in (row for side in sides for row in rows_in(side)):
         for start, end in _runs(row):
@@ -83,12 +85,8 @@ def with_words(sides: Sequence[Row]) -> list[Row]:
     def is_word(text: str) -> bool:
         if text in _SHORT_WORDS or text.lower() in FUNCTIONS or (text in MOMENTS and len(text) > 1):
             return True
-        if (
-            text.isupper()
-            and len(set(text)) < len(text) <= _LONGEST_PRODUCT
-            and text[0] == text[-1]
-        ):
-            return False  # as in AXA
+        if text.isupper() and sum(letter in known for letter in set(text)) > 1:
+            return False
         apart = sum(len(homes.get(letter, ())) > 1 for letter in set(text))
         is_differential = re.fullmatch(r"\w?(?:d[a-z])+", text)
         is_long = len(text) > 3 and bool(re.search("[aeiou].*[a-z]", text))

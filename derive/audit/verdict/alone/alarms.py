@@ -128,6 +128,9 @@ def _mend(case: Inquiry) -> Mend | None:
         link.facts.formulas_of(link.named) or link.named.kind in ("moment", "call")
     ):
         return None
+    earlier = link.facts.formulas_of(link.named) if link.named and not case.setting.is_step else []
+    if earlier and not (earlier[0].origin.reaches(link.origin.span) or link.cited):
+        return None  # far on, another formula is another meaning
     sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
     kinds = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
     return _accepted(case, (own for trial in _suspects(case) for own in mends(trial, sides, kinds)))

@@ -21,7 +21,7 @@ _EXCUSES: list[tuple[VerdictRule, Excuse]] = []
 
 
 def excuse(outcome: str, *, fires: str, spares: str) -> Callable[[Excuse], Excuse]:
-    """The function's docstring is the reason that the report gives."""
+    """The function gives the reason, if its rule fires."""
 
     def enter(test: Excuse) -> Excuse:
         _EXCUSES.append(
@@ -42,6 +42,14 @@ def excused(mend: Mend) -> Decision | None:
 def _outline(node: Tree) -> str:
     """The same for two formulas that differ only in their numbers."""
     return re.sub(r"number0:[\d.]+", "", node.form)
+
+
+def _differences_of_equals(side: Tree) -> int:
+    """An edit that makes one, as θ - θ, only erases a term."""
+    pairs = (node.kids for node in side.nodes if node.kind == "add" and len(node.kids) == 2)
+    return sum(
+        second.kind == "neg" and first.form == second.kids[0].form for first, second in pairs
+    )
 
 
 @excuse(
@@ -108,7 +116,10 @@ def vanishing_terms(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object
         for term, twin in itertools.permutations(node.kids, 2)
         if term.has("transpose") and twin.has("transpose")
     )
-    return (fewer < more or has_a_twin) and "it drops terms, which may be known to vanish"
+    is_erased = _differences_of_equals(mend.sides[slip.side]) > _differences_of_equals(edited)
+    return (
+        fewer < more or has_a_twin or is_erased
+    ) and "it drops terms, which may be known to vanish"
 
 
 @excuse(

@@ -45,7 +45,9 @@ class ParsedChain:
 
     def __init__(self, sides: Sequence[Row], facts: Facts) -> None:
         rows = list(map(_fenced, sides))
-        joined = iter(with_words([row for row in rows if isinstance(row, tuple)]))
+        known = {*facts.laws, *(own[0] for own in facts.shapes)}
+        known |= {text for text, own in facts.by_name.items() if own}
+        joined = iter(with_words([row for row in rows if isinstance(row, tuple)], known))
         self.rows = [next(joined) if isinstance(row, tuple) else row for row in rows]
         self.style = Style.of(
             [row for row in self.rows if isinstance(row, tuple)], facts.is_function
@@ -156,7 +158,9 @@ class Link:
         head = solved(self.left.core, self.right)[0]
         parts = head.kids[1:] if head.kind in ("call", "moment") else ()
         is_term = head.kind in ("term", "moment", "call") and not head.mark
-        is_plain = not any(part.has("add", "sum", "multiply") for part in parts)
+        is_plain = all(
+            part.kind == "name" or not part.has("add", "sum", "multiply") for part in parts
+        )
         return head if is_a_name(head) or (is_term and is_plain) else None
 
     @property
@@ -189,7 +193,7 @@ class Link:
         def is_unknown(text: str, leaf: Tree) -> bool:
             is_usual = reading.conventions and leaf.kind == "call" and is_conventional(leaf)
             is_fixed = text in ("I", "1", "0") and roles.may_have_arrays
-            return not (is_usual or is_fixed or text in (*roles.indices, CONSTANT))
+            return not (is_usual or is_fixed or text in roles.indices or leaf.text == CONSTANT)
 
         left, right = (self.facts.leaves(side, reading.definitions) for side in roles.sides)
         return tuple({k: v for k, v in own.items() if is_unknown(k, v)} for own in (left, right))  # type: ignore[return-value]
