@@ -281,7 +281,8 @@ def test_compiled_code_follows_changing_sizes_and_rates(compiler):
     for k in range(12):  # more than the compiler would recompile for
         (scores, labels), fpr = batch(torch.float32, size=24 + k), 1 - 10.0 ** -(k + 1)
         (got, fit), (wanted, _) = compiled(scores, labels, fpr), step(scores, labels, fpr)
-        assert fit == gaussian.fit(scores, labels)
+        # The compiler adds float32 numbers in another order.
+        assert_close(fit, gaussian.fit(scores.detach(), labels), 4 * torch.finfo(got.dtype).eps)
         assert_close(got.detach(), wanted.detach(), 1e-4)
         gradients = (torch.autograd.grad(loss, scores)[0] for loss in (got, wanted))
         assert_close(*gradients, 1e-4)
