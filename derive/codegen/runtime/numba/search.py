@@ -69,7 +69,7 @@ def _advance(state: Any, residual: float, slope: float) -> None:
             return
     else:
         side = _LEFT if state[_TRIES] % 2 else _RIGHT
-        if residual * math.copysign(1, state[_FIRST]) <= 0:
+        if residual * np.sign(state[_FIRST]) <= 0:  # NaN has no sign that could change
             state[_SIGN] = 1 if (x > state[side]) == (state[_FIRST] < 0) else -1
             state[_LOW], state[_HIGH] = min(x, state[side]), max(x, state[side])
             state[_STAGE] = _REFINING

@@ -1,5 +1,6 @@
 """A compiled module has the NumPy module's functions, results and messages."""
 
+import importlib
 import inspect
 import tracemalloc
 
@@ -147,7 +148,7 @@ def test_a_users_axes_pairs_orders_roots_and_conditions(tmp_path):
         top, span = d.given("max"), d.given("range")
         d.export("clipped", [s, top, span], [d.let("clip", batch.mean(Min(s, top) * span))])
         t = d.given("t")
-        centre = d.root("centre", t, batch.mean(sinh(s - t) + s - t), 0)
+        centre = d.root("centre", t, batch.mean(asinh(s - t) + s - t), 0)
         gap = d.let("gap", centre + 3, domain=Interval.open(0, oo))
         d.export("located", [s], [centre, d.let("spread", loggamma(gap))])
         """,
@@ -164,3 +165,12 @@ def test_a_users_axes_pairs_orders_roots_and_conditions(tmp_path):
         ("located", S - 9),
     ]:
         assert_alike(*(outcome(getattr(module, name), *arguments) for module in modules))
+
+
+def test_a_residual_that_overflows_both_ways_brackets_no_root():
+    search = importlib.import_module("derive.codegen.runtime.numba.search")
+    state = search._search(-np.inf, np.inf)
+    while state[search._STAGE] <= search._WIDENING:
+        x = state[search._NEXT]
+        search._advance(state, np.nan if abs(x) < 90 else -np.sign(x) * np.inf, np.nan)
+    assert state[search._STAGE] == search._NO_ROOT
