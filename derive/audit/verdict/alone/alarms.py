@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.values import Misshapen, Opaque, Undecided
-from derive.audit.report import DISAGREES, UNCHECKED
+from derive.audit.report import CONDITION, DISAGREES, UNCHECKED
 from derive.audit.syntax.trees import Tree, letter
 from derive.audit.verdict import slips
 from derive.audit.verdict.alone import wording
@@ -33,7 +33,10 @@ def _accepted(case: Inquiry, found: Iterable[Mend]) -> Mend | None:
     for mend in found:
         if (decision := excused(mend)) is None:
             return mend
-        case.excuse = case.excuse or decision
+        # A step of a chain is no condition, and nor is what a matrix's symmetry would explain.
+        is_a_claim = case.setting.is_step or mend.slips[0].kind == slips.ORDER
+        if not (is_a_claim and decision.rule.outcome == CONDITION):
+            case.excuse = case.excuse or decision
         if len(mend.slips) > 1 or decision.rule.outcome != UNCHECKED:
             break
     return None

@@ -99,7 +99,7 @@ def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
 
 @excuse(
     UNCHECKED,
-    fires=r"$$v = a^T a + a^T X^T d + d^T X a + d^T d = a^T a + d^T d + 0 \cdot X$$",
+    fires="$$V = x^2 + a y + y a = x^2$$",
     spares=r"$$v = (a + d)^T (a + d) = a^T a - 2 a^T d + d^T d$$",
 )
 def vanishing_terms(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
