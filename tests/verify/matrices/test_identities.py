@@ -56,6 +56,7 @@ def test_what_holds_for_some_sizes_or_matrices_is_refuted(left, right, tmp_path)
     assert evidence_for(f"{MATRICES}C({left}, {right})", tmp_path).status == "refuted"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("form", ["v @ P @ Q @ v", "v @ ((P + Q) @ (P + Q) - P @ P) @ v"])
 def test_definite_matrices_need_not_commute(form, tmp_path):
     code = f"{MATRICES}C({form}, 0, '>=', numeric=True)"
