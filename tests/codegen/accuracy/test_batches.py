@@ -31,6 +31,11 @@ CASES = {
     "weighted": ("total(w * s**2) / total(w) - (total(w * s) / total(w)) ** 2", {}, WEIGHTED),
     "named": ("total(w * s**2) / total(w) - centre**2", {}, WEIGHTED),
     "covariance": ("mean(s * t) - mean(s) * mean(t)", {}, np.cov(SMALL, OTHER, ddof=0)[0, 1]),
+    "already centred": (
+        "mean((s - mean(s)) * (t - mean(t))) + mean((s - centre) * (t - mean(t)))",
+        {"s": SMALL[:3] + 2.0**30, "t": FAR["t"][:3], "w": np.ones(3)},
+        2 * np.cov(SMALL[:3], OTHER[:3], ddof=0)[0, 1],
+    ),
     "skew": (
         "mean(s**3) - 3 * mean(s) * mean(s**2) + 2 * mean(s) ** 3",
         {},

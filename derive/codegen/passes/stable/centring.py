@@ -9,7 +9,7 @@ from sympy import Expr, S
 from derive.calculus.rewriting import mean_of
 from derive.codegen.passes.stable.terms import are_equal, powers, spread
 from derive.core.graph import Graph, free_axes
-from derive.core.nodes import Mean
+from derive.core.nodes import Mean, Reduction
 from derive.core.symbols import Quantity
 
 _MOST_MEANS, _HIGHEST_MOMENT, _LONGEST = 8, 4, 40
@@ -33,6 +33,11 @@ def _opened(total: Expr) -> Expr:
     return total.xreplace({x: x.definition for x in names if [*_means(x.definition)]})
 
 
+def _is_statistic(expr: Expr) -> bool:
+    """Whether it comes from the entries, as a centre does. Taking that out would lose digits."""
+    return expr.has(Reduction) or any(_is_statistic(x.definition) for x in expr.atoms(Quantity))
+
+
 def shared_constant(total: Expr) -> Expr | None:
     """c in (s + c) - mean(s + c), which would take the digits of s with it."""
     opened, parts = _opened(total), {}
@@ -40,7 +45,7 @@ def shared_constant(total: Expr) -> Expr | None:
         for factor in sp.Mul.make_args(mean.body):
             terms = sp.Add.make_args(factor)
             fixed = sp.Add(*(x for x in terms if mean.range.axis not in free_axes(x)))
-            if fixed not in (0, factor):
+            if fixed not in (0, factor) and not _is_statistic(fixed):
                 weight = mean.body / factor
                 parts[mean] = _mean(weight * (factor - fixed), mean) + fixed * _mean(weight, mean)
     if not parts:
