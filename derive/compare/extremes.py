@@ -213,10 +213,12 @@ class Extremes:
         """For a large and steady miss. A search is dear, so there are few."""
         key = found.result, probe
         if key not in self._onsets:
-            if sum(name == found.result for name, _ in self._onsets) >= _MOST_SEARCHES:
+            if len(self._onsets) >= _MOST_SEARCHES:
                 return None
             if not self._departs(probe, found):
                 return None
+            if self.references.on_kink(self.export.results[self._part(found)], probe):
+                return None  # the slope jumps there in the formula too
             size = self._sizes[found.result]
             start = onset(self.subject, self._part(found), probe.point, self.ordinary, size)
             # Where an input is absorbed or a part leaves the range, right code may jump too.
