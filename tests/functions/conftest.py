@@ -31,6 +31,7 @@ def unchecked(target):
         source = module_source(Lowering(sheet).programs, sheet, Notation(), target, "", "")
         module = run_source(source, path.stem + target.suffix)
         exports = sheet.derivation.exports
-        return lambda name: [route.call for route in target.routes(module, exports[name])]
+        # The references are in float64, which a route in float32 cannot meet.
+        return lambda name: [x.call for x in target.routes(module, exports[name]) if not x.single]
 
     return callers
