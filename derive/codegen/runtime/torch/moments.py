@@ -49,8 +49,8 @@ def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]
     variance = squares - rest * rest
     # In a constant class, the deviations are nothing but the pivot's error.
     std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    numbers = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
-    each, found = numbers.flatten().unbind(), []
+    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
+    each, found = figures.flatten().unbind(), []
     for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
         pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
         found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
