@@ -53,7 +53,7 @@ def test_the_numeric_check_refutes_a_wrong_result(slip):
 
 def test_a_wrong_layout_is_refuted():
     verifier = Verifier(load("gaussian_roll").derivation)
-    quantity = verifier.derivation.names["grad_negative"]
+    quantity = verifier.derivation.names["log_roll_grad"]
     quantity.layout *= sqrt(2)
     evidence = verifier.evidence(quantity)
     assert evidence.status is Status.REFUTED and "its layout is" in evidence.detail
