@@ -23,6 +23,8 @@ from derive.printing.working.lines import Line, Words
 _ROOM, _NUMBER = 30.0, 2.8
 _RELATION, _GAP = 1.5, 1.5
 _POINTS_PER_EM = 10
+# A display cannot run over a page, so a taller chain goes straight to its result.
+_MOST_BREAKS = 12
 
 CITATION = "\x02"  # on both sides of an equation's name, until it is known how that is cited
 
@@ -50,6 +52,13 @@ def class_tests(members: Range | None, printer: Printer) -> list[str]:
 
 def line_tex(forms: Forms, line: Line) -> str:
     """Its mathematics, broken to fit the page, without an environment around it."""
+    tex = _broken(forms, line)
+    if tex.count(r"\\") > _MOST_BREAKS and len(line.sides) > 2 and not line.reasons:
+        return _broken(forms, replace(line, sides=(line.sides[0], line.sides[-1])))
+    return tex
+
+
+def _broken(forms: Forms, line: Line) -> str:
     full, order = (
         room_of(forms.notation),
         getattr(forms.sheet.derivation.names.get(line.key), "order", ()),
