@@ -73,7 +73,7 @@ def assert_all_agree(derivation, folder, what, notation_path=None, fragments=Tru
         assert len(found) >= len(RELATION.findall(text)), file
 
 
-@pytest.mark.thorough(every=4)
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", built_in())
 def test_the_committed_latex_agrees(name):
     assert_all_agree(sources.load(name).derivation, ROOT / "tex", name)

@@ -81,6 +81,7 @@ def test_the_public_names():
     assert all(f"`{name}" in documented for name in package.__all__)
 
 
+@pytest.mark.thorough
 def test_a_wheel_builds_the_committed_bytes_in_an_empty_folder(tmp_path):
     """It runs under its own hash seed, so this holds the output's reproducibility too."""
     source, site, empty = tmp_path / "source", tmp_path / "site", tmp_path / "empty"

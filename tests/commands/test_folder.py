@@ -40,6 +40,7 @@ def problems(out):
     return {entry["path"]: entry["problem"] for entry in report["files"]}
 
 
+@pytest.mark.thorough
 def test_check_finds_edited_missing_and_left_over_files_and_build_mends_them(out):
     assert problems(out) == {}
     fresh = contents(out)
@@ -56,6 +57,7 @@ def test_check_finds_edited_missing_and_left_over_files_and_build_mends_them(out
     assert contents(out) == fresh
 
 
+@pytest.mark.thorough
 def test_a_checkout_with_crlf_line_ends_is_up_to_date(out):
     for path, data in contents(out).items():
         path.write_bytes(data.replace(b"\n", b"\r\n"))

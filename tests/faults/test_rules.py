@@ -1,7 +1,7 @@
 """Each rule of the calculus, the zero test, the stabiliser and the runtimes is broken in turn.
 
 `CI=true pytest tests/faults -s` breaks them all and prints the counts. A plain run samples the
-calculus, the zero test and the slopes, and leaves out the rest.
+zero test and the slopes, and leaves out the rest.
 """
 
 import os
@@ -69,6 +69,7 @@ CALCULUS = [
 ]
 
 
+@pytest.mark.thorough
 def test_the_calculus():
     rules = files(
         "calculus/chain.py",
@@ -81,7 +82,7 @@ def test_the_calculus():
         "calculus/integration.py",
         "calculus/worksheet.py",
     )
-    holds_up(campaign(rules, map(Equations, CALCULUS), EVERY))
+    holds_up(campaign(rules, map(Equations, CALCULUS)))
 
 
 def with_false_twin(left, right, before=""):

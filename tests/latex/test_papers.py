@@ -146,7 +146,7 @@ def test_the_readmes_roll_follows_the_appendix(tmp_path):
     assert int(re.search(r"\((\d+) page", (tmp_path / "thesis.log").read_text("latin-1"))[1]) <= 3
 
 
-@pytest.mark.thorough(every=4)
+@pytest.mark.thorough(every=len(EXAMPLES))
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_the_audit_finds_nothing_in_an_examples_section(tmp_path, example):
     record = load(str(example)).derivation

@@ -81,6 +81,7 @@ def bench(verifier_of):
     return ArtifactCheck(verifier_of("gaussian_roll"))
 
 
+@pytest.mark.thorough(every=2)
 @pytest.mark.parametrize("slip", EDITS)
 def test_the_artifact_check_fails_wrong_code(bench, slip):
     old, new, function = EDITS[slip]

@@ -47,6 +47,7 @@ def test_unasked_it_collects_and_imports_nothing(tmp_path):
 
 
 @pytest.mark.thorough
+@pytest.mark.thorough
 def test_the_settings_add_a_test_for_each_equation(tmp_path):
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/test_other.py").write_text("def test_it(): pass")
@@ -76,6 +77,7 @@ def test_the_settings_add_a_test_for_each_equation(tmp_path):
     assert run(tmp_path, "mine.py::m")[0] == {"mine.py::m": "PASSED"}
 
 
+@pytest.mark.thorough
 def test_the_manuals_command(tmp_path):
     shutil.copy(ROOT / "docs/examples/focal.py", tmp_path)
     page = (ROOT / "docs/python.md").read_text("utf-8")

@@ -43,7 +43,7 @@ def seeds(quick, thorough):
     return [*range(quick), *(pytest.param(k, marks=pytest.mark.thorough) for k in thorough)]
 
 
-@pytest.mark.parametrize("seed", seeds(12, range(12, 45)))
+@pytest.mark.parametrize("seed", seeds(8, range(8, 45)))
 def test_none_is_proved_or_passes_as_numeric(tmp_path, seed):
     code = claim(seed)[:-1] + ", numeric=True)"
     assert evidence_for(code, tmp_path).status == "refuted", code

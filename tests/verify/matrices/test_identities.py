@@ -25,6 +25,7 @@ def is_proved(left, relation, right):
     return proves(sheet.graph, duty.left, duty.right, duty.relation)
 
 
+@pytest.mark.thorough(every=2)
 @pytest.mark.parametrize("name", TEXTBOOK)
 def test_an_identity_is_proved_and_its_near_miss_is_not(name):
     left, relation, right, wrong = TEXTBOOK[name]
@@ -90,6 +91,7 @@ def test_a_definite_matrix_cannot_be_given_any_value(tmp_path):
     assert not evidence_for(code, tmp_path).holds
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(
     ("search", "solution"),
     [
