@@ -47,7 +47,6 @@ def test_unasked_it_collects_and_imports_nothing(tmp_path):
 
 
 @pytest.mark.thorough
-@pytest.mark.thorough
 def test_the_settings_add_a_test_for_each_equation(tmp_path):
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/test_other.py").write_text("def test_it(): pass")
