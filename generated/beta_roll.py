@@ -95,9 +95,9 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, cov_floor: float = 0.0) -> Fit:
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
 
     def per_positive(scores: Any) -> Any:
-        trial = np.exp(-scores)
-        x = _sigmoid(scores, trial)
-        probability = _sigmoid(-scores, 1 / trial)
+        other_odds = np.exp(-scores)
+        x = _sigmoid(scores, other_odds)
+        probability = _sigmoid(-scores, 1 / other_odds)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -239,9 +239,9 @@ def roll_loss(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     tau = _tail_quantile(fpr, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        trial = np.exp(-scores)
-        x = _sigmoid(scores, trial)
-        probability = _sigmoid(-scores, 1 / trial)
+        other_odds = np.exp(-scores)
+        x = _sigmoid(scores, other_odds)
+        probability = _sigmoid(-scores, 1 / other_odds)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -321,9 +321,9 @@ def roll_loss_and_grad(
     shape_slope_tau = _tail_moment(tau, 1, 0, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        trial = np.exp(-scores)
-        x = _sigmoid(scores, trial)
-        probability = _sigmoid(-scores, 1 / trial)
+        other_odds = np.exp(-scores)
+        x = _sigmoid(scores, other_odds)
+        probability = _sigmoid(-scores, 1 / other_odds)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -449,9 +449,9 @@ def aoc_grid_loss(
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
 
     def per_positive(scores: Any) -> Any:
-        trial = np.exp(-scores)
-        x = _sigmoid(scores, trial)
-        probability = _sigmoid(-scores, 1 / trial)
+        other_odds = np.exp(-scores)
+        x = _sigmoid(scores, other_odds)
+        probability = _sigmoid(-scores, 1 / other_odds)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -533,9 +533,9 @@ def aoc_grid_loss_and_grad(
     hazard = _tail_hazard(quantile, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        trial = np.exp(-scores)
-        x = _sigmoid(scores, trial)
-        probability = _sigmoid(-scores, 1 / trial)
+        other_odds = np.exp(-scores)
+        x = _sigmoid(scores, other_odds)
+        probability = _sigmoid(-scores, 1 / other_odds)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -668,32 +668,14 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _require_each_exact(name: str, array: Any) -> None:
-    """Ids and timestamps that differ must not become equal as floats."""
-    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
-        floats = _floats(array)
-        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
-            _cast(floats, array.dtype) == array
-        )
-        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
-
-
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 
@@ -749,10 +731,6 @@ def _labels(name: str, value: Any) -> Any:
 def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
     if (length := array.shape[0]) != other.shape[0]:
         raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
-
-
-def _scalar(value: Any) -> Any:
-    return _finished(_defined(_floats(value)))
 
 
 def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
@@ -1144,10 +1122,6 @@ def _as_written(value: Any) -> Any:
     return _floats(value)
 
 
-def _cast(array: Any, dtype: Any) -> Any:
-    return array.astype(dtype, copy=False)
-
-
 def _kind(array: Any) -> str:
     """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
     return array.dtype.kind
@@ -1229,7 +1203,8 @@ def _require_finite(name: str, array: Array) -> None:
 
 def _require_exact(name: str, array: Array) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        _require_each_exact(name, array)
+        exact = array.astype(np.float64).astype(object) == array.astype(object)
+        _require(exact, _ROUNDED.format(name, "float64"), array)
 
 
 def _operand(array: Array) -> Array:
@@ -1253,14 +1228,12 @@ def _defined(array: Any) -> Any:
     return array
 
 
+def _scalar(value: Any) -> Any:
+    return float(_defined(np.float64(value)))
+
+
 def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _finished(value: Any, like: Any = None) -> Any:
-    if like is not None:
-        return np.array(value, _float_type(like), order="C")
-    return np.array(value, order="C") if value.ndim else float(value)
 
 
 def _signs(labels: Array) -> Array:

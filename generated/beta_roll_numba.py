@@ -2245,32 +2245,14 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _require_each_exact(name: str, array: Any) -> None:
-    """Ids and timestamps that differ must not become equal as floats."""
-    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
-        floats = _floats(array)
-        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
-            _cast(floats, array.dtype) == array
-        )
-        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
-
-
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 
@@ -2624,10 +2606,6 @@ def _as_written(value: Any) -> Any:
     return _floats(value)
 
 
-def _cast(array: Any, dtype: Any) -> Any:
-    return array.astype(dtype, copy=False)
-
-
 def _kind(array: Any) -> str:
     """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
     return array.dtype.kind
@@ -2679,7 +2657,8 @@ def _require_finite(name: str, array: Array) -> None:
 
 def _require_exact(name: str, array: Array) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        _require_each_exact(name, array)
+        exact = array.astype(np.float64).astype(object) == array.astype(object)
+        _require(exact, _ROUNDED.format(name, "float64"), array)
 
 
 def _operand(array: Array) -> Array:
@@ -2973,15 +2952,16 @@ def _expm1(x: float) -> float:
 
 
 @_inline
-def _log_ratio(s: float) -> float:
-    """log((1 + s) / (1 - s)), for |s| below 0.172."""
+def _log_near_one(f: float) -> float:
+    """log(1 + f) = 2 atanh(s), from the root of 1/2 to that of 2. No rounding of s reaches f."""
+    s = f / (2.0 + f)
     z, c = s * s, _ATANH_TERMS
     square = z * z
     fourth = square * square
     low = _multiply_add(square, _multiply_add(z, c[3], c[2]), _multiply_add(z, c[1], c[0]))
     middle = _multiply_add(square, _multiply_add(z, c[7], c[6]), _multiply_add(z, c[5], c[4]))
     rest = _multiply_add(fourth, _multiply_add(fourth, _multiply_add(z, c[9], c[8]), middle), low)
-    return _multiply_add(s * z, rest, s + s)
+    return _multiply_add(s, _multiply_add(z, rest, -f), f)
 
 
 @_inline
@@ -2991,10 +2971,8 @@ def _log_of_sum(x: float, lost: float, doublings: float) -> float:
     biased = ((_bits(x) + (_bits(1.0) - _bits(0.5**0.5))) >> 52) & 0x7FF
     factor = _from_bits(_bits(x) - ((biased - 1023) << 52))
     k = _from_bits(_bits(_ROUNDER) + biased) - (_ROUNDER + 1023 - doublings)
-    above_one = (
-        factor - 1.0 + _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
-    )
-    rest = _multiply_add(k, _LN2_LOW, _log_ratio(above_one / (factor + 1.0)))
+    scaled_lost = _where(lost == 0.0, 0.0, lost * _from_bits((2047 - biased) << 52) / 2)
+    rest = _multiply_add(k, _LN2_LOW, _log_near_one(factor - 1.0 + scaled_lost))
     edge = _where(x == 0.0, -math.inf, _where(x > 0.0, x, math.nan))
     return _where((x > 0.0) & (x < math.inf), _multiply_add(k, _LN2_HIGH, rest), edge)
 
@@ -3008,15 +2986,14 @@ def _log(x: float) -> float:
 @_inline
 def _log1p(x: float) -> float:
     total = 1.0 + x
-    return _where(abs(x) < 1e-300, x, _log_of_sum(total, x - (total - 1.0), 0.0))
+    return _log_of_sum(total, x - (total - 1.0), 0.0)
 
 
 @_inline
 def _log1p_of_fraction(x: float) -> float:
     """log(1 + x) for x from 0 to 1, with one division."""
     upper = x > 0.414
-    ratio = _where(upper, x - 1.0, x) / (x + _where(upper, 3.0, 2.0))
-    return _where(x < 1e-300, x, _log_ratio(ratio) + _where(upper, _LN2, 0.0))
+    return _log_near_one(_where(upper, (x - 1.0) / 2, x)) + _where(upper, _LN2, 0.0)
 
 
 @_inline
@@ -3280,13 +3257,16 @@ _GAUSS_TABLE = _gauss_table()
 
 @_routine
 def _gauss(integrand: Any, count: int, *args: Any) -> float:
-    """By the shortest rule in the table that has enough nodes."""
-    rule, total = 0, 0.0
+    """By the shortest rule in the table that has enough nodes. What the sum rounds off is kept."""
+    rule, total, lost = 0, 0.0, 0.0
     while _GAUSS_COUNTS[rule] < count:
         rule += 1
     for k in range(_GAUSS_COUNTS[rule]):
-        total += _GAUSS_TABLE[rule, 1, k] * integrand(_GAUSS_TABLE[rule, 0, k], *args)
-    return total
+        term = _GAUSS_TABLE[rule, 1, k] * integrand(_GAUSS_TABLE[rule, 0, k], *args)
+        both = total + term
+        lost += (total - both) + term if abs(total) >= abs(term) else (term - both) + total
+        total = both
+    return total + lost if math.isfinite(total) else total
 
 
 @_inline
@@ -3297,15 +3277,18 @@ def _loggamma(x: float) -> float:
 @_routine
 def _digamma(x: float) -> float:
     """By reflection, the recurrence and the asymptotic series (DLMF 5.5.4, 5.5.2, 5.11.2)."""
-    y, total = np.float64(x), 0.0
+    y, reflected = np.float64(x), 0.0
     if y <= 0:
-        y, total = 1 - y, -math.pi / math.tan(math.pi * (y - np.rint(y)))
-    while y < 12:
-        y, total = y + 1, total - 1 / y
-    u, series = 1 / (y * y), 0.0
+        y, reflected = 1 - y, -math.pi / math.tan(math.pi * (y - np.rint(y)))
+    steps = math.ceil(12 - y) if y < 12 else 0
+    far = y + steps
+    u, series = 1 / (far * far), 0.0
     for weight in (1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12):
         series = (series + weight) * u
-    return total + math.log(y) - 0.5 / y - series
+    total = math.log(far) - 0.5 / far - series
+    for k in range(steps - 1, -1, -1):  # the largest pole comes last, so it is rounded once
+        total -= 1 / (y + k)
+    return total + reflected
 
 
 _LABEL_TYPES = _REAL_TYPES | _WHOLE_TYPES | frozenset(map(np.dtype, ("?", "i1", "u1")))
@@ -3348,7 +3331,7 @@ def _refuse_scores(name: str, column: Any, members: _Members) -> None:
     _require_moderate(name, np.float64(np.abs(own).max()))
 
 
-_FINGERPRINT = "1f60c3b910d06718"
+_FINGERPRINT = "a6b14b3df8bbde85"
 _compile_passes(
     _fit_pass1,
     _fit_pass2,

@@ -7,8 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
-import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cache, partial
@@ -19,6 +17,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
+from torch.nn.functional import logsigmoid
 
 __all__ = [
     "Fit",
@@ -646,8 +645,7 @@ _TAIL_DEPTH = 42.0
 # Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
 _KNEE_WIDTH = 2.0
 _RUN: ContextVar[_Run] = ContextVar("run")
-_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
-# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
 _BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
 # Up to so many samples, it is the number of operations that takes the time, not their size.
 _SMALL_BATCH = 2**15
@@ -925,12 +923,6 @@ def _polygamma_between(order: int, low: Any, high: Any, width: Any) -> Any:
     return _patched(plain, near, _near_polygamma_between, order, low, width)
 
 
-def _log_sigmoid_fall(t: Any, v: Any) -> Any:
-    """log_sigmoid(t) - log_sigmoid(t + v)."""
-    near = _xp.log1p(_sigmoid(-t) * _xp.expm1(-v))
-    return _where(abs(v) < 1, near, _log_sigmoid(t) - _log_sigmoid(t + v))
-
-
 def _density_fall(t: Any, v: Any, a: Any, b: Any) -> Any:
     """The logarithm of the density at t, less that at t + v."""
     if b is None:
@@ -1195,7 +1187,8 @@ def _prepared(own: _Slot, value: Any) -> Any:
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
         limit = "the argument that bounds it" if isinstance(end, Tensor) else end
-        holds = _LIMITS.get(word, operator.le)(value, end)
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        holds = low < high if word in ("above", "below") else low <= high
         _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
@@ -1260,6 +1253,13 @@ def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
     return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
 
 
+def _log_sigmoid_fall(t: Any, v: Any) -> Tensor:
+    """log_sigmoid(t) - log_sigmoid(t + v), in few steps, since a solver takes it many times."""
+    t, v = _floats(t), _floats(v)
+    near = ((-t).sigmoid() * (-v).expm1()).log1p()
+    return torch.where(v.abs() < 1.0, near, logsigmoid(t) - logsigmoid(t + v))
+
+
 def _loggamma(x: Any) -> Tensor:
     """log(|gamma(x)|)."""
     return _floats(x).lgamma()
@@ -1288,7 +1288,7 @@ def _everyone(length: int) -> _Batch:
 
 def _as_numbers(entries: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
@@ -1298,7 +1298,7 @@ def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> 
     blocks: list[Any] = [(..., length)]
     if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
         entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
         if rows < length:
             blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
     kept: list[Any] = [None] * len(kinds)
@@ -1351,31 +1351,44 @@ def _selected(labels: Tensor, wanted: bool) -> _Members:
     return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
 
 
+class _Deviations(NamedTuple):
+    """Of a class's scores from its pivot, in `unit`s. They are 0 where `inside` is."""
+
+    inside: Tensor
+    values: Tensor
+    mean: Tensor
+    unit: Tensor
+
+
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
     """Each class's mean and standard deviation (divisor n)."""
     values = _floats(column.flatten())
     masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
-    is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
-    stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
-    return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
+    if type(values) is Tensor and len(values) <= _SMALL_BATCH:
+        return _stacked_moments(name, values, torch.stack(masks))
+    return [_stacked_moments(name, values, mask[None])[0] for mask in masks]
 
 
 def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
-    floats, inside = torch.finfo(values.dtype), masks.to(values.dtype)
-    size, own = inside.sum(1, True), values * inside
+    floats = torch.finfo(values.dtype)
+    inside = masks.char().to(values.dtype)  # three times as quick as in one step
+    share, own = inside.sum(1, True).reciprocal(), values * inside
     largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
     _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
     _require(overall <= limit, f"{name} must not exceed {limit} in size")
-    pivot, unit = own.div_(size).sum(1, True), largest.clamp(min=floats.tiny)
-    deviations = (values - pivot).mul_(inside).div_(unit)  # no square then leaves the floats' range
-    rest = deviations.sum(1, True) / size
-    squares = deviations.mul_(deviations).sum(1, True) / size
+    pivot, unit = (own * share).sum(1, True), largest.clamp(min=floats.tiny)
+    # In these units, no square leaves the range of floats.
+    deviations = torch.addcmul(own, inside, -pivot).mul_(unit.reciprocal())
+    rest, squares = deviations.sum(1, True) * share, deviations.square().sum(1, True) * share
     variance = squares - rest * rest
     # In a constant class, the deviations are nothing but the pivot's error.
     std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide)
-    each = iter(numbers.flatten().unbind())
-    return [_Moments(next(each), next(each), next(each), row) for row in inside.unbind()]
+    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
+    each, found = figures.flatten().unbind(), []
+    for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
+        pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
+        found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
+    return found
 
 
 def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:

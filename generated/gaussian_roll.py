@@ -152,7 +152,7 @@ def roll_loss(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
-    roll = _Phi(z)
+    roll = _scalar_Phi(z)
     return _scalar(roll)
 
 
@@ -185,7 +185,7 @@ def roll_loss_and_grad(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     u = -_Phi_inv(fpr)
     z = (_gap(class0, class1) + u * sigma0) / sigma1
-    roll = _Phi(z)
+    roll = _scalar_Phi(z)
     density = _phi(z, sigma1)
     weight0 = density / n0
     sigma0_free = _above(sigma0, sigma_floor)
@@ -307,7 +307,7 @@ def aoc_loss(scores: ArrayLike, labels: ArrayLike, *, sigma_floor: float = 0.0) 
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
-    aoc = _Phi(m)
+    aoc = _scalar_Phi(m)
     return _scalar(aoc)
 
 
@@ -338,7 +338,7 @@ def aoc_loss_and_grad(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     rho = _hypot(sigma0, sigma1)
     m = _gap(class0, class1) / rho
-    aoc = _Phi(m)
+    aoc = _scalar_Phi(m)
     density = _phi(m, rho)
     weight0 = density / n0
     sigma0_free = _above(sigma0, sigma_floor)
@@ -474,7 +474,7 @@ def fpr_at_tpr_loss(
     sigma0 = _floored("sigma0", class0.std, sigma_floor, "sigma_floor")
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     z_beta = (_gap(class0, class1) + sigma1 * _Phi_inv(tpr)) / sigma0
-    fpr_at_tpr = _Phi(z_beta)
+    fpr_at_tpr = _scalar_Phi(z_beta)
     return _scalar(fpr_at_tpr)
 
 
@@ -507,7 +507,7 @@ def fpr_at_tpr_loss_and_grad(
     sigma1 = _floored("sigma1", class1.std, sigma_floor, "sigma_floor")
     quantile = _Phi_inv(tpr)
     z_beta = (_gap(class0, class1) + quantile * sigma1) / sigma0
-    fpr_at_tpr = _Phi(z_beta)
+    fpr_at_tpr = _scalar_Phi(z_beta)
     density = _phi(z_beta, sigma0)
     weight0 = density / n0
     sigma0_free = _above(sigma0, sigma_floor)
@@ -1045,32 +1045,14 @@ def _require_column(name: str, shape: tuple[int, ...], length: str = "n") -> Non
         raise ValueError(f"{name} is empty")
 
 
-def _require_each_exact(name: str, array: Any) -> None:
-    """Ids and timestamps that differ must not become equal as floats."""
-    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
-        floats = _floats(array)
-        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
-            _cast(floats, array.dtype) == array
-        )
-        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
-
-
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 
@@ -1126,10 +1108,6 @@ def _labels(name: str, value: Any) -> Any:
 def _same_length(name: str, array: Any, other_name: str, other: Any) -> None:
     if (length := array.shape[0]) != other.shape[0]:
         raise ValueError(f"{name} and {other_name} differ in length: {length} and {other.shape[0]}")
-
-
-def _scalar(value: Any) -> Any:
-    return _finished(_defined(_floats(value)))
 
 
 def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
@@ -1346,10 +1324,6 @@ def _as_written(value: Any) -> Any:
     return _floats(value)
 
 
-def _cast(array: Any, dtype: Any) -> Any:
-    return array.astype(dtype, copy=False)
-
-
 def _kind(array: Any) -> str:
     """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
     return array.dtype.kind
@@ -1425,7 +1399,8 @@ def _require_finite(name: str, array: Array) -> None:
 
 def _require_exact(name: str, array: Array) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        _require_each_exact(name, array)
+        exact = array.astype(np.float64).astype(object) == array.astype(object)
+        _require(exact, _ROUNDED.format(name, "float64"), array)
 
 
 def _operand(array: Array) -> Array:
@@ -1449,14 +1424,12 @@ def _defined(array: Any) -> Any:
     return array
 
 
+def _scalar(value: Any) -> Any:
+    return float(_defined(np.float64(value)))
+
+
 def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
-
-
-def _finished(value: Any, like: Any = None) -> Any:
-    if like is not None:
-        return np.array(value, _float_type(like), order="C")
-    return np.array(value, order="C") if value.ndim else float(value)
 
 
 def _signs(labels: Array) -> Array:
@@ -1795,10 +1768,14 @@ def _Phi_nearby(z: Array) -> Any:
     return mass
 
 
+def _scalar_Phi(z: Any) -> Any:
+    return _map(math.erfc, -_ROOT_HALF * z) / 2
+
+
 def _Phi(z: Any) -> Any:
     """NumPy has no error function. A few entries go to the standard library's."""
     if isinstance(z, float) or np.size(z) < 256:
-        return _map(math.erfc, -_ROOT_HALF * z) / 2
+        return _scalar_Phi(z)
     flat, result = _floats(z).ravel(), np.empty(z.size)
     for start in range(0, z.size, _CHUNK):
         result[start : start + _CHUNK] = _Phi_nearby(flat[start : start + _CHUNK])

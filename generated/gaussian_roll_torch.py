@@ -7,8 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
-import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cache, partial, reduce
@@ -1028,8 +1026,7 @@ _RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
 _PANEL_NODES = 12
 _NARROW_NODES = 12
 _RUN: ContextVar[_Run] = ContextVar("run")
-_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
-# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
 _BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
 # Up to so many samples, it is the number of operations that takes the time, not their size.
 _SMALL_BATCH = 2**15
@@ -1332,7 +1329,8 @@ def _prepared(own: _Slot, value: Any) -> Any:
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
         limit = "the argument that bounds it" if isinstance(end, Tensor) else end
-        holds = _LIMITS.get(word, operator.le)(value, end)
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        holds = low < high if word in ("above", "below") else low <= high
         _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
@@ -1430,7 +1428,7 @@ def _everyone(length: int) -> _Batch:
 
 def _as_numbers(entries: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
@@ -1440,7 +1438,7 @@ def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> 
     blocks: list[Any] = [(..., length)]
     if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
         entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
         if rows < length:
             blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
     kept: list[Any] = [None] * len(kinds)
@@ -1493,43 +1491,62 @@ def _selected(labels: Tensor, wanted: bool) -> _Members:
     return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
 
 
+class _Deviations(NamedTuple):
+    """Of a class's scores from its pivot, in `unit`s. They are 0 where `inside` is."""
+
+    inside: Tensor
+    values: Tensor
+    mean: Tensor
+    unit: Tensor
+
+
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
     """Each class's mean and standard deviation (divisor n)."""
     values = _floats(column.flatten())
     masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
-    is_small = type(values) is Tensor and len(values) <= _SMALL_BATCH
-    stacks = [torch.stack(masks)] if is_small else [mask[None] for mask in masks]
-    return [moments for stack in stacks for moments in _stacked_moments(name, values, stack)]
+    if type(values) is Tensor and len(values) <= _SMALL_BATCH:
+        return _stacked_moments(name, values, torch.stack(masks))
+    return [_stacked_moments(name, values, mask[None])[0] for mask in masks]
 
 
 def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
-    floats, inside = torch.finfo(values.dtype), masks.to(values.dtype)
-    size, own = inside.sum(1, True), values * inside
+    floats = torch.finfo(values.dtype)
+    inside = masks.char().to(values.dtype)  # three times as quick as in one step
+    share, own = inside.sum(1, True).reciprocal(), values * inside
     largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
     _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
     _require(overall <= limit, f"{name} must not exceed {limit} in size")
-    pivot, unit = own.div_(size).sum(1, True), largest.clamp(min=floats.tiny)
-    deviations = (values - pivot).mul_(inside).div_(unit)  # no square then leaves the floats' range
-    rest = deviations.sum(1, True) / size
-    squares = deviations.mul_(deviations).sum(1, True) / size
+    pivot, unit = (own * share).sum(1, True), largest.clamp(min=floats.tiny)
+    # In these units, no square leaves the range of floats.
+    deviations = torch.addcmul(own, inside, -pivot).mul_(unit.reciprocal())
+    rest, squares = deviations.sum(1, True) * share, deviations.square().sum(1, True) * share
     variance = squares - rest * rest
     # In a constant class, the deviations are nothing but the pivot's error.
     std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    numbers = torch.cat([pivot, rest * unit, std * unit], 1).to(_RUN.get().wide)
-    each = iter(numbers.flatten().unbind())
-    return [_Moments(next(each), next(each), next(each), row) for row in inside.unbind()]
+    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
+    each, found = figures.flatten().unbind(), []
+    for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
+        pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
+        found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
+    return found
 
 
 def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
     """Each sample's value under its class's polynomial."""
-    values, result = _floats(column.flatten()), None
-    for (pivot, rest, _, inside), scale, weight, coefficients in pieces:
-        *lower, total = (_times_weight(_floats(weight), x) for x in coefficients)
-        t = (values - pivot).mul_(inside).sub_(rest) / scale
-        for coefficient in reversed(lower):
-            total = torch.addcmul(coefficient, total, t)
-        result = total * inside if result is None else torch.addcmul(result, total, inside)
+    result = _evaluated(pieces[0]) * pieces[0].moments.members.inside
+    for piece in pieces[1:]:
+        result = torch.addcmul(result, _evaluated(piece), piece.moments.members.inside)
     return _floats(result)
+
+
+def _evaluated(piece: _Polynomial) -> Tensor:
+    _, deviations, mean, unit = piece.moments.members
+    *lower, total = (_times_weight(_floats(piece.weight), x) for x in piece.coefficients)
+    stretch = (unit / piece.scale).clamp(max=torch.finfo(deviations.dtype).max / 4)  # a tiny floor
+    t = torch.addcmul(-mean * stretch, deviations, stretch)
+    for coefficient in reversed(lower):
+        total = torch.addcmul(coefficient, total, t)
+    return total
 
 
 def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:

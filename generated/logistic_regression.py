@@ -88,6 +88,7 @@ def signal(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -117,6 +118,7 @@ def classify(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -146,6 +148,7 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> Array:
 
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -305,6 +308,7 @@ def in_sample_error(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> float:
 
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -482,32 +486,14 @@ def _require_rows(name: str, shape: tuple[int, ...]) -> None:
         raise ValueError(f"{name} is empty")
 
 
-def _require_each_exact(name: str, array: Any) -> None:
-    """Ids and timestamps that differ must not become equal as floats."""
-    if _kind(array) in "iu" and array.itemsize >= _floats(0).itemsize:
-        floats = _floats(array)
-        exact = (abs(floats) < 2.0 ** (8 * array.itemsize - 1)) & (
-            _cast(floats, array.dtype) == array
-        )
-        _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
-
-
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 
@@ -580,10 +566,6 @@ def _same_size(axis: str, first_name: str, first: int, second_name: str, second:
         )
 
 
-def _scalar(value: Any) -> Any:
-    return _finished(_defined(_floats(value)))
-
-
 def _elementwise(value: Any, *arguments: Any) -> Any:
     shape = _xp.broadcast_shapes(*(argument.shape for argument in arguments))
     return _finished(_xp.broadcast_to(_defined(_floats(value)), shape))
@@ -654,10 +636,6 @@ def _floats(x: Any) -> Any:
     return np.asarray(x, np.float64)[()]
 
 
-def _cast(array: Any, dtype: Any) -> Any:
-    return array.astype(dtype, copy=False)
-
-
 def _kind(array: Any) -> str:
     """Whether it holds floats ("f"), integers ("i" or "u") or bools ("b")."""
     return array.dtype.kind
@@ -715,7 +693,8 @@ def _require_finite(name: str, array: Array) -> None:
 
 def _require_exact(name: str, array: Array) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        _require_each_exact(name, array)
+        exact = array.astype(np.float64).astype(object) == array.astype(object)
+        _require(exact, _ROUNDED.format(name, "float64"), array)
 
 
 def _operand(array: Array) -> Array:
@@ -737,6 +716,10 @@ def _defined(array: Any) -> Any:
     if not is_clean and np.count_nonzero(np.isnan(array)):
         raise ValueError(_UNDEFINED)
     return array
+
+
+def _scalar(value: Any) -> Any:
+    return float(_defined(np.float64(value)))
 
 
 def _float_type(array: Array) -> Any:

@@ -116,6 +116,7 @@ def _checks_of_signal(w: Any, X: Any) -> Any:
 def _compute_signal(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -146,6 +147,7 @@ def classify(w: ArrayLike, X: ArrayLike) -> jax.Array:
 def _compute_classify(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -176,6 +178,7 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> jax.Array:
 def _compute_predict_proba(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -360,6 +363,7 @@ def _checks_of_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
 def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -480,6 +484,7 @@ def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
     _along = _entries(_along)
+
     def per_sample(X: Any) -> Any:
         projected_X = _dot(X, _along)
         change = _finite("X @ _along", projected_X)
@@ -503,6 +508,7 @@ def _checks_for_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
 def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
+
     def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
@@ -539,6 +545,7 @@ def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
     _along = _entries(_along)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -556,6 +563,7 @@ def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
     n_features = w.shape[0]
     wide_w = _entries(w)
+
     def per_sample(X: Any, _along: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
@@ -738,22 +746,14 @@ def _require_exact(name: str, array: Any) -> None:
         _require(exact, _ROUNDED.format(name, f"float{8 * floats.itemsize}"), array)
 
 
-def _within(
-    name: str,
-    value: Any,
-    above: Any = None,
-    at_least: Any = None,
-    below: Any = None,
-    at_most: Any = None,
-) -> Any:
-    """`value`, a number or an array, if it lies within these limits."""
-    inside = True if above is None else value > above
-    inside = inside & (True if at_least is None else value >= at_least)
-    inside = inside & (True if below is None else value < below)
-    inside = inside & (True if at_most is None else value <= at_most)
+def _within(name: str, value: Any, **limits: Any) -> Any:
+    """`value`, if it is `above`, `at_least`, `below` or `at_most` what these limits say."""
+    inside: Any = True
+    for word, end in limits.items():
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        inside = inside & (low < high if word in ("above", "below") else low <= high)
     if inside is not True:
-        limits = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-        wanted = [f"{word} {_limit(end)}" for word, end in limits.items() if end is not None]
+        wanted = [f"{word.replace('_', ' ')} {_limit(end)}" for word, end in limits.items()]
         _require(inside, f"{name} must be {' and '.join(wanted)}", value)
     return value
 
@@ -1224,37 +1224,43 @@ def _prepared(argument: _Slot, value: Any) -> Any:
 
 
 def _evaluate(name: str, arguments: Sequence[Any]) -> list[jax.Array]:
+    """No result is wider than its argument, or than the float of the caller's mode."""
+    formula, widest = _FORMULAS[name], np.dtype(jnp.result_type(float))
+    floats = {k: arguments[k].dtype for k in formula.real_arrays if _is_float(arguments[k])}
+    dtypes: dict[int | None, Any] = {k: min(dtype, widest) for k, dtype in floats.items()}
+    usual = max(dtypes.values(), default=widest)
     # Inside a trace, Python numbers are constants anyway, and a bad one can still be refused.
     constants = (int, float) if any(map(_is_traced, arguments)) else int
     fixed = tuple(value if isinstance(value, constants) else None for value in arguments)
     free = [None if isinstance(value, constants) else value for value in arguments]
-    widest = np.dtype(jnp.result_type(float))
     # The formulas keep their digits in float64, so they run in it whatever the caller's mode.
     # Run step by step, they meet NaN and infinity in entries that they then leave out.
     with _own_rules(), jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
-        results, verdicts = _compiled(name, fixed, widest, free)
+        found, verdicts = _compiled(name, fixed, list(map(_widened, formula.inputs, free)))
+        results = [
+            x.astype(dtypes.get(k, usual)) for x, k in zip(found, formula.likes, strict=True)
+        ]
     ((messages, flags),) = verdicts.items()
     if not _is_traced(flags) and not all(holds := flags.tolist()):
         raise ValueError(messages[holds.index(False)])
     return results
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _compiled(name: str, fixed: Any, widest: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
-    """No result is wider than `widest`, the float of the caller's mode."""
+def _widened(argument: _Slot, value: Any) -> Any:
+    """One compilation serves all dtypes. That of a square matrix says how symmetric it must be."""
+    is_square = len({axis.partition(":")[0] for axis in argument.axes}) < len(argument.axes)
+    return value.astype(np.float64, copy=False) if _is_float(value) and not is_square else value
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _compiled(name: str, fixed: Any, free: list[Any]) -> tuple[Any, _Verdicts]:
     formula = _FORMULAS[name]
-    floats = {k: free[k].dtype for k in formula.real_arrays if _is_float(free[k])}
-    dtypes: dict[int | None, Any] = {k: min(dtype, widest) for k, dtype in floats.items()}
-    usual = max(dtypes.values(), default=widest)
 
     def run(free: list[Any]) -> tuple[Any, _Verdicts]:
         arguments = [value if value is not None else free[k] for k, value in enumerate(fixed)]
         results, verdicts = _checked(lambda: formula.compute(*formula.check(*arguments)))
         (flags,) = verdicts.values()
-        return [
-            jnp.where(flags.all(), result, jnp.nan).astype(dtypes.get(k, usual))
-            for result, k in zip(results, formula.likes, strict=True)
-        ], verdicts
+        return [jnp.where(flags.all(), result, jnp.nan) for result in results], verdicts
 
     return _on_any_mesh(run, formula, free)
 

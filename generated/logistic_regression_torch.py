@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -118,6 +117,7 @@ def _checks_of_signal(w: Any, X: Any) -> Any:
 def _compute_signal(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -151,6 +151,7 @@ def classify(
 def _compute_classify(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -184,6 +185,7 @@ def predict_proba(
 def _compute_predict_proba(w: Any, X: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -388,6 +390,7 @@ def _checks_of_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
 def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
+
     def per_sample(X: Any, labels: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -515,6 +518,7 @@ def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
     _along = _entries(_along)
+
     def per_sample(X: Any) -> Any:
         projected_X = _dot(X, _along)
         change = _finite("X @ _along", projected_X)
@@ -538,6 +542,7 @@ def _checks_for_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
 def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `signal`."""
     n_features = w.shape[0]
+
     def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
@@ -574,6 +579,7 @@ def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
     _along = _entries(_along)
+
     def per_sample(X: Any) -> Any:
         X_dot_w = _dot(X, w)
         signal = _finite("X @ w", X_dot_w)
@@ -591,6 +597,7 @@ def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
     """A derivative in `w` for `predict_proba`."""
     n_features = w.shape[0]
     wide_w = _entries(w)
+
     def per_sample(X: Any, _along: Any) -> Any:
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
@@ -693,8 +700,7 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
 _FORMULAS: dict[str, _Formula] = {}
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 _RUN: ContextVar[_Run] = ContextVar("run")
-_LIMITS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt}
-# Entries in a block's largest array: few enough for a CPU's cache, or for a device's memory.
+# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
 _BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
 _WITHOUT_FLOAT64 = ("mps",)
 
@@ -926,7 +932,8 @@ def _accepted(name: str, value: Any) -> Tensor:
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
         limit = "the argument that bounds it" if isinstance(end, Tensor) else end
-        holds = _LIMITS.get(word, operator.le)(value, end)
+        low, high = (end, value) if word in ("above", "at_least") else (value, end)
+        holds = low < high if word in ("above", "below") else low <= high
         _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
@@ -1006,7 +1013,7 @@ def _everyone(length: int) -> _Batch:
 
 def _as_numbers(entries: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries).sub_(0.5).sign_() if entries.dtype == torch.bool else _floats(entries)
+    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
@@ -1016,7 +1023,7 @@ def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> 
     blocks: list[Any] = [(..., length)]
     if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
         entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(entries // max(widths or [1]), 64 if layout.get("products") else 1)
+        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
         if rows < length:
             blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
     kept: list[Any] = [None] * len(kinds)
