@@ -117,8 +117,8 @@ def test_a_derivative_that_nobody_asked_for_does_not_depend_on_strict(tmp_path, 
     """Its warning becomes a note, and it stays in the module."""
     check = ArtifactCheck.check
 
-    def warning(self, source, target):
-        (verdict, *others) = check(self, source, target)
+    def warning(self, *arguments):
+        (verdict, *others) = check(self, *arguments)
         if verdict.function.startswith("_"):
             fault = (
                 {"failure": "loses digits"} if self.verifier.strict else {"warnings": ["is off"]}
