@@ -4,15 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Glyph, Row
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree, plain
-
-if TYPE_CHECKING:
-    from derive.audit.syntax.cursor import Cursor
 
 FUNCTIONS = {
     **{name: name for name in signs.COMMAND_FUNCTIONS},
@@ -184,6 +181,22 @@ def is_upper_index(sup: Row) -> bool:
     return bool(re.fullmatch(r"(?:[ijklLnt]|\\ell)(?:[+-]\d)?", "".join(a.text for a in sup)))
 
 
+class SymbolParser(Protocol):
+    """What a resolver needs of the parser to read a declared symbol."""
+
+    row: Row
+    at: int
+
+    @property
+    def next(self) -> Glyph | None: ...
+
+    def take(self) -> Glyph: ...
+
+    def parse(self, row: Row) -> Tree: ...
+
+    def raised(self, base: Tree, sup: Row | None) -> Tree: ...
+
+
 @dataclass
 class Style:
     """The resolver of names that the parser asks. This one knows only the statement's own use.
@@ -234,7 +247,7 @@ class Style:
         self.met.add(ambiguity := ambiguity.replace("{}", symbol))
         return ambiguity in self.flips
 
-    def declared(self, parser: "Cursor") -> Tree | None:
+    def declared(self, parser: SymbolParser) -> Tree | None:
         """The symbol that starts here, if the notation is declared."""
         return None
 

@@ -9,7 +9,6 @@ from derive.audit.meaning.derived.vocabulary import Lexicon, SymbolMatch
 from derive.audit.meaning.functions import NAMED
 from derive.audit.syntax import scripts, words
 from derive.audit.syntax.atoms import Glyph, Row, show
-from derive.audit.syntax.cursor import Cursor
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree, letter
 from derive.core.symbols import Quantity
@@ -40,7 +39,7 @@ class DeclaredStyle(words.Style):
             self.doubts.append(f"the power after {symbol} may belong to its argument")
         return is_outside or ambiguity == words.SHORT_SUM
 
-    def declared(self, parser: Cursor) -> Tree | None:
+    def declared(self, parser: words.SymbolParser) -> Tree | None:
         row = parser.row[parser.at :]
         is_elided = any(atom.is_sign(r"\dots") for atom in parser.row)
         match = self.vocabulary.match(row, is_elided=is_elided)
@@ -78,6 +77,8 @@ class DeclaredStyle(words.Style):
         return is_usual or (not has_power and self._are_arguments(fence))
 
     def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
+        if following is not None and is_lettered((atom, following)):
+            return None  # Γ(a, x) is not Γ
         respelt = {tex: name for name, tex in self.vocabulary.notation.functions.items()}
         name = respelt.get(atom.text, atom.text)
         is_applied = following is not None and following.kind == "fence" and following.text != "|"
