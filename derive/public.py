@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from derive.authoring import derivation
 from derive.authoring.matrices import as_matrix, det, diag, inverse, logdet, outer, trace
-from derive.authoring.operators import delta, dot, partial
+from derive.authoring.operators import delta, dot, partial, shift
 from derive.core.errors import DerivationError
 from derive.core.exclusive import ENGINE
 from derive.core.policy import Policy
@@ -42,6 +42,7 @@ __all__ = [
     "outer",
     "partial",
     "phi",
+    "shift",
     "sigmoid",
     "trace",
 ]

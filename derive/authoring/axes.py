@@ -15,7 +15,7 @@ from derive.core.errors import DerivationError
 from derive.core.indices import Position, Range
 from derive.core.names import check_tex
 from derive.core.nodes import Largest, Mean, Product, Reduction, Total
-from derive.core.symbols import Choice, Column, Index, Labels, Vector, label_value
+from derive.core.symbols import Choice, Column, End, Index, Labels, Vector, label_value
 
 
 class _Builder(Protocol):
@@ -52,6 +52,21 @@ class Axis:
         axis = base.twins[0] if is_spare else base.twin(check_tex(index))
         axis.letter, axis.is_declared = check_tex(index), True
         return type(self)(self._builder, self._range.on(axis))
+
+    @property
+    def position(self) -> Expr:
+        """Where this index stands, as a number from 0 to size - 1."""
+        return ordered_axis(self, "a position").position
+
+    @property
+    def first(self) -> Expr:
+        """The position 0, at which an array can be read: `v[axis.first]`."""
+        return End(0, ordered_axis(self, "first").whole.size)
+
+    @property
+    def last(self) -> Expr:
+        """The position size - 1, at which an array can be read: `v[axis.last]`."""
+        return End(self.size - 1, ordered_axis(self, "last").whole.size)
 
     @property
     def identity(self) -> Expr:
@@ -162,3 +177,10 @@ def declared_range(axis: object, builder: _Builder, what: str) -> Range:
     if axis._range.conditions or axis._range.points is not None:
         raise DerivationError(f"{what} takes a whole axis or batch, not a class or a grid")
     return axis._range
+
+
+def ordered_axis(axis: Any, what: str) -> indices.Axis:
+    """The index of a whole axis or batch, whose members can no longer change places."""
+    index = declared_range(axis, getattr(axis, "_builder", axis), what).axis
+    index.base.is_ordered = True
+    return index

@@ -5,12 +5,15 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.authoring.axes import Axis, ordered_axis
+from derive.authoring.shapes import Arranged, plain, shape_of
+from derive.calculus.order import shifted
 from derive.core.errors import DerivationError
-from derive.core.graph import free_axes
+from derive.core.graph import Graph, free_axes
 from derive.core.indices import Position, Size
 from derive.core.nodes import Delta, Read, Slope, Total, symbol_of
 from derive.core.symbols import Array, Choice, Column, Index, Labels, Vector, family_of, position_of
-from derive.core.variable import Var
+from derive.core.variable import Var, is_whole
 
 
 def dot(left: Expr, right: Expr) -> Expr:
@@ -29,7 +32,25 @@ def delta(first: Any, second: Any) -> Expr:
             f"delta compares positions on one axis, but '{first}' is on "
             f"'{family_of(first).name}' and '{second}' is on '{family_of(second).name}'"
         )
-    return Delta(first, second)
+    return Delta(plain(first), plain(second))
+
+
+def shift(f: Any, axis: Axis, by: Any, *, fill: Any) -> Expr:
+    """`f` at the position `by` further along `axis`, and `fill` where that is beyond an end."""
+    index = ordered_axis(axis, "shift")
+    body, by, beyond = map(axis._builder._checked.expression, (f, by, fill))
+    if not is_whole(by) or free_axes(by) or by.has(Size):
+        raise DerivationError(f"shift moves by one whole number, not by {by}")
+    others = [own for own in sorted(free_axes(body)) if own.base is index.base]
+    if others and index not in others:
+        raise DerivationError(
+            f"the formula has the index of {others[0]!r}, but is shifted along {index!r}; "
+            "read it at that index first"
+        )
+    result = shifted(body, index, by, beyond, Graph(lambda quantity: quantity.definition))
+    shape = shape_of(sp.sympify(f))
+    stack = [own for own in shape.axes if own not in shape.own]
+    return Arranged.of(result, stack, shape.own) if shape.is_stated else result
 
 
 def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:

@@ -13,6 +13,7 @@ from derive.core.errors import DerivationError
 from derive.core.graph import free_axes
 from derive.core.indices import Axis
 from derive.core.nodes import At, Node, Slope, moves_of, symbol_of
+from derive.core.symbols import End
 from derive.core.variable import Var
 
 
@@ -45,8 +46,10 @@ class Arranged(Node):
 
 
 def plain(expr: Expr) -> Expr:
-    """Without the marks of order."""
-    return expr.replace(Arranged, lambda body, *order: body) if expr.has(Arranged) else expr
+    """Without the marks that only an author's formulas have."""
+    for mark in (Arranged, End):
+        expr = expr.replace(mark, lambda body, *about: body) if expr.has(mark) else expr
+    return expr
 
 
 @lru_cache(maxsize=1 << 12)

@@ -137,7 +137,11 @@ class LogSum(Reduction):
 
 
 class Read(Node):
-    """args[0], with the indices args[1] standing at the positions args[2]."""
+    """args[0], with the indices args[1] standing at the positions args[2].
+
+    A position is an index, a choice, or a whole number such as 0, size - 1 or index + 1. One that
+    may be beyond the ends stands under a condition that it is not.
+    """
 
     linear_in = (0,)
 
@@ -191,7 +195,10 @@ class Delta(Indicator):
     """1 where two positions on one axis coincide, else 0."""
 
     def __new__(cls, first: Expr, second: Expr) -> Any:
-        return S.One if first == second else super().__new__(cls, *sp.ordered((first, second)))
+        if (gap := first - second).is_Number:
+            return S.One if gap == 0 else S.Zero
+        sides = sorted(sp.ordered((first, second)), key=lambda side: side.is_Number)
+        return super().__new__(cls, *sides)
 
 
 class Iverson(Indicator):

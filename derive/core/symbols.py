@@ -10,17 +10,25 @@ from sympy import Expr, S
 from sympy.utilities.iterables import NotIterable
 
 from derive.core.errors import DerivationError
-from derive.core.indices import Axis, Position, Range
-from derive.core.nodes import At, Cases, Iverson, Read
+from derive.core.indices import Axis, Position, Range, Size
+from derive.core.nodes import At, Cases, Iverson, Node, Read
 from derive.core.variable import WHOLE_DOMAINS, Var
 
 
+class End(Node):
+    """The first or last position, args[0], of the axis whose size is args[1].
+
+    It lives only in what an author types. A derivation keeps the number.
+    """
+
+
 class Indexed(Var, NotIterable):
-    """A symbol that can be read at a twin or a choice of one of its axes."""
+    """A symbol that can be read at a twin, a choice or an end of one of its axes."""
 
     def __getitem__(self, key: Any) -> Expr:
         targets = [position_of(part) for part in (key if isinstance(key, tuple) else (key,))]
         families = [family_of(target) for target in targets]
+        targets = [target.args[0] if isinstance(target, End) else target for target in targets]
         if families == [axis.base for axis in self.dimensions]:
             return Read.of(self, dict(zip(self.dimensions, targets, strict=True)))
         moves: dict[Axis, Expr] = {}
@@ -133,15 +141,22 @@ def position_of(index: Any) -> Expr:
     """What an author may use as an index, as an expression."""
     if hasattr(index, "__position__"):
         return index.__position__()
-    if isinstance(index.args[0] if isinstance(index, Read) else index, Choice | Position):
+    if isinstance(index.args[0] if isinstance(index, Read) else index, Choice | Position | End):
         return index
-    raise DerivationError(f"an index is an axis, a twin or a choice, not {index!r}")
+    message = f"an index is an axis, a twin or a choice, not {index!r}"
+    if isinstance(index, int | slice) or (isinstance(index, Expr) and index.has(Position, End)):
+        message += "; use axis.first or axis.last for an end, and shift for a neighbour"
+    raise DerivationError(message)
 
 
 def family_of(position: Expr) -> Axis:
     """The axis whose members a position picks from."""
     symbol = position.args[0] if isinstance(position, Read) else position
-    return symbol.among if isinstance(symbol, Choice) else symbol.axis.base
+    if isinstance(symbol, Choice):
+        return symbol.among
+    if isinstance(symbol, Position | Size):
+        return (symbol.axis if isinstance(symbol, Position) else symbol.range.axis).base
+    return next(family_of(part) for part in symbol.args if part.has(Choice, Position, Size))
 
 
 def label_value(value: Any) -> int:
