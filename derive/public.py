@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from derive.authoring import derivation
 from derive.authoring.matrices import as_matrix, det, diag, inverse, logdet, outer, trace
-from derive.authoring.operators import delta, dot, partial, shift
+from derive.authoring.operators import delta, dot, partial, shift, stop_gradient
 from derive.core.errors import DerivationError
 from derive.core.exclusive import ENGINE
 from derive.core.policy import Policy
@@ -44,6 +44,7 @@ __all__ = [
     "phi",
     "shift",
     "sigmoid",
+    "stop_gradient",
     "trace",
 ]
 

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
 from derive.core.premises import is_condition
-from derive.core.symbols import Quantity
+from derive.core.symbols import Quantity, is_masked, unmasked
 from derive.core.variable import Var
 
 # SymPy's operations that would hold a name constant, and what to write in their place.
@@ -23,6 +23,7 @@ _INSTEAD = {
     "series": "its formula",
 }
 _DECIDED_BY_SIGNS = (sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Rel, sp.Piecewise)
+_KINDS = (sp.S.Zero, -sp.oo)  # of an entry: finite, or masked
 _ONE_VARIABLE = ("subs", "limit", "series")  # what follows it is a value
 
 
@@ -43,7 +44,22 @@ def keeping_conditions(head: Any, /, *args: Any, **options: Any) -> Any:
         return call
     graph = Graph(lambda quantity: quantity.definition)
     lost = graph.reach(sp.Tuple(*args)) - graph.reach(call)
+    if issubclass(head, sp.Rel | sp.sign | sp.Heaviside):
+        for var in sp.ordered(filter(is_masked, lost)):
+            return _of_masked(head, args, var)
     return head(*args, evaluate=False) if any(map(is_condition, lost)) else call
+
+
+def _of_masked(head: Any, args: tuple[Any, ...], var: Var) -> Any:
+    """A test that SymPy has decided, though it may go the other way at a masked entry."""
+    if issubclass(head, sp.Rel) and -sp.oo in (sides := tuple(map(sp.sympify, args[:2]))):
+        (formula,) = (side for side in sides if side != -sp.oo)
+        at_finite, at_masked = (head(*(x if s == formula else s for s in sides)) for x in _KINDS)
+        return (at_finite & unmasked(formula)) | (at_masked & ~unmasked(formula))
+    raise DerivationError(
+        f"SymPy would decide this as if '{var}' had no masked entry; "
+        f"use the condition {var}.present"
+    )
 
 
 def _through_names(

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.authoring.checker import Checker
+from derive.authoring.conditions import reduction
 from derive.authoring.matrices import identity
 from derive.authoring.shapes import Arranged, shape_of
 from derive.core import indices
@@ -23,6 +24,9 @@ class _Builder(Protocol):
     _features: indices.Axis
 
     def _input(self, *details: Any, **facts: Any) -> Any: ...
+    def choice(
+        self, name: str, axes: Any, among: Any, *, ignore: Any, tex: Any, note: str
+    ) -> Choice: ...
 
 
 class Axis:
@@ -73,27 +77,28 @@ class Axis:
         """The identity matrix with a row for each member."""
         return identity(declared_range(self, self._builder, "an identity matrix").axis)
 
-    def _reduced(self, kind: type[Reduction], body: Any) -> Expr:
-        reduced = kind(self._builder._checked.expression(body), self._range.marker)
+    def _reduced(self, kind: type[Reduction], body: Any, where: Any) -> Expr:
+        checked = self._builder._checked
+        reduced = reduction(kind, checked.expression(body), self._range, where, checked)
         shape = shape_of(sp.sympify(body))
         stack = [axis for axis in shape.axes if axis not in shape.own]
         return Arranged.of(reduced, stack, shape.own) if shape.is_stated else reduced
 
-    def mean(self, body: Any) -> Expr:
-        """The mean of a formula along this axis."""
-        return self._reduced(Mean, body)
+    def mean(self, body: Any, *, where: Any = None) -> Expr:
+        """The mean of a formula along this axis, or of its terms where a condition holds."""
+        return self._reduced(Mean, body, where)
 
-    def sum(self, body: Any) -> Expr:
-        """The sum of a formula along this axis."""
-        return self._reduced(Total, body)
+    def sum(self, body: Any, *, where: Any = None) -> Expr:
+        """The sum of a formula along this axis, or of its terms where a condition holds."""
+        return self._reduced(Total, body, where)
 
-    def product(self, body: Any) -> Expr:
-        """The product of a positive formula along this axis."""
-        return self._reduced(Product, body)
+    def product(self, body: Any, *, where: Any = None) -> Expr:
+        """The product of a positive formula along this axis, or where a condition holds."""
+        return self._reduced(Product, body, where)
 
-    def max(self, body: Any) -> Expr:
-        """The largest value of a formula along this axis."""
-        return self._reduced(Largest, body)
+    def max(self, body: Any, *, where: Any = None) -> Expr:
+        """The largest value of a formula along this axis, or where a condition holds."""
+        return self._reduced(Largest, body, where)
 
 
 class Batch(Axis):
@@ -121,12 +126,18 @@ class Batch(Axis):
         self._range.axis.labels.append(labels)
         return labels
 
-    def choice(self, name: str, axis: Axis, *, tex: str | None = None, note: str = "") -> Choice:
+    def choice(
+        self,
+        name: str,
+        axis: Axis,
+        *,
+        ignore: int | None = None,
+        tex: str | None = None,
+        note: str = "",
+    ) -> Choice:
         """A position on `axis` for each sample: in code, whole numbers from 0 to its size - 1."""
-        among = declared_range(axis, self._builder, "a choice").axis.base
-        choice = self._declare(Choice, name, sp.Interval(0, sp.oo), tex, note)
-        choice.among = among
-        return choice
+        self._need_whole(Choice)
+        return self._builder.choice(name, [self], axis, ignore=ignore, tex=tex, note=note)
 
     def rows(self, name: str, *, tex: str | None = None, note: str = "") -> Vector:
         """An input with one vector per sample: in code, a matrix with a row for each."""
@@ -145,14 +156,17 @@ class Batch(Axis):
     def _declare(
         self, kind: type[Any], name: str, domain: sp.Set, tex: str | None, note: str, **facts: bool
     ) -> Any:
+        self._need_whole(kind)
+        var = self._builder._input(kind, name, domain, tex, note, **facts)
+        var.range, var.axes = self._range, frozenset({self._range.axis})
+        return var
+
+    def _need_whole(self, kind: type) -> None:
         members, axis = self._range, self._range.axis
         if members.conditions or (members.points is not None and kind is not Index):
             raise DerivationError("inputs are declared on a whole batch, not a class or a grid")
         if axis.base is not axis:
             raise DerivationError("inputs are declared on a batch, and read at its twin: s[twin]")
-        var = self._builder._input(kind, name, domain, tex, note, **facts)
-        var.range, var.axes = members, frozenset({axis})
-        return var
 
 
 class Grid(Batch):

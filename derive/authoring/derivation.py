@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from types import MappingProxyType
 from typing import Any
 
@@ -26,10 +27,12 @@ from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
 from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.names import check_label, check_name, check_tex
-from derive.core.nodes import Argmax, Root, Slope
+from derive.core.nodes import Argmax, Root, Slope, Stopped
 from derive.core.record import Record
 from derive.core.symbols import (
     Array,
+    Choice,
+    ChoiceColumn,
     Column,
     Given,
     Index,
@@ -115,10 +118,52 @@ class Derivation:
         axes: Sequence[Axis],
         domain: sp.Set | Structure = S.Reals,
         *,
+        masked: bool = False,
         tex: str | None = None,
         note: str = "",
     ) -> Array:
-        """An input with a number for each combination of indices, with dimensions in that order."""
+        """An input with a number for each combination of indices, with dimensions in that order.
+
+        With `masked`, an entry may be -inf.
+        """
+        if masked and (not isinstance(domain, sp.Interval) or domain.start != -sp.oo):
+            raise DerivationError(f"'{name}' is masked, so its domain can have no lower end")
+        array = self._array((Array, Column), name, axes, domain, tex, note)
+        if masked:
+            array.masked = True
+        return array
+
+    def choice(
+        self,
+        name: str,
+        axes: Sequence[Axis],
+        among: Axis,
+        *,
+        ignore: int | None = None,
+        tex: str | None = None,
+        note: str = "",
+    ) -> Choice:
+        """A position on `among` for each combination of indices. An entry may also be `ignore`."""
+        if ignore is not None and (isinstance(ignore, bool) or not isinstance(ignore, Integral)):
+            raise DerivationError(f"ignore is a whole number such as -100, not {ignore!r}")
+        base = declared_range(among, self, "a choice").axis.base
+        domain = sp.Interval(min(0, int(ignore or 0)), sp.oo)
+        choice = self._array((Choice, ChoiceColumn), name, axes, domain, tex, note)
+        choice.among = base
+        if ignore is not None:
+            choice.ignore = int(ignore)
+        return choice
+
+    def _array(
+        self,
+        kinds: tuple[type, type],
+        name: str,
+        axes: Sequence[Axis],
+        domain: sp.Set | Structure,
+        tex: str | None,
+        note: str,
+    ) -> Any:
+        """An input of the first kind, or of the second if it is a column of a batch."""
         order = tuple(declared_range(axis, self, "an array").axis for axis in listed(axes))
         if not order:
             raise DerivationError("an array needs an axis; declare a scalar with d.given")
@@ -131,7 +176,7 @@ class Derivation:
             )
         structure, domain = _structure(domain, name, order)
         is_column = len(order) == 1 and order[0].of_samples and order[0].base is order[0]
-        array = self._input(Column if is_column else Array, name, widened(domain), tex, note)
+        array = self._input(kinds[is_column], name, widened(domain), tex, note)
         array.axes, array.order, array.structure = frozenset(order), order, structure
         if is_column:
             array.range = order[0].whole
@@ -467,6 +512,10 @@ class Derivation:
             raise DerivationError(
                 f"the unknown '{unknown}' must be a d.given or an array in the formula"
             )
+        behind = (q.definition for q in self._graph.reach(formula) if isinstance(q, Quantity))
+        stops = sp.Tuple(formula, *behind).atoms(Stopped)
+        if any(unknown in self._graph.reach(stop) for stop in stops):
+            raise DerivationError(f"a search moves '{unknown}', so stop_gradient cannot hold it")
 
 
 def record_of(derivation: Derivation) -> Record:

@@ -18,6 +18,7 @@ from derive.authoring.as_typed import keeping_conditions
 from derive.core.errors import DerivationError
 
 _TAKE_CONDITIONS = ("Piecewise", "And", "Or", "Not", "Xor", "ITE")
+_REDUCTIONS = ("sum", "mean", "product", "max")
 _COMPARISONS = {
     "Eq": operator.eq,
     "NotEq": operator.ne,
@@ -43,8 +44,10 @@ def comparisons_in_formulas(tree: ast.AST) -> set[ast.Compare]:
                         assigned[target.id].append(value)
             case ast.BinOp(left, _, right):
                 waiting += [left, right]
-            case ast.Call(ast.Name(name) | ast.Attribute(_, name), args):
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), args, keywords):
                 waiting += args if name in _TAKE_CONDITIONS else []
+                is_reduction = name in _REDUCTIONS
+                waiting += (k.value for k in keywords if is_reduction and k.arg == "where")
     found = set()
     while waiting:
         match waiting.pop():
@@ -89,5 +92,5 @@ def _need_no_symbol(left: Any, right: Any, is_equality: bool) -> None:
         sign, instead = ("==", "Eq(a, b)") if is_equality else ("!=", "Ne(a, b)")
         raise DerivationError(
             f"Python takes this {sign} for {not is_equality}, whatever the symbols' values; "
-            f"use {instead} as a condition of Piecewise, or delta(a, b) for indices"
+            f"use {instead} as a condition of Piecewise or where=, or delta(a, b) for indices"
         )

@@ -11,7 +11,7 @@ from derive.calculus.order import shifted
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Position, Size
-from derive.core.nodes import Delta, Read, Slope, Total, symbol_of
+from derive.core.nodes import Delta, Read, Slope, Stopped, Total, symbol_of
 from derive.core.symbols import Array, Choice, Column, Index, Labels, Vector, family_of, position_of
 from derive.core.variable import Var, is_whole
 
@@ -51,6 +51,17 @@ def shift(f: Any, axis: Axis, by: Any, *, fill: Any) -> Expr:
     shape = shape_of(sp.sympify(f))
     stack = [own for own in shape.axes if own not in shape.own]
     return Arranged.of(result, stack, shape.own) if shape.is_stated else result
+
+
+def stop_gradient(f: Any) -> Expr:
+    """`f`, held constant by every derivative."""
+    try:
+        formula = sp.sympify(f, strict=True)
+    except sp.SympifyError:
+        formula = None
+    if not isinstance(formula, Expr):
+        raise DerivationError(f"stop_gradient takes a formula, not {f!r}")
+    return Stopped(formula)
 
 
 def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:

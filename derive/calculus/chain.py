@@ -36,6 +36,9 @@ class Chain:
 
     `known` maps means and integrals to the names that they have. `name` gives a long intermediate
     result a symbol, from the result and a hint. `totals` are derivatives that are known already.
+
+    With `stops`, `stop_gradient` holds its argument constant, as in a derivative that an author
+    asks for. A proof that rests on slopes needs the true ones.
     """
 
     def __init__(
@@ -46,13 +49,15 @@ class Chain:
         along: Expr | None = None,
         name: Callable[[Expr, str], Expr] | None = None,
         totals: Mapping[Quantity, Expr] | None = None,
+        *,
+        stops: bool = False,
     ) -> None:
         self.graph, self.known, self.along = graph, known, along
         self.wrt: Var = symbol_of(wrt)
         self.lemmas: set[str] = set()
         self._entry, self._name = positions_of(wrt), name or graph.auxiliary
         self._backwards = along is None and bool(self.wrt.axes)
-        self._partials = Partials(graph, known, self.wrt, self.lemmas)
+        self._partials = Partials(graph, known, self.wrt, self.lemmas, stops)
         self._totals: dict[Expr, Expr] = dict(totals or {})
         self._heights: dict[Expr, int] = {}
         # Symbols that stand for roots inside their own equations, where they do not move.

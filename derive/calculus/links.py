@@ -109,7 +109,7 @@ class Links:
         if isinstance(of, Quantity):
             formulas[of] = _as_one_root(formula)
         graph = _Overridden(self._graph, formulas)
-        return Chain(graph, self._known, wrt, along, lambda expr, _: expr, totals)
+        return Chain(graph, self._known, wrt, along, lambda expr, _: expr, totals, stops=True)
 
 
 def _constant(like: Var) -> Auxiliary:

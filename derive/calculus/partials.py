@@ -53,8 +53,14 @@ class Partials:
     """Differentials, of what depends on `wrt` alone. `known` maps integrals to their names."""
 
     def __init__(
-        self, graph: Graph, known: Mapping[Expr, Expr], wrt: Var, lemmas: set[str]
+        self,
+        graph: Graph,
+        known: Mapping[Expr, Expr],
+        wrt: Var,
+        lemmas: set[str],
+        stops: bool = False,
     ) -> None:
+        self.stops = stops
         self.graph, self.known, self.wrt, self.lemmas = graph, known, wrt, lemmas
         self._found: dict[Expr, Differential] = {}
 
@@ -97,6 +103,10 @@ class Partials:
     @RULES.rule(nodes.Indicator, Held, _Constant, DeterminantSign)
     def _flat(self, expr: Expr) -> Differential:
         return {}
+
+    @RULES.rule(nodes.Stopped)
+    def _stopped_gradient(self, node: nodes.Stopped) -> Differential:
+        return {} if self.stops else self.of(node.args[0])
 
     @RULES.rule(nodes.Read)
     def _entry(self, read: nodes.Read) -> Differential:
@@ -217,7 +227,7 @@ class Partials:
     def _holding(self, var: Var) -> "Partials":
         """These differentials, for the inside of a node that binds `var`."""
         graph = Graph(lambda quantity: S.Zero if quantity == var else self.graph.formula(quantity))
-        return Partials(graph, self.known, self.wrt, self.lemmas)
+        return Partials(graph, self.known, self.wrt, self.lemmas, self.stops)
 
 
 def _partial(expr: Expr, k: int) -> Expr:

@@ -19,6 +19,7 @@ from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.signs import Signs
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
+from derive.core.conditions import kept, parts
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.errors import DerivationError
@@ -72,8 +73,8 @@ class Worksheet:
         return self._work[equation]
 
     def rework(self, equation: Equation) -> Work:
-        parts = self.sides(equation) if isinstance(equation, Claim) else (equation.definition,)
-        for other in sp.ordered(sp.Tuple(*parts).atoms(Quantity)):
+        typed = self.sides(equation) if isinstance(equation, Claim) else (equation.definition,)
+        for other in sp.ordered(sp.Tuple(*typed).atoms(Quantity)):
             if self._work[other].stuck:
                 return Work(stuck=f"it rests on {other.name}, which was not worked out")
         return self._attempt(self._prove if isinstance(equation, Claim) else self._derive, equation)
@@ -161,7 +162,7 @@ class Worksheet:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         return RULES(self, expr, work)
 
-    @RULES.rule(sp.Basic, OfMatrix, *_AS_THEY_STAND)
+    @RULES.rule(sp.Basic, OfMatrix, nodes.Stopped, *_AS_THEY_STAND)
     def _part_by_part(self, expr: Expr, work: Work) -> Expr:
         return rebuild(expr, lambda arg: self.resolve(arg, work))
 
@@ -183,7 +184,8 @@ class Worksheet:
     def _product_as_a_mean(self, node: nodes.Product, work: Work) -> Expr:
         body = self.resolve(node.body, work)
         work.require("the factors are positive", body, S.Zero, ">")
-        return sp.exp(node.size * nodes.Mean(sp.log(body), node.args[1]))
+        factor, condition = parts(body, 1)
+        return sp.exp(node.size * nodes.Mean(kept(sp.log(factor), condition), node.args[1]))
 
     @RULES.rule(sp.sign)
     def _sign_of_an_inner_product(self, call: sp.sign, work: Work) -> Expr:
@@ -197,7 +199,7 @@ class Worksheet:
     @RULES.rule(nodes.Slope)
     def _chain_rule(self, node: nodes.Slope, work: Work) -> Expr:
         node = self._part_by_part(node, work)
-        return self._slope(node.args[0], node.args[1], node.along, work)
+        return self._slope(node.args[0], node.args[1], node.along, work, stops=True)
 
     @RULES.rule(nodes.Root)
     def _solution(self, node: nodes.Root, work: Work) -> Expr:
@@ -256,11 +258,13 @@ class Worksheet:
             need_fixed_brackets(unfold(resolved, self.graph, {var}), var, self.graph)
         return resolved
 
-    def _slope(self, of: Expr, wrt: Expr, along: Expr | None, work: Work) -> Expr:
+    def _slope(
+        self, of: Expr, wrt: Expr, along: Expr | None, work: Work, stops: bool = False
+    ) -> Expr:
         need_fixed_grids(of, symbol_of(wrt), self.graph)
         if isinstance(symbol_of(wrt), Quantity):  # a small step takes no input out of its domain
             self._reopener.free(symbol_of(wrt), of, work)
-        chain = Chain(self.graph, self.known, wrt, along)
+        chain = Chain(self.graph, self.known, wrt, along, stops=stops)
         derivative = chain.derivative(of)
         work.lemmas |= chain.lemmas
         return derivative

@@ -119,6 +119,12 @@ class Total(Reduction):
     linear_in = (0,)
 
 
+class Tally(Total):
+    """The number of terms in a mean with a condition. There must be one."""
+
+    linear_in = ()
+
+
 class Product(Reduction):
     """A product of positive factors over a range."""
 
@@ -136,7 +142,27 @@ class LogSum(Reduction):
     _eval_is_nonnegative = _eval_is_positive
 
 
-class Read(Node):
+class _Signed(Node):
+    """A node that has the sign of its first argument."""
+
+    def _eval_is_positive(self) -> bool | None:
+        return self.args[0].is_positive or None
+
+    def _eval_is_nonnegative(self) -> bool | None:
+        return self.args[0].is_nonnegative or None
+
+    def _eval_is_negative(self) -> bool | None:
+        return self.args[0].is_negative or None
+
+
+class Stopped(_Signed):
+    """args[0], which every derivative that an author asks for holds constant."""
+
+    def __new__(cls, expr: Expr) -> Any:
+        return expr if expr.is_number or isinstance(expr, Stopped) else super().__new__(cls, expr)
+
+
+class Read(_Signed):
     """args[0], with the indices args[1] standing at the positions args[2].
 
     A position is an index, a choice, or a whole number such as 0, size - 1 or index + 1. One that
@@ -171,15 +197,6 @@ class Read(Node):
         moves = self.moves
         return NO_AXES.union(*(axes_of(moves.get(a, a.position)) for a in axes_of(self.args[0])))
 
-    def _eval_is_positive(self) -> bool | None:
-        return self.args[0].is_positive or None
-
-    def _eval_is_nonnegative(self) -> bool | None:
-        return self.args[0].is_nonnegative or None
-
-    def _eval_is_negative(self) -> bool | None:
-        return self.args[0].is_negative or None
-
 
 def _upper(expr: Expr, moves: dict[Expr, Expr]) -> dict[Expr, Expr]:
     """A symmetric matrix is always read on the same side of its diagonal."""
@@ -208,6 +225,15 @@ class Iverson(Indicator):
         if labels.is_Number:
             return S.One if labels == value else S.Zero
         return super().__new__(cls, labels, value)
+
+
+class Unmasked(Indicator):
+    """1 where a formula is above -oo, else 0. To SymPy, every symbol is finite."""
+
+    def __new__(cls, expr: Expr) -> Any:
+        if expr.is_number:
+            return S.Zero if expr is S.NegativeInfinity else S.One
+        return super().__new__(cls, expr)
 
 
 class Cases(Node):
@@ -344,6 +370,11 @@ def membership(members: Range, position: Expr | None = None) -> Expr:
     """1 where the range's own index, or `position`, stands on one of its members."""
     moves = {members.axis.base: members.axis.position if position is None else position}
     return sp.Mul(*(Iverson(Read.of(y, moves), value) for y, value in members.conditions))
+
+
+def without_stops(expr: Expr) -> Expr:
+    """A formula with the same value, once no derivative is left to be taken."""
+    return expr.replace(Stopped, lambda inner: inner) if expr.has(Stopped) else expr
 
 
 def without_floors(expr: Expr) -> Expr:

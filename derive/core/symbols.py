@@ -11,7 +11,7 @@ from sympy.utilities.iterables import NotIterable
 
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
-from derive.core.nodes import At, Cases, Iverson, Node, Read
+from derive.core.nodes import At, Cases, Iverson, Node, Read, Unmasked
 from derive.core.variable import WHOLE_DOMAINS, Var
 
 
@@ -56,6 +56,15 @@ class Given(Indexed):
 class Array(Indexed):
     """An input with a number for each combination of its indices."""
 
+    masked: bool = False  # whether an entry may be -oo
+
+    @property
+    def present(self) -> Any:
+        """The condition that an entry is not masked."""
+        if not self.masked:
+            raise DerivationError(f"'{self}' has no masked entries; declare it with masked=True")
+        return unmasked(self)
+
 
 class Column(Array):
     """An input with one number per member of a batch."""
@@ -63,10 +72,23 @@ class Column(Array):
     range: Range
 
 
-class Choice(Column):
-    """A position on the axis `among` for each member of a batch."""
+class Choice(Array):
+    """A position on the axis `among` for each combination of its indices.
+
+    An entry that equals `ignore` is that number, and no position: nothing can be read at it.
+    """
 
     among: Axis
+    ignore: int | None = None
+
+    @property
+    def present(self) -> Any:
+        """The condition that an entry is not the ignored value."""
+        return sp.true if self.ignore is None else sp.Ne(self, self.ignore)
+
+
+class ChoiceColumn(Choice, Column):
+    """A choice for each member of a batch."""
 
 
 class Index(Column):
@@ -135,6 +157,15 @@ class Auxiliary(Quantity):
     """A name that the calculus gave to a long intermediate result. It is no equation of its own."""
 
     hint: str
+
+
+def is_masked(var: Expr) -> bool:
+    return isinstance(var, Array) and var.masked
+
+
+def unmasked(expr: Expr) -> Any:
+    """The condition that a formula is above -oo."""
+    return sp.Gt(Unmasked(expr), 0)
 
 
 def position_of(index: Any) -> Expr:

@@ -169,6 +169,15 @@ class Printer(AlgebraPrinter):
         front = [self._factor(scalar, last=False) for scalar in ordered_factors(scalars)]
         return juxtaposed([*front, product])
 
+    @LATEX.rule(nodes.Stopped)
+    def _stopped(self, expr: Expr) -> str:
+        inner = self(expr.args[0])
+        return r"\operatorname{sg}" + r"\!" * is_tall(inner) + bracketed(inner)
+
+    @LATEX.rule(nodes.Unmasked)
+    def _unmasked(self, expr: Expr) -> str:
+        return bracketed(rf"{self(expr.args[0])} > -\infty", "[]")
+
     @LATEX.rule(nodes.Iverson)
     def _bracket(self, expr: Expr) -> str:
         return f"[{self.condition(*expr.args)}]"

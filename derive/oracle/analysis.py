@@ -63,7 +63,7 @@ class Analysis(Matrices):
                     was_read |= bool(shift)
                     return exact_sum((current(frame, at), shift))
 
-                return of(frame.child({wrt: source}, frame.digits + extra, entry), place)
+                return of(frame.displacing(wrt, source, frame.digits + extra, entry), place)
 
             with mp.extradps(extra):
                 x = None if along else current(frame, {**place, **entry})

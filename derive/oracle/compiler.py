@@ -11,11 +11,12 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 
 from derive.core import nodes
+from derive.core.conditions import kept, terms_of
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Position, Size
 from derive.core.rules import RuleTable
-from derive.core.symbols import Index, Quantity, bounds, interval_text
+from derive.core.symbols import Choice, Index, Quantity, bounds, interval_text
 from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
@@ -177,10 +178,7 @@ class Compiler:
         if expr in (sp.true, sp.false):
             return lambda frame, place: bool(expr)
         function: Callable[..., Any] | None = FUNCTIONS.get(type(expr))
-        if isinstance(expr, sp.And | sp.Or):
-            combine = all if isinstance(expr, sp.And) else any
-            function = lambda *truths: combine(truths)  # noqa: E731
-        elif isinstance(expr, sp.Not):
+        if isinstance(expr, sp.Not):
             function = operator.not_
         if function is None:
             raise DerivationError(f"the function {type(expr).__name__} is not supported")
@@ -213,6 +211,25 @@ class Compiler:
         rounded = is_log and self._rounds(expr.args[0])
         is_fragile = is_log and self._may_cancel(expr.args[0])
         return apply
+
+    @RULES.rule(sp.And, sp.Or)
+    def _joined_conditions(self, expr: Expr) -> Compiled:
+        """A part that decides the whole excuses the others from having a value."""
+        tests, deciding = [self(arg) for arg in expr.args], isinstance(expr, sp.Or)
+
+        def join(frame: Frame, place: Place) -> bool:
+            frame.run.steps += 2
+            truths, failure = [], None
+            for test in tests:
+                try:
+                    truths.append(bool(test(frame, place)))
+                except Undefined as error:
+                    failure = error
+            if failure is not None and deciding not in truths:
+                raise failure
+            return deciding if deciding in truths else not deciding
+
+        return join
 
     @RULES.rule(Relational)
     def _compare(self, expr: Relational) -> Compiled:
@@ -377,6 +394,16 @@ class Compiler:
         y, value = map(self, expr.args)
         return lambda frame, place: mpf(y(frame, place) == value(frame, place))
 
+    @RULES.rule(nodes.Unmasked)
+    def _unmasked(self, expr: nodes.Unmasked) -> Compiled:
+        value = self(expr.args[0])
+        return lambda frame, place: mpf(value(frame, place) > mp.ninf)
+
+    @RULES.rule(nodes.Stopped)
+    def _undisplaced(self, expr: nodes.Stopped) -> Compiled:
+        value = self(expr.args[0])
+        return lambda frame, place: value(frame.at_rest, place)
+
     def reduction(self, expr: nodes.Reduction, combine: Callable[[Frame, Terms], Real]) -> Compiled:
         body, axis, visit = self(expr.body), expr.range.axis, self.weighted(expr)
 
@@ -389,6 +416,15 @@ class Compiler:
     @RULES.rule(nodes.Total)
     def _total(self, expr: nodes.Total) -> Compiled:
         return self.reduction(expr, partial(_sum, self._rounds(expr.body)))
+
+    @RULES.rule(nodes.Tally)
+    def _tally(self, expr: nodes.Tally) -> Compiled:
+        def count(frame: Frame, terms: Terms) -> Real:
+            if not any(x for x, _ in terms):
+                raise Outside("a mean is over nothing")
+            return _sum(False, frame, terms)
+
+        return self.reduction(expr, count)
 
     @RULES.rule(nodes.Mean)
     def _mean(self, expr: nodes.Mean) -> Compiled:
@@ -403,7 +439,17 @@ class Compiler:
 
     @RULES.rule(nodes.Largest)
     def _largest(self, expr: nodes.Largest) -> Compiled:
-        return self.reduction(expr, lambda _, terms: max(x for x, _ in _some(terms)))
+        largest = self.reduction(expr, lambda _, terms: max(x for x, _ in _some(terms)))
+        if (condition := terms_of(expr)[1]) == sp.true:
+            return largest
+        count = self(nodes.Total(kept(1, condition), expr.args[1]))
+
+        def of_some(frame: Frame, place: Place) -> Real:
+            if not count(frame, place):
+                raise Outside("a maximum is over nothing")
+            return largest(frame, place)
+
+        return of_some
 
     @RULES.rule(nodes.Read)
     def _read(self, expr: nodes.Read) -> Compiled:
@@ -416,8 +462,15 @@ class Compiler:
     def position(self, expr: Expr) -> Callable[[Frame, Place], int]:
         if isinstance(expr, Position):
             return lambda frame, place: place[expr.axis]
-        chosen = self(expr)
-        return lambda frame, place: int(chosen(frame, place))
+        chosen, symbol = self(expr), nodes.symbol_of(expr)
+        ignored = symbol.ignore if isinstance(symbol, Choice) else None
+
+        def position(frame: Frame, place: Place) -> int:
+            if (found := int(chosen(frame, place))) == ignored:
+                raise Undefined(f"something is read at an ignored entry of {symbol}")
+            return found
+
+        return position
 
     @RULES.rule(nodes.Delta)
     def _delta(self, expr: nodes.Delta) -> Compiled:
@@ -434,9 +487,10 @@ class Compiler:
                 return lambda at: value(frame, {**place, **at})
             return constant(value(frame, place))
 
-        return self._remembered(
-            expr,
-            lambda frame, place: inner(
-                frame.child({var: source(var, value, frame, place) for var, value in values}), place
-            ),
-        )
+        def evaluate(frame: Frame, place: Place) -> Real:
+            def sources(parent: Frame) -> dict[Var, Source]:
+                return {var: source(var, value, parent, place) for var, value in values}
+
+            return inner(frame.binding(sources), place)
+
+        return self._remembered(expr, evaluate)

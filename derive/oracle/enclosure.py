@@ -26,6 +26,7 @@ Moving = Mapping[Var, Callable[[Place], Formula]]
 RULES: RuleTable[Formula] = RuleTable("ball arithmetic", NoEnclosure)
 RULES.refuse(
     *(sp.Integral, sp.Limit, nodes.Root, nodes.Argmax, nodes.LogSum, OfMatrix),
+    *(nodes.Stopped, nodes.Unmasked),
     because="there is no bound for {}",
 )
 

@@ -42,12 +42,37 @@ class Frame:
     changed: frozenset[Var] = frozenset()
     moved: tuple[Place, ...] = ()  # the entries that differences have displaced
     memo: dict[Any, Any] = field(default_factory=dict)
+    undisplaced: Callable[[], Frame] | None = None  # makes `at_rest`, if that is another frame
+
+    @property
+    def at_rest(self) -> Frame:
+        """This frame as it would be if no difference had displaced anything."""
+        return self if self.undisplaced is None else self.undisplaced()
 
     def child(
         self, sources: Mapping[Var, Source], digits: int | None = None, entry: Place | None = None
     ) -> Frame:
+        return self.binding(lambda _: sources, digits, entry)
+
+    def binding(
+        self,
+        sources_in: Callable[[Frame], Mapping[Var, Source]],
+        digits: int | None = None,
+        entry: Place | None = None,
+    ) -> Frame:
+        """A child whose new sources are computed in its parent."""
+        sources = sources_in(self)
         merged, moved = {**self.sources, **sources}, (*self.moved, entry) if entry else self.moved
-        return Frame(self.run, merged, digits or self.digits, self, frozenset(sources), moved)
+        child = Frame(self.run, merged, digits or self.digits, self, frozenset(sources), moved)
+        if self.undisplaced is not None:
+            child.undisplaced = _once(lambda: self.at_rest.binding(sources_in, digits, entry))
+        return child
+
+    def displacing(self, var: Var, source: Source, digits: int, entry: Place) -> Frame:
+        """A child for one side of a difference."""
+        child = self.child({var: source}, digits, entry)
+        child.undisplaced = lambda: self.at_rest
+        return child
 
     def fixing(self, values: Mapping[Var, Real]) -> Frame:
         return self.child({var: constant(value) for var, value in values.items()})
@@ -61,6 +86,18 @@ class Frame:
 
 
 Compiled = Callable[[Frame, Place], Real]
+
+
+def _once(make: Callable[[], Frame]) -> Callable[[], Frame]:
+    """As `functools.cache`, which takes longer to set up than most frames live."""
+    made: list[Frame] = []
+
+    def get() -> Frame:
+        if not made:
+            made.append(make())
+        return made[0]
+
+    return get
 
 
 def constant(value: Real) -> Source:

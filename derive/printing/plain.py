@@ -163,6 +163,14 @@ class _Printer(StrPrinter):
         labels, positive, negative = map(self._print, expr.args)
         return f"({positive} if {labels} = +1, else {negative})"
 
+    @PLAIN.rule(nodes.Stopped)
+    def _stopped(self, expr: Expr) -> str:
+        return f"sg({self._print(expr.args[0])})"
+
+    @PLAIN.rule(nodes.Unmasked)
+    def _unmasked(self, expr: Expr) -> str:
+        return f"[{self._print(expr.args[0])} > -oo]"
+
     @PLAIN.rule(nodes.Iverson)
     def _bracket(self, expr: Expr) -> str:
         return f"[{self._print(expr.args[0])} = {int(expr.args[1]):+}]"

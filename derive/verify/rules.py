@@ -73,6 +73,17 @@ def _floor_out_of_reach(reader: FormulaReader, node: nodes.Unfloored, place: Any
     return reader(S.One, place)
 
 
+@RULES.rule(nodes.Stopped)
+def _value_behind_a_stop(reader: FormulaReader, node: nodes.Stopped, place: Any) -> Any:
+    """Derivatives have been worked out by now."""
+    return reader(node.args[0], place)
+
+
+@RULES.rule(nodes.Unmasked)
+def _some_mask(reader: FormulaReader, node: nodes.Unmasked, place: Any) -> Any:
+    return reader.opaque(node, place)
+
+
 @RULES.rule(nodes.Read)
 def _entry(reader: FormulaReader, read: nodes.Read, place: Any) -> Any:
     return reader.entry(read, place)

@@ -17,7 +17,7 @@ MODULES = [
     if ".runtime." not in module.name and "__main__" not in module.name
 ]
 TABLES = {x.stage: x for module in MODULES for x in vars(module).values() if type(x) is RuleTable}
-FAMILIES = (nodes.Node, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
+FAMILIES = (nodes.Node, nodes._Signed, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
 NODES = [
     kind
     for kind in (vars(nodes) | vars(matrices)).values()

@@ -127,6 +127,14 @@ class Flattener:
     def _entry_by_entry(self, expr: Expr) -> Expr:
         return _mirrored(rebuild(expr, self.flat))
 
+    @RULES.rule(nodes.Stopped)
+    def _value_behind_a_stop(self, expr: Expr) -> Expr:
+        return self.flat(expr.args[0])
+
+    @RULES.rule(nodes.Unmasked)
+    def _test_of_a_mask(self, expr: Expr) -> Expr:
+        return ir.Above(self.flat(expr.args[0]), -sp.oo)
+
     @RULES.rule(sp.Add)
     def _sum_without_its_content(self, expr: Expr) -> Expr:
         if (content := expr.primitive()[0]) != 1:

@@ -133,7 +133,7 @@ class Formulas:
         def name(slope: Expr, hint: str) -> Expr:
             return self._intermediate(finished(slope), hint)
 
-        chain = Chain(self.graph, self._closed_forms(form), wrt, along, name)
+        chain = Chain(self.graph, self._closed_forms(form), wrt, along, name, stops=True)
         return finished(chain.derivative(form))
 
     def _intermediate(self, expr: Expr, hint: str) -> Expr:

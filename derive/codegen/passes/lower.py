@@ -21,6 +21,7 @@ from derive.codegen.passes.polynomial import ClassPolynomial, pieces
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.schedule import schedule
+from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.table import OperationTable, needed, signless, suffix
 from derive.codegen.passes.tidy import Tidy
 from derive.core import nodes
@@ -68,7 +69,8 @@ class Lowering:
 
     def _arranged(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
-            careful = self.tidy(self.limits(self.pairs(self.recogniser(expr))))
+            plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
+            careful = self.tidy(self.limits(self.pairs(self.recogniser(plain))))
             self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 

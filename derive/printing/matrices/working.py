@@ -135,7 +135,7 @@ class MatrixWorking:
             return None
         weights, slopes = (dict(filter(None, found)) for found in (outer, inner))
         held = Graph(lambda name: S.Zero if name in first else graph.formula(name))
-        direct = self._short(Chain(held, {}, wrt).derivative(of), self._quantity)
+        direct = self._short(Chain(held, {}, wrt, stops=True).derivative(of), self._quantity)
         if slopes:
             pairs = list(zip(weights, slopes, strict=True))
             chain = sp.Add(*(_paired(g, d, d) for g, d in pairs))
