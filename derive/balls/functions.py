@@ -80,6 +80,17 @@ def _binomial(n: Ball, k: Ball) -> Ball:
     return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
 
 
+def _besseli(order: Ball, x: Any) -> Any:
+    return x.bessel_i(order) if order.is_integer() or x.real > 0 or x.is_zero() else NAN
+
+
+def _besseli_span(order: Ball, x: Span) -> Span:
+    if x.low < 0 or not order >= 0:
+        return REALS
+    least = _ONE if order.is_zero() else _ZERO if order > 0 else UNIT.ball
+    return monotone(x, lambda end: end.bessel_i(order), NONNEGATIVE, least, INFINITY)
+
+
 def _gamma_cdf(a: Ball, x: Ball) -> Ball:
     return x.gamma_lower(a, regularized=1)
 
@@ -191,6 +202,11 @@ FUNCTIONS: dict[type, Enclosed] = {
     ),
     sp.binomial: Enclosed(_binomial),
     sp.beta: Enclosed(lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma()),
+    sp.besseli: Enclosed(
+        _besseli,
+        span=_besseli_span,
+        slope=lambda order, x: (sp.besseli(order - 1, x) + sp.besseli(order + 1, x)) / 2,
+    ),
     sp.lowergamma: Enclosed(lambda a, x: x.gamma_lower(a)),
     sp.uppergamma: Enclosed(lambda a, x: x.gamma_upper(a)),
     gammainc: Enclosed(

@@ -1,6 +1,6 @@
 """One record for each function, in a file for each family."""
 
-from derive.functions import beta, elementary, gamma  # noqa: F401  (they register their records)
+from derive.functions import bessel, beta, elementary, gamma  # noqa: F401  (they register records)
 from derive.functions.incomplete import betaincinv, gammainc, gammaincinv
 from derive.functions.logistic import sigmoid
 from derive.functions.normal import Phi, Phi_inv, phi

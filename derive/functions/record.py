@@ -49,6 +49,9 @@ class Function:
     reflection: Rule | None = None  # the same value, through one call at other arguments
     # By an argument's place: the value with 1 added to it, given the value and the arguments.
     steps: Mapping[int, Rule] = field(default_factory=dict)
+    # Given 1 or -1 and the arguments: the value through the two next higher or lower orders. The
+    # order is the first argument, and the last one is positive.
+    recurrence: Rule | None = None
     particular: Callable[..., Expr | None] | None = None  # a form that the prover prefers
 
     # Notation.
@@ -62,6 +65,7 @@ class Function:
     stable: Callable[..., Expr | None] | None = None  # what to compute in its place
     logarithm: Rule | None = None  # its logarithm, for where it leaves the range of floats
     complement: Rule | None = None  # 1 - f, with no cancellation
+    quotient: Callable[[Expr, Expr], Expr | None] | None = None  # of two calls, if it has a routine
     # f(high) - f(low), and the logarithm of its size, given the other arguments, low, high and
     # their distance.
     difference: Rule | None = None

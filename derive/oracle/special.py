@@ -181,6 +181,18 @@ def _polygamma(order: Real, x: Real) -> Real:
     return mp.psi(int(order), x)
 
 
+def _besseli(order: Real, x: Real) -> Real:
+    if (x < 0 or (x == 0 and order < 0)) and not mp.isint(order):
+        raise Undefined("a Bessel function of this order has no real value here")
+    if exceeds(x, 20000) or exceeds(order, 400):
+        raise Unreliable("an argument of a Bessel function is too large to evaluate")
+    try:
+        with mp.extraprec(max(0, mp.mag(x))):  # a large x is a large exponent
+            return mp.besseli(abs(order) if mp.isint(order) else order, x)
+    except (mp.NoConvergence, ValueError) as error:
+        raise Unreliable("a Bessel function's series did not converge") from error
+
+
 def _distribution(function: Callable[..., Real]) -> Callable[..., Real]:
     """A function of (last argument, shapes) as one of (*shapes, last argument)."""
 
@@ -254,6 +266,7 @@ FUNCTIONS: dict[type, Callable[..., Real]] = {
     sp.factorial: _off_poles(mp.factorial),
     sp.binomial: _off_poles(mp.binomial),
     sp.beta: _beta,
+    sp.besseli: _besseli,
     heads.gammainc: _cdf,
     heads.gammaincinv: _quantile,
     heads.gammainc_slope: lambda n, a, x: _cdf_slope(a, x, orders=(n,)),

@@ -8,7 +8,7 @@ from sympy import Expr, S
 
 from derive.core.variable import Var
 from derive.functions import RECORDS, Function
-from derive.functions.record import RISING, Special
+from derive.functions.record import NONNEGATIVE, RISING, Special
 from derive.verify.algebra import (
     ONE,
     AtomAlgebra,
@@ -41,7 +41,7 @@ class Identities:
         record = RECORDS.get(head)
         if record is None:
             return single(self.algebra.atom(head, *args))
-        for rule in (self._particular, self._known, self._reflected, self._stepped):
+        for rule in (self._particular, self._recurred, self._known, self._reflected, self._stepped):
             if (value := rule(record, list(args))) is not None:
                 return value
         return self._new(record, args)
@@ -57,6 +57,16 @@ class Identities:
                 return self.convert(exact, {})
         form = record.particular(*symbols) if record.particular else None
         return None if form is None else self._apply(form, args)
+
+    def _recurred(self, record: Function, args: list[Poly]) -> Poly | None:
+        """Through the two orders whose constant terms lie in [0, 2)."""
+        offset = args[0].get((), 0)
+        if record.recurrence is None or 0 <= offset < 2 or abs(offset) > _MOST_STEPS:
+            return None
+        if not self._is_positive(args[-1]):
+            return None
+        formula = record.recurrence(1 if offset < 0 else -1, *_ARGUMENTS[: len(args)])
+        return self._apply(formula, args)
 
     def _known(self, record: Function, args: list[Poly]) -> Poly | None:
         """A listed value, what an inverse undoes, or the atom of an equal call."""
@@ -124,6 +134,12 @@ class Identities:
     def _is_positive(self, poly: Poly) -> bool:
         return self.algebra.overall_sign(poly) == "+"
 
+    def _is_within(self, domain: sp.Set, poly: Poly) -> bool:
+        if domain == NONNEGATIVE:
+            return not poly or bool(self.algebra.overall_sign(poly))
+        holds_positives = domain.sup == sp.oo and domain.inf <= 0
+        return domain == S.Reals or (holds_positives and self._is_positive(poly))
+
     def _is_strictly_inside(self, record: Function, last: Poly) -> bool:
         """Our own functions have no value outside their domains, so the other arguments are in."""
         domain = record.domain[-1]
@@ -136,10 +152,7 @@ class Identities:
 
     def _new(self, record: Function, args: Sequence[Poly]) -> Poly:
         """The range holds on the domain only: gamma is negative here and there to the left of 0."""
-        inside = all(
-            part == S.Reals or (part.sup == sp.oo and part.inf <= 0 and self._is_positive(arg))
-            for part, arg in zip(record.domain, args, strict=False)
-        )
+        inside = all(map(self._is_within, record.domain, args))
         low, high = record.range.inf, record.range.sup
         inside &= all(map(self.algebra.is_real, args))
         strictly = self._is_strictly_inside(record, args[-1])

@@ -3,6 +3,8 @@
 The reference is the same text in mpmath, with enough digits to take it as written.
 """
 
+import re
+
 import numpy as np
 import pytest
 from mpmath import mp
@@ -34,6 +36,11 @@ FORMULAS = {
     "poisson": ("k**r * exp(-k) / factorial(r)", (180, 170)),
     "clamped_root": ("sqrt(Max(0, x**2 - 1)) + Min(x, 0) ** 2", (0.5,), (2,)),
     "clamped_power": ("Max(sigmoid(x) - 1 / 5, 0) ** r", (-3, 0.5), (1, 0.5)),
+    "von_mises": ("r * cos(x) - log(besseli(0, r))", (0.01, 900), (0, 1e9), (2, 1e-7), (1, 29)),
+    "resultant": ("1 - besseli(3, r) / besseli(2, r)", (1e8,), (12,)),
+    "circular_entropy": ("log(besseli(0, r)) - r * besseli(1, r) / besseli(0, r)", (1e9,), (17,)),
+    "on_a_sphere": ("383 * log(r) - log(besseli(383, r))", (0.01,), (400,), (1e7,)),
+    "odd_bessel": ("besseli(1, x) + log(besseli(0, x))", (-3,), (0,), (40,)),
     "gamma_cdf": ("gammainc(r, k)", (3, 2), (0.05, 1e-20), (400, 250)),
     "gamma_survival": ("log(1 - gammainc(r, exp(x)))", (6.75, 2.5), (-9, 3)),
     "beta_cdf": ("log(1 - betainc_regularized(r, k, 0, sigmoid(x)))", (45, 2, 1.5), (-2, 0.1, 0.2)),
@@ -49,6 +56,8 @@ r, k = d.given("r", Interval.open(0, oo)), d.given("k", Interval.open(0, oo))
 IN_MPMATH = {
     **{name: getattr(mp, name) for name in ("exp", "log", "sqrt", "gamma", "loggamma", "beta")},
     **{name: getattr(mp, name) for name in ("digamma", "polygamma", "binomial", "factorial")},
+    "besseli": mp.besseli,
+    "cos": mp.cos,
     "phi": mp.npdf,
     "Phi": mp.ncdf,
     "sigmoid": mp.sigmoid,
@@ -69,7 +78,7 @@ def exact(text, point):
     def value(**changed):
         return eval(text, IN_MPMATH, {k: mp.mpf(x) for k, x in (point | changed).items()})
 
-    with mp.workdps(90 if "gamma(" in text or "beta" in text or "fact" in text else 480):
+    with mp.workdps(90 if re.search(r"gamma\(|beta|fact|bessel", text) else 480):
         h = mp.mpf(10) ** -35
         slopes = [(value(**{k: x + h}) - value(**{k: x - h})) / (2 * h) for k, x in point.items()]
         return [float(x) for x in (value(), *slopes)]

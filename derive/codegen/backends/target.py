@@ -24,7 +24,8 @@ SHARED = tuple(
 )
 # The special functions, which are written for single entries too.
 SPECIAL = tuple(
-    f"special/{part}.py" for part in ("elementary", "logistic", "normal", "gamma", "incomplete")
+    f"special/{part}.py"
+    for part in ("elementary", "logistic", "normal", "gamma", "incomplete", "bessel")
 )
 
 

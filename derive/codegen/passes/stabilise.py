@@ -42,6 +42,7 @@ _SUM_RULES: tuple[Rule, ...] = (
 )
 _PRODUCT_RULES: tuple[Rule, ...] = (
     products.logistic_product,
+    products.quotient_of_calls,
     products.without_weight,
     products.vanishing_power,
     normal.hazard,

@@ -13,11 +13,12 @@ from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
 from derive.codegen.python.function import FunctionText
-from derive.codegen.python.names import RESERVED
+from derive.codegen.python.names import RESERVED, class_name
 from derive.codegen.python.requirements import requirements
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.objectives import objectives
 from derive.codegen.training.table import FormulaTable, is_private
+from derive.core.entries import Export
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD
 from derive.core.record import Record
@@ -120,7 +121,7 @@ def _function(
     if len(results) > 1 and (export.name.endswith(AND_GRAD) or is_private(export)):
         returns = f"tuple[{', '.join(types)}]"
     elif len(results) > 1:
-        record = returns = _record_name(export.name, list(sheet.derivation.exports))
+        record = returns = _record_name(export, list(sheet.derivation.exports))
         value = f"{record}({value})"
     elementwise = ResultShape.ELEMENTWISE in program.shapes
     parameters = [_parameter(var, target, elementwise) for var in export.arguments]
@@ -143,12 +144,13 @@ def _function(
     )
 
 
-def _record_name(name: str, exports: list[str]) -> str:
+def _record_name(export: Export, exports: list[str]) -> str:
     """`fit` returns a `Fit`, unless that name could mean something else."""
-    titles = [export.title().replace("_", "") for export in exports]
-    title = titles[exports.index(name)]
-    taken = title in (*exports, *RESERVED, *dir(builtins), *_TYPE_NAMES) or titles.count(title) > 1
-    return f"{title}Result{exports.index(name)}" if taken or not title.isidentifier() else title
+    title, place = class_name(export.name), exports.index(export.name)
+    arguments = (var.name for var in (*export.arguments, *export.floors))
+    taken = title in (*exports, *arguments, *RESERVED, *dir(builtins), *_TYPE_NAMES)
+    taken |= [*map(class_name, exports)].count(title) > 1
+    return f"{title}Result{place}" if taken or not title.isidentifier() else title
 
 
 def _parameter(var: Var, target: Target, elementwise: bool) -> str:

@@ -42,6 +42,11 @@ _PRODUCTS = ("weighted", "scaled", "weights", "product")
 _QUOTIENTS = ("ratio", "share", "fraction", "quotient")
 
 
+def class_name(export: str) -> str:
+    """The usual name of the class that holds a function's results."""
+    return export.title().replace("_", "")
+
+
 class Names:
     """Each variable of a program has a name of its own, even if several loops make it."""
 
@@ -49,6 +54,8 @@ class Names:
         arguments = (*program.export.arguments, *program.export.floors)
         self._names: dict[Var, str] = {argument: argument.name for argument in arguments}
         self._taken = {*_AVOIDED, *self._names.values()}
+        if len(program.results) > 1:
+            self._taken.add(class_name(program.export.name))
         steps = [step for step in ir.walk(program.steps) if not isinstance(step, ir.Loop)]
         self._operations = {target: step for step in steps for target in step.targets}
         self._labels = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from derive.codegen import ir
-from derive.codegen.python.names import Names
+from derive.codegen.python.names import Names, class_name
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
@@ -72,7 +72,7 @@ class Scope:
         self._made = {target for step in steps for target in step.targets}
         self._extents = program.extents
         self._arguments = {var.name for var in arguments}
-        self._taken = {*_AVOIDED, *self._arguments}
+        self._taken = {*_AVOIDED, *self._arguments, class_name(program.export.name)}
         self._names: dict[object, str] = {}
         self._described = Names(program)
 

@@ -1,5 +1,7 @@
 """Products and quotients whose factors leave the range of floats, though they themselves do not."""
 
+import itertools
+
 import sympy as sp
 from sympy import Expr, S
 
@@ -34,6 +36,17 @@ def logistic_product(expr: Expr) -> Expr | None:
                 ratio = sp.cancel(other.args[0] / x) if isinstance(other, sp.exp) else S.Zero
                 if ratio.is_Integer and ratio < 0:
                     return expr / (base * other) * sp.exp(other.args[0] + x) * sigmoid(-x)
+    return None
+
+
+def quotient_of_calls(expr: Expr) -> Expr | None:
+    """Two calls of one function, whose record has a routine for their quotient."""
+    for (above, up), (below, down) in itertools.permutations(powers(expr), 2):
+        record = record_of(above)
+        if record and record.quotient and type(below) is type(above):
+            if up.is_Integer and down.is_Integer and up > 0 > down:
+                if (quotient := record.quotient(above, below)) is not None:
+                    return expr * (quotient * below / above) ** min(up, -down)
     return None
 
 

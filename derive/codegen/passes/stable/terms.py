@@ -73,6 +73,8 @@ def is_positive(expr: Expr, or_zero: bool = False) -> bool:
     record = record_of(expr)
     if record is not None and record.logarithm and record.sign is None:
         return or_zero or record.range.inf > 0 or record.range.left_open
+    if record is not None and record.sign and is_positive(expr.args[-1]):
+        return True
     known = span(expr)
     return bool(known.low > 0 or (known.low == 0 and (or_zero or known.low_open)))
 
