@@ -13,7 +13,7 @@ from derive.core.conditions import NEUTRAL, kept
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Range
-from derive.core.symbols import Array, Choice, Labels, is_masked
+from derive.core.symbols import Array, Choice, Column, Labels, is_masked
 
 
 def reduction(
@@ -23,6 +23,7 @@ def reduction(
     condition = sp.true if where is None else _condition(where, body, checked)
     if kind in (nodes.Mean, nodes.Largest):  # like a class, these need a member
         members, condition = _narrowed(members, condition)
+        _note_wanted(condition)
     if kind is nodes.Mean and condition != sp.true:
         total = nodes.Total(kept(body, condition), members.marker)
         return total / nodes.Tally(kept(1, condition), members.marker)
@@ -81,6 +82,16 @@ def _narrowed(members: Range, condition: Any) -> tuple[Range, Any]:
         else:
             members = members.where(labels, value)
     return members, sp.And(*rest)
+
+
+def _note_wanted(condition: Any) -> None:
+    """Tells each array that a condition compares with a number, so that test points pass."""
+    for test in sp.ordered(condition.atoms(sp.Rel)):
+        test = test.xreplace({read: read.args[0] for read in test.atoms(nodes.Read)})
+        array, *others = test.free_symbols
+        is_plain = not others and type(array) in (Array, Column) and not test.has(nodes.Node)
+        if is_plain and test not in array.wanted:
+            array.wanted += (test,)
 
 
 def _label_test(test: Any, members: Range) -> tuple[Labels | None, int]:

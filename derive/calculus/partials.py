@@ -92,9 +92,16 @@ class Partials:
         return _released(RULES(self, reduction))
 
     def _find(self, expr: Expr) -> Differential:
-        if isinstance(expr, _KINKED):
+        if isinstance(expr, _KINKED) and self._may_switch(expr):
             self.lemmas.add(AWAY_FROM_KINKS)
         return {expr: S.One} if isinstance(expr, nodes.Reduction) else RULES(self, expr)
+
+    def _may_switch(self, kinked: Expr) -> bool:
+        """Whether a small step in `wrt` can change the branch. None unmasks an entry."""
+        deciding = [x.cond for x in kinked.args] if kinked.is_Piecewise else kinked.args
+        still = sp.Tuple(*deciding).atoms(nodes.Unmasked, *[nodes.Stopped] * self.stops)
+        moving = (part.xreplace(dict.fromkeys(still, sp.Dummy())) for part in deciding)
+        return any(self.wrt in self.graph.reach(part) for part in moving)
 
     @RULES.rule(Var, nodes.Root)
     def _port(self, expr: Expr) -> Differential:

@@ -57,6 +57,8 @@ class Array(Indexed):
     """An input with a number for each combination of its indices."""
 
     masked: bool = False  # whether an entry may be -oo
+    # Comparisons with numbers that a mean or a maximum needs some entries to pass.
+    wanted: tuple[Any, ...] = ()
 
     @property
     def present(self) -> Any:

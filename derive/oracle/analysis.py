@@ -45,6 +45,8 @@ class Analysis(Matrices):
 
         def difference(frame: Frame, place: Place) -> Real:
             entry = {axis: index(frame, place) for axis, index in indices.items()}
+            if not along and current(frame, {**place, **entry}) == mp.ninf:  # no step moves it
+                return mp.zero if mp.isfinite(of(frame, place)) else mp.nan
             extra = frame.digits // 2 + 2
             size = 1 if along else mp.mag(current(frame, {**place, **entry}) or mp.one)
             step = mp.ldexp(1, size - int(extra * 3.33))

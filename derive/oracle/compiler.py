@@ -11,12 +11,12 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 
 from derive.core import nodes
-from derive.core.conditions import kept, terms_of
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Position, Size
+from derive.core.needs import needs_of
 from derive.core.rules import RuleTable
-from derive.core.symbols import Choice, Index, Quantity, bounds, interval_text
+from derive.core.symbols import Index, Quantity, bounds, interval_text, is_masked
 from derive.core.variable import Var
 from derive.functions import Phi, phi, sigmoid
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
@@ -69,6 +69,10 @@ class Outside(Undefined):
     """The point breaks a condition of the derivation, such as sigma > 0."""
 
 
+class Unmet(Outside):
+    """A term that counts fails one of its needs."""
+
+
 class EmptyClass(Outside):
     def __str__(self) -> str:
         return "a class is empty"
@@ -108,7 +112,16 @@ class Compiler:
         return self._compiled[expr]
 
     def _node(self, expr: Expr) -> Compiled:
-        return RULES(self, expr)
+        compiled = RULES(self, expr)
+        needs = [(self(need.amount), need.failure) for need in needs_of(expr, self.graph)]
+
+        def checked(frame: Frame, place: Place) -> Real:
+            for amount, failure in needs:
+                if not amount(frame, place):
+                    raise Unmet(failure)
+            return compiled(frame, place)
+
+        return checked if needs else compiled
 
     def contains(self, expr: Expr, *kinds: type) -> bool:
         """Whether a node of these kinds occurs in `expr` or behind its names."""
@@ -340,9 +353,12 @@ class Compiler:
             parts = expr.args if expr.is_Add or expr.is_Mul else ()
             if isinstance(symbol := nodes.symbol_of(expr), Quantity):
                 parts = (self.graph.formula(symbol),)
+            elif isinstance(expr, nodes.Stopped):
+                parts = expr.args
             elif expr.is_Pow and expr.exp.is_positive and expr.exp.is_number:
                 parts = (expr.base,)
-            found = isinstance(expr, sp.log) or any(map(self._is_logarithmic, parts))
+            is_log = isinstance(expr, sp.log) or is_masked(symbol)
+            found = is_log or any(map(self._is_logarithmic, parts))
             self._logarithmic[expr] = found
         return self._logarithmic[expr]
 
@@ -396,7 +412,11 @@ class Compiler:
 
     @RULES.rule(nodes.Unmasked)
     def _unmasked(self, expr: nodes.Unmasked) -> Compiled:
-        value = self(expr.args[0])
+        """It may ask about the entry at a choice, which nothing else may read if it is masked."""
+        (formula,) = expr.args
+        if moves := nodes.moves_of(formula):
+            return self(nodes.Read.of(nodes.Unmasked(formula.args[0]), moves))
+        value = self(formula)
         return lambda frame, place: mpf(value(frame, place) > mp.ninf)
 
     @RULES.rule(nodes.Stopped)
@@ -417,15 +437,6 @@ class Compiler:
     def _total(self, expr: nodes.Total) -> Compiled:
         return self.reduction(expr, partial(_sum, self._rounds(expr.body)))
 
-    @RULES.rule(nodes.Tally)
-    def _tally(self, expr: nodes.Tally) -> Compiled:
-        def count(frame: Frame, terms: Terms) -> Real:
-            if not any(x for x, _ in terms):
-                raise Outside("a mean is over nothing")
-            return _sum(False, frame, terms)
-
-        return self.reduction(expr, count)
-
     @RULES.rule(nodes.Mean)
     def _mean(self, expr: nodes.Mean) -> Compiled:
         rounded = self._rounds(expr.body)
@@ -439,17 +450,7 @@ class Compiler:
 
     @RULES.rule(nodes.Largest)
     def _largest(self, expr: nodes.Largest) -> Compiled:
-        largest = self.reduction(expr, lambda _, terms: max(x for x, _ in _some(terms)))
-        if (condition := terms_of(expr)[1]) == sp.true:
-            return largest
-        count = self(nodes.Total(kept(1, condition), expr.args[1]))
-
-        def of_some(frame: Frame, place: Place) -> Real:
-            if not count(frame, place):
-                raise Outside("a maximum is over nothing")
-            return largest(frame, place)
-
-        return of_some
+        return self.reduction(expr, lambda _, terms: max(x for x, _ in _some(terms)))
 
     @RULES.rule(nodes.Read)
     def _read(self, expr: nodes.Read) -> Compiled:
@@ -462,15 +463,8 @@ class Compiler:
     def position(self, expr: Expr) -> Callable[[Frame, Place], int]:
         if isinstance(expr, Position):
             return lambda frame, place: place[expr.axis]
-        chosen, symbol = self(expr), nodes.symbol_of(expr)
-        ignored = symbol.ignore if isinstance(symbol, Choice) else None
-
-        def position(frame: Frame, place: Place) -> int:
-            if (found := int(chosen(frame, place))) == ignored:
-                raise Undefined(f"something is read at an ignored entry of {symbol}")
-            return found
-
-        return position
+        chosen = self(expr)
+        return lambda frame, place: int(chosen(frame, place))
 
     @RULES.rule(nodes.Delta)
     def _delta(self, expr: nodes.Delta) -> Compiled:

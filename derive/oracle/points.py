@@ -11,7 +11,17 @@ from mpmath import mp
 from sympy import S
 
 from derive.core.indices import Axis, Range, Size
-from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Vector, bounds
+from derive.core.symbols import (
+    Array,
+    Choice,
+    Column,
+    Given,
+    Index,
+    Labels,
+    Vector,
+    bounds,
+    is_masked,
+)
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.structured import in_domain
@@ -22,6 +32,7 @@ Point = Mapping[Var, Any]
 
 _EXTENTS = (3, 4, 2, 5)
 _CELL_SIZES = (4, 3, 5, 6)
+_TRIES, _STEPS = 6, (0.25, -0.25, 0)  # for an entry that is to pass a comparison
 _FAR_END = 1e9  # from here on, a step of 1 into a domain would be mostly rounding
 
 
@@ -43,6 +54,8 @@ def ordinary_point(
     def filled(var: Var, axes: tuple[Axis, ...], rng: random.Random) -> Any:
         if axes:
             return tuple(filled(var, axes[1:], rng) for _ in range(length(axes[0])))
+        if isinstance(var, Choice):
+            return _position(var, length(var.among), rng)
         return _real(rng, 1.2) if _is_any_real(var) else _draw(var, point, rng)
 
     for place, var in enumerate(wanted):
@@ -54,9 +67,7 @@ def ordinary_point(
             point[var.range.whole.size] = length(var.range.axis)
         elif isinstance(var, Labels):
             point[var] = tuple(labels[var] for labels in classes)
-        elif isinstance(var, Choice):
-            point[var] = tuple(int(rng.random() * length(var.among)) for _ in classes)
-        elif isinstance(var, Column):
+        elif isinstance(var, Column) and not isinstance(var, Choice):
             point[var] = tuple(_member(var, point, rng, labels) for labels in classes)
         elif var.axes:
             point[var] = filled(var, var.dimensions, rng)
@@ -64,7 +75,40 @@ def ordinary_point(
             point[var] = _draw(var, point, rng)
         if var.axes and is_real(var) and var not in fixed:
             point[var] = in_domain(var, _untied(var, point))
+            if isinstance(var, Array) and var.wanted:
+                point[var] = _as_wanted(var, point, rng)
     return point
+
+
+def _position(choice: Choice, length: int, rng: random.Random) -> int:
+    position = int(rng.random() * length)
+    return (position + 1) % length if position == choice.ignore else position
+
+
+def _as_wanted(array: Array, point: Point, rng: random.Random) -> Any:
+    """With an entry in each row and column that passes each comparison, and others as they are."""
+    spare = [_draw(array, point, rng) for _ in range(_TRIES)]
+
+    def passing(x: float, at: tuple[int, ...]) -> float:
+        turn = sum(at) % max(2, len(array.wanted)) if at[-1] or array.wanted[1:] else 0
+        if turn >= len(array.wanted):
+            return x
+        test = array.wanted[turn]
+        rng.shuffle(spare)
+        marks = [float(side) + step for side in test.args if side.is_number for step in _STEPS]
+        moved = (y + sum(at) / 1000 for y in spare)  # so that no two are tied
+        tries = (y for y in (x, *moved, *marks) if allows(array, y, point))
+        return next((y for y in tries if _passes(test, array, y)), x)
+
+    return mapped(point[array], passing)
+
+
+@lru_cache(maxsize=4096)
+def _passes(test: Any, array: Array, entry: float) -> bool:
+    try:
+        return bool(test.xreplace({array: sp.Rational(entry)}))
+    except TypeError:  # it has no real value there
+        return False
 
 
 def _untied(var: Var, point: Point) -> Any:
@@ -193,7 +237,8 @@ def allows(var: Var, value: float, point: Point) -> bool:
     _, _, low_open, high_open = bounds(var.domain)
     on_edge = (low_open and value == low) or (high_open and value == high)
     whole = not var.is_whole or float(value).is_integer()
-    return math.isfinite(value) and low <= value <= high and whole and not on_edge
+    is_inside = math.isfinite(value) and low <= value <= high and whole and not on_edge
+    return is_inside or (value == -math.inf and is_masked(var))
 
 
 def is_valid(point: Point) -> bool:
@@ -264,15 +309,23 @@ def is_real(var: Var) -> bool:
 def sides(var: Var, point: Point) -> Callable[[tuple[int, ...]], int]:
     """For an array's entry: +1 if it is chosen or its sample is positive, and otherwise -1."""
     axes = list(var.dimensions)
-    for other, value in point.items():
-        if isinstance(other, Choice) and {other.range.axis, other.among} <= set(axes):
-            i, k = axes.index(other.range.axis), axes.index(other.among)
-            return lambda at: 1 if value[at[i]] == at[k] else -1
+    for other in point:
+        if isinstance(other, Choice) and {*other.axes, other.among} <= set(axes):
+            choice, k = other, axes.index(other.among)
+            return lambda at: 1 if entry_of(choice, point, var, at) == at[k] else -1
     for other, value in point.items():
         if isinstance(other, Labels) and other.range.axis in axes:
             i = axes.index(other.range.axis)
             return lambda at: value[at[i]]
     return lambda at: 1
+
+
+def entry_of(var: Var, point: Point, wider: Var, at: tuple[int, ...]) -> Any:
+    """The entry of `var` that has the same indices as one of an array with more axes."""
+    value = point[var]
+    for axis in var.dimensions:
+        value = value[at[wider.dimensions.index(axis)]]
+    return value
 
 
 def resized(point: Point, axis: Axis, count: int, first: int = 0) -> dict[Var, Any]:
@@ -289,8 +342,12 @@ def resized(point: Point, axis: Axis, count: int, first: int = 0) -> dict[Var, A
         if var == axis.whole.size:
             shorter[var] = count
         elif isinstance(var, Choice) and var.among is axis:
-            shorter[var] = tuple(k % count for k in value)
+            shorter[var] = _wrapped(var, value, count)
     return shorter
+
+
+def _wrapped(choice: Choice, positions: Any, count: int) -> Any:
+    return mapped(positions, lambda k, _: k if k == choice.ignore else k % count)
 
 
 def nudged(

@@ -15,7 +15,7 @@ from derive.core.nodes import Slope
 from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 from derive.oracle.branches import on_kink
-from derive.oracle.compiler import Outside
+from derive.oracle.compiler import Outside, Unmet
 from derive.oracle.frame import Place
 from derive.oracle.points import Point, entries
 from derive.oracle.reference import DIGITS, Estimate, Oracle, describe
@@ -84,12 +84,14 @@ class Trial:
     doubts: list[str] = field(default_factory=list)  # the points that gave no verdict, and why
     # One of those, at which the relation cannot be taken to hold.
     objection: str | None = None
+    unmet: str | None = None  # the need that the formula failed at a point that was passed over
 
     def __iadd__(self, other: "Trial") -> "Trial":
         self.held += other.held
         self.counterexample = self.counterexample or other.counterexample
         self.doubts += other.doubts
         self.objection = self.objection or other.objection
+        self.unmet = self.unmet or other.unmet
         return self
 
 
@@ -110,6 +112,8 @@ def attempt(relation: Relation, points: Iterable[Point], standard: Standard) -> 
     for point in points:
         try:
             trial += _at(relation, point, standard)
+        except Unmet as error:
+            trial.unmet = str(error)
         except (Outside, Borderline):
             continue
         except NotFound as error:
@@ -186,10 +190,13 @@ def _one_of_each_kind(places: list[Place], point: Point) -> list[Place]:
         pairs = list(itertools.permutations(place, 2))
         kind: list[object] = [place[a] == place[b] for a, b in pairs if a.base is b.base]
         for var, axis in itertools.product(marked, place):
-            if var.range.axis is axis.base:
-                value = point[var][place[axis] % len(point[var])]
+            if var.dimensions[0] is axis.base:
+                value = point[var]
+                for own in (axis, *var.dimensions[1:]):
+                    value = value[place.get(own, 0) % len(value)]
                 among = [i for a, i in place.items() if a.base is getattr(var, "among", None)]
                 kind += [value] if isinstance(var, Labels) else [value == i for i in among]
+                kind.append(value == getattr(var, "ignore", None))
         kinds.setdefault((*kind, *(i > 0 for a, i in place.items() if not a.of_samples)), place)
     return list(kinds.values())
 

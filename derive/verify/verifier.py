@@ -21,7 +21,7 @@ from derive.core.indices import Range
 from derive.core.nodes import Root
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
-from derive.core.symbols import Given, Quantity
+from derive.core.symbols import Given, Quantity, is_masked
 from derive.core.variable import Var
 from derive.oracle.points import Point
 from derive.oracle.reference import Oracle
@@ -42,6 +42,7 @@ PROOF_SECONDS = 10
 NUMERIC_SECONDS = 20
 _SHARE_FOR_PROOF = 0.75  # of a limit that the user set, so that a search can follow
 _SAME_LAYOUT = "the layout equals the result"
+_OR_EXAMPLE = "if that need not be so, add a point with d.example"
 _NO_POINT = "no test point meets its conditions; add one with d.example"
 
 
@@ -160,7 +161,8 @@ class Verifier:
     def _objection(self, trial: Trial) -> str | None:
         """Why the test points cannot count as evidence."""
         skipped = trial.doubts[0] if trial.doubts and (self.strict or not trial.held) else None
-        return trial.objection or skipped or (None if trial.held else _NO_POINT)
+        no_point = f"at each test point, {trial.unmet}; {_OR_EXAMPLE}" if trial.unmet else _NO_POINT
+        return trial.objection or skipped or (None if trial.held else no_point)
 
     def _fault(self, equation: Equation, lemmas: set[str]) -> str | None:
         """A counterexample to what was proved, or to a lemma that the proof took on trust."""
@@ -176,6 +178,10 @@ class Verifier:
     def _prove(self, equation: Equation, work: Work, attempt: _Attempt) -> str | None:
         """None if every obligation is proved, and otherwise what is missing."""
         opaque = {*work.free, *getattr(equation, "for_all", ())}
+        if work.is_strict:  # proofs are for finite entries, and only < is lost in the limit
+            reach = self.derivation.graph.reach(sp.Tuple(*self.sheet.sides(equation)))
+            for array in sp.ordered(filter(is_masked, reach)):
+                return f"no proof was found that it stays strict where {array} is masked"
         printing = self.sheet.printing(equation)
         attempt.lemmas |= self._kinks_behind(equation) | printing.lemmas
         try:
