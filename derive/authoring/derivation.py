@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
@@ -12,13 +12,14 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.authoring.axes import Axis, Batch, Grid, declared_range, widened
+from derive.authoring.axes import Axis, Batch, Grid, declared_range, ordered_axis, widened
 from derive.authoring.checker import Checker, listed
 from derive.authoring.dimensions import dimensions_of
 from derive.authoring.display import Display
 from derive.authoring.exact import without_floats
 from derive.authoring.exports import checked_export, with_gradients
 from derive.authoring.operators import partial
+from derive.authoring.recurrences import StepBuilder
 from derive.authoring.shapes import Arranged, merged, shape_of
 from derive.calculus.indexing import unused
 from derive.core import indices
@@ -198,6 +199,29 @@ class Derivation:
         """Name a formula. Options: tex, note, label, args, by, layout, domain, floor and steps."""
         return self._quantity(name, formula, **options)
 
+    def recurrence(
+        self,
+        name: str,
+        axis: Axis,
+        *,
+        start: Any,
+        step: Callable[[Any], Any],
+        reverse: bool = False,
+        **options: Any,
+    ) -> Quantity:
+        """Name the array that is `start` at the first position, and then `step(before)`.
+
+        Both see other arrays at the current position. Options: tex, note, label and domain.
+        """
+        if unknown := sorted(options.keys() - {"tex", "note", "label", "domain"}):
+            raise DerivationError(f"a recurrence takes no {unknown[0]}=")
+        declared_range(axis, self, "a recurrence")
+        parts = check_name(name), ordered_axis(axis, "a recurrence"), step
+        builder = StepBuilder(*parts, self._checked, self._graph, self._undoing())
+        axes = [members.axis for members in self._ranges if members.points is None]
+        node = builder.recurrence(start, -1 if reverse else 1, axes)
+        return builder.closed(node, self._quantity(name, node, **options))
+
     def diff(
         self,
         name: str,
@@ -357,6 +381,12 @@ class Derivation:
         if not any(equation is entry for entry in self._equations()):
             raise DerivationError(f"an example is for a named quantity or claim, not {equation!r}")
         self._examples.append((equation, self._checked.assignments(values)))
+
+    def _undoing(self) -> Callable[[], None]:
+        """A function that takes back all that is declared from now on."""
+        keys = ("_names", "_inputs", "_ranges", "_entries", "_exports", "_examples")
+        kept = {key: copy.copy(getattr(self, key)) for key in keys}
+        return lambda: vars(self).update({key: copy.copy(x) for key, x in kept.items()})
 
     def _equations(self) -> list[Equation]:
         return [entry for entry in self._entries if isinstance(entry, Quantity | Claim)]

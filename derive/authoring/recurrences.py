@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.authoring.checker import Checker
+from derive.authoring.dimensions import dimensions_of
 from derive.authoring.shapes import Shape, shape_of
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -55,6 +56,17 @@ class StepBuilder:
             before, step = self._tried(before.arrangement)
         self._need_one_position(step, before)
         return Recurrence.of(self._axis, first, before, step, direction)
+
+    def closed(self, node: Recurrence, name: Quantity) -> Quantity:
+        """Its name, once the step is over."""
+        before = node.before
+        name.order, name.arrangement = before.order, before.arrangement
+        if len(before.order) > 1 and len(before.arrangement.own) < 2:
+            name.order, name.arrangement = dimensions_of(node, self._graph) or before.order, None
+        before.printed = node.previous(name)
+        for symbol in (before, *inner_names(node.step, before, self._graph)):
+            self._checked.confined[symbol] = self._name
+        return name
 
     def _with_its_axes(self, start: Shape, declared: Sequence[Axis]) -> tuple[State, Expr]:
         """A start of 0 has no axes, and `W @ before` needs one."""

@@ -8,6 +8,7 @@ from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
 from derive.core.matrices import OfMatrix
 from derive.core.nodes import NO_AXES, At, Read, Reduction, Slope
+from derive.core.recurrences import Recurrence
 from derive.core.variable import Var
 
 Moves = Mapping[Axis, Expr]  # the position that each index is to stand at
@@ -26,7 +27,7 @@ def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
         return expr
     if isinstance(expr, Position):
         return moves[expr.axis]
-    if isinstance(expr, Var | At | Slope):
+    if isinstance(expr, Var | At | Slope | Recurrence):
         return Read.of(expr, moves)
     if isinstance(expr, Read):
         inner = expr.args[0]

@@ -159,6 +159,8 @@ class Auxiliary(Quantity):
     """A name that the calculus gave to a long intermediate result. It is no equation of its own."""
 
     hint: str
+    # The author's name for it, if it is part of a step, taken at the recurrence's own entries.
+    alias: Quantity | None = None
 
 
 def is_masked(var: Expr) -> bool:

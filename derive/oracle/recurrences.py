@@ -1,16 +1,20 @@
 """A recurrence, one position after another."""
 
 from derive.core.recurrences import Recurrence
-from derive.oracle.compiler import RULES, Compiler
+from derive.oracle.compiler import Compiler
 from derive.oracle.frame import Compiled, Frame, Place, Source
 from derive.oracle.special import Real, Undefined
 
 _DEEPEST = 4  # positions that one entry may reach back through by nested calls
 
 
-@RULES.rule(Recurrence)
 def one_step_after_another(compiler: Compiler, node: Recurrence) -> Compiled:
-    start, step, axis, direction = compiler(node.start), compiler(node.step), node.axis, node.direction
+    start, step, axis, direction = (
+        compiler(node.start),
+        compiler(node.step),
+        node.axis,
+        node.direction,
+    )
     reach, axes = compiler.graph.reach(node), node.before.dimensions
 
     def before_in(frame: Frame) -> dict[object, Source]:
