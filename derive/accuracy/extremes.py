@@ -282,7 +282,7 @@ def small_batches(base: Point) -> Iterator[Named]:
 def large_batches(base: Point, total: int) -> Iterator[Named]:
     """Each batch with `total` samples, by repeating the ordinary ones."""
     for axis, members in lengths(base).items():
-        if axis.of_samples and axis.points is None:
+        if axis.of_samples and axis.points is None and not axis.is_ordered:
             size = {axis.whole.size: Copies.filling(members, total)}
             yield f"the batch has {total} samples", {**base, **size}
 

@@ -17,6 +17,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.frame import Place
+from derive.oracle.ordered import telling_points
 from derive.oracle.points import Point, mapped, ordinary_point
 from derive.oracle.structured import ill_conditioned, in_domain
 from derive.verify.trials import example_values
@@ -89,11 +90,19 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     probes = [Probe(Category.ORDINARY, ORDINARY, {**point, **scope.held}) for point in points]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
     large, longest = (int(min(size, scope.longest)) for size in sizes)
+    graph = verifier.definitions.graph
+    ordered = [
+        (f"{axis.name} has length {length}", point)
+        for axis, length, point in telling_points(graph, whole, symbols, scope.held, scope.named)
+        if length <= scope.longest
+    ]
+    starts += [point for _, point in ordered]
     found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
     probes += [Probe(Category.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
     shapes = [
         *([("a class is constant", constant)] if constant != base else []),
         *extremes.small_batches(base),
+        *ordered,
         *extremes.coincidences(base),
         *extremes.exact_entries(base),
         *extremes.large_batches(base, large),

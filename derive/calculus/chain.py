@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved, positions_of, unused
+from derive.calculus.order import offset_of, shifted
 from derive.calculus.partials import Differential, Partials, scaled, times
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
@@ -189,9 +190,20 @@ class Chain:
             result[port] = result.get(port, S.Zero) + moved(weight, moves, self.graph)
         return result
 
-    def _enter(self, pending: Pending, differential: Differential, sums: Sums) -> None:
+    def _reindexed(self, port: Expr, weight: Expr, sums: Sums) -> tuple[Expr, Expr, Sums]:
+        """A sum of w(t) dv(t + 1) as one of w(t - 1) dv(t). Beyond the ends, w is 0."""
+        for k, members in enumerate(sums if isinstance(symbol_of(port), Var) else ()):
+            axis, found = members.axis, filter(None, map(offset_of, positions_of(port)))
+            by = next((by for index, by in found if index is axis), 0)
+            if by != 0 and axis.position not in positions_of(port):
+                weight = shifted(times(nodes.membership(members), weight), axis, -by, 0, self.graph)
+                port = moved(port, {axis: axis.position - by}, self.graph)
+                return self._reindexed(port, weight, (*sums[:k], axis.whole, *sums[k + 1 :]))
+        return port, weight, sums
+
+    def _enter(self, pending: Pending, differential: Differential, over: Sums) -> None:
         """Sum out what each port does not vary along, and give the other sums standard indices."""
-        for port, weight in differential.items():
+        for port, weight, sums in (self._reindexed(*term, over) for term in differential.items()):
             axes = self.graph.axes(port)
             if self._held:
                 weight = weight.xreplace(self._held).xreplace(self.known)

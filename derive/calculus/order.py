@@ -1,4 +1,4 @@
-"""Reading a formula elsewhere along an axis.
+"""Reading a formula elsewhere along an axis, and conditions on positions.
 
 A shift is no node of its own. It is the formula read at index + by, under the condition that this
 position is on the axis, so every stage knows it as a case distinction.
@@ -10,8 +10,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved
-from derive.core.graph import Graph
-from derive.core.indices import Axis
+from derive.core.conditions import kept
+from derive.core.graph import Graph, free_axes
+from derive.core.indices import Axis, Position, Size
+from derive.core.variable import is_whole
 
 
 def reaches(axis: Axis, by: Expr) -> Any:
@@ -24,4 +26,37 @@ def reaches(axis: Axis, by: Expr) -> Any:
 def shifted(expr: Expr, axis: Axis, by: Any, fill: Any, graph: Graph) -> Expr:
     """`expr` at index + `by`, and `fill` where that is beyond an end."""
     value = moved(expr, {axis: axis.position + by}, graph)
-    return sp.Piecewise((value, reaches(axis, S(by))), (fill, True))
+    return kept(settled(value), reaches(axis, S(by)), fill)
+
+
+def offset_of(position: Expr) -> tuple[Axis, Expr] | None:
+    """The index and the whole number, if the position is index + number."""
+    for term in sp.Add.make_args(position):
+        if isinstance(term, Position) and is_whole(by := position - term) and not free_axes(by):
+            return term.axis, by
+    return None
+
+
+def settled(expr: Expr) -> Expr:
+    """With each test of positions in one form, or decided if the ends of their axes decide it."""
+    tests = {test: _settled(test) for test in expr.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge)}
+    return expr.xreplace({old: new for old, new in tests.items() if new != old})
+
+
+def _settled(test: Any) -> Any:
+    gap = test.gts - test.lts - isinstance(test, sp.Lt | sp.Gt)  # the test is that gap >= 0
+    weights = gap.as_coefficients_dict()
+    positions = sorted((x for x in weights if isinstance(x, Position)), key=lambda x: x.axis)
+    is_linear = all(x == 1 or isinstance(x, Position | Size) for x in weights)
+    if not (positions and is_linear and all(weight.is_Integer for weight in weights.values())):
+        return test
+    for sign, least, truth in ((1, 0, sp.true), (-1, 1, sp.false)):
+        ends = {x: 0 if sign * weights[x] > 0 else x.axis.whole.size - 1 for x in positions}
+        lowest = sp.expand(sign * gap.xreplace(ends))
+        sizes = {size: 1 + sp.Dummy(nonnegative=True) for size in lowest.atoms(Size)}
+        if sp.expand(lowest.xreplace(sizes) - least).is_nonnegative:
+            return truth
+    last = positions[-1]
+    if abs(weights[last]) != 1:
+        return test
+    return last >= last - gap if weights[last] > 0 else last < last + gap + 1

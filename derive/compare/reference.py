@@ -93,6 +93,8 @@ class Reference:
         wrt, loss = gradient_inputs(self._full)[:1], self._full.results[0]
         if not wrt or not wrt[0].axes or not (batch := wrt[0].dimensions[0]).of_samples:
             return None
+        if batch.is_ordered:  # no objective is generated for it
+            return None
         point, oracle = ordinary_point(self.export.arguments, 0), self.verifier.definitions
         doubled = {**point, batch.whole.size: Copies((2,) * lengths(point)[batch])}
         try:

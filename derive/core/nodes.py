@@ -13,7 +13,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core.errors import DerivationError
-from derive.core.indices import Axis, Range
+from derive.core.indices import Axis, Range, Size
 
 Axes = frozenset[Axis]
 NO_AXES: Axes = frozenset()
@@ -215,6 +215,8 @@ class Delta(Indicator):
         if (gap := first - second).is_Number:
             return S.One if gap == 0 else S.Zero
         sides = sorted(sp.ordered((first, second)), key=lambda side: side.is_Number)
+        if not all(map(is_on_its_axis, sides)):  # a sum could not pick its term there
+            return sp.Piecewise((1, sp.Eq(*sides)), (0, True))
         return super().__new__(cls, *sides)
 
 
@@ -359,6 +361,12 @@ def is_linear(expr: Expr) -> bool:
 def symbol_of(expr: Expr) -> Expr:
     """What is read, if `expr` is a symbol read at other indices; otherwise `expr`."""
     return expr.args[0] if isinstance(expr, Read) else expr
+
+
+def is_on_its_axis(position: Expr) -> bool:
+    """Whether it is an index, a choice or an end, and so never beyond the ends."""
+    is_end = position == 0 or isinstance(position + 1, Size)
+    return is_end or bool(getattr(symbol_of(position), "axes", None))
 
 
 def moves_of(expr: Expr) -> dict[Axis, Expr]:

@@ -109,5 +109,6 @@ def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[SearchLine]:
                 return resized(point, axis, max(t, 1))
             return {**point, size: Copies.filling(members, t, among)}
 
-        stops = sorted({members, *(n for n in _COUNTS if 0 < n <= longest)})
+        most = members if axis.is_ordered else longest  # its members have no copies
+        stops = sorted({members, *(n for n in _COUNTS if 0 < n <= most)})
         yield SearchLine(size, point_at, stops, members, whole=True)

@@ -201,6 +201,8 @@ class Oracle:
         copies: dict[Axis, Copies] = {}
         for var, value in point.items():
             if isinstance(value, Copies):
+                if var.range.axis.is_ordered:
+                    raise Unreliable("members that have an order cannot stand for copies")
                 copies[var.range.axis], lengths[var.range.axis] = value, len(value.counts)
             elif isinstance(var, Size):
                 lengths[var.range.axis] = value

@@ -140,7 +140,7 @@ class PointSearch:
                 counted: Point = {size: count}
                 for fixed in pins or [counted]:
                     yield ordinary_point(self._symbols, 0, {**self._fixed, **fixed})
-            elif size in base or axis.of_samples:
+            elif (size in base or axis.of_samples) and not axis.is_ordered:
                 classes = [
                     [i for i, label in enumerate(base[y]) if label == value]
                     for y in labels

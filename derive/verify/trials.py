@@ -19,6 +19,7 @@ from derive.core.nodes import Argmax, Root, Slope
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
+from derive.oracle.ordered import telling_points
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
 from derive.oracle.structured import with_sizes
@@ -107,9 +108,13 @@ class Trials:
             every_entry = not (trial.held and relation.contains(Slope))
             trial += attempt(relation, points[1:], replace(_ORDINARY, every_entry=every_entry))
         trial.objection = next(iter(trial.doubts), None)
+        symbols, graph = self._symbols(relation), self._definitions.graph
+        ends = [at for *_, at in telling_points(graph, relation.both, symbols, relation.pinned)]
+        if not trial.counterexample:
+            trial += attempt(relation, ends, Standard(trusted=_trusted(relation)))
         if trial.counterexample or relation.fixed:
             return trial, []
-        branches = explore(self._definitions, relation.both, self._symbols(relation), points[:1])
+        branches = explore(self._definitions, relation.both, symbols, [*points[:1], *ends])
         smooth = not relation.contains(Slope)
         points = [found.point for found in branches.points if smooth or not found.on_kink]
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))

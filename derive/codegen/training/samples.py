@@ -25,6 +25,8 @@ def unshared(export: Export) -> str:
         indices = [axis for axis in var.axes if axis.of_samples and axis.points is None]
         if len(indices) > 1 or any(axis.base is not axis for axis in indices):
             return f"{var.name} runs over a second index of samples"
+        if any(axis.is_ordered for axis in indices):
+            return f"the samples of {var.name} have an order"
         if isinstance(var, Choice) and var.among.of_samples:
             return f"{var.name} picks among samples"
     return ""
