@@ -54,6 +54,14 @@ class Subset(Axis):
         self.members = members
 
 
+class MergedAxis(Axis):
+    """An index over every combination of `parts`, the last of which runs fastest."""
+
+    def __init__(self, parts: tuple[Axis, ...]) -> None:
+        super().__init__("rows", "r", of_samples=True)
+        self.parts = parts
+
+
 def is_batch(axis: Axis) -> bool:
     """Whether it runs over samples, of which there may be millions."""
     return axis.of_samples and axis.points is None
@@ -264,6 +272,7 @@ class Condition(Enum):
     FLOORED = auto()  # one (name, floor). The target is max(formula, floor), and must be positive
     NONZERO = auto()  # nothing. `name` is the column whose spread this is
     FINITE = auto()  # nothing
+    ZERO = auto()  # nothing. It counts failures, and `name` is the whole message
 
 
 @dataclass(frozen=True, eq=False)
@@ -439,7 +448,7 @@ class Others(Fold):
 
 @dataclass(frozen=True, eq=False)
 class Overwrite(Operation):
-    """For each sample, the formula along `axis`, but with `entry` at that sample's `position`."""
+    """For each row, the formula along `axis`, but with `entry` at that row's `position`."""
 
     target: Value
     formula: Expr
@@ -448,15 +457,29 @@ class Overwrite(Operation):
     entry: Expr
 
 
+@dataclass(frozen=True, eq=False)
+class Merge(Select):
+    """The source, with the parts of `rows` as that one axis. Only loops over it read the target."""
+
+    rows: MergedAxis
+
+
+@dataclass(frozen=True, eq=False)
+class Part(Select):
+    """The reverse of `Merge`."""
+
+    rows: MergedAxis
+
+
 INTRINSICS: frozenset[type[Operation]] = frozenset(
-    {Moments, Quantile, Polynomials, Running, Others, Overwrite}
+    {Moments, Quantile, Polynomials, Running, Others, Overwrite, Merge}
 )
 
 # Programs
 
 
 class ArgumentForm(Enum):
-    """What an argument must be. All but whole numbers and labels must be real and finite."""
+    """What an argument must be. All but whole numbers and labels must be finite, or masked."""
 
     NUMBER = auto()
     WHOLE_NUMBER = auto()
@@ -467,6 +490,8 @@ class ArgumentForm(Enum):
     VECTOR = auto()  # (d,) or (d, 1)
     ROWS = auto()  # (n, d)
     ARRAY = auto()  # a dimension for each of its axes
+    MASKED = auto()  # an array or a column whose entries may be -inf
+    CHOICES = auto()  # an array or a column of positions, which may be the argument's `ignore`
 
 
 class Accept(NamedTuple):

@@ -8,7 +8,7 @@ from derive.codegen import ir
 from derive.codegen.ir import Accept, Agree, ArgumentForm, Extent, Operation
 from derive.core.entries import Export
 from derive.core.indices import Axis
-from derive.core.symbols import Choice, Column, Labels, Vector, bounds
+from derive.core.symbols import Choice, Column, Labels, Vector, bounds, is_masked
 from derive.core.variable import Var
 
 
@@ -34,8 +34,13 @@ def extents(export: Export) -> dict[Axis, Extent]:
 
 
 def _form(var: Var, elementwise: bool) -> ArgumentForm:
-    if isinstance(var, Labels | Choice):
-        return ArgumentForm.LABELS if isinstance(var, Labels) else ArgumentForm.CHOICE
+    if isinstance(var, Labels):
+        return ArgumentForm.LABELS
+    if isinstance(var, Choice):
+        is_plain = isinstance(var, Column) and var.ignore is None
+        return ArgumentForm.CHOICE if is_plain else ArgumentForm.CHOICES
+    if is_masked(var):
+        return ArgumentForm.MASKED
     if isinstance(var, Vector):
         return ArgumentForm.ROWS if var.range else ArgumentForm.VECTOR
     if var.axes:
@@ -58,8 +63,9 @@ def argument_checks(
     scalars = sorted((a for a in arguments if not a.axes), key=lambda var: var.serial)
     for var in (*_arrays(export), *scalars):
         form = _form(var, elementwise)
-        ends = () if form in (ArgumentForm.LABELS, ArgumentForm.CHOICE) else limits(var)
-        checks.append(Accept(var, form, ends, scan=bool(ends) or var not in scanned))
+        ends = () if isinstance(var, Labels | Choice) else limits(var)
+        scan = bool(ends) or var not in scanned or is_masked(var)
+        checks.append(Accept(var, form, ends, scan))
         for dimension, axis in enumerate(var.dimensions):
             if (own := Extent(var, dimension)) != first[axis.base]:
                 checks.append(Agree(axis.base, first[axis.base], own))

@@ -23,7 +23,7 @@ from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
 from derive.core.nodes import symbol_of
-from derive.core.symbols import Choice, Quantity, Vector
+from derive.core.symbols import Choice, Quantity, Vector, is_masked
 from derive.core.variable import Var
 
 # The lengths assumed in choosing an order of products.
@@ -93,6 +93,8 @@ class Folds:
         own = {x for x in expr.atoms(Choice, nodes.Read) if isinstance(symbol_of(x), Choice)}
         for choice in sp.ordered(x for x in own if self.axes(x) <= self.axes(expr)):
             among = symbol_of(choice).among
+            if symbol_of(choice).ignore is not None:
+                continue
             bound = {node.range.axis for node in expr.atoms(nodes.Reduction)}
             if is_batch(among) or among not in self.table.sized or bound & self.axes(choice):
                 continue
@@ -173,7 +175,7 @@ class Folds:
             return factor
         value, test = gate
         wide = [x for x in sp.Mul.make_args(value) if self.axes(x) - self.axes(test)]
-        wide = list(filter(_is_finite, wide))
+        wide = list(filter(is_finite, wide))
         return sp.Mul(*wide) * gated(_without(value, *wide), test) if wide else factor
 
     def _at_delta(self, delta: nodes.Delta, rest: Expr, members: Range) -> Expr | None:
@@ -289,17 +291,21 @@ def _cost(axes: frozenset[Axis]) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _is_finite(expr: Expr) -> bool:
-    """Whether it is a polynomial in arguments and their sums."""
+def is_finite(expr: Expr, or_masked: bool = False) -> bool:
+    """Whether it is a polynomial in arguments and their sums. With `or_masked`, -inf will do."""
     if isinstance(expr, Quantity):
-        return _is_finite(expr.definition)
+        return is_finite(expr.definition, or_masked)
     if nodes.is_linear(expr) and expr.linear_in == (0,):
-        return _is_finite(expr.args[0])
+        return is_finite(expr.args[0], or_masked)
     if expr.is_Pow:
-        return bool(expr.exp.is_Integer and expr.exp > 0) and _is_finite(expr.base)
+        return bool(expr.exp.is_Integer and expr.exp > 0) and is_finite(expr.base)
+    if expr.is_Mul and or_masked:  # as by a temperature
+        scales = [x for x in expr.args if x.is_positive and x.as_base_exp()[0].is_Atom]
+        if len(scales) == len(expr.args) - 1:
+            return is_finite(_without(expr, *scales), or_masked)
     if expr.is_Add or expr.is_Mul:
-        return all(map(_is_finite, expr.args))
-    return expr.is_Atom or isinstance(expr, nodes.Delta)
+        return all(is_finite(part, or_masked and expr.is_Add) for part in expr.args)
+    return (expr.is_Atom and (or_masked or not is_masked(expr))) or isinstance(expr, nodes.Delta)
 
 
 def _leaves(expr: Expr) -> Iterator[Expr]:

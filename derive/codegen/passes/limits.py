@@ -18,7 +18,7 @@ from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Size
 from derive.core.norms import is_size
-from derive.core.symbols import Labels, Quantity
+from derive.core.symbols import Labels, Quantity, is_masked
 from derive.functions import Phi, record_of, sigmoid
 from derive.functions.elementary import Expm1, LogSumExp, Share
 from derive.functions.logistic import Bell, LogSigmoid
@@ -32,7 +32,13 @@ _LOWEST = -(sp.Integer(10) ** 300)
 
 def finite_peak(largest: Expr, logs: Expr) -> Expr:
     """What to measure `logs` from, even if all of them are -inf."""
-    return sp.Max(largest, _LOWEST, evaluate=False) if _may_be_empty(logs) else largest
+    if _may_be_empty(logs):
+        return sp.Max(largest, _LOWEST, evaluate=False)
+    return p.FinitePeak(largest) if _reaches_a_mask(logs) else largest
+
+
+def _reaches_a_mask(expr: Expr) -> bool:
+    return any(map(is_masked, Graph(lambda temporary: temporary.definition).reach(expr)))
 
 
 def without_empty_shares(slope: Expr) -> Expr:
@@ -278,17 +284,20 @@ def _is_sum(expr: Expr) -> bool:
 
 def _is_peak(expr: Expr) -> bool:
     """That of the terms that count is no bound on a term that is masked."""
-    return isinstance(expr, p.Peak | nodes.Largest | sp.Max) and _LOWEST not in expr.args
+    is_largest = isinstance(expr, p.Peak | p.FinitePeak | nodes.Largest | sp.Max)
+    return is_largest and _LOWEST not in expr.args
 
 
 def _may_vanish(factor: Expr) -> bool:
     base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+    if base.is_positive and not exponent.is_nonpositive and _reaches_a_mask(base):
+        return True  # exp(-inf)
     is_sign = isinstance(nodes.symbol_of(base), Labels)
     return not (base.is_nonzero or exponent.is_nonpositive or is_sign)
 
 
 def _may_be_log_of_0(expr: Expr) -> bool:
-    if _LOWEST in expr.args:  # the peak of a sum that may be empty
+    if _LOWEST in expr.args or is_masked(expr):  # the first is the peak of an empty sum
         return True
     if isinstance(expr, p.Log1p):
         return not expr.args[0].is_nonnegative

@@ -38,6 +38,12 @@ class Weighted(RuntimeCall):
     runtime = "_weighted"
 
 
+class FinitePeak(RuntimeCall):
+    """The largest entry of a row, or 0 if all are masked."""
+
+    runtime = "_finite_peak"
+
+
 class OffZero(RuntimeCall):
     """args[0] ** args[1] in the slope of a norm, which is 0 where that would be infinite."""
 

@@ -35,25 +35,29 @@ class Rows:
         return expansions.others(self.table, weights, members)
 
     def overwritten(self, product: Expr) -> Value | None:
-        """A row that differs only at one position for each sample needs no test of each entry."""
-        axes = ir.in_order(self.axes(product))
-        if ir.Overwrite not in self.intrinsics or len(axes) != 2 or not is_batch(axes[0]):
+        """A row that differs only at one position needs no test of each entry."""
+        axes = self.axes(product)
+        if ir.Overwrite not in self.intrinsics or not any(map(is_batch, axes)):
             return None
-        factors = sp.Mul.make_args(product)
-        rows, weights = sp.sift(factors, lambda x: axes[1] in self.axes(x), binary=True)
+        found = (self._overwritten(product, axis) for axis in ir.in_order(axes)[1:])
+        return next((value for value in found if value is not None), None)
+
+    def _overwritten(self, product: Expr, axis: Axis) -> Value | None:
+        axes, factors = self.axes(product), sp.Mul.make_args(product)
+        rows, weights = sp.sift(factors, lambda x: axis in self.axes(x), binary=True)
         if len(rows) != 1 or not isinstance(rows[0], sp.Piecewise) or len(rows[0].args) != 2:
             return None
         (entry, test), (formula, otherwise) = rows[0].args
         if not isinstance(test, sp.Gt | sp.Lt) or test.lts != 0 or otherwise != sp.true:
             return None
         sides = test.gts.args if isinstance(test.gts, nodes.Delta) else ()
-        if any(isinstance(axis.base, ir.Subset) for axis in axes):
+        if any(isinstance(own.base, ir.Subset) for own in axes):
             return None
         for position, along in itertools.permutations(sides) if sides else ():
-            is_along = isinstance(along, Position) and along.axis is axes[1]
-            is_per_sample = self.axes(position) == self.axes(entry) == {axes[0]}
-            if is_along and is_per_sample and self.axes(formula) == {*axes}:
+            is_along = isinstance(along, Position) and along.axis is axis
+            is_per_row = self.axes(position) == self.axes(entry) == axes - {axis}
+            if is_along and is_per_row and self.axes(formula) == axes:
                 formula, entry = (self.flat(sp.Mul(x, *weights)) for x in (formula, entry))
-                parts = formula, axes[1], self.table.pinned(self.flat(position)), entry
+                parts = formula, axis, self.table.pinned(self.flat(position)), entry
                 return self.table.add(ir.Overwrite, "", axes, *parts)
         return None

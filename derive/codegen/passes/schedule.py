@@ -23,7 +23,7 @@ def _batches(axes: Iterable[Axis]) -> list[Axis]:
 
 def _home(operation: Operation) -> Axis | None:
     """The axis of the loop that it can be done in."""
-    if isinstance(operation, _WHOLE):
+    if isinstance(operation, (*_WHOLE, ir.Merge, ir.Part)):
         return None
     if isinstance(operation, ir.Rename) and any(is_batch(old) for old, _ in operation.moves):
         return None
@@ -54,7 +54,8 @@ class Scheduler:
         stored: set[Var] = set()
         for value in reversed(list(self.operations)):
             operation, home = self.operations[value], self.homes[value]
-            if value in stored and not self._has_pairs(value) and home in value.axes:
+            is_large = self._has_pairs(value) or isinstance(home, ir.MergedAxis)
+            if value in stored and not is_large and home in value.axes:
                 home = self.homes[value] = None  # it is small, so it needs no loop
             if not isinstance(operation, ir.Solve | ir.Average):
                 stored.update(x for x in operation.operands if home not in x.axes)
@@ -121,7 +122,7 @@ class Scheduler:
         """Classes, moments, sizes and guards, and then formulas. Loops wait, so as to fuse."""
         kind = type(self.operations[value])
         if self.homes[value] is not None:
-            return len(_FIRST) + 1, ""
+            return len(_FIRST) + 1 + isinstance(self.homes[value], ir.MergedAxis), ""
         return (_FIRST.index(kind), value.hint) if kind in _FIRST else (len(_FIRST), "")
 
     def _moments(self, first: ir.Moments, pending: list[Value]) -> ir.Moments:
@@ -168,6 +169,8 @@ class Scheduler:
     def _is_needless(self, loop: ir.Loop) -> bool:
         """Whether it only puts a last touch to arrays that are whole already."""
         if len(loop.body) > 2 or not all(isinstance(step, ir.Map) for step in loop.body):
+            return False
+        if isinstance(loop.axis, ir.MergedAxis):
             return False
         made = {x for step in loop.body for x in step.targets}
         read = {x for step in loop.body for x in step.operands} - made

@@ -3,6 +3,7 @@
 from derive.codegen import ir
 from derive.codegen.ir import ArgumentForm, ResultShape
 from derive.codegen.python.writer import Writer, call, quoted, tuple_of
+from derive.core.symbols import Choice, Column
 
 _CHECKS = {
     ArgumentForm.NUMBER: "_number",
@@ -14,6 +15,8 @@ _CHECKS = {
     ArgumentForm.VECTOR: "_vector",
     ArgumentForm.ROWS: "_rows",
     ArgumentForm.ARRAY: "_tensor",
+    ArgumentForm.MASKED: "_masked",
+    ArgumentForm.CHOICES: "_choices",
 }
 
 
@@ -31,11 +34,13 @@ class Checks(Writer):
 
     def _accept(self, check: ir.Accept) -> None:
         var, extras = check.argument, self._limits(check.limits)
-        if check.form is ArgumentForm.ARRAY:
-            extras.insert(0, tuple_of([quoted(axis.name) for axis in var.dimensions]))
-        elif check.form is ArgumentForm.CHOICE:
+        if isinstance(var, Choice):
             known = self.program.extents.get(var.among)
             extras = [quoted(var.among.name), self._extent(known) if known else "None"]
+            extras += [] if var.ignore is None else [f"ignore={var.ignore}"]
+        if check.form in (ArgumentForm.ARRAY, ArgumentForm.MASKED, ArgumentForm.CHOICES):
+            axes = () if isinstance(var, Column) else var.dimensions
+            extras.insert(0, tuple_of([quoted(axis.name) for axis in axes]))
         extras += [] if check.scan else ["scan=False"]
         self._line(f"{var.name} = ", call(_CHECKS[check.form], quoted(var.name), var, *extras))
 

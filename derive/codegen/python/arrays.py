@@ -58,6 +58,10 @@ class Arrays:
         self.raw.discard(var)
         return _permuted(text, own, wanted)
 
+    def unconverted(self, var: Var, wanted: Sequence[Axis]) -> str:
+        """The value with its dimensions in this order. An argument keeps the caller's dtype."""
+        return _permuted(self.names(var), self.layout(var), wanted)
+
     def read(self, var: Var, wanted: Sequence[Axis]) -> str:
         """The value in floats, with a dimension for each wanted axis, unless it is a scalar."""
         text = self.names(var)

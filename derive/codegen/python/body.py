@@ -51,11 +51,16 @@ class Body(Statements):
             x for s in ir.walk(program.steps) if not isinstance(s, ir.Average) for x in s.operands
         }
         parts = zip(finals, program.export.results, program.likes, strict=True)
-        return {
+        direct = {
             value: like
             for value, quantity, like in parts
             if value not in read and self.arrays.order(value.axes) == quantity.dimensions
         }
+        for step in program.steps:  # parting rows makes no copy
+            if isinstance(step, ir.Part) and step.target in direct:
+                if self.arrays.order(step.target.axes)[: len(step.rows.parts)] == step.rows.parts:
+                    direct[step.source] = direct[step.target]
+        return direct
 
     def _result(self, value: Var, dimensions: Layout, like: Var | None) -> str:
         if value in self._finished:
@@ -124,6 +129,7 @@ class Body(Statements):
 
         used = set(self._read)
         word = self.name(loop.members).removesuffix("s") if arrays.is_class(loop) else ""
+        word = "row" if isinstance(axis, ir.MergedAxis) else word
         own = [f"{self.name(x)}_terms" for x in loop.outputs if axis not in x.axes]
         name = self.name.fresh([f"per_{word or 'sample'}", *own])
         with arrays.in_loop(axis):

@@ -8,7 +8,16 @@ from derive.core.entries import Export
 from derive.core.exports import AND_GRAD, gradient_input, gradient_inputs
 from derive.core.nodes import Slope
 from derive.core.record import Record
-from derive.core.symbols import Auxiliary, Choice, Column, Labels, Quantity, Vector, interval_text
+from derive.core.symbols import (
+    Auxiliary,
+    Choice,
+    Column,
+    Labels,
+    Quantity,
+    Vector,
+    interval_text,
+    is_masked,
+)
 from derive.core.variable import Var
 from derive.printing.notation import Notation
 from derive.printing.plain import equation_text, plain_text
@@ -126,9 +135,13 @@ def _domain(var: Var) -> str:
     if isinstance(var, Vector):
         return "Finite, of shape (n, d)." if var.range else "Finite, of shape (d,)."
     if isinstance(var, Choice):
-        return f"One position on {var.among.name} per sample: a whole number, counted from 0."
+        axes = " and ".join(axis.name for axis in var.dimensions)
+        each = "per sample" if isinstance(var, Column) else f"for each index of {axes}"
+        ignored = "" if var.ignore is None else f", or {var.ignore} to be ignored"
+        return f"One position on {var.among.name} {each}: a whole number, counted from 0{ignored}."
     interval = interval_text(var.domain)
     where = "Finite" if interval == "(-inf, inf)" else f"In {interval}"
+    where += " or -inf" * is_masked(var)
     if var.is_whole:
         where = f"A whole number in {interval}"
     if isinstance(var, Column):

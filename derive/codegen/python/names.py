@@ -25,6 +25,8 @@ _AVOIDED = RESERVED | {*dir(builtins), *keyword.kwlist, "l", "I", "O", "reductio
 _LONGEST = 22
 _SPELLED = 16  # the most letters in a name that spells its formula out
 _WORDS = {
+    ir.Above: "is_above",
+    p.FinitePeak: "peak",
     p.Gap: "gap",
     p.Hypot: "spread",
     p.Weighted: "weighted",
@@ -67,6 +69,7 @@ class Names:
         self._stems: dict[Var, str] = {}  # what stands for a long name inside another
         self._lengths: dict[Axis, str] = {}
         self._batches = {step.axis for step in steps if isinstance(step, ir.Members)}
+        self._batches -= {axis for axis in self._batches if isinstance(axis, ir.MergedAxis)}
         self._at_points = {x for s in steps if isinstance(s, ir.Average) for x in s.formulas}
         self._aliases = _aliases(program)
         self._factors = dict(_factors_of_results(program, self._operations))
@@ -207,6 +210,8 @@ class Names:
         elif isinstance(operation, ir.Rename):
             letters = "".join(letter(new) for _, new in operation.moves)
             yield from (f"{source}_{letters}", f"other_{source}", source)
+        elif isinstance(operation, ir.Merge | ir.Part):
+            yield f"{source}_rows" if isinstance(operation, ir.Merge) else f"all_{source}"
         elif isinstance(operation, ir.Extend):
             yield from (f"for_{self(operation.members)}", "padded")
 

@@ -35,7 +35,9 @@ class Statements(Writer):
             conditions = [f'("{y.name}", {y.name}, {value})' for y, value in step.conditions]
             self._assign(step.target, call(self.dialect.members, *conditions))
             return
-        everyone = call("_everyone", self._extent(self.program.extents[step.axis]))
+        parts = step.axis.parts if isinstance(step.axis, ir.MergedAxis) else [step.axis]
+        lengths = (self._extent(self.program.extents[axis.base]) for axis in parts)
+        everyone = call("_everyone", " * ".join(lengths))
         readers = [x for x in ir.walk(self.program.steps) if step.target in x.operands]
         if [type(x) for x in readers if not isinstance(x, ir.Fold)] == [ir.Loop]:
             self._unnamed[step.target] = everyone
@@ -150,6 +152,8 @@ class Statements(Writer):
             text = call("_within", name, text, *self._limits(step.limits, layout))
         elif step.condition is Condition.NONZERO:
             text = call("_nonzero", text, name)
+        elif step.condition is Condition.ZERO:
+            text = call("_none", text, json.dumps(step.name))
         else:
             text = call("_finite", name, text)
         self._assign(step.target, text, layout)
@@ -190,11 +194,27 @@ class Statements(Writer):
 
     @_step.register
     def _overwrite(self, step: ir.Overwrite) -> None:
-        (batch,) = step.position.axes
-        rows = self._text(step.formula, (batch, step.axis))
+        leading = self.arrays.order(step.position.axes)
+        rows = self._text(step.formula, (*leading, step.axis))
         rows += " * 1" * isinstance(step.formula, Var)  # a copy, which is then changed in place
-        others = (self._text(x, (batch,)) for x in (step.position, step.entry))
-        self._assign(step.target, call("_overwritten", rows, *others), (batch, step.axis))
+        others = (self._text(x, leading) for x in (step.position, step.entry))
+        function = "_overwritten_in_stack" if leading[1:] else "_overwritten"
+        self._assign(step.target, call(function, rows, *others), (*leading, step.axis))
+
+    @_step.register
+    def _merge(self, step: ir.Merge) -> None:
+        rest = self.arrays.order(step.target.axes - {step.rows})
+        source = self.arrays.unconverted(step.source, (*step.rows.parts, *rest))
+        self._assign(step.target, call("_merged", source, len(step.rows.parts)), (step.rows, *rest))
+
+    @_step.register
+    def _part(self, step: ir.Part) -> None:
+        rest = self.arrays.order(step.source.axes - {step.rows})
+        source, layout = self._text(step.source, (step.rows, *rest)), (*step.rows.parts, *rest)
+        lengths = map(self.arrays.length, layout)
+        self._assign(step.target, call(f"{source}.reshape", *lengths), layout)
+        if step.source in self._finished:
+            self._finished.add(step.target)
 
     @_step.register
     def _sort(self, step: ir.Sort) -> None:

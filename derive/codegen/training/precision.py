@@ -11,7 +11,8 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.passes.primitives import Intermediate, Weighted
+from derive.codegen.passes.primitives import FinitePeak, Intermediate, Weighted
+from derive.codegen.passes.tidy import gate_of
 from derive.core import nodes
 from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
@@ -83,9 +84,11 @@ class _Analysis:
         self.has_plain_numbers &= not any(x.has(sp.Add, sp.Function) for x in formulas)
 
     def _result(self, step: ir.Operation) -> _Facts:
+        if isinstance(step, ir.Map) and isinstance(step.formula, FinitePeak):
+            self.below[step.target] = self.below.get(step.formula.args[0], set())
         if isinstance(step, ir.Map | ir.Require):
             return self._facts(step.formula)
-        if isinstance(step, ir.Gather | ir.Rename):
+        if isinstance(step, ir.Gather | ir.Rename | ir.Merge | ir.Part):
             for entries in self.below.values():
                 entries |= {step.target} if step.source in entries else set()
             return self._facts(step.source)
@@ -101,13 +104,17 @@ class _Analysis:
             return terms
         if not (terms.sign or terms.handles or ir.is_batch(step.axis)):
             raise _NeedsFloat64Error
-        return _Facts(terms.sign, terms.inputs, huge=terms.huge)
+        is_count = terms.at_least_one and not terms.inputs and step.how is ir.How.SUM
+        return _Facts(terms.sign, terms.inputs, at_least_one=is_count, huge=terms.huge)
 
     def _facts(self, expr: Expr) -> _Facts:
         if expr in self.known:
             return self.known[expr]
         if isinstance(expr, nodes.Iverson | nodes.Delta):
             return _Facts(1)
+        if gate := gate_of(expr):  # an exact 0 is no underflow
+            test, term = self._facts(gate[1]), self._facts(gate[0])
+            return term._replace(inputs=term.inputs | test.inputs)
         if not isinstance(expr, sp.Expr | sp.Tuple | sp.logic.boolalg.Boolean):
             return _Facts()  # a comment, or a function that only an unknown node calls
         if isinstance(expr, Var) or not expr.atoms(Var) & self.known.keys():
@@ -116,7 +123,7 @@ class _Analysis:
             self._take_numbers(expr)
             return _Facts(_sign(expr), at_least_one=bool(expr.is_number and expr >= 1))
         parts = [self._facts(arg) for arg in expr.args]
-        if isinstance(expr, Intermediate):
+        if isinstance(expr, Intermediate | FinitePeak):
             return parts[0]
         if expr.is_Add:
             return self._below_peak(expr, parts) or _sum(parts)
@@ -194,7 +201,7 @@ def _function(expr: Expr, parts: list[_Facts]) -> _Facts:
     if isinstance(expr, sp.Max | sp.Min):
         side = 1 if isinstance(expr, sp.Max) else -1
         return _Facts(side if side in {part.sign for part in parts} else 0, inputs)
-    if isinstance(expr, sp.Heaviside | sp.logic.boolalg.Boolean):
+    if isinstance(expr, ir.Above | sp.Heaviside | sp.logic.boolalg.Boolean):
         return _Facts(0, inputs)
     record = record_of(expr)
     name = record and (record.kernel or record.elementary)

@@ -3,7 +3,7 @@
 from derive.codegen import ir
 from derive.codegen.backends.loops.formulas import FormulaPrinter
 from derive.codegen.backends.loops.scope import Scope, indented
-from derive.core.symbols import Choice, Labels
+from derive.core.symbols import Choice, Labels, is_masked
 from derive.core.variable import Var
 
 COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
@@ -45,9 +45,12 @@ def prologue(program: ir.Program, scope: Scope, leave: list[str]) -> list[str]:
         elif isinstance(var, Choice):
             known = var.among in program.extents
             last = f"{scope.length(var.among)} - 1.0" if known else "_LARGEST"
-            scans.append(f"_all_between({var.name}, 0.0, {last})")
+            plain = f"_all_between({var.name}, 0.0, {last})"
+            ignoring = f"_all_chosen({var.name}, {last}, {var.ignore})"
+            scans.append(plain if var.ignore is None else ignoring)
         elif check.scan:
-            low = _closed(limits.get("at_least"), limits.get("above"), "-_LARGEST", "math.inf")
+            lowest = "-math.inf" if is_masked(var) else "-_LARGEST"
+            low = _closed(limits.get("at_least"), limits.get("above"), lowest, "math.inf")
             high = _closed(limits.get("at_most"), limits.get("below"), "_LARGEST", "-math.inf")
             scans.append(f"_all_between({var.name}, {low}, {high})")
     tests = " and ".join([*shapes, *numbers, *scans])

@@ -1,5 +1,6 @@
 """Prints a nest of loops, one entry at a time."""
 
+import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -239,6 +240,8 @@ class NestPrinter:
             statement = f'_floored({quoted}, fault[1], fault[2], "{word}")'
         elif step.condition is ir.Condition.NONZERO:
             test, statement = f"{name} != 0", f"_nonzero(fault[1], {quoted})"
+        elif step.condition is ir.Condition.ZERO:
+            test, statement = f"{name} == 0", f"raise ValueError({json.dumps(step.name)})"
         else:
             test, statement = (f"math.isfinite({name})", f"_finite({quoted}, fault[1])")
         body.append(f"{name} = {self._formula.real(step.formula)}")

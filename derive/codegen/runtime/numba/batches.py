@@ -76,6 +76,15 @@ def _all_between(array: Any, low: float, high: float) -> bool:
 
 
 @_routine
+def _all_chosen(array: Any, last: float, ignore: int) -> bool:
+    """Whether each entry is a position up to `last`, or is the one to ignore."""
+    fit = 0
+    for entry in array.reshape(array.size):
+        fit += ((entry >= 0) & (entry <= last)) | (entry == ignore)
+    return bool(fit == array.size)
+
+
+@_routine
 def _holds_nan(array: Any) -> bool:
     return _outliers(array.reshape(array.size), -math.inf, math.inf) > 0
 

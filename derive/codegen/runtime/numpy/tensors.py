@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import _ONES
+from derive.codegen.runtime.numpy.arrays import _BLOCK, _ONES
 from derive.codegen.runtime.shared.conversion import Array
 
 _RUN = 32
@@ -41,6 +41,11 @@ def _picked(rows: Any, positions: Any) -> Any:
     """One entry of each row."""
     rows = rows if rows.flags.forc else rows.copy()
     return rows.ravel("K")[_flat_places(rows, positions)]
+
+
+def _is_large_slice(array: Array) -> bool:
+    """Whether reshaping may copy it, and a sweep takes it in several blocks."""
+    return array.size > 8 * _BLOCK and not array.flags.c_contiguous
 
 
 def _flat_places(rows: Array, positions: Array) -> Any:

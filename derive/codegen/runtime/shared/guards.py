@@ -40,6 +40,11 @@ def _finite(name: str, value: Any) -> Any:
     return value
 
 
+def _none(failures: Any, message: str) -> Any:
+    _require(failures == 0, message)
+    return failures
+
+
 def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
     floored = _xp.fmax(value, floor)
     _require(

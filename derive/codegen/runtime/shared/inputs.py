@@ -11,6 +11,7 @@ from derive.codegen.runtime.numpy.primitives import (
     _floats,
     _kind,
     _require,
+    _where,
 )
 from derive.codegen.runtime.shared.conversion import _ROUNDED
 
@@ -128,6 +129,26 @@ def _tensor(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Any:
     return _entries_within(name, array, True, limits)
 
 
+def _require_shape(name: str, array: Any, axes: tuple[str, ...]) -> None:
+    """With no axes named, that of a column."""
+    if axes:
+        _require_axes(name, tuple(array.shape), axes)
+    else:
+        _require_column(name, tuple(array.shape))
+
+
+def _masked(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Any:
+    """An array whose entries may be -inf."""
+    array = _accepted(name, value)
+    _require_shape(name, array, axes)
+    if _kind(array) != "f":
+        return _entries_within(name, array, True, limits)
+    largest = _floats(array.max())
+    _require(largest < math.inf, f"{name} must be finite or -inf, but holds NaN or +inf")
+    _within(name, largest, **limits)
+    return _operand(array)
+
+
 def _entries_within(name: str, array: Any, scan: bool, limits: dict[str, Any]) -> Any:
     _require_exact(name, array)
     if scan:
@@ -155,6 +176,20 @@ def _choice(name: str, value: Any, axis: str, length: int | None) -> Any:
     inside = (positions >= 0) & (positions < (2**53 if length is None else length))
     _require(inside, f"{wanted}, but one is out of range", positions)
     return positions
+
+
+def _choices(
+    name: str, value: Any, axes: tuple[str, ...], among: str, length: Any, ignore: Any = None
+) -> Any:
+    """For each combination of indices, a position on an axis of this length, or else `ignore`."""
+    array = _accepted(name, value)
+    _require_shape(name, array, axes)
+    flat, shape = array.reshape(-1), array.shape if axes else -1
+    if ignore is None:
+        return _choice(name, flat, among, length).reshape(shape)
+    ignored = _floats(flat) == ignore
+    positions = _choice(name, flat * ~ignored, f"{among}, or {ignore} to be ignored", length)
+    return _where(ignored, ignore, positions).reshape(shape)
 
 
 def _labels(name: str, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Sums, products and look-ups along the dimensions of an array."""
 
+import math
 from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import (
@@ -47,6 +48,36 @@ def _largest(terms: Any, axis: int) -> Any:
 def _overwritten(rows: Any, positions: Any, entries: Any) -> Any:
     """`rows`, a new array, with one entry of each row replaced."""
     return _where(positions[:, None] == _positions(rows.shape[1])[None], entries[:, None], rows)
+
+
+def _overwritten_in_stack(rows: Any, positions: Any, entries: Any) -> Any:
+    flat = rows.reshape(-1, rows.shape[-1]), positions.reshape(-1), entries.reshape(-1)
+    return _overwritten(*flat).reshape(rows.shape)
+
+
+class _Rows:
+    """For a sweep: an array with its first dimensions as one, of which no copy is made whole."""
+
+    def __init__(self, array: Any, count: int) -> None:
+        self.array, self.leading = array, array.shape[:count]
+
+    def __getitem__(self, block: slice) -> Any:
+        places, indices = _counting(math.prod(self.leading))[block], list[Any]()
+        for length in reversed(self.leading):
+            places, indices = places // length, [places % length, *indices]
+        return self.array[tuple(indices)]
+
+
+def _merged(array: Any, count: int) -> Any:
+    """With its first `count` dimensions as one."""
+    if _is_large_slice(array) and math.prod(array.shape[:count]) > 64 and array.ndim > count:
+        return _Rows(array, count)
+    return array.reshape(-1, *array.shape[count:])
+
+
+def _is_large_slice(array: Any) -> bool:
+    """Whether reshaping may copy it, and a sweep takes it in several blocks."""
+    return False
 
 
 def _picked(rows: Any, positions: Any) -> Any:

@@ -56,6 +56,11 @@ def _log1pmx(x: Any) -> Any:
     return _where(abs(t) < 0.2, t * (2 * t * t * series - x), _xp.log1p(x) - x)
 
 
+def _finite_peak(largest: Any) -> Any:
+    """What to measure a row from, even if all of it is masked."""
+    return _where(largest == -math.inf, 0.0, largest)
+
+
 def _weighted(weight: Any, factor: Any) -> Any:
     """Their product, where a weight of 0 outweighs even log(0)."""
     return _where(weight == 0, 0.0, weight * factor)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from derive.codegen.runtime.formulas import _Slot
-from derive.codegen.runtime.shared.inputs import _require_axes, _require_column
+from derive.codegen.runtime.shared.inputs import _require_axes, _require_column, _require_shape
 from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
 
 
@@ -82,6 +82,17 @@ def _tensor(name: str, value: Tensor, axes: tuple[str, ...], **limits: Any) -> T
     # Taken row by row, the extremes are found in the loop that a compiler makes of the formula.
     _entries_within(name, torch.stack([value.amin(-1), value.amax(-1)]), True, limits)
     return value
+
+
+def _masked(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Tensor:
+    """An array whose entries may be -inf."""
+    _require_shape(name, array := _accepted(name, value), axes)
+    if not array.is_floating_point():
+        return _entries_within(name, array, True, limits)
+    largest = _floats(array.amax() if type(array) is Tensor else array.amax(-1))
+    _require(largest < math.inf, f"{name} must be finite or -inf, but holds NaN or +inf")
+    _within(name, largest, **limits)
+    return array
 
 
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from derive.codegen.runtime.torch.batches import _BLOCK_ENTRIES
 from derive.codegen.runtime.torch.primitives import _RUN, _counting
 
 _SHORT_ROW = 32
@@ -47,6 +48,12 @@ def _sum_of_others(weights: Tensor, axis: int) -> Tensor:
 def _picked(rows: Tensor, positions: Tensor) -> Tensor:
     """One entry of each row."""
     return rows.gather(1, positions.long()[:, None])[:, 0]
+
+
+def _is_large_slice(array: Tensor) -> bool:
+    """Whether reshaping may copy it, and a sweep takes it in several blocks."""
+    entries = 4 * _BLOCK_ENTRIES["cpu" if array.is_cpu else "other"]
+    return type(array) is Tensor and array.numel() > entries and not array.is_contiguous()
 
 
 def _overwritten(rows: Tensor, positions: Tensor, entries: Tensor) -> Tensor:
