@@ -9,6 +9,7 @@ from sympy import Expr, S
 
 from derive.authoring.exact import without_floats
 from derive.authoring.shapes import Arranged, plain, shape_of
+from derive.authoring.summation import with_summations
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
 from derive.core.steps import Differentiate, Substitute, Tactic, Using
@@ -44,7 +45,7 @@ class Checker:
             _need_scalar(integral.limits[0][0])
         if expr.has(Arranged) or any(shape_of(var).is_stated for var in expr.atoms(Var)):
             shape_of(expr)  # it refuses matrices that do not match
-        return without_floats(plain(expr))
+        return with_summations(without_floats(plain(expr)))
 
     def constraint(self, equality: Any) -> Expr:
         """The formula that it sets to 0."""

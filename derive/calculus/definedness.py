@@ -46,6 +46,12 @@ def require_defined(new: Expr, old: Expr, graph: Graph, work: Work, everywhere: 
             work.require(f"{reason}, as a step needs", need.local, S.Zero, relation, lemma)
 
 
+def keeps_values(new: Expr, old: Expr, graph: Graph) -> bool:
+    """Whether it is evident that `new` has a value wherever `old` has."""
+    require_defined(new, old, graph, work := Work(), everywhere=False)
+    return not work.obligations
+
+
 def _implied(need: _Need) -> Iterator[tuple[Expr, str]]:
     yield need.local, ">="
     if need.relation == ">":

@@ -10,6 +10,7 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Size
 from derive.core.nodes import binder_of
+from derive.core.summation import Summation
 from derive.core.symbols import Labels, bounds
 from derive.core.variable import Structure, Var
 
@@ -30,6 +31,10 @@ def require_domains(node: Expr, values: dict[Var, Expr], graph: Graph, work: Wor
         need_real(var, "it cannot be integrated over")
         for end in ends:
             work.require_inside(var, end, closure=True)
+    elif isinstance(node, Summation):
+        _, var, low, high = node.args
+        for end in (low, *[high] * var.domain.sup.is_finite):
+            work.require_inside(var, end)
     elif isinstance(node, sp.Limit):
         _, var, point, direction = node.args
         if not point.is_infinite:

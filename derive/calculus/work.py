@@ -46,6 +46,7 @@ class StepRule(StrEnum):
     INTEGRATE = "integrate"
     ANTIDERIVATIVE = "antiderivative"  # the antiderivative
     STANDARD_INTEGRAL = "standard integral"
+    SUM = "sum"  # the same as sums that are known, and their names
     REFLECT = "reflect"
     USE = "use"  # the claim
     COMPARE = "equal slopes, and equal at one point"  # the variable, and the point
@@ -82,6 +83,7 @@ class Work:
     # Later quantities whose domains it assumes.
     conditions: set[Quantity] = field(default_factory=set)
     is_strict: bool = False  # it is for a claim that can fail at a single point
+    stated: Expr = S.Zero  # a claim's sides: where they have no value, no step needs one
     stuck: str | None = None
     seconds: float = 0.0  # the processor time that the steps took
 

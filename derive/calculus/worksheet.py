@@ -17,6 +17,7 @@ from derive.calculus.matrices.optima import array_root, optimum
 from derive.calculus.reopening import Reopener
 from derive.calculus.rewriting import rebuild, substitute, unfold
 from derive.calculus.signs import Signs
+from derive.calculus.summation.closed import closed_form
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
 from derive.core.conditions import kept, parts
@@ -31,6 +32,7 @@ from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.rules import RuleTable
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
+from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 
@@ -120,7 +122,7 @@ class Worksheet:
         self._apply(quantity.steps, start, None, work)
 
     def _prove(self, claim: Claim, work: Work) -> None:
-        work.is_strict = claim.relation in ("<", ">")
+        work.is_strict, work.stated = claim.relation in ("<", ">"), sp.Tuple(*self.sides(claim))
         left, right = (self.resolve(side, work) for side in self.sides(claim))
         work.record(StepRule.DEFINITION, self.sides(claim)[0], left, since=0)
         left = self._apply(claim.steps, left, right, work)
@@ -221,6 +223,16 @@ class Worksheet:
         require_domains(sp.Integral(integral.function, (var, *ends)), {}, self.graph, work)
         body = self._moving(integral.function, var, ends, work)
         return sp.Integral(body, (var, *ends))
+
+    @RULES.rule(Summation)
+    def _sum_over_whole_numbers(self, node: Summation, work: Work) -> Expr:
+        since, (body, var, *ends) = len(work.steps), node.args
+        ends = [self.resolve(end, work) for end in ends]
+        require_domains(Summation(body, var, *ends), {}, self.graph, work)
+        total = Summation(self._moving(body, var, ends, work), var, *ends)
+        if (found := closed_form(total, self.graph, work)) is None:
+            return total
+        return work.record(StepRule.SUM, node, found.value, found.known, found.names, since=since)
 
     @RULES.rule(sp.Limit)
     def _limit(self, node: sp.Limit, work: Work) -> Expr:

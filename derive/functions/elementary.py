@@ -1,6 +1,7 @@
 """Exponentials, logarithms, trigonometric and hyperbolic functions, kinks and jumps."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import sympy as sp
 from sympy import Expr, Interval, S, exp, log, pi, sqrt
@@ -257,6 +258,12 @@ register(
     expansion=lambda x: 2 / (exp(x) + exp(-x)),
     stable=lambda x: 1 / sp.cosh(x),
 )
+
+
+def _one_over(function: Rule, x: Expr) -> Expr:
+    return 1 / function(x)
+
+
 for _head, _divisor, _domain in (
     (sp.coth, sp.tanh, _NONZERO),
     (sp.csch, sp.sinh, _NONZERO),
@@ -264,7 +271,8 @@ for _head, _divisor, _domain in (
     (sp.csc, sp.sin, Interval.open(0, pi)),
     (sp.sec, sp.cos, _FIRST_PERIOD),
 ):
-    register(_head, domain=(_domain,), stable=lambda x, divisor=_divisor: 1 / divisor(x))
+    _reciprocal = partial(_one_over, _divisor)
+    register(_head, domain=(_domain,), particular=_reciprocal, stable=_reciprocal)
 register(
     sp.asinh,
     slope=RISING,

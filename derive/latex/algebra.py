@@ -13,6 +13,7 @@ from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Position
 from derive.core.rules import RuleTable
+from derive.core.summation import Summation
 from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
@@ -134,6 +135,7 @@ class AlgebraPrinter:
         while isinstance(expr, nodes.Read):
             expr = expr.args[0]
         open_ended = isinstance(expr, sp.Limit | nodes.Reduction | nodes.Cases | sp.Piecewise)
+        open_ended |= isinstance(expr, Summation)
         open_ended &= not (last or is_dot(expr) or is_bracket(expr))
         is_sum = expr.is_Add and self._with_bits(expr).is_Add
         return bracketed(text) if is_sum or text.startswith("-") or open_ended else text

@@ -8,6 +8,7 @@ from sympy import Expr
 
 from derive.core import nodes
 from derive.core.indices import Size
+from derive.core.summation import Summation
 from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi
@@ -34,6 +35,7 @@ def terms_in(forms: Forms, sides: Sequence[Expr], tex: str) -> tuple[str, ...]:
 
 def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
     bound = {var for integral in whole.atoms(sp.Integral) for var in integral.variables}
+    bound |= {total.args[1] for total in whole.atoms(Summation)}
     symbols = sorted(whole.atoms(Var) - bound, key=lambda var: var.serial)
     classes = [var.range for var in symbols if isinstance(var, Size)]
     for var in (*symbols, *(labels for members in classes for labels, _ in members.conditions)):

@@ -15,6 +15,7 @@ from derive.core.graph import free_axes
 from derive.core.indices import Axis, Range
 from derive.core.matrices import OfMatrix
 from derive.core.record import Record
+from derive.core.summation import Summation
 from derive.core.symbols import Labels, Quantity, family_of
 from derive.core.variable import Var
 from derive.latex.algebra import LATEX, AlgebraPrinter
@@ -83,6 +84,11 @@ class Printer(AlgebraPrinter):
         ((var, low, high),) = expr.limits
         ends = [braced(plain(self(end))) for end in (low, high)]
         return rf"\int_{ends[0]}^{ends[1]} {self._operand(expr.function)}\,\mathrm{{d}}{self(var)}"
+
+    @LATEX.rule(Summation)
+    def _sum_over_whole_numbers(self, expr: Summation) -> str:
+        var, low, high = (plain(self(part)) for part in expr.args[1:])
+        return rf"\sum_{{{var}={low}}}^{braced(high)} {self._operand(expr.args[0])}"
 
     @LATEX.rule(BetweenEnds)
     def _between_ends(self, expr: BetweenEnds) -> str:

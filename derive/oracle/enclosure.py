@@ -15,6 +15,7 @@ from derive.balls.spans import INFINITY, Ball
 from derive.core import nodes
 from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
+from derive.core.summation import Summation
 from derive.core.symbols import Choice, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.compiler import Compiler, EmptyClass
@@ -25,7 +26,7 @@ Moving = Mapping[Var, Callable[[Place], Formula]]
 
 RULES: RuleTable[Formula] = RuleTable("ball arithmetic", NoEnclosure)
 RULES.refuse(
-    *(sp.Integral, sp.Limit, nodes.Root, nodes.Argmax, nodes.LogSum, OfMatrix),
+    *(sp.Integral, sp.Limit, Summation, nodes.Root, nodes.Argmax, nodes.LogSum, OfMatrix),
     *(nodes.Stopped, nodes.Unmasked),
     because="there is no bound for {}",
 )

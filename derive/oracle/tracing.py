@@ -11,6 +11,7 @@ from sympy.core.relational import Relational
 
 from derive.core import nodes
 from derive.core.graph import Graph
+from derive.core.summation import Summation
 from derive.core.symbols import Array, Given, Quantity
 from derive.oracle.analysis import Analysis
 from derive.oracle.frame import Compiled, Frame, Place
@@ -19,7 +20,7 @@ from derive.oracle.special import Real, exact_sum
 _SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _STAIRS = (sp.floor, sp.ceiling)
 BRANCHING = (*_SIGNED, *_STAIRS, sp.Max, sp.Min, sp.Piecewise, nodes.Largest)
-_UNRECORDED = (sp.Integral, sp.Limit, nodes.Argmax)
+_UNRECORDED = (sp.Integral, Summation, sp.Limit, nodes.Argmax)
 
 
 @dataclass(frozen=True)

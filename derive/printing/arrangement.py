@@ -12,6 +12,7 @@ from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
 from derive.core.record import Record
+from derive.core.summation import Summation
 from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import phi
@@ -115,6 +116,8 @@ def _rank(factor: Expr) -> int:
     if isinstance(base, nodes.Delta):
         return 9 if any(map(is_hidden, free_axes(base))) else 1
     if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Piecewise | sp.Limit):
+        return 10
+    if isinstance(base, Summation):
         return 10
     if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8

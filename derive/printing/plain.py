@@ -18,6 +18,7 @@ from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
+from derive.core.summation import Summation
 from derive.core.symbols import Quantity, family_of
 from derive.core.variable import Var
 from derive.printing.arrangement import (
@@ -65,6 +66,11 @@ class _Printer(StrPrinter):
     @PLAIN.rule(nodes.Argmax, nodes.Unfloored)
     def _call(self, expr: Expr) -> str:
         return self._print_Basic(expr)
+
+    @PLAIN.rule(Summation)
+    def _sum_over_whole_numbers(self, expr: Summation) -> str:
+        body, *limits = map(self._print, expr.args)
+        return f"Sum({body}, ({', '.join(limits)}))"
 
     def _print_Var(self, var: Var) -> str:
         shown = [self.letters[axis] for axis in var.dimensions if not is_hidden(axis)]

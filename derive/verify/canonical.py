@@ -11,6 +11,7 @@ from sympy import Expr
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range, Size
+from derive.core.summation import MOST_TERMS, Summation
 from derive.core.symbols import Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import record_of
@@ -31,6 +32,7 @@ from derive.verify.identities import Identities
 from derive.verify.linearity import linear
 from derive.verify.rules import RULES, Unknown
 from derive.verify.sums import Cell, Slot, Sums
+from derive.verify.whole import least
 
 Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
 
@@ -146,7 +148,10 @@ class Canonical:
             return algebra.power(base, fixed)
         if expr.base.is_positive or algebra.overall_sign(base) == "+":
             return algebra.exp(multiply(exponent, algebra.log(base)))
-        return single(algebra.atom(sp.Pow, base, exponent))
+        # x**(n + 1) is x * x**n for any x, as long as n is whole and not negative.
+        spare = min(max(least(expr.exp) or 0, 0), MOST_TERMS)
+        rest = single(algebra.atom(sp.Pow, base, subtract(exponent, number(spare))))
+        return multiply(rest, algebra.power(base, Fraction(spare))) if spare else rest
 
     def _function(self, head: type, args: list[Poly]) -> Poly:
         algebra, x = self.algebra, args[0]
@@ -307,6 +312,22 @@ class Canonical:
                 value = single(algebra.atom(head, *args, free=free, real=real))
             terms.append(multiply(constant, value))
         return add(*terms)
+
+    def summation(self, total: Summation, scope: Scope) -> Poly:
+        """Counted from its first term, so that a shift of the index changes nothing."""
+        algebra, (body, var, low, high) = self.algebra, total.args
+        if var in scope:
+            raise Unknown(total)
+        name, k = self._bound(scope)
+        count = [] if high.is_infinite else [self(high - low, scope)]
+        term = self(body, {**scope, var: add(k, self(low, scope))})
+        parts = []
+        for varying, constant in linear(algebra, term, name).items():
+            args = ({varying: Fraction(1)}, *count)
+            free, real = algebra.free(args) - {name}, algebra.is_real(args[0])
+            atom = algebra.atom(("sum", name), *args, free=free, real=real)
+            parts.append(multiply(constant, single(atom)))
+        return add(*parts)
 
     def root(self, root: nodes.Root, scope: Scope) -> Poly:
         algebra, (residual, var) = self.algebra, root.args

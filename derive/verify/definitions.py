@@ -9,10 +9,11 @@ from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Claim
 from derive.core.graph import Graph, bound_by
 from derive.core.nodes import Argmax, Root, Slope
+from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
-_SEARCHED = (sp.Integral, sp.Limit, Root, Argmax)
+_SEARCHED = (sp.Integral, Summation, sp.Limit, Root, Argmax)
 
 
 class Definitions:

@@ -12,7 +12,9 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
+from derive.core.summation import MOST_TERMS, Summation
 from derive.core.variable import Var
+from derive.verify.whole import least
 
 
 class Unknown(Exception):
@@ -33,6 +35,7 @@ class FormulaReader(Protocol):
     def total(self, node: nodes.Reduction, place: Any) -> Any: ...
     def largest(self, node: nodes.Reduction, place: Any) -> Any: ...
     def integral(self, integral: sp.Integral, place: Any) -> Any: ...
+    def summation(self, total: Summation, place: Any) -> Any: ...
     def root(self, root: nodes.Root, place: Any) -> Any: ...
     def opaque(self, node: Expr, place: Any) -> Any: ...
 
@@ -118,6 +121,19 @@ def _logarithm_of_a_sum(reader: FormulaReader, node: nodes.LogSum, place: Any) -
 @RULES.rule(sp.Integral)
 def _integral(reader: FormulaReader, integral: sp.Integral, place: Any) -> Any:
     return reader.integral(integral, place)
+
+
+@RULES.rule(Summation)
+def _sum_over_whole_numbers(reader: FormulaReader, total: Summation, place: Any) -> Any:
+    """Its last terms are split off, so that the sums up to n and to n + 1 share an atom."""
+    body, var, low, high = total.args
+    spare = min(least(high - low + 1) or 0, MOST_TERMS)
+    if (high - low).is_Integer and (few := total.written_out()) is not None:
+        return reader(few, place)
+    if spare <= 0 or (high - low).is_Integer:
+        return reader.summation(total, place)
+    last = Summation(body, var, high - spare + 1, high).written_out()
+    return reader(Summation(body, var, low, high - spare) + last, place)
 
 
 @RULES.rule(nodes.Root)

@@ -13,6 +13,17 @@ def with_wholeness(expr: Expr) -> Expr:
     return expr.replace(_is_periodic, _simplified)
 
 
+def least(expr: Expr) -> int | None:
+    """The least value of a sum of whole numbers that each have one."""
+    total = 0
+    for var, weight in expr.as_coefficients_dict().items():
+        is_bounded = isinstance(var, Var) and var.is_whole and var.domain.inf.is_finite
+        if not weight.is_Integer or not (var == 1 or (is_bounded and weight > 0)):
+            return None
+        total += int(weight * (1 if var == 1 else var.domain.inf))
+    return total
+
+
 def _is_periodic(node: Expr) -> bool:
     return isinstance(node, PERIODIC) or (node.is_Pow and node.base == -1)
 

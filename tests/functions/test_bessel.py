@@ -55,4 +55,4 @@ def test_a_result_may_have_the_name_of_the_class_that_holds_it(target, tmp_path)
     outcome = derive("build", path, "--out", tmp_path, "--target", target)
     assert outcome.status == 0 and "warn" not in outcome.out, outcome
     (module,) = (tmp_path / "generated").glob("mine*.py" if target == "numpy" else "mine_*.py")
-    assert import_file(module).a(1e9).A == pytest.approx(1 - 0.5e-9, abs=1e-15)
+    assert pytest.approx(1 - 0.5e-9, abs=1e-15) == import_file(module).a(1e9).A

@@ -25,6 +25,7 @@ from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
 from derive.core.matrices import OfMatrix
 from derive.core.nodes import symbol_of
+from derive.core.summation import Summation
 from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 
@@ -183,6 +184,8 @@ class Formulas:
             stand_in = self._bound(var)
             body = self._written_out(expr.function, bound | {var}).xreplace({var: stand_in})
             return sp.Integral(body, (stand_in, *(self.temporary(self.translate(e)) for e in ends)))
+        if isinstance(expr, Summation) and (terms := expr.written_out()) is not None:
+            return self._written_out(terms, bound)
         if isinstance(expr, OfMatrix):
             return self.matrices.of(
                 expr, self._named(stabilise(self._written_out(expr.body, bound)))

@@ -11,6 +11,7 @@ from derive.calculus.rewriting import rebuild
 from derive.core import nodes
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Conditions
+from derive.core.summation import Summation
 from derive.core.symbols import Labels
 from derive.functions import record_of
 from derive.printing.letters import is_hidden
@@ -111,7 +112,7 @@ class Search:
             values = [self._best(value, known, depth) for value, _ in expr.args]
             tests = [regrouping.plainer_test(test, self.length) for _, test in expr.args]
             return sp.Piecewise(*zip(values, tests, strict=True))
-        if isinstance(expr, nodes.Read | sp.Integral):
+        if isinstance(expr, nodes.Read | sp.Integral | Summation):
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
 

@@ -49,7 +49,8 @@ class Algebra:
         equation, last = self._equation, result.sides[-1]
         is_claim = isinstance(equation, Claim)
         start = (*[equation] * (not is_claim), typed_side(equation))
-        links = self._links(self._steps[1:], self._steps[0].after)
+        sums = self._summing(self._steps[0], start[-1])
+        links = sums + self._links(self._steps[1:], self._steps[0].after)
         if self._steps[0].before.has(nodes.Slope) and self._steps[0].after.has(sp.Integral):
             inside = self._tidy(self._steps[0].after)
             if self._confirms(inside, self._steps[-1].after):
@@ -63,15 +64,26 @@ class Algebra:
         previous = links[-1][0] if links else start[-1]
         if previous != last:
             links.append((last, _rewriting(previous, last) if result.relation == "=" else Words()))
-        if len(links) < 2 and not any(
-            step.rule is not StepRule.REWRITE for step in self._steps[1:]
-        ):
+        is_worked = sums or any(step.rule is not StepRule.REWRITE for step in self._steps[1:])
+        if len(links) < 2 and not is_worked:
             return Working((Passage(Words(), (result,)),))
         reasons = (*[Words()] * (len(start) - 1), *(reason for _, reason in links))
         line = replace(result, sides=(*start, *(side for side, _ in links)), reasons=reasons)
         is_integral = any(step.before.has(sp.Integral) for step in self._steps)
         heading = words("The integral {}", equation) if is_integral and not is_claim else Words()
         return Working((Passage(Words("Step by step,"), (line,)),), heading)
+
+    def _summing(self, step: Step, typed: Expr) -> list[Link]:
+        """The sums in `typed` as sums that are known by name, and then their values."""
+        parts = [x for x in step.parts if x.rule is StepRule.SUM and typed.has(x.before)]
+        if not parts:
+            return []
+        names = " and ".join(dict.fromkeys(name for part in parts for name in part.used[1]))
+        known = typed.xreplace({part.before: part.used[0] for part in parts})
+        links = [(self._tidy(step.after), Words(f"by {names}"))]
+        if str(known) != str(typed) and self._shortener.length(known) < 2 * _LONGEST:
+            links.insert(0, (known, Words("as differences" if "telesc" in names else "reindexing")))
+        return [link for link in links if self._confirms(link[0], step.after)]
 
     def _links(self, steps: Sequence[Step], start: Expr) -> list[Link]:
         """The sides that these steps pass through, as far as the oracle confirms them."""

@@ -8,6 +8,7 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum
+from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.forms import Forms
 from derive.printing.matrices.working import uses_matrices
@@ -16,7 +17,7 @@ from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
 
-_WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit)
+_WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit, Summation)
 
 
 def statement(forms: Forms, equation: Equation) -> list[Passage]:

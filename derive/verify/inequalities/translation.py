@@ -19,6 +19,7 @@ from derive.balls.intervals import Interval
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Conditions, Position, Range, Size
+from derive.core.summation import Summation
 from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, record_of
@@ -310,6 +311,14 @@ class Translator:
 
     def integral(self, integral: sp.Integral, place: Place) -> Expr:
         return self._free(integral, place, self._range_of(integral, place))
+
+    def summation(self, total: Summation, place: Place) -> Expr:
+        """It has the sign of its terms, whatever value its variable takes."""
+        body, var = total.args[:2]
+        inner = Var(var.name, **var.assumptions0)
+        inner.domain = var.domain
+        term = self.enclose(self(body.xreplace({var: inner}), place))
+        return self._free(total, place, exact(term * intervals.NONNEGATIVE))
 
     def _range_of(self, integral: sp.Integral, place: Place) -> Ends:
         """Its sign, if the integrand's is plain and the ends are in order."""
