@@ -17,6 +17,7 @@ from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.matrices import Determinant, DeterminantSign, Inverse, LogDeterminant, OfMatrix
 from derive.core.rules import RuleTable
+from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import RECORDS, slope_of
@@ -25,6 +26,7 @@ from derive.functions.elementary import Held, Share
 Differential = dict[Expr, Expr]
 
 UNDER_INTEGRAL = "differentiation under the integral sign"
+TERM_BY_TERM = "differentiation of a series term by term"
 AWAY_FROM_KINKS = "no argument sits exactly on a kink"
 
 _STEPS = tuple(head for head, record in RECORDS.items() if record.smoothness == "jumps")
@@ -230,6 +232,18 @@ class Partials:
             node = sp.Integral(varying, (var, low, high))
             parts.append({port: constant * self.known.get(node, node)})
         return summed(parts)
+
+    @RULES.rule(Summation)
+    def _term_by_term(self, total: Summation) -> Differential:
+        body, var, *ends = total.args
+        if any(map(self.of, ends)):
+            raise DerivationError("a sum cannot be differentiated in its number of terms")
+        inside = {} if var == self.wrt else self._holding(var).of(unfold(body, self.graph, {var}))
+        if any(var in self.graph.reach(port) for port in inside):
+            raise DerivationError("a Sum of means or roots cannot be differentiated")
+        self.lemmas |= {TERM_BY_TERM} if inside and ends[1] == sp.oo else set()
+        parts = {port: x.as_independent(var, as_Add=False) for port, x in inside.items()}
+        return {port: fixed * Summation(rest, var, *ends) for port, (fixed, rest) in parts.items()}
 
     def _holding(self, var: Var) -> "Partials":
         """These differentials, for the inside of a node that binds `var`."""

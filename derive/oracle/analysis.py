@@ -8,6 +8,7 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.summation import Summation
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
@@ -17,6 +18,8 @@ from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.matrices import Matrices, OutsideItsDomain
 from derive.oracle.maxima import maximum
 from derive.oracle.roots import find_root
+from derive.oracle.rounding import note_sum
+from derive.oracle.series import terms_of
 from derive.oracle.special import NearOne, Real, Undefined, Unreliable, exact_sum
 
 _FINER = 12
@@ -113,6 +116,19 @@ class Analysis(Matrices):
             return value
 
         return self._remembered(expr, quadrature)
+
+    @RULES.rule(Summation)
+    def _term_by_term(self, expr: Summation) -> Compiled:
+        f, (low, high) = self._function_of(*expr.args[:2]), map(self, expr.args[2:])
+
+        def add_up(frame: Frame, place: Place) -> Real:
+            run, ends = frame.run, (low(frame, place), high(frame, place))
+            terms = terms_of(f(frame, place), *ends, mp.dps)
+            run.steps += len(terms)
+            note_sum(run, terms, total := exact_sum(terms), True)
+            return total
+
+        return self._remembered(expr, add_up)
 
     @RULES.rule(nodes.Root)
     def _bracketed_search(self, expr: nodes.Root) -> Compiled:
