@@ -17,6 +17,7 @@ from derive.calculus.summation.terms import Kernel, NoClosedForm, Reader
 from derive.calculus.work import Stuck, Work
 from derive.core.graph import Graph
 from derive.core.summation import MOST_TERMS, Summation
+from derive.core.symbols import bounds
 from derive.core.variable import Var, is_whole
 
 _HIGHEST_DEGREE = 12
@@ -145,7 +146,9 @@ class _Summer:
         terms = enumerate(self._differences(polynomial))
         before = z**self.j * sp.Add(*(-(z**k) * x / (1 - z) ** (k + 1) for k, x in terms))
         part = self._telescoped(before)
-        if self.signs(1 - z) or keeps_values(1 / (1 - z), self.signs.work.stated, self.graph):
+        if keeps_values(1 / (1 - z), self.signs.work.stated, self.graph):
+            return part
+        if not _is_one_at_an_end(z) and self.signs(1 - z):
             return part
         cases = (_tidy(self._powers(polynomial).value), sp.Eq(z, 1)), (_tidy(part.value), True)
         own = Summation(self.at(polynomial * z**self.j, self.var), self.var, self.low, self.high)
@@ -254,7 +257,7 @@ class _Summer:
         return tuple(sp.expand(self.at(line, origin)) for line in own)
 
     def _end(self, kernel: Kernel, weight: Expr) -> tuple[Expr, Expr]:
-        """The j after which a factorial below makes all terms 0, and the terms left out till then."""
+        """The j after which a factorial makes all terms 0, and the terms left out till then."""
         for line in kernel.below:
             last = sp.expand(line + self.j - 1)
             if (missing := last - self.high).is_Integer and missing <= MOST_TERMS:
@@ -280,6 +283,15 @@ class _Summer:
         share, outside = weight * z**origin / root**odd, self._before(kernel, weight, origin)
         name = f"the series of {curve.__name__}"
         return Part(share * known - outside, share * curve(root) - outside, (name,))
+
+
+def _is_one_at_an_end(ratio: Expr) -> bool:
+    """As a discount in [0, 1] is. A guess at a sign would overlook that one value."""
+    ends = ((var, end) for var in ratio.atoms(Var) for end in bounds(var.domain)[:2])
+    closed = [
+        (var, end) for var, end in ends if end.is_finite and var.domain.contains(end) == sp.true
+    ]
+    return any(ratio.xreplace(dict(own)) == 1 for own in (closed, *([pair] for pair in closed)))
 
 
 def _partial_fractions(weight: Expr, j: Expr) -> tuple[Expr, ...]:
