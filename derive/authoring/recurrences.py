@@ -40,6 +40,8 @@ class StepBuilder:
             raise DerivationError(
                 "step is a function of the entry before, such as lambda before: before + x"
             )
+        if axis.base is not axis:
+            raise DerivationError("a recurrence runs along an axis itself, and not along a twin")
         self._name, self._axis, self._step = name, axis, step
         self._checked, self._graph, self._undo = checked, graph, undo
 

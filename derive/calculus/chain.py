@@ -14,11 +14,13 @@ from sympy import Expr, S
 from derive.calculus.indexing import moved, positions_of, unused
 from derive.calculus.order import offset_of, shifted
 from derive.calculus.partials import Differential, Partials, scaled, times
+from derive.calculus.recurrences import Unrolled
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
 from derive.core.nodes import symbol_of
+from derive.core.recurrences import Recurrence, recurrence_of, rests_on_a_recurrence
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
@@ -63,8 +65,13 @@ class Chain:
         self._heights: dict[Expr, int] = {}
         # Symbols that stand for roots inside their own equations, where they do not move.
         self._held: dict[Expr, Expr] = {}
+        self._unrolled: dict[Quantity, Unrolled] = {}
+        self._in_own_terms = name is None  # code keeps more digits without the names
 
     def derivative(self, expr: Expr, finish: Callable[[Expr], Expr] = factored) -> Expr:
+        if self.along is None and not self._backwards and not self.graph.axes(expr):
+            # One adjoint serves every parameter, where each would need a tangent of its own.
+            self._backwards = rests_on_a_recurrence(expr, self.graph)
         return by_cases(self._joined(self._partials.of(expr)), finish)
 
     def _joined(self, differential: Differential) -> Expr:
@@ -93,6 +100,10 @@ class Chain:
             formula = self.graph.formula(port)
             if isinstance(formula, nodes.Root):
                 total = self._of_root(formula, port)
+            elif isinstance(formula, Recurrence):
+                unrolled = self._unroll(port)
+                parts = (self._partials.of(x.inner) for x in (unrolled.start, unrolled.step))
+                total = unrolled.tangent(*map(self._joined, parts))
             else:
                 total = self._joined(self._partials.of_named(port))
             return total if port.floor is None else nodes.Unfloored(port) * total
@@ -124,6 +135,38 @@ class Chain:
         in_unknown = Chain(self.graph, self.known, unknown, name=self._name)
         return residual, unknown, in_unknown.derivative(residual)
 
+    def _unroll(self, name: Quantity) -> Unrolled:
+        def in_state(expr: Expr, state: Expr, along: Expr | None) -> Expr:
+            stops = self._partials.stops
+            chain = Chain(self.graph, {}, state, along, lambda part, _: part, stops=stops)
+            slope = chain.derivative(expr)
+            self.lemmas |= chain.lemmas
+            return slope
+
+        if name not in self._unrolled:
+            parts = self.graph, self._name, in_state, self._in_own_terms
+            self._unrolled[name] = Unrolled(name, *parts)
+        return self._unrolled[name]
+
+    def _enter_adjoint(self, pending: Pending, name: Quantity) -> None:
+        """All weights on a recurrence pass back through its steps, and on to what those read."""
+        unrolled = self._unroll(name)
+        own = {key: pending.pop(key) for key in list(pending) if symbol_of(key[0]) == name}
+        free = nodes.NO_AXES.union(
+            *(
+                self.graph.axes(sp.Tuple(port, weight)) - {members.axis for members in sums}
+                for (port, sums), weight in own.items()
+            )
+        )
+        indices = unrolled.indices([port for port, _ in own], free)
+        moves = {axis: index.position for axis, index in indices.items()}
+        entry = tuple(moves.values())
+        weights = (self._at_the_entry(port, x, sums, entry) for (port, sums), x in own.items())
+        adjoint = unrolled.adjoint(sp.Add(*weights), indices)
+        parts = (self._partials.of(x.inner) for x in (unrolled.start, unrolled.step))
+        sums = tuple(index.whole for index in indices.values() if index not in free)
+        self._enter(pending, scaled(self._moved(unrolled.onward(*parts), moves), adjoint), sums)
+
     def _pulled_back(self, differential: Differential, sums: Sums) -> Expr:
         """The derivative, in one entry of `wrt`, of what has this differential under these sums."""
         pending: Pending = {}
@@ -131,6 +174,9 @@ class Chain:
         terms: list[Expr] = []
         while pending:
             port, sums = key = max(pending, key=lambda key: self._rank(key[0]))
+            if (name := symbol_of(port)) != self.wrt and recurrence_of(name, self.graph):
+                self._enter_adjoint(pending, name)
+                continue
             weight = pending.pop(key)
             if symbol_of(port) == self.wrt:
                 terms += (self._at_the_entry(port, weight * w, sums, e) for e, w in self._entries)
@@ -205,6 +251,8 @@ class Chain:
         """Sum out what each port does not vary along, and give the other sums standard indices."""
         for port, weight, sums in (self._reindexed(*term, over) for term in differential.items()):
             axes = self.graph.axes(port)
+            for unrolled in self._unrolled.values():
+                weight = unrolled.released(weight)
             if self._held:
                 weight = weight.xreplace(self._held).xreplace(self.known)
             for members in reversed(sums):
@@ -249,7 +297,7 @@ class Chain:
                 factors.append(nodes.membership(left.pop(position.axis), entry))
             else:
                 deltas.append((position, entry))
-        taken = {*self.graph.axes(sp.Tuple(*self._entry))}
+        taken = {*self.graph.axes(sp.Tuple(*moving))}
         taken |= self.graph.axes(sp.Tuple(port, weight)) - {members.axis for members in sums}
         for old, members in left.items():
             new = unused(old, taken)

@@ -11,9 +11,11 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
+from derive.calculus.recurrences import carried_axes
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 
@@ -50,6 +52,8 @@ class Links:
             return var.axes
         parts = [self._graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
         kept = self._graph.axes(expr) - nodes.moves_of(expr).keys()
+        if isinstance(expr, Recurrence):
+            kept = carried_axes(expr, self._graph)
         return (var.axes & kept).intersection(*(self.own_entry_axes(part, var) for part in parts))
 
     def is_diagonal(self, name: Expr, var: Var) -> bool:

@@ -22,6 +22,7 @@ from derive.core.nodes import (
     bound_axes,
     membership,
 )
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
@@ -52,7 +53,8 @@ def substitute(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     """Give symbols other values, behind names too. A long name's new value gets a name as well."""
     values, moved_symbols = dict(values), frozenset(values)
     for name, length in extents(graph, expr, moved_symbols).items():
-        if length > _LONG and not moved_symbols.isdisjoint(graph.reach(name)):
+        is_long = length > _LONG or isinstance(graph.formula(name), Recurrence)
+        if is_long and not moved_symbols.isdisjoint(graph.reach(name)):
             formula = _replace(unfold(graph.formula(name), graph, values.keys()), graph, values)
             values[name] = graph.auxiliary(formula, name.name) if formula.args else formula
     return _replace(unfold(expr, graph, values.keys()), graph, values)
@@ -67,6 +69,11 @@ def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     if not used:
         return expr
     brought = {axis for var, value in used.items() for axis in graph.axes(value) - var.axes}
+    if brought and isinstance(expr, Recurrence):
+        raise DerivationError(
+            f"an input of a recurrence cannot be given a value that varies along "
+            f"'{min(brought).name}'; declare the input as an array"
+        )
     if not brought.isdisjoint(bound_axes(expr)):
         if isinstance(expr, OfMatrix):
             return _replace(reindexed(expr, brought, graph, {}), graph, used)

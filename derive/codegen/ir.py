@@ -130,7 +130,7 @@ class Operation:
         return {key: getattr(self, key) for key in names if key not in _NOT_READ}
 
 
-_NOT_READ = ("target", "outputs", "parameter", "body")
+_NOT_READ = ("target", "outputs", "parameter", "parameters", "body")
 
 
 def _leaves(parts: Any) -> Iterator[Expr]:
@@ -349,6 +349,24 @@ class Solve(Operation):
     slope: Expr
     low: Expr
     high: Expr
+    body: tuple[Operation, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Operation):
+    """Along `axis`, the target is `start` and then `step` at each position, or the other way round.
+
+    The `parameters` are the target at the position before, and then each of `arrays` at the current
+    one. They lack the axis, as `start`, `step` and all in the body do.
+    """
+
+    target: Value
+    axis: Axis
+    reverse: bool
+    start: Var
+    step: Var
+    arrays: tuple[Var, ...]
+    parameters: tuple[Value, ...]
     body: tuple[Operation, ...] = ()
 
 

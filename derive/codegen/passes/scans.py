@@ -9,7 +9,7 @@ from sympy import Expr
 from derive.calculus.indexing import moved
 from derive.codegen import ir
 from derive.codegen.ir import Value, axes_of
-from derive.codegen.passes.flatten import RULES, Flattener
+from derive.codegen.passes.flatten import Flattener
 from derive.codegen.passes.table import needed
 from derive.core.indices import Axis
 from derive.core.recurrences import Recurrence
@@ -46,17 +46,20 @@ class _InStep(Flattener):
 
     def state(self, formula: Expr, hint: str) -> Var:
         """A value of its own for a formula, with an entry for each of the state's."""
-        if axes_of(formula) == self.before.axes and (formula.args or formula in self.table.operations):
+        if axes_of(formula) == self.before.axes and (
+            formula.args or formula in self.table.operations
+        ):
             return self.table.pinned(formula, hint)
         return self.table.pinned(self.table.add(ir.Map, hint, self.before.axes, formula))
 
 
-@RULES.rule(Recurrence)
 def scan_along_an_axis(outer: Flattener, node: Recurrence) -> Value:
     inner, table, axis = _InStep(outer, node), outer.table, node.axis
     start = inner.state(outer.flat(moved(node.start, {axis: node.origin}, outer.graph)), "first")
     step = inner.state(inner.flat(node.step), "after")
-    read = {x for operation in needed(table.operations, [step]).values() for x in operation.operands}
+    read = {
+        x for operation in needed(table.operations, [step]).values() for x in operation.operands
+    }
     entries = {array: entry for array, entry in inner.entries.items() if entry in read}
     parts = axis, node.direction < 0, start, step, (*entries,), (inner.before, *entries.values())
     hint = node.before.name.removesuffix("_before")

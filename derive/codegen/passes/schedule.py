@@ -13,7 +13,16 @@ from derive.codegen.passes.table import OperationTable, needed
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
-_WHOLE = (ir.Routine, ir.Enumerate, ir.Restrict, ir.Extend, ir.Running, ir.Polynomials, ir.Average)
+_WHOLE = (
+    ir.Scan,
+    ir.Routine,
+    ir.Enumerate,
+    ir.Restrict,
+    ir.Extend,
+    ir.Running,
+    ir.Polynomials,
+    ir.Average,
+)
 _FIRST = (ir.Members, ir.Moments, ir.Count, ir.Require)
 
 
@@ -47,6 +56,7 @@ class Scheduler:
                 *(found.get(x, {x}) for x in operation.operands if isinstance(x, Value))
             )
             found[value] = own - {getattr(operation, "parameter", None)}
+            found[value] -= {*getattr(operation, "parameters", ())}
         return found
 
     def _find_stored(self) -> set[Var]:
@@ -102,6 +112,9 @@ class Scheduler:
                 inner = bound | {operation.parameter}
                 body = self.steps(operation.operands, operation.operands, set(done), inner)
                 operation = replace(operation, body=tuple(body))
+            elif isinstance(operation, ir.Scan):
+                inner, last = bound | {*operation.parameters}, [operation.step]
+                operation = replace(operation, body=tuple(self.steps(last, last, set(done), inner)))
             steps.append(operation)
             done.update(operation.targets)
             pending = [value for value in pending if value not in done]

@@ -37,6 +37,8 @@ class Body(Statements):
                 self._average(step)
             elif isinstance(step, ir.Solve):
                 self._solve(step)
+            elif isinstance(step, ir.Scan):
+                self._scan(step)
             else:
                 self._step(step)
 
@@ -86,6 +88,21 @@ class Body(Statements):
         name = self.name.fresh(["equation", f"{self.name(step.target)}_equation"])
         self._define(name, [step.parameter], equation)
         self._assign(step.target, call("_solve", name, self._text(step.low), self._text(step.high)))
+
+    def _scan(self, step: ir.Scan) -> None:
+        order, axis = self.arrays.order, step.axis
+        state = order(step.start.axes)
+
+        def next_state() -> list[str]:
+            self._print(step.body)
+            return [self._text(step.step, state)]
+
+        arrays = [self._text(x, (axis, *order(x.axes - {axis}))) for x in step.arrays]
+        name = self.name.fresh([f"next_{self.name(step.target)}", "step"])
+        self._define(name, step.parameters, next_state)
+        parts = self._text(step.start, state), tuple_of(arrays), self.arrays.length(axis)
+        scan = call("_scan", name, *parts, f"reverse={step.reverse}")
+        self._assign(step.target, scan, (axis, *state))
 
     def _average(self, step: ir.Average) -> None:
         def at_point() -> list[str]:

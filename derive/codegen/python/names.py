@@ -65,6 +65,12 @@ class Names:
             for step in steps
             if isinstance(step, ir.Members)
         }
+        self._rows = {
+            row: (array, step.axis)
+            for step in steps
+            if isinstance(step, ir.Scan)
+            for array, row in zip(step.arrays, step.parameters[1:], strict=True)
+        }
         self._arguments_of = dict(_arguments(steps))
         self._stems: dict[Var, str] = {}  # what stands for a long name inside another
         self._lengths: dict[Axis, str] = {}
@@ -120,8 +126,13 @@ class Names:
     def _candidates(self, var: Var) -> Iterator[str]:
         operation = self._operations.get(var)
         hint = str(getattr(var, "hint", var.name))
+        if var in self._rows:
+            array, axis = self._rows[var]
+            yield from (f"{self(array)}_{letter(axis)}", f"{self._word(array)}_{letter(axis)}")
+            return
         if operation is None:
             yield hint
+            yield from ["previous", "earlier", "state"] * (hint == "before")
             yield from ["index" if hint in _AVOIDED else "trial"] * (not var.axes)
             return
         read = (x for x in reversed(operation.operands) if x not in self._labels)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.recurrences import carried_axes
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Export
 from derive.core.indices import Axis, Position, Size
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Choice, Quantity
 from derive.core.variable import Var
 
@@ -61,6 +63,8 @@ class SampleDependence:
                 crossed = {part.range.axis.base}
             elif isinstance(part, nodes.Read):
                 crossed = {axis.base for axis in part.moves}
+            elif isinstance(part, Recurrence):
+                crossed = {x.base for x in part.before.axes - carried_axes(part, self.sheet.graph)}
             elif isinstance(part, nodes.Node) and part.args:  # a node that takes an index away
                 inside = (self.sheet.graph.axes(arg) for arg in part.args)
                 crossed = set().union(*inside) - self.sheet.graph.axes(part)

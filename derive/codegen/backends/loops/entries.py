@@ -12,7 +12,6 @@ from derive.codegen.backends.loops.products import product_lines
 from derive.codegen.backends.loops.scope import Block, Scope, Store, indented
 from derive.codegen.passes.primitives import Patch
 from derive.core.indices import Axis
-from derive.core.symbols import Labels
 from derive.core.variable import Var
 
 Leave = Callable[[int | str, list[str]], list[str]]
@@ -74,15 +73,14 @@ class NestPrinter:
         return self.block.row if self.block and axis is self.block.axis else self.scope.letter(axis)
 
     def _place(self, store: Store, moves: Mapping[Axis, str] | None = None) -> str:
+        return store.entry(self._indices(store, moves))
+
+    def _indices(self, store: Store, moves: Mapping[Axis, str] | None) -> dict[Axis, str]:
         own = self.scope.letter if store.is_block else self._row
-        return store.entry({a: (moves or {}).get(a) or own(a) for a in store.axes})
+        return {a: (moves or {}).get(a) or own(a) for a in store.axes}
 
     def _read(self, var: Var, moves: Mapping[Axis, str] | None = None) -> str:
-        store = self.scope.stores[var]
-        text = self._place(store, moves)
-        if store.is_double:
-            return text
-        return f"_signed({text})" if isinstance(var, Labels) else f"np.float64({text})"
+        return self.scope.read(var, self._indices(self.scope.stores[var], moves))
 
     def _entry(self, var: Var) -> str:
         """A variable that holds the entry, read in the outermost loop that can."""

@@ -22,6 +22,7 @@ from derive.codegen.backends.loops.entries import (
 from derive.codegen.backends.loops.formulas import FormulaPrinter
 from derive.codegen.backends.loops.nests import ENTRYWISE, Increment, fused, passing
 from derive.codegen.backends.loops.products import is_product, with_products
+from derive.codegen.backends.loops.scans import scan_lines
 from derive.codegen.backends.loops.scope import Block, Scope, Store, indented, shape
 from derive.core.indices import Axis
 from derive.core.symbols import Labels
@@ -263,6 +264,10 @@ class KernelPrinter:
             *self._unless(f"{stage} != _FOUND", "raise ValueError(_UNSOLVED)"),
             f"{self._variable(step.target)} = {search}[_NEXT]",
         ]
+
+    @_step.register
+    def _scan(self, step: ir.Scan) -> list[str]:
+        return scan_lines(step, self.scope, self._steps)
 
     @_step.register
     def _moments(self, step: ir.Moments) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from derive.codegen import ir
 from derive.codegen.python.names import Names, class_name
 from derive.core.indices import Axis
+from derive.core.symbols import Labels
 from derive.core.variable import Var
 
 _AVOIDED = {
@@ -70,6 +71,7 @@ class Scope:
         moments = (s for s in steps if isinstance(s, ir.Moments))
         self.measured = {c: m for s in moments for c, m in zip(s.outputs, s.classes, strict=True)}
         self._made = {target for step in steps for target in step.targets}
+        self._made |= {x for step in steps if isinstance(step, ir.Scan) for x in step.parameters}
         self._extents = program.extents
         self._arguments = {var.name for var in arguments}
         self._taken = {*_AVOIDED, *self._arguments, class_name(program.export.name)}
@@ -95,6 +97,13 @@ class Scope:
             return self.stores[value].axes
         usual = sorted(ir.in_order(value.axes), key=lambda a: not (block and a is block.axis))
         return self.layouts.get(value, tuple(usual))
+
+    def read(self, var: Var, places: Mapping[Axis, str]) -> str:
+        """One entry of an array, as a float64."""
+        store = self.stores[var]
+        if store.is_double:
+            return store.entry(places)
+        return f"{'_signed' if isinstance(var, Labels) else 'np.float64'}({store.entry(places)})"
 
     def holds(self, name: str) -> bool:
         return name in self._arguments or name in self._names.values()

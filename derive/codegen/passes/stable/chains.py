@@ -2,8 +2,8 @@
 
 A step such as a hidden Markov model's has F(c h) = c F(h), and nothing in it is negative. Then
 h = exp(l + offset), where l follows log F(exp(l before - peak)), and the offset is the sum of the
-earlier peaks. That holds for any peaks, so no derivative sees them. Each entry keeps its own digits,
-however far it is below the others.
+earlier peaks. That holds for any peaks, so no derivative sees them. Each entry keeps its own
+digits, however far it is below the others.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from sympy import Expr, S
 
 from derive.calculus.indexing import moved, unused
 from derive.calculus.recurrences import carried_axes, written_out
+from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.codegen.passes.stable.terms import branches, is_positive, span
@@ -21,6 +22,7 @@ from derive.core import nodes
 from derive.core.conditions import kept
 from derive.core.graph import Graph
 from derive.core.recurrences import Recurrence, State
+from derive.core.symbols import Quantity
 from derive.functions.elementary import Held, LogSumExp
 
 _SUMS = (sp.Add, sp.Max, nodes.Mean, nodes.Largest)
@@ -28,6 +30,17 @@ _SUMS = (sp.Add, sp.Max, nodes.Mean, nodes.Largest)
 
 class _NotAChainError(Exception):
     pass
+
+
+def scaled_recurrences(sheet: Worksheet) -> set[Expr]:
+    """Those whose smallest values matter: they are under a logarithm or a root, or in a divisor."""
+    names = [x for x in sheet.derivation.equations if isinstance(x, Quantity)]
+    if not any(name.definition.has(Recurrence) for name in names):
+        return set()
+    calls = sp.Tuple(*map(sheet.result, names)).atoms(sp.log, sp.Pow)
+    inside = (x.args[0] for x in calls if not (x.is_Pow and x.exp.is_Integer and x.exp > 0))
+    behind = (x for x in sheet.graph.reach(sp.Tuple(*inside)) if isinstance(x, Quantity))
+    return sp.Tuple(*map(sheet.graph.formula, behind)).atoms(Recurrence)
 
 
 class LogChain:
@@ -108,7 +121,9 @@ class LogChain:
         terms = [self._of_step(term) for term in (total.args[:1] if is_reduction else total.args)]
         if isinstance(total, nodes.Largest):  # its slope asks which entry is the very same float
             return nodes.Largest(self._name(terms[0], ""), total.args[1])
-        largest = nodes.Largest(*terms, total.args[1]) if is_reduction else sp.Max(*terms, evaluate=False)
+        largest = (
+            nodes.Largest(*terms, total.args[1]) if is_reduction else sp.Max(*terms, evaluate=False)
+        )
         if isinstance(total, sp.Max):
             return largest
         count = total.size if is_reduction else S.One

@@ -55,6 +55,19 @@ def _average(at_point: Callable[[Any], Any], points: int) -> list[Any]:
     return [total / points for total in totals]
 
 
+def _scan(step: Callable[..., Any], first: Any, arrays: Any, length: int, reverse: bool) -> Any:
+    """The states along a new first axis. A step is given the last state, and each array's row."""
+
+    def advance(before: Any, rows: Any) -> Any:
+        (after,), verdicts = _checked(step, before, *rows)
+        return after, (after, verdicts)
+
+    first, rest = _floats(first), [x[:-1] if reverse else x[1:] for x in arrays]
+    states, verdicts = jax.lax.scan(advance, first, rest, length - 1, reverse)[1]
+    _require_all(verdicts)
+    return jnp.concatenate([states, first[None]] if reverse else [first[None], states])
+
+
 def _ranked(values: Any, members: _Members, rank: Any) -> Any:
     """The members' value of this rank from the top, by bisection. XLA's sort is slower."""
 
