@@ -123,7 +123,7 @@ def _rank(factor: Expr) -> int:
         return 8
     if _is_derivative(base):
         return 7
-    if isinstance(base, Size | nodes.Iverson):
+    if isinstance(base, Size | nodes.Iverson | sp.binomial):
         return 1
     if base.is_Atom and not (factor.is_Pow and (factor.is_number or factor.exp == S.Half)):
         return 2

@@ -16,6 +16,7 @@ from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.graph import bound_by
+from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 from derive.functions import sigmoid
@@ -33,7 +34,7 @@ from derive.printing.working.chain_rule import ChainRule
 from derive.printing.working.partials import Partial, is_nested
 from derive.verify.lines import LineCheck
 
-_WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit)
+_WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit, Summation)
 _WORTH_A_NAME, _SHORT, _WORTH_WRITING_OUT = 10, 6, 30  # symbols
 _WORTH_ONE_FORMULA = 0.7  # of the length of a formula for each class
 _CLUMSY, _WORTHWHILE = 60, 16  # nodes in a form, and those that a name must save

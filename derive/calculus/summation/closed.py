@@ -43,6 +43,7 @@ def closed_form(total: Summation, graph: Graph, work: Work) -> Part | None:
             parts = list(way(summer))
             known, value = (sp.Add(*(part[k] for part in parts)) for k in (0, 1))
             value = _tidy(value)
+            known = sp.collect(known, list(sp.ordered(known.atoms(Summation))), _tidy, exact=True)
             if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
                 break
             require_defined(value, sp.Tuple(total, work.stated), graph, trial, work.is_strict)
