@@ -276,7 +276,12 @@ def small_batches(base: Point) -> Iterator[Named]:
                 lone = (y, *(-y,) * (len(value) - 1))
                 yield f"the {name} class has one sample", {**base, var: lone}
         elif isinstance(var, Choice):
-            yield f"all {var} are of one class", {**base, var: value[:1] * len(value)}
+            alike = mapped(value, partial(_constant, next(entries(value))))
+            yield f"all {var} are of one class", {**base, var: alike}
+
+
+def _constant(new: Any, x: Any, at: Any) -> Any:
+    return new
 
 
 def large_batches(base: Point, total: int) -> Iterator[Named]:

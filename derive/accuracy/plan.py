@@ -17,6 +17,7 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.frame import Place
+from derive.oracle.gaps import gapped_points
 from derive.oracle.ordered import telling_points
 from derive.oracle.points import Point, mapped, ordinary_point
 from derive.oracle.structured import ill_conditioned, in_domain
@@ -96,13 +97,15 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         for axis, length, point in telling_points(graph, whole, symbols, scope.held, scope.named)
         if length <= scope.longest
     ]
-    starts += [point for _, point in ordered]
+    gaps = list(gapped_points(base))
+    starts += [point for _, point in (*ordered, *gaps)]
     found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
     probes += [Probe(Category.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
     shapes = [
         *([("a class is constant", constant)] if constant != base else []),
         *extremes.small_batches(base),
         *ordered,
+        *gaps,
         *extremes.coincidences(base),
         *extremes.exact_entries(base),
         *extremes.large_batches(base, large),

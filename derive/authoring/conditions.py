@@ -23,7 +23,7 @@ def reduction(
     condition = sp.true if where is None else _condition(where, body, checked)
     if kind in (nodes.Mean, nodes.Largest):  # like a class, these need a member
         members, condition = _narrowed(members, condition)
-        _note_wanted(condition)
+    _note_tests(condition)
     if kind is nodes.Mean and condition != sp.true:
         total = nodes.Total(kept(body, condition), members.marker)
         return total / nodes.Tally(kept(1, condition), members.marker)
@@ -84,14 +84,14 @@ def _narrowed(members: Range, condition: Any) -> tuple[Range, Any]:
     return members, sp.And(*rest)
 
 
-def _note_wanted(condition: Any) -> None:
-    """Tells each array that a condition compares with a number, so that test points pass."""
+def _note_tests(condition: Any) -> None:
+    """Tells each array that a condition compares with a number, for test points to pass and fail."""
     for test in sp.ordered(condition.atoms(sp.Rel)):
         test = test.xreplace({read: read.args[0] for read in test.atoms(nodes.Read)})
-        array, *others = test.free_symbols
+        array, *others = test.free_symbols or [None]
         is_plain = not others and type(array) in (Array, Column) and not test.has(nodes.Node)
-        if is_plain and test not in array.wanted:
-            array.wanted += (test,)
+        if is_plain and test not in array.tests:
+            array.tests += (test,)
 
 
 def _label_test(test: Any, members: Range) -> tuple[Labels | None, int]:

@@ -57,8 +57,7 @@ class Array(Indexed):
     """An input with a number for each combination of its indices."""
 
     masked: bool = False  # whether an entry may be -oo
-    # Comparisons with numbers that a mean or a maximum needs some entries to pass.
-    wanted: tuple[Any, ...] = ()
+    tests: tuple[Any, ...] = ()  # its comparisons with numbers, in the conditions of reductions
 
     @property
     def present(self) -> Any:

@@ -1,19 +1,38 @@
-"""Points with ignored choices and masked entries. Ordinary points have neither."""
+"""Points with gaps: ignored choices, masked entries, and entries that a condition leaves out."""
 
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from derive.core.symbols import Choice, is_masked
+from derive.core.symbols import Array, Choice, is_masked
 from derive.core.variable import Var
-from derive.oracle.points import Point, entry_of, mapped, sides
+from derive.oracle.points import Point, entry_of, mapped, meeting, sides
 
 At = tuple[int, ...]
 Picker = Callable[[At], bool]
 
+_LEFT_OUT: dict[str, Picker] = {
+    "{} leaves out every other entry": lambda at: sum(at) % 2 == 1,
+    "{} leaves out the first entry, and every other": lambda at: sum(at) % 2 == 0,
+    "{} leaves out a whole sample": lambda at: at[0] == 1,
+    "{} leaves out all": lambda at: True,
+}
+
 
 def gapped_points(base: Point) -> Iterator[tuple[str, dict[Var, Any]]]:
-    """Each after a phrase for it. The first is as real data are, and the last ones are mistakes."""
+    """Each after a phrase for it. The first is as real data are, and some are mistakes."""
+    yield from _ignored_and_masked(base)
+    for array in (var for var in base if isinstance(var, Array) and var.tests):
+        for phrase, picked in _LEFT_OUT.items():
+            yield phrase.format(array), {**base, array: _failing(array, base, picked)}
+
+
+def _failing(array: Array, point: Point, picked: Picker) -> Any:
+    test = ~array.tests[0]
+    return mapped(point[array], lambda x, at: meeting(test, array, point, x) if picked(at) else x)
+
+
+def _ignored_and_masked(base: Point) -> Iterator[tuple[str, dict[Var, Any]]]:
     choices = [var for var in base if isinstance(var, Choice) and var.ignore is not None]
     arrays = list(filter(is_masked, base))
     if not (choices or arrays):

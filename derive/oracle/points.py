@@ -75,8 +75,8 @@ def ordinary_point(
             point[var] = _draw(var, point, rng)
         if var.axes and is_real(var) and var not in fixed:
             point[var] = in_domain(var, _untied(var, point))
-            if isinstance(var, Array) and var.wanted:
-                point[var] = _as_wanted(var, point, rng)
+            if isinstance(var, Array) and var.tests:
+                point[var] = _passing(var, point, rng)
     return point
 
 
@@ -85,22 +85,26 @@ def _position(choice: Choice, length: int, rng: random.Random) -> int:
     return (position + 1) % length if position == choice.ignore else position
 
 
-def _as_wanted(array: Array, point: Point, rng: random.Random) -> Any:
+def _passing(array: Array, point: Point, rng: random.Random) -> Any:
     """With an entry in each row and column that passes each comparison, and others as they are."""
     spare = [_draw(array, point, rng) for _ in range(_TRIES)]
 
     def passing(x: float, at: tuple[int, ...]) -> float:
-        turn = sum(at) % max(2, len(array.wanted)) if at[-1] or array.wanted[1:] else 0
-        if turn >= len(array.wanted):
+        turn = sum(at) % max(2, len(array.tests)) if at[-1] or array.tests[1:] else 0
+        if turn >= len(array.tests):
             return x
-        test = array.wanted[turn]
         rng.shuffle(spare)
-        marks = [float(side) + step for side in test.args if side.is_number for step in _STEPS]
-        moved = (y + sum(at) / 1000 for y in spare)  # so that no two are tied
-        tries = (y for y in (x, *moved, *marks) if allows(array, y, point))
-        return next((y for y in tries if _passes(test, array, y)), x)
+        apart = (round(y + sum(at) / 1000, 6) for y in spare)
+        return meeting(array.tests[turn], array, point, x, *apart)
 
     return mapped(point[array], passing)
+
+
+def meeting(test: Any, array: Array, point: Point, *tries: float) -> float:
+    """An entry that passes a comparison: one of `tries`, or else one near what it compares with."""
+    marks = (float(side) + step for side in test.args if side.is_number for step in _STEPS)
+    allowed = (x for x in (*tries, *marks) if allows(array, x, point))
+    return next((x for x in allowed if _passes(test, array, x)), tries[0])
 
 
 @lru_cache(maxsize=4096)

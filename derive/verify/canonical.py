@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.conditions import kept, terms_of
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.summation import MOST_TERMS, Summation
@@ -37,6 +38,7 @@ from derive.verify.whole import least
 Scope = Mapping[Var, Poly]  # where each index stands, and the values of bound variables
 
 _WHOLE = "whole"
+_LEFT_OUT = Var("left_out")
 
 
 class Canonical:
@@ -267,7 +269,14 @@ class Canonical:
         return add(*(self.sums.total(body, slot) for slot, body in bodies.items()))
 
     def largest(self, node: nodes.Reduction, scope: Scope) -> Poly:
-        return self.sums.largest(self._bodies(node, scope))
+        term, condition = terms_of(node)
+        if condition == sp.true:
+            return self.sums.largest(self._bodies(node, scope))
+        # What holds for any value of the terms left out holds for one that is below all others.
+        axis, terms = node.range.axis, sp.Add.make_args(term)
+        rest = sp.Add(*(part for part in terms if axis in self.graph.axes(part)))
+        gated = node.func(kept(rest, condition, _LEFT_OUT) if rest != 0 else rest, node.args[1])
+        return add(self(term - rest, scope), self.sums.largest(self._bodies(gated, scope)))
 
     def _bodies(self, node: nodes.Reduction, scope: Scope) -> dict[Slot, Poly]:
         """A reduction's term, for a member of each cell."""

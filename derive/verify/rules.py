@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.conditions import kept
 from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
 from derive.core.summation import MOST_TERMS, Summation
@@ -39,6 +40,8 @@ class FormulaReader(Protocol):
     def root(self, root: nodes.Root, place: Any) -> Any: ...
     def opaque(self, node: Expr, place: Any) -> Any: ...
 
+
+_THRESHOLD = Var("threshold")
 
 RULES: RuleTable[Any] = RuleTable("the prover", Unknown)
 RULES.refuse(sp.Basic, because="{} is no formula that the prover knows")
@@ -83,8 +86,9 @@ def _value_behind_a_stop(reader: FormulaReader, node: nodes.Stopped, place: Any)
 
 
 @RULES.rule(nodes.Unmasked)
-def _some_mask(reader: FormulaReader, node: nodes.Unmasked, place: Any) -> Any:
-    return reader.opaque(node, place)
+def _above_a_threshold(reader: FormulaReader, node: nodes.Unmasked, place: Any) -> Any:
+    """What holds for any threshold holds as the masked entries sink below one that the rest pass."""
+    return reader(kept(1, sp.Gt(node.args[0], _THRESHOLD, evaluate=False)), place)
 
 
 @RULES.rule(nodes.Read)

@@ -19,6 +19,7 @@ from derive.core.nodes import Argmax, Root, Slope
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
+from derive.oracle.gaps import gapped_points
 from derive.oracle.ordered import telling_points
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
@@ -112,9 +113,14 @@ class Trials:
         ends = [at for *_, at in telling_points(graph, relation.both, symbols, relation.pinned)]
         if not trial.counterexample:
             trial += attempt(relation, ends, Standard(trusted=_trusted(relation)))
+        gaps = [point for _, point in gapped_points(points[0])]
+        if not trial.counterexample:
+            standard = Standard(every_entry=not relation.contains(Slope), trusted=MODERATE)
+            trial += attempt(relation, gaps[:1], replace(standard, every_entry=True))
+            trial += attempt(relation, gaps[1:], standard)
         if trial.counterexample or relation.fixed:
             return trial, []
-        branches = explore(self._definitions, relation.both, symbols, [*points[:1], *ends])
+        branches = explore(self._definitions, relation.both, symbols, [*points[:1], *ends, *gaps])
         smooth = not relation.contains(Slope)
         points = [found.point for found in branches.points if smooth or not found.on_kink]
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))

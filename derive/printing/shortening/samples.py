@@ -171,6 +171,9 @@ class Samples:
             return (), np.full(WORLDS, float(expr) if expr.is_extended_real else np.nan)
         if isinstance(expr, nodes.Unfloored):
             return (), np.ones(WORLDS)
+        if isinstance(expr, nodes.Unmasked):
+            axes, draws = self._drawn(str(expr), self._sheet.graph.axes(expr))
+            return axes, (draws > 0.2).astype(float)
         if isinstance(expr, Bit):
             return self._table((1 + expr.args[0]) / 2)
         if isinstance(expr, nodes.Mean | nodes.Total | nodes.Largest):
@@ -208,7 +211,13 @@ class Samples:
         own, values = self._table(expr.args[0])
         worlds: Table = (), np.arange(WORLDS)
         places = [self._table(expr.moves.get(axis, axis.position)) for axis in own]
-        return _combined(lambda *at: values[tuple(x.astype(int) for x in at)], [worlds, *places])
+
+        def entries(*at: Floats) -> Floats:
+            """What is off its axis is read only under a condition that fails there."""
+            ends = zip(at, values.shape, strict=True)
+            return values[tuple(x.astype(int).clip(0, end - 1) for x, end in ends)]
+
+        return _combined(entries, [worlds, *places])
 
     def _drawn(self, seed: str, axes: Iterable[Axis]) -> Table:
         ordered = tuple(sorted(axes))
@@ -226,7 +235,9 @@ class Samples:
         if isinstance(var, Position | Index):
             return axes, np.ones_like(draws).cumsum(1) - isinstance(var, Position)
         if isinstance(var, Choice):
-            return axes, np.floor(draws * _lengths(var.among)[:, None])
+            positions = np.floor(draws.T * _lengths(var.among)).T
+            is_ignored = (self._drawn(f"no {var}", axes)[1] < 0.2) & (var.ignore is not None)
+            return axes, np.where(is_ignored, var.ignore or 0, positions)
         if isinstance(var, Labels):  # each class has two members at least
             draws[:, :4] = np.argsort(draws[:, :4]) % 2
             return axes, np.where(draws > 0.5, 1.0, -1.0)

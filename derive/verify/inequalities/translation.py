@@ -17,6 +17,7 @@ from derive.balls import intervals
 from derive.balls.formula import TRUTHS
 from derive.balls.intervals import Interval
 from derive.core import nodes
+from derive.core.conditions import terms_of
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Conditions, Position, Range, Size
 from derive.core.summation import Summation
@@ -105,7 +106,12 @@ class Translator:
     def term(self, reduced: Reduced, member: Member) -> Expr:
         """What one member contributes."""
         place = {**reduced.place, reduced.node.range.axis: member}
-        return self(reduced.node.body, place) / reduced.factor
+        return self(_terms(reduced.node)[0], place) / reduced.factor
+
+    def if_kept(self, reduced: Reduced, member: Member, then: Expr, otherwise: Expr) -> Expr:
+        """`then`, unless a maximum's condition leaves this member out."""
+        place = {**reduced.place, reduced.node.range.axis: member}
+        return self._choose(_terms(reduced.node)[1], then, otherwise, place)
 
     def _member(self, axis: Axis, place: Place) -> Member:
         known = self._within.conditions if self._within and self._within.axis is axis else ()
@@ -167,8 +173,9 @@ class Translator:
         return self.opaque(root, place)
 
     def symbol(self, var: Var, place: Place) -> Expr:
-        if isinstance(var, Position | Choice):
-            return self._free(var, place, NONNEGATIVE)
+        if isinstance(var, Position):  # the same for any index that stands on this member
+            members = self._members(var, place)
+            return self.symbols((Position, members), NONNEGATIVE, 0, _closure(members))
         if isinstance(var, Labels):
             known = dict(self._members(var, place)[0].labels).get(var)
             both = Ends(-S.One, S.One, False, False)
@@ -296,15 +303,17 @@ class Translator:
         members, taken = node.range, _closure(self._members(node, place))
         names = (Member(members.axis.base, members.conditions, k) for k in itertools.count())
         bound = next(member for member in names if member not in taken)
-        body = self(node.body, {**place, members.axis: bound})
+        (term, condition), inside = _terms(node), {**place, members.axis: bound}
+        body, gate = self(term, inside), self._choose(condition, S.One, S.Zero, inside)
         if bound not in members_of(body):
             return body
         parts = sp.Mul.make_args(body) if is_mean else ()
         fixed = (f for f in parts if bound not in members_of(f) and self.enclose(f).sign(True))
         body /= (factor := sp.Mul(*fixed))
         ends = body.ends if isinstance(body, Free) else self.enclose.ends(body)
-        outer = frozenset(m for m in members_of(body) if m != bound and bound not in m.chosen_by)
-        symbol = self.symbols((is_mean, bound, body), ends, members=outer)
+        read = members_of(body) | members_of(gate)
+        outer = frozenset(m for m in read if m != bound and bound not in m.chosen_by)
+        symbol = self.symbols((is_mean, bound, body, gate), ends, members=outer)
         if isinstance(symbol, Free):
             self.reductions.setdefault(symbol, Reduced(node, place, factor, is_mean))
         return factor * symbol
@@ -336,6 +345,11 @@ class Translator:
             return Ends()
         values = self.enclose(self(integral.function.xreplace({var: inner}), place))
         return exact(values * length * intervals.POSITIVE)
+
+
+def _terms(node: nodes.Reduction) -> tuple[Expr, Any]:
+    """A term that a mean leaves out is 0, but one that a maximum leaves out is no number."""
+    return terms_of(node) if isinstance(node, nodes.Largest) else (node.body, sp.true)
 
 
 def _closure(members: Collection[Member]) -> frozenset[Member]:

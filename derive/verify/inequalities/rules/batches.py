@@ -24,6 +24,14 @@ def _term(search: ProofSearch, goal: Goal, reduced: Reduced, member: Member) -> 
     return goal.current(search.translator.term(reduced, member))
 
 
+def _if_kept(
+    search: ProofSearch, goal: Goal, reduced: Reduced, member: Member, then: Expr, otherwise: Expr
+) -> Expr:
+    """`then`, unless a maximum's condition leaves the member out."""
+    holes = {sp.Dummy(): then, sp.Dummy(): otherwise}
+    return goal.current(search.translator.if_kept(reduced, member, *holes)).xreplace(holes)
+
+
 def _means(search: ProofSearch, goal: Goal) -> dict[Range, dict[Free, Reduced]]:
     """By what they run over. One in a branch that is not taken may have no value."""
     found: dict[Range, dict[Free, Reduced]] = defaultdict(dict)
@@ -153,6 +161,8 @@ def one_member(search: ProofSearch, goal: Goal) -> bool:
         for member in _present(goal, reduced.members):
             value = _term(search, goal, reduced, member)
             value += search.symbols((goal, symbol, member), NONNEGATIVE)
+            unknown = search.symbols((goal, symbol, "left out"), symbol.ends, 0, symbol.members)
+            value = _if_kept(search, goal, reduced, member, value, unknown)
             if symbol in value.free_symbols:
                 continue
             if reduced.is_mean:
@@ -166,11 +176,17 @@ def one_member(search: ProofSearch, goal: Goal) -> bool:
 
 
 def attained(search: ProofSearch, goal: Goal) -> bool:
-    """A maximum is some member's term."""
+    """A maximum is the term of some member that its condition keeps."""
     for symbol, reduced in search.reductions(goal).items():
         if not reduced.is_mean:
-            value = _term(search, goal, reduced, _anyone(goal, reduced.members, symbol))
-            if symbol not in value.free_symbols and search.shows(goal.put({symbol: value})):
+            member = _anyone(goal, reduced.members, symbol)
+            if symbol in (value := _term(search, goal, reduced, member)).free_symbols:
+                continue
+            attaining = goal.put({symbol: value})
+            if search.shows(attaining):
+                return True
+            kept = _if_kept(search, attaining, reduced, member, attaining.expr, S.One)
+            if kept != attaining.expr and search.shows(attaining.but(kept)):
                 return True
     return False
 
@@ -179,7 +195,8 @@ def signed_terms(search: ProofSearch, goal: Goal) -> bool:
     """A mean or a maximum has the sign that all its terms have."""
     for symbol, reduced in search.reductions(goal).items():
         if symbol.ends.low < 0 < symbol.ends.high:
-            term = _term(search, goal, reduced, _anyone(goal, reduced.members))
+            term = _term(search, goal, reduced, member := _anyone(goal, reduced.members))
+            term = _if_kept(search, goal, reduced, member, term, S.Zero)
             if sign := search.sign(term, False, goal):
                 ends = symbol.ends.beyond(S.Zero, sign, False)
                 narrower = search.symbols((goal, symbol), ends, 0, symbol.members)
