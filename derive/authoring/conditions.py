@@ -85,7 +85,7 @@ def _narrowed(members: Range, condition: Any) -> tuple[Range, Any]:
 
 
 def _note_tests(condition: Any) -> None:
-    """Tells each array that a condition compares with a number, for test points to pass and fail."""
+    """Tells an array of its comparisons with numbers, which test points then pass and fail."""
     for test in sp.ordered(condition.atoms(sp.Rel)):
         test = test.xreplace({read: read.args[0] for read in test.atoms(nodes.Read)})
         array, *others = test.free_symbols or [None]

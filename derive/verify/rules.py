@@ -87,7 +87,7 @@ def _value_behind_a_stop(reader: FormulaReader, node: nodes.Stopped, place: Any)
 
 @RULES.rule(nodes.Unmasked)
 def _above_a_threshold(reader: FormulaReader, node: nodes.Unmasked, place: Any) -> Any:
-    """What holds for any threshold holds as the masked entries sink below one that the rest pass."""
+    """What holds for any threshold holds as masked entries sink below one that the rest pass."""
     return reader(kept(1, sp.Gt(node.args[0], _THRESHOLD, evaluate=False)), place)
 
 
