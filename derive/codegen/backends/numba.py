@@ -17,7 +17,7 @@ from derive.codegen.training.table import FormulaTable
 from derive.core.entries import Export
 
 _PARTS = ("compiling", "machine", "elementary", "batches", "moments", "search", "ordering")
-_BUILT_ON_KERNELS = ("bivariate", "products", "matrices", "calling")
+_BUILT_ON_KERNELS = ("bivariate", "products", "matrices", "running", "calling")
 _CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {"prange": "numba"}
 
 

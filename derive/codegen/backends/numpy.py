@@ -27,7 +27,7 @@ PLAIN = (
 class NumPy(Target):
     name = "numpy"
     template = "numpy.py.jinja"
-    runtime = (*PLAIN, "numpy/factorising.py", "numpy/scipy_special.py")
+    runtime = (*PLAIN, "numpy/factorising.py", "numpy/scipy_special.py", "numpy/running.py")
     array_type = "ArrayLike"
     result_types: ClassVar[Mapping[ResultShape, str]] = {
         ResultShape.SCALAR: "float",

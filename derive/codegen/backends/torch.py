@@ -15,6 +15,7 @@ from derive.codegen import ir
 from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.target import SHARED, SPECIAL, Route
 from derive.codegen.ir import Program, ResultShape
+from derive.codegen.passes.along import IN_PAIRS
 from derive.codegen.passes.primitives import Closure
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.dialect import Dialect
@@ -135,6 +136,8 @@ def _is_opaque(program: Program) -> bool:
     """Whether its steps depend on its data, or it must never hold all pairs of samples at once."""
     for step in ir.walk(program.steps):
         if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort):
+            return True
+        if isinstance(step, ir.Routine) and step.function in IN_PAIRS:
             return True
         if isinstance(step, ir.Loop):
             widest = (x.indices | ir.axes_of(*x.formulas_read) for x in step.body)

@@ -20,11 +20,13 @@ from derive.codegen import ir
 from derive.codegen.ir import Condition, Field, How, Kind, Value, axes_of, is_batch
 from derive.codegen.passes import expansions
 from derive.codegen.passes import primitives as p
+from derive.codegen.passes.along import Along
 from derive.codegen.passes.checks import limits
 from derive.codegen.passes.folds import Folds
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.matrices import Factors
 from derive.codegen.passes.rows import Rows
+from derive.codegen.passes.running import RunningTotal
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.separation import Ordered
 from derive.codegen.passes.table import OperationTable, signless, suffix
@@ -33,6 +35,7 @@ from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.matrices import OfMatrix
 from derive.core.rules import RuleTable
+from derive.core.summation import Summation
 from derive.core.symbols import Column, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import RECORDS, record_of
@@ -43,6 +46,12 @@ RULES.refuse(
     *(nodes.At, nodes.Slope, nodes.Argmax, nodes.Root, nodes.Product, nodes.LogSum),
     *(sp.Integral, sp.Limit),
     because="there is no code for a {} that was not worked out",
+)
+
+RULES.refuse(
+    Summation,
+    because="a Sum needs a closed form, or at most 64 terms, to become code; "
+    "a grid (d.grid) sums up to a given count",
 )
 
 
@@ -64,6 +73,7 @@ class Flattener:
         self._rows = Rows(self.table, self.flat, self.axes, intrinsics)
         self.factors = Factors(table, self.flat, formulas.matrices.texts, self.graph)
         self._folds = Folds(self._rows, self.factors, self.graph, degrees, self._reuse)
+        self._along = Along(table, self.flat, self.graph)
         self._flat: dict[Any, Expr] = {}
         self._held: dict[Var, Value] = {}
 
@@ -155,8 +165,9 @@ class Flattener:
 
     @RULES.rule(sp.Piecewise)
     def _choice_of_formulas(self, expr: Expr) -> Expr:
-        overwritten = self._rows.overwritten(expr)
-        return rebuild(expr, self.flat) if overwritten is None else overwritten
+        found = (way(expr) for way in (self._rows.overwritten, self._along.shift))
+        value = next((value for value in found if value is not None), None)
+        return rebuild(expr, self.flat) if value is None else value
 
     @RULES.rule(nodes.Cases)
     def _formula_for_each_class(self, expr: Expr) -> Expr:
@@ -184,6 +195,10 @@ class Flattener:
     @RULES.rule(Ordered)
     def _fold_along_an_order(self, expr: Ordered) -> Expr:
         return self._folds.ordered(expr)
+
+    @RULES.rule(RunningTotal)
+    def _running_total(self, expr: RunningTotal) -> Expr:
+        return self._along.running(expr)
 
     @RULES.rule(p.Std)
     def _standard_deviation(self, expr: p.Std) -> Expr:
@@ -262,11 +277,7 @@ class Flattener:
                 return self.table.select(diagonal, {first: min(left)})
         if isinstance(source, Quantity) and is_pairs and any(map(is_batch, moves)):
             return self._temporary(source, moves)  # it is never held whole, so it is made again
-        places = {
-            axis: to.axis if isinstance(to, Position) else self.table.pinned(self.flat(to))
-            for axis, to in moves.items()
-        }
-        return self.table.select(self.flat(source), places)
+        return self._along.read(self.flat(source), moves)
 
     def _temporary(self, temporary: Quantity, moves: Mapping[Axis, Expr]) -> Expr:
         definition = moved(self.prepare(temporary.definition), moves, self.graph)

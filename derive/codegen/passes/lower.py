@@ -24,6 +24,7 @@ from derive.codegen.passes.schedule import schedule
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.table import OperationTable, needed, signless, suffix
 from derive.codegen.passes.tidy import Tidy
+from derive.codegen.passes.windows import Windows
 from derive.core import nodes
 from derive.core.depth import deep_recursion
 from derive.core.entries import Export
@@ -43,6 +44,7 @@ class Lowering:
         self.sheet, self.formulas, self.intrinsics = sheet, Formulas(sheet), intrinsics
         self.graph = self.formulas.graph
         self.recogniser = Recogniser(self.formulas)
+        self.windows = Windows(self.formulas, self.recogniser)
         self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
         self.limits = Limits(self.graph)
         self.tidy = Tidy(self.graph)
@@ -70,7 +72,7 @@ class Lowering:
     def _arranged(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
             plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
-            careful = self.tidy(self.limits(self.pairs(self.recogniser(plain))))
+            careful = self.tidy(self.limits(self.pairs(self.windows(self.recogniser(plain)))))
             self._prepared[expr] = self.degrees.absorb(careful)
         return self._prepared[expr]
 

@@ -99,7 +99,7 @@ class Pairs:
             for node in sp.ordered(
                 body.atoms(sp.Rel, sp.Heaviside, sp.sign, sp.Abs, sp.Max, sp.Min)
             )
-            if self.is_pair(node) and (gap := _gap_at(node)) is not None
+            if self.is_pair(node) and (gap := gap_at(node)) is not None
         ]
         if not kinks or not self.sorts:
             return None
@@ -114,12 +114,12 @@ class Pairs:
             if not self.is_pair(expr):
                 return expr
             expr = rebuild(expr, lambda arg: on_side(arg, side))
-            if (gap := _gap_at(expr)) is None:
+            if (gap := gap_at(expr)) is None:
                 return expr
             ratio = sp.cancel(gap / (outer + inner))
             if not (ratio.is_positive or ratio.is_negative):
                 raise Entangled
-            return _where_sign_is(expr, side if ratio.is_positive else -side)
+            return where_sign_is(expr, side if ratio.is_positive else -side)
 
         above, tied, below = (on_side(body, side) for side in (1, 0, -1))
         if not body.has(sp.Rel, sp.Heaviside, sp.sign):  # no jump, so a tie may go with a side
@@ -160,7 +160,7 @@ class Pairs:
         return sp.Add(*parts) / (members.size if isinstance(node, nodes.Mean) else 1)
 
 
-def _gap_at(node: Any) -> Expr | None:
+def gap_at(node: Any) -> Expr | None:
     """What changes sign where this node changes its formula."""
     if isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
         return node.args[0]
@@ -170,7 +170,10 @@ def _gap_at(node: Any) -> Expr | None:
     return None
 
 
-def _where_sign_is(node: Any, sign: int) -> Expr:
+def where_sign_is(node: Any, sign: int) -> Expr:
+    """The node, where its gap has this sign."""
+    if isinstance(node, nodes.Delta):
+        return S(int(sign == 0))
     if isinstance(node, sp.Max | sp.Min):
         return node.args[(sign < 0) == isinstance(node, sp.Max)]
     if isinstance(node, sp.Abs):

@@ -55,6 +55,7 @@ class Separable(NamedTuple):
     inner_log: Expr = S.Zero
     sums: tuple[Range, ...] = ()
     differences: tuple[sp.Tuple, ...] = ()
+    rate: Expr = S.One  # along an ordered axis, a factor for each step between the two
 
     def times(self, other: "Separable") -> "Separable":
         return Separable(
@@ -64,6 +65,7 @@ class Separable(NamedTuple):
             self.inner_log + other.inner_log,
             self.sums + other.sums,
             tuple(sp.ordered(self.differences + other.differences)),
+            self.rate * other.rate,
         )
 
 
@@ -87,7 +89,7 @@ class Separation:
     ) -> None:
         self.formulas, self.graph, self.recognise = formulas, formulas.graph, recognise
         self.members, self.taken = members, taken
-        self.is_pair = partial(has_two_samples, self.graph)
+        self.is_pair: Callable[[Expr], bool] = partial(has_two_samples, self.graph)
 
     def _has_j(self, expr: Expr) -> bool:
         return self.members.axis in self.graph.axes(expr)

@@ -63,3 +63,7 @@ def _overwritten(rows: Tensor, positions: Tensor, entries: Tensor) -> Tensor:
         return rows.scatter_(1, places, entries)
     # A compiler can fuse a test and not a scatter, and vmap may not write into `rows`.
     return torch.where(places.int() == _counting(rows.shape[1]).int(), entries, rows)
+
+
+def _turned(values: Tensor, backwards: bool) -> Tensor:
+    return values.flip(0) if backwards else values

@@ -1,0 +1,206 @@
+"""Sums and maxima over all positions on one side of another, as scans along the axis.
+
+The summand is parted into products a(t) b(l) K(t, l). The kernel K is a product of one rate for
+each step from t to l, such as a discount, so each product obeys S(t) = b(t) + rate * S(t + 1).
+"""
+
+import itertools
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.indexing import moved
+from derive.calculus.order import reaches
+from derive.codegen.passes.formulas import Formulas
+from derive.codegen.passes.limits import finite_peak
+from derive.codegen.passes.separation import Entangled, Separable, Separation
+from derive.core import nodes
+from derive.core.conditions import kept, parts
+from derive.core.indices import Axis
+
+_MOST_DIFFERENCES = 4
+
+
+class RunningTotal(nodes.Node):
+    """Running totals along `axis`: the entry of `terms`, plus `rate` times the total one `step` on.
+
+    It reads its parts at every position, so it is always a temporary's whole formula.
+    """
+
+    terms = property(lambda self: self.args[0])
+    axis = property(lambda self: self.args[1].axis)
+    step = property(lambda self: self.args[2])
+    rate = property(lambda self: self.args[3])
+
+
+class RunningMaximum(RunningTotal):
+    """The same, with the larger of the two and no rate."""
+
+
+class Shortfall(sp.Function):
+    """A term, less a maximum that it is part of. That is never above 0."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, term: Expr, largest: Expr) -> Expr | None:
+        return term if term is S.NegativeInfinity else None
+
+
+class HalfAxis(Separation):
+    """The positions of the index `own` from `other` + `by` on, in steps of 1 or of -1."""
+
+    def __init__(
+        self,
+        formulas: Formulas,
+        recognise: Callable[[Expr], Expr],
+        indices: tuple[Axis, Axis],
+        by: Expr,
+        step: int,
+    ) -> None:
+        self.own, self.other = indices
+        super().__init__(formulas, recognise, self.own.whole, set())
+        self.is_pair = lambda expr: self.graph.axes(expr) >= {*indices}
+        self.step, self.start = step, self.other.position + by
+        may_be_empty, may_be_whole = (not (side * by).is_nonpositive for side in (step, -step))
+        self.exists = reaches(self.other, step * sp.Max(step * by, 0)) if may_be_empty else sp.true
+        if may_be_whole:
+            end = (sp.Max, 0) if step > 0 else (sp.Min, self.own.whole.size - 1)
+            self.start = end[0](self.start, end[1])
+
+    def total(self, summand: Expr) -> Expr:
+        self.taken |= self.graph.axes(summand)
+        return kept(sp.Add(*map(self._total, self.terms(summand))), self.exists)
+
+    def largest(self, summand: Expr) -> Expr:
+        term, condition = parts(summand, -sp.oo)
+        inside, outside = sp.sift(sp.And.make_args(condition), self._has_j, binary=True)
+        if any(map(self.is_pair, inside)):
+            raise Entangled
+        outer, inner = self.addends(term)
+        peaks = self._peaks(kept(inner, sp.And(*inside), -sp.oo))
+        return kept(outer + self._at_start(peaks), sp.And(self.exists, *outside), -sp.oo)
+
+    def total_of_others(self, weights: Expr) -> Expr:
+        """Of weights whose largest is 1. Each step keeps the lesser of two, and drops a 1."""
+        if not isinstance(weights, sp.exp):
+            return self.total(weights) - 1
+        *_, entry, rate = self._from_the_peak(*self.addends(weights.args[0]))
+        entry = self.formulas.temporary(entry, "weights")
+        rate = self.formulas.temporary(kept(rate, reaches(self.own, S(self.step))), "rate")
+        lesser, larger = (end(entry, rate, evaluate=False) for end in (sp.Min, sp.Max))
+        others = self._scan(kept(lesser, sp.Gt(larger, 0, evaluate=False), -1), rate)
+        return kept(self._at_start(others), self.exists, -1)
+
+    def _terms(self, expr: Any) -> list[Separable]:
+        if not (expr.is_Pow and self.is_pair(expr.exp) and not self._moves(expr.base)):
+            return super()._terms(expr)
+        outer, inner = self.addends(expr.exp)
+        if (slope := self._slope(inner)) is None:
+            raise Entangled
+        at_start = sp.expand_mul(outer + slope * self.start)
+        return [Separable(outer=expr.base**at_start, rate=expr.base ** (slope * self.step))]
+
+    def _moves(self, expr: Expr) -> bool:
+        return not self.graph.axes(expr).isdisjoint((self.own, self.other))
+
+    def _slope(self, inner: Expr) -> Expr | None:
+        """c, if it is c times the position."""
+        slope, rest = sp.factor_terms(inner).as_independent(self.own.position, as_Add=False)
+        return slope if rest == self.own.position and not self._moves(slope) else None
+
+    def _branches(self, chosen: Expr, test: Any, otherwise: Expr) -> list[Separable]:
+        """A term attains the maximum if it attains the running one, which then rises no more."""
+        if not (isinstance(test, sp.Ge) and isinstance(test.lhs, Shortfall) and otherwise == 0):
+            return super()._branches(chosen, test, otherwise)
+        outer, inner = self.addends(test.lhs.args[0] - test.lhs.args[1])
+        outer, inner = (self.formulas.temporary(x, "entries") for x in (outer, inner))
+        peaks = self._peaks(inner)
+        sides = (self._at_start(peaks), -outer), (inner, peaks), (self._next(peaks), peaks)
+        outer, inner, rate = (kept(1, sp.Ge(*pair, evaluate=False)) for pair in sides)
+        return [Separable(outer, inner, rate=rate).times(term) for term in self.terms(chosen)]
+
+    def _total(self, term: Separable) -> Expr:
+        logs, inner, rate = term.outer_log, term.inner, term.rate
+        if (slope := self._slope(term.inner_log)) is not None and not self._moves(
+            at_start := sp.expand_mul(logs + slope * self.other.position)
+        ):
+            logs = at_start + slope * (self.start - self.other.position)
+            rate *= sp.exp(slope * self.step)
+        elif term.inner_log != 0:
+            logs, entry, fading = self._from_the_peak(logs, self._counted_logs(term))
+            inner, rate = inner * entry, rate * fading
+        result = term.outer * sp.exp(logs) * self._with_differences(term, inner, rate)
+        for members in term.sums:
+            result = nodes.Total(result, members.marker)
+        return result
+
+    def _from_the_peak(self, outer: Expr, inner: Expr) -> tuple[Expr, Expr, Expr]:
+        """exp(outer + inner) as exp(logs), an entry and a rate, of which two are at most 1.
+
+        A factor of known sign is applied last, since times that are close subtract exactly.
+        """
+        scale, rest = inner.as_independent(*self._symbols_with_j(inner), as_Add=False)
+        if scale.is_negative:
+            scale, rest = -scale, -rest
+        shared = sp.expand_mul(outer / scale)
+        if not scale.is_positive or shared.has(*scale.free_symbols) or scale.is_number:
+            scale, rest, shared = S.One, inner, outer
+        entries = self.formulas.temporary(rest, "entries")
+        peaks = self.formulas.temporary(finite_peak(self._peaks(entries), rest), "peak")
+        entry, rate = (sp.exp(scale * (x - peaks)) for x in (entries, self._next(peaks)))
+        margin = self.formulas.temporary(shared + self._at_start(peaks), "margin")
+        return scale * margin, entry, rate
+
+    def _with_differences(self, term: Separable, entries: Expr, rate: Expr) -> Expr:
+        """Each difference is measured from where the scan stands, so that no large parts cancel."""
+        inners = [inner for _, inner in term.differences]
+        may_be_undefined = term.inner.has(sp.Piecewise) and sp.Tuple(*inners).has(sp.Function)
+        if len(inners) > _MOST_DIFFERENCES or may_be_undefined:
+            raise Entangled
+
+        def expanded(which: tuple[int, ...], gaps: list[Expr], most: int) -> Expr:
+            """The product of (gap + difference) over `which`, in moments of at most `most`."""
+            picks = (x for count in range(most + 1) for x in itertools.combinations(which, count))
+            return sp.Add(
+                *(sp.Mul(*(gaps[k] for k in which if k not in x)) * moment(x) for x in picks)
+            )
+
+        @cache
+        def moment(which: tuple[int, ...]) -> Expr:
+            if not which:
+                return self._scan(entries, rate)
+            behind = [x - moved(x, self._on(-self.step), self.graph) for x in inners]
+            carried = expanded(which, behind, len(which) - 1)
+            fixed, varying = (S.One, rate) if self._has_j(rate) else (rate, S.One)
+            carried = varying * moved(carried, self._on(self.step), self.graph)
+            return fixed * self._scan(kept(carried, reaches(self.own, S(self.step))), rate)
+
+        everything = tuple(range(len(inners)))
+        marks = [sp.Dummy() for _ in inners]
+        gaps = [outer + self._at_start(inner) for outer, inner in term.differences]
+        total = self._at_start(expanded(everything, marks, len(inners)))
+        return total.xreplace(dict(zip(marks, gaps, strict=True)))
+
+    def _scan(self, terms: Expr, rate: Expr) -> Expr:
+        return self.formulas.temporary(
+            RunningTotal(terms, self.own.position, self.step, rate), "running"
+        )
+
+    def _peaks(self, terms: Expr) -> Expr:
+        entries = self.formulas.temporary(terms, "entries")
+        peaks = RunningMaximum(entries, self.own.position, self.step, 1)
+        return self.formulas.temporary(peaks, "peak")
+
+    def _on(self, steps: int) -> dict[Axis, Expr]:
+        return {self.own: self.own.position + steps}
+
+    def _next(self, expr: Expr) -> Expr:
+        """A scan does not look at the rate of its first position, which has no neighbour."""
+        return moved(expr, self._on(self.step), self.graph)
+
+    def _at_start(self, expr: Expr) -> Expr:
+        return moved(expr, {self.own: self.start}, self.graph)
