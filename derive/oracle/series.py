@@ -67,7 +67,7 @@ def _extrapolated(term: Term, at: Term, sizes: list[Real], blocks: list[Real]) -
     if sizes[-1] < sizes[-2] / 2**_FARTHEST:  # it is geometric, with a ratio near 1
         raise Unreliable(_SLOW)
     try:
-        tail = mp.nsum(term, [start, mp.inf], method="levin", strict=True, maxterms=2 * mp.dps)
+        tail = mp.nsum(term, [start, mp.inf], method="levin", strict=True)
     except (mp.NoConvergence, ValueError, ZeroDivisionError) as error:
         raise Unreliable(_SLOW) from error
     return [*map(at, range(start)), tail]

@@ -10,9 +10,9 @@ from sympy import Expr, S, gamma
 
 from derive.calculus.definedness import keeps_values, require_defined
 from derive.calculus.limits import distributed, limit
-from derive.calculus.rewriting import factored
 from derive.calculus.signs import Signs
 from derive.calculus.summation import standard
+from derive.calculus.summation.rational import partial_fractions, tidy, with_fewest_calls
 from derive.calculus.summation.terms import Kernel, NoClosedForm, Reader
 from derive.calculus.work import Stuck, Work
 from derive.core.graph import Graph
@@ -42,8 +42,8 @@ def closed_form(total: Summation, graph: Graph, work: Work) -> Part | None:
             summer = _Summer(total, graph, Signs(trial))
             parts = list(way(summer))
             known, value = (sp.Add(*(part[k] for part in parts)) for k in (0, 1))
-            value = _tidy(value)
-            known = sp.collect(known, list(sp.ordered(known.atoms(Summation))), _tidy, exact=True)
+            value = tidy(value)
+            known = sp.collect(known, list(sp.ordered(known.atoms(Summation))), tidy, exact=True)
             if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
                 break
             require_defined(value, sp.Tuple(total, work.stated), graph, trial, work.is_strict)
@@ -119,7 +119,7 @@ class _Summer:
             if not self.signs(kernel.falling):
                 raise NoClosedForm
             weight *= kernel.falling**self.high
-        terms = _partial_fractions(weight, j)
+        terms = partial_fractions(weight, j)
         whole, fractions = sp.sift(terms, lambda term: term.is_polynomial(j), binary=True)
         if (polynomial := sp.Add(*whole)) != 0:
             if self.high == sp.oo:  # as a case of the negative binomial series
@@ -151,7 +151,7 @@ class _Summer:
             return part
         if not _is_one_at_an_end(z) and self.signs(1 - z):
             return part
-        cases = (_tidy(self._powers(polynomial).value), sp.Eq(z, 1)), (_tidy(part.value), True)
+        cases = (tidy(self._powers(polynomial).value), sp.Eq(z, 1)), (tidy(part.value), True)
         own = Summation(self.at(polynomial * z**self.j, self.var), self.var, self.low, self.high)
         return Part(own, sp.Piecewise(*cases), ("the geometric sum",))
 
@@ -176,7 +176,7 @@ class _Summer:
             )
         )
         last = S.Zero if self.high == sp.oo else None
-        return self._telescoped(_with_fewest_calls(before), last=last)
+        return self._telescoped(with_fewest_calls(before), last=last)
 
     def _logarithmic(self, z: Expr, weight: Expr, a: Expr, order: int) -> Part:
         first = self.low + a
@@ -248,7 +248,7 @@ class _Summer:
             if (share := sp.factor(self.at(difference, origin) / sp.factorial(k))) != 0:
                 if (moment := series(shape, k, self.i, self.signs)) is None:
                     raise NoClosedForm
-                share = _tidy(share * weight * moment.weight)
+                share = tidy(share * weight * moment.weight)
                 known += share * Summation(moment.term, self.i, 0, moment.last)
                 value, names = value + share * moment.value, [*names, moment.name]
         return Part(known, value, tuple(names))
@@ -293,56 +293,3 @@ def _is_one_at_an_end(ratio: Expr) -> bool:
         (var, end) for var, end in ends if end.is_finite and var.domain.contains(end) == sp.true
     ]
     return any(ratio.xreplace(dict(own)) == 1 for own in (closed, *([pair] for pair in closed)))
-
-
-def _partial_fractions(weight: Expr, j: Expr) -> tuple[Expr, ...]:
-    if weight.is_polynomial(j):
-        return (weight,)
-    masked, back = _masked(weight, j)
-    try:
-        return tuple(term.xreplace(back) for term in sp.Add.make_args(sp.apart(masked, j)))
-    except (sp.PolynomialError, NotImplementedError) as error:
-        raise NoClosedForm from error
-
-
-def _masked(expr: Expr, j: Expr | None = None) -> tuple[Expr, dict[Expr, Expr]]:
-    """With a plain symbol for each part that is no rational function, and the way back."""
-    marks: dict[Expr, Expr] = {}
-
-    def mask(part: Expr) -> Expr:
-        if part.is_Rational or part == j:
-            return part
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
-            return part.func(*map(mask, part.args))
-        return marks.setdefault(part, sp.Symbol(f"#{len(marks):03}"))
-
-    return mask(expr), {mark: part for part, mark in marks.items()}
-
-
-def _with_fewest_calls(expr: Expr) -> Expr:
-    """Gammas and polygammas whose arguments are a whole number apart, through the lowest one."""
-    calls, steps = list(sp.ordered(expr.atoms(gamma, sp.polygamma))), {}
-    for call in calls:
-        x = call.args[-1]
-        kin = (
-            other
-            for other in calls
-            if other.func == call.func and other.args[:-1] == call.args[:-1]
-        )
-        gaps = (sp.expand(x - other.args[-1]) for other in kin)
-        count = max(gap for gap in gaps if gap.is_Integer and gap <= MOST_TERMS)
-        lowest, passed = call.func(*call.args[:-1], x - count), [x - k - 1 for k in range(count)]
-        if isinstance(call, gamma):
-            steps[call] = lowest * sp.Mul(*passed)
-        else:
-            n = call.args[0]
-            steps[call] = lowest + (-1) ** n * sp.factorial(n) * sp.Add(
-                *(y ** (-n - 1) for y in passed)
-            )
-    return expr.xreplace(steps)
-
-
-def _tidy(value: Expr) -> Expr:
-    masked, back = _masked(_with_fewest_calls(value))
-    forms = (factored(masked), sp.factor(masked))
-    return min(forms, key=sp.count_ops).xreplace(back)
