@@ -365,6 +365,8 @@ def symbol_of(expr: Expr) -> Expr:
 
 def is_on_its_axis(position: Expr) -> bool:
     """Whether it is an index, a choice or an end, and so never beyond the ends."""
+    if isinstance(position, sp.Piecewise):
+        return all(is_on_its_axis(pair.expr) for pair in position.args)
     is_end = position == 0 or isinstance(position + 1, Size)
     return is_end or bool(getattr(symbol_of(position), "axes", None))
 
