@@ -1,0 +1,130 @@
+"""Tells what rests on a recurrence: its definition, its derivatives, and proofs by induction."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.indexing import moved
+from derive.calculus.recurrences import ADJOINT, DerivedState
+from derive.calculus.worksheet import Worksheet
+from derive.core import nodes
+from derive.core.entries import Claim
+from derive.core.recurrences import Recurrence
+from derive.core.symbols import Auxiliary, Quantity
+from derive.printing.notation import Notation
+from derive.printing.symbols import subject_of
+from derive.printing.working.derivatives import heading_of
+from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
+from derive.verify.proof import by_induction
+
+
+def by_position(name: Quantity, node: Recurrence) -> Expr:
+    """The start and the step as two cases, the second in the name's own entry before."""
+
+    def entry(*read: Expr) -> Expr:
+        moves = nodes.Read(node.before, *read[1:]).moves if read[1:] else {}
+        return nodes.Read.of(name, {**moves, **node.previous(name).moves})
+
+    reads = (x for x in node.step.atoms(nodes.Read) if x.args[0] == node.before)
+    entries = {node.before: entry(), **{read: entry(*read.args) for read in reads}}
+    is_first = sp.Eq(node.axis.position, node.origin, evaluate=False)
+    return sp.Piecewise((node.start, is_first), (node.step.xreplace(entries), True), evaluate=False)
+
+
+def in_authors_names(form: Expr) -> Expr:
+    """The parts of a step have the names that they were given there."""
+    return form.xreplace({x: x.alias for x in form.atoms(Auxiliary) if x.alias is not None})
+
+
+def derived_state(name: Quantity) -> DerivedState | None:
+    """If it is an adjoint or a tangent."""
+    before = name.definition.before if isinstance(name.definition, Recurrence) else None
+    return before if isinstance(before, DerivedState) else None
+
+
+def derived_tex(name: Quantity, earlier: Sequence[Quantity], notation: Notation) -> str | None:
+    """An adjoint is its recurrence's letter with a bar, and a tangent with a dot."""
+    if (state := derived_state(name)) is None:
+        return None
+    stem, rest = re.split(r"(?=_\{?[^_]*@)|$", notation.tex(state.source) or "h_@", maxsplit=1)
+    is_letter = re.fullmatch(r"\\?[A-Za-z]+", stem)
+    accent = "dot" if state.role != ADJOINT else "bar" if is_letter else "overline"
+    others = (other for other in map(derived_state, earlier) if other is not None)
+    count = sum((other.source, other.role) == (state.source, state.role) for other in others)
+    return rf"\{accent}{{{stem}}}" + f"^{{({count + 1})}}" * bool(count) + rest
+
+
+def through_recurrences(
+    slope: nodes.Slope, names: Sequence[Quantity], lines: Sequence[Line], result: Line
+) -> Working:
+    """`names` are the auxiliaries that the result needs, and `lines` define them."""
+    passages: list[Passage] = []
+    for name, line in zip(names, lines, strict=True):
+        lead = _introducing(name, slope)
+        if passages and passages[-1].lead == lead:
+            passages[-1] = replace(passages[-1], lines=(*passages[-1].lines, line))
+        else:
+            passages.append(Passage(lead, (line,)))
+    own = replace(result, uses=tuple(line.key for line in lines))
+    passages.append(Passage(Words(f"By the chain rule{CITED},"), (own,)))
+    return Working(tuple(passages), heading_of(slope))
+
+
+def _introducing(name: Quantity, slope: nodes.Slope) -> Words:
+    if (state := derived_state(name)) is None:
+        return Words("For short, write")
+    of, is_plain = slope.args[0], subject_of(slope) == slope.args[0] and slope.along is None
+    way = "forwards" if name.definition.direction > 0 else "backwards"
+    if state.role != ADJOINT:
+        meaning = words("Let {} be the derivative of {} in {}.", name, state.source, slope.symbol)
+    else:
+        text = "Let {} be the derivative of {} in {}, through all the steps that follow it."
+        meaning = words(text, name, of, state.source)
+    if not is_plain or name.axes != state.source.axes:
+        return words(f"The {state.role} recurrence of {{}} runs {way}:", state.source)
+    return meaning + Words(f"It follows the {state.role} recurrence, which runs {way}:")
+
+
+def induction_working(
+    sheet: Worksheet, claim: Claim, tidied: Callable[[Expr], Expr], result: Line
+) -> Working | None:
+    """The base and the step, if the claim was proved by induction in the author's own names."""
+    duty = sheet.work(claim).obligations[-1]
+    if claim.steps or claim.at or claim.for_all:
+        return None
+    found = by_induction(sheet.graph, duty.left, duty.right, duty.relation)
+    if found is None or (way := found.along) is None or found.step.has(Auxiliary):
+        return None
+    order = 1 if claim.relation in ("=", ">", ">=") else -1  # the prover has the larger side first
+    typed = sp.Tuple(claim.left, claim.right) if found.statement is None else found.statement[::order]
+    position = way.axis.position
+
+    def line(key: str, pairs: Iterator[Sequence[Expr]], reasons: Sequence[str]) -> Line:
+        """Down the left sides, and back up the right ones."""
+        lefts, rights = zip(*(map(tidied, pair) for pair in pairs), strict=True)
+        down = _distinct(lefts, reasons)
+        up = [side for side, _ in reversed(_distinct(rights, reasons))]
+        is_equality = claim.relation == "="
+        up = [side for side in up if side != down[-1][0] or not is_equality] if is_equality else up[-1:]
+        sides = (*(side for side, _ in down), *up) if down[1:] or up else (lefts[0], rights[0])
+        whys = [*(why for _, why in down[1:]), *[Words()] * len(sides)][: len(sides) - 1]
+        return Line(f"{claim.name} {key}", sides, relation=claim.relation, reasons=(*whys,))
+
+    first = moved(sp.Tuple(*typed), {way.axis: way.origin}, sheet.graph)
+    base = line("base", iter([first, found.base[::order]]), ["by the start"])
+    pairs = [typed, *(pair[::order] for pair in (found.step, found.assumed) if pair is not None)]
+    step = line("step", iter(pairs), ["by the step", "by the hypothesis"])
+    opening = words("We use induction on {}. Where it is {},", position, way.origin)
+    going_on = words("If the same holds at {}, then", position - way.direction)
+    closing = "Hence" if found.statement is None else "At the end of the axis, this is"
+    passages = (opening, base), (going_on, step), (Words(closing), result)
+    return Working(tuple(Passage(lead, (each,)) for lead, each in passages))
+
+
+def _distinct(sides: Sequence[Expr], reasons: Sequence[str]) -> list[tuple[Expr, Words]]:
+    """Each side that differs from the one before, with the reason that leads to it."""
+    links = zip(sides, (None, *sides), ("", *reasons), strict=False)
+    return [(side, Words(why)) for side, previous, why in links if side != previous]
