@@ -16,6 +16,7 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum, has_matrices
 from derive.core.nodes import Argmax, Root, Slope
+from derive.core.summation import Summation
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
@@ -43,7 +44,7 @@ _SWEEP_EFFORT = 20_000  # shared by a derivation's equations
 _SEARCH_EFFORT = 400_000
 _EFFORT_PER_POINT = 150
 _MEMBERS = 6
-_REPEATS = {Slope: 3, Root: 30, Argmax: 300, sp.Integral: 600, sp.Limit: 4}
+_REPEATS = {Slope: 3, Summation: 60, Root: 30, Argmax: 300, sp.Integral: 600, sp.Limit: 4}
 
 
 class Trials:
