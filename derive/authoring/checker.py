@@ -19,6 +19,7 @@ from derive.core.variable import Owner, Var
 class Checker:
     def __init__(self, owner: Owner) -> None:
         self._owner = owner
+        self.confined: dict[Var, str] = {}  # to the step of the recurrence with this name
 
     def expression(self, value: Any) -> Expr:
         """`value` as an exact SymPy expression in this derivation's symbols."""
@@ -34,6 +35,12 @@ class Checker:
                 raise DerivationError(
                     f"the symbol '{symbol}' is not declared in '{self._owner.name}'; "
                     "declare it with d.given or batch.column"
+                )
+            if symbol in self.confined:
+                name = self.confined[symbol]
+                raise DerivationError(
+                    f"'{symbol}' has a value only inside the step of '{name}'; outside it, write "
+                    f"the formula again with shift({name}, ...) for the entry before"
                 )
         if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
             raise DerivationError(f"{expr} is not a real number")

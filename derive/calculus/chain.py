@@ -182,7 +182,7 @@ class Chain:
                 terms += (self._at_the_entry(port, weight * w, sums, e) for e, w in self._entries)
             elif _chosen(port) and any(other == port.args[0] for other, _ in pending):
                 self._enter_whole(pending, port, weight, sums)
-            elif not self.graph.axes(port):
+            elif not self.graph.axes(port) and not self._awaits_an_adjoint(port):
                 terms.append(times(weight, self._total(port)))
             elif isinstance(port, nodes.Reduction):
                 self._enter_under(pending, port, weight, sums)
@@ -192,6 +192,11 @@ class Chain:
                     weight = self._shortened(weight, port, _LONG_ARRAY)
                 self._enter(pending, scaled(onward, weight), sums)
         return sp.Add(*terms)
+
+    def _awaits_an_adjoint(self, port: Expr) -> bool:
+        """Then the weight on a scalar is passed on too, so that one adjoint gathers them all."""
+        is_floored = getattr(port, "floor", None) is not None
+        return not is_floored and rests_on_a_recurrence(port, self.graph)
 
     def _rank(self, port: Expr) -> tuple[int, bool]:
         return self._height(port), bool(_chosen(port))

@@ -16,6 +16,7 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.matrices import Determinant, DeterminantSign, Inverse, LogDeterminant, OfMatrix
+from derive.core.recurrences import Recurrence
 from derive.core.rules import RuleTable
 from derive.core.summation import Summation
 from derive.core.symbols import Quantity
@@ -121,9 +122,15 @@ class Partials:
     def _entry(self, read: nodes.Read) -> Differential:
         if isinstance(read.args[0], Var):
             return {read: S.One}
+        if isinstance(read.args[0], Recurrence):
+            return {nodes.Read.of(name, read.moves): S.One for name in self.of(read.args[0])}
         if isinstance(read.args[0], Inverse):
             return self.of(moved(self._like_the_inverse(read.args[0]), read.moves, self.graph))
         return self.of(moved(read.args[0], read.moves, self.graph))
+
+    @RULES.rule(Recurrence)
+    def _recurrence_by_name(self, node: Recurrence) -> Differential:
+        return {self.graph.auxiliary(node, "recurrence"): S.One}
 
     @RULES.rule(Inverse)
     def _slope_of_an_inverse(self, node: Inverse) -> Differential:

@@ -30,6 +30,7 @@ from derive.core.matrices import ArrayRoot, OfMatrix, Optimum
 from derive.core.nodes import symbol_of
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
+from derive.core.recurrences import Recurrence
 from derive.core.rules import RuleTable
 from derive.core.steps import Antiderivative, Differentiate, Reflect, Substitute, Using
 from derive.core.summation import Summation
@@ -164,7 +165,7 @@ class Worksheet:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         return RULES(self, expr, work)
 
-    @RULES.rule(sp.Basic, OfMatrix, nodes.Stopped, *_AS_THEY_STAND)
+    @RULES.rule(sp.Basic, OfMatrix, Recurrence, nodes.Stopped, *_AS_THEY_STAND)
     def _part_by_part(self, expr: Expr, work: Work) -> Expr:
         return rebuild(expr, lambda arg: self.resolve(arg, work))
 

@@ -15,6 +15,7 @@ from derive.core.graph import free_axes
 from derive.core.indices import Axis, Range
 from derive.core.matrices import OfMatrix
 from derive.core.record import Record
+from derive.core.recurrences import Recurrence, State
 from derive.core.summation import Summation
 from derive.core.symbols import Labels, Quantity, family_of
 from derive.core.variable import Var
@@ -259,6 +260,15 @@ class Printer(AlgebraPrinter):
         if width(plain(f"{body}_{{{moves}}}")) > self.room and len(expr.values) > 1:
             moves = r"\substack{" + moves.replace(r",\ ", r" \\ ") + "}"
         return rf"\left.{body}\right|_{{{plain(moves)}}}"
+
+    @LATEX.rule(State)
+    def _entry_before(self, state: State) -> str:
+        return self.symbol(state) if state.printed is None else self(state.printed)
+
+    @LATEX.rule(Recurrence)
+    def _recurrence_without_a_name(self, node: Recurrence) -> str:
+        parts = f"{self(node.start)};\\ {self(node.before)} \\mapsto {self(node.step)}"
+        return rf"\operatorname{{scan}}_{braced(self.letters[node.axis])}{bracketed(parts)}"
 
     @LATEX.rule(nodes.Root)
     def _root(self, expr: Expr) -> str:

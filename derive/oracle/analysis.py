@@ -8,6 +8,7 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import bounds
 from derive.core.variable import Var
@@ -17,6 +18,7 @@ from derive.oracle.enclosure import integrand
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.matrices import Matrices, OutsideItsDomain
 from derive.oracle.maxima import maximum
+from derive.oracle.recurrences import one_step_after_another
 from derive.oracle.roots import find_root
 from derive.oracle.rounding import note_sum
 from derive.oracle.series import terms_of
@@ -26,6 +28,8 @@ _FINER = 12
 _FARTHER = 81  # powers of ten, so that an error like t**(-1/4) does not show in a limit
 _LEAST_FLOAT = -1074  # its binary exponent
 _MOST_EXTRA = 330
+
+RULES.rule(Recurrence)(one_step_after_another)
 
 
 def _difference(a: Real, b: Real) -> Real:

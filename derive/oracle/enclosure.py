@@ -14,6 +14,7 @@ from derive.balls.formula import Formula, NoEnclosure, TooWide, X, call, lifted
 from derive.balls.spans import INFINITY, Ball
 from derive.core import nodes
 from derive.core.matrices import OfMatrix
+from derive.core.recurrences import Recurrence
 from derive.core.rules import RuleTable
 from derive.core.summation import Summation
 from derive.core.symbols import Choice, Labels, Quantity
@@ -164,6 +165,17 @@ class _Enclosing:
         own = self.graph.axes(expr.args[0])
         moves = {a: self._position(to, place) for a, to in expr.moves.items() if a in own}
         return self(expr.args[0], {**place, **moves})
+
+    @RULES.rule(Recurrence)
+    def _steps_in_turn(self, node: Recurrence, place: Place) -> Formula:
+        if place[node.axis] == self._position(node.origin, place):
+            return self(node.start, place)
+
+        def before(at: Place) -> Formula:
+            own = {axis: at[axis] for axis in node.before.dimensions}
+            return self(node, own | {node.axis: at[node.axis] - node.direction})
+
+        return self._with({node.before: before})(node.step, place)
 
     @RULES.rule(nodes.At)
     def _substitution(self, expr: nodes.At, place: Place) -> Formula:

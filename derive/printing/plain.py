@@ -17,6 +17,7 @@ from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.matrices import OfMatrix
+from derive.core.recurrences import Recurrence, State
 from derive.core.rules import RuleTable
 from derive.core.summation import Summation
 from derive.core.symbols import Quantity, family_of
@@ -230,6 +231,14 @@ class _Printer(StrPrinter):
         if node.operator is Operator.TRANSPOSE:
             return f"{tight[0]}.T"
         return node.operator + "".join(f"({self._print(part)})" for part in node.parts)
+
+    def _print_State(self, state: State) -> str:
+        return self._print_Var(state) if state.printed is None else self._print(state.printed)
+
+    @PLAIN.rule(Recurrence)
+    def _start_and_step(self, node: Recurrence) -> str:
+        first = f"{self.letters[node.axis]} = {self._print(node.origin)}"
+        return f"({self._print(node.start)} if {first}, else {self._print(node.step)})"
 
     @PLAIN.rule(nodes.Root)
     def _root(self, expr: Expr) -> str:

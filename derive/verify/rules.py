@@ -4,6 +4,7 @@ The zero test and the search for inequalities each read a formula into terms of 
 says what a node is in the few notions that both have, or that it is opaque to them.
 """
 
+from functools import lru_cache
 from typing import Any, Protocol
 
 import sympy as sp
@@ -11,7 +12,9 @@ from sympy import Expr, S
 
 from derive.core import nodes
 from derive.core.conditions import kept
+from derive.core.indices import Position
 from derive.core.matrices import OfMatrix
+from derive.core.recurrences import Recurrence, State, sign_of
 from derive.core.rules import RuleTable
 from derive.core.summation import MOST_TERMS, Summation
 from derive.core.variable import Var
@@ -143,6 +146,19 @@ def _sum_over_whole_numbers(reader: FormulaReader, total: Summation, place: Any)
 @RULES.rule(nodes.Root)
 def _root(reader: FormulaReader, root: nodes.Root, place: Any) -> Any:
     return reader.root(root, place)
+
+
+@RULES.rule(Recurrence)
+def _some_array(reader: FormulaReader, node: Recurrence, place: Any) -> Any:
+    """Only an induction looks into it. Under an integral or in a search, it is not one array."""
+    if any(isinstance(key, Var) and not isinstance(key, Position) for key in place):
+        return reader.opaque(node, place)
+    return reader(_array_for(node), place)
+
+
+@lru_cache(maxsize=1024)
+def _array_for(node: Recurrence) -> Var:
+    return State.along("recurrence", node.before.axes, node.before.owner, sign_of(node))
 
 
 @RULES.rule(OfMatrix, nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)

@@ -133,9 +133,9 @@ def _has_batch(program: Program) -> bool:
 
 
 def _is_opaque(program: Program) -> bool:
-    """Whether its steps depend on its data, or it must never hold all pairs of samples at once."""
+    """Whether its steps depend on its data or lengths, or it must never hold all pairs at once."""
     for step in ir.walk(program.steps):
-        if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort):
+        if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort | ir.Scan):
             return True
         if isinstance(step, ir.Routine) and step.function in IN_PAIRS:
             return True

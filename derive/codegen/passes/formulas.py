@@ -4,7 +4,8 @@ Differentiating the stable form gives stable derivatives; log Phi becomes a haza
 printed derivative is 0/0 in the tail. The chain rule is the one that the derivation uses.
 """
 
-from functools import lru_cache
+from collections.abc import Collection
+from functools import cached_property, lru_cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -18,6 +19,7 @@ from derive.codegen.passes.limits import NormSlopes, without_empty_shares
 from derive.codegen.passes.matrices import MatrixNames
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.stabilise import stabilise
+from derive.codegen.passes.stable.chains import LogChain, scaled_recurrences
 from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -25,6 +27,7 @@ from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
 from derive.core.matrices import OfMatrix
 from derive.core.nodes import symbol_of
+from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import Array, Auxiliary, Column, Quantity
 from derive.functions import Phi, phi, sigmoid
@@ -46,6 +49,7 @@ class Formulas:
         self.tables: set[Expr] = set()  # scores of pairs, which a softmax must visit one by one
         self._forms: dict[Quantity, Expr] = {}
         self._temporaries: dict[Expr, Quantity] = {}
+        self._zero_weights: set[Expr] = set()  # factors of scaled recurrences that may be 0
         self.matrices = MatrixNames(sheet.graph, self.graph)
 
     def of(self, quantity: Quantity) -> Expr:
@@ -78,7 +82,11 @@ class Formulas:
 
     def _find(self, quantity: Quantity) -> Expr:
         definition = quantity.definition
-        if _is_plain_derivative(definition) and not quantity.steps:
+        if (
+            _is_plain_derivative(definition)
+            and not quantity.steps
+            and self._keeps_slopes(definition)
+        ):
             form = self._derivative(definition)
         else:
             form = self.translate(self.sheet.result(quantity))
@@ -92,6 +100,27 @@ class Formulas:
         if isinstance(quantity, Auxiliary):
             return self.temporary(form, quantity.hint)
         return self._folded(form) if not isinstance(definition, nodes.Slope) else form
+
+    def _keeps_slopes(self, slope: nodes.Slope) -> bool:
+        """A logarithm has none at a weight of 0. Then the worked-out adjoint is scaled instead."""
+        if not self._scaled:
+            return True
+        self.translate(self.sheet.resolve(slope.args[0], Work()))
+        return slope.symbol not in self.graph.reach(sp.Tuple(*self._zero_weights))
+
+    @cached_property
+    def _scaled(self) -> Collection[Expr]:
+        return scaled_recurrences(self.sheet)
+
+    def _recurrence(self, node: Recurrence, bound: Symbols) -> Expr:
+        def name(expr: Expr, hint: str) -> Expr:
+            return self.temporary(self._named(stabilise(expr)), hint)
+
+        plain, form = rebuild(node, lambda arg: self._written_out(arg, bound)), None
+        source = getattr(node.before, "source", None)
+        if (node if source is None else self.sheet.result(source)) in self._scaled:
+            form = LogChain(plain, self.graph, name, self._zero_weights).form()
+        return name(plain, "") if form is None else form
 
     def _folded(self, form: Expr) -> Expr:
         """A temporary in place of a name's formula, where no rewrite would gain by seeing it."""
@@ -186,6 +215,8 @@ class Formulas:
             return sp.Integral(body, (stand_in, *(self.temporary(self.translate(e)) for e in ends)))
         if isinstance(expr, Summation) and (terms := expr.written_out()) is not None:
             return self._written_out(terms, bound)
+        if isinstance(expr, Recurrence):
+            return self._recurrence(expr, bound)
         if isinstance(expr, OfMatrix):
             return self.matrices.of(
                 expr, self._named(stabilise(self._written_out(expr.body, bound)))
