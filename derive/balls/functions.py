@@ -14,6 +14,7 @@ from derive.balls import spans
 from derive.balls.spans import INFINITY, NONNEGATIVE, REALS, UNIT, Ball, Span, above, monotone
 from derive.functions import Phi, Phi_inv, gammainc, phi, sigmoid
 from derive.functions.incomplete import beta_cdf
+from derive.functions.student import student_cdf, student_density
 
 NAN: Ball = arb.nan()
 _ZERO, _ONE = arb(0), arb(1)
@@ -99,6 +100,13 @@ def _beta_cdf(a: Ball, b: Ball, x: Ball) -> Ball:
     return x.beta_lower(a, b, regularized=1)
 
 
+def _student_cdf(n: Ball, t: Ball) -> Ball:
+    if not abs(t) > 1:
+        return _beta_cdf(n / 2, n / 2, (1 + t / (n + t * t).sqrt()) / 2)
+    beyond = _beta_cdf(n / 2, _ONE / 2, n / (n + t * t)) / 2
+    return beyond if t < 0 else 1 - beyond
+
+
 # Off the axis, these go from the centre by the density over the ball, which Arb bounds far better.
 def _gamma_cdf_off_axis(a: Ball, x: Any) -> Any:
     if not x.real > 0:
@@ -112,6 +120,14 @@ def _beta_cdf_off_axis(a: Ball, b: Ball, x: Any) -> Any:
         return NAN
     centre, scale = x.real.mid(), ((a + b).lgamma() - a.lgamma() - b.lgamma()).exp()
     return _beta_cdf(a, b, centre) + (x - centre) * _power(x, a - 1) * _power(1 - x, b - 1) * scale
+
+
+def _student_cdf_off_axis(n: Ball, t: Any) -> Any:
+    if not (base := 1 + t * t / n).real > 0:
+        return NAN
+    centre, scale = t.real.mid(), (((n + 1) / 2).lgamma() - (n / 2).lgamma()).exp()
+    density = _power(base, -(n + 1) / 2) * scale / (n * arb.pi()).sqrt()
+    return _student_cdf(n, centre) + (t - centre) * density
 
 
 def _distribution(cdf: Callable[..., Ball], support: Span) -> Callable[..., Span]:
@@ -220,6 +236,12 @@ FUNCTIONS: dict[type, Enclosed] = {
         span=_distribution(_beta_cdf, UNIT),
         slope=lambda a, b, x: x ** (a - 1) * (1 - x) ** (b - 1) / sp.beta(a, b),
         off_axis=_beta_cdf_off_axis,
+    ),
+    student_cdf: Enclosed(
+        _student_cdf,
+        span=_distribution(_student_cdf, REALS),
+        slope=student_density,
+        off_axis=_student_cdf_off_axis,
     ),
     sp.floor: _by_arb(
         "floor",

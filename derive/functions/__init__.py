@@ -5,6 +5,7 @@ from derive.functions.incomplete import betaincinv, gammainc, gammaincinv
 from derive.functions.logistic import sigmoid
 from derive.functions.normal import Phi, Phi_inv, phi
 from derive.functions.record import RECORDS, Function, Primitive, record_of, slope_of
+from derive.functions.student import student_cdf, student_quantile
 
 # The functions that a formula may use. The others belong to generated code.
 PUBLIC = {head: record for head, record in RECORDS.items() if not issubclass(head, Primitive)}
@@ -22,4 +23,6 @@ __all__ = [
     "record_of",
     "sigmoid",
     "slope_of",
+    "student_cdf",
+    "student_quantile",
 ]

@@ -63,7 +63,7 @@ def _gamma_slopes(a: Expr, x: Expr) -> list[Expr]:
     return [gammainc_slope(1, a, x), _gamma_density(a, x)]
 
 
-def _inverted(slopes: Sequence[Expr]) -> list[Expr]:
+def inverted(slopes: Sequence[Expr]) -> list[Expr]:
     """The derivatives of a quantile, from those of its distribution function there."""
     *in_shapes, density = slopes
     return [*(-slope / density for slope in in_shapes), 1 / density]
@@ -92,7 +92,7 @@ def _unregularised_gamma_slopes(head: type, sign: int) -> Callable[[Expr, Expr],
     ]
 
 
-def _partial_sign(place: int, order: Expr) -> str:
+def partial_sign(place: int, order: Expr) -> str:
     """A derivative is marked by its argument's place, since a shape need not be a symbol."""
     return "" if order == 0 else rf"\partial_{place}" + ("" if order == 1 else f"^{{{order}}}")
 
@@ -128,7 +128,7 @@ register(
     domain=(POSITIVE, sp.Interval.Ropen(0, 1)),
     range=NONNEGATIVE,
     slope=RISING,
-    partials=lambda a, p: _inverted(_gamma_slopes(a, gammaincinv(a, p))),
+    partials=lambda a, p: inverted(_gamma_slopes(a, gammaincinv(a, p))),
     inverse=gammainc,
     values={S.Zero: S.Zero, S.One: sp.oo},
     tex="P^{-1}",
@@ -139,7 +139,7 @@ register(
     domain=(S.Naturals, POSITIVE, NONNEGATIVE),
     partials=lambda n, a, x: [None, gammainc_slope(n + 1, a, x), _gamma_density(a, x, n)],
     values={S.Zero: S.Zero, sp.oo: S.Zero},
-    layout=lambda show, n, a, x: (f"{_partial_sign(1, n)} P", [a, x]),
+    layout=lambda show, n, a, x: (f"{partial_sign(1, n)} P", [a, x]),
     stable=lambda n, a, x: shape_slope(x, (n, S.Zero), a),
 )
 register(
@@ -190,7 +190,7 @@ register(
     domain=(*_SHAPES, UNIT),
     range=UNIT,
     slope=RISING,
-    partials=lambda a, b, p: _inverted(_beta_slopes(a, b, betaincinv(a, b, p))),
+    partials=lambda a, b, p: inverted(_beta_slopes(a, b, betaincinv(a, b, p))),
     inverse=beta_cdf,
     values=_ENDS,
     reflection=lambda a, b, p: 1 - betaincinv(b, a, 1 - p),
@@ -210,7 +210,7 @@ register(
     values=dict.fromkeys(_ENDS, S.Zero),
     reflection=lambda i, j, a, b, x: -betainc_slope(j, i, b, a, 1 - x),
     layout=lambda show, i, j, a, b, x: (
-        f"{_partial_sign(1, i)}{_partial_sign(2, j)} I_{{{show(x)}}}",
+        f"{partial_sign(1, i)}{partial_sign(2, j)} I_{{{show(x)}}}",
         [a, b],
     ),
     stable=lambda i, j, a, b, x: shape_slope(x, (i, j), a, b),

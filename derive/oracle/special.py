@@ -12,6 +12,7 @@ from mpmath.libmp import mpf_mul, mpf_sum
 
 from derive import functions
 from derive.functions import incomplete as heads
+from derive.functions import student
 from derive.oracle import incomplete
 
 Real = Any  # an mpf
@@ -244,6 +245,39 @@ def _beta_part(a: Real, b: Real, low: Real, high: Real) -> Real:
     return one_minus(below) - one_minus(above) if below > 0.5 else above - below
 
 
+def _student_tail(n: Real, t: Real) -> tuple[Real, tuple[Real, Real]]:
+    """Twice the tail beyond t is a beta distribution's lower tail: its logit, and its shapes."""
+    with mp.extraprec(20 + max(0, mp.mag(n))):
+        return mp.log(n / t**2), (mp.ldexp(n, -1), mpf(0.5))
+
+
+@_distribution
+def _student_cdf(t: Real, freedom: tuple[Real]) -> Real:
+    if not t:
+        return mpf(0.5)
+    side, tail = incomplete.smaller_tail(*_student_tail(*freedom, t))
+    beyond = mp.ldexp(tail if side < 0 else one_minus(tail), -1)
+    return one_minus(beyond) if t > 0 else beyond
+
+
+@_distribution
+def _student_slope(t: Real, freedom: tuple[Real], order: int) -> Real:
+    """By differences with spare digits, in the tail that keeps them."""
+    with mp.extraprec(3 * abs(mp.mag(*freedom)) + (max(0, -mp.mag(t)) if t else 0)):
+        step = mp.ldexp(*freedom, -mp.prec // 2 - 10)
+        return -mp.sign(t) * mp.diff(lambda n: _student_cdf(n, -abs(t)), *freedom, order, h=step)
+
+
+@_distribution
+def _student_quantile(p: Real, freedom: tuple[Real]) -> Real:
+    if p < 0 or one_minus(p) < 0:
+        raise Undefined("a quantile of a number outside [0, 1]")
+    (n,), beyond = freedom, mp.ldexp(min(p, one_minus(p)), 1)
+    side, tail = (1, one_minus(beyond)) if beyond > 0.5 else (-1, beyond)
+    logit = incomplete.quantile(mp.convert(tail), (mp.ldexp(n, -1), mpf(0.5)), side, mp.prec)
+    return (1 if p > 0.5 else -1) * mp.sqrt(n) * mp.exp(-logit / 2)
+
+
 _gamma, _beta = _off_poles(mp.gamma), _off_poles(mp.beta)
 
 FUNCTIONS: dict[type, Callable[..., Real]] = {
@@ -277,6 +311,9 @@ FUNCTIONS: dict[type, Callable[..., Real]] = {
     heads.betainc_slope: lambda i, j, a, b, x: _cdf_slope(a, b, x, orders=(i, j)),
     sp.betainc_regularized: _beta_part,
     sp.betainc: lambda a, b, low, high: _beta_part(a, b, low, high) * _beta(a, b),
+    student.student_cdf: _student_cdf,
+    student.student_quantile: _student_quantile,
+    student.student_slope: lambda k, n, t: _student_slope(n, t, order=int(k)),
     sp.ceiling: mp.ceil,
     **{
         getattr(sp, name): getattr(mp, name)

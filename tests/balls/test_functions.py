@@ -11,10 +11,11 @@ from derive.balls.spans import Span
 from derive.balls.values import value
 from derive.functions import PUBLIC, betaincinv, gammaincinv
 from derive.functions.incomplete import betainc_slope, gammainc_slope
+from derive.functions.student import student_quantile, student_slope
 from derive.oracle import special
 from derive.oracle.enclosure import to_ball
 
-NO_BOUND = {gammaincinv, betaincinv, gammainc_slope, betainc_slope}
+NO_BOUND = {gammaincinv, betaincinv, gammainc_slope, betainc_slope, student_quantile, student_slope}
 HEADS = [head for head in PUBLIC if head not in NO_BOUND]
 
 

@@ -62,7 +62,7 @@ def test_the_partials_and_identities_hold(head):
         assert_close(value(record.recurrence(side, *call.args), point), here)
     last, y = call.args[-1], sp.Symbol("y")
     if record.mirror:
-        assert_close(value(record.mirror(call), point), value(call, {last: -point[last]}))
+        assert_close(value(record.mirror(call), point), value(call, {**point, last: -point[last]}))
     if record.inverse:
         assert_close(value(record.inverse(*call.args[:-1], y), {**point, y: here}), point[last])
 

@@ -25,7 +25,7 @@ SHARED = tuple(
 # The special functions, which are written for single entries too.
 SPECIAL = tuple(
     f"special/{part}.py"
-    for part in ("elementary", "logistic", "normal", "gamma", "incomplete", "bessel")
+    for part in ("elementary", "logistic", "normal", "gamma", "incomplete", "bessel", "student")
 )
 
 
