@@ -14,6 +14,7 @@ from sympy import Expr
 from derive.authoring.checker import Checker
 from derive.authoring.dimensions import dimensions_of
 from derive.authoring.shapes import Shape, shape_of
+from derive.calculus.recurrences import recurrence_along
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
@@ -57,7 +58,7 @@ class StepBuilder:
         else:
             before, step = self._tried(before.arrangement)
         self._need_one_position(step, before)
-        return Recurrence.of(self._axis, first, before, step, direction)
+        return recurrence_along(self._axis, first, before, step, direction)
 
     def closed(self, node: Recurrence, name: Quantity) -> Quantity:
         """Its name, once the step is over."""
@@ -65,6 +66,8 @@ class StepBuilder:
         name.order, name.arrangement = before.order, before.arrangement
         if len(before.order) > 1 and len(before.arrangement.own) < 2:
             name.order, name.arrangement = dimensions_of(node, self._graph) or before.order, None
+        for axis in before.axes - {node.axis}:
+            axis.base.has_sequences |= axis.of_samples
         before.printed = node.previous(name)
         for symbol in (before, *inner_names(node.step, before, self._graph)):
             self._checked.confined[symbol] = self._name

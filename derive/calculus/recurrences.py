@@ -1,7 +1,7 @@
 """Derivatives through a recurrence, which are recurrences too.
 
 With h = F(h before), the tangent runs the same way: dh = F' dh before + the step's other terms. The
-adjoint of a weight w on h runs the other way: a = w + F'^T a, with both factors at the next position.
+adjoint of a weight w on h runs the other way: a = w + F'^T a, with F' and a at the next position.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved, positions_of, unused
+from derive.calculus.order import settled
 from derive.calculus.partials import Differential, summed, times
 from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
@@ -65,13 +66,28 @@ class Replacement:
         return rebuild(expr, self)
 
 
+def recurrence_along(
+    axis: Axis, start: Expr, before: State, step: Expr, direction: int
+) -> Recurrence:
+    """Without the tests that are decided by whether it has started, as that of a shift is."""
+    started = Recurrence.of(axis, start, before, step, direction).has_started
+
+    def given(expr: Expr, truth: bool) -> Expr:
+        if expr in (started, ~started):
+            return S(truth == (expr == started))
+        return expr if axis in nodes.bound_axes(expr) else rebuild(expr, lambda x: given(x, truth))
+
+    first, later = given(settled(start), False), given(settled(step), True)
+    return Recurrence.of(axis, first, before, later, direction)
+
+
 def written_out(node: Recurrence, value: Expr, graph: Graph) -> Expr:
     """The step, with `value` as the entry before."""
     return Replacement(node.before, value, graph, lambda formula, _: formula)(node.step)
 
 
 def carried_axes(node: Recurrence, graph: Graph) -> frozenset[Axis]:
-    """Those of the state along which each entry follows from its own past alone, as a batch's do."""
+    """The state's axes along which an entry follows from its own past alone, as in a batch."""
     step, mixed = written_out(node, node.before, graph), {node.axis}
     for part in step.atoms(nodes.Node):
         if node.before in graph.reach(part):
@@ -192,8 +208,8 @@ class Unrolled:
         return (*own, *sorted(axis for axis in axes if axis not in own))
 
     def _named(self, axis: Axis, start: Expr, before: State, step: Expr, direction: int) -> Expr:
-        node = Recurrence.of(axis, start, before, step, direction)
-        if start == 0 and written_out(node, S.Zero, self._graph) == 0:
+        node = recurrence_along(axis, start, before, step, direction)
+        if node.start == 0 and written_out(node, S.Zero, self._graph) == 0:
             return S.Zero
         name = self._auxiliary(node, before.name)
         if self._in_own_terms and isinstance(name, Auxiliary):

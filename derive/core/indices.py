@@ -51,6 +51,7 @@ class Axis:
         self.points = points  # a grid's size
         self.in_matrices = False  # the author wrote matrix notation over this base
         self.is_ordered = False  # the author used the order of this base's members
+        self.has_sequences = False  # each member runs a recurrence, and is dear to evaluate
         self.is_declared = base is None  # a twin may be one that the author never asked for
         self.labels: list[Var] = []
         self.twins: list[Axis] = []

@@ -169,10 +169,11 @@ def _classes(
 ) -> list[dict[Var, int]]:
     """Each sample's labels. Every combination of them occurs, in unequal numbers."""
     labels = [var for var in wanted if isinstance(var, Labels) and var.range is batch]
+    sizes = ((2, 3) if labels else (1,)) if batch.axis.has_sequences else _CELL_SIZES
     samples = [
         {var: 1 if cell >> bit & 1 else -1 for bit, var in enumerate(labels)}
         for cell in range(max(2, 2 ** len(labels)))
-        for _ in range(_CELL_SIZES[(cell + seed) % len(_CELL_SIZES)])
+        for _ in range(sizes[(cell + seed) % len(sizes)])
     ]
     rng = random.Random(f"{batch.axis.name * named} {seed}")
     samples.sort(key=lambda _: rng.random())

@@ -16,6 +16,7 @@ from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum, has_matrices
 from derive.core.nodes import Argmax, Root, Slope
+from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
@@ -209,7 +210,8 @@ class Trials:
             )
             yield ordinary_point(symbols, seed, {**few, **relation.pinned})
         if has_matrices(sp.Tuple(*symbols)) and not relation.is_costly:
-            for sizes in _MATRIX_SIZES:
+            is_dear = relation.contains(Recurrence) and relation.contains(Slope)
+            for sizes in _MATRIX_SIZES[: 1 if is_dear else None]:
                 yield ordinary_point(
                     symbols, count, {**with_sizes(symbols, sizes), **relation.pinned}
                 )

@@ -19,7 +19,7 @@ SHARED = tuple(
     f"shared/{part}.py"
     for part in (
         *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "batches"),
-        *("moments", "kernels", "solvers", "bivariate", "matrices"),
+        *("moments", "kernels", "solvers", "bivariate", "matrices", "scans"),
     )
 )
 # The special functions, which are written for single entries too.
