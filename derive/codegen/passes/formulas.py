@@ -21,6 +21,7 @@ from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.chains import LogChain, scaled_recurrences
 from derive.codegen.passes.stable.logarithms import is_exponential
+from derive.codegen.passes.tidy import with_joined_residuals
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
@@ -158,7 +159,8 @@ class Formulas:
         at_norms = NormSlopes(self.graph, form)
 
         def finished(slope: Expr) -> Expr:
-            return at_norms(self._named(without_empty_shares(stabilise(self.matrices(slope)))))
+            stable = stabilise(with_joined_residuals(self.matrices(slope)))
+            return at_norms(self._named(without_empty_shares(stable)))
 
         def name(slope: Expr, hint: str) -> Expr:
             return self._intermediate(finished(slope), hint)

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
 from derive.codegen.passes.folds import is_finite
-from derive.codegen.passes.primitives import FinitePeak
+from derive.codegen.passes.primitives import FinitePeak, StandIn
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
@@ -65,8 +65,7 @@ def _behind(expr: Expr) -> Expr:
 
 
 def _on_the_axis(position: Expr) -> Expr:
-    """The first position stands in for an ignored one. What is read there is never used."""
     choice = symbol_of(position)
     if isinstance(choice, Choice) and choice.ignore:
-        return gated(position, sp.Ne(position, choice.ignore))
+        return StandIn(position, choice.ignore)
     return position

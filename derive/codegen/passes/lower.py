@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.matrices.definiteness import structure_of
+from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, ResultShape, Value, axes_of, is_batch
@@ -14,8 +15,11 @@ from derive.codegen.passes.accuracy.pointwise import Accuracy
 from derive.codegen.passes.checks import argument_checks, extents
 from derive.codegen.passes.flatten import Flattener
 from derive.codegen.passes.formulas import Formulas
+from derive.codegen.passes.gates import Gates
 from derive.codegen.passes.inlining import inlined
 from derive.codegen.passes.limits import Limits
+from derive.codegen.passes.merging import merged
+from derive.codegen.passes.needs import Failures
 from derive.codegen.passes.pairs import Pairs
 from derive.codegen.passes.polynomial import ClassPolynomial, pieces
 from derive.codegen.passes.recognise import Recogniser
@@ -47,7 +51,8 @@ class Lowering:
         self.windows = Windows(self.formulas, self.recogniser)
         self.pairs = Pairs(self.formulas, self.recogniser, sorts=ir.Running in intrinsics)
         self.limits = Limits(self.graph)
-        self.tidy = Tidy(self.graph)
+        self.tidy, self.gates = Tidy(self.graph), Gates(self.graph)
+        self.failures = Failures(sheet.derivation.graph)
         self.degrees = Degrees(lambda temporary: temporary.definition)
         self.accuracy = Accuracy(self.formulas, self._arranged)
         self._prepared: dict[Expr, Expr] = {}
@@ -73,7 +78,7 @@ class Lowering:
         if expr not in self._prepared:
             plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
             careful = self.tidy(self.limits(self.pairs(self.windows(self.recogniser(plain)))))
-            self._prepared[expr] = self.degrees.absorb(careful)
+            self._prepared[expr] = self.degrees.absorb(self.gates(careful))
         return self._prepared[expr]
 
     @cached_property
@@ -104,7 +109,7 @@ class Lowering:
             self.intrinsics,
         )
         forms = [self.formulas.of(result) for result in export.results]
-        domains = self._matrix_domains(export, maker)
+        domains = [*self._matrix_domains(export, maker), *self._needs(export, maker)]
         if (grid := self._grid_to_loop_over(export, forms)) is not None:
             results = self._averages(export, forms[0], grid, maker)
         else:
@@ -113,6 +118,8 @@ class Lowering:
         operations = inlined(maker.table, roots)
         _require_inputs(operations.values(), export)
         _require_lengths(operations.values(), lengths)
+        if ir.Merge in self.intrinsics:
+            operations = merged(maker.table, operations, roots, export)
         steps = schedule(maker.table, operations, roots, results)
         elementwise = bool(export.arguments) and all(isinstance(step, ir.Map) for step in steps)
         elementwise &= not any(var.axes or var.is_whole for var in export.arguments)
@@ -131,6 +138,15 @@ class Lowering:
             row, column = name.dimensions[-2:]
             evident = structure_of(self.sheet.result(name), row, column, self.sheet.graph)
             guards += maker.factors.guards(self.formulas.of(name), name.name, bool(evident))
+        return guards
+
+    def _needs(self, export: Export, maker: Flattener) -> list[Var]:
+        """Refusals of a mean over nothing, a masked target and their like."""
+        guards = list[Var]()
+        for message, count in self.failures(export.results).items():
+            form = self.formulas.translate(self.sheet.resolve(count, Work()))
+            failures = maker.table.pinned(maker.flat(self._arranged(form)), "failures")
+            guards.append(maker.table.add(ir.Require, "", (), failures, ir.Condition.ZERO, message))
         return guards
 
     def _guards(self, export: Export, results: Collection[Var], maker: Flattener) -> list[Var]:

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.core.graph import free_axes
 from derive.core.nodes import Reduction, Root
 from derive.functions.elementary import Log1p as Log1p
 from derive.functions.logistic import Bell as Bell
@@ -42,6 +43,13 @@ class FinitePeak(RuntimeCall):
     """The largest entry of a row, or 0 if all are masked."""
 
     runtime = "_finite_peak"
+
+
+class StandIn(RuntimeCall):
+    """The choice args[0], or 0 where it is the ignored args[1]. What is read there is not used."""
+
+    runtime = "_stand_in"
+    axes = property(lambda self: free_axes(self.args[0]))  # so that a delta takes it for a choice
 
 
 class OffZero(RuntimeCall):

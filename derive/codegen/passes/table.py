@@ -87,7 +87,8 @@ class OperationTable:
     def members(self, members: Range) -> Value:
         words = ("positives" if value > 0 else "negatives" for _, value in members.conditions)
         parts = members.axis.base, members.conditions
-        return self.add(ir.Members, "_".join(words) or "batch", (), *parts, kind=Kind.MEMBERS)
+        hint = "_".join(words) or ("rows" if isinstance(members.axis, ir.MergedAxis) else "batch")
+        return self.add(ir.Members, hint, (), *parts, kind=Kind.MEMBERS)
 
     def members_on(self, members: Range) -> Value | None:
         """What a fold over this range is given."""

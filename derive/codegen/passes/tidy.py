@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import rebuild
+from derive.calculus.rewriting import factored, rebuild
 from derive.codegen.ir import is_batch
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Size
+from derive.functions.elementary import Share
 
 
 class Tidy:
@@ -54,6 +55,24 @@ def gate_of(expr: Expr) -> tuple[Expr, Expr] | None:
 
 def gated(value: Expr, condition: Expr) -> Expr:
     return sp.Piecewise((value, condition), (0, True), evaluate=False)
+
+
+def with_joined_residuals(slope: Expr) -> Expr:
+    """p - delta in one piece, where the chain rule has put each under the same condition."""
+    if not (slope.has(nodes.Delta) and slope.has(sp.Piecewise)):
+        return slope
+    slope = rebuild(slope, with_joined_residuals)
+    groups: dict[Expr, list[tuple[Expr, Expr]]] = {}
+    for term in slope.args if slope.is_Add else ():
+        gates, others = sp.sift(sp.Mul.make_args(term), lambda x: bool(gate_of(x)), binary=True)
+        if len(gates) == 1:
+            value, condition = gates[0].args[0].args
+            groups.setdefault(condition, []).append((term, sp.Mul(value, *others)))
+    for condition, group in groups.items():
+        terms, values = (sp.Add(*side) for side in zip(*group, strict=True))
+        if group[1:] and values.has(nodes.Delta) and values.has(Share):
+            slope += gated(factored(values), condition) - terms
+    return slope
 
 
 def _one_gate_each(terms: Iterable[Expr]) -> list[Expr]:

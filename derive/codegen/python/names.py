@@ -25,8 +25,9 @@ _AVOIDED = RESERVED | {*dir(builtins), *keyword.kwlist, "l", "I", "O", "reductio
 _LONGEST = 22
 _SPELLED = 16  # the most letters in a name that spells its formula out
 _WORDS = {
-    ir.Above: "is_above",
+    ir.Above: "above",
     p.FinitePeak: "peak",
+    p.StandIn: "position",
     p.Gap: "gap",
     p.Hypot: "spread",
     p.Weighted: "weighted",
@@ -152,7 +153,7 @@ class Names:
         if var in self._arguments_of:
             yield self._arguments_of[var] + suffix
         elif described and not hint:
-            self._stems[var] = min(described, key=lambda word: word.count("_"))
+            self._stems.setdefault(var, min(described, key=lambda word: word.count("_")))
         if self._factors.get(var) in self._names:
             result = self._factors[var]
             is_negated = getattr(self._operations[result], "formula", None) == -var
@@ -221,8 +222,12 @@ class Names:
         elif isinstance(operation, ir.Rename):
             letters = "".join(letter(new) for _, new in operation.moves)
             yield from (f"{source}_{letters}", f"other_{source}", source)
-        elif isinstance(operation, ir.Merge | ir.Part):
-            yield f"{source}_rows" if isinstance(operation, ir.Merge) else f"all_{source}"
+        elif isinstance(operation, ir.Merge):
+            self._stems[operation.target] = source
+            yield f"{source}_by_row"
+        elif isinstance(operation, ir.Part):
+            self._stems[operation.target] = source
+            yield f"all_{source}"
         elif isinstance(operation, ir.Extend):
             yield from (f"for_{self(operation.members)}", "padded")
 

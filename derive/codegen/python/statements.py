@@ -205,7 +205,9 @@ class Statements(Writer):
     def _merge(self, step: ir.Merge) -> None:
         rest = self.arrays.order(step.target.axes - {step.rows})
         source = self.arrays.unconverted(step.source, (*step.rows.parts, *rest))
-        self._assign(step.target, call("_merged", source, len(step.rows.parts)), (step.rows, *rest))
+        self._assign(
+            step.target, call("_as_rows", source, len(step.rows.parts)), (step.rows, *rest)
+        )
 
     @_step.register
     def _part(self, step: ir.Part) -> None:

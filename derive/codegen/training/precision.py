@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.passes.primitives import FinitePeak, Intermediate, Weighted
+from derive.codegen.passes.primitives import FinitePeak, Intermediate, StandIn, Weighted
 from derive.codegen.passes.tidy import gate_of
 from derive.core import nodes
 from derive.core.symbols import Choice, Labels
@@ -110,7 +110,8 @@ class _Analysis:
     def _facts(self, expr: Expr) -> _Facts:
         if expr in self.known:
             return self.known[expr]
-        if isinstance(expr, nodes.Iverson | nodes.Delta):
+        is_mask = isinstance(expr, ir.Above) and expr.args[1] == -sp.oo
+        if is_mask or isinstance(expr, nodes.Iverson | nodes.Delta | StandIn):
             return _Facts(1)
         if gate := gate_of(expr):  # an exact 0 is no underflow
             test, term = self._facts(gate[1]), self._facts(gate[0])
@@ -201,7 +202,7 @@ def _function(expr: Expr, parts: list[_Facts]) -> _Facts:
     if isinstance(expr, sp.Max | sp.Min):
         side = 1 if isinstance(expr, sp.Max) else -1
         return _Facts(side if side in {part.sign for part in parts} else 0, inputs)
-    if isinstance(expr, ir.Above | sp.Heaviside | sp.logic.boolalg.Boolean):
+    if isinstance(expr, sp.Heaviside | sp.logic.boolalg.Boolean):
         return _Facts(0, inputs)
     record = record_of(expr)
     name = record and (record.kernel or record.elementary)

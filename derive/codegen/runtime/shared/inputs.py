@@ -11,7 +11,7 @@ from derive.codegen.runtime.numpy.primitives import (
     _floats,
     _kind,
     _require,
-    _where,
+    _xp,
 )
 from derive.codegen.runtime.shared.conversion import _ROUNDED
 
@@ -189,7 +189,7 @@ def _choices(
         return _choice(name, flat, among, length).reshape(shape)
     ignored = _floats(flat) == ignore
     positions = _choice(name, flat * ~ignored, f"{among}, or {ignore} to be ignored", length)
-    return _where(ignored, ignore, positions).reshape(shape)
+    return _xp.where(ignored, float(ignore), positions).reshape(shape)
 
 
 def _labels(name: str, value: Any) -> Any:

@@ -68,7 +68,7 @@ class _Rows:
         return self.array[tuple(indices)]
 
 
-def _merged(array: Any, count: int) -> Any:
+def _as_rows(array: Any, count: int) -> Any:
     """With its first `count` dimensions as one."""
     if _is_large_slice(array) and math.prod(array.shape[:count]) > 64 and array.ndim > count:
         return _Rows(array, count)

@@ -61,6 +61,11 @@ def _finite_peak(largest: Any) -> Any:
     return _where(largest == -math.inf, 0.0, largest)
 
 
+def _stand_in(choice: Any, ignored: int) -> Any:
+    """A position that can be read, even for an ignored choice."""
+    return _where(choice == ignored, 0.0, choice)
+
+
 def _weighted(weight: Any, factor: Any) -> Any:
     """Their product, where a weight of 0 outweighs even log(0)."""
     return _where(weight == 0, 0.0, weight * factor)
