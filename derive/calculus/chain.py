@@ -14,9 +14,10 @@ from sympy import Expr, S
 from derive.calculus.indexing import moved, positions_of, unused
 from derive.calculus.order import offset_of, shifted
 from derive.calculus.partials import Differential, Partials, scaled, times
-from derive.calculus.recurrences import Unrolled
+from derive.calculus.recurrences import Unrolled, under_one_test
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
+from derive.core.conditions import kept as gated
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
 from derive.core.nodes import symbol_of
@@ -121,7 +122,10 @@ class Chain:
         return sp.Add(*outside, self._mean(sp.Add(*inside), members))
 
     def _mean(self, body: Expr, members: Range) -> Expr:
-        return mean_of(body, members.marker, self.graph).xreplace(self.known)
+        value, test = under_one_test(body) if self._unrolled else (body, sp.true)
+        if test != sp.true and members.axis not in self.graph.axes(test):
+            return gated(self._mean(value, members), test)
+        return mean_of(gated(value, test), members.marker, self.graph).xreplace(self.known)
 
     def _of_root(self, root: nodes.Root, name: Expr) -> Expr:
         residual, unknown, slope = self._implicit(root)

@@ -6,7 +6,7 @@ adjoint of a weight w on h runs the other way: a = w + F'^T a, with F' and a at 
 
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
@@ -16,12 +16,12 @@ from derive.calculus.order import settled
 from derive.calculus.partials import Differential, summed, times
 from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
-from derive.core.conditions import kept
+from derive.core.conditions import kept, parts
 from derive.core.graph import Graph
-from derive.core.indices import Axis
+from derive.core.indices import Axis, Position, Size
 from derive.core.recurrences import Recurrence, State
 from derive.core.symbols import Auxiliary, Quantity
-from derive.functions import slope_of
+from derive.functions import record_of, sigmoid, slope_of
 
 ADJOINT, TANGENT = "adjoint", "tangent"
 
@@ -38,9 +38,9 @@ class DerivedState(State):
 
 
 @lru_cache(maxsize=1024)
-def _derived_state(source: Quantity, role: str, axes: tuple[Axis, ...]) -> DerivedState:
+def _derived_state(source: Quantity, stem: str, role: str, axes: tuple[Axis, ...]) -> DerivedState:
     """The same each time, so that the gradients in several arrays share one adjoint."""
-    state = DerivedState(f"{source.name}_{role}")
+    state = DerivedState(f"{stem}_{role}")
     state.axes, state.order, state.owner = frozenset(axes), axes, source.owner
     state.role, state.source = role, source
     return state
@@ -95,6 +95,19 @@ def carried_axes(node: Recurrence, graph: Graph) -> frozenset[Axis]:
     return node.before.axes - mixed
 
 
+def under_one_test(expr: Expr) -> tuple[Expr, Any]:
+    """A value and a test of positions, where `expr` is that value under that test and otherwise 0."""
+    if expr.is_Add:
+        values, tests = zip(*map(under_one_test, expr.args), strict=True)
+        return (sp.Add(*values), tests[0]) if len(set(tests)) == 1 else (expr, sp.true)
+    factors = sp.Mul.make_args(expr)
+    for factor in factors:
+        value, test = under_one_test(factor) if factor.is_Add else parts(factor)
+        if test != sp.true and all(isinstance(x, Position | Size) for x in test.free_symbols):
+            return sp.Mul(value, *(other for other in factors if other is not factor)), test
+    return expr, sp.true
+
+
 class _Part(NamedTuple):
     """The start or the step, whose differential is `factor` times that of `inner`."""
 
@@ -122,8 +135,8 @@ class Unrolled:
         self.node: Recurrence = graph.formula(name)
         self._held = held = self.node.before.copy()
         step = Replacement(self.node.before, held, graph, _copy)(self.node.step)
-        self.start, self.step = self._part(self.node.start), self._part(step)
         self.released = Replacement(held, self.node.previous(name), graph, self._outside)
+        self.start, self.step = self._part(self.node.start), self._part(step)
 
     def _outside(self, formula: Expr, name: Quantity) -> Expr:
         new = self._auxiliary(formula, name.name)
@@ -133,11 +146,18 @@ class Unrolled:
 
     def _part(self, formula: Expr) -> _Part:
         is_curve = isinstance(formula, sp.Function) and len(formula.args) == 1
-        if self._in_own_terms and is_curve and (slope := slope_of(formula, 0)) is not None:
-            factor = slope.xreplace({formula: self._name})
-            if factor.free_symbols == {self._name}:
-                return _Part(factor, formula.args[0])
-        return _Part(S.One, formula)
+        is_curve = is_curve and (record := record_of(formula)) and record.smoothness == "smooth"
+        if not is_curve or (slope := slope_of(formula, 0)) is None:
+            return _Part(S.One, formula)
+        (inner,) = formula.args
+        factor = slope.xreplace({formula: self._name, sigmoid(-inner): 1 - self._name})
+        if self._in_own_terms and factor.free_symbols == {self._name}:
+            return _Part(factor, inner)
+        if self._in_own_terms or self._held not in self._graph.reach(inner):
+            return _Part(S.One, formula)
+        return _Part(
+            self._auxiliary(self.released(slope), "slope"), inner
+        )  # made once, for all uses
 
     def _weight(self, slope: Expr, part: _Part) -> Expr:
         """A slope of a product that is a plain multiple of it is written as that of the name."""
@@ -152,7 +172,7 @@ class Unrolled:
     def tangent(self, start: Expr, step: Expr) -> Expr:
         """Its derivative, from those of the two inner parts with the state held."""
         node, axes = self.node, self._graph.axes(sp.Tuple(self._name, start, step))
-        before = _derived_state(self._name, TANGENT, self._ordered(axes))
+        before = _derived_state(self._name, self.node.stem, TANGENT, self._ordered(axes))
         whole = self._in_state(self.step.inner, self._held, before) + step
         first, later = times(self.start.factor, start), times(self.step.factor, factored(whole))
         return self._named(node.axis, first, before, self.released(later), node.direction)
@@ -174,7 +194,7 @@ class Unrolled:
         node, graph, axis = self.node, self._graph, indices[self.node.axis]
         moves = {old: new.position for old, new in indices.items()}
         axes = self._ordered({*indices.values(), *graph.axes(weight)})
-        after = _derived_state(self._name, ADJOINT, axes)
+        after = _derived_state(self._name, node.stem, ADJOINT, axes)
         total = after * moved(self.step.factor * self.step.inner, moves, graph)
         for other in sorted({*indices.values()} - {axis}):
             total = other.whole.size * nodes.Mean(total, other.whole.marker)

@@ -75,6 +75,11 @@ class Recurrence(Node):
         return int(self.args[4])
 
     @property
+    def stem(self) -> str:
+        """A name for it, from which those of its derivatives are made."""
+        return str(self.before.name.removesuffix("_before"))
+
+    @property
     def origin(self) -> Expr:
         """The position that it starts from."""
         return S.Zero if self.direction > 0 else self.axis.whole.size - 1

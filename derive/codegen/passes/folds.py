@@ -21,7 +21,7 @@ from derive.codegen.passes.table import signless
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
-from derive.core.indices import Axis, Position, Range
+from derive.core.indices import Axis, Position, Range, Size
 from derive.core.nodes import symbol_of
 from derive.core.symbols import Choice, Quantity, Vector, is_masked
 from derive.core.variable import Var
@@ -176,6 +176,11 @@ class Folds:
         value, test = gate
         wide = [x for x in sp.Mul.make_args(value) if self.axes(x) - self.axes(test)]
         wide = list(filter(is_finite, wide))
+        groups = sp.sift(sp.Mul.make_args(value), self.axes)
+        is_outer = len(groups) > 1 and self.axes(value) not in groups
+        if not wide and is_outer and all(isinstance(x, Position | Size) for x in test.free_symbols):
+            # The positions that are left out are 0 in each factor, and those can be contracted.
+            return sp.Mul(*(gated(sp.Mul(*group), test) for group in groups.values()))
         return sp.Mul(*wide) * gated(_without(value, *wide), test) if wide else factor
 
     def _at_delta(self, delta: nodes.Delta, rest: Expr, members: Range) -> Expr | None:

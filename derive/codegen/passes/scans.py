@@ -62,5 +62,4 @@ def scan_along_an_axis(outer: Flattener, node: Recurrence) -> Value:
     }
     entries = {array: entry for array, entry in inner.entries.items() if entry in read}
     parts = axis, node.direction < 0, start, step, (*entries,), (inner.before, *entries.values())
-    hint = node.before.name.removesuffix("_before")
-    return table.add(ir.Scan, hint, outer.axes(node), *parts)
+    return table.add(ir.Scan, node.stem, outer.axes(node), *parts)

@@ -76,7 +76,7 @@ class LogChain:
         peaks = moved(self._name(self._peak(logs).args[0], ""), {node.axis: other.position}, graph)
         is_earlier = (sp.Lt if node.direction > 0 else sp.Gt)(other.position, node.axis.position)
         offset = other.whole.size * nodes.Mean(kept(peaks, is_earlier), other.whole.marker)
-        return self._sign * sp.exp(logs + Held(offset))
+        return self._sign * sp.exp(logs + self._name(Held(offset), "offset"))
 
     def _peak(self, logs: Expr) -> Expr:
         if not self._mixed:
