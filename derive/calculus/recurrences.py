@@ -96,7 +96,7 @@ def carried_axes(node: Recurrence, graph: Graph) -> frozenset[Axis]:
 
 
 def under_one_test(expr: Expr) -> tuple[Expr, Any]:
-    """A value and a test of positions, where `expr` is that value under that test and otherwise 0."""
+    """A value and a test of positions: `expr` is that value where it holds, and else 0."""
     if expr.is_Add:
         values, tests = zip(*map(under_one_test, expr.args), strict=True)
         return (sp.Add(*values), tests[0]) if len(set(tests)) == 1 else (expr, sp.true)

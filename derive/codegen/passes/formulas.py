@@ -121,7 +121,14 @@ class Formulas:
         source = getattr(node.before, "source", None)
         if (node if source is None else self.sheet.result(source)) in self._scaled:
             form = LogChain(plain, self.graph, name, self._zero_weights).form()
-        return name(plain, "") if form is None else form
+        return name(self._in_layers(stabilise(plain)), "") if form is None else form
+
+    def _in_layers(self, expr: Expr) -> Expr:
+        """With a name for what each gate of a step is given, since every slope reads that again."""
+        expr = rebuild(expr, self._in_layers)
+        if isinstance(expr, sigmoid | sp.tanh) and expr.args[0].has(nodes.Reduction):
+            return expr.func(self.temporary(expr.args[0]))
+        return expr
 
     def _folded(self, form: Expr) -> Expr:
         """A temporary in place of a name's formula, where no rewrite would gain by seeing it."""

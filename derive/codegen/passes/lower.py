@@ -13,7 +13,7 @@ from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, ResultShape, Value, axes_of, is_batch
 from derive.codegen.passes.accuracy.pointwise import Accuracy
 from derive.codegen.passes.checks import argument_checks, extents
-from derive.codegen.passes.flatten import Flattener
+from derive.codegen.passes.flatten import RULES, Flattener
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.gates import Gates
 from derive.codegen.passes.inlining import inlined
@@ -24,6 +24,7 @@ from derive.codegen.passes.pairs import Pairs
 from derive.codegen.passes.polynomial import ClassPolynomial, pieces
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
+from derive.codegen.passes.scans import scan_along_an_axis
 from derive.codegen.passes.schedule import schedule
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.table import OperationTable, needed, signless, suffix
@@ -37,8 +38,11 @@ from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
 from derive.core.indices import Axis, Range
 from derive.core.nodes import symbol_of
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Array, Column, Given, Quantity, Vector
 from derive.core.variable import Var
+
+RULES.rule(Recurrence)(scan_along_an_axis)
 
 
 class Lowering:
