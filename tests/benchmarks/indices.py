@@ -10,9 +10,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from sklearn._loss import HalfMultinomialLoss
+from torch.nn.functional import cross_entropy
 
 from tests.benchmarks.timing import batch, duration, example, race, run, table
+from tests.codegen.memory import peak_bytes
 
 LAYERS = """\
 from sympy import tanh
@@ -56,6 +59,32 @@ def softmax():
     table(["Samples × classes", "`softmax_loss_and_grad`", "scikit-learn ÷ ours"], rows)
 
 
+def tokens():
+    softmax_loss = example("softmax", "torch").softmax_loss
+    token_loss = example("token_cross_entropy", "torch").token_loss
+    losses = {
+        "`token_loss`": token_loss,
+        "`softmax_loss`": lambda z, y: softmax_loss(z.flatten(0, 1), y.flatten().clamp(0)),
+        "`cross_entropy`": lambda z, y: cross_entropy(z.flatten(0, 1), y.flatten()),
+    }
+    rows = []
+    for shape in ((4, 64, 32_000), (1, 256, 32_000), (64, 128, 256)):
+        logits = (3 * torch.randn(shape)).requires_grad_()
+        targets = torch.randint(shape[-1], shape[:-1])
+        targets[:, -16:] = -100
+        steps = {name: partial(step, loss, logits, targets) for name, loss in losses.items()}
+        best = race(steps)
+        peaks = {name: peak_bytes(call) / logits.nbytes for name, call in steps.items()}
+        cells = (f"{duration(best[name])}, {peaks[name]:.2f}" for name in steps)
+        rows.append([" × ".join(f"{length:,}" for length in shape), *cells])
+    table(["Logits", *losses], rows)
+
+
+def step(loss, logits, targets):
+    loss(logits, targets).backward()
+    logits.grad = None
+
+
 def pairs():
     auc, cox, nce = map(example, ("pairwise_auc", "cox", "info_nce"))
 
@@ -94,4 +123,4 @@ def layers():
 
 
 if __name__ == "__main__":
-    run(__doc__, {part.__name__: part for part in (softmax, pairs, layers)})
+    run(__doc__, {part.__name__: part for part in (softmax, tokens, pairs, layers)})

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any, ClassVar
@@ -41,7 +41,15 @@ class Torch(Framework):
             f"torch/{part}.py"
             for part in (
                 *("primitives", "inputs", "kernels", "tensors", "batches", "classes", "moments"),
-                *("solvers", "factorising", "evaluation", "opaque", "ranks", "autograd"),
+                *(
+                    "solvers",
+                    "factorising",
+                    "evaluation",
+                    "opaque",
+                    "ranks",
+                    "autograd",
+                    "spending",
+                ),
             )
         ),
     )
@@ -82,6 +90,7 @@ class Torch(Framework):
     def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         """An operator's name follows the formulas, and not the notes, notation or file name."""
         lines = [super().footer(name, functions, table), "_register_check()"]
+        lines += (f'_spend_gradients("{x.name}")' for x in _losses_over_rows(functions))
         if any(_is_opaque(function.program) for function in functions):
             bodies = "\n".join([*(f"{x.steps}\n{x.result}" for x in functions), *lines])
             digest = hashlib.sha256(bodies.encode()).hexdigest()[:16]
@@ -126,6 +135,16 @@ class Torch(Framework):
         if is_loss and gradient_inputs(export) and batches(export) and not export.constant:
             routes.append(Route(by_autograd, "through autograd", brief=True))
         return routes
+
+
+def _losses_over_rows(functions: Sequence[FunctionText]) -> Iterator[Export]:
+    """Those whose gradients have a row for each token, and so are too large to copy."""
+    programs = {function.program.export.name: function.program for function in functions}
+    for name, program in programs.items():
+        twin = programs.get(name + AND_GRAD)
+        if twin and any(isinstance(step, ir.Merge) for step in twin.steps):
+            if twin.export.results[:1] == program.export.results:
+                yield program.export
 
 
 def _has_batch(program: Program) -> bool:
