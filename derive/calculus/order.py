@@ -44,7 +44,7 @@ def settled(expr: Expr) -> Expr:
 
 
 def _settled(test: Any) -> Any:
-    gap = test.gts - test.lts - isinstance(test, sp.Lt | sp.Gt)  # the test is that gap >= 0
+    gap = test.gts - test.lts - int(isinstance(test, sp.Lt | sp.Gt))  # it says gap >= 0
     weights = gap.as_coefficients_dict()
     positions = sorted((x for x in weights if isinstance(x, Position)), key=lambda x: x.axis)
     is_linear = all(x == 1 or isinstance(x, Position | Size) for x in weights)

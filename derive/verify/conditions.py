@@ -4,6 +4,7 @@ Every comparison is made of two atoms that are 0 or 1: whether a gap is positive
 zero. A delta is a third kind.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from derive.core.symbols import Choice
@@ -31,7 +32,7 @@ class CaseAnalysis:
     """Without `ties`, the two sides of an inequality are taken never to be equal by chance."""
 
     def __init__(self, sums: Sums, ties: bool) -> None:
-        self.sums, self.algebra, self._ties = sums, sums.algebra, ties
+        self.sums, self.algebra, self.ties = sums, sums.algebra, ties
 
     def holds(self, gap: Poly, relation: str) -> Poly:
         """1 where `gap` stands in this relation to zero, and 0 elsewhere."""
@@ -52,7 +53,7 @@ class CaseAnalysis:
 
     def tie(self, gap: Poly) -> Poly:
         """1 on the kink of a step in `gap`."""
-        return self.holds(gap, ZERO) if self._ties or not self._is_rarely_zero(gap) else {}
+        return self.holds(gap, ZERO) if self.ties or not self._is_rarely_zero(gap) else {}
 
     def _is_rarely_zero(self, gap: Poly) -> bool:
         """Not so for whole numbers, for what is flat in places, or for two places on one axis."""
@@ -69,6 +70,7 @@ class CaseAnalysis:
             for k, power in monomial
         )
         smooth = all(a.head in (BASE, EXP, LOG) or isinstance(a.head, Var | Slot) for a in inside)
+        smooth &= all(all(a.args) for a in inside if isinstance(a.head, Var))  # v[t] - v[0]
         varies = any(not symbol.is_whole for symbol in symbols)
         return smooth and varies and not roots and len(families) == len(set(families))
 
@@ -94,6 +96,15 @@ class CaseAnalysis:
             return False
         false = self.sums.replaced(poly, {k: {}})
         return self.is_zero(false, cases - 1) and self.is_zero(self._if_true(poly, k), cases - 1)
+
+    def throughout(self, poly: Poly, test: Callable[[Poly], bool]) -> bool:
+        """Whether it passes the test, in each case that the test cannot tell apart by itself."""
+        return test(poly)
+
+    def has_sign(self, poly: Poly, strict: bool) -> bool:
+        """Whether it is evidently above 0, or without `strict`, not below it."""
+        signs = ("+",) if strict else ("+", "0+")
+        return self.throughout(poly, lambda case: self.algebra.overall_sign(case) in signs)
 
     def _if_true(self, poly: Poly, k: int) -> Poly:
         atom, values = self.algebra.atoms[k], {k: number(Fraction(1))}

@@ -19,6 +19,7 @@ from derive.verify.algebra import scale, subtract
 from derive.verify.canonical import Canonical
 from derive.verify.evidence import Argument
 from derive.verify.matrices.prover import restatements
+from derive.verify.order.canonical import readers
 from derive.verify.rules import Unknown
 
 _SHORT, _LONG = 40, 400  # nodes in a name, written out
@@ -81,8 +82,9 @@ def cancels(
         return False
     gap, symbols = left - right, graph.reach(sp.Tuple(left, right))
     return any(
-        _is_zero(gap, Canonical(graph, symbols, opaque, ties, whole), within)
+        _is_zero(gap, reader(graph, symbols, opaque, ties, whole), within)
         for whole in _names_to_keep_whole(graph, gap, opaque)
+        for reader in readers(symbols)
     )
 
 
@@ -99,13 +101,14 @@ def _names_to_keep_whole(graph: Graph, gap: Expr, opaque: Collection[Var]) -> It
 
 
 def _is_zero(gap: Expr, canonical: Canonical, within: Range | None) -> bool:
+    cases = canonical.conditions
     try:
         for scope in canonical.places(canonical.graph.axes(gap), within):
             poly = canonical(gap, scope)
             if canonical.telescopes(poly):
                 continue
             zeros = [{}, *(scale(zero, sign) for zero in canonical.zeros for sign in (1, -1))]
-            if not any(canonical.conditions.is_zero(subtract(poly, zero)) for zero in zeros):
+            if not any(cases.throughout(subtract(poly, zero), cases.is_zero) for zero in zeros):
                 return False
     except (Unknown, ZeroDivisionError):
         return False

@@ -27,6 +27,7 @@ from derive.verify.algebra import (
     subtract,
 )
 from derive.verify.linearity import linear
+from derive.verify.rules import Unknown
 
 Cell = tuple[tuple[Any, int], ...]  # the value of each of a sample's labels
 DELTA, SUM, MAX = "delta", "sum", "max"
@@ -45,8 +46,12 @@ def _rank(slot: Slot) -> tuple[Any, ...]:
     return slot.axis, [value for _, value in slot.cell]
 
 
-def _term(monomial: Monomial) -> Poly:
+def term_of(monomial: Monomial) -> Poly:
     return {monomial: Fraction(1)}
+
+
+def is_atom(poly: Poly) -> bool:
+    return list(poly.values()) == [1] and [power for _, power in next(iter(poly))] == [1]
 
 
 def atom_of(poly: Poly) -> int:
@@ -70,8 +75,8 @@ class Sums:
         return single(self.algebra.atom(slot, free=frozenset({slot}), nonnegative=True))
 
     def slot_of(self, position: Poly) -> Slot | None:
-        """None for a position that a choice picks."""
-        head = self.algebra.atoms[atom_of(position)].head
+        """None for a position that a choice picks, or that is worked out."""
+        head = self.algebra.atoms[atom_of(position)].head if is_atom(position) else None
         return head if isinstance(head, Slot) else None
 
     @staticmethod
@@ -82,6 +87,8 @@ class Sums:
     def delta(self, first: Poly, second: Poly) -> Poly:
         if first == second:
             return ONE
+        if not (is_atom(first) and is_atom(second)):
+            raise Unknown(first, second)
         one, other = self.slot_of(first), self.slot_of(second)
         if one and other and one.cell != other.cell:
             return {}
@@ -131,12 +138,14 @@ class Sums:
         algebra = self.algebra
         for k, power in monomial:
             atom = algebra.atoms[k]
-            if _binds(atom, SUM) and power >= 1 and not atom.free.isdisjoint(bound):
+            if binds(atom, SUM) and power >= 1 and not atom.free.isdisjoint(bound):
                 if len(bound) + len(atom.head[1]) <= _MOST_BOUND:
-                    slots, (body,) = self._opened(atom, algebra.free([_term(monomial)]) | {*bound})
-                    poly, bound = multiply(_term(monomial), single(k, -1), body), bound + slots
+                    slots, (body,) = self._opened(
+                        atom, algebra.free([term_of(monomial)]) | {*bound}
+                    )
+                    poly, bound = multiply(term_of(monomial), single(k, -1), body), bound + slots
                     parts = linear(algebra, poly, max(bound, key=_rank)).items()
-                    poly = add(*(multiply(_term(varying), weight) for varying, weight in parts))
+                    poly = add(*(multiply(term_of(varying), weight) for varying, weight in parts))
                     return add(*(scale(self._flat(m, bound), w) for m, w in poly.items()))
         return self._separated(monomial, bound)
 
@@ -149,19 +158,19 @@ class Sums:
             if len(tied) > 1:
                 groups = [group for group in groups if group not in tied]
                 groups.append([slot for group in tied for slot in group])
-        factors = [_term(tuple(p for p in monomial if atoms[p[0]].free.isdisjoint(bound)))]
+        factors = [term_of(tuple(p for p in monomial if atoms[p[0]].free.isdisjoint(bound)))]
         for group in groups:
             own = tuple(p for p in monomial if not atoms[p[0]].free.isdisjoint(group))
             factors.append(self._closed(own, group) if own else self._count(group[0]))
         return multiply(*factors)
 
     def _closed(self, monomial: Monomial, bound: list[Slot]) -> Poly:
-        algebra, term = self.algebra, _term(monomial)
+        algebra, term = self.algebra, term_of(monomial)
         for slot in bound if len(bound) > 1 else ():  # a softmax's terms, over their own sum
             own = tuple(p for p in monomial if slot in algebra.atoms[p[0]].free)
             inner = self._closed(own, [slot]) if own != monomial else {}
             if any((k, -1) in monomial for m in inner for k, _ in m):
-                rest = multiply(inner, _term(tuple(p for p in monomial if p not in own)))
+                rest = multiply(inner, term_of(tuple(p for p in monomial if p not in own)))
                 others = [other for other in bound if other != slot]
                 return add(*(scale(self._flat(m, others), w) for m, w in rest.items()))
         free = algebra.free([term]) - {*bound}
@@ -247,7 +256,7 @@ class Sums:
         values = {j: value for j, value in values.items() if algebra.atoms[j].free <= atom.free}
         if not values or values.keys().isdisjoint(self.inside(single(k))):
             return single(k, power)
-        if _binds(atom, SUM) or _binds(atom, MAX):
+        if binds(atom, SUM) or binds(atom, MAX):
             slots, args = self._opened(atom, atom.free | algebra.free(values.values()), values)
             if atom.head[0] == MAX:
                 value = self.largest(dict(zip(slots, args, strict=True)))
@@ -275,5 +284,5 @@ class Sums:
         return single(algebra.atom(atom.head, *args, free=free, real=atom.real))
 
 
-def _binds(atom: Atom, kind: str) -> bool:
+def binds(atom: Atom, kind: str) -> bool:
     return type(atom.head) is tuple and atom.head[0] == kind

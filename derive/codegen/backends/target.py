@@ -18,8 +18,8 @@ Caller = Callable[[Mapping[str, Any]], list[Any]]
 SHARED = tuple(
     f"shared/{part}.py"
     for part in (
-        *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "batches"),
-        *("moments", "kernels", "solvers", "bivariate", "matrices", "scans"),
+        *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "running"),
+        *("batches", "moments", "kernels", "solvers", "bivariate", "matrices", "scans"),
     )
 )
 # The special functions, which are written for single entries too.

@@ -16,6 +16,7 @@ from derive.verify.evidence import Argument
 from derive.verify.inequalities.rules.table import RULES
 from derive.verify.inequalities.search import EFFORT, Goal, ProofSearch, Rule
 from derive.verify.inequalities.translation import Translator
+from derive.verify.order.canonical import readers
 from derive.verify.rules import Unknown
 
 _BITS = 192
@@ -84,17 +85,17 @@ def _has_signed_terms(
     within: Range | None,
 ) -> bool:
     """Whether every term of the canonical form has the sign."""
-    gap = left - right
-    canonical = Canonical(graph, graph.reach(sp.Tuple(left, right)), opaque)
-    algebra = canonical.algebra
-    for scope in canonical.places(graph.axes(gap), within):
+    gap, symbols = left - right, graph.reach(sp.Tuple(left, right))
+
+    def has_them(canonical: Canonical) -> bool:
+        has_sign = canonical.conditions.has_sign
+        polys = (canonical(gap, scope) for scope in canonical.places(graph.axes(gap), within))
         try:
-            poly = canonical(gap, scope)
+            return all(has_sign(poly, strict) for poly in polys)
         except (Unknown, ZeroDivisionError):
             return False
-        if algebra.overall_sign(poly) not in (("+",) if strict else ("+", "0+")):
-            return False
-    return True
+
+    return any(has_them(reader(graph, symbols, opaque)) for reader in readers(symbols))
 
 
 def _has_evident_sign(graph: Graph, gap: Expr, strict: bool, opaque: Collection[Var]) -> bool:

@@ -21,7 +21,7 @@ from derive.core.conditions import terms_of
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Conditions, Position, Range, Size
 from derive.core.summation import Summation
-from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
+from derive.core.symbols import Index, Labels, Quantity, bounds, family_of
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, record_of
 from derive.verify.inequalities.intervals import Encloser, exact
@@ -120,18 +120,18 @@ class Translator:
     def _members(self, expr: Expr, place: Place) -> tuple[Member, ...]:
         return tuple(self._member(axis, place) for axis in sorted(self.graph.axes(expr)))
 
-    def _position(self, expr: Expr, place: Place) -> Member:
+    def _position(self, expr: Expr, family: Axis, place: Place) -> Member:
+        """A choice, an end and a neighbour are each some member, of which no more is known."""
         if isinstance(expr, Position):
             return self._member(expr.axis, place)
         if nodes.moves_of(expr):
-            return self._position(expr.args[0], self._moved(expr, place))
-        if not isinstance(expr, Choice):
-            raise Unknown(expr)
+            return self._position(expr.args[0], family, self._moved(expr, place))
         choosers = self._members(expr, place)
-        return Member(expr.among.base, (), (expr, choosers), _closure(choosers))
+        return Member(family, (), (expr, choosers), _closure(choosers))
 
     def _moved(self, read: nodes.Read, place: Place) -> Place:
-        return {**place, **{axis: self._position(to, place) for axis, to in read.moves.items()}}
+        moves = read.moves.items()
+        return {**place, **{axis: self._position(to, axis.base, place) for axis, to in moves}}
 
     def _free(self, expr: Expr, place: Place, ends: Ends, step: int = 0) -> Expr:
         members = self._members(expr, place)
@@ -286,7 +286,7 @@ class Translator:
         return Jump(switch, below, below, above)
 
     def coincidence(self, first: Expr, second: Expr, place: Place) -> Expr:
-        pair = frozenset(self._position(side, place) for side in (first, second))
+        pair = frozenset(self._position(side, family_of(first), place) for side in (first, second))
         either = Ends(S.Zero, S.One, False, False)
         return self.symbols(pair, either, 1, _closure(pair)) if len(pair) > 1 else S.One
 

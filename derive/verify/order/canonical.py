@@ -1,0 +1,108 @@
+"""Translates a formula over ordered axes into the algebra of atoms."""
+
+from collections.abc import Collection
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.core import nodes
+from derive.core.graph import Graph
+from derive.core.indices import Range, Size
+from derive.core.symbols import Labels, family_of
+from derive.core.variable import Var
+from derive.verify.algebra import ONE, Poly, add, as_number, multiply, scale, single, subtract
+from derive.verify.canonical import Canonical, Scope
+from derive.verify.conditions import ZERO
+from derive.verify.order.cases import LABEL, STEP, WholeCases
+from derive.verify.order.prefixes import POWER, PrefixSums
+from derive.verify.rules import Unknown
+from derive.verify.sums import Slot
+
+
+def readers(symbols: Collection[Var]) -> list[type[Canonical]]:
+    """The translations that are worth trying. Much holds in any order, and is quicker shown so."""
+    axes = [axis for var in symbols for axis in var.axes]
+    axes += [var.range.axis for var in symbols if isinstance(var, Size)]
+    return [Canonical, *[OrderedCanonical] * any(axis.base.is_ordered for axis in axes)]
+
+
+class OrderedCanonical(Canonical):
+    """An ordered batch is not split into classes, which would lose the order. A label is a test."""
+
+    conditions: WholeCases
+
+    def __init__(self, graph: Graph, symbols: Collection[Var], *options: Any) -> None:
+        super().__init__(graph, symbols, *options)
+        self.labels = [y for y in self.labels if not y.range.axis.is_ordered]
+        sums = PrefixSums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
+        sums.cases = WholeCases(sums, self.conditions.ties, lambda a: self._size(a.whole, {}))
+        self.sums, self.conditions = sums, sums.cases
+
+    def coincidence(self, first: Expr, second: Expr, scope: Scope) -> Poly:
+        if not family_of(first).is_ordered:
+            return super().coincidence(first, second, scope)
+        return self.conditions.holds(self(first - second, scope), ZERO)
+
+    def _again(self, head: Any, args: list[Poly]) -> Poly | None:
+        if head == STEP:
+            return self.conditions.step(*args)
+        return self._whole_power(*args) if head == POWER else super()._again(head, args)
+
+    def _power(self, expr: Expr, base: Poly, exponent: Poly) -> Poly:
+        if as_number(exponent) is None and self._counts_factors(exponent):
+            return self._whole_power(base, exponent)
+        return super()._power(expr, base, exponent)
+
+    def _counts_factors(self, exponent: Poly) -> bool:
+        return self.conditions.is_whole(exponent) and all(w % 1 == 0 for w in exponent.values())
+
+    def _whole_power(self, base: Poly, exponent: Poly) -> Poly:
+        """Exponents add as if the base were not 0. Where it is, both sides are polynomials."""
+        algebra = self.algebra
+        if not base or not self._counts_factors(exponent):
+            raise Unknown(base)
+        if algebra.overall_sign(base) == "+":
+            return algebra.exp(multiply(exponent, algebra.log(base)))
+        (monomial, weight), *others = base.items()
+        if not others and monomial and (weight, monomial[1:], monomial[0][1]) != (1, (), 1):
+            if all(power % 1 == 0 for _, power in monomial):
+                parts = [({(): weight}, 1), *((single(k), power) for k, power in monomial)]
+                return multiply(*(self._whole_power(x, scale(exponent, p)) for x, p in parts))
+        real = algebra.is_real(base)
+        return multiply(
+            *(
+                single(algebra.atom(POWER, base, {part: Fraction(1)}, real=real), count)
+                if part
+                else algebra.power(base, count)
+                for part, count in exponent.items()
+            )
+        )
+
+    def _entry(self, var: Var, positions: list[Poly]) -> Poly:
+        if isinstance(var, Labels) and var not in self.labels:
+            is_positive = single(self.algebra.atom((LABEL, var), *positions, nonnegative=True))
+            return subtract(scale(is_positive, 2), ONE)
+        return super()._entry(var, positions)
+
+    def by_label(self, label: Expr, positive: Expr, negative: Expr, scope: Scope) -> Poly:
+        if as_number(sign := self(label, scope)) is not None:
+            return super().by_label(label, positive, negative, scope)
+        if not isinstance(nodes.symbol_of(label.as_coeff_Mul()[1]), Labels):
+            raise Unknown(label)
+        sides = (add(ONE, sign), positive), (subtract(ONE, sign), negative)
+        return scale(add(*(multiply(x, self(value, scope)) for x, value in sides)), Fraction(1, 2))
+
+    def _size(self, members: Range, scope: Scope) -> Poly:
+        if members.conditions and members.axis.base.is_ordered:
+            return self(nodes.Total(sp.S.One, members.marker), scope)
+        return super()._size(members, scope)
+
+    def _bodies(self, node: nodes.Reduction, scope: Scope) -> dict[Slot, Poly]:
+        members = node.range
+        if members.conditions and members.axis.base.is_ordered:
+            if isinstance(node, nodes.Largest):
+                raise Unknown(node)
+            node = nodes.Total(nodes.membership(members) * node.body, members.whole.marker)
+        return super()._bodies(node, scope)
