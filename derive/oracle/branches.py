@@ -17,6 +17,7 @@ from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
 from derive.oracle.lines import SearchLine, lines
+from derive.oracle.ordered import is_covered
 from derive.oracle.points import Point, is_valid, nudged, ordinary_point
 from derive.oracle.reference import Oracle
 from derive.oracle.search import crossing, dip
@@ -105,7 +106,8 @@ class _BranchSearch:
 
     def unreached(self) -> list[Way]:
         met = {way.node for way in self._ways} | {switch.node for switch in self._kinks}
-        branching = (node for node in met if isinstance(node, _REPORTED))
+        graph = self._oracle.graph
+        branching = (x for x in met if isinstance(x, _REPORTED) and not is_covered(graph, x))
         every = (way for node in sp.ordered(branching) for way in ways_of(node))
         return [way for way in every if way not in self._ways]
 

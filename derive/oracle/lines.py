@@ -105,10 +105,10 @@ def _sizes(axis: Axis, point: Point, longest: float) -> Iterator[SearchLine]:
     for among in ([], *filter(None, classes)):
 
         def point_at(t: int, among: list[int] = among) -> Point:
-            if t <= members:
-                return resized(point, axis, max(t, 1))
+            if t <= members or axis.is_ordered:  # members that have an order have no copies
+                return resized(point, axis, min(max(t, 1), members))
             return {**point, size: Copies.filling(members, t, among)}
 
-        most = members if axis.is_ordered else longest  # its members have no copies
+        most = members if axis.is_ordered else longest
         stops = sorted({members, *(n for n in _COUNTS if 0 < n <= most)})
         yield SearchLine(size, point_at, stops, members, whole=True)

@@ -35,11 +35,26 @@ def telling_points(
                 yield axis, length, ordinary_point(symbols, length, {**fixed, **size}, named=named)
 
 
+def is_covered(graph: Graph, branching: Expr) -> bool:
+    """Whether it goes by positions alone, so that those points take each way that any can."""
+    pairs = branching.args if isinstance(branching, sp.Piecewise) else ()
+    tests = sp.Tuple(*(pair.cond for pair in pairs))
+    sizes = (var for var in graph.reach(tests) if isinstance(var, Size))
+    if graph.inputs(tests) or not any(size.range.axis.is_ordered for size in sizes):
+        return False
+    return all(_distance(test) + 2 <= _LONGEST for test in tests.atoms(sp.Rel))
+
+
+def _distance(test: Any) -> int:
+    return int(abs((test.lhs - test.rhs).as_coeff_Add()[0]))
+
+
 def _distances(graph: Graph, expr: Expr, axis: Axis) -> list[int]:
     """The numbers above 1 with which the conditions compare positions on this axis."""
     names = (var for var in graph.reach(expr) if isinstance(var, Quantity))
-    found = set()
-    for test in sp.Tuple(expr, *map(graph.formula, names)).atoms(sp.Rel):
-        if axis.whole.size in graph.reach(test) and not any(map(is_real, graph.inputs(test))):
-            found.add(int(abs((test.lhs - test.rhs).as_coeff_Add()[0])))
+    found = {
+        _distance(test)
+        for test in sp.Tuple(expr, *map(graph.formula, names)).atoms(sp.Rel)
+        if axis.whole.size in graph.reach(test) and not any(map(is_real, graph.inputs(test)))
+    }
     return sorted(found - {0, 1})
