@@ -1,0 +1,192 @@
+"""Writes an integral, an expectation or a sum as a formula against a weight, before any derivative.
+
+Every exponential factor goes into the weight, through its logarithm. The derivatives then share
+that weight, and so the nodes.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, S
+
+from derive.calculus.integrals.crossings import coefficients
+from derive.calculus.rewriting import factored, rebuild, unfold
+from derive.codegen.passes.quadrature.landmarks import Landmarks
+from derive.codegen.passes.quadrature.nodes import Height, OverVariable, Quadrature, Weight
+from derive.codegen.passes.stabilise import stabilise
+from derive.codegen.passes.stable.logarithms import size_and_sign
+from derive.codegen.passes.stable.terms import is_positive, powers, spread
+from derive.core.errors import DerivationError
+from derive.core.graph import Graph, bound_by
+from derive.core.nodes import bound_axes
+from derive.core.variable import Var
+from derive.functions import sigmoid
+from derive.functions.logistic import Bell
+from derive.functions.tails import LogDensity, Tail
+
+_LINE = (-sp.oo, sp.oo)
+# A power above this may overflow, and one below the other leaves mass within 1e-150 of an end.
+_HIGHEST_POWER, _LOWEST_POWER = 8, sp.Rational(-9, 10)
+
+
+class Weights:
+    """`name` gives a formula a temporary, from the formula and a hint."""
+
+    def __init__(self, graph: Graph, name: Callable[[Expr, str], Expr]) -> None:
+        self._graph, self._name = graph, name
+        self._variable = cache(_variable)
+
+    def expectation(self, body: Expr, var: Var, law: Any) -> Expr:
+        """Over the standard law, so that a narrow one loses no digits, nor do its derivatives."""
+        standard = law.standardised(var)[1]
+        x = self._variable(var.name, *standard.support, law.is_discrete)
+        body = self._over(body, var, law.standardised(x)[0])
+        if law.is_discrete:
+            return self._weighted(body * standard.density(x), x, standard.support, law.location)
+        if isinstance(tail := stabilise(standard.cdf(x)), Tail):  # its density has a kernel
+            t, shapes = self._variable(var.name, *_LINE), tail.args[2:]
+            body = _stretched(body, x, t, *standard.support)
+            return self._weighted(body * sp.exp(LogDensity(t, *shapes)), t, _LINE)
+        return self._integral(body * standard.density(x), x, *standard.support)
+
+    def integral(self, body: Expr, var: Var, low: Expr, high: Expr) -> Expr:
+        x = self._variable(var.name, low, high)
+        return self._integral(self._over(body, var, x), x, low, high)
+
+    def series(self, body: Expr, var: Var, low: Expr, high: Expr) -> Expr:
+        x = self._variable(var.name, low, high, True)
+        return self._weighted(self._over(body, var, x), x, (low, high), low)
+
+    def _over(self, body: Expr, var: Var, value: Expr) -> Expr:
+        """The body at another variable, which it must depend on entry by entry."""
+        body = unfold(body, self._graph, {var})
+        for node in sp.preorder_traversal(body):
+            if (bound_by(node) or bound_axes(node)) and var in self._graph.reach(node):
+                if isinstance(node, OverVariable | sp.Integral):
+                    raise DerivationError(
+                        f"an integral or a sum lies inside that over {var}, and quadrature has one "
+                        "dimension only: its cost is a power of their number"
+                    )
+                raise DerivationError(
+                    f"the integrand holds a sum, a maximum or a root that depends on {var}, and "
+                    "quadrature takes each entry alone; put the integral inside, if that is equal"
+                )
+        return body.xreplace({var: value})
+
+    def _integral(self, body: Expr, x: Var, low: Expr, high: Expr) -> Expr:
+        """An end with a strong singularity goes to infinity, where logarithms reach all its mass."""
+        body = _with_roots_at_ends(_with_common_factors(body), x, low, high)
+        at_low, at_high = (_is_singular(body, x, end) for end in (low, high))
+        t, length = self._variable(x.name, *_LINE), high - low
+        if at_low and at_high:
+            body = length * _stretched(body, x, t, low, high) * Bell(t)
+            return self._weighted(body, t, _LINE)
+        if not at_low and not at_high:
+            return self._weighted(body, x, (low, high))
+        end, other = (low, high) if at_low else (high, low)
+        reach = other if other.is_infinite else other - end
+        side = 1 if is_positive(reach, True) or reach == sp.oo else sp.sign(reach)
+        body = _affine_at(body, x, end, side * sp.exp(t)) * sp.exp(t)
+        far = sp.oo if other.is_infinite else sp.log(side * reach)
+        return (side if at_low else -side) * self._weighted(body, t, (-sp.oo, far))
+
+    def _weighted(self, body: Expr, x: Var, ends: tuple[Expr, Expr], bulk: Any = None) -> Expr:
+        level, rest = _level_and_rest(body)
+        constant, rest = rest.as_independent(x, as_Add=False)
+        if rest == 0 or constant == 0:
+            return S.Zero
+        marks, routine, gauges = {bulk: S.One}, "_series", list[Expr]()
+        if not x.is_whole:
+            found = Landmarks(level, rest, x)
+            marks = {place: width for place, width in found.marks.items() if place not in ends}
+            marks = found.marks if found.bell else marks or {S.Zero: S.One}
+            is_even = found.bell and found.is_complete and ends == _LINE
+            routine = "_normal_integrals" if is_even else "_integrals"
+            if found.bell or not any(end.is_infinite for end in ends):
+                gauges = list(map(sp.tanh, found.lost))  # a step shows where a spike would not
+        places = stabilise(sp.Tuple(*(part for mark in marks.items() for part in mark)))
+        node = Height(sp.Tuple(level, rest, *gauges), x, *ends, places, sp.Symbol(routine))
+        height = self._name(node, "height")
+        total = self._name(Quadrature(rest * Weight(level, height, x), x, *ends), "integral")
+        return constant * sp.exp(height) * total
+
+
+def _variable(name: str, low: Expr, high: Expr, is_whole: bool = False) -> Var:
+    """One that knows what its ends tell of it."""
+    has_sign = all(end == sp.oo or is_positive(end, True) for end in (low, high))
+    x = Var(name, **{"nonnegative" if is_whole else "positive": has_sign or None})
+    if is_whole:
+        x.domain = S.Naturals0 if has_sign else S.Integers
+    elif low.is_number and high.is_number and low != high:
+        x.domain = sp.Interval.open(*sorted((low, high)))
+    return x
+
+
+def _with_common_factors(body: Expr) -> Expr:
+    """SymPy puts all of an integrand inside its Piecewise."""
+    if not isinstance(body, sp.Piecewise):
+        return factored(body) if body.is_Add else body
+    rows = [(_with_common_factors(value), test) for value, test in body.args]
+    own = [{*sp.Mul.make_args(value)} for value, _ in rows if value != 0] or [set()]
+    shared = sp.Mul(*set.intersection(*own))
+    return shared * sp.Piecewise(*((value / shared, test) for value, test in rows))
+
+
+def _vanishes(polynomial: Expr, x: Var, end: Expr) -> bool:
+    is_polynomial = len(coefficients(polynomial, x) or ()) > 1
+    return is_polynomial and not end.is_infinite and spread(polynomial.xreplace({x: end})) == 0
+
+
+def _with_roots_at_ends(expr: Expr, x: Var, low: Expr, high: Expr) -> Expr:
+    """1 - x**2 as (1 - x)(1 + x), each of which keeps its digits at its end."""
+    terms = coefficients(expr, x) or []
+    for end, sign in ((low, 1), (high, -1)) if len(terms) == 3 and expr.is_Add else ():
+        if _vanishes(expr, x, end):
+            return sign * (x - end) * (sign * (terms[2] * (x + end) + terms[1]))
+    return rebuild(expr, lambda arg: _with_roots_at_ends(arg, x, low, high))
+
+
+def _is_singular(body: Expr, x: Var, end: Expr) -> bool:
+    return any(
+        _vanishes(factor, x, end)
+        for base, power in (each.args for each in body.atoms(sp.Pow))
+        if not power.is_Integer and not is_positive(power - _LOWEST_POWER, True)
+        for factor in sp.Mul.make_args(base)
+    )
+
+
+def _affine_at(expr: Expr, x: Var, end: Expr, distance: Expr, *other: Expr) -> Expr:
+    """With x at this distance from an end. A line that vanishes at either end is exact there."""
+    terms = coefficients(expr, x) or []
+    for start, offset in ((end, distance), other or (end, distance)) if len(terms) == 2 else ():
+        if _vanishes(expr, x, start):
+            return terms[1] * offset
+    if expr == x:
+        return end + distance
+    return rebuild(expr, lambda arg: _affine_at(arg, x, end, distance, *other))
+
+
+def _stretched(body: Expr, x: Var, t: Var, low: Expr, high: Expr) -> Expr:
+    """With the range of x as the whole line of t."""
+    if high == sp.oo:
+        return _affine_at(body, x, low, sp.exp(t))
+    length = high - low
+    return _affine_at(body, x, low, length * sigmoid(t), high, -length * sigmoid(-t))
+
+
+def _level_and_rest(body: Expr) -> tuple[Expr, Expr]:
+    """Each factor is stabilised alone, so that a normal density stays what it is."""
+    level, rest = S.Zero, S.One
+    for factor in (part for own in sp.Mul.make_args(body) for part in _stable_factors(own)):
+        ((base, power),) = powers(factor)
+        size, left = (S.Zero, factor) if isinstance(base, sp.Piecewise) else size_and_sign(factor)
+        if left == factor and power.is_number and abs(power) > _HIGHEST_POWER and is_positive(base):
+            size, left = power * sp.log(base), S.One
+        level, rest = level + size, rest * left
+    return stabilise(level), stabilise(rest)
+
+
+def _stable_factors(factor: Expr) -> tuple[Expr, ...]:
+    return sp.Mul.make_args(stabilise(factor))

@@ -1,0 +1,246 @@
+"""Integrals and series, one for each entry of their arguments.
+
+integrand(anchor, offset, *arguments) gives, at the point anchor + offset, the log of a weight and
+then each function that is integrated against it. `marks` lists a place and a width for each feature
+of those, the weight's bulk first. The result is the log of a unit, and each integral in that unit.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any
+
+from derive.codegen.runtime.numpy.primitives import _counting, _floats, _where, _xp
+from derive.codegen.runtime.shared.rounds import (
+    _GIVEN_UP,
+    _GOING,
+    _SETTLED,
+    _added,
+    _as_columns,
+    _as_rows,
+    _blank_tally,
+    _counted,
+    _emptied,
+    _halved,
+    _halves,
+    _judged,
+    _refined,
+    _tallied,
+    _updated,
+    _with_status,
+)
+from derive.codegen.runtime.special.elementary import _weighted
+from derive.codegen.runtime.special.quadrature import (
+    _BELL_HALVINGS,
+    _BELL_NODES,
+    _BELL_REACH,
+    _BELL_TOLERANCE,
+    _GREATEST_REACH,
+    _LEAST_REACH,
+    _NO_WEIGHT,
+    _PIECE_HALVINGS,
+    _PIECE_NODES,
+    _PIECE_TOLERANCE,
+    _SERIES_DOUBLINGS,
+    _SERIES_TERMS,
+    _UNDERFLOW,
+    _ZOOM_NODES,
+    _ZOOMS,
+    _finest_step,
+    _hidden_peak,
+    _node_level,
+    _piece_node,
+    _probe,
+    _within_range,
+)
+
+_Integrand = Callable[..., Any]
+
+
+def _grid(first: Any, step: Any, count: int) -> Any:
+    return first + step * _floats(_counting(count))[:, None]
+
+
+def _unit_for(tally: Any, levels: Any) -> Any:
+    return _xp.maximum(tally[1], _xp.amax(levels, 0))
+
+
+def _add_on_bell(integrand: _Integrand, tally: Any, grid: Any, share: Any, *columns: Any) -> Any:
+    centre, half, arguments = columns
+    levels, *values = integrand(centre, half * grid, *arguments)
+    top = _xp.amax(levels, 0)
+    weights, unit = _xp.exp(levels - top), _xp.maximum(tally[1], top)
+
+    def total(value: Any) -> Any:
+        is_shared = weights.shape[1] == 1 and value.shape[:-1] == weights.shape[:1]
+        return weights[:, 0] @ value if is_shared else (weights * value).sum(0)
+
+    sums, masses = [total(_floats(x)) for x in values], [total(abs(_floats(x))) for x in values]
+    return _added(tally, unit, _NO_WEIGHT, sums, masses, share * half * _xp.exp(top - unit))
+
+
+def _under_bell(integrand: _Integrand, tally: Any, arguments: Any, marks: Any) -> Any:
+    """An even grid across a normal weight, and one twice as long if that leaves a tail out."""
+    (centre, scale), places = marks[:2], marks[2::2]
+
+    def add(tally: Any, first: Any, step: Any, *columns: Any) -> Any:
+        return _add_on_bell(integrand, tally, _grid(first, step, _BELL_NODES), step, *columns)
+
+    def start(tally: Any, places: Any, *columns: Any) -> Any:
+        tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _BELL_NODES, *columns)
+        probes = [_probe(place, *columns[:2]) for place in places]
+        is_shared = not any(x.ndim for x in probes)
+        ends = _as_rows(tally[:, :1] if is_shared else tally, -1.0, 1.0, *probes)
+        outside = _add_on_bell(integrand, _emptied(tally, tally[1]), ends, 1.0, *columns)
+        is_inside = _halves(outside[3:])[1] < 1e-9 * _halves(tally[3:])[1]
+        is_inside = is_inside.all(0) & (outside[1] == tally[1])
+        return _with_status(tally, _where(is_inside, _GOING, _GIVEN_UP))
+
+    def attempt(k: Any, tally: Any) -> Any:
+        half = _BELL_REACH * 2**k * scale
+        steps = map(partial(_finest_step, centre=centre, half=half), marks[::2], marks[1::2])
+        finest, columns = reduce(_xp.minimum, steps) / half, (centre, half, arguments)
+        is_fit = (tally[0] == _GIVEN_UP) & (finest * _BELL_NODES * 2**_BELL_HALVINGS >= 2)
+        tally = _updated(tally, is_fit, _BELL_NODES, start, places, *columns)
+        halve = partial(_halved, add, _BELL_NODES, _BELL_TOLERANCE)
+        tally = _refined(tally, _BELL_HALVINGS, _BELL_NODES, halve, finest, *columns)
+        return _with_status(tally, _where(tally[0] == _GOING, 2 * _GIVEN_UP, tally[0]))
+
+    return _counted(2, attempt, tally)
+
+
+def _at_nodes(integrand: _Integrand, anchor: Any, offset: Any, stretch: Any, arguments: Any) -> Any:
+    """The logs of the nodes' weights, and the functions there."""
+    level, *values = map(_floats, integrand(anchor, offset, *arguments))
+    return _node_level(level, stretch, sum(map(abs, values)), anchor, offset), values
+
+
+def _pieces(like: Any, t: Any, peak: Any, scale: Any, cuts: Any) -> Any:
+    """The nodes at t of each piece, along the first two dimensions. `cuts` has the two ends first."""
+    low, high, *inner = *cuts, peak
+    for last in range(1, len(inner)):
+        for k in range(last, 0, -1):
+            inner[k - 1 : k + 1] = (pick(*inner[k - 1 : k + 1]) for pick in (_xp.minimum, _xp.maximum))
+    lower, upper = zip(*pairwise((low, *inner, high)), strict=True)
+    return _piece_node(t[:, None], _as_rows(like, *lower), _as_rows(like, *upper), scale)
+
+
+def _highest(levels: Any, *arrays: Any) -> list[Any]:
+    """Each entry's highest level, and what the arrays hold at that node."""
+    count, known = levels.shape[-1], _where(levels == levels, levels, -math.inf)
+    node = known.reshape(-1, count).argmax(0), _counting(count)
+    return [_xp.broadcast_to(x, levels.shape).reshape(-1, count)[node] for x in (known, *arrays)]
+
+
+def _terms_of(levels: Any, unit: Any, values: Any) -> list[Any]:
+    weights = _xp.exp(levels - unit)
+    return [_weighted(weights, value) for value in values]
+
+
+def _scouted(integrand: _Integrand, layout: Any, cuts: Any, arguments: Any) -> Any:
+    """From a coarse grid, a better layout: a cut at the peak, a scale, and how far the grid goes."""
+    step = 2 * _GREATEST_REACH / (_PIECE_NODES - 1)
+    t = _grid(-_GREATEST_REACH, step, _PIECE_NODES)
+    anchors, offsets, stretch = _pieces(layout, t, layout[0], layout[1], cuts)
+    levels, values = _at_nodes(integrand, anchors, offsets, stretch, arguments)
+    spacing = 2 * step * _xp.cosh(t[:, None])  # of the logs of the offsets
+    top, anchor, offset, span = _highest(levels, anchors, offsets, spacing)
+    reach = _floats(_LEAST_REACH)
+    for terms in _terms_of(levels + spacing, top, values):
+        least = 1e-14 * _highest(abs(terms) * _xp.exp(-spacing))[0]
+        far = _highest(_where(abs(terms) > least, abs(t[:, None]) + step, 0.0))[0]
+        reach = _xp.maximum(reach, _xp.minimum(far, _floats(_GREATEST_REACH)))
+
+    def zoom(k: Any, best: Any, anchor: Any, arguments: Any) -> Any:
+        offsets = best[1] * _xp.exp(best[2] * _grid(-1.0, 2 / (_ZOOM_NODES - 1), _ZOOM_NODES))
+        levels = _at_nodes(integrand, anchor, offsets, _xp.log(abs(offsets)), arguments)[0]
+        highest, offset = _highest(levels, offsets)
+        is_sharp = highest + _highest(-levels)[0] > 8
+        return _as_rows(best, _where(is_sharp, _GOING, _SETTLED), offset, best[2] / 8)
+
+    best = _as_rows(layout, _where(top > -math.inf, _GOING, _GIVEN_UP), offset, span)
+    status, offset, _ = _refined(best, _ZOOMS, _ZOOM_NODES, zoom, anchor, arguments)
+    peak = _within_range(anchor + offset, anchor, *cuts[:2])
+    return _where(status == _GIVEN_UP, layout, _as_rows(layout, peak, abs(offset), reach))
+
+
+def _add_on_pieces(
+    integrand: _Integrand, count: int, tally: Any, first: Any, step: Any, *columns: Any
+) -> Any:
+    """One more node on each side shows whether a peak hides beside the outermost."""
+    (peak, scale, reach), cuts, arguments = columns
+    t = reach * _grid(first - step, step, count + 2)
+    levels, values = _at_nodes(integrand, *_pieces(tally, t, peak, scale, cuts), arguments)
+    doubt = _highest(_hidden_peak(levels[:-2], levels[1:-1], levels[2:]))[0]
+    unit = _unit_for(tally, _xp.amax(levels[1:-1], 0))
+    terms = [x[1:-1].reshape(-1, len(unit)) for x in _terms_of(levels, unit, values)]
+    sums, masses = [x.sum(0) for x in terms], [abs(x).sum(0) for x in terms]
+    return _added(tally, unit, doubt, sums, masses, step * reach)
+
+
+def _by_pieces(integrand: _Integrand, tally: Any, arguments: Any, ends: Any, marks: Any) -> Any:
+    """The double exponential rule, between each two of the ends, the landmarks and the peak."""
+    low, high, is_left = _xp.minimum(*ends), _xp.maximum(*ends), tally[0] != _SETTLED
+    centre = _where(abs(marks[0]) < math.inf, marks[0], 0.0)
+    cuts = low, high, *(_within_range(place, centre, low, high) for place in marks[::2])
+    scale = _where((marks[1] > 0) & (marks[1] < math.inf), marks[1], 1.0)
+    nodes = _PIECE_NODES * len(cuts)
+
+    def scout(k: Any, layout: Any) -> Any:
+        return _updated(layout, is_left, nodes, partial(_scouted, integrand), cuts, arguments)
+
+    add = partial(_add_on_pieces, integrand, _PIECE_NODES)
+    columns = _counted(2, scout, _as_rows(tally, cuts[2], scale, _LEAST_REACH)), cuts, arguments
+
+    def start(tally: Any, *columns: Any) -> Any:
+        tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
+        outside = _add_on_pieces(integrand, 2, _emptied(tally, tally[1]), -1.0, 2.0, *columns)
+        is_inside = _halves(outside[3:])[1] <= 1e-9 * _halves(tally[3:])[1] + _UNDERFLOW
+        return _with_status(tally, _where(is_inside.all(0), _GOING, _GIVEN_UP))
+
+    tally = _updated(tally, is_left, nodes, start, *columns)
+    halve = partial(_halved, add, _PIECE_NODES, _PIECE_TOLERANCE)
+    return _refined(tally, _PIECE_HALVINGS, nodes, halve, _floats(1), *columns)
+
+
+def _integrals(integrand: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
+    shape, (arguments, ends, marks) = _as_columns(arguments, ends, marks)
+    tally = _by_pieces(integrand, _blank_tally(integrand, arguments, shape), arguments, ends, marks)
+    return _tallied(tally, shape, _where(ends[0] > ends[1], -1.0, 1.0))
+
+
+def _normal_integrals(integrand: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
+    """Over the whole line, if the weight has a normal factor and every feature is in `marks`."""
+    shape, (arguments, ends, marks) = _as_columns(arguments, ends, marks)
+    tally = _under_bell(integrand, _blank_tally(integrand, arguments, shape), arguments, marks)
+    return _tallied(_by_pieces(integrand, tally, arguments, ends, marks), shape)
+
+
+def _series(term: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
+    """Sums over whole numbers, outwards from the bulk until the terms and their weight die out."""
+    shape, (arguments, ends, marks) = _as_columns(arguments, ends, marks)
+
+    def widened(k: Any, old: Any, start: Any, ends: Any, arguments: Any) -> Any:
+        def run(j: Any, tally: Any) -> Any:
+            steps = _grid(_floats((2**k - 1 + j) * _SERIES_TERMS), 1.0, _SERIES_TERMS)
+            points = _xp.concatenate([start + steps, start - 1 - steps])
+            stretch = _where((points >= ends[0]) & (points <= ends[1]), 0.0, -math.inf)
+            level, *values = map(_floats, term(_floats(0), points, *arguments))
+            levels = _where(stretch == 0, level, stretch)
+            unit, last = _unit_for(tally, levels), _xp.amax(levels[_SERIES_TERMS - 1 :: _SERIES_TERMS], 0)
+            terms = _terms_of(levels, unit, values)
+            sums, masses = [x.sum(0) for x in terms], [abs(x).sum(0) for x in terms]
+            return _added(tally, unit, last, sums, masses, 1.0)
+
+        new = _counted(2**k, run, _emptied(old, old[1]))
+        totals = old[3:] * _xp.exp(old[1] - new[1]) + new[3:]
+        masses, covered = _halves(totals)[1], (2 ** (k + 1) - 1) * _SERIES_TERMS
+        is_spent = (_halves(new[3:])[1] < 1e-14 * masses).all(0) & (new[2] < new[1] - 40)
+        is_whole = (start - covered <= ends[0]) & (start + covered > ends[1])
+        return _judged(new[1], totals, is_spent | is_whole | (new[2] < new[1] - 750))
+
+    tally = _emptied(_blank_tally(term, arguments, shape), _NO_WEIGHT)
+    start = _within_range(_xp.floor(marks[0]), _xp.floor(marks[0]), *ends)
+    tally = _refined(tally, _SERIES_DOUBLINGS, 2 * _SERIES_TERMS, widened, start, ends, arguments)
+    return _tallied(tally, shape)
