@@ -11,11 +11,12 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.rewriting import for_label
+from derive.calculus.rewriting import for_label, rebuild
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.graph import bound_by
+from derive.core.recurrences import Recurrence, rests_on_a_recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
@@ -32,6 +33,7 @@ from derive.printing.sums import as_products
 from derive.printing.symbols import PartialDerivative, has_derivatives, typed_side
 from derive.printing.working.chain_rule import ChainRule
 from derive.printing.working.partials import Partial, is_nested
+from derive.printing.working.recurrences import derived_tex, in_authors_names
 from derive.verify.lines import LineCheck
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit, Summation)
@@ -63,7 +65,7 @@ class Forms:
     def of(self, quantity: Quantity) -> Expr:
         """The right side of its equation. It may hold auxiliaries, each with a form of its own."""
         if quantity not in self._forms:
-            self._forms[quantity] = as_products(self._choose(quantity))
+            self._forms[quantity] = in_authors_names(as_products(self._choose(quantity)))
         return self._forms[quantity]
 
     def auxiliaries(self, quantity: Quantity) -> list[Auxiliary]:
@@ -78,9 +80,10 @@ class Forms:
 
         visit(quantity)
         for name in (name for name in found if name not in self._named):
+            derived = derived_tex(name, self._named, self.notation)
             self._named.append(name)
             indices = ",@" * any(not axis.hidden for axis in name.axes)
-            tex = f"{self._stem}_{{{len(self._named)}{indices}}}"
+            tex = derived or f"{self._stem}_{{{len(self._named)}{indices}}}"
             self.notation = replace(
                 self.notation, symbols={**self.notation.symbols, name.name: tex}
             )
@@ -116,7 +119,7 @@ class Forms:
             is_special = bool(equation.at or equation.for_all)
         else:
             goal, within, is_special = equation.layout, equation.within, False
-        if is_special or uses_matrices(self.sheet, equation):
+        if is_special or uses_matrices(self.sheet, equation) or self.is_recurrent(equation):
             return None
         if has_derivatives(self._by_named_derivatives(equation) if goal is None else goal):
             return None  # the author's own derivatives say how it comes about
@@ -124,6 +127,11 @@ class Forms:
             equation, self.shortener(equation), self.check, self.of, self.tree, self._partials
         )
         return rule.tree(slope, within, goal)
+
+    def is_recurrent(self, equation: Equation) -> bool:
+        """Then its derivatives are told as recurrences, and not as a tree of partials."""
+        typed = equation if isinstance(equation, Quantity) else typed_side(equation)
+        return rests_on_a_recurrence(typed, self.sheet.graph)
 
     def _by_named_derivatives(self, equation: Equation) -> Expr:
         """A short form in derivatives that the author named on the side, or else 0."""
@@ -166,6 +174,8 @@ class Forms:
             return result
         if self.sheet.work(quantity).stuck or is_root or is_deviation:
             return result
+        if self.is_recurrent(quantity):
+            return self._with_recurrences(quantity, result)
         if uses_matrices(self.sheet, quantity):
             return self.with_matrices(quantity).form
         form = self._from_partials(quantity, result)
@@ -175,6 +185,17 @@ class Forms:
         if is_clumsy and not quantity.steps and not typed.has(*_WORKED[1:]):
             return typed  # the same formula at other values says more than its expansion
         return as_cases(self._without_repeats(quantity, form))
+
+    def _with_recurrences(self, quantity: Quantity, result: Expr) -> Expr:
+        """Each auxiliary keeps its name, since an adjoint cannot be written out."""
+        shortener, graph = self.shortener(quantity), self.sheet.graph
+        for name in sp.ordered(x for x in graph.reach(result) if isinstance(x, Auxiliary)):
+            if name not in self._forms and name.alias is None:
+                form = nodes.without_floors(name.definition)
+                is_recurrence = isinstance(form, Recurrence)
+                form = rebuild(form, shortener.tidied) if is_recurrence else shortener.tidied(form)
+                self._forms[name] = in_authors_names(form)
+        return shortener.tidied(result)
 
     def is_spelled_out(self, quantity: Quantity) -> bool:
         """Whether it is a value or a slope of something whose layout does without our functions."""

@@ -13,11 +13,13 @@ from derive.core.extents import extents
 from derive.core.graph import Graph
 from derive.core.indices import Range
 from derive.core.nodes import without_floors
+from derive.core.recurrences import rests_on_a_recurrence
 from derive.core.variable import Var
 from derive.verify import inequalities
 from derive.verify.algebra import scale, subtract
 from derive.verify.canonical import Canonical
 from derive.verify.evidence import Argument
+from derive.verify.induction import Induction, Inductor
 from derive.verify.matrices.prover import restatements
 from derive.verify.order.canonical import readers
 from derive.verify.rules import Unknown
@@ -45,6 +47,49 @@ def prove(
     left, right = (without_floors(sp.sympify(side)) for side in (left, right))
     if sp.Tuple(left, right).has(sp.zoo, sp.nan):
         return None
+    found = _directly(graph, left, right, relation, opaque, within, ties)
+    induction = None if found else _inductively(graph, left, right, relation, opaque, within, ties)
+    return induction.argument if induction else found
+
+
+@deep_recursion()
+def by_induction(graph: Graph, left: Expr, right: Expr, relation: str) -> Induction | None:
+    """The proof, if the relation needs one by induction. For < and <=, its sides are swapped."""
+    parts = graph, without_floors(left), without_floors(right), relation
+    if not rests_on_a_recurrence(sp.Tuple(left, right), graph) or _directly(*parts, (), None, True):
+        return None
+    return _inductively(*parts, (), None, True)
+
+
+def _inductively(
+    graph: Graph,
+    left: Expr,
+    right: Expr,
+    relation: str,
+    opaque: Collection[Var],
+    within: Range | None,
+    ties: bool,
+) -> Induction | None:
+    def shows(gap: Expr, sign: str) -> Argument | None:
+        if gap.has(sp.zoo, sp.nan):
+            return None
+        return _directly(graph, without_floors(gap), sp.S.Zero, sign, opaque, None, ties)
+
+    if relation in ("<", "<="):
+        left, right, relation = right, left, relation.replace("<", ">")
+    is_due = rests_on_a_recurrence(sp.Tuple(left, right), graph)
+    return Inductor(graph, relation, opaque, shows).prove(left, right) if is_due else None
+
+
+def _directly(
+    graph: Graph,
+    left: Expr,
+    right: Expr,
+    relation: str,
+    opaque: Collection[Var],
+    within: Range | None,
+    ties: bool,
+) -> Argument | None:
     equal = partial(cancels, graph, opaque=opaque, within=within, ties=ties)
     if relation == "=" and equal(left, right):
         return _BY_ALGEBRA

@@ -14,6 +14,7 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen.ir import Field, Value
 from derive.codegen.passes import primitives as p
 from derive.core import nodes
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Column, Quantity
 from derive.functions import phi
 
@@ -42,6 +43,8 @@ class Degrees:
             expr, nodes.Reduction | nodes.Read | p.Nonzero | p.Intermediate | p.Patch | Field
         ):
             return self(expr.args[0])
+        if isinstance(expr, Recurrence):
+            return max(self(expr.start), self(expr.step), key=abs)
         if isinstance(expr, _LIKE_ARGUMENT):
             return max(map(self, expr.args), key=abs)
         if isinstance(expr, sp.Mul | p.Scaled):

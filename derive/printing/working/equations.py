@@ -8,6 +8,7 @@ from sympy import Expr, S
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum
+from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.forms import Forms
@@ -16,6 +17,7 @@ from derive.printing.symbols import is_call, slope_behind, typed_side
 from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
+from derive.printing.working.recurrences import by_position, induction_working, through_recurrences
 
 _WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit, Summation)
 
@@ -38,6 +40,8 @@ def working(forms: Forms, equation: Equation) -> Working | None:
     result = line_of(forms, equation)
     if forms.sheet.work(equation).stuck:
         found = Working((Passage(Words(), (result,)),))
+    elif forms.is_recurrent(equation) and (told := _of_recurrences(forms, equation, result)):
+        return told
     elif _has_matrix_working(forms, equation):
         heading = (
             heading_of(typed)
@@ -56,7 +60,18 @@ def working(forms: Forms, equation: Equation) -> Working | None:
     return found
 
 
+def _of_recurrences(forms: Forms, equation: Equation, result: Line) -> Working | None:
+    if isinstance(equation, Claim):
+        return induction_working(forms.sheet, equation, forms.shortener(equation).tidied, result)
+    if not isinstance(equation.definition, nodes.Slope) or equation.steps:
+        return None
+    names, lines = forms.auxiliaries(equation), _abbreviations(forms, equation)
+    return through_recurrences(equation.definition, names, lines, result)
+
+
 def _has_matrix_working(forms: Forms, equation: Equation) -> bool:
+    if forms.is_recurrent(equation):
+        return False
     if isinstance(equation, Claim) or equation.steps or equation.layout is not None:
         return False
     is_worked = isinstance(equation.definition, nodes.Slope | ArrayRoot | Optimum)
@@ -100,6 +115,8 @@ def _sides(forms: Forms, quantity: Quantity) -> tuple[Expr, ...]:
     final, definition = forms.of(quantity), quantity.definition
     if isinstance(final, nodes.Root) and isinstance(definition, nodes.Root):
         return at_its_root(quantity, forms.sheet.graph)
+    if isinstance(final, Recurrence):
+        return quantity, by_position(quantity, final)
     if _is_deviation(final):
         return quantity**2, sp.Mul(
             *(factor.base ** (2 * factor.exp) for factor in sp.Mul.make_args(final))

@@ -56,15 +56,16 @@ class LogChain:
         self._mixed = sorted(before.axes - carried_axes(node, graph) - {node.axis})
         positive = State.along(before.name, before.axes, before.owner, "positive")
         step = written_out(node, positive, graph)
-        self._sign = -1 if is_positive(-node.start, True) else 1
-        self._has_zeros = not (is_positive(self._sign * node.start) and is_positive(step))
+        opposite = sp.piecewise_fold(-node.start)  # a negative log-likelihood's adjoint is negative
+        self._sign, self._start = (-1, opposite) if is_positive(opposite, True) else (1, node.start)
+        self._has_zeros = not (is_positive(self._start) and is_positive(step))
         self._found: set[Expr] = set()
 
     def form(self) -> Expr | None:
         """The recurrence as an exponential. None if its step is of another kind."""
         node, graph = self._node, self._graph
         try:
-            start = self._of_factor(self._sign * node.start)
+            start = self._of_factor(self._start)
             step = self._of_step(written_out(node, node.before, graph))
         except _NotAChainError:
             return None
@@ -94,7 +95,7 @@ class LogChain:
             return sp.Add(*map(self._of_factor, factor.args))
         if not is_positive(factor, True):
             raise _NotAChainError
-        if not is_positive(factor):
+        if not is_positive(factor) and not is_exponential(factor):
             self._found.add(factor)
         return sp.log(factor)
 
