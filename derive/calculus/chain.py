@@ -186,7 +186,7 @@ class Chain:
                 terms += (self._at_the_entry(port, weight * w, sums, e) for e, w in self._entries)
             elif _chosen(port) and any(other == port.args[0] for other, _ in pending):
                 self._enter_whole(pending, port, weight, sums)
-            elif not self.graph.axes(port) and not self._awaits_an_adjoint(port):
+            elif not self.graph.axes(symbol_of(port)) and not self._awaits_an_adjoint(port):
                 terms.append(times(weight, self._total(port)))
             elif isinstance(port, nodes.Reduction):
                 self._enter_under(pending, port, weight, sums)

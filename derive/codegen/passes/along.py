@@ -36,7 +36,8 @@ class Along:
                 continue
             if not nodes.is_on_its_axis(to):
                 to = sp.Max(sp.Min(to, axis.whole.size - 1, evaluate=False), 0, evaluate=False)
-            places[axis] = self.table.pinned(self.flat(to))
+            hint = {0: "first", axis.whole.size - 1: "last"}.get(to, "")
+            places[axis] = self.table.pinned(self.flat(to), hint)
         return self.table.select(source, places)
 
     def shift(self, cases: sp.Piecewise) -> Expr | None:

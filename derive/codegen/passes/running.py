@@ -17,9 +17,11 @@ from derive.calculus.order import reaches
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.separation import Entangled, Separable, Separation
+from derive.codegen.passes.table import signless
 from derive.core import nodes
 from derive.core.conditions import kept, parts
 from derive.core.indices import Axis
+from derive.core.symbols import unmasked
 
 _MOST_DIFFERENCES = 4
 
@@ -88,12 +90,13 @@ class HalfAxis(Separation):
         """Of weights whose largest is 1. Each step keeps the lesser of two, and drops a 1."""
         if not isinstance(weights, sp.exp):
             return self.total(weights) - 1
-        *_, entry, rate = self._from_the_peak(*self.addends(weights.args[0]))
+        outer, logs = self.addends(weights.args[0])
+        _, entry, rate = self._from_the_peak(outer, logs)
         entry = self.formulas.temporary(entry, "weights")
         rate = self.formulas.temporary(kept(rate, reaches(self.own, S(self.step))), "rate")
-        lesser, larger = (end(entry, rate, evaluate=False) for end in (sp.Min, sp.Max))
-        others = self._scan(kept(lesser, sp.Gt(larger, 0, evaluate=False), -1), rate)
-        return kept(self._at_start(others), self.exists, -1)
+        others = self._at_start(self._scan(sp.Min(entry, rate, evaluate=False), rate))
+        has_any = unmasked(self._at_start(self._peaks(logs))) if _may_lack(logs) else sp.true
+        return kept(others, self.exists & has_any, -1)
 
     def _terms(self, expr: Any) -> list[Separable]:
         if not (expr.is_Pow and self.is_pair(expr.exp) and not self._moves(expr.base)):
@@ -117,10 +120,10 @@ class HalfAxis(Separation):
         if not (isinstance(test, sp.Ge) and isinstance(test.lhs, Shortfall) and otherwise == 0):
             return super()._branches(chosen, test, otherwise)
         outer, inner = self.addends(test.lhs.args[0] - test.lhs.args[1])
-        outer, inner = (self.formulas.temporary(x, "entries") for x in (outer, inner))
+        bound, inner = self._entries(-outer), self._entries(inner)
         peaks = self._peaks(inner)
-        sides = (self._at_start(peaks), -outer), (inner, peaks), (self._next(peaks), peaks)
-        outer, inner, rate = (kept(1, sp.Ge(*pair, evaluate=False)) for pair in sides)
+        sides = (self._at_start(peaks), bound), (inner, peaks), (self._next(peaks), peaks)
+        outer, inner, rate = (kept(1, sp.Ge(*pair)) for pair in sides)
         return [Separable(outer, inner, rate=rate).times(term) for term in self.terms(chosen)]
 
     def _total(self, term: Separable) -> Expr:
@@ -149,8 +152,10 @@ class HalfAxis(Separation):
         shared = sp.expand_mul(outer / scale)
         if not scale.is_positive or shared.has(*scale.free_symbols) or scale.is_number:
             scale, rest, shared = S.One, inner, outer
-        entries = self.formulas.temporary(rest, "entries")
-        peaks = self.formulas.temporary(finite_peak(self._peaks(entries), rest), "peak")
+        entries = self._entries(rest)
+        peaks = self._peaks(entries)
+        if _may_lack(rest):  # a floor, so that the peaks never fall
+            peaks = self.formulas.temporary(finite_peak(peaks, -sp.oo), "peak")
         entry, rate = (sp.exp(scale * (x - peaks)) for x in (entries, self._next(peaks)))
         margin = self.formulas.temporary(shared + self._at_start(peaks), "margin")
         return scale * margin, entry, rate
@@ -186,13 +191,20 @@ class HalfAxis(Separation):
         return total.xreplace(dict(zip(marks, gaps, strict=True)))
 
     def _scan(self, terms: Expr, rate: Expr) -> Expr:
+        if rate == 1 and not self._has_j(terms):
+            position = self.own.position
+            return terms * (self.own.whole.size - position if self.step > 0 else position + 1)
         return self.formulas.temporary(
             RunningTotal(terms, self.own.position, self.step, rate), "running"
         )
 
+    def _entries(self, formula: Expr) -> Expr:
+        """Made once, since a test of which entry is the largest needs the very same floats."""
+        sign, rest = signless(formula)
+        return sign * self.formulas.temporary(rest, "entries")
+
     def _peaks(self, terms: Expr) -> Expr:
-        entries = self.formulas.temporary(terms, "entries")
-        peaks = RunningMaximum(entries, self.own.position, self.step, 1)
+        peaks = RunningMaximum(self._entries(terms), self.own.position, self.step, 1)
         return self.formulas.temporary(peaks, "peak")
 
     def _on(self, steps: int) -> dict[Axis, Expr]:
@@ -204,3 +216,8 @@ class HalfAxis(Separation):
 
     def _at_start(self, expr: Expr) -> Expr:
         return moved(expr, {self.own: self.start}, self.graph)
+
+
+def _may_lack(logs: Expr) -> bool:
+    """Whether they may be -inf."""
+    return finite_peak(logs, logs) != logs

@@ -105,8 +105,11 @@ class _Window:
             return sp.Max(*parts, evaluate=False) if parts[1:] else parts[0]
         is_less_one = isinstance(self.node, p.TotalOfOthers)
         if is_less_one and len(tails) == 1 and not singles:
-            return tails[0][0].total_of_others(tails[0][1])
-        total = sp.Add(*(tail.total(term) for tail, term in tails), *singles) - int(is_less_one)
+            total = tails[0][0].total_of_others(tails[0][1])
+        else:
+            total = sp.Add(*(tail.total(term) for tail, term in tails), *singles) - int(is_less_one)
+        if any(isinstance(factor, sp.Piecewise) for factor in sp.Mul.make_args(total)):
+            total = self.windows.formulas.temporary(total)  # SymPy would divide by its case of 0
         return total / (self.node.size if isinstance(self.node, nodes.Mean) else 1)
 
     def _at(self, expr: Any, distance: int) -> Any:
