@@ -8,8 +8,9 @@ import sympy as sp
 
 from derive.core.errors import DerivationError, caller
 from derive.core.graph import Graph
+from derive.core.nodes import symbol_of
 from derive.core.premises import is_condition
-from derive.core.symbols import Quantity, is_masked, unmasked
+from derive.core.symbols import Labels, Quantity, is_masked, unmasked
 from derive.core.variable import Var
 
 # SymPy's operations that would hold a name constant, and what to write in their place.
@@ -42,6 +43,12 @@ def keeping_conditions(head: Any, /, *args: Any, **options: Any) -> Any:
     call = head(*args, **options)
     if isinstance(call, head) and len(call.args) == len(args):
         return call
+    if head in (sp.Eq, sp.Ne) and 0 in args:
+        for labels in (side for side in args if isinstance(symbol_of(side), Labels)):
+            raise DerivationError(
+                f"'{symbol_of(labels)}' is never 0: labels are -1 or +1 in formulas, "
+                "whatever their coding"
+            )
     graph = Graph(lambda quantity: quantity.definition)
     lost = graph.reach(sp.Tuple(*args)) - graph.reach(call)
     if issubclass(head, sp.Rel | sp.sign | sp.Heaviside):

@@ -15,10 +15,11 @@ from sympy.concrete import expr_with_limits
 from sympy.core import exprtools
 from sympy.core.evalf import PrecisionExhausted, evalf_table
 from sympy.functions.elementary import integers, piecewise
+from sympy.logic import boolalg
 
 from derive.balls.values import evaluate
 from derive.core.nodes import Node
-from derive.core.symbols import Quantity
+from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import PUBLIC
 
@@ -51,6 +52,12 @@ def _keep_cases_in_place() -> None:
         return fold(expr, *args, **options)
 
     piecewise.piecewise_fold = expr_with_limits.piecewise_fold = careful
+
+
+def _read_labels_as_conditions() -> None:
+    """In `y & test`, SymPy would take labels for true, since they are never 0."""
+    usual = boolalg.as_Boolean
+    boolalg.as_Boolean = lambda part: sp.Eq(part, 1) if isinstance(part, Labels) else usual(part)
 
 
 def _keep_names_in_integrals() -> None:
@@ -107,5 +114,6 @@ def _evaluate_calls_rigorously() -> None:
 _withhold_wholeness()
 _round_constants_rigorously()
 _keep_cases_in_place()
+_read_labels_as_conditions()
 _keep_names_in_integrals()
 _evaluate_calls_rigorously()

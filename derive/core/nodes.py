@@ -189,6 +189,11 @@ class Read(_Signed):
         return {i.axis: to for i, to in zip(self.args[1], self.args[2], strict=True)}
 
     @property
+    def present(self) -> Any:
+        """The condition that this entry of an input is neither ignored nor masked."""
+        return self.args[0].present.xreplace({self.args[0]: self})
+
+    @property
     def positions(self) -> tuple[Expr, ...]:
         """Where a symbol is read, for each of its dimensions."""
         return tuple(self.moves.get(axis, axis.position) for axis in self.args[0].dimensions)

@@ -9,7 +9,7 @@ from sympy import Expr
 from derive.core import nodes
 from derive.core.indices import Size
 from derive.core.summation import Summation
-from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of
+from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of, is_masked
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi
 from derive.latex.breaking import plain
@@ -43,6 +43,10 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
         if isinstance(var, Labels):
             values = (printer.notation.label_value(var, value) for value in (-1, 1))
             yield rf"${printer.symbol(var)} \in \{{{', '.join(values)}\}}$"
+        elif isinstance(var, Choice) and var.ignore is not None:
+            yield f"${printer.symbol(var)}$ is ${var.ignore}$ for an entry that is ignored"
+        elif is_masked(var):
+            yield rf"${printer.symbol(var)}$ is $-\infty$ for an entry that is masked"
         elif is_input and var.structure:
             yield f"${plain(printer(named(var)))}$ is {var.structure.value}"
         elif is_input and var.domain != sp.S.Reals:
@@ -58,6 +62,8 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
             yield f"${letter}$ is {meaning}"
     if any(call.args[0] == 0 for call in whole.atoms(sp.polygamma)) and r"\psi" in tex:
         yield r"$\psi$ is the digamma function"
+    if whole.has(nodes.Stopped):
+        yield r"$\operatorname{sg}$ leaves its argument as it is, and has the derivative 0"
     slopes = (*sp.ordered(whole.atoms(nodes.Slope)), *filter(None, map(slope_behind, symbols)))
     for along in (slope.along for slope in slopes if slope.along is not None):
         if (sign := rf"\partial_{{{printer.direction(along)}}}") in tex:

@@ -33,6 +33,7 @@ from derive.printing.arrangement import (
     typed_differences,
     vectors_of,
 )
+from derive.printing.conditions import on_a_mask, on_labels, restriction
 from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
@@ -130,14 +131,20 @@ class Printer(AlgebraPrinter):
         spare = members.axis.of_samples and not counted
         inside = replace(self, letters=self.letters.binding(members.axis, spare_first=spare))
         letter = inside.letters[members.axis]
-        test, body = _restriction(expr) if sign == r"\sum" else (None, expr.body)
-        if counted and test is None and sign != r"\max":
+        tests, body = restriction(expr)
+        if counted and not tests and sign != r"\max":
             span = rf"_{{{letter}=1}}^{braced(self(members.size))}"
         else:
             which = letter if counted else self._membership(members, letter)
-            which += "" if test is None else rf":\, {plain(inside._relation(test))}"
+            which += rf":\, {inside._conditions(tests)}" if tests else ""
             span = f"_{braced(which)}"
         return f"{sign}{span} {inside._operand(body)}"
+
+    def _conditions(self, tests: list[Any]) -> str:
+        if interval_of(both := sp.And(*tests)) or len(tests) == 1:
+            return plain(self._relation(both if tests[1:] else tests[0]))
+        texts = (self._relation(x) if x.is_Relational else f"({self._relation(x)})" for x in tests)
+        return plain(r",\ ".join(texts))
 
     def _membership(self, members: Range, letter: str) -> str:
         axis = members.axis
@@ -205,6 +212,10 @@ class Printer(AlgebraPrinter):
         return self._cases([(pair[0], test) for pair, test in zip(expr.args, tests, strict=True)])
 
     def _relation(self, test: Any) -> str:
+        if test.is_Relational and (mask := on_a_mask(test)):
+            return rf"{self(mask[0])} {'>' if mask[1] else '='} -\infty"
+        if test.is_Relational and (labels := on_labels(test)):
+            return self.condition(*labels)
         if test.is_Relational:
             test = balanced(test)
             return f"{self(test.lhs)} {RELATIONS[test.rel_op]} {self(test.rhs)}"
@@ -326,14 +337,3 @@ def _are_entries(*slopes: nodes.Slope) -> bool:
     vectors = {x.args[0] if isinstance(x, nodes.Read) else x for x in moved}
     alike = not any(map(_is_vector, moved)) or len(vectors) == 1
     return alike and all(slope.along is None for slope in slopes)
-
-
-def _restriction(total: nodes.Reduction) -> tuple[Any, Expr]:
-    """The comparison of two members under which a sum's terms count, if any, and those terms."""
-    for factor in sp.Mul.make_args(total.body):
-        value, test = gate_of(factor) or (None, sp.true)
-        if test.is_Relational and all(isinstance(side, Var | nodes.Read) for side in test.args):
-            if total.range.axis not in free_axes(test.lhs):
-                test = test.reversed
-            return test, total.body.xreplace({factor: value})
-    return None, total.body

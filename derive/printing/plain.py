@@ -13,6 +13,7 @@ from sympy.printing.str import StrPrinter
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.conditions import terms_of
 from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Range, Size
@@ -30,6 +31,7 @@ from derive.printing.arrangement import (
     ordered_terms,
     vectors_of,
 )
+from derive.printing.conditions import on_a_mask
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.matrices.display import Operator, Written, by_entries, displayed
 from derive.printing.sums import as_products, as_sums
@@ -37,6 +39,7 @@ from derive.printing.symbols import BetweenEnds, Bit, PartialDerivative
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
 PLAIN: RuleTable[str] = RuleTable("the plain printer")
+_REDUCTIONS = {nodes.Total: "sum", nodes.Tally: "sum", nodes.Largest: "max"}
 _INFIX = {Operator.PRODUCT: " @ ", Operator.ENTRYWISE: " * "}
 
 
@@ -124,6 +127,8 @@ class _Printer(StrPrinter):
         return "-" * bool(number < 0) + str(Decimal(f"{found[0]}e-{found[1]}")).lower()
 
     def _print_Relational(self, test: Any) -> str:
+        if mask := on_a_mask(test):
+            return f"{self._print(mask[0])} {'>' if mask[1] else '=='} -oo"
         return super()._print_Relational(balanced(test))
 
     def _print_Heaviside(self, expr: Expr) -> str:
@@ -144,16 +149,18 @@ class _Printer(StrPrinter):
     def _reduction(self, expr: nodes.Reduction) -> str:
         if is_dot(expr) and isinstance(expr, nodes.Total):
             return self._dot(expr.body, expr.range.axis)
-        name = {"Total": "sum", "Largest": "max"}.get(type(expr).__name__, type(expr).__name__)
+        name = _REDUCTIONS.get(type(expr), type(expr).__name__)
         axis = expr.range.axis
         with self._with(self.letters.binding(axis)):
-            body, tests = self._print(expr.body), self._tests(expr.range)
+            term, condition = (expr.body, sp.true) if type(expr) is nodes.Mean else terms_of(expr)
+            body, tests = self._print(term), self._tests(expr.range)
+            tests += map(self._print, sp.ordered(sp.And.make_args(condition) - {sp.true}))
             letter = self.letters[axis]
         if self.indexed:
             members = axis.name if axis.points is None else f"1..{axis.points.name}"
             scope = f" for {letter} in {members}" + "".join(f" if {test}" for test in tests)
         elif axis.points is not None:
-            scope = f" | {axis.name} = 1..{axis.points.name}"
+            scope = f" | {', '.join([f'{axis.name} = 1..{axis.points.name}', *tests])}"
         else:
             scope = f" | {', '.join(tests)}" if tests else ""
         return f"{name.lower()}({body}{scope})"

@@ -16,7 +16,7 @@ from derive.core.errors import DerivationError
 from derive.core.nodes import Cases, Iverson, Mean, Total, without_floors
 from derive.core.symbols import Indexed, Quantity
 from derive.functions import record_of
-from derive.printing.arrangement import gate_of
+from derive.printing.arrangement import gate_of, is_bracket
 from derive.printing.shortening import regrouping
 from derive.printing.shortening.length import Length
 from derive.printing.shortening.samples import Known, Samples
@@ -163,6 +163,11 @@ def _own_risks(formula: Expr) -> Iterator[Expr]:
             yield node.args[-1]
 
 
+def _is_count(expr: Expr) -> bool:
+    """A mean with a condition divides by one, and is refused where it is 0."""
+    return isinstance(expr, Mean | Total) and (is_bracket(expr.body) or _is_count(expr.body))
+
+
 def ungated(expr: Expr) -> Expr:
     """A formula that holds or else is 0, as a product with a bracket.
 
@@ -177,7 +182,7 @@ def ungated(expr: Expr) -> Expr:
     value, test = gate
 
     def is_guarded(factor: Expr) -> bool:
-        risks = (risk for risk in _own_risks(factor) if not risk.is_positive)
+        risks = (risk for risk in _own_risks(factor) if not (risk.is_positive or _is_count(risk)))
         return any(risk.atoms(Indexed) & test.atoms(Indexed) for risk in risks)
 
     guarded, free = sp.sift(sp.Mul.make_args(value), is_guarded, binary=True)
