@@ -13,6 +13,8 @@ from derive.calculus.indexing import moved
 from derive.core.conditions import kept
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Axis, Position, Size
+from derive.core.nodes import symbol_of
+from derive.core.symbols import Choice, family_of
 from derive.core.variable import is_whole
 
 
@@ -43,6 +45,18 @@ def settled(expr: Expr) -> Expr:
     return expr.xreplace({old: new for old, new in tests.items() if new != old})
 
 
+def always(gap: Expr) -> bool:
+    """Whether the ends of the axes show that it is at least 0, wherever its positions stand."""
+    lowest = S.Zero
+    for term, weight in gap.as_coefficients_dict().items():
+        symbol = symbol_of(term)
+        if isinstance(term, Position) or (isinstance(symbol, Choice) and symbol.ignore is None):
+            term = 0 if weight > 0 else family_of(term).whole.size - 1
+        lowest += weight * term
+    sizes = {size: 1 + sp.Dummy(nonnegative=True) for size in lowest.atoms(Size)}
+    return bool(sp.expand_mul(lowest.xreplace(sizes)).is_nonnegative)
+
+
 def _settled(test: Any) -> Any:
     gap = test.gts - test.lts - int(isinstance(test, sp.Lt | sp.Gt))  # it says gap >= 0
     weights = gap.as_coefficients_dict()
@@ -50,12 +64,8 @@ def _settled(test: Any) -> Any:
     is_linear = all(x == 1 or isinstance(x, Position | Size) for x in weights)
     if not (positions and is_linear and all(weight.is_Integer for weight in weights.values())):
         return test
-    for sign, least, truth in ((1, 0, sp.true), (-1, 1, sp.false)):
-        ends = {x: 0 if sign * weights[x] > 0 else x.axis.whole.size - 1 for x in positions}
-        lowest = sp.expand(sign * gap.xreplace(ends))
-        sizes = {size: 1 + sp.Dummy(nonnegative=True) for size in lowest.atoms(Size)}
-        if sp.expand(lowest.xreplace(sizes) - least).is_nonnegative:
-            return truth
+    if always(gap) or always(-gap - 1):
+        return sp.true if always(gap) else sp.false
     last = positions[-1]
     if abs(weights[last]) != 1:
         return test
