@@ -38,7 +38,7 @@ class _Operand(NamedTuple):
         return str(Shape((*self.stack, *self.own)))
 
 
-def _operand(value: Any, operation: str, stack: tuple[Axis, ...] = ()) -> _Operand:
+def as_operand(value: Any, operation: str, stack: tuple[Axis, ...] = ()) -> _Operand:
     if not isinstance(value, Expr) or not (shape := shape_of(value)).axes:
         raise DerivationError(f"{operation} takes a vector or a matrix, and {value} has no axis")
     if shape.is_ambiguous:
@@ -62,7 +62,7 @@ def _standard(families: tuple[Axis, ...], stack: tuple[Axis, ...]) -> list[Axis]
 
 
 def _square(value: Any, operation: str) -> tuple[_Operand, Axis, Axis]:
-    matrix = _operand(value, operation)
+    matrix = as_operand(value, operation)
     if len(matrix.own) < 2 or matrix.own[0].base is not matrix.own[1].base:
         raise DerivationError(f"{operation} takes a square matrix, and this has the axes {matrix}")
     row, column = _standard(matrix.own, matrix.stack)
@@ -70,8 +70,8 @@ def _square(value: Any, operation: str) -> tuple[_Operand, Axis, Axis]:
 
 
 def matmul(first: Any, second: Any) -> Expr:
-    stack = (*_operand(first, "@").stack, *_operand(second, "@").stack)
-    left, right = _operand(first, "@", stack), _operand(second, "@", stack)
+    stack = (*as_operand(first, "@").stack, *as_operand(second, "@").stack)
+    left, right = as_operand(first, "@", stack), as_operand(second, "@", stack)
     if stack and left.own[-1].base is not right.own[0].base and left.own[-1] is right.own[-1]:
         left, right = left.as_vectors(left.own[-1]), right.as_vectors(left.own[-1])
     if left.own[-1].base is not right.own[0].base:
@@ -87,7 +87,7 @@ def matmul(first: Any, second: Any) -> Expr:
 
 
 def transpose(value: Expr) -> Expr:
-    matrix = _operand(value, ".T")
+    matrix = as_operand(value, ".T")
     own = _standard(matrix.own[::-1], matrix.stack)
     return Arranged.of(matrix.at(*own[::-1]), matrix.stack, own)
 
@@ -106,7 +106,7 @@ def _or_sympys(function: Callable[[Any], Expr]) -> Callable[..., Any]:
 
 def outer(first: Any, second: Any) -> Expr:
     """The matrix of the products of two vectors' entries. Their other axes make a stack."""
-    left, right = (_operand(side, "outer") for side in (first, second))
+    left, right = (as_operand(side, "outer") for side in (first, second))
     left, right = left.as_vectors(left.own[-1]), right.as_vectors(right.own[-1])
     stack = tuple(dict.fromkeys((*left.stack, *right.stack)))
     row, column = _standard((*left.own, *right.own), stack)
@@ -116,7 +116,7 @@ def outer(first: Any, second: Any) -> Expr:
 @_or_sympys
 def diag(value: Any) -> Expr:
     """The diagonal matrix of a vector, or the diagonal of a square matrix."""
-    operand = _operand(value, "diag")
+    operand = as_operand(value, "diag")
     if len({axis.base for axis in operand.own}) < len(operand.own):
         matrix, row, _ = _square(value, "diag")
         return Arranged.of(matrix.at(row, row), matrix.stack, [row])
@@ -171,7 +171,7 @@ def as_matrix(formula: Any, rows: Any, columns: Any) -> Expr:
         if axis not in free_axes(expr):
             raise DerivationError(f"as_matrix needs a formula that varies along {axis!r}")
     stack = tuple(axis for axis in shape_of(expr).axes if axis not in own)
-    matrix = _operand(Arranged.of(expr, stack, own), "as_matrix")
+    matrix = as_operand(Arranged.of(expr, stack, own), "as_matrix")
     standard = _standard(own, stack)
     return Arranged.of(matrix.at(*standard), stack, standard)
 

@@ -58,6 +58,8 @@ class Var(sp.Symbol):
     order: tuple[Any, ...] = ()
     arrangement: Any = None  # of a named array: the order of its axes as its author typed them
     structure: Structure | None = None  # of the matrices in its last two dimensions
+    law: Any = None  # of a random variable
+    is_local: bool = False  # made for a formula to bind, and declared by nobody
 
     @property
     def is_whole(self) -> bool:
@@ -65,6 +67,8 @@ class Var(sp.Symbol):
 
         SymPy is never told: for positive integers it finds that 1/(n + m) > 1/100.
         """
+        if self.law is not None:
+            return self.law.is_discrete
         return any(self.domain is whole for whole in WHOLE_DOMAINS)  # SymPy's == is slow on sets
 
     @property
