@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from derive import laws
 from derive.authoring import derivation
+from derive.authoring.chance import covariance, entropy, expectation, kl, probability, variance
 from derive.authoring.matrices import as_matrix, det, diag, inverse, logdet, outer, trace
 from derive.authoring.operators import delta, dot, partial, shift, stop_gradient
 from derive.core.errors import DerivationError
@@ -31,21 +33,28 @@ __all__ = [
     "Using",
     "as_matrix",
     "betaincinv",
+    "covariance",
     "delta",
     "det",
     "diag",
     "dot",
+    "entropy",
+    "expectation",
     "gammainc",
     "gammaincinv",
     "inverse",
+    "kl",
+    "laws",
     "logdet",
     "outer",
     "partial",
     "phi",
+    "probability",
     "shift",
     "sigmoid",
     "stop_gradient",
     "trace",
+    "variance",
 ]
 
 Symmetric, PositiveDefinite = Structure.Symmetric, Structure.PositiveDefinite

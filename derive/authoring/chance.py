@@ -10,10 +10,11 @@ from sympy.logic.boolalg import Boolean
 from derive.authoring.distribution import formula_of, law_of, shows, with_reads_inside
 from derive.authoring.shapes import Arranged, merged, plain, shape_of
 from derive.core import chance
+from derive.core.entries import Claim
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Axis
-from derive.core.nodes import Read
+from derive.core.nodes import At, Read
 from derive.core.symbols import Array, Choice, ChoiceColumn, Column, Given, assumptions_of
 from derive.core.variable import Var
 from derive.distributions import Categorical, Law, OverAnAxis, VectorLaw
@@ -82,9 +83,9 @@ def declared(law: Law, make: Callable[[type[Var], sp.Set], Any], *others: Law) -
     return var
 
 
-def refuse_inexact_support(sides: Expr, graph: Graph) -> None:
+def refuse_inexact_support(claim: Claim, graph: Graph) -> None:
     """A claim about a random variable itself is for all of its domain, which may be too much."""
-    for var in chance.random_in(sides, graph):
+    for var in chance.random_in(At.of(sp.Tuple(claim.left, claim.right), claim.at), graph):
         is_tied = isinstance(var.law, OverAnAxis) and any(var.law.restrictions(var))
         ends = var.domain.inf, var.domain.sup
         if is_tied or (ends != var.law.support and not isinstance(var, Choice)):

@@ -31,7 +31,8 @@ class Checker:
             raise DerivationError(f"expected a formula, not {value!r}")
         for symbol in sorted(expr.atoms(sp.Symbol), key=str):
             directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
-            if getattr(symbol, "owner", None) is not self._owner and symbol not in directions:
+            is_bound = symbol in directions or getattr(symbol, "is_local", False)
+            if getattr(symbol, "owner", None) is not self._owner and not is_bound:
                 raise DerivationError(
                     f"the symbol '{symbol}' is not declared in '{self._owner.name}'; "
                     "declare it with d.given or batch.column"

@@ -13,9 +13,11 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.authoring.axes import Axis, Batch, Grid, declared_range, ordered_axis, widened
+from derive.authoring.chance import declared, refuse_inexact_support
 from derive.authoring.checker import Checker, listed
 from derive.authoring.dimensions import dimensions_of
 from derive.authoring.display import Display
+from derive.authoring.distribution import Distribution, law_of
 from derive.authoring.exact import without_floats
 from derive.authoring.exports import checked_export, with_gradients
 from derive.authoring.operators import partial
@@ -183,6 +185,15 @@ class Derivation:
             array.range = order[0].whole
         return array
 
+    def random(
+        self, name: str, law: Distribution, *, tex: str | None = None, note: str = ""
+    ) -> Given | Array:
+        """A random variable. It has an independent entry for each index of the law's parameters."""
+        own = law_of(law, "d.random")
+        for parameter in own.parameters:
+            self._checked.expression(parameter)
+        return declared(own, lambda kind, domain: self._input(kind, name, domain, tex, note))
+
     def grid(self, name: str, points: Given) -> Grid:
         """The whole numbers 1 to `points`, with `index` printed as `name`."""
         if not isinstance(points, Given) or points.domain != S.Naturals:
@@ -320,6 +331,7 @@ class Derivation:
             _shows_steps(steps),
             self._order_of(left, right),
         )
+        refuse_inexact_support(claim, self._graph)
         self._add(claim)
         return claim
 

@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from derive.authoring.ambiguity import refuse_labels_as_bits, refuse_other_gradient
+from derive.core.chance import random_in
 from derive.core.entries import Export
 from derive.core.errors import DerivationError, caller
 from derive.core.exports import AND_GRAD, gradient_inputs
@@ -35,6 +36,11 @@ def checked_export(
             raise DerivationError(f"the argument '{argument}' of '{name}' is not an input")
     if not results or not all(isinstance(result, Quantity) for result in results):
         raise DerivationError(f"'{name}' must return named quantities; name each with d.let")
+    for var in random_in(sp.Tuple(*results, *arguments), graph):
+        raise DerivationError(
+            f"'{name}' cannot be exported, since the random variable '{var}' is still in it; "
+            "take an expectation, or declare a draw that the caller supplies as an input"
+        )
     for item in (*arguments, *results):
         if (*arguments, *results).count(item) > 1:
             raise DerivationError(f"'{name}' lists '{item}' twice")

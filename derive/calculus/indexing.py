@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from sympy import Expr
 
+from derive.core.chance import Statistic
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
 from derive.core.matrices import OfMatrix
@@ -27,7 +28,7 @@ def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
         return expr
     if isinstance(expr, Position):
         return moves[expr.axis]
-    if isinstance(expr, Var | At | Slope | Recurrence):
+    if isinstance(expr, Var | At | Slope | Statistic | Recurrence):
         return Read.of(expr, moves)
     if isinstance(expr, Read):
         inner = expr.args[0]

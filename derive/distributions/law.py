@@ -48,6 +48,9 @@ class Law(sp.Basic):
     def __new__(cls, *parameters: Any) -> Any:
         return super().__new__(cls, *map(sp.sympify, parameters))
 
+    def _sympystr(self, printer: Any) -> str:
+        return f"{type(self).__name__}({', '.join(map(printer._print, self.parameters))})"
+
     @property
     def parameters(self) -> tuple[Expr, ...]:
         return self.args[: len(self.ranges)]

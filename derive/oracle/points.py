@@ -69,7 +69,7 @@ def ordinary_point(
             point[var] = tuple(labels[var] for labels in classes)
         elif isinstance(var, Column) and not isinstance(var, Choice):
             point[var] = tuple(_member(var, point, rng, labels) for labels in classes)
-        elif var.axes:
+        elif var.axes or isinstance(var, Choice):
             point[var] = filled(var, var.dimensions, rng)
         else:
             point[var] = _draw(var, point, rng)
@@ -223,7 +223,8 @@ def _draw(var: Var, point: Point, rng: random.Random) -> float:
     low, high = ends(var, point)
     share = 0.06 + 0.8 * rng.random()
     if var.is_whole:
-        return max(low, -3) + 2 + int(4 * share)
+        count = max(low, -3) + 2 + int(4 * share)
+        return count if count <= high else count % (high + 1)
     if math.isinf(low) and math.isinf(high):
         return _real(rng, 2.3)
     if math.isinf(low) or math.isinf(high):
