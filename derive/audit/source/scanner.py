@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -378,7 +379,7 @@ class _Reader:
             text = token.text
             if text == PARAGRAPH and (
                 opener in ("$", r"\(")
-                or (opener == "$$" and tokens and stream.peek() + stream.peek(1) != "$$")
+                or (opener == "$$" and _may_end(tokens) and stream.peek() + stream.peek(1) != "$$")
             ):
                 stream.push([token])
                 return tokens, None
@@ -430,6 +431,12 @@ class _Reader:
 
     def _problem(self, line: int, problem: str) -> None:
         self.found.append(replace(self._span(line, line, [], "$"), problem=problem))
+
+
+def _may_end(tokens: list[Token]) -> bool:
+    """A blank line does not end a display that is empty so far, or has an environment open."""
+    edges = Counter(token.text.partition(" ")[0] for token in tokens)
+    return bool(tokens) and edges[r"\begin"] <= edges[r"\end"]
 
 
 def _without_comments(tokens: list[Token]) -> list[Token]:

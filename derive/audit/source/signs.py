@@ -44,7 +44,7 @@ SYNONYMS = {
     **_same("*", "ast star"),
     **_same("/", "div slash"),
     **_same("|", "vert"),
-    **_same(r"\|", "Vert"),
+    **_same(r"\|", "Vert parallel"),
     **_same(":", "colon"),
     **_same("<", "lt"),
     **_same(">", "gt"),
@@ -78,7 +78,7 @@ IGNORED = {
 }
 # Commands whose one argument is not part of the mathematics.
 DROPPED = _commands("color hspace vspace mspace phantom hphantom vphantom tag noalign footnote")
-DROPPED |= _commands("index marginnote marginpar footnotetext")
+DROPPED |= _commands("index marginnote marginpar footnotetext require")
 KERNS = _commands("mkern kern mskip hskip")
 REFERENCES = _commands("ref eqref cref Cref autoref vref labelcref")
 # Commands that print their last argument as it is, after this many others.

@@ -378,6 +378,9 @@ class _RowBuilder:
             raise Unreadable(
                 f"{{{show(group)}}}{mark} is ambiguous: braces do not print, so use ( )"
             )
+        if mark == "'" and all(atom.is_sign("'") for atom in self.atoms):  # as in x^{\prime}
+            self.atoms += script
+            return
         if not self.atoms:
             self._add("sign", mark)
         base = self.atoms.pop()
@@ -415,7 +418,7 @@ def _in_style(symbol: str, style: str) -> str:
 def _styled(row: Row, style: str) -> Row:
     """A font or an accent becomes part of each symbol's name."""
     letters = all(a.kind in ("name", "word", "number") or a.is_sign("-", "@") for a in row)
-    if style in (r"\mathrm", r"\operatorname"):
+    if style in (r"\mathrm", r"\operatorname") or (style in signs.FONTS and show(row) == "KL"):
         word = "".join(atom.text for atom in row)
         if letters and len(row) > 1 and "\\" not in word and all(a.is_bare for a in row[:-1]):
             return (replace(row[-1], kind="word" if word.isalpha() else "text", text=word),)

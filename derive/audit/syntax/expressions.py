@@ -1,5 +1,6 @@
 """The parser: one side of a relation becomes a tree. A `Style` says what the names are."""
 
+import contextlib
 import itertools
 import re
 from dataclasses import replace
@@ -66,6 +67,8 @@ class Parser(Cursor):
                 raise NoIdentity(f"it is about {_NOT_NUMBERS[atom.text]}")
             if atom.is_sign(",", ":", ";"):
                 raise NoIdentity(f"it is a list, a set or a tuple, with {atom.text}")
+        if [atom.text for atom in self.row] == [r"\dots"]:
+            raise NoIdentity("a side is left out")
         node = self.expression()
         if self.next:
             raise Unreadable(f"{show((self.next,))} is not expected there")
@@ -257,7 +260,7 @@ class Parser(Cursor):
         is_double = (
             bracket == "|" and len(inside) == 1 and inside[0].text == "|" and inside[0].is_bare
         )
-        space, pieces = scripts.label(atom.sub or ()), split(inside, ",")
+        space, pieces = scripts.label(atom.sub or ()), split(inside, ",", r"\mid")
         if bracket == r"\|" or is_double:
             node = function("norm", self.parse(inside[0].parts[0] if is_double else inside), space)
         elif bracket == r"\langle" and len(pieces) <= 2:
@@ -265,7 +268,7 @@ class Parser(Cursor):
             node = (
                 function("inner", *parts, space)
                 if parts[1:]
-                else Tree("moment", "E", (space, *parts))
+                else Tree("moment", "E", (replace(space, kids=self._law(atom.sub)), *parts))
             )
         elif atom.sub and not atom.sup and bracket in "([" and _PLACE.fullmatch(show(atom.sub)):
             node = self._entry(self.parse(inside), atom.sub)
@@ -351,7 +354,8 @@ class Parser(Cursor):
             if atom.text in ("O", "o", r"\mathcal{O}") and atom.is_bare:
                 raise NoIdentity("it gives an order of growth")
         elif atom.text in words.MOMENTS and len(atom.text) > 1 and self.starts_a_factor():
-            inside = scripts.label(atom.sub or ()), self._bare_argument(atom.text)
+            under = replace(scripts.label(atom.sub or ()), kids=self._law(atom.sub))
+            inside = under, self._bare_argument(atom.text)
             return self.raised(Tree("moment", words.MOMENTS[atom.text], inside), atom.sup)
         if atom.kind == "text" and " " in atom.text and not re.fullmatch(r"[\w -]+", atom.text):
             raise NoIdentity("it is partly in words")
@@ -416,8 +420,20 @@ class Parser(Cursor):
         kind = words.MOMENTS[atom.text]
         if len(arguments) > 1 + (kind == "Cov") or fence.sub is not None:
             return self._opaque(atom, fence)
-        node = Tree("moment", kind, (Tree("label", plain(law)), *arguments))
+        under = () if given else self._law(atom.sub)
+        node = Tree("moment", kind, (Tree("label", plain(law), under), *arguments))
         return self.raised(self.raised(node, fence.sup), atom.sup)
+
+    def _law(self, row: Row | None) -> tuple[Tree, ...]:
+        """The q(z), or the q and the z of z ~ q, that an expectation is taken under."""
+        *named, law = split(row or (), r"\sim")
+        with contextlib.suppress(Unreadable):
+            found, variables = tree_of(law), [self.member(own) for own in named]
+            if found.kind == "call" or words.is_density(Tree("call", "|", (found,))):
+                return found, *(
+                    x for own in variables for x in (own.kids if own.kind == "tuple" else [own])
+                )
+        return ()
 
     def _opaque(self, atom: Glyph, fence: Glyph) -> Tree:
         """Something that is known only by how it is written, such as P(X > 0)."""

@@ -206,7 +206,11 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
             inside, variable, end = row[parser.at : k], row[k + 1], k + 2
             break
     else:
-        raise Unreadable(r"\int has no differential")
+        body = parser.signed()
+        name = parser.parse(atom.sub) if atom.sub and not atom.sup else NONE
+        if name.kind != "name" or all(node.form != name.form for node in body.nodes):
+            raise Unreadable(r"\int has no differential")
+        return made("integral", name, NONE, NONE, body)  # its variable is written under it
     parser.at = end
     inside = inside[:-1] if inside and inside[-1].is_sign(r"\cdot") else inside
     if inside:
@@ -227,7 +231,7 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
     while inside and parser.next and is_differential(row, parser.at):
         body = made("integral", name, low, high, body)  # one sign for several variables
         name, parser.at = parser.parse(row[parser.at + 1 : parser.at + 2]), parser.at + 2
-    if name.kind not in _NAMES:
+    if name.kind not in (*_NAMES, "tuple"):
         raise Unreadable(f"d{show((variable,))} is not the differential of a variable")
     return made("integral", name, low, high, body)
 
@@ -244,7 +248,7 @@ def _limit(parser: Cursor, atom: Glyph) -> Tree:
         target.append(replace(last, sup=None) if side else last)
     variable = parser.parse(parts[0])
     if variable.kind == "multiply" and variable.kids[0].text == r"\Delta":
-        raise Unreadable(f"{variable.tex} is not one variable")
+        variable = letter(variable.tex)
     if variable.kind not in _NAMES:
         raise Unreadable(f"{variable.tex} is not a variable")
     body = _up_to_the_last_use(parser, {variable.text})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from derive.audit.limits import Unreadable
+from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.fences import split
@@ -18,7 +18,7 @@ _SYMBOLS = {
     *(f"\\{name}" for name in signs.words("pi Upsilon varpi varsigma hbar imath jmath Pr E P")),
     *(f"\\{name}" for name in signs.words("varkappa digamma varGamma varPhi varPsi varOmega dim")),
 }
-_STYLED = tuple(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS))
+_STYLED = (*(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS)), r"\Delta ")
 
 
 def indices(row: Row, parse: Parse, style: Style) -> list[Tree]:
@@ -65,6 +65,8 @@ def name(atom: Glyph, parse: Parse, style: Style, is_applied: bool) -> tuple[Tre
     A macro that is not known may be anything, unless it is plainly applied, as in \\foo(x, y).
     """
     text, upper, sup = atom.text, [], atom.sup or ()
+    if r"\nabla" in text:
+        raise NoIdentity(f"{text} is an operator of its own")
     if (
         text.startswith("\\")
         and text not in _SYMBOLS
@@ -73,8 +75,10 @@ def name(atom: Glyph, parse: Parse, style: Style, is_applied: bool) -> tuple[Tre
         raise Unreadable(f"{text.strip()} is not known")
     if sup and sup[0].kind == "fence" and sup[0].text in "([" and _is_an_index(sup):
         upper, sup = indices(sup[0].parts[0], parse, style), (*(sup[0].sup or ()), *sup[1:])
-    elif is_upper_index(sup) and (text in style.upper or _is_a_layer(sup, style)):
+    elif is_upper_index(sup) and (text in style.upper or _is_a_step(text, sup, style)):
         upper, sup = [parse(sup)], ()
+    elif any(mark.is_sign(",", ":") for mark in sup):
+        upper, sup = indices(sup, parse, style), ()
     elif text in style.primed and sup and sup[0].is_sign("'"):
         text, sup = f"{text}'", sup[1:]
     elif sup and (sup[0].text in _DECORATIONS and (len(sup) == 1 or label(sup[:1]).text == "*")):
@@ -89,9 +93,12 @@ def _is_an_acronym(sup: Row) -> bool:
     return bool(re.fullmatch("[A-Z]{2,}", show(sup)))
 
 
-def _is_a_layer(sup: Row, style: Style) -> bool:
-    is_layer = sup[0].text in ("l", "L", r"\ell")
-    return is_layer and not style.flipped(f"^{sup[0].text} as a power")
+def _is_a_step(symbol: str, sup: Row, style: Style) -> bool:
+    """As a layer's l is, and the count of an iteration may be. A vector has no powers."""
+    mark = sup[0].text
+    if mark in ("l", "L", r"\ell") or re.search(r"mathbf\{\\?[a-z]", symbol):
+        return not style.flipped(f"^{mark} as a power")
+    return mark in "kt" and symbol != "e" and style.flipped(f"^{mark} as an index")
 
 
 def _is_an_index(sup: Row) -> bool:

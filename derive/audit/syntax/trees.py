@@ -156,6 +156,12 @@ def plain(symbol: str) -> str:
 
 
 @lru_cache(maxsize=4096)
+def letters_in(symbol: str) -> frozenset[str]:
+    """Those of a name or a label, and its accents."""
+    return frozenset(re.findall(r"\\[A-Za-z]+|[^\W\d_]", plain(symbol)))
+
+
+@lru_cache(maxsize=4096)
 def bold(symbol: str) -> str:
     """With its letter in bold face, under any accent or mark."""
     return re.sub(

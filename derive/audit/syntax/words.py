@@ -1,5 +1,6 @@
 """Which letters make a word, and which names are functions, as a statement's own use shows."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -31,6 +32,7 @@ MOMENTS = {
 PROBABILITIES = ("P", "Pr", r"\Pr", r"\mathbb{P}", r"\mathbf{P}", "Prob", "prob", r"\P")
 INDICATORS = (r"\mathbb{1}", r"\mathbf{1}", r"\mathbb{I}", "I", r"\mathbf{I}", "1", r"\chi")
 CONVENTIONAL = (r"\Gamma", r"\Phi", r"\varphi", r"\phi", r"\psi", r"\sigma")
+ENTROPIES = ("H", "h", r"\mathbb{H}", r"\mathcal{H}")
 SEPARATORS = (",", ";", r"\mid", r"\|")
 OPTIMA = ("max", "min", "sup", "inf", "argmax", "argmin")
 
@@ -47,8 +49,23 @@ DECIMAL_COMMA = "a decimal comma"
 _USUAL_FUNCTIONS = re.compile(
     r"[fghFGHJLPQOo]|\\ell|\\math(?:cal|bb|scr).*|\\(?:hat|tilde)\{[fgF]\}"
 )
+_DENSITIES = ("p", "P", "q", r"\mathbb{P}", "Pr", r"\Pr")
+_NORMALS = (r"\mathcal{N}", r"\mathscr{N}", "N", "Normal")
 _SCRIPT_FONTS = (r"\mathcal", r"\mathscr")
 _SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
+
+
+def is_density(node: Tree) -> bool:
+    """Authors write p or q for every density, and π for a conditional one."""
+    if node.kind != "call" or node.mark:
+        return False
+    head = node.kids[0].text.partition("^")[0]
+    return head in _DENSITIES or (head == r"\pi" and "|" in node.text)
+
+
+def is_normal(node: Tree, count: int = 3) -> bool:
+    """As N(x; m, v) is, or with two arguments N(m, v)."""
+    return node.kind == "call" and len(node.kids) == count + 1 and node.kids[0].text in _NORMALS
 
 
 def rows_in(row: Row) -> Iterator[Row]:
@@ -89,6 +106,11 @@ def with_words(sides: Sequence[Row], known: Container[str]) -> list[Row]:
         is_long = len(text) > 3 and bool(re.search("[aeiou].*[a-z]", text))
         return len(text) > 2 and not is_differential and apart < (len(set(text)) if is_long else 2)
 
+    pairs = (
+        p for side in sides for row in rows_in(side) for p in itertools.zip_longest(row, row[1:])
+    )
+    has_changes = all(b and b.kind == "name" and a.is_bare for a, b in pairs if a.text == r"\Delta")
+
     def joined(row: Row) -> Row:
         atoms: list[Glyph] = []
         for start, end in _runs(row) if row else ():
@@ -99,6 +121,9 @@ def with_words(sides: Sequence[Row], known: Container[str]) -> list[Row]:
                 atoms += [Glyph("name", "d"), replace(row[start], kind="name", text=text[1])]
             else:
                 atoms += row[start:end]
+        for k in reversed(range(len(atoms) - 1)) if has_changes else ():
+            if atoms[k].text == r"\Delta":  # Δx is one name, unless Δ also stands alone
+                atoms[k : k + 2] = [replace(atoms[k + 1], text=rf"\Delta {atoms[k + 1].text}")]
         return tuple(
             replace(a, parts=tuple(map(joined, a.parts)), sup=a.sup and joined(a.sup))
             if a.parts or a.sup
@@ -277,7 +302,14 @@ class Style:
         if len(inside) == 1 and inside[0].is_sign(r"\cdot"):
             return True
         if fence.text == "[" and not is_bare:
-            if _head(head) in self.subscripted or head.text.startswith(_SCRIPT_FONTS):
+            is_of_a_density = (
+                head.text in ENTROPIES and bool(inside) and inside[0].text in _DENSITIES
+            )
+            if (
+                _head(head) in self.subscripted
+                or head.text.startswith(_SCRIPT_FONTS)
+                or is_of_a_density
+            ):
                 return True
         if fence.text != "(":
             if head.kind != "word" and head.text not in CONVENTIONAL[:2]:

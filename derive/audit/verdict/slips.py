@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from derive.audit.syntax.trees import BINDERS, Tree, function, inverted, made, negated, number
+from derive.audit.syntax.words import is_density
 
 SIGN, NUMBER, POWER, BRACKET = "a sign", "a number", "a power", "a bracket"
 FUNCTION, INDEX, SYMBOL, FACTOR = "a function", "an index", "a symbol", "a factor"
@@ -71,9 +72,7 @@ class Edits:
 
     def _within(self, node: Tree, kind: str, above: str) -> Iterator[tuple[Tree, Tree]]:
         yield from ((node, new) for new in self._edits(node, kind, above))
-        if node.kind in (*_NAMES, "term", "test") or (
-            node.kind == "call" and node.kids[0].text in "pPq"
-        ):
+        if node.kind in (*_NAMES, "term", "test") or is_density(node):
             return
         for k, kid in enumerate(node.kids):
             is_head = k == 0 and node.kind in (*BINDERS, "call")

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from flint import arb
 
 from derive.audit import limits
-from derive.audit.meaning.alone import names, values
-from derive.audit.meaning.alone.points import Environment, Key, uniform
+from derive.audit.meaning.alone import densities, gaussians, laws, names, values
+from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.shapes import variables_of
-from derive.audit.meaning.alone.values import NotReal, Opaque, Undecided, Value
-from derive.audit.syntax.trees import Tree, plain
+from derive.audit.meaning.alone.values import NotReal, Opaque, Undecided, Value, uniform
+from derive.audit.syntax.trees import Tree, letters_in, made, number, plain
+from derive.audit.syntax.words import is_normal
 from derive.balls import formula as forms
 from derive.balls.formula import Formula, NoEnclosure
 from derive.balls.pieces import enclose
@@ -112,6 +113,7 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
                 moved = (x * x + h).sqrt() * x.sgn() if variable.kind == "power" else x + h
             inner = env.binding(key, moved, (place, float(h), variable.kind))
             inner.shifts = (*env.shifts, (own, h))
+            inner.changed = inner.changed.union(*map(letters_in, point.dependent))
             return _differentiated(body, variables[1:], inner)
 
         return _slope(shifted, is_coarse, not env.shifts)
@@ -127,8 +129,22 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
     return values.array(len(slopes), len(cells) // len(slopes), cells)
 
 
+def spelt_out(node: Tree, env: Environment) -> Value | None:
+    """The value of what stands for an integral against a density."""
+    point = env.point
+    is_open = point.reading.conventions and point.reading.termwise
+    if not (is_open and (integral := point.roles.joint.as_integral(node))):
+        return None
+    if node.kind == "call":
+        kind = "the KL divergence" if densities.is_divergence(node) else "entropy"
+        point.used[f"{node.kids[0].tex} as {kind}"] = None
+    return env.value(integral)
+
+
 def call(node: Tree, env: Environment) -> Value:
-    if (found := names.component(node, env)) is not None:
+    if (found := spelt_out(node, env)) is not None or (
+        found := names.component(node, env)
+    ) is not None:
         return found
     first, *rest = (env.value(kid) for kid in node.kids[1:])
     if not node.mark:
@@ -222,6 +238,8 @@ def fold(node: Tree, env: Environment) -> Value:
         is_in = all(inner.value(test) != 0 for test in tests)
         return inner.value(body) if is_in else arb(not is_sum)
 
+    if is_sum and (found := _over_a_law(node, env)) is not None:
+        return found
     if low.kind == "label":
         start = 1 + int(uniform(names.spelt(low, env)) * 1000) * 10
         is_counted = f"|{low.text}|" in point.roles.letters
@@ -294,8 +312,57 @@ def integral(node: Tree, env: Environment) -> Value:
     if high.kind == "none" and not point.reading.termwise:
         raise Opaque("its integral has no limits")
     if point.reading.termwise:
-        return _termwise(node, env)
+        found = _over_a_normal(node, env)
+        found = _over_a_law(node, env) if found is None else found
+        return _termwise(node, env) if found is None else found
     return enclosed(lambda x: env.binding(key, x, "x").value(body), low, high, env)
+
+
+def _over_a_law(node: Tree, env: Environment) -> Value | None:
+    """A sum or an integral over all values of a variable that has a density in the link."""
+    point, (variable, _, _, body, *_) = env.point, node.kids
+    if not (point.reading.conventions and point.roles.joint.sums_over(node)):
+        return None
+    key, members = env.key(variable), enumerate(point.roles.joint.members(variable, env))
+    return values.weighted((w, env.binding(key, x, k).value(body)) for k, (w, x) in members)
+
+
+def _is_bell_shaped(factor: Tree, env: Environment) -> bool:
+    roles, used = env.point.roles, env.point.reading.definitions
+    trees = [factor, *(d.body for d in roles.facts.formulas_of(factor) if d in used)]
+    law = laws.law_of(factor, roles.laws) if factor.kind == "call" else None
+    return (law is not None and law[0] == laws.NORMAL) or any(
+        is_normal(own) or own.text == "exp" or (own.kind == "power" and own.kids[0].tex == "e")
+        for tree in trees
+        for own in tree.flat("multiply")
+    )
+
+
+def _over_a_normal(node: Tree, env: Environment) -> Value | None:
+    """An integral over all of space, some of whose factors make a normal density."""
+    point, (variable, _, _, body) = env.point, node.kids
+    if not (point.reading.conventions and densities.is_whole_range(node)):
+        return None
+    outside: list[Tree] = []
+    while body.kind == "integral" and body.kids[0].form != variable.form:
+        outside, body = [*outside, body], body.kids[3]
+    factors = list(body.flat("multiply"))
+    own = [f for f in factors if any(part.form == variable.form for part in f.nodes)]
+    inner = {x for integral in outside for x in integral.variables}
+    bells = [
+        f for f in own if _is_bell_shaped(f, env) and inner.isdisjoint(p.text for p in f.nodes)
+    ]
+    size, columns = values.shape(env.value(variable))
+    if not bells or columns > 1:
+        return None
+    key, weight = env.key(variable), made("multiply", *bells)
+    rest = made("multiply", *[f for f in factors if f not in bells] or [number(1)])
+    for integral in reversed(outside):
+        rest = integral.with_kid(3, rest)
+    members = gaussians.members(
+        lambda x: values.scalar(env.binding(key, x).value(weight)), size, point.seed
+    )
+    return members and values.weighted((w, env.binding(key, x).value(rest)) for w, x in members)
 
 
 def enclosed(integrand: Callable[[Value], Value], low: Tree, high: Tree, env: Environment) -> Value:

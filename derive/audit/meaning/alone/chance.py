@@ -8,17 +8,16 @@ are said to be independent have an axis each.
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
 from flint import arb
 
-from derive.audit.meaning.alone import calculus, laws, names, values
+from derive.audit.meaning.alone import calculus, gaussians, laws, names, values
 from derive.audit.meaning.alone.facts import StatedLaw
-from derive.audit.meaning.alone.points import Environment, Interpretation, Key, uniform
+from derive.audit.meaning.alone.points import Environment, Interpretation, Key
 from derive.audit.meaning.alone.roles import Roles
-from derive.audit.meaning.alone.values import Opaque, Value
+from derive.audit.meaning.alone.values import Opaque, Value, uniform
 from derive.audit.syntax.trees import Tree, made, plain
 
 _MOST_OUTCOMES = 300
@@ -39,6 +38,8 @@ def has_laws(roles: Roles, reading: Interpretation) -> bool:
 
 def moment(node: Tree, env: Environment) -> Value:
     label, first, *rest = node.kids
+    if (found := calculus.spelt_out(node, env)) is not None:
+        return found
     if node.text == "E":
         return _mean(first, label.text, env)
     second = made("transpose", rest[0] if rest else first)
@@ -46,10 +47,6 @@ def moment(node: Tree, env: Environment) -> Value:
         _mean(own, label.text, env) for own in (made("multiply", first, second), first, second)
     )
     return values.add(both, -values.multiply(left, right))
-
-
-def _weighted(pairs: Iterable[tuple[Value, Value]]) -> Value:
-    return reduce(values.add, itertools.starmap(values.multiply, pairs))
 
 
 def _mean(body: Tree, label: str, env: Environment) -> Value:
@@ -91,7 +88,7 @@ def _over_axes(body: Tree, label: str, env: Environment) -> Value:
         inner = env.at_outcome(own, tuple(own.items()))
         seed = law, place[0], *(inner.outcome.get(x, 0) for x in conditioners), env.point.seed
         pairs.append((arb(uniform(*seed)) + 0.2, inner.value(body)))
-    return values.divide(_weighted(pairs), sum(weight for weight, _ in pairs))
+    return values.divide(values.weighted(pairs), sum(weight for weight, _ in pairs))
 
 
 def _over_independents(body: Tree, keys: list[Key], env: Environment) -> Value:
@@ -106,7 +103,7 @@ def _over_independents(body: Tree, keys: list[Key], env: Environment) -> Value:
         )
         inner = env.at_outcome(dict(zip(keys, place, strict=True)))
         pairs.append((math.prod(weights, start=arb(1)), inner.value(body)))
-    return values.divide(_weighted(pairs), sum(weight for weight, _ in pairs))
+    return values.divide(values.weighted(pairs), sum(weight for weight, _ in pairs))
 
 
 def _own(law: StatedLaw, key: Key, env: Environment) -> Environment:
@@ -161,32 +158,13 @@ def _of_a_polynomial(
         mean, spread = map(_own(law, key, env).value, own)
         size = env.length(env.point.shapes.of(law.variable)[0])
         parts.append((key, mean, values.cholesky(spread), size))
-    pairs = []
-    for weight, z in _cubature(sum(size for *_, size in parts) + 1, turn):
+    pairs, count = [], sum(size for *_, size in parts)
+    if 2 * (count + 1) ** 2 > _MOST_OUTCOMES:
+        raise Opaque("it has too many random variables")
+    for weight, z in gaussians.cubature(count, turn):
         outcome: dict[Key, Any] = {}
         for key, mean, root, size in parts:
             own_z, z = values.array(size, 1, z[:size]), z[size:]
             outcome[key] = values.add(mean, values.multiply(root, own_z))
         pairs.append((weight, env.at_outcome(outcome).value(body)))
-    return _weighted(pairs)
-
-
-def _cubature(n: int, turn: int) -> Iterator[tuple[Value, list[Value]]]:
-    """Stroud's rule of degree 5 for n standard normals, mirrored in a plane that `turn` picks."""
-    if 2 * n * n > _MOST_OUTCOMES:
-        raise Opaque("it has too many random variables")
-    normal = [arb(uniform("plane", turn, k)) for k in range(n)]
-    square, width = sum(x * x for x in normal), arb(n + 2)
-    axes = [
-        [(i == j) - 2 * x * y / square for j, y in enumerate(normal)] for i, x in enumerate(normal)
-    ]
-    yield 2 / width, [arb(0)] * n
-    for axis, sign in itertools.product(axes, (1, -1)):
-        yield (4 - n) / (2 * width**2), [sign * width.sqrt() * x for x in axis]
-    for (first, second), a, b in itertools.product(
-        itertools.combinations(axes, 2), (1, -1), (1, -1)
-    ):
-        yield (
-            1 / width**2,
-            [(width / 2).sqrt() * (a * x + b * y) for x, y in zip(first, second, strict=True)],
-        )
+    return values.weighted(pairs)

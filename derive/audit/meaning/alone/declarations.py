@@ -16,6 +16,7 @@ from derive.audit.meaning.alone.facts import (
     StatedStructure,
     symbol_of,
 )
+from derive.audit.meaning.alone.shapes import symbols_in
 from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
@@ -24,6 +25,7 @@ from derive.audit.syntax.expressions import parsed, tree_of
 from derive.audit.syntax.fences import fenced, split, unpunctuated
 from derive.audit.syntax.statements import Statement
 from derive.audit.syntax.trees import NONE, Tree, plain
+from derive.audit.syntax.words import is_normal
 
 _KINDS = (
     r"(?P<kind>positive|non-?negative|negative|real)(?: real)?"
@@ -184,8 +186,23 @@ def _law(rows: list[Row], note: str, right: Row, origin: Origin, facts: Facts) -
         facts.laws[text] = StatedLaw(name, family, parameters if family else (), letters, origin)
         if _INDEPENDENT.search(note) or note.startswith("ind"):
             facts.independent[text] = Independence(note.startswith("iid"), origin)
-    if family == laws.NORMAL and re.search("[A-Z]", parameters[1].text):
-        facts.structures[symbol_of(parameters[1])] = StatedStructure(SYMMETRIC.name, origin)
+    if family == laws.NORMAL:
+        _covariance(parameters[1], origin, facts)
+
+
+def from_densities(side: Tree, origin: Origin, facts: Facts) -> None:
+    for node in side.nodes:
+        if is_normal(node) or is_normal(node, 2):
+            _covariance(node.kids[-1], origin, facts)
+
+
+def _covariance(spread: Tree, origin: Origin, facts: Facts) -> None:
+    """K is symmetric if a normal law has K, its inverse, or c K + σ² I as its covariance."""
+    names = [node for node in symbols_in(spread.nodes) if re.search("[A-Z]", node.text)]
+    matrices = [name for name in names if plain(name.text) != "I"]
+    if len(matrices) == 1 and not spread.has("transpose", "call", "function", "prime"):
+        if symbol_of(matrices[0]) not in facts.structures:
+            facts.structures[symbol_of(matrices[0])] = StatedStructure(SYMMETRIC.name, origin)
 
 
 def _member(name: Tree, row: Row, origin: Origin, facts: Facts) -> None:

@@ -7,10 +7,10 @@ from derive.audit.meaning.alone.facts import (
     NamedFormula,
     Origin,
     is_a_name,
-    is_density,
     is_signature,
 )
 from derive.audit.syntax.trees import Tree, function, inverted, made, number, plain
+from derive.audit.syntax.words import is_density, is_normal
 
 _SHORT_FORMULA = 9  # nodes; a longer one may reach its parameters through names that follow
 _KNOWN_BY_FORM = ("term", "moment", "call", "derivative", "prime")
@@ -43,6 +43,8 @@ def define(
     """Whether `head` is now settled: as `body`, or as unknown if that cannot serve."""
     if body is not None:
         head, body = solved(head.core, body)
+        if is_density(head) and head.text[:1] != "," and is_normal(body, 2):  # p(x) = N(m, v)
+            body = Tree("call", ";,", (body.kids[0], head.kids[1], *body.kids[1:]))
         if (factor := _factor_of(head)) and (facts.formulas_of(body) or not is_a_name(body)):
             if re.search("[A-Z]", factor.text) and not facts.formulas_of(factor):
                 head, body = factor, function("cholesky", body)

@@ -9,8 +9,8 @@ from flint import arb
 
 from derive.audit import limits
 from derive.audit.meaning.alone import calculus, chance, functions, names, values
-from derive.audit.meaning.alone.points import Environment, uniform
-from derive.audit.meaning.alone.values import NotReal, Value
+from derive.audit.meaning.alone.points import Environment
+from derive.audit.meaning.alone.values import NotReal, Value, uniform
 from derive.audit.syntax.trees import Tree, plain
 from derive.balls import formula as forms
 from derive.balls.formula import Formula

@@ -7,12 +7,12 @@ from typing import Any
 
 from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.trees import BINDERS, Tree, bold, plain
+from derive.audit.syntax.words import is_density, is_normal
 
 INDEX_LETTERS = {*"ijklmnt", r"\ell", r"\iota"}
 CONSTANTS = ("e", r"\pi", r"\infty")
 COUNTED = "#"  # in a symbol, an index that runs over numbers
 _COUNTING_LETTERS = INDEX_LETTERS | set("abcdrsNKTML")
-_DENSITIES = ("p", "P", "q", r"\mathbb{P}", "Pr", r"\Pr")
 _MOST_REACHED = 40
 _LIFE_OF_A_LETTER = 24  # sections; by then a book has given it another meaning
 
@@ -81,10 +81,6 @@ def is_signature(node: Tree) -> bool:
     parameters = node.kids[1:]
     are_distinct = len({p.form for p in parameters}) == len(parameters)
     return are_distinct and all(p.kind == "name" for p in parameters)
-
-
-def is_density(node: Tree) -> bool:
-    return node.kind == "call" and node.kids[0].text in _DENSITIES
 
 
 def is_a_name(node: Tree) -> bool:
@@ -298,9 +294,19 @@ class Facts:
             found[plain(name.text) + labels + "()" * (node.kind == "call")] = node
         elif node.kind == "at" and node.kids[1].text not in node.kids[2].free_letters:
             hidden = {plain(node.kids[1].text)}
-        elif not (node.kind == "integral" and node.kids[1].kind == "none"):
+        elif node.kind == "moment" and node.kids[0].kids:  # it binds the variables of its law
+            law, *variables = node.kids[0].kids
+            hidden = {plain(own.text) for own in variables or law.kids[1:2]}
+            hidden |= {f"{law.kids[0].text}()" if law.kind == "call" else law.text}
+        elif not is_indefinite(node):
             hidden = set(map(plain, node.variables))
         return {text: leaf for text, leaf in found.items() if text not in hidden}
+
+
+def is_indefinite(node: Tree) -> bool:
+    """An integral with no limits is over everything, if it has a density in it."""
+    is_bare = node.kind == "integral" and node.kids[1].kind == "none"
+    return is_bare and not any(is_density(part) or is_normal(part) for part in node.nodes)
 
 
 def _is_numeric(index: Tree) -> bool:

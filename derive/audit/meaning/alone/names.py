@@ -4,16 +4,16 @@ import re
 
 from flint import arb
 
-from derive.audit.meaning.alone import functions, laws, values
+from derive.audit.meaning.alone import densities, functions, laws, values
 from derive.audit.meaning.alone.dimensions import rank_of
-from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, is_density, wholes_of
-from derive.audit.meaning.alone.points import Environment, Key, uniform
+from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, wholes_of
+from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
-from derive.audit.meaning.alone.values import Opaque, Value
+from derive.audit.meaning.alone.values import Opaque, Value, uniform
 from derive.audit.meaning.functions import LETTERS, Rule
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.trees import Tree, letter, number, plain
-from derive.audit.syntax.words import INDICATORS
+from derive.audit.syntax.words import INDICATORS, is_density
 
 _MEAN = re.compile(r"\\bar\{(.+)\}")
 _ARGUMENT = letter(r"\bullet")
@@ -210,9 +210,16 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
         if named := laws.law_of(node, point.roles.laws if point.reading.stated else {}):
             point.used[f"{head.text} as the {named[0]} density"] = None
             return density(*named, arguments[0], env)
-        if usual := _usual(node):
+        if not point.roles.facts.is_function(head.text) and (usual := _usual(node)):
             point.used[f"{head.text} as {usual[1]}"] = None
             return functions.by_rule(usual[0], *arguments, *map(env.value, head.kids))
+        if is_density(node) or densities.is_information(node):
+            point.calls_an_unknown = True
+            if not is_density(node):
+                point.used["H and I as entropy and mutual information"] = None
+                return densities.information(node, env)
+            point.used[f"{head.text} as a density"] = None
+            return point.roles.joint.density(node, arguments, env)
     cells = [cell for argument in arguments for cell in values.entries(argument)]
     if not all(isinstance(cell, arb) for cell in cells):
         raise Opaque(f"{head.tex} is not defined here")
@@ -245,7 +252,8 @@ def _usual(call: Tree) -> tuple[Rule, str] | None:
 
 
 def is_conventional(call: Tree) -> bool:
-    return bool(_usual(call) or laws.law_of(call, {}))
+    is_of_laws = densities.is_divergence(call) or densities.is_entropy(call)
+    return bool(_usual(call) or laws.law_of(call, {}) or is_of_laws)
 
 
 def density(family: str, parameters: tuple[Tree, ...], x: Value, env: Environment) -> Value:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from flint import arb
@@ -17,13 +16,14 @@ from derive.audit.meaning.alone.dimensions import Dimension
 from derive.audit.meaning.alone.facts import Equality, NamedFormula, StatedRange
 from derive.audit.meaning.alone.roles import Roles
 from derive.audit.meaning.alone.shapes import Shapes
-from derive.audit.meaning.alone.values import Undecided, Value
-from derive.audit.syntax.trees import Tree, bold, letter, plain
+from derive.audit.meaning.alone.values import Undecided, Value, uniform
+from derive.audit.syntax.trees import Tree, bold, letter, letters_in, plain
 
 Key = tuple[str, tuple[Any, ...], tuple[Any, ...]]  # a symbol, its upper and its lower indices
 UNIT, BROAD, MIXED, SIGNED, WIDE = "unit", "broad", "mixed", "signed", "wide"
 _LENGTHS = 4  # how many different ones a point has
 _LONGEST_AXIS = 40
+_LOOPS = ("derivative", "integral", "moment")  # which evaluate their bodies many times
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Interpretation:
     conventions: bool = False  # σ is the logistic function, a bar is a mean, and so on
     stated: bool = False  # the domains, structures and laws that the text gives
     is_local: bool = False  # without what other sections say
+    is_core: bool = False  # only the parts in which the sides differ are compared
     arrays: bool = False
     ties: tuple[tuple[str | Dimension, Dimension], ...] = ()  # letters that are lengths
     labels: tuple[float, ...] = ()  # the values of y, where the text gives none
@@ -48,13 +49,6 @@ class Interpretation:
     # Guesses, which may explain a link and never confirm it.
     structures: frozenset[tuple[tuple[str, ...], str]] = frozenset()
     independent: bool = False
-
-
-@lru_cache(maxsize=1 << 17)
-def uniform(*seed: Any) -> float:
-    """The same on every run."""
-    digest = hashlib.blake2b(repr(seed).encode(), digest_size=4).digest()
-    return (int.from_bytes(digest, "big") + 0.5) / 2**32
 
 
 @dataclass
@@ -91,7 +85,8 @@ class Assignment:
         axes: list[str | Dimension] = [*sorted(roles.sizes), *unknown]
         own = list(enumerate(axes))
         own.sort(key=lambda pair: uniform(pair[0], self.seed // 2), reverse=bool(self.seed % 2))
-        least = 4 if not reading.arrays else 3 if roles.free_indices or len(own) < 3 else 2
+        is_dear = len(own) > 2 or any(node.kind in _LOOPS for node in roles.nodes)
+        least = 4 if not reading.arrays else 2 if is_dear and not roles.free_indices else 3
         count = _LENGTHS if len(own) > 3 else 3
         found = {
             axis: least + (k + self.seed // 2 * (len(own) < 2)) % count
@@ -173,8 +168,6 @@ def _within(domain: StatedRange, size: float, u: float) -> float:
 class Environment:
     """A point, with what sums, calls, derivatives and expectations have bound on the way here."""
 
-    __slots__ = ("_children", "_values", "active", "bound", "met", "outcome", "point", "shifts")
-
     def __init__(self, point: Assignment) -> None:
         self.point = point
         self.bound: dict[Key, Value] = {}
@@ -182,6 +175,9 @@ class Environment:
         self.active: frozenset[NamedFormula] = frozenset()
         self.outcome: dict[Any, Any] = {}  # of the expectations around this place; see `chance`
         self.met: dict[Key, Tree] = {}  # the random variables that evaluation has asked for
+        # A part that has none of the letters in `changed` has the value that it has in `outer`.
+        self.outer: Environment | None = None
+        self.changed: frozenset[str] = frozenset()
         self._values: dict[Tree, Value] = {}
         self._children: dict[Any, Environment] = {}
 
@@ -189,6 +185,11 @@ class Environment:
         found = self._values.get(node)
         if found is None:
             point = self.point
+            if self.outer is not None:
+                letters = point.roles.letters_behind(node)
+                if letters is not None and letters.isdisjoint(self.changed):
+                    found = self._values[node] = self.outer.value(node)
+                    return found
             point.spend(1)
             by_form = point.roles.facts.by_form
             known = by_form.get(node.form) if by_form and point.reading.definitions else None
@@ -231,6 +232,7 @@ class Environment:
     def at_outcome(self, outcome: dict[Any, Any], memo: Any = None) -> Environment:
         inner, _ = self.child(memo)
         inner.outcome, inner.met = self.outcome | outcome, {}
+        inner.outer, inner.changed = self, self.point.roles.random_letters
         return inner
 
     def binding(self, key: Key, value: Value, memo: Any = None) -> Environment:
@@ -239,6 +241,7 @@ class Environment:
         if is_new:
             inner.bound = bound = {**self.bound, key: value}
             text, upper, lower = key
+            inner.outer, inner.changed = self, letters_in(text)
             if values.is_array(value):
                 for place, cell in zip(values.places(value), value.entries(), strict=True):
                     bound[plain(text), upper, lower + place] = cell

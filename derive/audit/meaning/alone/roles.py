@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from derive.audit.meaning.alone.densities import JointLaws
 from derive.audit.meaning.alone.dimensions import Dimension
 from derive.audit.meaning.alone.facts import (
     CONSTANTS,
@@ -22,10 +23,12 @@ from derive.audit.meaning.alone.shapes import (
 )
 from derive.audit.meaning.alone.structures import STRUCTURES, MatrixKind
 from derive.audit.source.spans import MathSpan
-from derive.audit.syntax.trees import Tree, letter, plain
+from derive.audit.syntax.trees import Tree, letter, letters_in, plain
+from derive.audit.syntax.words import is_density
 
 _USUAL_CONSTANTS = {"a", "b", "c", "d", "t", r"\mu"}  # beside a random variable
 _USUAL_VARIABLES = set("XYZ")
+_IMPLICIT = ("term", "moment", "derivative", "prime", "at")
 _USUAL_SIZES = set("nmdpkNDKMT")
 
 
@@ -69,6 +72,7 @@ class Roles:
         self.has_arrays = any(map(self.shows_arrays, self.own))
         self.may_have_arrays = any(self.shows_arrays(n) or may_be_a_matrix(n) for n in self.nodes)
         self._shapes: dict[bool, Shapes] = {}
+        self._behind: dict[Tree, frozenset[str] | None] = {}
         self.labels = {  # as in [y = -1]
             node.kids[0].text: (int(node.kids[1].tex), 1)
             for node in self.nodes
@@ -79,6 +83,30 @@ class Roles:
     def _reach(self, trees: Sequence[Tree]) -> list[NamedFormula]:
         found = self.facts.reach(trees)
         return [d for d in found if not self.is_local or d.origin.reaches(self.span)]
+
+    def letters_behind(self, node: Tree) -> frozenset[str] | None:
+        """All that a part's value may change with, or None if that is not plain to see."""
+        if node not in self._behind:
+            self._behind[node] = None  # also for a definition that leads back to itself
+            if node.kind not in _IMPLICIT and not (
+                is_density(node) or (node.mark and node.kind == "call")
+            ):
+                own = self.facts.direct(node) if node.kind in ("name", "call") else ()
+                parts = (*node.kids, *(d.body for d in own))
+                found = [own for own in map(self.letters_behind, parts) if own is not None]
+                if len(found) == len(parts):
+                    is_named = node.kind in ("name", "label")
+                    self._behind[node] = letters_in(node.text * is_named).union(*found)
+        return self._behind[node]
+
+    @cached_property
+    def random_letters(self) -> frozenset[str]:
+        return frozenset().union(*map(letters_in, self.random))
+
+    @cached_property
+    def joint(self) -> JointLaws:
+        known = (node for d in reversed(self.facts.by_form.values()) for node in d.head.nodes)
+        return JointLaws(self.nodes, [*self._near, *known], self.random)
 
     def stated_shape(self, name: Tree) -> StatedShape | None:
         stated = self.facts.shapes.get(symbol_of(name))

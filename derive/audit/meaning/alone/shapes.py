@@ -402,7 +402,8 @@ class Shapes:
         return shapes[0] if shapes else SCALAR
 
     def _of_a_moment(self, node: Tree) -> Shape:
-        first, last = self.of(node.kids[1]), self.of(node.kids[-1])
+        _, first, *rest = map(self.of, node.kids)
+        last = rest[0] if rest else first
         return first if node.text == "E" else (first[0], last[0])
 
     def _of_a_matrix(self, node: Tree) -> Shape:

@@ -1,6 +1,9 @@
 """Arithmetic on numbers and matrices as balls, and on formulas in an integral's variable."""
 
-from collections.abc import Callable
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable
+from functools import lru_cache, reduce
 from typing import Any
 
 from flint import arb, arb_mat
@@ -29,6 +32,17 @@ class Opaque(Undecided):
 class Misshapen(Undecided):
     def __init__(self) -> None:
         super().__init__("the shapes of its vectors and matrices do not fit")
+
+
+@lru_cache(maxsize=1 << 17)
+def uniform(*seed: Any) -> float:
+    """Between 0 and 1, and the same on every run."""
+    digest = hashlib.blake2b(repr(seed).encode(), digest_size=4).digest()
+    return (int.from_bytes(digest, "big") + 0.5) / 2**32
+
+
+def weighted(pairs: Iterable[tuple[Value, Value]]) -> Value:
+    return reduce(add, itertools.starmap(multiply, pairs))
 
 
 def is_array(value: Value) -> bool:

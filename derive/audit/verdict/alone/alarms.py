@@ -9,7 +9,7 @@ from derive.audit.meaning.alone.values import Misshapen, Opaque, Undecided
 from derive.audit.report import CONDITION, DISAGREES, UNCHECKED
 from derive.audit.syntax.trees import Tree, letter
 from derive.audit.verdict import slips
-from derive.audit.verdict.alone import wording
+from derive.audit.verdict.alone import gaps, wording
 from derive.audit.verdict.alone.excuses import COMPUTED, SMALL, excused
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
 from derive.audit.verdict.alone.link import MULTIPLIED
@@ -22,7 +22,8 @@ Alarm = str | tuple[str, int] | None
 
 
 def _told(mend: Mend, start: str = "") -> tuple[str, int]:
-    parts = [start + mend.text]
+    guessed = [symbol[0] for symbol, _ in sorted(mend.trial.reading.structures)]
+    parts = [start + mend.text + f", for a symmetric {wording.listed(guessed)}" * bool(guessed)]
     with contextlib.suppress(Misshapen):
         fresh = mend.trial.under(mend.trial.reading)  # the search has drawn unknowns that it lacks
         parts += [wording.counterexample(fresh.counterexample)] if fresh.counterexample else []
@@ -107,7 +108,7 @@ def _has_no_slope(trial: LinkTrial) -> bool:
 def _suspects(case: Inquiry) -> list[LinkTrial]:
     """None if the fullest reading could not be evaluated, since it might hold."""
     link = case.link
-    in_full = [r for r in link.layouts(link.fullest) if not r.termwise]
+    in_full = [r for r in link.layouts(link.closest) if not r.termwise]
     is_settled = any(r in case.failed for r in in_full) or all(
         isinstance(case.stuck.get(r), Opaque | Misshapen) for r in in_full
     )
@@ -136,7 +137,10 @@ def _mend(case: Inquiry) -> Mend | None:
         return None  # far on, another formula is another meaning
     sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
     kinds = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
-    return _accepted(case, (own for trial in _suspects(case) for own in mends(trial, sides, kinds)))
+    trials = _suspects(case)
+    if trials and (usual := gaps.as_usual(link)):  # it was tried, and that alone does not mend it
+        trials.insert(1, case.trial(next(link.layouts(usual))))
+    return _accepted(case, (own for trial in trials for own in mends(trial, sides, kinds)))
 
 
 @rule(DISAGREES, fires="$(a + b)^2 = a^2 + 3 a b + b^2$", spares="$(a + b)^2 = c^3 + a$")

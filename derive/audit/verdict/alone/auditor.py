@@ -20,6 +20,7 @@ from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import Statement
 from derive.audit.syntax.trees import Tree, letter, made
+from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
 from derive.audit.verdict.alone.claims import CLAIMS
 from derive.audit.verdict.alone.doubts import DOUBTS
@@ -149,6 +150,8 @@ class StandaloneAuditor:
                 define(
                     head, self._chain(condition).readable(1), Origin(span, span.line), self.facts
                 )
+        for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
+            declarations.from_densities(side, Origin(span, span.line), self.facts)
         decisions = self._decisions[statement] = {}
         for k, relation in enumerate(statement.relations):
             if relation.text in _JUDGED or (relation.text in signs.ORDERS and span.is_display):
@@ -200,7 +203,15 @@ class StandaloneAuditor:
             equation = right and setting.sign != r"\propto" and Equality(left, right, origin)
             if equation and (label := statement.label(k)) and decision.rule.is_open:
                 facts.labelled.setdefault(label, equation)
-            if not decision.rule.is_open or decision.rule.name == "repeated" or setting.is_denied:
+            head = solved(left, left)[0]  # a rule of probability may be all that is said of it
+            is_first = (
+                decision.rule.outcome == AGREES and is_density(head) and not facts.formulas_of(head)
+            )
+            if (
+                not (decision.rule.is_open or (is_first and not k))
+                or decision.rule.name == "repeated"
+                or setting.is_denied
+            ):
                 continue
             if not setting.is_step:
                 right = _most_explicit(chain, statement, decisions)

@@ -3,9 +3,11 @@
 from flint import arb
 
 from derive.audit.meaning.alone import values
+from derive.audit.meaning.alone.densities import is_information
 from derive.audit.meaning.alone.names import is_conventional
 from derive.audit.report import AGREES, CONDITION, DEFINITION, UNCHECKED
 from derive.audit.syntax.trees import Tree
+from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
 
@@ -55,7 +57,11 @@ def new_name(case: Inquiry) -> str | None:
     trees += [side for own in (*link.assumed, *link.equations) for side in (own.left, own.right)]
     earlier = facts.direct(name)
     is_known = earlier or any(node.text == symbol for tree in trees for node in tree.nodes)
-    is_usual = name.kind == "call" and (is_conventional(name) or (symbol == "p" and facts.laws))
+    is_usual = name.kind == "call" and (
+        is_conventional(name) or (symbol == "p" and bool(facts.laws))
+    )
+    is_usual |= is_density(name) and any(map(is_density, link.formula.nodes))
+    is_usual |= is_information(name) and any(map(is_information, link.formula.nodes))
     is_usual = is_usual and symbol not in (r"\sigma", r"\phi", r"\varphi", r"\Psi")
     is_value = link.formula.kind == "number" and any(d.is_value for d in earlier)
     is_own = any(d.origin.span is link.origin.span and d.body is link.formula for d in earlier)

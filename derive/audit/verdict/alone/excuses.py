@@ -90,7 +90,7 @@ def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
     elif len(mend.slips) > 1:
         is_short = min(sizes) <= SMALL
     else:
-        least = LARGE if slip.kind == slips.FACTOR else SMALL
+        least = LARGE if slip.kind in (slips.FACTOR, slips.SYMBOL) else SMALL
         is_short = sum(sizes) <= least and not (link.setting.is_step or other.has(*COMPUTED))
     is_constant = any(not link.facts.leaves(side, frozenset()) for side in link.sides)
     is_posed = is_constant and not (link.setting.is_step and all(s.tex != "0" for s in link.sides))

@@ -33,9 +33,17 @@ def guessed(case: Inquiry, *, usual: bool) -> str | None:
         else _structures(link, usual)
     )
     for reading, words, tex in guesses:
-        if case.holds_under(link.informed(reading)):
+        if case.holds_under(replace(link.informed(reading), definitions=link.closest.definitions)):
             return f"it holds if {words}, which is not said; % derive: assume {tex}"
     return None
+
+
+def as_usual(link: Link) -> Interpretation | None:
+    """With the matrices symmetric that authors take to be so."""
+    matrices = link.roles.matrices[:_MOST_MATRICES] if link.roles.may_have_arrays else []
+    own = [m for m in matrices if not link.roles.structure(m) and _is_usual(SYMMETRIC, m, link)]
+    structures = frozenset((symbol_of(matrix), SYMMETRIC.name) for matrix in own)
+    return replace(link.closest, structures=structures, stated=True) if own else None
 
 
 def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
@@ -124,36 +132,3 @@ def _totals(link: Link) -> Iterator[Guess]:
         if {left.form, right.form} != {side.form for side in link.sides}:
             tex = f"{left.tex} = {right.tex}"
             yield Interpretation(given=(Equality(left, right, link.origin),)), tex, tex
-
-
-def differing_parts(left: Tree, right: Tree) -> tuple[Tree, Tree]:
-    """What is left of two sides without all that they share. If these are equal, the sides are."""
-    left, right = left.core, right.core
-    for kind, nothing in (("add", 0), ("multiply", 1)):
-        ours, theirs = list(left.flat(kind)), list(right.flat(kind))
-        count = len(ours) + len(theirs)
-        for end in (0, -1) if kind == "multiply" else ():  # matrices cancel only at the ends
-            while ours and theirs and ours[end].form == theirs[end].form:
-                del ours[end], theirs[end]
-        for term in list(ours) if kind == "add" else ():
-            if twin := next((other for other in theirs if other.form == term.form), None):
-                ours.remove(term)
-                theirs.remove(twin)
-        if (
-            (ours or theirs)
-            and len(ours) + len(theirs) < count
-            and not any(n.kind == "label" for n in (*ours, *theirs))
-        ):
-            first, second = (made(kind, *own) if own else number(nothing) for own in (ours, theirs))
-            return differing_parts(first, second)
-    if replace(left, kids=()).form == replace(right, kids=()).form and len(left.kids) == len(
-        right.kids
-    ):
-        pairs = [(a, b) for a, b in zip(left.kids, right.kids, strict=True) if a.form != b.form]
-        if (
-            len(pairs) == 1
-            and left.kind not in ("name", "term", "moment", "call")
-            and not {"label", "none"} & {own.kind for own in pairs[0]}
-        ):
-            return differing_parts(*pairs[0])
-    return left, right

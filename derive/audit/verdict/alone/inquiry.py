@@ -10,6 +10,7 @@ from derive.audit import limits
 from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.values import Misshapen, Undecided
+from derive.audit.syntax.trees import plain
 from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
 from derive.audit.verdict.rules import Decision, VerdictRule
@@ -66,14 +67,13 @@ class Inquiry:
                 if holding := self._attempt(trial):
                     return holding
             except Undecided as problem:
-                self.stuck[reading] = problem
+                self.stuck |= {} if reading.is_core else {reading: problem}
         return None
 
     def _readings(self) -> Iterator[Interpretation]:
         yield from self.link.readings()
         # A letter may have had another shape in another section.
-        own = [self.stuck.get(reading) for reading in self.link.layouts(self.link.fullest)]
-        if isinstance(own[0], Misshapen):
+        if any(isinstance(problem, Misshapen) for problem in self.stuck.values()):
             local = Interpretation(is_local=True)
             for reading in dict.fromkeys((local, self.link.informed(local))):
                 yield from self.link.layouts(reading)
@@ -82,6 +82,8 @@ class Inquiry:
         reading = trial.reading
         if trial.first is None:
             return None
+        if reading.is_core:
+            return self._in_its_context(trial)
         if trial.first.match is Agreement.DIFFERENT:
             self.failed[reading] = trial
             return None
@@ -103,6 +105,21 @@ class Inquiry:
             return settled
         return None
 
+    def _in_its_context(self, core: LinkTrial) -> LinkTrial | None:
+        """Equal parts make equal sides, if they are equal for all values of what is bound there."""
+        is_fit = core.reading.arrays or not core.roles.has_arrays
+        settled = core.settled() if is_fit and core.holds() and not core.is_vacuous else None
+        if (
+            not isinstance(settled, LinkTrial)
+            or settled.is_partly_undefined
+            or self._has_a_narrow_peak(core)
+        ):
+            return None
+        bound = {plain(x) for node in core.roles.own for x in node.variables}
+        narrowed = settled.reading.positive | settled.reading.fractions | {*self.facts.domains}
+        is_whole = not (bound & narrowed or _is_barely_tried(core))
+        return settled if is_whole else None
+
     def _has_a_narrow_peak(self, trial: LinkTrial) -> bool:
         """Integrands that are equal at a few points may differ between them."""
         is_sharp = trial.is_kinked or any(
@@ -116,6 +133,8 @@ class Inquiry:
 
     def holds_under(self, reading: Interpretation) -> bool:
         """For a guess, which is only ever used to explain."""
+        if self.link.is_far_apart(reading):
+            return False
         for layout in itertools.islice(self.link.layouts(reading), _MOST_SUSPECTS):
             if self.facts.steps > self._start + 2 * limits.SEARCH_STEPS:
                 break
@@ -129,8 +148,8 @@ class Inquiry:
     def suspects(self) -> list[LinkTrial]:
         """The failed trials in which a slip is looked for, the best informed first."""
         link, found = self.link, list[LinkTrial]()
-        full = link.fullest
-        bases = [full, replace(full, definitions=frozenset())]
+        full = link.closest
+        bases = [full, link.fullest, replace(full, definitions=frozenset())]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in link.layouts(base) if r in self.failed]

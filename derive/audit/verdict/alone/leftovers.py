@@ -4,6 +4,7 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.alone.facts import is_a_name
 from derive.audit.meaning.alone.values import Misshapen, Opaque
 from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
+from derive.audit.syntax.comparing import differing_parts
 from derive.audit.verdict.alone import gaps, wording
 from derive.audit.verdict.alone.claims import definition_of
 from derive.audit.verdict.alone.excuses import COMPUTED
@@ -99,15 +100,13 @@ def holds_for_numbers(case: Inquiry) -> str | None:
 @rule(UNCHECKED, fires="$$V = 2 (a + u) = 2 (a + v)$$", spares="$$V = 2 (a + u) = 2 a + 2 u$$")
 def missing_fact(case: Inquiry) -> str:
     link, problems = case.link, list(case.stuck.values())
-    if not case.failed and not any(isinstance(own, Opaque | Misshapen) for own in problems):
+    is_tried = case.failed or link.is_far_apart(link.fullest)
+    if not is_tried and not any(isinstance(own, Opaque | Misshapen) for own in problems):
         cause = str(problems[0]) if problems else "too few test points give both sides a value"
         raise Unreadable(f"undecided: {cause}")
     if case.is_cut_short:
         return "it is too costly to try under every reading"
-    left, right = link.leaves(link.fullest)
-    ours, theirs = (
-        [own[k].tex for k in own if k not in other] for own, other in ((left, right), (right, left))
-    )
+    ours, theirs = ([leaf.tex for leaf in own] for own in link.strays(link.closest))
     if ours and theirs:
         reason = f"nothing here relates {wording.listed(ours)} to {wording.listed(theirs)}"
     elif ours or theirs:
@@ -121,7 +120,7 @@ def missing_fact(case: Inquiry) -> str:
 def _with_a_line(reason: str, case: Inquiry) -> str:
     """The line is the part in which the sides differ, unless that is all of the link."""
     link = case.link
-    parts = sorted(gaps.differing_parts(*link.sides), key=lambda part: not is_a_name(part))
+    parts = sorted(differing_parts(*link.sides), key=lambda part: not is_a_name(part))
     fact = f"{parts[0].tex} = {parts[1].tex}"
     is_smaller = sum(len(part.nodes) for part in parts) < sum(
         len(side.core.nodes) for side in link.sides
@@ -129,7 +128,5 @@ def _with_a_line(reason: str, case: Inquiry) -> str:
     is_claim = any(case.facts.leaves(part, frozenset()) for part in parts)
     if is_smaller and is_claim and len(fact) < _LONGEST_FACT and not link.up_to:
         return f"{reason}; % derive: assume {fact}"
-    left, right = link.leaves(link.fullest)
-    own = ([leaf for k, leaf in a.items() if k not in b] for a, b in ((right, left), (left, right)))
-    lone = min(filter(None, own), key=len, default=[])
+    lone = min(filter(None, link.strays(link.closest)[::-1]), key=len, default=[])
     return f"{reason}; % derive: assume {lone[0].tex} = …" if lone else reason

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.alone import laws
+from derive.audit.meaning.alone import densities, laws
 from derive.audit.meaning.alone.definitions import solved
 from derive.audit.meaning.alone.facts import (
     INDEX_LETTERS,
@@ -24,17 +24,20 @@ from derive.audit.meaning.alone.roles import Roles
 from derive.audit.meaning.alone.shapes import symbols_in
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.comparing import differing_parts
 from derive.audit.syntax.expressions import parse
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.trees import Tree, bold, letter, plain
-from derive.audit.syntax.words import Style, rows_in, with_words
+from derive.audit.syntax.words import Style, is_density, rows_in, with_words
 from derive.audit.verdict.alone.setting import Setting
 
+Leaves = dict[str, Tree]
 CONSTANT = "const"
 ADDED, MULTIPLIED = "a constant", "a constant factor"
 _CONSTANT = re.compile(r"(?:some |a )?(?:const(?:ants?)?|cste?|cte)\.?", re.IGNORECASE)
 _OF_COUNTS = {"factorial", "binom", "gamma", "loggamma", r"\Gamma"}  # too plain at 0 and 1
-_MOST_FLIPS, _MOST_LEFT_OUT, _MOST_TIES = 5, 8, 8
+_MOST_FLIPS, _MOST_PUT_IN, _MOST_LEFT_OUT, _MOST_TIES = 5, 6, 8, 8
+MOST_STRAYS = 3  # unknowns on one side only; no convention or slip accounts for more
 _NEIGHBOURS = 6  # sides on either hand that tell what the letters are
 _RECENT_EQUATIONS = 3
 _LONGEST_EQUATION = 80  # nodes, in one that test points are made to meet
@@ -118,6 +121,7 @@ class Link:
         self.left, self.right = map(chain.tree, ends)
         self.order = signs.ORDERS.get(setting.sign)
         self._roles: dict[object, Roles] = {}
+        self._leaves: dict[object, tuple[Leaves, Leaves]] = {}
         self.up_to = MULTIPLIED if setting.sign == r"\propto" else None
         for term in (term for side in self.sides for term in side.flat("add")):
             if term.tex.lstrip("-") == rf"\mathrm{{{CONSTANT}}}":
@@ -186,7 +190,7 @@ class Link:
         letters = {plain(name.text) for name in self.roles.names}
         return self.facts.variables & letters or self.head_letters[0] & letters
 
-    def leaves(self, reading: Interpretation) -> tuple[dict[str, Tree], dict[str, Tree]]:
+    def leaves(self, reading: Interpretation) -> tuple[Leaves, Leaves]:
         """The unknowns of each side."""
         roles = self.roles_under(reading)
 
@@ -195,8 +199,24 @@ class Link:
             is_fixed = text in ("I", "1", "0") and roles.may_have_arrays
             return not (is_usual or is_fixed or text in roles.indices or leaf.text == CONSTANT)
 
-        left, right = (self.facts.leaves(side, reading.definitions) for side in roles.sides)
-        return tuple({k: v for k, v in own.items() if is_unknown(k, v)} for own in (left, right))  # type: ignore[return-value]
+        if (memo := (roles, reading.definitions, reading.conventions)) not in self._leaves:
+            found = (self.facts.leaves(side, reading.definitions) for side in roles.sides)
+            left, right = ({k: v for k, v in own.items() if is_unknown(k, v)} for own in found)
+            self._leaves[memo] = left, right
+        return self._leaves[memo]
+
+    def strays(self, reading: Interpretation) -> tuple[list[Tree], list[Tree]]:
+        """The unknowns that each side has to itself."""
+        left, right = self.leaves(reading)
+        return [left[k] for k in left if k not in right], [right[k] for k in right if k not in left]
+
+    def is_far_apart(self, reading: Interpretation) -> bool:
+        """Whether each side has unknowns of its own, and too many to be worth a trial."""
+        if reading.given or self.up_to or (reading.stated and self.roles.laws):
+            return False
+        wholes = self.roles.wholes
+        counts = [sum(leaf.text not in wholes for leaf in own) for own in self.strays(reading)]
+        return all(counts) and sum(counts) > MOST_STRAYS
 
     @property
     def is_universal(self) -> bool:
@@ -231,10 +251,55 @@ class Link:
         """With all that the document has said, but for its examples' values."""
         return self.informed(Interpretation())
 
+    @cached_property
+    def partial(self) -> list[Interpretation]:
+        """With ever more of the definitions that one side has and the other lacks, newest first.
+
+        That is what a step substitutes. An older one may be of a letter's earlier meaning.
+        """
+        full, facts = self.fullest, self.facts
+        found = [replace(full, definitions=frozenset())]
+        while len(found) <= _MOST_PUT_IN:
+            used = found[-1].definitions
+            left, right = (
+                {
+                    d
+                    for tree in (side, *(d.body for d in facts.reach([side], used)))
+                    for d in facts.direct(tree)
+                }
+                for side in self.sides
+            )
+            lone = [
+                d for d in self.roles.definitions if d in (left ^ right) & full.definitions - used
+            ]
+            if not lone:
+                break
+            newest = max(lone, key=lambda d: (d.origin.span.passage, d.origin.line))
+            found.append(replace(full, definitions=used | {newest}))
+        return found
+
+    @cached_property
+    def closest(self) -> Interpretation:
+        """The fullest reading among those in which the sides have most unknowns in common."""
+        if self.named and not self.facts.formulas_of(self.named):
+            return self.fullest
+        own = [
+            r
+            for r in self.partial
+            if not self.named or {*self.facts.formulas_of(self.named)} & r.definitions
+        ]
+        return min([self.fullest, *own[::-1]], key=lambda own: sum(map(len, self.strays(own))))
+
     def informed(self, reading: Interpretation) -> Interpretation:
         roles, facts = self.roles_under(reading), self.facts
         texts = {plain(name.text) for name in roles.names}
-        has_conventions = any(n.kind == "call" and is_conventional(n) for n in roles.nodes)
+        has_conventions = any(
+            is_density(n)
+            or densities.is_information(n)
+            or (n.kind == "call" and is_conventional(n))
+            for n in roles.nodes
+        )
+        has_conventions |= any(map(roles.joint.as_integral, roles.moments))
         has_conventions |= any(re.fullmatch(r"\\bar.*|\\delta|\\Sigma|K|p", x) for x in texts)
         is_stated = texts & {*facts.domains, *facts.independent, *roles.laws} or facts.restrictions
         return replace(
@@ -252,6 +317,7 @@ class Link:
             node.kind == "integral" or (node.kind == "sum" and node.kids[2].text == r"\infty")
             for node in roles.nodes
         )
+        has_laws = reading.conventions and any(map(roles.joint.as_integral, roles.nodes))
         has_arrays = roles.may_have_arrays and any(roles.shapes(True).ranks.values())
         for arrays in (True, False) if has_arrays or roles.has_arrays else (False,):
             possible = roles.possible_ties(arrays) if arrays or not roles.has_arrays else []
@@ -261,7 +327,7 @@ class Link:
                 if pair[0][0] != pair[1][0] and pair[0][1] is not pair[1][1]
             )
             for ties in itertools.islice([(), *zip(possible), *pairs], _MOST_TIES):
-                for termwise in (True, False) if has_operators else (False,):
+                for termwise in (True, False) if has_operators else (has_laws,):
                     yield replace(reading, arrays=arrays, ties=ties, termwise=termwise)
 
     @cached_property
@@ -279,19 +345,16 @@ class Link:
 
     def readings(self) -> Iterator[Interpretation]:
         """The plainest first, so that an agreement names only what it needs."""
-        full, bare, none = self.fullest, Interpretation(), frozenset[NamedFormula]()
+        full, bare = self.fullest, Interpretation()
         found = [bare, replace(full, conventions=False, stated=False, given=())]
-        found += [
-            replace(full, definitions=none, stated=False, given=()),
-            replace(full, definitions=none),
-        ]
-        found += [replace(full, stated=False, given=()), replace(full, conventions=False), full]
+        found += [*self.partial, replace(full, conventions=False), full]
+        found += [replace(full, stated=False, given=())]
         values = [d for d in self.roles.definitions if d.is_value]
         for own in [*zip(values), values][-4:]:
             found.append(replace(full, definitions=full.definitions | set(own)))
         for flips in self.flips:
             found += [Interpretation(flips), self.informed(Interpretation(flips))]
-        if len(full.definitions) > 1:
+        if len(full.definitions) > 1 and any(side.has("derivative") for side in self.sides):
             ordered = [d for d in self.roles.definitions if d in full.definitions][:_MOST_LEFT_OUT]
             found += [replace(full, definitions=full.definitions - {d}) for d in ordered]
         texts = {node.text for node in self.roles.nodes}
@@ -308,8 +371,15 @@ class Link:
         for equation in self.equations:
             given = Interpretation(given=(equation,))
             found += [given, self.informed(given)]
+        core = differing_parts(*self.sides)
+        if (
+            2 * sum(len(own.nodes) for own in core) < len(self.left.nodes + self.right.nodes)
+            and not self.up_to
+        ):
+            own = (r for r in (bare, self.partial[0], self.closest) if not r.given)
+            found = [*(replace(reading, is_core=True) for reading in own), *found]
         for reading in dict.fromkeys(found):
-            yield from self.layouts(reading)
+            yield from self.layouts(reading) if not self.is_far_apart(reading) else ()
 
     def _has_ambiguous_parameters(self) -> bool:
         stated = [(law.family, law.parameters) for law in self.roles.laws.values() if law.family]

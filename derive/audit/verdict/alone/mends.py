@@ -10,12 +10,12 @@ from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.values import Undecided
 from derive.audit.syntax.trees import Tree, made, number
 from derive.audit.verdict import slips
+from derive.audit.verdict.alone.link import MOST_STRAYS
 from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
 from derive.audit.verdict.slips import Edit, Edits, mended
 
 PLAIN_KINDS = (slips.SIGN, slips.NUMBER, slips.POWER)
-_STEPS = 60_000  # for the slips of one link under one reading
-_MOST_STRAYS = 3  # unknowns on one side only; no edit or two can account for more
+_STEPS = 30_000  # for the slips of one link under one reading
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,9 @@ def mends(
     trial: LinkTrial, sides: tuple[int, ...], kinds: tuple[str, ...] = slips.KINDS
 ) -> Iterator[Mend]:
     """Single slips first. Of two, each is in its own term, or one puts a stray letter right."""
-    left, right = trial.link.leaves(trial.reading)
-    strays = {
-        text: leaf for text, leaf in (left | right).items() if text not in left.keys() & right
-    }
-    if not (left or right) or (len(strays) > _MOST_STRAYS and not trial.reading.given):
+    strays = [leaf for own in trial.link.strays(trial.reading) for leaf in own]
+    is_beyond = len(strays) > MOST_STRAYS and not trial.reading.given
+    if is_beyond or not any(trial.link.leaves(trial.reading)):
         return
     first = None
     with contextlib.suppress(values.Misshapen):
@@ -76,9 +74,7 @@ def mends(
     for side in sides:
         for slip in edits.of(side, slips.SYMBOL):
             is_stray = (
-                slip.old in strays.values()
-                and len(strays) == 1
-                and len(slip.old.kids) == len(slip.new.kids)
+                slip.old in strays and len(strays) == 1 and len(slip.old.kids) == len(slip.new.kids)
             )
             if is_stray:
                 new = (

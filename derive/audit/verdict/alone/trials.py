@@ -9,7 +9,7 @@ from flint import arb
 
 from derive.audit.meaning.alone import chance, values
 from derive.audit.meaning.alone.evaluation import RULES
-from derive.audit.meaning.alone.facts import StatedRange
+from derive.audit.meaning.alone.facts import StatedRange, is_indefinite
 from derive.audit.meaning.alone.functions import KINKED
 from derive.audit.meaning.alone.points import (
     BROAD,
@@ -23,6 +23,7 @@ from derive.audit.meaning.alone.points import (
     Key,
 )
 from derive.audit.meaning.alone.values import NotReal, Value
+from derive.audit.syntax.comparing import differing_parts
 from derive.audit.syntax.trees import Tree
 from derive.audit.verdict.alone.link import ADDED, Link
 from derive.audit.verdict.alone.solving import pinned
@@ -30,7 +31,8 @@ from derive.balls.formula import NoEnclosure
 
 Sides = tuple[Tree, Tree]
 _MAIN = [((UNIT, BROAD, MIXED, MIXED, BROAD)[seed % 5], seed) for seed in range(24)]
-_NEEDED, _NEEDED_IF_COSTLY = 6, 3  # points at which the sides are equal
+_NEEDED, _NEEDED_IF_LONG, _NEEDED_IF_COSTLY = 6, 4, 3  # points at which the sides are equal
+_LONG = 600  # steps at one point
 _FRACTIONS = {"p", "q", r"\alpha", r"\beta", r"\theta", r"\pi", r"\rho", r"\gamma", r"\lambda"}
 _MOST_MOVERS = 60
 _SIGN_PATTERNS = 32
@@ -80,7 +82,8 @@ class LinkTrial:
     ) -> None:
         self.link, self.reading, self.up_to, self.varied = link, reading, up_to, varied
         self.roles = link.roles_under(reading)
-        self.left, self.right = self.sides = self.roles.sides[0], self.roles.sides[1]
+        whole = self.roles.sides[0], self.roles.sides[1]
+        self.left, self.right = self.sides = differing_parts(*whole) if reading.is_core else whole
         trees = [*self.sides, *(d.body for d in reading.definitions)]
         self.nodes = [node for tree in trees for node in tree.nodes]
         kinds = {node.kind for node in self.nodes}
@@ -91,6 +94,7 @@ class LinkTrial:
         self.antiderivative = _antiderivative(*self.sides) if "integral" in kinds else None
         self.used: dict[object, None] = {}
         self.is_partly_undefined = False
+        self._most_steps = 0
         self._envs: dict[object, Environment | None] = {}
 
     def under(self, reading: Interpretation) -> "LinkTrial":
@@ -152,6 +156,7 @@ class LinkTrial:
         for env in envs:
             env.point.steps = 0
         left, right = (self._value(side, envs) for side in sides or self.sides)
+        self._most_steps = max(self._most_steps, envs[0].point.steps)
         if left is None or right is None:
             return Observation(Agreement.UNDEFINED if left is right else Agreement.ONE_SIDED)
         if self.has_derivative and values.shape(left) != values.shape(right):
@@ -204,15 +209,21 @@ class LinkTrial:
         return equal
 
     def holds(self, sides: Sides | None = None) -> bool:
-        return self.count(sides) >= min(self.needed, _NEEDED - 2)
+        return self.count(sides) >= min(self.needed, _NEEDED_IF_LONG)
 
     @property
     def needed(self) -> int:
         if not self.is_costly:
-            return _NEEDED + 4 * (len(self.roles.free_indices) > 1 or self.is_kinked)
+            return (_NEEDED_IF_LONG if self._is_long else _NEEDED) + 4 * (
+                len(self.roles.free_indices) > 1 or self.is_kinked
+            )
         return (
             _NEEDED_IF_COSTLY if self.first and self.first.env and self.first.env.point.drawn else 1
         )
+
+    @cached_property
+    def _is_long(self) -> bool:
+        return bool(self.first) and self._most_steps > _LONG
 
     @cached_property
     def is_kinked(self) -> bool:
@@ -294,7 +305,7 @@ class LinkTrial:
             return self.counterexample
         if self.is_costly and self.needed == 1:
             return self
-        signs = 1 if self.is_costly else 6
+        signs = 1 if self.is_costly else 2 if self._is_long and not self.is_kinked else 6
         is_strict = not (self.is_costly or self.reading.arrays)
         bad = (Agreement.DIFFERENT, Agreement.ONE_SIDED) if is_strict else (Agreement.DIFFERENT,)
         trial = self
@@ -302,7 +313,7 @@ class LinkTrial:
             trial = self._with_signs(signs, bad)
             if found := trial.breaks(SIGNED, signs, Agreement.DIFFERENT):
                 return found
-        sweeps = 0 if self.is_costly else 24 if self.is_kinked else 3
+        sweeps = 0 if self.is_costly else 24 if self.is_kinked else 1 if self._is_long else 3
         return trial.breaks(WIDE, sweeps, Agreement.DIFFERENT) or trial
 
     def _unsigned(self) -> set[str]:
@@ -325,7 +336,7 @@ def _antiderivative(left: Tree, right: Tree) -> Tree | None:
     """The variable, if an integral with no limits is said to be a function of it."""
     integrals = [n for side in (left, right) for n in side.nodes if n.kind == "integral"]
     if integrals and all(
-        n.kids[1].kind == "none" and n.kids[0].form == integrals[0].kids[0].form for n in integrals
+        is_indefinite(n) and n.kids[0].form == integrals[0].kids[0].form for n in integrals
     ):
         variable = integrals[0].kids[0]
         if variable.text in left.free_letters | right.free_letters:
