@@ -8,17 +8,20 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import matrices, vectors
 from derive.audit.meaning.derived.resolver import match_of
 from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relation
-from derive.audit.meaning.derived.vocabulary import is_index
+from derive.audit.meaning.derived.vocabulary import INDEX_SLOTS, is_index
+from derive.audit.syntax import scripts
 from derive.audit.syntax.fences import split
-from derive.audit.syntax.trees import Tree
+from derive.audit.syntax.trees import NONE, Tree
 from derive.authoring.operators import partial
 from derive.calculus.indexing import moved, rebound
 from derive.core import nodes
-from derive.core.indices import Range, Size
+from derive.core.conditions import NEUTRAL, kept
+from derive.core.indices import Axis, Range, Size
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
 from derive.core.variable import Var
 
 _HIGHEST_ORDER = 3
+_REDUCTIONS = {"sum": nodes.Total, "product": nodes.Product, "maximum": nodes.Largest}
 
 
 def reduction(scope: EquationScope, tree: Tree) -> Expr:
@@ -42,21 +45,31 @@ def reduction(scope: EquationScope, tree: Tree) -> Expr:
         scope.names_a_class = named_a_class
         inside = scope.value(body)
     if others:  # as in a sum over the j with t_j ≤ t_i
-        inside = sp.Piecewise((inside, sp.And(*others)), (int(tree.kind == "product"), True))
-    if tree.kind == "product":
-        node = nodes.Product(
-            vectors.scalar(inside, scope.graph, "a product"), batch.on(axis).marker
-        )
-    else:
-        node = nodes.Total(inside, batch.on(axis).marker)
+        inside = kept(inside, sp.And(*others), NEUTRAL[_REDUCTIONS[tree.kind]])
+    if tree.kind != "sum":
+        inside = vectors.scalar(inside, scope.graph, f"a {tree.kind}")
+    node = _REDUCTIONS[tree.kind](inside, batch.on(axis).marker)
     is_first_free = batch.axis in scope.graph.axes(inside) or not isinstance(node, nodes.Reduction)
     return node if is_first_free else rebound(node, batch.axis, scope.graph)
+
+
+def maximum(scope: EquationScope, tree: Tree) -> Expr:
+    """Over an axis, or over those of its members that meet some conditions."""
+    variable, place, body = tree.kids
+    if tree.text != "max":
+        raise Unreadable(f"{tree.text} is not read against a derivation")
+    among, *rows = split(place.source, ":", ",", r"\mid")
+    if among and not among[0].is_sign(r"\in"):
+        raise Unreadable(f"the range of the maximum over {variable.tex} is not understood")
+    low = scripts.label(among[1:]) if among else NONE
+    tests = (scope.parser(row).test(row) for row in rows)
+    return reduction(scope, Tree("maximum", "", (variable, low, NONE, body, *tests)))
 
 
 def _listed_values(scope: EquationScope, tree: Tree) -> list[Expr] | None:
     """The values of k in k = 0 to 1, or in k \\in \\{0, 1\\}."""
     variable, low, high, _, *tests = tree.kids
-    if tests or variable.kind == "tuple":
+    if tests or variable.kind == "tuple" or tree.kind == "maximum":
         return None
     if low.kind == "label":
         is_a_list = len(low.source) == 1 and low.source[0].text == r"\{"
@@ -83,13 +96,28 @@ def _range(scope: EquationScope, tree: Tree) -> tuple[str, Range]:
         )
     elif high.kind == low.kind == "none" and is_index(variable.tex):
         plain = [own for own in wholes if own.points is None]
-        named = [own for own in wholes if scope.family(variable) is own.axis] or plain
+        family = scope.family(variable) or _indexed_family(scope, tree)
+        named = [own for own in wholes if family is own.axis] or plain
         batch = named[0] if len(named) == 1 else None
     if batch is None or (letter := scope.member(variable, batch)) is None:
         raise Unreadable(
             f"the range of the {tree.kind} over {variable.tex} is not a batch of the derivation"
         )
     return letter, batch
+
+
+def _indexed_family(scope: EquationScope, tree: Tree) -> Axis | None:
+    """The axis along which a reduction's letter indexes a symbol."""
+    for symbol in (node for node in tree.nodes if match_of(node)):
+        target, slots = (
+            symbol.source.entry.target,
+            zip(symbol.source.slots, symbol.kids, strict=True),
+        )
+        axes = scope.vocabulary.axes_of(target) if isinstance(target, Var) else []
+        for slot, index in slots:
+            if slot in INDEX_SLOTS[: len(axes)] and index.tex == tree.kids[0].tex:
+                return axes[INDEX_SLOTS.index(slot)].base
+    return None
 
 
 def _bind(scope: EquationScope, variable: Tree, body: Tree) -> tuple[Given, Expr]:

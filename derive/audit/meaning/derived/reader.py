@@ -8,8 +8,9 @@ from sympy import Expr
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import functions, matrices, operators, vectors
-from derive.audit.meaning.derived.resolver import match_of
+from derive.audit.meaning.derived.resolver import STOP_GRADIENT, match_of
 from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relation
+from derive.audit.meaning.derived.vocabulary import is_index
 from derive.audit.meaning.functions import Rule
 from derive.audit.syntax.atoms import Glyph, Row
 from derive.audit.syntax.trees import Tree, bold
@@ -48,11 +49,14 @@ class TreeReader(EquationScope):
         if tree.tex in _CONSTANTS:
             return _CONSTANTS[tree.tex]
         if tree.text == r"\delta" and len(tree.kids) == 2:
-            if base := self.family(tree.kids[0]) or self.family(tree.kids[1]):
-                return nodes.Delta(*(self.position(index, base) for index in tree.kids))
+            sides = [self.parser(x.source).whole() if x.kind == "label" else x for x in tree.kids]
+            if base := self.family(sides[0]) or self.family(sides[1]):
+                return nodes.Delta(*(self.position(index, base) for index in sides))
         for grid in derivation.ranges:
             if grid.points is not None and self.family(tree) is grid.axis:
                 return moved(grid.index, {grid.axis: self.position(tree, grid.axis)}, self.graph)
+        if is_index(tree.tex) and (base := self.family(tree)) and base.is_ordered:
+            return self.position(tree, base)
         weights = [
             var for var in derivation.inputs if isinstance(var, Vector) and var.range is None
         ]
@@ -118,6 +122,8 @@ class TreeReader(EquationScope):
             return product if name == "inner" else sp.sqrt(product)
         if name in ("inner", "norm"):
             return self._unknown(tree)
+        if name == STOP_GRADIENT and len(tree.kids) == 1:
+            return nodes.Stopped(self.value(tree.kids[0]))
         if name == "entry":
             return self._entry(tree)
         if name in matrices.FUNCTIONS and len(tree.kids) == 1:
@@ -247,6 +253,7 @@ _RULES: dict[str, Callable[[TreeReader, Tree], Expr]] = {
     "derivative": TreeReader._derivative,
     "sum": operators.reduction,
     "product": operators.reduction,
+    "optimum": operators.maximum,
     "integral": operators.integral,
     "limit": operators.limit,
     "at": operators.evaluated,

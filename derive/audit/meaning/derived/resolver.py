@@ -20,6 +20,7 @@ _REFUSED = {
     words.QUOTIENT: "it is ambiguous whether {} reaches past the /",
     words.DECIMAL_COMMA: "the comma in {} is ambiguous: a decimal comma, or thousands",
 }
+STOP_GRADIENT = "sg"
 _LOGARITHMS = ("ln", "log")
 
 
@@ -28,6 +29,7 @@ class DeclaredStyle(words.Style):
 
     def __init__(self, vocabulary: Lexicon, doubts: list[str]) -> None:
         super().__init__(lambda _: False, set(), Counter(), primed=set("ijklmnrs"))
+        self.primed |= {own for own in vocabulary.letters.values() if len(own) == 1}
         self.vocabulary, self.doubts = vocabulary, doubts
 
     def flipped(self, ambiguity: str, symbol: str = "") -> bool:
@@ -82,6 +84,8 @@ class DeclaredStyle(words.Style):
         respelt = {tex: name for name, tex in self.vocabulary.notation.functions.items()}
         name = respelt.get(atom.text, atom.text)
         is_applied = following is not None and following.kind == "fence" and following.text != "|"
+        if name in (STOP_GRADIENT, r"\mathrm{sg}") and is_applied:
+            return STOP_GRADIENT
         if name in NAMED and (atom.sub is None or name == "log") and atom.kind in ("name", "word"):
             return name if is_applied or atom.kind == "word" else None
         usual = super().function_name(atom, following)

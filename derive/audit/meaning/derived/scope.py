@@ -28,7 +28,7 @@ from derive.audit.syntax.trees import Tree
 from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.indices import Axis, Range
-from derive.core.symbols import Choice, Labels
+from derive.core.symbols import Choice, Labels, unmasked
 from derive.core.variable import Var
 
 _RELATIONS = {**signs.ORDERS, "=": "==", r"\ne": "!="}
@@ -194,7 +194,10 @@ class EquationScope:
             return found
         if test.text not in _RELATIONS:
             raise Unreadable(f"the condition {test.tex} is not understood")
-        return sp.Rel(*map(self.value, test.kids), _RELATIONS[test.text])
+        left, right = map(self.value, test.kids)
+        if right == -sp.oo and test.text in (">", r"\ne", "="):
+            return ~unmasked(left) if test.text == "=" else unmasked(left)
+        return sp.Rel(left, right, _RELATIONS[test.text])
 
     def in_class(self, test: Tree) -> InClass | None:
         left, right = test.kids[:2]
