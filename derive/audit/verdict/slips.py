@@ -152,8 +152,8 @@ class Edits:
         return any(node.kind == "name" and self._rank(node) == 2 for node in factor.nodes)
 
     def _orders(self, node: Tree, above: str) -> Iterator[Tree]:
-        if node.kind == "transpose":
-            yield node.kids[0]
+        if node.kind == "transpose":  # authors lay out a Jacobian either way
+            yield from node.kids[: node.kids[0].core.kind != "derivative"]
         elif (
             above != "transpose"
             and (base := node.kids[0] if node.kind == "power" else node).kind == "name"

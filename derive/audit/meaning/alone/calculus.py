@@ -5,7 +5,9 @@ from collections.abc import Callable
 from flint import arb
 
 from derive.audit import limits
-from derive.audit.meaning.alone import densities, gaussians, laws, names, values
+from derive.audit.meaning import laws
+from derive.audit.meaning.alone import densities, gaussians, names, values
+from derive.audit.meaning.alone.facts import law_of
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.shapes import variables_of
 from derive.audit.meaning.alone.values import NotReal, Opaque, Undecided, Value, uniform
@@ -315,7 +317,11 @@ def integral(node: Tree, env: Environment) -> Value:
         found = _over_a_normal(node, env)
         found = _over_a_law(node, env) if found is None else found
         return _termwise(node, env) if found is None else found
-    return enclosed(lambda x: env.binding(key, x, "x").value(body), low, high, env)
+    a, b = (
+        arb("inf") * direction(end) if direction(end) else values.scalar(env.value(end))
+        for end in (low, high)
+    )
+    return enclosed(lambda x: env.binding(key, x, "x").value(body), a, b, env)
 
 
 def _over_a_law(node: Tree, env: Environment) -> Value | None:
@@ -330,8 +336,8 @@ def _over_a_law(node: Tree, env: Environment) -> Value | None:
 def _is_bell_shaped(factor: Tree, env: Environment) -> bool:
     roles, used = env.point.roles, env.point.reading.definitions
     trees = [factor, *(d.body for d in roles.facts.formulas_of(factor) if d in used)]
-    law = laws.law_of(factor, roles.laws) if factor.kind == "call" else None
-    return (law is not None and law[0] == laws.NORMAL) or any(
+    law = law_of(factor, roles.laws) if factor.kind == "call" else None
+    return (law is not None and law[0] is laws.NORMAL) or any(
         is_normal(own) or own.text == "exp" or (own.kind == "power" and own.kids[0].tex == "e")
         for tree in trees
         for own in tree.flat("multiply")
@@ -365,14 +371,12 @@ def _over_a_normal(node: Tree, env: Environment) -> Value | None:
     return members and values.weighted((w, env.binding(key, x).value(rest)) for w, x in members)
 
 
-def enclosed(integrand: Callable[[Value], Value], low: Tree, high: Tree, env: Environment) -> Value:
-    point = env.point
+def enclosed(
+    integrand: Callable[[Value], Value], low: Value, high: Value, env: Environment
+) -> Value:
+    point, a, b = env.point, low.mid(), high.mid()
     if any(isinstance(value, Formula) for value in env.bound.values()):
         raise Undecided("an integral inside an integral is not enclosed")
-    a, b = (
-        arb("inf") * direction(end) if direction(end) else values.scalar(env.value(end)).mid()
-        for end in (low, high)
-    )
     if not (a < b or b < a):
         return arb(0)
     bits = _FINE_BITS if env.shifts else _INTEGRAL_BITS

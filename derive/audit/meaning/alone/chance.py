@@ -13,7 +13,8 @@ from typing import Any
 
 from flint import arb
 
-from derive.audit.meaning.alone import calculus, gaussians, laws, names, values
+from derive.audit.meaning import laws
+from derive.audit.meaning.alone import calculus, functions, gaussians, names, values
 from derive.audit.meaning.alone.facts import StatedLaw
 from derive.audit.meaning.alone.points import Environment, Interpretation, Key
 from derive.audit.meaning.alone.roles import Roles
@@ -124,7 +125,7 @@ def _by_law(body: Tree, keys: list[Key], env: Environment) -> Value:
     env.point.used |= {
         f"the law of {law.variable.tex} of {law.origin.text}": None for law in stated
     }
-    if all(law.family == laws.NORMAL for law in stated):
+    if all(law.family is laws.NORMAL for law in stated):
         with contextlib.suppress(ArithmeticError):
             first, second = (_of_a_polynomial(body, keys, stated, env, k) for k in (1, 2))
             if all(gap.contains(0) for gap in values.entries(values.add(first, -second))):
@@ -133,18 +134,23 @@ def _by_law(body: Tree, keys: list[Key], env: Environment) -> Value:
         raise Opaque("an expectation over several variables is not evaluated")
     (key,), (law,) = keys, stated
     assert law.family is not None
-    family, inner, name = laws.FAMILIES[law.family], _own(law, key, env), law.family
-    low, high = (laws.filled(end, body, law.parameters) for end in (family.low, family.high))
+    family, inner = law.family, _own(law, key, env)
+    low, high = (
+        arb(float(end))
+        if end.is_infinite
+        else functions.by_rule(laws.end(family, k), *map(inner.value, law.parameters))
+        for k, end in enumerate(family.general()[0].support)
+    )
 
     def term(x: Value) -> Value:
-        weight = names.density(name, law.parameters, x, inner)
+        weight = names.density(family, law.parameters, x, inner)
         return values.multiply(env.at_outcome({key: x}).value(body), weight)
 
     if not family.is_discrete:
         return calculus.enclosed(term, low, high, inner)
-    if calculus.direction(high):
+    if not high.is_finite():
         return calculus.series(lambda k: term(arb(k)), 0, inner)
-    return reduce(values.add, (term(arb(k)) for k in range(values.whole(inner.value(high)) + 1)))
+    return reduce(values.add, (term(arb(k)) for k in range(values.whole(high) + 1)))
 
 
 def _of_a_polynomial(

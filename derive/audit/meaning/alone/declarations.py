@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from derive.audit.limits import leniently
-from derive.audit.meaning.alone import laws
+from derive.audit.meaning import laws
 from derive.audit.meaning.alone.facts import (
     Facts,
     Independence,
@@ -177,16 +177,14 @@ def _law(rows: list[Row], note: str, right: Row, origin: Origin, facts: Facts) -
         if len(row) > 1 and row[-1].kind == "fence":
             parameters = tuple(map(tree_of, split(row[-1].parts[0], ",")))
             spelling = "".join(atom.text for atom in row[:-1])
-            family = (
-                laws.family_of(Tree("name", spelling), len(parameters)) if not row[0].sup else None
-            )
+            family = laws.family_of(spelling, len(parameters)) if not row[0].sup else None
     for name in (name for row in (*rows[:-1], subject) for name in _names(row)):
         text = plain(name.text)
         facts.forget(name)
         facts.laws[text] = StatedLaw(name, family, parameters if family else (), letters, origin)
         if _INDEPENDENT.search(note) or note.startswith("ind"):
             facts.independent[text] = Independence(note.startswith("iid"), origin)
-    if family == laws.NORMAL:
+    if family is laws.NORMAL:
         _covariance(parameters[1], origin, facts)
 
 

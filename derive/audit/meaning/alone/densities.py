@@ -177,6 +177,8 @@ class JointLaws:
         known = [(self._identity(tree, env), value) for tree, value in pairs]
         if not all(isinstance(cell, arb) for _, own in known for cell in values.entries(own)):
             raise Opaque(f"{call.kids[0].tex} is not defined here")
+        # It may depend on what a derivative shifts, even if that is not written.
+        known += [(key, step) for key, step in env.shifts if plain(key[0]) not in self._conditions]
         given = known[len(parts(call)[0]) :]
         return self._mass(model, dict(known), env) / self._mass(model, dict(given), env)
 

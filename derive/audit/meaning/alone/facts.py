@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from derive.audit.meaning.laws import Family, family_of
 from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.trees import BINDERS, Tree, bold, plain
 from derive.audit.syntax.words import is_density, is_normal
@@ -134,7 +135,7 @@ class StatedStructure:
 @dataclass(frozen=True, eq=False)
 class StatedLaw:
     variable: Tree
-    family: str | None  # of one in `laws`, if it is known
+    family: Family | None  # if it is known
     parameters: tuple[Tree, ...]
     given: frozenset[str]  # the letters behind its bar
     origin: Origin
@@ -301,6 +302,19 @@ class Facts:
         elif not is_indefinite(node):
             hidden = set(map(plain, node.variables))
         return {text: leaf for text, leaf in found.items() if text not in hidden}
+
+
+def law_of(node: Tree, stated: dict[str, StatedLaw]) -> tuple[Family, tuple[Tree, ...]] | None:
+    """The family and the parameters of Beta(x; a, b), or of p(x) where x has a stated law."""
+    head, variable, *rest = node.kids
+    if node.text[:1] in (";", "|") and (family := family_of(head.text, len(rest))):
+        return family, tuple(rest)
+    law = stated.get(plain(variable.text)) if head.tex == "p" and node.text[:1] != "," else None
+    if law and law.family and law.variable.form == variable.form:
+        known = law.given | {plain(n.text) for own in law.parameters for n in own.nodes}
+        if law.given <= {plain(own.text) for own in rest} <= known:
+            return law.family, law.parameters
+    return None
 
 
 def is_indefinite(node: Tree) -> bool:

@@ -4,9 +4,10 @@ import re
 
 from flint import arb
 
-from derive.audit.meaning.alone import densities, functions, laws, values
+from derive.audit.meaning import laws
+from derive.audit.meaning.alone import densities, functions, values
 from derive.audit.meaning.alone.dimensions import rank_of
-from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, wholes_of
+from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, law_of, wholes_of
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
 from derive.audit.meaning.alone.values import Opaque, Value, uniform
@@ -16,7 +17,6 @@ from derive.audit.syntax.trees import Tree, letter, number, plain
 from derive.audit.syntax.words import INDICATORS, is_density
 
 _MEAN = re.compile(r"\\bar\{(.+)\}")
-_ARGUMENT = letter(r"\bullet")
 _COVARIANCES = (r"\Sigma", "K")  # the letter K only with two labels, as in K_uf
 
 
@@ -207,8 +207,8 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
                 inside = inside.binding(inside.key(parameter), argument, memo)
             return inside.value(definition.body)
     if point.reading.conventions:
-        if named := laws.law_of(node, point.roles.laws if point.reading.stated else {}):
-            point.used[f"{head.text} as the {named[0]} density"] = None
+        if named := law_of(node, point.roles.laws if point.reading.stated else {}):
+            point.used[f"{head.text} as the {named[0].__name__} density"] = None
             return density(*named, arguments[0], env)
         if not point.roles.facts.is_function(head.text) and (usual := _usual(node)):
             point.used[f"{head.text} as {usual[1]}"] = None
@@ -253,16 +253,15 @@ def _usual(call: Tree) -> tuple[Rule, str] | None:
 
 def is_conventional(call: Tree) -> bool:
     is_of_laws = densities.is_divergence(call) or densities.is_entropy(call)
-    return bool(_usual(call) or laws.law_of(call, {}) or is_of_laws)
+    return bool(_usual(call) or law_of(call, {}) or is_of_laws)
 
 
-def density(family: str, parameters: tuple[Tree, ...], x: Value, env: Environment) -> Value:
+def density(family: laws.Family, parameters: tuple[Tree, ...], x: Value, env: Environment) -> Value:
     if env.point.reading.other_parameters:
         parameters = laws.otherwise(family, parameters)
-    if family == laws.NORMAL and values.is_array(x):
+    if family is laws.NORMAL and values.is_array(x):
         return functions.normal(x, *map(env.value, parameters))
-    formula = laws.filled(laws.FAMILIES[family].density, _ARGUMENT, parameters)
-    return env.binding(env.key(_ARGUMENT), x).value(formula)
+    return functions.by_rule(laws.density(family), x, *map(env.value, parameters))
 
 
 def spelt(label: Tree, env: Environment) -> str:

@@ -22,6 +22,7 @@ from derive.audit.meaning.alone.shapes import (
     symbols_in,
 )
 from derive.audit.meaning.alone.structures import STRUCTURES, MatrixKind
+from derive.audit.meaning.laws import BINOMIAL
 from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.trees import Tree, letter, letters_in, plain
 from derive.audit.syntax.words import is_density
@@ -189,7 +190,7 @@ class Roles:
                 counts |= node.free_letters & set("kmn")
             elif node.kind == "power" and node.kids[0].core.kind == "neg":
                 counts |= node.kids[1].free_letters
-        trials = (law.parameters[0] for law in self.laws.values() if law.family == "binomial")
+        trials = (law.parameters[0] for law in self.laws.values() if law.family is BINOMIAL)
         self.limits = (self.limits | {x for own in trials for x in own.free_letters}) - {*CONSTANTS}
         self.sizes = (self.limits - self.bound - set("ijt")) | (counts & set("nmNMK"))
         self.indices = (self.indices | self.limits) - self.sizes

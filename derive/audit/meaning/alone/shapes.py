@@ -26,6 +26,7 @@ from derive.audit.meaning.alone.facts import (
     StatedShape,
     symbol_of,
 )
+from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
 
 Symbol = tuple[str, ...]
@@ -144,7 +145,7 @@ class Shapes:
         self.ranges: dict[Tree, Dimension] = {}  # of each sum with no limits, by its variable
         for group in groups:
             self._alike(group)
-        for law in (law for law in laws if law.family == "normal"):
+        for law in (law for law in laws if law.family is NORMAL):
             spread = self.of(law.parameters[1])
             if rank_of(spread):
                 self._want(law.variable, 1)

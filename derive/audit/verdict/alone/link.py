@@ -8,7 +8,8 @@ from functools import cached_property
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.alone import densities, laws
+from derive.audit.meaning import laws
+from derive.audit.meaning.alone import densities
 from derive.audit.meaning.alone.definitions import solved
 from derive.audit.meaning.alone.facts import (
     INDEX_LETTERS,
@@ -17,6 +18,7 @@ from derive.audit.meaning.alone.facts import (
     NamedFormula,
     Origin,
     is_a_name,
+    law_of,
 )
 from derive.audit.meaning.alone.names import is_conventional
 from derive.audit.meaning.alone.points import Interpretation
@@ -383,7 +385,7 @@ class Link:
 
     def _has_ambiguous_parameters(self) -> bool:
         stated = [(law.family, law.parameters) for law in self.roles.laws.values() if law.family]
-        named = [laws.law_of(node, {}) for node in self.roles.nodes if node.kind == "call"]
+        named = [law_of(node, {}) for node in self.roles.nodes if node.kind == "call"]
         return any(laws.is_ambiguous(*own) for own in (*stated, *named) if own)
 
     def _shares_an_unknown(self, equation: Equality, most_others: int) -> bool:
