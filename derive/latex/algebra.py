@@ -32,6 +32,7 @@ from derive.printing.arrangement import (
 )
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.notation import Notation
+from derive.printing.ordered import with_brackets
 from derive.printing.sums import as_sums
 from derive.printing.symbols import Bit, slope_behind
 from derive.printing.tex_text import without_indices
@@ -136,7 +137,7 @@ class AlgebraPrinter:
             expr = expr.args[0]
         open_ended = isinstance(expr, sp.Limit | nodes.Reduction | nodes.Cases | sp.Piecewise)
         open_ended |= isinstance(expr, Summation)
-        open_ended &= not (last or is_dot(expr) or is_bracket(expr))
+        open_ended &= not (last or is_dot(expr) or is_bracket(expr) or with_brackets(expr) != expr)
         is_sum = expr.is_Add and self._with_bits(expr).is_Add
         return bracketed(text) if is_sum or text.startswith("-") or open_ended else text
 
@@ -158,7 +159,7 @@ class AlgebraPrinter:
 
     @LATEX.rule(sp.Mul, nodes.Mean)
     def _product(self, expr: Expr) -> str:
-        expr = as_sums(expr)
+        expr = with_brackets(as_sums(expr))
         weight, rest = expr.as_coeff_Mul()
         is_decimal = decimal(weight) is not None
         negative, top, bottom = split_fraction(rest * sp.sign(weight) if is_decimal else expr)

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.indices import Size
+from derive.core.indices import Position, Size
 from derive.core.summation import Summation
 from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of, is_masked
 from derive.core.variable import Var
@@ -17,6 +17,7 @@ from derive.latex.printer import Printer
 from derive.printing.arrangement import is_bracket
 from derive.printing.forms import Forms
 from derive.printing.matrices.display import named
+from derive.printing.ordered import with_brackets
 from derive.printing.symbols import slope_behind
 
 _FUNCTIONS = {
@@ -70,7 +71,13 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
             yield f"${sign}$ is the derivative in the direction ${printer.direction(along)}$"
     if any(not family_of(delta.args[0]).hidden for delta in whole.atoms(nodes.Delta)):
         yield from [r"$\delta$ is the Kronecker delta"] * (r"\delta_" in tex)
-    if "[" in tex and (whole.has(nodes.Iverson) or any(map(is_bracket, whole.atoms(sp.Piecewise)))):
+    for axis in sorted({var.axis.base for var in symbols if isinstance(var, Position)}):
+        if axis.is_ordered:
+            yield f"${printer.letters[axis]}$ counts from 0 to ${printer(axis.whole.size - 1)}$"
+    cases = whole.atoms(sp.Piecewise)
+    if re.search(r"\[[^]]*(<|\\ge)", tex) and any(with_brackets(x) != x for x in cases):
+        yield "a product is 0 where its condition in square brackets fails"
+    elif "[" in tex and (whole.has(nodes.Iverson) or any(map(is_bracket, cases))):
         yield "a condition in square brackets is 1 if it holds and 0 otherwise"
 
 

@@ -37,6 +37,7 @@ from derive.printing.conditions import on_a_mask, on_labels, restriction
 from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
+from derive.printing.ordered import stretch_of, with_brackets
 from derive.printing.symbols import BetweenEnds, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
@@ -132,7 +133,12 @@ class Printer(AlgebraPrinter):
         inside = replace(self, letters=self.letters.binding(members.axis, spare_first=spare))
         letter = inside.letters[members.axis]
         tests, body = restriction(expr)
-        if counted and not tests and sign != r"\max":
+        if stretch := stretch_of(expr):
+            low, high, body = plain(self(stretch.low)), plain(self(stretch.high)), stretch.term
+            is_max = sign == r"\max"
+            span = rf"_{{{low} \le {letter} \le {high}}}" if is_max else f"_{{{letter}={low}}}"
+            span += "" if is_max else f"^{braced(high)}"
+        elif counted and not tests and sign != r"\max":
             span = rf"_{{{letter}=1}}^{braced(self(members.size))}"
         else:
             which = letter if counted else self._membership(members, letter)
@@ -205,6 +211,8 @@ class Printer(AlgebraPrinter):
     def _cases_by_condition(self, expr: Expr) -> str:
         if (gate := gate_of(expr)) and gate[0] == 1:
             return bracketed(plain(self._relation(gate[1])), "[]")
+        if (product := with_brackets(expr)) != expr:
+            return self._product(product)
         tests = [
             r"\text{otherwise}" if test == sp.true else rf"\text{{if }} {self._relation(test)}"
             for _, test in expr.args

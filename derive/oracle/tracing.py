@@ -157,8 +157,11 @@ class Tracer(Analysis):
                 if (taken := next(true, None)) is not None:
                     trace.ways.add(Way(expr, taken))
                 return
-            places = [place]
+            places, at = [place], tuple(place.get(axis, -1) for axis in axes)
             if visit:
+                if (visited := (record, self._calls, at)) in frame.memo:
+                    return  # a sum may read one maximum in each of its terms
+                frame.memo[visited] = True
                 places = [{**place, expr.range.axis: i} for i, _ in visit(frame, place)]
             values = [argument(frame, at) for at in places for argument in arguments]
             if isinstance(expr, sp.And | sp.Or):
@@ -166,7 +169,6 @@ class Tracer(Analysis):
                 return
             if is_plain and values[0] == values[1]:
                 trace.ties |= {(var, values[0]) for var in expr.free_symbols}
-            at = tuple(place.get(axis, -1) for axis in axes)
             for k, margin in enumerate(_margins(expr, values)):
                 key = (Switch(expr, 0, self._calls), (*at, k))
                 if not visit:

@@ -17,6 +17,7 @@ from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import phi
 from derive.printing.letters import is_hidden
+from derive.printing.ordered import counts_positions
 from derive.printing.symbols import slope_behind, subject_of
 
 
@@ -43,7 +44,7 @@ def ordered_terms(expr: Expr) -> list[Expr]:
 
     def key(term: Expr) -> tuple[Any, ...]:
         rest = term.as_coeff_Mul()[1]
-        is_last = bool(term.is_Rational and term < 0)
+        is_last = bool(term.is_Rational and (term < 0 or counts_positions(expr)))
         is_offset = isinstance(term, Given) and has_names  # v + epsilon
         is_offset |= any(getattr(factor, "is_identity", None) is True for factor in term.args)
         return is_last, is_offset, _bulk(rest), _seniority(rest)

@@ -32,7 +32,7 @@ def counts_positions(expr: Expr) -> bool:
 
 
 def stretch_of(node: nodes.Reduction) -> Stretch | None:
-    """None unless its axis has an order, and limits on that axis say all that its condition does."""
+    """None unless its axis has an order, and limits there say all that its condition does."""
     axis = node.range.axis
     if not axis.base.is_ordered or node.range.conditions:
         return None
