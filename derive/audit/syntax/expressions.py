@@ -421,7 +421,7 @@ class Parser(Cursor):
         if len(arguments) > 1 + (kind == "Cov") or fence.sub is not None:
             return self._opaque(atom, fence)
         under = () if given else self._law(atom.sub)
-        node = Tree("moment", kind, (Tree("label", plain(law), under), *arguments))
+        node = Tree("moment", kind, (Tree("label", plain(law), under, source=atom.sub), *arguments))
         return self.raised(self.raised(node, fence.sup), atom.sup)
 
     def _law(self, row: Row | None) -> tuple[Tree, ...]:
@@ -440,7 +440,8 @@ class Parser(Cursor):
         shown = (atom, replace(fence, text="(", sup=None))
         letters = {a.text for a in _atoms(shown[1].parts[0] + (atom.sub or ())) if a.kind == "name"}
         kids = tuple(map(letter, sorted(letters)))
-        return self.raised(Tree("term", show(shown, whole=True), kids), fence.sup)
+        node = Tree("term", show(shown, whole=True), kids, source=fence.parts[0])
+        return self.raised(node, fence.sup)
 
 
 def _is_a_test(row: Row) -> bool:

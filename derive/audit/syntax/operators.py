@@ -162,12 +162,15 @@ def _optimum(parser: Cursor) -> Tree | None:
         raise NoIdentity("it is about an optimum")
     parser.at += len(atoms)
     first, *among = split(below, *signs.RELATIONS, ":", r"\mid")
+    rest = below[len(first) :]
+    if len(split(below, *signs.ORDERS)) == len(among) + 1 == 3:  # as in 0 ≤ s ≤ t
+        first, rest = among[0], (Glyph("sign", ":"), *below)
     variables = [parser.member(row) for row in split(first, ",")]
     if not all(variable.kind == "name" for variable in variables):
         raise NoIdentity("it is about an optimum")
     variable = Tree("tuple", "(", tuple(variables)) if variables[1:] else variables[0]
     body = _up_to_the_last_use(parser, {own.text for own in variables})
-    place = scripts.label(below[len(first) :] if among else ())
+    place = scripts.label(rest)
     return Tree(
         "optimum", name.replace("sup", "max").replace("inf", "min"), (variable, place, body)
     )

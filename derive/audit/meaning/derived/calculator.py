@@ -43,8 +43,10 @@ class Calculator(Worksheet):
         except (Stuck, DerivationError, ValueError, NotImplementedError):
             return None
 
-    def variable(self, tex: str) -> Given:
-        return self._named(Given(tex), tex)
+    def variable(self, tex: str, is_whole: bool = False) -> Given:
+        var = self._named(Given(tex, **{"integer": True} if is_whole else {}), tex)
+        var.domain = sp.S.Integers if is_whole else var.domain
+        return var
 
     def local(
         self, tex: str, definition: Expr, parameters: tuple[Var, ...] = ()

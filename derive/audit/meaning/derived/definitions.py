@@ -1,6 +1,7 @@
 """Names that a document defines for itself."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sympy import Expr
@@ -9,11 +10,15 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.calculator import DocumentQuantity
 from derive.audit.meaning.derived.reader import TreeReader
 from derive.audit.meaning.derived.reading import Context
+from derive.audit.meaning.derived.sequences import recurrence
 from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, INDEX_SLOTS, is_index
 from derive.audit.meaning.functions import NAMED
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.fences import split
+from derive.audit.syntax.words import rows_in
+from derive.core.indices import Axis
+from derive.core.recurrences import State
 from derive.core.variable import Var
 
 _COMMA = Glyph("sign", ",")
@@ -31,7 +36,9 @@ def is_name(context: Context, row: Row) -> bool:
     stem = re.sub(r"\\\w+\{|\}", "", head.text)
     if (stem.startswith("\\") and stem not in signs.GREEK) or head.text == "e":
         return False  # most likely a macro whose definition was not seen
-    if head.sup is not None and not re.fullmatch(r"[*']|\\text\{.*\}|\\dagger", show(head.sup)):
+    if head.sup is not None and not re.fullmatch(
+        r"[*']|\\text\{.*\}|\\dagger|\(\d\)", show(head.sup)
+    ):
         return False
     match = vocabulary.match(row)
     if match is not None and match.power is None:
@@ -81,7 +88,8 @@ def define(context: Context, left: Row, right: Row) -> None:
                 target = reader.bound[show((atom,))] = context.calculator.variable(show((atom,)))
             parameters.append(target)
             pattern.append(Glyph("sign", f"#{len(parameters)}"))
-        value = reader.value(right)
+        is_recurrent = not left[1:] and _mentions(right, left[0])
+        value = _recurrence(reader, left[0], right) if is_recurrent else reader.value(right)
         if reader.only is not None or reader.doubts:
             raise Unreadable(
                 reader.doubts[0] if reader.doubts else "the definition leaves out a class"
@@ -91,7 +99,7 @@ def define(context: Context, left: Row, right: Row) -> None:
                 raise Unreadable(
                     f"{show(left)} is not in the notation, and its argument is not used"
                 )
-        axes = [axis for axis in sorted(reader.graph.axes(value)) if not axis.hidden]
+        axes = _written(reader.graph.axes(value))
         slots = {reader.free.get(a, ""): slot for a, slot in zip(axes, INDEX_SLOTS, strict=False)}
         head = _with_slots(left[0], reader, slots)
         row: Row = (head,)
@@ -109,6 +117,35 @@ def define(context: Context, left: Row, right: Row) -> None:
     for pattern, value, parameters in context.each(read):
         tex = re.sub("|".join(INDEX_SLOTS), "@", show(pattern))
         context.vocabulary.add(pattern, context.calculator.local(tex, value, parameters))
+
+
+def _mentions(row: Row, head: Glyph) -> bool:
+    """Whether the name stands in the row with other indices."""
+    atoms = (atom for own in rows_in(row) for atom in own)
+    return any((a.text, a.sup) == (head.text, head.sup) and a.sub != head.sub for a in atoms)
+
+
+def _recurrence(reader: TreeReader, head: Glyph, cases: Row) -> Expr:
+    """Its axes are those of its indices. With an accent, it is shaped like the name under that."""
+    vocabulary, stem = reader.vocabulary, re.sub(r"^\\(?:bar|dot)\{(.*)\}$", r"\1", head.text)
+    under = (replace(head, text=stem, sup=None),)
+    if vocabulary.whole(under):
+        axes = reader.graph.axes(reader.value(under))
+    else:
+        letters = reader.parser((replace(head, sup=None),)).whole().kids
+        pairs = ((own, reader.family(own)) for own in letters)
+        axes = frozenset(reader.position(own, base).axis for own, base in pairs if base)
+    state = State.along(re.sub(r"\W", "", head.text), axes, reader.calculator.derivation.owner)
+    state.is_local, state.tex = True, show((head,))
+    slots = {
+        reader.free.get(a, ""): slot for a, slot in zip(_written(axes), INDEX_SLOTS, strict=False)
+    }
+    with vocabulary.having((_with_slots(head, reader, slots),), state):
+        return recurrence(reader.value(cases), state)
+
+
+def _written(axes: Iterable[Axis]) -> list[Axis]:
+    return [axis for axis in sorted(axes) if not axis.hidden]
 
 
 def _with_slots(atom: Glyph, reader: TreeReader, slots: dict[str, str]) -> Glyph:

@@ -10,12 +10,15 @@ from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree
 from derive.core.variable import Var
-from derive.functions import PUBLIC, incomplete
+from derive.functions import PUBLIC, incomplete, student
 
 _MOST_BITS = 20_000
 _TOWER = 3
 _LETTERS: dict[tuple[str, int, int], Rule] = {
     **{key: rule for key, (rule, _) in LETTERS.items() if key[0] != r"\sigma"},
+    ("I", 1, 1): lambda x, order: sp.besseli(order, x),
+    ("T", 1, 1): lambda t, freedom: student.student_cdf(freedom, t),
+    ("T^{-1}", 1, 1): lambda p, freedom: student.student_quantile(freedom, p),
     ("P", 2, 0): incomplete.gammainc,
     ("P^{-1}", 2, 0): incomplete.gammaincinv,
 }
@@ -29,14 +32,14 @@ _FAMILIES = {
 
 
 def is_lettered(row: Row) -> bool:
-    """Whether it starts with a special function of two arguments, such as I_x(a, b)."""
+    """Whether it starts with a special function of several arguments, such as I_x(a, b)."""
     if len(row) < 2 or (row[1].kind, row[1].text) != ("fence", "("):
         return False
     head, count = row[0], len(split(row[1].parts[0], ","))
     text = head.text + "^{-1}" * (show(head.sup or ()) == "-1")
     is_polygamma = text == r"\psi" and show(head.sup or ()).startswith("(")
     key = text, count, len(split(head.sub, ",")) if head.sub else 0
-    return is_polygamma or (count == 2 and key in _LETTERS)
+    return is_polygamma or (sum(key[1:]) > 1 and count < 3 and key in _LETTERS)
 
 
 def lettered(call: Tree, formulas: Expr) -> tuple[Rule, tuple[Tree, ...]]:
@@ -45,7 +48,8 @@ def lettered(call: Tree, formulas: Expr) -> tuple[Rule, tuple[Tree, ...]]:
     if (head.text, head.mark, len(head.kids)) == (r"\psi", 1, 1):
         return sp.polygamma, (*head.kids, *arguments)
     rule = _LETTERS.get((head.text, len(arguments), len(head.kids)))
-    if rule is None or (head.text[0] in _FAMILIES and not formulas.has(*_FAMILIES[head.text[0]])):
+    family = _FAMILIES.get(head.text[0]) if arguments[1:] else None
+    if rule is None or (family and not formulas.has(*family)):
         raise LookupError
     return rule, (*arguments, *head.kids)
 
@@ -57,7 +61,9 @@ def in_a_shape(rule: Rule, places: list[str], arguments: list[Expr]) -> Expr:
         return incomplete.betainc_slope(i, j, *arguments)
     if rule is incomplete.gammainc and i == len(places):
         return incomplete.gammainc_slope(i, *arguments)
-    raise Unreadable("a derivative by place is read only in a shape of I or P")
+    if rule is _LETTERS["T", 1, 1] and i == len(places):
+        return student.student_slope(i, *arguments[::-1])
+    raise Unreadable("a derivative by place is read only in a shape of I, P or T")
 
 
 def apply(name: str, arguments: list[Expr]) -> Expr:

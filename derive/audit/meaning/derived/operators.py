@@ -14,11 +14,13 @@ from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import NONE, Tree
 from derive.authoring.operators import partial
 from derive.calculus.indexing import moved, rebound
+from derive.calculus.order import settled
 from derive.core import nodes
 from derive.core.conditions import NEUTRAL, kept
 from derive.core.indices import Axis, Range, Size
+from derive.core.summation import Summation
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
-from derive.core.variable import Var
+from derive.core.variable import Var, is_whole
 
 _HIGHEST_ORDER = 3
 _REDUCTIONS = {"sum": nodes.Total, "product": nodes.Product, "maximum": nodes.Largest}
@@ -32,10 +34,15 @@ def reduction(scope: EquationScope, tree: Tree) -> Expr:
             with scope.binding(variable, value):
                 terms.append(scope.value(body))
         return vectors.add(terms, scope.graph) if tree.kind == "sum" else sp.Mul(*terms)
-    letter, batch = _range(scope, tree)
+    ordered = _ordered_axis(scope, tree)
+    if ordered is None and _is_over_numbers(scope, tree):
+        return _summation(scope, tree)
+    letter, batch = (variable.tex, ordered.whole) if ordered else _range(scope, tree)
+    ends = list(map(scope.value, tree.kids[1:3])) if ordered else []
     with scope.summing(letter, batch.axis) as axis:
         named_a_class = scope.names_a_class
-        others = []
+        between = ends and settled(sp.And(axis.position >= ends[0], axis.position <= ends[1]))
+        others = [between] if ends else []
         for found in map(scope.condition, tests):
             labels = nodes.symbol_of(found.labels) if isinstance(found, InClass) else None
             if isinstance(labels, Labels) and scope.graph.axes(found.labels) == {axis}:
@@ -51,6 +58,38 @@ def reduction(scope: EquationScope, tree: Tree) -> Expr:
     node = _REDUCTIONS[tree.kind](inside, batch.on(axis).marker)
     is_first_free = batch.axis in scope.graph.axes(inside) or not isinstance(node, nodes.Reduction)
     return node if is_first_free else rebound(node, batch.axis, scope.graph)
+
+
+def _ordered_axis(scope: EquationScope, tree: Tree) -> Axis | None:
+    """The axis whose positions, counted from 0, the limits of a sum or a product are."""
+    variable, low, high = tree.kids[:3]
+    if {low.kind, high.kind} & {"none", "label"} or variable.kind != "name":
+        return None
+    base = scope.family(variable) or _indexed_family(scope, tree)
+    for end in (node for own in (low, high) for node in own.nodes if base is None):
+        size = getattr(match_of(end) and end.source.entry.target, "range", None)
+        base = base or (size.axis.base if isinstance(size, Range) and not end.kids else None)
+    is_from_one = low.tex == "1" and isinstance(scope.value(high), Size)
+    return base if base and base.is_ordered and not is_from_one else None
+
+
+def _is_over_numbers(scope: EquationScope, tree: Tree) -> bool:
+    variable, low, high, _, *tests = tree.kids
+    if tree.kind != "sum" or tests or {low.kind, high.kind} & {"none", "label"}:
+        return False
+    is_an_index = variable.kind == "tuple" or _indexed_family(scope, tree) is not None
+    size, grids = scope.value(high), (own.points for own in scope.vocabulary.derivation.ranges)
+    return not (is_an_index or (low.tex == "1" and (isinstance(size, Size) or size in grids)))
+
+
+def _summation(scope: EquationScope, tree: Tree) -> Expr:
+    variable, low, high, body = tree.kids
+    ends = scope.value(low), scope.value(high)
+    declared = scope.target(variable) if match_of(variable) else None
+    if not (isinstance(declared, Given) and is_whole(declared)) or variable.tex in scope.bound:
+        declared = scope.calculator.variable(variable.tex, is_whole=True)
+    with scope.binding(variable, declared):
+        return Summation(scope.value(body), declared, *ends)
 
 
 def maximum(scope: EquationScope, tree: Tree) -> Expr:
@@ -74,7 +113,7 @@ def _listed_values(scope: EquationScope, tree: Tree) -> list[Expr] | None:
     if low.kind == "label":
         is_a_list = len(low.source) == 1 and low.source[0].text == r"\{"
         return list(map(scope.value, split(low.source[0].parts[0], ","))) if is_a_list else None
-    if high.kind != "number" or low.kind == "none":
+    if high.kind != "number" or (low.kind != "number" and low.free_letters) or low.kind == "none":
         return None
     start, end = scope.value(low), scope.value(high)
     if not (start.is_Integer and end.is_Integer and 0 <= end - start < limits.TERMS):

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.derived import functions, matrices, operators, vectors
+from derive.audit.meaning.derived import chance, functions, matrices, operators, sequences, vectors
 from derive.audit.meaning.derived.resolver import STOP_GRADIENT, match_of
 from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relation
 from derive.audit.meaning.derived.vocabulary import is_index
@@ -16,6 +16,7 @@ from derive.audit.syntax.atoms import Glyph, Row
 from derive.audit.syntax.trees import Tree, bold
 from derive.calculus.indexing import moved
 from derive.core import nodes
+from derive.core.conditions import kept
 from derive.core.entries import Claim
 from derive.core.indices import Range
 from derive.core.symbols import Given, Index, Labels, Quantity, Vector
@@ -81,6 +82,7 @@ class TreeReader(EquationScope):
             raise Unreadable(f"{tree.tex} has primes, and is no function of one number")
         for _ in range(tree.mark):
             target = nodes.Slope(target, *values)
+        target = sequences.with_entries_before(target, self.graph)
         value = nodes.At.of(self.at_its_indices(target, tree), values)
         return self.in_coding(value, own) if isinstance(own, Labels) else value
 
@@ -98,7 +100,8 @@ class TreeReader(EquationScope):
             raise Unreadable(f"{tree.text} is not read against a derivation")
         if tree.text and [vectors.shape(factor, graph) for factor in factors] == ["column"] * 2:
             return vectors.inner(factors[0], factors[1], graph)
-        return vectors.multiply(factors, graph)
+        factors, gate = sequences.gated(factors)
+        return kept(vectors.multiply(factors, graph), gate)
 
     def _power(self, tree: Tree) -> Expr:
         base, exponent = tree.kids
@@ -254,6 +257,8 @@ _RULES: dict[str, Callable[[TreeReader, Tree], Expr]] = {
     "sum": operators.reduction,
     "product": operators.reduction,
     "optimum": operators.maximum,
+    "moment": chance.moment,
+    "term": chance.term,
     "integral": operators.integral,
     "limit": operators.limit,
     "at": operators.evaluated,

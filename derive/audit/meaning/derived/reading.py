@@ -13,6 +13,7 @@ from derive.audit.meaning.derived import matrices, operators, vectors
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reader import TreeReader
 from derive.audit.meaning.derived.scope import Fork, InClass, as_relation
+from derive.audit.meaning.derived.sequences import on_their_axes
 from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, Lexicon
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row, show
@@ -133,6 +134,7 @@ class Context:
                 if len({var in reader.graph.reach(side) for side in sides}) > 1:
                     reader.doubts.append(f"{name} is not in the notation")
             reading = ReadRelation(*sides, relation, names_a_class=reader.names_a_class)
+            reading = replace(reading, region=on_their_axes(sp.Tuple(*sides), reader.graph))
             if reader.only is not None:
                 reading = reading.under(reader.only, self.class_text(reader.only))
             for row in conditions:

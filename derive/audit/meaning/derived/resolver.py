@@ -45,8 +45,8 @@ class DeclaredStyle(words.Style):
         row = parser.row[parser.at :]
         is_elided = any(atom.is_sign(r"\dots") for atom in parser.row)
         match = self.vocabulary.match(row, is_elided=is_elided)
-        if match is None:
-            return None
+        if match is None or (match.length == 1 and _is_of_laws(row)):
+            return self._of_laws(parser) if _is_of_laws(row) else None
         if match.length == 1 and not isinstance(match.entry.target, Quantity) and is_lettered(row):
             return None
         parser.at += match.length
@@ -63,6 +63,11 @@ class DeclaredStyle(words.Style):
             own = (tree, *arguments)
             tree = parser.raised(Tree("call", "," * (len(own) - 2), own), fence.sup)
         return parser.raised(parser.raised(tree, None if primes else match.head_power), match.power)
+
+    def _of_laws(self, parser: words.SymbolParser) -> Tree:
+        head, fence = parser.take(), parser.take()
+        text = f"{head.text}({show(fence.parts[0], whole=True)})"
+        return parser.raised(Tree("term", text, source=fence.parts[0]), fence.sup)
 
     def _are_arguments(self, atom: Glyph | None) -> bool:
         """Nobody brackets a list, or one symbol alone, to multiply by it."""
@@ -96,6 +101,18 @@ class DeclaredStyle(words.Style):
         is_a_mark = words.is_transposition(sup) or show(sup) == "t"
         is_free = show(sup) == r"\top" or not self.vocabulary.match(sup)
         return is_a_mark and ("mathbf" in base.tex or (is_free and show(sup) != "t"))
+
+
+def _is_of_laws(row: Row) -> bool:
+    """As KL(N(0, 1) || N(m, v)) and H[N(m, v)] are."""
+    if len(row) < 2 or row[0].text not in ("KL", "H") or row[1].kind != "fence":
+        return False
+    inside = row[1].parts[0]
+    return (
+        len(inside) > 1
+        and inside[1].text == "("
+        and (inside[0].kind == "word" or "mathcal" in inside[0].text)
+    )
 
 
 def match_of(tree: Tree) -> SymbolMatch | None:

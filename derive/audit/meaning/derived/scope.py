@@ -160,6 +160,12 @@ class EquationScope:
         if isinstance(index, Tree) and match and isinstance(match.entry.target, Choice):
             return self.value(index)
         letter = index if isinstance(index, str) else index.tex
+        if (
+            isinstance(index, Tree)
+            and base.is_ordered
+            and (letter in self.bound or not is_index(letter))
+        ):
+            return self.value(index)  # such as 0, T - 1 or t + 1
         if letter in self.bound or not (is_index(letter) or letter in dict(self.sums)):
             raise Unreadable(
                 f"{letter} is an index, and does not run over an axis of the derivation"

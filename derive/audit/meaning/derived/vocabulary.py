@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -142,6 +143,16 @@ class Lexicon:
             for pair in (("0", "1"), ("-1", "+1")):
                 self._pair_up(entry, pair)
 
+    @contextmanager
+    def having(self, pattern: Row, target: Any) -> Iterator[None]:
+        """With one more symbol, for a while."""
+        entries = self._entries.setdefault(pattern[0].text, [])
+        entries.append(entry := Spelling(_spelt(pattern), target))
+        try:
+            yield
+        finally:
+            entries.remove(entry)
+
     def _store(self, entry: Spelling) -> None:
         entries = self._entries.setdefault(entry.pattern[0].text, [])
         if getattr(entry.target, "is_local", False) or getattr(entry.negative, "is_local", False):
@@ -260,7 +271,8 @@ class Lexicon:
             if wanted.kind == "sign" and wanted.text.startswith("#"):
                 stop = pattern[k + 1].text if k + 1 < len(pattern) else None
                 end = next((j for j in range(at, len(row)) if row[j].text == stop), len(row))
-                end = at + 1 if wanted.text in INDEX_SLOTS else end
+                is_a_formula = any(atom.is_sign("+", "-") for atom in row[at:end])
+                end = at + 1 if wanted.text in INDEX_SLOTS and not is_a_formula else end
                 value, at = row[at:end], end
                 if (
                     not self._fits(wanted.text, value, match)
@@ -279,6 +291,10 @@ class Lexicon:
             foreign = {x for axis, x in self.letters.items() if axis.base is not own.base}
             if is_index(text) or text == r"\cdot":
                 return text not in foreign or own.points is None
+            if own.base.is_ordered and (
+                text.isdigit() or any(a.is_sign("+", "-") for a in value[1:])
+            ):
+                return True
             choice = self.whole(value) if value else None
             is_a_choice = choice is not None and isinstance(choice.entry.target, Choice)
             return is_a_choice or (match.is_elided and bool(re.fullmatch("[1-9A-Z]", text)))
