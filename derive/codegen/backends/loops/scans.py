@@ -24,7 +24,7 @@ def scan_lines(
         room = []
     for value in step.parameters:
         scope.stores[value] = Store(scope.named(value), ir.in_order(value.axes))
-        room += [_room(scope.stores[value], scope)] * bool(value.axes)
+        room += [_room(scope.stores[value], scope)] if value.axes else []
     before, *entries = step.parameters
 
     def copy(source: Var, *targets: Var, at: str = turn) -> list[str]:
