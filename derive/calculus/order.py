@@ -17,6 +17,8 @@ from derive.core.nodes import symbol_of
 from derive.core.symbols import Choice, family_of
 from derive.core.variable import is_whole
 
+INEQUALITIES = (sp.Lt, sp.Le, sp.Gt, sp.Ge)
+
 
 def reaches(axis: Axis, by: Expr) -> Any:
     """The condition that index + `by` is on the axis."""
@@ -41,7 +43,7 @@ def offset_of(position: Expr) -> tuple[Axis, Expr] | None:
 
 def settled(expr: Expr) -> Expr:
     """With each test of positions in one form, or decided if the ends of their axes decide it."""
-    tests = {test: _settled(test) for test in expr.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge)}
+    tests = {test: _settled(test) for test in expr.atoms(*INEQUALITIES)}
     return expr.xreplace({old: new for old, new in tests.items() if new != old})
 
 
@@ -57,8 +59,13 @@ def always(gap: Expr) -> bool:
     return bool(sp.expand_mul(lowest.xreplace(sizes)).is_nonnegative)
 
 
+def gap_of(test: Any) -> Expr:
+    """What an inequality between whole numbers says to be at least 0."""
+    return test.gts - test.lts - int(isinstance(test, sp.Lt | sp.Gt))
+
+
 def _settled(test: Any) -> Any:
-    gap = test.gts - test.lts - int(isinstance(test, sp.Lt | sp.Gt))  # it says gap >= 0
+    gap = gap_of(test)
     weights = gap.as_coefficients_dict()
     positions = sorted((x for x in weights if isinstance(x, Position)), key=lambda x: x.axis)
     is_linear = all(x == 1 or isinstance(x, Position | Size) for x in weights)

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.conditions import parts
 from derive.core.indices import Position, Size
 from derive.core.summation import Summation
 from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of, is_masked
@@ -17,7 +18,7 @@ from derive.latex.printer import Printer
 from derive.printing.arrangement import is_bracket
 from derive.printing.forms import Forms
 from derive.printing.matrices.display import named
-from derive.printing.ordered import with_brackets
+from derive.printing.ordered import counts_positions
 from derive.printing.symbols import slope_behind
 
 _FUNCTIONS = {
@@ -75,8 +76,8 @@ def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
         if axis.is_ordered:
             yield f"${printer.letters[axis]}$ counts from 0 to ${printer(axis.whole.size - 1)}$"
     cases = whole.atoms(sp.Piecewise)
-    if re.search(r"\[[^]]*(<|\\ge)", tex) and any(with_brackets(x) != x for x in cases):
-        yield "a product is 0 where its condition in square brackets fails"
+    if re.search(r"\[[^]]*(<|\\ge)", tex) and any(counts_positions(parts(x)[1]) for x in cases):
+        yield "a condition in square brackets is 1 if it holds, and else makes its product 0"
     elif "[" in tex and (whole.has(nodes.Iverson) or any(map(is_bracket, cases))):
         yield "a condition in square brackets is 1 if it holds and 0 otherwise"
 

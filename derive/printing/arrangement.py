@@ -107,6 +107,8 @@ def _rank(factor: Expr) -> int:
     base = factor.base if factor.is_Pow else factor
     if factor.is_Rational:
         return 0
+    if factor.is_Pow and counts_positions(factor.exp):
+        return 1  # a discount
     hidden = [axis for axis in free_axes(base) if is_hidden(axis)]
     if len(hidden) == 1 and hidden[0].base is not hidden[0]:
         return 11  # a row follows the column of its outer product

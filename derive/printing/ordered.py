@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.order import always
+from derive.calculus.order import INEQUALITIES, always, gap_of
+from derive.calculus.rewriting import rebuild
 from derive.core import nodes
 from derive.core.conditions import NEUTRAL, parts
 from derive.core.graph import free_axes
@@ -37,54 +38,70 @@ def stretch_of(node: nodes.Reduction) -> Stretch | None:
     if not axis.base.is_ordered or node.range.conditions:
         return None
     neutral = NEUTRAL.get(type(node), S.Zero)
-    factors = sp.Mul.make_args(node.body) if neutral == 0 else (node.body,)
-    tests = [parts(factor, neutral)[1] for factor in factors]
-    bounding = [k for k, test in enumerate(tests) if axis in free_axes(test) and _is_whole(test)]
-    ends = {1: [S.Zero], -1: [node.size - 1]}
-    for test in (part for k in bounding for part in sp.And.make_args(tests[k])):
-        if (found := _bound(test, axis.position)) is None:
+    factors = sp.Mul.make_args(with_brackets(node.body)) if neutral == 0 else (node.body,)
+    ends, terms = {1: [S.Zero], -1: [node.size - 1]}, []
+    for factor in factors:
+        term, condition = parts(factor, neutral)
+        is_limit = axis in free_axes(condition) and counts_positions(condition)
+        if condition != sp.true and not (is_limit or term == 1):
             return None
-        ends[found[0]].append(found[1])
+        for test in sp.And.make_args(condition) if is_limit else ():
+            if (found := _bound(test, axis.position)) is None:
+                return None
+            ends[found[0]].append(found[1])
+        terms.append(term if is_limit else factor)
     low, high = (_tightest(ends[side], side) for side in (1, -1))
-    if low is None or high is None or (any(test != sp.true for test in tests) and not bounding):
+    if low is None or high is None:
         return None
-    terms = (parts(x, neutral)[0] if k in bounding else x for k, x in enumerate(factors))
-    return Stretch(low, high, sp.Mul(*terms))
+    known = [axis.position - low, high - axis.position]
+    return Stretch(low, high, _given(sp.Mul(*terms), known))
 
 
-def _is_whole(test: Any) -> bool:
-    return test != sp.true and counts_positions(test)
+def _gap(test: Any) -> Expr | None:
+    is_whole = isinstance(test, INEQUALITIES) and counts_positions(test)
+    return gap if is_whole and _is_linear(gap := gap_of(test)) else None
+
+
+def _is_linear(gap: Expr) -> bool:
+    weights = gap.as_coefficients_dict().items()
+    return all(nodes.symbol_of(x).is_Atom and weight.is_Integer for x, weight in weights)
 
 
 def _bound(test: Any, position: Position) -> tuple[int, Expr] | None:
     """(1, the least position) or (-1, the greatest), if that is what the test says."""
-    if not isinstance(test, sp.Lt | sp.Le | sp.Gt | sp.Ge):
+    if (gap := _gap(test)) is None or abs(side := gap.coeff(position)) != 1:
         return None
-    gap = test.gts - test.lts - int(isinstance(test, sp.Lt | sp.Gt))
-    side = gap.coeff(position)
     end = position - side * gap
-    is_whole = all(weight.is_Integer for weight in end.as_coefficients_dict().values())
-    if abs(side) != 1 or position.axis in free_axes(end) or not is_whole:
-        return None
-    return (int(side), end) if end.is_polynomial() else None
+    return None if position.axis in free_axes(end) else (int(side), end)
 
 
 def _tightest(ends: list[Expr], side: int) -> Expr | None:
     return next((end for end in ends if all(always(side * (end - x)) for x in ends)), None)
 
 
+def _given(expr: Any, known: list[Expr]) -> Any:
+    """Without the tests that follow from one of these formulas being at least 0."""
+    if (gap := _gap(expr)) is not None:
+        return sp.true if any(always(gap - fact) for fact in known) else expr
+    if not expr.has(sp.Piecewise, *INEQUALITIES) or isinstance(expr, nodes.At | nodes.Slope):
+        return expr
+    kept = [fact for fact in known if free_axes(fact).isdisjoint(nodes.bound_axes(expr))]
+    return rebuild(expr, lambda arg: _given(arg, kept))
+
+
 def with_brackets(product: Expr) -> Expr:
     """With each shift that is 0 beyond an end as its entry times a condition in brackets."""
-    factors = []
-    for factor in sp.Mul.make_args(product):
-        value, test = parts(factor)
-        if test != sp.true and value != 1 and counts_positions(test):
-            factors += [with_brackets(value), sp.Piecewise((1, test), (0, True))]
+    pending, factors, tests = list(sp.Mul.make_args(product)), [], []
+    while pending:
+        value, test = parts(factor := pending.pop())
+        if counts_positions(test):
+            tests.append(test)
+            pending += sp.Mul.make_args(value)
         else:
             factors.append(factor)
-    if len(factors) == len(sp.Mul.make_args(product)):
+    if not tests:
         return product
-    flat = [part for factor in factors for part in sp.Mul.make_args(factor)]
-    numbers, others = sp.sift(flat, lambda part: part.is_Rational, binary=True)
-    weight = sp.Mul(*numbers)
-    return sp.Mul(*[weight] * (weight != 1), *others, evaluate=False)
+    gaps = (_gap(part) for test in tests for part in sp.And.make_args(test))
+    known = [gap for gap in gaps if gap is not None]
+    brackets = (sp.Piecewise((1, test), (0, True)) for test in dict.fromkeys(tests))
+    return sp.Mul(*(_given(factor, known) for factor in factors), *brackets)

@@ -11,6 +11,7 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
+from derive.printing.ordered import counts_positions
 
 _MOST_TESTS, _MOST_CASES = 5, 4
 
@@ -31,8 +32,8 @@ def _is_arithmetic(expr: Expr) -> bool:
 
 
 def _brackets(expr: Expr) -> list[Expr]:
-    """The distinctions among its terms and factors."""
-    if isinstance(expr, sp.Piecewise):
+    """The distinctions among its terms and factors. Those of the ends of an axis stay apart."""
+    if isinstance(expr, sp.Piecewise) and not counts_positions(expr.args[0].cond):
         return [expr, *(inner for pair in expr.args for inner in _brackets(pair.expr))]
     return [x for arg in expr.args for x in _brackets(arg)] if _is_arithmetic(expr) else []
 
@@ -58,7 +59,7 @@ def _tabulated(expr: Expr) -> Expr:
         return expr
 
     def value(part: Expr, truth: dict[sp.Symbol, Any]) -> Expr:
-        if isinstance(part, sp.Piecewise):
+        if isinstance(part, sp.Piecewise) and _brackets(part):
             met = (x for x, test in part.args if conditions[test].xreplace(truth) == sp.true)
             return value(next(met, S.NaN), truth)
         return rebuild(part, lambda arg: value(arg, truth)) if _is_arithmetic(part) else part

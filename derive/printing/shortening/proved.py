@@ -13,6 +13,7 @@ from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.budget import OutOfSteps, budget
 from derive.core.errors import DerivationError
+from derive.core.indices import Position
 from derive.core.nodes import Cases, Iverson, Mean, Total, without_floors
 from derive.core.symbols import Indexed, Quantity
 from derive.functions import record_of
@@ -168,6 +169,10 @@ def _is_count(expr: Expr) -> bool:
     return isinstance(expr, Mean | Total) and (is_bracket(expr.body) or _is_count(expr.body))
 
 
+def _subjects(expr: Expr) -> set[Expr]:
+    return expr.atoms(Indexed) | {x for x in expr.atoms(Position) if x.axis.base.is_ordered}
+
+
 def ungated(expr: Expr) -> Expr:
     """A formula that holds or else is 0, as a product with a bracket.
 
@@ -183,7 +188,7 @@ def ungated(expr: Expr) -> Expr:
 
     def is_guarded(factor: Expr) -> bool:
         risks = (risk for risk in _own_risks(factor) if not (risk.is_positive or _is_count(risk)))
-        return any(risk.atoms(Indexed) & test.atoms(Indexed) for risk in risks)
+        return any(_subjects(risk) & _subjects(test) for risk in risks)
 
     guarded, free = sp.sift(sp.Mul.make_args(value), is_guarded, binary=True)
     return sp.Mul(*free, sp.Piecewise((sp.Mul(*guarded), test), (0, True)))

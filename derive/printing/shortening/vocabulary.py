@@ -242,10 +242,14 @@ def _calls(names: list[Quantity]) -> list[Expr]:
 def _readings(name: Expr, positions: Sequence[Position | Choice]) -> Iterator[Expr]:
     """The name, with each of its indices at each of the positions that fit."""
     axes: list[Axis] = sorted(free_axes(name))
-    choices = [[p for p in positions if family_of(p) is axis.base] for axis in axes]
+    choices = [[p for p in positions if _fits(p, axis.base)] for axis in axes]
     for targets in itertools.islice(itertools.product(*choices), 6):
         moves = {a: p for a, p in zip(axes, targets, strict=True) if p != a.position}
         if not moves:
             yield name
         elif isinstance(name, Var) and not (len(axes) > 1 and any(map(is_hidden, moves))):
             yield nodes.Read.of(name, moves)
+
+
+def _fits(position: Expr, base: Axis) -> bool:
+    return base.is_ordered if position.is_Number else family_of(position) is base

@@ -17,6 +17,7 @@ from derive.functions import record_of
 from derive.printing.shortening.shortener import Shortener
 from derive.printing.symbols import BetweenEnds, typed_side, without_bits
 from derive.printing.working.lines import Line, Passage, Words, Working, words
+from derive.printing.working.ordered import along_the_axis
 from derive.verify.lines import LineCheck
 
 Link = tuple[Expr, Words]  # a side of a chain, and why it equals the one before
@@ -49,7 +50,7 @@ class Algebra:
         equation, last = self._equation, result.sides[-1]
         is_claim = isinstance(equation, Claim)
         start = (*[equation] * (not is_claim), typed_side(equation))
-        sums = self._summing(self._steps[0], start[-1])
+        sums = self._summing(self._steps[0], start[-1]) or self._in_order(result)
         links = sums + self._links(self._steps[1:], self._steps[0].after)
         if self._steps[0].before.has(nodes.Slope) and self._steps[0].after.has(sp.Integral):
             inside = self._tidy(self._steps[0].after)
@@ -84,6 +85,19 @@ class Algebra:
         if str(known) != str(typed) and self._shortener.length(known) < 2 * _LONGEST:
             links.insert(0, (known, Words("as differences" if "telesc" in names else "reindexing")))
         return [link for link in links if self._confirms(link[0], step.after)]
+
+    def _in_order(self, result: Line) -> list[Link]:
+        """For an identity along an ordered axis, if its author gave no steps."""
+        claim = self._equation
+        if not isinstance(claim, Claim) or claim.relation != "=" or claim.steps or claim.at:
+            return []
+        left, right = result.sides
+        links = [link for link in along_the_axis(left, right) if link[0] != left]
+        is_sound = all(
+            side == right or (self._shortener.proves(side, left) and self._confirms(side, left))
+            for side, _ in links
+        )
+        return [x for k, x in enumerate(links) if is_sound and x[0] not in dict(links[:k])]
 
     def _links(self, steps: Sequence[Step], start: Expr) -> list[Link]:
         """The sides that these steps pass through, as far as the oracle confirms them."""
