@@ -37,7 +37,7 @@ from derive.printing.conditions import on_a_mask, on_labels, restriction
 from derive.printing.letters import COLUMN, ROW, is_hidden
 from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
-from derive.printing.ordered import stretch_of, with_brackets
+from derive.printing.ordered import Stretch, stretch_of, with_brackets
 from derive.printing.symbols import BetweenEnds, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
@@ -133,7 +133,10 @@ class Printer(AlgebraPrinter):
         inside = replace(self, letters=self.letters.binding(members.axis, spare_first=spare))
         letter = inside.letters[members.axis]
         tests, body = restriction(expr)
-        if stretch := stretch_of(expr):
+        stretch = stretch_of(expr)
+        if members.axis.base.is_ordered and not (stretch or tests or members.conditions):
+            stretch = Stretch(sp.S.Zero, members.size - 1, body)
+        if stretch:
             low, high, body = plain(self(stretch.low)), plain(self(stretch.high)), stretch.term
             is_max = sign == r"\max"
             span = rf"_{{{low} \le {letter} \le {high}}}" if is_max else f"_{{{letter}={low}}}"

@@ -24,7 +24,9 @@ def restriction(reduction: nodes.Reduction) -> tuple[list[Any], Expr]:
         return _index_first(condition, axis), term
     for factor in sp.Mul.make_args(reduction.body):
         value, test = gate_of(factor) or (None, sp.true)
-        term = reduction.body.xreplace({factor: value}) if value is not None else None
+        # Only this factor: a sum inside may have the same condition, on an index of its own.
+        others = (other for other in sp.Mul.make_args(reduction.body) if other is not factor)
+        term = sp.Mul(value, *others) if value is not None else None
         is_where = term != 1 and axis in free_axes(test) and (term == value or _picks(test))
         if is_where or (test.is_Relational and all(map(_is_entry, test.args))):
             return _index_first(test, axis), term
