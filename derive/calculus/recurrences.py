@@ -24,6 +24,7 @@ from derive.core.symbols import Auxiliary, Quantity
 from derive.functions import record_of, sigmoid, slope_of
 
 ADJOINT, TANGENT = "adjoint", "tangent"
+_LONG = 16  # operations in a weight that is better named than written in both start and step
 
 Namer = Callable[[Expr, Quantity], Expr]  # a symbol for a new formula, given the name of the old
 # The derivative of a formula in a state: along a direction, or else in each entry.
@@ -134,9 +135,16 @@ class Unrolled:
         self._in_state, self._in_own_terms = in_state, in_own_terms
         self.node: Recurrence = graph.formula(name)
         self._held = held = self.node.before.copy()
-        step = Replacement(self.node.before, held, graph, _copy)(self.node.step)
+        step = Replacement(self.node.before, held, graph, self._copy)(self.node.step)
         self.released = Replacement(held, self.node.previous(name), graph, self._outside)
         self.start, self.step = self._part(self.node.start), self._part(step)
+
+    def _copy(self, formula: Expr, name: Quantity) -> Quantity:
+        copy = Auxiliary(name.name, **name.assumptions0)
+        copy.definition, copy.axes, copy.order = formula, name.axes, name.order
+        if self._in_own_terms:
+            copy.alias = name.alias if isinstance(name, Auxiliary) else name
+        return copy
 
     def _outside(self, formula: Expr, name: Quantity) -> Expr:
         new = self._auxiliary(formula, name.name)
@@ -205,6 +213,8 @@ class Unrolled:
         passed = moved(passed, {axis: axis.position + node.direction}, graph)
         at_the_end = nodes.Delta(axis.position, node.end)
         last, elsewhere = (_given(weight, at_the_end, truth) for truth in (S.One, S.Zero))
+        if last == elsewhere and sp.count_ops(weight) > _LONG:
+            last = elsewhere = self._auxiliary(factored(weight), f"d_{node.stem}")
         return self._named(axis, last, after, elsewhere + passed, -node.direction)
 
     def onward(self, start: Differential, step: Differential) -> Differential:
@@ -235,13 +245,6 @@ class Unrolled:
         if self._in_own_terms and isinstance(name, Auxiliary):
             name.order = before.order
         return name
-
-
-def _copy(formula: Expr, name: Quantity) -> Quantity:
-    copy = Auxiliary(name.name, **name.assumptions0)
-    copy.definition, copy.axes, copy.order, copy.owner = formula, name.axes, name.order, name.owner
-    copy.alias = name.alias if isinstance(name, Auxiliary) else name
-    return copy
 
 
 def _given(weight: Expr, delta: Expr, truth: Expr) -> Expr:

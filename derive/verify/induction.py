@@ -41,6 +41,7 @@ class Induction:
     base: sp.Tuple | None = None
     step: sp.Tuple | None = None
     assumed: sp.Tuple | None = None  # the step, with the value that the hypothesis gives
+    companions: tuple[Expr, ...] = ()  # what is shown with it to stand in its relation to 0
 
 
 class _Bound(NamedTuple):
@@ -133,22 +134,31 @@ class Inductor:
         def earlier(expr: Expr) -> Expr:
             return moved(expr, {axis: axis.position - way.direction}, graph)
 
-        def proved(argument: Argument, assumed: Expr | None = None) -> Induction:
+        def proved(argument: Argument, assumed: Expr | None = None, *others: Expr) -> Induction:
             statement, step = None if is_general else sides, stepping(sides, way.direction, {})
-            return Induction(_led_by(INDUCTION, argument), way, statement, base, step, assumed)
+            parts = way, statement, base, step, assumed, others
+            return Induction(_led_by(INDUCTION, argument), *parts)
 
         base = at_the_origin(sides)
         if not self._shows(_gap(base), self._relation) or not self._has_values(gap, way, names):
             return None
         for name in names:
             node = graph.formula(name)
-            if node.axis is axis and node.direction == way.direction and graph.axes(gap) <= name.axes:
+            if (
+                node.axis is axis
+                and node.direction == way.direction
+                and graph.axes(gap) <= name.axes
+            ):
                 for before, others in self._hypotheses(gap, name, earlier):
-                    assumed, *more = (stepping(x, way.direction, {name: before}) for x in (sides, *others))
+                    assumed, *more = (
+                        stepping(x, way.direction, {name: before}) for x in (sides, *others)
+                    )
                     if found := self._later(way, _gap(assumed)):
                         starts = (self._shows(at_the_origin(x), self._relation) for x in others)
                         if all(starts) and all(self._later(way, x) for x in more):
-                            return proved(found, assumed if self._relation == "=" else None)
+                            return proved(
+                                found, assumed if self._relation == "=" else None, *others
+                            )
         # The gap itself may stay as it is, or only grow. That needs no entry on its own.
         change = stepping(gap, way.direction, {}) - earlier(stepping(gap, -way.direction, {}))
         found = self._later(way, change, self._relation.replace(">=", ">").replace(">", ">="))
@@ -171,7 +181,9 @@ class Inductor:
         arrays = {name: State.along(name.name, name.axes, None, sign_of(name)) for name in names}
         require_defined(gap.xreplace(arrays), S.Zero, graph, work, everywhere=True)
         own = frozenset.intersection(*(carried_axes(graph.formula(x), graph) for x in names))
-        duties = (duty for duty in work.obligations if not graph.axes(duty.left) <= own - {way.axis})
+        duties = (
+            duty for duty in work.obligations if not graph.axes(duty.left) <= own - {way.axis}
+        )
         back = {array: name for name, array in arrays.items()}
         return all(self._shows(duty.left.xreplace(back), duty.relation) for duty in duties)
 

@@ -12,6 +12,7 @@ from sympy import Expr
 
 from derive.core.indices import Range
 from derive.core.nodes import Slope
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 from derive.oracle.branches import on_kink
@@ -159,6 +160,8 @@ def _at(relation: Relation, point: Point, standard: Standard) -> Trial:
         is_real = verdict is False and refutation.is_real(
             sides, relation.sign, point, place, (a, b), is_near
         )
+        if is_tie and relation.contains(Recurrence):
+            is_real = is_real or refutation.is_a_tie(sides, relation.sign, point, place)
         if is_real or (is_tie and _is_exact_tie(relation, point)):
             first, second = show_apart(a, b)
             text = f"{left.name} is {first} and {right.name} is {second} at {where}"

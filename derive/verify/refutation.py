@@ -56,6 +56,13 @@ def is_real(
         return bool(a - b == gap or abs(a - b - gap) < abs(gap) / 10)
 
 
+def is_a_tie(sides: Sides, sign: str, point: Point, place: Place) -> bool:
+    """That a strict inequality fails where no rounding parts its sides, as at a start of 1."""
+    with suppress(NoEnclosure):
+        return _by_a_bound(sides, sign, point, place, mp.inf)
+    return False
+
+
 def _by_a_bound(sides: Sides, sign: str, point: Point, place: Place, seen: Real) -> bool:
     for bits in _BITS:
         with ctx.workprec(bits), suppress(TooWide):

@@ -29,6 +29,7 @@ from derive.verify import wording
 from derive.verify.assumptions import assumptions_of
 from derive.verify.definitions import Definitions
 from derive.verify.evidence import Argument, Deduction, Evidence, Proof, Status
+from derive.verify.induction import INDUCTION
 from derive.verify.kinks import slope_on_a_kink
 from derive.verify.numeric import Trial
 from derive.verify.proof import prove
@@ -149,6 +150,7 @@ class Verifier:
             return Evidence(Status.UNDECIDED, f"the numeric check did not confirm it: {objection}")
         parts = [*wording.method(self.sheet, equation, trial), *wording.limits(trial, unreached)]
         proof = Proof(lemmas=tuple(sorted(attempt.lemmas)), deductions=tuple(attempt.deductions))
+        parts[:0] = [f"by {INDUCTION}"] * (INDUCTION in proof.argument)
         return self._holding(equation, Status.PROVED, parts, proof)
 
     def _holding(

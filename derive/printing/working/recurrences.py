@@ -1,13 +1,14 @@
 """Tells what rests on a recurrence: its definition, its derivatives, and proofs by induction."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.indexing import moved
+from derive.calculus.order import settled
 from derive.calculus.recurrences import ADJOINT, DerivedState
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
@@ -99,29 +100,50 @@ def induction_working(
     if found is None or (way := found.along) is None or found.step.has(Auxiliary):
         return None
     order = 1 if claim.relation in ("=", ">", ">=") else -1  # the prover has the larger side first
-    typed = sp.Tuple(claim.left, claim.right) if found.statement is None else found.statement[::order]
-    position = way.axis.position
+    typed = (
+        sp.Tuple(claim.left, claim.right)
+        if found.statement is None
+        else sp.Tuple(*found.statement[::order])
+    )
+    position, relation = way.axis.position, claim.relation
+    first = settled(moved(typed, {way.axis: way.origin}, sheet.graph))
+    steps = [typed, *(pair[::order] for pair in (found.step, found.assumed) if pair is not None)]
+    between = "by the hypothesis" * (found.assumed is None)
+    base = _chain([first, found.base[::order]], ["by the start"], "", relation, tidied)
+    step = _chain(steps, ["by the step", "by the hypothesis"], between, relation, tidied)
+    opening = words("We use induction on {}.", position)
+    for other in found.companions:
+        sign = "positive" if relation in ("<", ">") else "not negative"
+        opening += words(f"It also shows that {{}} is {sign}.", other)
+    passages = (
+        (
+            opening + words("At the position {},", way.origin),
+            replace(base, key=f"{claim.name} base"),
+        ),
+        (
+            words("At any other, if it holds at {}, then", position - way.direction),
+            replace(step, key=f"{claim.name} step"),
+        ),
+        (Words("Hence" if found.statement is None else "At the end of the axis, this is"), result),
+    )
+    return Working(tuple(Passage(lead, (line,)) for lead, line in passages))
 
-    def line(key: str, pairs: Iterator[Sequence[Expr]], reasons: Sequence[str]) -> Line:
-        """Down the left sides, and back up the right ones."""
-        lefts, rights = zip(*(map(tidied, pair) for pair in pairs), strict=True)
-        down = _distinct(lefts, reasons)
-        up = [side for side, _ in reversed(_distinct(rights, reasons))]
-        is_equality = claim.relation == "="
-        up = [side for side in up if side != down[-1][0] or not is_equality] if is_equality else up[-1:]
-        sides = (*(side for side, _ in down), *up) if down[1:] or up else (lefts[0], rights[0])
-        whys = [*(why for _, why in down[1:]), *[Words()] * len(sides)][: len(sides) - 1]
-        return Line(f"{claim.name} {key}", sides, relation=claim.relation, reasons=(*whys,))
 
-    first = moved(sp.Tuple(*typed), {way.axis: way.origin}, sheet.graph)
-    base = line("base", iter([first, found.base[::order]]), ["by the start"])
-    pairs = [typed, *(pair[::order] for pair in (found.step, found.assumed) if pair is not None)]
-    step = line("step", iter(pairs), ["by the step", "by the hypothesis"])
-    opening = words("We use induction on {}. Where it is {},", position, way.origin)
-    going_on = words("If the same holds at {}, then", position - way.direction)
-    closing = "Hence" if found.statement is None else "At the end of the axis, this is"
-    passages = (opening, base), (going_on, step), (Words(closing), result)
-    return Working(tuple(Passage(lead, (each,)) for lead, each in passages))
+def _chain(
+    pairs: Sequence[Sequence[Expr]],
+    reasons: Sequence[str],
+    between: str,
+    relation: str,
+    tidied: Callable[[Expr], Expr],
+) -> Line:
+    """Down the left sides of these forms of a claim, and then back up the right ones."""
+    lefts, rights = zip(*(map(tidied, pair) for pair in pairs), strict=True)
+    links = _distinct(lefts, reasons)
+    up = [side for side, _ in reversed(_distinct(rights, reasons))]
+    up = up if relation == "=" else up[-1:]
+    links += zip(up, (Words(between), *[Words()] * len(up)), strict=False)
+    sides, whys = zip(*links, strict=True)
+    return Line("", sides, relation=relation, reasons=whys[1:])
 
 
 def _distinct(sides: Sequence[Expr], reasons: Sequence[str]) -> list[tuple[Expr, Words]]:
