@@ -4,12 +4,13 @@ A port is what the formula is made from: an input, a name, a reduction or a root
 joins these differentials up, so names stay folded.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved, unused
+from derive.calculus.integrals.crossings import drops, jumps_in
 from derive.calculus.rewriting import substitute, unfold
 from derive.core import nodes
 from derive.core.errors import DerivationError
@@ -222,22 +223,39 @@ class Partials:
 
     @RULES.rule(sp.Integral)
     def _leibniz_rule(self, integral: sp.Integral) -> Differential:
-        ((var, low, high),) = integral.limits
-        body = unfold(integral.function, self.graph, {var})
+        def integral_of(body: Expr) -> Expr:
+            node = sp.Integral(body, *integral.limits)
+            return self.known.get(node, node)
+
+        return self.of_integral(integral.function, *integral.limits[0], integral_of)
+
+    def of_integral(
+        self, body: Expr, var: Var, low: Expr, high: Expr, integral_of: Callable[[Expr], Expr]
+    ) -> Differential:
+        """What its ends and its jumps sweep over as they move, and the integrals of its slopes."""
+        body = unfold(body, self.graph, {var})
         parts = []
         for end, sign in ((high, 1), (low, -1)):
             if moving := self.of(end):
-                parts.append(scaled(moving, sign * substitute(body, self.graph, {var: end})))
-        inside = {} if var == self.wrt else self._holding(var).of(body)
-        if any(self.wrt in self.graph.reach(jump) for jump in body.atoms(*_JUMPS)):
-            raise DerivationError("an integral of a function with a jump cannot be differentiated")
-        for port, weight in inside.items():
+                if (value := substitute(body, self.graph, {var: end})).has(sp.zoo, sp.nan):
+                    raise DerivationError(
+                        f"the integrand has no value at the end {end}, which moves; "
+                        "Substitute a variable whose ends stand still"
+                    )
+                parts.append(scaled(moving, sign * value))
+        if var == self.wrt:
+            return summed(parts)
+        jumps = [] if var.is_whole else jumps_in(body, var)
+        if any(self.wrt in self.graph.reach(jump) for jump in jumps):
+            parts += (
+                scaled(self.of(at), fall) for at, fall in drops(body, jumps, var, (low, high))
+            )
+        for port, weight in self._holding(var).of(body).items():
             self.lemmas.add(UNDER_INTEGRAL)
             if var in self.graph.reach(port):
                 raise DerivationError("an integral of a mean or a root cannot be differentiated")
             constant, varying = weight.as_independent(var, as_Add=False)
-            node = sp.Integral(varying, (var, low, high))
-            parts.append({port: constant * self.known.get(node, node)})
+            parts.append({port: constant * integral_of(varying)})
         return summed(parts)
 
     @RULES.rule(Summation)

@@ -130,7 +130,7 @@ class Operation:
         return {key: getattr(self, key) for key in names if key not in _NOT_READ}
 
 
-_NOT_READ = ("target", "outputs", "parameter", "parameters", "body")
+_NOT_READ = ("target", "outputs", "parameter", "parameters", "results", "body")
 
 
 def _leaves(parts: Any) -> Iterator[Expr]:
@@ -350,6 +350,26 @@ class Solve(Operation):
     low: Expr
     high: Expr
     body: tuple[Operation, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Integrate(Operation):
+    """For each entry, integrals or series between two `ends`, by a `routine` of every runtime.
+
+    The body makes `results` from `parameters` alone, entry by entry: an anchor and an offset, whose
+    sum is the variable, and one for each argument. The first result is the log of a weight, and the
+    others are integrated against that. The first output is the log of the unit that the others are
+    in, and they are NaN if they were not found. `marks` are places and widths to guide the routine.
+    """
+
+    outputs: tuple[Value, ...]
+    routine: str
+    arguments: tuple[Var, ...]
+    ends: tuple[Expr, ...]
+    marks: tuple[Expr, ...]
+    parameters: tuple[Value, ...]
+    results: tuple[Value, ...]
+    body: tuple[Map, ...]
 
 
 @dataclass(frozen=True, eq=False)

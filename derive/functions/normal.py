@@ -114,13 +114,6 @@ def _truncated_mean_slopes(low: Expr, high: Expr, width: Expr) -> list[Expr]:
     return [lower * (mean - low), upper * (high - mean), S.Zero]
 
 
-class Bivariate(sp.Function):
-    """The integral of Phi(a + b u) phi(u) from low to high. Only generated code uses it."""
-
-    runtime = "_bivariate"
-    is_real = True
-
-
 _BETWEEN = (S.Reals, S.Reals, S.Reals)
 _MOMENT = (S.Naturals, S.Reals)
 
@@ -140,7 +133,6 @@ register(
     complement=lambda z: Phi(-z),
     difference=PhiBetween,
     log_difference=LogPhiBetween,
-    weighted_integrals={phi: Bivariate},
     kernel="_Phi",
     hint="cdf",
 )

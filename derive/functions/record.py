@@ -76,8 +76,6 @@ class Function:
     # and a small remainder, and the size of argument from which that holds.
     far: Callable[..., tuple[Expr, Any]] | None = None
     sign: Rule | None = None  # if it can be negative, where `logarithm` is that of its size
-    # By a density g: the integral of f(a + b u) g(u), given a, b and the two ends.
-    weighted_integrals: Mapping[type, Rule] = field(default_factory=dict)
     # The t with mean(f(side * (column - t) / width)) = level, given the column, its range's
     # marker, width, level and side. It needs f(-x) = 1 - f(x).
     mixture_quantile: Rule | None = None

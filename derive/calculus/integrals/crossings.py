@@ -114,7 +114,11 @@ def _undone(expr: Expr, level: Expr, x: Expr) -> list[tuple[Expr, Crossing]] | N
 def _of_power(expr: Expr, level: Expr) -> list[Crossing]:
     power = expr.exp if expr.is_Pow else S.One
     if level == 0:
-        return [] if power.is_negative else [Crossing(level, S.One, (bool(power.is_odd and expr.is_Pow),))]
+        return (
+            []
+            if power.is_negative
+            else [Crossing(level, S.One, (bool(power.is_odd and expr.is_Pow),))]
+        )
     size = abs(level) ** (1 / power)
     rate = power * abs(level) / size
     if expr.is_Pow and power.is_odd:
@@ -128,6 +132,14 @@ def switch_of(node: Expr) -> Expr | None:
     if isinstance(node, Relational):
         return node.lhs - node.rhs
     return node.args[0] if isinstance(node, sp.sign | sp.Heaviside) else None
+
+
+def jumps_in(body: Expr, x: Expr) -> list[Expr]:
+    """The tests and the steps that change with x."""
+    calls = ((call, record_of(call)) for call in body.atoms(sp.Function))
+    steps = [call for call, record in calls if record and record.smoothness == "jumps"]
+    tests = body.atoms(Relational) - body.atoms(sp.Eq, sp.Ne)
+    return [jump for jump in sp.ordered([*steps, *tests]) if jump.has(x)]
 
 
 def located(switch: Expr, x: Expr) -> list[Crossing]:
@@ -147,7 +159,9 @@ def drops(body: Expr, jumps: list[Expr], x: Expr, ends: tuple[Expr, Expr]) -> It
     """
     at: dict[Expr, list[tuple[Expr, Crossing]]] = {}
     for jump in jumps:
-        for each in located(switch_of(jump), x):
+        if (switch := switch_of(jump)) is None:
+            raise DerivationError(f"an integral with the jumps of {jump} cannot be differentiated")
+        for each in located(switch, x):
             place = next((p for p in at if sp.cancel(p - each.place) == 0), each.place)
             at.setdefault(place, []).append((jump, each))
     for place, group in at.items():
@@ -158,7 +172,10 @@ def drops(body: Expr, jumps: list[Expr], x: Expr, ends: tuple[Expr, Expr]) -> It
             raise DerivationError("an integral whose jumps may meet cannot be differentiated")
         if sp.expand(fall := before - after) == 0:
             continue
-        rows = [(fall, _between(ends[0], place, ends[1])), (-fall, _between(ends[1], place, ends[0]))]
+        rows = [
+            (fall, _between(ends[0], place, ends[1])),
+            (-fall, _between(ends[1], place, ends[0])),
+        ]
         fall = sp.Piecewise(*rows, (0, True))
         for test in tests.pop():  # those of the inner parts come first, and may need the others
             fall = sp.Piecewise((fall, test), (0, True)) if test != sp.false else S.Zero

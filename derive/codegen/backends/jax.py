@@ -28,6 +28,7 @@ class Jax(Framework):
                 "primitives",
                 "tensors",
                 "loops",
+                "rounds",
                 "kernels",
                 "factorising",
                 "evaluation",
@@ -45,8 +46,8 @@ class Jax(Framework):
         return Dialect("jnp.{}".format, barrier="_as_written", masks=True)
 
     def compiles_slowly(self, module: ModuleType) -> bool:
-        """XLA takes seconds over the incomplete gamma and beta functions."""
-        return hasattr(module, "_tail_rule")
+        """XLA takes seconds over quadrature, and the incomplete gamma and beta functions."""
+        return hasattr(module, "_tail_rule") or hasattr(module, "_refined")
 
     def routes(self, module: ModuleType, export: Export) -> list[Route]:
         import jax  # only now, since workers cannot be forked after it

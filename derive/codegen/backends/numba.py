@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from derive.codegen.backends.loops.function import Definition, compiled
+from derive.codegen.backends.loops.integrals import INTEGRAND
 from derive.codegen.backends.loops.layout import defined, laid_out
 from derive.codegen.backends.numpy import PLAIN, NumPy
 from derive.codegen.backends.target import SPECIAL, Route
@@ -17,7 +18,7 @@ from derive.codegen.training.table import FormulaTable
 from derive.core.entries import Export
 
 _PARTS = ("compiling", "machine", "elementary", "batches", "moments", "search", "ordering")
-_BUILT_ON_KERNELS = ("bivariate", "products", "matrices", "running", "calling")
+_BUILT_ON_KERNELS = ("quadrature", "products", "matrices", "running", "calling")
 _CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {"prange": "numba"}
 
 
@@ -54,7 +55,8 @@ class Numba(NumPy):
         routines = [routine for parts in made for routine in parts.routines]
         code = "\n".join(map(defined, [*routines, *(parts.kernel for parts in made)]))
         groups = {
-            "_compile_passes": [routine.name for routine in routines],
+            "_compile_passes": [x.name for x in routines if INTEGRAND not in x.name],
+            "_compile_integrands": [x.name for x in routines if INTEGRAND in x.name],
             "_compile_special": functions_used(self.runtime, SPECIAL, code),
         }
         calls = (f"{call}({', '.join(names)})" for call, names in groups.items() if names)

@@ -19,13 +19,17 @@ SHARED = tuple(
     f"shared/{part}.py"
     for part in (
         *("conversion", "inputs", "guards", "tensors", "indexed", "ordered", "running"),
-        *("batches", "moments", "kernels", "solvers", "bivariate", "matrices", "scans"),
+        *("batches", "moments", "kernels", "solvers", "matrices", "scans"),
+        *("rounds", "quadrature"),
     )
 )
 # The special functions, which are written for single entries too.
 SPECIAL = tuple(
     f"special/{part}.py"
-    for part in ("elementary", "logistic", "normal", "gamma", "incomplete", "bessel", "student")
+    for part in (
+        *("elementary", "logistic", "normal", "gamma", "incomplete", "bessel", "student"),
+        "quadrature",
+    )
 )
 
 

@@ -154,7 +154,7 @@ def _has_batch(program: Program) -> bool:
 def _is_opaque(program: Program) -> bool:
     """Whether its steps depend on its data or lengths, or it must never hold all pairs at once."""
     for step in ir.walk(program.steps):
-        if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort | ir.Scan):
+        if isinstance(step, ir.Solve | ir.Quantile | ir.Average | ir.Sort | ir.Scan | ir.Integrate):
             return True
         if isinstance(step, ir.Routine) and step.function in IN_PAIRS:
             return True

@@ -25,12 +25,14 @@ from derive.codegen.passes.checks import limits
 from derive.codegen.passes.folds import Folds
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.matrices import Factors
+from derive.codegen.passes.quadrature.calls import Integrals
+from derive.codegen.passes.quadrature.nodes import Height, Integrated
 from derive.codegen.passes.rows import Rows
 from derive.codegen.passes.running import RunningTotal
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.separation import Ordered
 from derive.codegen.passes.table import OperationTable, signless, suffix
-from derive.core import nodes
+from derive.core import chance, nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Position, Range, Size
 from derive.core.matrices import OfMatrix
@@ -44,14 +46,8 @@ from derive.functions.record import even
 RULES: RuleTable[Expr] = RuleTable("the code generator")
 RULES.refuse(
     *(nodes.At, nodes.Slope, nodes.Argmax, nodes.Root, nodes.Product, nodes.LogSum),
-    *(sp.Integral, sp.Limit),
+    *(sp.Integral, sp.Limit, Summation, chance.Expectation, chance.Statistic),
     because="there is no code for a {} that was not worked out",
-)
-
-RULES.refuse(
-    Summation,
-    because="a Sum needs a closed form, or at most 64 terms, to become code; "
-    "a grid (d.grid) sums up to a given count",
 )
 
 
@@ -72,6 +68,7 @@ class Flattener:
         self.table = table
         self._rows = Rows(self.table, self.flat, self.axes, intrinsics)
         self.factors = Factors(table, self.flat, formulas.matrices.texts, self.graph)
+        self._integrals = Integrals(table, self.flat, prepare, self.graph)
         self._folds = Folds(self._rows, self.factors, self.graph, degrees, self._reuse)
         self._along = Along(table, self.flat, self.graph)
         self._flat: dict[Any, Expr] = {}
@@ -199,6 +196,10 @@ class Flattener:
     @RULES.rule(RunningTotal)
     def _running_total(self, expr: RunningTotal) -> Expr:
         return self._along.running(expr)
+
+    @RULES.rule(Height, Integrated)
+    def _by_quadrature(self, expr: Height | Integrated) -> Expr:
+        return self._integrals(expr)
 
     @RULES.rule(p.Std)
     def _standard_deviation(self, expr: p.Std) -> Expr:

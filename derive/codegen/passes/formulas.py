@@ -18,11 +18,14 @@ from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.limits import NormSlopes, without_empty_shares
 from derive.codegen.passes.matrices import MatrixNames
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
+from derive.codegen.passes.quadrature.nodes import OverVariable
+from derive.codegen.passes.quadrature.weights import Weights
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.chains import LogChain, scaled_recurrences
 from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.codegen.passes.tidy import with_joined_residuals
 from derive.core import nodes
+from derive.core.chance import Expectation
 from derive.core.errors import DerivationError
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
@@ -52,6 +55,7 @@ class Formulas:
         self._temporaries: dict[Expr, Quantity] = {}
         self._zero_weights: set[Expr] = set()  # factors of scaled recurrences that may be 0
         self.matrices = MatrixNames(sheet.graph, self.graph)
+        self.weights = Weights(self.graph, self.temporary)
 
     def of(self, quantity: Quantity) -> Expr:
         if quantity not in self._forms:
@@ -150,7 +154,7 @@ class Formulas:
         return outline if _size(outline) <= 2 * limit else self.temporary(form)
 
     def _outline(self, expr: Expr, kept: set[Expr]) -> Expr:
-        if expr in kept or isinstance(expr, sp.Integral | nodes.Root | sp.Piecewise):
+        if expr in kept or isinstance(expr, sp.Integral | OverVariable | nodes.Root | sp.Piecewise):
             return expr
         if isinstance(expr, sp.exp | sigmoid | Phi) and not expr.args[0].has(nodes.Largest):
             return expr.func(self.temporary(expr.args[0])) if _size(expr) > 12 else expr
@@ -188,10 +192,17 @@ class Formulas:
         if not sp.Tuple(form, *behind).has(sp.Integral):
             return {}
         return {
-            self._written_out(integral): self.of(name)
-            for integral, name in self.sheet.known.items()
-            if isinstance(integral, sp.Integral) and not self.sheet.result(name).has(sp.Integral)
+            self._written_out(integral): self.of(name) for integral, name in self._slopes.items()
         }
+
+    @cached_property
+    def _slopes(self) -> dict[Expr, Quantity]:
+        """The derivatives of integrals for which the derivation has found closed forms."""
+        named = (x for x in self.sheet.derivation.equations if isinstance(x, Quantity))
+        slopes = (x for x in named if x.steps and x.definition.has(nodes.Slope))
+        closed = {x for x in slopes if not self.sheet.result(x).has(sp.Integral)}
+        known = self.sheet.known.items()
+        return {x: name for x, name in known if isinstance(x, sp.Integral) and name in closed}
 
     def translate(self, expr: Expr) -> Expr:
         return self._with_diagonals(self._named(stabilise(self._written_out(expr))))
@@ -217,13 +228,10 @@ class Formulas:
             return expr if expr in bound else self.of(expr)
         if isinstance(expr, nodes.Argmax | nodes.Slope | nodes.At | sp.Limit):
             raise DerivationError(f"there is no code for {expr}, which was not worked out")
-        if isinstance(expr, sp.Integral):
-            ((var, *ends),) = expr.limits
-            stand_in = self._bound(var)
-            body = self._written_out(expr.function, bound | {var}).xreplace({var: stand_in})
-            return sp.Integral(body, (stand_in, *(self.temporary(self.translate(e)) for e in ends)))
         if isinstance(expr, Summation) and (terms := expr.written_out()) is not None:
             return self._written_out(terms, bound)
+        if isinstance(expr, sp.Integral | Summation | Expectation):
+            return self._over_a_variable(expr, bound)
         if isinstance(expr, Recurrence):
             return self._recurrence(expr, bound)
         if isinstance(expr, OfMatrix):
@@ -241,6 +249,20 @@ class Formulas:
             # Its slope asks which entry equals it, so both must be the very same floats.
             return nodes.Largest(self._entries(expr.body), expr.args[1])
         return expr
+
+    def _over_a_variable(self, node: Expr, bound: Symbols) -> Expr:
+        (var,), outside = nodes.binder_of(node)
+        stand_in = self._bound(var)
+        body = self._written_out(node.args[0], bound | {var}).xreplace({var: stand_in})
+        parts = [self._written_out(part, bound) for part in outside]
+        if isinstance(node, Expectation):
+            return self.weights.expectation(body, stand_in, node.law.func(*parts))
+        if isinstance(node, Summation):
+            return self.weights.series(body, stand_in, *parts)
+        ends = [self.temporary(self._named(stabilise(end))) for end in parts]
+        if any(known.limits == node.limits for known in self._slopes):
+            return sp.Integral(body, (stand_in, *ends))  # the chain rule will come upon those
+        return self.weights.integral(body, stand_in, *parts)
 
     def _entries(self, body: Expr) -> Expr:
         form = self._named(stabilise(body))
@@ -260,7 +282,7 @@ class Formulas:
 
     def _named(self, expr: Expr) -> Expr:
         """Give z in Phi(z) a name, so that derivatives mention z and not its parts."""
-        if isinstance(expr, sp.Integral):
+        if isinstance(expr, sp.Integral | OverVariable):
             return expr
         expr = rebuild(expr, self._named)
         if isinstance(expr, nodes.Root):

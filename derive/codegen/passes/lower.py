@@ -22,6 +22,8 @@ from derive.codegen.passes.merging import merged
 from derive.codegen.passes.needs import Failures
 from derive.codegen.passes.pairs import Pairs
 from derive.codegen.passes.polynomial import ClassPolynomial, pieces
+from derive.codegen.passes.quadrature.calls import join_integrals
+from derive.codegen.passes.quadrature.nodes import vanishing
 from derive.codegen.passes.recognise import Recogniser
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.passes.scans import scan_along_an_axis
@@ -43,6 +45,8 @@ from derive.core.symbols import Array, Column, Given, Quantity, Vector
 from derive.core.variable import Var
 
 RULES.rule(Recurrence)(scan_along_an_axis)
+
+_ENTRYWISE = (ir.Map, ir.Integrate)
 
 
 class Lowering:
@@ -81,7 +85,9 @@ class Lowering:
     def _arranged(self, expr: Expr) -> Expr:
         if expr not in self._prepared:
             plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
-            careful = self.tidy(self.limits(self.pairs(self.windows(self.recogniser(plain)))))
+            careful = self.tidy(
+                self.limits(self.pairs(self.windows(vanishing(self.recogniser(plain), self.graph))))
+            )
             self._prepared[expr] = self.degrees.absorb(self.gates(careful))
         return self._prepared[expr]
 
@@ -119,13 +125,14 @@ class Lowering:
         else:
             results = self._results(export, forms, maker)
         roots = [*results, *domains, *self._guards(export, results, maker)]
+        join_integrals(maker.table, roots)
         operations = inlined(maker.table, roots)
         _require_inputs(operations.values(), export)
         _require_lengths(operations.values(), lengths)
         if ir.Merge in self.intrinsics:
             operations = merged(maker.table, operations, roots, export)
         steps = schedule(maker.table, operations, roots, results)
-        elementwise = bool(export.arguments) and all(isinstance(step, ir.Map) for step in steps)
+        elementwise = bool(export.arguments) and all(isinstance(x, _ENTRYWISE) for x in steps)
         elementwise &= not any(var.axes or var.is_whole for var in export.arguments)
         scalar = ResultShape.ELEMENTWISE if elementwise else ResultShape.SCALAR
         shapes = tuple(ResultShape.ARRAY if result.axes else scalar for result in export.results)

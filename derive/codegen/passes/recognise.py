@@ -7,10 +7,10 @@ from derive.calculus.chain import Chain
 from derive.calculus.rewriting import factored, rebuild, unfold
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas, is_column_mean
+from derive.codegen.passes.quadrature.nodes import Quadrature, Weight, finished
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.shifts import Shifts
 from derive.core import nodes
-from derive.core.errors import DerivationError
 from derive.core.indices import Size
 from derive.core.symbols import Column, Quantity
 from derive.functions import Phi, phi, sigmoid
@@ -35,7 +35,9 @@ class Recogniser:
 
     def _rewrite(self, expr: Expr) -> Expr:
         if isinstance(expr, sp.Integral):
-            return self._integral(expr)
+            return self(self.formulas.weights.integral(expr.function, *expr.limits[0]))
+        if isinstance(expr, Quadrature | Weight):
+            return self(finished(expr))
         if isinstance(expr, nodes.Root):
             return self._root(expr)
         if (shifted := self._shifts(expr)) is not None:
@@ -161,20 +163,6 @@ class Recogniser:
         rough = -sp.Abs(own.args[0], evaluate=False) if isinstance(own, p.LogBell) else logs
         peak = p.Peak(rough, expr.args[1])
         return peak, nodes.Mean(sp.exp(logs - peak), expr.args[1])
-
-    def _integral(self, integral: sp.Integral) -> Expr:
-        ((u, low, high),) = integral.limits
-        constant, varying = integral.function.as_independent(u, as_Add=False)
-        for call in sp.Mul.make_args(varying):
-            weight, record = varying / call, record_of(call)
-            rule = record.weighted_integrals.get(type(weight)) if record else None
-            if rule and weight.args == (u,) and not (slope := call.args[0].diff(u)).has(u):
-                start = call.args[0].xreplace({u: S.Zero})
-                if not self.graph.axes(sp.Tuple(start, slope, low, high)):
-                    return self(constant * rule(start, slope, low, high))
-        raise DerivationError(
-            "generated code cannot hold an integral; evaluate it with by=[Antiderivative()]"
-        )
 
     def _root(self, root: nodes.Root) -> Expr:
         residual, unknown = root.args

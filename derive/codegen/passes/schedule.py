@@ -15,6 +15,7 @@ from derive.core.variable import Var
 
 _WHOLE = (
     ir.Scan,
+    ir.Integrate,
     ir.Routine,
     ir.Enumerate,
     ir.Restrict,

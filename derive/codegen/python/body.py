@@ -39,6 +39,8 @@ class Body(Statements):
                 self._solve(step)
             elif isinstance(step, ir.Scan):
                 self._scan(step)
+            elif isinstance(step, ir.Integrate):
+                self._integrate(step)
             else:
                 self._step(step)
 
@@ -103,6 +105,21 @@ class Body(Statements):
         parts = self._text(step.start, state), tuple_of(arrays), self.arrays.length(axis)
         scan = call("_scan", name, *parts, f"reverse={step.reverse}")
         self._assign(step.target, scan, (axis, *state))
+
+    def _integrate(self, step: ir.Integrate) -> None:
+        def terms() -> list[str]:
+            (nodes,) = step.parameters[0].axes
+            body = self.dialect.cheapen(ir.Loop(step.results, nodes, step.outputs[0], step.body))
+            self._read |= {*step.results, *(x for inner in body.body for x in inner.operands)}
+            with self.arrays.in_loop(nodes):
+                self._print(body.body)
+            return list(map(self.name, step.results))
+
+        name, layout = self.name.fresh(["integrand"]), self.arrays.order(step.indices)
+        self._define(name, step.parameters, terms)
+        groups = step.arguments, step.ends, step.marks
+        texts = (tuple_of([self._text(x, layout) for x in group]) for group in groups)
+        self._unpack(step.outputs, call(step.routine, name, *texts))
 
     def _average(self, step: ir.Average) -> None:
         def at_point() -> list[str]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.backends.target import Target
-from derive.codegen.ir import Program, ResultShape
+from derive.codegen.ir import Integrate, Program, ResultShape, walk
 from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
@@ -85,7 +85,11 @@ def module_code(
     code = (code + render("objectives.py.jinja", objectives=boosted)).strip()
     footer = target.footer(sheet.derivation.name, functions, table)
     entry = "_call" * bool(private)  # through which a private function is checked
-    needs = bundle((*target.runtime, "boosting.py"), f"{code}\n{footer}\n{entry}")
+    integrates = any(
+        isinstance(x, Integrate) for program, _ in everything for x in walk(program.steps)
+    )
+    files = (*target.runtime, "boosting.py", *["unsettled.py"] * integrates)
+    needs = bundle(files, f"{code}\n{footer}\n{entry}")
     names = sorted(f.record for f in public if f.record)
     names += sorted([*(f.name for f in public), *(objective.name for objective in boosted)])
     source = render(

@@ -316,6 +316,9 @@ def _aliases(program: Program) -> dict[Var, Var]:
         clashes |= {x for x in twice if twice.count(x) > 1}
         renames = {x: old for x, old in renames.items() if old not in clashes or x not in read}
     kept = {*program.results, *(x for s in steps if isinstance(s, ir.Loop) for x in s.outputs)}
+    for step in (step for step in steps if isinstance(step, ir.Integrate)):
+        pairs = zip(step.parameters[2:], step.arguments, strict=True)
+        renames |= {own: outer for own, outer in pairs if outer not in renames}
     return {x: old for x, old in renames.items() if x not in kept}
 
 

@@ -69,7 +69,7 @@ class _Analysis:
         is_narrow = any(x in self.known for x in step.operands)
         if isinstance(step, ir.Loop | ir.Members | ir.Count):
             return
-        if isinstance(step, ir.Routine | ir.Scan):
+        if isinstance(step, ir.Routine | ir.Scan | ir.Integrate):
             raise _NeedsFloat64Error
         if isinstance(step, ir.Moments | ir.Polynomials):
             self.has_plain_numbers = False

@@ -176,7 +176,8 @@ class _Elementwise(_Function):
         body += [f"{array} = np.empty(math.prod({common}))" for array in arrays]
         passed = [f"_flattened({name}, {common})" for name in names]
         body.append(f"_run({', '.join([kernel.name, *passed, *arrays])})")
-        return Compiled(body, [f"_unflattened({x}, {common})" for x in arrays], kernel, [routine])
+        routines = [*(Definition(*own) for own in self.printer.routines), routine]
+        return Compiled(body, [f"_unflattened({x}, {common})" for x in arrays], kernel, routines)
 
 
 def _with_own_results(program: ir.Program) -> tuple[list[ir.Operation], list[Var]]:

@@ -20,6 +20,7 @@ from derive.codegen.backends.loops.entries import (
     start_of,
 )
 from derive.codegen.backends.loops.formulas import FormulaPrinter
+from derive.codegen.backends.loops.integrals import INTEGRAND, call_lines, integrand_parts
 from derive.codegen.backends.loops.nests import ENTRYWISE, Increment, fused, passing
 from derive.codegen.backends.loops.products import is_product, with_products
 from derive.codegen.backends.loops.scans import scan_lines
@@ -264,6 +265,13 @@ class KernelPrinter:
             *self._unless(f"{stage} != _FOUND", "raise ValueError(_UNSOLVED)"),
             f"{self._variable(step.target)} = {search}[_NEXT]",
         ]
+
+    @_step.register
+    def _integrate(self, step: ir.Integrate) -> list[str]:
+        name = f"{self.name}{INTEGRAND}{len(self.routines) + 1}"
+        self.routines.append((name, *integrand_parts(step, self.scope)))
+        room = [line for value in step.outputs for line in self._allocate(value)]
+        return room + call_lines(step, self.scope, name)
 
     @_step.register
     def _scan(self, step: ir.Scan) -> list[str]:

@@ -71,7 +71,7 @@ class Scope:
         moments = (s for s in steps if isinstance(s, ir.Moments))
         self.measured = {c: m for s in moments for c, m in zip(s.outputs, s.classes, strict=True)}
         self._made = {target for step in steps for target in step.targets}
-        self._made |= {x for step in steps if isinstance(step, ir.Scan) for x in step.parameters}
+        self._made |= {x for step in steps for x in getattr(step, "parameters", ())}
         self._extents = program.extents
         self._arguments = {var.name for var in arguments}
         self._taken = {*_AVOIDED, *self._arguments, class_name(program.export.name)}

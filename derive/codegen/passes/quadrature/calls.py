@@ -47,17 +47,19 @@ class Integrals:
         graph: Graph,
     ) -> None:
         self._table, self._flat, self._prepare, self._graph = table, flat, prepare, graph
-        self._by_height: dict[Expr, _Wanted] = {}
 
-    def height(self, node: Height) -> Expr:
+    def __call__(self, node: Height | Integrated) -> Expr:
+        return self._height(node) if isinstance(node, Height) else self._integral(node)
+
+    def _height(self, node: Height) -> Expr:
         parts, x, low, high, marks, routine = node.args
-        parameter = self._table.value(x.name)
+        parameter = self._table.value("point")
         formulas = tuple(self._inside(part, x, parameter) for part in parts)
         ends, marks = (tuple(map(self._flat, some)) for some in ((low, high), marks))
         wanted = self._enter(_Wanted((), parameter, formulas, ends, marks, routine.name))
         return wanted.outputs[0]
 
-    def integral(self, node: Integrated) -> Expr:
+    def _integral(self, node: Integrated) -> Expr:
         """It has a call of its own for now, whose height makes up for the shared one."""
         body, x, height = node.args
         made = self._table.operations[self._flat(self._behind(height))]
@@ -123,7 +125,9 @@ def join_integrals(table: OperationTable, roots: Collection[Var]) -> None:
         formulas = tuple(formula for _, formula in outputs)
         joined[group[0]] = replace(group[0], outputs=(*outputs.values(),), formulas=formulas)
     made: dict[Value, Operation] = {}
-    for step in sorted(dict.fromkeys(table.operations.values()), key=lambda x: stages[x.targets[0]]):
+    for step in sorted(
+        dict.fromkeys(table.operations.values()), key=lambda x: stages[x.targets[0]]
+    ):
         if isinstance(step, _Wanted) and step not in joined:
             continue
         step = joined.get(step, step).rewritten(lambda part: part.xreplace(same))
@@ -139,7 +143,8 @@ def _closed(step: _Wanted) -> ir.Integrate:
     """With its formulas as the body of a function, in which each part is computed once."""
     table, x = OperationTable(()), step.parameter
     arguments = sorted(sp.Tuple(*step.formulas).atoms(Var) - {x}, key=lambda var: var.serial)
-    anchor, offset, *own = (table.value(h, [_NODES]) for h in ("anchor", "offset", *[""] * len(arguments)))
+    hints = "anchor", "offset", *(getattr(var, "hint", var.name) for var in arguments)
+    anchor, offset, *own = (table.value(hint, [_NODES]) for hint in hints)
     inner = dict(zip(arguments, own, strict=True))
 
     def made(expr: Expr) -> Expr:
@@ -149,7 +154,11 @@ def _closed(step: _Wanted) -> ir.Integrate:
             return inner.get(expr, expr)
         if not isinstance(expr, Expr) or expr.is_number:
             return rebuild(expr, made)
-        if expr.could_extract_minus_sign() and signless(-expr)[0] > 0 and (expr.is_Mul or expr.is_Add):
+        if (
+            expr.could_extract_minus_sign()
+            and signless(-expr)[0] > 0
+            and (expr.is_Mul or expr.is_Add)
+        ):
             return -made(-expr)
         if len(terms := coefficients(expr, x) or ()) == 2 and terms[0] != 0:
             # A line keeps its digits however near to its zero the anchor is.
@@ -160,9 +169,16 @@ def _closed(step: _Wanted) -> ir.Integrate:
             return table.pinned(formula.args[0] if isinstance(expr, p.Intermediate) else formula)
         return formula if formula.is_number or formula.is_Atom else table.shared(formula)
 
-    results = tuple(table.add(ir.Map, hint, [_NODES], made(f)) for hint, f in zip(
-        ["level", *["term"] * (len(step.formulas) - 1)], step.formulas, strict=True))
-    table.optional -= {*results}
+    def result(formula: Expr, hint: str) -> Var:
+        value = made(formula)
+        return (
+            table.add(ir.Map, hint, [_NODES], value)
+            if value.is_number
+            else table.pinned(value, hint)
+        )
+
+    hints = "level", *["term"] * (len(step.formulas) - 1)
+    results = tuple(map(result, step.formulas, hints))
     body = tuple(inlined(table, results).values())
     parts = tuple(arguments), step.ends, step.marks, (anchor, offset, *own), results, body
     return ir.Integrate(step.outputs, step.routine, *parts)

@@ -17,7 +17,7 @@ _WAVES = (sp.sin, sp.cos, sp.tan)
 
 
 class Landmarks:
-    """Those of rest * exp(level), in `marks`. The first is `bell`, the normal factor, if it has one.
+    """Those of rest * exp(level), in `marks`. If it has a normal factor, a `bell`, that is first.
 
     `lost` are the arguments of curves that were not solved for, and `is_complete` says that nothing
     else was missed either.
@@ -40,13 +40,15 @@ class Landmarks:
             self._visit(term)
         of_the_level = len(self.lost)
         self._visit(rest)
-        del self.lost[: of_the_level]  # the runtime watches the level for peaks itself
+        del self.lost[:of_the_level]  # the runtime watches the level for peaks itself
 
     def _mark(self, place: Expr, width: Expr) -> None:
         width = S.Zero if width.has(sp.zoo, sp.nan) else width
         known = self.marks.setdefault(place, width)
         if known != width:
-            self.marks[place] = S.Zero if 0 in (known, width) else sp.Min(known, width, evaluate=False)
+            self.marks[place] = (
+                S.Zero if 0 in (known, width) else sp.Min(known, width, evaluate=False)
+            )
 
     def _add(self, argument: Expr, *levels: Expr) -> bool:
         """Where it passes these levels, with the distance in which it changes by 1."""

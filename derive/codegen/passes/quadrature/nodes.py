@@ -8,7 +8,11 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus import partials
-from derive.core.nodes import Binder, Node
+from derive.calculus.rewriting import rebuild
+from derive.codegen.passes.primitives import Weighted
+from derive.core.graph import Graph
+from derive.core.nodes import Binder, Node, symbol_of
+from derive.core.symbols import Quantity
 from derive.functions.record import Primitive, register
 
 
@@ -32,7 +36,7 @@ class OverVariable(Node):
 class Height(OverVariable):
     """args[0] holds the level, the rest, and any formulas that only show whether a grid is fine.
 
-    The two ends follow the variable, then the landmarks, and then the name of the runtime's routine.
+    After the variable come the two ends, the landmarks, and the name of the runtime's routine.
     """
 
 
@@ -61,3 +65,20 @@ def finished(node: Quadrature | Weight) -> Expr:
     body, x = node.args[:2]
     own = [weight for weight in body.atoms(Weight) if weight.args[2] == x]
     return Integrated(body.xreplace(dict.fromkeys(own, S.One)), x, own[0].args[1])
+
+
+def vanishing(expr: Expr, graph: Graph) -> Expr:
+    """An integral whose unit underflows is 0, even if rounding left no digits in that unit."""
+    heights = {x for x in expr.atoms(Quantity) if isinstance(x.definition, Height)}
+    if not heights:
+        return expr
+    expr = rebuild(expr, lambda arg: vanishing(arg, graph))
+    if not expr.is_Mul:
+        return expr
+    units, factors = sp.sift(expr.args, lambda x: isinstance(x, sp.exp), binary=True)
+    unit = sp.Add(*(x.args[0] for x in units))
+    own = heights & {
+        symbol_of(x) for x, weight in unit.as_coefficients_dict().items() if weight > 0
+    }
+    sums, others = sp.sift(factors, lambda x: bool(own & graph.reach(x)), binary=True)
+    return sp.Mul(Weighted(sp.exp(unit), sp.Mul(*sums)) if sums else sp.exp(unit), *others)

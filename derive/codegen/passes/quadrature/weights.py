@@ -76,7 +76,7 @@ class Weights:
         return body.xreplace({var: value})
 
     def _integral(self, body: Expr, x: Var, low: Expr, high: Expr) -> Expr:
-        """An end with a strong singularity goes to infinity, where logarithms reach all its mass."""
+        """An end with a strong singularity goes to infinity, where logarithms reach its mass."""
         body = _with_roots_at_ends(_with_common_factors(body), x, low, high)
         at_low, at_high = (_is_singular(body, x, end) for end in (low, high))
         t, length = self._variable(x.name, *_LINE), high - low

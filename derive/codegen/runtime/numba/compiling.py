@@ -67,6 +67,11 @@ def _compile_passes(*functions: Any) -> None:
         _routine(_fingerprinted(function))
 
 
+def _compile_integrands(*functions: Any) -> None:
+    for function in functions:
+        _inline(_fingerprinted(function))
+
+
 def _compile_special(*functions: Any) -> None:
     """Lets kernels call functions that were written for arrays, with one number at a time."""
     for function in functions:

@@ -18,7 +18,7 @@ from derive.codegen.runtime.shared.rounds import (
     _SETTLED,
     _added,
     _as_columns,
-    _as_rows,
+    _row_by_row,
     _blank_tally,
     _counted,
     _emptied,
@@ -50,6 +50,7 @@ from derive.codegen.runtime.special.quadrature import (
     _finest_step,
     _hidden_peak,
     _node_level,
+    _peak_level,
     _piece_node,
     _probe,
     _within_range,
@@ -91,7 +92,7 @@ def _under_bell(integrand: _Integrand, tally: Any, arguments: Any, marks: Any) -
         tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _BELL_NODES, *columns)
         probes = [_probe(place, *columns[:2]) for place in places]
         is_shared = not any(x.ndim for x in probes)
-        ends = _as_rows(tally[:, :1] if is_shared else tally, -1.0, 1.0, *probes)
+        ends = _row_by_row(tally[:, :1] if is_shared else tally, -1.0, 1.0, *probes)
         outside = _add_on_bell(integrand, _emptied(tally, tally[1]), ends, 1.0, *columns)
         is_inside = _halves(outside[3:])[1] < 1e-9 * _halves(tally[3:])[1]
         is_inside = is_inside.all(0) & (outside[1] == tally[1])
@@ -116,14 +117,20 @@ def _at_nodes(integrand: _Integrand, anchor: Any, offset: Any, stretch: Any, arg
     return _node_level(level, stretch, sum(map(abs, values)), anchor, offset), values
 
 
+def _with_sizes(levels: Any, values: Any) -> Any:
+    return _peak_level(levels, sum(map(abs, values)))
+
+
 def _pieces(like: Any, t: Any, peak: Any, scale: Any, cuts: Any) -> Any:
-    """The nodes at t of each piece, along the first two dimensions. `cuts` has the two ends first."""
+    """The nodes at t on each piece, which is the second dimension. `cuts` has the ends first."""
     low, high, *inner = *cuts, peak
     for last in range(1, len(inner)):
         for k in range(last, 0, -1):
-            inner[k - 1 : k + 1] = (pick(*inner[k - 1 : k + 1]) for pick in (_xp.minimum, _xp.maximum))
+            inner[k - 1 : k + 1] = (
+                pick(*inner[k - 1 : k + 1]) for pick in (_xp.minimum, _xp.maximum)
+            )
     lower, upper = zip(*pairwise((low, *inner, high)), strict=True)
-    return _piece_node(t[:, None], _as_rows(like, *lower), _as_rows(like, *upper), scale)
+    return _piece_node(t[:, None], _row_by_row(like, *lower), _row_by_row(like, *upper), scale)
 
 
 def _highest(levels: Any, *arrays: Any) -> list[Any]:
@@ -139,30 +146,31 @@ def _terms_of(levels: Any, unit: Any, values: Any) -> list[Any]:
 
 
 def _scouted(integrand: _Integrand, layout: Any, cuts: Any, arguments: Any) -> Any:
-    """From a coarse grid, a better layout: a cut at the peak, a scale, and how far the grid goes."""
+    """From a coarse grid, a better layout: a cut at the peak, a scale, and the grid's reach."""
     step = 2 * _GREATEST_REACH / (_PIECE_NODES - 1)
     t = _grid(-_GREATEST_REACH, step, _PIECE_NODES)
     anchors, offsets, stretch = _pieces(layout, t, layout[0], layout[1], cuts)
     levels, values = _at_nodes(integrand, anchors, offsets, stretch, arguments)
     spacing = 2 * step * _xp.cosh(t[:, None])  # of the logs of the offsets
-    top, anchor, offset, span = _highest(levels, anchors, offsets, spacing)
+    top, anchor, offset, span = _highest(_with_sizes(levels, values), anchors, offsets, spacing)
     reach = _floats(_LEAST_REACH)
-    for terms in _terms_of(levels + spacing, top, values):
+    for terms in _terms_of(levels + spacing, _highest(levels)[0], values):
         least = 1e-14 * _highest(abs(terms) * _xp.exp(-spacing))[0]
         far = _highest(_where(abs(terms) > least, abs(t[:, None]) + step, 0.0))[0]
         reach = _xp.maximum(reach, _xp.minimum(far, _floats(_GREATEST_REACH)))
 
     def zoom(k: Any, best: Any, anchor: Any, arguments: Any) -> Any:
         offsets = best[1] * _xp.exp(best[2] * _grid(-1.0, 2 / (_ZOOM_NODES - 1), _ZOOM_NODES))
-        levels = _at_nodes(integrand, anchor, offsets, _xp.log(abs(offsets)), arguments)[0]
+        stretch = _xp.log(abs(offsets))
+        levels = _with_sizes(*_at_nodes(integrand, anchor, offsets, stretch, arguments))
         highest, offset = _highest(levels, offsets)
         is_sharp = highest + _highest(-levels)[0] > 8
-        return _as_rows(best, _where(is_sharp, _GOING, _SETTLED), offset, best[2] / 8)
+        return _row_by_row(best, _where(is_sharp, _GOING, _SETTLED), offset, best[2] / 8)
 
-    best = _as_rows(layout, _where(top > -math.inf, _GOING, _GIVEN_UP), offset, span)
+    best = _row_by_row(layout, _where(top > -math.inf, _GOING, _GIVEN_UP), offset, span)
     status, offset, _ = _refined(best, _ZOOMS, _ZOOM_NODES, zoom, anchor, arguments)
     peak = _within_range(anchor + offset, anchor, *cuts[:2])
-    return _where(status == _GIVEN_UP, layout, _as_rows(layout, peak, abs(offset), reach))
+    return _where(status == _GIVEN_UP, layout, _row_by_row(layout, peak, abs(offset), reach))
 
 
 def _add_on_pieces(
@@ -191,7 +199,7 @@ def _by_pieces(integrand: _Integrand, tally: Any, arguments: Any, ends: Any, mar
         return _updated(layout, is_left, nodes, partial(_scouted, integrand), cuts, arguments)
 
     add = partial(_add_on_pieces, integrand, _PIECE_NODES)
-    columns = _counted(2, scout, _as_rows(tally, cuts[2], scale, _LEAST_REACH)), cuts, arguments
+    columns = _counted(2, scout, _row_by_row(tally, cuts[2], scale, _LEAST_REACH)), cuts, arguments
 
     def start(tally: Any, *columns: Any) -> Any:
         tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
@@ -228,7 +236,10 @@ def _series(term: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
             stretch = _where((points >= ends[0]) & (points <= ends[1]), 0.0, -math.inf)
             level, *values = map(_floats, term(_floats(0), points, *arguments))
             levels = _where(stretch == 0, level, stretch)
-            unit, last = _unit_for(tally, levels), _xp.amax(levels[_SERIES_TERMS - 1 :: _SERIES_TERMS], 0)
+            unit, last = (
+                _unit_for(tally, levels),
+                _xp.amax(levels[_SERIES_TERMS - 1 :: _SERIES_TERMS], 0),
+            )
             terms = _terms_of(levels, unit, values)
             sums, masses = [x.sum(0) for x in terms], [abs(x).sum(0) for x in terms]
             return _added(tally, unit, last, sums, masses, 1.0)
@@ -236,7 +247,8 @@ def _series(term: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
         new = _counted(2**k, run, _emptied(old, old[1]))
         totals = old[3:] * _xp.exp(old[1] - new[1]) + new[3:]
         masses, covered = _halves(totals)[1], (2 ** (k + 1) - 1) * _SERIES_TERMS
-        is_spent = (_halves(new[3:])[1] < 1e-14 * masses).all(0) & (new[2] < new[1] - 40)
+        is_spent = (_halves(new[3:])[1] < 1e-14 * masses).all(0)
+        is_spent &= (new[2] < new[1] - 40) | (new[2] == new[1])
         is_whole = (start - covered <= ends[0]) & (start + covered > ends[1])
         return _judged(new[1], totals, is_spent | is_whole | (new[2] < new[1] - 750))
 

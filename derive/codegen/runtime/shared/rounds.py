@@ -54,7 +54,7 @@ def _as_columns(*groups: Any) -> tuple[Any, Any]:
     return shape, tuple(tuple(flat(_floats(x)) for x in group) for group in groups)
 
 
-def _as_rows(like: Any, *rows: Any) -> Any:
+def _row_by_row(like: Any, *rows: Any) -> Any:
     """Numbers or rows, in one array with as many columns as `like`."""
     zeros = 0.0 * _floats(_counting(like.shape[-1]))
     return _xp.stack([zeros + row for row in rows])
@@ -64,11 +64,11 @@ def _blank_tally(integrand: Callable[..., Any], arguments: Any, shape: Any) -> A
     """One in which no entry is settled."""
     count = len(integrand(_floats(1), _floats(0), *_some_entries(arguments, slice(1)))) - 1
     rows = _GIVEN_UP, _NO_WEIGHT, _NO_WEIGHT, *[0.0] * (2 * count)
-    return _as_rows(_counting(math.prod(shape)), *rows)
+    return _row_by_row(_counting(math.prod(shape)), *rows)
 
 
 def _emptied(tally: Any, unit: Any) -> Any:
-    return _as_rows(tally, _GOING, unit, _NO_WEIGHT, *[0.0] * (len(tally) - 3))
+    return _row_by_row(tally, _GOING, unit, _NO_WEIGHT, *[0.0] * (len(tally) - 3))
 
 
 def _with_status(tally: Any, status: Any) -> Any:
@@ -77,8 +77,8 @@ def _with_status(tally: Any, status: Any) -> Any:
 
 def _added(tally: Any, unit: Any, doubt: Any, sums: Any, masses: Any, share: Any) -> Any:
     """With a share of more sums, which are in a unit no smaller than the tally's."""
-    totals = tally[3:] * _xp.exp(tally[1] - unit) + share * _as_rows(tally, *sums, *masses)
-    return _xp.concatenate([_as_rows(tally, _GOING, unit, _xp.maximum(tally[2], doubt)), totals])
+    totals = tally[3:] * _xp.exp(tally[1] - unit) + share * _row_by_row(tally, *sums, *masses)
+    return _xp.concatenate([_row_by_row(tally, _GOING, unit, _xp.maximum(tally[2], doubt)), totals])
 
 
 def _halves(totals: Any) -> tuple[Any, Any]:
@@ -88,7 +88,7 @@ def _halves(totals: Any) -> tuple[Any, Any]:
 def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
     is_finite = _halves(totals)[1].sum(0) < math.inf
     status = _where(is_finite, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
-    return _xp.concatenate([_as_rows(totals, status, unit, _NO_WEIGHT), totals])
+    return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
 
 
 def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *given: Any) -> Any:

@@ -66,6 +66,11 @@ def _node_level(level: Any, stretch: Any, size: Any, anchor: Any, offset: Any) -
     return _where(is_void, -math.inf, level + stretch)
 
 
+def _peak_level(level: Any, size: Any) -> Any:
+    """The log of what a node adds, for the search. A function that overflows there has no say."""
+    return _where(size < math.inf, level + _xp.log(size), -math.inf)
+
+
 def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
     """How high the weight may rise between three nodes, if they are too far apart to follow it."""
     bend = 2 * level - before - after
