@@ -40,8 +40,8 @@ MISTAKES = {
     LOSS + "d.export('float', [s, y], [loss])": "needs the name 'float' itself",
     LOSS + "d.export('f', [s, y, d.given('np')], [loss])": "needs the name 'np' itself",
     LOSS + "d.text('See {@lost}.')": "no known equation: lost",
-    "x = d.given('x')\ng = d.let('g', Integral(exp(-x**4), (x, 0, batch.mean(s))))\n"
-    "d.export('f', [s], [g])": "cannot hold an integral",
+    "x = d.given('x')\ng = d.let('g', Integral(abs(x - exp(-x)), (x, 0, batch.mean(s))))\n"
+    "d.export('f', [s], [g])": "that place was not found",
     "p = d.given('p', Interval(0, 1))\nd.claim('c', Abs(p), p, at={p: -1})": "outside the domain",
     "d.let('a', (s": "not valid Python",
     "raise SystemExit(0)": "SystemExit",
