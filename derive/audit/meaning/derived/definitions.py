@@ -136,7 +136,7 @@ def _recurrence(reader: TreeReader, head: Glyph, cases: Row) -> Expr:
         pairs = ((own, reader.family(own)) for own in letters)
         axes = frozenset(reader.position(own, base).axis for own, base in pairs if base)
     state = State.along(re.sub(r"\W", "", head.text), axes, reader.calculator.derivation.owner)
-    state.is_local, state.tex = True, show((head,))
+    state.is_local, state.tex = True, f"{head.text}_@"
     slots = {
         reader.free.get(a, ""): slot for a, slot in zip(_written(axes), INDEX_SLOTS, strict=False)
     }

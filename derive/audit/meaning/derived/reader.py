@@ -106,6 +106,8 @@ class TreeReader(EquationScope):
     def _power(self, tree: Tree) -> Expr:
         base, exponent = tree.kids
         if any(matrices.sides(value := self.value(base), self.graph)):
+            if exponent.tex == "T":  # which is also the derivation's letter
+                return matrices.transposed(value, self.graph)
             if exponent.tex.replace(" ", "") in ("-T", r"-\top"):
                 return matrices.power(matrices.transposed(value, self.graph), -sp.S.One, self.graph)
             return matrices.power(value, self._scalar(exponent, "an exponent"), self.graph)

@@ -12,6 +12,7 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import matrices, operators, vectors
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reader import TreeReader
+from derive.audit.meaning.derived.resolver import match_of
 from derive.audit.meaning.derived.scope import Fork, InClass, as_relation
 from derive.audit.meaning.derived.sequences import on_their_axes
 from derive.audit.meaning.derived.vocabulary import CLASS_LETTERS, Lexicon
@@ -26,6 +27,7 @@ from derive.core.symbols import Labels
 from derive.core.variable import Var
 
 T = TypeVar("T")
+_OF_WHOLES = ("sqrt", "abs", "norm", "inner", "entry", *matrices.FUNCTIONS)
 _WHOLE_RANGES = (r"\mathbb{R}", r"\{0,1\}", r"\{-1,1\}", r"\{-1,+1\}", r"\{+1,-1\}")
 
 
@@ -121,6 +123,10 @@ class Context:
                     _dummies(side if isinstance(side, Tree) else self.tree(side))
                 )
 
+        with contextlib.suppress(Unreadable):
+            own = (side if isinstance(side, Tree) else self.tree(side) for side in (left, right))
+            dummies |= dict.fromkeys(_own_argument(*own))
+
         def read(reader: TreeReader) -> ReadRelation:
             reader.bound = {text: self.calculator.variable(text) for text in dummies}
             both = matrices.together([reader.value(left), reader.value(right)], reader.graph)
@@ -177,28 +183,24 @@ class Context:
 
 
 def _dummies(tree: Tree) -> Iterator[str]:
-    """Undeclared letters that stand alone as an argument, such as z in erf(z)."""
+    """Letters that stand alone as an argument, such as z in erf(z), and name no number."""
     for node in tree.nodes:
-        is_applied = node.kind == "function" and node.text not in ("sqrt", "abs", "norm", "inner")
-        lone = (
-            node.kids
-            if is_applied
-            else node.kids[1:]
-            if node.kind in ("call", "derivative")
-            else ()
-        )
-        if node.kind == "at" and node.kids[1].text == r"\bullet":  # as in Φ'(x)
+        lone = node.kids[1:] if node.kind in ("call", "derivative") else ()
+        if node.kind == "function" and node.text not in _OF_WHOLES:
+            lone = node.kids
+        elif node.kind == "at" and node.kids[1].text == r"\bullet":  # as in Φ'(x)
             lone = node.kids[2:3]
         elif node.kind == "symbol":
-            lone = tuple(
-                kid
-                for slot, kid in zip(node.source.slots, node.kids, strict=True)
-                if slot[1].isdigit()
-            )
-        for kid in lone:
-            if (
-                kid.is_letter
-                and kid.text != "e"
-                and (len(kid.text) == 1 or kid.text in signs.GREEK)
-            ):
-                yield kid.text
+            slots = zip(node.source.slots, node.kids, strict=True)
+            lone = tuple(kid for slot, kid in slots if slot[1].isdigit())
+        letters = (kid.text for kid in lone if kid.is_letter and kid.text != "e")
+        yield from (text for text in letters if len(text) == 1 or text in signs.GREEK)
+
+
+def _own_argument(left: Tree, right: Tree) -> Iterator[str]:
+    """The x of θ(x) = 1 / (1 + exp(-x)), even if the derivation has an array x."""
+    is_applied = left.kind == "function" and left.text not in _OF_WHOLES
+    symbols = {node.tex for side in (left, right) for node in side.nodes if match_of(node)}
+    if is_applied and symbols == {left.kids[0].tex} and not left.kids[0].kids:
+        if any(map(matrices.is_whole, getattr(left.kids[0].source.entry.target, "axes", ()))):
+            yield from symbols

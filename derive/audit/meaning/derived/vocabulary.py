@@ -138,6 +138,11 @@ class Lexicon:
         is_call = len(pattern) == 2 and pattern[1].kind == "fence" and pattern[0].text != "e"
         if is_call and isinstance(target, Var) and not target.parameters:
             entries.append(Spelling(pattern[:1], target, looseness=2, drops_arguments=True))
+        indices = split(pattern[0].sub or (), ",")
+        if getattr(target, "is_local", False) and show(indices[-1]) in INDEX_SLOTS[1:]:
+            if is_whole(self.axes_of(target)[-1]):  # without its last index, it is a vector
+                row = replace(pattern[0], sub=(pattern[0].sub or ())[:-2])
+                entries.append(Spelling((row, *pattern[1:]), target))
         for entry in entries:
             self._store(entry)
             for pair in (("0", "1"), ("-1", "+1")):
@@ -146,12 +151,12 @@ class Lexicon:
     @contextmanager
     def having(self, pattern: Row, target: Any) -> Iterator[None]:
         """With one more symbol, for a while."""
-        entries = self._entries.setdefault(pattern[0].text, [])
-        entries.append(entry := Spelling(_spelt(pattern), target))
+        before = list(self.with_head(pattern[0]))
+        self.add(pattern, target)
         try:
             yield
         finally:
-            entries.remove(entry)
+            self._entries[pattern[0].text] = before
 
     def _store(self, entry: Spelling) -> None:
         entries = self._entries.setdefault(entry.pattern[0].text, [])
