@@ -3,9 +3,11 @@
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.recurrences import written_out
 from derive.calculus.work import Stuck, Work
-from derive.core.graph import bound_by
+from derive.core.graph import Graph, bound_by
 from derive.core.nodes import is_linear
+from derive.core.recurrences import Recurrence
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.functions import PUBLIC, record_of
@@ -22,6 +24,10 @@ def require_continuous(function: Expr, var: Var, work: Work) -> None:
         if not node.args or not node.has(var) or isinstance(node, _CONTINUOUS):
             continue
         if is_linear(node) and not bound_by(node):
+            continue
+        if isinstance(node, Recurrence):  # finitely many steps, each continuous in the one before
+            step = written_out(node, node.before, Graph(lambda quantity: quantity.definition))
+            require_continuous(step, node.before, work)
             continue
         if node.is_Pow and node.exp.is_Integer and node.exp > 0:
             continue

@@ -102,7 +102,7 @@ class Formulas:
             guarded.order = quantity.order if quantity.structure else ()
             self.origin[guarded] = quantity
             return guarded
-        if isinstance(quantity, Auxiliary):
+        if isinstance(quantity, Auxiliary) and not isinstance(definition, Recurrence):
             return self.temporary(form, quantity.hint)
         return self._folded(form) if not isinstance(definition, nodes.Slope) else form
 

@@ -56,6 +56,10 @@ class MatrixNames:
         if not isinstance(expr, OfMatrix):
             return rebuild(expr, self)
         symbol, moves = nodes.symbol_of(expr.body), nodes.moves_of(expr.body)
+        if symbol not in self.texts:  # a step's own, at the entries of its recurrence
+            stack = sorted(self._graph.axes(expr.body).difference(expr.bound_axes))
+            symbol, moves = self._named(expr.body, (*stack, *expr.bound_axes), None), {}
+            self.texts[symbol] = "a matrix in a step"
         *stack, row, column = symbol.dimensions
         whole = symbol, row.position, column.position
         if isinstance(expr, Inverse):
@@ -86,6 +90,7 @@ class Factors:
         graph: Graph,
     ) -> None:
         self._table, self._flat, self._texts, self._graph = table, flat, texts, graph
+        self.omitted: Axis | None = None  # in a scan's body, the axis that it runs along
 
     def value(self, node: OfMatrix) -> Expr:
         symbol, moves = nodes.symbol_of(node.body), nodes.moves_of(node.body)
@@ -158,12 +163,13 @@ class Factors:
         refusal: str = "",
         **facts: Any,
     ) -> Value:
-        text = self._texts[symbol]
+        text, layout = self._texts[symbol], tuple(x for x in layout if x is not self.omitted)
         hint = f"{role}_{text}" if text.isidentifier() else role
         parts = f"_{function}", arguments, layout, options, refusal
         return self._table.add(ir.Routine, hint, layout, *parts, **facts)
 
     def _laid(self, formula: Expr, layout: Layout) -> Laid:
+        layout = tuple(axis for axis in layout if axis is not self.omitted)
         if axes_of(formula) != {*layout}:
             formula = self._table.add(ir.Map, "", layout, formula)
         return Laid(self._table.pinned(formula), layout)

@@ -23,6 +23,7 @@ class _InStep(Flattener):
         parts = outer.formulas, outer.prepare, outer.degrees, outer.names, outer.intrinsics
         super().__init__(outer.table, *parts)
         self._outer, self._node, self._held = outer, node, outer._held
+        self.factors.omitted = node.axis
         self.before = self.table.value("before", self.axes(node))
         self.entries: dict[Var, Value] = {}
 

@@ -215,8 +215,15 @@ class NestPrinter:
             return
         self._before[-1].append(taken_in(term))
         if not goes_on:
-            self._before[0].append(f"_fill({store.name}, {start_of(step)})")
+            self._before[0] += self._filling(store, start_of(step))
             self._after[0] += [f"_divide({store.name}, {divisor})"] if divisor else []
+
+    def _filling(self, store: Store, value: str) -> list[str]:
+        """In each turn of a scan, a call would cost more than a short loop does."""
+        if self.scope.room is None or len(store.axes) != 1 or self.block is not None:
+            return [f"_fill({store.name}, {value})"]
+        loop = f"for {self.scope.letter(store.axes[0])} in range(len({store.name})):"
+        return [loop, f"    {self._place(store)} = {value}"]
 
     def _require(self, step: ir.Require) -> None:
         name = self.scope.name((step.target, "raw"), f"unchecked_{self.scope.word(step.target)}")

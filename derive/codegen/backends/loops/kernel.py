@@ -82,7 +82,11 @@ class KernelPrinter:
         scope.stores[value] = Store(scope.named(value), axes, in_block)
         lengths = [scope.length(axis) for axis in axes]
         lengths[:in_block] = [scope.own("most")] * in_block
-        return [f"{scope.named(value)} = np.{how}({shape(lengths)})"] if axes else []
+        lines = [f"{scope.named(value)} = np.{how}({shape(lengths)})"] if axes else []
+        if scope.room is None or block is not None or how != "empty":
+            return lines
+        scope.room += lines
+        return []
 
     def _variable(self, value: Var) -> str:
         self.scope.stores[value] = Store(self.scope.named(value))

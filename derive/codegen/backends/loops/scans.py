@@ -1,6 +1,5 @@
 """Prints a recurrence as one loop over its positions, whose arrays are made before it."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from derive.codegen import ir
@@ -8,14 +7,12 @@ from derive.codegen.backends.loops.scope import Scope, Store, indented, shape
 from derive.core.indices import Axis
 from derive.core.variable import Var
 
-_ROOM = re.compile(r"(\w+) = np\.empty\(")
-
 
 def scan_lines(
     step: ir.Scan, scope: Scope, print_steps: Callable[[Sequence[ir.Operation]], list[str]]
 ) -> list[str]:
     axis, length = step.axis, scope.length(step.axis)
-    turn = scope.name((step, "position"), f"{scope.letter(axis)}_now")
+    turn = scope.letter(axis)
     if step.target not in scope.stores:  # a result has its array already
         layout = (axis, *ir.in_order(step.target.axes - {axis}))
         scope.stores[step.target] = Store(scope.named(step.target), layout)
@@ -38,11 +35,9 @@ def scan_lines(
         return lines
 
     body = [line for pair in zip(step.arrays, entries, strict=True) for line in copy(*pair)]
-    lines = print_steps(step.body)
-    own = {scope.stores[x].name for inner in step.body for x in inner.targets if x in scope.stores}
-    for line in lines:
-        made = _ROOM.match(line)
-        (room if made and made[1] in own else body).append(line)
+    scope.room = room
+    body += print_steps(step.body)
+    scope.room = None
     first = copy(step.start, before, step.target, at=f"{length} - 1" if step.reverse else "0")
     turns = f"{length} - 2, -1, -1" if step.reverse else f"1, {length}"
     body += copy(step.step, before, step.target)

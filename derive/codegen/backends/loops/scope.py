@@ -64,6 +64,7 @@ class Scope:
         self.classes = {s.target: s for s in ir.walk(program.steps) if isinstance(s, ir.Members)}
         # Each message that a kernel can ask for, as a statement that raises it from `fault`.
         self.faults: list[str] = []
+        self.room: list[str] | None = None  # in a scan's body: what is made before its loop
         self.watched: set[Var] = set()  # results whose NaNs are counted as they are written
         steps = list(ir.walk(program.steps))
         self.restricted = {s.members for s in steps if isinstance(s, ir.Restrict | ir.Extend)}
