@@ -11,9 +11,10 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.gating import times
 from derive.calculus.indexing import moved, positions_of, unused
 from derive.calculus.order import offset_of, shifted
-from derive.calculus.partials import Differential, Partials, scaled, times
+from derive.calculus.partials import Differential, Partials, scaled
 from derive.calculus.recurrences import Unrolled, under_one_test
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.gating import times
 from derive.calculus.indexing import moved, unused
 from derive.calculus.integrals.crossings import drops, jumps_in
 from derive.calculus.rewriting import substitute, unfold
@@ -292,25 +293,6 @@ def _compared(relation: type, left: Expr, right: Expr) -> Expr:
     """SymPy's Piecewise can swap the sides of a test between two sums without end."""
     sides = (left - right, 0) if left.is_Add and right.is_Add else (left, right)
     return relation(*sides, evaluate=False)
-
-
-def times(outer: Expr, inner: Expr) -> Expr:
-    """A product that is 0 wherever a factor's case is, even if another is infinite there."""
-    for gated, other in ((inner, outer), (outer, inner)):
-        factors = sp.Mul.make_args(gated)
-        if (gate := next(filter(_is_gate, factors), None)) is not None:
-            rest = other * sp.Mul(*(factor for factor in factors if factor is not gate))
-            if rest.is_number:
-                break
-            rows = ((value if value == 0 else value * rest, test) for value, test in gate.args)
-            return sp.Piecewise(*rows, evaluate=False)
-    if inner.is_Add and all(any(map(_is_gate, sp.Mul.make_args(term))) for term in inner.args):
-        return sp.Add(*(times(outer, term) for term in inner.args))
-    return outer * inner
-
-
-def _is_gate(expr: Expr) -> bool:
-    return isinstance(expr, sp.Piecewise) and any(pair.expr == 0 for pair in expr.args)
 
 
 def scaled(differential: Differential, factor: Expr) -> Differential:

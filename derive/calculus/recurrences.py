@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.gating import times
 from derive.calculus.indexing import moved, positions_of, unused
 from derive.calculus.order import settled
-from derive.calculus.partials import Differential, summed, times
+from derive.calculus.partials import Differential, summed
 from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
 from derive.core.conditions import kept, parts

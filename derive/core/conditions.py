@@ -11,6 +11,8 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.indices import Position
+from derive.core.symbols import Array, Choice, Labels
 
 # What stands for a term that is left out.
 NEUTRAL: dict[type, Expr] = {
@@ -34,6 +36,12 @@ def parts(body: Expr, otherwise: Any = 0) -> tuple[Expr, Any]:
     if isinstance(body, sp.Piecewise) and body.args[1:] == ((S(otherwise), sp.true),):
         return body.args[0].expr, body.args[0].cond
     return body, sp.true
+
+
+def is_selection(test: Any) -> bool:
+    """Whether it is about positions, choices, labels or masks, and not about a formula's branch."""
+    masks = (array.tests for array in test.atoms(Array))
+    return test.has(Position, Choice, Labels, nodes.Unmasked) or any(masks)
 
 
 def terms_of(reduction: nodes.Reduction) -> tuple[Expr, Any]:

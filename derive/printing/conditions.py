@@ -6,10 +6,10 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.conditions import terms_of
+from derive.core.conditions import is_selection, terms_of
 from derive.core.graph import free_axes
-from derive.core.indices import Axis, Position
-from derive.core.symbols import Array, Choice, Labels
+from derive.core.indices import Axis
+from derive.core.symbols import Labels
 from derive.core.variable import Var
 from derive.printing.arrangement import gate_of
 
@@ -27,7 +27,7 @@ def restriction(reduction: nodes.Reduction) -> tuple[list[Any], Expr]:
         # Only this factor: a sum inside may have the same condition, on an index of its own.
         others = (other for other in sp.Mul.make_args(reduction.body) if other is not factor)
         term = sp.Mul(value, *others) if value is not None else None
-        is_where = term != 1 and axis in free_axes(test) and (term == value or _picks(test))
+        is_where = term != 1 and axis in free_axes(test) and (term == value or is_selection(test))
         if is_where or (test.is_Relational and all(map(_is_entry, test.args))):
             return _index_first(test, axis), term
     return [], reduction.body
@@ -35,12 +35,6 @@ def restriction(reduction: nodes.Reduction) -> tuple[list[Any], Expr]:
 
 def _is_entry(expr: Expr) -> bool:
     return isinstance(expr, Var | nodes.Read)
-
-
-def _picks(test: Any) -> bool:
-    """Whether it is about positions, choices or masks."""
-    masks = (array.tests for array in test.atoms(Array))
-    return test.has(Position, Choice, Labels, nodes.Unmasked) or any(masks)
 
 
 def _index_first(condition: Any, axis: Axis) -> list[Any]:

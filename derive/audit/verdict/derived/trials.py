@@ -1,6 +1,7 @@
 """Compares the sides of a reading in mpmath, at irregular points."""
 
 import itertools
+import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from sympy import Expr
 from derive.audit.meaning.derived.calculator import Calculator
 from derive.audit.meaning.derived.reading import ReadRelation
 from derive.core.matrices import OfMatrix
+from derive.core.nodes import Slope
 from derive.core.symbols import Index, Labels, Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
@@ -27,6 +29,7 @@ _DRAWS = 40
 _SEARCHED = 80  # points, of which those with very large batches are tried
 _MATRIX_SIZES = ((3, 2, 3), (4, 3, 2), (3, 4, 3))  # each entry of a slope inverts its matrices anew
 _FAR_MATRICES = 6
+_MOST_SLOPES = 48  # entries. Each is a difference of the whole formula, so of more, a few are drawn
 _SMALL_LABELS = (-1, 1, 1, -1, 1)
 
 
@@ -144,6 +147,8 @@ class OracleTrials:
         places = oracle.places(sp.Tuple(*sides, reading.region), point, reading.within)
         if self.is_costly(reading):
             places = _two_per_class(places, point)
+        elif len(places) > _MOST_SLOPES and oracle.contains(sp.Tuple(*sides), Slope):
+            places = random.Random(str(point)).sample(places, _MOST_SLOPES // 4)
         if reading.region != sp.true:
             inside = self.values(
                 sp.Piecewise((1, reading.region), (0, True)), point, places, digits
