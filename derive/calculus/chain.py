@@ -265,6 +265,8 @@ class Chain:
                 weight = unrolled.released(weight)
             if self._held:
                 weight = weight.xreplace(self._held).xreplace(self.known)
+                if not self.graph.reach(weight).isdisjoint(self._held):  # behind a name of ours
+                    weight = substitute(weight, self.graph, self._held)
             for members in reversed(sums):
                 if members.axis not in axes:
                     weight = members.size * self._mean(weight, members)

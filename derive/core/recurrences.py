@@ -121,6 +121,10 @@ def recurrence_of(name: Expr, graph: Graph) -> Recurrence | None:
     return formula if isinstance(formula, Recurrence) else None
 
 
+def is_in_a_step(expr: Expr, graph: Graph) -> bool:
+    return any(isinstance(var, State) for var in graph.reach(expr))
+
+
 def rests_on_a_recurrence(expr: Expr, graph: Graph) -> bool:
     names = (var for var in graph.reach(expr) if isinstance(var, Quantity))
     return any(formula.has(Recurrence) for formula in (expr, *map(graph.formula, names)))
