@@ -6,7 +6,7 @@ from flint import arb
 
 from derive.audit import limits
 from derive.audit.meaning import laws
-from derive.audit.meaning.alone import densities, gaussians, names, values
+from derive.audit.meaning.alone import densities, gaussians, joint, names, values
 from derive.audit.meaning.alone.facts import law_of
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.shapes import variables_of
@@ -138,7 +138,7 @@ def spelt_out(node: Tree, env: Environment) -> Value | None:
     if not (is_open and (integral := point.roles.joint.as_integral(node))):
         return None
     if node.kind == "call":
-        kind = "the KL divergence" if densities.is_divergence(node) else "entropy"
+        kind = "the KL divergence" if joint.is_divergence(node) else "entropy"
         point.used[f"{node.kids[0].tex} as {kind}"] = None
     return env.value(integral)
 
@@ -329,7 +329,7 @@ def _over_a_law(node: Tree, env: Environment) -> Value | None:
     point, (variable, _, _, body, *_) = env.point, node.kids
     if not (point.reading.conventions and point.roles.joint.sums_over(node)):
         return None
-    key, members = env.key(variable), enumerate(point.roles.joint.members(variable, env))
+    key, members = env.key(variable), enumerate(densities.members(variable, env))
     return values.weighted((w, env.binding(key, x, k).value(body)) for k, (w, x) in members)
 
 
@@ -347,7 +347,7 @@ def _is_bell_shaped(factor: Tree, env: Environment) -> bool:
 def _over_a_normal(node: Tree, env: Environment) -> Value | None:
     """An integral over all of space, some of whose factors make a normal density."""
     point, (variable, _, _, body) = env.point, node.kids
-    if not (point.reading.conventions and densities.is_whole_range(node)):
+    if not (point.reading.conventions and joint.is_whole_range(node)):
         return None
     outside: list[Tree] = []
     while body.kind == "integral" and body.kids[0].form != variable.form:

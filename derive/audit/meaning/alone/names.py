@@ -5,7 +5,7 @@ import re
 from flint import arb
 
 from derive.audit.meaning import laws
-from derive.audit.meaning.alone import densities, functions, values
+from derive.audit.meaning.alone import densities, functions, joint, values
 from derive.audit.meaning.alone.dimensions import rank_of
 from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, law_of, wholes_of
 from derive.audit.meaning.alone.points import Environment, Key
@@ -213,13 +213,13 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
         if not point.roles.facts.is_function(head.text) and (usual := _usual(node)):
             point.used[f"{head.text} as {usual[1]}"] = None
             return functions.by_rule(usual[0], *arguments, *map(env.value, head.kids))
-        if is_density(node) or densities.is_information(node):
+        if is_density(node) or joint.is_information(node):
             point.calls_an_unknown = True
             if not is_density(node):
                 point.used["H and I as entropy and mutual information"] = None
                 return densities.information(node, env)
             point.used[f"{head.text} as a density"] = None
-            return point.roles.joint.density(node, arguments, env)
+            return densities.density(node, arguments, env)
     cells = [cell for argument in arguments for cell in values.entries(argument)]
     if not all(isinstance(cell, arb) for cell in cells):
         raise Opaque(f"{head.tex} is not defined here")
@@ -252,7 +252,7 @@ def _usual(call: Tree) -> tuple[Rule, str] | None:
 
 
 def is_conventional(call: Tree) -> bool:
-    is_of_laws = densities.is_divergence(call) or densities.is_entropy(call)
+    is_of_laws = joint.is_divergence(call) or joint.is_entropy(call)
     return bool(_usual(call) or law_of(call, {}) or is_of_laws)
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from derive.audit.meaning.alone.densities import JointLaws
 from derive.audit.meaning.alone.dimensions import Dimension
 from derive.audit.meaning.alone.facts import (
     CONSTANTS,
@@ -15,6 +14,7 @@ from derive.audit.meaning.alone.facts import (
     StatedShape,
     symbol_of,
 )
+from derive.audit.meaning.alone.joint import JointLaws
 from derive.audit.meaning.alone.shapes import (
     Shapes,
     may_be_a_matrix,

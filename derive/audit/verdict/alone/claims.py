@@ -3,7 +3,7 @@
 from flint import arb
 
 from derive.audit.meaning.alone import values
-from derive.audit.meaning.alone.densities import is_information
+from derive.audit.meaning.alone.joint import is_information
 from derive.audit.meaning.alone.names import is_conventional
 from derive.audit.report import AGREES, CONDITION, DEFINITION, UNCHECKED
 from derive.audit.syntax.trees import Tree

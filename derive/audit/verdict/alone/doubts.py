@@ -12,11 +12,13 @@ from derive.audit.report import CONDITION, UNCHECKED
 from derive.audit.syntax.words import MOMENTS
 from derive.audit.verdict.alone import gaps
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.link import MULTIPLIED
 from derive.audit.verdict.alone.trials import LinkTrial
 
 DOUBTS = Rules()
 rule = DOUBTS.rule
 _ROUNDING = 0.05
+_MOST_TRIED = 6  # readings
 _NESTED = re.compile(r"(?:[yzc]|\\pi|\\sigma)[_^(]")
 _EXPECTATION = re.compile(r"E|\\\w+\{E\}")
 
@@ -37,7 +39,24 @@ def denied(case: Inquiry) -> str | None:
 )
 def approximation(case: Inquiry) -> str | None:
     is_loose = case.setting.is_approximate and (case.setting.is_step or not case.link.named)
-    return "it is among approximations, or follows a ∝" if is_loose else None
+    return "it is among approximations" if is_loose else None
+
+
+@rule(
+    UNCHECKED,
+    fires=r"$$p(x) \propto 2 e^{-(x - m)^2} = e^{-x^2 + 2 m x}$$",
+    spares=r"$$p(x) \propto e^{-(x - m)^2} = e^{-x^2 - 2 m x - m^2}$$",
+)
+def dropped_constant(case: Inquiry) -> str | None:
+    """After a ∝, authors write = for what is equal but for a constant factor."""
+    link = case.link
+    if not case.setting.follows_a_proportion:
+        return None
+    for reading in list(case.failed)[:_MOST_TRIED] if link.variables else ():
+        with contextlib.suppress(values.Undecided):
+            if LinkTrial(link, reading, MULTIPLIED, link.variables).holds():
+                return "it follows a ∝, and holds only up to a constant factor"
+    return None if link.variables else "it follows a ∝, in a variable that is not named"
 
 
 @rule(UNCHECKED, fires=r"$0.33 \cdot 3 = 1$", spares=r"$0.3 \cdot 3 = 1.2$")

@@ -9,7 +9,7 @@ from functools import cached_property
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning import laws
-from derive.audit.meaning.alone import densities
+from derive.audit.meaning.alone import joint
 from derive.audit.meaning.alone.definitions import solved
 from derive.audit.meaning.alone.facts import (
     INDEX_LETTERS,
@@ -296,9 +296,7 @@ class Link:
         roles, facts = self.roles_under(reading), self.facts
         texts = {plain(name.text) for name in roles.names}
         has_conventions = any(
-            is_density(n)
-            or densities.is_information(n)
-            or (n.kind == "call" and is_conventional(n))
+            is_density(n) or joint.is_information(n) or (n.kind == "call" and is_conventional(n))
             for n in roles.nodes
         )
         has_conventions |= any(map(roles.joint.as_integral, roles.moments))

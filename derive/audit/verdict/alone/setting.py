@@ -14,7 +14,11 @@ _DENIAL = re.compile(
     re.IGNORECASE,
 )
 _THEN = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
-_APPROXIMATION = re.compile(r"approximat|Taylor|neglect|ignor|asymptotic", re.IGNORECASE)
+_APPROXIMATION = re.compile(
+    r"(?<!variational )approximat(?!\w+ (?:posterior|distribution|inference))"
+    r"|Taylor|neglect|ignor|asymptotic",
+    re.IGNORECASE,
+)
 _ANEW = re.compile(
     r"\b(?:defin\w+|denot\w+|instead|another|alternativ\w+|similarly|likewise|or|case|modif\w+"
     r"|replac\w+|chang\w+|variant|version|now (?:consider|use|take|let))\b",
@@ -54,10 +58,12 @@ class Setting:
 
     @property
     def is_approximate(self) -> bool:
-        signs = (relation.text for relation in self.statement.relations[: self.k])
-        return bool(_APPROXIMATION.search(self.item.words)) or (
-            self.sign == "=" and r"\propto" in signs
-        )
+        return bool(_APPROXIMATION.search(self.item.words))
+
+    @property
+    def follows_a_proportion(self) -> bool:
+        earlier = self.statement.relations[: self.k]
+        return self.sign == "=" and any(relation.text == r"\propto" for relation in earlier)
 
     @property
     def is_posed(self) -> bool:

@@ -68,6 +68,12 @@ class OracleTrials:
     def is_costly(self, reading: ReadRelation) -> bool:
         return self.oracle.is_costly(sp.Tuple(*reading.sides))
 
+    def _is_dense(self, expr: Expr) -> bool:
+        """Whether it has matrices or a slope along a sequence, whose cost grows fast with size."""
+        axes = (axis.base for var in self.graph.reach(expr) for axis in var.axes)
+        is_along = expr.has(Slope) and any(axis.is_ordered for axis in axes)
+        return is_along or self.oracle.contains(expr, OfMatrix)
+
     def points(self, reading: ReadRelation, first: int = 0) -> Iterator[Point]:
         """The first has few samples, so that a counterexample is short."""
         symbols = self.symbols(reading)
@@ -75,7 +81,7 @@ class OracleTrials:
         for seed in range(first, first + _DRAWS if symbols else 1):
             small: Point | None
             small = {labels[0]: _SMALL_LABELS} if len(labels) == 1 and seed == 0 else None
-            if small is None and self.oracle.contains(sp.Tuple(*reading.sides), OfMatrix):
+            if small is None and self._is_dense(sp.Tuple(*reading.sides)):
                 small = with_sizes(symbols, _MATRIX_SIZES[seed % len(_MATRIX_SIZES)])
             yield ordinary_point(symbols, seed, small)
 
@@ -97,9 +103,7 @@ class OracleTrials:
             if any(isinstance(value, Copies) for value in point.values())
         )
         points = filter(is_valid, itertools.chain(sized, wide_points(symbols, largest)))
-        return itertools.islice(
-            points, _FAR_MATRICES if self.oracle.contains(both, OfMatrix) else None
-        )
+        return itertools.islice(points, _FAR_MATRICES if self._is_dense(both) else None)
 
     def run(
         self, reading: ReadRelation, points: Iterable[Point], wanted: int, digits: int | None = None
