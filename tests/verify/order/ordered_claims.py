@@ -150,9 +150,9 @@ def record_with(left, relation, right):
     twin = time.twin(index="l")
     names = vars(sp) | {name: getattr(derive, name) for name in derive.__all__}
 
-    def let(formula):
-        names["it"] = d.let("it", formula)
-        return names["it"]
+    def let(formula, name="it"):
+        names[name] = d.let(name, formula)
+        return names[name]
 
     names |= {
         **{"B": batch, "T": time, "L": twin, "let": let},
