@@ -14,6 +14,7 @@ from derive.codegen.passes.stable.logarithms import (
 from derive.codegen.passes.stable.normal import mills_ratio
 from derive.codegen.passes.stable.terms import is_positive, powers, spread
 from derive.core import nodes
+from derive.core.conditions import kept, parts
 from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
 from derive.functions import phi, record_of, sigmoid
@@ -151,7 +152,8 @@ def _is_divisor(factor: Expr) -> bool:
 
 
 def _is_exposed(term: Expr) -> bool:
-    return any(is_exponential(b**n) and not isinstance(b, Share) for b, n in powers(term))
+    factors = powers(parts(term)[0])
+    return any(is_exponential(b**n) and not isinstance(b, Share) for b, n in factors)
 
 
 def _into_sum(expr: Expr, divisor: Expr) -> Expr | None:
@@ -164,7 +166,7 @@ def _into_sum(expr: Expr, divisor: Expr) -> Expr | None:
             continue
         terms = sp.Add.make_args(total.body if is_mean else total)
         if all(_is_exposed(term) for term in terms):
-            body = sp.Add(*(term * divisor for term in terms))
+            body = sp.Add(*(kept(value * divisor, test) for value, test in map(parts, terms)))
             return expr / total / divisor * (nodes.Mean(body, total.args[1]) if is_mean else body)
     return None
 
