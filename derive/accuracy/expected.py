@@ -21,6 +21,7 @@ from derive.oracle.frame import Place
 from derive.oracle.matrices import ROUNDING
 from derive.oracle.points import Point, nudged
 from derive.oracle.reference import MOST_DIGITS, Oracle
+from derive.oracle.rough import ROUGH_DIGITS
 from derive.oracle.special import Real, Undefined, Unreliable
 from derive.oracle.tracing import BRANCHING
 
@@ -69,10 +70,18 @@ class Expected:
     """
 
     def __init__(
-        self, oracle: Oracle, expr: Expr, point: Point, precision: Precision = DOUBLE
+        self,
+        oracle: Oracle,
+        expr: Expr,
+        point: Point,
+        precision: Precision = DOUBLE,
+        is_quick: bool = False,
     ) -> None:
+        """If it `is_quick`, the first evaluation of an integral has no certificate."""
         self._oracle, self._expr, self._point, self._precision = oracle, expr, point, precision
-        self._ladder = _QUADRATURE_LADDER if oracle.integrates(expr) else _LADDER
+        self._ladder: tuple[int, ...] = _LADDER
+        if oracle.integrates(expr):
+            self._ladder = (ROUGH_DIGITS,) * is_quick + _QUADRATURE_LADDER
         self.places = oracle.places(expr, point)
         self._entries = [_Entry() for _ in self.places]
         self.lost = 0  # the most bits that cancel in one of the formula's sums
@@ -90,7 +99,7 @@ class Expected:
     def rough(self, among: Iterable[int]) -> list[Real]:
         """The entries as far as they are known, which is enough to tell that they exist."""
         among, entries = list(among), self._entries
-        while pending := [k for k in among if entries[k].rung < 0 or _is_doubtful(entries[k])]:
+        while pending := [k for k in among if entries[k].value is None or _is_doubtful(entries[k])]:
             self._climb(pending)
         return [entries[k].value for k in among]
 
@@ -162,10 +171,17 @@ class Expected:
             while _LADDER[rung] < _FLOAT_RANGE and size < 10.0 ** -_LADDER[rung]:
                 rung += 1
         digits, places = self._ladder[rung], [self.places[k] for k in pending]
-        guard = 60 if self._ladder is _QUADRATURE_LADDER and rung > 1 else 10
-        found = self._oracle.evaluate(
-            self._expr, self._point, places, digits, guard, last=rung == top
-        )
+        guard = 60 if self._ladder is not _LADDER and digits > _QUADRATURE_LADDER[1] else 10
+        try:
+            found = self._oracle.evaluate(
+                self._expr, self._point, places, digits, guard, last=rung == top
+            )
+        except Unreliable:
+            if digits > ROUGH_DIGITS:
+                raise
+            for k in pending:
+                self._entries[k].rung = rung
+            return self._climb(pending)
         self.lost = max(self.lost, found.lost)
         if found.blurred and digits >= MOST_DIGITS:
             raise Unreliable("the value is too large for its slope to be seen")

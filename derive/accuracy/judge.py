@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -61,12 +61,19 @@ def _is_rounding(single: np.ndarray, double: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class CodeJudge:
-    """Up to `tolerance` units of error, or an absolute error of `tiny`, go without a warning."""
+    """Up to `tolerance` units of error, or an absolute error of `tiny`, go without a warning.
+
+    Quadrature promises nine digits, and is held to about ten.
+    """
 
     references: References
     export: Export
     tolerance: float
     tiny: float
+
+    @cached_property
+    def _is_numerical(self) -> bool:
+        return self.references.is_numerical(*self.export.results)
 
     def faults(self, probe: Probe, returned: Returned) -> tuple[bool, list[Fault]]:
         """Whether the point has a reference, and the faults there."""
@@ -101,6 +108,10 @@ class CodeJudge:
             is_refusal = isinstance(returned.error, ValueError)
             if self.references.may_refuse(self.export, probe) and is_refusal:
                 raise Undefined("it is refused, as it may be")
+            if is_refusal and not is_plain and self._is_numerical:
+                detail = f"quadrature cannot vouch for nine digits at {at()}"
+                yield Fault("refuses", probe.phrase, detail)
+                return
             fails = self._must_answer(probe) or is_plain
             yield Fault("fails", probe.phrase, f"it raises {returned.error!r} at {at()}", fails)
             return
@@ -134,8 +145,9 @@ class CodeJudge:
         # With one sample, terms of size 1 may cancel exactly, and code may leave their rounding.
         at_zero = _REMAINDER * (probe.category is Category.SHAPE)
         missed = partial(expected.miss, got, tiny=self._negligible(probe, got), at_zero=at_zero)
+        tolerance = WRONG if is_double and self._is_numerical else self.tolerance
         gross = _where_defined(partial(expected.gross_miss, got), among)
-        miss = gross or _where_defined(partial(missed, self.tolerance), among)
+        miss = gross or _where_defined(partial(missed, tolerance), among)
         if (miss or np.isnan(got).any()) and references.on_kink(quantity, probe):
             return self._on_kink(quantity, probe, got)
         if miss is None:

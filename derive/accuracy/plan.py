@@ -10,9 +10,11 @@ from sympy import Expr
 
 from derive.accuracy import extremes, padding
 from derive.accuracy.precision import DOUBLE, Precision
+from derive.core.chance import Expectation
 from derive.core.entries import Export
 from derive.core.matrices import OfMatrix
 from derive.core.nodes import Reduction
+from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
@@ -30,6 +32,7 @@ _ORDINARY_POINTS = 3
 # By the number of indices that run over one batch at once: the samples of a large batch, which
 # is longer than any block that code works in, and the most that a branch may ask for.
 _SIZES = {1: (70_001, 3_000_000), 2: (701, 3_000)}
+_SIZES_WITH_INTEGRALS = {1: (1_201, 3_000)}  # one for each entry
 _SIZES_BEYOND = (53, 200)
 
 
@@ -90,6 +93,8 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
     probes = [Probe(Category.ORDINARY, ORDINARY, {**point, **scope.held}) for point in points]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
+    if any(map(verifier.sheet.graph.axes, numerical_parts(verifier, whole))):
+        sizes = _SIZES_WITH_INTEGRALS.get(_depth(verifier, whole), _SIZES_BEYOND)
     large, longest = (int(min(size, scope.longest)) for size in sizes)
     graph = verifier.definitions.graph
     ordered = [
@@ -140,6 +145,14 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     if exact := _compared_exactly(verifier, whole):
         probes = [replace(probe, point=_as_meant(probe.point, exact)) for probe in probes]
     return Plan(probes, possible(verifier.graph, found.unreached))
+
+
+def numerical_parts(verifier: Verifier, whole: Expr) -> list[Expr]:
+    """The integrals and the long sums behind it for which no closed form was found."""
+    graph = verifier.sheet.graph
+    names = (var for var in graph.reach(whole) if isinstance(var, Quantity))
+    parts = sp.Tuple(*map(graph.formula, names)).atoms(sp.Integral, Expectation, Summation)
+    return [x for x in parts if not isinstance(x, Summation) or x.written_out() is None]
 
 
 def _is_square(var: Var) -> bool:

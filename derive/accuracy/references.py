@@ -10,7 +10,7 @@ import sympy as sp
 from mpmath import mp
 
 from derive.accuracy.expected import Expected
-from derive.accuracy.plan import Category, Plan, Probe, Region, needed, plan
+from derive.accuracy.plan import Category, Plan, Probe, Region, needed, numerical_parts, plan
 from derive.accuracy.precision import DOUBLE
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
@@ -111,10 +111,15 @@ class References:
             is_dear = is_dear or self._is_second_derivative(quantity)
         if probe in self._unresolved or (is_dear and probe.category not in _POINT_STEPS):
             oracle = self.verifier.oracle
-        key = (oracle, quantity, probe.precision, *probe.point.items())
+        is_quick = probe.category not in _POINT_STEPS and self.is_numerical(quantity)
+        key = (oracle, quantity, probe.precision, is_quick, *probe.point.items())
         if key not in self._expected:
-            self._expected[key] = Expected(oracle, quantity, probe.point, probe.precision)
+            self._expected[key] = Expected(oracle, quantity, probe.point, probe.precision, is_quick)
         return self._expected[key]
+
+    def is_numerical(self, *results: Quantity) -> bool:
+        """Whether code finds them by quadrature, or by summing a series."""
+        return bool(numerical_parts(self.verifier, sp.Tuple(*results)))
 
     def require(self, export: Export, probe: Probe) -> None:
         """Raises Outside if the point breaks one of the export's conditions."""

@@ -285,7 +285,7 @@ def _is_positive(x: Formula) -> bool:
     return x.head in (sp.exp, Phi) or (x.is_number and bool(x.value > 0))
 
 
-def _in_order(head: type, args: list[T]) -> list[T]:
+def in_order(head: type, args: list[T]) -> list[T]:
     """A node's arguments as its function takes them."""
     return args if head in (sp.Add, sp.Mul, sp.Pow) else [*args[1:], args[0]]
 
@@ -293,7 +293,7 @@ def _in_order(head: type, args: list[T]) -> list[T]:
 def rebuilt(node: Formula, args: list[Formula]) -> Formula:
     if all(new is old for new, old in zip(args, node.args, strict=True)):
         return node
-    return select(*args) if node.head is SELECT else call(node.head, *_in_order(node.head, args))
+    return select(*args) if node.head is SELECT else call(node.head, *in_order(node.head, args))
 
 
 def slope(formula: Formula, variable: Formula = X) -> Formula:
@@ -313,7 +313,7 @@ def slope(formula: Formula, variable: Formula = X) -> Formula:
             return select(args[0], *slopes[1:])
         rule = FUNCTIONS[node.head].slope
         assert rule is not None
-        return _by_rule(rule, tuple(_in_order(node.head, list(args)))) * slopes[0]
+        return _by_rule(rule, tuple(in_order(node.head, list(args)))) * slopes[0]
 
     return formula.fold(step)
 
@@ -333,7 +333,7 @@ def value_at(formula: Formula, x: Any) -> Any:
             return NAN
         if node.args:
             function, args = FUNCTIONS[node.head], [done[arg] for arg in node.args]
-            done[node] = (function.off_axis or function.value)(*_in_order(node.head, args))
+            done[node] = (function.off_axis or function.value)(*in_order(node.head, args))
             if not done[node].is_finite():
                 return NAN
         elif node is not X:

@@ -1,5 +1,6 @@
 """Quadrature that cannot miss mass: mpmath's value counts only if an enclosure bears it out."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from derive.balls.spans import Ball, Span
 from derive.oracle.enclosure import to_ball, to_real
 from derive.oracle.frame import Frame, Run
 from derive.oracle.quadrature import Function, integrate
+from derive.oracle.rough import ROUGH_DIGITS, roughly
 from derive.oracle.special import Phi, Real, Unreliable, exact_sum, phi
 
 _CERTAIN_DIGITS = 28  # three more than a verdict reads
@@ -23,10 +25,14 @@ _WORK_PER_STEP = 3
 
 
 class Integrator:
-    """For one integral. A finite difference reuses the certificate of the point that it is at."""
+    """For one integral. A finite difference reuses the certificate of the point that it is at.
+
+    Asked for no more than `ROUGH_DIGITS`, it gives a value with no certificate.
+    """
 
     def __init__(self) -> None:
         self._certified: dict[Any, tuple[_Problem, Real, Real]] = {}
+        self._values: dict[Any, Real] = {}  # a difference moves one entry, and the others recur
         self._intricate: set[Any] = set()
         self._hopeless: dict[Any, str] = {}
 
@@ -36,17 +42,20 @@ class Integrator:
         if low >= high:
             return mp.zero if low == high else -self(f, translate, high, low, frame)
         key, digits = None, frame.digits
+        if digits <= ROUGH_DIGITS:
+            return roughly(f, _if_possible(translate), low, high, frame.run)
         try:
             with ctx.workprec(2 * mp.prec + 64):
                 problem = _Problem(translate(), low, high, frame.run)
             key = (problem.outline(), min(digits + 2, _CERTAIN_DIGITS))
             if key in self._hopeless:
                 raise NoEnclosure(self._hopeless[key])
-            value = self._in_one_go(f, problem, key, digits)
-            if value is None:
-                self._intricate.add(key)
-                return _by_pieces(f, problem, digits)
-            return value
+            if (exact := (problem.exactly(), digits, mp.prec)) not in self._values:
+                if (value := self._in_one_go(f, problem, key, digits)) is None:
+                    self._intricate.add(key)
+                    value = _by_pieces(f, problem, digits)
+                self._values[exact] = value
+            return self._values[exact]
         except NoEnclosure as error:
             self._hopeless[key] = str(error)
             raise Unreliable(f"the quadrature may miss mass: {error}") from error
@@ -72,6 +81,12 @@ class Integrator:
             return None
         self._certified[key] = problem, value, to_real(enclosure.mass)
         return value
+
+
+def _if_possible(translate: Callable[[], Formula]) -> Formula | None:
+    with contextlib.suppress(NoEnclosure), ctx.workprec(2 * mp.prec + 64):
+        return translate()
+    return None
 
 
 class _Problem:
@@ -104,6 +119,11 @@ class _Problem:
         rounded = (x.str(9, radius=False) for x in self._numbers())
         heads = (node.head for node in self.formula.nodes)
         return (*heads, *rounded, self.ends.low.is_finite(), self.ends.high.is_finite())
+
+    def exactly(self) -> tuple[Any, ...]:
+        places = {node: k for k, node in enumerate(self.formula.nodes)}
+        shape = ((node.head, *map(places.get, node.args)) for node in self.formula.nodes)
+        return (*shape, *(x.mid().man_exp() for x in self._numbers()), self.low, self.high)
 
     def distance(self, other: "_Problem") -> Real:
         """The largest relative change in a constant, between two problems of one outline."""
