@@ -72,15 +72,22 @@ def recurrence_along(
     axis: Axis, start: Expr, before: State, step: Expr, direction: int
 ) -> Recurrence:
     """Without the tests that are decided by whether it has started, as that of a shift is."""
-    started = Recurrence.of(axis, start, before, step, direction).has_started
-
-    def given(expr: Expr, truth: bool) -> Expr:
-        if expr in (started, ~started):
-            return S(truth == (expr == started))
-        return expr if axis in nodes.bound_axes(expr) else rebuild(expr, lambda x: given(x, truth))
-
-    first, later = given(settled(start), False), given(settled(step), True)
+    node = Recurrence.of(axis, start, before, step, direction)
+    first, later = given_the_origin(start, node, True), given_the_origin(step, node, False)
     return Recurrence.of(axis, first, before, later, direction)
+
+
+def given_the_origin(expr: Expr, node: Recurrence, is_there: bool) -> Expr:
+    """`expr` for a position that is known to be where the recurrence starts, or known not to be."""
+    tests = {node.has_started: not is_there, ~node.has_started: is_there}
+    tests[sp.Eq(node.axis.position, node.origin)] = is_there
+
+    def decided(part: Expr) -> Expr:
+        if part in tests:
+            return S(tests[part])
+        return part if node.axis in nodes.bound_axes(part) else rebuild(part, decided)
+
+    return decided(settled(expr))
 
 
 def written_out(node: Recurrence, value: Expr, graph: Graph) -> Expr:
@@ -225,12 +232,12 @@ class Unrolled:
         step = {port: self._weight(slope, self.step) for port, slope in step.items()}
         alike = {port: slope for port, slope in start.items() if slope == step.get(port)}
 
-        def at_the_origin(port: Expr, slope: Expr) -> Expr:
+        def on_the_first(port: Expr, slope: Expr) -> Expr:
             if node.axis in self._graph.axes(port):
                 return kept(slope, sp.Eq(position, node.origin))
             return nodes.Delta(position, node.origin) * slope  # which the sum over positions meets
 
-        first = {port: at_the_origin(port, x) for port, x in start.items() if port not in alike}
+        first = {port: on_the_first(port, x) for port, x in start.items() if port not in alike}
         later = {port: kept(x, node.has_started) for port, x in step.items() if port not in alike}
         return summed([alike, first, later])
 

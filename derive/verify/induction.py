@@ -14,7 +14,7 @@ from sympy import Expr, S
 from derive.calculus.definedness import require_defined
 from derive.calculus.indexing import moved, rebound, unused
 from derive.calculus.order import offset_of, settled
-from derive.calculus.recurrences import carried_axes, written_out
+from derive.calculus.recurrences import carried_axes, given_the_origin, written_out
 from derive.calculus.rewriting import rebuild
 from derive.calculus.work import Work
 from derive.core import nodes
@@ -161,14 +161,14 @@ class Inductor:
                             )
         # The gap itself may stay as it is, or only grow. That needs no entry on its own.
         change = stepping(gap, way.direction, {}) - earlier(stepping(gap, -way.direction, {}))
-        found = self._later(way, change, self._relation.replace(">=", ">").replace(">", ">="))
+        found = self._later(way, change, "=" if self._relation == "=" else ">=")
         found = found or self._later(way, stepping(gap, way.direction, {}))
         return found and proved(found)
 
     def _later(self, way: Recurrence, gap: Expr, relation: str | None = None) -> Argument | None:
         """That it holds at every position but the origin."""
         relation = relation or self._relation
-        gap = settled(gap).xreplace({way.has_started: sp.true})
+        gap = given_the_origin(gap, way, False)
         if relation != "=" and (found := self._shows(gap, relation)):
             return found
         if relation != "=" and not gap.has(sp.Piecewise):
