@@ -47,6 +47,7 @@ class StepRule(StrEnum):
     ANTIDERIVATIVE = "antiderivative"  # the antiderivative
     STANDARD_INTEGRAL = "standard integral"
     SUM = "sum"  # the same as sums that are known, and their names
+    AVERAGE = "average"  # each form that it passes through, with the reason
     REFLECT = "reflect"
     USE = "use"  # the claim
     COMPARE = "equal slopes, and equal at one point"  # the variable, and the point
@@ -95,6 +96,9 @@ class Work:
     def forms(self) -> list[Expr]:
         """What each step came to."""
         return [step.after for step in every_step(self.steps)]
+
+    def has_step(self, rule: StepRule) -> bool:
+        return any(step.rule is rule for step in every_step(self.steps))
 
     def record(
         self, rule: StepRule, before: Expr, after: Expr, *used: Any, since: int | None = None

@@ -9,6 +9,7 @@ from sympy import Expr, S
 
 from derive.calculus import integration, maxima, solving
 from derive.calculus.chain import Chain
+from derive.calculus.chance.averaging import worked_out
 from derive.calculus.continuity import require_continuous
 from derive.calculus.definedness import require_defined
 from derive.calculus.domains import need_fixed_brackets, need_fixed_grids, require_domains
@@ -20,6 +21,7 @@ from derive.calculus.signs import Signs
 from derive.calculus.summation.closed import closed_form
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
+from derive.core.chance import Expectation, Statistic
 from derive.core.conditions import kept, parts
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
@@ -126,6 +128,8 @@ class Worksheet:
         work.is_strict, work.stated = claim.relation in ("<", ">"), sp.Tuple(*self.sides(claim))
         left, right = (self.resolve(side, work) for side in self.sides(claim))
         work.record(StepRule.DEFINITION, self.sides(claim)[0], left, since=0)
+        if sp.Tuple(left, right).has(sp.Integral, Summation):  # such a claim is about the density
+            left, right = (x.replace(Expectation, _spelled_out) for x in (left, right))
         left = self._apply(claim.steps, left, right, work)
         for name in claim.for_all:
             self._reopener.free(name, sp.Tuple(*self.sides(claim), *work.forms), work, work.uses)
@@ -165,7 +169,7 @@ class Worksheet:
         """Carry out the derivatives, substitutions, limits, roots and maxima in `expr`."""
         return RULES(self, expr, work)
 
-    @RULES.rule(sp.Basic, OfMatrix, Recurrence, nodes.Stopped, *_AS_THEY_STAND)
+    @RULES.rule(sp.Basic, Expectation, OfMatrix, Recurrence, nodes.Stopped, *_AS_THEY_STAND)
     def _part_by_part(self, expr: Expr, work: Work) -> Expr:
         return rebuild(expr, lambda arg: self.resolve(arg, work))
 
@@ -234,6 +238,12 @@ class Worksheet:
         if (found := closed_form(total, self.graph, work)) is None:
             return total
         return work.record(StepRule.SUM, node, found.value, found.known, found.names, since=since)
+
+    @RULES.rule(Statistic)
+    def _average(self, node: Statistic, work: Work) -> Expr:
+        since = len(work.steps)
+        resolved = node.func(self._searched(node, work), node.args[1])
+        return worked_out(node, resolved, self.graph, work, since)
 
     @RULES.rule(sp.Limit)
     def _limit(self, node: sp.Limit, work: Work) -> Expr:
@@ -377,6 +387,10 @@ class Worksheet:
         start = self._apply(step.start, start, goal_start, work)
         work.require(f"the sides are equal at {var} = {step.at}", start, goal_start)
         return goal
+
+
+def _spelled_out(*parts: Expr) -> Expr:
+    return Expectation(*parts).spelled_out()
 
 
 def _counted(expr: Expr, sizes: dict[Var, Expr]) -> Expr:

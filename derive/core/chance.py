@@ -9,9 +9,16 @@ from sympy import Expr
 from derive.core.graph import Graph
 from derive.core.nodes import NO_AXES, Axes, AxesOf, Binder, Node
 from derive.core.summation import Summation
+from derive.core.symbols import Given
 from derive.core.variable import Var
 
 Chain = tuple[tuple[Var, Any], ...]  # variables with their laws, each after those that it mentions
+
+
+class StandIn(Given):
+    """What an `Expectation` binds. It prints as the `entry` that it stands for, if there is one."""
+
+    entry: Expr | None = None
 
 
 class Statistic(Node):
@@ -43,6 +50,9 @@ class Statistic(Node):
 
 class ExpectedValue(Statistic):
     """The expectation of its first part. So are its subclasses, which only print another way."""
+
+    def as_an_expectation(self) -> Expr:
+        return ExpectedValue.of(self.parts[:1], self.chain)
 
 
 class Probability(ExpectedValue):
@@ -88,6 +98,10 @@ class Expectation(Node):
         return self.args[2]
 
     @property
+    def parts(self) -> tuple[Expr]:
+        return (self.body,)
+
+    @property
     def chain(self) -> Chain:
         return ((self.variable, self.law),)
 
@@ -105,6 +119,9 @@ class Expectation(Node):
 
     def _eval_is_nonnegative(self) -> bool | None:
         return self.body.is_nonnegative or None
+
+
+AVERAGES = (Statistic, Expectation)
 
 
 def random_in(expr: Any, graph: Graph) -> list[Var]:

@@ -13,6 +13,7 @@ from derive.functions.record import POSITIVE
 
 class Beta(Law):
     ranges = MappingProxyType({"a": POSITIVE, "b": POSITIVE})
+    in_words = "beta"
     support = (S.Zero, S.One)
 
     @property
@@ -44,6 +45,7 @@ class Beta(Law):
 
 class Uniform(Law):
     ranges = MappingProxyType({"low": S.Reals, "high": S.Reals})
+    in_words = "uniform"
     has_its_ends = True
 
     def conditions(self) -> Iterator[tuple[str, Expr, str]]:
@@ -82,6 +84,7 @@ class VonMises(Law):
     """An angle, taken within pi of the mean."""
 
     ranges = MappingProxyType({"mean": S.Reals, "concentration": POSITIVE})
+    in_words = "von Mises"
     is_symmetric = is_periodic = has_its_ends = True
 
     @property

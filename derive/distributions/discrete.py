@@ -40,6 +40,7 @@ class Bernoulli(Count):
 
 class Binomial(Count):
     ranges = MappingProxyType({"n": S.Naturals0, "p": UNIT})
+    in_words = "binomial"
 
     @property
     def support(self) -> tuple[Expr, Expr]:

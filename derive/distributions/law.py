@@ -35,8 +35,10 @@ class Law(sp.Basic):
 
     ranges: ClassVar[Mapping[str, sp.Set | Structure]]  # of the parameters, by name and in order
     tex: ClassVar[str] = ""  # if not its name
+    in_words: ClassVar[str] = ""  # likewise, as in "the ... law"
     is_discrete: ClassVar[bool] = False  # then its values are whole numbers
     is_symmetric: ClassVar[bool] = False  # about its location
+    is_normal: ClassVar[bool] = False  # its parameters are its mean and then its spread
     is_periodic: ClassVar[bool] = False  # then the density holds beyond the support too
     has_its_ends: ClassVar[bool] = False  # the density holds at the ends of the support
 

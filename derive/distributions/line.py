@@ -12,7 +12,9 @@ from derive.functions.record import POSITIVE
 
 class Normal(LocationScale):
     ranges = MappingProxyType({"mean": S.Reals, "sd": POSITIVE})
+    in_words = "normal"
     tex = r"\mathcal{N}"
+    is_normal = True
 
     @property
     def shown(self) -> tuple[Expr, ...]:
@@ -36,6 +38,7 @@ class Normal(LocationScale):
 
 class Logistic(LocationScale):
     ranges = MappingProxyType({"loc": S.Reals, "scale": POSITIVE})
+    in_words = "logistic"
 
     def density(self, x: Expr) -> Expr:
         return sigmoid(self.score(x)) * sigmoid(-self.score(x)) / self.scale
@@ -72,6 +75,7 @@ class Laplace(LocationScale):
 
 class StudentT(LocationScale):
     ranges = MappingProxyType({"df": POSITIVE, "loc": S.Reals, "scale": POSITIVE})
+    in_words = "Student"
 
     def density(self, x: Expr) -> Expr:
         df = self.args[0]

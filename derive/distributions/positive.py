@@ -15,6 +15,7 @@ class LogNormal(Law):
     """The mean and the sd are those of its logarithm."""
 
     ranges = MappingProxyType({"mean": S.Reals, "sd": POSITIVE})
+    in_words = "log-normal"
     support = (S.Zero, oo)
 
     @property
@@ -47,6 +48,7 @@ class LogNormal(Law):
 
 class Gamma(Law):
     ranges = MappingProxyType({"shape": POSITIVE, "rate": POSITIVE})
+    in_words = "gamma"
     support = (S.Zero, oo)
 
     @property
@@ -83,6 +85,7 @@ class Gamma(Law):
 
 class Exponential(Law):
     ranges = MappingProxyType({"rate": POSITIVE})
+    in_words = "exponential"
     support = (S.Zero, oo)
     has_its_ends = True
 

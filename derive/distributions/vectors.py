@@ -54,6 +54,7 @@ class Categorical(OverAnAxis):
     """A position on the axis of p, counted from 0."""
 
     ranges = MappingProxyType({"p": UNIT})
+    in_words = "categorical"
     is_discrete = has_its_ends = True
 
     def conditions(self) -> Iterator[tuple[str, Expr, str]]:
@@ -130,8 +131,10 @@ class Dirichlet(VectorLaw):
 
 class MultivariateNormal(VectorLaw):
     ranges = MappingProxyType({"mean": S.Reals, "covariance": Structure.PositiveDefinite})
+    in_words = "multivariate normal"
     ranks = (1, 2)
     tex = r"\mathcal{N}"
+    is_normal = True
 
     def log_density(self, x: Expr) -> Expr:
         (row, column), gap = self.indices, x - self.args[0]

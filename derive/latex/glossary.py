@@ -14,6 +14,7 @@ from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, fam
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi
 from derive.latex.breaking import plain
+from derive.latex.chance import law_clauses
 from derive.latex.printer import Printer
 from derive.printing.arrangement import is_bracket
 from derive.printing.forms import Forms
@@ -35,9 +36,16 @@ def terms_in(forms: Forms, sides: Sequence[Expr], tex: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_terms(sp.Tuple(*sides), printer, tex)))
 
 
+def laws_in(forms: Forms, sides: Sequence[Expr]) -> tuple[str, ...]:
+    """Such clauses too. No expectation can be read without them, so prose never replaces them."""
+    record = forms.sheet.derivation
+    return tuple(law_clauses(Printer.of(record, forms.notation), sp.Tuple(*sides), record.graph))
+
+
 def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
     bound = {var for integral in whole.atoms(sp.Integral) for var in integral.variables}
     bound |= {total.args[1] for total in whole.atoms(Summation)}
+    bound |= {var for var in whole.atoms(Var) if var.is_local or var.law is not None}
     symbols = sorted(whole.atoms(Var) - bound, key=lambda var: var.serial)
     classes = [var.range for var in symbols if isinstance(var, Size)]
     for var in (*symbols, *(labels for members in classes for labels, _ in members.conditions)):

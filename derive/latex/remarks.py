@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from derive.calculus.chain import IMPLICIT_FUNCTION
+from derive.calculus.chance.slopes import UNDER_EXPECTATION
 from derive.calculus.integration import CDF_TIMES_DENSITY
 from derive.calculus.partials import AWAY_FROM_KINKS, UNDER_INTEGRAL
 from derive.core.entries import Claim, Equation
@@ -19,6 +20,7 @@ from derive.verify.evidence import Assumed, Assumption, Evidence
 _LEMMAS = {
     IMPLICIT_FUNCTION: "the implicit function theorem applies",
     UNDER_INTEGRAL: "one may differentiate under the integral sign",
+    UNDER_EXPECTATION: "one may differentiate under the expectation",
     AWAY_FROM_KINKS: "derivatives are taken away from any kink",
 }
 

@@ -207,7 +207,7 @@ class Section:
                 if self._numbered is None or equation.label or equation.name in self._numbered:
                     formula.label = self._notation.label(equation)
             self._printed[row.key] = added(self._display().rows, formula)
-            for term in () if self._is_narrated else row.terms:
+            for term in row.laws + (() if self._is_narrated else row.terms):
                 self._terms.setdefault(term, False)
 
     def _display(self) -> DisplayBlock:

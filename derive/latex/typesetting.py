@@ -10,7 +10,7 @@ from derive.core.entries import Equation, Table
 from derive.functions import sigmoid
 from derive.latex.breaking import plain
 from derive.latex.equations import class_tests, line_tex, sentence
-from derive.latex.glossary import terms_in
+from derive.latex.glossary import laws_in, terms_in
 from derive.latex.printer import Printer
 from derive.latex.tables import Tabular, tabular
 from derive.printing.forms import Forms
@@ -31,6 +31,7 @@ class Row:
     apart: str
     uses: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()  # clauses that say what its symbols mean
+    laws: tuple[str, ...] = ()  # and those that give the laws of its random variables
 
 
 @dataclass(frozen=True)
@@ -101,4 +102,11 @@ def _row(forms: Forms, line: Line, is_in_its_case: bool = False) -> Row:
         tex = line_tex(forms, replace(line, within=None))
     if line.is_case:
         apart = line_tex(forms, replace(line, sides=line.sides[:-1]))
-    return Row(line.key, tex, apart, line.uses, terms_in(forms, line.sides, tex))
+    return Row(
+        line.key,
+        tex,
+        apart,
+        line.uses,
+        terms_in(forms, line.sides, tex),
+        laws_in(forms, line.sides),
+    )

@@ -8,11 +8,13 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import bounds
 from derive.core.variable import Var
 from derive.oracle.certified import Integrator
+from derive.oracle.chance import against_the_density
 from derive.oracle.compiler import RULES
 from derive.oracle.enclosure import integrand
 from derive.oracle.frame import Compiled, Frame, Place
@@ -30,6 +32,7 @@ _LEAST_FLOAT = -1074  # its binary exponent
 _MOST_EXTRA = 330
 
 RULES.rule(Recurrence)(one_step_after_another)
+RULES.rule(*AVERAGES)(against_the_density)
 
 
 def _difference(a: Real, b: Real) -> Real:
@@ -48,7 +51,7 @@ class Analysis(Matrices):
         indices = {} if along else {a: self.position(moves.get(a, a.position)) for a in wrt.axes}
 
         low, high = (float(end) if end.is_number else mp.nan for end in bounds(wrt.domain)[:2])
-        digits_are_cheap = not self.contains(expr, sp.Integral)
+        digits_are_cheap = not self.contains(expr, sp.Integral, *AVERAGES)
 
         def difference(frame: Frame, place: Place) -> Real:
             entry = {axis: index(frame, place) for axis, index in indices.items()}
@@ -175,7 +178,9 @@ class Analysis(Matrices):
         body, var, point, direction = expr.args
         f, target = self._function_of(body, var), self(point)
 
-        farther = 0 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax) else _FARTHER
+        farther = (
+            0 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax, *AVERAGES) else _FARTHER
+        )
 
         def approach(frame: Frame, place: Place) -> Real:
             def near(times: int) -> list[Real]:

@@ -13,6 +13,7 @@ from derive.balls import values
 from derive.balls.formula import Formula, NoEnclosure, TooWide, X, call, lifted
 from derive.balls.spans import INFINITY, Ball
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.matrices import OfMatrix
 from derive.core.recurrences import Recurrence
 from derive.core.rules import RuleTable
@@ -28,6 +29,7 @@ Moving = Mapping[Var, Callable[[Place], Formula]]
 RULES: RuleTable[Formula] = RuleTable("ball arithmetic", NoEnclosure)
 RULES.refuse(
     *(sp.Integral, sp.Limit, Summation, nodes.Root, nodes.Argmax, nodes.LogSum, OfMatrix),
+    *AVERAGES,
     *(nodes.Stopped, nodes.Unmasked),
     because="there is no bound for {}",
 )

@@ -12,6 +12,7 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.balls.spans import Ball
+from derive.core.chance import AVERAGES
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Range, Size
 from derive.core.nodes import Argmax, Root
@@ -80,10 +81,10 @@ class Oracle:
 
     def is_costly(self, expr: Expr) -> bool:
         """Whether evaluating it takes quadrature, root finding or a search."""
-        return self._compile.contains(expr, sp.Integral, Root, Argmax)
+        return self._compile.contains(expr, sp.Integral, Root, Argmax, *AVERAGES)
 
     def integrates(self, expr: Expr) -> bool:
-        return self._compile.contains(expr, sp.Integral)
+        return self._compile.contains(expr, sp.Integral, *AVERAGES)
 
     def contains(self, expr: Expr, *kinds: type) -> bool:
         """Whether a node of these kinds occurs in `expr` or behind its names."""

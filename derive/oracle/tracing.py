@@ -10,6 +10,7 @@ from sympy import Expr
 from sympy.core.relational import Relational
 
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.graph import Graph
 from derive.core.summation import Summation
 from derive.core.symbols import Array, Given, Quantity
@@ -20,7 +21,7 @@ from derive.oracle.special import Real, exact_sum
 _SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _STAIRS = (sp.floor, sp.ceiling)
 BRANCHING = (*_SIGNED, *_STAIRS, sp.Max, sp.Min, sp.Piecewise, nodes.Largest)
-_UNRECORDED = (sp.Integral, Summation, sp.Limit, nodes.Argmax)
+_UNRECORDED = (sp.Integral, Summation, sp.Limit, nodes.Argmax, *AVERAGES)
 
 
 @dataclass(frozen=True)

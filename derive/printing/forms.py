@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.rewriting import for_label, rebuild
+from derive.calculus.work import StepRule
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
@@ -165,7 +166,8 @@ class Forms:
         if isinstance(quantity, Auxiliary):
             return nodes.without_floors(quantity.definition)
         typed = (quantity.definition, *quantity.steps)[-1]
-        if isinstance(typed, Expr) and not typed.has(*_WORKED):
+        is_averaged = self.sheet.work(quantity).has_step(StepRule.AVERAGE)
+        if isinstance(typed, Expr) and not (typed.has(*_WORKED) or is_averaged):
             return typed
         result = self._result(quantity)
         is_deviation = result.is_Pow and isinstance(result.base, nodes.Mean)
@@ -182,7 +184,7 @@ class Forms:
         if self.is_spelled_out(quantity):
             form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)
         is_clumsy = form.has(nodes.Root, Auxiliary) or _nodes(form) > _CLUMSY
-        if is_clumsy and not quantity.steps and not typed.has(*_WORKED[1:]):
+        if is_clumsy and not (quantity.steps or typed.has(*_WORKED[1:]) or is_averaged):
             return typed  # the same formula at other values says more than its expansion
         return as_cases(self._without_repeats(quantity, form))
 

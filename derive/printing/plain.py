@@ -12,7 +12,7 @@ from sympy.printing.str import StrPrinter
 
 from derive.calculus.rewriting import for_label
 from derive.calculus.worksheet import Worksheet
-from derive.core import nodes
+from derive.core import chance, nodes
 from derive.core.conditions import terms_of
 from derive.core.entries import Claim, Equation
 from derive.core.graph import free_axes
@@ -32,6 +32,7 @@ from derive.printing.arrangement import (
     vectors_of,
 )
 from derive.printing.conditions import on_a_mask
+from derive.printing.laws import call_of, undeclared
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.matrices.display import Operator, Written, by_entries, displayed
 from derive.printing.sums import as_products, as_sums
@@ -70,6 +71,15 @@ class _Printer(StrPrinter):
     @PLAIN.rule(nodes.Argmax, nodes.Unfloored)
     def _call(self, expr: Expr) -> str:
         return self._print_Basic(expr)
+
+    def _print_StandIn(self, var: chance.StandIn) -> str:
+        return self._print_Var(var) if var.entry is None else self._print(var.entry)
+
+    @PLAIN.rule(*chance.AVERAGES)
+    def _average(self, node: chance.Statistic) -> str:
+        name, parts = call_of(node)
+        laws = (f" for {self._print(x)} ~ {self._print(law)}" for x, law in undeclared(node))
+        return f"{name}({', '.join(map(self._print, parts))}{''.join(laws)})"
 
     @PLAIN.rule(Summation)
     def _sum_over_whole_numbers(self, expr: Summation) -> str:

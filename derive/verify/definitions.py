@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
+from derive.core.chance import Statistic
 from derive.core.entries import Claim
 from derive.core.graph import Graph, bound_by
 from derive.core.nodes import Argmax, Root, Slope
@@ -13,7 +14,7 @@ from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
-_SEARCHED = (sp.Integral, Summation, sp.Limit, Root, Argmax)
+_SEARCHED = (sp.Integral, Summation, sp.Limit, Root, Argmax, Statistic)
 
 
 class Definitions:

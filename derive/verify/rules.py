@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.chance import Expectation, Statistic
 from derive.core.conditions import kept
 from derive.core.indices import Position
 from derive.core.matrices import OfMatrix
@@ -18,6 +19,7 @@ from derive.core.recurrences import Recurrence, State, sign_of
 from derive.core.rules import RuleTable
 from derive.core.summation import MOST_TERMS, Summation
 from derive.core.variable import Var
+from derive.verify.expectations import over_levels
 from derive.verify.whole import least
 
 
@@ -143,6 +145,11 @@ def _sum_over_whole_numbers(reader: FormulaReader, total: Summation, place: Any)
     return reader(Summation(body, var, low, high - spare) + last, place)
 
 
+@RULES.rule(Expectation)
+def _integral_of_quantiles(reader: FormulaReader, node: Expectation, place: Any) -> Any:
+    return reader(over_levels(node), place)
+
+
 @RULES.rule(nodes.Root)
 def _root(reader: FormulaReader, root: nodes.Root, place: Any) -> Any:
     return reader.root(root, place)
@@ -161,7 +168,7 @@ def _array_for(node: Recurrence) -> Var:
     return State.along("recurrence", node.before.axes, node.before.owner, sign_of(node))
 
 
-@RULES.rule(OfMatrix, nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)
+@RULES.rule(OfMatrix, Statistic, nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)
 def _some_number(reader: FormulaReader, node: Expr, place: Any) -> Any:
     """The calculus or the matrix algebra works these out first, unless it is stuck."""
     return reader.opaque(node, place)

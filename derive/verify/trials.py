@@ -12,6 +12,7 @@ from sympy import Expr
 
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
+from derive.core.chance import AVERAGES
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum, has_matrices
@@ -46,6 +47,7 @@ _SEARCH_EFFORT = 400_000
 _EFFORT_PER_POINT = 150
 _MEMBERS = 6
 _REPEATS = {Slope: 3, Summation: 60, Root: 30, Argmax: 300, sp.Integral: 600, sp.Limit: 4}
+_REPEATS |= dict.fromkeys(AVERAGES, 600)
 
 
 class Trials:

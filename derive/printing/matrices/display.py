@@ -17,10 +17,12 @@ from derive.calculus.matrices.forms import Entries, Form, Side
 from derive.calculus.matrices.reading import MatrixReader, NoMatrixForm
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
+from derive.core.chance import ExpectedValue, Statistic
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
 from derive.core.matrices import Determinant, Inverse, OfMatrix, has_matrices
 from derive.core.variable import Var
+from derive.distributions import Law
 from derive.printing.symbols import slope_behind
 
 _GRAPH = Graph(lambda quantity: quantity.definition)
@@ -95,6 +97,14 @@ def named(symbol: Expr) -> Expr:
     return _bare(symbol, *own[-2:]) if own else by_entries(symbol)
 
 
+def as_whole(expr: Expr, row: Axis, column: Side = None) -> Expr:
+    """A vector or a matrix without these indices, if it reads well that way."""
+    try:
+        return _whole(expr, row, column)
+    except NoMatrixForm:
+        return by_entries(expr)
+
+
 def written(form: Form) -> Expr:
     return _written(form, lenient=True)
 
@@ -126,6 +136,10 @@ def _has_structure(expr: Expr) -> bool:
 
 def by_entries(expr: Expr) -> Expr:
     """With all of its free indices shown."""
+    if isinstance(expr, Law):  # its printer sees to its parameters
+        return expr
+    if isinstance(expr, Statistic):
+        return expr.of(map(by_entries, expr.parts), expr.chain)
     if isinstance(expr, Determinant):
         return Written.of(Operator.DETERMINANT, _written(_READER.inside(expr), lenient=True))
     if isinstance(expr, sp.log) and isinstance(expr.args[0], Determinant):
@@ -383,6 +397,8 @@ def _entrywise(expr: Expr, row: Side, column: Side) -> Expr:
         return _whole(expr, row, column)
     if _stays_outside(expr) and not _READER.is_compound(expr):
         return expr.through(lambda part: _whole(part, row, column))
+    if type(expr) is ExpectedValue:
+        return expr.of([_whole(expr.parts[0], row, column)], expr.chain)
     if isinstance(expr, nodes.At):
         return expr.func(_whole(expr.args[0], row, column), *expr.args[1:])
     is_function = isinstance(expr, sp.Function | sp.Max | sp.Min) and not expr.is_Piecewise

@@ -9,6 +9,7 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
+from derive.core.chance import Expectation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Conditions
 from derive.core.summation import Summation
@@ -112,7 +113,7 @@ class Search:
             values = [self._best(value, known, depth) for value, _ in expr.args]
             tests = [regrouping.plainer_test(test, self.length) for _, test in expr.args]
             return sp.Piecewise(*zip(values, tests, strict=True))
-        if isinstance(expr, nodes.Read | sp.Integral | Summation):
+        if isinstance(expr, nodes.Read | sp.Integral | Summation | Expectation):
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
 

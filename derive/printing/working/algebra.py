@@ -9,14 +9,16 @@ from sympy import Expr
 from derive.calculus.rewriting import rebuild
 from derive.calculus.work import Step, StepRule, Work
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.entries import Claim, Equation
 from derive.core.graph import Graph
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.printing.shortening.shortener import Shortener
+from derive.printing.sums import as_products
 from derive.printing.symbols import BetweenEnds, typed_side, without_bits
-from derive.printing.working.lines import Line, Passage, Words, Working, words
+from derive.printing.working.lines import Line, Passage, Words, Working, enumeration, words
 from derive.printing.working.ordered import along_the_axis
 from derive.verify.lines import LineCheck
 
@@ -51,6 +53,7 @@ class Algebra:
         is_claim = isinstance(equation, Claim)
         start = (*[equation] * (not is_claim), typed_side(equation))
         sums = self._summing(self._steps[0], start[-1]) or self._in_order(result)
+        sums = sums or self._averaging(self._steps[0], start[-1])
         links = sums + self._links(self._steps[1:], self._steps[0].after)
         if self._steps[0].before.has(nodes.Slope) and self._steps[0].after.has(sp.Integral):
             inside = self._tidy(self._steps[0].after)
@@ -98,6 +101,21 @@ class Algebra:
             for side, _ in links
         )
         return [x for k, x in enumerate(links) if is_sound and x[0] not in dict(links[:k])]
+
+    def _averaging(self, step: Step, typed: Expr) -> list[Link]:
+        """The forms that one statistic passes through, or else the values of several."""
+        parts = [x for x in step.parts if x.rule is StepRule.AVERAGE and typed.has(x.before)]
+        links: list[Link] = []
+        for form, why, *names in parts[0].used if len(parts) == 1 else ():
+            side = typed.xreplace({parts[0].before: form})
+            is_new = str(side) != str(links[-1][0] if links else typed) and form.has(*AVERAGES)
+            if is_new and sp.count_ops(side) < _LONGEST and self._confirms(side, step.after):
+                links.append((as_products(side), words(why, *names)))
+        laws = dict.fromkeys(
+            law.in_words or type(law).__name__ for part in parts for _, law in part.before.chain
+        )
+        why = f"by the {enumeration(list(laws))} law{'s' * (len(laws) > 1)}" if parts else ""
+        return [*links, (self._tidy(step.after), Words(why))] if parts else []
 
     def _links(self, steps: Sequence[Step], start: Expr) -> list[Link]:
         """The sides that these steps pass through, as far as the oracle confirms them."""

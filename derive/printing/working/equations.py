@@ -5,6 +5,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.work import StepRule
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum
@@ -35,7 +36,8 @@ def statement(forms: Forms, equation: Equation) -> list[Passage]:
 def working(forms: Forms, equation: Equation) -> Working | None:
     """None for a definition, which has nothing to work out."""
     is_claim, typed = isinstance(equation, Claim), typed_side(equation)
-    if not (is_claim or equation.steps or typed.has(*_WORKED_OUT)):
+    is_averaged = forms.sheet.work(equation).has_step(StepRule.AVERAGE)
+    if not (is_claim or equation.steps or typed.has(*_WORKED_OUT) or is_averaged):
         return None
     result = line_of(forms, equation)
     if forms.sheet.work(equation).stuck:

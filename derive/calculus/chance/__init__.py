@@ -1,0 +1,1 @@
+"""Expectations in closed form. That each exists is left as an obligation."""

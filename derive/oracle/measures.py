@@ -1,0 +1,221 @@
+"""A law with numbers for its parameters, which integrates or sums against its density."""
+
+import itertools
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import sympy as sp
+from flint import arb, ctx
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.balls import values as balls
+from derive.balls.spans import Ball
+from derive.core.symbols import bounds
+from derive.core.variable import WHOLE_DOMAINS, Var
+from derive.distributions import Law, OverAnAxis
+from derive.oracle.compiler import Outside
+from derive.oracle.enclosure import to_ball, to_real
+from derive.oracle.moments import EXACT, double_exponential, gauss_legendre
+from derive.oracle.quadrature import Function, integrate
+from derive.oracle.special import Real, Unreliable, exact_sum
+
+_MOST_NODES = 12  # at which a function is tried, before it is taken to be no polynomial
+_MOST_TERMS = 20_000
+_THINNEST = -7000  # the binary exponent of a density under which nothing is evaluated
+_QUICK = {sp.Add: sum, sp.Mul: math.prod, sp.exp: lambda parts: parts[0].exp()}
+
+
+@cache
+def template(kind: type[Law]) -> tuple[tuple[Var, ...], Var, Expr, Law]:
+    """Symbols for the parameters and for a standard variable, the law's own in it, and its law."""
+    law, z = kind.general()[0], Var("z")
+    return law.args, z, *law.standardised(z)
+
+
+def is_affine(kind: type[Law]) -> bool:
+    """Whether a polynomial in its variable is one in the standard variable."""
+    return issubclass(kind, OverAnAxis) or bool(template(kind)[2].is_polynomial(template(kind)[1]))
+
+
+@cache
+def _numeric(kind: type[Law]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    symbols, z, value, standard = template(kind)
+    marks = {var: sp.Dummy() for var in (z, *symbols)}
+    parts = value.xreplace(marks), [x.xreplace(marks) for x in standard.args]
+    first, second = (sp.lambdify(list(marks.values()), part, "mpmath") for part in parts)
+    return first, second
+
+
+def measure_of(kind: type[Law], parameters: Sequence[Real]) -> tuple["Measure", Function]:
+    """The standard form of a law, and the map from its variable to the law's own."""
+    for (name, domain), x in zip(kind.ranges.items(), parameters, strict=True):
+        low, high, low_open, _ = bounds(domain)
+        is_off = (low_open and x == float(low)) or (domain in WHOLE_DOMAINS and not mp.isint(x))
+        if is_off or not (mp.isfinite(x) and float(low) <= x <= float(high)):
+            raise Outside(f"{name} in {kind.__name__} is outside its range")
+    value, own = _numeric(kind)
+    standard = _measure(type(template(kind)[3]), tuple(map(mpf, own(0, *parameters))), mp.prec)
+    return standard, lambda z: value(z, *parameters)
+
+
+class Measure:
+    def __init__(self, kind: type[Law], parameters: tuple[Real, ...]) -> None:
+        law, x = kind.general()
+        self.is_discrete, self._bits = kind.is_discrete, mp.prec + 30
+        self._tails: dict[tuple[int, int], dict[Real, list[Ball]]] = defaultdict(dict)
+        self._discrete_moment = cache(self._find_discrete_moment)
+        with ctx.workprec(self._bits):
+            known = dict(zip(law.args, map(to_ball, parameters), strict=True))
+            self._density = _closure(law.density(x), x, known)
+            self.low, self.high, self.location, self._scale = (
+                mpf(float(end)) if end.is_infinite else to_real(balls.evaluate(end, known))
+                for end in map(sp.sympify, (*law.support, law.location, law.scale))
+            )
+        self.kinks = [self.location] * law.density(x).has(sp.Abs)
+        # Only on half a line does the quadrature reach far enough for a heavy tail.
+        self._splits = [self.location] * (self.high == -self.low == mp.inf and not kind.is_normal)
+
+    def density(self, z: Real) -> Real:
+        with ctx.workprec(self._bits):
+            ball = self._density(to_ball(z))
+        if ball.is_nan():
+            raise Unreliable("a density cannot be evaluated")
+        return to_real(ball) if ball.rel_accuracy_bits() > 10 else mp.zero
+
+    def nodes(self, low: Real, high: Real, count: int) -> list[Real]:
+        """Irregular places between two ends, near the mass."""
+        start = max(low, min(self.location, high) - 2 * self._scale)
+        end = min(high, max(self.location, low) + 2 * self._scale)
+        if self.is_discrete:
+            return [mp.floor(start) + k for k in range(count)]
+        return [start + (end - start) * ((0.37 + 0.618034 * k) % 1) for k in range(count)]
+
+    def mean(self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int) -> Real:
+        """Between the `cuts`, `f` is smooth, and of this degree. None: it may be a polynomial."""
+        if self.is_discrete:
+            is_few = self.high - self.low < _MOST_NODES or cuts
+            value = None if is_few else self._of_polynomial(f, self.low, self.high, degree, digits)
+            return self._sum(f, max(cuts, default=0)) if value is None else value
+        inside = sorted({cut for cut in (*cuts, *self._splits) if self.low < cut < self.high})
+        return exact_sum(
+            self._integral(f, low, high, degree, digits)
+            for low, high in itertools.pairwise([self.low, *inside, self.high])
+        )
+
+    def _integral(
+        self, f: Function, low: Real, high: Real, degree: float | None, digits: int
+    ) -> Real:
+        def weighted(z: Real) -> Real:
+            density = self.density(z)
+            return density * f(z) if mp.mag(density) > _THINNEST else mp.zero
+
+        value = self._of_polynomial(f, low, high, degree, digits)
+        return integrate(weighted, low, high, digits) if value is None else value
+
+    def _of_polynomial(
+        self, f: Function, low: Real, high: Real, degree: float | None, digits: int
+    ) -> Real | None:
+        """By Newton's interpolation, and the density's moments. None if `f` is no polynomial."""
+        if degree is not None and degree >= _MOST_NODES:
+            return None
+        nodes: list[Real] = []
+        weights: list[Real] = []
+        noise, fits = mp.zero, 0
+        for z in self.nodes(low, high, _MOST_NODES):
+            basis = list(itertools.accumulate((z - x for x in nodes), mp.fmul, initial=mp.one))
+            rest = (y := f(z)) - mp.fdot(weights, basis)
+            noise = max(noise, abs(y) * mpf(10) ** -(digits + 3))
+            fits = fits + 1 if degree is None and abs(rest) <= noise else 0
+            nodes.append(z)
+            weights.append(rest / basis[-1] if basis[-1] else mp.zero)
+            if fits == 2 or len(nodes) - 1 == degree:
+                break
+        else:
+            return None
+        if not any(weights := weights[: len(nodes) - fits]):
+            return mp.zero
+        moments, total = self._moments(low, high, len(weights)), mp.zero
+        for weight, z in zip(weights, nodes, strict=False):
+            total += weight * moments[0]
+            moments = [b - (z - self.location) * a for a, b in itertools.pairwise(moments)]
+        return total
+
+    def _moments(self, low: Real, high: Real, count: int) -> list[Real]:
+        """Of the powers 0, 1, ... of the distance from the location, between two ends."""
+        if self.is_discrete:
+            return [self._discrete_moment(k) for k in range(count)]
+        total = [arb(0)] * count
+        with ctx.workprec(self._bits):
+            left = min(high, self.location), low
+            right = max(low, self.location), high
+            for side, (inner, outer) in ((-1, left), (1, right)):
+                if side * inner < side * outer:
+                    tails = (self._tail(side, z, count) for z in (inner, outer))
+                    total = [x + a - b for x, a, b in zip(total, *tails, strict=True)]
+        return [+to_real(x) for x in total]
+
+    def _tail(self, side: int, start: Real, count: int) -> list[Ball]:
+        """The moments from `start` outwards. A tail that is known saves most of the work."""
+        known, end = self._tails[side, count], self.high if side > 0 else self.low
+        if start == end or (mp.isinf(end) and mp.mag(self.density(start)) < _THINNEST):
+            return [arb(0)] * count
+        if start not in known:
+            centre = to_ball(self.location)
+
+            def terms(z: Ball) -> list[Ball]:
+                steps = itertools.repeat(z - centre, count - 1)
+                return list(itertools.accumulate(steps, operator.mul, initial=self._density(z)))
+
+            outer = (z for z in known if (z > start) == (side > 0))
+            near = min(outer, default=None) if side > 0 else max(outer, default=None)
+            gap = near is not None and gauss_legendre(terms, *sorted((start, near)))
+            if gap:
+                known[start] = [a + b for a, b in zip(known[near], gap, strict=True)]
+            else:
+                known[start] = double_exponential(terms, *sorted((start, end)), self._scale)
+        return known[start]
+
+    def _find_discrete_moment(self, k: int) -> Real:
+        return self._sum(lambda z: (z - self.location) ** k, 0)
+
+    def _sum(self, f: Function, least: Real) -> Real:
+        """Past `least` and the bulk of the mass, it stops where terms no longer count."""
+        terms, size, quiet = [], mp.zero, 0
+        for k in range(_MOST_TERMS):
+            mass = self.density(z := self.low + k)
+            terms.append(mass * f(z) if mass else mass)
+            size = max(size, abs(terms[-1]))
+            is_past = z > max(least, self.location) and mass < mp.eps
+            quiet = quiet + 1 if is_past and abs(terms[-1]) <= size * mp.eps else 0
+            if z == self.high or quiet == 4:
+                return mp.fsum(terms)
+        raise Unreliable("an expectation has too many terms, or does not converge")
+
+
+@lru_cache(maxsize=512)
+def _measure(kind: type[Law], parameters: tuple[Real, ...], prec: int) -> Measure:
+    return Measure(kind, parameters)
+
+
+def _closure(expr: Expr, x: Var, known: dict[Expr, Ball]) -> Callable[[Ball], Ball]:
+    if expr == x:
+        return lambda z: z
+    if not expr.has(x):
+        constant = balls.evaluate(expr, known)
+        return lambda z: constant
+    head, parts = type(expr), [_closure(arg, x, known) for arg in expr.args]
+    if expr == 1 - x:  # a node may be nearer to 1 than the working precision shows
+
+        def complement(z: Ball) -> Ball:
+            with ctx.workprec(EXACT):
+                return 1 - z
+
+        return complement
+    if combine := _QUICK.get(head):
+        return lambda z: combine([part(z) for part in parts])
+    return lambda z: balls.value(head, *[part(z) for part in parts])
