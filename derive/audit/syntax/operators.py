@@ -1,5 +1,6 @@
 """Parses what binds a variable: sums, products, integrals, limits and derivatives."""
 
+import re
 from dataclasses import replace
 
 from derive.audit.limits import NoIdentity, Unreadable
@@ -127,12 +128,14 @@ def _ranges(
         elif first.tex in known or first.kind not in (*_NAMES, "tuple"):
             tests.append(parser.test(piece))
         elif relations == [r"\in"]:
-            among = scripts.label(parts[1])
+            among, last = scripts.label(parts[1]), NONE
+            if re.fullmatch(r"\[\w\]|\\\{1,(?:2,)?\\dots,\w\\\}", among.text):  # 1 to n
+                among, last = number(1), parser.parse(parts[1][0].parts[0][-1:])
             listed = [variable for variable, low, _ in ranges if low is NONE]
             ranges = [own for own in ranges if own[1] is not NONE]
             if any("mathbf" in variable.text for variable in listed):  # as in x, y ∈ D
                 first, listed = Tree("tuple", "(", (*listed, first)), []
-            ranges += [(variable, among, NONE) for variable in (*listed, first)]
+            ranges += [(variable, among, last) for variable in (*listed, first)]
         elif first.kids and relations and (ranges or high is NONE):  # as in y_j = 1
             ranges = ranges or [(first.kids[-1], NONE, high)]
             tests.append(parser.test(piece))

@@ -96,7 +96,8 @@ def _is_an_acronym(sup: Row) -> bool:
 def _is_a_step(symbol: str, sup: Row, style: Style) -> bool:
     """As a layer's l is, and the count of an iteration may be. A vector has no powers."""
     mark = sup[0].text
-    if mark in ("l", "L", r"\ell") or re.search(r"mathbf\{\\?[a-z]", symbol):
+    is_counted = mark in style.steps and symbol not in ("e", r"\beta", r"\gamma", r"\rho")
+    if mark in ("l", "L", r"\ell") or is_counted or re.search(r"mathbf\{\\?[a-z]", symbol):
         return not style.flipped(f"^{mark} as a power")
     return mark in "kt" and symbol != "e" and style.flipped(f"^{mark} as an index")
 

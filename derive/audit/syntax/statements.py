@@ -1,13 +1,16 @@
 """Cuts a span into statements: chains of relations, and the conditions beside them."""
 
+import contextlib
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
+from derive.audit.source.macros import Stream
 from derive.audit.source.spans import MathSpan
-from derive.audit.syntax.atoms import Glyph, Row, build
+from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.fences import fenced, split, unpunctuated
 from derive.audit.syntax.numbers import with_commas_joined
 
@@ -105,6 +108,24 @@ def statements(span: MathSpan) -> list[Statement]:
     if not found and hidden:
         raise Unreadable(rf"\begin{{{hidden[0].text}}} holds an equality that cannot be placed")
     return found
+
+
+def named_parts(span: MathSpan) -> Iterator[Statement]:
+    """What a brace gives a name, as in \\underbrace{a + b}_{=: S}. A small letter may be a count."""
+    for k, token in enumerate(span.tokens):
+        if token.text in (r"\underbrace", r"\overbrace"):
+            stream = Stream(span.tokens[k + 1 :])
+            part = stream.argument()
+            with contextlib.suppress(Unreadable):
+                label = (
+                    build(stream.argument() or [])
+                    if stream.accept("_") or stream.accept("^")
+                    else ()
+                )
+                name = tuple(atom for atom in label if not atom.is_sign(*signs.EQUALITIES))
+                is_a_name = [atom.kind for atom in name] == ["name"]
+                if part and is_a_name and (name != label or not re.fullmatch("[a-z]", show(name))):
+                    yield Statement(span, [name, build(part)], [Glyph("sign", ":=")])
 
 
 def _opened(row: Row) -> Row:

@@ -238,6 +238,7 @@ class Style:
     primed: set[str] = field(default_factory=set)  # letters whose prime makes another letter
     subscripted: set[tuple[str, bool]] = field(default_factory=set)  # as x is in x[n]
     paired: set[str] = field(default_factory=set)  # as j is, if only a sum over i ≠ j has it
+    steps: Container[str] = ()  # letters that count iterations, as t does in w^{t+1} = …
     upper: set[str] = field(default_factory=set)  # symbols whose superscript is an index
 
     @classmethod

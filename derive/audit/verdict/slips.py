@@ -4,7 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from derive.audit.syntax.trees import BINDERS, Tree, function, inverted, made, negated, number
+from derive.audit.syntax.trees import (
+    BINDERS,
+    Tree,
+    function,
+    inverted,
+    made,
+    negated,
+    number,
+    plain,
+)
 from derive.audit.syntax.words import is_density
 
 SIGN, NUMBER, POWER, BRACKET = "a sign", "a number", "a power", "a bracket"
@@ -138,7 +147,8 @@ class Edits:
         if node.kind == "multiply":
             for k in range(len(node.kids)):
                 rest = (*node.kids[:k], *node.kids[k + 1 :])
-                if not node.kids[k].has(*_MAY_BE_ONE) and not self._is_a_matrix(node.kids[k]):
+                may_be_one = node.kids[k].has(*_MAY_BE_ONE) or plain(node.kids[k].text) == "I"
+                if not may_be_one and not self._is_a_matrix(node.kids[k]):
                     yield replace(node, kids=rest) if rest[1:] else rest[0]
         if node.kind == "divide" and not node.kids[1].has(*_MAY_BE_ONE):
             yield node.kids[0]

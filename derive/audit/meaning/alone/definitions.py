@@ -1,6 +1,7 @@
 """What an equation defines, whichever way round it is written."""
 
 import re
+from dataclasses import replace
 
 from derive.audit.meaning.alone.facts import (
     Facts,
@@ -9,7 +10,7 @@ from derive.audit.meaning.alone.facts import (
     is_a_name,
     is_signature,
 )
-from derive.audit.syntax.trees import Tree, function, inverted, made, number, plain
+from derive.audit.syntax.trees import BINDERS, Tree, function, inverted, made, number, plain
 from derive.audit.syntax.words import is_density, is_normal
 
 _SHORT_FORMULA = 9  # nodes; a longer one may reach its parameters through names that follow
@@ -68,6 +69,28 @@ def define(
         if is_call and not is_density(head) and _has_a_squared_parameter(head):
             facts.define(NamedFormula(head.kids[0], body, origin))
     return True
+
+
+def instantiate(side: Tree, facts: Facts) -> None:
+    """A formula for p(y | x) also gives p(y_1 | x) and p(y' | x)."""
+    for call in side.nodes:
+        if is_density(call) and "|" in call.text and call.form not in facts.by_form:
+            for known in reversed(facts.by_form.values()):
+                if (new := _renaming(known.head, call)) is not None:
+                    parts = {n: new[n.form] for n in known.body.nodes if n.form in new}
+                    body = known.body.replaced(parts)
+                    if not body.has(*BINDERS):
+                        facts.by_form[call.form] = replace(known, head=call, body=body)
+                    break
+
+
+def _renaming(general: Tree, call: Tree) -> dict[str, Tree] | None:
+    if (general.kind, general.text) != (call.kind, call.text):
+        return None
+    pairs = [(a, b) for a, b in zip(general.kids, call.kids, strict=True) if a.form != b.form]
+    is_fit = all(a.is_letter and a.text == b.text.rstrip("'") for a, b in pairs)
+    is_same = general.kids[0].form == call.kids[0].form
+    return {a.form: b for a, b in pairs} if is_fit and is_same else None
 
 
 def _uses_a_parameter(head: Tree, body: Tree, facts: Facts) -> bool:

@@ -160,6 +160,7 @@ class Facts:
     labelled: dict[str, Equality] = field(default_factory=dict)
     restrictions: list[Restriction] = field(default_factory=list)
     variables: frozenset[str] = frozenset()  # as in "as a function of t"
+    step_letters: set[str] = field(default_factory=set)  # as t is, after w^{t+1} = …
     topics: set[str] = field(default_factory=set)  # the structures that the section speaks of
     integrals: dict[object, Any] = field(default_factory=dict)  # those enclosed in this section
     steps: int = 0  # of all evaluations so far

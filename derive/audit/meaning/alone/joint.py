@@ -93,6 +93,11 @@ class JointLaws:
         return written if is_density(written) or is_normal(written) else None
 
     @cached_property
+    def letters(self) -> set[str]:
+        """The q of each q(z), which may also stand bare."""
+        return {call.kids[0].text for call in self._written if call in self._nodes}
+
+    @cached_property
     def conditions(self) -> set[str]:
         return {plain(kid.text) for call in self._written for kid in call.nodes}
 

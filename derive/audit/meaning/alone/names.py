@@ -100,7 +100,8 @@ def _unknown(key: Key, env: Environment) -> Value:
     if key in env.bound:
         return env.bound[key]
     value = env.point.draw(key)
-    return value * _drift(key, env) if env.shifts and key[0] in env.point.dependent else value
+    is_moved = any(key[0] in env.point.dependent or own[0] in key[2] for own, _ in env.shifts)
+    return value * _drift(key, env) if is_moved else value  # as K_θ is, with θ
 
 
 def _drift(key: Key, env: Environment) -> Value:
@@ -236,8 +237,6 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
             for k in (1, 2)
         )
         value = _unknown(own, env) * (3 + next(waves).sin() + next(waves).sin() / 2) / 5
-        if {moved[0] for moved, _ in env.shifts} & set(key[2]):
-            value *= _drift(own, env)
         found.append(abs(value) if is_density(node) else value)
     return values.array(rows, columns, found)
 

@@ -28,6 +28,7 @@ from derive.audit.meaning.alone.facts import (
 )
 from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
+from derive.audit.syntax.words import is_normal
 
 Symbol = tuple[str, ...]
 _CAPITAL = re.compile(r"(?:\\(?:hat|tilde|bar)\{)?(?:[A-Z]|\\[A-Z][a-z]+)\}?'*(?:\^.*)?")
@@ -53,7 +54,9 @@ def shows_arrays(node: Tree) -> bool:
 
 
 def may_be_a_matrix(node: Tree) -> bool:
-    """A capital under a prime, between bars, or beside an I."""
+    """A capital under a prime, between bars or beside an I, or an I in a covariance."""
+    if is_normal(node) or is_normal(node, 2):
+        return any(part.text == "I" for part in node.kids[-1].nodes)
     is_beside = node.kind == "add" and any(term.tex.endswith("I") for term in node.kids)
     return (node.kind == "prime" or node.text == "abs" or is_beside) and any(
         part.kind == "name" and part.text != "I" and _CAPITAL.fullmatch(part.text)
@@ -239,7 +242,7 @@ class Shapes:
         if head.text in (r"\sigma", r"\phi", r"\varphi") and len(shapes) == 1 and not own:
             if not self.ranks.get(self.symbol(head)):
                 return shapes[0] if head.text == r"\sigma" else SCALAR
-        if head.text in (r"\mathcal{N}", "N") and len(arguments) == 3:
+        if is_normal(node):
             self._alike(arguments[:2])
             for extent in shapes[2] if rank_of(shapes[2]) else ():
                 self._want(arguments[0], 1)

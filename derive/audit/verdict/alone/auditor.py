@@ -11,14 +11,14 @@ from flint import ctx
 from derive.audit import limits
 from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.meaning.alone import declarations
-from derive.audit.meaning.alone.definitions import define, solved
+from derive.audit.meaning.alone.definitions import define, instantiate, solved
 from derive.audit.meaning.alone.facts import Equality, Facts, Origin, is_a_name
 from derive.audit.meaning.alone.values import BITS
 from derive.audit.report import AGREES, DEFINITION, DISAGREES, UNCHECKED, AuditFinding
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.prose import Item
-from derive.audit.syntax.statements import Statement
+from derive.audit.syntax.statements import Statement, named_parts
 from derive.audit.syntax.trees import Tree, letter, made
 from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
@@ -150,8 +150,14 @@ class StandaloneAuditor:
                 define(
                     head, self._chain(condition).readable(1), Origin(span, span.line), self.facts
                 )
+        for part in map(self._chain, named_parts(span)):
+            if (name := part.readable(0)) and not any(
+                own.origin.reaches(span) for own in self.facts.formulas_of(name)
+            ):
+                define(name, part.readable(1), Origin(span, span.line), self.facts)
         for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
             declarations.from_densities(side, Origin(span, span.line), self.facts)
+            instantiate(side, self.facts)
         decisions = self._decisions[statement] = {}
         for k, relation in enumerate(statement.relations):
             if relation.text in _JUDGED or (relation.text in signs.ORDERS and span.is_display):

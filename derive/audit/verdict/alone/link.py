@@ -25,7 +25,7 @@ from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.roles import Roles
 from derive.audit.meaning.alone.shapes import symbols_in
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.comparing import differing_parts
 from derive.audit.syntax.expressions import parse
 from derive.audit.syntax.fences import fenced, unpunctuated
@@ -57,6 +57,9 @@ class ParsedChain:
         self.style = Style.of(
             [row for row in self.rows if isinstance(row, tuple)], facts.is_function
         )
+        if isinstance(head := self.rows[0], tuple) and len(head) == 1 and head[0].kind == "name":
+            facts.step_letters |= set(re.findall(r"^([kt])\+1$", show(head[0].sup or ())))
+        self.style.steps = frozenset(facts.step_letters)
         atoms = (
             a for row in self.rows if isinstance(row, tuple) for own in rows_in(row) for a in own
         )
@@ -197,7 +200,11 @@ class Link:
         roles = self.roles_under(reading)
 
         def is_unknown(text: str, leaf: Tree) -> bool:
-            is_usual = reading.conventions and leaf.kind == "call" and is_conventional(leaf)
+            is_usual = reading.conventions and (
+                (leaf.kind == "call" and is_conventional(leaf))
+                or leaf.text in roles.joint.letters
+                or is_density(leaf)
+            )
             is_fixed = text in ("I", "1", "0") and roles.may_have_arrays
             return not (is_usual or is_fixed or text in roles.indices or leaf.text == CONSTANT)
 
