@@ -50,7 +50,7 @@ class Convention:
                 value = np.asarray(value, dtype=float)
                 if self.choices != "floats":
                     count = int(point.get(var.among.whole.size) or lengths(point)[var.among])
-                    value = (value[:, None] == np.arange(count)).astype(float)
+                    value = (value[..., None] == np.arange(count)).astype(float)
             if var.axes or (self.scalars_as_arrays and not var.is_whole):
                 arguments[var.name] = self.array(value)
         return arguments
