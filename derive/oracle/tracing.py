@@ -16,7 +16,7 @@ from derive.core.summation import Summation
 from derive.core.symbols import Array, Given, Quantity
 from derive.oracle.analysis import Analysis
 from derive.oracle.frame import Compiled, Frame, Place
-from derive.oracle.special import Real, exact_sum
+from derive.oracle.special import Real, Undefined, exact_sum
 
 _SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _STAIRS = (sp.floor, sp.ceiling)
@@ -158,6 +158,9 @@ class Tracer(Analysis):
                 if (taken := next(true, None)) is not None:
                     trace.ways.add(Way(expr, taken))
                 return
+            if isinstance(expr, sp.And | sp.Or):
+                trace.patterns.add((expr, *(_truth(test, frame, place) for test in arguments)))
+                return
             places, at = [place], tuple(place.get(axis, -1) for axis in axes)
             if visit:
                 if (visited := (record, self._calls, at)) in frame.memo:
@@ -165,12 +168,11 @@ class Tracer(Analysis):
                 frame.memo[visited] = True
                 places = [{**place, expr.range.axis: i} for i, _ in visit(frame, place)]
             values = [argument(frame, at) for at in places for argument in arguments]
-            if isinstance(expr, sp.And | sp.Or):
-                trace.patterns.add((expr, *values))
-                return
             if is_plain and values[0] == values[1]:
                 trace.ties |= {(var, values[0]) for var in expr.free_symbols}
             for k, margin in enumerate(_margins(expr, values)):
+                if mp.isnan(margin):  # between two entries that are masked or left out
+                    continue
                 key = (Switch(expr, 0, self._calls), (*at, k))
                 if not visit:
                     key = (Switch(expr, k, self._calls), at)
@@ -181,6 +183,14 @@ class Tracer(Analysis):
                         trace.ways.add(Way(expr, k + int(margin < 0)))
 
         return record
+
+
+def _truth(test: Compiled, frame: Frame, place: Place) -> bool:
+    """Another part of a condition may excuse this one from having a value."""
+    try:
+        return bool(test(frame, place))
+    except Undefined:
+        return False
 
 
 def _is_plain(expr: Expr) -> bool:

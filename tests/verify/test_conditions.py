@@ -22,7 +22,7 @@ PAIRS = [
     ("K.max(b + x, where=w), K.max(b, where={}) + x", "w", "None"),
     ("L.max(b[L], where=before), K.max(b), '{}'", "<=", ">="),
     ("L.max(b[L], where={}), b, '>='", "before", "w[L] > 0"),
-    ("K.max(b, where=b {} 1), 1, '<'", "<", "<="),
+    ("K.max(b, where=b < {}), 1, '<'", "1", "2"),
     ("B.sum(1, where=g.present), B.size, '{}'", "<=", ">="),
     ("K.sum(1, where=V > -oo) + K.sum(1, where={}), K.size", "Eq(V, -oo)", "V.present & (V < -9)"),
     ("exp(V), 0, '{}'", ">=", ">"),

@@ -153,11 +153,12 @@ class Lowering:
 
     def _needs(self, export: Export, maker: Flattener) -> list[Var]:
         """Refusals of a mean over nothing, a masked target and their like."""
-        guards = list[Var]()
-        for message, count in self.failures(export.results).items():
+        table, guards = maker.table, list[Var]()
+        for message, count in self.failures(export.results):
             form = self.formulas.translate(self.sheet.resolve(count, Work()))
-            failures = maker.table.pinned(maker.flat(self._arranged(form)), "failures")
-            guards.append(maker.table.add(ir.Require, "", (), failures, ir.Condition.ZERO, message))
+            failures = maker.flat(self._arranged(form))
+            parts = axes_of(failures), failures, ir.Condition.ZERO, message
+            guards.append(_as_scalar(table.add(ir.Require, "failures", *parts), ir.How.SUM, table))
         return guards
 
     def _guards(self, export: Export, results: Collection[Var], maker: Flattener) -> list[Var]:
@@ -171,10 +172,7 @@ class Lowering:
                 continue
             guard = maker.flat(self.prepare(self.formulas.of(item)))
             if guard not in needed(table.operations, [*results, *guards]):
-                for axis in reversed(ir.in_order(guard.axes)):
-                    parts = axis, table.members_on(axis.whole), ir.How.MAX, guard
-                    guard = table.add(ir.Reduce, "", guard.axes - {axis}, *parts)
-                guards.append(guard)
+                guards.append(_as_scalar(guard, ir.How.MAX, table))
         return guards
 
     def _results(self, export: Export, forms: list[Expr], maker: Flattener) -> tuple[Var, ...]:
@@ -235,6 +233,14 @@ class Lowering:
         average = ir.Average(outputs, parameter, grid.points, inner)
         maker.table.operations |= dict.fromkeys(outputs, average)
         return outputs
+
+
+def _as_scalar(guard: Var, how: ir.How, table: OperationTable) -> Var:
+    """A value that needs every entry of a guard, and takes no memory."""
+    for axis in reversed(ir.in_order(guard.axes)):
+        parts = axis, table.members_on(axis.whole), how, guard
+        guard = table.add(ir.Reduce, "", guard.axes - {axis}, *parts)
+    return guard
 
 
 def _hints(export: Export) -> list[str]:

@@ -4,7 +4,7 @@ A count goes up through the formula with the value that it belongs to, so a term
 leaves out counts for nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import sympy as sp
@@ -28,10 +28,13 @@ class Failures:
         self._graph = graph
         self._of = cache(self._find)
 
-    def __call__(self, quantities: Iterable[Quantity]) -> Counts:
-        """Scalars that are 0 unless the input is to be refused. Inner needs come first."""
-        counts = _joined(map(self._of, quantities))
-        return {text: self._summed(x, self._graph.axes(x)) for text, x in counts.items()}
+    def __call__(self, quantities: Iterable[Quantity]) -> Iterator[tuple[str, Expr]]:
+        """Messages, each with a formula that must be 0 throughout. Inner needs come first.
+
+        A formula keeps its indices, so that code tests it before it goes on from the same entry.
+        """
+        for text, count in _joined(map(self._of, quantities)).items():
+            yield from ((text, term) for term in dict.fromkeys(_terms(count)))
 
     def _summed(self, count: Expr, axes: Iterable[Axis]) -> Expr:
         for axis in sorted(self._graph.axes(count).intersection(axes), reverse=True):
@@ -74,6 +77,11 @@ class Failures:
         if isinstance(node, nodes.Reduction) and node.range.axis in self._graph.axes(count):
             return nodes.Total(nodes.membership(node.range) * count, node.range.whole.marker)
         return self._summed(count, nodes.bound_axes(node))
+
+
+def _terms(count: Expr) -> Iterator[Expr]:
+    for term in sp.ordered(sp.Add.make_args(count)):
+        yield from _terms(term.body) if isinstance(term, nodes.Total) else [term]
 
 
 def _is_zero(amount: Expr) -> Expr:

@@ -6,6 +6,7 @@ from typing import Any
 
 WIDTH = 100
 _INDENT = "    "
+_STRING = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"-?\d[\d.e+-]*( / \d+)?")
 
 
@@ -52,9 +53,9 @@ def _packed(items: Sequence[str], indent: str) -> list[str]:
 
 
 def _depths(text: str) -> list[int]:
-    """The bracket depth before each character. Strings hold only names, so no brackets."""
+    """The bracket depth before each character. A string counts as one bracket."""
     depths, depth = [], 0
-    for character in text:
+    for character in _STRING.sub(lambda string: f"({'_' * (len(string[0]) - 2)})", text):
         depths.append(depth)
         depth += (character in "([") - (character in ")]")
     return depths
