@@ -75,6 +75,7 @@ CLAIMS = {
     "at most 1": (POWER, "h", "<=", "1", "g"),
     "an average stays in range": (AVERAGE, "h", "<=", "1", "u"),
     "two bounds at once": ("h = R(g, lambda h: 4 * h * (1 - h))", "h", ">=", "0", "g"),
+    "a running maximum": ("h = R(x, lambda h: Max(h, x))", "h", "<=", "T.max(x)", "x"),
     "bounded in size": ("h = R(tanh(x), lambda h: tanh(x + a * h))", "Abs(h)", "<", "1", "g"),
     "rising": ("h = R(w, lambda h: h + w)", "h", ">", "before(h)", "before(h) + 1"),
 }

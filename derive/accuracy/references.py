@@ -18,6 +18,7 @@ from derive.core.indices import Range, Size
 from derive.core.matrices import OfMatrix
 from derive.core.nodes import Slope
 from derive.core.norms import radicands
+from derive.core.recurrences import Recurrence, is_in_a_step
 from derive.core.symbols import Array, Quantity
 from derive.oracle.branches import on_kink
 from derive.oracle.compiler import EmptyClass
@@ -138,7 +139,12 @@ class References:
         formulas = sp.Tuple(*map(self.verifier.sheet.result, names))
         rounded = {**probe.point, ROUNDING: probe.precision.eps}
         structured = (var for var in self.oracle.graph.reach(whole) if var.structure)
-        for part in (*sp.ordered(formulas.atoms(OfMatrix)), *sp.ordered(structured)):
+        # A step's matrices have values only as its recurrence runs.
+        parts = (
+            x for x in formulas.atoms(OfMatrix, Recurrence) if self.oracle.contains(x, OfMatrix)
+        )
+        whole_parts = (x for x in parts if not is_in_a_step(x, self.verifier.graph))
+        for part in (*sp.ordered(whole_parts), *sp.ordered(structured)):
             places = self.verifier.oracle.places(part, probe.point)
             self.verifier.oracle.values(part, rounded, places, 80)
 

@@ -23,7 +23,7 @@ from derive.core.rules import RuleTable
 from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
-from derive.functions import RECORDS, slope_of
+from derive.functions import RECORDS, sigmoid, slope_of
 from derive.functions.elementary import Held, Share
 
 Differential = dict[Expr, Expr]
@@ -90,7 +90,10 @@ class Partials:
         differential = self.of(formula)
         if not formula.is_Function:
             return differential
-        return {port: weight.xreplace({formula: quantity}) for port, weight in differential.items()}
+        own = {formula: quantity}
+        if isinstance(formula, sigmoid) and getattr(quantity, "alias", None):  # a gate of a step
+            own[sigmoid(-formula.args[0])] = 1 - quantity
+        return {port: weight.xreplace(own) for port, weight in differential.items()}
 
     def under(self, reduction: nodes.Reduction) -> Differential:
         """The differential whose mean over the range is the reduction's."""

@@ -20,6 +20,7 @@ from derive.core import nodes
 from derive.core.conditions import kept, parts
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Size
+from derive.core.matrices import OfMatrix
 from derive.core.recurrences import Recurrence, State
 from derive.core.symbols import Auxiliary, Quantity
 from derive.functions import record_of, sigmoid, slope_of
@@ -66,6 +67,19 @@ class Replacement:
         if isinstance(expr, nodes.Read):
             return moved(self(expr.args[0]), expr.moves, self._graph)
         return rebuild(expr, self)
+
+
+class _ForCode(Replacement):
+    """Code factors a step's matrices at every position at once, even where there is no step."""
+
+    has_a_step: Expr  # 1 or 0
+
+    def _new(self, expr: Expr) -> Expr:
+        new = super()._new(expr)
+        if not isinstance(new, OfMatrix):
+            return new
+        identity = nodes.Delta(*new.args[1:])
+        return new.func(kept(new.body, self.has_a_step > 0, identity), *new.args[1:])
 
 
 def recurrence_along(
@@ -144,7 +158,10 @@ class Unrolled:
         self.node: Recurrence = graph.formula(name)
         self._held = held = self.node.before.copy()
         step = Replacement(self.node.before, held, graph, self._copy)(self.node.step)
-        self.released = Replacement(held, self.node.previous(name), graph, self._outside)
+        kind = Replacement if in_own_terms else _ForCode
+        self.released = kind(held, self.node.previous(name), graph, self._outside)
+        if isinstance(self.released, _ForCode):
+            self.released.has_a_step = auxiliary(kept(1, self.node.has_started), "has_a_step")
         self.start, self.step = self._part(self.node.start), self._part(step)
 
     def _copy(self, formula: Expr, name: Quantity) -> Quantity:

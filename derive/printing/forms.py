@@ -34,7 +34,7 @@ from derive.printing.sums import as_products
 from derive.printing.symbols import PartialDerivative, has_derivatives, typed_side
 from derive.printing.working.chain_rule import ChainRule
 from derive.printing.working.partials import Partial, is_nested
-from derive.printing.working.recurrences import derived_tex, in_authors_names
+from derive.printing.working.recurrences import derived_state, derived_tex, in_authors_names
 from derive.verify.lines import LineCheck
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit, Summation)
@@ -84,7 +84,8 @@ class Forms:
             derived = derived_tex(name, self._named, self.notation)
             self._named.append(name)
             indices = ",@" * any(not axis.hidden for axis in name.axes)
-            tex = derived or f"{self._stem}_{{{len(self._named)}{indices}}}"
+            count = sum(derived_state(other) is None for other in self._named)
+            tex = derived or f"{self._stem}_{{{count}{indices}}}"
             self.notation = replace(
                 self.notation, symbols={**self.notation.symbols, name.name: tex}
             )

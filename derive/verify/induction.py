@@ -6,13 +6,14 @@ at the one before. Each of those is an ordinary goal, in which the entries befor
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.definedness import require_defined
-from derive.calculus.indexing import moved, rebound, unused
+from derive.calculus.indexing import Moves, moved, rebound, unused
 from derive.calculus.order import offset_of, settled
 from derive.calculus.recurrences import carried_axes, given_the_origin, written_out
 from derive.calculus.rewriting import rebuild
@@ -28,7 +29,7 @@ from derive.verify.evidence import Argument
 INDUCTION, BY_THE_STEP = "induction", "the recurrence"
 
 Shows = Callable[[Expr, str], Argument | None]  # that a formula stands in a relation to 0
-Change = Callable[[Quantity, Recurrence, dict], Expr | None]  # of a name that is read elsewhere
+Change = Callable[[Quantity, Recurrence, Moves], Expr | None]  # of a name that is read elsewhere
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,12 @@ class Inductor:
     def prove(self, left: Expr, right: Expr) -> Induction | None:
         sides = self._opened(sp.Tuple(left, right), lambda x: rests_on_a_recurrence(x, self._graph))
         names = sorted(filter(self._node, sides.atoms(Quantity)), key=lambda name: -name.serial)
-        if names and (found := self._shows(_gap(self._unrolled(sides)), self._relation)):
-            return Induction(_led_by(BY_THE_STEP, found))
         ways = {(node.axis, node.direction): node for node in map(self._graph.formula, names)}
-        return next(filter(None, (self._along(node, sides, names) for node in ways.values())), None)
+        attempts = [partial(self._along, node, sides, names) for node in ways.values()]
+        # A failed attempt is dear, and one step is likely to do only where neighbours are compared.
+        has_neighbours = any(any(seen) for seen in self._lateness(sides).values())
+        attempts.insert(0 if has_neighbours else len(attempts), partial(self._by_a_step, sides))
+        return next(filter(None, (attempt() for attempt in attempts if names)), None)
 
     def _node(self, name: Expr) -> Recurrence | None:
         return None if name in self._opaque else recurrence_of(name, self._graph)
@@ -91,33 +94,36 @@ class Inductor:
         step = written_out(node, before, self._graph)
         return self._opened(step, lambda name: rests_on_a_recurrence(name, self._graph))
 
-    def _unrolled(self, sides: Expr) -> Expr:
-        """With the definition in place of each entry at an origin, and of the latest ones."""
-
-        def lateness(node: Recurrence, moves: dict) -> Expr | None:
-            found = offset_of(moves.get(node.axis, node.axis.position))
-            return found[1] * node.direction if found and found[1].is_number else None
-
+    def _lateness(self, sides: Expr) -> dict[Quantity, list[Expr | None]]:
+        """For each time that a recurrence is read, by how many steps that is after the position."""
         seen: dict[Quantity, list[Expr | None]] = {}
-        self._changed(sides, lambda x, *at: seen.setdefault(x, []).append(lateness(*at)))
+        self._changed(sides, lambda name, *at: seen.setdefault(name, []).append(_steps_ahead(*at)))
+        return seen
 
-        def change(name: Quantity, node: Recurrence, moves: dict) -> Expr | None:
+    def _by_a_step(self, sides: Expr) -> Induction | None:
+        """With the definition in place of each entry at an origin, and of the latest ones."""
+        seen = self._lateness(sides)
+
+        def change(name: Quantity, node: Recurrence, moves: Moves) -> Expr | None:
             if moves.get(node.axis) == node.origin:
                 return node.start
-            if lateness(node, moves) != max((x for x in seen[name] if x is not None), default=None):
+            latest = max((x for x in seen[name] if x is not None), default=None)
+            if _steps_ahead(node, moves) != latest:
                 return None
             return kept(self._step(node, node.previous(name)), node.has_started, node.start)
 
-        return settled(self._changed(sides, change))
+        found = self._shows(_gap(settled(self._changed(sides, change))), self._relation)
+        return found and Induction(_led_by(BY_THE_STEP, found))
 
     def _along(self, way: Recurrence, sides: Expr, names: list[Quantity]) -> Induction | None:
         axis, graph = way.axis, self._graph
         is_general = axis in graph.axes(sides)
         sides = sides if is_general else self._up_to(way, sides)
-        gap = _gap(sides)
+        if axis not in graph.axes(gap := _gap(sides)):
+            return None
 
         def stepping(expr: Expr, direction: int, given: dict[Quantity, Expr]) -> Expr:
-            def change(name: Quantity, node: Recurrence, moves: dict) -> Expr | None:
+            def change(name: Quantity, node: Recurrence, moves: Moves) -> Expr | None:
                 if node.axis is not axis or node.direction != direction or axis in moves:
                     return None
                 return self._step(node, given.get(name, node.previous(name)))
@@ -125,7 +131,7 @@ class Inductor:
             return self._changed(expr, change, axis)
 
         def at_the_origin(expr: Expr) -> Expr:
-            def change(_: Quantity, node: Recurrence, moves: dict) -> Expr | None:
+            def change(_: Quantity, node: Recurrence, moves: Moves) -> Expr | None:
                 return node.start if moves.get(node.axis) == node.origin else None
 
             first = moved(expr, {axis: way.origin}, graph)
@@ -259,6 +265,11 @@ class Inductor:
             return rebuild(expr, cut)
 
         return cut(self._opened(sides, lambda name: size in graph.reach(name)))
+
+
+def _steps_ahead(node: Recurrence, moves: Moves) -> Expr | None:
+    found = offset_of(moves.get(node.axis, node.axis.position))
+    return found[1] * node.direction if found and found[1].is_number else None
 
 
 def _gap(sides: Expr) -> Expr:

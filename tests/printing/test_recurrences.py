@@ -36,4 +36,4 @@ def test_an_induction_shows_its_base_and_its_step():
     text = section(claim_text(*CLAIMS["a power"][:4]))
     assert r"h_0 &= 1 && \text{(by the start)}" in text
     assert r"h_t &= g h_{t - 1} && \text{(by the step)}" in text
-    assert r"&= g g^{t - 1} && \text{(by the hypothesis)}" in text
+    assert r"&= g^{t - 1} g && \text{(by the hypothesis)} \\ &= g^t" in text
