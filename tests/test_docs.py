@@ -61,7 +61,8 @@ def test_a_page(tmp_path, monkeypatch, name):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize(
-    ("name", "needs"), [("indices", "sympy"), ("matrices", "sympy"), ("compiled", "numba")]
+    ("name", "needs"),
+    [("indices", "sympy"), ("sequences", "sympy"), ("matrices", "sympy"), ("compiled", "numba")],
 )
 def test_a_page_of_python(tmp_path, name, needs):
     need_module(needs)

@@ -179,6 +179,8 @@ def balanced(test: Any) -> Any:
             test = test.func(*sides, evaluate=False)
         elif above and below:
             test = test.func(sp.Add(*above), -sp.Add(*below), evaluate=False)
+    if counts_positions(test) and sum(isinstance(side, Position) for side in test.args) == 1:
+        return test if isinstance(test.lhs, Position) else test.reversed
     left, right = (
         (len(free_axes(side)), not side.is_number, _bulk(side) > 1) for side in test.args
     )

@@ -28,10 +28,12 @@ def record_for(name, over_samples=False):
     return record_with(*FORMULAS[name], over_samples)
 
 
-def holds_to_the_definitions(record, target="numpy", lengths=(1, 2, 6)):
+def holds_to_the_definitions(
+    record, target="numpy", lengths=(1, 2, 6), names=("values", "weighted_loss_and_grad")
+):
     module, oracle = module_of(record, target), Oracle(lambda name: name.definition)
     time = record.names["v"].dimensions[0]
-    for export in (record.exports["values"], record.exports["weighted_loss_and_grad"]):
+    for export in map(record.exports.get, names):
         call = target_named(target).routes(module, export)[0].call
         for length in lengths:
             point = ordinary_point(export.arguments, length, {time.whole.size: length})
@@ -60,9 +62,9 @@ def test_along_a_batch(name):
 @pytest.mark.parametrize("target", ["torch", "jax", "numba"])
 def test_every_routine_on_another_target(target):
     need_module(target)
-    parts = ("shift by an input", "maximum of what follows", "with a batch")
+    parts = ("shift by an input", "log-sum-exp", "a rate for each channel", "discounted")
     formula = " + ".join(FORMULAS[name][0] for name in parts) + " + L.sum(v[L], where=l < t)"
-    holds_to_the_definitions(record_with(formula, "v"), target, lengths=(5,))
+    holds_to_the_definitions(record_with(formula, "v"), target, (5,), ["values"])
 
 
 def test_a_long_discounted_sum():

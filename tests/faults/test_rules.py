@@ -16,6 +16,8 @@ from faults.injection import CAUGHT, MISSED, Switch, campaign
 from faults.subjects import Claims, Code, Equations, Runtime
 from support import ROOT, need_module
 from verify.matrices.identities import MATRICES, TEXTBOOK
+from verify.order.ordered_claims import CLAIMS as ORDERED
+from verify.order.ordered_claims import ORDER
 
 EVERY = 1 if os.environ.get("CI") else 8
 
@@ -61,6 +63,7 @@ CALCULUS = [
     "v = d.let('v', Integral(x * k, (x, 0, 1))); d.let('f', v.at({k: x}))",
     "d.let('f', Integral(exp(-r * x**2 + x), (x, -oo, oo)), by=[Antiderivative()])",
     "d.argmax('f', x, B.product(exp(-(s - x)**2)), [x])",
+    "d.diff('f', K.sum(shift(b, K, 1, fill=0) * shift(b, K, -1, fill=1)) * b[K.last], b)",
     "d.diff('f', b @ inverse(W) @ b + det(W), W)",
     "V = d.array('V', [K, K], Symmetric); d.diff('f', trace(inverse(V + k * W)), V)",
     "C(B.sum(s), 2 * B.mean(s), at={B.size: 2})",
@@ -75,6 +78,7 @@ def test_the_calculus():
         "calculus/chain.py",
         "calculus/partials.py",
         "calculus/indexing.py",
+        "calculus/order.py",
         "calculus/rewriting.py",
         "calculus/solving.py",
         "calculus/maxima.py",
@@ -154,6 +158,19 @@ def test_the_matrix_prover():
     rules = files("verify/matrices/*.py", *(f"calculus/matrices/{name}.py" for name in names))
     subjects = [MatrixClaims(*parts) for parts in TEXTBOOK.values() if parts[1] == "="]
     holds_up(campaign(rules, subjects))
+
+
+class OrderedClaims(Claims):
+    def __init__(self, left, relation, right, wrong):
+        twin = f"{right} + Max(0, 100 - (x - 300)**2) * ({wrong} - ({right}))"
+        super().__init__(f"{ORDER}C({left}, {right})\nC({left}, {twin}, name='false')")
+
+
+@pytest.mark.thorough
+def test_the_zero_test_along_an_axis():
+    names = ("two shifts", "triangle", "any ratio", "harmonic", "with a batch", "labels in order")
+    subjects = [OrderedClaims(*ORDERED[name]) for name in names]
+    holds_up(campaign(files("verify/order/*.py"), subjects))
 
 
 def test_the_slopes_of_the_functions():

@@ -18,6 +18,8 @@ from derive.core.variable import Var
 
 # The routines whose steps depend on the length of the axis.
 IN_PAIRS = ("_fading_sums", "_discounted_sums")
+# Those that always make a new array, which a function can return with no copy.
+ROUTINES = ("_shifted", "_cumulative_sums", "_cumulative_maxima", "_discounted_sums")
 
 
 class Along:

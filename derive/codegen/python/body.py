@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Program, ResultShape, Subset, axes_of
+from derive.codegen.passes.along import ROUTINES
 from derive.codegen.python.arguments import Checks
 from derive.codegen.python.arrays import Layout
 from derive.codegen.python.dialect import Dialect
@@ -20,6 +21,8 @@ class Body(Statements):
         super().__init__(program, dialect)
         self.checks = Checks(program, dialect).write()
         self._likes = self._direct_results()
+        routines = (step for step in program.steps if isinstance(step, ir.Routine))
+        self._new: set[Var] = {step.target for step in routines if step.function in ROUTINES}
         self._print(program.steps)
         parts = zip(program.results, program.export.results, program.likes, strict=True)
         arrays = [self._result(value, quantity.dimensions, like) for value, quantity, like in parts]
@@ -73,6 +76,9 @@ class Body(Statements):
         text = self._text(value, dimensions)
         if not dimensions:
             return text
+        if like is not None and value in self._new:
+            self._new.discard(value)
+            return call("_handed_over", text, like)
         return call("_shaped_like", text, like) if like is not None else call("_result", text)
 
     def _typed(self, text: str, shape: ResultShape) -> str:

@@ -1,9 +1,5 @@
 """Claims along an ordered axis, each with a near miss that is false."""
 
-import sympy as sp
-from sympy import Interval
-
-import derive
 from derive.authoring.derivation import record_of
 
 # The left side, the relation, the right side, and a wrong right side.
@@ -143,31 +139,30 @@ CLAIMS = {
 }
 
 
+ORDER = """\
+from sympy import *
+from derive import *
+d = Derivation("ordered")
+B, T = d.batch("B"), d.axis("T", index="t", size="T")
+L = T.twin(index="l")
+t, l, n = T.position, L.position, T.size
+v, w, p = d.array("v", [T]), d.array("w", [T]), d.array("p", [T], Interval.open(0, oo))
+M, X = d.array("M", [T, L]), d.array("X", [B, T])
+g, m = d.given("g", Interval.open(0, 1)), d.given("m", S.Naturals)
+r, x = d.given("r"), d.given("x")
+y, s, c = B.choice("y", T), B.column("s"), B.labels("c")
+def up(f, by=1):
+    return shift(f, T, by, fill=0)
+def let(formula, name="it"):
+    globals()[name] = d.let(name, formula)
+    return globals()[name]
+def C(left, right, relation="=", name="f"):
+    return d.claim(name, left, right, relation=relation)
+"""
+
+
 def record_with(left, relation, right):
-    """A derivation whose last equation is this claim. `let` names a formula `it`."""
-    d = derive.Derivation("ordered")
-    batch, time = d.batch("B"), d.axis("T", index="t", size="T")
-    twin = time.twin(index="l")
-    names = vars(sp) | {name: getattr(derive, name) for name in derive.__all__}
-
-    def let(formula, name="it"):
-        names[name] = d.let(name, formula)
-        return names[name]
-
-    names |= {
-        **{"B": batch, "T": time, "L": twin, "let": let},
-        **{"t": time.position, "l": twin.position, "n": time.size},
-        **{name: d.array(name, [time]) for name in "vw"},
-        "p": d.array("p", [time], Interval.open(0, sp.oo)),
-        "M": d.array("M", [time, twin]),
-        "X": d.array("X", [batch, time]),
-        "g": d.given("g", Interval.open(0, 1)),
-        "r": d.given("r"),
-        "m": d.given("m", sp.S.Naturals),
-        "y": batch.choice("y", time),
-        "s": batch.column("s"),
-        "c": batch.labels("c"),
-        "up": lambda f, by=1: derive.shift(f, time, by, fill=0),
-    }
-    d.claim("claim", eval(left, names), eval(right, names), relation=relation)
-    return record_of(d)
+    """A derivation that ends with this claim. `let` names a formula `it`."""
+    names = {}
+    exec(f"{ORDER}C({left}, {right}, {relation!r}, 'claim')", names)
+    return record_of(names["d"])

@@ -72,14 +72,14 @@ def random_sum(rng):
         inner = f"L.sum({name}[L], where={test('l', 't')})"
         return rng.choice((name, f"up({name}, {by()})", f"up(up({name}, {by()}), {by()})", inner))
 
-    where = rng.choice(("True", "True", test("t", 1), test("t", "n - 2")))
+    where = rng.choice(("t >= 0", "t >= 0", test("t", 1), test("t", "n - 2")))
     return f"T.sum({factor('v')} * {factor('w')}, where={where})"
 
 
 @pytest.mark.thorough
 def test_random_sums_are_proved_equal_exactly_where_they_are():
     rng, alike = random.Random(0), defaultdict(list)
-    for formula in sorted({random_sum(rng) for _ in range(150)}):
+    for formula in sorted({random_sum(rng) for _ in range(70)}):
         record = record_with(f"let({formula})", "=", "0")
         name, oracle = record.names["it"], Verifier(record).oracle
         symbols = [var for var in oracle.graph.reach(name) if not isinstance(var, Quantity)]

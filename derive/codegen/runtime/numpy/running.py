@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.signal import lfilter
 
+from derive.codegen.runtime.numpy.results import _defined, _float_type
 from derive.codegen.runtime.shared.running import _turned
+
+_FILTERED = 1 << 15
 
 
 def _shifted(values: Any, by: Any, fill: float) -> Any:
@@ -19,4 +22,14 @@ def _shifted(values: Any, by: Any, fill: float) -> Any:
 
 def _discounted_sums(terms: Any, rate: Any, backwards: bool = False) -> Any:
     """terms[k] + rate * (the sum before it), for each k."""
-    return _turned(lfilter([1.0], [1.0, -rate], _turned(terms, backwards), axis=0), backwards)
+    sums, state = np.empty_like(terms), np.zeros((1, *terms.shape[1:]))
+    source, target = _turned(terms, backwards), _turned(sums, backwards)
+    steps = max(_FILTERED // state.size, 256)  # a block at a time is turned round in the cache
+    for block in (slice(start, start + steps) for start in range(0, len(terms), steps)):
+        target[block], state = lfilter([1.0], [1.0, -rate], source[block], 0, state)
+    return sums
+
+
+def _handed_over(value: Any, like: Any) -> Any:
+    """As a result, of an array that nothing else holds."""
+    return np.asarray(_defined(value), _float_type(like), order="C").reshape(like.shape)

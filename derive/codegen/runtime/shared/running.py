@@ -9,6 +9,7 @@ from derive.codegen.runtime.numpy.primitives import (
     _where,
     _xp,
 )
+from derive.codegen.runtime.shared.guards import _shaped_like
 from derive.codegen.runtime.shared.indexed import _upright
 from derive.codegen.runtime.shared.ordered import _decayed_sums
 from derive.codegen.runtime.shared.tensors import _filled
@@ -42,3 +43,8 @@ def _fading_sums(terms: Any, rates: Any, backwards: bool = False) -> Any:
 def _discounted_sums(terms: Any, rate: Any, backwards: bool = False) -> Any:
     """terms[k] + rate * (the sum before it), for each k."""
     return _fading_sums(terms, _filled(terms.shape, rate), backwards)
+
+
+def _handed_over(value: Any, like: Any) -> Any:
+    """As a result, of an array that nothing else holds."""
+    return _shaped_like(value, like)
