@@ -127,6 +127,9 @@ class _Average:
         return self._of_exponential(expr, place) if isinstance(expr, sp.exp) else None
 
     def _of_exponential(self, expr: Expr, place: Place) -> Polynomial | None:
+        entries = self._dependence.entries(expr, self._frame, place)
+        if self._joint.are_normal(entries):  # then the whole sum is one dimension
+            return None
         rates = dict(self._polynomial(expr.args[0], place))
         weight = mp.exp(rates.pop((), mp.zero))
         if any(len(own) > 1 or self._factors[own[0]].rate is not None for own in rates):

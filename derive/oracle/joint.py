@@ -53,6 +53,9 @@ class Joint:
         """Factors are independent unless they have one of these in common."""
         return {(var, at[: self._stack(var)]) for var, at in self._with_parents(entries)}
 
+    def are_normal(self, entries: Iterable[Entry]) -> bool:
+        return all(self._is_normal(var) for var, _ in self._with_parents(entries))
+
     def mean(self, factors: Sequence[Factor]) -> Real:
         entries = self._with_parents(entry for factor in factors for entry in factor.entries)
         dependence, frame = self._dependence, self._frame
@@ -71,10 +74,14 @@ class Joint:
             except Unreliable:  # as where a logarithm meets a singular end or a heavy tail
                 if switches:
                     raise
-            if entries[1:] and all(self._is_normal(var) for var, _ in entries):
+            if entries[1:] and self.are_normal(entries):
                 start, dimensions = self._rotated(factors, dimensions)
             elif sum(not self._laws[var].is_discrete for var, _ in entries) > 2:
                 raise Unreliable("an expectation has too many dimensions to evaluate")
+
+        # What is known of the integral over the later dimensions, as a function of an earlier one.
+        between = degree if degree == math.inf or self.are_normal(entries) else None
+        between = math.inf if switches else between
 
         def over(remaining: Sequence[Dimension], values: Values) -> Real:
             if not remaining:
@@ -83,8 +90,9 @@ class Joint:
             if isinstance(measure, list):
                 return exact_sum(p * over(later, at(mpf(k))) for k, p in enumerate(measure) if p)
             cuts = [z for switch in switches for z in self._cuts(switch, measure, at, later)]
-            own = degree if not later else math.inf if switches or degree == math.inf else None
-            return measure.mean(lambda z: over(later, at(z)), cuts, own, frame.digits)
+            own = between if later else degree
+            is_inner = len(remaining) < len(dimensions)
+            return measure.mean(lambda z: over(later, at(z)), cuts, own, frame.digits, is_inner)
 
         return over(dimensions, start)
 

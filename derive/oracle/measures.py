@@ -51,12 +51,17 @@ def _numeric(kind: type[Law]) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return first, second
 
 
+@cache
+def _ranges(kind: type[Law]) -> list[tuple[str, float, float, bool, bool]]:
+    ends = ((name, *bounds(own)[:3], own in WHOLE_DOMAINS) for name, own in kind.ranges.items())
+    return [(name, float(low), float(high), *facts) for name, low, high, *facts in ends]
+
+
 def measure_of(kind: type[Law], parameters: Sequence[Real]) -> tuple["Measure", Function]:
     """The standard form of a law, and the map from its variable to the law's own."""
-    for (name, domain), x in zip(kind.ranges.items(), parameters, strict=True):
-        low, high, low_open, _ = bounds(domain)
-        is_off = (low_open and x == float(low)) or (domain in WHOLE_DOMAINS and not mp.isint(x))
-        if is_off or not (mp.isfinite(x) and float(low) <= x <= float(high)):
+    for (name, low, high, is_open, is_whole), x in zip(_ranges(kind), parameters, strict=True):
+        is_off = (is_open and x == low) or (is_whole and not mp.isint(x))
+        if is_off or not (mp.isfinite(x) and low <= x <= high):
             raise Outside(f"{name} in {kind.__name__} is outside its range")
     value, own = _numeric(kind)
     standard = _measure(type(template(kind)[3]), tuple(map(mpf, own(0, *parameters))), mp.prec)
@@ -95,8 +100,20 @@ class Measure:
             return [mp.floor(start) + k for k in range(count)]
         return [start + (end - start) * ((0.37 + 0.618034 * k) % 1) for k in range(count)]
 
-    def mean(self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int) -> Real:
-        """Between the `cuts`, `f` is smooth, and of this degree. None: it may be a polynomial."""
+    def mean(
+        self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int, is_inner: bool
+    ) -> Real:
+        """Between the `cuts`, `f` is smooth, and of this degree. None: it may be a polynomial.
+
+        An inner integral that is all rounding is 0, since no outer quadrature would converge on it.
+        """
+        value = self._mean(f := cache(f), cuts, degree, digits)
+        if is_inner and value and degree != math.inf and not cuts:
+            size = abs(f(self.nodes(self.low, self.high, 1)[0]))
+            return value if abs(value) > size * mpf(10) ** -(digits + 6) else mp.zero
+        return value
+
+    def _mean(self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int) -> Real:
         if self.is_discrete:
             is_few = self.high - self.low < _MOST_NODES or cuts
             value = None if is_few else self._of_polynomial(f, self.low, self.high, degree, digits)

@@ -1,11 +1,11 @@
 """Works out a statistic, by averaging over one variable after another, each given the earlier."""
 
-from dataclasses import replace
 from functools import partial
 
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.chance import slopes  # noqa: F401  (it enters its rules)
 from derive.calculus.chance.entries import Entries
 from derive.calculus.chance.normals import NormalSums, jointly_normal, new_standard_normal
 from derive.calculus.chance.single import TooManyDimensions
@@ -133,10 +133,7 @@ class Averager:
             return None
         mean, covariance = (partial(f, chain=normal) for f in (self._mean, self._covariance))
         sums = NormalSums(normal, mean, covariance, self._graph, self._work)
-        z, since = (
-            new_standard_normal(expr, *(law for _, law in chain)),
-            len(self._work.obligations),
-        )
+        z = new_standard_normal(expr, *(law for _, law in chain))
         if (body := sums.rewritten(expr, z)) == expr:
             return None
         chain = (*chain, (z, Normal(0, 1)))
@@ -149,14 +146,6 @@ class Averager:
         value = self._mean(body, chain) if value is None else value
         if any(root.has(*self._variables) for root in sums.deviations.values()):
             raise TooManyDimensions(*(var for var, _ in chain[:-1]))
-        self._work.obligations[since:] = (
-            replace(
-                duty,
-                left=duty.left.xreplace(sums.deviations),
-                right=duty.right.xreplace(sums.deviations),
-            )
-            for duty in self._work.obligations[since:]
-        )
         return value.xreplace(sums.deviations)
 
 

@@ -13,6 +13,7 @@ from derive.core.chance import Chain
 from derive.core.graph import Graph
 from derive.core.variable import Var
 from derive.distributions import Normal
+from derive.functions.record import POSITIVE
 
 
 def jointly_normal(chain: Chain) -> Chain:
@@ -89,7 +90,7 @@ class NormalSums:
         lemma = "a sum of normal variables has a variance above 0"
         self._work.require(lemma, variance, S.Zero, ">", otherwise=lemma)
         mark = Var("deviation", positive=True)
-        mark.axes = self._graph.axes(variance)
+        mark.axes, mark.domain = self._graph.axes(variance), POSITIVE
         self.deviations[mark] = sp.sqrt(variance)
         return mark
 

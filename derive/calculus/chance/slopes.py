@@ -1,28 +1,24 @@
 """The differential of an expectation with no closed form."""
 
-from collections.abc import Callable, Iterator
-
 import sympy as sp
-from sympy import Expr
 
 from derive.calculus.chance.terms import JUMPS, standardised
-from derive.core.chance import Expectation
+from derive.calculus.partials import RULES, Differential, Partials, summed
+from derive.core.chance import Expectation, Statistic
 from derive.core.errors import DerivationError
-from derive.core.graph import Graph
 
 UNDER_EXPECTATION = "differentiation under the expectation"
 
-Differential = dict[Expr, Expr]
+RULES.refuse(Statistic, because="{} cannot be differentiated until it is worked out")
 
 
-def differentials(
-    node: Expectation, of: Callable[[Expr], Differential], graph: Graph
-) -> Iterator[Differential]:
-    """They add up to the node's. `of` gives that of any formula.
-
-    A location or a scale moves the variable, which is the reparameterisation trick. Any other
+@RULES.rule(Expectation)
+def _under_the_expectation(partials: Partials, node: Expectation) -> Differential:
+    """A location or a scale moves the variable, which is the reparameterisation trick. Any other
     parameter moves the density, which is the score function. So do all where the body jumps.
     """
+    partials.lemmas.add(UNDER_EXPECTATION)
+    of, graph, parts = partials.of, partials.graph, []
     x, law, body = node.variable, node.law, node.body
     jumps = [jump for jump in body.atoms(*JUMPS) if jump.has(x)]
     if not jumps:
@@ -42,4 +38,5 @@ def differentials(
                 raise DerivationError("an expectation of a mean or a root cannot be differentiated")
             constant, varying = (factor * weight).as_independent(x, as_Add=False)
             weights[port] = constant * Expectation(varying, x, law) if varying != 1 else constant
-        yield weights
+        parts.append(weights)
+    return summed(parts)
