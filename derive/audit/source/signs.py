@@ -67,7 +67,9 @@ def spellings(signs: set[str]) -> set[str]:
 
 IGNORED = {
     *_commands(", ; : ! > / par displaystyle textstyle scriptstyle scriptscriptstyle limits"),
-    *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),
+    *_commands(
+        "nolimits displaylimits nonumber notag enspace thinspace medspace thickspace negthinspace space"
+    ),
     *_commands("negmedspace negthickspace allowbreak nobreak displaybreak strut mathstrut hfill"),
     *_commands("xspace relax protect qedhere small footnotesize large normalsize MoveEqLeft"),
     *_commands("normalfont qed centering noindent delimsize hookrightarrow mathsmaller mathlarger"),

@@ -440,7 +440,7 @@ class Parser(Cursor):
         shown = (atom, replace(fence, text="(", sup=None))
         letters = {a.text for a in _atoms(shown[1].parts[0] + (atom.sub or ())) if a.kind == "name"}
         kids = tuple(map(letter, sorted(letters)))
-        node = Tree("term", show(shown, whole=True), kids, source=fence.parts[0])
+        node = Tree("term", show(shown, whole=True), kids, source=shown)
         return self.raised(node, fence.sup)
 
 

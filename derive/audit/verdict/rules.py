@@ -24,7 +24,7 @@ class VerdictRule:
     outcome: str
     fires: str
     spares: str
-    against: str | None = None  # the derivation that the examples are audited against
+    is_derived: bool = False  # whether the examples are audited against a derivation
 
     def __post_init__(self) -> None:
         RULES.append(self)

@@ -1,6 +1,6 @@
 """Expectations, probabilities, divergences and entropies, under a derivation's own laws."""
 
-import re
+from collections.abc import Callable
 
 import sympy as sp
 from sympy import Expr
@@ -9,6 +9,7 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning import laws
 from derive.audit.meaning.derived import matrices
 from derive.audit.meaning.derived.scope import EquationScope, as_relation
+from derive.audit.meaning.derived.vocabulary import Lexicon
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree
@@ -50,35 +51,54 @@ def _statistic(
 def moment(scope: EquationScope, tree: Tree) -> Expr:
     under, *bodies = tree.kids
     if under.text:
-        return _under_a_law(scope, tree)
+        below = under.source if tree.text == "E" else None
+        return _under_a_law(scope, tree, below or (), lambda: scope.value(bodies[0]))
     parts = list(map(scope.value, bodies))
     if tree.text == "E":
         return _statistic(chance.ExpectedValue, parts, scope) or parts[0]
-    if any(matrices.sides(parts[0], scope.graph)) and tree.text == "Cov":
-        parts = [parts[0], matrices.transposed(parts[-1], scope.graph)]
     return _statistic(chance.Covariance, parts, scope) or sp.S.Zero
 
 
-def _under_a_law(scope: EquationScope, tree: Tree) -> Expr:
-    """With z ~ N(0, 1) under it."""
-    *names, written = split(tree.kids[0].source or (), r"\sim")
-    if tree.text != "E" or len(names) != 1 or len(names[0]) != 1:
+def _under_a_law(scope: EquationScope, tree: Tree, below: Row, body: Callable[[], Expr]) -> Expr:
+    """With z ~ N(0, 1) below it."""
+    *names, written = split(below, r"\sim")
+    if len(names) != 1 or len(names[0]) != 1:
         raise Unreadable(f"it is not clear what {tree.tex} is taken over")
     own, name = law(scope, written), scope.parser(names[0]).whole()
     var = scope.calculator.variable(name.tex, is_whole=own.is_discrete)
     with scope.binding(name, var):
-        return chance.Expectation(scope.value(tree.kids[1]), var, own)
+        return chance.Expectation(body(), var, own)
 
 
 def term(scope: EquationScope, tree: Tree) -> Expr:
     """P(...), KL(... || ...) or H[...]."""
-    head, inside = re.sub(r"\\text|[{}]|\(.*", "", tree.text), tree.source
-    if head == "P":
+    head, (inside,) = tree.source[0], tree.source[1].parts
+
+    def indicator() -> Expr:
         event = as_relation(scope.condition(scope.parser(inside).test(inside)))
-        indicator = sp.Piecewise((1, event), (0, True))
-        return _statistic(chance.Probability, [indicator], scope) or indicator
+        return sp.Piecewise((1, event), (0, True))
+
+    if head.text == "P" and head.sub:
+        return _under_a_law(scope, tree, head.sub, indicator)
+    if head.text == "P":
+        return _statistic(chance.Probability, [indicator()], scope) or indicator()
     rows = split(inside, r"\mid")
-    if len(rows) != {"KL": 2, "H": 1}.get(head):
+    if len(rows) != {"KL": 2, "H": 1}.get(head.text):
         raise Unreadable(f"{tree.tex} is not in the notation")
     own = [Distribution(law(scope, row)) for row in rows]
-    return calls.kl(*own) if head == "KL" else calls.entropy(*own)
+    return calls.kl(*own) if head.text == "KL" else calls.entropy(*own)
+
+
+def has_a_law(vocabulary: Lexicon, left: Row) -> bool:
+    """Whether it is a random number of the derivation, as in X | Y ~ N(Y, 1)."""
+    match = vocabulary.whole(split(left, r"\mid")[0])
+    own = getattr(match and match.entry.target, "law", None)
+    return own is not None and not isinstance(own, OverAnAxis)
+
+
+def stated_and_declared(scope: EquationScope, left: Row, right: Row) -> tuple[Law, Law]:
+    """The law that the document gives a variable, and the derivation's."""
+    symbol = scope.parser(split(left, r"\mid")[0]).whole()
+    declared = scope.target(symbol).law
+    parameters = [scope.at_its_indices(own, symbol) for own in declared.args]
+    return law(scope, right), declared.func(*parameters)

@@ -184,7 +184,8 @@ class Context:
 
 def _dummies(tree: Tree) -> Iterator[str]:
     """Letters that stand alone as an argument, such as z in erf(z), and name no number."""
-    for node in tree.nodes:
+    labelled = {part for node in tree.nodes if node.kind == "label" for part in node.nodes}
+    for node in (node for node in tree.nodes if node not in labelled):
         lone = node.kids[1:] if node.kind in ("call", "derivative") else ()
         if node.kind == "function" and node.text not in _OF_WHOLES:
             lone = node.kids

@@ -1,6 +1,7 @@
 """Tells the parser what the names are, from a derivation's notation."""
 
 from collections import Counter
+from dataclasses import replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import matrices
@@ -66,8 +67,8 @@ class DeclaredStyle(words.Style):
 
     def _of_laws(self, parser: words.SymbolParser) -> Tree:
         head, fence = parser.take(), parser.take()
-        text = f"{head.text}({show(fence.parts[0], whole=True)})"
-        return parser.raised(Tree("term", text, source=fence.parts[0]), fence.sup)
+        row = head, replace(fence, sup=None)
+        return parser.raised(Tree("term", show(row, whole=True), source=row), fence.sup)
 
     def _are_arguments(self, atom: Glyph | None) -> bool:
         """Nobody brackets a list, or one symbol alone, to multiply by it."""

@@ -221,9 +221,9 @@ class LinkTrial:
             _NEEDED_IF_COSTLY if self.first and self.first.env and self.first.env.point.drawn else 1
         )
 
-    @cached_property
+    @property
     def _is_long(self) -> bool:
-        return bool(self.first) and self._most_steps > _LONG
+        return self._most_steps > _LONG
 
     @cached_property
     def is_kinked(self) -> bool:

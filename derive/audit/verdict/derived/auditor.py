@@ -10,7 +10,7 @@ import sympy as sp
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable, quietly
-from derive.audit.meaning.derived import definitions
+from derive.audit.meaning.derived import chance, definitions
 from derive.audit.meaning.derived.calculator import Calculator, DocumentQuantity
 from derive.audit.meaning.derived.conditions import ProseConditions, is_simple
 from derive.audit.meaning.derived.reading import Context, ReadRelation
@@ -27,7 +27,7 @@ from derive.audit.report import (
 )
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row, show
-from derive.audit.syntax.fences import fenced
+from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import Statement
 from derive.audit.syntax.trees import Tree
@@ -42,15 +42,22 @@ from derive.core.record import Record
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
-_TAU, _MODEL = r"$\tau = \mu_0 + \sigma_0 u$", "gaussian_roll"
-PROVED = VerdictRule("proof", AGREES, _TAU, r"$\tau = \mu_0$", _MODEL)
+# The examples are about the derivation in the tests, where v = μ + σ z for a positive σ.
+_TRUE = r"$v - \mu = \sigma z$"
+PROVED = VerdictRule("proof", AGREES, _TRUE, r"$v = \mu$", is_derived=True)
 NUMERIC = VerdictRule(
-    "equal-to-many-digits", AGREES, r"$\int_{-\infty}^\infty t^4 \varphi(t) dt = 3$", _TAU, _MODEL
+    "equal-to-many-digits",
+    AGREES,
+    r"$\int_{-\infty}^\infty t^4 \varphi(t) dt = 3$",
+    _TRUE,
+    is_derived=True,
 )
-REFUTED = VerdictRule("counterexample", DISAGREES, r"$\tau = \mu_0 + \sigma_1 u$", _TAU, _MODEL)
-LOCAL = VerdictRule("local-definition", DEFINITION, r"$\delta = \mu_0 - \mu_1$", _TAU, _MODEL)
-CASE = VerdictRule("case", CONDITION, r"If $\sigma_0 = 0$", r"Also $\tau = 0$", _MODEL)
-UNPROVED = VerdictRule("unproved-inequality", UNCHECKED, r"$$\xi < 1$$", r"$$\Phi(z) < 1$$", _MODEL)
+REFUTED = VerdictRule("counterexample", DISAGREES, r"$v = \mu - \sigma z$", _TRUE, is_derived=True)
+LOCAL = VerdictRule("local-definition", DEFINITION, r"$\delta = v - \mu$", _TRUE, is_derived=True)
+CASE = VerdictRule("case", CONDITION, r"If $v = 0$", r"Also $v = 0$", is_derived=True)
+UNPROVED = VerdictRule(
+    "unproved-inequality", UNCHECKED, r"$$\xi < 1$$", r"$$\Phi(z) < 1$$", is_derived=True
+)
 _CONDITION = CASE("a condition")
 
 
@@ -106,6 +113,27 @@ class DerivationAuditor:
                     if is_order and decision.rule.outcome == UNREADABLE:
                         decision = UNPROVED(f"an inequality that is not checked: {decision.detail}")
                     yield finding(item, k, decision)
+                elif relation.text == r"\sim" and self._is_a_law(statement, k):
+                    yield finding(
+                        item, k, guarded(item, k, self.seconds, partial(self._law, statement, k))
+                    )
+
+    def _is_a_law(self, statement: Statement, k: int) -> bool:
+        with limits.leniently():
+            return chance.has_a_law(self.context.vocabulary, statement.link(k)[0])
+        return False
+
+    def _law(self, statement: Statement, k: int) -> Decision:
+        left, right = statement.link(k)
+        (stated, own), *_ = self.context.each(
+            lambda reader: chance.stated_and_declared(reader, left, unpunctuated(right))
+        )
+        pairs = zip(stated.shown, own.shown, strict=True) if stated.func is own.func else ()
+        rulings = [self.referee.rule(ReadRelation(*pair)) for pair in pairs]
+        if rulings and all(ruling.holds for ruling in rulings):
+            return _agreement(rulings)
+        derived = rf"{show(left)} \sim {self.hints.tex(own)}"
+        return REFUTED(f"the derivation has another law; derived: {derived}")
 
     def _link(self, item: Item, statement: Statement, k: int) -> Decision:
         starts = k == 0 and statement.is_equality(0) and not statement.is_continued
@@ -125,7 +153,7 @@ class DerivationAuditor:
             rulings.append(ruling := self._rule(item, reading))
             if not ruling.holds:
                 return self._failure(item, statement, k, ruling)
-        return (PROVED if all(own.footing for own in rulings) else NUMERIC)(evidence(rulings))
+        return _agreement(rulings)
 
     def _readings(
         self, statement: Statement, k: int, left: Row | Tree, right: Row | Tree
@@ -239,6 +267,10 @@ class DerivationAuditor:
             derived and f"derived: {derived}",
         )
         return REFUTED("; ".join(filter(None, parts)))
+
+
+def _agreement(rulings: list[Ruling]) -> Decision:
+    return (PROVED if all(own.footing for own in rulings) else NUMERIC)(evidence(rulings))
 
 
 def _is_auxiliary(var: sp.Expr, derivation: Record) -> bool:
