@@ -43,6 +43,8 @@ class Checker:
                     f"'{symbol}' has a value only inside the step of '{name}'; outside it, write "
                     f"the formula again with shift({name}, ...) for the entry before"
                 )
+        if expr.has(S.ComplexInfinity):  # 1 / shift(p, ..., fill=0) has no value at that end
+            expr = expr.replace(_ends_in_a_pole, lambda cases: sp.Piecewise(*cases.args[:-1]))
         if expr.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
             raise DerivationError(f"{expr} is not a real number")
         for integral in expr.atoms(sp.Integral):
@@ -95,6 +97,10 @@ class Checker:
         if isinstance(step, Substitute):
             _need_scalar(checked["new"])
         return dataclasses.replace(step, **checked)
+
+
+def _ends_in_a_pole(expr: Expr) -> bool:
+    return isinstance(expr, sp.Piecewise) and expr.args[-1].expr is S.ComplexInfinity
 
 
 def _need_scalar(variable: Expr) -> None:

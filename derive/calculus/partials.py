@@ -14,6 +14,7 @@ from derive.calculus.indexing import moved, unused
 from derive.calculus.integrals.crossings import drops, jumps_in
 from derive.calculus.rewriting import substitute, unfold
 from derive.core import nodes
+from derive.core.conditions import kept, terms_of
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Axis
@@ -192,8 +193,10 @@ class Partials:
     @RULES.rule(nodes.Largest)
     def _slope_of_the_largest(self, largest: nodes.Largest) -> Differential:
         self.lemmas.add(AWAY_FROM_KINKS)
-        top = sp.Piecewise((1, sp.Ge(largest.body, largest, evaluate=False)), (0, True))
-        return scaled(self.of(largest.body), top / nodes.Mean(top, largest.args[1]))
+        term, condition = terms_of(largest)
+        top = sp.Piecewise((1, sp.Ge(term, largest, evaluate=False)), (0, True))
+        count = nodes.Mean(kept(top, condition), largest.args[1])
+        return scaled(self.of(largest.body), top / count)
 
     @RULES.rule(nodes.Cases)
     def _class_by_class(self, cases: nodes.Cases) -> Differential:

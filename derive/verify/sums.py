@@ -243,6 +243,8 @@ class Sums:
         made = self._made.setdefault(tuple((k, *value.items()) for k, value in values.items()), {})
         terms = []
         for monomial, weight in poly.items():
+            if any(values.get(k) == {} and power > 0 for k, power in monomial):
+                continue  # its other factors may have no value in that case
             for pair in monomial:
                 if pair not in made:
                     made[pair] = self._raised(*pair, values)

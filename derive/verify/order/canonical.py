@@ -7,7 +7,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.order import INEQUALITIES, gap_of
 from derive.core import nodes
+from derive.core.conditions import terms_of
 from derive.core.graph import Graph
 from derive.core.indices import Range, Size
 from derive.core.symbols import Labels, family_of
@@ -16,7 +18,8 @@ from derive.verify.algebra import ONE, Poly, add, as_number, multiply, scale, si
 from derive.verify.canonical import Canonical, Scope
 from derive.verify.conditions import ZERO
 from derive.verify.order.cases import LABEL, STEP, WholeCases
-from derive.verify.order.prefixes import POWER, PrefixSums
+from derive.verify.order.maxima import RangeMaxima
+from derive.verify.order.prefixes import POWER
 from derive.verify.rules import Unknown
 from derive.verify.sums import Slot
 
@@ -36,9 +39,11 @@ class OrderedCanonical(Canonical):
     def __init__(self, graph: Graph, symbols: Collection[Var], *options: Any) -> None:
         super().__init__(graph, symbols, *options)
         self.labels = [y for y in self.labels if not y.range.axis.is_ordered]
-        sums = PrefixSums(self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again)
+        sums = RangeMaxima(
+            self.algebra, lambda slot: self._count(slot.axis, slot.cell), self._again
+        )
         sums.cases = WholeCases(sums, self.conditions.ties, lambda a: self._size(a.whole, {}))
-        self.sums, self.conditions = sums, sums.cases
+        self.sums, self._prefixes, self.conditions = sums, sums, sums.cases
 
     def coincidence(self, first: Expr, second: Expr, scope: Scope) -> Poly:
         if not family_of(first).is_ordered:
@@ -49,6 +54,27 @@ class OrderedCanonical(Canonical):
         if head == STEP:
             return self.conditions.step(*args)
         return self._whole_power(*args) if head == POWER else super()._again(head, args)
+
+    def _absolute(self, x: Poly) -> Poly:
+        if not self.conditions.is_whole(x):
+            return super()._absolute(x)
+        return multiply(x, subtract(scale(self.conditions.step(x), 2), ONE))
+
+    def largest(self, node: nodes.Reduction, scope: Scope) -> Poly:
+        """Between two positions, if its condition gives no more than those."""
+        members, (term, condition) = node.range, terms_of(node)
+        if not members.axis.base.is_ordered:
+            return super().largest(node, scope)
+        tests = sp.And.make_args(condition) if condition != sp.true else ()
+        if members.conditions or not all(isinstance(test, INEQUALITIES) for test in tests):
+            return super().largest(node, scope)
+        taken = self.algebra.free(scope.values())
+        slot = self.sums.unused(members.axis.base, (), taken)
+        inner = {**scope, members.axis.position: self.sums.position(slot)}
+        facts = [self(gap_of(test), inner) for test in tests]
+        if (ends := self._prefixes.ends(facts, slot)) is None:
+            return super().largest(node, scope)
+        return self._prefixes.largest_between(self(term, inner), slot, *ends)
 
     def _power(self, expr: Expr, base: Poly, exponent: Poly) -> Poly:
         if as_number(exponent) is None and self._counts_factors(exponent):

@@ -36,6 +36,8 @@ class WholeCases(CaseAnalysis):
         )
 
     def holds(self, gap: Poly, relation: str) -> Poly:
+        if relation == ZERO and not self.ties and self._is_rarely_zero(gap):
+            return {}  # a tie that a step in the gap had kept from being dropped
         if relation not in (POSITIVE, ZERO) or not self.is_whole(gap):
             return super().holds(gap, relation)
         above = subtract(ONE, self.step(scale(gap, -1)))

@@ -95,6 +95,25 @@ CLAIMS = {
         "p * shift(it, T, -1, fill=1)",
         "p * up(it, -1)",
     ),
+    "running maximum": (
+        "let(L.max(v[L], where=l <= t))",
+        "=",
+        "Max(v, shift(it, T, -1, fill=v))",
+        "Max(v, up(it, -1))",
+    ),
+    "maximum of what follows": (
+        "let(L.max(v[L], where=l >= t))",
+        "=",
+        "Max(v, shift(it, T, 1, fill=v))",
+        "Max(v, shift(v, T, 1, fill=v))",
+    ),
+    "distances": ("T.sum(L.sum(Abs(l - t)))", "=", "(n**3 - n) / 3", "n**3 / 3"),
+    "no value at an end": (
+        "T.sum(v / up(p, -1) + log(up(p, -1)), where=t > 0)",
+        "=",
+        "T.sum(up(v) / p + log(p)) - log(p[T.last])",
+        "T.sum(up(v) / p + log(p))",
+    ),
     "choice": (
         "T.sum(v, where=t < y) + v[y]",
         "=",
