@@ -62,7 +62,10 @@ def test_a_page(tmp_path, monkeypatch, name):
 @pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "needs"),
-    [("indices", "sympy"), ("sequences", "sympy"), ("matrices", "sympy"), ("compiled", "numba")],
+    [
+        *((name, "sympy") for name in ("indices", "masks", "sequences", "matrices")),
+        ("compiled", "numba"),
+    ],
 )
 def test_a_page_of_python(tmp_path, name, needs):
     need_module(needs)

@@ -19,6 +19,7 @@ from derive.core.record import Record
 from derive.core.symbols import Auxiliary, Given, Quantity, Vector
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
+from derive.oracle.gaps import with_padding
 from derive.oracle.points import Point, ends, is_real, is_valid, lengths, mapped, ordinary_point
 from derive.oracle.special import Undefined, Unreliable
 from derive.verify.verifier import Verifier
@@ -132,7 +133,9 @@ class Reference:
         return probes
 
     def ordinary(self, held: Point) -> list[Probe]:
-        points = _ordinary(list(self.export.arguments), held)
+        points = list(_ordinary(list(self.export.arguments), held))
+        padded = ({**with_padding(point), **held} for point in points[:2])
+        points += [point for point in padded if point not in points]
         return [Probe(Category.ORDINARY, "inputs are ordinary", point) for point in points]
 
 

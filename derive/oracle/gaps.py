@@ -19,6 +19,22 @@ _LEFT_OUT: dict[str, Picker] = {
 }
 
 
+def with_padding(base: Point) -> dict[Var, Any]:
+    """As real batches are: with some choices ignored, and some entries left out by their masks."""
+    padded = dict(base)
+    for var in base:
+        if isinstance(var, Choice) and var.ignore is not None:
+            padded[var] = _with(base[var], _is_padding, var.ignore)
+        elif isinstance(var, Array) and var.tests:
+            padded[var] = _failing(var, base, _is_padding)
+    return padded
+
+
+def _is_padding(at: At) -> bool:
+    """In unequal amounts, and never at the start of a sequence."""
+    return at[-1] > 0 and sum(at) % 3 == 1
+
+
 def gapped_points(base: Point) -> Iterator[tuple[str, dict[Var, Any]]]:
     """Each after a phrase for it. The first is as real data are, and some are mistakes."""
     yield from _ignored_and_masked(base)
@@ -48,7 +64,7 @@ def _ignored_and_masked(base: Point) -> Iterator[tuple[str, dict[Var, Any]]]:
         is_chosen = _is_chosen(z, base)
         return lambda at: sum(at) % 3 == 1 and not is_chosen(at)
 
-    padded = {**base, **ignoring(lambda at: sum(at) % 3 == 1)}
+    padded = with_padding(base)
     yield "some entries are ignored or masked", {**padded, **masking(scattered)}
     for z in arrays if arrays[1:] else ():
         yield f"only {z} has masked entries", {**padded, **masking(scattered, [z])}

@@ -14,6 +14,7 @@ import torch
 from sklearn._loss import HalfMultinomialLoss
 from torch.nn.functional import cross_entropy
 
+from tests.benchmarks.peers import on_one_thread
 from tests.benchmarks.timing import batch, duration, example, race, run, table
 from tests.codegen.memory import peak_bytes
 
@@ -73,7 +74,7 @@ def tokens():
         targets = torch.randint(shape[-1], shape[:-1])
         targets[:, -16:] = -100
         steps = {name: partial(step, loss, logits, targets) for name, loss in losses.items()}
-        best = race(steps)
+        best = race({name: on_one_thread(call) for name, call in steps.items()})
         peaks = {name: peak_bytes(call) / logits.nbytes for name, call in steps.items()}
         cells = (f"{duration(best[name])}, {peaks[name]:.2f}" for name in steps)
         rows.append([" × ".join(f"{length:,}" for length in shape), *cells])

@@ -159,6 +159,19 @@ def test_the_entropy_of_masked_logits():
     assert_allclose([loss, *gradient], [np.log(2), 0, 0, 0], atol=1e-16)
 
 
+@pytest.mark.thorough
+def test_compare_finds_padding_that_is_counted(tmp_path):
+    need_module("torch")
+    (path := tmp_path / "theirs.py").write_text(
+        "from torch.nn.functional import cross_entropy\n"
+        "def f(logits, targets):\n"
+        "    return cross_entropy(logits.mT, targets, reduction='none').mean()\n"
+    )
+    export = f"{ROOT}/docs/examples/token_cross_entropy.py.token_loss"
+    outcome = derive("compare", f"{path}:f", "--with", export)
+    assert outcome.status == 1 and "-100" in outcome.out, outcome.out
+
+
 HELD = """
 loss = d.let("loss", B.sum(s**3 * stop_gradient(s))); grad = d.diff("grad", loss, s)
 d.export("f_loss", [s], [loss]); d.export("f_loss_hvp", [s, u], [d.diff("hvp", grad, s, along=u)])

@@ -64,6 +64,8 @@ CALCULUS = [
     "d.let('f', Integral(exp(-r * x**2 + x), (x, -oo, oo)), by=[Antiderivative()])",
     "d.argmax('f', x, B.product(exp(-(s - x)**2)), [x])",
     "d.diff('f', K.sum(shift(b, K, 1, fill=0) * shift(b, K, -1, fill=1)) * b[K.last], b)",
+    "d.diff('f', K.sum(log(d.let('v', b**2 + stop_gradient(b)**2)), where=b > 0), b)",
+    "v = d.let('v', exp(s)); d.diff('f', B.sum(J.sum(v[J] * s, where=u[J] > 0), where=y), s)",
     "d.diff('f', b @ inverse(W) @ b + det(W), W)",
     "V = d.array('V', [K, K], Symmetric); d.diff('f', trace(inverse(V + k * W)), V)",
     "C(B.sum(s), 2 * B.mean(s), at={B.size: 2})",
@@ -77,6 +79,7 @@ def test_the_calculus():
     rules = files(
         "calculus/chain.py",
         "calculus/partials.py",
+        "calculus/gating.py",
         "calculus/indexing.py",
         "calculus/order.py",
         "calculus/rewriting.py",
@@ -95,6 +98,7 @@ def with_false_twin(left, right, before=""):
     return Claims(f"{before}\nC({left}, {right})\nC({left}, {right} + {bump}, name='false')")
 
 
+MASKED = "V = d.array('V', [K], masked=True)"
 IDENTITIES = [
     ("1 / (1 + 1 / r) + sqrt(8 * r**3)", "r / (r + 1) + 2 * sqrt(2) * r * sqrt(r)"),
     ("log(2 * r * exp(k) * (1 + t)**2) + E", "log(2) + log(r) + k + 2 * log(1 + t) + exp(1)"),
@@ -113,6 +117,8 @@ IDENTITIES = [
     ("K.sum(delta(K, c) * exp(Z)) + K.max(Z + k)", "exp(Z[c]) + K.max(Z) + k"),
     ("K.sum(b * L.sum(W)) + delta(K, L) * b", "L.sum(K.sum(b * W)) + delta(K, L) * b[L]"),
     ("K.sum(exp(Z) / K.sum(exp(Z)))", "1"),
+    ("K.max(b + stop_gradient(k), where=b > 0)", "K.max(b, where=b > 0) + k"),
+    ("K.sum(1, where=V.present) + K.sum(1, where=~V.present)", "K.size", MASKED),
     ("Integral(k * z + 1, (z, 0, 1))", "k * Integral(p, (p, 0, 1)) + 1"),
     ("gamma(k + 1) / gamma(k) + Phi(sigmoid(k) + sigmoid(-k) - 1)", "k + 1 / 2"),
     ("B.mean(1 / (exp(s) * (1 + exp(s))))", "B.mean(exp(-s)) - B.mean(1 / (1 + exp(s)))"),
