@@ -27,6 +27,7 @@ Values = Mapping[Entry, Real]
 Dimension = Callable[[Values], tuple[Measure | list[Real], Callable[[Real], Values]]]
 
 _MOST_EVALUATIONS = 150_000
+_TOO_MANY = "an expectation has too many dimensions to evaluate"
 _NO_ENCLOSURE = (Statistic, Expectation, Summation, sp.Integral, nodes.Root)
 
 
@@ -58,43 +59,45 @@ class Joint:
 
     def mean(self, factors: Sequence[Factor]) -> Real:
         entries = self._with_parents(entry for factor in factors for entry in factor.entries)
-        dependence, frame = self._dependence, self._frame
-        switches = [x for f in factors for x in dependence.switches(f.expr, frame, f.place)]
-        degrees = (
-            math.inf if f.rate is not None else dependence.degree(f.expr, True) for f in factors
-        )
-        degree, start = sum(degrees), dict[Entry, Real]()
+        frame, start = self._frame, dict[Entry, Real]()
+        switches = [x for f in factors for x in self._dependence.switches(f.expr, frame, f.place)]
+        degrees = self._degrees(factors, entries, bool(switches))
         dimensions: list[Dimension] = [partial(self._dimension, entry) for entry in entries]
-        if not all(is_affine(type(self._laws[var])) for var, _ in entries):
-            degree = math.inf
-        if switches or degree == math.inf:
-            try:
-                if (value := self._certified(factors, entries)) is not None:
-                    return value
-            except Unreliable:  # as where a logarithm meets a singular end or a heavy tail
-                if switches:
-                    raise
+        if switches or degrees[0] == math.inf:
+            if (value := self._certified(factors, entries, bool(switches))) is not None:
+                return value
             if entries[1:] and self.are_normal(entries):
                 start, dimensions = self._rotated(factors, dimensions)
+                degrees = [math.inf] * (len(dimensions) - 1) + [sum(map(self._degree, factors))]
             elif sum(not self._laws[var].is_discrete for var, _ in entries) > 2:
-                raise Unreliable("an expectation has too many dimensions to evaluate")
+                raise Unreliable(_TOO_MANY)
 
-        # What is known of the integral over the later dimensions, as a function of an earlier one.
-        between = degree if degree == math.inf or self.are_normal(entries) else None
-        between = math.inf if switches else between
-
-        def over(remaining: Sequence[Dimension], values: Values) -> Real:
-            if not remaining:
+        def over(k: int, values: Values) -> Real:
+            if k == len(dimensions):
                 return self._product(factors, values)
-            (measure, at), later = remaining[0](values), remaining[1:]
+            (measure, at), later = dimensions[k](values), dimensions[k + 1 :]
             if isinstance(measure, list):
-                return exact_sum(p * over(later, at(mpf(k))) for k, p in enumerate(measure) if p)
+                return exact_sum(p * over(k + 1, at(mpf(i))) for i, p in enumerate(measure) if p)
             cuts = [z for switch in switches for z in self._cuts(switch, measure, at, later)]
-            own = between if later else degree
-            is_inner = len(remaining) < len(dimensions)
-            return measure.mean(lambda z: over(later, at(z)), cuts, own, frame.digits, is_inner)
+            return measure.mean(lambda z: over(k + 1, at(z)), cuts, degrees[k], frame.digits, k > 0)
 
-        return over(dimensions, start)
+        return over(0, start)
+
+    def _degree(self, factor: Factor) -> float:
+        return self._dependence.degree(factor.expr, True) if factor.rate is None else math.inf
+
+    def _degrees(
+        self, factors: Sequence[Factor], entries: Sequence[Entry], has_kinks: bool
+    ) -> list[float | None]:
+        """In each entry, of the integral over the later ones. None where it is not known."""
+        is_plain = all(is_affine(type(self._laws[var])) for var, _ in entries)
+        *earlier, last = (
+            sum(self._degree(f) for f in factors if not f.entries.isdisjoint(entries[k:]))
+            for k in range(len(entries))
+        )
+        if has_kinks or math.inf in (*earlier, last) or not is_plain:
+            return [*[math.inf] * len(earlier), last if is_plain else math.inf]
+        return [*(earlier if self.are_normal(entries) else [None] * len(earlier)), last]
 
     def _stack(self, var: Var) -> int:
         return len(var.axes) - isinstance(self._laws[var], VectorLaw)
@@ -132,7 +135,7 @@ class Joint:
     def _product(self, factors: Sequence[Factor], values: Values) -> Real:
         self._evaluations += 1
         if self._evaluations > _MOST_EVALUATIONS:
-            raise Unreliable("an expectation has too many dimensions to evaluate")
+            raise Unreliable(_TOO_MANY)
         frame = self._with(values)
         found = ((self._compiler(f.expr)(frame, f.place), f.rate) for f in factors)
         return mp.fprod(x if rate is None else mp.exp(rate * x) for x, rate in found)
@@ -168,15 +171,22 @@ class Joint:
             entry: stretch * value(z) if stretch != 1 else value(z),
         }
 
-    def _certified(self, factors: Sequence[Factor], entries: Sequence[Entry]) -> Real | None:
-        """In one dimension, by the quadrature that cannot miss a peak or a kink."""
+    def _certified(
+        self, factors: Sequence[Factor], entries: Sequence[Entry], has_kinks: bool
+    ) -> Real | None:
+        """In one dimension, by the quadrature that cannot miss a peak or a kink.
+
+        It finds no bound where a logarithm meets a singular end, and is slow on differences. A
+        smooth integrand is then left to the plain rule.
+        """
         (var, _), place = entries[0], {a: i for f in factors for a, i in f.place.items()}
         is_plain = all(f.rate is None and f.place.items() <= place.items() for f in factors)
         if entries[1:] or self._laws[var].is_discrete or not is_plain:
             return None
         product = sp.Mul(*(factor.expr for factor in factors))
         kind, parameters, _ = self._conditional(entries[0], {})
-        if kind is None or self._has_no_enclosure(product):
+        is_slow = not has_kinks and self._compiler.contains(product, nodes.Slope)
+        if kind is None or is_slow or self._has_no_enclosure(product):
             return None
         measure_of(kind, parameters)  # it checks them
         symbols, z, value, law = template(kind)
@@ -184,7 +194,12 @@ class Joint:
             nodes.At.of(product, {var: value}) * law.density(z), (z, *law.support)
         )
         frame = self._frame.fixing(dict(zip(symbols, parameters, strict=True)))
-        return self._compiler(integral)(frame, place)
+        try:
+            return self._compiler(integral)(frame, place)
+        except Unreliable:
+            if has_kinks:
+                raise
+            return None
 
     def _has_no_enclosure(self, expr: Expr) -> bool:
         if not self._dependence.is_random(expr) or not self._compiler.contains(
@@ -224,7 +239,7 @@ class Joint:
                 if mp.norm(rest) > mp.norm(slope) * mp.sqrt(mp.eps):
                     basis.append(rest / mp.norm(rest))
         if basis[2:]:
-            raise Unreliable("an expectation has too many dimensions to evaluate")
+            raise Unreliable(_TOO_MANY)
         standard = measure_of(Normal, (mp.zero, mp.one))[0]
 
         def along(end: Values, values: Values) -> tuple[Measure, Callable[[Real], Values]]:

@@ -11,6 +11,7 @@ from derive.calculus.signs import evident_sign
 from derive.core.chance import Expectation
 from derive.core.variable import Var
 from derive.functions import record_of
+from derive.functions.record import Special
 
 _LEVEL = Var("level", positive=True)
 _LEVEL.domain = sp.Interval.open(0, 1)
@@ -56,7 +57,8 @@ def _by_steins_lemma(term: Expr, z: Var) -> Expr | None:
 def _integral(body: Expr, z: Var, law: Expr) -> Expr:
     if law.is_symmetric:
         body = (body + body.xreplace({z: -z})) / 2
-    quantile = _quantile(type(law), bool(z.is_positive))(_LEVEL, *law.args)
+    if not isinstance(quantile := law.quantile(_LEVEL), Special):
+        quantile = _quantile(type(law), bool(z.is_positive))(_LEVEL, *law.args)
     return sp.Integral(body.xreplace({z: quantile}), (_LEVEL, 0, 1)) if body != 0 else body
 
 
