@@ -28,6 +28,13 @@ FORMULAS = {
     "decay in time": ("L.sum(exp(-g * (p - p[L])), where=l < t)", "g"),
     "moving average": ("L.mean(v[L], where=(l <= t) & (l > t - 3))", "v"),
     "moving maximum": ("L.max(v[L], where=(l <= t) & (l > t - 3))", "v"),
+    "running variance": (
+        "L.mean((v[L] - let(L.mean(v[L], where=l <= t))) ** 2, where=l <= t)",
+        "v",
+    ),
+    "worst drawdown": ("T.max(L.max(v[L], where=l <= t) - v) * w", "v"),
+    "discounted from the start": ("L.sum(g**l * v[L], where=l >= t) / g**t", "v g"),
+    "no value at an end": ("v * T.sum(p / shift(p, T, -1, fill=0), where=t > 0)", "p"),
     "masked": ("L.sum(g ** (l - t) * log(w[L]) * v[L], where=(l >= t) & (w[L] > 0))", "v"),
     "linear attention": ("L.sum(K.sum(Z * Z[L]) * v[L], where=l <= t)", "v"),
     "with a batch": ("B.mean(L.sum(g ** (l - t) * X[L], where=l >= t) ** 2)", "X"),

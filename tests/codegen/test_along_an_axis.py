@@ -75,6 +75,12 @@ def test_a_long_discounted_sum():
     np.testing.assert_allclose(slope, v @ lfilter([0, 1], [1, -1.998, 0.999**2], u), rtol=1e-7)
 
 
+def test_discounts_that_undo_each_other_do_not_underflow():
+    module, ones = module_of(record_for("discounted from the start")), np.ones(5000)
+    _, grad, slope = module.weighted_loss_and_grad(u=ones, v=ones, g=0.5)
+    assert (grad[-1], slope) == pytest.approx((2, 4 * 4997))
+
+
 def test_a_discount_of_0_keeps_the_first_term():
     module = module_of(record_for("any discount"))
     found = module.weighted_loss_and_grad(u=[1.0, 2.0, 3.0], v=[4.0, 5.0, 6.0], r=0.0)

@@ -17,6 +17,7 @@ from derive.calculus.order import reaches
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.separation import Entangled, Separable, Separation
+from derive.codegen.passes.stable.terms import span
 from derive.codegen.passes.table import signless
 from derive.core import nodes
 from derive.core.conditions import kept, parts
@@ -99,11 +100,14 @@ class HalfAxis(Separation):
         return kept(others, self.exists & has_any, -1)
 
     def _terms(self, expr: Any) -> list[Separable]:
-        if not (expr.is_Pow and self.is_pair(expr.exp) and not self._moves(expr.base)):
+        """A power of the position alone is a discount too if it shrinks, and would underflow."""
+        if not (expr.is_Pow and self._has_j(expr.exp) and not self._moves(expr.base)):
             return super()._terms(expr)
-        outer, inner = self.addends(expr.exp)
-        if (slope := self._slope(inner)) is None:
-            raise Entangled
+        (outer, inner), (low, high, *_) = self.addends(expr.exp), span(expr.base)
+        slope = self._slope(inner)
+        shrinks = slope is not None and (slope * self.step).is_positive and low >= 0 and high <= 1
+        if slope is None or not (shrinks or self.is_pair(expr.exp)):
+            return super()._terms(expr)
         at_start = sp.expand_mul(outer + slope * self.start)
         return [Separable(outer=expr.base**at_start, rate=expr.base ** (slope * self.step))]
 
@@ -117,9 +121,15 @@ class HalfAxis(Separation):
 
     def _branches(self, chosen: Expr, test: Any, otherwise: Expr) -> list[Separable]:
         """A term attains the maximum if it attains the running one, which then rises no more."""
-        if not (isinstance(test, sp.Ge) and isinstance(test.lhs, Shortfall) and otherwise == 0):
+        tests = sp.And.make_args(test)
+        ties = [
+            x for x in sp.ordered(tests) if isinstance(x, sp.Ge) and isinstance(x.lhs, Shortfall)
+        ]
+        if not ties or otherwise != 0:
             return super()._branches(chosen, test, otherwise)
-        outer, inner = self.addends(test.lhs.args[0] - test.lhs.args[1])
+        entry, largest = ties[0].lhs.args
+        chosen = kept(chosen, sp.And(*(x for x in tests if x != ties[0])))
+        outer, inner = self.addends(entry - largest)
         bound, inner = self._entries(-outer), self._entries(inner)
         peaks = self._peaks(inner)
         sides = (self._at_start(peaks), bound), (inner, peaks), (self._next(peaks), peaks)

@@ -12,7 +12,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved
-from derive.calculus.order import reaches, settled
+from derive.calculus.order import always, reaches, settled
 from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas
@@ -21,7 +21,7 @@ from derive.codegen.passes.running import HalfAxis, Shortfall
 from derive.codegen.passes.separation import Entangled
 from derive.core import nodes
 from derive.core.conditions import kept
-from derive.core.indices import Axis
+from derive.core.indices import Axis, Position
 from derive.core.symbols import Quantity
 from derive.core.variable import is_whole
 
@@ -42,7 +42,7 @@ class Windows:
         if expr not in self._done:
             self._done[expr] = next(self._rewrites(expr), None)
             if self._done[expr] is None:
-                self._done[expr] = rebuild(expr, self)
+                self._done[expr] = _tidied(rebuild(expr, self))
         return self._done[expr]
 
     def _rewrites(self, node: Expr) -> Iterator[Expr]:
@@ -52,6 +52,19 @@ class Windows:
                     yield _Window(self, node, other).rewritten()
                 except Entangled:
                     continue  # every pair of positions is visited
+
+
+def _tidied(expr: Any) -> Any:
+    """Without a test that no position meets, and with discounts that undo each other joined."""
+    positions = expr.atoms(Position) if isinstance(expr, sp.Eq | sp.Mul) else ()
+    if not any(position.axis.base.is_ordered for position in positions):
+        return expr
+    if isinstance(expr, sp.Eq) and any(always(s * (expr.lhs - expr.rhs) - 1) for s in (1, -1)):
+        return sp.false
+    discounts = [x for x in expr.args if expr.is_Mul and x.is_Pow and x.exp.has(Position)]
+    if len({x.base for x in discounts}) == len(discounts):
+        return expr
+    return sp.Mul(sp.powsimp(sp.Mul(*discounts), combine="exp"), *({*expr.args} - {*discounts}))
 
 
 class _Window:
