@@ -163,7 +163,10 @@ def _closed(step: _Wanted) -> ir.Integrate:
         if len(terms := coefficients(expr, x) or ()) == 2 and terms[0] != 0:
             # A line keeps its digits however near to its zero the anchor is.
             start = table.pinned(made(expr.xreplace({x: anchor})), "at_anchor")
-            return table.shared(start + made(terms[1]) * offset)
+            weight, rate = made(terms[1]).as_coeff_Mul()
+            return table.shared(
+                start + weight * (rate if rate == 1 else table.pinned(rate, "rate")) * offset
+            )
         formula = rebuild(expr, made)
         if isinstance(expr, p.Intermediate | p.Patch):
             return table.pinned(formula.args[0] if isinstance(expr, p.Intermediate) else formula)

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from derive.codegen.runtime.shared.rounds import _NODES_AT_ONCE, _some_entries
+from derive.codegen.runtime.shared.rounds import _NODES_AT_ONCE, _SETTLED, _some_entries
 
 
 def _counted(count: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
@@ -30,3 +30,9 @@ def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *colum
         return jax.lax.fori_loop(0, -(-mask.sum() // count), block, state)
 
     return jax.lax.cond(mask.any(), blocks, lambda state: state, state)
+
+
+def _unless_settled(tally: Any, rule: Callable[..., Any], *columns: Any) -> Any:
+    return jax.lax.cond(
+        (tally[0] != _SETTLED).any(), rule, lambda *given: given[0], tally, *columns
+    )

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from derive.codegen.runtime.numba.compiling import _routine
-from derive.codegen.runtime.numba.elementary import _exp
-from derive.codegen.runtime.numba.machine import _accumulate, _maximum
+from derive.codegen.runtime.numba.elementary import _exp, _log
+from derive.codegen.runtime.numba.machine import _accumulate, _maximum, _minimum
 from derive.codegen.runtime.special.elementary import _weighted
 from derive.codegen.runtime.special.quadrature import (
-    _BELL_HALVINGS,
     _BELL_NODES,
-    _BELL_REACH,
     _BELL_TOLERANCE,
+    _EVEN_HALVINGS,
+    _EVEN_REACH,
+    _GRADED_HALVINGS,
+    _GRADED_REACH,
     _GREATEST_REACH,
     _LEAST_REACH,
     _NO_WEIGHT,
@@ -27,10 +29,14 @@ from derive.codegen.runtime.special.quadrature import (
     _PIECE_TOLERANCE,
     _SERIES_DOUBLINGS,
     _SERIES_TERMS,
+    _STEP_PER_WIDTH,
     _UNDERFLOW,
     _ZOOM_NODES,
     _ZOOMS,
-    _finest_step,
+    _as_seen,
+    _graded,
+    _graded_node,
+    _graded_step,
     _hidden_peak,
     _node_level,
     _peak_level,
@@ -98,11 +104,16 @@ def _lay_piece(work: Any, lower: float, upper: float, scale: float, t: float, st
 
 @_routine
 def _add_run(integrand: Any, arguments: Any, work: Any, tally: Any, grid: Any, run: Any) -> None:
-    """A grid is its cuts, a scale and a reach. With one cut it is even, and that is its centre."""
-    (cuts, scale, reach), (first, step, count) = grid, run
+    """A grid is its cuts, a scale, a middle and a reach. With one cut, that is its anchor, and it
+    is graded, or even if it has no reach.
+    """
+    (cuts, scale, middle, reach), (first, step, count) = grid, run
     if len(cuts) == 1:
         for i in range(count):
             work[0, i], work[1, i], work[2, i] = cuts[0], scale * (first + i * step), 0.0
+        for i in range(count if reach else 0):
+            work[1, i], slope = _graded_node(first + i * step, scale, middle, reach)
+            work[2, i] = _log(slope / scale)
         _evaluate_nodes(integrand, arguments, work, count)
         _take_in(tally, work, 0, count, step * scale)
     for piece in range(len(cuts) - 1):
@@ -150,26 +161,38 @@ def _halve(integrand: Any, arguments: Any, work: Any, tallies: Any, grid: Any, r
 
 @_routine
 def _under_bell(integrand: Any, arguments: Any, work: Any, tallies: Any, marks: Any) -> bool:
-    """An even grid across a normal weight, and one twice as long if that leaves a tail out."""
-    centre, inside, outside = marks[0], tallies[0], tallies[1]
-    for attempt in range(2):
-        half, finest = _BELL_REACH * (1 + attempt) * marks[1], math.inf
+    """An even grid across a normal weight, and then one that crowds around the sharpest feature."""
+    centre, inside, outside, cut = marks[0], tallies[0], tallies[1], np.empty(1)
+    for is_graded in (False, True):
+        half = (_GRADED_REACH if is_graded else _EVEN_REACH) * marks[1]
+        anchor, sharpest = centre, math.inf
         for k in range(0, len(marks), 2):
-            finest = min(finest, _finest_step(marks[k], marks[k + 1], centre, half) / half)
-        if not (finest * _BELL_NODES * 2**_BELL_HALVINGS >= 2 and half < math.inf):
-            return False
-        grid = np.full(1, centre), half, 1.0
+            place, width = _as_seen(marks[k], marks[k + 1], centre, half)
+            anchor, sharpest = place if width < sharpest else anchor, min(width, sharpest)
+        grid, finest = (cut, half, 0.0, 0.0), _STEP_PER_WIDTH * sharpest / half
+        if is_graded:
+            scale, middle, radius = _graded(anchor, sharpest, centre, half)
+            grid, finest = (cut, scale, middle, radius), math.inf
+            for k in range(0, len(marks), 2):
+                place, width = _as_seen(marks[k], marks[k + 1], centre, half)
+                finest = _minimum(finest, _graded_step(place, width, anchor, scale, radius))
+        halvings = _GRADED_HALVINGS if is_graded else _EVEN_HALVINGS
+        if not finest * _BELL_NODES * 2**halvings >= 2:
+            continue
+        cut[0] = anchor if is_graded else centre
         _clear(inside, _NO_WEIGHT)
         _add_run(integrand, arguments, work, inside, grid, (-1.0, 2 / _BELL_NODES, _BELL_NODES))
+        count = min(len(marks) // 2 + 1, _PIECE_NODES)
+        for k in range(count):
+            probe = _probe(marks[2 * k - 2], centre, half) if k > 1 else 2.0 * k - 1
+            work[0, k], work[1, k], work[2, k] = centre, half * probe, 0.0
+        _evaluate_nodes(integrand, arguments, work, count)
         _clear(outside, inside[0])
-        _add_run(integrand, arguments, work, outside, grid, (-1.0, 2.0, 2))
-        for k in range(2, len(marks), 2):
-            probe = _probe(marks[k], centre, half)
-            if probe != 1:
-                _add_run(integrand, arguments, work, outside, grid, (probe, 2.0, 1))
-        if _is_negligible(outside, inside, 2e-9, 0.0):
-            rule = _BELL_NODES, _BELL_HALVINGS, _BELL_TOLERANCE, finest
-            return _halve(integrand, arguments, work, tallies, grid, rule)
+        _take_in(outside, work, 0, count, half)
+        rule = _BELL_NODES, halvings, _BELL_TOLERANCE, finest
+        is_inside = _is_negligible(outside, inside, 1e-9, 0.0)
+        if is_inside and _halve(integrand, arguments, work, tallies, grid, rule):
+            return True
     return False
 
 
@@ -256,7 +279,7 @@ def _by_pieces(integrand: Any, arguments: Any, space: Any, ends: Any, marks: Any
         cuts = _sorted_cuts(low, high, marks, peak)
         peak, scale, reach = _scout(integrand, arguments, work, tallies, cuts, scale)
     grid, inside, outside = (
-        (_sorted_cuts(low, high, marks, peak), scale, reach),
+        (_sorted_cuts(low, high, marks, peak), scale, 0.0, reach),
         tallies[0],
         tallies[1],
     )

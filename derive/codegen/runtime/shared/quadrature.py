@@ -18,24 +18,28 @@ from derive.codegen.runtime.shared.rounds import (
     _SETTLED,
     _added,
     _as_columns,
-    _row_by_row,
     _blank_tally,
     _counted,
     _emptied,
     _halved,
     _halves,
+    _if_inside,
     _judged,
     _refined,
+    _row_by_row,
     _tallied,
+    _unless_settled,
     _updated,
     _with_status,
 )
 from derive.codegen.runtime.special.elementary import _weighted
 from derive.codegen.runtime.special.quadrature import (
-    _BELL_HALVINGS,
     _BELL_NODES,
-    _BELL_REACH,
     _BELL_TOLERANCE,
+    _EVEN_HALVINGS,
+    _EVEN_REACH,
+    _GRADED_HALVINGS,
+    _GRADED_REACH,
     _GREATEST_REACH,
     _LEAST_REACH,
     _NO_WEIGHT,
@@ -44,10 +48,14 @@ from derive.codegen.runtime.special.quadrature import (
     _PIECE_TOLERANCE,
     _SERIES_DOUBLINGS,
     _SERIES_TERMS,
+    _STEP_PER_WIDTH,
     _UNDERFLOW,
     _ZOOM_NODES,
     _ZOOMS,
-    _finest_step,
+    _as_seen,
+    _graded,
+    _graded_node,
+    _graded_step,
     _hidden_peak,
     _node_level,
     _peak_level,
@@ -67,48 +75,75 @@ def _unit_for(tally: Any, levels: Any) -> Any:
     return _xp.maximum(tally[1], _xp.amax(levels, 0))
 
 
-def _add_on_bell(integrand: _Integrand, tally: Any, grid: Any, share: Any, *columns: Any) -> Any:
-    centre, half, arguments = columns
-    levels, *values = integrand(centre, half * grid, *arguments)
-    top = _xp.amax(levels, 0)
-    weights, unit = _xp.exp(levels - top), _xp.maximum(tally[1], top)
+def _on_even_grid(integrand: _Integrand, steps: int, tally: Any, *columns: Any) -> Any:
+    """The trapezoid rule in one pass, against its own odd nodes. Both ends must add nothing."""
+    (centre, half, arguments), grid = columns, _grid(-1.0, 2 / steps, steps + 1)
+    levels, *values = map(_floats, integrand(centre, half * grid, *arguments))
+    unit, place = _xp.amax(levels, 0), _floats(_counting(steps + 1))
+    weights, plain = _xp.exp(levels - unit), 1 + 0 * place
+    rules = _xp.stack([plain, 2 - 4 * (place % 2)]), _xp.stack([plain, _floats(place % steps == 0)])
 
-    def total(value: Any) -> Any:
+    def applied(rule: Any, value: Any) -> Any:
+        """Nodes and weights are the same for all entries of an expectation, and stay one column."""
         is_shared = weights.shape[1] == 1 and value.shape[:-1] == weights.shape[:1]
-        return weights[:, 0] @ value if is_shared else (weights * value).sum(0)
+        return (rule * weights.T) @ value if is_shared else rule @ (weights * value)
 
-    sums, masses = [total(_floats(x)) for x in values], [total(abs(_floats(x))) for x in values]
-    return _added(tally, unit, _NO_WEIGHT, sums, masses, share * half * _xp.exp(top - unit))
+    sums, masses, is_settled = [], [], _floats(1) > 0
+    for value in values:
+        (total, change), (mass, ends) = applied(rules[0], value), applied(rules[1], abs(value))
+        is_settled = is_settled & (abs(change) <= _BELL_TOLERANCE * mass) & (ends < 1e-10 * mass)
+        sums, masses = [*sums, total], [*masses, mass]
+    return _judged(unit, _row_by_row(tally, *sums, *masses) * (2 * half / steps), is_settled)
 
 
-def _under_bell(integrand: _Integrand, tally: Any, arguments: Any, marks: Any) -> Any:
-    """An even grid across a normal weight, and one twice as long if that leaves a tail out."""
-    (centre, scale), places = marks[:2], marks[2::2]
+def _by_even_grids(integrand: _Integrand, tally: Any, arguments: Any, marks: Any) -> Any:
+    """For the entries whose features are all about as wide as the normal weight."""
+    (centre, scale), half = marks[:2], _EVEN_REACH * marks[1]
+    pairs = zip(marks[::2], marks[1::2], strict=True)
+    widths = (_where((abs(x - centre) > half) & (w < scale), 0.0, w) for x, w in pairs)
+    sharpest = reduce(_xp.fmin, widths)
+    for steps in (2**k * _BELL_NODES for k in range(1, _EVEN_HALVINGS + 1)):
+        is_fit = (tally[0] != _SETTLED) & (2 * half / steps <= 0.8 * _STEP_PER_WIDTH * sharpest)
+        rule = partial(_on_even_grid, integrand, steps)
+        tally = _updated(tally, is_fit, steps, rule, centre, half, arguments)
+    return tally
 
-    def add(tally: Any, first: Any, step: Any, *columns: Any) -> Any:
-        return _add_on_bell(integrand, tally, _grid(first, step, _BELL_NODES), step, *columns)
 
-    def start(tally: Any, places: Any, *columns: Any) -> Any:
+def _add_found(tally: Any, found: Any, slopes: Any, share: Any) -> Any:
+    levels, *values = map(_floats, found)
+    unit = _unit_for(tally, levels)
+    weights = _xp.exp(levels - unit) * slopes
+    terms = [weights * value for value in values]
+    sums, masses = [x.sum(0) for x in terms], [abs(x).sum(0) for x in terms]
+    return _added(tally, unit, _NO_WEIGHT, sums, masses, share)
+
+
+def _by_graded_grid(integrand: _Integrand, tally: Any, arguments: Any, marks: Any) -> Any:
+    """Nodes that crowd around the sharpest feature, unless a probe finds mass beyond them."""
+    centre, half = marks[0], _GRADED_REACH * marks[1]
+    features = [_as_seen(*mark, centre, half) for mark in zip(marks[::2], marks[1::2], strict=True)]
+    anchor, sharpest = features[0]
+    for place, width in features[1:]:
+        anchor, sharpest = _where(width < sharpest, place, anchor), _xp.minimum(width, sharpest)
+    scale, middle, radius = _graded(anchor, sharpest, centre, half)
+    finest = reduce(_xp.minimum, (_graded_step(*x, anchor, scale, radius) for x in features))
+
+    def add(tally: Any, first: Any, step: Any, layout: Any, arguments: Any) -> Any:
+        offsets, slopes = _graded_node(_grid(first, step, _BELL_NODES), *layout[1:])
+        return _add_found(tally, integrand(layout[0], offsets, *arguments), slopes, step)
+
+    def start(tally: Any, centre: Any, half: Any, places: Any, *columns: Any) -> Any:
         tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _BELL_NODES, *columns)
-        probes = [_probe(place, *columns[:2]) for place in places]
-        is_shared = not any(x.ndim for x in probes)
-        ends = _row_by_row(tally[:, :1] if is_shared else tally, -1.0, 1.0, *probes)
-        outside = _add_on_bell(integrand, _emptied(tally, tally[1]), ends, 1.0, *columns)
-        is_inside = _halves(outside[3:])[1] < 1e-9 * _halves(tally[3:])[1]
-        is_inside = is_inside.all(0) & (outside[1] == tally[1])
-        return _with_status(tally, _where(is_inside, _GOING, _GIVEN_UP))
+        probes = _row_by_row(tally, -1.0, 1.0, *(_probe(x, centre, half) for x in places))
+        found = integrand(centre, half * probes, *columns[1])
+        return _if_inside(tally, _add_found(_emptied(tally, tally[1]), found, half, 1.0), 0.0)
 
-    def attempt(k: Any, tally: Any) -> Any:
-        half = _BELL_REACH * 2**k * scale
-        steps = map(partial(_finest_step, centre=centre, half=half), marks[::2], marks[1::2])
-        finest, columns = reduce(_xp.minimum, steps) / half, (centre, half, arguments)
-        is_fit = (tally[0] == _GIVEN_UP) & (finest * _BELL_NODES * 2**_BELL_HALVINGS >= 2)
-        tally = _updated(tally, is_fit, _BELL_NODES, start, places, *columns)
-        halve = partial(_halved, add, _BELL_NODES, _BELL_TOLERANCE)
-        tally = _refined(tally, _BELL_HALVINGS, _BELL_NODES, halve, finest, *columns)
-        return _with_status(tally, _where(tally[0] == _GOING, 2 * _GIVEN_UP, tally[0]))
-
-    return _counted(2, attempt, tally)
+    columns, is_left = ((anchor, scale, middle, radius), arguments), tally[0] != _SETTLED
+    is_fit = is_left & (finest * _BELL_NODES * 2**_GRADED_HALVINGS >= 2)
+    tally = _with_status(tally, _where(is_left, _GIVEN_UP, _SETTLED))
+    tally = _updated(tally, is_fit, _BELL_NODES, start, centre, half, marks[2::2], *columns)
+    halve = partial(_halved, add, _BELL_NODES, _BELL_TOLERANCE)
+    return _refined(tally, _GRADED_HALVINGS, _BELL_NODES, halve, finest, *columns)
 
 
 def _at_nodes(integrand: _Integrand, anchor: Any, offset: Any, stretch: Any, arguments: Any) -> Any:
@@ -204,8 +239,7 @@ def _by_pieces(integrand: _Integrand, tally: Any, arguments: Any, ends: Any, mar
     def start(tally: Any, *columns: Any) -> Any:
         tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
         outside = _add_on_pieces(integrand, 2, _emptied(tally, tally[1]), -1.0, 2.0, *columns)
-        is_inside = _halves(outside[3:])[1] <= 1e-9 * _halves(tally[3:])[1] + _UNDERFLOW
-        return _with_status(tally, _where(is_inside.all(0), _GOING, _GIVEN_UP))
+        return _if_inside(tally, outside, _UNDERFLOW)
 
     tally = _updated(tally, is_left, nodes, start, *columns)
     halve = partial(_halved, add, _PIECE_NODES, _PIECE_TOLERANCE)
@@ -221,8 +255,10 @@ def _integrals(integrand: _Integrand, arguments: Any, ends: Any, marks: Any) -> 
 def _normal_integrals(integrand: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
     """Over the whole line, if the weight has a normal factor and every feature is in `marks`."""
     shape, (arguments, ends, marks) = _as_columns(arguments, ends, marks)
-    tally = _under_bell(integrand, _blank_tally(integrand, arguments, shape), arguments, marks)
-    return _tallied(_by_pieces(integrand, tally, arguments, ends, marks), shape)
+    tally = _by_even_grids(integrand, _blank_tally(integrand, arguments, shape), arguments, marks)
+    for rule, *parts in ((_by_graded_grid, marks), (_by_pieces, ends, marks)):
+        tally = _unless_settled(tally, partial(rule, integrand), arguments, *parts)
+    return _tallied(tally, shape)
 
 
 def _series(term: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:

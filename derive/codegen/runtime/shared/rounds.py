@@ -14,7 +14,7 @@ from derive.codegen.runtime.numpy.primitives import _counting, _floats, _where, 
 from derive.codegen.runtime.shared.kernels import _common_shape
 from derive.codegen.runtime.special.quadrature import _NO_WEIGHT, _UNDERFLOW
 
-_NODES_AT_ONCE = 2**15
+_NODES_AT_ONCE = 2**14
 _SETTLED = 0.0
 _GOING = 1.0
 _GIVEN_UP = -1.0
@@ -36,6 +36,10 @@ def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *colum
             own = own if len(chosen) == len(mask) else chosen[own]
             state[:, own] = step(*_some_entries((state, *columns), own))
     return state
+
+
+def _unless_settled(tally: Any, rule: Callable[..., Any], *columns: Any) -> Any:
+    return rule(tally, *columns) if (tally[0] != _SETTLED).any() else tally
 
 
 def _some_entries(columns: Any, chosen: Any) -> Any:
@@ -89,6 +93,13 @@ def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
     is_finite = _halves(totals)[1].sum(0) < math.inf
     status = _where(is_finite, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
     return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
+
+
+def _if_inside(tally: Any, outside: Any, floor: float) -> Any:
+    """It goes on only if the tally of some nodes at the edges is negligible."""
+    masses = _halves(tally[3:])[1] * _xp.exp(tally[1] - outside[1])
+    is_inside = (_halves(outside[3:])[1] < 1e-9 * masses + floor).all(0)
+    return _with_status(tally, _where(is_inside, _GOING, _GIVEN_UP))
 
 
 def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *given: Any) -> Any:

@@ -5,13 +5,16 @@ from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _where, _xp
 
-# Under a normal weight: the first grid, its reach in standard deviations, and the most halvings.
-_BELL_NODES = 28
-_BELL_REACH = 9.0
-_BELL_HALVINGS = 5
+# Under a normal weight: the first grid's nodes; then for an even and for a graded grid, the reach
+# in standard deviations and the most halvings.
+_BELL_NODES = 22
+_EVEN_REACH = 9.0
+_EVEN_HALVINGS = 2
+_GRADED_REACH = 18.0
+_GRADED_HALVINGS = 6
 # There the step is below each feature's width, so the finer of two grids has twice the digits.
 _STEP_PER_WIDTH = 0.6
-_BELL_TOLERANCE = 1e-8
+_BELL_TOLERANCE = 1e-7
 # On each piece between two landmarks. The greatest reach comes within 1e-150 of its ends.
 _PIECE_NODES = 48
 _PIECE_HALVINGS = 9
@@ -29,11 +32,31 @@ _NO_WEIGHT = -1e300
 _UNDERFLOW = 1e-300
 
 
-def _finest_step(place: Any, width: Any, centre: Any, half: Any) -> Any:
-    """The step that resolves a feature, on a grid that reaches `half` either side of `centre`."""
-    beyond = _xp.maximum(abs(place - centre) - half, 0.0)
-    step = _STEP_PER_WIDTH * (width + beyond / 4)
-    return _where(step == step, step, math.inf)
+def _as_seen(place: Any, width: Any, centre: Any, half: Any) -> tuple[Any, Any]:
+    """A feature from a grid that reaches `half` either side of `centre`. One beyond it is wider."""
+    near = _within_range(place, centre, centre - half, centre + half)
+    width = width + abs(place - near) / 4
+    return near, _where(width == width, width, math.inf)
+
+
+def _graded(anchor: Any, width: Any, centre: Any, half: Any) -> tuple[Any, Any, Any]:
+    """For the points anchor + scale * sinh(middle + radius * v), those three numbers."""
+    scale = _xp.minimum(3 * width, half)
+    low, high = (centre - anchor - half) / scale, (centre - anchor + half) / scale
+    start, end = _xp.arcsinh(low), _xp.arcsinh(high)
+    return scale, (start + end) / 2, (end - start) / 2
+
+
+def _graded_step(place: Any, width: Any, anchor: Any, scale: Any, radius: Any) -> Any:
+    """The step in v that resolves a feature."""
+    return _STEP_PER_WIDTH * width / (radius * _xp.hypot(scale, place - anchor))
+
+
+def _graded_node(v: Any, scale: Any, middle: Any, radius: Any) -> tuple[Any, Any]:
+    """Its offset from the anchor, and the slope of the map."""
+    rising = _xp.exp(middle + radius * v) * (scale / 2)
+    falling = scale / 2 * (scale / 2 / rising)
+    return rising - falling, (rising + falling) * radius
 
 
 def _probe(place: Any, centre: Any, half: Any) -> Any:

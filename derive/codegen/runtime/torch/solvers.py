@@ -8,6 +8,9 @@ from torch import Tensor
 from derive.codegen.runtime.shared.solvers import _Centre, _refine, _require_reachable
 from derive.codegen.runtime.torch.primitives import _floats
 
+# Each of PyTorch's operations has a high fixed cost.
+_NODES_AT_ONCE = 2**17
+
 
 def _smooth_quantile(column: Tensor, members: Any, width: Any, level: Any, side: int) -> _Centre:
     """The t at which the members' mean of sigmoid(side * (column - t) / width) equals level."""
