@@ -64,6 +64,7 @@ def test_a_page(tmp_path, monkeypatch, name):
     ("name", "needs"),
     [
         *((name, "sympy") for name in ("indices", "masks", "sequences", "matrices")),
+        ("recurrences", "sympy"),
         ("compiled", "numba"),
     ],
 )

@@ -72,6 +72,9 @@ def _square(value: Any, operation: str) -> tuple[_Operand, Axis, Axis]:
 def matmul(first: Any, second: Any) -> Expr:
     stack = (*as_operand(first, "@").stack, *as_operand(second, "@").stack)
     left, right = as_operand(first, "@", stack), as_operand(second, "@", stack)
+    if _is_a_sequence(right, left):
+        stack = (*stack, right.own[0])
+        left, right = as_operand(first, "@", stack), as_operand(second, "@", stack)
     if stack and left.own[-1].base is not right.own[0].base and left.own[-1] is right.own[-1]:
         left, right = left.as_vectors(left.own[-1]), right.as_vectors(left.own[-1])
     if left.own[-1].base is not right.own[0].base:
@@ -84,6 +87,12 @@ def matmul(first: Any, second: Any) -> Expr:
     rows, columns = own[: len(left.own) - 1], own[len(left.own) - 1 :]
     term = left.at(*rows, inner) * right.at(inner, *columns)
     return Arranged.of(Total(term, inner.whole.marker), stack, own)
+
+
+def _is_a_sequence(right: _Operand, left: _Operand) -> bool:
+    """Whether it fits only as a vector for each position, as x does in a step's W @ x."""
+    inner, (first, *others) = left.own[-1].base, right.own
+    return first.base.is_ordered and first.base is not inner and [x.base for x in others] == [inner]
 
 
 def transpose(value: Expr) -> Expr:

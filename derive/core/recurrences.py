@@ -10,7 +10,7 @@ from sympy import Expr, S
 
 from derive.core.graph import Graph
 from derive.core.indices import Axis
-from derive.core.nodes import Axes, AxesOf, Binder, Node, Read
+from derive.core.nodes import Axes, AxesOf, Binder, Node, Read, moves_of
 from derive.core.symbols import Indexed, Quantity
 
 
@@ -96,6 +96,15 @@ class Recurrence(Node):
     def previous(self, array: Expr) -> Expr:
         """A symbol at the position before. That is on the axis wherever the step applies."""
         return Read.of(array, {self.axis: self.args[3] - self.direction})
+
+    def by_position(self, name: Expr) -> Expr:
+        """For a reader: the start and the step as two cases, the second in `name`'s own entries."""
+        back = self.previous(name).moves
+        reads = (x for x in self.step.atoms(Read) if x.args[0] == self.before)
+        entries = {x: Read.of(name, moves_of(x) | back) for x in (self.before, *reads)}
+        is_first = sp.Eq(self.args[3], self.origin, evaluate=False)
+        cases = (self.start, is_first), (self.step.xreplace(entries), True)
+        return sp.Piecewise(*cases, evaluate=False)
 
     @property
     def binder(self) -> Binder:

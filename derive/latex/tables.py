@@ -14,6 +14,7 @@ from derive.latex.width import width
 from derive.oracle.special import Undefined, Unreliable
 from derive.printing.notation import Notation
 from derive.printing.tex_text import escape
+from derive.verify.trials import example_values
 from derive.verify.verifier import Verifier
 
 _DIGITS = 4
@@ -51,7 +52,7 @@ def _cell(
         problem = f"needs a value for {names[0]}" if names else "is not a scalar"
         raise DerivationError(f"the column '{heading}' {problem}", table.where)
     try:
-        value = verifier.oracle.estimate(formula, values, 2 * _DIGITS).value
+        value = verifier.oracle.estimate(formula, example_values(values), 2 * _DIGITS).value
     except (Undefined, Unreliable) as error:
         raise DerivationError(f"the column '{heading}': {error}", table.where) from error
     digits, _, exponent = mp.nstr(value, _DIGITS, strip_zeros=False, min_fixed=-6).partition("e")

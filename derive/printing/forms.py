@@ -11,13 +11,13 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.rewriting import for_label, rebuild
+from derive.calculus.rewriting import for_label
 from derive.calculus.work import StepRule
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.graph import bound_by
-from derive.core.recurrences import Recurrence, rests_on_a_recurrence
+from derive.core.recurrences import rests_on_a_recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
@@ -34,7 +34,12 @@ from derive.printing.sums import as_products
 from derive.printing.symbols import PartialDerivative, has_derivatives, typed_side
 from derive.printing.working.chain_rule import ChainRule
 from derive.printing.working.partials import Partial, is_nested
-from derive.printing.working.recurrences import derived_state, derived_tex, in_authors_names
+from derive.printing.working.recurrences import (
+    as_told,
+    derived_state,
+    derived_tex,
+    in_authors_names,
+)
 from derive.verify.lines import LineCheck
 
 _WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit, Summation)
@@ -194,11 +199,9 @@ class Forms:
         shortener, graph = self.shortener(quantity), self.sheet.graph
         for name in sp.ordered(x for x in graph.reach(result) if isinstance(x, Auxiliary)):
             if name not in self._forms and name.alias is None:
-                form = nodes.without_floors(name.definition)
-                is_recurrence = isinstance(form, Recurrence)
-                form = rebuild(form, shortener.tidied) if is_recurrence else shortener.tidied(form)
+                form = as_told(nodes.without_floors(name.definition), shortener.tidied)
                 self._forms[name] = in_authors_names(form)
-        return shortener.tidied(result)
+        return as_told(result, shortener.tidied)
 
     def is_spelled_out(self, quantity: Quantity) -> bool:
         """Whether it is a value or a slope of something whose layout does without our functions."""

@@ -35,7 +35,7 @@ from derive.printing.conditions import on_a_mask
 from derive.printing.laws import call_of, undeclared
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.matrices.display import Operator, Written, by_entries, displayed
-from derive.printing.sums import as_products, as_sums
+from derive.printing.sums import as_products, as_sums, without_sizes
 from derive.printing.symbols import BetweenEnds, Bit, PartialDerivative
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
@@ -280,6 +280,8 @@ def equation_text(sheet: Worksheet, equation: Equation, form: Expr | None = None
         at = ", ".join(f"{var} = {value}" for var, value in zip(claim.at, values, strict=True))
         return f"{left} {claim.relation} {right}" + (f" at {at}" if at else "")
     result, members = sheet.result(equation) if form is None else form, equation.within
+    if isinstance(result, Recurrence):
+        result = without_sizes(result.by_position(equation))
     for labels, value in members.conditions if members else ():
         result = for_label(result, labels, value)
     tests = sp.Mul.make_args(nodes.membership(members)) if members and members.conditions else ()

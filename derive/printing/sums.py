@@ -81,3 +81,10 @@ def as_products(expr: Expr) -> Expr:
     """With inner products of vectors as they were typed, since their axis has no size to print."""
     sizes = {size.range.size for size in expr.atoms(Size) if size.range.axis.hidden}
     return without_size(expr, sizes.pop()) if sizes else expr
+
+
+def without_sizes(expr: Expr) -> Expr:
+    """With every mean as a sum."""
+    for size in sp.ordered({marker.range.size for marker in expr.atoms(Size)}):
+        expr = without_size(expr, size)
+    return expr

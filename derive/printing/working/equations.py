@@ -18,7 +18,7 @@ from derive.printing.symbols import is_call, slope_behind, typed_side
 from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
-from derive.printing.working.recurrences import by_position, induction_working, through_recurrences
+from derive.printing.working.recurrences import induction_working, through_recurrences
 
 _WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit, Summation)
 
@@ -118,7 +118,7 @@ def _sides(forms: Forms, quantity: Quantity) -> tuple[Expr, ...]:
     if isinstance(final, nodes.Root) and isinstance(definition, nodes.Root):
         return at_its_root(quantity, forms.sheet.graph)
     if isinstance(final, Recurrence):
-        return quantity, by_position(quantity, final)
+        return quantity, final.by_position(quantity)
     if _is_deviation(final):
         return quantity**2, sp.Mul(
             *(factor.base ** (2 * factor.exp) for factor in sp.Mul.make_args(final))

@@ -9,30 +9,27 @@ from sympy import Expr
 
 from derive.calculus.indexing import moved
 from derive.calculus.order import settled
-from derive.calculus.recurrences import ADJOINT, DerivedState
+from derive.calculus.recurrences import ADJOINT, DerivedState, under_one_test
+from derive.calculus.rewriting import rebuild
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
+from derive.core.conditions import kept
 from derive.core.entries import Claim
 from derive.core.recurrences import Recurrence
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.notation import Notation
+from derive.printing.sums import without_sizes
 from derive.printing.symbols import subject_of
 from derive.printing.working.derivatives import heading_of
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
 from derive.verify.proof import by_induction
 
 
-def by_position(name: Quantity, node: Recurrence) -> Expr:
-    """The start and the step as two cases, the second in the name's own entry before."""
-
-    def entry(*read: Expr) -> Expr:
-        moves = nodes.Read(node.before, *read[1:]).moves if read[1:] else {}
-        return nodes.Read.of(name, {**moves, **node.previous(name).moves})
-
-    reads = (x for x in node.step.atoms(nodes.Read) if x.args[0] == node.before)
-    entries = {node.before: entry(), **{read: entry(*read.args) for read in reads}}
-    is_first = sp.Eq(node.axis.position, node.origin, evaluate=False)
-    return sp.Piecewise((node.start, is_first), (node.step.xreplace(entries), True), evaluate=False)
+def as_told(expr: Expr, tidied: Callable[[Expr], Expr]) -> Expr:
+    """With one bracket for terms that share a test of positions, and no size that cancels."""
+    if isinstance(expr, Recurrence):
+        return rebuild(expr, lambda part: as_told(part, tidied) if part.args else part)
+    return tidied(kept(*under_one_test(without_sizes(expr))))
 
 
 def in_authors_names(form: Expr) -> Expr:
