@@ -67,14 +67,13 @@ def spellings(signs: set[str]) -> set[str]:
 
 IGNORED = {
     *_commands(", ; : ! > / par displaystyle textstyle scriptstyle scriptscriptstyle limits"),
-    *_commands(
-        "nolimits displaylimits nonumber notag enspace thinspace medspace thickspace negthinspace space"
-    ),
+    *_commands("nolimits nonumber notag enspace thinspace medspace thickspace negthinspace space"),
     *_commands("negmedspace negthickspace allowbreak nobreak displaybreak strut mathstrut hfill"),
     *_commands("xspace relax protect qedhere small footnotesize large normalsize MoveEqLeft"),
     *_commands("normalfont qed centering noindent delimsize hookrightarrow mathsmaller mathlarger"),
     *_commands("scriptsize tiny Large boldmath unboldmath unskip ignorespaces nonscript pagebreak"),
     *_commands("makeatletter makeatother begingroup endgroup allowdisplaybreaks newpage hfil"),
+    r"\displaylimits",
     "\\",
     "~",
 }

@@ -111,7 +111,7 @@ def statements(span: MathSpan) -> list[Statement]:
 
 
 def named_parts(span: MathSpan) -> Iterator[Statement]:
-    """What a brace gives a name, as in \\underbrace{a + b}_{=: S}. A small letter may be a count."""
+    """What a brace names, as in \\underbrace{a + b}_{=: S}. A small letter may be a count."""
     for k, token in enumerate(span.tokens):
         if token.text in (r"\underbrace", r"\overbrace"):
             stream = Stream(span.tokens[k + 1 :])

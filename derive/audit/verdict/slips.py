@@ -141,7 +141,7 @@ class Edits:
             )
         elif is_term:
             yield made("multiply", _TWO, node)
-            yield made("divide", node, _TWO)
+            yield from [made("divide", node, _TWO)] * (next(node.flat("multiply")).text != "2")
 
     def _factors(self, node: Tree, is_term: bool) -> Iterator[Tree]:
         if node.kind == "multiply":

@@ -1,36 +1,29 @@
-"""Derivatives, limits, sums and integrals at a point, each with its error."""
+"""Derivatives, limits and sums at a point, each with its error."""
 
 from collections.abc import Callable
 
 from flint import arb
 
 from derive.audit import limits
-from derive.audit.meaning import laws
-from derive.audit.meaning.alone import densities, gaussians, joint, names, values
-from derive.audit.meaning.alone.facts import law_of
+from derive.audit.meaning.alone import names, values
+from derive.audit.meaning.alone.integrals import (
+    NODES,
+    at_a_member,
+    direction,
+    over_a_law,
+    spelt_out,
+)
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.shapes import variables_of
 from derive.audit.meaning.alone.values import NotReal, Opaque, Undecided, Value, uniform
-from derive.audit.syntax.trees import Tree, letters_in, made, number, plain
-from derive.audit.syntax.words import is_normal
+from derive.audit.syntax.trees import Tree, letters_in, plain
 from derive.balls import formula as forms
-from derive.balls.formula import Formula, NoEnclosure
-from derive.balls.pieces import enclose
-from derive.core.deadline import OutOfTime, deadline
+from derive.balls.formula import Formula
 
 _STEP, _STEP_ERROR = 64, 90  # in bits, for a central difference
 _COARSE_STEP, _COARSE_ERROR = 24, 36  # around an integral, which is known to fewer bits
-_INTEGRAL_BITS, _FINE_BITS = 36, 80
-_INTEGRAL_STEPS = 9_000  # what an enclosure costs, in steps of an evaluation
 _SERIES_TERMS = 400
 _PLACE = Tree("name", r"\bullet")
-_INSIDE = "inside an integral"
-Ends = tuple[Value, Value]  # each None where there is none
-_NODES = 3  # of the linear map that stands in for an integral
-
-
-def _error(size: Value, bits: int) -> Value:
-    return arb(0, (abs(size) * arb((1, -bits))).abs_upper())
 
 
 def _slope(f: Callable[[Value], Value], is_coarse: bool, is_outermost: bool) -> Value:
@@ -44,7 +37,7 @@ def _slope(f: Callable[[Value], Value], is_coarse: bool, is_outermost: bool) -> 
     if not is_outermost:
         return slope
     size = sum(abs(cell) for value in (slope, ahead) for cell in values.entries(value))
-    return values.each(lambda cell: cell + _error(size + 1e-6, bits), slope)
+    return values.each(lambda cell: cell + values.error(size + 1e-6, bits), slope)
 
 
 def _variable(node: Tree, env: Environment) -> Tree:
@@ -131,18 +124,6 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
     return values.array(len(slopes), len(cells) // len(slopes), cells)
 
 
-def spelt_out(node: Tree, env: Environment) -> Value | None:
-    """The value of what stands for an integral against a density."""
-    point = env.point
-    is_open = point.reading.conventions and point.reading.termwise
-    if not (is_open and (integral := point.roles.joint.as_integral(node))):
-        return None
-    if node.kind == "call":
-        kind = "the KL divergence" if joint.is_divergence(node) else "entropy"
-        point.used[f"{node.kids[0].tex} as {kind}"] = None
-    return env.value(integral)
-
-
 def call(node: Tree, env: Environment) -> Value:
     if (found := spelt_out(node, env)) is not None or (
         found := names.component(node, env)
@@ -176,13 +157,6 @@ def prime(node: Tree, env: Environment) -> Value:
     return _differentiated(inner, [_variable(Tree("none"), env)], env)
 
 
-def direction(node: Tree) -> int:
-    """1 or -1 for an infinity, and else 0."""
-    if node.core.kind == "neg":
-        return -direction(node.core.kids[0])
-    return int(node.core.text == r"\infty")
-
-
 def _towards(body: Tree, key: Key, target: Tree, sides: tuple[int, ...], env: Environment) -> Value:
     """An estimate: two points far out, or very near, must agree."""
     found = []
@@ -196,7 +170,7 @@ def _towards(body: Tree, key: Key, target: Tree, sides: tuple[int, ...], env: En
     spread = sum(abs(value - found[1]) for value in found)
     if not spread < 1e-10 * (abs(found[1]) + 0.01):
         raise NotReal
-    return found[1] + _error(spread, 0)
+    return found[1] + values.error(spread, 0)
 
 
 def limit(node: Tree, env: Environment) -> Value:
@@ -234,13 +208,13 @@ def fold(node: Tree, env: Environment) -> Value:
 
     def one(k: int) -> Value:
         if variable.kind == "tuple" or point.shapes.ranks.get(point.shapes.symbol(variable)):
-            inner = _at_a_member(variable, (low.text, k), env)
+            inner = at_a_member(variable, (low.text, k), env)
         else:
             inner = env.counting(env.key(variable), k)
         is_in = all(inner.value(test) != 0 for test in tests)
         return inner.value(body) if is_in else arb(not is_sum)
 
-    if is_sum and (found := _over_a_law(node, env)) is not None:
+    if is_sum and (found := over_a_law(node, env)) is not None:
         return found
     if low.kind == "label":
         start = 1 + int(uniform(names.spelt(low, env)) * 1000) * 10
@@ -285,14 +259,14 @@ def series(term: Callable[[int], Value], start: int, env: Environment) -> Value:
         if k > start + 60 and not abs(last) < 1e12:
             raise NotReal
         if small > 4:
-            return total + _error(total, 55)
+            return total + values.error(total, 55)
     # Terms that fall as powers of k: extrapolate in 1/k, from two sets of partial sums.
     first, second = (_extrapolated(partial, step) for step in (20, 16))
     if not abs(first - second) < 1e-12 * abs(first) or not abs(last) < abs(
         partial[99] - partial[98]
     ):
         raise NotReal
-    return first + _error(first - second, -2)
+    return first + values.error(first - second, -2)
 
 
 def _extrapolated(partial: list[Value], step: int) -> Value:
@@ -306,158 +280,14 @@ def _extrapolated(partial: list[Value], step: int) -> Value:
     return total
 
 
-def integral(node: Tree, env: Environment) -> Value:
-    variable, low, high, body = node.kids
-    point, key = env.point, env.key(variable)
-    if low.kind == "none" and env.shifts and env.shifts[0][0] == key:
-        return values.multiply(env.shifts[0][1], env.value(body))  # an antiderivative's change
-    if high.kind == "none" and not point.reading.termwise:
-        raise Opaque("its integral has no limits")
-    if point.reading.termwise:
-        found = _over_a_normal(node, env)
-        found = _over_a_law(node, env) if found is None else found
-        return _termwise(node, env) if found is None else found
-    a, b = (
-        arb("inf") * direction(end) if direction(end) else values.scalar(env.value(end))
-        for end in (low, high)
-    )
-    return enclosed(lambda x: env.binding(key, x, "x").value(body), a, b, env)
-
-
-def _over_a_law(node: Tree, env: Environment) -> Value | None:
-    """A sum or an integral over all values of a variable that has a density in the link."""
-    point, (variable, _, _, body, *_) = env.point, node.kids
-    if not (point.reading.conventions and point.roles.joint.sums_over(node)):
-        return None
-    key, members = env.key(variable), enumerate(densities.members(variable, env))
-    return values.weighted((w, env.binding(key, x, k).value(body)) for k, (w, x) in members)
-
-
-def _is_bell_shaped(factor: Tree, env: Environment) -> bool:
-    roles, used = env.point.roles, env.point.reading.definitions
-    trees = [factor, *(d.body for d in roles.facts.formulas_of(factor) if d in used)]
-    law = law_of(factor, roles.laws) if factor.kind == "call" else None
-    return (law is not None and law[0] is laws.NORMAL) or any(
-        is_normal(own) or own.text == "exp" or (own.kind == "power" and own.kids[0].tex == "e")
-        for tree in trees
-        for own in tree.flat("multiply")
-    )
-
-
-def _over_a_normal(node: Tree, env: Environment) -> Value | None:
-    """An integral over all of space, some of whose factors make a normal density."""
-    point, (variable, _, _, body) = env.point, node.kids
-    if not (point.reading.conventions and joint.is_whole_range(node)):
-        return None
-    outside: list[Tree] = []
-    while body.kind == "integral" and body.kids[0].form != variable.form:
-        outside, body = [*outside, body], body.kids[3]
-    factors = list(body.flat("multiply"))
-    own = [f for f in factors if any(part.form == variable.form for part in f.nodes)]
-    inner = {x for integral in outside for x in integral.variables}
-    bells = [
-        f for f in own if _is_bell_shaped(f, env) and inner.isdisjoint(p.text for p in f.nodes)
-    ]
-    size, columns = values.shape(env.value(variable))
-    if not bells or columns > 1:
-        return None
-    key, weight = env.key(variable), made("multiply", *bells)
-    rest = made("multiply", *[f for f in factors if f not in bells] or [number(1)])
-    for integral in reversed(outside):
-        rest = integral.with_kid(3, rest)
-    members = gaussians.members(
-        lambda x: values.scalar(env.binding(key, x).value(weight)), size, point.seed
-    )
-    return members and values.weighted((w, env.binding(key, x).value(rest)) for w, x in members)
-
-
-def enclosed(
-    integrand: Callable[[Value], Value], low: Value, high: Value, env: Environment
-) -> Value:
-    point, a, b = env.point, low.mid(), high.mid()
-    if any(isinstance(value, Formula) for value in env.bound.values()):
-        raise Undecided("an integral inside an integral is not enclosed")
-    if not (a < b or b < a):
-        return arb(0)
-    bits = _FINE_BITS if env.shifts else _INTEGRAL_BITS
-    formula = values.lifted(integrand(forms.X)).rounded()
-    places = {node: k for k, node in enumerate(formula.nodes)}
-    outline = (
-        *((n.head, *map(places.get, n.args), n.is_number and n.value.str(40)) for n in places),
-        *(a.str(40), b.str(40), bits),
-    )
-    known = point.roles.facts.integrals
-    if outline not in known:
-        point.spend(_INTEGRAL_STEPS)
-        known[outline] = _enclosed(formula, *((a, b) if a < b else (b, a)), bits)
-    if known[outline] is None:
-        raise Undecided("no enclosure of its integral was found, so mass may be missed")
-    return known[outline] if a < b else -known[outline]
-
-
-def _enclosed(formula: Formula, low: Value, high: Value, bits: int) -> Value | None:
-    limit = None
-    try:
-        with deadline(limits.INTEGRAL_SECONDS) as limit:
-            found = enclose(formula, low, high, bits)
-    except NoEnclosure:
-        return None
-    except OutOfTime:
-        if limit and limit.has_passed:
-            return None
-        raise
-    return sum(piece.value for piece in found.pieces) + _error(found.mass, bits - 2)
-
-
-def _at_a_member(
-    variable: Tree, seed: object, env: Environment, ends: Ends = (None, None)
-) -> Environment:
-    """With the variable, or each one in a tuple, at an arbitrary place between the ends."""
-    low, high = ends
-    for place, own in enumerate(variable.kids if variable.kind == "tuple" else [variable]):
-        shape, cells = values.shape(env.value(own)), []
-        for j in range(shape[0] * shape[1]):
-            u = arb(uniform(seed, place, j, env.point.seed))
-            if own.text in env.point.roles.wholes:
-                cells.append((u * 4).floor() + 1)
-            elif low is not None and high is not None:
-                cells.append(low + (high - low) * u)
-            else:
-                cells.append(
-                    low + 4 * u if low is not None else u if high is None else high - 4 * u
-                )
-        env = env.binding(env.key(own), values.array(*shape, cells), (seed, place))
-    return env
-
-
-def _termwise(node: Tree, env: Environment) -> Value:
-    """A weighted sum over a few points of the range. It obeys linearity, and nothing else."""
-    variable, start, end, body = node.kids
-    low, high = (
-        None if own.kind in ("none", "label") or direction(own) else values.scalar(env.value(own))
-        for own in (start, end)
-    )
-    law = start.tex if low is None else "", end.tex if high is None else ""
-    ends = (arb(-3), arb(3)) if direction(start) and high is None else (low, high)
-    # An integral inside another has points of its own. They go by its letter, so order is free.
-    is_nested = body.has("integral") or any(key[0] == _INSIDE for key in env.bound)
-    inside, total = env.binding((_INSIDE, (), ()), arb(0), (start.form, end.form)), arb(0)
-    for k in range(_NODES):
-        seed = k, law, is_nested and variable.tex
-        value = _at_a_member(variable, seed, inside, ends).value(body)
-        total = values.add(total, values.multiply(arb(uniform("weight", seed)), value))
-    width = (1 if high is None else 1 + high.sin() / 3) - (0 if low is None else low.sin() / 3)
-    return values.multiply(arb(width), total)
-
-
 def optimum(node: Tree, env: Environment) -> Value:
     """A stand-in that obeys what every optimum does: shifts, positive factors, and max -f = -min f.
 
     The value is the mean at a few points plus their spread; the place is a standard score.
     """
     variable, among, body = node.kids
-    seeds = ((k, names.spelt(among, env)) for k in range(_NODES + 1))
-    own = [values.scalar(_at_a_member(variable, seed, env).value(body)) for seed in seeds]
+    seeds = ((k, names.spelt(among, env)) for k in range(NODES + 1))
+    own = [values.scalar(at_a_member(variable, seed, env).value(body)) for seed in seeds]
     mean, sign = sum(own) / len(own), 1 if node.text.endswith("max") else -1
     spread = sum(((x - mean) * (x - mean) for x in own), arb(0)).nonnegative_part().sqrt()
     return sign * (own[0] - mean) / spread if node.text.startswith("arg") else mean + sign * spread

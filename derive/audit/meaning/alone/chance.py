@@ -14,7 +14,7 @@ from typing import Any
 from flint import arb
 
 from derive.audit.meaning import laws
-from derive.audit.meaning.alone import calculus, functions, gaussians, names, values
+from derive.audit.meaning.alone import calculus, functions, gaussians, integrals, names, values
 from derive.audit.meaning.alone.facts import StatedLaw
 from derive.audit.meaning.alone.points import Environment, Interpretation, Key
 from derive.audit.meaning.alone.roles import Roles
@@ -39,7 +39,7 @@ def has_laws(roles: Roles, reading: Interpretation) -> bool:
 
 def moment(node: Tree, env: Environment) -> Value:
     label, first, *rest = node.kids
-    if (found := calculus.spelt_out(node, env)) is not None:
+    if (found := integrals.spelt_out(node, env)) is not None:
         return found
     if node.text == "E":
         return _mean(first, label.text, env)
@@ -147,7 +147,7 @@ def _by_law(body: Tree, keys: list[Key], env: Environment) -> Value:
         return values.multiply(env.at_outcome({key: x}).value(body), weight)
 
     if not family.is_discrete:
-        return calculus.enclosed(term, low, high, inner)
+        return integrals.enclosed(term, low, high, inner)
     if not high.is_finite():
         return calculus.series(lambda k: term(arb(k)), 0, inner)
     return reduce(values.add, (term(arb(k)) for k in range(values.whole(high) + 1)))

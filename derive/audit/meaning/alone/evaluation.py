@@ -8,7 +8,7 @@ from functools import reduce
 from flint import arb
 
 from derive.audit import limits
-from derive.audit.meaning.alone import calculus, chance, functions, names, values
+from derive.audit.meaning.alone import calculus, chance, functions, integrals, names, values
 from derive.audit.meaning.alone.points import Environment
 from derive.audit.meaning.alone.values import NotReal, Value, uniform
 from derive.audit.syntax.trees import Tree, plain
@@ -164,7 +164,7 @@ RULES: dict[str, Callable[[Tree, Environment], Value]] = {
     "limit": calculus.limit,
     "sum": calculus.fold,
     "product": calculus.fold,
-    "integral": calculus.integral,
+    "integral": integrals.integral,
     "label": _label,
     "none": _label,
 }

@@ -41,6 +41,11 @@ def uniform(*seed: Any) -> float:
     return (int.from_bytes(digest, "big") + 0.5) / 2**32
 
 
+def error(size: Value, bits: int) -> Value:
+    """A ball about 0, so many bits below the size."""
+    return arb(0, (abs(size) * arb((1, -bits))).abs_upper())
+
+
 def weighted(pairs: Iterable[tuple[Value, Value]]) -> Value:
     return reduce(add, itertools.starmap(multiply, pairs))
 
@@ -207,8 +212,8 @@ def _root(matrix: Value) -> Value:
     root, inverse = matrix.mid(), identity(matrix.nrows())
     for _ in range(_ROOT_STEPS):
         root, inverse = ((root + inverse.inv()) / 2).mid(), ((inverse + root.inv()) / 2).mid()
-    error = sum(map(abs, (root * root - matrix).entries()), arb(0)).abs_upper()
-    return each(lambda cell: cell + arb(0, error * 1e6), root)
+    gap = sum(map(abs, (root * root - matrix).entries()), arb(0)).abs_upper()
+    return each(lambda cell: cell + arb(0, gap * 1e6), root)
 
 
 def power(base: Value, exponent: Value) -> Value:

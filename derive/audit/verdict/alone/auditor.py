@@ -22,12 +22,13 @@ from derive.audit.syntax.statements import Statement, named_parts
 from derive.audit.syntax.trees import Tree, letter, made
 from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
+from derive.audit.verdict.alone.chain import CONSTANT, ParsedChain
 from derive.audit.verdict.alone.claims import CLAIMS
 from derive.audit.verdict.alone.doubts import DOUBTS
 from derive.audit.verdict.alone.inequalities import INEQUALITIES
 from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.leftovers import LEFTOVERS, POSED
-from derive.audit.verdict.alone.link import CONSTANT, Link, ParsedChain
+from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.setting import Setting
 from derive.audit.verdict.findings import finding, guarded
 from derive.audit.verdict.rules import NOTATION, Decision, VerdictRule
@@ -209,15 +210,9 @@ class StandaloneAuditor:
             equation = right and setting.sign != r"\propto" and Equality(left, right, origin)
             if equation and (label := statement.label(k)) and decision.rule.is_open:
                 facts.labelled.setdefault(label, equation)
-            head = solved(left, left)[0]  # a rule of probability may be all that is said of it
-            is_first = (
-                decision.rule.outcome == AGREES and is_density(head) and not facts.formulas_of(head)
-            )
-            if (
-                not (decision.rule.is_open or (is_first and not k))
-                or decision.rule.name == "repeated"
-                or setting.is_denied
-            ):
+            is_news = decision.rule.outcome == AGREES and not k and self._is_plainer(left, right)
+            is_kept = is_news or (decision.rule.is_open and decision.rule.name != "repeated")
+            if not is_kept or setting.is_denied:
                 continue
             if not setting.is_step:
                 right = _most_explicit(chain, statement, decisions)
@@ -238,6 +233,13 @@ class StandaloneAuditor:
                     facts.equations.append(equation)
             if setting.is_one_case:
                 facts.forget(left)
+
+    def _is_plainer(self, left: Tree, right: Tree | None) -> bool:
+        """Whether a formula that agrees is a density's first, or works out a name's integral."""
+        head = solved(left, left)[0]
+        if earlier := self.facts.formulas_of(head):
+            return bool(right and earlier[0].body.has("integral") and not right.has("integral"))
+        return is_density(head)
 
     def _note(
         self,

@@ -97,7 +97,7 @@ def _seems_rounded(trial: LinkTrial) -> bool:
 )
 def usual_fact(case: Inquiry) -> str | None:
     """It holds given something that authors take for granted, such as p + q = 1."""
-    return gaps.guessed(case, usual=True)
+    return gaps.guessed(case)
 
 
 @rule(

@@ -20,18 +20,12 @@ _SHARES = ("p", "q", "w", r"\pi", r"\alpha", r"\omega", r"\lambda", r"\theta")
 _MOST_MATRICES = 4
 
 
-def guessed(case: Inquiry, *, usual: bool) -> str | None:
-    """With `usual`, only what the letters or the section's words make likely."""
-    if not case.failed or (
-        case.link.named and not case.link.roles.definitions and not case.link.roles.moments
-    ):
-        return None
+def guessed(case: Inquiry) -> str | None:
+    """Only what the letters or the section's words make likely is tried."""
     link = case.link
-    guesses = (
-        (*_structures(link, usual), *_independence(link), *_totals(link))
-        if usual
-        else _structures(link, usual)
-    )
+    if not case.failed or (link.named and not link.roles.definitions and not link.roles.moments):
+        return None
+    guesses = *_structures(link), *_independence(link), *_totals(link)
     for reading, words, tex in guesses:
         if case.holds_under(replace(link.informed(reading), definitions=link.closest.definitions)):
             return f"it holds if {words}, which is not said; % derive: assume {tex}"
@@ -67,7 +61,7 @@ def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
     )
 
 
-def _structures(link: Link, usual: bool) -> Iterator[Guess]:
+def _structures(link: Link) -> Iterator[Guess]:
     roles = link.roles
     matrices = (
         [m for m in roles.matrices if not roles.structure(m)] if roles.may_have_arrays else []
@@ -76,7 +70,7 @@ def _structures(link: Link, usual: bool) -> Iterator[Guess]:
         (matrix, structure)
         for structure in STRUCTURES.values()
         for matrix in matrices[:_MOST_MATRICES]
-        if _is_usual(structure, matrix, link) == usual and (usual or structure is SYMMETRIC)
+        if _is_usual(structure, matrix, link)
     ]
     groups = [[option] for option in options]
     for structure in STRUCTURES.values():  # several at once, each as its letter suggests

@@ -5,11 +5,10 @@ from derive.audit.meaning.alone.facts import is_a_name
 from derive.audit.meaning.alone.values import Misshapen, Opaque
 from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
 from derive.audit.syntax.comparing import differing_parts
-from derive.audit.verdict.alone import gaps, wording
+from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.claims import definition_of
 from derive.audit.verdict.alone.excuses import COMPUTED
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
-from derive.audit.verdict.alone.trials import LinkTrial
 
 POSED, LEFTOVERS = Rules(), Rules()  # the first come before any alarm
 rule = LEFTOVERS.rule
@@ -30,32 +29,6 @@ def redefined(case: Inquiry) -> str | None:
 )
 def supposed(case: Inquiry) -> str | None:
     return "a condition" if case.setting.is_posed else None
-
-
-@rule(
-    UNCHECKED,
-    fires=r"$\mathbf{B}^T \mathbf{x} + \mathbf{y} = \mathbf{B} \mathbf{x} + \mathbf{y}$",
-    spares=r"$\mathbf{B} \mathbf{x} = \mathbf{G} \mathbf{x}$",
-)
-def missing_symmetry(case: Inquiry) -> str | None:
-    return gaps.guessed(case, usual=False)
-
-
-@rule(
-    UNCHECKED,
-    fires=r"$c\, x^2 y^3 \propto x^2 y$",
-    spares=r"As a function of $x$, $c\, x^2 y^3 \propto x^2 y$",
-)
-def unnamed_variable(case: Inquiry) -> str | None:
-    link = case.link
-    if not link.up_to or link.variables or (link.named and not case.setting.is_step):
-        return None
-    reading = next(link.layouts(link.fullest))
-    for text in sorted(case.varied) if reading in case.failed else ():
-        trial = LinkTrial(link, reading, link.up_to, frozenset([text]))
-        if trial.holds() and not trial.is_vacuous:
-            return f'it holds as a function of {text}, and the text does not say "as a function of"'
-    return None
 
 
 @rule(DEFINITION, fires="$w = w - h g$", spares="$$2 w = 3 w - h g$$")

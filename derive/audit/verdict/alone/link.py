@@ -2,17 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning import laws
 from derive.audit.meaning.alone import joint
 from derive.audit.meaning.alone.definitions import solved
 from derive.audit.meaning.alone.facts import (
-    INDEX_LETTERS,
     Equality,
     Facts,
     NamedFormula,
@@ -25,91 +23,20 @@ from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.roles import Roles
 from derive.audit.meaning.alone.shapes import symbols_in
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.comparing import differing_parts
-from derive.audit.syntax.expressions import parse
-from derive.audit.syntax.fences import fenced, unpunctuated
-from derive.audit.syntax.trees import Tree, bold, letter, plain
-from derive.audit.syntax.words import Style, is_density, rows_in, with_words
+from derive.audit.syntax.trees import Tree, plain
+from derive.audit.syntax.words import is_density
+from derive.audit.verdict.alone.chain import CONSTANT, ParsedChain
 from derive.audit.verdict.alone.setting import Setting
 
 Leaves = dict[str, Tree]
-CONSTANT = "const"
 ADDED, MULTIPLIED = "a constant", "a constant factor"
-_CONSTANT = re.compile(r"(?:some |a )?(?:const(?:ants?)?|cste?|cte)\.?", re.IGNORECASE)
 _OF_COUNTS = {"factorial", "binom", "gamma", "loggamma", r"\Gamma"}  # too plain at 0 and 1
 _MOST_FLIPS, _MOST_PUT_IN, _MOST_LEFT_OUT, _MOST_TIES = 5, 6, 8, 8
 MOST_STRAYS = 3  # unknowns on one side only; no convention or slip accounts for more
 _NEIGHBOURS = 6  # sides on either hand that tell what the letters are
 _RECENT_EQUATIONS = 3
 _LONGEST_EQUATION = 80  # nodes, in one that test points are made to meet
-
-
-class ParsedChain:
-    """The sides of one statement, after those of any that it goes on from, in one style."""
-
-    def __init__(self, sides: Sequence[Row], facts: Facts) -> None:
-        rows = list(map(_fenced, sides))
-        known = {*facts.laws, *(own[0] for own in facts.shapes)}
-        known |= {text for text, own in facts.by_name.items() if own}
-        joined = iter(with_words([row for row in rows if isinstance(row, tuple)], known))
-        self.rows = [next(joined) if isinstance(row, tuple) else row for row in rows]
-        self.style = Style.of(
-            [row for row in self.rows if isinstance(row, tuple)], facts.is_function
-        )
-        if isinstance(head := self.rows[0], tuple) and len(head) == 1 and head[0].kind == "name":
-            facts.step_letters |= set(re.findall(r"^([kt])\+1$", show(head[0].sup or ())))
-        self.style.steps = frozenset(facts.step_letters)
-        atoms = (
-            a for row in self.rows if isinstance(row, tuple) for own in rows_in(row) for a in own
-        )
-        self._blocks = {atom.text for atom in atoms if len(atom.sub or ()) == 2}
-        self._trees: dict[tuple[int, frozenset[str]], Tree | Unreadable] = {}
-        self.ambiguities: dict[int, set[str]] = {}
-
-    def tree(self, k: int, flips: frozenset[str] = frozenset()) -> Tree:
-        flips &= self.ambiguities.get(k, set())
-        if (k, flips) not in self._trees:
-            style, row = replace(self.style, flips=flips, met=set()), self.rows[k]
-            try:
-                self._trees[k, flips] = (
-                    self._regular(parse(row, style)) if isinstance(row, tuple) else row
-                )
-            except Unreadable as problem:
-                self._trees[k, flips] = problem
-            except (*limits.SENSELESS, *limits.TOO_LARGE):
-                self._trees[k, flips] = Unreadable("it cannot be parsed")
-            self.ambiguities.setdefault(k, style.met)
-        if isinstance(found := self._trees[k, flips], Unreadable):
-            raise found
-        return found
-
-    def _regular(self, tree: Tree) -> Tree:
-        """With one spelling for "const", and for a block K_uf that has lost its bold face."""
-        new = {}
-        for node in (node for node in tree.nodes if node.kind == "name"):
-            if _CONSTANT.fullmatch(node.text):
-                new[node] = letter(CONSTANT)
-            elif node.text.isupper() and len(node.kids) == 2 and bold(node.text) in self._blocks:
-                if not {index.text for index in node.kids} & {*INDEX_LETTERS, *"0123456789"}:
-                    new[node] = replace(node, text=bold(node.text))
-        return tree.replaced(new)
-
-    def readable(self, k: int) -> Tree | None:
-        try:
-            return self.tree(k)
-        except Unreadable:
-            return None
-
-
-def _fenced(side: Row) -> Row | Unreadable:
-    try:
-        row = unpunctuated(fenced(side))
-        has_caption = len(row) > 1 and row[0].kind == "text" and row[0].text.endswith(":")
-        has_remark = len(row) > 1 and row[-1].kind == "text" and row[-1].text.startswith("(")
-        return row[has_caption : len(row) - has_remark]
-    except Unreadable as problem:
-        return problem
 
 
 class Link:
@@ -324,7 +251,8 @@ class Link:
             node.kind == "integral" or (node.kind == "sum" and node.kids[2].text == r"\infty")
             for node in roles.nodes
         )
-        has_laws = reading.conventions and any(map(roles.joint.as_integral, roles.nodes))
+        is_open = any(node.kind == "integral" and node.kids[2].kind == "none" for node in roles.own)
+        is_open |= reading.conventions and any(map(roles.joint.as_integral, roles.nodes))
         has_arrays = roles.may_have_arrays and any(roles.shapes(True).ranks.values())
         for arrays in (True, False) if has_arrays or roles.has_arrays else (False,):
             possible = roles.possible_ties(arrays) if arrays or not roles.has_arrays else []
@@ -334,7 +262,9 @@ class Link:
                 if pair[0][0] != pair[1][0] and pair[0][1] is not pair[1][1]
             )
             for ties in itertools.islice([(), *zip(possible), *pairs], _MOST_TIES):
-                for termwise in (True, False) if has_operators else (has_laws,):
+                for termwise in (
+                    (True,) if is_open else (True, False) if has_operators else (False,)
+                ):
                     yield replace(reading, arrays=arrays, ties=ties, termwise=termwise)
 
     @cached_property
