@@ -103,7 +103,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         if length <= scope.longest
     ]
     gaps = list(gapped_points(base))
-    starts += [point for _, point in (*ordered, *gaps)]
+    starts += [point for _, point in (*ordered, *gaps[:1])]
     found = explore(verifier.definitions, whole, symbols, starts, longest, scope.held)
     probes += [Probe(Category.BRANCH, each.phrase, each.point, each.focus) for each in found.points]
     shapes = [

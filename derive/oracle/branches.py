@@ -11,7 +11,8 @@ import sympy as sp
 from mpmath import mp
 from sympy import Expr
 
-from derive.core.nodes import Node, Read, Slope
+from derive.core.conditions import is_selection, parts
+from derive.core.nodes import Node, Read, Slope, Unmasked
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
@@ -109,7 +110,7 @@ class _BranchSearch:
         graph = self._oracle.graph
         branching = (x for x in met if isinstance(x, _REPORTED) and not is_covered(graph, x))
         every = (way for node in sp.ordered(branching) for way in ways_of(node))
-        return [way for way in every if way not in self._ways]
+        return [way for way in every if way not in self._ways and not _leaves_out(way)]
 
     def run(self, starts: list[Point]) -> None:
         for point in starts:
@@ -136,6 +137,8 @@ class _BranchSearch:
 
     def _is_open(self, switch: Switch, line: SearchLine) -> bool:
         """Whether the line may yet find its kink."""
+        if switch.node.has(Unmasked):
+            return False
         reach = self._oracle.graph.reach(sp.Tuple(switch.node, *switch.calls))
         return not self._kinks[switch] and line.var in reach
 
@@ -238,6 +241,11 @@ class _BranchSearch:
                     solved.add(switch)
                     roots.add(root)
                     yield switch, root
+
+
+def _leaves_out(way: Way) -> bool:
+    """Points with gaps take such a way, unless an outer condition has left the term out already."""
+    return way.number == 1 and is_selection(parts(way.node)[1])
 
 
 def _exactly(root: Any, switch: Switch) -> Any:

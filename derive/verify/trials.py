@@ -124,7 +124,9 @@ class Trials:
             trial += attempt(relation, gaps[1:], standard)
         if trial.counterexample or relation.fixed:
             return trial, []
-        branches = explore(self._definitions, relation.both, symbols, [*points[:1], *ends, *gaps])
+        branches = explore(
+            self._definitions, relation.both, symbols, [*points[:1], *ends, *gaps[:1]]
+        )
         smooth = not relation.contains(Slope)
         points = [found.point for found in branches.points if smooth or not found.on_kink]
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))

@@ -149,7 +149,7 @@ def test_an_ignored_choice_is_no_position():
     before = "g = d.choice('g', [B], K, ignore=1)"
     loss, gradient = loss_of("B.sum(b[g], where=g.present)", "b, g", before)([3, 4, 5], [2, 1, 2])
     assert (loss, gradient.tolist()) == (10, [0, 0, 2])
-    with pytest.raises(ValueError, match="ignored 1, outside where=g.present"):
+    with pytest.raises(ValueError, match=r"ignored 1, outside where=g\.present"):
         loss_of("B.sum(b[g])", "b, g", before)([3, 4, 5], [2, 1, 2])
 
 
