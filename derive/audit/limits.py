@@ -42,7 +42,7 @@ SENSELESS = (
     AttributeError,
     DerivationError,
     LookupError,
-    NotImplementedError,
+    RuntimeError,
     TypeError,
     ValueError,
 )

@@ -34,6 +34,7 @@ def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
         r"$2 p(x | y) = 2 p(y | x)$",
         r"$2 p(a | b) = 2 \sum_c p(a | b, c) p(c)$",
         r"$2 \int_A p(x) dx = 2$",
+        r"$$\int a g(z) \log g(z) dz \le \log \int a g(z) dz$$",
         r"$2 p_\theta(x) = 2 p(x)$",
         r"$2 KL(q(z) \| p(z)) = 2 KL(p(z) \| q(z))$",
         r"$\mathbb{E}_{p(x)}[x y] = \mathbb{E}_{p(x)}[x] \mathbb{E}_{p(x)}[y]$",

@@ -151,14 +151,8 @@ class StandaloneAuditor:
                 define(
                     head, self._chain(condition).readable(1), Origin(span, span.line), self.facts
                 )
-        for part in map(self._chain, named_parts(span)):
-            if (name := part.readable(0)) and not any(
-                own.origin.reaches(span) for own in self.facts.formulas_of(name)
-            ):
-                define(name, part.readable(1), Origin(span, span.line), self.facts)
-        for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
-            declarations.from_densities(side, Origin(span, span.line), self.facts)
-            instantiate(side, self.facts)
+        with limits.leniently():
+            self._gather(statement)
         decisions = self._decisions[statement] = {}
         for k, relation in enumerate(statement.relations):
             if relation.text in _JUDGED or (relation.text in signs.ORDERS and span.is_display):
@@ -173,6 +167,18 @@ class StandaloneAuditor:
         if decisions and not statement.is_listing:
             with limits.leniently():
                 self._remember(item, statement, decisions)
+
+    def _gather(self, statement: Statement) -> None:
+        """What a statement says in passing, by its braces and its densities."""
+        span = statement.span
+        for part in map(self._chain, named_parts(span)):
+            if (name := part.readable(0)) and not any(
+                own.origin.reaches(span) for own in self.facts.formulas_of(name)
+            ):
+                define(name, part.readable(1), Origin(span, span.line), self.facts)
+        for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
+            declarations.from_densities(side, Origin(span, span.line), self.facts)
+            instantiate(side, self.facts)
 
     def _link(self, item: Item, statement: Statement, k: int) -> Decision:
         chain, origin = self._chain(statement), _origin(statement, k)

@@ -24,7 +24,7 @@ def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], i
     for flips in (frozenset(), *link.flips):
         full = link.informed(Interpretation(flips))
         for base in dict.fromkeys((full, replace(full, definitions=frozenset()))):
-            trial = case.trial(next(own for own in link.layouts(base) if not own.termwise))
+            trial = case.trial(replace(next(link.layouts(base)), termwise=False))
             with contextlib.suppress(Undecided):
                 samples = list(itertools.islice(trial.samples(), 3 if trial.is_costly else 12))
                 if not trial.is_costly:
