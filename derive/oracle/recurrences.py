@@ -1,5 +1,7 @@
 """A recurrence, one position after another."""
 
+import sympy as sp
+
 from derive.core.recurrences import Recurrence
 from derive.oracle.compiler import Compiler
 from derive.oracle.frame import Compiled, Frame, Place, Source
@@ -16,6 +18,7 @@ def one_step_after_another(compiler: Compiler, node: Recurrence) -> Compiled:
         node.direction,
     )
     reach, axes = compiler.graph.reach(node), node.before.dimensions
+    stray = compiler.graph.axes(sp.Tuple(node.start, node.step)) - node.before.axes
 
     def before_in(frame: Frame) -> dict[object, Source]:
         return {node.before: lambda at: entry(frame, {**at, axis: at[axis] - direction})}
@@ -29,6 +32,8 @@ def one_step_after_another(compiler: Compiler, node: Recurrence) -> Compiled:
             return frame.memo[key(place)]
         if axis.base in frame.run.copies:
             raise Undefined("the positions of a recurrence cannot stand for copies")
+        if stray:
+            raise Undefined(f"a step varies along {min(stray)!r}, and its state does not")
         if before_in not in frame.memo:
             frame.memo[before_in] = frame.binding(before_in)
         origin = 0 if direction > 0 else frame.run.lengths[axis.base] - 1

@@ -21,7 +21,8 @@ alpha = d.recurrence(
 )
 loss = d.let("loss", -log(states.sum(alpha[time.last])), tex=r"\mathcal{L}")
 grad = d.diff("grad", loss, e)
-d.diff("grad_transition", loss, A)
+in_transition = d.diff("grad_transition", loss, A)
 d.claim("posterior_is_normalised", states.sum(grad), -1)
 
 d.export("chain_loss", [e, A, prior], [loss])
+d.export("transition_gradient", [e, A, prior], [in_transition])

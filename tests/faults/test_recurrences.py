@@ -21,7 +21,7 @@ class Inductions(Claims):
     """The twin turns into a near miss around a = 300."""
 
     def __init__(self, setting, left, relation, right, wrong):
-        twin = f"{right} + Max(0, 100 - (a - 300)**2) * ({wrong} - ({right}))"
+        twin = f"{right} + exp(-(a - 300)**2) * ({wrong} - ({right}))"
         true = claim_text(setting, left, relation, right, "f")
         self.code = claim_text(true, left, relation, twin, "false")
         self.record = record(self.code)
@@ -33,11 +33,11 @@ class Inductions(Claims):
 
 
 def test_the_adjoint():
-    names = ("the backward pass", "a tangent", "backwards, with a shift")
+    names = ("in a scalar", "a tangent", "the backward pass")
     subjects = [Derivatives(DERIVATIVES[name]) for name in names]
     holds_up(campaign(files("calculus/recurrences.py"), subjects))
 
 
 def test_induction():
-    subjects = [Inductions(*CLAIMS[name]) for name in ("one step", "a whole sum")]
-    holds_up(campaign(files("verify/induction.py"), subjects))
+    subjects = [Inductions(*CLAIMS[name]) for name in ("a power", "a whole sum")]
+    holds_up(campaign(files("verify/induction.py"), subjects, every=2))
