@@ -42,6 +42,13 @@ STEPS = [
     (r"\NewDocumentCommand\pw{m o}{\IfValueTF{#2}{#1^{#2}}{#1}} $\pw{x}[2] \pw{x} + y = y + x^3$", "^3", "^2"),
     (r"\def\word#1{\expandafter\def\csname #1\endcsname{\mathrm{#1}}} \word{RBF}"
      r" $\RBF(u) = e^{-u^2}$, $\RBF(u) \RBF(v) = e^{-u^2 - v^2}$", "- v", "+ v"),
+    (r"$\frac{\partial}{\partial \log s} (s^3 + u) = 3 s^3$", "3 s", "2 s"),
+    (r"$\sum_{k'' \in [n]} (a_{k''} + c) = n c + \sum_{k' = 1}^n a_{k'}$", "+", "-"),
+    (r"$w^{t+1} = w^t - h g^t$, so $\|w^{t+1} - w^t\|^2 + c = c + h^2 \|g^t\|^2$", "+ h", "- h"),
+    (r"$\underbrace{(a + b)^2}_{=: S} - c = a^2 + 2 a b + b^2 - c$. $S - a^2 = 2 a b + b^2$", "+", "-"),
+    (r"$\lim_{\Delta x \to 0} \frac{(x + \Delta x)^3 - x^3}{\Delta x} = 3 x^2$", "3 x", "2 x"),
+    (r"$\partial_\theta K_\theta^{-1} = -K_\theta^{-2} \partial_\theta K_\theta$", "= -", "= "),
+    (r"$\nabla_x \log N(x; m, s^2 I) = (m - x) / s^2$", "m - x", "m + x"),
     (r"$\max_x (2 f(x) + c) = c + 2 \max_y f(y)$", "+ 2", "+ 3"),
 ]  # fmt: skip
 

@@ -74,7 +74,8 @@ def _variable(parser: Cursor, row: Row) -> Tree:
     node = parser.parse(row).core
     if node.kind == "power" and node.kids[0].is_letter and node.kids[1].text == "1":
         return Tree("name", node.kids[0].text, node.kids[1:], 1)  # nobody writes a first power
-    inner = node.kids[0].core if node.kind in ("power", "transpose") else node
+    is_a_log = node.kind == "function" and node.text in ("ln", "log") and len(node.kids) == 1
+    inner = node.kids[0].core if node.kind in ("power", "transpose") or is_a_log else node
     if inner.kind not in (*_NAMES, "call") or (node.kind == "power" and node.kids[1].text != "2"):
         raise Unreadable(f"{show(row)} is not a variable")
     return node

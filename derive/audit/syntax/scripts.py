@@ -26,7 +26,7 @@ def indices(row: Row, parse: Parse, style: Style) -> list[Tree]:
     for piece in split(row, ","):
         is_plain = all(
             (atom.kind in ("name", "number") or atom.is_sign(*_PLACEHOLDERS))
-            and (atom.sup is None or (atom.text in style.primed and show(atom.sup) == "'"))
+            and (atom.sup is None or (atom.text in style.primed and not show(atom.sup).strip("'")))
             for atom in piece
         )
         kinds = [atom.kind for atom in piece]
@@ -80,7 +80,8 @@ def name(atom: Glyph, parse: Parse, style: Style, is_applied: bool) -> tuple[Tre
     elif any(mark.is_sign(",", ":") for mark in sup):
         upper, sup = indices(sup, parse, style), ()
     elif text in style.primed and sup and sup[0].is_sign("'"):
-        text, sup = f"{text}'", sup[1:]
+        count = next((k for k, mark in enumerate(sup) if not mark.is_sign("'")), len(sup))
+        text, sup = text + "'" * count, sup[count:]
     elif sup and (sup[0].text in _DECORATIONS and (len(sup) == 1 or label(sup[:1]).text == "*")):
         text, sup = f"{text}^{{{label(sup[:1]).text}}}", sup[1:]
     elif sup and (all(a.kind in ("word", "text") for a in sup) or _is_an_acronym(sup)):

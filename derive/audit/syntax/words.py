@@ -156,7 +156,7 @@ def are_arguments(inside: Row) -> bool:
 
 
 def _is_primed(atom: Glyph) -> bool:
-    return atom.kind == "name" and [mark.text for mark in atom.sup or ()] == ["'"]
+    return atom.kind == "name" and {mark.text for mark in atom.sup or ()} == {"'"}
 
 
 def is_transposition(sup: Row) -> bool:

@@ -85,7 +85,9 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
     if not variables:
         return env.value(body)
     variable, point = variables[0], env.point
-    name = variable.kids[0].core if variable.kind in ("power", "transpose") else variable
+    name = (
+        variable.kids[0].core if variable.kind in ("power", "transpose", "function") else variable
+    )
     if name.kind != "name":
         raise Opaque(f"{variable.tex} is not a variable")
     key, at = env.key(name), env.value(name)
@@ -97,7 +99,9 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
     def along(place: tuple[int, ...]) -> Value:
         def shifted(h: Value) -> Value:
             own: Key = (plain(key[0]), key[1], key[2] + place)
-            if place:
+            if variable.kind == "function":  # its logarithm
+                moved = values.scalar(at) * h.exp()
+            elif place:
                 cells = [
                     x + h * (p == place)
                     for p, x in zip(values.places(at), at.entries(), strict=True)

@@ -234,6 +234,7 @@ class Link:
             for n in roles.nodes
         )
         has_conventions |= any(map(roles.joint.as_integral, roles.moments))
+        has_conventions |= any(n.kind == "integral" and n.kids[2].kind == "none" for n in roles.own)
         has_conventions |= any(re.fullmatch(r"\\bar.*|\\delta|\\Sigma|K|p", x) for x in texts)
         is_stated = texts & {*facts.domains, *facts.independent, *roles.laws} or facts.restrictions
         return replace(
