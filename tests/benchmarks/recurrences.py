@@ -1,5 +1,6 @@
 """Recurrences: python -m tests.benchmarks.recurrences [PART ...]"""
 
+import tracemalloc
 from functools import partial
 
 import jax
@@ -7,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from tests.benchmarks.timing import agree, duration, example, race, run, table
-from tests.codegen.memory import peak_bytes
 
 UNROLLS = (1, 4, 16)
 rng = np.random.default_rng(0)
@@ -63,7 +63,10 @@ def growth():
     for steps in (1_000, 10_000, 100_000):
         arguments = chain(steps)
         seconds = race({"ours": partial(quick, *arguments)}, seconds=1)["ours"]
-        memory = peak_bytes(partial(plain, *arguments)) / arguments[0].nbytes
+        tracemalloc.start()
+        plain(*arguments)
+        memory = tracemalloc.get_traced_memory()[1] / arguments[0].nbytes
+        tracemalloc.stop()
         rows.append([f"{steps:,}", f"{seconds / steps * 1e9:.0f} ns", f"{memory:.1f}"])
     table(["Steps", "Numba, for each step", "NumPy's peak memory ÷ the input's"], rows)
 
