@@ -21,7 +21,7 @@ from derive.oracle.branches import explore
 from derive.oracle.frame import Place
 from derive.oracle.gaps import gapped_points
 from derive.oracle.ordered import telling_points
-from derive.oracle.points import Point, mapped, ordinary_point
+from derive.oracle.points import Point, lengths, mapped, ordinary_point, resized
 from derive.oracle.structured import ill_conditioned, in_domain
 from derive.verify.trials import example_values
 from derive.verify.unreached import possible
@@ -32,8 +32,10 @@ _ORDINARY_POINTS = 3
 # By the number of indices that run over one batch at once: the samples of a large batch, which
 # is longer than any block that code works in, and the most that a branch may ask for.
 _SIZES = {1: (70_001, 3_000_000), 2: (701, 3_000)}
-_SIZES_WITH_INTEGRALS = {1: (1_201, 3_000)}  # one for each entry
 _SIZES_BEYOND = (53, 200)
+# The same where each entry is an integral, and the samples of an ordinary batch then.
+_SIZES_WITH_INTEGRALS = {1: (801, 3_000)}
+_FEW_INTEGRALS = 4
 
 
 class Category(Enum):
@@ -82,6 +84,13 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     symbols, whole = list(export.arguments), sp.Tuple(*needed(export))
     drawn = partial(ordinary_point, symbols, named=scope.named)
     starts = [drawn(seed, scope.held) for seed in range(_ORDINARY_POINTS)]
+    along = {
+        x.base for part in numerical_parts(verifier, whole) for x in verifier.sheet.graph.axes(part)
+    }
+    for axis in (x for x in sorted(along) if x.of_samples and x.points is None):
+        starts = [
+            resized(point, axis, min(lengths(point)[axis], _FEW_INTEGRALS)) for point in starts
+        ]
     for owner, example in verifier.derivation.examples:
         if owner in verifier.graph.reach(whole) and example.keys() <= set(symbols):
             values = {k: v if k.axes else float(v) for k, v in example_values(example).items()}
@@ -93,7 +102,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
         points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
     probes = [Probe(Category.ORDINARY, ORDINARY, {**point, **scope.held}) for point in points]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
-    if any(map(verifier.sheet.graph.axes, numerical_parts(verifier, whole))):
+    if along:
         sizes = _SIZES_WITH_INTEGRALS.get(_depth(verifier, whole), _SIZES_BEYOND)
     large, longest = (int(min(size, scope.longest)) for size in sizes)
     graph = verifier.definitions.graph

@@ -1,8 +1,8 @@
 """Quadrature that cannot miss mass: mpmath's value counts only if an enclosure bears it out."""
 
-import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from flint import arb, ctx
@@ -43,14 +43,16 @@ class Integrator:
             return mp.zero if low == high else -self(f, translate, high, low, frame)
         key, digits = None, frame.digits
         if digits <= ROUGH_DIGITS:
-            return roughly(f, _if_possible(translate), low, high, frame.run)
+            return _rough_value(f, translate, low, high, frame.run)
         try:
             with ctx.workprec(2 * mp.prec + 64):
                 problem = _Problem(translate(), low, high, frame.run)
             key = (problem.outline(), min(digits + 2, _CERTAIN_DIGITS))
             if key in self._hopeless:
                 raise NoEnclosure(self._hopeless[key])
-            if (exact := (problem.exactly(), digits, mp.prec)) not in self._values:
+            if (
+                exact := (*_exactly(problem.formula), low, high, digits, mp.prec)
+            ) not in self._values:
                 if (value := self._in_one_go(f, problem, key, digits)) is None:
                     self._intricate.add(key)
                     value = _by_pieces(f, problem, digits)
@@ -83,10 +85,32 @@ class Integrator:
         return value
 
 
-def _if_possible(translate: Callable[[], Formula]) -> Formula | None:
-    with contextlib.suppress(NoEnclosure), ctx.workprec(2 * mp.prec + 64):
-        return translate()
-    return None
+def _rough_value(
+    f: Function, translate: Callable[[], Formula], low: Real, high: Real, run: Run
+) -> Real:
+    """Many points and exports share an integral. Its steps count each time, so no order shows."""
+    try:
+        with ctx.workprec(2 * mp.prec + 64):
+            formula = translate()
+    except NoEnclosure:
+        return roughly(f, None, low, high, run)
+    found, before = _memory((*_exactly(formula), low, high)), run.steps
+    if not found:
+        found += roughly(f, formula, low, high, run), run.steps - before
+    run.steps = before + found[1]
+    return found[0]
+
+
+@lru_cache(maxsize=4096)
+def _memory(key: tuple[Any, ...]) -> list[Any]:
+    return []
+
+
+def _exactly(formula: Formula) -> Iterator[Any]:
+    places = {node: k for k, node in enumerate(formula.nodes)}
+    for node in formula.nodes:
+        yield (node.head, *map(places.get, node.args))
+        yield to_real(node.value) if node.is_number else None
 
 
 class _Problem:
@@ -119,11 +143,6 @@ class _Problem:
         rounded = (x.str(9, radius=False) for x in self._numbers())
         heads = (node.head for node in self.formula.nodes)
         return (*heads, *rounded, self.ends.low.is_finite(), self.ends.high.is_finite())
-
-    def exactly(self) -> tuple[Any, ...]:
-        places = {node: k for k, node in enumerate(self.formula.nodes)}
-        shape = ((node.head, *map(places.get, node.args)) for node in self.formula.nodes)
-        return (*shape, *(x.mid().man_exp() for x in self._numbers()), self.low, self.high)
 
     def distance(self, other: "_Problem") -> Real:
         """The largest relative change in a constant, between two problems of one outline."""

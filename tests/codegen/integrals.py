@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 from mpmath import mp
-from sympy import Abs, Integral, Interval, Max, Piecewise, Sum, atan, cos, exp, log, oo, pi, sqrt
+from sympy import Integral, Interval, Max, Piecewise, atan, cos, exp, log, oo, pi, sqrt
 
 from derive import Derivation, Phi, phi, sigmoid
 from derive.authoring.derivation import record_of
@@ -16,7 +16,6 @@ class Case(NamedTuple):
     closed: object
     points: list
     positive: str = "b"  # the parameters that are
-    is_whole: bool = False
 
 
 def line(body):
@@ -113,7 +112,7 @@ def derivation(*names):
         case = CASES[name]
         domains = {x: Interval.open(0, oo) if x in case.positive else sp.S.Reals for x in "ab"}
         a, b = (d.given(f"{x}{k}", domain) for x, domain in domains.items())
-        x = d.given(f"x{k}", sp.S.Naturals0 if case.is_whole else sp.S.Reals)
+        x = d.given(f"x{k}")
         d.export(name, [a, b], [d.let(f"value{k}", case.integral(a, b, x))], wrt=[a, b])
     return record_of(d)
 

@@ -29,6 +29,7 @@ from derive.functions.tails import LogDensity, Tail
 _LINE = (-sp.oo, sp.oo)
 # A power above this may overflow, and one below the other leaves mass within 1e-150 of an end.
 _HIGHEST_POWER, _LOWEST_POWER = 8, sp.Rational(-9, 10)
+_LARGEST_NUMBER = 10**30
 
 
 class Weights:
@@ -184,6 +185,8 @@ def _level_and_rest(body: Expr) -> tuple[Expr, Expr]:
         size, left = (S.Zero, factor) if isinstance(base, sp.Piecewise) else size_and_sign(factor)
         if left == factor and power.is_number and abs(power) > _HIGHEST_POWER and is_positive(base):
             size, left = power * sp.log(base), S.One
+        if left.is_Rational and max(abs(left.p), left.q) > _LARGEST_NUMBER:  # as 200! is
+            size, left = sp.Rational(str(sp.log(abs(left)).evalf(25))), sp.sign(left)
         level, rest = level + size, rest * left
     return stabilise(level), stabilise(rest)
 

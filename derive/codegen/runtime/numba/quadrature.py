@@ -22,6 +22,7 @@ from derive.codegen.runtime.special.quadrature import (
     _GRADED_HALVINGS,
     _GRADED_REACH,
     _GREATEST_REACH,
+    _LARGEST_LEVEL,
     _LEAST_REACH,
     _NO_WEIGHT,
     _PIECE_HALVINGS,
@@ -150,7 +151,7 @@ def _halve(integrand: Any, arguments: Any, work: Any, tallies: Any, grid: Any, r
         agree = step / 2 <= finest and (new[1] == _NO_WEIGHT or new[1] < new[0] - 30)
         for k in range(2, 2 + count):
             mass = old[k + count] = (old[k + count] + new[k + count]) / 2
-            if not mass < math.inf:
+            if not (mass < math.inf and (abs(old[0]) < _LARGEST_LEVEL or old[0] == _NO_WEIGHT)):
                 return False
             agree = agree and abs(old[k] - new[k]) <= tolerance * mass + _UNDERFLOW
             old[k] = (old[k] + new[k]) / 2

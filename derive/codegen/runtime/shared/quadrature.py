@@ -128,12 +128,12 @@ def _by_graded_grid(integrand: _Integrand, tally: Any, arguments: Any, marks: An
     scale, middle, radius = _graded(anchor, sharpest, centre, half)
     finest = reduce(_xp.minimum, (_graded_step(*x, anchor, scale, radius) for x in features))
 
-    def add(tally: Any, first: Any, step: Any, layout: Any, arguments: Any) -> Any:
-        offsets, slopes = _graded_node(_grid(first, step, _BELL_NODES), *layout[1:])
+    def add(count: int, tally: Any, first: Any, step: Any, layout: Any, arguments: Any) -> Any:
+        offsets, slopes = _graded_node(_grid(first, step, count), *layout[1:])
         return _add_found(tally, integrand(layout[0], offsets, *arguments), slopes, step)
 
     def start(tally: Any, centre: Any, half: Any, places: Any, *columns: Any) -> Any:
-        tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _BELL_NODES, *columns)
+        tally = add(_BELL_NODES, _emptied(tally, _NO_WEIGHT), -1.0, 2 / _BELL_NODES, *columns)
         probes = _row_by_row(tally, -1.0, 1.0, *(_probe(x, centre, half) for x in places))
         found = integrand(centre, half * probes, *columns[1])
         return _if_inside(tally, _add_found(_emptied(tally, tally[1]), found, half, 1.0), 0.0)
@@ -233,12 +233,12 @@ def _by_pieces(integrand: _Integrand, tally: Any, arguments: Any, ends: Any, mar
     def scout(k: Any, layout: Any) -> Any:
         return _updated(layout, is_left, nodes, partial(_scouted, integrand), cuts, arguments)
 
-    add = partial(_add_on_pieces, integrand, _PIECE_NODES)
+    add = partial(_add_on_pieces, integrand)
     columns = _counted(2, scout, _row_by_row(tally, cuts[2], scale, _LEAST_REACH)), cuts, arguments
 
     def start(tally: Any, *columns: Any) -> Any:
-        tally = add(_emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
-        outside = _add_on_pieces(integrand, 2, _emptied(tally, tally[1]), -1.0, 2.0, *columns)
+        tally = add(_PIECE_NODES, _emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
+        outside = add(2, _emptied(tally, tally[1]), -1.0, 2.0, *columns)
         return _if_inside(tally, outside, _UNDERFLOW)
 
     tally = _updated(tally, is_left, nodes, start, *columns)

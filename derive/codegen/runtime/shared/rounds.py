@@ -12,9 +12,9 @@ from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _counting, _floats, _where, _xp
 from derive.codegen.runtime.shared.kernels import _common_shape
-from derive.codegen.runtime.special.quadrature import _NO_WEIGHT, _UNDERFLOW
+from derive.codegen.runtime.special.quadrature import _LARGEST_LEVEL, _NO_WEIGHT, _UNDERFLOW
 
-_NODES_AT_ONCE = 2**14
+_NODES_AT_ONCE = 2**15
 _SETTLED = 0.0
 _GOING = 1.0
 _GIVEN_UP = -1.0
@@ -36,6 +36,13 @@ def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *colum
             own = own if len(chosen) == len(mask) else chosen[own]
             state[:, own] = step(*_some_entries((state, *columns), own))
     return state
+
+
+def _runs_at_once(runs: Any, nodes: int) -> int:
+    """A power of 2, as `runs` is. A traced loop takes one at a time."""
+    return (
+        min(runs, 2 ** (_NODES_AT_ONCE // 8 // nodes).bit_length()) if isinstance(runs, int) else 1
+    )
 
 
 def _unless_settled(tally: Any, rule: Callable[..., Any], *columns: Any) -> Any:
@@ -90,8 +97,10 @@ def _halves(totals: Any) -> tuple[Any, Any]:
 
 
 def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
-    is_finite = _halves(totals)[1].sum(0) < math.inf
-    status = _where(is_finite, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
+    has_hope = (_halves(totals)[1].sum(0) < math.inf) & (
+        (abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT)
+    )
+    status = _where(has_hope, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
     return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
 
 
@@ -105,14 +114,16 @@ def _if_inside(tally: Any, outside: Any, floor: float) -> Any:
 def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *given: Any) -> Any:
     """The trapezoid rule on (-1, 1), with the midpoints of its grid of nodes * 2**k put in.
 
-    add(tally, first, step, *columns) adds a run of nodes. `finest` is the step that an entry needs.
+    add(count, tally, first, step, *columns) adds a run of nodes. `finest` is the step that an entry needs.
     """
     (old, finest, *columns), step = given, 2 / (nodes * _floats(2**k))
 
-    def run(j: Any, tally: Any) -> Any:
-        return add(tally, step * (j * nodes + 0.5) - 1, step, *columns)
+    together = _runs_at_once(2**k, nodes * old.shape[1])
 
-    new = _counted(2**k, run, _emptied(old, old[1]))
+    def run(j: Any, tally: Any) -> Any:
+        return add(together * nodes, tally, step * (j * together * nodes + 0.5) - 1, step, *columns)
+
+    new = _counted(2**k // together, run, _emptied(old, old[1]))
     before = old[3:] * _xp.exp(old[1] - new[1])
     totals = (before + new[3:]) / 2
     agree = abs(_halves(before - new[3:])[0]) <= tolerance * _halves(totals)[1] + _UNDERFLOW

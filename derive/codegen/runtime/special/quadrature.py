@@ -27,6 +27,8 @@ _ZOOMS = 18
 # A series goes outwards in runs that double. Beyond 8,192 terms, their rounding would show.
 _SERIES_TERMS = 16
 _SERIES_DOUBLINGS = 8
+# Beyond this, the rounding of its logarithm leaves a weight fewer than nine digits.
+_LARGEST_LEVEL = 1e7
 # A logarithm of a weight that stands for 0, and an error that underflow explains.
 _NO_WEIGHT = -1e300
 _UNDERFLOW = 1e-300
