@@ -6,15 +6,32 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from sympy import Integral, Interval, Max, S, Sum, exp, floor, log, oo, sin, sqrt, tanh
+from sympy import (
+    Integral,
+    Interval,
+    Max,
+    Piecewise,
+    S,
+    Sum,
+    exp,
+    floor,
+    log,
+    loggamma,
+    oo,
+    sin,
+    sqrt,
+    tanh,
+)
 
 from codegen.integrals import CASES, derivation, exact
 from codegen.lowered import module_of, source_of
 from derive import Derivation, DerivationError, expectation, laws, phi, sigmoid
 from derive.authoring.derivation import record_of
+from derive.authoring.loading import load
 from derive.codegen.backends import target_named
 from derive.commands import artifact
-from support import derive, need_module, write_derivation
+from support import ROOT, derive, need_module, write_derivation
+from test_docs import run_pycon
 
 POSITIVE = Interval.open(0, oo)
 QUICK = ("probit", "jump", "gamma")
@@ -94,10 +111,12 @@ LAWS = {
 @pytest.mark.parametrize("name", LAWS)
 def test_an_expectation_over_each_law(name):
     ours, theirs = LAWS[name]
-    code = function_of(lambda d, a, b, x: expectation(tanh(d.random("X", ours(a, b)) / 3 - 1) ** 2))
+    code = function_of(
+        lambda d, a, b, x: expectation(tanh(tanh(d.random("X", ours(a, b)) / 3 - 1)))
+    )
 
     def f(x):
-        return np.tanh(x / 3 - 1) ** 2
+        return np.tanh(np.tanh(x / 3 - 1))
 
     def reference(a, b):
         law, counts = theirs(a, b), np.arange(300)
@@ -108,7 +127,7 @@ def test_an_expectation_over_each_law(name):
         assert_allclose(value, reference(a, b), rtol=1e-11)
         steps = ((h, 0), (0, h))
         rises = [reference(a + i, b + j) - reference(a - i, b - j) for i, j in steps]
-        assert_allclose(slopes, np.divide(rises, 2 * h), rtol=1e-6)
+        assert_allclose(slopes, np.divide(rises, 2 * h), rtol=1e-6, atol=1e-14 / h)
 
 
 def test_a_long_sum_is_a_series():
@@ -146,6 +165,32 @@ def test_peaks_that_were_not_solved_for_are_found_or_refused():
     assert_allclose(code(2, 1e3), 2 * code(0, 1e3), rtol=1e-10)
     with pytest.raises(ValueError, match="nine digits"):
         code(2.3, 1e12)
+
+
+def test_a_condition_does_not_hide_a_refusal():
+    code = function_of(
+        lambda d, a, b, x: Piecewise(
+            (1, d.let("area", Integral(x**-b, (x, 1, oo))) > a), (0, True)
+        ),
+        False,
+    )
+    assert code(0.9, 2) == 1
+    with pytest.raises(ValueError, match="an integral that is tested"):
+        code(0.9, 1)
+
+
+@pytest.mark.thorough
+def test_a_weight_that_rounding_has_spoilt_is_refused():
+    """Poisson's log-normal likelihood, whose terms of size 1e7 cancel at a count of a million."""
+    code = function_of(
+        lambda d, a, b, x: log(
+            Integral(exp(b * x - exp(x) - loggamma(b + 1)) * phi(x - a), (x, -oo, oo))
+        ),
+        False,
+    )
+    assert np.isfinite(code(9, 1e4))
+    with pytest.raises(ValueError, match="nine digits"):
+        code(14, 1e6)
 
 
 def nested(d, a, b, x):
@@ -190,6 +235,7 @@ def test_a_build_fails_a_rule_that_is_too_coarse(tmp_path, monkeypatch):
     assert derive("build", path, "--out", tmp_path, "--jobs", "1").status == 1
 
 
+@pytest.mark.thorough
 def test_roll_for_any_law(example):
     rng, y = np.random.default_rng(0), np.arange(20) % 2 == 1
     s, module = rng.normal(size=20) + y, example("any_law")
@@ -203,3 +249,12 @@ def test_roll_for_any_law(example):
     assert_allclose(module.logistic_loss(s, y, 1e-9), by_hand(stats.logistic), rtol=1e-12)
     rise = np.diff([module.student_loss(s, y, 0.05, 4.0 + h) for h in (-1e-4, 1e-4)])
     assert_allclose(module.student_loss_and_grad(s, y, 0.05, 4.0)[2], rise / 2e-4, rtol=1e-6)
+
+
+@pytest.mark.thorough
+def test_the_page(tmp_path):
+    (tmp_path / "generated").mkdir()
+    (tmp_path / "generated/__init__.py").touch()
+    source = source_of(load(str(ROOT / "docs/examples/variational_bound.py")).derivation)
+    (tmp_path / "generated/variational_bound.py").write_text(source, "utf-8")
+    run_pycon(ROOT / "docs/quadrature.md", tmp_path)

@@ -322,8 +322,19 @@ class Flattener:
             met, apart = (test.xreplace({delta: value}) for value in (S.One, S.Zero))
             if {met, apart} == {sp.true, sp.false}:
                 return (sp.Eq if met else sp.Ne)(*map(self.flat, delta.args))
-        sides = map(self.flat, test.args)
+        sides = map(self._decisive, test.args)
         return test.func(*(self._pin(x, "") if x in self.table.optional else x for x in sides))
+
+    @RULES.rule(sp.sign, sp.Heaviside)
+    def _step_function(self, call: Expr) -> Expr:
+        return rebuild(call, self._decisive)
+
+    def _decisive(self, expr: Expr) -> Expr:
+        """An integral that was not found is NaN, which a test would hide."""
+        names = (var for var in self.graph.reach(expr) if isinstance(var, Quantity))
+        if not any(isinstance(name.definition, Height) for name in names):
+            return self.flat(expr)
+        return self._require(expr, "tested", Condition.FINITE, "an integral that is tested", ())
 
     def _product(self, expr: Expr) -> Expr:
         """The small factors of a large array are multiplied first, where the scale allows it."""

@@ -95,6 +95,8 @@ class Weights:
 
     def _weighted(self, body: Expr, x: Var, ends: tuple[Expr, Expr], bulk: Any = None) -> Expr:
         level, rest = _level_and_rest(body)
+        # Without its constant, the level's height shows how much rounding there is in it.
+        offset, level = level.as_independent(x, as_Add=True)
         constant, rest = rest.as_independent(x, as_Add=False)
         if rest == 0 or constant == 0:
             return S.Zero
@@ -111,7 +113,7 @@ class Weights:
         node = Height(sp.Tuple(level, rest, *gauges), x, *ends, places, sp.Symbol(routine))
         height = self._name(node, "height")
         total = self._name(Quadrature(rest * Weight(level, height, x), x, *ends), "integral")
-        return constant * sp.exp(height) * total
+        return constant * sp.exp(height + offset) * total
 
 
 def _variable(name: str, low: Expr, high: Expr, is_whole: bool = False) -> Var:

@@ -114,7 +114,8 @@ def _if_inside(tally: Any, outside: Any, floor: float) -> Any:
 def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *given: Any) -> Any:
     """The trapezoid rule on (-1, 1), with the midpoints of its grid of nodes * 2**k put in.
 
-    add(count, tally, first, step, *columns) adds a run of nodes. `finest` is the step that an entry needs.
+    add(count, tally, first, step, *columns) adds a run of nodes.
+    `finest` is the step that an entry needs.
     """
     (old, finest, *columns), step = given, 2 / (nodes * _floats(2**k))
 

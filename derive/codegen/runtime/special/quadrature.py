@@ -28,7 +28,7 @@ _ZOOMS = 18
 _SERIES_TERMS = 16
 _SERIES_DOUBLINGS = 8
 # Beyond this, the rounding of its logarithm leaves a weight fewer than nine digits.
-_LARGEST_LEVEL = 1e7
+_LARGEST_LEVEL = 2e6
 # A logarithm of a weight that stands for 0, and an error that underflow explains.
 _NO_WEIGHT = -1e300
 _UNDERFLOW = 1e-300
