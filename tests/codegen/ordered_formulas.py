@@ -35,6 +35,14 @@ FORMULAS = {
     "worst drawdown": ("T.max(L.max(v[L], where=l <= t) - v) * w", "v"),
     "discounted from the start": ("L.sum(g**l * v[L], where=l >= t) / g**t", "v g"),
     "no value at an end": ("v * T.sum(p / shift(p, T, -1, fill=0), where=t > 0)", "p"),
+    "traces": (
+        "L.sum(g ** (l - t) * U.product(p[U], where=(u >= t) & (u < l)) * v[L], where=l >= t)",
+        "v g",
+    ),
+    "traces of what went before": (
+        "L.sum(U.product(p[U], where=(u > l) & (u <= t)) * v[L], where=l < t)",
+        "v",
+    ),
     "masked": ("L.sum(g ** (l - t) * log(w[L]) * v[L], where=(l >= t) & (w[L] > 0))", "v"),
     "linear attention": ("L.sum(K.sum(Z * Z[L]) * v[L], where=l <= t)", "v"),
     "with a batch": ("B.mean(L.sum(g ** (l - t) * X[L], where=l >= t) ** 2)", "X"),
@@ -61,6 +69,7 @@ def record_with(formula, wrt, over_samples=False):
     }
     names = vars(sp) | {name: getattr(derive, name) for name in derive.__all__} | inputs
     names |= {"B": batch, "K": channels, "T": time, "L": twin, "let": lambda x: d.let("it", x)}
+    names |= {"U": (third := time.twin(index="u")), "u": third.position}
     values = d.let("f", eval(formula, names | {"t": time.position, "l": twin.position}))
     loss = d.let("loss", time.sum(inputs["u"] * values))
     graph = record_of(d).graph

@@ -52,6 +52,14 @@ def test_values_and_gradients(name):
     assert max(sum(axis.base is time for axis in step.indices) for step in steps) == 1
 
 
+@pytest.mark.thorough(every=3)
+@pytest.mark.parametrize("over_samples", [False, True])
+@pytest.mark.parametrize("inner", ["sum", "product"])
+def test_a_reduction_between_two_summed_positions(inner, over_samples):
+    formula = f"L.sum(U.{inner}(p[U], where=(u >= t) & (u < l)) * v[L], where=l >= t)"
+    holds_to_the_definitions(record_with(formula, "p", over_samples), lengths=(4,))
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", ["ends", "log-sum-exp", "moving average"])
 def test_along_a_batch(name):

@@ -12,6 +12,7 @@ from derive.codegen.ir import Laid, Value, axes_of
 from derive.codegen.passes.running import RunningMaximum, RunningTotal
 from derive.codegen.passes.table import OperationTable
 from derive.core import nodes
+from derive.core.conditions import parts
 from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.variable import Var
@@ -44,13 +45,14 @@ class Along:
 
     def shift(self, cases: sp.Piecewise) -> Expr | None:
         """One routine, if the cases are a shift with a number beyond the ends."""
-        (value, test), (fill, otherwise), *_ = *cases.args, (S.Zero, sp.false)
+        fill = cases.args[-1].expr
+        value, test = parts(cases, fill)
         targets = {to for read in value.atoms(nodes.Read) for to in read.moves.values()}
         offsets = [found for found in map(offset_of, targets) if found and found[1] != 0]
-        if len(offsets) != 1 or otherwise != sp.true or not (fill.is_Number and test.args):
+        if len(offsets) != 1 or not (fill.is_Number and test.is_Relational):
             return None
         ((axis, by),) = offsets
-        if test.canonical != reaches(axis, by).canonical if test.is_Relational else True:
+        if not (own := reaches(axis, by)).is_Relational or own.canonical != test.canonical:
             return None
         unshifted = moved(value, {axis: axis.position - by}, self.graph)
         if any(axis.position - by in read.moves.values() for read in unshifted.atoms(nodes.Read)):
@@ -84,8 +86,8 @@ class Along:
             arguments.append(self._laid(self.flat(by), (), "steps"))
         word = getattr(arguments[0].value, "hint", arguments[0].value.name) or "values"
         hint = f"{'next' if by == 1 else 'previous' if by == -1 else 'shifted'}_{word}"
-        parts = "_shifted", (*arguments,), layout, (*options,), ""
-        return self.table.add(ir.Routine, hint, layout, *parts)
+        call = "_shifted", (*arguments,), layout, (*options,), ""
+        return self.table.add(ir.Routine, hint, layout, *call)
 
     @staticmethod
     def _layout(axis: Axis, *formulas: Expr) -> tuple[Axis, ...]:

@@ -157,6 +157,8 @@ class Lowering:
         for message, count in self.failures(export.results):
             form = self.formulas.translate(self.sheet.resolve(count, Work()))
             failures = maker.flat(self._arranged(form))
+            if failures == 0:  # as for a running maximum, which always has a term
+                continue
             parts = axes_of(failures), failures, ir.Condition.ZERO, message
             guards.append(_as_scalar(table.add(ir.Require, "failures", *parts), ir.How.SUM, table))
         return guards

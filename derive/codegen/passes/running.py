@@ -13,10 +13,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved
-from derive.calculus.order import reaches
+from derive.calculus.order import INEQUALITIES, gap_of, reaches
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
-from derive.codegen.passes.separation import Entangled, Separable, Separation
+from derive.codegen.passes.separation import Entangled, Separable, Separation, has_two_samples
 from derive.codegen.passes.stable.terms import span
 from derive.codegen.passes.table import signless
 from derive.core import nodes
@@ -100,9 +100,37 @@ class HalfAxis(Separation):
         return kept(others, self.exists & has_any, -1)
 
     def _terms(self, expr: Any) -> list[Separable]:
-        """A power of the position alone is a discount too if it shrinks, and would underflow."""
-        if not (expr.is_Pow and self._has_j(expr.exp) and not self._moves(expr.base)):
-            return super()._terms(expr)
+        if expr.is_Pow and self._has_j(expr.exp) and not self._moves(expr.base):
+            return self._discount(expr)
+        for logs in sp.Add.make_args(expr.args[0]) if isinstance(expr, sp.exp) else ():
+            if (rate := self._rate_in(logs)) is not None:
+                outer = sp.exp(self.formulas.temporary(self._at_start(logs)))
+                rest = self.terms(sp.exp(expr.args[0] - logs))
+                return [Separable(outer=outer, rate=rate).times(term) for term in rest]
+        return super()._terms(expr)
+
+    def _rate_in(self, logs: Expr) -> Expr | None:
+        """The factor that a step adds to a product over the positions between the two indices."""
+        means = [x for x in sp.Mul.make_args(logs) if isinstance(x, nodes.Mean) and self.is_pair(x)]
+        if len(means) != 1 or means[0].range.conditions:
+            return None
+        (term, condition), between = parts(means[0].body), means[0].range.axis
+        term, tests = term * logs / (means[0] * means[0].size), sp.And.make_args(condition)
+        if self._moves(term) or not all(isinstance(test, INEQUALITIES) for test in tests):
+            return None
+        gaps, (own, other) = set(map(gap_of, tests)), (self.own.position, self.other.position)
+        for near, far in itertools.product((0, 1), repeat=2):  # whether each end is left out
+            at, step = between.position, self.step
+            count = step * (self.start - other) + 1 - near - far  # of factors, at the start
+            if (
+                gaps == {step * (at - other) - near, step * (own - at) - far}
+                and count.is_nonnegative
+            ):
+                return sp.exp(moved(term, {between: own + step * (1 - far)}, self.graph))
+        return None
+
+    def _discount(self, expr: Expr) -> list[Separable]:
+        """A power of the position alone is one too if it shrinks, and so would underflow."""
         (outer, inner), (low, high, *_) = self.addends(expr.exp), span(expr.base)
         slope = self._slope(inner)
         shrinks = slope is not None and (slope * self.step).is_positive and low >= 0 and high <= 1
@@ -204,9 +232,12 @@ class HalfAxis(Separation):
         if rate == 1 and not self._has_j(terms):
             position = self.own.position
             return terms * (self.own.whole.size - position if self.step > 0 else position + 1)
-        return self.formulas.temporary(
-            RunningTotal(terms, self.own.position, self.step, rate), "running"
-        )
+        return self._named(RunningTotal(terms, self.own.position, self.step, rate), "running")
+
+    def _named(self, scan: RunningTotal, hint: str) -> Expr:
+        if has_two_samples(self.graph, scan):  # pairs of samples are never held whole
+            raise Entangled
+        return self.formulas.temporary(scan, hint)
 
     def _entries(self, formula: Expr) -> Expr:
         """Made once, since a test of which entry is the largest needs the very same floats."""
@@ -215,7 +246,7 @@ class HalfAxis(Separation):
 
     def _peaks(self, terms: Expr) -> Expr:
         peaks = RunningMaximum(self._entries(terms), self.own.position, self.step, 1)
-        return self.formulas.temporary(peaks, "peak")
+        return self._named(peaks, "peak")
 
     def _on(self, steps: int) -> dict[Axis, Expr]:
         return {self.own: self.own.position + steps}

@@ -17,7 +17,7 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.pairs import gap_at, where_sign_is
-from derive.codegen.passes.running import HalfAxis, Shortfall
+from derive.codegen.passes.running import HalfAxis, RunningTotal, Shortfall
 from derive.codegen.passes.separation import Entangled
 from derive.core import nodes
 from derive.core.conditions import kept
@@ -74,7 +74,7 @@ class _Window:
         self.windows, self.graph, self.node = windows, windows.graph, node
         self.own, self.other = node.range.axis, other
         self.neutral = -sp.oo if isinstance(node, _MAXIMA) else S.Zero
-        self.origin: Expr | None = None  # the distance at the first cut that was found
+        self.origin: Expr = S.Zero  # the distance at the first cut that was found
         self.cuts: set[int] = set()  # each as so much more than that
         self._opened = itertools.count()
 
@@ -109,7 +109,7 @@ class _Window:
         by = self.origin + distance
         term = term.replace(Shortfall, lambda entry, largest: entry - largest)
         there = settled(moved(term, {self.own: self.other.position + by}, self.graph))
-        return kept(there, reaches(self.other, by), self.neutral)
+        return kept(self.windows(there), reaches(self.other, by), self.neutral)
 
     def _joined(self, tails: list[tuple[HalfAxis, Expr]], singles: list[Expr]) -> Expr:
         singles = [single for single in singles if single != self.neutral]
@@ -131,6 +131,8 @@ class _Window:
             return self.windows(expr)
         source, formulas = nodes.symbol_of(expr), self.windows.formulas
         if isinstance(source, Quantity) and source not in formulas.origin:
+            if isinstance(source.definition, RunningTotal):  # its parts stand at other positions
+                return expr
             if next(self._opened) > _MOST_OPENED * (1 + len(self.cuts)):
                 raise Entangled
             definition = self.windows.recognise(source.definition)
@@ -140,9 +142,6 @@ class _Window:
         if isinstance(expr, sp.Ge | sp.Le) and self._is_term_of(expr.gts, expr.lts):
             sides = (self._named(self._at(side, distance)) for side in (expr.gts, expr.lts))
             return Shortfall(*sides) >= 0
-        if isinstance(expr, nodes.Reduction) and (inner := self.windows(expr)) != expr:
-            if not isinstance(inner, type(expr)):
-                return self._at(inner, distance)
         expr = rebuild(expr, lambda arg: self._at(arg, distance))
         side = self._side(expr, distance)
         return expr if side is None else where_sign_is(expr, side)
@@ -167,7 +166,7 @@ class _Window:
         fraction = cut.as_coeff_Add()[0] % 1
         if self.graph.axes(cut) or not is_whole(cut - fraction):
             return None
-        if self.origin is None:
+        if not self.cuts:
             self.origin = cut - fraction
         if not (beyond := cut - self.origin).is_Rational:
             raise Entangled

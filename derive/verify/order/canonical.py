@@ -14,14 +14,24 @@ from derive.core.graph import Graph
 from derive.core.indices import Range, Size
 from derive.core.symbols import Labels, family_of
 from derive.core.variable import Var
-from derive.verify.algebra import ONE, Poly, add, as_number, multiply, scale, single, subtract
+from derive.verify.algebra import (
+    ONE,
+    Poly,
+    add,
+    as_number,
+    multiply,
+    number,
+    scale,
+    single,
+    subtract,
+)
 from derive.verify.canonical import Canonical, Scope
 from derive.verify.conditions import ZERO
 from derive.verify.order.cases import LABEL, STEP, WholeCases
 from derive.verify.order.maxima import RangeMaxima
 from derive.verify.order.prefixes import POWER
 from derive.verify.rules import Unknown
-from derive.verify.sums import Slot
+from derive.verify.sums import Slot, is_atom
 
 
 def readers(symbols: Collection[Var]) -> list[type[Canonical]]:
@@ -52,7 +62,7 @@ class OrderedCanonical(Canonical):
 
     def _again(self, head: Any, args: list[Poly]) -> Poly | None:
         if head == STEP:
-            return self.conditions.step(*args)
+            return self.conditions.step(args[0])
         return self._whole_power(*args) if head == POWER else super()._again(head, args)
 
     def _absolute(self, x: Poly) -> Poly:
@@ -92,9 +102,9 @@ class OrderedCanonical(Canonical):
         if algebra.overall_sign(base) == "+":
             return algebra.exp(multiply(exponent, algebra.log(base)))
         (monomial, weight), *others = base.items()
-        if not others and monomial and (weight, monomial[1:], monomial[0][1]) != (1, (), 1):
+        if not others and monomial and not is_atom(base):
             if all(power % 1 == 0 for _, power in monomial):
-                parts = [({(): weight}, 1), *((single(k), power) for k, power in monomial)]
+                parts = [(single(k), power) for k, power in monomial] + [(number(weight), 1)]
                 return multiply(*(self._whole_power(x, scale(exponent, p)) for x, p in parts))
         real = algebra.is_real(base)
         return multiply(

@@ -120,7 +120,8 @@ class PrefixSums(Sums):
             if (value := rule(monomial, slot, end)) is not None:
                 return value
         self._summands.add((slot, monomial))
-        steps = int(end.get((), 0)) if abs(end.get((), 0)) <= _MOST_SPLIT_OFF else 0
+        steps = int(end.get((), 0))
+        steps *= abs(steps) <= _MOST_SPLIT_OFF
         end = subtract(end, number(steps))
         places = (add(end, number(k)) for k in range(min(steps, 0), max(steps, 0)))
         ends = add(*(self._split_off(term, slot, place) for place in places))

@@ -67,7 +67,8 @@ class Hints:
         letters = {batch.axis: batch.axis.letter for batch in self.calculator.derivation.ranges}
         letters |= {a: "row" if a.base is a else "column" for a in sample.place if a.hidden}
         letters |= reading.letters
-        parts += [f"{letters.get(axis, 'j')} = {k + 1}" for axis, k in sample.place.items()]
+        places = ((axis, k + (not axis.base.is_ordered)) for axis, k in sample.place.items())
+        parts += [f"{letters.get(axis, 'j')} = {k}" for axis, k in places]
         given = reading.described()
         return (
             f"for {given}: " * bool(given)
