@@ -503,7 +503,7 @@ class Merge(Select):
 
 
 @dataclass(frozen=True, eq=False)
-class Part(Select):
+class Unmerge(Select):
     """The reverse of `Merge`."""
 
     rows: MergedAxis

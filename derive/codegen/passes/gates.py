@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
 from derive.codegen.passes.folds import is_finite
-from derive.codegen.passes.primitives import FinitePeak, StandIn
+from derive.codegen.passes.primitives import FinitePeak, OnItsAxis
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
@@ -67,5 +67,5 @@ def _behind(expr: Expr) -> Expr:
 def _on_the_axis(position: Expr) -> Expr:
     choice = symbol_of(position)
     if isinstance(choice, Choice) and choice.ignore:
-        return StandIn(position, choice.ignore)
+        return OnItsAxis(position, choice.ignore)
     return position

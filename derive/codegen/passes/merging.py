@@ -93,7 +93,7 @@ class _Merger:
         new = self._merged[target] = self._value(target)
         new.note = target.note
         self._operations[new] = replace(step.rewritten(lambda x: x.xreplace(moved)), target=new)
-        self._operations[target] = ir.Part(target, new, self._rows)
+        self._operations[target] = ir.Unmerge(target, new, self._rows)
         self._made.add(target)
 
     def _folds_rows(self, step: ir.Reduce) -> bool:

@@ -45,7 +45,7 @@ class FinitePeak(RuntimeCall):
     runtime = "_finite_peak"
 
 
-class StandIn(RuntimeCall):
+class OnItsAxis(RuntimeCall):
     """The choice args[0], or 0 where it is the ignored args[1]. What is read there is not used."""
 
     runtime = "_stand_in"

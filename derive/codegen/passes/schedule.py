@@ -33,7 +33,7 @@ def _batches(axes: Iterable[Axis]) -> list[Axis]:
 
 def _home(operation: Operation) -> Axis | None:
     """The axis of the loop that it can be done in."""
-    if isinstance(operation, (*_WHOLE, ir.Merge, ir.Part)):
+    if isinstance(operation, (*_WHOLE, ir.Merge, ir.Unmerge)):
         return None
     if isinstance(operation, ir.Rename) and any(is_batch(old) for old, _ in operation.moves):
         return None

@@ -64,7 +64,7 @@ class Body(Statements):
             if value not in read and self.arrays.order(value.axes) == quantity.dimensions
         }
         for step in program.steps:  # parting rows makes no copy
-            if isinstance(step, ir.Part) and step.target in direct:
+            if isinstance(step, ir.Unmerge) and step.target in direct:
                 if self.arrays.order(step.target.axes)[: len(step.rows.parts)] == step.rows.parts:
                     direct[step.source] = direct[step.target]
         return direct

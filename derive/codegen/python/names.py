@@ -27,7 +27,7 @@ _SPELLED = 16  # the most letters in a name that spells its formula out
 _WORDS = {
     ir.Above: "above",
     p.FinitePeak: "peak",
-    p.StandIn: "position",
+    p.OnItsAxis: "position",
     p.Gap: "gap",
     p.Hypot: "spread",
     p.Weighted: "weighted",
@@ -225,7 +225,7 @@ class Names:
         elif isinstance(operation, ir.Merge):
             self._stems[operation.target] = source
             yield f"{source}_by_row"
-        elif isinstance(operation, ir.Part):
+        elif isinstance(operation, ir.Unmerge):
             self._stems[operation.target] = source
             yield f"all_{source}"
         elif isinstance(operation, ir.Extend):

@@ -210,7 +210,7 @@ class Statements(Writer):
         )
 
     @_step.register
-    def _part(self, step: ir.Part) -> None:
+    def _unmerge(self, step: ir.Unmerge) -> None:
         rest = self.arrays.order(step.source.axes - {step.rows})
         source, layout = self._text(step.source, (step.rows, *rest)), (*step.rows.parts, *rest)
         lengths = map(self.arrays.length, layout)

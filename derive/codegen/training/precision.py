@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.codegen import ir
-from derive.codegen.passes.primitives import FinitePeak, Intermediate, StandIn, Weighted
+from derive.codegen.passes.primitives import FinitePeak, Intermediate, OnItsAxis, Weighted
 from derive.codegen.passes.tidy import gate_of
 from derive.core import nodes
 from derive.core.symbols import Choice, Labels
@@ -88,7 +88,7 @@ class _Analysis:
             self.below[step.target] = self.below.get(step.formula.args[0], set())
         if isinstance(step, ir.Map | ir.Require):
             return self._facts(step.formula)
-        if isinstance(step, ir.Gather | ir.Rename | ir.Merge | ir.Part):
+        if isinstance(step, ir.Gather | ir.Rename | ir.Merge | ir.Unmerge):
             for entries in self.below.values():
                 entries |= {step.target} if step.source in entries else set()
             return self._facts(step.source)
@@ -111,7 +111,7 @@ class _Analysis:
         if expr in self.known:
             return self.known[expr]
         is_mask = isinstance(expr, ir.Above) and expr.args[1] == -sp.oo
-        if is_mask or isinstance(expr, nodes.Iverson | nodes.Delta | StandIn):
+        if is_mask or isinstance(expr, nodes.Iverson | nodes.Delta | OnItsAxis):
             return _Facts(1)
         if gate := gate_of(expr):  # an exact 0 is no underflow
             test, term = self._facts(gate[1]), self._facts(gate[0])
