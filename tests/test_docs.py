@@ -63,7 +63,7 @@ def test_a_page(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize(
     ("name", "needs"),
     [
-        *((name, "sympy") for name in ("indices", "masks", "sequences", "matrices")),
+        *((name, "sympy") for name in ("indices", "masks", "sequences", "matrices", "chance")),
         ("recurrences", "sympy"),
         ("compiled", "numba"),
     ],

@@ -51,6 +51,10 @@ class Binomial(Count):
         n, p = self.args
         return n * p
 
+    @property
+    def scale(self) -> Expr:
+        return sqrt(self.location * (1 - self.args[1]))
+
     def density(self, x: Expr) -> Expr:
         n, p = self.args
         return sp.binomial(n, x) * p**x * (1 - p) ** (n - x)

@@ -295,6 +295,6 @@ def _zero(places: Sequence[Real], gaps: Sequence[Real], measure: Measure) -> Rea
     noise = max(map(abs, gaps)) * mp.sqrt(mp.eps)
     if not abs(first - second) <= noise:
         if measure.is_discrete:
-            return measure.location
+            return mp.inf
         raise Unreliable("the kinks of an integrand in several dimensions were not found")
     return places[0] - gaps[0] / first if abs(first) > noise else None

@@ -25,8 +25,9 @@ from derive.oracle.quadrature import Function, integrate
 from derive.oracle.special import Real, Unreliable, exact_sum
 
 _MOST_NODES = 12  # at which a function is tried, before it is taken to be no polynomial
-_MOST_TERMS = 20_000
-_THINNEST = -7000  # the binary exponent of a density under which nothing is evaluated
+_MOST_TERMS, _MOST_BITS = 20_000, 1000
+_STRIDES = 66  # on each side, so about 20 standard deviations
+_THINNEST = -2000  # the binary exponent of a density under which nothing is evaluated
 _QUICK = {sp.Add: sum, sp.Mul: math.prod, sp.exp: lambda parts: parts[0].exp()}
 
 
@@ -71,8 +72,11 @@ def measure_of(kind: type[Law], parameters: Sequence[Real]) -> tuple["Measure", 
 class Measure:
     def __init__(self, kind: type[Law], parameters: tuple[Real, ...]) -> None:
         law, x = kind.general()
-        self.is_discrete, self._bits = kind.is_discrete, mp.prec + 30
+        # The factors of a density cancel in about as many bits as its parameters have.
+        self._bits = mp.prec + 30 + 2 * min(max(0, *map(mp.mag, parameters)), _MOST_BITS)
+        self.is_discrete = kind.is_discrete
         self._tails: dict[tuple[int, int], dict[Real, list[Ball]]] = defaultdict(dict)
+        self.density = lru_cache(maxsize=512)(self._find_density)
         self._discrete_moment = cache(self._find_discrete_moment)
         with ctx.workprec(self._bits):
             known = dict(zip(law.args, map(to_ball, parameters), strict=True))
@@ -81,11 +85,12 @@ class Measure:
                 mpf(float(end)) if end.is_infinite else to_real(balls.evaluate(end, known))
                 for end in map(sp.sympify, (*law.support, law.location, law.scale))
             )
+        self._stride = max(mp.one, mp.floor(self._scale / 3))  # between the counts that are tried
         self.kinks = [self.location] * law.density(x).has(sp.Abs)
         # Only on half a line does the quadrature reach far enough for a heavy tail.
         self._splits = [self.location] * (self.high == -self.low == mp.inf and not kind.is_normal)
 
-    def density(self, z: Real) -> Real:
+    def _find_density(self, z: Real) -> Real:
         with ctx.workprec(self._bits):
             ball = self._density(to_ball(z))
         if ball.is_nan():
@@ -97,7 +102,7 @@ class Measure:
         start = max(low, min(self.location, high) - 2 * self._scale)
         end = min(high, max(self.location, low) + 2 * self._scale)
         if self.is_discrete:
-            return [mp.floor(start) + k for k in range(count)]
+            return [mp.floor(start) + k * self._stride for k in range(count)]
         return [start + (end - start) * ((0.37 + 0.618034 * k) % 1) for k in range(count)]
 
     def mean(
@@ -115,14 +120,30 @@ class Measure:
 
     def _mean(self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int) -> Real:
         if self.is_discrete:
-            is_few = self.high - self.low < _MOST_NODES or cuts
-            value = None if is_few else self._of_polynomial(f, self.low, self.high, degree, digits)
-            return self._sum(f, max(cuts, default=0)) if value is None else value
+            return self._over_counts(f, cuts, degree, digits)
         inside = sorted({cut for cut in (*cuts, *self._splits) if self.low < cut < self.high})
         return exact_sum(
             self._integral(f, low, high, degree, digits)
             for low, high in itertools.pairwise([self.low, *inside, self.high])
         )
+
+    def _over_counts(
+        self, f: Function, cuts: Sequence[Real], degree: float | None, digits: int
+    ) -> Real:
+        """A cut at infinity says that some were not found."""
+        last = max(cuts, default=-1)
+        if self.high - self.low < _MOST_NODES or mp.isinf(last):
+            return self._sum(f, max(filter(mp.isfinite, cuts), default=0))
+        if (
+            not cuts
+            and (value := self._of_polynomial(f, self.low, self.high, degree, digits)) is not None
+        ):
+            return value
+        if cuts and degree is not None and degree < _MOST_NODES:
+            beyond = (mp.floor(max(last, 0)) + 2 + k for k in range(int(degree) + 1))
+            if not any(map(f, beyond)):  # a polynomial with so many zeros is 0
+                return self._sum(f, 0, min(self.high, mp.floor(max(last, 0)) + 1))
+        return self._sum(f, last)
 
     def _integral(
         self, f: Function, low: Real, high: Real, degree: float | None, digits: int
@@ -198,9 +219,15 @@ class Measure:
         return known[start]
 
     def _find_discrete_moment(self, k: int) -> Real:
-        return self._sum(lambda z: (z - self.location) ** k, 0)
+        """A wide bell is summed in strides, which is exact to far more digits than are kept."""
+        if self._stride < 5:
+            return self._sum(lambda z: (z - self.location) ** k, 0)
+        steps = (self._stride * j for j in range(-_STRIDES, _STRIDES))
+        counts = (exact_sum((mp.floor(self.location), step)) for step in steps)
+        inside = (z for z in counts if self.low <= z <= self.high)
+        return self._stride * mp.fsum(self.density(z) * (z - self.location) ** k for z in inside)
 
-    def _sum(self, f: Function, least: Real) -> Real:
+    def _sum(self, f: Function, least: Real, last: Real | None = None) -> Real:
         """Past `least` and the bulk of the mass, it stops where terms no longer count."""
         terms, size, quiet = [], mp.zero, 0
         for k in range(_MOST_TERMS):
@@ -209,7 +236,7 @@ class Measure:
             size = max(size, abs(terms[-1]))
             is_past = z > max(least, self.location) and mass < mp.eps
             quiet = quiet + 1 if is_past and abs(terms[-1]) <= size * mp.eps else 0
-            if z == self.high or quiet == 4:
+            if z in (self.high, last) or quiet == 4:
                 return mp.fsum(terms)
         raise Unreliable("an expectation has too many terms, or does not converge")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.chance.convergence import CONVERGES, DIVERGES
 from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.rewriting import unfold
 from derive.calculus.solving import UNIQUE_ROOT
@@ -236,6 +237,8 @@ class Verifier:
     def _without_proof(
         self, equation: Equation, gap: str, first: Trial, unreached: list[str]
     ) -> Evidence:
+        if CONVERGES in gap or DIVERGES in gap:  # no agreement at test points stands in for that
+            return Evidence(Status.UNDECIDED, gap)
         trial = self._trials.search(equation)
         if trial.counterexample:
             return Evidence(Status.REFUTED, trial.counterexample)

@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 import derive
-from derive.core import matrices, nodes, summation
+from derive.core import chance, matrices, nodes, summation
 from derive.core.errors import DerivationError
 from derive.core.rules import MissingRule, RuleTable
 
@@ -20,7 +20,7 @@ TABLES = {x.stage: x for module in MODULES for x in vars(module).values() if typ
 FAMILIES = (nodes.Node, nodes._Signed, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
 NODES = [
     kind
-    for kind in (vars(nodes) | vars(matrices) | vars(summation)).values()
+    for kind in (vars(nodes) | vars(matrices) | vars(summation) | vars(chance)).values()
     if isinstance(kind, type) and issubclass(kind, nodes.Node) and kind not in FAMILIES
 ]
 

@@ -98,10 +98,10 @@ def substitution(name, z, d):
     """It turns the integral into Euler's, where the engine does not see that by itself."""
     if name != "Logistic":
         return []
-    share = d.given("share", UNIT)
+    odds = d.given("odds", POSITIVE)
     a, b = (record_of(d).names[f"margin{j}"] for j in (0, 1))
-    euler = sp.Integral(share ** (a - 1) * (1 - share) ** (b - 1), (share, 0, 1))
-    return [Substitute(z, sp.log(share) - sp.log(1 - share), share, 0, 1), euler]
+    euler = sp.Integral(odds ** (a - 1) * (1 + odds) ** (-a - b), (odds, 0, oo))
+    return [Substitute(z, sp.log(odds), odds, 0, oo), euler]
 
 
 @pytest.mark.thorough(every=6)

@@ -92,6 +92,22 @@ def test_the_calculus():
     holds_up(campaign(rules, map(Equations, CALCULUS)))
 
 
+NORMAL = "X = d.random('X', laws.Normal(x, r)); "
+CHANCE = [
+    NORMAL + "d.let('f', variance(X**2 + k) + expectation(X * exp(X)))",
+    NORMAL + "Y = d.random('Y', laws.Normal(X, t)); d.let('f', probability(X + Y > k))",
+    "X = d.random('X', laws.Normal(s, r)); d.let('f', variance(B.mean(y.cases(X, 2 * X))))",
+    "X = d.random('X', laws.Beta(r, t)); d.let('f', variance(d.random('M', laws.Binomial(n, X))))",
+    "X = d.random('X', laws.Poisson(r)); d.let('f', probability(X > 1) + expectation(p**X))",
+    "X = d.random('X', laws.Categorical(exp(b) / K.sum(exp(b)))); d.let('f', variance(b[X]))",
+]
+
+
+@pytest.mark.thorough
+def test_the_expectations():
+    holds_up(campaign(files("calculus/chance/*.py"), map(Equations, CHANCE), 3))
+
+
 def with_false_twin(left, right, before=""):
     """The twin is off by a bump near x = 300, which the prover must not lose sight of."""
     bump = "Max(0, 100 - (x - 300)**2)"

@@ -22,7 +22,7 @@ from derive.core.variable import Var
 from derive.distributions import Law
 from derive.functions import Phi, record_of
 
-CONVERGES = "the expectation converges"
+CONVERGES, DIVERGES = "the expectation converges", "the expectation does not converge"
 
 Bound = list[Rates]  # the size is at most a constant times the sum of their exponentials
 
@@ -34,7 +34,7 @@ _STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
 def require_positive(need: Expr, work: Work) -> None:
     """For an expectation that exists only then."""
     if need.is_nonpositive:
-        raise Stuck("the expectation does not converge")
+        raise Stuck(DIVERGES)
     if not need.is_positive:
         work.require(f"{CONVERGES}, which needs {need} > 0", need, S.Zero, ">")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import terms_in
+from derive.calculus.chance.terms import terms_in, tidied
 from derive.calculus.rewriting import factored
 from derive.calculus.signs import Sign
 from derive.core.variable import Var
@@ -134,7 +134,8 @@ class _TermReader:
                 constant, exponent = constant * parts[0], exponent + parts[1]
             else:
                 return None
-        rates = terms_in(exponent, self._z)
+        rates = {key: tidied(rate) for key, rate in terms_in(exponent, self._z).items()}
+        rates = {key: rate for key, rate in rates.items() if rate != 0}
         constant *= sp.exp(rates.pop(S.One, S.Zero))
         if not rates.keys() <= counts.keys():
             return None

@@ -1,4 +1,4 @@
-"""Closed forms are proved with no hints, near misses are refuted, and existence is an obligation."""
+"""Closed forms are proved with no hints, near misses are refuted, and existence must be shown."""
 
 import pytest
 from calculus.chance.textbook import FURTHER, TEXTBOOK, evidence_for, record_for
@@ -12,6 +12,14 @@ from derive.core.errors import DerivationError
 from derive.verify.proof import proves
 
 ALL = TEXTBOOK | FURTHER
+# One for each way in which it integrates. All of them together take it about two minutes.
+FOR_THE_ORACLE = [
+    *("normal fourth moment", "expected improvement", "one normal beats another"),
+    *("bias of the sample variance", "log-normal variance", "Student variance", "beta variance"),
+    *("gamma-Poisson variance", "beta-binomial variance", "mean of a mixture", "tail of a count"),
+    *("Dirichlet covariance", "Gaussian quadratic form", "MGF of a vector", "MGF of a sum"),
+    *("distance of two uniforms", "Fisher information of a normal sd", "Poisson-log-normal mean"),
+]
 PROVED = ("proved", "proved given lemmas")
 
 
@@ -23,17 +31,18 @@ def is_proved(code, is_miss=False):
     return not work.stuck and all(proves(sheet.graph, x.left, x.right, x.relation) for x in duties)
 
 
-@pytest.mark.thorough(every=8)
-@pytest.mark.parametrize("name", ALL)
-def test_a_result_is_proved_and_confirmed(name):
-    assert (evidence := evidence_for(ALL[name])).status in PROVED, evidence
-
-
 @pytest.mark.thorough(every=4)
-@pytest.mark.parametrize("name", list(ALL)[::3])
-def test_a_near_miss_is_refuted_and_never_proved(name):
-    assert evidence_for(ALL[name], is_miss=True).status == "refuted"
+@pytest.mark.parametrize("name", ALL)
+def test_a_result_is_proved_and_its_near_miss_is_not(name):
+    assert is_proved(ALL[name])
     assert not is_proved(ALL[name], is_miss=True)
+
+
+@pytest.mark.thorough(every=6)
+@pytest.mark.parametrize("name", FOR_THE_ORACLE)
+def test_the_oracle_confirms_a_result_and_refutes_its_near_miss(name):
+    assert (evidence := evidence_for(ALL[name])).status in PROVED, evidence
+    assert evidence_for(ALL[name], is_miss=True).status == "refuted"
 
 
 CAUCHY = "X = R('X', StudentT(1, 0, 1)); "
@@ -66,8 +75,10 @@ def test_what_does_not_converge_is_never_proved(code):
     assert not is_proved(code)
 
 
-def test_the_report_says_what_convergence_needs():
-    assert "does not converge" in evidence_for(CAUCHY + "C(E(X), 0)").detail
+def test_agreement_at_test_points_does_not_stand_in_for_convergence():
+    mixture = "G = R('G', Exponential(1)); X = R('X', Normal(0, 1 / G)); "
+    evidence = evidence_for(mixture + "d.claim('f', E(X), 0, numeric=True)")
+    assert evidence.status == "undecided" and "does not converge" in evidence.detail
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,9 @@ TEXTBOOK = {
 }
 
 FURTHER = {
+    "Poisson-log-normal mean": (
+        "X = R('X', Normal(x, r)); N = R('N', Poisson(exp(X))); C(E(N), exp(x + r**2/2))"
+    ),
     "MGF within the rate": ("X = R('X', Exponential(nu)); C(E(exp(X)), nu/(nu-1))"),
     "symmetry": ("X = R('X', Normal(0, r)); C(E(sigmoid(X)), S.Half)"),
     "Bonnet's theorem": (
