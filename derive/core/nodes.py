@@ -122,7 +122,7 @@ class Total(Reduction):
 class Tally(Total):
     """The number of terms in a mean with a condition. There must be one."""
 
-    linear_in = ()
+    linear_in = ()  # type: ignore[assignment]
 
 
 class Product(Reduction):

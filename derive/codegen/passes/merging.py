@@ -6,6 +6,7 @@ holds a few rows, however the tokens are shared out between sequences.
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import Any
 
 from sympy import Expr
 
@@ -87,7 +88,7 @@ class _Merger:
         is_ready = self._crossed.isdisjoint(step.operands)
         return is_ready and not self._made.isdisjoint(step.operands) and self._is_by_row(step)
 
-    def _take(self, step: Operation) -> None:
+    def _take(self, step: Any) -> None:
         (target,) = step.targets
         moved = {x: self._as_rows(x) for x in step.operands if x.axes & self._leading}
         new = self._merged[target] = self._value(target)

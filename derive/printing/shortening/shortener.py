@@ -5,13 +5,15 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.worksheet import Worksheet
 from derive.core.entries import Equation
 from derive.core.indices import Range
-from derive.core.nodes import symbol_of
+from derive.core.nodes import Slope, Stopped, symbol_of, without_stops
+from derive.core.premises import formulas_of
 from derive.core.symbols import Quantity
 from derive.printing.notation import Notation
 from derive.printing.shortening.length import Length
@@ -51,7 +53,18 @@ class Shortener:
 
     def shortest(self, expr: Expr, within: Range | None = None, share: int = 1) -> Expr:
         """For the result, or for one of `share` auxiliaries in it."""
-        return self._of_result.shortest(self._vocabulary().written_out(expr), _known(within), share)
+        expr = self._released(self._vocabulary().written_out(expr))
+        return self._of_result.shortest(expr, _known(within), share)
+
+    def _released(self, expr: Expr) -> Expr:
+        """Without sg, in a derivative of which no other is taken."""
+        if not expr.has(Stopped) or slope_behind(self._equation) is None:
+            return expr
+        record = self.sheet.derivation
+        typed = sp.Tuple(*(formulas_of(other, record.graph) for other in record.equations))
+        slopes = typed.atoms(Slope)
+        is_last = not any(self._equation in record.graph.reach(x.args[0]) for x in slopes)
+        return without_stops(expr) if is_last else expr
 
     def is_safe(self, form: Expr) -> bool:
         """Whether it is defined wherever the result is."""
@@ -73,7 +86,7 @@ class Shortener:
     def _short(
         self, expr: Expr, within: Range | None, samples: Samples, offers: Offer, share: int
     ) -> Expr:
-        if self.length(expr) > _TOO_SHORT_TO_GAIN:
+        if self.length(expr := self._released(expr)) > _TOO_SHORT_TO_GAIN:
             search = ProvedSearch(self.sheet, samples, self._vocabulary(offers), expr, self._ties)
             found = search.shortest(expr, _known(within), share)
             expr = self.tidied(expr) if found == expr else found
