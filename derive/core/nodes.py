@@ -373,7 +373,8 @@ def is_on_its_axis(position: Expr) -> bool:
     if isinstance(position, sp.Piecewise):
         return all(is_on_its_axis(pair.expr) for pair in position.args)
     is_end = position == 0 or isinstance(position + 1, Size)
-    return is_end or bool(getattr(symbol_of(position), "axes", None))
+    symbol = symbol_of(position)  # a categorical variable is a choice that may have no axes
+    return is_end or bool(getattr(symbol, "axes", None)) or hasattr(symbol, "among")
 
 
 def moves_of(expr: Expr) -> dict[Axis, Expr]:

@@ -161,7 +161,9 @@ def _symbol(name: str, domain: sp.Set) -> Var:
 
 def _logarithm(product: Expr) -> Expr:
     if product.is_Mul:
-        return sp.Add(*map(_logarithm, product.args))
+        number, rest = product.as_independent(*product.free_symbols, as_Add=False)
+        whole = -sp.log(number**-2) / 2 if number.has(sp.sqrt(sp.pi), 1 / sp.sqrt(sp.pi)) else None
+        return sp.Add(whole or sp.log(number), *map(_logarithm, sp.Mul.make_args(rest)))
     if isinstance(product, sp.exp):
         return product.args[0]
     if product.is_Pow:

@@ -30,6 +30,7 @@ from derive.printing.arrangement import (
     split_fraction,
     unindexed,
 )
+from derive.printing.laws import spare_letter
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
 from derive.printing.notation import Notation
 from derive.printing.ordered import with_brackets
@@ -82,6 +83,8 @@ class AlgebraPrinter:
     @LATEX.rule(Var)
     def symbol(self, var: Var, arguments: Mapping[Var, Expr] | None = None) -> str:
         tex = self.notation.tex(var)
+        if var.is_local and tex and var.name in self.letters.reserved:
+            tex = spare_letter(var, self.letters.reserved) + tex.removeprefix(var.name)
         if tex is None:
             vector = [axis for axis in var.axes if is_hidden(axis)]
             if len(vector) == 1 and self.letters[vector[0]] == ROW:

@@ -5,7 +5,7 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -18,6 +18,7 @@ from derive.balls.spans import Ball
 from derive.core.symbols import bounds
 from derive.core.variable import WHOLE_DOMAINS, Var
 from derive.distributions import Law, OverAnAxis
+from derive.functions import record_of
 from derive.oracle.compiler import Outside
 from derive.oracle.enclosure import to_ball, to_real
 from derive.oracle.moments import EXACT, double_exponential, gauss_legendre
@@ -26,9 +27,9 @@ from derive.oracle.special import Real, Unreliable, exact_sum
 
 _MOST_NODES = 12  # at which a function is tried, before it is taken to be no polynomial
 _MOST_TERMS, _MOST_BITS = 20_000, 1000
-_STRIDES = 66  # on each side, so about 20 standard deviations
 _THINNEST = -2000  # the binary exponent of a density under which nothing is evaluated
 _QUICK = {sp.Add: sum, sp.Mul: math.prod, sp.exp: lambda parts: parts[0].exp()}
+_QUICK[sp.gamma] = lambda parts: parts[0].gamma()
 
 
 @cache
@@ -77,7 +78,7 @@ class Measure:
         self.is_discrete = kind.is_discrete
         self._tails: dict[tuple[int, int], dict[Real, list[Ball]]] = defaultdict(dict)
         self.density = lru_cache(maxsize=512)(self._find_density)
-        self._discrete_moment = cache(self._find_discrete_moment)
+        self._discrete_moments = cache(self._find_discrete_moments)
         with ctx.workprec(self._bits):
             known = dict(zip(law.args, map(to_ball, parameters), strict=True))
             self._density = _closure(law.density(x), x, known)
@@ -85,6 +86,7 @@ class Measure:
                 mpf(float(end)) if end.is_infinite else to_real(balls.evaluate(end, known))
                 for end in map(sp.sympify, (*law.support, law.location, law.scale))
             )
+        self._centre = to_ball(self.location)
         self._stride = max(mp.one, mp.floor(self._scale / 3))  # between the counts that are tried
         self.kinks = [self.location] * law.density(x).has(sp.Abs)
         # Only on half a line does the quadrature reach far enough for a heavy tail.
@@ -186,7 +188,7 @@ class Measure:
     def _moments(self, low: Real, high: Real, count: int) -> list[Real]:
         """Of the powers 0, 1, ... of the distance from the location, between two ends."""
         if self.is_discrete:
-            return [self._discrete_moment(k) for k in range(count)]
+            return self._discrete_moments(count)
         total = [arb(0)] * count
         with ctx.workprec(self._bits):
             left = min(high, self.location), low
@@ -203,12 +205,7 @@ class Measure:
         if start == end or (mp.isinf(end) and mp.mag(self.density(start)) < _THINNEST):
             return [arb(0)] * count
         if start not in known:
-            centre = to_ball(self.location)
-
-            def terms(z: Ball) -> list[Ball]:
-                steps = itertools.repeat(z - centre, count - 1)
-                return list(itertools.accumulate(steps, operator.mul, initial=self._density(z)))
-
+            terms = partial(self._terms, count=count)
             outer = (z for z in known if (z > start) == (side > 0))
             near = min(outer, default=None) if side > 0 else max(outer, default=None)
             gap = near is not None and gauss_legendre(terms, *sorted((start, near)))
@@ -218,14 +215,28 @@ class Measure:
                 known[start] = double_exponential(terms, *sorted((start, end)), self._scale)
         return known[start]
 
-    def _find_discrete_moment(self, k: int) -> Real:
+    def _find_discrete_moments(self, count: int) -> list[Real]:
         """A wide bell is summed in strides, which is exact to far more digits than are kept."""
-        if self._stride < 5:
-            return self._sum(lambda z: (z - self.location) ** k, 0)
-        steps = (self._stride * j for j in range(-_STRIDES, _STRIDES))
-        counts = (exact_sum((mp.floor(self.location), step)) for step in steps)
-        inside = (z for z in counts if self.low <= z <= self.high)
-        return self._stride * mp.fsum(self.density(z) * (z - self.location) ** k for z in inside)
+        stride = int(self._stride) if self._stride >= 5 else 1
+        start, totals = int(self.location), [arb(0)] * count
+        with ctx.workprec(self._bits):
+            small = arb(2) ** -(mp.prec + 4 * count)
+            for step in (stride, -stride):
+                for z in itertools.count(start + min(step, 0), step):
+                    if not self.low <= z <= self.high:
+                        break
+                    terms = self._terms(arb(z), count)
+                    if not terms[0].is_finite():
+                        raise Unreliable("a density cannot be evaluated")
+                    totals = [total + term for total, term in zip(totals, terms, strict=True)]
+                    if terms[0] * stride < small and abs(z - start) > count:
+                        break
+            return [+to_real(total * stride) for total in totals]
+
+    def _terms(self, z: Ball, count: int) -> list[Ball]:
+        """The density times each power of the distance from the location."""
+        steps = itertools.repeat(z - self._centre, count - 1)
+        return list(itertools.accumulate(steps, operator.mul, initial=self._density(z)))
 
     def _sum(self, f: Function, least: Real, last: Real | None = None) -> Real:
         """Past `least` and the bulk of the mass, it stops where terms no longer count."""
@@ -252,6 +263,8 @@ def _closure(expr: Expr, x: Var, known: dict[Expr, Ball]) -> Callable[[Ball], Ba
     if not expr.has(x):
         constant = balls.evaluate(expr, known)
         return lambda z: constant
+    if (record := record_of(expr)) and record.expansion and record.grows:
+        return _closure(record.expansion(*expr.args), x, known)
     head, parts = type(expr), [_closure(arg, x, known) for arg in expr.args]
     if expr == 1 - x:  # a node may be nearer to 1 than the working precision shows
 

@@ -9,6 +9,7 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
 from derive.core.record import Record
@@ -120,7 +121,7 @@ def _rank(factor: Expr) -> int:
         return 9 if any(map(is_hidden, free_axes(base))) else 1
     if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Piecewise | sp.Limit):
         return 10
-    if isinstance(base, Summation):
+    if isinstance(base, (Summation, *AVERAGES)):
         return 10
     if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8

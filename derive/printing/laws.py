@@ -1,5 +1,6 @@
 """What both printers need to know of laws and events."""
 
+from collections.abc import Collection
 from typing import Any
 
 from sympy import Expr, Tuple
@@ -28,6 +29,13 @@ def drawn(var: Expr, law: Law) -> Expr:
 
 def _whole(expr: Expr, axes: tuple[Axis, ...]) -> Expr:
     return expr if free_axes(expr).isdisjoint(axes) else as_whole(expr, *axes)
+
+
+def spare_letter(var: Var, taken: Collection[str]) -> str:
+    """For a bound variable whose own letter means something else in the derivation."""
+    is_standard = isinstance(var, chance.StandIn)
+    letters = (r"\varepsilon", r"\zeta", r"\eta") if is_standard else (r"\xi", r"\chi", r"\omega")
+    return next((letter for letter in letters if letter not in taken), rf"\tilde{{{var.name}}}")
 
 
 def declared_in(var: Expr) -> Expr | None:

@@ -152,7 +152,7 @@ class Averager:
 def _why(var: Expr, law: Law, expr: Expr) -> tuple[str, *tuple[Expr, ...]]:
     """How the expectations that a law knows come in."""
     if isinstance(law, OverAnAxis):
-        return ("by the law of one entry",)
+        return ("by linearity",)
     z, value, _ = standardised(law, expr)
     return ("by linearity",) if value == z else ("by linearity, with {} as {}", var, value)
 

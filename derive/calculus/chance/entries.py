@@ -42,7 +42,8 @@ class Entries:
         spreader = Spreader(self._var, self._graph)
         for monomial in spreader.monomials(expr, self._graph.axes(expr)):
             for share in self._of_product(monomial, expr):
-                shown = share.shown and monomial.wrapped(share.shown)
+                is_told = share.shown is not None and not self._is_vector
+                shown = monomial.wrapped(share.shown) if is_told else None
                 yield Share(monomial.wrapped(share.value), share.bounds, shown)
 
     def _of_product(self, monomial: Monomial, whole: Expr) -> Iterator[Share]:

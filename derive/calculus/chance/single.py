@@ -74,12 +74,19 @@ class Single:
         trial, shares, needs = Work(), [], list[Expr]()
         signs = _KnowingParameters(trial, self._law)
         body = opened(expr.xreplace({self._entry: value}), z, law, signs)
+        x = stand_in(self._entry, law) if value == z and not _is_local(self._entry) else z
+        values: dict[Expr, Expr] = {}
         for function, weight in terms_in(body, z).items():
             if (found := self._value(function, z, law, signs, needs)) is None:
                 return None
-            shown = weight * Expectation(function, z, law) if function != 1 else weight
+            values[function] = found
+            shown = (
+                weight * Expectation(function.xreplace({z: x}), x, law) if function != 1 else weight
+            )
             share, sizes = signs.plain(weight * found), self._sizes(function, found, z, law)
             shares.append(Share(share, tuple(weight * size for size in sizes), shown))
+        if (centred := _about_the_mean(body, z, values)) is not None:
+            shares = [Share(centred, (), S.Zero), *(x._replace(value=S.Zero) for x in shares)]
         for need in dict.fromkeys(needs):
             require_positive(need, trial)
         self._work.obligations += trial.obligations
@@ -122,10 +129,22 @@ class Single:
         z, value, standard = standardised(law, function)
         signs = _KnowingParameters(self._work, law)
         require_convergence(function.xreplace({entry: value}), z, standard, signs)
-        x = entry if getattr(entry, "is_local", False) and not entry.axes else stand_in(entry, law)
+        x = entry if _is_local(entry) else stand_in(entry, law)
         node = Expectation(function.xreplace({entry: x}), x, law)
         is_fixed = self._later.isdisjoint(self._graph.reach(node))
         return Share(weight * node, (weight if is_fixed else weight * node,), weight * node)
+
+
+def _is_local(entry: Expr) -> bool:
+    return bool(getattr(entry, "is_local", False) and not entry.axes)
+
+
+def _about_the_mean(body: Expr, z: Var, moments: dict[Expr, Expr]) -> Expr | None:
+    """A square as its value at the mean plus a variance, which do not cancel as raw moments do."""
+    if moments.keys() != {S.One, z, z**2} or moments[z] == 0:
+        return None
+    spread = sp.factor(moments[z**2] - moments[z] ** 2)
+    return body.xreplace({z: moments[z]}) + terms_in(body, z)[z**2] * spread
 
 
 def _is_bounded(factor: Expr) -> bool:

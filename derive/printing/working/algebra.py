@@ -9,12 +9,13 @@ from sympy import Expr
 from derive.calculus.rewriting import rebuild
 from derive.calculus.work import Step, StepRule, Work
 from derive.core import nodes
-from derive.core.chance import AVERAGES
+from derive.core.chance import AVERAGES, Statistic
 from derive.core.entries import Claim, Equation
 from derive.core.graph import Graph
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
+from derive.printing.laws import call_of
 from derive.printing.shortening.shortener import Shortener
 from derive.printing.sums import as_products
 from derive.printing.symbols import BetweenEnds, typed_side, without_bits
@@ -75,6 +76,9 @@ class Algebra:
         line = replace(result, sides=(*start, *(side for side, _ in links)), reasons=reasons)
         is_integral = any(step.before.has(sp.Integral) for step in self._steps)
         heading = words("The integral {}", equation) if is_integral and not is_claim else Words()
+        if isinstance(start[-1], Statistic) and not is_claim:
+            kind = call_of(start[-1])[0].replace("kl", "divergence")
+            heading = words(f"The {kind} {{}}", equation)
         return Working((Passage(Words("Step by step,"), (line,)),), heading)
 
     def _summing(self, step: Step, typed: Expr) -> list[Link]:

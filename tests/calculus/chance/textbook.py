@@ -130,6 +130,10 @@ TEXTBOOK = {
 }
 
 FURTHER = {
+    "policy gradient": (
+        "c = d.let('c', exp(u) / D.sum(exp(u))); Z = R('Z', Categorical(c)); "
+        "C(E((v[Z] - k) * partial(log(c[Z]), u)), partial(E(v[Z]), u))"
+    ),
     "Poisson-log-normal mean": (
         "X = R('X', Normal(x, r)); N = R('N', Poisson(exp(X))); C(E(N), exp(x + r**2/2))"
     ),
