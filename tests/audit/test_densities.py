@@ -17,6 +17,8 @@ STEPS = [
     (GAUSSIANS + r"$KL(q(z) \| p(z)) = \frac12 (m^2 + s^2 - 1) - \log s$", "- 1", "+ 1"),
     (rf"${LINEAR} = N(\mathbf{{y}} | \mathbf{{A}} \mathbf{{m}}, \mathbf{{R}} + \mathbf{{A}} \mathbf{{S}} \mathbf{{A}}^T)$", "+", "+ 2"),
     (r"$\mathbb{E}_{u \sim N(0, 1)}[(a + b u)^4] = a^4 + 6 a^2 b^2 + 3 b^4$", "3", "2"),
+    (r"$\mathbb{E}_{x, x' \sim D}[(f(x) - f(x'))^2] = 2 \mathbb{E}_{x \sim D}[f(x)^2] - 2 (\mathbb{E}_{x' \sim D} f(x'))^2$",
+     "- 2", "+ 2"),
     (r"$I(X; Y | Z) = H(X | Z) + H(Y | Z) - H(X, Y | Z)$", "-", "+"),
 ]  # fmt: skip
 

@@ -49,6 +49,7 @@ STEPS = [
     (r"$\lim_{\Delta x \to 0} \frac{(x + \Delta x)^3 - x^3}{\Delta x} = 3 x^2$", "3 x", "2 x"),
     (r"$\partial_\theta K_\theta^{-1} = -K_\theta^{-2} \partial_\theta K_\theta$", "= -", "= "),
     (r"$\nabla_x \log N(x; m, s^2 I) = (m - x) / s^2$", "m - x", "m + x"),
+    (r"$\|u - v\|^2 = \|u\|^2 + \|v\|^2 - 2 \|u\| \|v\| \cos(u, v)$", "- 2", "+ 2"),
     (r"$\max_x (2 f(x) + c) = c + 2 \max_y f(y)$", "+ 2", "+ 3"),
 ]  # fmt: skip
 

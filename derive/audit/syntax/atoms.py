@@ -367,6 +367,8 @@ class _RowBuilder:
 
     def _script(self, mark: str) -> None:
         script = (self._new("sign", "'"),) if mark == "'" else self._argument()
+        if len(script) == 1 and script[0].is_sign("_") and script[0].sub:  # set lower still
+            script = script[0].sub
         if not script:
             return
         slot, group = "sub" if mark == "_" else "sup", self.group

@@ -313,6 +313,13 @@ class Parser(Cursor):
             arguments = [self.parse(piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
             if name in ("max", "min") and len(arguments) == 1:
                 raise NoIdentity("it is about an optimum")
+            if name == "cos" and len(arguments) == 2:  # of the angle between two vectors
+                plain_space = Tree("label")
+                lengths = (function("norm", own, plain_space) for own in arguments)
+                node = made(
+                    "divide", function("inner", *arguments, plain_space), made("multiply", *lengths)
+                )
+                return self.raised(self.raised(node, fence.sup), sup)
             if fence.sup and len(arguments) == 1:
                 inside = name in ("log", "ln", "det", "tr")
                 if self.style.flipped(words.POWER_AFTER, name) != inside:
@@ -428,8 +435,10 @@ class Parser(Cursor):
         """The q(z), or the q and the z of z ~ q, that an expectation is taken under."""
         *named, law = split(row or (), r"\sim")
         with contextlib.suppress(Unreadable):
-            found, variables = tree_of(law), [self.member(own) for own in named]
-            if found.kind == "call" or words.is_density(Tree("call", "|", (found,))):
+            found = tree_of(law)
+            variables = [self.member(own) for each in named for own in split(each, ",")]
+            is_usual = found.kind == "call" or words.is_density(Tree("call", "|", (found,)))
+            if is_usual or (variables and found.kind == "name"):
                 return found, *(
                     x for own in variables for x in (own.kids if own.kind == "tuple" else [own])
                 )

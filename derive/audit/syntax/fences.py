@@ -106,8 +106,8 @@ def fenced(row: Row, depth: int = 0) -> Row:
                 close(atom)
             elif evaluates:
                 inside.append(replace(atom, text="|"))
-            elif text == bar and atom.is_bare:
-                stack.append((atom, []))
+            elif atom.is_bare and (text == bar or opener.text in signs.BRACKETS):
+                stack.append((replace(atom, text=bar), []))
             else:
                 raise Unreadable(f"the bar {show((atom,))} closes nothing")
         elif text in (*signs.BRACKETS, *_BARS, r"\left."):

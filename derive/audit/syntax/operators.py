@@ -132,6 +132,8 @@ def _ranges(
             among, last = scripts.label(parts[1]), NONE
             if re.fullmatch(r"\[\w\]|\\\{1,(?:2,)?\\dots,\w\\\}", among.text):  # 1 to n
                 among, last = number(1), parser.parse(parts[1][0].parts[0][-1:])
+            elif among.text == r"\{0,1\}":
+                among, last = number(0), number(1)
             listed = [variable for variable, low, _ in ranges if low is NONE]
             ranges = [own for own in ranges if own[1] is not NONE]
             if any("mathbf" in variable.text for variable in listed):  # as in x, y ∈ D

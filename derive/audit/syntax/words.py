@@ -26,7 +26,7 @@ FUNCTIONS = {
 }
 MOMENTS = {
     **dict.fromkeys(("E", r"\mathbb{E}", r"\mathbf{E}", r"\E", r"\mathcal{E}"), "E"),
-    **dict.fromkeys(("Var", "var", "VAR", r"\mathbb{V}", r"\Var", r"\var"), "Var"),
+    **dict.fromkeys(("Var", "var", "VAR", "Variance", r"\mathbb{V}", r"\Var", r"\var"), "Var"),
     **dict.fromkeys(("Cov", "cov", "COV", r"\Cov", r"\cov"), "Cov"),
 }
 PROBABILITIES = ("P", "Pr", r"\Pr", r"\mathbb{P}", r"\mathbf{P}", "Prob", "prob", r"\P")

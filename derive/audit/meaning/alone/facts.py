@@ -299,7 +299,7 @@ class Facts:
         elif node.kind == "moment" and node.kids[0].kids:  # it binds the variables of its law
             law, *variables = node.kids[0].kids
             hidden = {plain(own.text) for own in variables or law.kids[1:2]}
-            hidden |= {f"{law.kids[0].text}()" if law.kind == "call" else law.text}
+            hidden |= {f"{law.kids[0].text}()" if law.kind == "call" else plain(law.text)}
         elif not is_indefinite(node):
             hidden = set(map(plain, node.variables))
         return {text: leaf for text, leaf in found.items() if text not in hidden}

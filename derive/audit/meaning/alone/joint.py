@@ -5,6 +5,7 @@ That is an expectation under a density, a divergence or an entropy.
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from derive.audit.source.signs import GREEK
@@ -56,7 +57,12 @@ class JointLaws:
 
     def _spelt_out(self, node: Tree) -> Tree | None:
         if node.kind == "moment" and node.text == "E" and node.kids[0].kids:
-            law, body = self._law(*node.kids[0].kids), node.kids[1]
+            (written, *variables), body = node.kids[0].kids, node.kids[1]
+            if variables[1:] and len({own.tex.rstrip("'") for own in variables}) == 1:
+                # As in x, x' ~ P, which draws each by itself.
+                inner = node.with_kid(0, replace(node.kids[0], kids=(written, *variables[1:])))
+                variables, body = variables[:1], self.as_integral(inner) or inner
+            law = self._law(written, *variables)
             letters = {plain(part.text) for part in body.nodes}
             moves = law and any(plain(variable.text) in letters for variable in parts(law)[0])
             if not moves and letters & self._random - self.conditions:
@@ -79,6 +85,8 @@ class JointLaws:
 
     def _law(self, written: Tree, *variables: Tree) -> Tree | None:
         """The density that q(z | x), z ~ q, z ~ N(m, v) or a bare q means."""
+        if written.kind == "name" and variables and not is_density(Tree("call", "|", (written,))):
+            written = Tree("name", "p", (Tree("label", written.tex),))  # as in (x, y) ~ D
         if written.kind == "name":
             wanted = [variable.form for variable in variables]
             own = (call for call in self._written if call.kids[0].form == written.form)

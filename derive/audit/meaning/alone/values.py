@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
 from typing import Any
@@ -223,6 +224,8 @@ def power(base: Value, exponent: Value) -> Value:
         return each(lambda cell: base**cell, exponent)
     is_whole = scalar(exponent).is_exact() and exponent.is_integer() and abs(exponent) < 1e6
     if not is_array(base):
+        if is_whole and 0 < exponent <= _LARGEST_POWER and base.contains(0):
+            return math.prod([base] * whole(exponent))  # Arb gives no power of a ball about 0
         return base ** whole(exponent) if is_whole else base**exponent
     if shape(base)[0] != shape(base)[1] or not (2 * exponent).is_integer():
         raise Misshapen

@@ -87,7 +87,7 @@ def _seems_rounded(trial: LinkTrial) -> bool:
     is_near = all(
         abs(a - b) <= _ROUNDING * abs(a).max(abs(b)) for a, b in zip(*cells, strict=False)
     )
-    return is_near and bool(decimals or not is_exact)
+    return is_near and (any(n.text != "0.5" for n in decimals) or not is_exact)
 
 
 @rule(

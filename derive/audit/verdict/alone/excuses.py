@@ -135,7 +135,9 @@ def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
         for side in (edited, mend.sides[slip.side])
     ]
     is_lawless = not (trial.is_costly and trial.roles.laws)
-    if moments[0] != moments[1] and is_lawless and len(mend.slips) == 1:
+    is_bound = any(n.kind == "moment" and r"\sim" in n.kids[0].text for n in edited.nodes)
+    is_single = len(mend.slips) == 1 or (slip.kind == slips.SYMBOL and is_bound)
+    if moments[0] != moments[1] and is_lawless and is_single:
         if not other.has("moment") or slip.kind not in (slips.SIGN, slips.NUMBER):
             return "it rests on the values of its expectations, which are not given"
     left, right = trial.link.leaves(trial.reading)

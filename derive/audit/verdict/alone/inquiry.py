@@ -55,11 +55,8 @@ class Inquiry:
         """The first reading under which it holds."""
         if self.link.order:
             return None
-        costly, last = 0, self.facts.steps + limits.SEARCH_STEPS
-        for reading in itertools.islice(self._readings(), _MOST_READINGS):
-            if self.facts.steps > last:
-                self.is_cut_short = True
-                break
+        costly = 0
+        for reading in self._affordable():
             trial = self.trial(reading)
             if trial.is_costly and (costly := costly + 1) > _MOST_COSTLY:
                 continue
@@ -69,6 +66,17 @@ class Inquiry:
             except Undecided as problem:
                 self.stuck |= {} if reading.is_core else {reading: problem}
         return None
+
+    def _affordable(self) -> Iterator[Interpretation]:
+        """The likeliest reading is tried even if the plainer ones have used up the budget."""
+        last = self.facts.steps + limits.SEARCH_STEPS
+        for reading in itertools.islice(self._readings(), _MOST_READINGS):
+            if self.facts.steps > last:
+                self.is_cut_short, likeliest = True, next(self.link.layouts(self.link.closest))
+                is_tried = likeliest in self.failed or likeliest in self.stuck
+                yield from () if is_tried or self.link.is_far_apart(likeliest) else (likeliest,)
+                return
+            yield reading
 
     def _readings(self) -> Iterator[Interpretation]:
         yield from self.link.readings()
