@@ -43,7 +43,9 @@ def worked_out(typed: Statistic, node: Statistic, graph: Graph, work: Work, sinc
     if isinstance(node, Entropy | Divergence):
         stages.insert(0, (node.as_an_expectation(), "by definition"))
     declared = {law: own for (_, law), (_, own) in zip(averager.chain, typed.chain, strict=True)}
-    told = ((_with_laws(form, declared), *reason) for form, *reason in stages)
+    told = (
+        (_with_laws(form.xreplace(averager.named), declared), *reason) for form, *reason in stages
+    )
     return work.record(StepRule.AVERAGE, typed, value, *told, since=since)
 
 
@@ -61,7 +63,7 @@ class Averager:
         self._variables = {var for var, _ in chain}
         self.chain = tuple((var, self._unfolded(law)) for var, law in chain)
         self._exists: set[tuple[Expr, Chain]] = set()
-        self._named: dict[Auxiliary, Expr] = {}
+        self.named: dict[Auxiliary, Expr] = {}
         self.stages: list[Stage] = []
 
     def expectation(self, f: Expr) -> Expr:
@@ -78,7 +80,7 @@ class Averager:
         """Only inside another expectation does one keep the name that it was given."""
         if isinstance(expr, Expectation):
             return expr
-        return self._named[expr] if expr in self._named else rebuild(expr, self._finished)
+        return self.named[expr] if expr in self.named else rebuild(expr, self._finished)
 
     def _covariance(self, f: Expr, g: Expr, chain: Chain, told: list[Stage] | None = None) -> Expr:
         centred = {part: part - self._mean(part, chain) for part in (f, g)}
@@ -93,7 +95,7 @@ class Averager:
         variables = [var for var, _ in chain]
         for node in sp.ordered(expr.atoms(Expectation)):
             if not node.has(*variables):
-                self._named[name := self._graph.auxiliary(node, "mean")] = node
+                self.named[name := self._graph.auxiliary(node, "mean")] = node
                 expr = expr.xreplace({node: name})
         if (value := self._by_normal_sums(expr, chain, told)) is not None:
             return value
@@ -115,7 +117,8 @@ class Averager:
         if told is not None and (left := _needed(value, rest)):
             told.append((ExpectedValue.of([value], left), "averaging over {}", var))
         elif told is not None and all(share.shown is not None for share in shares):
-            told.append((sp.Add(*(share.shown for share in shares)), *_why(var, law, expr)))
+            shown = sp.Add(*(share.shown for share in shares))
+            told.append((shown, *_why(var, law, expr, shown)))
         for bound in (bound for share in shares for bound in share.bounds):
             self._require_mean(bound, rest)
         return self._mean(value, rest, told)
@@ -149,12 +152,13 @@ class Averager:
         return value.xreplace(sums.deviations)
 
 
-def _why(var: Expr, law: Law, expr: Expr) -> tuple[str, *tuple[Expr, ...]]:
+def _why(var: Expr, law: Law, expr: Expr, shown: Expr) -> tuple[str, *tuple[Expr, ...]]:
     """How the expectations that a law knows come in."""
     if isinstance(law, OverAnAxis):
         return ("by linearity",)
     z, value, _ = standardised(law, expr)
-    return ("by linearity",) if value == z else ("by linearity, with {} as {}", var, value)
+    is_plain = value == z or not shown.has(z)
+    return ("by linearity",) if is_plain else ("by linearity, with {} as {}", var, value)
 
 
 def _needed(expr: Expr, chain: Chain) -> Chain:
