@@ -241,7 +241,7 @@ class References:
 
     def ignores(self, export: Export) -> Array | None:
         """The scores of a loss, if no change in them changes it."""
-        scores = [*export.wrt, *(a for a in export.arguments if a.axes and is_real(a))][:1]
+        scores = [a for a in (*export.wrt, *export.arguments) if a.axes and is_real(a)][:1]
         if not scores or not export.name.endswith(("_loss", "_loss_and_grad")):
             return None
         loss, (var,) = export.results[0], scores

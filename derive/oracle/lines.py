@@ -62,10 +62,11 @@ def _scalar(var: Var, point: Point, most: float) -> SearchLine:
 
 
 def _entries(var: Var, point: Point) -> Iterator[SearchLine]:
-    """The first entry of each class."""
-    side, firsts = sides(var, point), dict[Any, Any]()
-    mapped(point[var], lambda x, at: firsts.setdefault(side(at), (at, x)))
-    for where, start in firsts.values():
+    """The first entry of each class. Of a sequence also the last: no step is taken at the first."""
+    side, members = sides(var, point), dict[Any, list[Any]]()
+    mapped(point[var], lambda x, at: members.setdefault(side(at), []).append((at, x)))
+    picks = (0, -1) if any(axis.is_ordered for axis in var.dimensions) else (0,)
+    for where, start in dict(found[k] for k in picks for found in members.values()).items():
 
         def point_at(t: float, where: tuple[int, ...] = where) -> Point:
             return {**point, var: mapped(point[var], lambda x, at: t if at == where else x)}

@@ -46,9 +46,16 @@ class Way:
         if isinstance(self.node, sp.Piecewise):
             condition = self.node.args[self.number].cond
             if condition != sp.true:
-                return str(condition)
-            return " and ".join(map(str, self.needs[1:]))
-        return " and ".join(map(str, self.needs))
+                return _Subscripts().doprint(condition)
+            return " and ".join(map(_Subscripts().doprint, self.needs[1:]))
+        return " and ".join(map(_Subscripts().doprint, self.needs))
+
+
+class _Subscripts(sp.StrPrinter):
+    def _print_Read(self, node: Expr) -> str:
+        return (
+            f"{self.parenthesize(node.args[0], 1000, True)}[{self.stringify(node.args[2], ', ')}]"
+        )
 
 
 @dataclass(frozen=True)

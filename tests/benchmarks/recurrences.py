@@ -58,17 +58,17 @@ def hidden_markov():
 
 def growth():
     """Time and memory for each step, which stay the same as the chain grows."""
-    quick, plain = (example("hidden_markov", x).chain_loss_and_grad for x in ("numba", "numpy"))
+    quick = example("hidden_markov", "numba").chain_loss_and_grad
     rows = []
     for steps in (1_000, 10_000, 100_000):
         arguments = chain(steps)
         seconds = race({"ours": partial(quick, *arguments)}, seconds=1)["ours"]
         tracemalloc.start()
-        plain(*arguments)
+        quick(*arguments)
         memory = tracemalloc.get_traced_memory()[1] / arguments[0].nbytes
         tracemalloc.stop()
         rows.append([f"{steps:,}", f"{seconds / steps * 1e9:.0f} ns", f"{memory:.1f}"])
-    table(["Steps", "Numba, for each step", "NumPy's peak memory ÷ the input's"], rows)
+    table(["Steps", "Numba, for each step", "Peak memory ÷ the input's"], rows)
 
 
 if __name__ == "__main__":
