@@ -50,6 +50,8 @@ STEPS = [
     (r"$\partial_\theta K_\theta^{-1} = -K_\theta^{-2} \partial_\theta K_\theta$", "= -", "= "),
     (r"$\nabla_x \log N(x; m, s^2 I) = (m - x) / s^2$", "m - x", "m + x"),
     (r"$\|u - v\|^2 = \|u\|^2 + \|v\|^2 - 2 \|u\| \|v\| \cos(u, v)$", "- 2", "+ 2"),
+    (r"Let $\theta \in \mathbb{R}^{D_\theta}$. $\|\theta - \accentset{*}{\theta}\|^2"
+     r" = \|\theta\|^2 - 2 \theta^T \accentset{*}{\theta} + \|\accentset{*}{\theta}\|^2$", "- 2", "+ 2"),
     (r"$\max_x (2 f(x) + c) = c + 2 \max_y f(y)$", "+ 2", "+ 3"),
 ]  # fmt: skip
 

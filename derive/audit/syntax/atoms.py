@@ -279,6 +279,9 @@ class _RowBuilder:
             stream.accept("*")
             row = _styled(self._argument(), text)
             self.atoms += _as_operator(row) if text == r"\operatorname" else row
+        elif text == r"\accentset":
+            mark = joined(self._tokens())
+            self.atoms += _styled(self._argument(), f"{text}{{{mark}}}")
         elif text in signs.SWITCHES:
             rest = [stream.take() for _ in iter(lambda: bool(stream), False)]
             self.atoms += _styled(build(rest, self.depth + 1), signs.SWITCHES[text])

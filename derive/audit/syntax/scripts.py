@@ -18,7 +18,11 @@ _SYMBOLS = {
     *(f"\\{name}" for name in signs.words("pi Upsilon varpi varsigma hbar imath jmath Pr E P")),
     *(f"\\{name}" for name in signs.words("varkappa digamma varGamma varPhi varPsi varOmega dim")),
 }
-_STYLED = (*(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS)), r"\Delta ")
+_STYLED = (
+    *(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS)),
+    r"\Delta ",
+    r"\accentset",
+)
 
 
 def indices(row: Row, parse: Parse, style: Style) -> list[Tree]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from derive.audit.limits import leniently
 from derive.audit.meaning import laws
 from derive.audit.meaning.alone.facts import (
+    INDEX_LETTERS,
     Facts,
     Independence,
     Origin,
@@ -212,7 +213,7 @@ def _member(name: Tree, row: Row, origin: Origin, facts: Facts) -> None:
         if is_positive:
             facts.domains[text] = StatedRange(tex, origin, low=0)
         if own.sup and show(own.sup) != "+":
-            sizes = tuple(tree_of(size).core for size in split(own.sup, r"\cdot"))
+            sizes = tuple(map(_size, split(own.sup, r"\cdot")))
             facts.shapes[symbol_of(name)] = StatedShape(sizes, origin)
         else:
             facts.shapes[symbol_of(name)] = StatedShape((), origin)
@@ -234,6 +235,13 @@ def _member(name: Tree, row: Row, origin: Origin, facts: Facts) -> None:
         elif len(numbers) == len(pieces) == 2:
             low, high = (x if abs(x) < float("inf") else None for x in numbers)
             facts.domains[text] = StatedRange(tex, origin, low, high)
+
+
+def _size(row: Row) -> Tree:
+    """The θ of a size D_θ is a label, and no index."""
+    size = tree_of(row).core
+    is_labelled = size.kind == "name" and size.kids and not size.free_letters <= INDEX_LETTERS
+    return Tree("label", size.tex) if is_labelled else size
 
 
 def _order(left: Row, relation: str, right: Row, origin: Origin, facts: Facts) -> None:
