@@ -7,9 +7,9 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.conditions import is_selection, parts
+from derive.core.conditions import is_selection, kept, parts
 from derive.core.graph import free_axes
-from derive.core.indices import Size
+from derive.core.indices import Position, Size
 from derive.core.symbols import Auxiliary, Quantity, is_masked
 
 
@@ -26,8 +26,9 @@ def times(outer: Expr, inner: Expr) -> Expr:
     if inner.is_Add and all(any(map(_is_gate, sp.Mul.make_args(term))) for term in inner.args):
         return sp.Add(*(times(outer, term) for term in inner.args))
     for weight, other in ((outer, inner), (inner, outer)):
-        if (tests := _selections(weight)) and _may_lack_a_value(other):
-            return sp.Piecewise((outer * inner, sp.And(*tests)), (0, True), evaluate=False)
+        if _reached(weight, True) != sp.true and _may_lack_a_value(other):
+            if (condition := _reached(weight, _has_a_pole(other))) != sp.true:
+                return sp.Piecewise((outer * inner, condition), (0, True), evaluate=False)
     return outer * inner
 
 
@@ -48,20 +49,38 @@ def _as_one_gate(gate: Expr) -> Expr:
 
 
 @lru_cache(maxsize=1 << 14)
-def _selections(weight: Expr) -> frozenset[Any]:
-    """The tests of where= that must hold if it is not to be 0, be they under a sum."""
+def _reached(weight: Expr, counting: bool) -> Any:
+    """What where= must let through, even under a sum, if a weight is not to be 0.
+
+    A test of a sum's own index shows only by `counting` the terms that pass, which takes time.
+    """
     term, condition = parts(weight)
     if condition != sp.true:
-        return _selections(term).union(filter(is_selection, sp.And.make_args(condition)))
+        return sp.And(_reached(term, counting), *filter(is_selection, sp.And.make_args(condition)))
     if weight.is_Mul:
-        return frozenset().union(*map(_selections, weight.args))
+        return sp.And(*(_reached(factor, counting) for factor in weight.args))
     if weight.is_Add:
-        return frozenset.intersection(*map(_selections, weight.args))
+        each = [_reached(part, counting) for part in weight.args]
+        shared = frozenset.intersection(*map(sp.And.make_args, each))
+        return sp.And(*shared) if shared or not counting else sp.Or(*each)
     if isinstance(weight, nodes.Mean | nodes.Total):
-        axis = weight.range.axis
-        return frozenset(x for x in _selections(weight.body) if axis not in free_axes(x))
+        tests = sp.And.make_args(_reached(weight.body, counting))
+        own, outside = sp.sift(tests, lambda x: weight.range.axis in free_axes(x), binary=True)
+        if counting and (masks := [test for test in own if not _is_of_positions(test)]):
+            outside.append(nodes.Mean(kept(1, sp.And(*masks)), weight.args[1]) > 0)
+        return sp.And(*outside)
     is_ours = isinstance(weight, Auxiliary) or (isinstance(weight, Quantity) and not weight.owner)
-    return _selections(weight.definition) if is_ours else frozenset()
+    return _reached(weight.definition, counting) if is_ours else sp.true
+
+
+def _is_of_positions(test: Any) -> bool:
+    return all(isinstance(symbol, Position | Size) for symbol in test.free_symbols)
+
+
+def _has_a_pole(factor: Expr) -> bool:
+    """At some entries, as the slope of a norm has. A count of terms is refused where it is 0."""
+    divisors = (x.base for x in factor.atoms(sp.Pow) if x.exp.is_negative)
+    return any(free_axes(x) and not x.is_positive and not x.has(sp.Piecewise) for x in divisors)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -136,6 +136,14 @@ def test_a_padded_row_of_zeros_gets_no_nan_through_its_norm():
     assert_allclose(padded[1], np.insert(plain[1], 1, 0, axis=0))
 
 
+def test_nor_does_a_row_that_a_mask_of_pairs_leaves_out_of_all():
+    before = "M = d.array('M', [B, J]); v = d.let('v', Z / sqrt(K.sum(Z**2)))"
+    function = loss_of("B.sum(J.sum(tanh(K.sum(v * v[J])), where=M))", "Z, M", before)
+    padded = function([[1, 2], [0, 0], [3, 1]], np.outer([1, 0, 1], [1, 0, 1]))
+    plain = function([[1, 2], [3, 1]], np.ones((2, 2)))
+    assert_allclose(padded[1], np.insert(plain[1], 1, 0, axis=0))
+
+
 def test_only_a_maximum_that_counts_needs_a_term():
     before = "w = d.array('w', [B, K]); top = d.let('top', K.max(Z, where=w))"
     arguments = [[1, 5], [2, 3]], np.array([[True, False], [False, False]])
