@@ -57,7 +57,7 @@ def hidden_markov():
 
 
 def growth():
-    """Time and memory for each step, which stay the same as the chain grows."""
+    """Time and memory for each step, as the chain grows."""
     quick = example("hidden_markov", "numba").chain_loss_and_grad
     rows = []
     for steps in (1_000, 10_000, 100_000):
