@@ -23,7 +23,7 @@ from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
 from derive.oracle.gaps import gapped_points
-from derive.oracle.ordered import telling_points
+from derive.oracle.ordered import out_of_reach, telling_points
 from derive.oracle.points import Point, ordinary_point
 from derive.oracle.reference import DIGITS, MOST_DIGITS, Oracle, describe
 from derive.oracle.structured import with_sizes
@@ -35,6 +35,7 @@ from derive.verify.unreached import possible
 _ORDINARY = Standard(must_be_defined=True)
 _POINTS = 3
 _COSTLY_POINTS = 2
+_SHORT_AXIS = 12  # along a longer one, a derivative is tried at a few entries
 _MATRIX_SIZES = ((2, 1, 2), (7, 5, 6, 1))  # besides the ordinary ones: much holds for 2 x 2 alone
 _SEARCHED_SIZES = ((5, 2, 3), (4, 3, 2))  # a search over whole arrays takes n^2 evaluations a step
 _SYSTEMS = (ArrayRoot, Optimum)
@@ -114,9 +115,13 @@ class Trials:
             trial += attempt(relation, points[1:], replace(_ORDINARY, every_entry=every_entry))
         trial.objection = next(iter(trial.doubts), None)
         symbols, graph = self._symbols(relation), self._definitions.graph
-        ends = [at for *_, at in telling_points(graph, relation.both, symbols, relation.pinned)]
-        if not trial.counterexample:
-            trial += attempt(relation, ends, Standard(trusted=_trusted(relation)))
+        ends: list[Point] = []
+        for _, length, at in telling_points(graph, relation.both, symbols, relation.pinned):
+            ends.append(at)
+            if not trial.counterexample:
+                every_entry = length <= _SHORT_AXIS or not relation.contains(Slope)
+                standard = Standard(every_entry=every_entry, trusted=_trusted(relation))
+                trial += attempt(relation, [at], standard)
         gaps = [point for _, point in gapped_points(points[0])]
         if not trial.counterexample:
             standard = Standard(every_entry=not relation.contains(Slope), trusted=MODERATE)
@@ -131,6 +136,12 @@ class Trials:
         points = [found.point for found in branches.points if smooth or not found.on_kink]
         trial += attempt(relation, points, Standard(trusted=_trusted(relation)))
         return trial, possible(self._sheet.graph, branches.unreached)
+
+    def too_long(self, equation: Equation) -> str | None:
+        """Why test points say nothing of it, if it turns on a length that none of them has."""
+        relation, graph = self.relation(equation), self._definitions.graph
+        lengths = out_of_reach(graph, relation.both, self._symbols(relation))
+        return f"no test point has {lengths[0]}" if lengths else None
 
     @property
     def sweep_effort(self) -> int:

@@ -248,6 +248,7 @@ class Verifier:
             objection := self._objection(first)
             or self._false_premise(equation)
             or self._wave(equation)
+            or self._trials.too_long(equation)
         ):
             return _unsupported(gap, objection)
         trial += first

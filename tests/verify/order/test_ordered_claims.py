@@ -8,6 +8,7 @@ from fractions import Fraction
 import pytest
 
 from derive.core.symbols import Quantity
+from derive.oracle.ordered import telling_points
 from derive.oracle.points import ordinary_point
 from derive.verify.algebra import add, number, scale, single
 from derive.verify.order.integers import contradictory
@@ -90,3 +91,16 @@ def test_random_sums_are_proved_equal_exactly_where_they_are():
     pairs = [pair for group in alike.values() for pair in itertools.pairwise(group)]
     verdicts = [(is_zero(a, b), first == second) for (a, first), (b, second) in pairs]
     assert set(verdicts) == {(True, True), (False, False)}
+
+
+def test_points_are_no_evidence_of_what_turns_on_a_greater_length():
+    found = evidence("T.sum(v, where=t < 500)", "=", "T.sum(v)")
+    assert found.status == "undecided"
+    assert "no numeric evidence: no test point has T.size > 500" in found.detail
+
+
+def test_an_ignored_value_is_no_length_to_test():
+    record = record_with("T.sum(t, where=d.choice('k', [T], B, ignore=-100).present)", "=", "0")
+    total = record.names["claim"].left
+    found = telling_points(record.graph, total, list(record.graph.reach(total)), {})
+    assert [length for _, length, _ in found] == [1, 2, 7]
