@@ -181,7 +181,8 @@ def _places(relation: Relation, point: Point, every_entry: bool) -> list[Place]:
     if not every_entry or relation.is_costly:
         return _one_of_each_kind(places, point)
     if len(places) > _MOST_PLACES and relation.contains(Slope):
-        return _one_of_each_kind(places, point) + places[:: len(places) // _MOST_PLACES + 1]
+        most = _MOST_PLACES if len(places[0]) < 3 else _MOST_PLACES // 4  # each is dearer too
+        return _one_of_each_kind(places, point) + places[:: len(places) // most + 1]
     return places
 
 
@@ -225,7 +226,7 @@ def _is_exact_tie(relation: Relation, point: Point) -> bool:
 def _is_within(point: Point, size: float) -> bool:
     """Whether no input is larger than `size`, or much smaller than its reciprocal."""
     numbers = (x for value in point.values() for x in entries(value) if isinstance(x, int | float))
-    return all(not x or size**-2 < abs(x) <= size for x in numbers)
+    return all(x in (0, -math.inf) or size**-2 < abs(x) <= size for x in numbers)
 
 
 def show_apart(first: Estimate, second: Estimate) -> tuple[str, str]:
