@@ -1,6 +1,5 @@
 """The laws that a document may name, as the engine's own, by how they are written."""
 
-from functools import cache
 
 import sympy as sp
 from sympy import Expr
@@ -44,15 +43,16 @@ def as_written(family: Family, *shown: Expr) -> Law:
     return family(*shown[:-1], sp.sqrt(shown[-1]) if is_squared else shown[-1])
 
 
-@cache
-def density(family: Family) -> Rule:
-    return lambda x, *shown: as_written(family, *shown).density(x)
+def _rules(family: Family) -> tuple[Rule, Rule, Rule]:
+    return (
+        lambda x, *shown: as_written(family, *shown).density(x),
+        lambda *shown: as_written(family, *shown).support[0],
+        lambda *shown: as_written(family, *shown).support[1],
+    )
 
 
-@cache
-def end(family: Family, k: int) -> Rule:
-    """The lower or the upper end of its support."""
-    return lambda *shown: as_written(family, *shown).support[k]
+# The density of each, and the two ends of its support, from the parameters as they are written.
+FORMULAS = {family: _rules(family) for family in _SPELLINGS.values()}
 
 
 def is_ambiguous(family: Family, parameters: tuple[Tree, ...]) -> bool:

@@ -138,8 +138,8 @@ def _by_law(body: Tree, keys: list[Key], env: Environment) -> Value:
     low, high = (
         arb(float(end))
         if end.is_infinite
-        else functions.by_rule(laws.end(family, k), *map(inner.value, law.parameters))
-        for k, end in enumerate(family.general()[0].support)
+        else functions.by_rule(laws.FORMULAS[family][k], *map(inner.value, law.parameters))
+        for k, end in enumerate(family.general()[0].support, 1)
     )
 
     def term(x: Value) -> Value:

@@ -260,7 +260,7 @@ def density(family: laws.Family, parameters: tuple[Tree, ...], x: Value, env: En
         parameters = laws.otherwise(family, parameters)
     if family is laws.NORMAL and values.is_array(x):
         return functions.normal(x, *map(env.value, parameters))
-    return functions.by_rule(laws.density(family), x, *map(env.value, parameters))
+    return functions.by_rule(laws.FORMULAS[family][0], x, *map(env.value, parameters))
 
 
 def spelt(label: Tree, env: Environment) -> str:

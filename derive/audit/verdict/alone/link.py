@@ -314,8 +314,8 @@ class Link:
             2 * sum(len(own.nodes) for own in core) < len(self.left.nodes + self.right.nodes)
             and not self.up_to
         ):
-            own = (r for r in (bare, self.partial[0], self.closest) if not r.given)
-            found = [*(replace(reading, is_core=True) for reading in own), *found]
+            plainest = (r for r in (bare, self.partial[0], self.closest) if not r.given)
+            found = [*(replace(reading, is_core=True) for reading in plainest), *found]
         for reading in dict.fromkeys(found):
             yield from self.layouts(reading) if not self.is_far_apart(reading) else ()
 
