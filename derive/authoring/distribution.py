@@ -173,7 +173,7 @@ def _checked(law: Law) -> Law:
     for (parameter, domain), value in zip(law.ranges.items(), law.parameters, strict=True):
         if not isinstance(domain, Structure):
             _need_within(value, domain, f"{parameter} in {name}")
-        elif structure_of(value, *law.indices, _typed()) is not domain:
+        elif structure_of(value, law.indices[0], law.indices[1], _typed()) is not domain:
             raise DerivationError(
                 f"{parameter} in {name} must be {domain.value}, and this matrix may not be; "
                 f"declare it, or name it with d.let, with the domain {domain.name}"

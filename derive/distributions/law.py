@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import sympy as sp
 from sympy import Expr, S
@@ -41,6 +41,9 @@ class Law(sp.Basic):
     is_normal: ClassVar[bool] = False  # its parameters are its mean and then its spread
     is_periodic: ClassVar[bool] = False  # then the density holds beyond the support too
     has_its_ends: ClassVar[bool] = False  # the density holds at the ends of the support
+
+    if TYPE_CHECKING:  # mypy would find that the class itself cannot be a key
+        __hash__: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

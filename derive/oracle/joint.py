@@ -68,7 +68,7 @@ class Joint:
                 return value
             if entries[1:] and self.are_normal(entries):
                 start, dimensions = self._rotated(factors, dimensions)
-                degrees = [math.inf] * (len(dimensions) - 1) + [sum(map(self._degree, factors))]
+                degrees = [*(math.inf for _ in dimensions[1:]), sum(map(self._degree, factors))]
             elif sum(not self._laws[var].is_discrete for var, _ in entries) > 2:
                 raise Unreliable(_TOO_MANY)
 

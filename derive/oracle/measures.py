@@ -28,8 +28,12 @@ from derive.oracle.special import Real, Unreliable, exact_sum
 _MOST_NODES = 12  # at which a function is tried, before it is taken to be no polynomial
 _MOST_TERMS, _MOST_BITS = 20_000, 1000
 _THINNEST = -2000  # the binary exponent of a density under which nothing is evaluated
-_QUICK = {sp.Add: sum, sp.Mul: math.prod, sp.exp: lambda parts: parts[0].exp()}
-_QUICK[sp.gamma] = lambda parts: parts[0].gamma()
+_QUICK: dict[type, Callable[[list[Ball]], Ball]] = {
+    sp.Add: sum,
+    sp.Mul: math.prod,
+    sp.exp: lambda parts: parts[0].exp(),
+    sp.gamma: lambda parts: parts[0].gamma(),
+}
 
 
 @cache
@@ -56,7 +60,7 @@ def _numeric(kind: type[Law]) -> tuple[Callable[..., Any], Callable[..., Any]]:
 @cache
 def _ranges(kind: type[Law]) -> list[tuple[str, float, float, bool, bool]]:
     ends = ((name, *bounds(own)[:3], own in WHOLE_DOMAINS) for name, own in kind.ranges.items())
-    return [(name, float(low), float(high), *facts) for name, low, high, *facts in ends]
+    return [(name, float(low), float(high), a, b) for name, low, high, a, b in ends]
 
 
 def measure_of(kind: type[Law], parameters: Sequence[Real]) -> tuple["Measure", Function]:
@@ -212,7 +216,9 @@ class Measure:
             if gap:
                 known[start] = [a + b for a, b in zip(known[near], gap, strict=True)]
             else:
-                known[start] = double_exponential(terms, *sorted((start, end)), self._scale)
+                known[start] = double_exponential(
+                    terms, min(start, end), max(start, end), self._scale
+                )
         return known[start]
 
     def _find_discrete_moments(self, count: int) -> list[Real]:

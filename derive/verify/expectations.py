@@ -58,12 +58,12 @@ def _integral(body: Expr, z: Var, law: Expr) -> Expr:
     if law.is_symmetric:
         body = (body + body.xreplace({z: -z})) / 2
     if not isinstance(quantile := law.quantile(_LEVEL), Special):
-        quantile = _quantile(type(law), bool(z.is_positive))(_LEVEL, *law.args)
+        quantile = _quantile(type(law).__name__, bool(z.is_positive))(_LEVEL, *law.args)
     return sp.Integral(body.xreplace({z: quantile}), (_LEVEL, 0, 1)) if body != 0 else body
 
 
 @cache
-def _quantile(kind: type, is_positive: bool) -> sp.Function:
+def _quantile(name: str, is_positive: bool) -> sp.Function:
     """A function that the provers know nothing about but its sign."""
-    call = sp.Function(f"{kind.__name__} quantile", real=True)
+    call = sp.Function(f"{name} quantile", real=True)
     return (lambda *args: sp.exp(call(*args))) if is_positive else call

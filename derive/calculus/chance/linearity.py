@@ -73,9 +73,9 @@ class Spreader:
             for inner in self.monomials(mean.body, taken | {axis}):
                 yield Monomial(inner.factors, (*inner.around, linear), inner.indices | {axis})
         elif branches := list(self._branches(expr)):
-            for value, linear in branches:
+            for value, put_back in branches:
                 for inner in self.monomials(value, taken):
-                    yield inner._replace(around=(*inner.around, linear))
+                    yield inner._replace(around=(*inner.around, put_back))
         else:
             yield Monomial((expr,))
 

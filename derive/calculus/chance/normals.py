@@ -65,7 +65,7 @@ class NormalSums:
         factors = sp.Mul.make_args(product)
         linear = [factor for factor in factors if degree_in(factor, self._laws) == 1][:1]
         function = (product / sp.Mul(*linear)).replace(self._is_comparison, _against_zero)
-        sums = list(dict.fromkeys(self._sums(function)))
+        sums: list[Expr] = list(dict.fromkeys(self._sums(function)))
         if None in sums or all(map(self._is_one_entry, sums)):
             return product
         own = [total.as_independent(*self._laws, as_Add=True) for total in sums]

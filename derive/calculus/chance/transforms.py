@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import terms_in, tidied
+from derive.calculus.chance.terms import is_power, terms_in, tidied
 from derive.calculus.rewriting import factored
 from derive.calculus.signs import Sign
 from derive.core.variable import Var
@@ -38,7 +38,7 @@ def known(function: Expr, z: Var, law: Law, sign: Sign) -> Known | None:
         parts = [
             (weight / len(halves), reader.value(term, transform))
             for half in halves
-            for term, weight in terms_in(reader.opened(half), own).items()
+            for term, weight in terms_in(reader.with_waves(reader.opened(half)), own).items()
         ]
         found = [(weight, part) for weight, part in parts if part is not None]
         if len(found) == len(parts):
@@ -78,14 +78,20 @@ class _TermReader:
         if isinstance(expr, sp.log) and (parts := self._split(expr.args[0])):
             return sp.expand_log(sp.log(parts[0]), deep=False) + parts[1]
         if isinstance(expr, sp.sin | sp.cos):
-            if sp.cos(self._z) in self._statistics:
-                return self._by_addition(expr)
-            rate = terms_in(expr.args[0], self._z)
-            return expr.rewrite(sp.exp, deep=False) if rate.keys() <= {S.One, self._z} else expr
+            return self._by_addition(expr) if sp.cos(self._z) in self._statistics else expr
         record = record_of(expr)
         if record and record.expansion and not record.grows:
             return self.opened(record.expansion(*expr.args))
         return expr
+
+    def with_waves(self, function: Expr) -> Expr:
+        """Sines and cosines that are factors, as complex exponentials. The whole stays real."""
+        if function.is_Add or function.is_Mul or is_power(function):
+            return function.func(*map(self.with_waves, function.args))
+        if not isinstance(function, sp.sin | sp.cos) or sp.cos(self._z) in self._statistics:
+            return function
+        is_wave = terms_in(function.args[0], self._z).keys() - {S.One} == {self._z}
+        return function.rewrite(sp.exp, deep=False) if is_wave else function
 
     def _by_addition(self, call: Expr) -> Expr:
         offset, turn = call.args[0].as_independent(self._z, as_Add=True)

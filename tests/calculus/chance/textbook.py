@@ -130,6 +130,7 @@ TEXTBOOK = {
 }
 
 FURTHER = {
+    "mean of a sine": "X = R('X', Normal(x, r)); C(E(sin(X)), exp(-r**2/2) * sin(x))",
     "policy gradient": (
         "c = d.let('c', exp(u) / D.sum(exp(u))); Z = R('Z', Categorical(c)); "
         "C(E((v[Z] - k) * partial(log(c[Z]), u)), partial(E(v[Z]), u))"
