@@ -1,4 +1,4 @@
-"""Positions count from 0 in print, conditions on them are limits, and identities show their steps."""
+"""In print, positions count from 0, conditions on them are limits, and identities show steps."""
 
 import pytest
 
@@ -6,8 +6,8 @@ from derive.latex.breaking import plain
 from derive.latex.printer import Printer
 from derive.printing.notation import Notation
 from derive.verify.verifier import Verifier
-from support import latex_of
-from verify.order.ordered_claims import CLAIMS, record_with
+from support import derive, latex_of
+from verify.order.ordered_claims import CLAIMS, ORDER, record_with
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,12 @@ def test_the_working_of_an_identity(name, reason):
     files = latex_of(Verifier(record_with(*CLAIMS[name][:3])))
     assert reason in files["ordered/claim.steps.tex"]
     assert "$t$ counts from 0 to $T - 1$" in files["ordered.tex"]
+
+
+@pytest.mark.thorough
+def test_a_window_is_read_back_as_one_sum(tmp_path):
+    window = "L.sum(v[L], where=(l <= t) & (l > t - 3))"
+    (tmp_path / "own.py").write_text(f"{ORDER}let({window})\n", "utf-8")
+    (tmp_path / "own.tex").write_text(r"\[ \text{it}_t = \sum_{l:\, t - 3 < l \le t} v_l \]")
+    report = derive("audit", tmp_path / "own.tex", "--against", tmp_path / "own.py").out
+    assert "1 agree" in report

@@ -122,7 +122,8 @@ def _ranges(
         first = parser.member(parts[0])
         if len(relations) > 1 and set(relations) <= {r"\le", "<"}:  # as in 1 ≤ i < j ≤ n
             low, *variables, top = map(parser.parse, parts)
-            ranges += [(variable, low, top) for variable in variables]
+            if known.isdisjoint(part.tex for part in (low, *variables, top)):  # not l: a < l ≤ b
+                ranges += [(variable, low, top) for variable in variables]
             tests.append(parser.test(piece))
         elif not relations and tests and tests[-1].text == r"\ne":  # as in k ≠ i, j
             tests.append(tests[-1].with_kid(1, first))
