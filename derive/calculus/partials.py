@@ -234,7 +234,8 @@ class Partials:
             node = sp.Integral(body, *integral.limits)
             return self.known.get(node, node)
 
-        return self.of_integral(integral.function, *integral.limits[0], integral_of)
+        ((var, low, high),) = integral.limits
+        return self.of_integral(integral.function, var, low, high, integral_of)
 
     def of_integral(
         self, body: Expr, var: Var, low: Expr, high: Expr, integral_of: Callable[[Expr], Expr]

@@ -72,8 +72,8 @@ def roughly(f: Function, formula: Formula | None, low: Real, high: Real, run: Ru
         sides = zip(*(pairwise(map(arb, side)) for side in cuts), strict=True)
         panels = sorted(panel(*ends) for both in sides for ends in both)
         while len(panels) < _MOST_PANELS:
-            allowed = sum(abs(each[1]) for each in panels).mid() / 10**ROUGH_DIGITS
-            if -sum(each[0] for each in panels).mid() <= allowed:
+            allowed = arb(sum(abs(each[1]) for each in panels)).mid() / 10**ROUGH_DIGITS
+            if -arb(sum(each[0] for each in panels)).mid() <= allowed:
                 if all(abs(term(arb(side[-1]))) <= allowed for side in cuts):
                     return +to_real(sum(each[1] for each in panels))
                 break

@@ -1,10 +1,11 @@
 """Quadrature against a fixed 20-point Gauss-Hermite rule: python -m tests.benchmarks.quadrature"""
 
 import functools
+import time
 
 import numpy as np
 
-from tests.benchmarks.timing import agree, duration, example, race, run, table
+from tests.benchmarks.timing import agree, duration, example, run, table
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 WEIGHTS /= WEIGHTS.sum()
@@ -85,6 +86,16 @@ def in_numba():
     return peer, np.asarray, lambda f: f
 
 
+def best_processor_times(calls):
+    """They take turns. JAX's threads add up, and other work on the machine does not count."""
+    times = {name: [] for name in calls}
+    for name, call in [*calls.items()] * 6:
+        start = time.process_time()
+        call()
+        times[name].append(time.process_time() - start)
+    return {name: min(found) for name, found in times.items()}
+
+
 def against_hermite(target, setup):
     peer, convert, compiled = setup()
     functions = {"ours": example("variational_bound", target).bound_loss_and_grad, "peer": peer}
@@ -94,7 +105,7 @@ def against_hermite(target, setup):
     for spread in SPREADS.values():
         arguments = list(map(convert, batch(*spread)))
         calls = {name: functools.partial(f, *arguments) for name, f in functions.items()}
-        times = race(calls, seconds=1)
+        times = best_processor_times(calls)
         ours, theirs = (np.asarray(call()[1]) for call in calls.values())
         rows[0].append(duration(times["ours"]))
         rows[1].append(f"{times['ours'] / times['peer']:.2g}")

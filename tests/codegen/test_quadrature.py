@@ -130,6 +130,16 @@ def test_an_expectation_over_each_law(name):
         assert_allclose(slopes, np.divide(rises, 2 * h), rtol=1e-6, atol=1e-14 / h)
 
 
+def test_the_logarithm_of_a_probability_keeps_its_digits_at_both_ends():
+    code = function_of(
+        lambda d, a, b, x: log(expectation(sigmoid(d.random("f", laws.Normal(a, b)))))
+    )
+    miss = np.exp(-40 + 2)  # that far out, the sigmoid is an exponential
+    assert_allclose(code(40, 2), [-miss, miss, -2 * miss], rtol=1e-9)
+    assert_allclose(code(-900, 2), [-898, 1, 2], rtol=1e-10)
+    assert_allclose(code(0, 2)[0], np.log(0.5), rtol=1e-12)
+
+
 def test_a_long_sum_is_a_series():
     def formula(d, a, b, x):
         k = d.given("k", S.Naturals0)

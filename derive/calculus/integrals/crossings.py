@@ -10,7 +10,8 @@ from sympy.core.relational import Relational
 
 from derive.core.errors import DerivationError
 from derive.core.symbols import bounds
-from derive.functions import Primitive, record_of, slope_of
+from derive.functions import record_of, slope_of
+from derive.functions.record import Primitive
 
 
 class Crossing(NamedTuple):
@@ -80,8 +81,8 @@ def _undone(expr: Expr, level: Expr, x: Expr) -> list[tuple[Expr, Crossing]] | N
     others = [arg for arg in expr.args if arg not in moving]
     if isinstance(expr, sp.Max | sp.Min):
         wins = sp.Lt if isinstance(expr, sp.Max) else sp.Gt
-        tests = {arg: (wins(o, level) for o in expr.args if o != arg) for arg in moving}
-        return [(arg, Crossing(level, S.One, (*tests[arg],))) for arg in moving]
+        ahead = {arg: (wins(o, level) for o in expr.args if o != arg) for arg in moving}
+        return [(arg, Crossing(level, S.One, (*ahead[arg],))) for arg in moving]
     if expr.is_Mul and level == 0 and moving[1:]:
         return [(arg, Crossing(level, expr / arg)) for arg in moving]
     if len(moving) != 1:
@@ -101,8 +102,9 @@ def _undone(expr: Expr, level: Expr, x: Expr) -> list[tuple[Expr, Crossing]] | N
     if record is None or inner != expr.args[-1]:
         return None
     if record.inverse is None:
-        is_plain = isinstance(expr, Primitive) and record.expansion is not None
-        return [(record.expansion(*expr.args), Crossing(level, S.One))] if is_plain else None
+        if not isinstance(expr, Primitive) or record.expansion is None:
+            return None
+        return [(record.expansion(*expr.args), Crossing(level, S.One))]
     low, high = bounds(record.range)[:2]
     tests = [low < level] * bool(low.is_finite) + [level < high] * bool(high.is_finite)
     if sp.false in tests:

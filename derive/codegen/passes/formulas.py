@@ -19,7 +19,7 @@ from derive.codegen.passes.limits import NormSlopes, without_empty_shares
 from derive.codegen.passes.matrices import MatrixNames
 from derive.codegen.passes.primitives import Hazard, LogPhi, LogSigmoid
 from derive.codegen.passes.quadrature.nodes import OverVariable
-from derive.codegen.passes.quadrature.weights import Weights
+from derive.codegen.passes.quadrature.weights import Weights, is_symmetric_curve
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.chains import LogChain, scaled_recurrences
 from derive.codegen.passes.stable.logarithms import is_exponential
@@ -232,6 +232,11 @@ class Formulas:
             return self._written_out(terms, bound)
         if isinstance(expr, sp.Integral | Summation | Expectation):
             return self._over_a_variable(expr, bound)
+        if (
+            isinstance(expr, sp.log)
+            and (mean := self._probability(expr.args[0], bound)) is not None
+        ):
+            return self._over_a_variable(mean, bound, is_logged=True)
         if isinstance(expr, Recurrence):
             return self._recurrence(expr, bound)
         if isinstance(expr, OfMatrix):
@@ -250,13 +255,20 @@ class Formulas:
             return nodes.Largest(self._entries(expr.body), expr.args[1])
         return expr
 
-    def _over_a_variable(self, node: Expr, bound: Symbols) -> Expr:
+    def _probability(self, expr: Expr, bound: Symbols) -> Expr | None:
+        """The expectation of a curve such as Phi, if it is one or names one."""
+        while isinstance(expr, Quantity) and not expr.conditional and expr not in bound:
+            expr = self.sheet.result(expr)
+        return expr if isinstance(expr, Expectation) and is_symmetric_curve(expr.body) else None
+
+    def _over_a_variable(self, node: Expr, bound: Symbols, is_logged: bool = False) -> Expr:
         (var,), outside = nodes.binder_of(node)
         stand_in = self._bound(var)
         body = self._written_out(node.args[0], bound | {var}).xreplace({var: stand_in})
         parts = [self._written_out(part, bound) for part in outside]
         if isinstance(node, Expectation):
-            return self.weights.expectation(body, stand_in, node.law.func(*parts))
+            rule = self.weights.log_of_probability if is_logged else self.weights.expectation
+            return rule(body, stand_in, node.law.func(*parts))
         if isinstance(node, Summation):
             return self.weights.series(body, stand_in, *parts)
         ends = [self.temporary(self._named(stabilise(end))) for end in parts]

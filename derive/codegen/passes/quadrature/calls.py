@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -111,7 +112,7 @@ def join_integrals(table: OperationTable, roots: Collection[Var]) -> None:
     stages: dict[Var, int] = {}  # odd for an integral, and higher than that of all that it reads
     groups: dict[tuple[object, ...], list[_Wanted]] = {}
     for step in dict.fromkeys(table.operations.values()):
-        stage = max((stages.get(x, 0) + 1) // 2 * 2 for x in (*step.operands, None))
+        stage = max(((stages.get(x, 0) + 1) // 2 * 2 for x in step.operands), default=0)
         stages |= dict.fromkeys(step.targets, stage + isinstance(step, _Wanted))
         if isinstance(step, _Wanted) and step.outputs[0] in operations:
             groups.setdefault((step.parameter, step.indices, stage), []).append(step)
@@ -160,7 +161,7 @@ def _closed(step: _Wanted) -> ir.Integrate:
             and (expr.is_Mul or expr.is_Add)
         ):
             return -made(-expr)
-        if len(terms := coefficients(expr, x) or ()) == 2 and terms[0] != 0:
+        if len(terms := coefficients(expr, x) or []) == 2 and terms[0] != 0:
             # A line keeps its digits however near to its zero the anchor is.
             start = table.pinned(made(expr.xreplace({x: anchor})), "at_anchor")
             weight, rate = made(terms[1]).as_coeff_Mul()
@@ -172,7 +173,7 @@ def _closed(step: _Wanted) -> ir.Integrate:
             return table.pinned(formula.args[0] if isinstance(expr, p.Intermediate) else formula)
         return formula if formula.is_number or formula.is_Atom else table.shared(formula)
 
-    def result(formula: Expr, hint: str) -> Var:
+    def result(formula: Expr, hint: str) -> Any:
         value = made(formula)
         return (
             table.add(ir.Map, hint, [_NODES], value)
@@ -182,6 +183,6 @@ def _closed(step: _Wanted) -> ir.Integrate:
 
     hints = "level", *["term"] * (len(step.formulas) - 1)
     results = tuple(map(result, step.formulas, hints))
-    body = tuple(inlined(table, results).values())
+    body = tuple(x for x in inlined(table, results).values() if isinstance(x, ir.Map))
     parts = tuple(arguments), step.ends, step.marks, (anchor, offset, *own), results, body
     return ir.Integrate(step.outputs, step.routine, *parts)

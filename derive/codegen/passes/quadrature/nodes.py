@@ -55,7 +55,8 @@ def _height_stands_still(walker: partials.Partials, node: Height) -> partials.Di
 
 @partials.RULES.rule(Quadrature)
 def _under_the_same_weight(walker: partials.Partials, node: Quadrature) -> partials.Differential:
-    return walker.of_integral(*node.args, lambda body: Quadrature(body, *node.args[1:]))
+    body, x, low, high = node.args
+    return walker.of_integral(body, x, low, high, lambda part: Quadrature(part, x, low, high))
 
 
 def finished(node: Quadrature | Weight) -> Expr:

@@ -22,7 +22,8 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph, bound_by
 from derive.core.nodes import bound_axes
 from derive.core.variable import Var
-from derive.functions import sigmoid
+from derive.functions import record_of, sigmoid
+from derive.functions.elementary import Log1p
 from derive.functions.logistic import Bell
 from derive.functions.tails import LogDensity, Tail
 
@@ -51,6 +52,14 @@ class Weights:
             body = _stretched(body, x, t, *standard.support)
             return self._weighted(body * sp.exp(LogDensity(t, *shapes)), t, _LINE)
         return self._integral(body * standard.density(x), x, *standard.support)
+
+    def log_of_probability(self, curve: Expr, var: Var, law: Any) -> Expr:
+        """That of E[f(u)], where f(-u) = 1 - f(u), from the smaller of it and its complement."""
+        *shapes, u = unfold(curve, self._graph, {var}).args
+        is_large = sp.Gt(u.xreplace({var: law.location}), 0, evaluate=False)
+        side = self._name(sp.Piecewise((-1, is_large), (1, True)), "side")
+        smaller = self.expectation(curve.func(*shapes, side * u), var, law)
+        return sp.Piecewise((Log1p(-smaller), is_large), (sp.log(smaller), True))
 
     def integral(self, body: Expr, var: Var, low: Expr, high: Expr) -> Expr:
         x = self._variable(var.name, low, high)
@@ -114,6 +123,13 @@ class Weights:
         height = self._name(node, "height")
         total = self._name(Quadrature(rest * Weight(level, height, x), x, *ends), "integral")
         return constant * sp.exp(height + offset) * total
+
+
+def is_symmetric_curve(call: Expr) -> bool:
+    record = record_of(call)
+    if record is None or record.complement is None:
+        return False
+    return bool(record.complement(*call.args) == call.func(*call.args[:-1], -call.args[-1]))
 
 
 def _variable(name: str, low: Expr, high: Expr, is_whole: bool = False) -> Var:

@@ -88,7 +88,7 @@ def _on_even_grid(integrand: _Integrand, steps: int, tally: Any, *columns: Any) 
         is_shared = weights.shape[1] == 1 and value.shape[:-1] == weights.shape[:1]
         return (rule * weights.T) @ value if is_shared else rule @ (weights * value)
 
-    sums, masses, is_settled = [], [], _floats(1) > 0
+    sums, masses, is_settled = list[Any](), list[Any](), _floats(1) > 0
     for value in values:
         (total, change), (mass, ends) = applied(rules[0], value), applied(rules[1], abs(value))
         is_settled = is_settled & (abs(change) <= _BELL_TOLERANCE * mass) & (ends < 1e-10 * mass)
@@ -158,7 +158,7 @@ def _with_sizes(levels: Any, values: Any) -> Any:
 
 def _pieces(like: Any, t: Any, peak: Any, scale: Any, cuts: Any) -> Any:
     """The nodes at t on each piece, which is the second dimension. `cuts` has the ends first."""
-    low, high, *inner = *cuts, peak
+    (low, high), inner = cuts[:2], [*cuts[2:], peak]
     for last in range(1, len(inner)):
         for k in range(last, 0, -1):
             inner[k - 1 : k + 1] = (
@@ -214,7 +214,8 @@ def _add_on_pieces(
     """One more node on each side shows whether a peak hides beside the outermost."""
     (peak, scale, reach), cuts, arguments = columns
     t = reach * _grid(first - step, step, count + 2)
-    levels, values = _at_nodes(integrand, *_pieces(tally, t, peak, scale, cuts), arguments)
+    anchors, offsets, stretch = _pieces(tally, t, peak, scale, cuts)
+    levels, values = _at_nodes(integrand, anchors, offsets, stretch, arguments)
     doubt = _highest(_hidden_peak(levels[:-2], levels[1:-1], levels[2:]))[0]
     unit = _unit_for(tally, _xp.amax(levels[1:-1], 0))
     terms = [x[1:-1].reshape(-1, len(unit)) for x in _terms_of(levels, unit, values)]
