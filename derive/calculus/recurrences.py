@@ -179,8 +179,12 @@ class Unrolled:
 
     def _part(self, formula: Expr) -> _Part:
         is_curve = isinstance(formula, sp.Function) and len(formula.args) == 1
-        is_curve = is_curve and (record := record_of(formula)) and record.smoothness == "smooth"
-        if not is_curve or (slope := slope_of(formula, 0)) is None:
+        record = record_of(formula) if is_curve else None
+        if (
+            record is None
+            or record.smoothness != "smooth"
+            or (slope := slope_of(formula, 0)) is None
+        ):
             return _Part(S.One, formula)
         (inner,) = formula.args
         factor = slope.xreplace({formula: self._name, sigmoid(-inner): 1 - self._name})

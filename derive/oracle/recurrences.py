@@ -3,6 +3,7 @@
 import sympy as sp
 
 from derive.core.recurrences import Recurrence
+from derive.core.variable import Var
 from derive.oracle.compiler import Compiler
 from derive.oracle.frame import Compiled, Frame, Place, Source
 from derive.oracle.special import Real, Undefined
@@ -20,7 +21,7 @@ def one_step_after_another(compiler: Compiler, node: Recurrence) -> Compiled:
     reach, axes = compiler.graph.reach(node), node.before.dimensions
     stray = compiler.graph.axes(sp.Tuple(node.start, node.step)) - node.before.axes
 
-    def before_in(frame: Frame) -> dict[object, Source]:
+    def before_in(frame: Frame) -> dict[Var, Source]:
         return {node.before: lambda at: entry(frame, {**at, axis: at[axis] - direction})}
 
     def key(place: Place) -> tuple[object, ...]:

@@ -113,7 +113,7 @@ class Inductor:
             return kept(self._step(node, node.previous(name)), node.has_started, node.start)
 
         found = self._shows(_gap(settled(self._changed(sides, change))), self._relation)
-        return found and Induction(_led_by(BY_THE_STEP, found))
+        return Induction(_led_by(BY_THE_STEP, found)) if found else None
 
     def _along(self, way: Recurrence, sides: Expr, names: list[Quantity]) -> Induction | None:
         axis, graph = way.axis, self._graph
@@ -169,7 +169,7 @@ class Inductor:
         change = stepping(gap, way.direction, {}) - earlier(stepping(gap, -way.direction, {}))
         found = self._later(way, change, "=" if self._relation == "=" else ">=")
         found = found or self._later(way, stepping(gap, way.direction, {}))
-        return found and proved(found)
+        return proved(found) if found else None
 
     def _later(self, way: Recurrence, gap: Expr, relation: str | None = None) -> Argument | None:
         """That it holds at every position but the origin."""
@@ -230,7 +230,7 @@ class Inductor:
         if expr.is_Mul:
             rest = sp.Mul(*(arg for arg in expr.args if arg != inner))
             sign = next((s for s in (1, -1) if self._shows(s * rest, ">")), None)
-            return sign and self._solved(inner, name, _Bound(value / rest, sign * side))
+            return self._solved(inner, name, _Bound(value / rest, sign * side)) if sign else None
         if isinstance(expr, sp.log):
             return self._solved(inner, name, _Bound(sp.exp(value), side))
         if isinstance(expr, sp.exp) and self._shows(value, ">"):

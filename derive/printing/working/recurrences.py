@@ -94,7 +94,9 @@ def induction_working(
     if claim.steps or claim.at or claim.for_all:
         return None
     found = by_induction(sheet.graph, duty.left, duty.right, duty.relation)
-    if found is None or (way := found.along) is None or found.step.has(Auxiliary):
+    if found is None or found.base is None or found.step is None:
+        return None
+    if (way := found.along) is None or found.step.has(Auxiliary):
         return None
     order = 1 if claim.relation in ("=", ">", ">=") else -1  # the prover has the larger side first
     typed = (
