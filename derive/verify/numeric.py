@@ -193,6 +193,7 @@ def _one_of_each_kind(places: list[Place], point: Point) -> list[Place]:
     for place in places:
         pairs = list(itertools.permutations(place, 2))
         kind: list[object] = [place[a] == place[b] for a, b in pairs if a.base is b.base]
+        kind += [place[a] == last for a, last in places[-1].items() if a.base.is_ordered]
         for var, axis in itertools.product(marked, place):
             if var.dimensions[0] is axis.base:
                 value = point[var]
