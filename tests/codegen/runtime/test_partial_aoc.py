@@ -39,6 +39,15 @@ def test_relative_error(rates, ratio):
         assert_allclose(gaussian_roll.partial_aoc_loss(scores, labels, *rates), wanted, rtol=1e-10)
 
 
+@pytest.mark.parametrize("rates", RANGES[1:4], ids=str)
+def test_ordinary_batches_keep_thirteen_digits(rates):
+    """More than a build asks of quadrature."""
+    scores, labels = batch_at(np.random.default_rng(5), -1, sum(rates) / 2, sigma0=2)
+    with mp.workdps(30):
+        wanted = float(reference(scores, labels, *rates))
+    assert_allclose(gaussian_roll.partial_aoc_loss(scores, labels, *rates), wanted, rtol=5e-14)
+
+
 @pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("rates", RANGES[1::2], ids=str)
 def test_gradient_in_the_tail(rates):
