@@ -11,7 +11,7 @@ from derive.functions import gammainc
 from derive.functions.record import NONNEGATIVE, UNIT
 
 
-class Count(Law):
+class CountLaw(Law):
     is_discrete = has_its_ends = True
 
     @property
@@ -19,7 +19,7 @@ class Count(Law):
         return sqrt(self.location)
 
 
-class Bernoulli(Count):
+class Bernoulli(CountLaw):
     ranges = MappingProxyType({"p": UNIT})
     support = (S.Zero, S.One)
 
@@ -38,7 +38,7 @@ class Bernoulli(Count):
         return Piecewise((0, p <= 1 - self.args[0]), (1, True))
 
 
-class Binomial(Count):
+class Binomial(CountLaw):
     ranges = MappingProxyType({"n": S.Naturals0, "p": UNIT})
     in_words = "binomial"
 
@@ -68,7 +68,7 @@ class Binomial(Count):
         yield Transform((x,), (1 - p + p * exp(s)) ** n)
 
 
-class Poisson(Count):
+class Poisson(CountLaw):
     ranges = MappingProxyType({"rate": NONNEGATIVE})
     support = (S.Zero, sp.oo)
 

@@ -19,7 +19,7 @@ from derive.core.variable import Var
 from derive.oracle.compiler import Compiler
 from derive.oracle.dependence import Dependence
 from derive.oracle.frame import Compiled, Frame, Place
-from derive.oracle.joint import Factor, Joint
+from derive.oracle.joint import Joint, PlacedFactor
 from derive.oracle.special import Real, Unreliable, exact_sum
 
 Polynomial = dict[tuple[int, ...], Real]  # by the numbers of its factors, in order
@@ -60,7 +60,7 @@ class _Average:
     ) -> None:
         self._compiler, self._dependence, self._frame = compiler, dependence, frame
         self._joint = Joint(compiler, dependence, chain, frame, place)
-        self._factors: list[Factor] = []
+        self._factors: list[PlacedFactor] = []
         self._numbers: dict[object, int] = {}
         self._means: dict[tuple[int, ...], Real] = {}
 
@@ -92,7 +92,7 @@ class _Average:
         key = (entries, rate) if is_entry else (expr, rate, *own.values())
         if key not in self._numbers:
             self._numbers[key] = len(self._factors)
-            self._factors.append(Factor(expr, own, entries, rate))
+            self._factors.append(PlacedFactor(expr, own, entries, rate))
         return self._numbers[key]
 
     def _polynomial(self, expr: Expr, place: Place) -> Polynomial:

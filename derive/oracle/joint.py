@@ -31,7 +31,7 @@ _TOO_MANY = "an expectation has too many dimensions to evaluate"
 _NO_ENCLOSURE = (Statistic, Expectation, Summation, sp.Integral, nodes.Root)
 
 
-class Factor(NamedTuple):
+class PlacedFactor(NamedTuple):
     """A formula at a place. With a rate, the exponential of that rate times the formula."""
 
     expr: Expr
@@ -57,7 +57,7 @@ class Joint:
     def are_normal(self, entries: Iterable[Entry]) -> bool:
         return all(self._is_normal(var) for var, _ in self._with_parents(entries))
 
-    def mean(self, factors: Sequence[Factor]) -> Real:
+    def mean(self, factors: Sequence[PlacedFactor]) -> Real:
         entries = self._with_parents(entry for factor in factors for entry in factor.entries)
         frame, start = self._frame, dict[Entry, Real]()
         switches = [x for f in factors for x in self._dependence.switches(f.expr, frame, f.place)]
@@ -83,11 +83,11 @@ class Joint:
 
         return over(0, start)
 
-    def _degree(self, factor: Factor) -> float:
+    def _degree(self, factor: PlacedFactor) -> float:
         return self._dependence.degree(factor.expr, True) if factor.rate is None else math.inf
 
     def _degrees(
-        self, factors: Sequence[Factor], entries: Sequence[Entry], has_kinks: bool
+        self, factors: Sequence[PlacedFactor], entries: Sequence[Entry], has_kinks: bool
     ) -> list[float | None]:
         """In each entry, of the integral over the later ones. None where it is not known."""
         is_plain = all(is_affine(type(self._laws[var])) for var, _ in entries)
@@ -132,7 +132,7 @@ class Joint:
 
         return self._frame.child({var: partial(source, var) for var in self._laws})
 
-    def _product(self, factors: Sequence[Factor], values: Values) -> Real:
+    def _product(self, factors: Sequence[PlacedFactor], values: Values) -> Real:
         self._evaluations += 1
         if self._evaluations > _MOST_EVALUATIONS:
             raise Unreliable(_TOO_MANY)
@@ -172,7 +172,7 @@ class Joint:
         }
 
     def _certified(
-        self, factors: Sequence[Factor], entries: Sequence[Entry], has_kinks: bool
+        self, factors: Sequence[PlacedFactor], entries: Sequence[Entry], has_kinks: bool
     ) -> Real | None:
         """In one dimension, by the quadrature that cannot miss a peak or a kink.
 
@@ -216,7 +216,7 @@ class Joint:
         return law.is_normal and is_fixed and self._dependence.is_affine(mean)
 
     def _rotated(
-        self, factors: Sequence[Factor], dimensions: Sequence[Dimension]
+        self, factors: Sequence[PlacedFactor], dimensions: Sequence[Dimension]
     ) -> tuple[dict[Entry, Real], list[Dimension]]:
         """Standard normal variables have a density that no rotation changes. So only the directions
         in which the factors vary are integrated over.

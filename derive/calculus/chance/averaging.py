@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.chance import slopes  # noqa: F401  (it enters its rules)
-from derive.calculus.chance.entries import Entries
+from derive.calculus.chance.entries import OverEntries
 from derive.calculus.chance.normals import NormalSums, jointly_normal, new_standard_normal
 from derive.calculus.chance.single import TooManyDimensions
 from derive.calculus.chance.terms import standardised, tidied
@@ -112,7 +112,7 @@ class Averager:
     def _starting_with(self, k: int, expr: Expr, chain: Chain, told: list[Stage] | None) -> Expr:
         (var, law), rest = chain[k], chain[:k] + chain[k + 1 :]
         later = {other for other, _ in rest}
-        shares = list(Entries(var, law, self._graph, self._work, later).of(expr))
+        shares = list(OverEntries(var, law, self._graph, self._work, later).of(expr))
         value = tidied(sp.Add(*(share.value for share in shares)))
         if told is not None and (left := _needed(value, rest)):
             told.append((ExpectedValue.of([value], left), "averaging over {}", var))

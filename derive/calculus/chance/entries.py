@@ -14,7 +14,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chance.linearity import Monomial, Spreader, entries_in, partitions
-from derive.calculus.chance.single import Share, Single, TooManyDimensions
+from derive.calculus.chance.single import Contribution, Single, TooManyDimensions
 from derive.calculus.chance.terms import terms_in, tidied
 from derive.calculus.indexing import moved, positions_of, rebound, unused
 from derive.calculus.rewriting import mean_of
@@ -30,7 +30,7 @@ _MOST_ENTRIES = 6  # in one product
 Functions = Sequence[tuple[Expr, Expr]]  # entries, each with a function of it
 
 
-class Entries:
+class OverEntries:
     """The variables in `later` are averaged over after this one."""
 
     def __init__(self, var: Var, law: Law, graph: Graph, work: Work, later: set[Var]) -> None:
@@ -38,15 +38,15 @@ class Entries:
         self._is_vector = isinstance(law, VectorLaw)
         self._stack = var.dimensions[:-1] if self._is_vector else var.dimensions
 
-    def of(self, expr: Expr) -> Iterator[Share]:
+    def of(self, expr: Expr) -> Iterator[Contribution]:
         spreader = Spreader(self._var, self._graph)
         for monomial in spreader.monomials(expr, self._graph.axes(expr)):
             for share in self._of_product(monomial, expr):
                 is_told = share.shown is not None and not self._is_vector
                 shown = monomial.wrapped(share.shown) if is_told else None
-                yield Share(monomial.wrapped(share.value), share.bounds, shown)
+                yield Contribution(monomial.wrapped(share.value), share.bounds, shown)
 
-    def _of_product(self, monomial: Monomial, whole: Expr) -> Iterator[Share]:
+    def _of_product(self, monomial: Monomial, whole: Expr) -> Iterator[Contribution]:
         by_entry: dict[Expr | None, Expr] = {}
         weight = S.One
         for factor in monomial.factors:
@@ -57,26 +57,26 @@ class Entries:
                 by_entry[entry] = by_entry.get(entry, S.One) * factor
         functions = [(entry, f) for entry, f in by_entry.items() if entry is not None]
         if not by_entry:
-            yield Share(weight, (weight,), weight)
+            yield Contribution(weight, (weight,), weight)
         elif None in by_entry and not functions:
             value = weight * self._of_exponential(by_entry[None], whole)
-            yield Share(value, (value,))
+            yield Contribution(value, (value,))
         elif None in by_entry or len(functions) > _MOST_ENTRIES:
             raise TooManyDimensions(self._var)
         else:
             for value, bounds, shown in self._by_cumulants(functions):
-                yield Share(
+                yield Contribution(
                     weight * value, tuple(weight * b for b in bounds), shown and weight * shown
                 )
 
-    def _by_cumulants(self, functions: Functions) -> Iterator[Share]:
+    def _by_cumulants(self, functions: Functions) -> Iterator[Contribution]:
         places = [self._place(entry) for entry, _ in functions]
         if len(set(places)) == 1:
             yield from self._at_one_place(functions)
             return
 
         @functools.cache
-        def moment(block: tuple[int, ...]) -> list[Share]:
+        def moment(block: tuple[int, ...]) -> list[Contribution]:
             return self._at_one_place([functions[k] for k in block])
 
         def cumulant(block: tuple[int, ...]) -> Expr:
@@ -95,12 +95,12 @@ class Entries:
             ties = math.prod(itertools.starmap(nodes.Delta, itertools.chain(*pairs)))
             sizes = ([x for share in moment(block) for x in share.bounds] for block in blocks)
             bounds = tuple(dict.fromkeys(map(math.prod, itertools.product(*sizes))))
-            yield Share(ties * math.prod(map(cumulant, blocks)), bounds)
+            yield Contribution(ties * math.prod(map(cumulant, blocks)), bounds)
 
     def _place(self, entry: Expr) -> tuple[Expr, ...]:
         return positions_of(entry)[: len(self._stack)]
 
-    def _at_one_place(self, functions: Functions) -> list[Share]:
+    def _at_one_place(self, functions: Functions) -> list[Contribution]:
         """As if all stood at the first one's position in the stack."""
         first, law = functions[0][0], self._law
         place = dict(zip(self._stack, self._place(first), strict=True))
@@ -123,7 +123,7 @@ class Entries:
 
     def _of_polynomials(
         self, functions: Functions, law: VectorLaw, read: Reader
-    ) -> Iterator[Share]:
+    ) -> Iterator[Contribution]:
         expansions = []
         for entry, function in functions:
             powers = [(*f.as_base_exp(), w) for f, w in terms_in(function, entry).items()]
@@ -139,7 +139,7 @@ class Entries:
                 count = len(positions) + len(positions) % 2
                 sizes += [law.product_moment(read, [at] * count) for at in dict.fromkeys(positions)]
             value = weight * law.product_moment(read, positions)
-            yield Share(value, tuple(weight * size for size in sizes))
+            yield Contribution(value, tuple(weight * size for size in sizes))
 
     def _of_exponential(self, product: Expr, whole: Expr) -> Expr:
         """That of a sum over independent entries is the product of theirs."""

@@ -32,7 +32,7 @@ class TooManyDimensions(Stuck):
         )
 
 
-class Share(NamedTuple):
+class Contribution(NamedTuple):
     """One term of an expectation. For Fubini's theorem, each `bound` must have one in turn."""
 
     value: Expr
@@ -47,13 +47,13 @@ class Single:
         self._entry, self._law, self._graph, self._work = entry, law, graph, work
         self._later = later
 
-    def of(self, expr: Expr) -> list[Share]:
+    def of(self, expr: Expr) -> list[Contribution]:
         entry, law = self._entry, self._law
         if isinstance(law, Categorical):
             return [self._over_positions(expr, law)]
         if law.is_discrete and law.support[1] == 1:
             terms = (law.density(k) * expr.xreplace({entry: k}) for k in (S.Zero, S.One))
-            return [Share(term, (term,)) for term in terms]
+            return [Contribution(term, (term,)) for term in terms]
         if (closed := self._closed(expr)) is not None:
             return closed
         weight, function = expr.as_independent(entry, as_Add=False)
@@ -61,15 +61,17 @@ class Single:
             return [share for term in function.args for share in self.of(weight * term)]
         return [self._left_as_it_is(weight, function)]
 
-    def _over_positions(self, expr: Expr, law: Categorical) -> Share:
+    def _over_positions(self, expr: Expr, law: Categorical) -> Contribution:
         symbols = sp.Tuple(expr, self._entry).atoms(Var)
         taken = {axis for x in symbols for axis in x.axes} - {law.axis} | self._graph.axes(expr)
         index = unused(law.axis, taken | {x.range.axis for x in symbols if isinstance(x, Size)})
         mass = moved(law.args[0], {law.axis: index.position}, self._graph)
         term = mass * expr.xreplace({self._entry: index.position})
-        return Share(index.whole.size * mean_of(term, index.whole.marker, self._graph), (term,))
+        return Contribution(
+            index.whole.size * mean_of(term, index.whole.marker, self._graph), (term,)
+        )
 
-    def _closed(self, expr: Expr) -> list[Share] | None:
+    def _closed(self, expr: Expr) -> list[Contribution] | None:
         z, value, law = standardised(self._law, expr)
         trial, shares, needs = Work(), [], list[Expr]()
         signs = _KnowingParameters(trial, self._law)
@@ -84,9 +86,12 @@ class Single:
                 weight * Expectation(function.xreplace({z: x}), x, law) if function != 1 else weight
             )
             share, sizes = signs.plain(weight * found), self._sizes(function, found, z, law)
-            shares.append(Share(share, tuple(weight * size for size in sizes), shown))
+            shares.append(Contribution(share, tuple(weight * size for size in sizes), shown))
         if (centred := _about_the_mean(body, z, values)) is not None:
-            shares = [Share(centred, (), S.Zero), *(x._replace(value=S.Zero) for x in shares)]
+            shares = [
+                Contribution(centred, (), S.Zero),
+                *(x._replace(value=S.Zero) for x in shares),
+            ]
         for need in dict.fromkeys(needs):
             require_positive(need, trial)
         self._work.obligations += trial.obligations
@@ -121,7 +126,7 @@ class Single:
             square = Single(z, law, self._graph, self._work, set()).of(function**2)
             yield from (S.One, *(share.value for share in square))
 
-    def _left_as_it_is(self, weight: Expr, function: Expr) -> Share:
+    def _left_as_it_is(self, weight: Expr, function: Expr) -> Contribution:
         entry, law = self._entry, self._law
         if any(node.has(entry) for node in function.atoms(Expectation)):
             inner = (node.variable for node in sp.ordered(function.atoms(Expectation)))
@@ -132,7 +137,7 @@ class Single:
         x = entry if _is_local(entry) else stand_in(entry, law)
         node = Expectation(function.xreplace({entry: x}), x, law)
         is_fixed = self._later.isdisjoint(self._graph.reach(node))
-        return Share(weight * node, (weight if is_fixed else weight * node,), weight * node)
+        return Contribution(weight * node, (weight if is_fixed else weight * node,), weight * node)
 
 
 def _is_local(entry: Expr) -> bool:
