@@ -13,7 +13,7 @@ from derive.calculus.work import Work
 from derive.core.entries import Claim, Equation
 from derive.core.nodes import Reduction
 from derive.core.policy import Policy
-from derive.core.symbols import Quantity
+from derive.core.symbols import Auxiliary, Quantity
 from derive.verify.evidence import Status
 from derive.verify.proof import proves
 from derive.verify.verifier import Verifier
@@ -51,7 +51,7 @@ class Prover:
         return found
 
     def _footing(self, equation: Equation) -> Footing:
-        if isinstance(equation, DocumentQuantity):
+        if isinstance(equation, DocumentQuantity | Auxiliary):
             return self.footing(equation.definition)
         if equation not in self._footings:
             work = self.calculator.work(equation)
