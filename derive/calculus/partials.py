@@ -91,7 +91,7 @@ class Partials:
         differential = self.of(formula)
         if not formula.is_Function:
             return differential
-        own = {formula: quantity}
+        own: dict[Expr, Expr] = {formula: quantity}
         if isinstance(formula, sigmoid) and getattr(quantity, "alias", None):  # a gate of a step
             own[sigmoid(-formula.args[0])] = 1 - quantity
         return {port: weight.xreplace(own) for port, weight in differential.items()}
