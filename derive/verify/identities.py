@@ -60,7 +60,7 @@ class Identities:
 
     def _recurred(self, record: Function, args: list[Poly]) -> Poly | None:
         """Through the two orders whose constant terms lie in [0, 2)."""
-        offset = args[0].get((), 0)
+        offset = Fraction(args[0].get((), 0))
         if record.recurrence is None or 0 <= offset < 2 or abs(offset) > _MOST_STEPS:
             return None
         if not self._is_positive(args[-1]):

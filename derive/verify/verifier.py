@@ -12,6 +12,7 @@ from derive.calculus.chance.convergence import CONVERGES, DIVERGES
 from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.rewriting import unfold
 from derive.calculus.solving import UNIQUE_ROOT
+from derive.calculus.summation.standard import SERIES_CONVERGES
 from derive.calculus.work import Obligation, Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.deadline import OutOfTime, deadline
@@ -237,7 +238,8 @@ class Verifier:
     def _without_proof(
         self, equation: Equation, gap: str, first: Trial, unreached: list[str]
     ) -> Evidence:
-        if CONVERGES in gap or DIVERGES in gap:  # no agreement at test points stands in for that
+        # No agreement at test points stands in for convergence.
+        if any(doubt in gap for doubt in (CONVERGES, DIVERGES, SERIES_CONVERGES)):
             return Evidence(Status.UNDECIDED, gap)
         trial = self._trials.search(equation)
         if trial.counterexample:

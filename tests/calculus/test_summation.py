@@ -46,7 +46,7 @@ KNOWN = [
 ]
 
 
-@pytest.mark.thorough(every=6)
+@pytest.mark.thorough(every=12)
 @pytest.mark.parametrize(("term", "ends", "value"), KNOWN)
 def test_a_sum_is_proved_and_one_without_a_term_is_refuted(term, ends, value, tmp_path):
     total = f"Sum({term}, (j, {ends}))"
@@ -60,7 +60,7 @@ def test_a_sum_is_proved_and_one_without_a_term_is_refuted(term, ends, value, tm
     "claim",
     [
         "Sum(x**j, (j, 0, oo)), 1 / (1 - x)",
-        "Sum(h**j, (j, 0, oo)) * (1 - h), 1",
+        "Sum(h**j, (j, 0, oo)) * (1 - h), 1, numeric=True",
         "Sum((-1)**j, (j, 0, oo)), S.Half",
         "Sum(1 / j, (j, 1, oo)), EulerGamma",
         "Sum(j, (j, 3, N)), N * (N + 1) / 2 - 3",

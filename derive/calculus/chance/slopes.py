@@ -9,7 +9,7 @@ from derive.core.errors import DerivationError
 
 UNDER_EXPECTATION = "differentiation under the expectation"
 
-RULES.refuse(Statistic, because="{} cannot be differentiated until it is worked out")
+RULES.refuse(Statistic, because="{} cannot be differentiated until it is an expectation")
 
 
 @RULES.rule(Expectation)

@@ -230,7 +230,7 @@ class _Summer:
             weight *= kernel.falling ** (self.high - last)
             if self.signs(sp.expand(last - origin), False) not in (0, 1):
                 raise NoClosedForm
-        shape = standard.Shape(
+        shape = standard.SeriesTerm(
             kernel.rising,
             kernel.falling,
             sp.expand(last - origin),
@@ -243,7 +243,7 @@ class _Summer:
         series = (standard.INFINITE if last == sp.oo else standard.FINITE).get(shape.counts)
         if series is None or sum(shape.counts) != len(kernel.above) + len(below):
             raise NoClosedForm
-        known, value, names = -outside, -outside, []
+        known, value, names = -outside, -outside, list[str]()
         for k, difference in enumerate(self._differences(polynomial)):
             if (share := sp.factor(self.at(difference, origin) / sp.factorial(k))) != 0:
                 if (moment := series(shape, k, self.i, self.signs)) is None:

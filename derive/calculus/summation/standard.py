@@ -13,8 +13,10 @@ from sympy import Expr, S, binomial, factorial, gamma
 from derive.calculus.signs import Signs
 from derive.core.variable import is_whole
 
+SERIES_CONVERGES = "the series converges"
 
-class Shape(NamedTuple):
+
+class SeriesTerm(NamedTuple):
     """The term z**i * w**(n - i) / i!, with gamma(a + i) for each a in `above`, and so on."""
 
     z: Expr
@@ -44,12 +46,12 @@ def _falling(x: Expr, k: int) -> Expr:
     return sp.Mul(*(x - m for m in range(k)))
 
 
-def _exponential(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _exponential(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     z = shape.z
     return Moment("the exponential series", z**k, z**i / factorial(i), sp.oo, sp.exp(z))
 
 
-def _negative_binomial(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _negative_binomial(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     z, a = shape.z, shape.above[0] + k
     require_convergence(z, signs)
     name = "the geometric series" if a == 1 else "the negative binomial series"
@@ -57,7 +59,7 @@ def _negative_binomial(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | 
     return Moment(name, gamma(a) * z**k, ways * z**i, sp.oo, (1 - z) ** -a)
 
 
-def _newtons(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _newtons(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     z, a = shape.z, shape.below_falling[0] - 1
     if signs(a + 1) != 1:
         return None
@@ -68,7 +70,7 @@ def _newtons(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
     return Moment("the binomial series", weight, term, last, (1 + z) ** (a - k))
 
 
-def _bessels(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _bessels(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     z, order = shape.z, shape.below[0] + k - 1
     if signs(z) != 1 or signs(order + 1) != 1:
         return None
@@ -77,7 +79,7 @@ def _bessels(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
     return Moment("the series of Bessel's function", z**k, term, sp.oo, value)
 
 
-def _binomial_theorem(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _binomial_theorem(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     z, w, n = shape[:3]
     weight, term = _falling(n, k) / gamma(n + 1) * z**k, binomial(n - k, i) * z**i
     base = sp.expand(z + w)
@@ -85,7 +87,7 @@ def _binomial_theorem(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | N
     return Moment("the binomial theorem", weight, term * w ** (n - k - i), n - k, power)
 
 
-def _beta_binomial(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _beta_binomial(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     n, (a,), b = shape.n, shape.above, sp.expand(shape.above_falling[0] - shape.n)
     if shape.z != shape.w or signs(b) != 1:
         return None
@@ -96,7 +98,7 @@ def _beta_binomial(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None
     )
 
 
-def _hypergeometric(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | None:
+def _hypergeometric(shape: SeriesTerm, k: int, i: Expr, signs: Signs) -> Moment | None:
     n, (c,), falling = shape.n, shape.below, list(shape.below_falling)
     falling.remove(n + 1)
     a, b = falling[0] - 1, sp.expand(c + n - 1)
@@ -110,11 +112,11 @@ def _hypergeometric(shape: Shape, k: int, i: Expr, signs: Signs) -> Moment | Non
 def require_convergence(ratio: Expr, signs: Signs) -> None:
     for side, relation in ((1, "<"), (-1, ">")):
         if not (ratio.is_nonnegative and side < 0):
-            reason = f"{ratio} {relation} {side}, so that the series converges"
+            reason = f"{ratio} {relation} {side}, so that {SERIES_CONVERGES}"
             signs.work.require(reason, ratio, S(side), relation)
 
 
-Series = Callable[[Shape, int, Expr, Signs], Moment | None]
+Series = Callable[[SeriesTerm, int, Expr, Signs], Moment | None]
 
 # By the shape's counts. In a finite one, a gamma below is (n - i)!, which ends the sum.
 INFINITE: dict[tuple[int, ...], Series] = {
