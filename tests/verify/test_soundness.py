@@ -33,7 +33,10 @@ FALSE = {
     "a name that a step rewrote away": (
         "v = d.let('v', k**2 + 1)\nd.diff('f', d.let('z', 2 * v, by=[2 * k**2 + 2]), v)"
     ),
-    "a jump inside an integral": "d.diff('f', Integral(Heaviside(k - x), (x, 5, 10)), k)",
+    "a jump inside an integral, left out": (
+        "d.claim('f', partial(Integral(Heaviside(k - x), (x, 5, 10)), k), 0)"
+    ),
+    "endless jumps inside an integral": "d.diff('f', Integral(floor(k - x), (x, 5, 10)), k)",
     "a condition that at() would lose": (
         "m = d.let('m', batch.mean(s) + 5, domain=Interval.open(0, oo))\n"
         "d.export('f', [s], [d.let('f', d.let('size', Abs(m)).at({s: -s}))])"

@@ -190,6 +190,6 @@ def _beside(jump: Expr, switch: Expr) -> Expr:
 
 
 def _between(low: Expr, place: Expr, high: Expr) -> Any:
-    if low == sp.oo or high == -sp.oo:
+    if low == sp.oo or high == -sp.oo or (high - low).is_negative:
         return sp.false
     return sp.And(low == -sp.oo or place - low > 0, high == sp.oo or high - place > 0)
