@@ -1584,7 +1584,7 @@ def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int
     first: dict[str, tuple[str, int]] = {}
     for own, x in zip(formula.inputs, arguments, strict=True):
         if own.samples is not None:
-            _require(bool(x.isfinite().all()), f"{own.name} must be finite", "NaN or infinity")
+            _require(bool((x < math.inf).all()), f"{own.name} must be finite", "NaN or infinity")
             batch, length = own.axes[own.samples], x.shape[own.samples]
             name, rows = first.setdefault(batch, (own.name, length))
             if rows != length:

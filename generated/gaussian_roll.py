@@ -10,7 +10,8 @@ import math
 import numbers
 from collections.abc import Callable
 from decimal import Decimal
-from functools import cache, reduce
+from functools import cache, partial, reduce
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple, TypeAlias
 
@@ -567,8 +568,20 @@ def partial_aoc_loss(
     u_high = -_Phi_inv(fpr_min)
     a = _gap(class0, class1) / sigma1
     b = sigma0 / sigma1
-    band = _bivariate(a, b, u_low, u_high)
-    partial_aoc = band / _Phi_between(u_low, u_high, u_high - u_low)
+
+    def integrand(anchor: Any, offset: Any, a: Any, b: Any) -> Any:
+        point = anchor + offset
+        at_anchor = a + anchor * b
+        level = _log_Phi(at_anchor + offset * b) - point**2 / 2
+        term = 1
+        return level, term
+
+    height, integral = _integrals(integrand, (a, b), (u_low, u_high), (0, 1, -a / b, 1 / b))
+    partial_aoc = (
+        _weighted(np.exp(height), integral)
+        / math.sqrt(2 * math.pi)
+        / _Phi_between(u_low, u_high, u_high - u_low)
+    )
     return _scalar(partial_aoc)
 
 
@@ -612,8 +625,6 @@ def partial_aoc_loss_and_grad(
     mass = _Phi_between(u_low, u_high, difference)
     a = _gap(class0, class1) / sigma1
     b = sigma0 / sigma1
-    band = _bivariate(a, b, u_low, u_high)
-    partial_aoc = band / mass
     c = _hypot(1, b)
     z = a / c
     density = _phi(z, sigma1)
@@ -640,6 +651,16 @@ def partial_aoc_loss_and_grad(
         (-mass_scale, b * phibetween * sigma1_free / c - a * mass_scale * sigma1_free / c**2),
     )
     grad = _by_class(scores, piece0, piece1)
+
+    def integrand(anchor: Any, offset: Any, a: Any, b: Any) -> Any:
+        point = anchor + offset
+        at_anchor = a + anchor * b
+        level = _log_Phi(at_anchor + offset * b) - point**2 / 2
+        term = 1
+        return level, term
+
+    height, integral = _integrals(integrand, (a, b), (u_low, u_high), (0, 1, -a / b, 1 / b))
+    partial_aoc = _weighted(np.exp(height), integral) / mass / math.sqrt(2 * math.pi)
     return _scalar(partial_aoc), grad
 
 
@@ -969,18 +990,33 @@ def aoc_objective(*, sigma_floor: float = 1.0) -> _Objective:
 
 Array: TypeAlias = NDArray[Any]
 _ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_2PI = math.sqrt(2 * math.pi)
-# Panel edges around each feature of the integrand, in units of that feature's width.
-_RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
-_PANEL_NODES = 12
+_NODES_AT_ONCE = 2**15
+_SETTLED = 0.0
+_GOING = 1.0
+_GIVEN_UP = -1.0
+_Integrand = Callable[..., Any]
 # Below this z, Phi is computed from its continued fraction, which needs these many terms there.
 _FAR = -3.0
 _FRACTION_TERMS = 64
 _NARROW_NODES = 12
+# On each piece between two landmarks. The greatest reach comes within 1e-150 of its ends.
+_PIECE_NODES = 48
+_PIECE_HALVINGS = 9
+_LEAST_REACH = 3.5
+_GREATEST_REACH = 5.84
+_PIECE_TOLERANCE = 5e-11
+# The search for a peak narrows its span eightfold in each round.
+_ZOOM_NODES = 17
+_ZOOMS = 18
+# Beyond this, the rounding of its logarithm leaves a weight fewer than nine digits.
+_LARGEST_LEVEL = 2e6
+# A logarithm of a weight that stands for 0, and an error that underflow explains.
+_NO_WEIGHT = -1e300
+_UNDERFLOW = 1e-300
 # The functions that array libraries have in common, under NumPy's names.
 _xp: Any = np
 # Entries per block: few enough that a block and its temporaries stay in the cache.
@@ -1004,6 +1040,10 @@ _CHUNK = 2**13
 _FLATTEST = 1e-16
 # An argument of the loss may be called dict.
 _named = dict
+_UNDEFINED = (
+    "an integral or a series cannot be found to nine digits for this input, "
+    "or the formula is undefined there, or leaves the range of floats on the way"
+)
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -1210,6 +1250,10 @@ def _hypot(*legs: Any) -> Any:
     return reduce(_xp.hypot, map(_floats, legs))
 
 
+def _common_shape(*args: Any) -> Any:
+    return _xp.broadcast_shapes(*(getattr(x, "shape", ()) for x in args))
+
+
 def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any:
     """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
     for k in range(count, 0, -1):
@@ -1223,31 +1267,248 @@ def _gauss_rule(count: int) -> tuple[Any, Any]:
     return (1 + nodes) / 2, weights / 2
 
 
-def _bivariate(a: Any, b: Any, start: Any, end: Any) -> Any:
-    """The integral of Phi(a + b u) phi(u) from start to end.
+def _counted(count: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
+    """Replaces `state` by step(k, state), for k from 0 up to `count`."""
+    for k in range(count):
+        state = step(k, state)
+    return state
 
-    Closed forms in Owen's T cancel in the tails. This sums positive terms, on Gauss-Legendre
-    panels that close in on the joint peak, on the step of Phi and on the mass of phi.
+
+def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *columns: Any) -> Any:
+    """`state`, with step(state, *columns) for the entries of `mask`. Each takes so many nodes."""
+    if mask.any():
+        chosen, count = _counting(len(mask))[mask], max(1, _NODES_AT_ONCE // nodes)
+        for start in range(0, len(chosen), count):
+            own = slice(start, start + count)
+            own = own if len(chosen) == len(mask) else chosen[own]
+            state[:, own] = step(*_some_entries((state, *columns), own))
+    return state
+
+
+def _runs_at_once(runs: Any, nodes: int) -> int:
+    """A power of 2, as `runs` is. A traced loop takes one at a time."""
+    return (
+        min(runs, 2 ** (_NODES_AT_ONCE // 8 // nodes).bit_length()) if isinstance(runs, int) else 1
+    )
+
+
+def _some_entries(columns: Any, chosen: Any) -> Any:
+    if isinstance(columns, tuple):
+        return tuple(_some_entries(x, chosen) for x in columns)
+    return columns[..., chosen] if columns.ndim else columns
+
+
+def _as_columns(*groups: Any) -> tuple[Any, Any]:
+    """The shape that the groups' arrays have in common, and each of those with one dimension."""
+    shape = _common_shape(*(x for group in groups for x in group))
+
+    def flat(x: Any) -> Any:
+        return _xp.broadcast_to(x, shape).reshape(-1) if x.ndim else x
+
+    return shape, tuple(tuple(flat(_floats(x)) for x in group) for group in groups)
+
+
+def _row_by_row(like: Any, *rows: Any) -> Any:
+    """Numbers or rows, in one array with as many columns as `like`."""
+    zeros = 0.0 * _floats(_counting(like.shape[-1]))
+    return _xp.stack([zeros + row for row in rows])
+
+
+def _blank_tally(integrand: Callable[..., Any], arguments: Any, shape: Any) -> Any:
+    """One in which no entry is settled."""
+    count = len(integrand(_floats(1), _floats(0), *_some_entries(arguments, slice(1)))) - 1
+    rows = _GIVEN_UP, _NO_WEIGHT, _NO_WEIGHT, *[0.0] * (2 * count)
+    return _row_by_row(_counting(math.prod(shape)), *rows)
+
+
+def _emptied(tally: Any, unit: Any) -> Any:
+    return _row_by_row(tally, _GOING, unit, _NO_WEIGHT, *[0.0] * (len(tally) - 3))
+
+
+def _with_status(tally: Any, status: Any) -> Any:
+    return _xp.concatenate([status[None], tally[1:]])
+
+
+def _added(tally: Any, unit: Any, doubt: Any, sums: Any, masses: Any, share: Any) -> Any:
+    """With a share of more sums, which are in a unit no smaller than the tally's."""
+    totals = tally[3:] * _xp.exp(tally[1] - unit) + share * _row_by_row(tally, *sums, *masses)
+    return _xp.concatenate([_row_by_row(tally, _GOING, unit, _xp.maximum(tally[2], doubt)), totals])
+
+
+def _halves(totals: Any) -> tuple[Any, Any]:
+    return totals[: len(totals) // 2], totals[len(totals) // 2 :]
+
+
+def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
+    has_hope = (_halves(totals)[1].sum(0) < math.inf) & (
+        (abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT)
+    )
+    status = _where(has_hope, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
+    return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
+
+
+def _if_inside(tally: Any, outside: Any, floor: float) -> Any:
+    """It goes on only if the tally of some nodes at the edges is negligible."""
+    masses = _halves(tally[3:])[1] * _xp.exp(tally[1] - outside[1])
+    is_inside = (_halves(outside[3:])[1] < 1e-9 * masses + floor).all(0)
+    return _with_status(tally, _where(is_inside, _GOING, _GIVEN_UP))
+
+
+def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *given: Any) -> Any:
+    """The trapezoid rule on (-1, 1), with the midpoints of its grid of nodes * 2**k put in.
+
+    add(count, tally, first, step, *columns) adds a run of nodes.
+    `finest` is the step that an entry needs.
     """
-    a, b, start, end, rungs = map(_floats, (a, b, start, end, _RUNGS))
-    low, high = (_xp.clip(pick(start, end), -40, 40) for pick in (_xp.minimum, _xp.maximum))
-    c = _xp.hypot(_floats(1), b)
-    step = _where(b == 0, 0.0, -a / b)
-    edges = [_xp.stack([low, high])]
-    for centre, width in ((-(a / c) * (b / c), 1 / c), (step, 1 / c), (_floats(0), 1.0)):
-        inside = _xp.clip(centre, low, high)
-        edges.append(inside + rungs * width / (1 + abs(inside - centre) / width))
-    beyond = _xp.clip(step, low, high)
-    edges.append(beyond + rungs / (1 + abs(beyond)))
-    cuts = _xp.clip(_xp.concatenate(edges), low, high)
-    cuts = cuts[_xp.argsort(cuts)]
-    widths = cuts[1:] - cuts[:-1]
+    (old, finest, *columns), step = given, 2 / (nodes * _floats(2**k))
 
-    def integrand(u: Any, left: Any, width: Any) -> Any:
-        return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+    together = _runs_at_once(2**k, nodes * old.shape[1])
 
-    panels = _gauss(integrand, _PANEL_NODES, cuts[:-1], widths)
-    return _where(start > end, -1.0, 1.0) * (widths * panels).sum()
+    def run(j: Any, tally: Any) -> Any:
+        return add(together * nodes, tally, step * (j * together * nodes + 0.5) - 1, step, *columns)
+
+    new = _counted(2**k // together, run, _emptied(old, old[1]))
+    before = old[3:] * _xp.exp(old[1] - new[1])
+    totals = (before + new[3:]) / 2
+    agree = abs(_halves(before - new[3:])[0]) <= tolerance * _halves(totals)[1] + _UNDERFLOW
+    is_resolved = (step / 2 <= finest) & ((new[2] == _NO_WEIGHT) | (new[2] < new[1] - 30))
+    return _judged(new[1], totals, agree.all(0) & is_resolved)
+
+
+def _refined(tally: Any, rounds: int, nodes: int, step: Callable[..., Any], *columns: Any) -> Any:
+    """step(k, tally, *columns) is round k, for the entries that are still going."""
+
+    def one_round(k: Any, tally: Any) -> Any:
+        return _updated(tally, tally[0] == _GOING, nodes, partial(step, k), *columns)
+
+    return _counted(rounds, one_round, tally)
+
+
+def _tallied(tally: Any, shape: Any, sign: Any = 1.0) -> tuple[Any, ...]:
+    """The log of the unit, and each sum in it. One that is not settled is NaN."""
+    sums = _where(tally[0] == _SETTLED, sign * _halves(tally[3:])[0], math.nan)
+    unit = _where(tally[1] == _NO_WEIGHT, 0.0, tally[1])
+    return tuple(x.reshape(shape)[()] for x in (unit, *sums))
+
+
+def _grid(first: Any, step: Any, count: int) -> Any:
+    return first + step * _floats(_counting(count))[:, None]
+
+
+def _unit_for(tally: Any, levels: Any) -> Any:
+    return _xp.maximum(tally[1], _xp.amax(levels, 0))
+
+
+def _at_nodes(integrand: _Integrand, anchor: Any, offset: Any, stretch: Any, arguments: Any) -> Any:
+    """The logs of the nodes' weights, and the functions there."""
+    level, *values = map(_floats, integrand(anchor, offset, *arguments))
+    return _node_level(level, stretch, sum(map(abs, values)), anchor, offset), values
+
+
+def _with_sizes(levels: Any, values: Any) -> Any:
+    return _peak_level(levels, sum(map(abs, values)))
+
+
+def _pieces(like: Any, t: Any, peak: Any, scale: Any, cuts: Any) -> Any:
+    """The nodes at t on each piece, which is the second dimension. `cuts` has the ends first."""
+    (low, high), inner = cuts[:2], [*cuts[2:], peak]
+    for last in range(1, len(inner)):
+        for k in range(last, 0, -1):
+            inner[k - 1 : k + 1] = (
+                pick(*inner[k - 1 : k + 1]) for pick in (_xp.minimum, _xp.maximum)
+            )
+    lower, upper = zip(*pairwise((low, *inner, high)), strict=True)
+    return _piece_node(t[:, None], _row_by_row(like, *lower), _row_by_row(like, *upper), scale)
+
+
+def _highest(levels: Any, *arrays: Any) -> list[Any]:
+    """Each entry's highest level, and what the arrays hold at that node."""
+    count, known = levels.shape[-1], _where(levels == levels, levels, -math.inf)
+    node = known.reshape(-1, count).argmax(0), _counting(count)
+    return [_xp.broadcast_to(x, levels.shape).reshape(-1, count)[node] for x in (known, *arrays)]
+
+
+def _terms_of(levels: Any, unit: Any, values: Any) -> list[Any]:
+    weights = _xp.exp(levels - unit)
+    return [_weighted(weights, value) for value in values]
+
+
+def _scouted(integrand: _Integrand, layout: Any, cuts: Any, arguments: Any) -> Any:
+    """From a coarse grid, a better layout: a cut at the peak, a scale, and the grid's reach."""
+    step = 2 * _GREATEST_REACH / (_PIECE_NODES - 1)
+    t = _grid(-_GREATEST_REACH, step, _PIECE_NODES)
+    anchors, offsets, stretch = _pieces(layout, t, layout[0], layout[1], cuts)
+    levels, values = _at_nodes(integrand, anchors, offsets, stretch, arguments)
+    spacing = 2 * step * _xp.cosh(t[:, None])  # of the logs of the offsets
+    top, anchor, offset, span = _highest(_with_sizes(levels, values), anchors, offsets, spacing)
+    reach = _floats(_LEAST_REACH)
+    for terms in _terms_of(levels + spacing, _highest(levels)[0], values):
+        least = 1e-14 * _highest(abs(terms) * _xp.exp(-spacing))[0]
+        far = _highest(_where(abs(terms) > least, abs(t[:, None]) + step, 0.0))[0]
+        reach = _xp.maximum(reach, _xp.minimum(far, _floats(_GREATEST_REACH)))
+
+    def zoom(k: Any, best: Any, anchor: Any, arguments: Any) -> Any:
+        offsets = best[1] * _xp.exp(best[2] * _grid(-1.0, 2 / (_ZOOM_NODES - 1), _ZOOM_NODES))
+        stretch = _xp.log(abs(offsets))
+        levels = _with_sizes(*_at_nodes(integrand, anchor, offsets, stretch, arguments))
+        highest, offset = _highest(levels, offsets)
+        is_sharp = highest + _highest(-levels)[0] > 8
+        return _row_by_row(best, _where(is_sharp, _GOING, _SETTLED), offset, best[2] / 8)
+
+    best = _row_by_row(layout, _where(top > -math.inf, _GOING, _GIVEN_UP), offset, span)
+    status, offset, _ = _refined(best, _ZOOMS, _ZOOM_NODES, zoom, anchor, arguments)
+    peak = _within_range(anchor + offset, anchor, *cuts[:2])
+    return _where(status == _GIVEN_UP, layout, _row_by_row(layout, peak, abs(offset), reach))
+
+
+def _add_on_pieces(
+    integrand: _Integrand, count: int, tally: Any, first: Any, step: Any, *columns: Any
+) -> Any:
+    """One more node on each side shows whether a peak hides beside the outermost."""
+    (peak, scale, reach), cuts, arguments = columns
+    t = reach * _grid(first - step, step, count + 2)
+    anchors, offsets, stretch = _pieces(tally, t, peak, scale, cuts)
+    levels, values = _at_nodes(integrand, anchors, offsets, stretch, arguments)
+    doubt = _highest(_hidden_peak(levels[:-2], levels[1:-1], levels[2:]))[0]
+    unit = _unit_for(tally, _xp.amax(levels[1:-1], 0))
+    terms = [x[1:-1].reshape(-1, len(unit)) for x in _terms_of(levels, unit, values)]
+    sums, masses = [x.sum(0) for x in terms], [abs(x).sum(0) for x in terms]
+    return _added(tally, unit, doubt, sums, masses, step * reach)
+
+
+def _by_pieces(integrand: _Integrand, tally: Any, arguments: Any, ends: Any, marks: Any) -> Any:
+    """The double exponential rule, between each two of the ends, the landmarks and the peak."""
+    low, high, is_left = _xp.minimum(*ends), _xp.maximum(*ends), tally[0] != _SETTLED
+    centre = _where(abs(marks[0]) < math.inf, marks[0], 0.0)
+    cuts = low, high, *(_within_range(place, centre, low, high) for place in marks[::2])
+    scale = _where((marks[1] > 0) & (marks[1] < math.inf), marks[1], 1.0)
+    nodes = _PIECE_NODES * len(cuts)
+
+    def scout(k: Any, layout: Any) -> Any:
+        return _updated(layout, is_left, nodes, partial(_scouted, integrand), cuts, arguments)
+
+    add = partial(_add_on_pieces, integrand)
+    columns = _counted(2, scout, _row_by_row(tally, cuts[2], scale, _LEAST_REACH)), cuts, arguments
+
+    def start(tally: Any, *columns: Any) -> Any:
+        tally = add(_PIECE_NODES, _emptied(tally, _NO_WEIGHT), -1.0, 2 / _PIECE_NODES, *columns)
+        outside = add(2, _emptied(tally, tally[1]), -1.0, 2.0, *columns)
+        return _if_inside(tally, outside, _UNDERFLOW)
+
+    tally = _updated(tally, is_left, nodes, start, *columns)
+    halve = partial(_halved, add, _PIECE_NODES, _PIECE_TOLERANCE)
+    return _refined(tally, _PIECE_HALVINGS, nodes, halve, _floats(1), *columns)
+
+
+def _integrals(integrand: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
+    shape, (arguments, ends, marks) = _as_columns(arguments, ends, marks)
+    tally = _by_pieces(integrand, _blank_tally(integrand, arguments, shape), arguments, ends, marks)
+    return _tallied(tally, shape, _where(ends[0] > ends[1], -1.0, 1.0))
+
+
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)
 
 
 def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
@@ -1307,6 +1568,42 @@ def _phi_between(low: Any, high: Any, width: Any) -> Any:
     """phi(high) - phi(low), with `width` as above."""
     growth = -width * (low + width / 2)
     return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
+
+
+def _within_range(place: Any, centre: Any, low: Any, high: Any) -> Any:
+    """A finite cut for a landmark, which is NaN if it does not exist for these arguments."""
+    near = _where(abs(place - centre) < 1e100, place, centre)
+    return _xp.minimum(_xp.maximum(near, low), high)
+
+
+def _piece_node(t: Any, lower: Any, upper: Any, scale: Any) -> tuple[Any, Any, Any]:
+    """The double exponential map: the nearer end, the offset from it, and the log of its slope."""
+    u, is_finite = 2 * _xp.sinh(t), upper - lower < math.inf
+    side = _where((is_finite & (u < 0)) | ((upper == math.inf) & (lower > -math.inf)), 1.0, -1.0)
+    growth = _xp.exp(side * u)
+    share = _where(is_finite, 1 / (1 + growth), 1.0)
+    distance = _where(is_finite, upper - lower, scale) * growth * share
+    stretch = _where(upper > lower, _xp.log(distance * share * (2 * _xp.cosh(t))), -math.inf)
+    return _where(side > 0, lower, upper), side * distance, stretch
+
+
+def _node_level(level: Any, stretch: Any, size: Any, anchor: Any, offset: Any) -> Any:
+    """The log of a node's weight. It has none if it adds nothing, or rounds onto a singularity."""
+    is_spoilt = (level != level) | (level == math.inf) | (size != size) | (size == math.inf)
+    is_void = (size == 0) | (stretch == -math.inf) | (is_spoilt & (anchor + offset == anchor))
+    return _where(is_void, -math.inf, level + stretch)
+
+
+def _peak_level(level: Any, size: Any) -> Any:
+    """The log of what a node adds, for the search. A function that overflows there has no say."""
+    return _where(size < math.inf, level + _xp.log(size), -math.inf)
+
+
+def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
+    """How high the weight may rise between three nodes, if they are too far apart to follow it."""
+    bend = 2 * level - before - after
+    is_sharp = (level >= before) & (level >= after) & (bend > 4) & (bend < math.inf)
+    return _where(is_sharp, level + bend / 2, _NO_WEIGHT)
 
 
 def _accepted(name: str, value: ArrayLike) -> Any:

@@ -1241,11 +1241,27 @@ def _partial_aoc_loss_kernel(
     u_high = -_Phi_inv(fpr_min)
     a = _between_centres(class0, class1) / sigma1
     b = sigma0 / sigma1
-    band = _bivariate(a, b, u_low, u_high)
-    partial_aoc = band / _Phi_between(u_low, u_high, u_high - u_low)
+    found = _integrals(
+        _partial_aoc_loss_integrand1, (a, b), (u_low, u_high), (0.0, 1.0, -a / b, 1 / b)
+    )
+    height = found[0]
+    integral = found[1]
+    partial_aoc = (
+        _weighted(_exp(height), integral)
+        / math.sqrt(2 * math.pi)
+        / _Phi_between(u_low, u_high, u_high - u_low)
+    )
     if math.isnan(partial_aoc):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     return _NO_FAULT, partial_aoc
+
+
+def _partial_aoc_loss_integrand1(anchor: Any, offset: Any, a: Any, b: Any) -> Any:
+    point = anchor + offset
+    at_anchor = a + anchor * b
+    level = _log_Phi(at_anchor + offset * b) - point**2 / 2
+    term = 1.0
+    return np.float64(level), np.float64(term)
 
 
 @np.errstate(all="ignore")
@@ -1380,8 +1396,6 @@ def _partial_aoc_loss_and_grad_kernel(
     mass = _Phi_between(u_low, u_high, difference)
     a = _between_centres(class0, class1) / sigma1
     b = sigma0 / sigma1
-    band = _bivariate(a, b, u_low, u_high)
-    partial_aoc = band / mass
     c = _hypot(1.0, b)
     z = a / c
     density = _phi(z, sigma1)
@@ -1409,9 +1423,23 @@ def _partial_aoc_loss_and_grad_kernel(
     )
     if not _fill_pieces(grad, scores, labels, piece0, piece1):
         return (1.0, 0.0, 0.0, 0.0), 0.0
+    found = _integrals(
+        _partial_aoc_loss_and_grad_integrand1, (a, b), (u_low, u_high), (0.0, 1.0, -a / b, 1 / b)
+    )
+    height = found[0]
+    integral = found[1]
+    partial_aoc = _weighted(_exp(height), integral) / mass / math.sqrt(2 * math.pi)
     if math.isnan(partial_aoc):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     return _NO_FAULT, partial_aoc
+
+
+def _partial_aoc_loss_and_grad_integrand1(anchor: Any, offset: Any, a: Any, b: Any) -> Any:
+    point = anchor + offset
+    at_anchor = a + anchor * b
+    level = _log_Phi(at_anchor + offset * b) - point**2 / 2
+    term = 1.0
+    return np.float64(level), np.float64(term)
 
 
 def roll_loss_hessian_diag(
@@ -2273,18 +2301,28 @@ def aoc_objective(*, sigma_floor: float = 1.0) -> _Objective:
 
 Array: TypeAlias = NDArray[Any]
 _ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
-_UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_2PI = math.sqrt(2 * math.pi)
-# Panel edges around each feature of the integrand, in units of that feature's width.
-_RUNGS = (-45, -32, -21, -13, -9, -6, -4, -2, 0, 2, 4, 6, 9, 13, 21, 32, 45)
-_PANEL_NODES = 12
 # Below this z, Phi is computed from its continued fraction, which needs these many terms there.
 _FAR = -3.0
 _FRACTION_TERMS = 64
 _NARROW_NODES = 12
+# On each piece between two landmarks. The greatest reach comes within 1e-150 of its ends.
+_PIECE_NODES = 48
+_PIECE_HALVINGS = 9
+_LEAST_REACH = 3.5
+_GREATEST_REACH = 5.84
+_PIECE_TOLERANCE = 5e-11
+# The search for a peak narrows its span eightfold in each round.
+_ZOOM_NODES = 17
+_ZOOMS = 18
+# Beyond this, the rounding of its logarithm leaves a weight fewer than nine digits.
+_LARGEST_LEVEL = 2e6
+# A logarithm of a weight that stands for 0, and an error that underflow explains.
+_NO_WEIGHT = -1e300
+_UNDERFLOW = 1e-300
 # Entries per block: few enough that a block and its temporaries stay in the cache.
 # A place within a block must fit in 16 bits.
 _BLOCK = 2**15
@@ -2326,6 +2364,10 @@ _NO_FAULT = (0.0, 0.0, 0.0, 0.0)
 _FLATTEST = 1e-16
 # An argument of the loss may be called dict.
 _named = dict
+_UNDEFINED = (
+    "an integral or a series cannot be found to nine digits for this input, "
+    "or the formula is undefined there, or leaves the range of floats on the way"
+)
 
 
 def _real_array(name: str, value: ArrayLike) -> Array:
@@ -2465,6 +2507,11 @@ def _gauss_rule(count: int) -> tuple[Any, Any]:
     return (1 + nodes) / 2, weights / 2
 
 
+def _weighted(weight: Any, factor: Any) -> Any:
+    """Their product, where a weight of 0 outweighs even log(0)."""
+    return _where(weight == 0, 0.0, weight * factor)
+
+
 def _phi(z: Any, first: Any = 1.0, second: Any = 1.0) -> Any:
     """The density divided by two numbers, right even where the density alone underflows."""
     root = _xp.exp(-z * z / 4)
@@ -2522,6 +2569,49 @@ def _phi_between(low: Any, high: Any, width: Any) -> Any:
     """phi(high) - phi(low), with `width` as above."""
     growth = -width * (low + width / 2)
     return _where(abs(growth) < 1, _phi(low) * _xp.expm1(growth), _phi(high) - _phi(low))
+
+
+def _graded_node(v: Any, scale: Any, middle: Any, radius: Any) -> tuple[Any, Any]:
+    """Its offset from the anchor, and the slope of the map."""
+    rising = _xp.exp(middle + radius * v) * (scale / 2)
+    falling = scale / 2 * (scale / 2 / rising)
+    return rising - falling, (rising + falling) * radius
+
+
+def _within_range(place: Any, centre: Any, low: Any, high: Any) -> Any:
+    """A finite cut for a landmark, which is NaN if it does not exist for these arguments."""
+    near = _where(abs(place - centre) < 1e100, place, centre)
+    return _xp.minimum(_xp.maximum(near, low), high)
+
+
+def _piece_node(t: Any, lower: Any, upper: Any, scale: Any) -> tuple[Any, Any, Any]:
+    """The double exponential map: the nearer end, the offset from it, and the log of its slope."""
+    u, is_finite = 2 * _xp.sinh(t), upper - lower < math.inf
+    side = _where((is_finite & (u < 0)) | ((upper == math.inf) & (lower > -math.inf)), 1.0, -1.0)
+    growth = _xp.exp(side * u)
+    share = _where(is_finite, 1 / (1 + growth), 1.0)
+    distance = _where(is_finite, upper - lower, scale) * growth * share
+    stretch = _where(upper > lower, _xp.log(distance * share * (2 * _xp.cosh(t))), -math.inf)
+    return _where(side > 0, lower, upper), side * distance, stretch
+
+
+def _node_level(level: Any, stretch: Any, size: Any, anchor: Any, offset: Any) -> Any:
+    """The log of a node's weight. It has none if it adds nothing, or rounds onto a singularity."""
+    is_spoilt = (level != level) | (level == math.inf) | (size != size) | (size == math.inf)
+    is_void = (size == 0) | (stretch == -math.inf) | (is_spoilt & (anchor + offset == anchor))
+    return _where(is_void, -math.inf, level + stretch)
+
+
+def _peak_level(level: Any, size: Any) -> Any:
+    """The log of what a node adds, for the search. A function that overflows there has no say."""
+    return _where(size < math.inf, level + _xp.log(size), -math.inf)
+
+
+def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
+    """How high the weight may rise between three nodes, if they are too far apart to follow it."""
+    bend = 2 * level - before - after
+    is_sharp = (level >= before) & (level >= after) & (bend > 4) & (bend < math.inf)
+    return _where(is_sharp, level + bend / 2, _NO_WEIGHT)
 
 
 def _accepted(name: str, value: ArrayLike) -> Any:
@@ -2674,6 +2764,11 @@ def _routine(function: _Function) -> _Function:
 def _compile_passes(*functions: Any) -> None:
     for function in functions:
         _routine(_fingerprinted(function))
+
+
+def _compile_integrands(*functions: Any) -> None:
+    for function in functions:
+        _inline(_fingerprinted(function))
 
 
 def _compile_special(*functions: Any) -> None:
@@ -3156,26 +3251,6 @@ def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -
     return _is_defined(piece0) and _is_defined(piece1)
 
 
-@_routine
-def _descending(keys: Any) -> Any:
-    """Where the largest key is, then the next, and so on, by merging sorted runs."""
-    size = len(keys)
-    order, spare = np.empty(size, np.int64), np.empty(size, np.int64)
-    for i in range(size):
-        order[i] = i
-    run = 1
-    while run < size:
-        for start in range(0, size, 2 * run):
-            middle, stop = min(start + run, size), min(start + 2 * run, size)
-            left, right = start, middle
-            for i in range(start, stop):
-                ahead = right == stop or (left < middle and keys[order[left]] >= keys[order[right]])
-                spare[i] = order[left if ahead else right]
-                left, right = left + ahead, right + (not ahead)
-        order, spare, run = spare, order, 2 * run
-    return order
-
-
 def _library(**own: Any) -> Any:
     """NumPy's functions, with ours in place of those that would keep a loop from using SIMD."""
     module = types.ModuleType("numpy")
@@ -3268,39 +3343,228 @@ def _Phi_inv(p: float) -> float:
 
 
 @_routine
-def _panel_edges(a: float, b: float, low: float, high: float) -> Any:
-    """They close in on the joint peak, on the step of Phi and on the mass of phi."""
-    c, step = math.hypot(1.0, b), -a / b if b else 0.0
-    beyond = min(max(step, low), high)
-    centres, widths = (-(a / c) * (b / c), step, 0.0, beyond), (1 / c, 1 / c, 1.0, 1.0)
-    edges = np.empty(4 * len(_RUNGS) + 2)
-    edges[-2], edges[-1] = low, high
-    for k in range(4):
-        inside = min(max(centres[k], low), high)
-        distance = abs(inside - centres[k]) / widths[k] if k < 3 else abs(beyond)
-        for j in range(len(_RUNGS)):
-            edge = inside + _RUNGS[j] * widths[k] / (1 + distance)
-            edges[k * len(_RUNGS) + j] = min(max(edge, low), high)
-    return edges
-
-
-@_inline
-def _on_panel(u: float, a: float, b: float, left: float, width: float) -> float:
-    return _Phi(a + b * (left + u * width)) * _phi(left + u * width)
+def _workspace(integrand: Any, arguments: Any) -> Any:
+    """The work, and two tallies."""
+    count = len(integrand(1.0, 0.0, *arguments)) - 1
+    return np.empty((3 + count, _PIECE_NODES + 2)), np.empty((2, 2 + 2 * count))
 
 
 @_routine
-def _bivariate(a: float, b: float, low: float, high: float) -> Any:
-    """The integral of Phi(a + b u) phi(u) from low to high, as a sum of positive terms."""
-    start, stop = np.float64(low), np.float64(high)
-    sign, start, stop = (-1.0, stop, start) if start > stop else (1.0, start, stop)
-    edges = _panel_edges(np.float64(a), np.float64(b), max(start, -40.0), min(stop, 40.0))
-    order, total = _descending(edges), 0.0
-    for k in range(1, len(order)):
-        left, width = edges[order[k]], edges[order[k - 1]] - edges[order[k]]
-        if width:
-            total += width * _gauss(_on_panel, _PANEL_NODES, a, b, left, width)
-    return sign * total
+def _clear(tally: Any, unit: float) -> None:
+    for k in range(len(tally)):
+        tally[k] = 0.0
+    tally[0], tally[1] = unit, _NO_WEIGHT
+
+
+@_routine
+def _evaluate_nodes(integrand: Any, arguments: Any, work: Any, count: int) -> None:
+    """Each node's weight starts as that of the rule."""
+    for i in range(count):
+        found, size = integrand(work[0, i], work[1, i], *arguments), 0.0
+        for k in range(1, len(found)):
+            work[2 + k, i] = found[k]
+            size += abs(found[k])
+        work[2, i] = _node_level(found[0], work[2, i], size, work[0, i], work[1, i])
+
+
+@_routine
+def _rescale(tally: Any, unit: float) -> None:
+    if unit != tally[0]:
+        factor, tally[0] = _exp(tally[0] - unit), unit
+        for k in range(2, len(tally)):
+            tally[k] *= factor
+
+
+@_routine
+def _take_in(tally: Any, work: Any, start: int, stop: int, share: float) -> None:
+    unit, count, start = tally[0], len(work) - 3, max(start, 0)
+    for i in range(start, stop):
+        unit = _maximum(unit, work[2, i])
+    _rescale(tally, unit)
+    for i in range(start, stop):
+        work[2, i] = _exp(work[2, i] - unit)
+    for k in range(count):
+        total, mass = 0.0, 0.0
+        for i in range(start, stop):
+            term = _weighted(work[2, i], work[3 + k, i])
+            total, mass = _accumulate(total, term), _accumulate(mass, abs(term))
+        tally[2 + k] += share * total
+        tally[2 + count + k] += share * mass
+
+
+@_routine
+def _lay_piece(work: Any, lower: float, upper: float, scale: float, t: float, step: float) -> None:
+    for i in range(work.shape[1]):
+        work[0, i], work[1, i], work[2, i] = _piece_node(t + i * step, lower, upper, scale)
+
+
+@_routine
+def _add_run(integrand: Any, arguments: Any, work: Any, tally: Any, grid: Any, run: Any) -> None:
+    """A grid is its cuts, a scale, a middle and a reach. With one cut, that is its anchor, and it
+    is graded, or even if it has no reach.
+    """
+    (cuts, scale, middle, reach), (first, step, count) = grid, run
+    if len(cuts) == 1:
+        for i in range(count):
+            work[0, i], work[1, i], work[2, i] = cuts[0], scale * (first + i * step), 0.0
+        for i in range(count if reach else 0):
+            work[1, i], slope = _graded_node(first + i * step, scale, middle, reach)
+            work[2, i] = _log(slope / scale)
+        _evaluate_nodes(integrand, arguments, work, count)
+        _take_in(tally, work, 0, count, step * scale)
+    for piece in range(len(cuts) - 1):
+        if cuts[piece] < cuts[piece + 1]:
+            t = reach * (first - step)
+            _lay_piece(work, cuts[piece], cuts[piece + 1], scale, t, reach * step)
+            _evaluate_nodes(integrand, arguments, work, count + 2)
+            for i in range(count):
+                tally[1] = max(tally[1], _hidden_peak(work[2, i], work[2, i + 1], work[2, i + 2]))
+            _take_in(tally, work, 1, count + 1, step * reach)
+
+
+@_routine
+def _is_negligible(part: Any, whole: Any, share: float, floor: float) -> bool:
+    _rescale(whole, part[0])
+    is_small = True
+    for k in range(len(part) // 2 + 1, len(part)):
+        is_small &= part[k] < share * whole[k] + floor
+    return is_small
+
+
+@_routine
+def _halve(integrand: Any, arguments: Any, work: Any, tallies: Any, grid: Any, rule: Any) -> bool:
+    """Whether the trapezoid rule settles, from the first tally on."""
+    (nodes, halvings, tolerance, finest), old, new = rule, tallies[0], tallies[1]
+    count = len(work) - 3
+    for level in range(halvings):
+        step = 2 / (nodes * 2**level)
+        _clear(new, old[0])
+        for j in range(2**level):
+            run = step * (j * nodes + 0.5) - 1, step, nodes
+            _add_run(integrand, arguments, work, new, grid, run)
+        _rescale(old, new[0])
+        agree = step / 2 <= finest and (new[1] == _NO_WEIGHT or new[1] < new[0] - 30)
+        for k in range(2, 2 + count):
+            mass = old[k + count] = (old[k + count] + new[k + count]) / 2
+            if not (mass < math.inf and (abs(old[0]) < _LARGEST_LEVEL or old[0] == _NO_WEIGHT)):
+                return False
+            agree = agree and abs(old[k] - new[k]) <= tolerance * mass + _UNDERFLOW
+            old[k] = (old[k] + new[k]) / 2
+        if agree:
+            return True
+    return False
+
+
+@_routine
+def _with_size(work: Any, i: int) -> Any:
+    size = 0.0
+    for k in range(3, len(work)):
+        size += abs(work[k, i])
+    return _peak_level(work[2, i], size)
+
+
+@_routine
+def _zoom(
+    integrand: Any, arguments: Any, work: Any, anchor: float, best: float, span: float
+) -> Any:
+    """The offset of a peak, which is within a factor of exp(span) of the best so far."""
+    for _ in range(_ZOOMS):
+        for i in range(_ZOOM_NODES):
+            offset = best * _exp(span * (2 * i / (_ZOOM_NODES - 1) - 1))
+            work[0, i], work[1, i], work[2, i] = anchor, offset, math.log(abs(offset))
+        _evaluate_nodes(integrand, arguments, work, _ZOOM_NODES)
+        highest, lowest, span = -math.inf, math.inf, span / 8
+        for i in range(_ZOOM_NODES):
+            level = _with_size(work, i)
+            lowest = min(lowest, level)
+            if level > highest:
+                highest, best = level, work[1, i]
+        if not highest - lowest > 8:
+            break
+    return best
+
+
+@_routine
+def _scout(integrand: Any, arguments: Any, work: Any, tallies: Any, cuts: Any, scale: float) -> Any:
+    """From a coarse grid: a cut at the peak, a scale, and how far the last scout's mass reaches."""
+    step, count = 2 * _GREATEST_REACH / (_PIECE_NODES - 1), len(work) - 3
+    top, anchor, offset, span, reach = -math.inf, math.nan, scale, 0.0, _LEAST_REACH
+    known, found = tallies[0], tallies[1]
+    _clear(found, _NO_WEIGHT)
+    for piece in range(len(cuts) - 1):
+        _lay_piece(work, cuts[piece], cuts[piece + 1], scale, -_GREATEST_REACH, step)
+        _evaluate_nodes(integrand, arguments, work, _PIECE_NODES)
+        for i in range(_PIECE_NODES):
+            t = abs(i * step - _GREATEST_REACH)
+            spacing = 2 * step * math.cosh(t)  # of the logs of the offsets
+            level = _with_size(work, i)
+            if level > top:
+                top, anchor, offset, span = level, work[0, i], work[1, i], spacing
+            weight = _exp(work[2, i] + spacing - known[0])
+            for k in range(count):
+                if abs(_weighted(weight, work[3 + k, i])) > 1e-14 * known[2 + count + k]:
+                    reach = max(reach, min(t + step, _GREATEST_REACH))
+        _take_in(found, work, 0, _PIECE_NODES, step)
+    for k in range(len(found)):
+        known[k] = found[k]
+    if top > -math.inf:
+        offset = _zoom(integrand, arguments, work, anchor, offset, span)
+    return anchor + offset, abs(offset), reach
+
+
+@_routine
+def _sorted_cuts(low: float, high: float, marks: Any, peak: float) -> Any:
+    centre = marks[0] if abs(marks[0]) < math.inf else 0.0
+    cuts = np.empty(len(marks) // 2 + 3)
+    cuts[0], cuts[-1] = low, high
+    for k in range(1, len(cuts) - 1):
+        place = peak if k == 1 else marks[2 * k - 4]
+        cut = _within_range(place, peak if k == 1 and peak == peak else centre, low, high)
+        while k > 1 and cuts[k - 1] > cut:
+            cuts[k], k = cuts[k - 1], k - 1
+        cuts[k] = cut
+    return cuts
+
+
+@_routine
+def _by_pieces(integrand: Any, arguments: Any, space: Any, ends: Any, marks: Any) -> bool:
+    """The double exponential rule, between each two of the ends, the landmarks and the peak."""
+    (work, tallies), low, high = space, min(ends[0], ends[1]), max(ends[0], ends[1])
+    peak, scale, reach = math.nan, marks[1] if 0 < marks[1] < math.inf else 1.0, 0.0
+    _clear(tallies[0], _NO_WEIGHT)
+    if ends[0] != ends[0] or ends[1] != ends[1]:
+        return False
+    for _ in range(2):
+        cuts = _sorted_cuts(low, high, marks, peak)
+        peak, scale, reach = _scout(integrand, arguments, work, tallies, cuts, scale)
+    grid, inside, outside = (
+        (_sorted_cuts(low, high, marks, peak), scale, 0.0, reach),
+        tallies[0],
+        tallies[1],
+    )
+    _clear(inside, _NO_WEIGHT)
+    _add_run(integrand, arguments, work, inside, grid, (-1.0, 2 / _PIECE_NODES, _PIECE_NODES))
+    _clear(outside, inside[0])
+    _add_run(integrand, arguments, work, outside, grid, (-1.0, 2.0, 2))
+    rule = _PIECE_NODES, _PIECE_HALVINGS, _PIECE_TOLERANCE, 1.0
+    is_inside = _is_negligible(outside, inside, 1e-9, _UNDERFLOW)
+    return is_inside and _halve(integrand, arguments, work, tallies, grid, rule)
+
+
+@_routine
+def _tallied(tally: Any, is_settled: bool, sign: float) -> Any:
+    """The log of the unit, and each sum in it. One that is not settled is NaN."""
+    tally[1] = 0.0 if tally[0] == _NO_WEIGHT else tally[0]
+    for k in range(2, len(tally)):
+        tally[k] = sign * tally[k] if is_settled else math.nan
+    return tally[1:]
+
+
+@_routine
+def _integrals(integrand: Any, arguments: Any, ends: Any, marks: Any) -> Any:
+    space = _workspace(integrand, arguments)
+    is_settled = _by_pieces(integrand, arguments, space, ends, marks)
+    return _tallied(space[1][0], is_settled, -1.0 if ends[0] > ends[1] else 1.0)
 
 
 _LABEL_TYPES = _REAL_TYPES | _WHOLE_TYPES | frozenset(map(np.dtype, ("?", "i1", "u1")))
@@ -3432,7 +3696,7 @@ class _Objective:
         return weights.reshape(-1, *[1] * (len(shape) - 1))
 
 
-_FINGERPRINT = "73b3c06fcf8aa448"
+_FINGERPRINT = "66e52af6469df233"
 _compile_passes(
     _roll_loss_hvp_pass1,
     _roll_loss_hvp_pass2,
@@ -3441,7 +3705,9 @@ _compile_passes(
     _aoc_loss_hvp_pass2,
     _aoc_loss_hvp_pass3,
 )
+_compile_integrands(_partial_aoc_loss_integrand1, _partial_aoc_loss_and_grad_integrand1)
 _compile_special(
+    _weighted,
     _phi,
     _fraction_step,
     _fraction,
@@ -3454,4 +3720,10 @@ _compile_special(
     _narrow_mass,
     _Phi_between,
     _phi_between,
+    _graded_node,
+    _within_range,
+    _piece_node,
+    _node_level,
+    _peak_level,
+    _hidden_peak,
 )
