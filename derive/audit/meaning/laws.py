@@ -1,6 +1,5 @@
 """The laws that a document may name, as the engine's own, by how they are written."""
 
-
 import sympy as sp
 from sympy import Expr
 

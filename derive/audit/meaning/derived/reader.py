@@ -160,7 +160,8 @@ class TreeReader(EquationScope):
         except LookupError:
             return self._unknown(call)
         own = [
-            self._scalar(tree.source if tree.kind == "label" else tree, call.tex) for tree in trees
+            self._scalar(tree.source if tree.kind == "label" else tree, call.tex, entrywise=True)
+            for tree in trees
         ]
         return rule, functions.checked(own)
 
