@@ -287,7 +287,7 @@ class Link:
         found = [bare, replace(full, conventions=False, stated=False, given=())]
         found += [*self.partial, replace(full, conventions=False), full]
         found += [replace(full, stated=False, given=())]
-        values = [d for d in self.roles.definitions if d.is_value]
+        values = [d for d in self.roles.definitions if d.is_value and not self._is_an_update]
         for own in [*zip(values), values][-4:]:
             found.append(replace(full, definitions=full.definitions | set(own)))
         for flips in self.flips:
@@ -348,11 +348,16 @@ class Link:
         labelled = self.facts.labelled
         return [labelled[label] for label in self.setting.item.cites if label in labelled]
 
+    @property
+    def _is_an_update(self) -> bool:
+        """It would hold at its own fixed point, which shows nothing."""
+        return self.left.kind == "name" and any(n.form == self.left.form for n in self.right.nodes)
+
     @cached_property
     def equations(self) -> list[Equality]:
         """Those that it cites, and the latest ones that share an unknown with it."""
-        if self.left.kind == "name" and any(n.form == self.left.form for n in self.right.nodes):
-            return []  # an update, which would hold at its own fixed point
+        if self._is_an_update:
+            return []
         recent = (own for own in self.facts.equations[:-13:-1] if not own.origin.span.is_assumption)
         related = (
             own
