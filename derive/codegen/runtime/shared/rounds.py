@@ -32,7 +32,7 @@ def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *colum
     if mask.any():
         chosen, count = _counting(len(mask))[mask], max(1, _NODES_AT_ONCE // nodes)
         for start in range(0, len(chosen), count):
-            own = slice(start, start + count)
+            own: Any = slice(start, start + count)
             own = own if len(chosen) == len(mask) else chosen[own]
             state[:, own] = step(*_some_entries((state, *columns), own))
     return state
