@@ -110,12 +110,13 @@ class _Encoder:
     def _formula(self, formula: sp.Basic) -> Data:
         if isinstance(formula, sp.Rational):
             return ["rational", hex(formula.p), hex(formula.q)]
-        if formula not in self._numbers:
+        key = type(formula), formula  # Reals equals the interval from -oo to oo
+        if key not in self._numbers:
             if formula._hashable_content() != formula.args:
                 raise NotData(f"a {type(formula).__name__} is more than its arguments")
             self._formulas.append([_name_of(formula.__class__), *map(self._data, formula.args)])
-            self._numbers[formula] = len(self._formulas) - 1
-        return ["formula", self._numbers[formula]]
+            self._numbers[key] = len(self._formulas) - 1
+        return ["formula", self._numbers[key]]
 
     def _object(self, value: Any) -> Data:
         row = {"class": _name_of(value.__class__), "attributes": self._attributes(value)}

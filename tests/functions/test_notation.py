@@ -12,6 +12,7 @@ formulas = [
     lowergamma(a, x) + uppergamma(b, x),
     betainc(a, b, 0, u),
     betaincinv(a, b, u),
+    besseli(2, a + x),
 ]
 for k, formula in enumerate(formulas):
     d.diff(f"g{k}", d.let(f"f{k}", formula, tex=f"f_{k}"), a)
@@ -25,6 +26,13 @@ def test_the_printed_functions_are_read_back(tmp_path):
     assert derive("audit", tmp_path / "tex/mine.tex", "--against", path).status == 0
     (tmp_path / "slips.tex").write_text("\n".join(rf"\[{x}\]" for x in SLIPS), "utf-8")
     assert "3 disagree" in derive("audit", tmp_path / "slips.tex", "--against", path).out
+
+
+def test_an_input_with_a_functions_letter_multiplies_a_bracket(tmp_path):
+    body = 'T = batch.column("T")\nd.let("f", T * (1 + T), tex="f")'
+    (tmp_path / "paper.tex").write_text(r"\[f_i = T_i (1 + T_i)\]", "utf-8")
+    outcome = derive("audit", tmp_path / "paper.tex", "--against", write_derivation(tmp_path, body))
+    assert "1 agree" in outcome.out, outcome
 
 
 def test_a_probability_is_not_taken_for_the_incomplete_gamma_function(tmp_path):

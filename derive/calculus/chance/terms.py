@@ -1,6 +1,7 @@
 """A formula as a sum of constants times functions of one variable, and such a sum put together."""
 
 import itertools
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -111,4 +112,5 @@ def _variable(name: str, law: Law, entry: Expr | None) -> Var:
     domain = S.Naturals0 if law.is_discrete else sp.Interval.open(low, high)
     var = StandIn(name, **assumptions_of(domain))
     var.domain, var.entry, var.is_local = domain, entry, True
+    var.serial = sys.maxsize  # it outlives a derivation, so its age may not decide any order
     return var

@@ -49,7 +49,9 @@ class DeclaredStyle(words.Style):
         if match is None or (match.length == 1 and _is_of_laws(row)):
             return self._of_laws(parser) if _is_of_laws(row) else None
         if match.length == 1 and not isinstance(match.entry.target, Quantity) and is_lettered(row):
-            return None
+            # T_i (a + b) multiplies, if the derivation has such an input.
+            if row[0].text == r"\psi" or len(split(row[1].parts[0], ",")) > 1:
+                return None
         parser.at += match.length
         slots = (
             letter(show(own)) if slot == "#k" or show(own) == r"\cdot" else parser.parse(own)
@@ -82,6 +84,7 @@ class DeclaredStyle(words.Style):
 
     def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
         is_usual = head.text in (r"\psi", r"\mathcal{N}") and fence.text == "("
+        is_usual |= is_lettered((head, fence))
         return is_usual or (not has_power and self._are_arguments(fence))
 
     def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
