@@ -46,7 +46,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
     run_pycon(page, tmp_path)
 
 
-@pytest.mark.thorough(every=4)
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "name", ["README.md", "docs/commands.md", "docs/generated.md", "docs/latex.md"]
 )

@@ -193,6 +193,7 @@ MEANT_OTHERWISE = [
 ]  # fmt: skip
 
 
+@pytest.mark.thorough
 def test_what_may_be_meant_otherwise_raises_no_alarm(alone):
     for text in MEANT_OTHERWISE:
         alarms = [f.detail for f in alone(text) if f.verdict == "disagrees" or "Error" in f.detail]

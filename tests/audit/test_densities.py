@@ -23,6 +23,7 @@ STEPS = [
 ]  # fmt: skip
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(("text", "old", "new"), STEPS, ids=range(len(STEPS)))
 def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
     right, wrong = (audit(own, against=None)[-1] for own in (text, new.join(text.rsplit(old, 1))))

@@ -247,6 +247,7 @@ def test_local_definitions(audit, text, expected):
 AOC = r"\mathcal{L}_{\text{AOC}}^{\text{Gaussian}}"
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -299,6 +300,7 @@ def test_a_file_past_the_limits_is_refused(audit, text, message):
         audit(text)
 
 
+@pytest.mark.thorough
 def test_a_tree_of_inputs_is_refused(audit, tmp_path):
     for k in range(20):
         (tmp_path / f"{k}.tex").write_text(rf"\input{{{k + 1}}}" * 2)

@@ -41,7 +41,7 @@ def flat(table):
     ]
 
 
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough(every=8)
 @pytest.mark.parametrize(("model", "tex"), flat(cases.RIGHT))
 def test_a_right_formula_agrees(findings, model, tex):
     found = findings(model, tex)

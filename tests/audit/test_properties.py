@@ -100,6 +100,7 @@ def noise(rng):
     return f"$ {' '.join(rng.choices(PIECES, k=rng.randint(2, 12)))} $"
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("name", ["fuzz.tex", "fuzz.md"])
 @pytest.mark.parametrize("make", [damaged, noise])
 def test_fuzzed_input_gets_a_verdict_or_a_clear_refusal(audit, name, make):

@@ -83,6 +83,7 @@ def test_a_users_latex_agrees(tmp_path):
     assert_all_agree(emitted(FOCAL, tmp_path), tmp_path, FOCAL)
 
 
+@pytest.mark.thorough
 def test_formulas_of_other_shapes_agree(tmp_path):
     what = str(write_derivation(tmp_path, ODD_SHAPES))
     assert_all_agree(emitted(what, tmp_path), tmp_path, what, fragments=False)

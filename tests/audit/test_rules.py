@@ -12,6 +12,7 @@ SCORE = """
     """
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
 def test_a_rule_fires_on_one_example_and_spares_the_other(audit, tmp_path, rule):
     against = str(write_derivation(tmp_path, SCORE)) if rule.is_derived else None

@@ -36,7 +36,7 @@ def formula(rng, depth):
     return f"({formula(rng, depth - 1)} {rng.choice('+-*')} {formula(rng, depth - 1)})"
 
 
-@pytest.mark.thorough(every=6)
+@pytest.mark.thorough(every=12)
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_loss_builds(tmp_path, seed):
     body = f"""

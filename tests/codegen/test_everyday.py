@@ -10,7 +10,7 @@ from derive.commands.artifact import ArtifactCheck
 from derive.verify.verifier import Verifier
 
 
-@pytest.mark.thorough(every=6)
+@pytest.mark.thorough(every=15)
 @pytest.mark.parametrize("name", EVERYDAY)
 def test_the_code_is_nowhere_wrong(name):
     derivation = record(*EVERYDAY[name])

@@ -219,7 +219,7 @@ ENDING = """
 """
 
 
-@pytest.mark.thorough(every=10)
+@pytest.mark.thorough(every=20)
 @pytest.mark.parametrize("name", LOSSES)
 def test_builds_with_gradient_and_hessian_diagonal(tmp_path, name):
     arguments, is_exact, body = LOSSES[name]

@@ -46,6 +46,7 @@ sys.exit(main({arguments!r}))
 """
 
 
+@pytest.mark.thorough(every=2)
 @pytest.mark.parametrize("method", METHODS)
 def test_the_bytes_and_the_report_do_not_depend_on_the_jobs(tmp_path, method):
     file = write_derivation(tmp_path, LOSS)

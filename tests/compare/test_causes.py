@@ -27,7 +27,7 @@ SLIPS = {
 }
 
 
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough(every=7)
 @pytest.mark.parametrize(
     "slips",
     [
@@ -62,7 +62,7 @@ def test_float32_does_not_hide_a_slip(compare):
     assert "n - 1" in report["causes"][0]
 
 
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "edit",
     [
@@ -113,6 +113,7 @@ def test_slips_in_a_returned_gradient(compare, edits, cause):
     assert [cause in found for found in report["causes"]] == [True]
 
 
+@pytest.mark.thorough
 def test_slips_with_one_effect_are_both_named(compare):
     body = """
     def f(s, y):
@@ -133,6 +134,7 @@ def test_slips_in_several_results(compare):
     assert "n - 1" in report["causes"][0]
 
 
+@pytest.mark.thorough
 def test_slips_in_the_focal_example(compare):
     body = """
     def f(scores, labels, gamma):

@@ -186,6 +186,7 @@ def test_an_unverified_result_is_no_reference(compare, tmp_path):
     assert report["status"] == 2 and "not verified" in report["err"]
 
 
+@pytest.mark.thorough
 def test_the_manual_shows_real_output(monkeypatch):
     monkeypatch.chdir(ROOT)
     manual = (ROOT / "docs/compare.md").read_text(encoding="utf-8")

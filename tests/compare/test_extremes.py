@@ -64,6 +64,7 @@ def decay(x, delta):
     return x * np.exp(-delta) + delta**3, np.exp(-delta), 3 * delta**2 - x * np.exp(-delta)
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize(
     ("function", "name", "words"),
     [

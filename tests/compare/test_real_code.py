@@ -160,6 +160,7 @@ def excess_with(slope):
     return lambda s: (np.maximum(s - 1, 0).mean(), np.where(s == 1, slope, s > 1) / len(s))
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize(
     ("slope", "verdict"),
     [(0, "agrees"), (0.3, "agrees"), (1, "agrees"), (2, "disagrees"), (np.nan, "returns NaN")],

@@ -70,6 +70,7 @@ def test_the_quantile(name):
     np.testing.assert_allclose([values(ours.quantile(p)) for p in levels], theirs.ppf(levels), 1e-9)
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("name", SCALAR)
 def test_the_mean_the_variance_and_the_entropy(name):
     (parameters, theirs), d = SCALAR[name], Derivation("law")

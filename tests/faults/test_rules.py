@@ -195,6 +195,7 @@ def test_the_zero_test_along_an_axis():
     holds_up(campaign(files("verify/order/*.py"), subjects))
 
 
+@pytest.mark.thorough
 def test_the_slopes_of_the_functions():
     subjects = []
     for head, record in RECORDS.items():

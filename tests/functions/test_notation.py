@@ -1,5 +1,7 @@
 """The audit reads every special function as it is printed, and tells their arguments apart."""
 
+import pytest
+
 from support import derive, write_derivation
 
 FAMILIES = """
@@ -20,6 +22,7 @@ for k, formula in enumerate(formulas):
 SLIPS = [r"f_5 = I^{-1}_u(b, a)", r"f_3 = \Gamma(a, x) + \gamma(b, x)", r"f_1 = a! / (a + b + 1)!"]
 
 
+@pytest.mark.thorough
 def test_the_printed_functions_are_read_back(tmp_path):
     path = write_derivation(tmp_path, FAMILIES)
     assert derive("build", path, "--out", tmp_path).status == 0

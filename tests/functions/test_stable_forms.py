@@ -95,6 +95,7 @@ def forms(unchecked, tmp_path_factory):
     return unchecked(path)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", FORMULAS)
 def test_a_formula_and_its_slopes_keep_their_digits(forms, name):
     text, *points = FORMULAS[name]

@@ -163,6 +163,7 @@ def test_a_layouts_spelling_carries_over_to_a_value(m):
     assert forms.of(value) == 1 / (1 + exp(-m.sigma))
 
 
+@pytest.mark.thorough
 def test_a_long_gradient_goes_through_the_partials_that_were_named(m):
     parts = [m.d.let(f"a{k}", m.batch.mean(tanh(m.s + k) ** 3 * exp(m.t * m.s))) for k in (1, 2, 3)]
     loss = m.d.let("L", Phi(parts[0] / parts[1]) * tanh(parts[1] * parts[2]))
@@ -174,6 +175,7 @@ def test_a_long_gradient_goes_through_the_partials_that_were_named(m):
     assert form == sum(names[f"outer_{part}"] * names[f"inner_{part}"] for part in parts)
 
 
+@pytest.mark.thorough
 def test_a_long_repeated_part_gets_a_name(m):
     inner = m.s - m.batch.mean(m.s)
     skew = m.batch.mean(inner**3) / m.batch.mean(inner**2) ** 2

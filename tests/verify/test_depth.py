@@ -15,6 +15,7 @@ loss = d.let("loss", B.mean(h[30]**2))
 """
 
 
+@pytest.mark.thorough(every=5)
 @pytest.mark.parametrize(
     "code",
     [

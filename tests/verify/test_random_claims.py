@@ -87,6 +87,7 @@ def _cancels(graph, left, right):
     return False
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "seeds", [range(100), pytest.param(range(100, 500), marks=pytest.mark.thorough)]
 )

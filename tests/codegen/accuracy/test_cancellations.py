@@ -25,6 +25,7 @@ def assert_within(tolerance, *arguments, **options):
     assert worst < tolerance, story
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("name", HAMMING)
 def test_a_classical_cancellation_keeps_its_digits(compiled, name):
     function = compiled(name, HAMMING[name], False).function(name, target_named("numpy"))

@@ -27,7 +27,7 @@ def reference(scores, labels, low, high):
     return exact.band_mean((mu0 - mu1) / sigma1, sigma0 / sigma1, low, high)
 
 
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough(every=8)
 @pytest.mark.parametrize("rates", RANGES, ids=str)
 @pytest.mark.parametrize("ratio", [1e-6, 0.2, 1, 7, 300])
 def test_relative_error(rates, ratio):

@@ -101,6 +101,7 @@ def test_classifiers_take_several_classes(built):
         xgboost_native(options["objective"], CLASSES)
 
 
+@pytest.mark.thorough(every=4)
 @every_style
 def test_losses_that_couple_samples_learn_and_refuse_weights(train, built):
     for objective in (

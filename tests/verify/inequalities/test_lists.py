@@ -7,6 +7,7 @@ from verify.inequalities import second_list, textbook
 from verify.inequalities.examples import is_proved
 
 
+@pytest.mark.thorough(every=3)
 @pytest.mark.parametrize("name", textbook.CLAIMS)
 def test_the_first_list(name):
     left, relation, right = textbook.CLAIMS[name]

@@ -28,6 +28,7 @@ def test_an_integral_has_the_sign_of_its_integrand():
     assert proved("Integral(x * phi(x) * log(1 + exp(k * x)), (x, 0, r)), 0, '>'")
 
 
+@pytest.mark.thorough(every=4)
 @pytest.mark.parametrize("text", NEAR_MISSES)
 def test_a_near_miss_is_not_proved(text, monkeypatch):
     monkeypatch.setattr(prover, "EFFORT", 1500)

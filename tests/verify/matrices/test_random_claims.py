@@ -66,7 +66,7 @@ def is_proved(left, right):
     return any(equal(first, second, opaque=closed) for first, second, closed in pairs)
 
 
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(3))
 def test_no_false_claim_is_proved(seed):
     rng, proved = random.Random(seed), 0
