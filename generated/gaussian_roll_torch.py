@@ -1249,7 +1249,7 @@ def _updated(state: Any, mask: Any, nodes: int, step: Callable[..., Any], *colum
     if mask.any():
         chosen, count = _counting(len(mask))[mask], max(1, _NODES_AT_ONCE // nodes)
         for start in range(0, len(chosen), count):
-            own = slice(start, start + count)
+            own: Any = slice(start, start + count)
             own = own if len(chosen) == len(mask) else chosen[own]
             state[:, own] = step(*_some_entries((state, *columns), own))
     return state
@@ -1394,7 +1394,10 @@ def _pieces(like: Any, t: Any, peak: Any, scale: Any, cuts: Any) -> Any:
 def _highest(levels: Any, *arrays: Any) -> list[Any]:
     """Each entry's highest level, and what the arrays hold at that node."""
     count, known = levels.shape[-1], _where(levels == levels, levels, -math.inf)
-    node = known.reshape(-1, count).argmax(0), _counting(count)
+    rows = known.reshape(-1, count)
+    # JAX compiles argmax in the caller's precision, which may not be this one.
+    from_the_end = (rows == _xp.amax(rows, 0)) * (len(rows) - _counting(len(rows)))[:, None]
+    node = len(rows) - _xp.amax(from_the_end, 0), _counting(count)
     return [_xp.broadcast_to(x, levels.shape).reshape(-1, count)[node] for x in (known, *arrays)]
 
 
