@@ -16,6 +16,17 @@ from derive.core.steps import Differentiate, Substitute, Tactic, Using
 from derive.core.variable import Owner, Var
 
 
+def as_formula(value: Any, lead: str) -> Expr:
+    """`lead` starts the message that refuses anything else."""
+    try:
+        expr = sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        expr = None
+    if not isinstance(expr, Expr):
+        raise DerivationError(f"{lead} a formula, not {value!r}")
+    return expr
+
+
 class Checker:
     def __init__(self, owner: Owner) -> None:
         self._owner = owner
@@ -23,12 +34,7 @@ class Checker:
 
     def expression(self, value: Any) -> Expr:
         """`value` as an exact SymPy expression in this derivation's symbols."""
-        try:
-            expr = sp.sympify(value, strict=True)
-        except sp.SympifyError:
-            expr = None
-        if not isinstance(expr, Expr):
-            raise DerivationError(f"expected a formula, not {value!r}")
+        expr = as_formula(value, "expected")
         for symbol in sorted(expr.atoms(sp.Symbol), key=str):
             directions = {limit.args[3] for limit in expr.atoms(sp.Limit)}
             is_bound = symbol in directions or getattr(symbol, "is_local", False)

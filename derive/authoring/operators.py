@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.authoring.axes import Axis, ordered_axis
+from derive.authoring.checker import as_formula
 from derive.authoring.shapes import Arranged, plain, shape_of
 from derive.calculus.order import shifted
 from derive.core.errors import DerivationError
@@ -55,13 +56,7 @@ def shift(f: Any, axis: Axis, by: Any, *, fill: Any) -> Expr:
 
 def stop_gradient(f: Any) -> Expr:
     """`f`, held constant by every derivative."""
-    try:
-        formula = sp.sympify(f, strict=True)
-    except sp.SympifyError:
-        formula = None
-    if not isinstance(formula, Expr):
-        raise DerivationError(f"stop_gradient takes a formula, not {f!r}")
-    return Stopped(formula)
+    return Stopped(as_formula(f, "stop_gradient takes"))
 
 
 def partial(of: Any, wrt: Expr, along: Expr | None = None) -> Expr:

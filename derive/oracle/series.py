@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from mpmath import mp, mpf
 
-from derive.oracle.special import Real, Undefined, Unreliable, exact_sum
+from derive.oracle.special import Real, Undefined, Unreliable
 
 Term = Callable[[Real], Real]
 
@@ -25,10 +25,6 @@ def terms_of(term: Term, low: Real, high: Real, digits: int) -> list[Real]:
     if high - low >= _MOST_TERMS:
         raise Unreliable("a sum has too many terms to evaluate")
     return [term(low + k) for k in range(int(high - low) + 1)]
-
-
-def sum_of(term: Term, low: Real, high: Real, digits: int) -> Real:
-    return exact_sum(terms_of(term, low, high, digits))
 
 
 def _endless(term: Term, share: Real) -> list[Real]:

@@ -10,7 +10,7 @@ from derive import Derivation
 from derive.authoring.derivation import record_of
 from derive.calculus.worksheet import Worksheet
 from derive.core.summation import Summation
-from derive.oracle.series import sum_of
+from derive.oracle.series import terms_of
 from support import derive, import_file, write_derivation
 from symbols import evidence_for
 
@@ -78,7 +78,7 @@ def test_the_oracle_finds_a_second_peak_behind_tiny_terms():
     def mixture(j):
         return sum(mp.exp(-rate) * mp.mpf(rate) ** j / mp.factorial(j) for rate in (1, 600))
 
-    assert float(sum_of(mixture, mp.zero, mp.inf, 15)) == pytest.approx(2, rel=1e-12)
+    assert float(sum(terms_of(mixture, mp.zero, mp.inf, 15))) == pytest.approx(2, rel=1e-12)
 
 
 @pytest.mark.thorough(every=4)
