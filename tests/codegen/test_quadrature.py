@@ -1,5 +1,6 @@
 """Integrals, expectations and series as code: nine digits, or a refusal."""
 
+import contextlib
 from functools import cache
 
 import numpy as np
@@ -13,11 +14,13 @@ from sympy import (
     Piecewise,
     S,
     Sum,
+    cos,
     exp,
     floor,
     log,
     loggamma,
     oo,
+    pi,
     sin,
     sqrt,
     tanh,
@@ -175,6 +178,45 @@ def test_peaks_that_were_not_solved_for_are_found_or_refused():
     assert_allclose(code(2, 1e3), 2 * code(0, 1e3), rtol=1e-10)
     with pytest.raises(ValueError, match="nine digits"):
         code(2.3, 1e12)
+
+
+def spike(a, b, x):
+    """At a place that cannot be solved for. Its area is 1."""
+    return sqrt(b / pi) * exp(-b * (x + x**3 - a) ** 2) * (1 + 3 * x**2)
+
+
+SPIKES = {
+    "of the other sign": (lambda a, b, x: 3 / pi / (1 + x**2) - spike(a, b, x), -oo, oo),
+    "on a constant": (lambda a, b, x: S.One / 9 + spike(a, b, x), -3, 6),
+    "in a divisor": (
+        lambda a, b, x: (
+            phi(x) + 2 / pi * sqrt(b) * (1 + 3 * x**2) / (1 + b * (x + x**3 - a) ** 2) ** 2
+        ),
+        -oo,
+        oo,
+    ),
+    "as a power": (
+        lambda a, b, x: S.Half + sqrt(b / pi) * (1 - sin(x - a) ** 2) ** b * cos(x - a),
+        0.5,
+        2.5,
+    ),
+}
+
+
+@pytest.mark.thorough(every=4)
+@pytest.mark.parametrize("name", SPIKES)
+def test_a_spike_that_was_not_solved_for_is_found_or_refused(name):
+    integrand, low, high = SPIKES[name]
+    code = function_of(lambda d, a, b, x: Integral(integrand(a, b, x), (x, low, high)), False)
+    assert_allclose(code(1.3, 1e3), 2, rtol=1e-3 if name == "as a power" else 1e-9)
+    for sharpness in (1e9, 1e12, 1e16):
+        with contextlib.suppress(ValueError):
+            assert_allclose(code(1.3, sharpness), 2, rtol=1e-9)
+
+
+def test_a_mixture_is_integrated_one_component_at_a_time():
+    code = function_of(lambda d, a, b, x: Integral(phi(x) + spike(a, b, x), (x, -oo, oo)))
+    assert_allclose(code([1.3, 5e4], [1e10, 1e2])[0], 2, rtol=1e-9)
 
 
 def test_a_condition_does_not_hide_a_refusal():

@@ -14,19 +14,22 @@ from derive.functions import record_of
 from derive.functions.elementary import Log1p, LogShare, LogSumExp, Share
 
 _WAVES = (sp.sin, sp.cos, sp.tan)
+HIGHEST_POWER = 8  # one above it may overflow, and be as sharp as an exponential
+_GAUGE_RANGE = 32  # a gauge still moves at an argument of 1e100
 
 
 class Landmarks:
     """Those of rest * exp(level), in `marks`. If it has a normal factor, a `bell`, that is first.
 
-    `lost` are the arguments of curves that were not solved for, and `is_complete` says that nothing
-    else was missed either.
+    Each place that was not solved for has a gauge: a bounded formula that varies like the logarithm
+    of the distance from it. A spike there can pass between two nodes unseen, but no rule settles on
+    the gauge before its nodes resolve the spike. `is_complete` says that nothing was missed.
     """
 
     def __init__(self, level: Expr, rest: Expr, x: Expr) -> None:
         self._x, self._seen = x, set[Expr]()
         self.marks: dict[Expr, Expr] = {}
-        self.lost: list[Expr] = []
+        self.gauges: list[Expr] = []
         self.is_complete = True
         terms = sp.Add.make_args(level)
         plain, others = sp.sift(terms, lambda term: bool(coefficients(term, x)), binary=True)
@@ -38,9 +41,7 @@ class Landmarks:
             if not term.as_independent(x, as_Add=False)[1].is_Function:
                 self.is_complete &= self._add(term, S.NegativeOne)
             self._visit(term)
-        of_the_level = len(self.lost)
         self._visit(rest)
-        del self.lost[:of_the_level]  # the runtime watches the level for peaks itself
 
     def _mark(self, place: Expr, width: Expr) -> None:
         width = S.Zero if width.has(sp.zoo, sp.nan) else width
@@ -75,8 +76,11 @@ class Landmarks:
             self._zeros(expr.args[0] + isinstance(expr, Log1p) * 1)
         elif expr.is_Pow and expr.exp in moving:
             self._curve(expr.exp * sp.log(expr.base))
-        elif expr.is_Pow and not (expr.exp.is_Integer and expr.exp > 0):
-            self._zeros(expr.base)
+        elif expr.is_Pow:
+            if not (expr.exp.is_Integer and expr.exp > 0):
+                self._zeros(expr.base, is_divisor=not expr.exp.is_positive)
+            if not expr.exp.is_number or abs(expr.exp) > HIGHEST_POWER:
+                self._curve(expr.exp * sp.log(abs(expr.base)))
         elif isinstance(expr, LogSumExp):
             for first, second in combinations(expr.args, 2):
                 self._curve(first - second, S.Zero)
@@ -94,8 +98,11 @@ class Landmarks:
         """A function bends where its argument is of size 1. A square may only touch 0."""
         is_line = len(coefficients(argument, self._x) or ()) == 2
         if not self._add(argument, *levels or ([S.Zero] if is_line else [S.NegativeOne, S.One])):
-            self.lost.append(argument)
-            self.is_complete = False
+            self._gauge(sp.asinh(argument))
+
+    def _gauge(self, logarithm: Expr) -> None:
+        self.gauges.append(sp.tanh(logarithm / _GAUGE_RANGE))
+        self.is_complete = False
 
     def _wave(self, argument: Expr) -> None:
         powers = coefficients(argument, self._x) or []
@@ -105,14 +112,16 @@ class Landmarks:
         else:
             self.is_complete = False
 
-    def _zeros(self, base: Expr) -> None:
+    def _zeros(self, base: Expr, is_divisor: bool = False) -> None:
         """A logarithm or a root is singular at one. Where 1 + x**2 has none, it has its width."""
         if base.is_Mul or base.is_Pow:
             for part in base.args if base.is_Mul else [base.base]:
-                self._zeros(part) if part.has(self._x) else None
+                self._zeros(part, is_divisor) if part.has(self._x) else None
             return
         found = crossings(base, S.Zero, self._x) if base.is_Add or not base.is_positive else []
         self.is_complete &= found is not None
+        if found is None and is_divisor:
+            self._gauge(sp.log(abs(base)))
         constant = base.as_independent(self._x, as_Add=True)[0]
         for place, rate, conditions in found or ():
             self._mark(place, abs(constant / rate) if sp.false in conditions else S.Zero)

@@ -6,6 +6,7 @@ that weight, and so the nodes.
 
 from collections.abc import Callable
 from functools import cache
+from itertools import product
 from typing import Any
 
 import sympy as sp
@@ -13,7 +14,7 @@ from sympy import Expr, S
 
 from derive.calculus.integrals.crossings import coefficients
 from derive.calculus.rewriting import factored, rebuild, unfold
-from derive.codegen.passes.quadrature.landmarks import Landmarks
+from derive.codegen.passes.quadrature.landmarks import HIGHEST_POWER, Landmarks
 from derive.codegen.passes.quadrature.nodes import Height, OverVariable, Quadrature, Weight
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.logarithms import size_and_sign
@@ -23,13 +24,12 @@ from derive.core.graph import Graph, bound_by
 from derive.core.nodes import bound_axes
 from derive.core.variable import Var
 from derive.functions import record_of, sigmoid
-from derive.functions.elementary import Log1p
-from derive.functions.logistic import Bell
+from derive.functions.elementary import Log1p, LogSumExp
+from derive.functions.logistic import Bell, LogSigmoid
 from derive.functions.tails import LogDensity, Tail
 
 _LINE = (-sp.oo, sp.oo)
-# A power above this may overflow, and one below the other leaves mass within 1e-150 of an end.
-_HIGHEST_POWER, _LOWEST_POWER = 8, sp.Rational(-9, 10)
+_LOWEST_POWER = sp.Rational(-9, 10)  # one below it leaves mass within 1e-150 of an end
 _LARGEST_NUMBER = 10**30
 
 
@@ -104,6 +104,9 @@ class Weights:
 
     def _weighted(self, body: Expr, x: Var, ends: tuple[Expr, Expr], bulk: Any = None) -> Expr:
         level, rest = _level_and_rest(body)
+        return sp.Add(*(self._against(own, rest, x, ends, bulk) for own in _apart(level, x)))
+
+    def _against(self, level: Expr, rest: Expr, x: Var, ends: tuple[Expr, Expr], bulk: Any) -> Expr:
         # Without its constant, the level's height shows how much rounding there is in it.
         offset, level = level.as_independent(x, as_Add=True)
         constant, rest = rest.as_independent(x, as_Add=False)
@@ -116,8 +119,9 @@ class Weights:
             marks = found.marks if found.bell else marks or {S.Zero: S.One}
             is_even = found.bell and found.is_complete and ends == _LINE
             routine = "_normal_integrals" if is_even else "_integrals"
-            if found.bell or not any(end.is_infinite for end in ends):
-                gauges = list(map(sp.tanh, found.lost))  # a step shows where a spike would not
+            gauges = found.gauges
+            if gauges and not found.bell and any(end.is_infinite for end in ends):
+                gauges = [gauge * fall for gauge in gauges for fall in (rest, 1 / (1 + x**2))]
         places = stabilise(sp.Tuple(*(part for mark in marks.items() for part in mark)))
         node = Height(sp.Tuple(level, rest, *gauges), x, *ends, places, sp.Symbol(routine))
         height = self._name(node, "height")
@@ -201,12 +205,25 @@ def _level_and_rest(body: Expr) -> tuple[Expr, Expr]:
     for factor in (part for own in sp.Mul.make_args(body) for part in _stable_factors(own)):
         ((base, power),) = powers(factor)
         size, left = (S.Zero, factor) if isinstance(base, sp.Piecewise) else size_and_sign(factor)
-        if left == factor and power.is_number and abs(power) > _HIGHEST_POWER and is_positive(base):
+        if left == factor and power.is_number and abs(power) > HIGHEST_POWER and is_positive(base):
             size, left = power * sp.log(base), S.One
         if left.is_Rational and max(abs(left.p), left.q) > _LARGEST_NUMBER:  # as 200! is
             size, left = sp.Rational(str(sp.log(abs(left)).evalf(25))), sp.sign(left)
         level, rest = level + size, rest * left
     return stabilise(level), stabilise(rest)
+
+
+def _apart(level: Expr, x: Var) -> list[Expr]:
+    """A level for each component of a mixture in which a peak could hide beneath the others."""
+    choices = []
+    for term in sp.Add.make_args(level):
+        power, total = term.as_independent(x, as_Add=False)
+        logs = total.args if isinstance(total, LogSumExp) else ()
+        if isinstance(total, LogSigmoid):
+            power, total, logs = -power, -total, (S.Zero, -total.args[0])
+        if logs and not power.is_negative and Landmarks(S.Zero, total, x).gauges:
+            choices.append([own - total for own in logs])
+    return [level + sp.Add(*shares) for shares in product(*choices)]
 
 
 def _stable_factors(factor: Expr) -> tuple[Expr, ...]:
