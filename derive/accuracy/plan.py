@@ -10,10 +10,9 @@ from sympy import Expr
 
 from derive.accuracy import extremes, padding
 from derive.accuracy.precision import DOUBLE, Precision
-from derive.core.chance import Expectation
 from derive.core.entries import Export
 from derive.core.matrices import OfMatrix
-from derive.core.nodes import Reduction
+from derive.core.nodes import ACCUMULATIONS, Reduction
 from derive.core.summation import Summation
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -23,7 +22,7 @@ from derive.oracle.gaps import gapped_points
 from derive.oracle.ordered import telling_points
 from derive.oracle.points import Point, lengths, mapped, ordinary_point, resized
 from derive.oracle.structured import ill_conditioned, in_domain
-from derive.verify.trials import example_values
+from derive.verify.trials import example_values, floored_point
 from derive.verify.unreached import possible
 from derive.verify.verifier import Verifier
 
@@ -99,7 +98,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
     base = starts[0]
     constant = extremes.constant_class(base)
     for floor in export.floors:
-        points += [verifier.floored_point(whole, symbols, floor), {**constant, floor: 0.25}]
+        points += [floored_point(verifier.oracle, whole, symbols, floor), {**constant, floor: 0.25}]
     probes = [Probe(Category.ORDINARY, ORDINARY, {**point, **scope.held}) for point in points]
     sizes = _SIZES.get(_depth(verifier, whole), _SIZES_BEYOND)
     if along:
@@ -158,9 +157,7 @@ def plan(verifier: Verifier, export: Export, room: int, scope: Region) -> Plan:
 
 def numerical_parts(verifier: Verifier, whole: Expr) -> list[Expr]:
     """The integrals and the long sums behind it for which no closed form was found."""
-    graph = verifier.sheet.graph
-    names = (var for var in graph.reach(whole) if isinstance(var, Quantity))
-    parts = sp.Tuple(*map(graph.formula, names)).atoms(sp.Integral, Expectation, Summation)
+    parts = verifier.sheet.graph.behind(whole).atoms(*ACCUMULATIONS)
     return [x for x in parts if not isinstance(x, Summation) or x.written_out() is None]
 
 
@@ -168,14 +165,9 @@ def _is_square(var: Var) -> bool:
     return len(var.axes) > 1 and var.dimensions[-1].base is var.dimensions[-2].base
 
 
-def _formulas(verifier: Verifier, whole: Expr) -> dict[Quantity, Expr]:
-    graph = verifier.definitions.graph
-    return {var: graph.formula(var) for var in graph.reach(whole) if isinstance(var, Quantity)}
-
-
 def _compared_exactly(verifier: Verifier, whole: Expr) -> dict[float, Expr]:
     """The numbers, such as the 0.1 of `Eq(x, 0.1)`, that only code can find a float equal to."""
-    tests = sp.Tuple(*_formulas(verifier, whole).values()).atoms(sp.Eq, sp.Ne)
+    tests = verifier.definitions.graph.behind(whole).atoms(sp.Eq, sp.Ne)
     sides = (side for test in tests for side in test.args if side.is_Rational)
     return {float(side): side for side in sides if side != sp.Rational(float(side))}
 
@@ -185,12 +177,10 @@ def _as_meant(point: Point, exact: dict[float, Expr]) -> Point:
 
 
 def _depth(verifier: Verifier, whole: Expr) -> int:
-    graph, names = verifier.definitions.graph, _formulas(verifier, whole)
-    bodies = [
-        node.body for formula in names.values() for node in formula.atoms(Reduction, OfMatrix)
-    ]
+    graph = verifier.definitions.graph
+    bodies = (node.body for node in graph.behind(whole).atoms(Reduction, OfMatrix))
     counts = (
         sum(axis.of_samples and axis.points is None for axis in graph.axes(expr))
-        for expr in (*names, *bodies)
+        for expr in (*graph.names(whole), *bodies)
     )
     return max(1, *counts)

@@ -14,8 +14,10 @@ from derive.accuracy.plan import Category, Plan, Probe, Region, needed, numerica
 from derive.accuracy.precision import DOUBLE
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Export
+from derive.core.expressions import divisors
 from derive.core.indices import Range, Size
 from derive.core.matrices import OfMatrix
+from derive.core.memo import memoised
 from derive.core.nodes import Slope
 from derive.core.norms import radicands
 from derive.core.recurrences import Recurrence, is_in_a_step
@@ -53,24 +55,22 @@ class References:
         """An export that is checked `alone` gets more effort than one of a build."""
         self.verifier, self.oracle = verifier, verifier.definitions
         self._scope, self._alone = scope or Region(named=False), alone
-        self._plans: dict[Export, Plan] = {}
         self._expected: dict[tuple[Any, ...], Expected] = {}
         self._efforts: dict[tuple[Any, ...], int] = {}
         self._unresolved: set[Probe] = set()
         self._too_slow: dict[Probe, Unreliable] = {}
         self._kinks: dict[tuple[Any, ...], bool] = {}
 
+    @memoised
     def plan(self, export: Export) -> Plan:
-        if export not in self._plans:
-            share = _STEPS_ALONE if self._alone else _SWEEP_STEPS
-            try:
-                with self.limited():
-                    effort = max(self._effort(result, export) for result in export.results)
-            except (Undefined, Unreliable):
-                effort = share
-            room = max(_LEAST_ROOM, share // max(effort, _LEAST_EFFORT))
-            self._plans[export] = plan(self.verifier, export, room, self._scope)
-        return self._plans[export]
+        share = _STEPS_ALONE if self._alone else _SWEEP_STEPS
+        try:
+            with self.limited():
+                effort = max(self._effort(result, export) for result in export.results)
+        except (Undefined, Unreliable):
+            effort = share
+        room = max(_LEAST_ROOM, share // max(effort, _LEAST_EFFORT))
+        return plan(self.verifier, export, room, self._scope)
 
     @contextlib.contextmanager
     def limited(self) -> Iterator[None]:
@@ -135,8 +135,7 @@ class References:
     def _require_conditioning(self, export: Export, probe: Probe) -> None:
         """Raises Undefined where rounding the entries of a matrix could make it singular."""
         whole = sp.Tuple(*needed(export), *export.arguments)
-        names = (var for var in self.oracle.graph.reach(whole) if isinstance(var, Quantity))
-        formulas = sp.Tuple(*map(self.verifier.sheet.result, names))
+        formulas = sp.Tuple(*map(self.verifier.sheet.result, self.oracle.graph.names(whole)))
         rounded = {**probe.point, ROUNDING: probe.precision.eps}
         structured = (var for var in self.oracle.graph.reach(whole) if var.structure)
         # A step's matrices have values only as its recurrence runs.
@@ -158,12 +157,11 @@ class References:
 
         Raises Undefined where a function has no value, though differences around it may settle.
         """
-        reach = self.oracle.graph.reach(sp.Tuple(*export.results))
         if self.lacks_a_class(export, probe):
             return True
         if any(self._divides_by_zero(result, probe.point) for result in export.results):
             return True
-        named = (var for var in reach if isinstance(var, Quantity))
+        named = self.oracle.graph.names(sp.Tuple(*export.results))
         slopes = (var.definition for var in named if isinstance(var.definition, Slope))
         functions = [slope.args[0] for slope in slopes if isinstance(slope.args[0], Quantity)]
         for result in (*sorted(functions, key=lambda var: var.serial), *export.results):
@@ -185,17 +183,11 @@ class References:
         return self._kinks[key]
 
     def _has_zero_norm(self, quantity: Quantity, point: Point) -> bool:
-        return self._has_zero(radicands(self._formulas(quantity), self.oracle.graph.formula), point)
+        graph = self.oracle.graph
+        return self._has_zero(radicands(graph.behind(quantity), graph.formula), point)
 
     def _divides_by_zero(self, result: Quantity, point: Point) -> bool:
-        powers = sp.ordered(self._formulas(result).atoms(sp.Pow))
-        return self._has_zero([power.base for power in powers if power.exp.is_negative], point)
-
-    def _formulas(self, quantity: Quantity) -> sp.Tuple:
-        graph = self.oracle.graph
-        return sp.Tuple(
-            *(graph.formula(x) for x in graph.reach(quantity) if isinstance(x, Quantity))
-        )
+        return self._has_zero(list(sp.ordered(divisors(self.oracle.graph.behind(result)))), point)
 
     def _has_zero(self, formulas: list[sp.Expr], point: Point) -> bool:
         """Whether an entry of one is exactly 0. Those of a bound symbol are passed over."""

@@ -49,7 +49,7 @@ def keeping_conditions(head: Any, /, *args: Any, **options: Any) -> Any:
                 f"'{symbol_of(labels)}' is never 0: labels are -1 or +1 in formulas, "
                 "whatever their coding"
             )
-    graph = Graph(lambda quantity: quantity.definition)
+    graph = Graph()
     lost = graph.reach(sp.Tuple(*args)) - graph.reach(call)
     if issubclass(head, sp.Rel | sp.sign | sp.Heaviside):
         for var in sp.ordered(filter(is_masked, lost)):
@@ -77,7 +77,7 @@ def _through_names(
     if given and isinstance(given[0], sp.Basic | sp.MatrixBase):
         formula, *rest = given
         moved = set(_variables(rest[:1] if function.__name__ in _ONE_VARIABLE else rest))
-        graph = Graph(lambda quantity: quantity.definition)
+        graph = Graph()
         for name in sp.ordered(formula.atoms(Quantity) - moved):
             for var in sp.ordered(graph.reach(name, frozenset(moved)) & moved):
                 message = (

@@ -10,7 +10,7 @@ from sympy import Expr, S
 from derive.authoring.checker import Checker
 from derive.authoring.conditions import reduction
 from derive.authoring.matrices import identity
-from derive.authoring.shapes import Arranged, shape_of
+from derive.authoring.shapes import arranged_like
 from derive.core import indices
 from derive.core.errors import DerivationError
 from derive.core.indices import Position, Range
@@ -80,9 +80,7 @@ class Axis:
     def _reduced(self, kind: type[Reduction], body: Any, where: Any) -> Expr:
         checked = self._builder._checked
         reduced = reduction(kind, checked.expression(body), self._range, where, checked)
-        shape = shape_of(sp.sympify(body))
-        stack = [axis for axis in shape.axes if axis not in shape.own]
-        return Arranged.of(reduced, stack, shape.own) if shape.is_stated else reduced
+        return arranged_like(body, reduced)
 
     def mean(self, body: Any, *, where: Any = None) -> Expr:
         """The mean of a formula along this axis, or of its terms where a condition holds."""

@@ -15,7 +15,7 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Axis
 from derive.core.nodes import At, Read
-from derive.core.symbols import Array, Choice, ChoiceColumn, Column, Given, assumptions_of
+from derive.core.symbols import Array, Choice, ChoiceColumn, Column, Given, bounds
 from derive.core.variable import Var
 from derive.distributions import Categorical, Law, OverAnAxis, VectorLaw
 
@@ -98,7 +98,7 @@ def refuse_inexact_support(claim: Claim, graph: Graph) -> None:
 def _statistic(kind: type[chance.Statistic], name: str, *typed: Any) -> Expr | None:
     """None if nothing in the formulas is random."""
     parts = [formula_of(part, name) for part in typed]
-    if not (chain := chance.chain_of(sp.Tuple(*parts), Graph(lambda q: q.definition))):
+    if not (chain := chance.chain_of(sp.Tuple(*parts), Graph())):
         return None
     node = kind.of(parts, chain)
     shape = merged([shape_of(sp.sympify(part)) for part in typed], free_axes(node))
@@ -108,7 +108,7 @@ def _statistic(kind: type[chance.Statistic], name: str, *typed: Any) -> Expr | N
 
 def _variate(law: Law, *others: Law) -> Var:
     def make(kind: type[Var], domain: sp.Set) -> Var:
-        var = law.local(*others, kind=kind, **assumptions_of(domain))
+        var = law.local(*others, kind=kind, **bounds(domain).facts)
         var.domain = domain
         return var
 

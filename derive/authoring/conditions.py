@@ -43,7 +43,7 @@ def _condition(where: Any, body: Expr, checked: Checker) -> Any:
             "labels are -1 or +1 in formulas, whatever their coding"
         )
     if condition == sp.true:
-        for var in filter(is_masked, Graph(lambda name: name.definition).inputs(body)):
+        for var in filter(is_masked, Graph().inputs(body)):
             raise DerivationError(
                 f"SymPy finds this where= always true, since it takes '{var}' to be finite; "
                 f"write where={var}.present"

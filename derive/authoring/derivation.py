@@ -41,7 +41,6 @@ from derive.core.symbols import (
     Index,
     Quantity,
     Vector,
-    assumptions_of,
     bounds,
 )
 from derive.core.variable import Owner, Structure, Var
@@ -67,7 +66,7 @@ class Derivation:
         self._entries: list[Entry] = []
         self._exports: dict[str, Export] = {}
         self._examples: list[tuple[Equation, dict[Var, Any]]] = []
-        self._graph = Graph(lambda quantity: quantity.definition)
+        self._graph = Graph()
 
     def given(
         self,
@@ -487,7 +486,7 @@ class Derivation:
         domain = without_floats(domain)
         for end in bounds(domain)[:2]:
             self._checked.expression(end)
-        var = kind(check_name(name), **assumptions_of(domain) | facts)
+        var = kind(check_name(name), **bounds(domain).facts | facts)
         var.owner, var.domain, var.where = self._owner, domain, caller()
         var.tex, var.note = check_tex(tex), str(note)
         return var
@@ -554,8 +553,7 @@ class Derivation:
             raise DerivationError(
                 f"the unknown '{unknown}' must be a d.given or an array in the formula"
             )
-        behind = (q.definition for q in self._graph.reach(formula) if isinstance(q, Quantity))
-        stops = sp.Tuple(formula, *behind).atoms(Stopped)
+        stops = self._graph.behind(formula).atoms(Stopped)
         if any(unknown in self._graph.reach(stop) for stop in stops):
             raise DerivationError(f"a search moves '{unknown}', so stop_gradient cannot hold it")
 

@@ -165,7 +165,7 @@ def with_reads_inside(expr: Expr) -> Expr:
 
 
 def _typed() -> Graph:
-    return Graph(lambda quantity: quantity.definition)
+    return Graph()
 
 
 def _checked(law: Law) -> Law:
@@ -186,12 +186,9 @@ def _checked(law: Law) -> Law:
 
 
 def _need_within(value: Expr, domain: sp.Set, what: str) -> None:
-    low, high, low_open, high_open = bounds(domain)
-    gaps = [(value - low, low_open)] * bool(low.is_finite)
-    gaps += [(high - value, high_open)] * bool(high.is_finite)
     if domain in WHOLE_DOMAINS and not is_count(value):
         raise DerivationError(f"{what} must be a whole number, and {value} may not be")
-    if not all(shows(gap, ">" if is_open else ">=") for gap, is_open in gaps):
+    if not all(shows(*gap) for gap in bounds(domain).gaps(value)):
         verdict = "does not" if value.is_number else f"may not; {_ADVICE}"
         raise DerivationError(f"{what} must lie in {interval_text(domain)}, and {value} {verdict}")
 

@@ -27,7 +27,7 @@ class _Operand(NamedTuple):
         for axis in self.own:
             axis.base.in_matrices = True
         moves = {old: new.position for old, new in zip(self.own, indices, strict=True)}
-        return moved(self.expr, moves, Graph(lambda quantity: quantity.definition))
+        return moved(self.expr, moves, Graph())
 
     def as_vectors(self, along: Axis) -> "_Operand":
         return _Operand(

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.authoring.axes import Axis, ordered_axis
 from derive.authoring.checker import as_formula
-from derive.authoring.shapes import Arranged, plain, shape_of
+from derive.authoring.shapes import arranged_like, plain
 from derive.calculus.order import shifted
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, free_axes
@@ -48,10 +48,7 @@ def shift(f: Any, axis: Axis, by: Any, *, fill: Any) -> Expr:
             f"the formula has the index of {others[0]!r}, but is shifted along {index!r}; "
             "read it at that index first"
         )
-    result = shifted(body, index, by, beyond, Graph(lambda quantity: quantity.definition))
-    shape = shape_of(sp.sympify(f))
-    stack = [own for own in shape.axes if own not in shape.own]
-    return Arranged.of(result, stack, shape.own) if shape.is_stated else result
+    return arranged_like(f, shifted(body, index, by, beyond, Graph()))
 
 
 def stop_gradient(f: Any) -> Expr:

@@ -125,5 +125,4 @@ def _selections(axes: Sequence[Axis]) -> Iterator[tuple[Axis, ...]]:
 
 def inner_names(step: Expr, before: State, graph: Graph) -> list[Quantity]:
     """The names that were declared inside a step, and have a value only there."""
-    names = (var for var in graph.reach(step) if isinstance(var, Quantity))
-    return [name for name in names if before in graph.reach(name)]
+    return [name for name in graph.names(step) if before in graph.reach(name)]

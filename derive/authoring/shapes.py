@@ -4,7 +4,7 @@ import graphlib
 import itertools
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -112,3 +112,10 @@ def merged(parts: Sequence[Shape], free: frozenset[Axis]) -> Shape:
         sorter.done(*ready)
     order.sort(key=lambda axis: axis not in stack)
     return Shape(tuple(order), stack, is_stated, any(part.is_ambiguous for part in parts))
+
+
+def arranged_like(typed: Any, result: Expr) -> Expr:
+    """What was made of a typed formula, which stays a matrix if its author said that it is one."""
+    shape = shape_of(sp.sympify(typed))
+    stack = [axis for axis in shape.axes if axis not in shape.own]
+    return Arranged.of(result, stack, shape.own) if shape.is_stated else result

@@ -6,7 +6,6 @@ meets each sum. Either way each name is visited once, and a long result is given
 """
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -19,8 +18,10 @@ from derive.calculus.recurrences import Unrolled, under_one_test
 from derive.calculus.rewriting import by_cases, factored, mean_of, substitute, unfold
 from derive.core import nodes
 from derive.core.conditions import kept as gated
+from derive.core.expressions import node_count
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range
+from derive.core.memo import memoised
 from derive.core.nodes import symbol_of
 from derive.core.recurrences import Recurrence, recurrence_of, rests_on_a_recurrence
 from derive.core.symbols import Quantity
@@ -64,7 +65,6 @@ class Chain:
         self._backwards = along is None and bool(self.wrt.axes)
         self._partials = Partials(graph, known, self.wrt, self.lemmas, stops)
         self._totals: dict[Expr, Expr] = dict(totals or {})
-        self._heights: dict[Expr, int] = {}
         # Symbols that stand for roots inside their own equations, where they do not move.
         self._held: dict[Expr, Expr] = {}
         self._unrolled: dict[Quantity, Unrolled] = {}
@@ -89,7 +89,7 @@ class Chain:
 
     def _shortened(self, expr: Expr, port: Expr, limit: int) -> Expr:
         symbol = symbol_of(port)
-        if isinstance(symbol, Quantity) and _size(expr) > limit:
+        if isinstance(symbol, Quantity) and node_count(expr) > limit:
             return self._name(factored(expr), f"d_{symbol.name}")
         return expr
 
@@ -321,18 +321,14 @@ class Chain:
             term = members.size * self._mean(term, members)
         return term
 
+    @memoised
     def _height(self, expr: Expr) -> int:
         """More than that of anything that `expr` is made from, so that its weight is complete."""
-        if expr not in self._heights:
-            if isinstance(expr, nodes.Read):
-                height = self._height(expr.args[0])
-            elif expr == self.wrt or self.wrt not in self.graph.reach(expr):
-                height = 0
-            else:
-                parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
-                height = 1 + max(map(self._height, parts), default=0)
-            self._heights[expr] = height
-        return self._heights[expr]
+        if isinstance(expr, nodes.Read):
+            return self._height(expr.args[0])
+        if expr == self.wrt or self.wrt not in self.graph.reach(expr):
+            return 0
+        return 1 + max(map(self._height, self.graph.parts(expr)), default=0)
 
 
 def _chosen(port: Expr) -> dict[Axis, Expr]:
@@ -345,8 +341,3 @@ def _chosen(port: Expr) -> dict[Axis, Expr]:
         for axis, to in port.moves.items()
         if (to in stay if axis.of_samples else not isinstance(to, Position))
     }
-
-
-@lru_cache(maxsize=20000)
-def _size(expr: Expr) -> int:
-    return 1 if isinstance(expr, nodes.Read) else 1 + sum(map(_size, expr.args))

@@ -5,6 +5,7 @@ from sympy import Expr, S
 
 from derive.calculus.recurrences import written_out
 from derive.calculus.work import Stuck, Work
+from derive.core.expressions import is_power
 from derive.core.graph import Graph, bound_by
 from derive.core.nodes import is_linear
 from derive.core.recurrences import Recurrence
@@ -26,10 +27,10 @@ def require_continuous(function: Expr, var: Var, work: Work) -> None:
         if is_linear(node) and not bound_by(node):
             continue
         if isinstance(node, Recurrence):  # finitely many steps, each continuous in the one before
-            step = written_out(node, node.before, Graph(lambda quantity: quantity.definition))
+            step = written_out(node, node.before, Graph())
             require_continuous(step, node.before, work)
             continue
-        if node.is_Pow and node.exp.is_Integer and node.exp > 0:
+        if is_power(node):
             continue
         reason, record = f"{node} is continuous in {var}", record_of(node)
         if node.is_Pow:

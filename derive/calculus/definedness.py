@@ -95,9 +95,8 @@ def _own_needs(node: Expr) -> Iterator[_Need]:
         pole = f"{node} has a value" if isinstance(node, _WITH_POLES) else None
         for arg, domain in zip(node.args, record.domain, strict=False):
             if isinstance(domain, sp.Interval):
-                low, high, low_open, high_open = bounds(domain)
-                yield from _above_zero(arg - low, low_open, pole) if low.is_finite else ()
-                yield from _above_zero(high - arg, high_open, pole) if high.is_finite else ()
+                for gap, relation in bounds(domain).gaps(arg):
+                    yield from _above_zero(gap, relation == ">", pole)
 
 
 def _above_zero(part: Expr, strict: bool, pole: str | None = None) -> Iterator[_Need]:

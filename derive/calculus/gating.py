@@ -8,6 +8,7 @@ from sympy import Expr
 
 from derive.core import nodes
 from derive.core.conditions import is_selection, kept, parts
+from derive.core.expressions import divisors, is_power
 from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
 from derive.core.symbols import Auxiliary, Quantity, is_masked
@@ -79,15 +80,16 @@ def _is_of_positions(test: Any) -> bool:
 
 def _has_a_pole(factor: Expr) -> bool:
     """At some entries, as the slope of a norm has. A count of terms is refused where it is 0."""
-    divisors = (x.base for x in factor.atoms(sp.Pow) if x.exp.is_negative)
-    return any(free_axes(x) and not x.is_positive and not x.has(sp.Piecewise) for x in divisors)
+    return any(
+        free_axes(x) and not (x.is_positive or x.has(sp.Piecewise)) for x in divisors(factor)
+    )
 
 
 @lru_cache(maxsize=1 << 14)
 def _may_lack_a_value(factor: Expr) -> bool:
     """Whether it is more than a polynomial in finite inputs, with sizes for divisors."""
     powers = (x for x in factor.atoms(sp.Pow) if not isinstance(x.base, Size))
-    if factor.has(sp.Function) or not all(x.exp.is_Integer and x.exp > 0 for x in powers):
+    if factor.has(sp.Function) or not all(map(is_power, powers)):
         return True
     names = (name.definition for name in factor.atoms(Quantity))
     return any(map(is_masked, factor.free_symbols)) or any(map(_may_lack_a_value, names))

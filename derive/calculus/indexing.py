@@ -4,12 +4,10 @@ from collections.abc import Collection, Mapping
 
 from sympy import Expr
 
-from derive.core.chance import Statistic
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position
 from derive.core.matrices import OfMatrix
-from derive.core.nodes import NO_AXES, At, Read, Reduction, Slope
-from derive.core.recurrences import Recurrence
+from derive.core.nodes import NO_AXES, Node, Read, Reduction
 from derive.core.variable import Var
 
 Moves = Mapping[Axis, Expr]  # the position that each index is to stand at
@@ -28,7 +26,7 @@ def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:
         return expr
     if isinstance(expr, Position):
         return moves[expr.axis]
-    if isinstance(expr, Var | At | Slope | Statistic | Recurrence):
+    if isinstance(expr, Var) or (isinstance(expr, Node) and expr.is_read_whole):
         return Read.of(expr, moves)
     if isinstance(expr, Read):
         inner = expr.args[0]
@@ -48,6 +46,11 @@ def rebound(node: Reduction, axis: Axis, graph: Graph, moves: Moves | None = Non
     body = moved(node.body, {**moves, node.range.axis: axis.position}, graph)
     rest = (moved(arg, moves, graph) for arg in node.args[2:])
     return node.func(body, node.range.on(axis).marker, *rest)
+
+
+def with_first_index(node: Reduction, graph: Graph) -> Expr:
+    """With the first index that is not free in it, so that equal reductions are equal formulas."""
+    return rebound(node, unused(node.range.axis, graph.axes(node)), graph)
 
 
 def reindexed(node: OfMatrix, taken: Collection[Axis], graph: Graph, moves: Moves) -> Expr:

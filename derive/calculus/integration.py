@@ -1,6 +1,5 @@
 """The integration steps. Each returns a new expression and records what it relies on."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
 import sympy as sp
@@ -14,7 +13,8 @@ from derive.calculus.integrals.euler import euler_integral
 from derive.calculus.integrals.gaussian import over_the_line
 from derive.calculus.integrals.kinks import smooth_pieces
 from derive.calculus.integrals.tidying import gathered
-from derive.calculus.limits import distributed, limit
+from derive.calculus.limits import limit
+from derive.calculus.polynomials import coefficients
 from derive.calculus.rewriting import factored, substitute, unfold
 from derive.calculus.signs import Signs
 from derive.calculus.work import StepRule, Stuck, Work
@@ -96,12 +96,12 @@ def _by_members(body: Expr, var: Var, ends: tuple[Expr, ...], graph: Graph, sign
         pieces = smooth_pieces(body, var, ends[0], ends[1], signs)
         return sp.Add(*(_unaided(part, var, a, b, graph, signs) for part, a, b in pieces))
     mean, hole = next(filter(moves, sp.preorder_traversal(body))), sp.Dummy()
-    marked = body.xreplace({mean: hole})
-    if not isinstance(mean, Mean) or not marked.is_polynomial(hole):
+    polynomial = coefficients(body.xreplace({mean: hole}), hole)
+    if not isinstance(mean, Mean) or polynomial is None:
         raise Stuck(f"{body} is not a polynomial in its means; {_TRY}")
     # Each factor of a power runs over an index of its own, so that all is one mean's term.
     taken, own = set(graph.axes(sp.Tuple(body, *ends))), []
-    total, *weights = _by_power(marked, hole)
+    total, *weights = polynomial
     for weight in weights:
         taken.add(axis := unused(mean.range.axis, taken))
         own.append(rebound(mean, axis, graph))
@@ -110,15 +110,6 @@ def _by_members(body: Expr, var: Var, ends: tuple[Expr, ...], graph: Graph, sign
     for copy in reversed(own):
         total = Mean(total, copy.args[1])
     return total
-
-
-def _by_power(polynomial: Expr, hole: Expr) -> list[Expr]:
-    """Its coefficients, from the constant up."""
-    parts: dict[int, Expr] = defaultdict(lambda: S.Zero)
-    for term in distributed(polynomial, hole):
-        weight, power = term.as_coeff_exponent(hole)
-        parts[int(power)] += weight
-    return [parts[power] for power in range(max(parts) + 1)]
 
 
 def _between(var: Var, low: Expr, high: Expr, signs: Signs) -> Var:

@@ -13,6 +13,7 @@ from sympy import Expr, S
 
 from derive.calculus.continuity import ENTIRE
 from derive.calculus.growth import Growth
+from derive.calculus.polynomials import distributed
 from derive.calculus.rewriting import factored
 from derive.calculus.series import Expander
 from derive.calculus.signs import Sign, evident_sign
@@ -20,7 +21,6 @@ from derive.calculus.work import Stuck
 from derive.core.nodes import Mean, Node
 from derive.functions import Phi, sigmoid
 
-_MOST_TERMS = 300
 _SERIES_LENGTHS = (3, 7)
 
 
@@ -116,29 +116,6 @@ def _by_terms(expr: Expr, var: Expr, point: Expr, side: str, sign: Sign) -> Expr
 
     terms = distributed(moved.replace(varies, opened), growth.t)
     return growth.limit(sp.Add(*terms))
-
-
-def distributed(expr: Expr, var: Expr) -> list[Expr]:
-    """The terms of `expr`, with products of the sums that hold `var` multiplied out."""
-    if not expr.has(var):
-        return [expr]
-    if expr.is_Add:
-        constant, varying = expr.as_independent(var, as_Add=True)
-        terms = [term for arg in sp.Add.make_args(varying) for term in distributed(arg, var)]
-        return [constant, *terms] if constant != 0 else terms
-    if expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp <= _MOST_TERMS:
-        factors = [expr.base] * int(expr.exp)
-    elif expr.is_Mul:
-        factors = list(expr.args)
-    else:
-        return [expr]
-    terms = [S.One]
-    for factor in factors:
-        total = sp.Add(*(a * b for a in terms for b in distributed(factor, var)))
-        terms = list(sp.Add.make_args(total))
-        if len(terms) > _MOST_TERMS:
-            raise Stuck(f"{expr} has too many terms")
-    return terms
 
 
 def _is_definite(value: Expr) -> bool:

@@ -4,7 +4,6 @@ Each method differentiates one formula, and stops at the names in it. What lies 
 given as a symbol for its derivative.
 """
 
-import functools
 from collections.abc import Mapping
 
 import sympy as sp
@@ -13,8 +12,10 @@ from sympy import Expr, S
 from derive.calculus.chain import Chain
 from derive.calculus.recurrences import carried_axes
 from derive.core import nodes
+from derive.core.expressions import sized_mean_over
 from derive.core.graph import Graph
 from derive.core.indices import Axis
+from derive.core.memo import memoised
 from derive.core.recurrences import Recurrence
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
@@ -35,7 +36,6 @@ class Links:
 
     def __init__(self, graph: Graph, known: Mapping[Expr, Expr]) -> None:
         self._graph, self._known = graph, known
-        self.own_entry_axes = functools.cache(self._own_entry_axes)
 
     def inner_names(self, formula: Expr, var: Var) -> list[Quantity]:
         """The names in a formula that depend on `var`, in the order of their definitions."""
@@ -46,11 +46,12 @@ class Links:
                 found.update(self.inner_names(name.definition, var) if is_ours else [name])
         return sorted(found, key=lambda name: name.serial)
 
-    def _own_entry_axes(self, expr: Expr, var: Var) -> frozenset[Axis]:
+    @memoised
+    def own_entry_axes(self, expr: Expr, var: Var) -> frozenset[Axis]:
         """The axes of `var` along which an entry of `expr` depends on its own entry alone."""
         if expr == var or var not in self._graph.reach(expr):
             return var.axes
-        parts = [self._graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
+        parts = self._graph.parts(expr)
         kept = self._graph.axes(expr) - nodes.moves_of(expr).keys()
         if isinstance(expr, Recurrence):
             kept = carried_axes(expr, self._graph)
@@ -123,9 +124,7 @@ def _constant(like: Var) -> Auxiliary:
 
 
 def _summed(body: Expr, axes: frozenset[Axis]) -> Expr:
-    for axis in sorted(axes) if body != 0 else ():
-        body = axis.whole.size * nodes.Mean(body, axis.whole.marker)
-    return body
+    return sized_mean_over(body, sorted(axes) if body != 0 else ())
 
 
 def _as_one_root(formula: Expr) -> Expr:

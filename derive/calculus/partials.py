@@ -19,6 +19,7 @@ from derive.core.errors import DerivationError
 from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.matrices import Determinant, DeterminantSign, Inverse, LogDeterminant, OfMatrix
+from derive.core.memo import memoised
 from derive.core.recurrences import Recurrence
 from derive.core.rules import RuleTable
 from derive.core.summation import Summation
@@ -68,12 +69,10 @@ class Partials:
     ) -> None:
         self.stops = stops
         self.graph, self.known, self.wrt, self.lemmas = graph, known, wrt, lemmas
-        self._found: dict[Expr, Differential] = {}
 
+    @memoised
     def of(self, expr: Expr) -> Differential:
-        if expr not in self._found:
-            self._found[expr] = self._find(expr) if self.wrt in self.graph.reach(expr) else {}
-        return self._found[expr]
+        return self._find(expr) if self.wrt in self.graph.reach(expr) else {}
 
     def of_named(self, quantity: Quantity) -> Differential:
         """The differential of a name's formula, written with that name where it can be."""
@@ -86,7 +85,7 @@ class Partials:
                 if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
                     parts.append(scaled(self.of(factor.base), factor.exp * quantity / factor.base))
                 else:
-                    parts.append(scaled(self.of(factor), _partial(formula, k)))
+                    parts.append(scaled(self.of(factor), slope_in(formula, k)))
             return summed(parts)
         differential = self.of(formula)
         if not formula.is_Function:
@@ -176,7 +175,7 @@ class Partials:
         if isinstance(expr, _STEPS) and slope_of(expr, 0) == 0:
             return {}
         parts = enumerate(map(self.of, expr.args))
-        return summed(scaled(part, _partial(expr, k)) for k, part in parts if part)
+        return summed(scaled(part, slope_in(expr, k)) for k, part in parts if part)
 
     @RULES.rule(nodes.Mean)
     def _mean_of_slopes(self, mean: nodes.Mean) -> Differential:
@@ -284,7 +283,7 @@ class Partials:
         return Partials(graph, self.known, self.wrt, self.lemmas, self.stops)
 
 
-def _partial(expr: Expr, k: int) -> Expr:
+def slope_in(expr: Expr, k: int) -> Expr:
     """The derivative of a product, power or function in its k-th argument."""
     if expr.is_Mul:
         return sp.Mul(*expr.args[:k], *expr.args[k + 1 :])

@@ -18,6 +18,7 @@ from derive.calculus.partials import Differential, summed
 from derive.calculus.rewriting import factored, rebuild
 from derive.core import nodes
 from derive.core.conditions import kept, parts
+from derive.core.expressions import divisors, sized_mean_over
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Size
 from derive.core.matrices import OfMatrix
@@ -201,8 +202,7 @@ class Unrolled:
         if self._in_own_terms and part.factor == 1 and part.inner.is_Mul:
             multiple = slope / part.inner
             is_shorter = multiple == 1 or sp.count_ops(multiple) + 1 < sp.count_ops(slope)
-            divisors = (x.base for x in multiple.atoms(sp.Pow) if x.exp.is_negative)
-            if is_shorter and all(divisor.is_positive for divisor in divisors):
+            if is_shorter and all(divisor.is_positive for divisor in divisors(multiple)):
                 return self._name * multiple
         return times(part.factor, slope)
 
@@ -233,8 +233,7 @@ class Unrolled:
         axes = self._ordered({*indices.values(), *graph.axes(weight)})
         after = _derived_state(self._name, node.stem, ADJOINT, axes)
         total = after * moved(self.step.factor * self.step.inner, moves, graph)
-        for other in sorted({*indices.values()} - {axis}):
-            total = other.whole.size * nodes.Mean(total, other.whole.marker)
+        total = sized_mean_over(total, sorted({*indices.values()} - {axis}))
         passed = self.released(self._in_state(total, nodes.Read.of(self._held, moves), None))
         # All of that is read one position on, where the adjoint is the entry that came before.
         here = nodes.Read.of(after, {axis: axis.position - node.direction})

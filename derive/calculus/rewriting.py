@@ -6,22 +6,13 @@ from collections.abc import Callable, Collection, Mapping
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, rebound, reindexed, unused
+from derive.calculus.indexing import moved, rebound, reindexed, unused, with_first_index
 from derive.core.errors import DerivationError
 from derive.core.extents import extents
 from derive.core.graph import NONE, Graph, Symbols, bound_by
-from derive.core.indices import Axis, Size
+from derive.core.indices import Axis, Range, Size
 from derive.core.matrices import OfMatrix
-from derive.core.nodes import (
-    Cases,
-    Delta,
-    Iverson,
-    Mean,
-    Read,
-    Unfloored,
-    bound_axes,
-    membership,
-)
+from derive.core.nodes import Cases, Delta, Iverson, Mean, Read, Unfloored, bound_axes, membership
 from derive.core.recurrences import Recurrence
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
@@ -47,6 +38,15 @@ def unfold(expr: Expr, graph: Graph, symbols: Collection[Var], bound: Symbols = 
     if isinstance(expr, Read):
         return moved(unfold(expr.args[0], graph, symbols, bound), expr.moves, graph)
     return rebuild(expr, lambda arg: unfold(arg, graph, symbols, bound | bound_by(expr)))
+
+
+def with_names_open(expr: Expr, graph: Graph, is_due: Callable[[Quantity], bool]) -> Expr:
+    """Write out these names, and such names behind them, but not where a symbol is bound."""
+    if isinstance(expr, Quantity):
+        return with_names_open(graph.formula(expr), graph, is_due) if is_due(expr) else expr
+    if isinstance(expr, Read):
+        return moved(with_names_open(expr.args[0], graph, is_due), expr.moves, graph)
+    return expr if bound_by(expr) else rebuild(expr, lambda x: with_names_open(x, graph, is_due))
 
 
 def substitute(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
@@ -126,6 +126,13 @@ def for_label(expr: Expr, labels: Expr, value: int) -> Expr:
     return rebuild(expr, lambda arg: for_label(arg, labels, value))
 
 
+def for_class(expr: Expr, members: Range | None) -> Expr:
+    """`expr` for one sample among these members."""
+    for labels, value in members.conditions if members else ():
+        expr = for_label(expr, labels, value)
+    return expr
+
+
 def _binds(expr: Expr, labels: Expr) -> bool:
     """Whether `labels`, a symbol or one read elsewhere, means another sample in there."""
     positions = labels.args[2] if isinstance(labels, Read) else labels
@@ -183,9 +190,7 @@ def mean_of(body: Expr, size: Size, graph: Graph) -> Expr:
         means = {q: formula for q, formula in named.items() if isinstance(formula, Mean)}
         if sp.Add(*(mean_of(term, size, graph) for term in inside.args)).xreplace(means) == 0:
             return S.Zero
-    mean = Mean(inside, size)
-    first = unused(axis, graph.axes(mean))
-    return outside * (mean if first is axis else rebound(mean, first, graph))
+    return outside * with_first_index(Mean(inside, size), graph)
 
 
 def factored(expr: Expr) -> Expr:

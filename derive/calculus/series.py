@@ -13,6 +13,7 @@ from sympy import Expr, S
 
 from derive.calculus.growth import LOG, LOG_LOG, Growth, Lead, Rates, combined
 from derive.calculus.work import Stuck
+from derive.core.memo import memoised
 from derive.functions import Phi, record_of
 
 _X = sp.Dummy("x", real=True)
@@ -43,7 +44,6 @@ class Expander:
 
     def __init__(self, growth: Growth, length: int) -> None:
         self._growth, self._length = growth, length
-        self._known: dict[Expr, Series] = {}
 
     def limit(self, expr: Expr) -> Expr:
         return self._limit(self(expr))
@@ -58,13 +58,12 @@ class Expander:
             raise Stuck("too much cancels")
         return total
 
+    @memoised
     def __call__(self, expr: Expr) -> Series:
-        if expr not in self._known:
-            try:
-                self._known[expr] = self._find(expr)
-            except Stuck:
-                self._known[expr] = Series((), self._growth.lead(expr).rates)
-        return self._known[expr]
+        try:
+            return self._find(expr)
+        except Stuck:
+            return Series((), self._growth.lead(expr).rates)
 
     def _find(self, expr: Expr) -> Series:
         if not expr.has(self._growth.t):

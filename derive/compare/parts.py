@@ -25,7 +25,7 @@ def parts_at(
     wanted: Callable[[Expr], bool] = lambda part: True,
 ) -> Iterator[tuple[Expr, list[Real]]]:
     """Each name, and each sum, product, power or call in a definition, with its entries."""
-    names = [var for var in oracle.graph.reach(result) if isinstance(var, Quantity)]
+    names = oracle.graph.names(result)
     parts: dict[Expr, None] = {}
     for name in sorted(names, key=lambda var: var.serial):
         inner = sp.postorder_traversal(oracle.graph.formula(name))

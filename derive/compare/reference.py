@@ -13,7 +13,8 @@ from derive.authoring.loading import load
 from derive.core.entries import Export
 from derive.core.errors import DerivationError
 from derive.core.exports import AND_GRAD, gradient_inputs
-from derive.core.nodes import Slope, Total
+from derive.core.expressions import total_over
+from derive.core.nodes import Slope
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
 from derive.core.symbols import Auxiliary, Given, Quantity, Vector
@@ -81,9 +82,7 @@ class Reference:
         is_plain = not oracle.contains(value, Slope) and not oracle.is_costly(value)
         if others or export.constant or not reals or not is_plain:
             return Results(export, tuple(result.name for result in export.results), least)
-        total: Expr = value
-        for axis in value.dimensions:
-            total = Total(total, axis.whole.marker)
+        total = total_over(value, value.dimensions)
         export = replace(export, results=(value, _slope(total, reals[0])))
         gradient = "gradient of its sum" if value.axes else "gradient"
         return Results(export, (value.name, gradient), 1, (reals[0],), is_optional=True)

@@ -1,13 +1,13 @@
 """The values that a derivation takes with slips in it."""
 
 import math
-from functools import cache
 from typing import Any
 
 from sympy import Expr
 
 from derive.compare.slips import Slip
 from derive.core.graph import Graph
+from derive.core.memo import memoised
 from derive.core.nodes import Slope
 from derive.core.symbols import Quantity
 from derive.oracle.frame import Place
@@ -71,7 +71,6 @@ class _Rewriting:
     def __init__(self, graph: Graph, blend: Blend) -> None:
         self._graph, self._blend = graph, blend
         self.oracle = Oracle(lambda quantity: quantity.definition)
-        self.name = cache(self._copy)
 
     def __call__(self, node: Expr) -> Expr:
         if isinstance(node, Quantity):
@@ -90,7 +89,8 @@ class _Rewriting:
                 return Slope(new.args[0], self.name(new.args[1]))
         return new
 
-    def _copy(self, quantity: Quantity) -> Quantity:
+    @memoised
+    def name(self, quantity: Quantity) -> Quantity:
         copy = Quantity(quantity.name, **quantity.assumptions0)
         copy.definition = self(self._graph.formula(quantity))
         copy.axes, copy.floor = self.oracle.graph.axes(copy.definition), quantity.floor

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.core.graph import Graph
-from derive.core.nodes import NO_AXES, Axes, AxesOf, Binder, Node
+from derive.core.nodes import NO_AXES, Accumulation, Axes, AxesOf, Binder
 from derive.core.summation import Summation
 from derive.core.symbols import Given
 from derive.core.variable import Var
@@ -21,11 +21,13 @@ class StandIn(Given):
     entry: Expr | None = None
 
 
-class Statistic(Node):
+class Statistic(Accumulation):
     """What an author typed, over whole random variables, which the calculus works out.
 
     The laws stand in the node, so whatever moves a parameter moves it in them too.
     """
+
+    is_read_whole = True
 
     @classmethod
     def of(cls, parts: Iterable[Any], chain: Chain) -> Expr:
@@ -77,7 +79,7 @@ class Covariance(Statistic):
         return len(self.parts) == 1 or None
 
 
-class Expectation(Node):
+class Expectation(Accumulation):
     """An expectation with no closed form: of args[0], where the number args[1] has the law args[2].
 
     The variable has no axes. The body and the law may, and then each entry is an integral.

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 
-from sympy import Expr
+from sympy import Expr, Tuple
 
 from derive.core.indices import Position, Size
+from derive.core.memo import memoised
 from derive.core.nodes import NO_AXES, Axes, Node, axes_from_parts, binder_of
 from derive.core.symbols import Array, Auxiliary, Choice, Quantity
 from derive.core.variable import Var
@@ -20,13 +22,14 @@ def bound_by(expr: Expr) -> Symbols:
 
 
 class Graph:
-    """Dependencies and shapes, where `formula` says what each named quantity stands for."""
+    """Dependencies and shapes, where `formula` says what each named quantity stands for.
 
-    def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
+    Without one, a name stands for its definition as it was typed.
+    """
+
+    def __init__(self, formula: Callable[[Quantity], Expr] = attrgetter("definition")) -> None:
         self._formula = formula
         self._auxiliaries: dict[Expr, Auxiliary] = {}
-        self._reach: dict[tuple[Expr, Symbols], Symbols] = {}
-        self._axes: dict[tuple[Expr, Symbols], Axes] = {}
 
     def formula(self, quantity: Quantity) -> Expr:
         return quantity.definition if isinstance(quantity, Auxiliary) else self._formula(quantity)
@@ -41,14 +44,9 @@ class Graph:
             name.owner = next(filter(None, (var.owner for var in expr.atoms(Var))), None)
         return self._auxiliaries[expr]
 
+    @memoised
     def reach(self, expr: Expr, bound: Symbols = NONE) -> Symbols:
         """Every input and named quantity that `expr` depends on, not looking behind `bound`."""
-        key = (expr, bound)
-        if key not in self._reach:
-            self._reach[key] = self._find_reach(expr, bound)
-        return self._reach[key]
-
-    def _find_reach(self, expr: Expr, bound: Symbols) -> Symbols:
         if expr in bound:
             return frozenset({expr})
         if isinstance(expr, Quantity):
@@ -72,19 +70,27 @@ class Graph:
             return inside.union(*(self.reach(part, bound) for part in binder_of(expr).outside))
         return NONE.union(*(self.reach(arg, bound) for arg in expr.args))
 
+    def parts(self, expr: Expr) -> tuple[Expr, ...]:
+        """A name's formula, or any other node's arguments."""
+        return (self.formula(expr),) if isinstance(expr, Quantity) else expr.args
+
+    def names(self, expr: Expr) -> list[Quantity]:
+        """The named quantities that `expr` depends on, in the order in which they were made."""
+        found = (var for var in self.reach(expr) if isinstance(var, Quantity))
+        return sorted(found, key=attrgetter("serial"))
+
+    def behind(self, expr: Expr) -> Tuple:
+        """`expr` with the formulas of those names, to search them all at once."""
+        return Tuple(expr, *map(self.formula, self.names(expr)))
+
     def inputs(self, expr: Expr) -> list[Var]:
         """The inputs that `expr` depends on, by name."""
         found = (var for var in self.reach(expr) if not isinstance(var, Quantity | Size))
         return sorted(found, key=lambda var: var.name)
 
+    @memoised
     def axes(self, expr: Expr, bound: Symbols = NONE) -> Axes:
         """The axes along which `expr` varies: none for a scalar."""
-        key = (expr, bound)
-        if key not in self._axes:
-            self._axes[key] = self._find_axes(expr, bound)
-        return self._axes[key]
-
-    def _find_axes(self, expr: Expr, bound: Symbols) -> Axes:
         if expr in bound:
             return NO_AXES
         if isinstance(expr, Var):
@@ -101,4 +107,4 @@ class Graph:
 
 @lru_cache(maxsize=1 << 14)
 def free_axes(expr: Expr) -> Axes:
-    return Graph(lambda quantity: quantity.definition).axes(expr)
+    return Graph().axes(expr)

@@ -1,7 +1,7 @@
 """The expression nodes that derivations add to SymPy's.
 
-A node declares its structure here: what it binds, along which axes it varies, and where it is
-linear. What it means is up to each stage's `RuleTable`.
+A node declares its structure here: what it binds, along which axes it varies, where it is linear,
+and to which families it belongs. What it means is up to each stage's `RuleTable`.
 """
 
 from __future__ import annotations
@@ -36,6 +36,12 @@ class Node(Expr):
     is_commutative = True
     # The arguments in which it is linear, taken together. A sign or a factor passes through those.
     linear_in: ClassVar[tuple[int, ...]] = ()
+    # Whether its indices cannot be moved in its arguments, so that it is read as a symbol is.
+    is_read_whole: ClassVar[bool] = False
+    # Whether its sign in print reaches to the end of a term, as that of a sum does.
+    is_open_ended: ClassVar[bool] = False
+    # About how often one numerical value of it takes a value of its first argument.
+    evaluations: ClassVar[int] = 1
 
     def __new__(cls, *args: Any) -> Any:
         return Expr.__new__(cls, *(sp.sympify(arg, strict=True) for arg in args))
@@ -68,6 +74,25 @@ class Node(Expr):
         return next(filter(None, owners)).typeset(self).strip("$")
 
 
+class Accumulation(Node):
+    """Sums or integrates its first argument over the values of the symbols that it binds."""
+
+    evaluations = 600
+
+
+class Instruction(Node):
+    """Asks for something to be worked out. Its result is printed, and then the working."""
+
+
+class Solution(Instruction):
+    """The value of an unknown that it binds, which only a search finds numerically."""
+
+
+# With SymPy's own nodes of those kinds.
+ACCUMULATIONS = (Accumulation, sp.Integral)
+INSTRUCTIONS = (Instruction, sp.Limit)
+
+
 class Indicator(Node):
     """0 or 1, and flat wherever it has a slope."""
 
@@ -80,6 +105,8 @@ class Indicator(Node):
 
 class Reduction(Node):
     """`body` reduced over a range, whose index it binds. args[1] is the range's marker."""
+
+    is_open_ended = True
 
     @property
     def body(self) -> Expr:
@@ -247,6 +274,7 @@ class Cases(Node):
     """One formula for label +1 and another for label -1."""
 
     linear_in = (1, 2)
+    is_open_ended = True
 
     def __new__(cls, labels: Expr, positive: Any, negative: Any) -> Any:
         if labels.is_Number or positive == negative:
@@ -264,6 +292,7 @@ class At(Node):
     """An expression with some symbols given other values, and all that depends on them redone."""
 
     linear_in = (0,)
+    is_read_whole = True
 
     @classmethod
     def of(cls, expr: Any, values: Mapping[Any, Any]) -> Expr:
@@ -289,10 +318,12 @@ class At(Node):
         return self.binder.inner_axes(self.args[0], axes_of).union(*brought)
 
 
-class Slope(Node):
+class Slope(Instruction):
     """The derivative of args[0] in args[1]; with args[2], along that direction."""
 
     linear_in = (0,)
+    is_read_whole = True
+    evaluations = 3
 
     @property
     def symbol(self) -> Expr:
@@ -307,16 +338,20 @@ class Slope(Node):
         return super().varies_along(axes_of) if self.along is None else axes_of(self.args[0])
 
 
-class Root(Node):
+class Root(Solution):
     """The value of the symbol args[1] at which args[0] is zero."""
+
+    evaluations = 30
 
     @property
     def binder(self) -> Binder:
         return _unknowns([self.args[1]])
 
 
-class Argmax(Node):
+class Argmax(Solution):
     """Of the symbols args[1] that together maximise args[0], the one at position args[2]."""
+
+    evaluations = 300
 
     @property
     def binder(self) -> Binder:

@@ -32,8 +32,7 @@ def formulas_of(equation: Equation, graph: Graph) -> Expr:
     typed = _stated(equation) if isinstance(equation, Claim) else equation.definition
     if not equation.steps:
         return sp.Tuple(typed)
-    names = (var for var in graph.reach(typed) if isinstance(var, Quantity))
-    integrals = sp.Tuple(typed, *(name.definition for name in names)).atoms(sp.Integral)
+    integrals = graph.behind(typed).atoms(sp.Integral)
     variables = {var for integral in integrals for var in integral.variables}
     return sp.Tuple(typed, *_in_steps(equation.steps, variables, graph))
 

@@ -13,10 +13,6 @@ from derive.core.symbols import Quantity
 from derive.core.variable import Owner, Var
 
 
-def _as_typed() -> Graph:
-    return Graph(lambda quantity: quantity.definition)
-
-
 @dataclass(frozen=True, eq=False)
 class Record:
     owner: Owner
@@ -28,7 +24,7 @@ class Record:
     entries: tuple[Entry, ...]
     exports: Mapping[str, Export]
     examples: tuple[tuple[Equation, Mapping[Var, Any]], ...]
-    graph: Graph = field(default_factory=_as_typed, metadata=TRANSIENT)  # of the definitions
+    graph: Graph = field(default_factory=Graph, metadata=TRANSIENT)  # of the definitions
     chosen: frozenset[str] = frozenset()  # the names that it was cut down to, if it was
 
     @property

@@ -50,6 +50,8 @@ class Recurrence(Node):
     first. Its entries are read elsewhere as a symbol's are.
     """
 
+    is_read_whole = True
+
     @classmethod
     def of(cls, axis: Axis, start: Expr, before: State, step: Expr, direction: int) -> Recurrence:
         return cls(step, before, start, axis.position, direction)
@@ -135,5 +137,4 @@ def is_in_a_step(expr: Expr, graph: Graph) -> bool:
 
 
 def rests_on_a_recurrence(expr: Expr, graph: Graph) -> bool:
-    names = (var for var in graph.reach(expr) if isinstance(var, Quantity))
-    return any(formula.has(Recurrence) for formula in (expr, *map(graph.formula, names)))
+    return bool(graph.behind(expr).has(Recurrence))

@@ -5,18 +5,20 @@ from __future__ import annotations
 import sympy as sp
 from sympy import Expr
 
-from derive.core.nodes import Binder, Node
+from derive.core.nodes import Accumulation, Binder, Instruction
 
 MOST_TERMS = 64  # that are written out
 
 
-class Summation(Node):
+class Summation(Accumulation, Instruction):
     """args[0], summed as the symbol args[1] runs over the whole numbers from args[2] to args[3].
 
     The upper end may be oo. With no number between the ends, the sum is 0.
     """
 
     linear_in = (0,)
+    is_open_ended = True
+    evaluations = 60
 
     @property
     def binder(self) -> Binder:

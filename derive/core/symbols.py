@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
@@ -199,23 +199,48 @@ def label_value(value: Any) -> int:
     return int(value)
 
 
-def assumptions_of(domain: sp.Set) -> dict[str, bool]:
-    """What SymPy may assume of a member of `domain`: its sign, and nothing else."""
-    facts = {}
-    low, high, low_open, high_open = bounds(domain)
-    if low.is_extended_nonnegative:
-        facts["positive" if low_open or low.is_positive else "nonnegative"] = True
-    elif high.is_extended_nonpositive:
-        facts["negative" if high_open or high.is_negative else "nonpositive"] = True
-    return facts
+class Ends(NamedTuple):
+    """An interval's two ends, and whether each is left out. An infinite one is."""
+
+    low: Expr = S.NegativeInfinity
+    high: Expr = S.Infinity
+    low_open: bool = True
+    high_open: bool = True
+
+    @property
+    def interior(self) -> Ends:
+        return Ends(self.low, self.high)
+
+    @property
+    def facts(self) -> dict[str, bool]:
+        """What SymPy may assume of a member: its sign, and nothing else."""
+        if self.low.is_extended_nonnegative:
+            return {"positive" if self.low_open or self.low.is_positive else "nonnegative": True}
+        if self.high.is_extended_nonpositive:
+            return {"negative" if self.high_open or self.high.is_negative else "nonpositive": True}
+        return {}
+
+    def end(self, side: int) -> tuple[Expr, bool]:
+        """The lower end for -1 and the upper for 1, and whether it is left out."""
+        return (self.low, self.low_open) if side < 0 else (self.high, self.high_open)
+
+    def beyond(self, point: Expr, side: int, is_open: bool) -> Ends:
+        """The part on one side of a point inside it."""
+        if side > 0:
+            return self._replace(low=point, low_open=is_open)
+        return self._replace(high=point, high_open=is_open)
+
+    def gaps(self, value: Expr) -> list[tuple[Expr, str]]:
+        """How far `value` is inside each finite end, and the relation to 0 that a member's has."""
+        ends = ((side, *self.end(side)) for side in (-1, 1))
+        return [(s * (x - value), ">" if out else ">=") for s, x, out in ends if not x.is_infinite]
 
 
-def bounds(domain: sp.Set) -> tuple[Expr, Expr, bool, bool]:
-    """A domain's two ends, and whether each is left out."""
+def bounds(domain: sp.Set) -> Ends:
     if isinstance(domain, sp.Interval):
-        return domain.start, domain.end, bool(domain.left_open), bool(domain.right_open)
+        return Ends(domain.start, domain.end, bool(domain.left_open), bool(domain.right_open))
     if domain in WHOLE_DOMAINS:
-        return domain.inf, S.Infinity, domain == S.Integers, True
+        return Ends(domain.inf, low_open=domain == S.Integers)
     raise DerivationError(
         f"a domain must be an Interval, Reals, Integers, Naturals or Naturals0, not {domain}"
     )

@@ -9,7 +9,7 @@ from sympy import Expr, S
 
 from derive.core.nodes import Root
 from derive.core.summation import Summation
-from derive.core.symbols import Given, assumptions_of, bounds
+from derive.core.symbols import Given, bounds
 from derive.core.variable import Structure, Var
 from derive.functions import phi, record_of
 
@@ -157,7 +157,7 @@ class LocationScale(Law):
 
 
 def _symbol(name: str, domain: sp.Set) -> Var:
-    var = Given(name, **assumptions_of(domain))
+    var = Given(name, **bounds(domain).facts)
     var.domain = domain if all(end.is_number for end in bounds(domain)[:2]) else S.Reals
     return var
 

@@ -10,10 +10,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.expressions import is_open_ended, unindexed
 from derive.core.graph import free_axes
 from derive.core.indices import Position
 from derive.core.rules import RuleTable
-from derive.core.summation import Summation
 from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import record_of
@@ -28,7 +28,6 @@ from derive.printing.arrangement import (
     ordered_factors,
     ordered_terms,
     split_fraction,
-    unindexed,
 )
 from derive.printing.laws import spare_letter
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
@@ -138,8 +137,7 @@ class AlgebraPrinter:
         text = self(expr)
         while isinstance(expr, nodes.Read):
             expr = expr.args[0]
-        open_ended = isinstance(expr, sp.Limit | nodes.Reduction | nodes.Cases | sp.Piecewise)
-        open_ended |= isinstance(expr, Summation)
+        open_ended = is_open_ended(expr)
         open_ended &= not (last or is_dot(expr) or is_bracket(expr) or with_brackets(expr) != expr)
         is_sum = expr.is_Add and self._with_bits(expr).is_Add
         return bracketed(text) if is_sum or text.startswith("-") or open_ended else text

@@ -8,8 +8,8 @@ from sympy import Expr
 
 from derive.core import nodes
 from derive.core.conditions import parts
+from derive.core.graph import bound_by
 from derive.core.indices import Position, Size
-from derive.core.summation import Summation
 from derive.core.symbols import Array, Choice, Given, Index, Labels, bounds, family_of, is_masked
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, phi
@@ -43,8 +43,7 @@ def laws_in(forms: Forms, sides: Sequence[Expr]) -> tuple[str, ...]:
 
 
 def _terms(whole: Expr, printer: Printer, tex: str) -> Iterator[str]:
-    bound = {var for integral in whole.atoms(sp.Integral) for var in integral.variables}
-    bound |= {total.args[1] for total in whole.atoms(Summation)}
+    bound = {var for node in whole.atoms(*nodes.ACCUMULATIONS) for var in bound_by(node)}
     bound |= {var for var in whole.atoms(Var) if var.is_local or var.law is not None}
     symbols = sorted(whole.atoms(Var) - bound, key=lambda var: var.serial)
     classes = [var.range for var in symbols if isinstance(var, Size)]

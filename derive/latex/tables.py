@@ -14,7 +14,7 @@ from derive.latex.width import width
 from derive.oracle.special import Undefined, Unreliable
 from derive.printing.notation import Notation
 from derive.printing.tex_text import escape
-from derive.verify.trials import example_values
+from derive.verify.trials import example_values, inputs_of
 from derive.verify.verifier import Verifier
 
 _DIGITS = 4
@@ -45,7 +45,7 @@ def tabular(table: Table, verifier: Verifier, notation: Notation) -> Tabular:
 def _cell(
     table: Table, heading: str, formula: Expr, values: dict[Var, Expr], verifier: Verifier
 ) -> str:
-    missing = set(verifier.symbols(formula, tuple(values))) - values.keys()
+    missing = set(inputs_of(verifier.oracle, formula, tuple(values))) - values.keys()
     inputs = (var for var in missing if var in verifier.derivation.inputs)
     names = sorted(var.name for var in inputs if not isinstance(var, Index))
     if names or verifier.graph.axes(formula):

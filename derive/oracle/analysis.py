@@ -178,9 +178,7 @@ class Analysis(Matrices):
         body, var, point, direction = expr.args
         f, target = self._function_of(body, var), self(point)
 
-        farther = (
-            0 if self.contains(body, sp.Integral, nodes.Root, nodes.Argmax, *AVERAGES) else _FARTHER
-        )
+        farther = 0 if self.is_costly(body) else _FARTHER
 
         def approach(frame: Frame, place: Place) -> Real:
             def near(times: int) -> list[Real]:

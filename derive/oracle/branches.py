@@ -12,8 +12,8 @@ from mpmath import mp
 from sympy import Expr
 
 from derive.core.conditions import is_selection, parts
+from derive.core.expressions import KINKED
 from derive.core.nodes import Node, Read, Slope, Unmasked
-from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
@@ -30,7 +30,7 @@ _KINKS = 12  # after so many, only a point that shows a new way is kept
 _KINKS_PER_SWITCH = 2
 _NEAR, _DEEP = 2.0**-10, 0.37
 _ROUNDING = 2.0**-46
-_REPORTED = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
+_REPORTED = KINKED
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ def explore(
 
 def differentiated(oracle: Oracle, expr: Expr, point: Point) -> set[Var]:
     """The inputs that the derivatives in `expr` move. One in a named quantity may move any."""
-    names = (var for var in oracle.graph.reach(expr) if isinstance(var, Quantity))
-    slopes = sp.Tuple(expr, *map(oracle.graph.formula, names)).atoms(Slope)
+    slopes = oracle.graph.behind(expr).atoms(Slope)
     wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
     return wrt if wrt <= point.keys() else set(point)
 

@@ -14,6 +14,7 @@ from sympy import Expr
 
 from derive.core import nodes
 from derive.core.chance import Chain, Covariance, Expectation, Statistic
+from derive.core.expressions import is_power
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.compiler import Compiler
@@ -106,7 +107,7 @@ class _Average:
     def _taken_apart(self, expr: Expr, place: Place) -> Polynomial | None:
         compiler, frame = self._compiler, self._frame
         parts = list(self._dependence.parts(expr, frame, place))
-        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        if is_power(expr):
             return _product([self._polynomial(expr.base, place)] * int(expr.exp))
         if expr.is_Mul or type(expr) is nodes.Product:
             return _product(list(itertools.starmap(self._polynomial, parts)))

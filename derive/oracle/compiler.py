@@ -11,9 +11,12 @@ from sympy import Expr, S
 from sympy.core.relational import Relational
 
 from derive.core import nodes
+from derive.core.chance import AVERAGES
 from derive.core.errors import DerivationError
+from derive.core.expressions import STEPS
 from derive.core.graph import Graph
 from derive.core.indices import Position, Size
+from derive.core.memo import memoised
 from derive.core.needs import needs_of
 from derive.core.rules import RuleTable
 from derive.core.symbols import Index, Quantity, bounds, interval_text, is_masked
@@ -43,8 +46,7 @@ _COMPARISONS = {
     "!=": operator.ne,
 }
 _TAILS = (sp.exp, sp.erfc, Phi, phi, sigmoid)
-_STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_AT_ANY_SIZE = (sp.log, sp.Abs, sp.atan, sp.asinh, sp.acosh, *_STEPS)
+_AT_ANY_SIZE = (sp.log, sp.Abs, sp.atan, sp.asinh, sp.acosh, *STEPS)
 _MOST_BITS = 20_000  # before the point
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
 
@@ -100,16 +102,12 @@ def _sum(rounded: bool, frame: Frame, terms: Terms) -> Real:
 class Compiler:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._compiled: dict[Expr, Compiled] = {}
-        self._logarithmic: dict[Expr, bool] = {}
-        self._contents: dict[Expr, frozenset[type]] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Compiled:
-        if expr not in self._compiled:
-            compiled = self._node(expr)
-            is_number = self._kinds(expr) <= _ARITHMETIC and expr.is_number
-            self._compiled[expr] = _per_precision(compiled) if is_number else compiled
-        return self._compiled[expr]
+        compiled = self._node(expr)
+        is_number = self._kinds(expr) <= _ARITHMETIC and expr.is_number
+        return _per_precision(compiled) if is_number else compiled
 
     def _node(self, expr: Expr) -> Compiled:
         compiled = RULES(self, expr)
@@ -127,11 +125,13 @@ class Compiler:
         """Whether a node of these kinds occurs in `expr` or behind its names."""
         return any(issubclass(kind, kinds) for kind in self._kinds(expr))
 
+    def is_costly(self, expr: Expr) -> bool:
+        """Whether evaluating it takes quadrature, root finding or a search."""
+        return self.contains(expr, sp.Integral, nodes.Solution, *AVERAGES)
+
+    @memoised
     def _kinds(self, expr: Expr) -> frozenset[type]:
-        if expr not in self._contents:
-            parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
-            self._contents[expr] = frozenset({type(expr)}).union(*map(self._kinds, parts))
-        return self._contents[expr]
+        return frozenset({type(expr)}).union(*map(self._kinds, self.graph.parts(expr)))
 
     def members(self, size: Size, frame: Frame) -> list[int]:
         batch = size.range
@@ -218,7 +218,7 @@ class Compiler:
                 note_sum(run, [mp.one], value, True)  # near 1, it cancels as a difference does
             return value
 
-        is_log, is_step = isinstance(expr, sp.log), isinstance(expr, _STEPS)
+        is_log, is_step = isinstance(expr, sp.log), isinstance(expr, STEPS)
         expands = isinstance(expr, sp.Function) and not isinstance(expr, _AT_ANY_SIZE)
         is_stair = isinstance(expr, sp.floor | sp.ceiling)
         rounded = is_log and self._rounds(expr.args[0])
@@ -347,20 +347,18 @@ class Compiler:
 
         return multiply
 
+    @memoised
     def _is_logarithmic(self, expr: Expr) -> bool:
         """Whether it can be infinite through a logarithm, which any power of 0 outweighs."""
-        if expr not in self._logarithmic:
-            parts = expr.args if expr.is_Add or expr.is_Mul else ()
-            if isinstance(symbol := nodes.symbol_of(expr), Quantity):
-                parts = (self.graph.formula(symbol),)
-            elif isinstance(expr, nodes.Stopped):
-                parts = expr.args
-            elif expr.is_Pow and expr.exp.is_positive and expr.exp.is_number:
-                parts = (expr.base,)
-            is_log = isinstance(expr, sp.log) or is_masked(symbol)
-            found = is_log or any(map(self._is_logarithmic, parts))
-            self._logarithmic[expr] = found
-        return self._logarithmic[expr]
+        parts = expr.args if expr.is_Add or expr.is_Mul else ()
+        if isinstance(symbol := nodes.symbol_of(expr), Quantity):
+            parts = (self.graph.formula(symbol),)
+        elif isinstance(expr, nodes.Stopped):
+            parts = expr.args
+        elif expr.is_Pow and expr.exp.is_positive and expr.exp.is_number:
+            parts = (expr.base,)
+        is_log = isinstance(expr, sp.log) or is_masked(symbol)
+        return is_log or any(map(self._is_logarithmic, parts))
 
     @RULES.rule(sp.Pow)
     def _power(self, expr: sp.Pow) -> Compiled:

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import sympy as sp
 from sympy import Expr
 
 from derive.core import nodes
 from derive.core.chance import Chain, Statistic
+from derive.core.expressions import SIGNED, is_power
+from derive.core.memo import memoised
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.compiler import Compiler
@@ -18,7 +19,6 @@ from derive.oracle.frame import Frame, Place
 Entry = tuple[Var, tuple[int, ...]]
 Placed = tuple[Expr, Place]
 
-_SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _AT_ONE_PLACE = (nodes.Slope, nodes.Cases, nodes.Indicator, nodes.At, Statistic)
 
 
@@ -26,7 +26,6 @@ class Dependence:
     def __init__(self, compiler: Compiler, chain: Chain) -> None:
         self._compiler, self._graph = compiler, compiler.graph
         self.variables = frozenset(var for var, _ in chain)
-        self.degree = cache(self._degree)
 
     def is_random(self, expr: Expr) -> bool:
         return not self._graph.reach(expr, self.variables).isdisjoint(self.variables)
@@ -81,7 +80,8 @@ class Dependence:
     def is_affine(self, expr: Expr) -> bool:
         return self.degree(expr, False) <= 1
 
-    def _degree(self, expr: Expr, piecewise: bool) -> float:
+    @memoised
+    def degree(self, expr: Expr, piecewise: bool) -> float:
         """As a polynomial in all the entries, or as one between its kinks."""
         if expr in self.variables or not self.is_random(expr):
             return int(expr in self.variables)
@@ -92,16 +92,16 @@ class Dependence:
         degrees = [self.degree(arg, piecewise) for arg in expr.args]
         if expr.is_Mul:
             return sum(degrees)
-        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        if is_power(expr):
             return degrees[0] * int(expr.exp)
         if nodes.is_linear(expr) and not nodes.binder_of(expr).symbols:
             others = (x for k, x in enumerate(degrees) if k not in expr.linear_in)
             return math.inf if any(others) else max(degrees)
-        is_kinked = piecewise and isinstance(expr, (*_SIGNED, sp.Max, sp.Min))
+        is_kinked = piecewise and isinstance(expr, (*SIGNED, sp.Max, sp.Min))
         return max(degrees) if expr.is_Add or is_kinked else math.inf
 
 
 def _gaps(expr: Expr) -> list[Expr]:
     if isinstance(expr, sp.Max | sp.Min) or expr.is_Relational:
         return [a - b for a, b in itertools.combinations(expr.args, 2)]
-    return [expr.args[0]] if isinstance(expr, _SIGNED) else []
+    return [expr.args[0]] if isinstance(expr, SIGNED) else []

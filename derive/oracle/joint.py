@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -10,9 +10,9 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.core import nodes
-from derive.core.chance import Chain, Expectation, Statistic
+from derive.core.chance import Chain
 from derive.core.indices import Axis
-from derive.core.summation import Summation
+from derive.core.memo import memoised
 from derive.core.variable import Var
 from derive.distributions import Categorical, Law, Normal, OverAnAxis, VectorLaw
 from derive.distributions.vectors import Conditional
@@ -28,7 +28,7 @@ Dimension = Callable[[Values], tuple[Measure | list[Real], Callable[[Real], Valu
 
 _MOST_EVALUATIONS = 150_000
 _TOO_MANY = "an expectation has too many dimensions to evaluate"
-_NO_ENCLOSURE = (Statistic, Expectation, Summation, sp.Integral, nodes.Root)
+_NO_ENCLOSURE = (*nodes.ACCUMULATIONS, nodes.Root)
 
 
 class PlacedFactor(NamedTuple):
@@ -48,7 +48,6 @@ class Joint:
     ) -> None:
         self._compiler, self._dependence, self._frame = compiler, dependence, frame
         self._laws, self._place, self._evaluations = dict(chain), place, 0
-        self._parents = cache(self._find_parents)
 
     def sources(self, entries: Iterable[Entry]) -> set[object]:
         """Factors are independent unless they have one of these in common."""
@@ -107,7 +106,8 @@ class Joint:
         var, at = entry
         return {**self._place, **dict(zip(var.dimensions[: self._stack(var)], at, strict=False))}
 
-    def _find_parents(self, entry: Entry) -> frozenset[Entry]:
+    @memoised
+    def _parents(self, entry: Entry) -> frozenset[Entry]:
         parameters = sp.Tuple(*self._laws[entry[0]].parameters)
         direct = self._dependence.entries(parameters, self._frame, self._place_of(entry))
         return direct.union(*map(self._parents, direct))

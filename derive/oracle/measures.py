@@ -15,6 +15,7 @@ from sympy import Expr
 
 from derive.balls import values as balls
 from derive.balls.spans import Ball
+from derive.core.memo import memoised
 from derive.core.symbols import bounds
 from derive.core.variable import WHOLE_DOMAINS, Var
 from derive.distributions import Law, OverAnAxis
@@ -82,7 +83,6 @@ class Measure:
         self.is_discrete = kind.is_discrete
         self._tails: dict[tuple[int, int], dict[Real, list[Ball]]] = defaultdict(dict)
         self.density = lru_cache(maxsize=512)(self._find_density)
-        self._discrete_moments = cache(self._find_discrete_moments)
         with ctx.workprec(self._bits):
             known = dict(zip(law.args, map(to_ball, parameters), strict=True))
             self._density = _closure(law.density(x), x, known)
@@ -221,7 +221,8 @@ class Measure:
                 )
         return known[start]
 
-    def _find_discrete_moments(self, count: int) -> list[Real]:
+    @memoised
+    def _discrete_moments(self, count: int) -> list[Real]:
         """A wide bell is summed in strides, which is exact to far more digits than are kept."""
         stride = int(self._stride) if self._stride >= 5 else 1
         start, totals = int(self.location), [arb(0)] * count

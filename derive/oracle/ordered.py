@@ -12,7 +12,6 @@ from sympy import Expr
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Size
 from derive.core.nodes import symbol_of
-from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle.points import Point, is_real, lengths, ordinary_point
 from derive.oracle.structured import with_sizes
@@ -67,10 +66,9 @@ def _asks_if_ignored(test: Any) -> bool:
 
 def _distances(graph: Graph, expr: Expr, axis: Axis) -> list[int]:
     """The numbers above 1 with which the conditions compare positions on this axis."""
-    names = (var for var in graph.reach(expr) if isinstance(var, Quantity))
     found = {
         _distance(test)
-        for test in sp.Tuple(expr, *map(graph.formula, names)).atoms(sp.Rel)
+        for test in graph.behind(expr).atoms(sp.Rel)
         if axis.whole.size in graph.reach(test) and not any(map(is_real, graph.inputs(test)))
         if not _asks_if_ignored(test)
     }

@@ -15,7 +15,6 @@ from derive.balls.spans import Ball
 from derive.core.chance import AVERAGES
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Range, Size
-from derive.core.nodes import Argmax, Root
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 from derive.oracle import enclosure
@@ -80,8 +79,7 @@ class Oracle:
         self._estimates: dict[tuple[Any, ...], list[Estimate]] = {}
 
     def is_costly(self, expr: Expr) -> bool:
-        """Whether evaluating it takes quadrature, root finding or a search."""
-        return self._compile.contains(expr, sp.Integral, Root, Argmax, *AVERAGES)
+        return self._compile.is_costly(expr)
 
     def integrates(self, expr: Expr) -> bool:
         return self._compile.contains(expr, sp.Integral, *AVERAGES)

@@ -10,18 +10,17 @@ from sympy import Expr
 from sympy.core.relational import Relational
 
 from derive.core import nodes
-from derive.core.chance import AVERAGES
+from derive.core.expressions import KINKED, SIGNED
 from derive.core.graph import Graph
-from derive.core.summation import Summation
-from derive.core.symbols import Array, Given, Quantity
+from derive.core.memo import memoised
+from derive.core.symbols import Array, Given
 from derive.oracle.analysis import Analysis
 from derive.oracle.frame import Compiled, Frame, Place
 from derive.oracle.special import Real, Undefined, exact_sum
 
-_SIGNED = (sp.Abs, sp.sign, sp.Heaviside)
 _STAIRS = (sp.floor, sp.ceiling)
-BRANCHING = (*_SIGNED, *_STAIRS, sp.Max, sp.Min, sp.Piecewise, nodes.Largest)
-_UNRECORDED = (sp.Integral, Summation, sp.Limit, nodes.Argmax, *AVERAGES)
+BRANCHING = (*KINKED, *_STAIRS, nodes.Largest)
+_UNRECORDED = (*nodes.ACCUMULATIONS, sp.Limit, nodes.Argmax)
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Way:
         node, k = self.node, self.number
         if isinstance(node, sp.Piecewise):
             return [node.args[k].cond, *(sp.Not(pair.cond) for pair in node.args[:k])]
-        if isinstance(node, _SIGNED):
+        if isinstance(node, SIGNED):
             return [(sp.Gt, sp.Lt)[k](node.args[0], 0, evaluate=False)]
         beats = sp.Gt if isinstance(node, sp.Max) else sp.Lt
         return [beats(node.args[k], x, evaluate=False) for x in node.args if x != node.args[k]]
@@ -79,7 +78,7 @@ class BranchRecord:
 
 
 def ways_of(node: Expr) -> list[Way]:
-    return [Way(node, k) for k in range(2 if isinstance(node, _SIGNED) else len(node.args))]
+    return [Way(node, k) for k in range(2 if isinstance(node, SIGNED) else len(node.args))]
 
 
 class Tracer(Analysis):
@@ -87,7 +86,6 @@ class Tracer(Analysis):
         super().__init__(graph)
         self.trace: BranchRecord | None = None
         self._calls: tuple[Expr, ...] = ()
-        self._branching: dict[Expr, bool] = {}
 
     def parts(self, expr: Expr) -> Iterator[Expr]:
         """What to evaluate to meet every branch, with as few differences and searches as can be."""
@@ -100,16 +98,15 @@ class Tracer(Analysis):
         elif not is_dear or binds or isinstance(expr, BRANCHING):
             yield expr
         else:
-            for part in [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args:
+            for part in self.graph.parts(expr):
                 yield from self.parts(part)
 
+    @memoised
     def _meets_a_branch(self, expr: Expr) -> bool:
         """One inside an integral or a search leaves no trace, so it is not worth their cost."""
-        if expr not in self._branching:
-            parts = [self.graph.formula(expr)] if isinstance(expr, Quantity) else expr.args
-            inside = not isinstance(expr, _UNRECORDED) and any(map(self._meets_a_branch, parts))
-            self._branching[expr] = inside or isinstance(expr, BRANCHING)
-        return self._branching[expr]
+        parts = self.graph.parts(expr)
+        inside = not isinstance(expr, _UNRECORDED) and any(map(self._meets_a_branch, parts))
+        return inside or isinstance(expr, BRANCHING)
 
     def _node(self, expr: Expr) -> Compiled:
         compiled = super()._node(expr)
@@ -184,8 +181,8 @@ class Tracer(Analysis):
                 if not visit:
                     key = (Switch(expr, k, self._calls), at)
                 trace.margins[key] = margin
-                if isinstance(expr, (*_SIGNED, sp.Max, sp.Min)):
-                    two_way = isinstance(expr, _SIGNED) or len(values) == 2
+                if isinstance(expr, (*SIGNED, sp.Max, sp.Min)):
+                    two_way = isinstance(expr, SIGNED) or len(values) == 2
                     if margin > 0 or (two_way and margin < 0):
                         trace.ways.add(Way(expr, k + int(margin < 0)))
 
@@ -208,7 +205,7 @@ def _is_plain(expr: Expr) -> bool:
 
 
 def _margins(expr: Expr, values: list[Real]) -> list[Real]:
-    if isinstance(expr, _SIGNED):
+    if isinstance(expr, SIGNED):
         return values[:1]
     if isinstance(expr, _STAIRS):
         return [mp.sinpi(values[0])]

@@ -9,11 +9,10 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.core import nodes
-from derive.core.chance import AVERAGES
+from derive.core.expressions import as_power, has_minus, is_open_ended, unindexed
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
 from derive.core.record import Record
-from derive.core.summation import Summation
 from derive.core.symbols import Given, Labels, Quantity
 from derive.core.variable import Var
 from derive.functions import phi
@@ -64,11 +63,7 @@ def typed_differences(record: Record) -> frozenset[Expr]:
     usual = {1 - name for name in names}
     usual |= {x - name for x in record.inputs for name in names if x.axes and not name.axes}
     found |= usual - {-x for x in found}
-    return frozenset(x for x in found if -x not in found and sum(map(_is_negative, x.args)) == 1)
-
-
-def unindexed(expr: Expr) -> Expr:
-    return expr.xreplace({read: read.args[0] for read in expr.atoms(nodes.Read)})
+    return frozenset(x for x in found if -x not in found and sum(map(has_minus, x.args)) == 1)
 
 
 def is_dot(expr: Expr) -> bool:
@@ -105,7 +100,7 @@ def vectors_of(body: Expr, axis: Axis) -> tuple[list[Expr], list[Expr]]:
 
 
 def _rank(factor: Expr) -> int:
-    base = factor.base if factor.is_Pow else factor
+    base = as_power(factor)[0]
     if factor.is_Rational:
         return 0
     if factor.is_Pow and counts_positions(factor.exp):
@@ -119,9 +114,7 @@ def _rank(factor: Expr) -> int:
         return 5
     if isinstance(base, nodes.Delta):
         return 9 if any(map(is_hidden, free_axes(base))) else 1
-    if isinstance(base, nodes.Reduction | sp.Integral | nodes.Cases | sp.Piecewise | sp.Limit):
-        return 10
-    if isinstance(base, (Summation, *AVERAGES)):
+    if is_open_ended(base) or isinstance(base, nodes.ACCUMULATIONS):
         return 10
     if isinstance(base, Var) and any(map(is_hidden, base.axes)):
         return 8
@@ -144,7 +137,7 @@ def _is_derivative(expr: Expr) -> bool:
 
 def _chain_place(factor: Expr) -> int:
     """Along the chain rule, the derivative of what was defined last comes first."""
-    base = nodes.symbol_of(factor.base if factor.is_Pow else factor)
+    base = nodes.symbol_of(as_power(factor)[0])
     if not _is_derivative(base):
         return 0
     subject = nodes.symbol_of(subject_of(base))
@@ -155,7 +148,7 @@ def ordered_factors(factors: list[Expr]) -> list[Expr]:
     def key(factor: Expr) -> tuple[Any, ...]:
         """y s, w s, u_i v_j and f(x) f(-x)."""
         is_signs = isinstance(factor, Labels)
-        is_mirrored = isinstance(factor, sp.Function) and _is_negative(factor.args[0])
+        is_mirrored = isinstance(factor, sp.Function) and has_minus(factor.args[0])
         is_weight = isinstance(factor, Var) and bool(factor.is_nonnegative)
         is_late = isinstance(factor, Var) and bool(factor.axes) and not is_weight
         habits = isinstance(factor, phi), isinstance(factor, nodes.Read), is_mirrored, is_late
@@ -164,14 +157,10 @@ def ordered_factors(factors: list[Expr]) -> list[Expr]:
     return sorted(factors, key=key)
 
 
-def _is_negative(expr: Any) -> bool:
-    return isinstance(expr, Expr) and bool(expr.as_coeff_Mul()[0] < 0)
-
-
 def balanced(test: Any) -> Any:
     """`1 - x > 0` as `x < 1`: no zero side, and what varies on the left."""
     if 0 in test.args and (gap := test.lhs - test.rhs).is_Add:
-        below, above = sp.sift(gap.args, _is_negative, binary=True)
+        below, above = sp.sift(gap.args, has_minus, binary=True)
         varying = [term for term in gap.args if free_axes(term)]
         if len(varying) == 1 and len(gap.args) > 2:
             rest = gap - varying[0]
@@ -228,7 +217,7 @@ def split_fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
     sides: tuple[list[Expr], list[Expr]] = ([], [])
     roots: tuple[list[Expr], list[Expr]] = ([], [])
     for factor in sp.Mul.make_args(rest):
-        base, power = factor.args if factor.is_Pow else (factor, S.One)
+        base, power = as_power(factor)
         below = bool(power.is_Rational and power < 0)
         if base.is_number and abs(power) == S.Half:
             if base.is_Integer and not below and weight.q % base == 0:

@@ -11,14 +11,15 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.rewriting import for_label
+from derive.calculus.rewriting import for_class
 from derive.calculus.work import StepRule
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
+from derive.core.expressions import in_postorder, node_count
 from derive.core.graph import bound_by
+from derive.core.memo import memoised
 from derive.core.recurrences import rests_on_a_recurrence
-from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.core.variable import Var
 from derive.functions import sigmoid
@@ -42,7 +43,6 @@ from derive.printing.working.recurrences import (
 )
 from derive.verify.lines import LineCheck
 
-_WORKED = (nodes.At, nodes.Slope, nodes.Root, nodes.Argmax, sp.Limit, Summation)
 _WORTH_A_NAME, _SHORT, _WORTH_WRITING_OUT = 10, 6, 30  # symbols
 _WORTH_ONE_FORMULA = 0.7  # of the length of a formula for each class
 _CLUMSY, _WORTHWHILE = 60, 16  # nodes in a form, and those that a name must save
@@ -60,10 +60,9 @@ class Forms:
         self._stem = next((c for c in "gACDEGHQUV" if c not in taken), r"\tilde{g}")
         self._named: list[Auxiliary] = []
         self._samples = cache(partial(Samples, sheet))
-        self.check, self.tree = LineCheck(sheet), cache(self._tree)
+        self.check = LineCheck(sheet)
         self.shortener = cache(lambda e: Shortener(sheet, self._samples, e, self.notation))
         self.with_matrices = cache(lambda e: MatrixWorking(self.shortener(e), self.check, e))
-        self._shortened = cache(self._search)
         self._partials: dict[Any, Partial] = {}
         self._forms: dict[Quantity, Expr] = {}
         self._repeats: dict[Expr, Auxiliary] = {}
@@ -76,15 +75,14 @@ class Forms:
 
     def auxiliaries(self, quantity: Quantity) -> list[Auxiliary]:
         """Those that its form needs, each before the ones that use it."""
-        found: dict[Auxiliary, None] = {}
 
-        def visit(name: Quantity) -> None:
-            for other in sorted(self.of(name).atoms(Auxiliary), key=lambda var: var.serial):
-                if other not in found and not isinstance(other, PartialDerivative):
-                    visit(other)
-                    found[other] = None
+        def needs(name: Quantity) -> list[Any]:
+            own = (
+                x for x in self.of(name).atoms(Auxiliary) if not isinstance(x, PartialDerivative)
+            )
+            return sorted(own, key=lambda var: var.serial)
 
-        visit(quantity)
+        *found, _ = in_postorder(quantity, needs)
         for name in (name for name in found if name not in self._named):
             derived = derived_tex(name, self._named, self.notation)
             self._named.append(name)
@@ -116,7 +114,8 @@ class Forms:
         name.definition = sigmoid(Var("x")).spelled_out()
         return name
 
-    def _tree(self, equation: Equation) -> Partial | None:
+    @memoised
+    def tree(self, equation: Equation) -> Partial | None:
         """The partials behind a derivative, or behind a claim about the value of one."""
         slope = typed_side(equation)
         if not isinstance(slope, nodes.Slope) or equation.steps or self.sheet.work(equation).stuck:
@@ -173,7 +172,9 @@ class Forms:
             return nodes.without_floors(quantity.definition)
         typed = (quantity.definition, *quantity.steps)[-1]
         is_averaged = self.sheet.work(quantity).has_step(StepRule.AVERAGE)
-        if isinstance(typed, Expr) and not (typed.has(*_WORKED) or is_averaged):
+        if isinstance(typed, Expr) and not (
+            typed.has(nodes.At, *nodes.INSTRUCTIONS) or is_averaged
+        ):
             return typed
         result = self._result(quantity)
         is_deviation = result.is_Pow and isinstance(result.base, nodes.Mean)
@@ -189,8 +190,8 @@ class Forms:
         form = self._from_partials(quantity, result)
         if self.is_spelled_out(quantity):
             form = form.replace(lambda call: isinstance(call, Special), Special.spelled_out)
-        is_clumsy = form.has(nodes.Root, Auxiliary) or _nodes(form) > _CLUMSY
-        if is_clumsy and not (quantity.steps or typed.has(*_WORKED[1:]) or is_averaged):
+        is_clumsy = form.has(nodes.Root, Auxiliary) or node_count(form) > _CLUMSY
+        if is_clumsy and not (quantity.steps or typed.has(*nodes.INSTRUCTIONS) or is_averaged):
             return typed  # the same formula at other values says more than its expansion
         return as_cases(self._without_repeats(quantity, form))
 
@@ -217,9 +218,9 @@ class Forms:
 
     def _without_repeats(self, quantity: Quantity, form: Expr) -> Expr:
         """A long form, with a name for each long part that it holds more than once."""
-        for _ in range(_MOST_REPEATS if _nodes(form) > _CLUMSY else 0):
+        for _ in range(_MOST_REPEATS if node_count(form) > _CLUMSY else 0):
             counts = Counter(map(_unsigned, _arithmetic_parts(form)))
-            savings = {part: (count - 1) * (_nodes(part) - 4) for part, count in counts.items()}
+            savings = {part: (count - 1) * (node_count(part) - 4) for part, count in counts.items()}
             part = max(savings, key=savings.__getitem__)
             if savings[part] < _WORTHWHILE:
                 break
@@ -232,23 +233,18 @@ class Forms:
         return form
 
     def _result(self, quantity: Quantity) -> Expr:
-        result = nodes.without_floors(self.sheet.result(quantity))
-        for labels, value in quantity.within.conditions if quantity.within else ():
-            result = for_label(result, labels, value)
-        return result
+        return for_class(nodes.without_floors(self.sheet.result(quantity)), quantity.within)
 
-    def _search(self, quantity: Quantity) -> Expr:
+    @memoised
+    def _shortened(self, quantity: Quantity) -> Expr:
         """The result, with each auxiliary shortened too, and written out if it is then short."""
-        shortener, graph, result = (
-            self.shortener(quantity),
-            self.sheet.graph,
-            self._result(quantity),
-        )
-        names = [var for var in graph.reach(quantity) if isinstance(var, Auxiliary)]
+        shortener, graph = self.shortener(quantity), self.sheet.graph
+        result = self._result(quantity)
+        names = [var for var in graph.names(quantity) if isinstance(var, Auxiliary)]
         formulas = sp.Tuple(result, *(name.definition for name in names))
         uses = Counter(sp.preorder_traversal(formulas))
         short: dict[Expr, Expr] = {}
-        for name in sorted(names, key=lambda var: var.serial):
+        for name in names:
             if name not in self._forms:
                 formula = substituted(nodes.without_floors(name.definition), short, graph)
                 self._forms[name] = as_products(shortener.shortest(formula, share=len(names)))
@@ -270,7 +266,3 @@ def _arithmetic_parts(expr: Expr) -> Iterator[Expr]:
 
 def _unsigned(expr: Expr) -> Expr:
     return -expr if expr.is_Add and expr.could_extract_minus_sign() else expr
-
-
-def _nodes(expr: Expr) -> int:
-    return 1 if isinstance(expr, nodes.Read) else 1 + sum(map(_nodes, expr.args))

@@ -65,4 +65,4 @@ def variables_in(whole: Expr) -> list[Expr]:
     """The declared random variables that a formula shows, and those that their laws mention."""
     shown = (symbol_of(getattr(var, "entry", None) or var) for var in whole.atoms(Var))
     own = Tuple(*filter(declared_in, shown))
-    return [var for var, _ in chance.chain_of(own, Graph(lambda name: name.definition))]
+    return [var for var, _ in chance.chain_of(own, Graph())]

@@ -10,7 +10,7 @@ from sympy import Expr
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from derive.calculus.rewriting import for_label
+from derive.calculus.rewriting import for_class
 from derive.calculus.worksheet import Worksheet
 from derive.core import chance, nodes
 from derive.core.conditions import terms_of
@@ -282,8 +282,7 @@ def equation_text(sheet: Worksheet, equation: Equation, form: Expr | None = None
     result, members = sheet.result(equation) if form is None else form, equation.within
     if isinstance(result, Recurrence):
         result = without_sizes(result.by_position(equation))
-    for labels, value in members.conditions if members else ():
-        result = for_label(result, labels, value)
+    result = for_class(result, members)
     tests = sp.Mul.make_args(nodes.membership(members)) if members and members.conditions else ()
     left, right, *conditions = plain_texts(equation, result, *tests)
     if not _Printer(sp.Tuple(equation, result)).indexed:

@@ -103,11 +103,8 @@ class Canonical:
             if var in self._whole:
                 poly = self._as_one(poly)
             # What is assumed of a name holds at its own value only, not at a bound variable's.
-            if (
-                var.is_positive
-                and all(isinstance(bound, Position) for bound in scope)
-                and not var.axes
-            ):
+            is_own_value = all(isinstance(bound, Position) for bound in scope)
+            if var.is_positive and is_own_value and not var.axes:
                 self.algebra.assume_positive(poly)
             return poly
         return self._entry(var, [self._position(axis, scope) for axis in var.dimensions])
@@ -221,7 +218,8 @@ class Canonical:
             return multiply(*parts)
         return subtract(ONE, multiply(*(subtract(ONE, part) for part in parts)))
 
-    def by_label(self, label: Expr, positive: Expr, negative: Expr, scope: Scope) -> Poly:
+    def by_label(self, cases: nodes.Cases, scope: Scope) -> Poly:
+        label, positive, negative = cases.args
         if (value := as_number(self(label, scope))) not in (1, -1):
             raise Unknown(label)
         return self(positive if value == 1 else negative, scope)
@@ -230,8 +228,8 @@ class Canonical:
         moves = {axis.position: self(to, scope) for axis, to in read.moves.items()}
         return self(read.args[0], {**scope, **moves})
 
-    def coincidence(self, first: Expr, second: Expr, scope: Scope) -> Poly:
-        return self.sums.delta(self(first, scope), self(second, scope))
+    def coincidence(self, delta: nodes.Delta, scope: Scope) -> Poly:
+        return self.sums.delta(*(self(side, scope) for side in delta.args))
 
     def opaque(self, node: Expr, scope: Scope) -> Poly:
         raise Unknown(node)

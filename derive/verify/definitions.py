@@ -6,15 +6,14 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.worksheet import Worksheet
-from derive.core.chance import Statistic
 from derive.core.entries import Claim
 from derive.core.graph import Graph, bound_by
-from derive.core.nodes import Argmax, Root, Slope
-from derive.core.summation import Summation
+from derive.core.memo import memoised
+from derive.core.nodes import ACCUMULATIONS, Slope, Solution
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
 
-_SEARCHED = (sp.Integral, Summation, sp.Limit, Root, Argmax, Statistic)
+_SEARCHED = (*ACCUMULATIONS, Solution, sp.Limit)
 
 
 class Definitions:
@@ -27,16 +26,12 @@ class Definitions:
 
     def __init__(self, sheet: Worksheet) -> None:
         self._sheet, self._typed = sheet, sheet.derivation.graph
-        self._meanings: dict[Quantity, Expr] = {}
         self._graph = Graph(self.meaning)
 
+    @memoised
     def meaning(self, quantity: Quantity) -> Expr:
-        if quantity not in self._meanings:
-            derived = self._has_closed_form(quantity) or quantity in self._formulas
-            self._meanings[quantity] = (
-                self._sheet.result(quantity) if derived else quantity.definition
-            )
-        return self._meanings[quantity]
+        derived = self._has_closed_form(quantity) or quantity in self._formulas
+        return self._sheet.result(quantity) if derived else quantity.definition
 
     def _has_closed_form(self, quantity: Quantity) -> bool:
         definition = quantity.definition
@@ -44,8 +39,7 @@ class Definitions:
             return True
         if not quantity.steps:
             return False
-        names = (var for var in self._graph.reach(definition) if isinstance(var, Quantity))
-        return any(self.meaning(name).has(*_SEARCHED) for name in names)
+        return bool(self._graph.behind(definition).has(*_SEARCHED))
 
     @cached_property
     def _formulas(self) -> set[Quantity]:

@@ -5,10 +5,12 @@ from functools import cache
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import is_power, standardised, terms_in
+from derive.calculus.chance.terms import standardised
 from derive.calculus.chance.transforms import known, opened
+from derive.calculus.polynomials import terms_in
 from derive.calculus.signs import evident_sign
 from derive.core.chance import Expectation
+from derive.core.expressions import is_power
 from derive.core.variable import Var
 from derive.functions import record_of
 from derive.functions.record import Special

@@ -16,7 +16,7 @@ from derive.calculus.definedness import require_defined
 from derive.calculus.indexing import Moves, moved, rebound, unused
 from derive.calculus.order import offset_of, settled
 from derive.calculus.recurrences import carried_axes, given_the_origin, written_out
-from derive.calculus.rewriting import rebuild
+from derive.calculus.rewriting import rebuild, with_names_open
 from derive.calculus.work import Work
 from derive.core import nodes
 from derive.core.conditions import kept
@@ -74,12 +74,9 @@ class Inductor:
 
     def _opened(self, expr: Expr, is_due: Callable[[Expr], bool]) -> Expr:
         """With these names written out, as far as the recurrences behind them."""
-        if isinstance(expr, Quantity):
-            is_kept = expr in self._opaque or self._node(expr) or not is_due(expr)
-            return expr if is_kept else self._opened(self._graph.formula(expr), is_due)
-        if isinstance(expr, nodes.Read):
-            return moved(self._opened(expr.args[0], is_due), expr.moves, self._graph)
-        return expr if bound_by(expr) else rebuild(expr, lambda arg: self._opened(arg, is_due))
+        return with_names_open(
+            expr, self._graph, lambda x: not (x in self._opaque or self._node(x)) and is_due(x)
+        )
 
     def _changed(self, expr: Expr, change: Change, axis: object = None) -> Expr:
         """With another formula for some entries. Under a sum along `axis`, none is changed."""

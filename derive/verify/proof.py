@@ -1,8 +1,7 @@
 """Exact proofs of equalities and inequalities, for any batch size. None means unknown."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -47,63 +46,61 @@ def prove(
     left, right = (without_floors(sp.sympify(side)) for side in (left, right))
     if sp.Tuple(left, right).has(sp.zoo, sp.nan):
         return None
-    found = _directly(graph, left, right, relation, opaque, within, ties)
-    induction = None if found else _inductively(graph, left, right, relation, opaque, within, ties)
+    prover = _Prover(graph, opaque, within, ties)
+    found = prover.directly(left, right, relation)
+    induction = None if found else prover.inductively(left, right, relation)
     return induction.argument if induction else found
 
 
 @deep_recursion()
 def by_induction(graph: Graph, left: Expr, right: Expr, relation: str) -> Induction | None:
     """The proof, if the relation needs one by induction. For < and <=, its sides are swapped."""
-    parts = graph, without_floors(left), without_floors(right), relation
-    if not rests_on_a_recurrence(sp.Tuple(left, right), graph) or _directly(*parts, (), None, True):
+    prover, goal = _Prover(graph), (without_floors(left), without_floors(right), relation)
+    if not rests_on_a_recurrence(sp.Tuple(left, right), graph) or prover.directly(*goal):
         return None
-    return _inductively(*parts, (), None, True)
+    return prover.inductively(*goal)
 
 
-def _inductively(
-    graph: Graph,
-    left: Expr,
-    right: Expr,
-    relation: str,
-    opaque: Collection[Var],
-    within: Range | None,
-    ties: bool,
-) -> Induction | None:
-    def shows(gap: Expr, sign: str) -> Argument | None:
-        if gap.has(sp.zoo, sp.nan):
+@dataclass(frozen=True)
+class _Prover:
+    graph: Graph
+    opaque: Collection[Var] = ()
+    within: Range | None = None
+    ties: bool = True
+
+    def inductively(self, left: Expr, right: Expr, relation: str) -> Induction | None:
+        def shows(gap: Expr, sign: str) -> Argument | None:
+            if gap.has(sp.zoo, sp.nan):
+                return None
+            return replace(self, within=None).directly(without_floors(gap), sp.S.Zero, sign)
+
+        if not rests_on_a_recurrence(sp.Tuple(left, right), self.graph):
             return None
-        return _directly(graph, without_floors(gap), sp.S.Zero, sign, opaque, None, ties)
+        if relation in ("<", "<="):
+            left, right, relation = right, left, relation.replace("<", ">")
+        return Inductor(self.graph, relation, self.opaque, shows).prove(left, right)
 
-    if relation in ("<", "<="):
-        left, right, relation = right, left, relation.replace("<", ">")
-    is_due = rests_on_a_recurrence(sp.Tuple(left, right), graph)
-    return Inductor(graph, relation, opaque, shows).prove(left, right) if is_due else None
+    def directly(self, left: Expr, right: Expr, relation: str) -> Argument | None:
+        if relation == "=" and self._equal(left, right):
+            return _BY_ALGEBRA
+        for first, second, closed in restatements(
+            self.graph, left, right, relation, self.opaque, self._equal
+        ):
+            scalar = replace(self, opaque=closed)
+            if relation == "=":
+                found = _BY_ALGEBRA if scalar._equal(first, second) else None
+            else:
+                found = scalar._by_search(first, second, relation)
+            if found:
+                return replace(found, rules=("matrix algebra", *found.rules))
+        return self._by_search(left, right, relation)
 
+    def _equal(self, left: Expr, right: Expr) -> bool:
+        return cancels(left=left, right=right, **vars(self))
 
-def _directly(
-    graph: Graph,
-    left: Expr,
-    right: Expr,
-    relation: str,
-    opaque: Collection[Var],
-    within: Range | None,
-    ties: bool,
-) -> Argument | None:
-    equal = partial(cancels, graph, opaque=opaque, within=within, ties=ties)
-    if relation == "=" and equal(left, right):
-        return _BY_ALGEBRA
-    for first, second, closed in restatements(graph, left, right, relation, opaque, equal):
-        same = partial(equal, opaque=closed)
-        if relation == "=":
-            found = _BY_ALGEBRA if same(first, second) else None
-        else:
-            found = inequalities.prove(
-                graph, first, second, relation, same, opaque=closed, within=within
-            )
-        if found:
-            return replace(found, rules=("matrix algebra", *found.rules))
-    return inequalities.prove(graph, left, right, relation, equal, opaque=opaque, within=within)
+    def _by_search(self, left: Expr, right: Expr, relation: str) -> Argument | None:
+        goal = self.graph, left, right, relation, self._equal
+        return inequalities.prove(*goal, opaque=self.opaque, within=self.within)
 
 
 def proves(graph: Graph, left: Expr, right: Expr, relation: str = "=", **options: Any) -> bool:

@@ -4,7 +4,8 @@ The zero test and the search for inequalities each read a formula into terms of 
 says what a node is in the few notions that both have, or that it is opaque to them.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, wraps
 from typing import Any, Protocol
 
 import sympy as sp
@@ -34,9 +35,9 @@ class FormulaReader(Protocol):
     def symbol(self, var: Var, place: Any) -> Any: ...
     def operation(self, expr: Expr, place: Any) -> Any: ...
     def by_condition(self, cases: sp.Piecewise, place: Any) -> Any: ...
-    def by_label(self, label: Expr, positive: Expr, negative: Expr, place: Any) -> Any: ...
+    def by_label(self, cases: nodes.Cases, place: Any) -> Any: ...
     def entry(self, read: nodes.Read, place: Any) -> Any: ...
-    def coincidence(self, first: Expr, second: Expr, place: Any) -> Any: ...
+    def coincidence(self, delta: nodes.Delta, place: Any) -> Any: ...
     def mean(self, node: nodes.Reduction, place: Any) -> Any: ...
     def total(self, node: nodes.Reduction, place: Any) -> Any: ...
     def largest(self, node: nodes.Reduction, place: Any) -> Any: ...
@@ -46,31 +47,36 @@ class FormulaReader(Protocol):
     def opaque(self, node: Expr, place: Any) -> Any: ...
 
 
+_OPERATIONS = (sp.Add, sp.Mul, sp.Pow, sp.Function, sp.Max, sp.Min)
+# The calculus works these out first, unless it is stuck.
+_NOT_WORKED_OUT = (nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)
 _THRESHOLD = Var("threshold")
 
 RULES: RuleTable[Any] = RuleTable("the prover", Unknown)
 RULES.refuse(sp.Basic, because="{} is no formula that the prover knows")
 
 
-@RULES.rule(Var)
-def _symbol(reader: FormulaReader, var: Var, place: Any) -> Any:
-    return reader.symbol(var, place)
+def _notion(method: Callable[..., Any], *kinds: type) -> None:
+    """These nodes are one of the readers' own notions, and are handed over as they are."""
+
+    @RULES.rule(*kinds)
+    @wraps(method)
+    def handed_over(reader: FormulaReader, node: Expr, place: Any) -> Any:
+        return getattr(reader, method.__name__)(node, place)
 
 
-@RULES.rule(sp.Rational, sp.NumberSymbol, sp.Add, sp.Mul, sp.Pow, sp.Function, sp.Max, sp.Min)
-def _operation(reader: FormulaReader, expr: Expr, place: Any) -> Any:
-    return reader.operation(expr, place)
-
-
-@RULES.rule(sp.Piecewise)
-def _cases_by_condition(reader: FormulaReader, cases: sp.Piecewise, place: Any) -> Any:
-    return reader.by_condition(cases, place)
-
-
-@RULES.rule(nodes.Cases)
-def _cases_by_label(reader: FormulaReader, cases: nodes.Cases, place: Any) -> Any:
-    label, positive, negative = cases.args
-    return reader.by_label(label, positive, negative, place)
+_notion(FormulaReader.symbol, Var)
+_notion(FormulaReader.operation, sp.Rational, sp.NumberSymbol, *_OPERATIONS)
+_notion(FormulaReader.by_condition, sp.Piecewise)
+_notion(FormulaReader.by_label, nodes.Cases)
+_notion(FormulaReader.entry, nodes.Read)
+_notion(FormulaReader.coincidence, nodes.Delta)
+_notion(FormulaReader.mean, nodes.Mean)
+_notion(FormulaReader.total, nodes.Total)
+_notion(FormulaReader.largest, nodes.Largest)
+_notion(FormulaReader.integral, sp.Integral)
+_notion(FormulaReader.root, nodes.Root)
+_notion(FormulaReader.opaque, OfMatrix, Statistic, *_NOT_WORKED_OUT)
 
 
 @RULES.rule(nodes.Iverson)
@@ -96,40 +102,9 @@ def _above_a_threshold(reader: FormulaReader, node: nodes.Unmasked, place: Any) 
     return reader(kept(1, sp.Gt(node.args[0], _THRESHOLD, evaluate=False)), place)
 
 
-@RULES.rule(nodes.Read)
-def _entry(reader: FormulaReader, read: nodes.Read, place: Any) -> Any:
-    return reader.entry(read, place)
-
-
-@RULES.rule(nodes.Delta)
-def _delta(reader: FormulaReader, node: nodes.Delta, place: Any) -> Any:
-    first, second = node.args
-    return reader.coincidence(first, second, place)
-
-
-@RULES.rule(nodes.Mean)
-def _mean(reader: FormulaReader, node: nodes.Mean, place: Any) -> Any:
-    return reader.mean(node, place)
-
-
-@RULES.rule(nodes.Total)
-def _total(reader: FormulaReader, node: nodes.Total, place: Any) -> Any:
-    return reader.total(node, place)
-
-
-@RULES.rule(nodes.Largest)
-def _largest(reader: FormulaReader, node: nodes.Largest, place: Any) -> Any:
-    return reader.largest(node, place)
-
-
 @RULES.rule(nodes.LogSum)
 def _logarithm_of_a_sum(reader: FormulaReader, node: nodes.LogSum, place: Any) -> Any:
     return reader(sp.log(nodes.Total(sp.exp(node.body), node.args[1])), place)
-
-
-@RULES.rule(sp.Integral)
-def _integral(reader: FormulaReader, integral: sp.Integral, place: Any) -> Any:
-    return reader.integral(integral, place)
 
 
 @RULES.rule(Summation)
@@ -150,11 +125,6 @@ def _integral_of_quantiles(reader: FormulaReader, node: Expectation, place: Any)
     return reader(over_levels(node), place)
 
 
-@RULES.rule(nodes.Root)
-def _root(reader: FormulaReader, root: nodes.Root, place: Any) -> Any:
-    return reader.root(root, place)
-
-
 @RULES.rule(Recurrence)
 def _some_array(reader: FormulaReader, node: Recurrence, place: Any) -> Any:
     """Only an induction looks into it. Under an integral or in a search, it is not one array."""
@@ -166,9 +136,3 @@ def _some_array(reader: FormulaReader, node: Recurrence, place: Any) -> Any:
 @lru_cache(maxsize=1024)
 def _array_for(node: Recurrence) -> Var:
     return State.along("recurrence", node.before.axes, node.before.owner, sign_of(node))
-
-
-@RULES.rule(OfMatrix, Statistic, nodes.At, nodes.Slope, nodes.Argmax, nodes.Product)
-def _some_number(reader: FormulaReader, node: Expr, place: Any) -> Any:
-    """The calculus or the matrix algebra works these out first, unless it is stuck."""
-    return reader.opaque(node, place)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -12,13 +13,12 @@ from sympy import Expr
 
 from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
-from derive.core.chance import AVERAGES
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
+from derive.core.expressions import evaluations_of, in_postorder
 from derive.core.matrices import ArrayRoot, Optimum, has_matrices
-from derive.core.nodes import Argmax, Root, Slope
+from derive.core.nodes import Slope
 from derive.core.recurrences import Recurrence
-from derive.core.summation import Summation
 from derive.core.symbols import Given, Quantity
 from derive.core.variable import Var
 from derive.oracle.branches import explore
@@ -47,8 +47,6 @@ _SWEEP_EFFORT = 20_000  # shared by a derivation's equations
 _SEARCH_EFFORT = 400_000
 _EFFORT_PER_POINT = 150
 _MEMBERS = 6
-_REPEATS = {Slope: 3, Summation: 60, Root: 30, Argmax: 300, sp.Integral: 600, sp.Limit: 4}
-_REPEATS |= dict.fromkeys(AVERAGES, 600)
 
 
 class Trials:
@@ -271,14 +269,7 @@ def _floats(value: Any) -> Any:
 
 def _parts(side: Side) -> set[Expr]:
     """Each distinct part of a side, and of the formulas behind its names."""
-    found, waiting = set(), [side.expr]
-    while waiting:
-        if (part := waiting.pop()) not in found:
-            found.add(part)
-            waiting += (
-                [side.oracle.graph.formula(part)] if isinstance(part, Quantity) else part.args
-            )
-    return found
+    return set(in_postorder(side.expr, side.oracle.graph.parts))
 
 
 def marks_of(relation: Relation) -> list[float]:
@@ -309,7 +300,7 @@ def _effort(relation: Relation) -> int:
     for side in relation.sides:
         parts = _parts(side)
         operations = sum(_MEMBERS ** len(side.oracle.graph.axes(part)) for part in parts)
-        for kind, repeats in _REPEATS.items():
-            operations *= repeats ** min(sum(isinstance(part, kind) for part in parts), 2)
+        for repeats, count in Counter(map(evaluations_of, parts)).items():
+            operations *= repeats ** min(count, 2)
         total += operations
     return total

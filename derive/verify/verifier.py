@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
-from sympy import Expr
 
 from derive.calculus.chance.convergence import CONVERGES, DIVERGES
 from derive.calculus.partials import AWAY_FROM_KINKS
@@ -23,9 +22,8 @@ from derive.core.indices import Range
 from derive.core.nodes import Root
 from derive.core.policy import DEFAULT, Policy
 from derive.core.record import Record
-from derive.core.symbols import Given, Quantity, is_masked
+from derive.core.symbols import Quantity, is_masked
 from derive.core.variable import Var
-from derive.oracle.points import Point
 from derive.oracle.reference import Oracle
 from derive.verify import wording
 from derive.verify.assumptions import assumptions_of
@@ -35,7 +33,7 @@ from derive.verify.induction import INDUCTION
 from derive.verify.kinks import slope_on_a_kink
 from derive.verify.numeric import Trial
 from derive.verify.proof import prove
-from derive.verify.trials import Trials, floored_point, inputs_of
+from derive.verify.trials import Trials
 from derive.verify.uniqueness import second_root
 from derive.verify.whole import PERIODIC, with_wholeness
 
@@ -206,7 +204,7 @@ class Verifier:
     def _kinks_behind(self, equation: Equation) -> set[str]:
         """What rests on a derivative at no kink may assume that too."""
         typed = sp.Tuple(*self.sheet.sides(equation)) if isinstance(equation, Claim) else equation
-        names = (var for var in self.derivation.graph.reach(typed) if isinstance(var, Quantity))
+        names = self.derivation.graph.names(typed)
         return {AWAY_FROM_KINKS} & set().union(*(self.sheet.work(name).lemmas for name in names))
 
     def _discharge(self, work: Work, opaque: set[Var], attempt: _Attempt) -> str | None:
@@ -299,13 +297,6 @@ class Verifier:
         return (
             f"the evaluation took more than the limit of {self.policy.seconds(NUMERIC_SECONDS):g} s"
         )
-
-    def symbols(self, expr: Expr, free: tuple[Var, ...] = ()) -> list[Var]:
-        """What a test point for `expr` must give a value to. Floors are left at zero."""
-        return inputs_of(self.oracle, expr, free)
-
-    def floored_point(self, expr: Expr, symbols: list[Var], floor: Given) -> Point:
-        return floored_point(self.oracle, expr, symbols, floor)
 
 
 def _unsupported(gap: str, objection: str) -> Evidence:

@@ -18,6 +18,7 @@ MODULES = [
 ]
 TABLES = {x.stage: x for module in MODULES for x in vars(module).values() if type(x) is RuleTable}
 FAMILIES = (nodes.Node, nodes._Signed, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
+FAMILIES += (nodes.Accumulation, nodes.Instruction, nodes.Solution)
 NODES = [
     kind
     for kind in (vars(nodes) | vars(matrices) | vars(summation) | vars(chance)).values()

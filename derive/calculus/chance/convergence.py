@@ -12,12 +12,13 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import terms_in
 from derive.calculus.continuity import require_continuous
 from derive.calculus.growth import LOG, LOG_LOG, Growth, Rates, Scale, combined
+from derive.calculus.polynomials import terms_in
 from derive.calculus.signs import Signs
 from derive.calculus.work import Stuck, Work
 from derive.core import nodes
+from derive.core.expressions import STEPS, is_power
 from derive.core.variable import Var
 from derive.distributions import Law
 from derive.functions import Phi, record_of
@@ -28,7 +29,6 @@ Bound = list[Rates]  # the size is at most a constant times the sum of their exp
 
 _LINEAR: Scale = (S.One, S.Zero)
 _NO_LARGER = (sp.Add, sp.Max, sp.Min, sp.Abs, sp.floor, sp.ceiling, sp.asinh)  # than the arguments
-_STEPS = (sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
 
 
 def require_positive(need: Expr, work: Work) -> None:
@@ -63,9 +63,9 @@ def _without_jumps(function: Expr) -> Expr:
     if isinstance(function, sp.Piecewise):
         return sp.Tuple(*(_without_jumps(case.expr) for case in function.args))
     is_root = function.is_Pow and function.exp.is_positive and function.base.is_nonnegative
-    if is_root or isinstance(function, (sp.Add, sp.Mul, nodes.Largest, *_STEPS)):
+    if is_root or isinstance(function, (sp.Add, sp.Mul, nodes.Largest, *STEPS)):
         return sp.Tuple(*map(_without_jumps, function.args))
-    if function.is_Pow and function.exp.is_Integer and function.exp > 0:
+    if is_power(function):
         return _without_jumps(function.base)
     record = record_of(function)
     if nodes.is_linear(function) or (record and record.is_entire):

@@ -15,8 +15,9 @@ from sympy import Expr, S
 
 from derive.calculus.chance.linearity import Monomial, Spreader, entries_in, partitions
 from derive.calculus.chance.single import Contribution, Single, TooManyDimensions
-from derive.calculus.chance.terms import terms_in, tidied
+from derive.calculus.chance.terms import tidied
 from derive.calculus.indexing import moved, positions_of, rebound, unused
+from derive.calculus.polynomials import terms_in
 from derive.calculus.rewriting import mean_of
 from derive.calculus.work import Work
 from derive.core import nodes

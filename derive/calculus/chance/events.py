@@ -7,11 +7,12 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus import integration
-from derive.calculus.chance.terms import KINKED, terms_in
 from derive.calculus.integrals.kinks import smooth_pieces
+from derive.calculus.polynomials import terms_in
 from derive.calculus.signs import Signs
 from derive.calculus.summation.closed import closed_form
 from derive.calculus.work import Stuck
+from derive.core.expressions import KINKED
 from derive.core.graph import Graph
 from derive.core.nodes import Node
 from derive.core.summation import MOST_TERMS, Summation

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import KINKED, MOST_TERMS, is_power
 from derive.calculus.indexing import rebound, unused
+from derive.calculus.polynomials import MOST_TERMS
 from derive.calculus.rewriting import for_label, mean_of, own_labels
 from derive.calculus.work import Stuck
 from derive.core import nodes
+from derive.core.expressions import KINKED, is_power
 from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.symbols import Labels

@@ -6,10 +6,11 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chance.linearity import degree_in, entries_in
-from derive.calculus.chance.terms import KINKED, standardised, tidied
+from derive.calculus.chance.terms import standardised, tidied
 from derive.calculus.work import Work
 from derive.core import nodes
 from derive.core.chance import Chain
+from derive.core.expressions import KINKED
 from derive.core.graph import Graph
 from derive.core.variable import Var
 from derive.distributions import Normal

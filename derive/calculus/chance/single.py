@@ -9,9 +9,10 @@ from sympy import Expr, S
 
 from derive.calculus.chance import events
 from derive.calculus.chance.convergence import require_convergence, require_positive
-from derive.calculus.chance.terms import stand_in, standardised, terms_in
+from derive.calculus.chance.terms import stand_in, standardised
 from derive.calculus.chance.transforms import known, opened
 from derive.calculus.indexing import moved, unused
+from derive.calculus.polynomials import terms_in
 from derive.calculus.rewriting import mean_of
 from derive.calculus.signs import Signs, evident_sign
 from derive.calculus.work import Stuck, Work

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.chance.terms import is_power, terms_in, tidied
+from derive.calculus.chance.terms import tidied
+from derive.calculus.polynomials import terms_in
 from derive.calculus.rewriting import factored
 from derive.calculus.signs import Sign
+from derive.core.expressions import is_power
 from derive.core.variable import Var
 from derive.distributions import Law, Transform
 from derive.functions import record_of

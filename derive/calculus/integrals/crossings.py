@@ -1,13 +1,13 @@
 """Solves for the places where a formula in one variable takes a value: an integrand's kinks."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 from sympy.core.relational import Relational
 
+from derive.calculus.polynomials import coefficients
 from derive.core.errors import DerivationError
 from derive.core.symbols import bounds
 from derive.functions import record_of, slope_of
@@ -25,34 +25,9 @@ class Crossing(NamedTuple):
     conditions: tuple[Any, ...] = ()
 
 
-def coefficients(expr: Expr, x: Expr) -> list[Expr] | None:
-    """From the constant up, if it is a polynomial of at most the second degree."""
-    if not expr.has(x):
-        return [expr]
-    if expr == x:
-        return [S.Zero, S.One]
-    factors = (expr.base,) * 2 if expr.is_Pow and expr.exp == 2 else expr.args
-    if not (expr.is_Add or expr.is_Mul or factors is not expr.args):
-        return None
-    total = [S.Zero if expr.is_Add else S.One]
-    for factor in factors:
-        if (own := coefficients(factor, x)) is None:
-            return None
-        if expr.is_Add:
-            total = [a + b for a, b in zip_longest(total, own, fillvalue=S.Zero)]
-            continue
-        product = [S.Zero] * (len(total) + len(own) - 1)
-        for i, j in ((i, j) for i in range(len(total)) for j in range(len(own))):
-            product[i + j] += total[i] * own[j]
-        total = product
-    while total[1:] and total[-1] == 0:
-        total.pop()
-    return total if len(total) < 4 else None
-
-
 def crossings(expr: Expr, level: Expr, x: Expr) -> list[Crossing] | None:
     """All of them, or None if they were not found."""
-    terms = coefficients(expr, x) or []
+    terms = coefficients(expr, x, 2) or []
     if len(terms) == 1:
         return []
     if len(terms) == 2:

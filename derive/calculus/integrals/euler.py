@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.limits import distributed
 from derive.calculus.partials import UNDER_INTEGRAL
+from derive.calculus.polynomials import distributed
 from derive.calculus.signs import Signs
 from derive.calculus.work import Work
 from derive.functions import gammainc

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.limits import distributed
+from derive.calculus.polynomials import distributed
 from derive.calculus.signs import Signs
 from derive.calculus.work import Stuck
 from derive.functions import Phi, phi

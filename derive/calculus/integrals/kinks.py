@@ -7,8 +7,9 @@ from sympy import Expr, S
 
 from derive.calculus.signs import Signs
 from derive.calculus.work import Stuck
+from derive.core.expressions import SIGNED
 
-_KINKED = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.core.relational.Relational)
+_KINKED = (*SIGNED, sp.Max, sp.Min, sp.Rel)
 _MOST_PIECES = 16
 
 

@@ -10,6 +10,7 @@ from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.rewriting import substitute, unfold
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
+from derive.core.expressions import sized_mean_over
 from derive.core.graph import Graph
 from derive.core.matrices import Inverse, OfMatrix
 from derive.core.symbols import Array
@@ -42,7 +43,8 @@ def optimum(
         _like(graph.axes(x), n, wanted) for x, n in zip(constraints, names, strict=False)
     ]
     pairs = zip(multipliers, constraints, strict=True)
-    lagrangian = objective - sp.Add(*(_summed(k * part, k) for k, part in pairs))
+    penalties = (sized_mean_over(k * part, k.dimensions) for k, part in pairs)
+    lagrangian = objective - sp.Add(*penalties)
     slopes = {}
     for unknown in unknowns:
         need_real(unknown, "a slope says nothing about it")
@@ -82,12 +84,6 @@ def _like(axes: nodes.Axes, name: str, other: Var) -> Var:
     var = Array(name) if axes else Var(name)
     var.axes, var.owner = axes, other.owner
     return var
-
-
-def _summed(expr: Expr, over: Var) -> Expr:
-    for axis in over.dimensions:
-        expr = axis.whole.size * nodes.Mean(expr, axis.whole.marker)
-    return expr
 
 
 def _bend(expr: Expr, directions: dict[Var, Var], graph: Graph) -> Expr:

@@ -12,6 +12,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.polynomials import Masks
 from derive.core.budget import spend
 
 Word = tuple[int, ...]  # the empty one is an identity matrix
@@ -25,16 +26,8 @@ _MOST_RULES = 150
 @lru_cache(maxsize=1 << 14)
 def lowest_terms(weight: Expr) -> Expr:
     """As a quotient of polynomials. SymPy sees nothing of what they are polynomials in."""
-    if not weight.has(sp.Add):
-        return weight
-    atoms: dict[Expr, Expr] = {}
-
-    def masked(part: Expr) -> Expr:
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
-            return part.func(*map(masked, part.args))
-        return part if part.is_Rational else atoms.setdefault(part, sp.Symbol(f"x{len(atoms)}"))
-
-    return sp.cancel(masked(weight)).xreplace({mask: atom for atom, mask in atoms.items()})
+    masks = Masks()
+    return masks.take_off(sp.cancel(masks.put_on(weight))) if weight.has(sp.Add) else weight
 
 
 def added(*polynomials: Words) -> Words:

@@ -9,7 +9,8 @@ import sympy as sp
 from sympy import Expr, S, gamma
 
 from derive.calculus.definedness import keeps_values, require_defined
-from derive.calculus.limits import distributed, limit
+from derive.calculus.limits import limit
+from derive.calculus.polynomials import distributed
 from derive.calculus.signs import Signs
 from derive.calculus.summation import standard
 from derive.calculus.summation.rational import partial_fractions, tidy, with_fewest_calls

@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import Expr, gamma
 
+from derive.calculus.polynomials import Masks
 from derive.calculus.rewriting import factored
 from derive.calculus.summation.terms import NoClosedForm
 from derive.core.summation import MOST_TERMS
@@ -11,25 +12,11 @@ from derive.core.summation import MOST_TERMS
 def partial_fractions(weight: Expr, j: Expr) -> tuple[Expr, ...]:
     if weight.is_polynomial(j):
         return (weight,)
-    masked, back = _masked(weight, j)
+    masked = (masks := Masks([j])).put_on(weight)
     try:
-        return tuple(term.xreplace(back) for term in sp.Add.make_args(sp.apart(masked, j)))
+        return tuple(map(masks.take_off, sp.Add.make_args(sp.apart(masked, j))))
     except (sp.PolynomialError, NotImplementedError) as error:
         raise NoClosedForm from error
-
-
-def _masked(expr: Expr, j: Expr | None = None) -> tuple[Expr, dict[Expr, Expr]]:
-    """With a plain symbol for each part that is no rational function, and the way back."""
-    marks: dict[Expr, Expr] = {}
-
-    def mask(part: Expr) -> Expr:
-        if part.is_Rational or part == j:
-            return part
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
-            return part.func(*map(mask, part.args))
-        return marks.setdefault(part, sp.Symbol(f"#{len(marks):03}"))
-
-    return mask(expr), {mark: part for part, mark in marks.items()}
 
 
 def with_fewest_calls(expr: Expr) -> Expr:
@@ -56,6 +43,5 @@ def with_fewest_calls(expr: Expr) -> Expr:
 
 
 def tidy(value: Expr) -> Expr:
-    masked, back = _masked(with_fewest_calls(value))
-    forms = (factored(masked), sp.factor(masked))
-    return min(forms, key=sp.count_ops).xreplace(back)
+    masked = (masks := Masks()).put_on(with_fewest_calls(value))
+    return masks.take_off(min(factored(masked), sp.factor(masked), key=sp.count_ops))

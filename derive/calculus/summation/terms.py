@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.limits import distributed
+from derive.calculus.polynomials import distributed
 from derive.calculus.signs import Signs
 from derive.core.summation import MOST_TERMS
 from derive.core.variable import is_whole

@@ -331,8 +331,7 @@ class Flattener:
 
     def _decisive(self, expr: Expr) -> Expr:
         """An integral that was not found is NaN, which a test would hide."""
-        names = (var for var in self.graph.reach(expr) if isinstance(var, Quantity))
-        if not any(isinstance(name.definition, Height) for name in names):
+        if not any(isinstance(name.definition, Height) for name in self.graph.names(expr)):
             return self.flat(expr)
         return self._require(expr, "tested", Condition.FINITE, "an integral that is tested", ())
 

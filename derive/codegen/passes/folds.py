@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -20,8 +20,10 @@ from derive.codegen.passes.separation import Ordered
 from derive.codegen.passes.table import signless
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
+from derive.core.expressions import is_power, leaves
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Position, Range, Size
+from derive.core.memo import memoised
 from derive.core.nodes import symbol_of
 from derive.core.symbols import Choice, Quantity, Vector, is_masked
 from derive.core.variable import Var
@@ -44,9 +46,9 @@ class Folds:
         self.rows, self.factors, self.graph = rows, factors, graph
         self.table, self.flat, self.axes = rows.table, rows.flat, rows.axes
         self.degrees, self.reuse = degrees, reuse
-        self.has_pairs: Callable[[Expr], bool] = cache(self._has_pairs)
 
-    def _has_pairs(self, expr: Expr) -> bool:
+    @memoised
+    def has_pairs(self, expr: Expr) -> bool:
         if isinstance(expr, Ordered):
             return False
         if len(self._batches(expr)) > 1:
@@ -205,7 +207,7 @@ class Folds:
         """Whether a sum is made of smaller arrays. Plain differences stay, or they would cancel."""
         if all(isinstance(symbol_of(term.as_coeff_Mul()[1]), Var) for term in total.args):
             return False
-        return all(self.axes(leaf) < self.axes(total) for leaf in _leaves(total))
+        return all(self.axes(leaf) < self.axes(total) for leaf in leaves(total))
 
     def _reordered(self, inner: Expr, rest: Expr, members: Range, how: How) -> Expr | None:
         """(A B) v as A (B v), if that is much cheaper."""
@@ -303,7 +305,7 @@ def is_finite(expr: Expr, or_masked: bool = False) -> bool:
     if nodes.is_linear(expr) and expr.linear_in == (0,):
         return is_finite(expr.args[0], or_masked)
     if expr.is_Pow:
-        return bool(expr.exp.is_Integer and expr.exp > 0) and is_finite(expr.base)
+        return is_power(expr) and is_finite(expr.base)
     if expr.is_Mul and or_masked:  # as by a temperature
         scales = [x for x in expr.args if x.is_positive and x.as_base_exp()[0].is_Atom]
         if len(scales) == len(expr.args) - 1:
@@ -311,14 +313,6 @@ def is_finite(expr: Expr, or_masked: bool = False) -> bool:
     if expr.is_Add or expr.is_Mul:
         return all(is_finite(part, or_masked and expr.is_Add) for part in expr.args)
     return (expr.is_Atom and (or_masked or not is_masked(expr))) or isinstance(expr, nodes.Delta)
-
-
-def _leaves(expr: Expr) -> Iterator[Expr]:
-    if expr.is_Add or expr.is_Mul:
-        for arg in expr.args:
-            yield from _leaves(arg)
-    else:
-        yield expr
 
 
 def _halvings(factors: list[Expr]) -> Iterator[tuple[Expr, Expr]]:

@@ -5,13 +5,13 @@ printed derivative is 0/0 in the tail. The chain rule is the one that the deriva
 """
 
 from collections.abc import Collection
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.indexing import moved, rebound, unused
+from derive.calculus.indexing import moved, with_first_index
 from derive.calculus.rewriting import mean_of, rebuild
 from derive.calculus.work import Work
 from derive.calculus.worksheet import Worksheet
@@ -27,6 +27,7 @@ from derive.codegen.passes.tidy import with_joined_residuals
 from derive.core import nodes
 from derive.core.chance import Expectation
 from derive.core.errors import DerivationError
+from derive.core.expressions import node_count
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis
 from derive.core.matrices import OfMatrix
@@ -47,7 +48,7 @@ class Formulas:
 
     def __init__(self, sheet: Worksheet) -> None:
         self.sheet = sheet
-        self.graph = Graph(lambda temporary: temporary.definition)
+        self.graph = Graph()
         self.origin: dict[Quantity, Quantity] = {}  # of a temporary that has a condition to check
         self.hints: dict[Expr, str] = {}  # names for some temporaries
         self.tables: set[Expr] = set()  # scores of pairs, which a softmax must visit one by one
@@ -144,20 +145,20 @@ class Formulas:
 
     def _shortened(self, form: Expr, limit: int) -> Expr:
         """Its long parts get names before it does, so that a rewrite still sees its outline."""
-        if _size(form) <= limit:
+        if node_count(form) <= limit:
             return form
-        if not form.has(sp.exp, sp.log, sigmoid, Phi) or _size(form) > 4 * limit:
+        if not form.has(sp.exp, sp.log, sigmoid, Phi) or node_count(form) > 4 * limit:
             return self.temporary(form)
         # With z named in Phi(z) alone, the terms in phi(z) of a slope would no longer cancel.
         paired = {Phi(sign * density.args[0]) for density in form.atoms(phi) for sign in (1, -1)}
         outline = self._outline(form, paired)
-        return outline if _size(outline) <= 2 * limit else self.temporary(form)
+        return outline if node_count(outline) <= 2 * limit else self.temporary(form)
 
     def _outline(self, expr: Expr, kept: set[Expr]) -> Expr:
         if expr in kept or isinstance(expr, sp.Integral | OverVariable | nodes.Root | sp.Piecewise):
             return expr
         if isinstance(expr, sp.exp | sigmoid | Phi) and not expr.args[0].has(nodes.Largest):
-            return expr.func(self.temporary(expr.args[0])) if _size(expr) > 12 else expr
+            return expr.func(self.temporary(expr.args[0])) if node_count(expr) > 12 else expr
         return rebuild(expr, lambda arg: self._outline(arg, kept))
 
     def _derivative(self, slope: nodes.Slope) -> Expr:
@@ -188,8 +189,7 @@ class Formulas:
 
     def _closed_forms(self, form: Expr) -> dict[Expr, Expr]:
         """The integrals that the derivation has evaluated, if `form` leads to any."""
-        behind = [q.definition for q in self.graph.reach(form) if isinstance(q, Quantity)]
-        if not sp.Tuple(form, *behind).has(sp.Integral):
+        if not self.graph.behind(form).has(sp.Integral):
             return {}
         return {
             self._written_out(integral): self.of(name) for integral, name in self._slopes.items()
@@ -249,7 +249,7 @@ class Formulas:
         if isinstance(expr, nodes.Mean) and not expr.body.is_Add:
             return mean_of(expr.body, expr.args[1], self.graph)
         if isinstance(expr, nodes.Reduction):
-            expr = rebound(expr, unused(expr.range.axis, self.graph.axes(expr)), self.graph)
+            expr = with_first_index(expr, self.graph)
         if isinstance(expr, nodes.Largest) and not bound and not isinstance(expr.body, nodes.Read):
             # Its slope asks which entry equals it, so both must be the very same floats.
             return nodes.Largest(self._entries(expr.body), expr.args[1])
@@ -325,11 +325,6 @@ def _is_quotient_or_root(expr: Expr) -> bool:
     return not any(f.is_Function for f in factors) and any(
         f.is_Pow and f.exp.is_negative and not f.is_number for f in factors
     )
-
-
-@lru_cache(maxsize=20000)
-def _size(expr: Expr) -> int:
-    return 1 if isinstance(expr, nodes.Read) else 1 + sum(map(_size, expr.args))
 
 
 def _is_product_of_arrays(expr: Expr) -> bool:

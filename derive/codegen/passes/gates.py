@@ -1,7 +1,5 @@
 """Makes formulas under a condition safe and cheap for array code, which computes every term."""
 
-from functools import cache
-
 import sympy as sp
 from sympy import Expr
 
@@ -11,6 +9,7 @@ from derive.codegen.passes.primitives import FinitePeak, OnItsAxis
 from derive.codegen.passes.tidy import gate_of, gated
 from derive.core import nodes
 from derive.core.graph import Graph
+from derive.core.memo import memoised
 from derive.core.nodes import symbol_of
 from derive.core.symbols import Choice, Quantity
 
@@ -18,12 +17,9 @@ from derive.core.symbols import Choice, Quantity
 class Gates:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._done = cache(self._rewrite)
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        return self._done(expr)
-
-    def _rewrite(self, expr: Expr) -> Expr:
         if isinstance(expr, nodes.Read):
             moves = {axis: _on_the_axis(self(to)) for axis, to in expr.moves.items()}
             return nodes.Read.of(self(expr.args[0]), moves)

@@ -5,7 +5,6 @@ The slope of a norm at 0 is 0, and a sum of exponentials whose terms are all mas
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import sympy as sp
 from sympy import Expr
@@ -15,8 +14,10 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.stable.logarithms import can_overflow
 from derive.codegen.passes.tidy import gated
 from derive.core import nodes
+from derive.core.expressions import SIGNED, as_power, divisors
 from derive.core.graph import Graph
 from derive.core.indices import Size
+from derive.core.memo import memoised
 from derive.core.norms import is_size
 from derive.core.symbols import Labels, Quantity, is_masked
 from derive.functions import Phi, record_of, sigmoid
@@ -26,7 +27,7 @@ from derive.functions.logistic import Bell, LogSigmoid
 Factors = Sequence[Expr]
 
 _CURVES = (sigmoid, Phi, sp.exp, Share)
-_EXACT = (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min, sp.Heaviside, sp.sign)
+_EXACT = (sp.Add, sp.Mul, sp.Max, sp.Min, *SIGNED)
 _LOWEST = -(sp.Integer(10) ** 300)
 
 
@@ -38,7 +39,7 @@ def finite_peak(largest: Expr, logs: Expr) -> Expr:
 
 
 def _reaches_a_mask(expr: Expr) -> bool:
-    return any(map(is_masked, Graph(lambda temporary: temporary.definition).reach(expr)))
+    return any(map(is_masked, Graph().reach(expr)))
 
 
 def without_empty_shares(slope: Expr) -> Expr:
@@ -86,12 +87,10 @@ class NormSlopes:
 
     def __init__(self, graph: Graph, form: Expr) -> None:
         self._graph = graph
-        names = (var for var in graph.reach(form) if isinstance(var, Quantity))
-        whole = sp.Tuple(form, *map(graph.formula, names))
-        divisors = [power.base for power in whole.atoms(sp.Pow) if power.exp.is_negative]
-        divisors += [call.args[0] for call in whole.atoms(sp.log)]
+        whole = graph.behind(form)
+        logged = (call.args[0] for call in whole.atoms(sp.log))
         # Where one of these is 0, the formula itself has no value.
-        self._poles = {self._radicand(divisor) for divisor in divisors}
+        self._poles = set(map(self._radicand, (*divisors(whole), *logged)))
 
     def __call__(self, slope: Expr) -> Expr:
         return slope.xreplace(
@@ -115,13 +114,10 @@ class NormSlopes:
 class Limits:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._done: dict[Expr, Expr] = {}
-        self._leaves = cache(lambda expr: frozenset(self._find_leaves(expr)))
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            self._done[expr] = self._product(expr) if expr.is_Mul else self._rebuilt(expr)
-        return self._done[expr]
+        return self._product(expr) if expr.is_Mul else self._rebuilt(expr)
 
     def _rebuilt(self, expr: Expr) -> Expr:
         expr = rebuild(expr, self)
@@ -155,21 +151,17 @@ class Limits:
         return large, [x for x in exact if {x.as_base_exp()[0]} != inputs]  # x exp(x) needs none
 
     def _empty_shares(self, factors: Factors) -> tuple[Factors, Factors]:
-        divisors = (x for x in factors if x.is_Pow and x.exp.is_negative)
-        empty = [x for x in divisors if self._behind(x).has(_LOWEST)]
+        below = (x for x in factors if x.is_Pow and x.exp.is_negative)
+        empty = [x for x in below if self._graph.behind(x).has(_LOWEST)]
         return empty, [x for x in factors if empty and x.is_nonnegative and self._is_exact(x)]
-
-    def _behind(self, expr: Expr) -> sp.Tuple:
-        names = (var for var in self._graph.reach(expr) if isinstance(var, Quantity))
-        return sp.Tuple(expr, *map(self._graph.formula, names))
 
     def _support_of_quotient(self, product: Expr) -> Expr | None:
         """If a divisor may be 0 by underflow alone, as in Dice's ratio: where the rest is not 0."""
-        divisors = (x.base for x in product.args if x.is_Pow and x.exp.is_negative)
+        below = (x.base for x in product.args if x.is_Pow and x.exp.is_negative)
         sums = (x for x in product.args if _is_sum(x) and not self._is_exact(x))
         has_exp = any(isinstance(x, sp.exp) for x in product.args)  # a divisor's logarithm
         is_quotient = has_exp and any(self._support(x) for x in sums if not self._graph.axes(x))
-        is_quotient = is_quotient or any(map(self._may_underflow, divisors))
+        is_quotient = is_quotient or any(map(self._may_underflow, below))
         return self._support(product) if is_quotient else None
 
     def _may_underflow(self, divisor: Expr) -> bool:
@@ -209,7 +201,8 @@ class Limits:
             return expr
         return None
 
-    def _find_leaves(self, expr: Expr) -> Iterator[Expr]:
+    @memoised
+    def _leaves(self, expr: Expr) -> frozenset[Expr]:
         """The parts whose being infinite makes `expr` so."""
         if expr.is_Add or expr.is_Mul:
             parts = list(expr.args)
@@ -222,10 +215,8 @@ class Limits:
         elif nodes.is_linear(expr):
             parts = [expr.args[k] for k in expr.linear_in]
         else:
-            yield expr
-            return
-        for part in parts:
-            yield from self._leaves(part)
+            return frozenset({expr})
+        return frozenset().union(*map(self._leaves, parts))
 
     def _may_overflow(self, expr: Expr) -> bool:
         if isinstance(expr, sp.exp | Expm1):
@@ -267,7 +258,7 @@ class Limits:
         poles = (x for x in self._leaves(product) if x.is_Pow and not x.base.is_positive)
         bases = [x.base for x in poles if x != weight and not x.exp.is_nonnegative]
         # A sum over an axis is not made 0 by one of its terms.
-        bare = (base for base in bases if not self._behind(base).has(nodes.Reduction))
+        bare = (base for base in bases if not self._graph.behind(base).has(nodes.Reduction))
         return any(self._inputs(base) >= self._inputs(weight) for base in bare)
 
     def _inputs(self, expr: Expr) -> set[Expr]:
@@ -289,7 +280,7 @@ def _is_peak(expr: Expr) -> bool:
 
 
 def _may_vanish(factor: Expr) -> bool:
-    base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+    base, exponent = as_power(factor)
     if base.is_positive and not exponent.is_nonpositive and _reaches_a_mask(base):
         return True  # exp(-inf)
     is_sign = isinstance(nodes.symbol_of(base), Labels)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import cached_property
 
-import sympy as sp
 from sympy import Expr
 
 from derive.calculus.matrices.definiteness import structure_of
@@ -39,6 +38,7 @@ from derive.core.errors import DerivationError
 from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
 from derive.core.indices import Axis, Range
+from derive.core.memo import memoised
 from derive.core.nodes import symbol_of
 from derive.core.recurrences import Recurrence
 from derive.core.symbols import Array, Column, Given, Quantity, Vector
@@ -61,9 +61,8 @@ class Lowering:
         self.limits = Limits(self.graph)
         self.tidy, self.gates = Tidy(self.graph), Gates(self.graph)
         self.failures = Failures(sheet.derivation.graph)
-        self.degrees = Degrees(lambda temporary: temporary.definition)
+        self.degrees = Degrees(self.graph.formula)
         self.accuracy = Accuracy(self.formulas, self._arranged)
-        self._prepared: dict[Expr, Expr] = {}
 
     @cached_property
     def programs(self) -> list[Program]:
@@ -82,14 +81,13 @@ class Lowering:
     def prepare(self, expr: Expr) -> Expr:
         return self.accuracy(self._arranged(expr))
 
+    @memoised
     def _arranged(self, expr: Expr) -> Expr:
-        if expr not in self._prepared:
-            plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
-            careful = self.tidy(
-                self.limits(self.pairs(self.windows(vanishing(self.recogniser(plain), self.graph))))
-            )
-            self._prepared[expr] = self.degrees.absorb(self.gates(careful))
-        return self._prepared[expr]
+        plain = stabilise(nodes.without_stops(expr)) if expr.has(nodes.Stopped) else expr
+        careful = self.tidy(
+            self.limits(self.pairs(self.windows(vanishing(self.recogniser(plain), self.graph))))
+        )
+        return self.degrees.absorb(self.gates(careful))
 
     @cached_property
     def _names(self) -> dict[Expr, tuple[int, str]]:
@@ -215,8 +213,7 @@ class Lowering:
             return None
         if len(forms) != 1 + len(gradient_inputs(export)):
             return None
-        behind = [q.definition for q in self.graph.reach(mean) if isinstance(q, Quantity)]
-        for node in sp.Tuple(mean, *behind).atoms(nodes.Reduction, nodes.Root):
+        for node in self.graph.behind(mean).atoms(nodes.Reduction, nodes.Root):
             if mean.range.axis in self.graph.axes(node):
                 if bound_by(node) or is_batch(node.range.axis):
                     return mean.range

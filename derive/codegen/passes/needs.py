@@ -5,7 +5,6 @@ leaves out counts for nothing.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -13,8 +12,9 @@ from sympy import Expr, S
 from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.conditions import kept, parts
+from derive.core.expressions import total_over
 from derive.core.graph import Graph, bound_by
-from derive.core.indices import Axis
+from derive.core.memo import memoised
 from derive.core.needs import needs_of
 from derive.core.symbols import Quantity, unmasked
 
@@ -26,7 +26,6 @@ class Failures:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._of = cache(self._find)
 
     def __call__(self, quantities: Iterable[Quantity]) -> Iterator[tuple[str, Expr]]:
         """Messages, each with a formula that must be 0 throughout. Inner needs come first.
@@ -36,12 +35,8 @@ class Failures:
         for text, count in _joined(map(self._of, quantities)).items():
             yield from ((text, term) for term in dict.fromkeys(_terms(count)))
 
-    def _summed(self, count: Expr, axes: Iterable[Axis]) -> Expr:
-        for axis in sorted(self._graph.axes(count).intersection(axes), reverse=True):
-            count = nodes.Total(count, axis.whole.marker)
-        return count
-
-    def _find(self, expr: Expr, name: str = "") -> Counts:
+    @memoised
+    def _of(self, expr: Expr, name: str = "") -> Counts:
         if isinstance(expr, Quantity):
             return self._of(expr.definition, expr.name)
         if isinstance(expr, nodes.Unmasked):
@@ -76,7 +71,8 @@ class Failures:
             return S.Zero  # it changes with the variable of an integral or a search
         if isinstance(node, nodes.Reduction) and node.range.axis in self._graph.axes(count):
             return nodes.Total(nodes.membership(node.range) * count, node.range.whole.marker)
-        return self._summed(count, nodes.bound_axes(node))
+        own = self._graph.axes(count).intersection(nodes.bound_axes(node))
+        return total_over(count, sorted(own, reverse=True))
 
 
 def _terms(count: Expr) -> Iterator[Expr]:

@@ -6,6 +6,7 @@ side of an order between the two samples, each b is summed along that order: O(n
 
 import itertools
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,8 @@ from derive.codegen.ir import is_batch
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.separation import ABSENT, Entangled, Separation, has_two_samples
 from derive.core import nodes
+from derive.core.expressions import SIGNED
+from derive.core.memo import memoised
 from derive.core.symbols import Quantity
 
 
@@ -27,18 +30,14 @@ class Pairs:
     def __init__(self, formulas: Formulas, recognise: Callable[[Expr], Expr], sorts: bool) -> None:
         self.formulas, self.graph, self.recognise = formulas, formulas.graph, recognise
         self.sorts, self.is_pair = sorts, partial(has_two_samples, self.graph)
-        self._done: dict[Expr, Expr] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            new = rebuild(expr, self)
-            if isinstance(new, nodes.Mean | nodes.Total | nodes.Largest) and self.is_pair(new.body):
-                try:
-                    new = self._rewrite(new)
-                except Entangled:
-                    new = new  # it is taken in blocks
-            self._done[expr] = new
-        return self._done[expr]
+        new = rebuild(expr, self)
+        if isinstance(new, nodes.Mean | nodes.Total | nodes.Largest) and self.is_pair(new.body):
+            with suppress(Entangled):  # then it is taken in blocks
+                return self._rewrite(new)
+        return new
 
     def _rewrite(self, node: nodes.Reduction) -> Expr:
         members = node.range
@@ -96,9 +95,7 @@ class Pairs:
         """(keys, bounds, the summand where key > bound, where they tie and where key < bound)."""
         kinks = [
             (node, gap)
-            for node in sp.ordered(
-                body.atoms(sp.Rel, sp.Heaviside, sp.sign, sp.Abs, sp.Max, sp.Min)
-            )
+            for node in sp.ordered(body.atoms(sp.Rel, sp.Max, sp.Min, *SIGNED))
             if self.is_pair(node) and (gap := gap_at(node)) is not None
         ]
         if not kinks or not self.sorts:
@@ -162,7 +159,7 @@ class Pairs:
 
 def gap_at(node: Any) -> Expr | None:
     """What changes sign where this node changes its formula."""
-    if isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
+    if isinstance(node, SIGNED):
         return node.args[0]
     is_choice = isinstance(node, sp.Max | sp.Min) and len(node.args) == 2
     if is_choice or isinstance(node, sp.Lt | sp.Le | sp.Gt | sp.Ge):

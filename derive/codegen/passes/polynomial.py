@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus import polynomials
 from derive.calculus.rewriting import factored, rebuild
 from derive.codegen.passes.primitives import Hazard, OffZero, Std
 from derive.codegen.passes.recognise import Recogniser
@@ -42,11 +43,12 @@ def _piece(
     branch: Expr, column: Column, batch: Range, recogniser: Recogniser, degrees: Degrees
 ) -> ClassPolynomial | None:
     graph, centre = recogniser.graph, nodes.Mean(column, batch.size)
-    temporaries = list(sp.ordered(q for q in graph.reach(branch) if isinstance(q, Quantity)))
-    whole = sp.Tuple(branch, *(q.definition for q in temporaries))
+    whole = graph.behind(branch)
     if not whole.has(centre) or whole.has(OffZero):  # a spread that may be 0 is no unit
         return None
-    spreads = (q for q in temporaries if recogniser(q.definition) == Std(column, batch.size))
+    spreads = (
+        q for q in graph.names(branch) if recogniser(q.definition) == Std(column, batch.size)
+    )
     scale, t = next(spreads, S.One), sp.Dummy("t", real=True)
 
     def standardised(expr: Expr) -> Expr:
@@ -55,7 +57,7 @@ def _piece(
         return centre + scale * t if expr == column else rebuild(expr, standardised)
 
     weight, rest = factored(standardised(branch)).as_independent(t, as_Add=False)
-    coefficients = _coefficients(rest, t)
+    coefficients = polynomials.coefficients(rest, t)
     if coefficients is None or graph.axes(sp.Tuple(weight, *coefficients)):
         return None
     if len(coefficients) > 2:
@@ -97,25 +99,3 @@ def _multiplied_out(expr: Expr) -> Expr:
     if expr.has(nodes.Reduction, phi, Phi):
         return expr
     return factored(sp.expand_mul(expr))
-
-
-def _coefficients(expr: Expr, t: Expr) -> list[Expr] | None:
-    """Like Poly's, but nothing that is free of `t` gets expanded."""
-    if not expr.has(t):
-        return [expr]
-    if expr == t:
-        return [S.Zero, S.One]
-    repeated = expr.is_Pow and expr.exp.is_Integer and expr.exp > 0
-    if not (expr.is_Add or expr.is_Mul or repeated):
-        return None
-    total = [S.Zero if expr.is_Add else S.One]
-    for arg in [expr.base] * int(expr.exp) if repeated else expr.args:
-        if (part := _coefficients(arg, t)) is None:
-            return None
-        if expr.is_Add:
-            terms = [*enumerate(total), *enumerate(part)]
-        else:
-            terms = [(i + j, a * b) for i, a in enumerate(total) for j, b in enumerate(part)]
-        top = max(power for power, _ in terms)
-        total = [sp.Add(*(term for power, term in terms if power == k)) for k in range(top + 1)]
-    return total

@@ -11,7 +11,9 @@ from derive.codegen.passes.quadrature.nodes import Quadrature, Weight, finished
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.shifts import Shifts
 from derive.core import nodes
+from derive.core.expressions import as_power
 from derive.core.indices import Size
+from derive.core.memo import memoised
 from derive.core.symbols import Column, Quantity
 from derive.functions import Phi, phi, sigmoid
 from derive.functions.record import record_of, rule_of
@@ -24,16 +26,11 @@ class Recogniser:
 
     def __init__(self, formulas: Formulas) -> None:
         self.formulas, self.graph = formulas, formulas.graph
-        self._done: dict[Expr, Expr] = {}
         self._intervals: set[Expr] = set()
         self._shifts = Shifts(formulas)
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            self._done[expr] = self._rewrite(expr)
-        return self._done[expr]
-
-    def _rewrite(self, expr: Expr) -> Expr:
         if isinstance(expr, sp.Integral):
             return self(self.formulas.weights.integral(expr.function, *expr.limits[0]))
         if isinstance(expr, Quadrature | Weight):
@@ -102,7 +99,7 @@ class Recogniser:
     def _product(self, expr: Expr) -> Expr:
         factors, shift = [], S.Zero
         for factor in sp.Mul.make_args(expr):
-            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            base, power = as_power(factor)
             if power.is_negative and (shifted := self._shifted(base)):
                 factor, shift = shifted[1] ** power, shift + power * shifted[0]
             elif isinstance(factor, sp.exp) and factor.has(p.Peak):
@@ -135,7 +132,7 @@ class Recogniser:
         """The logarithm of the factors that grow or shrink exponentially, and the others."""
         logs, others = [], []
         for factor in factors:
-            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            base, power = as_power(factor)
             if (
                 isinstance(base, nodes.Mean)
                 and power > 0

@@ -14,6 +14,7 @@ from derive.calculus.rewriting import rebuild
 from derive.codegen.ir import Field, Value
 from derive.codegen.passes import primitives as p
 from derive.core import nodes
+from derive.core.memo import memoised
 from derive.core.recurrences import Recurrence
 from derive.core.symbols import Column, Quantity
 from derive.functions import phi
@@ -25,20 +26,15 @@ _MOST_UNITS = 16
 class Degrees:
     def __init__(self, formula: Callable[[Quantity], Expr]) -> None:
         self.formula = formula
-        self._known: dict[Expr, Fraction] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Fraction:
-        if expr not in self._known:
-            self._known[expr] = Fraction(self._find(expr))
-        return self._known[expr]
-
-    def _find(self, expr: Expr) -> Fraction | int:
         if isinstance(expr, Value):
             return expr.degree
         if isinstance(expr, Quantity):
             return self(self.formula(expr))
         if type(expr) is Column or isinstance(expr, nodes.Root | p.SmoothQuantile):
-            return 1
+            return Fraction(1)
         if isinstance(
             expr, nodes.Reduction | nodes.Read | p.Nonzero | p.Intermediate | p.Patch | Field
         ):
@@ -48,10 +44,10 @@ class Degrees:
         if isinstance(expr, _LIKE_ARGUMENT):
             return max(map(self, expr.args), key=abs)
         if isinstance(expr, sp.Mul | p.Scaled):
-            return sum(map(self, expr.args))
+            return sum(map(self, expr.args), Fraction(0))
         if expr.is_Pow and expr.exp.is_Rational:
             return self(expr.base) * Fraction(expr.exp.p, expr.exp.q)
-        return 0
+        return Fraction(0)
 
     def chain(self, factors: list[Expr]) -> list[Expr]:
         """These factors, with powers spelled out, in the order in which to multiply them."""

@@ -10,6 +10,7 @@ from derive.codegen.ir import is_batch
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Size
+from derive.core.memo import memoised
 from derive.functions.elementary import Share
 
 
@@ -18,12 +19,10 @@ class Tidy:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._done: dict[Expr, Expr] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            self._done[expr] = self._rewrite(rebuild(expr, self))
-        return self._done[expr]
+        return self._rewrite(rebuild(expr, self))
 
     def _rewrite(self, expr: Expr) -> Expr:
         if type(expr) in (nodes.Mean, nodes.Total) and expr.range.points is None:

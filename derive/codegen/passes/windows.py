@@ -22,6 +22,7 @@ from derive.codegen.passes.separation import Entangled
 from derive.core import nodes
 from derive.core.conditions import kept
 from derive.core.indices import Axis, Position
+from derive.core.memo import memoised
 from derive.core.symbols import Quantity
 from derive.core.variable import is_whole
 
@@ -36,14 +37,11 @@ class Windows:
 
     def __init__(self, formulas: Formulas, recognise: Callable[[Expr], Expr]) -> None:
         self.formulas, self.graph, self.recognise = formulas, formulas.graph, recognise
-        self._done: dict[Expr, Expr] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            self._done[expr] = next(self._rewrites(expr), None)
-            if self._done[expr] is None:
-                self._done[expr] = _tidied(rebuild(expr, self))
-        return self._done[expr]
+        found = next(self._rewrites(expr), None)
+        return _tidied(rebuild(expr, self)) if found is None else found
 
     def _rewrites(self, node: Expr) -> Iterator[Expr]:
         if isinstance(node, _KINDS) and (own := node.range.axis).base.is_ordered:

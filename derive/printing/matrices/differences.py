@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sympy import Expr, S
 
-from derive.printing.arrangement import unindexed
+from derive.core.expressions import unindexed
 from derive.printing.matrices.display import Operator, Written
 
 

@@ -25,7 +25,7 @@ from derive.core.variable import Var
 from derive.distributions import Law
 from derive.printing.symbols import slope_behind
 
-_GRAPH = Graph(lambda quantity: quantity.definition)
+_GRAPH = Graph()
 _READER = MatrixReader(_GRAPH, summable=lambda axis: axis.base.in_matrices and not axis.hidden)
 _ALSO_OF_MATRICES = (sp.exp, sp.log, sp.sin, sp.cos, sp.Abs)  # where they are not entrywise
 

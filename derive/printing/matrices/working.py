@@ -14,6 +14,7 @@ from derive.calculus.work import StepRule, Work, every_step
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Equation
+from derive.core.expressions import total_over
 from derive.core.graph import Graph
 from derive.core.matrices import ArrayRoot, Determinant, OfMatrix, Optimum
 from derive.core.symbols import Array, Auxiliary, Quantity
@@ -29,8 +30,7 @@ from derive.verify.lines import LineCheck
 def uses_matrices(sheet: Worksheet, equation: Equation) -> bool:
     """Whether matrix notation was written for an axis that it sums along."""
     typed = equation if isinstance(equation, Quantity) else sp.Tuple(equation.left, equation.right)
-    names = [var for var in sheet.derivation.graph.reach(typed) if isinstance(var, Quantity)]
-    whole = sp.Tuple(typed, *(name.definition for name in names))
+    whole = sheet.derivation.graph.behind(typed)
     return _has_products(whole) or whole.has(OfMatrix, ArrayRoot, Optimum)
 
 
@@ -53,15 +53,13 @@ class MatrixWorking:
     def __init__(self, shortener: Shortener, check: LineCheck, quantity: Quantity) -> None:
         sheet, self._shortener = shortener.sheet, shortener
         self._sheet, self._graph, self._check, self._quantity = sheet, sheet.graph, check, quantity
-        behind = sheet.derivation.graph.reach(quantity) - {quantity}
-        names = (var for var in behind if isinstance(var, Quantity) and slope_behind(var) is None)
-        self._names = sorted((name for name in names if name.shown), key=lambda var: var.serial)
+        names = sheet.derivation.graph.names(quantity)
+        self._names = [x for x in names if x != quantity and x.shown and slope_behind(x) is None]
 
     @cached_property
     def form(self) -> Expr:
         result = self._sheet.result(self._quantity)
-        names = [var for var in self._graph.reach(result) if isinstance(var, Auxiliary)]
-        for name in sorted(names, key=lambda var: -var.serial):
+        for name in (x for x in reversed(self._graph.names(result)) if isinstance(x, Auxiliary)):
             result = substitute(result, self._graph, {name: name.definition})
         short = self._short(result, self._quantity)
         if (route := self._route) is None:
@@ -206,10 +204,7 @@ def _input_like(var: Var) -> Var:
 def _paired(first: Expr, second: Expr, like: Var) -> Expr:
     """The sum of the products of their entries."""
     weight, term = first.as_coeff_Mul()
-    term *= second
-    for axis in reversed(like.dimensions):
-        term = nodes.Total(term, axis.whole.marker)
-    return weight * term
+    return weight * total_over(term * second, reversed(like.dimensions))
 
 
 def _terms(formula: Expr) -> Iterator[Expr]:

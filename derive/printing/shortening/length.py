@@ -1,13 +1,15 @@
 """How long a formula reads: about one unit for each symbol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
+from derive.core.expressions import as_power, has_minus
 from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
+from derive.core.memo import memoised
 from derive.core.variable import Var
 from derive.printing.arrangement import is_bracket, is_dot
 from derive.printing.symbols import Bit
@@ -22,24 +24,9 @@ UNDONE = 2.0  # x (1 / x + ...)
 class Length:
     def __init__(self, of_symbol: Callable[[Var], float]) -> None:
         self._of_symbol = of_symbol
-        self._lengths: dict[Expr, float] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> float:
-        if expr not in self._lengths:
-            self._lengths[expr] = self._measure(expr)
-        return self._lengths[expr]
-
-    def as_factor(self, expr: Expr) -> float:
-        if not expr.is_Add:
-            return self(expr)
-        inner = (f for term in expr.args for f in sp.Mul.make_args(term))
-        nested = [factor for factor in inner if factor.is_Add]
-        is_deep = any(x.is_Add for f in nested for t in f.args for x in sp.Mul.make_args(t))
-        return (
-            self(expr) + BRACKETS + NESTING * (any(S.One in f.args for f in nested) + 2 * is_deep)
-        )
-
-    def _measure(self, expr: Expr) -> float:
         if isinstance(expr, Var):
             return self._of_symbol(expr)
         if expr.is_Rational:
@@ -71,30 +58,32 @@ class Length:
             return CASES + sum(map(self, expr.args[1:]))
         if isinstance(expr, nodes.At):
             return self(expr.args[0]) + sum(map(self, expr.args[2])) - 0.5
-        is_mirrored = len(expr.args) == 1 and expr.args[0].is_Mul and _is_negative(expr.args[0])
+        is_mirrored = len(expr.args) == 1 and expr.args[0].is_Mul and has_minus(expr.args[0])
         own = CALL * (not isinstance(expr, sp.Tuple)) + MIRROR * is_mirrored
         return own + sum(map(self, expr.args))
+
+    def as_factor(self, expr: Expr) -> float:
+        if not expr.is_Add:
+            return self(expr)
+        nested = [factor for factor in _factors_of_terms(expr) if factor.is_Add]
+        is_deep = any(x.is_Add for total in nested for x in _factors_of_terms(total))
+        return (
+            self(expr) + BRACKETS + NESTING * (any(S.One in f.args for f in nested) + 2 * is_deep)
+        )
 
     def _product(self, expr: Expr) -> float:
         weight, rest = expr.as_coeff_Mul()
         total = 0.1 * bool(weight < 0) + (0.0 if abs(weight) == 1 else self(weight))
         sides: tuple[list[Expr], list[Expr]] = ([], [])
         for factor in sp.Mul.make_args(rest):
-            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            base, power = as_power(factor)
             sides[bool(power.is_Rational and power < 0)].append(factor)
             total += self.as_factor(base)
             if base.is_Add and power.is_Integer and power < 0:
                 total += 2 * NESTING * any(map(_is_fraction, base.args))
             if abs(power) != 1:
                 total += POWER if power.is_Rational else POWER + self(power) - 0.5
-        inside = (
-            f
-            for side in sides
-            for x in side
-            if x.is_Add
-            for t in x.args
-            for f in sp.Mul.make_args(t)
-        )
+        inside = (f for x in (*sides[0], *sides[1]) if x.is_Add for f in _factors_of_terms(x))
         undone = {f for f in inside if isinstance(f, Size) or (f.is_Pow and f.exp == -1)}
         undone = {f for f in undone if 1 / f in (*sides[0], *sides[1])}
         total += UNDONE * len(undone)
@@ -119,9 +108,9 @@ def _shares_a_power(total: Expr) -> bool:
     return bool(set.intersection(*powers))
 
 
-def _is_negative(expr: Expr) -> bool:
-    return bool(expr.as_coeff_Mul()[0] < 0)
-
-
 def _is_fraction(term: Expr) -> bool:
     return any(f.is_Pow and f.exp.is_Rational and f.exp.p < 0 for f in sp.Mul.make_args(term))
+
+
+def _factors_of_terms(total: Expr) -> Iterator[Expr]:
+    return (factor for term in total.args for factor in sp.Mul.make_args(term))

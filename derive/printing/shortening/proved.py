@@ -1,6 +1,5 @@
 """Runs the search for one result, and admits what it finds only with a proof."""
 
-import functools
 import math
 from collections.abc import Iterator
 
@@ -13,7 +12,9 @@ from derive.calculus.work import Stuck, Work
 from derive.calculus.worksheet import Worksheet
 from derive.core.budget import OutOfSteps, budget
 from derive.core.errors import DerivationError
+from derive.core.expressions import is_power
 from derive.core.indices import Position
+from derive.core.memo import memoised
 from derive.core.nodes import Cases, Iverson, Mean, Total, without_floors
 from derive.core.symbols import Indexed, Quantity
 from derive.functions import record_of
@@ -45,7 +46,6 @@ class ProvedSearch:
         totals = (regrouping.with_totals(risk) for risk in risks if risk.has(Mean))
         risks += [factor.as_base_exp()[0] for total in totals for factor in sp.Mul.make_args(total)]
         self._old_risks = list(dict.fromkeys(risks))
-        self._divides = functools.cache(self._is_never_zero)
         self.length = Length(self._words.length)
 
     @np.errstate(all="ignore")
@@ -89,7 +89,8 @@ class ProvedSearch:
         is_factor = isinstance(piece, Quantity) and piece.axes and piece not in self._old_risks
         return not is_factor and self._divides(piece)
 
-    def _is_never_zero(self, piece: Expr) -> bool:
+    @memoised
+    def _divides(self, piece: Expr) -> bool:
         """As far as is known, or else the result itself is undefined there."""
         if isinstance(piece, Quantity) and not piece.is_positive:
             formula = self._sheet.graph.formula(piece)
@@ -101,10 +102,7 @@ class ProvedSearch:
         return bool(piece.is_positive or piece.is_negative or any(is_old))
 
     def _risks(self, expr: Expr) -> Iterator[Expr]:
-        graph = self._sheet.graph
-        names = sorted((var for var in graph.reach(expr) if isinstance(var, Quantity)), key=str)
-        for formula in (expr, *map(graph.formula, names)):
-            yield from _own_risks(formula)
+        return (risk for formula in self._sheet.graph.behind(expr) for risk in _own_risks(formula))
 
     def _proves(self, old: Expr, new: Expr, known: Known, share: int = 1) -> bool:
         return self.is_safe(new) and self.cancels(old, new, known, share)
@@ -131,8 +129,7 @@ class ProvedSearch:
                 if _has_plain_kinks(old):  # so that a bracket can meet the kink that it came from
                     sides = [side.replace(_is_ramp, _as_cases) for side in sides]
                 sides = list(map(regrouping.with_powers_apart, sides))
-                names = [var for var in graph.reach(sp.Tuple(*sides)) if isinstance(var, Quantity)]
-                opaque = list(filter(self._samples.is_opaque, names))
+                opaque = list(filter(self._samples.is_opaque, graph.names(sp.Tuple(*sides))))
                 return cancels(graph, *sides, within=within, opaque=opaque, ties=self._ties)
         except (Stuck, DerivationError, OutOfSteps):
             return False
@@ -158,7 +155,7 @@ def _own_risks(formula: Expr) -> Iterator[Expr]:
     """What it divides by, or takes a root or a logarithm of."""
     for node in sp.ordered(formula.atoms(sp.Pow, sp.Function)):
         record = record_of(node)
-        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
+        if node.is_Pow and not is_power(node):
             yield from (factor.as_base_exp()[0] for factor in sp.Mul.make_args(node.base))
         elif record is not None and record.domain[-1] != S.Reals:
             yield node.args[-1]

@@ -9,8 +9,10 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved
+from derive.calculus.polynomials import Masks
 from derive.calculus.rewriting import for_label, rebuild
 from derive.core import nodes
+from derive.core.expressions import as_power, leaves
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Size
 from derive.core.symbols import Labels
@@ -29,18 +31,10 @@ def substituted(expr: Expr, forms: dict[Expr, Expr], graph: Graph) -> Expr:
 
 def with_one_distinction(expr: Expr) -> Expr:
     """Several distinctions by one column of labels, as one around the whole."""
-    found = list(_distinctions(expr))
+    found = [leaf.args[0] for leaf in leaves(expr) if isinstance(leaf, nodes.Cases)]
     if len(found) < 2 or len(set(found)) > 1 or not isinstance(found[0], Labels):
         return expr
     return nodes.Cases(found[0], *(for_label(expr, found[0], value) for value in (1, -1)))
-
-
-def _distinctions(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, nodes.Cases):
-        yield expr.args[0]
-    elif expr.is_Add or expr.is_Mul:
-        for arg in expr.args:
-            yield from _distinctions(arg)
 
 
 def with_totals(expr: Expr) -> Expr:
@@ -70,8 +64,7 @@ def with_powers_joined(expr: Expr) -> Expr:
     if not expr.is_Mul:
         return expr
     powers: Powers = {}
-    for factor in expr.args:
-        base, power = factor.args if factor.is_Pow else (factor, S.One)
+    for base, power in map(as_power, expr.args):
         powers[base] = powers.get(base, S.Zero) + power
     is_joined = len(powers) < len(expr.args)
     return sp.Mul(*(base**power for base, power in powers.items())) if is_joined else expr
@@ -166,19 +159,10 @@ def _terms(expr: Expr) -> tuple[Expr, ...] | None:
 
 def as_polynomials(expr: Expr) -> Expr:
     """Over one denominator, and factored, with all that is not arithmetic left whole."""
-    kernels: dict[Expr, Expr] = {}
-
-    def hide(part: Expr) -> Expr:
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
-            return rebuild(part, hide)
-        if part.is_Rational:
-            return part
-        return kernels.setdefault(part, sp.Symbol(f"x{len(kernels):02}"))
-
-    hidden = hide(expr)
-    if len(kernels) > 6 or any(abs(p.exp) > 4 for p in hidden.atoms(sp.Pow)):
+    masked = (masks := Masks()).put_on(expr)
+    if len(masks.symbols) > 6 or any(abs(p.exp) > 4 for p in masked.atoms(sp.Pow)):
         return expr
-    return sp.factor(hidden).xreplace({symbol: part for part, symbol in kernels.items()})
+    return masks.take_off(sp.factor(masked))
 
 
 def unstacked(product: Expr) -> Expr:

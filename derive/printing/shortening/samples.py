@@ -17,6 +17,7 @@ from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.indices import Axis, Conditions, Position, Range, Size
+from derive.core.memo import memoised
 from derive.core.symbols import Choice, Index, Labels, Quantity, bounds
 from derive.core.variable import Var
 from derive.oracle.special import FUNCTIONS
@@ -110,22 +111,17 @@ class Samples:
         self, sheet: Worksheet, deepest: float = _DEEPEST, holds_derivatives: bool = False
     ) -> None:
         self._sheet, self._deepest, self._holds_derivatives = sheet, deepest, holds_derivatives
-        self._tables: dict[Expr, Table] = {}
-        self._places: dict[tuple[Axis, Conditions], NDArray[Any]] = {}
-        self._values: dict[tuple[Expr, Known], Floats] = {}
-        self._depth = functools.cache(self._find_depth)
         self._worlds = np.arange(POINTS) % WORLDS
 
+    @memoised
     def values(self, expr: Expr, known: Known = frozenset()) -> Floats:
         """At `POINTS` choices of a world and of the free indices; NaN where it is undefined."""
-        if (expr, known) not in self._values:
-            with np.errstate(all="ignore"):
-                axes, table = self._table(expr)
-            classes = dict(known)
-            places = [self._place(axis, classes.get(axis, ())) for axis in axes]
-            values = table[self._worlds, *places]
-            self._values[expr, known] = np.where(abs(values) < _HUGE, values, np.nan)
-        return self._values[expr, known]
+        with np.errstate(all="ignore"):
+            axes, table = self._table(expr)
+        classes = dict(known)
+        places = [self._place(axis, classes.get(axis, ())) for axis in axes]
+        values = table[self._worlds, *places]
+        return np.where(abs(values) < _HUGE, values, np.nan)
 
     def agree(self, old: Expr, new: Expr, known: Known) -> bool:
         """Whether `new` has the values of `old`, wherever that has any."""
@@ -138,20 +134,20 @@ class Samples:
         is_held = self._holds_derivatives and slope_behind(name) is not None
         return is_held or self._depth(name) > self._deepest
 
-    def _find_depth(self, expr: Expr) -> int:
+    @memoised
+    def _depth(self, expr: Expr) -> int:
         if isinstance(expr, Quantity):
             return self._depth(self._sheet.graph.formula(expr))
         return max(map(self._depth, expr.args), default=0) + (type(expr) in FUNCTIONS)
 
+    @memoised
     def _place(self, axis: Axis, conditions: Conditions) -> NDArray[Any]:
         """Where an index stands at each point. Twins often coincide, so that deltas show."""
-        if (axis, conditions) not in self._places:
-            members = self._members(axis.base.whole, conditions)[1][self._worlds]
-            draws = _uniform(repr(axis), POINTS, _longest(axis))
-            shared = _uniform(f"{axis!r} coincides", POINTS, 1) < 0.35
-            draws = np.where(shared, _uniform(axis.name, POINTS, _longest(axis)), draws)
-            self._places[axis, conditions] = np.argmax(members + draws, axis=1)
-        return self._places[axis, conditions]
+        members = self._members(axis.base.whole, conditions)[1][self._worlds]
+        draws = _uniform(repr(axis), POINTS, _longest(axis))
+        shared = _uniform(f"{axis!r} coincides", POINTS, 1) < 0.35
+        draws = np.where(shared, _uniform(axis.name, POINTS, _longest(axis)), draws)
+        return np.argmax(members + draws, axis=1)
 
     def _members(self, members: Range, conditions: Conditions) -> Table:
         inside = np.arange(_longest(members.axis)) < _lengths(members.axis)[:, None]
@@ -159,10 +155,9 @@ class Samples:
             inside = inside & (self._table(labels)[1] == value)
         return (members.axis,), inside
 
+    @memoised
     def _table(self, expr: Expr) -> Table:
-        if expr not in self._tables:
-            self._tables[expr] = self._symbol(expr) if isinstance(expr, Var) else self._node(expr)
-        return self._tables[expr]
+        return self._symbol(expr) if isinstance(expr, Var) else self._node(expr)
 
     def _node(self, expr: Expr) -> Table:
         if expr in (sp.true, sp.false):

@@ -9,10 +9,8 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
-from derive.core.chance import Expectation
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Conditions
-from derive.core.summation import Summation
 from derive.core.symbols import Labels
 from derive.functions import record_of
 from derive.printing.letters import is_hidden
@@ -74,7 +72,7 @@ class Search:
 
     def _best(self, expr: Expr, known: Known, depth: int) -> Expr:
         """`depth` counts the rearrangements, not yet known to pay, that this is a part of."""
-        if not expr.args or isinstance(expr, nodes.Delta | nodes.Iverson | nodes.Root | nodes.At):
+        if not expr.args or isinstance(expr, nodes.Indicator | nodes.Solution | nodes.At):
             return expr
         key = (expr, known)
         if key not in self._shortest:
@@ -113,7 +111,7 @@ class Search:
             values = [self._best(value, known, depth) for value, _ in expr.args]
             tests = [regrouping.plainer_test(test, self.length) for _, test in expr.args]
             return sp.Piecewise(*zip(values, tests, strict=True))
-        if isinstance(expr, nodes.Read | sp.Integral | Summation | Expectation):
+        if isinstance(expr, (nodes.Read, *nodes.ACCUMULATIONS)):
             return expr
         return rebuild(expr, lambda arg: self._best(arg, known, depth))
 

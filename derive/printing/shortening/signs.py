@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
-from derive.printing.arrangement import unindexed
+from derive.core.expressions import unindexed
 
 _LARGEST = 150  # nodes; the choices multiply with each level of brackets
 _REVERSED = 1.5  # signs that it is worth to keep a difference as its author typed it

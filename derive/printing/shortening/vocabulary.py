@@ -10,8 +10,10 @@ from sympy import Expr
 from derive.calculus.worksheet import Worksheet
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
+from derive.core.expressions import is_arithmetic
 from derive.core.graph import free_axes
 from derive.core.indices import Axis, Position, Size
+from derive.core.memo import memoised
 from derive.core.nodes import without_floors
 from derive.core.symbols import Auxiliary, Choice, Given, Labels, Quantity, family_of
 from derive.core.variable import Var
@@ -43,7 +45,6 @@ class Vocabulary:
         offers: Offer = lambda *_: True,
     ) -> None:
         self._notation, self._graph = notation, sheet.graph
-        self.length = functools.cache(self._length)
         self._readings = functools.cache(lambda name, positions: list(_readings(name, positions)))
         written, equations = sheet.derivation.graph, sheet.derivation.equations
         self.typed = typed_differences(sheet.derivation)
@@ -110,7 +111,8 @@ class Vocabulary:
             for var in needed
         )
 
-    def _length(self, var: Var) -> float:
+    @memoised
+    def length(self, var: Var) -> float:
         if isinstance(var, Labels) and self._notation.coding_of(var) == (0, 1):
             return 3.4  # it prints as (2y - 1)
         if not isinstance(var, Quantity):
@@ -178,13 +180,12 @@ class Vocabulary:
         """Its factors and terms, outermost first, with their mirror images."""
         queue, seen = [expr], {expr}
         for part in queue:
-            is_arithmetic = part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer)
             if isinstance(part, nodes.Cases | nodes.Iverson | Labels):
                 labels = part.args[0] if part.args else part
                 symbol = _symbol(labels)
                 is_bit = isinstance(symbol, Labels) and self._notation.coding_of(symbol) == (0, 1)
                 yield Bit(labels) if is_bit else labels
-            if is_arithmetic or isinstance(part, nodes.Cases):
+            if is_arithmetic(part) or isinstance(part, nodes.Cases):
                 for arg in part.args:
                     if arg not in seen and not arg.is_Rational:
                         seen.add(arg)

@@ -18,6 +18,7 @@ from derive.calculus.work import Stuck, Work
 from derive.core import nodes
 from derive.core.entries import Equation
 from derive.core.errors import DerivationError
+from derive.core.expressions import total_over
 from derive.core.indices import Range
 from derive.core.symbols import Auxiliary, Labels, Quantity
 from derive.core.variable import Var
@@ -299,8 +300,8 @@ class ChainRule:
         twins = {axis: unused(axis, name.axes | var.axes) for axis in sorted(coupled)}
         moves = {axis: twin.position for axis, twin in twins.items()}
         term = nodes.Read.of(outer, moves) * self._use(partial, nodes.Read.of(name, moves), var)
-        for axis in sorted({*(name.axes - var.axes), *twins.values()}, reverse=True):
-            term = nodes.Total(term, axis.whole.marker)
+        summed = {*(name.axes - var.axes), *twins.values()}
+        term = total_over(term, sorted(summed, reverse=True))
         if twins:
             self._assembler.contracted[term] = self._links.backwards(name, outer, var)
         return term

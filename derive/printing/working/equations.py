@@ -10,7 +10,6 @@ from derive.core import nodes
 from derive.core.entries import Claim, Equation
 from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.recurrences import Recurrence
-from derive.core.summation import Summation
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.forms import Forms
 from derive.printing.matrices.working import uses_matrices
@@ -19,8 +18,6 @@ from derive.printing.working.algebra import Algebra, at_its_root
 from derive.printing.working.derivatives import derivative_working, heading_of, needed_by
 from derive.printing.working.lines import CITED, Line, Passage, Words, Working, words
 from derive.printing.working.recurrences import induction_working, through_recurrences
-
-_WORKED_OUT = (nodes.Slope, nodes.Root, nodes.Argmax, sp.Integral, sp.Limit, Summation)
 
 
 def statement(forms: Forms, equation: Equation) -> list[Passage]:
@@ -37,7 +34,9 @@ def working(forms: Forms, equation: Equation) -> Working | None:
     """None for a definition, which has nothing to work out."""
     is_claim, typed = isinstance(equation, Claim), typed_side(equation)
     is_averaged = forms.sheet.work(equation).has_step(StepRule.AVERAGE)
-    if not (is_claim or equation.steps or typed.has(*_WORKED_OUT) or is_averaged):
+    if not (
+        is_claim or equation.steps or typed.has(*nodes.INSTRUCTIONS, sp.Integral) or is_averaged
+    ):
         return None
     result = line_of(forms, equation)
     if forms.sheet.work(equation).stuck:
@@ -137,6 +136,6 @@ def _is_deviation(form: Expr) -> bool:
 
 def _is_worth_showing(quantity: Quantity, final: Expr) -> bool:
     definition = quantity.definition
-    if definition == final or definition.has(nodes.Root, nodes.Argmax):
+    if definition == final or definition.has(nodes.Solution):
         return False
     return not isinstance(quantity, Auxiliary) and all(map(is_call, definition.atoms(nodes.At)))

@@ -18,7 +18,7 @@ from derive.core.symbols import Indexed, Quantity
 from derive.printing.ordered import Stretch, stretch_of
 from derive.printing.working.lines import Words, words
 
-_GRAPH = Graph(lambda name: name.definition)
+_GRAPH = Graph()
 
 
 def along_the_axis(left: Expr, right: Expr) -> Iterator[tuple[Expr, Words]]:

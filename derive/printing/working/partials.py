@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.rewriting import for_label
+from derive.calculus.rewriting import for_class
 from derive.core import nodes
+from derive.core.expressions import in_postorder
 from derive.core.indices import Range
 from derive.core.symbols import Auxiliary, Quantity
 from derive.printing.symbols import without_bits
@@ -36,16 +37,7 @@ class Partial:
 
 def in_order(partial: Partial) -> Iterator[Partial]:
     """The tree's partials, each once, and each after those that it uses."""
-    seen: set[Partial] = set()
-
-    def visit(each: Partial) -> Iterator[Partial]:
-        if each not in seen:
-            seen.add(each)
-            for other in (*each.cases, *each.uses):
-                yield from visit(other)
-            yield each
-
-    return visit(partial)
+    return in_postorder(partial, lambda each: (*each.cases, *each.uses))
 
 
 def by_partial(chain: Expr, symbols: Collection[Expr]) -> dict[Expr, Expr]:
@@ -77,6 +69,4 @@ def is_nested(form: Expr, chain: Expr) -> bool:
 
 def in_class(members: Range | None, expr: Expr) -> Expr:
     """`expr` for a sample of this class."""
-    for labels, value in members.conditions if members else ():
-        expr = for_label(without_bits(expr), labels, value)
-    return expr
+    return for_class(without_bits(expr), members) if members and members.conditions else expr

@@ -10,7 +10,9 @@ from sympy import Expr, S
 from derive.calculus.links import Links
 from derive.calculus.work import Work
 from derive.core import nodes
+from derive.core.expressions import in_postorder
 from derive.core.indices import Range
+from derive.core.memo import memoised
 from derive.core.steps import Antiderivative
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
@@ -43,13 +45,9 @@ class Paths:
 
     def cut(self, stops: Collection[Quantity]) -> list[Quantity] | None:
         """The first of `stops` on each path, if every path has one."""
-        seen, waiting = set(), [self.top]
-        while waiting:
-            if (name := waiting.pop()) not in seen:
-                seen.add(name)
-                if name not in stops and name in self.direct:
-                    return None
-                waiting += [] if name in stops else self.inner[name]
+        seen = set(in_postorder(self.top, lambda name: () if name in stops else self.inner[name]))
+        if any(name not in stops for name in seen & self.direct):
+            return None
         return [name for name in self.names if name in stops and name in seen]
 
 
@@ -66,10 +64,9 @@ class PathFinder:
         self._graph = self._sheet.graph
         known = {form: name for form, name in self._sheet.known.items() if name in earlier}
         self.links = Links(self._graph, known)
-        self.formula = functools.cache(self._find_formula)
-        self.direct = functools.cache(self._find_direct)
 
-    def _find_formula(self, of: Expr) -> Expr:
+    @memoised
+    def formula(self, of: Expr) -> Expr:
         """A worked-out name is differentiated as it was printed, since that is short."""
         if is_reworded(of):
             of = self._printed(of)
@@ -77,7 +74,8 @@ class PathFinder:
             return nodes.without_floors(self._graph.formula(of))
         return nodes.without_floors(self._sheet.resolve(without_bits(of), Work()))
 
-    def _find_direct(self, name: Expr, var: Var) -> Expr:
+    @memoised
+    def direct(self, name: Expr, var: Var) -> Expr:
         return self.links.direct(name, self.formula(name), var)
 
     def paths(self, slope: nodes.Slope, within: Range | None) -> Paths:
@@ -108,9 +106,7 @@ class PathFinder:
             return name in paths.inner
 
         leads_on(paths.top)
-        reached = {paths.top}
-        for name in (paths.top, *reversed(paths.names)):
-            reached.update(paths.inner[name] if name in reached else ())
+        reached = set(in_postorder(paths.top, paths.inner.__getitem__))
         paths.inner = {name: inner for name, inner in paths.inner.items() if name in reached}
         paths.vanishing = [edge for edge in paths.vanishing if edge[0] in reached]
         return paths

@@ -10,7 +10,8 @@ from derive.balls import intervals
 from derive.balls.intervals import REALS, Interval
 from derive.balls.spans import INFINITY, Ball, Span
 from derive.balls.values import constant
-from derive.verify.inequalities.terms import Ends, Free, Jump, Larger
+from derive.core.symbols import Ends
+from derive.verify.inequalities.terms import Free, Jump, Larger
 
 _SHORT = 2**40  # an exact end is a multiple of its reciprocal, and no larger than it
 
@@ -52,8 +53,7 @@ class Encloser:
 
     def _find(self, expr: Expr) -> Interval:
         if isinstance(expr, Free):
-            ends = expr.ends
-            return self.between(ends.low, ends.high, ends.low_open, ends.high_open)
+            return self.between(*expr.ends)
         if not expr.args:
             ball = constant(expr)
             return Interval.of(Span.of(ball)) if ball.is_finite() else REALS

@@ -11,6 +11,7 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
 from sympy import Expr, S
 
+from derive.core.memo import memoised
 from derive.functions import record_of
 from derive.verify.inequalities.intervals import Encloser
 from derive.verify.inequalities.terms import without_abs
@@ -98,23 +99,16 @@ Tree: TypeAlias = _Power | _Call | Expr  # the last is a rational number
 class Factoriser:
     def __init__(self, enclose: Encloser) -> None:
         self._enclose = enclose
-        self._forms: dict[Expr, Factorisation] = {}
-        self._trees: dict[Expr, Tree] = {}
 
+    @memoised
     def __call__(self, expr: Expr) -> Factorisation:
-        if expr not in self._forms:
-            form = _form(self._tree(expr))
-            if _has_whole_roots(form):
-                form = _form(self._tree(form.numerator.expr / form.denominator.expr))
-            self._forms[expr] = form
-        return self._forms[expr]
+        form = _form(self._tree(expr))
+        if _has_whole_roots(form):
+            form = _form(self._tree(form.numerator.expr / form.denominator.expr))
+        return form
 
+    @memoised
     def _tree(self, expr: Expr) -> Tree:
-        if expr not in self._trees:
-            self._trees[expr] = self._find_tree(expr)
-        return self._trees[expr]
-
-    def _find_tree(self, expr: Expr) -> Tree:
         if expr.is_Rational:
             return expr
         if expr.is_Add or expr.is_Mul:

@@ -6,6 +6,7 @@ import sympy as sp
 from flint import ctx
 from sympy import Expr
 
+from derive.core.expressions import KINKED
 from derive.core.graph import Graph
 from derive.core.indices import Range
 from derive.core.nodes import Reduction, without_floors
@@ -21,7 +22,6 @@ from derive.verify.rules import Unknown
 
 _BITS = 192
 _BY_SIGNS = Argument(("the ranges of its parts",))
-_KINKS = (sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.Heaviside)
 
 
 def prove(
@@ -73,7 +73,7 @@ def _argument(used: Sequence[Rule]) -> Argument:
 
 def _has_kinks(graph: Graph, gap: Expr, opaque: Collection[Var]) -> bool:
     names = (var for var in graph.reach(gap, frozenset(opaque)) if isinstance(var, Quantity))
-    return any(e.has(*_KINKS) for e in (gap, *(graph.formula(q) for q in names if q not in opaque)))
+    return any(e.has(*KINKED) for e in (gap, *(graph.formula(q) for q in names if q not in opaque)))
 
 
 def _has_signed_terms(

@@ -10,6 +10,7 @@ from sympy import Expr
 from derive.balls.functions import NAN
 from derive.balls.spans import Ball
 from derive.balls.values import constant, value
+from derive.core.memo import memoised
 from derive.verify.inequalities.terms import Free, Jump, Larger
 
 _COUNT = 28
@@ -24,13 +25,14 @@ _KINKS = {Larger: arb.max, Jump: _jump}
 
 
 class SampleValues:
-    def __init__(self) -> None:
-        self._known: dict[Expr, list[Ball]] = {}
-
+    @memoised
     def __call__(self, expr: Expr) -> list[Ball]:
-        if expr not in self._known:
-            self._known[expr] = self._find(expr)
-        return self._known[expr]
+        if isinstance(expr, Free):
+            return self._drawn(expr)
+        if not expr.args:
+            return [constant(expr)] * _COUNT
+        function = _KINKS.get(type(expr)) or partial(value, type(expr))
+        return list(map(function, *map(self, expr.args)))
 
     def signs(self, expr: Expr) -> set[int]:
         """The signs that it surely takes."""
@@ -39,14 +41,6 @@ class SampleValues:
     def may_vanish(self, expr: Expr) -> bool:
         """Whether it looks like 0 everywhere."""
         return self.signs(expr) <= {0} and any(x.is_finite() for x in self(expr))
-
-    def _find(self, expr: Expr) -> list[Ball]:
-        if isinstance(expr, Free):
-            return self._drawn(expr)
-        if not expr.args:
-            return [constant(expr)] * _COUNT
-        function = _KINKS.get(type(expr)) or partial(value, type(expr))
-        return list(map(function, *map(self, expr.args)))
 
     def _drawn(self, symbol: Free) -> list[Ball]:
         ends, draw = symbol.ends, random.Random(symbol.rank)

@@ -76,9 +76,7 @@ class ProofSearch:
         self.effort = self._allowed = 0
         self._depth = 0
         self._proved: dict[Goal, tuple[Rule, ...]] = {}
-        self._used: list[
-            Rule
-        ] = []  # by the goals that have been shown for the rule now being tried
+        self._used: list[Rule] = []  # by the goals that are shown for the rule now being tried
         self._failed: dict[Goal, int] = {}
 
     def run(self, goal: Goal, effort: int) -> list[Rule] | None:

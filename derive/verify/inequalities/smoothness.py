@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.limits import limit
+from derive.calculus.partials import slope_in
 from derive.calculus.work import Stuck
 from derive.core.symbols import bounds
 from derive.functions import record_of, slope_of
@@ -33,10 +34,8 @@ def derivative(expr: Expr, v: Expr) -> Expr:
 def _partial(node: Expr, k: int) -> Expr:
     if node.is_Add:
         return S.One
-    if node.is_Mul:
-        return sp.Mul(*node.args[:k], *node.args[k + 1 :])
-    if node.is_Pow:
-        return node * sp.log(node.base) if k else node.exp * node.base ** (node.exp - 1)
+    if node.is_Mul or node.is_Pow:
+        return slope_in(node, k)
     slope = slope_of(node, k) if record_of(node) else None
     if slope is None:
         return sp.Function("unknown")(node, k)
@@ -69,10 +68,8 @@ def _accepts(search: ProofSearch, node: Expr, args: Sequence[Expr], smooth: bool
             if not (arg.is_Integer and arg in domain):
                 return False
             continue
-        low, high, low_open, high_open = bounds(domain)
-        for end, side, is_open in ((low, 1, low_open), (high, -1, high_open)):
-            relation = ">" if smooth or is_open else ">="
-            if end.is_finite and not search.shows(Goal(side * (arg - end), relation)):
+        for gap, relation in bounds(domain).gaps(arg):
+            if not search.shows(Goal(gap, ">" if smooth else relation)):
                 return False
     return True
 

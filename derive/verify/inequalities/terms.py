@@ -1,40 +1,16 @@
 """What a goal is written in: symbols that carry their own interval, kinks and jumps."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
 from sympy import Expr, S
 
+from derive.core.expressions import in_postorder
 from derive.core.nodes import Node
+from derive.core.symbols import Ends
 from derive.core.variable import Var
 from derive.verify.rules import RULES
-
-
-@dataclass(frozen=True)
-class Ends:
-    """An interval between two exact numbers. An infinite end is open."""
-
-    low: Expr = S.NegativeInfinity
-    high: Expr = S.Infinity
-    low_open: bool = True
-    high_open: bool = True
-
-    @property
-    def interior(self) -> "Ends":
-        return Ends(self.low, self.high)
-
-    def end(self, side: int) -> tuple[Expr, bool]:
-        """The lower end for -1 and the upper for 1, and whether it is left out."""
-        return (self.low, self.low_open) if side < 0 else (self.high, self.high_open)
-
-    def beyond(self, point: Expr, side: int, is_open: bool) -> "Ends":
-        """The part on one side of a point inside it."""
-        if side > 0:
-            return replace(self, low=point, low_open=is_open)
-        return replace(self, high=point, high_open=is_open)
-
 
 POSITIVE, NONNEGATIVE = Ends(S.Zero), Ends(S.Zero, low_open=False)
 
@@ -61,17 +37,9 @@ class Symbols:
             return ends.low
         if (key, ends) not in self._made:
             rank = len(self._made)
-            symbol = self._made[key, ends] = Free(f"v{rank:05}", **_sign_of(ends))
+            symbol = self._made[key, ends] = Free(f"v{rank:05}", **ends.facts)
             symbol.ends, symbol.step, symbol.rank, symbol.members = ends, step, rank, members
         return self._made[key, ends]
-
-
-def _sign_of(ends: Ends) -> dict[str, bool]:
-    if ends.low.is_nonnegative:
-        return {"positive" if ends.low_open or ends.low != 0 else "nonnegative": True}
-    if ends.high.is_nonpositive:
-        return {"negative" if ends.high_open or ends.high != 0 else "nonpositive": True}
-    return {}
 
 
 class Larger(Node):
@@ -115,16 +83,7 @@ def symbols_of(expr: Expr) -> list[Free]:
 
 def nodes_of(expr: Expr, branches: bool = True) -> Iterator[Expr]:
     """Each node once, after its arguments. Without `branches`, only those that always count."""
-    seen: set[Expr] = set()
-
-    def visit(node: Expr) -> Iterator[Expr]:
-        if node not in seen:
-            seen.add(node)
-            for arg in node.args if branches or not isinstance(node, Jump) else node.args[:1]:
-                yield from visit(arg)
-            yield node
-
-    return visit(expr)
+    return in_postorder(expr, lambda x: x.args if branches or type(x) is not Jump else x.args[:1])
 
 
 def size_of(expr: Expr) -> int:

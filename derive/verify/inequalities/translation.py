@@ -18,16 +18,16 @@ from derive.balls.formula import TRUTHS
 from derive.balls.intervals import Interval
 from derive.core import nodes
 from derive.core.conditions import terms_of
+from derive.core.expressions import is_power
 from derive.core.graph import Graph
 from derive.core.indices import Axis, Conditions, Position, Range, Size
 from derive.core.summation import Summation
-from derive.core.symbols import Index, Labels, Quantity, bounds, family_of
+from derive.core.symbols import Ends, Index, Labels, Quantity, bounds, family_of
 from derive.core.variable import Var
 from derive.functions import Phi, Phi_inv, record_of
 from derive.verify.inequalities.intervals import Encloser, exact
 from derive.verify.inequalities.terms import (
     NONNEGATIVE,
-    Ends,
     Free,
     Jump,
     Larger,
@@ -169,8 +169,7 @@ class Translator:
     def opaque(self, node: Expr, place: Place) -> Expr:
         return self._free(node, place, Ends())
 
-    def root(self, root: nodes.Root, place: Place) -> Expr:
-        return self.opaque(root, place)
+    root = opaque
 
     def symbol(self, var: Var, place: Place) -> Expr:
         if isinstance(var, Position):  # the same for any index that stands on this member
@@ -187,17 +186,15 @@ class Translator:
                 return self(nodes.without_floors(self.graph.formula(var)), place)
         if isinstance(var, Size) and (size := var.range.points or var.range.size) != var:
             return self(size, place)
-        low, high, low_open, high_open = bounds(var.domain)
+        ends = bounds(var.domain)
         if isinstance(var, Index):
-            low, high, low_open, high_open = S.One, var.range.points or var.range.size, False, False
+            ends = Ends(S.One, var.range.points or var.range.size, False, False)
         elif isinstance(var, Size) and var.range.conditions:
-            high, high_open = var.range.whole.size, False
-        if low.is_number and high.is_number:
-            ends = Ends(low, high, low_open, high_open)
-            if ends == Ends():
-                ends = exact(_assumed(var))
-            return self._free(var, place, ends, int(var.is_whole))
-        return self._between(var, Ends(low, high, low_open, high_open), place)
+            ends = ends.beyond(var.range.whole.size, -1, False)
+        if not (ends.low.is_number and ends.high.is_number):
+            return self._between(var, ends, place)
+        ends = exact(_assumed(var)) if ends == Ends() else ends
+        return self._free(var, place, ends, int(var.is_whole))
 
     def _between(self, var: Var, ends: Ends, place: Place) -> Expr:
         """An input whose ends are formulas. An end that a step moves says nothing."""
@@ -250,11 +247,8 @@ class Translator:
     def _lies_in(self, expr: Expr, domain: sp.Set) -> bool:
         if not isinstance(domain, sp.Interval):
             return False
-        low, high, low_open, high_open = bounds(domain)
-        return all(
-            gap.has(sp.oo) or self.enclose(gap).is_above_zero(strict)
-            for gap, strict in ((expr - low, low_open), (high - expr, high_open))
-        )
+        gaps = bounds(domain).gaps(expr)
+        return all(self.enclose(gap).is_above_zero(relation == ">") for gap, relation in gaps)
 
     def _choose(self, condition: Any, then: Expr, otherwise: Expr, place: Place) -> Expr:
         if condition in (sp.true, sp.false):
@@ -274,19 +268,19 @@ class Translator:
 
     def _has_value(self, node: Expr) -> bool:
         if node.is_Pow or isinstance(node, sp.log):
-            whole = node.is_Pow and node.exp.is_Integer and node.exp > 0
+            whole = is_power(node)
             return whole or self._is_positive(node.args[0])
         return (record := record_of(node)) is None or record.is_entire
 
     def entry(self, read: nodes.Read, place: Place) -> Expr:
         return self(read.args[0], self._moved(read, place))
 
-    def by_label(self, label: Expr, positive: Expr, negative: Expr, place: Place) -> Expr:
-        switch, above, below = (self(part, place) for part in (label, positive, negative))
+    def by_label(self, cases: nodes.Cases, place: Place) -> Expr:
+        switch, above, below = (self(part, place) for part in cases.args)
         return Jump(switch, below, below, above)
 
-    def coincidence(self, first: Expr, second: Expr, place: Place) -> Expr:
-        pair = frozenset(self._position(side, family_of(first), place) for side in (first, second))
+    def coincidence(self, delta: nodes.Delta, place: Place) -> Expr:
+        pair = frozenset(self._position(x, family_of(delta.args[0]), place) for x in delta.args)
         either = Ends(S.Zero, S.One, False, False)
         return self.symbols(pair, either, 1, _closure(pair)) if len(pair) > 1 else S.One
 

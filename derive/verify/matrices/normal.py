@@ -10,19 +10,20 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, rebound, unused
+from derive.calculus.indexing import moved, unused, with_first_index
 from derive.calculus.matrices import forms
 from derive.calculus.matrices.alphabet import Alphabet
 from derive.calculus.matrices.definiteness import Definite, definiteness
 from derive.calculus.matrices.forms import Side
 from derive.calculus.matrices.polynomials import Word, Words, added, multiplied, rank, scaled
 from derive.calculus.matrices.reading import MatrixReader
-from derive.calculus.rewriting import rebuild
+from derive.calculus.rewriting import rebuild, with_names_open
 from derive.core import nodes
+from derive.core.expressions import divisors
 from derive.core.graph import Graph, bound_by
 from derive.core.indices import Axis
 from derive.core.matrices import Determinant
-from derive.core.symbols import Array, Quantity
+from derive.core.symbols import Array
 from derive.core.variable import Structure, Var
 
 _FACTS = {Definite.UNKNOWN: {}, Definite.SEMI: {"nonnegative": True}}
@@ -59,10 +60,11 @@ class NormalForm(Alphabet):
 
     def of(self, *formulas: Expr) -> list[Expr]:
         """What one formula takes for granted may serve another, so all are read until none adds."""
-        opened = list(map(self._opened, formulas))
-        for power in sp.Tuple(*opened).atoms(sp.Pow):
-            if power.exp.is_negative and not sp.Tuple(*opened).has(sp.Piecewise, nodes.Cases):
-                self.divisors.add(power.base)
+        opened = [
+            with_names_open(x, self.graph, lambda q: q not in self.variables) for x in formulas
+        ]
+        if not sp.Tuple(*opened).has(sp.Piecewise, nodes.Cases):
+            self.divisors.update(divisors(sp.Tuple(*opened)))
         known = None
         for _ in range(4):
             self._done.clear()
@@ -71,13 +73,6 @@ class NormalForm(Alphabet):
             if known == (known := (*facts, len(self.relations.rules))):
                 break
         return results
-
-    def _opened(self, expr: Expr) -> Expr:
-        if isinstance(expr, Quantity) and expr not in self.variables:
-            return self._opened(self.graph.formula(expr))
-        if isinstance(expr, nodes.Read):
-            return moved(self._opened(expr.args[0]), expr.moves, self.graph)
-        return expr if bound_by(expr) else rebuild(expr, self._opened)
 
     def are_equal(self, first: Expr, second: Expr) -> bool:
         if nodes.symbol_of(first).is_Atom and nodes.symbol_of(second).is_Atom:
@@ -103,7 +98,7 @@ class NormalForm(Alphabet):
         if isinstance(expr, nodes.Read) and self._reader.is_compound(expr):
             return moved(self.scalar(expr.args[0]), expr.moves, self.graph)
         if isinstance(expr, nodes.Reduction):
-            expr = rebound(expr, unused(expr.range.axis, self.graph.axes(expr)), self.graph)
+            expr = with_first_index(expr, self.graph)
         return rebuild(expr, self.scalar)
 
     def _with_sign(self, expr: Expr, value: Expr) -> Expr:

@@ -55,9 +55,10 @@ class OrderedCanonical(Canonical):
         sums.cases = WholeCases(sums, self.conditions.ties, lambda a: self._size(a.whole, {}))
         self.sums, self._prefixes, self.conditions = sums, sums, sums.cases
 
-    def coincidence(self, first: Expr, second: Expr, scope: Scope) -> Poly:
+    def coincidence(self, delta: nodes.Delta, scope: Scope) -> Poly:
+        first, second = delta.args
         if not family_of(first).is_ordered:
-            return super().coincidence(first, second, scope)
+            return super().coincidence(delta, scope)
         return self.conditions.holds(self(first - second, scope), ZERO)
 
     def _again(self, head: Any, args: list[Poly]) -> Poly | None:
@@ -122,9 +123,10 @@ class OrderedCanonical(Canonical):
             return subtract(scale(is_positive, 2), ONE)
         return super()._entry(var, positions)
 
-    def by_label(self, label: Expr, positive: Expr, negative: Expr, scope: Scope) -> Poly:
+    def by_label(self, cases: nodes.Cases, scope: Scope) -> Poly:
+        label, positive, negative = cases.args
         if as_number(sign := self(label, scope)) is not None:
-            return super().by_label(label, positive, negative, scope)
+            return super().by_label(cases, scope)
         if not isinstance(nodes.symbol_of(label.as_coeff_Mul()[1]), Labels):
             raise Unknown(label)
         sides = (add(ONE, sign), positive), (subtract(ONE, sign), negative)

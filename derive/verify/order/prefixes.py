@@ -7,7 +7,7 @@ does not depend on those. With m and n in one form up to a shift, sums telescope
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -16,7 +16,6 @@ from derive.verify.algebra import (
     EXP,
     ONE,
     Atom,
-    AtomAlgebra,
     Monomial,
     Poly,
     add,
@@ -40,13 +39,8 @@ class PrefixSums(Sums):
 
     cases: WholeCases
 
-    def __init__(
-        self,
-        algebra: AtomAlgebra,
-        count: Callable[[Slot], Poly],
-        apply: Callable[[Any, list[Poly]], Poly | None],
-    ) -> None:
-        super().__init__(algebra, count, apply)
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
         self._summands: set[tuple[Slot, Monomial]] = set()
         self._values: dict[int, Poly] = {}  # of the double sums that have been looked at
         self._may_swap = True

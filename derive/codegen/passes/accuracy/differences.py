@@ -7,7 +7,6 @@ them. In a sum that cancels, the bases cancel in exact arithmetic, and the rests
 
 import itertools
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -29,6 +28,7 @@ from derive.codegen.passes.accuracy.forms import (
 )
 from derive.codegen.passes.accuracy.rounding import NoValue, Point
 from derive.codegen.passes.stable.terms import is_positive
+from derive.core.memo import memoised
 from derive.functions import record_of
 from derive.functions.elementary import Expm1, Log1p, LogBetween
 from derive.functions.record import bounds_of
@@ -96,7 +96,6 @@ class Split:
         self._given = set(parts_of(whole))  # which are defined wherever the formula is
         calls = (x for x in parts_of(whole) if x.is_Function or x.is_Pow)
         self._arguments = [x.base if x.is_Pow else x.args[-1] for x in calls]
-        self.parts = cache(self._parts)
 
     def is_small(self, expr: Expr, beside: Any = 1) -> bool:
         return bool(self.point.size(expr) < self.small * beside)
@@ -131,7 +130,8 @@ class Split:
                 return form
         return expr
 
-    def _parts(self, expr: Expr) -> tuple[Expr, Expr]:
+    @memoised
+    def parts(self, expr: Expr) -> tuple[Expr, Expr]:
         """(base, rest), whose sum it is."""
         if (
             expr.is_number

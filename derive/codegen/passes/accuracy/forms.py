@@ -10,6 +10,7 @@ from sympy import Expr
 
 from derive.calculus.rewriting import rebuild
 from derive.codegen.passes import primitives as p
+from derive.core.expressions import in_postorder
 from derive.functions import record_of
 
 
@@ -63,16 +64,9 @@ def parts_of(expr: Expr, careful: bool = True) -> Iterator[Expr]:
 
     Without `careful`, only those that are computed for every entry.
     """
-    seen: set[Expr] = set()
-
-    def visit(node: Expr) -> Iterator[Expr]:
-        if node not in seen:
-            seen.add(node)
-            for arg in node.args if careful or not isinstance(node, p.Patched) else node.args[:2]:
-                yield from visit(arg)
-            yield node
-
-    return visit(expr)
+    return in_postorder(
+        expr, lambda x: x.args if careful or type(x) is not p.Patched else x.args[:2]
+    )
 
 
 @lru_cache(maxsize=20000)

@@ -6,7 +6,6 @@ Each is put in standard symbols first, so the result depends on no name and on n
 import math
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
 
 import sympy as sp
 from sympy import Expr
@@ -21,6 +20,7 @@ from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.stable.terms import is_positive, span
 from derive.core import nodes
 from derive.core.indices import Size
+from derive.core.memo import memoised
 from derive.core.symbols import Labels, Quantity
 from derive.core.variable import Var
 
@@ -33,11 +33,6 @@ class Accuracy:
 
     def __init__(self, formulas: Formulas, prepare: Callable[[Expr], Expr]) -> None:
         self.formulas, self.prepare = formulas, prepare
-        self._done = cache(self._rewrite)
-        self._open = cache(self._written_out)
-
-    def __call__(self, expr: Expr) -> Expr:
-        return self._done(expr)
 
     def _is_arithmetic(self, node: Expr) -> bool:
         if not node.args or not isinstance(node, Expr) or not is_modelled(node):
@@ -47,7 +42,8 @@ class Accuracy:
         hints = self.formulas.hints
         return not any(isinstance(x, p.Peak) or hints.get(x) in _SHIFTS for x in shifts)
 
-    def _written_out(self, expr: Expr) -> Expr:
+    @memoised
+    def _open(self, expr: Expr) -> Expr:
         formulas = self.formulas
         if (
             isinstance(expr, Quantity)
@@ -71,7 +67,8 @@ class Accuracy:
         inner = expr.args if self._is_arithmetic(expr) else ()
         return [*(part for arg in inner for part in self._walk(arg)), expr]
 
-    def _rewrite(self, expr: Expr) -> Expr:
+    @memoised
+    def __call__(self, expr: Expr) -> Expr:
         if expr.is_Relational or expr.is_number or isinstance(expr, nodes.Read):
             return expr
         if not self._is_arithmetic(expr):

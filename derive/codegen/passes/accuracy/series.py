@@ -7,7 +7,6 @@ argument becomes its first Taylor terms and a remainder, and those terms cancel 
 import contextlib
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import sympy as sp
 from sympy import Expr, S
@@ -27,6 +26,7 @@ from derive.codegen.passes.accuracy.forms import (
 )
 from derive.codegen.passes.accuracy.rounding import Point
 from derive.codegen.passes.accuracy.taylor import NoSeries, T, leading_terms, polynomial
+from derive.core.memo import memoised
 from derive.functions import record_of
 from derive.functions.elementary import Log1p
 from derive.functions.record import Between
@@ -116,9 +116,9 @@ class _Remainders:
         self._offsets = {
             part for x in offsets(split.point).values() for part in x.atoms(p.Intermediate)
         }
-        self.expanded = cache(self._expanded)
 
-    def _expanded(self, expr: Expr) -> Expr:
+    @memoised
+    def expanded(self, expr: Expr) -> Expr:
         if expr.is_number or not expr.args or expr in self._offsets or isinstance(expr, p.Horner):
             return expr
         if isinstance(expr, p.Intermediate | p.Patched):

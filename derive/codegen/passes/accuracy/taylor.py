@@ -19,6 +19,7 @@ from sympy import Expr, S
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.accuracy.forms import expansion_of
 from derive.codegen.passes.accuracy.rounding import Balls, NoValue, slope
+from derive.core.memo import memoised
 from derive.functions import record_of
 from derive.functions.record import Between, Special
 
@@ -42,10 +43,6 @@ class _Expansion:
     ) -> None:
         self.value, self.tidy, self.exact = value, tidy, exact or self
         self.zero, self.one = value(S.Zero), value(S.One)
-        self.plain: Callable[[Expr], Series] = cache(self._plain)
-        self.order: Callable[[Expr], int] = cache(self._order)
-        self.has_pole: Callable[[Expr], bool] = cache(self._has_pole)
-        self._lifted: Callable[[Expr], tuple[int, Series]] = cache(self._lift)
 
     def _series(self, rule: Series) -> Series:
         return cache(lambda k: self.tidy(rule(k)))
@@ -122,7 +119,8 @@ class _Expansion:
             return lambda k: sign * inner(k)
         return self._call(expr)
 
-    def _has_pole(self, expr: Expr) -> bool:
+    @memoised
+    def has_pole(self, expr: Expr) -> bool:
         """Whether it divides by something that is 0 at the origin, outside any call."""
         if expr.is_Pow and expr.exp.is_Integer:
             return self.has_pole(expr.base) or (expr.exp < 0 and self.order(expr.base) > 0)
@@ -135,14 +133,16 @@ class _Expansion:
             raise NoSeries
         return reduce(self._times, [series, *[self.plain(T)] * count])
 
-    def _plain(self, expr: Expr) -> Series:
+    @memoised
+    def plain(self, expr: Expr) -> Series:
         if not self.exact.has_pole(expr):
             return self._direct(expr)
         if not 0 <= (order := self.exact.order(expr)) <= _MOST_TERMS:
             raise NoSeries
         return self._raised(self.reduced(expr), order)
 
-    def _lift(self, expr: Expr) -> tuple[int, Series]:
+    @memoised
+    def _lifted(self, expr: Expr) -> tuple[int, Series]:
         """(k, s) with expr = T**k s, where s has no pole."""
         if not self.exact.has_pole(expr):
             return 0, self.plain(expr)
@@ -157,7 +157,8 @@ class _Expansion:
         pairs = zip(parts, orders, strict=True)
         return min(orders), self._sum([self._raised(x, k - min(orders)) for x, k in pairs])
 
-    def _order(self, expr: Expr) -> int:
+    @memoised
+    def order(self, expr: Expr) -> int:
         start, series = self._lifted(expr)
         for k in range(_HIGHEST_ORDER):
             if series(k) != 0:  # if it is 0 in disguise, its ball holds 0 and nothing is proved

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.indexing import moved
-from derive.calculus.integrals.crossings import coefficients
+from derive.calculus.polynomials import coefficients
 from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Value, axes_of

@@ -8,7 +8,8 @@ from itertools import combinations
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.integrals.crossings import coefficients, crossings, located, switch_of
+from derive.calculus.integrals.crossings import crossings, located, switch_of
+from derive.calculus.polynomials import coefficients
 from derive.core.errors import DerivationError
 from derive.functions import record_of
 from derive.functions.elementary import Log1p, LogShare, LogSumExp, Share

@@ -12,14 +12,15 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.integrals.crossings import coefficients
+from derive.calculus.polynomials import coefficients
 from derive.calculus.rewriting import factored, rebuild, unfold
 from derive.codegen.passes.quadrature.landmarks import HIGHEST_POWER, Landmarks
 from derive.codegen.passes.quadrature.nodes import Height, OverVariable, Quadrature, Weight
 from derive.codegen.passes.stabilise import stabilise
 from derive.codegen.passes.stable.logarithms import size_and_sign
-from derive.codegen.passes.stable.terms import is_positive, powers, spread
+from derive.codegen.passes.stable.terms import is_positive, spread
 from derive.core.errors import DerivationError
+from derive.core.expressions import powers
 from derive.core.graph import Graph, bound_by
 from derive.core.nodes import bound_axes
 from derive.core.variable import Var

@@ -7,7 +7,8 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.rewriting import mean_of
-from derive.codegen.passes.stable.terms import are_equal, powers, spread
+from derive.codegen.passes.stable.terms import are_equal, spread
+from derive.core.expressions import is_arithmetic, powers
 from derive.core.graph import Graph, free_axes
 from derive.core.nodes import Mean, Reduction
 from derive.core.symbols import Quantity
@@ -16,14 +17,14 @@ _MOST_MEANS, _HIGHEST_MOMENT, _LONGEST = 8, 4, 40
 
 
 def _mean(body: Expr, like: Mean) -> Expr:
-    return mean_of(body, like.args[1], Graph(lambda quantity: quantity.definition))
+    return mean_of(body, like.args[1], Graph())
 
 
 def _means(expr: Expr) -> Iterator[Mean]:
     """Those that it is a rational function of."""
     if isinstance(expr, Mean):
         yield expr
-    elif expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+    elif is_arithmetic(expr):
         yield from (mean for arg in expr.args for mean in _means(arg))
 
 
@@ -33,11 +34,6 @@ def _opened(total: Expr) -> Expr:
     return total.xreplace({x: x.definition for x in names if [*_means(x.definition)]})
 
 
-def _is_statistic(expr: Expr) -> bool:
-    """Whether it comes from the entries, as a centre does. Taking that out would lose digits."""
-    return expr.has(Reduction) or any(_is_statistic(x.definition) for x in expr.atoms(Quantity))
-
-
 def shared_constant(total: Expr) -> Expr | None:
     """c in (s + c) - mean(s + c), which would take the digits of s with it."""
     opened, parts = _opened(total), {}
@@ -45,7 +41,8 @@ def shared_constant(total: Expr) -> Expr | None:
         for factor in sp.Mul.make_args(mean.body):
             terms = sp.Add.make_args(factor)
             fixed = sp.Add(*(x for x in terms if mean.range.axis not in free_axes(x)))
-            if fixed not in (0, factor) and not _is_statistic(fixed):
+            # A centre comes from the entries, and taking that out would lose digits.
+            if fixed not in (0, factor) and not Graph().behind(fixed).has(Reduction):
                 weight = mean.body / factor
                 parts[mean] = _mean(weight * (factor - fixed), mean) + fixed * _mean(weight, mean)
     if not parts:

@@ -20,6 +20,7 @@ from derive.codegen.passes.stable.logarithms import is_exponential
 from derive.codegen.passes.stable.terms import branches, is_positive, span
 from derive.core import nodes
 from derive.core.conditions import kept
+from derive.core.expressions import is_power
 from derive.core.graph import Graph
 from derive.core.recurrences import Recurrence, State
 from derive.core.symbols import Quantity
@@ -38,9 +39,8 @@ def scaled_recurrences(sheet: Worksheet) -> set[Expr]:
     if not any(name.definition.has(Recurrence) for name in names):
         return set()
     calls = sp.Tuple(*map(sheet.result, names)).atoms(sp.log, sp.Pow)
-    inside = (x.args[0] for x in calls if not (x.is_Pow and x.exp.is_Integer and x.exp > 0))
-    behind = (x for x in sheet.graph.reach(sp.Tuple(*inside)) if isinstance(x, Quantity))
-    return sp.Tuple(*map(sheet.graph.formula, behind)).atoms(Recurrence)
+    inside = (x.args[0] for x in calls if not is_power(x))
+    return sp.Tuple(*map(sheet.result, sheet.graph.names(sp.Tuple(*inside)))).atoms(Recurrence)
 
 
 class LogChain:

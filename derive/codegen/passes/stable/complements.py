@@ -12,7 +12,8 @@ from derive.codegen.passes.stable.terms import (
     plain_calls,
     spread,
 )
-from derive.core.nodes import Cases, Iverson, LogSum, Read
+from derive.core.expressions import unindexed
+from derive.core.nodes import Cases, Iverson, LogSum
 from derive.core.symbols import Array, Given, Labels
 from derive.functions import Phi, record_of, sigmoid
 from derive.functions.elementary import Log1p, LogShare, LogSumExp
@@ -137,16 +138,12 @@ def term_of_sum(expr: Expr) -> Expr | None:
     weights = expr.as_coefficients_dict()
     for total in sp.ordered(term for term in weights if isinstance(term, LogSum)):
         weight = weights[total]
-        terms = {_unread(-term / weight): -term / weight for term in expr.args}
-        parts = [terms.get(_unread(term)) for term in sp.Add.make_args(total.body)]
+        terms = {unindexed(-term / weight): -term / weight for term in expr.args}
+        parts = [terms.get(unindexed(term)) for term in sp.Add.make_args(total.body)]
         if None not in parts:
             own = sp.Add(*parts)
             return expr + weight * (own - total - LogShare(own, total))
     return None
-
-
-def _unread(expr: Expr) -> Expr:
-    return expr.xreplace({read: read.args[0] for read in expr.atoms(Read)})
 
 
 def by_label(expr: Expr) -> Expr | None:

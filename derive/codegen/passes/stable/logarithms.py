@@ -4,14 +4,9 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.rewriting import factored, for_label, own_labels
-from derive.codegen.passes.stable.terms import (
-    branches,
-    cancels,
-    is_positive,
-    powers,
-    spread,
-)
+from derive.codegen.passes.stable.terms import branches, cancels, is_positive, spread
 from derive.core import nodes
+from derive.core.expressions import powers
 from derive.core.graph import free_axes
 from derive.core.indices import Size
 from derive.core.symbols import Quantity

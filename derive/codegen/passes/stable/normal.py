@@ -3,14 +3,8 @@
 import sympy as sp
 from sympy import Expr, S
 
-from derive.codegen.passes.stable.terms import (
-    are_equal,
-    is_positive,
-    linear,
-    plain_calls,
-    powers,
-    spread,
-)
+from derive.codegen.passes.stable.terms import are_equal, is_positive, linear, plain_calls, spread
+from derive.core.expressions import powers
 from derive.functions import Phi, phi
 from derive.functions.normal import (
     EdgeDensity,

@@ -12,9 +12,10 @@ from derive.codegen.passes.stable.logarithms import (
     size_and_sign,
 )
 from derive.codegen.passes.stable.normal import mills_ratio
-from derive.codegen.passes.stable.terms import is_positive, powers, spread
+from derive.codegen.passes.stable.terms import is_positive, spread
 from derive.core import nodes
 from derive.core.conditions import kept, parts
+from derive.core.expressions import divisors, powers
 from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
 from derive.functions import phi, record_of, sigmoid
@@ -189,8 +190,7 @@ def compounded(base: Expr, exponent: Expr) -> Expr | None:
     """(1 + r * u)**(1 / r), or a very high power, in which the rounding of the sum would show."""
     if not base.is_Add or base.as_coeff_Add()[0] != 1 or is_exponential(base):
         return None
-    divisors = (x.base for x in exponent.atoms(sp.Pow) if x.exp.is_negative)
-    has_limit = any(divisor.free_symbols & base.free_symbols for divisor in divisors)
+    has_limit = any(divisor.free_symbols & base.free_symbols for divisor in divisors(exponent))
     is_high = exponent.is_number and abs(exponent) > _HIGHEST_EXACT_POWER and is_positive(base)
     return sp.exp(exponent * Log1p(base - 1)) if has_limit or is_high else None
 

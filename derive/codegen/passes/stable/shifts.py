@@ -16,11 +16,12 @@ from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.primitives import TotalOfOthers
 from derive.codegen.passes.stable.terms import branches, linear, plain_calls, spread
 from derive.core import nodes
+from derive.core.expressions import KINKED
 from derive.core.indices import Position
 from derive.core.symbols import Quantity
 from derive.functions.elementary import Expm1, Held, Log1p, LogBetween, LogShare, LogSumExp, Share
 
-_KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.Piecewise, nodes.Delta, Quantity)
+_KINKS = (*KINKED, nodes.Delta, Quantity)
 
 
 class _Shifted(NamedTuple):

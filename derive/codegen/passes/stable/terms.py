@@ -4,52 +4,45 @@ import itertools
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
-from derive.core.symbols import Quantity, bounds
+from derive.core.expressions import leaves
+from derive.core.symbols import Ends, Quantity, bounds
 from derive.core.variable import Var
 from derive.functions import record_of
 
 _MOST_TERMS = 32
 
 
-class _Span(NamedTuple):
-    low: Expr = -sp.oo
-    high: Expr = sp.oo
-    low_open: bool = True
-    high_open: bool = True
-
-
-def span(expr: Expr) -> _Span:
+def span(expr: Expr) -> Ends:
     """Bounds from the inputs' domains and the functions' ranges. SymPy knows only their signs."""
     if expr.is_Rational:
-        return _Span(expr, expr, False, False)
+        return Ends(expr, expr, False, False)
     if expr.is_Add:
         lows, highs, low_opens, high_opens = zip(*map(span, expr.args), strict=True)
-        return _Span(sp.Add(*lows), sp.Add(*highs), any(low_opens), any(high_opens))
+        return Ends(sp.Add(*lows), sp.Add(*highs), any(low_opens), any(high_opens))
     weight, rest = expr.as_coeff_Mul()
     if weight != 1:
         low, high, low_open, high_open = span(rest)
         if weight > 0:
-            return _Span(weight * low, weight * high, low_open, high_open)
-        return _Span(weight * high, weight * low, high_open, low_open)
+            return Ends(weight * low, weight * high, low_open, high_open)
+        return Ends(weight * high, weight * low, high_open, low_open)
     if isinstance(expr, nodes.Read):
         return span(expr.args[0])
     if isinstance(expr, nodes.Delta | nodes.Iverson | sp.Heaviside):
-        return _Span(S.Zero, S.One, False, False)
+        return Ends(S.Zero, S.One, False, False)
     record = record_of(expr)
     known = expr.domain if isinstance(expr, Var) else S.Reals
     if record is not None and record.is_entire:
         known = record.range
     if known != S.Reals and not known.free_symbols:
-        return _Span(*bounds(known))
+        return bounds(known)
     if expr.is_nonnegative:
-        return _Span(S.Zero, low_open=bool(expr.is_positive))
-    return _Span()
+        return Ends(S.Zero, low_open=bool(expr.is_positive))
+    return Ends()
 
 
 @lru_cache(maxsize=20000)
@@ -88,11 +81,6 @@ def branches(expr: Expr) -> list[Expr]:
     return list(expr.args[1:]) if isinstance(expr, nodes.Cases) else [x.expr for x in expr.args]
 
 
-def powers(product: Expr) -> list[tuple[Expr, Expr]]:
-    """Each factor's base and exponent. Unlike in SymPy, exp(x) is a base."""
-    return [f.args if f.is_Pow else (f, S.One) for f in sp.Mul.make_args(product)]
-
-
 def spread(expr: Expr) -> Expr:
     """With products of sums multiplied out, unless they are long. Functions stay as they are."""
     if expr.is_Add:
@@ -117,11 +105,7 @@ def cancels(first: Expr, second: Expr) -> bool:
 
 def plain_calls(expr: Expr) -> Iterator[Expr]:
     """The calls that `expr` is a polynomial in, once for each time that they occur."""
-    if expr.is_Add or expr.is_Mul:
-        for arg in expr.args:
-            yield from plain_calls(arg)
-    elif expr.is_Function:
-        yield expr
+    return (leaf for leaf in leaves(expr) if leaf.is_Function)
 
 
 def linear(expr: Expr, call: Expr) -> tuple[Expr, Expr]:

@@ -7,10 +7,11 @@ from sympy import Expr, S
 
 from derive.balls.intervals import Interval
 from derive.balls.spans import Ball
+from derive.core.symbols import Ends
 from derive.verify.inequalities.intervals import Encloser
 from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import derivative, is_smooth
-from derive.verify.inequalities.terms import Ends, Free, size_of, symbols_of
+from derive.verify.inequalities.terms import Free, size_of, symbols_of
 
 Box = dict[Expr, Interval]
 

@@ -5,17 +5,11 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr, S
 
+from derive.core.expressions import is_power
+from derive.core.symbols import Ends
 from derive.verify.inequalities.search import Goal, ProofSearch
 from derive.verify.inequalities.smoothness import derivative, has_value
-from derive.verify.inequalities.terms import (
-    Ends,
-    Free,
-    Jump,
-    Larger,
-    nodes_of,
-    symbols_of,
-    weight_of,
-)
+from derive.verify.inequalities.terms import Free, Jump, Larger, nodes_of, symbols_of, weight_of
 from derive.verify.inequalities.zeros import zeros
 
 
@@ -48,7 +42,7 @@ def _cut(search: ProofSearch, goal: Goal, switch: Expr, depth: int = 3) -> tuple
 
     for v in sorted(symbols_of(switch), key=preference):
         for point in zeros(search, switch, v):
-            gaps = [s * (end - point) for s in (-1, 1) if (end := v.ends.end(s)[0]).is_finite]
+            gaps = [gap for gap, _ in v.ends.gaps(point)]
             unclear = [g for g in gaps if not search.shows(Goal(g, ">" if g.is_number else ">="))]
             if not unclear and has_value(search, point):
                 return v, point
@@ -126,9 +120,7 @@ def _closed_ends(search: ProofSearch, goal: Goal, part: Expr) -> list[Goal]:
 def domains(search: ProofSearch, goal: Goal) -> bool:
     """Leaves out where a logarithm or a root has no value, and takes its edge by itself."""
     for node in nodes_of(goal.expr, branches=False):
-        if not (
-            isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0))
-        ):
+        if not (isinstance(node, sp.log) or (node.is_Pow and not is_power(node))):
             continue
         inner = node.args[0]
         if search.enclose(inner).sign(strict=True) or search.sign(inner, strict=True):

@@ -94,9 +94,7 @@ def concave(search: ProofSearch, goal: Goal) -> bool:
 
 
 def _lies_within(search: ProofSearch, point: Expr, v: Free) -> bool:
-    ends = ((side, *v.ends.end(side)) for side in (-1, 1))
-    gaps = (Goal(s * (end - point), ">" if out else ">=") for s, end, out in ends if end.is_finite)
-    return search.shows(*gaps) and has_value(search, point)
+    return search.shows(*(Goal(*gap) for gap in v.ends.gaps(point))) and has_value(search, point)
 
 
 def _rising_parts(search: ProofSearch, slope: Expr) -> Iterator[Expr]:

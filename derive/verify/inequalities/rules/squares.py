@@ -7,8 +7,9 @@ import sympy as sp
 from flint import fmpq
 from sympy import Expr, S
 
+from derive.core.symbols import Ends
 from derive.verify.inequalities.search import Goal, ProofSearch
-from derive.verify.inequalities.terms import Ends, Free
+from derive.verify.inequalities.terms import Free
 
 _MOST_TERMS = 3000
 _HIGHEST_DEGREE = 32
