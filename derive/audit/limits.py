@@ -36,6 +36,10 @@ class NoIdentity(Unreadable):
     """It is understood well enough to see that it claims nothing of numbers."""
 
 
+class Unmodelled(Unreadable):
+    """It is plainly a value, and no more is known of it. Alone, it may stand as an unknown."""
+
+
 # What SymPy, mpmath and Arb raise on a senseless formula. It must cost that equation only.
 SENSELESS = (
     ArithmeticError,

@@ -3,12 +3,12 @@
 import operator
 import re
 
-from derive.audit.source.macros import ABSENT, SPACES, Macro, Macros, Stream, joined
-from derive.audit.source.tokens import Token
+from derive.audit.source.macros import ABSENT, Macro, Macros
+from derive.audit.source.tokens import SPACES, Stream, Token, joined
 
 _PRIMITIVES = re.compile(
     r"\\if(?:|x|num|dim|odd|cat|case|eof|void|[hv]box|[hvm]mode|inner|true|false|defined|csname"
-    r"|(?:pdf|xe|lua)tex|pdf|@\w+)"
+    r"|(?:pdf|xe|lua)tex|pdf|\w*@[\w@]*)"
 )
 _DECLARERS = {r"\newtoggle", r"\providetoggle", r"\newboolean", r"\provideboolean", r"\newbool"}
 _SETTERS = {r"\settoggle", r"\setboolean", r"\setbool"}
@@ -16,10 +16,12 @@ _FIXED_SETTERS = {r"\toggletrue", r"\togglefalse", r"\booltrue", r"\boolfalse"}
 # Commands that take a test and then two branches in braces.
 _TWO_WAY = {
     *(r"\ifthenelse", r"\iftoggle", r"\ifbool", r"\IfFileExists", r"\ifdef", r"\ifundef"),
+    *(r"\ifcsdef", r"\ifcsundef", r"\ifdefempty", r"\ifdefvoid", r"\ifstrequal"),
     *(r"\ifstrempty", r"\ifblank", r"\@ifundefined", r"\@ifpackageloaded", r"\@ifclassloaded"),
 }
 _ON_AN_ARGUMENT = re.compile(r"\\If(NoValue|Value|Boolean)(TF|T|F)")
 _EMPTINESS = re.compile(r"\\(?:isempty|equal\s*\{\})\s*\{(.*)\}|\\equal\s*\{(.*)\}\s*\{\}")
+_NOTHING = (r"\relax", r"\empty", r"\@empty")
 _COMPARISONS = {"<": operator.lt, "=": operator.eq, ">": operator.gt}
 _TRUE, _FALSE, _UNSETTLED = r"\iftrue ", r"\iffalse ", r"\ifunsettled "
 
@@ -34,6 +36,8 @@ class Conditionals:
     def run(self, token: Token, stream: Stream, *, in_math: bool = False) -> bool:
         """If the token belongs to a conditional, carry it out. Raises EOFError if none ends it."""
         text = token.text
+        if text[0] != "\\":
+            return False
         if text == r"\newif":
             self._set(stream.word().removeprefix(r"\if"), False, new=True)
         elif text in _DECLARERS:
@@ -53,6 +57,8 @@ class Conditionals:
             yes, no = stream.argument() or [], stream.argument() or []
             is_next = stream.accept(mark)
             stream.push([*yes, *[Token(mark, token.line)] * (mark != "*")] if is_next else no)
+        elif text == r"\in@":
+            self._set("in@", stream.word() in stream.word(), new=True)
         elif text in _TWO_WAY:
             self._two_way(token, stream)
         elif text == r"\unless" and self._is_test(stream.peek()):
@@ -66,6 +72,8 @@ class Conditionals:
             elif self._open[-1]:
                 self._open.pop()
                 self._skip(stream, to_else=False)
+            elif in_math:  # its two branches must not be read as a product
+                stream.push([Token(r"\else ", token.line)])
         else:
             return False
         return True
@@ -94,6 +102,8 @@ class Conditionals:
             own, name = _single(stream), _single(stream)
             if own == name or not (own.startswith("\\") and name.startswith("\\")):
                 return own == name
+            if (own in _NOTHING) != (name in _NOTHING) and not {own, name} & {*known}:
+                return False
             first, second = known.get(own), known.get(name)
             if first is not None and (second is not None or "undefined" in name):
                 return first == second
@@ -102,6 +112,10 @@ class Conditionals:
             if low is not None and sign in _COMPARISONS and stream.accept(sign):
                 high = self._number(stream)
                 return None if high is None else _COMPARISONS[sign](low, high)
+        if text == r"\if" and stream.peek() + stream.peek(1) == r"\relax\detokenize":
+            stream.take(), stream.take()
+            is_empty = not stream.word()
+            return stream.accept(r"\relax") and is_empty
         if text == r"\if" and stream.peek().isdecimal():
             first_digit, other = stream.word(), stream.word()
             other = "".join(known[other].body) if other in known else other

@@ -2,111 +2,28 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from derive.audit import limits
 from derive.audit.source import signs
-from derive.audit.source.tokens import PARAGRAPH, Token
+from derive.audit.source.tokens import PARAGRAPH, SPACES, Stream, Token, joined, tokenise
 from derive.core.errors import DerivationError
 
-SPACES = (" ", "\n")
-_LONGEST_OPTION = 200
 _DEFINER = re.compile(
     r"\\(?:(?:re)?new|provide|declare)(?:math)?command(x?)|\\DeclareRobustCommand(x?)"
 )
 _DOCUMENT_COMMAND = re.compile(r"\\(?:New|Renew|Declare|Provide)(?:Expandable)?DocumentCommand")
-_STRUCTURE = {
-    *("$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\end", r"\ensuremath", r"\input", r"\include"),
-    *signs.REFERENCES,
-}
+_MATHEMATICS = {"$", r"\[", r"\]", r"\(", r"\)", r"\begin", r"\end", r"\ensuremath"}
+_STRUCTURE = {*_MATHEMATICS, r"\input", r"\include", *signs.REFERENCES}
 _DEFINING = {r"\newcommand", r"\renewcommand", r"\DeclareMathOperator", r"\csname"}
 # A macro that draws its own glyph is known by its name only.
-_DRAWING = {r"\mathpalette", r"\ooalign", r"\vcenter", r"\tikz"}
+_DRAWING = re.compile(
+    r"\\(?:mathpalette|o+align|tikz|setbox|sbox|rule|includegraphics|(?:rotate|reflect)box"
+    r"|math(?:accent|char)|scalerel|stretchto|savestack|ThisStyle|stackon|stackunder)"
+)
 ABSENT, PRESENT = r"\NoValue", r"\BooleanTrue"
-
-
-class Stream:
-    """Tokens to be read, onto whose front an expansion can be put."""
-
-    def __init__(self, tokens: list[Token]) -> None:
-        self._rest = tokens[::-1]
-
-    def __bool__(self) -> bool:
-        return bool(self._rest)
-
-    @property
-    def line(self) -> int:
-        return self._rest[-1].line if self._rest else 0
-
-    def take(self) -> Token:
-        return self._rest.pop()
-
-    def push(self, tokens: list[Token]) -> None:
-        self._rest += reversed(tokens)
-
-    def peek(self, ahead: int = 0) -> str:
-        return self._rest[-1 - ahead].text if ahead < len(self._rest) else ""
-
-    def skip_spaces(self) -> None:
-        while self.peek() in SPACES:
-            self.take()
-
-    def accept(self, text: str) -> bool:
-        """Take `text` if it comes next, after any spaces."""
-        ahead = 0
-        while self.peek(ahead) in SPACES:
-            ahead += 1
-        if self.peek(ahead) != text:
-            return False
-        del self._rest[-1 - ahead :]
-        return True
-
-    def argument(self) -> list[Token] | None:
-        """One character or command, or what is in braces. None if there is neither."""
-        self.skip_spaces()
-        if self.accept("{"):
-            return self._until("{", "}")
-        if self.peek() in ("", "}", "$", "&", "^", "_", "\\\\", PARAGRAPH):
-            return None
-        token = self.take()
-        if token.text.isalpha() and len(token.text) > 1:
-            self.push([Token(token.text[1:], token.line)])
-            return [Token(token.text[0], token.line)]
-        return [token]
-
-    def option(self) -> list[Token] | None:
-        return self._until("[", "]") if self.accept("[") else None
-
-    def up_to(self, delimiter: tuple[str, ...]) -> list[Token] | None:
-        """What comes before the delimiter, outside braces. The delimiter is taken too."""
-        depth = 0
-        for k in range(min(len(self._rest), _LONGEST_OPTION)):
-            if not depth and all(self.peek(k + j) == text for j, text in enumerate(delimiter)):
-                return [self.take() for _ in range(k + len(delimiter))][:k]
-            depth += (self.peek(k) == "{") - (self.peek(k) == "}")
-        return None
-
-    def word(self) -> str:
-        return joined(self.argument() or []).strip()
-
-    def _until(self, opener: str, closer: str) -> list[Token] | None:
-        depth = 0
-        longest = limits.EQUATION_TOKENS if opener == "{" else _LONGEST_OPTION
-        for k in range(min(len(self._rest), longest)):
-            text = self._rest[-1 - k].text
-            if text == closer and not depth:
-                inside = self._rest[len(self._rest) - k :][::-1]
-                del self._rest[-1 - k :]
-                return inside
-            if text == PARAGRAPH and opener == "[":
-                break
-            depth += (text == "{") - (text == "}")
-        self.push([Token(opener, self.line)])
-        return None
-
-
-def joined(tokens: list[Token]) -> str:
-    return "".join(token.text for token in tokens)
 
 
 class MacroArgument(NamedTuple):
@@ -141,6 +58,7 @@ _STAR_AND_SIZE = (MacroArgument("t", ("*",)), MacroArgument("o"))
 class Macros:
     def __init__(self) -> None:
         self.known: dict[str, Macro] = {}
+        self.provided: dict[str, Macro] = {}  # by the packages that were loaded
         self.doubts = 0  # how many conditionals are open whose test could not be settled
         self._groups: list[dict[str, Macro | None]] = []  # what each will restore at its end
         self._everywhere = False
@@ -148,11 +66,19 @@ class Macros:
         self._spent = self._total = 0
         self._place = ("", 0)
 
+    def meaning(self, name: str) -> Macro | None:
+        return self.known.get(name) or self.provided.get(name)
+
+    def load(self, package: str) -> None:
+        self.provided |= _packages().get(package, {})
+
     def shapes_the_document(self, name: str) -> bool:
         """Whether prose must expand it. The rest may use conditionals that are not run here."""
         switches = (re.fullmatch(r"\\(\w+?)(?:true|false)", text) for text in self._reach(name))
         sets = any(switch and rf"\if{switch[1]}" in self.known for switch in switches)
-        return sets or self.defines(name) or not _STRUCTURE.isdisjoint(self._reach(name))
+        reach = self._reach(name)
+        wanted = _MATHEMATICS if "@" in "".join(reach) else _STRUCTURE
+        return sets or self.defines(name) or not wanted.isdisjoint(reach)
 
     def defines(self, name: str) -> bool:
         """Whether it makes other macros, and without LaTeX's internals."""
@@ -172,6 +98,7 @@ class Macros:
         return self._reached[name]
 
     def adopt(self, other: "Macros") -> None:
+        self.provided |= other.provided
         for name, macro in other.known.items():
             self._put(name, macro)
 
@@ -242,11 +169,13 @@ class Macros:
             name = self._name(stream)
             stream.accept("=")
             other = self._name(stream)
-            self._store(name, self.known.get(other, Macro((f"{other} ",))))
+            self._store(name, self.meaning(other) or _as_in_latex(other))
         elif command == r"\DeclareMathOperator":
             stream.accept("*")
             name = self._name(stream)
             self._store(name, Macro((r"\operatorname", "{", *_texts(stream.argument()), "}")))
+        elif command == r"\DeclareMathAlphabet":
+            self._store(name := stream.word(), _as_a_font(name))
         elif command.startswith(r"\DeclarePairedDelimiter"):
             self._store(stream.word(), _with_delimiters(stream, command))
         elif _DOCUMENT_COMMAND.fullmatch(command):
@@ -256,18 +185,19 @@ class Macros:
         return True
 
     def _store(self, name: str, macro: Macro | None) -> None:
-        """A definition that is not understood leaves the name unknown."""
+        """A definition that is not understood leaves the name as LaTeX has it, or unknown."""
         if name in signs.FIXED or not name.startswith("\\"):
             return
         if self.doubts and self.known.get(name, macro) != macro:
             macro = None  # it depends on which branch TeX takes
-        if macro and not _DRAWING.isdisjoint(macro.body):
-            macro = None
-        self.assign(name, macro or Macro((f"{name} ?",)))
+        if macro and any(map(_DRAWING.fullmatch, macro.body)):
+            is_an_accent = len(macro.arguments) == 1 and name not in signs.SYNONYMS
+            macro = _as_a_font(name) if is_an_accent else None
+        self.assign(name, macro or _as_in_latex(name))
 
     def expand(self, token: Token, stream: Stream, file: str) -> None:
         """Replace a known macro and its arguments by its body."""
-        macro = self.known[token.text]
+        macro = self.known.get(token.text) or self.provided[token.text]
         taken = [(own.kind, own.taken(stream, token.line)) for own in macro.arguments]
         arguments = [tokens for kind, tokens in taken if kind != "x"]
         body, texts = [], iter(macro.body)
@@ -284,8 +214,12 @@ class Macros:
             self._place, self._spent = (file, token.line), 0
         self._spent += len(body) + 1
         self._total += len(body) + 1
-        if self._spent > limits.EXPANSION_TOKENS or self._total > limits.TOTAL_EXPANSION_TOKENS:
-            here = self._spent > limits.EXPANSION_TOKENS
+        here = self._spent > limits.EXPANSION_TOKENS
+        if here and "@" in "".join(self._reach(token.text)):
+            # A package's loop ends by a test that is not run here, so the macro is given up.
+            self._put(token.text, _as_in_latex(token.text))
+            body, self._spent = [token], 0
+        elif here or self._total > limits.TOTAL_EXPANSION_TOKENS:
             limit = limits.EXPANSION_TOKENS if here else limits.TOTAL_EXPANSION_TOKENS
             raise DerivationError(
                 f"the macro {token.text} expands past the limit of {limit} tokens; "
@@ -298,11 +232,35 @@ class Macros:
         stream, found = Stream(tokens), []
         while stream:
             token = stream.take()
-            if token.text in self.known:
+            if self.meaning(token.text):
                 self.expand(token, stream, file)
             else:
                 found.append(token)
         return found
+
+
+def _as_in_latex(name: str) -> Macro:
+    """With a space after it, a name is not expanded again."""
+    return Macro((f"{name} ",))
+
+
+def _as_a_font(name: str) -> Macro:
+    """One that makes another symbol of its argument."""
+    return _as_in_latex(name if "math" in name else rf"\math{name[1:]}")
+
+
+@cache
+def _packages() -> dict[str, dict[str, Macro]]:
+    """The macros of packages.tex, by package. The first are "LaTeX"'s."""
+    text = Path(__file__).with_name("packages.tex").read_text(encoding="utf-8")
+    parts, found = ["LaTeX", *re.split(r"(?m)^% package (.*)", text)], {}
+    for names, part in zip(parts[::2], parts[1::2], strict=True):
+        macros, stream = Macros(), Stream(tokenise(re.sub("%.*", "", part), package=True))
+        macros.provided = found.get("LaTeX", {})
+        while stream:
+            macros.define(stream.take().text, stream)
+        found |= dict.fromkeys(names.split(), macros.known)
+    return found
 
 
 def _texts(tokens: list[Token] | None) -> tuple[str, ...]:

@@ -11,13 +11,14 @@ from derive.audit import limits
 from derive.audit.source import signs
 from derive.audit.source.conditionals import Conditionals
 from derive.audit.source.files import PACKAGES, Page, main_files, pages, read
-from derive.audit.source.macros import SPACES, Macros, Stream, joined
+from derive.audit.source.macros import Macros
 from derive.audit.source.spans import ASSUMPTION, MathSpan
-from derive.audit.source.tokens import PARAGRAPH, Token, tokenise
+from derive.audit.source.tokens import PARAGRAPH, SPACES, Stream, Token, joined, tokenise
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
 _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
+_PICTURES = (".pgf", ".tikz", ".pdf_tex", ".eps_tex", ".pdf_t")
 _PROSE_KEPT = 60
 # Their braces hold an argument that runs later, and are no group.
 _HOOKS = (r"\AtBeginDocument", r"\AtEndPreamble", r"\AtEndOfPackage", r"\AtEndOfClass")
@@ -33,6 +34,7 @@ class Scanner:
 
     def __init__(self) -> None:
         self.macros = Macros()
+        self.macros.load("LaTeX")
         self.conditionals = Conditionals(self.macros)
         self.passage = self.section = 0
         self.headings: list[tuple[int, int]] = []  # those in force, by level and by section
@@ -263,8 +265,6 @@ class _Reader:
         return False
 
     def _conditional(self, token: Token, *, in_math: bool = False) -> bool:
-        if token.text[0] != "\\":
-            return False
         try:
             return self.scanner.conditionals.run(token, self.stream, in_math=in_math)
         except EOFError:
@@ -276,6 +276,7 @@ class _Reader:
         is_class = token.text == r"\documentclass"
         self.scanner.in_preamble |= is_class
         for name in self.stream.word().split(","):
+            self.macros.load(name.strip())
             path = self.scanner.find(name.strip(), ".cls" if is_class else ".sty", in_cwd=False)
             if path and path.endswith(PACKAGES):
                 self.scanner.options[path] = {option.strip() for option in options}
@@ -290,6 +291,8 @@ class _Reader:
             folder += stream.take().text
         name = joined(self.macros.expanded(parts, self.name)).strip().strip('"')
         name = os.path.join(folder, name) if name else folder
+        if name.endswith(_PICTURES):
+            return
         if path := self.scanner.find(name, ".tex"):
             self._assume(token.line)
             self.found += self.scanner.include(path, f"{self.name}:{token.line}")
@@ -403,7 +406,7 @@ class _Reader:
             if text in signs.REFERENCES:
                 self._cite()
                 tokens.append(Token(r"\ref", token.line))
-            elif token.text in self.macros.known:
+            elif self.macros.meaning(token.text):
                 self.macros.expand(token, stream, self.name)
             elif not self.macros.define(text, stream):
                 if text == "{" and box == depth:

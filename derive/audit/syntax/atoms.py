@@ -1,20 +1,20 @@
-"""Turns tokens into what a reader sees: symbols with scripts, without spacing or decoration."""
+"""What a reader sees of a formula: symbols with scripts, without spacing or decoration."""
 
 from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.macros import SPACES, Stream, joined
-from derive.audit.source.tokens import Token
-from derive.audit.syntax.packages import spell_out
+from derive.audit.source.tokens import SPACES, Stream, Token, joined
 from derive.audit.syntax.trees import bold
 
-_LONGEST_REMARK = 80  # tokens
+_OTHER_FONT = re.compile(r"\\[a-z]*math[A-Za-z]+")
+_TAKE_ARGUMENTS = {*signs.FONTS, *signs.ACCENTS, *signs.TEXTS, r"\frac", r"\sqrt"}
 _BIG = (r"\sum", r"\prod")
 _POINTS = {"pt": 1, "mm": 2.8, "ex": 4.3, "em": 10, "cm": 28, "in": 72}
 
@@ -45,8 +45,25 @@ class Glyph:
     def is_sign(self, *texts: str) -> bool:
         return self.kind == "sign" and self.text in texts
 
+    @property
+    def is_relation(self) -> bool:
+        return self.kind == "sign" and self.text in signs.RELATIONS
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it is a macro that nothing defines."""
+        is_a_command = self.kind == "name" and re.fullmatch(r"\\[A-Za-z@]+|\\.", self.text)
+        return bool(is_a_command) and self.text not in signs.LETTERS
+
 
 Row = tuple[Glyph, ...]
+
+
+def atoms_in(row: Row) -> Iterator[Glyph]:
+    for atom in row:
+        yield atom
+        for part in (*atom.parts, atom.sub or (), atom.sup or ()):
+            yield from atoms_in(part)
 
 
 def show(row: Row, *, whole: bool = False) -> str:
@@ -54,7 +71,7 @@ def show(row: Row, *, whole: bool = False) -> str:
     text = ""
     for atom in row:
         piece = _show(atom)
-        gap = re.search(r"\\[A-Za-z]+$", text) and piece[:1].isalnum()
+        gap = piece[:1].isalnum() and re.search(r"\\[A-Za-z]+$", text[-40:])
         text += f" {piece}" if gap else piece
     return text if whole or len(text) <= 120 else f"{text[:117]}..."
 
@@ -65,7 +82,7 @@ def _show(atom: Glyph) -> str:
         text = atom.text + parts[0] + signs.PAIRS[atom.text]
     elif atom.kind == "root" and parts[1:]:
         text = rf"\sqrt[{parts[1]}]{{{parts[0]}}}"
-    elif atom.kind in ("frac", "binom", "root"):
+    elif atom.kind in ("frac", "binom", "root", "name"):
         text = atom.text + "".join(f"{{{part}}}" for part in parts)
     elif atom.kind in ("environment", "cases", "matrix"):
         name, _, width = atom.text.replace("array", "matrix").partition(" ")
@@ -100,8 +117,7 @@ class _RowBuilder:
         while self.stream:
             self.is_spaced = self.token.text.isspace()
             self.token = self.stream.take()
-            # A trailing space marks a command that \let saved from being redefined.
-            text = self.token.text.rstrip(" ")
+            text = self.token.text.rstrip(" ")  # a space keeps a command from being expanded
             text = signs.SYNONYMS.get(text, text)
             if self.token.text.isspace():
                 continue
@@ -142,7 +158,7 @@ class _RowBuilder:
         if tokens is None:
             raise Unreadable(f"{self.token.text} lacks an argument, or a brace is not closed")
         command = signs.SYNONYMS.get(tokens[0].text, tokens[0].text) if len(tokens) == 1 else ""
-        if command in (*signs.FONTS, *signs.ACCENTS, *signs.TEXTS, r"\frac", r"\sqrt"):
+        if command in _TAKE_ARGUMENTS:
             for _ in range(1 + (command == r"\frac")):  # as in x_\text{in}
                 inside = self.stream.argument() or []
                 tokens += [Token("{", self.token.line), *inside, Token("}", self.token.line)]
@@ -182,8 +198,9 @@ class _RowBuilder:
         elif text == "!" and stream.peek() == "=" and not self._may_take_a_factorial():
             stream.take()
             self._add("sign", r"\ne")
-        elif text == "." and stream.peek() + stream.peek(1) == "..":
-            stream.take(), stream.take()
+        elif text == "." == stream.peek():
+            while stream.peek() == ".":
+                stream.take()
             self._add("sign", r"\dots")
         elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", r"\not", "="):
             before = self.atoms.pop().text
@@ -195,7 +212,7 @@ class _RowBuilder:
         elif text in (r"\iint", r"\iiint"):
             for _ in range(text.count("i")):
                 self._add("sign", r"\int")
-        elif text in signs.SIGNS:
+        elif text in signs.SIGNS or text == r"\#":
             self._add("sign", text)
         elif text.startswith("\\"):
             self._command(text)
@@ -217,7 +234,12 @@ class _RowBuilder:
         return self.stream.peek() + self.stream.peek(1) == ",}" and self._is_before_a_digit(2)
 
     def _letters(self, text: str) -> None:
-        if text in (*signs.PLAIN_FUNCTIONS, "if", "for", "otherwise"):
+        while self.stream.peek() == r"\_" and self.stream.peek(1).isalnum():
+            text += self.stream.take().text[1] + self.stream.take().text
+        if (text + "".join(map(self.stream.peek, range(3)))) == "s.t.":
+            self.stream.up_to((".", "t", "."))
+            self._add("text", "s.t.")
+        elif "_" in text or text in (*signs.PLAIN_FUNCTIONS, "if", "for", "otherwise"):
             self._add("word", text)
         else:
             self.atoms += [replace(self._new("name", c), follows=k > 0) for k, c in enumerate(text)]
@@ -269,7 +291,7 @@ class _RowBuilder:
             self._add(
                 "root", text, self._argument(), *[build(degree, self.depth + 1)] if degree else []
             )
-        elif text == r"\label":
+        elif text.endswith("label") and stream.peek() == "{":  # as \eqlabel does
             self._add("label", stream.word())
         elif text in (r"\intertext", r"\shortintertext"):
             self._tokens()
@@ -279,22 +301,31 @@ class _RowBuilder:
             stream.accept("*")
             row = _styled(self._argument(), text)
             self.atoms += _as_operator(row) if text == r"\operatorname" else row
-        elif text == r"\accentset":
-            mark = joined(self._tokens())
-            self.atoms += _styled(self._argument(), f"{text}{{{mark}}}")
+        elif text == r"\accentset" or (_OTHER_FONT.fullmatch(text) and text not in signs.LETTERS):
+            mark = f"{{{joined(self._tokens())}}}" if text == r"\accentset" else ""
+            self.atoms += _styled(self._argument(), text + mark)
         elif text in signs.SWITCHES:
             rest = [stream.take() for _ in iter(lambda: bool(stream), False)]
             self.atoms += _styled(build(rest, self.depth + 1), signs.SWITCHES[text])
         elif text.startswith(r"\begin "):
             self._environment(text.removeprefix(r"\begin "))
-        elif text[1:] in (*signs.COMMAND_FUNCTIONS, "sup", "inf", "arg", "argmax", "argmin"):
+        elif text[1:] in signs.OPERATOR_WORDS:
             self._add("word", text[1:])
-        elif spell_out(self.token, stream):
-            return
-        elif self._is_before_a_remark(text):
-            self._tokens()
+        elif text in signs.LETTERS or text in signs.FOREIGN:
+            self._add("name", text)
         else:
-            self._add("name", text.removesuffix(" ?") + " " * text.endswith(" ?"))
+            self._unknown(text.removesuffix(" ?"))
+
+    def _unknown(self, command: str) -> None:
+        """With the braces after it. If they hold a phrase and end the row, it is a remark."""
+        groups = []
+        while self.stream.peek() == "{":
+            groups.append(self._tokens())
+        self.stream.skip_spaces()
+        has_words = any(t.text.isalpha() and len(t.text) > 3 for own in groups for t in own)
+        ends = self.stream.peek() in ("", "\\\\", r"\label", r"\nonumber") and self.depth < 2
+        if not (has_words and ends):
+            self._add("name", command, *(build(own, self.depth + 1) for own in groups))
 
     def _annotated(self, row: Row, note: list[Token], is_below: bool) -> Row:
         """Under an operator it is a range, and over a relation it is a reason."""
@@ -305,19 +336,6 @@ class _RowBuilder:
         if re.search(r"def|triangle|Delta", words) and [atom.text for atom in row] == ["="]:
             return (replace(row[0], text=":="),)
         return tuple(replace(atom, note=words) for atom in row)
-
-    def _is_before_a_remark(self, command: str) -> bool:
-        """As an unknown macro is when it ends a row and its argument is a phrase."""
-        stream, depth, words = self.stream, 0, 0
-        if stream.peek() != "{" or command in signs.GREEK or self.depth > 1:
-            return False
-        for k in range(_LONGEST_REMARK):
-            text = stream.peek(k)
-            depth += (text == "{") - (text == "}")
-            words += text.isalpha() and len(text) > 3
-            if not depth and text != "}" and not text.isspace():
-                return words > 0 and text in ("", "\\\\", r"\label", r"\nonumber")
-        return False
 
     def _splice(self, row: Row) -> None:
         """Braces are not seen in print, so they group nothing."""
@@ -346,6 +364,9 @@ class _RowBuilder:
             if (len(words) == 1 and not ends_a_remark) or re.fullmatch(r"[\d.]+", words):
                 row = build([t for t in piece if t.text not in "{}"], self.depth + 1)
                 self.atoms += _styled(row, r"\mathbf") if bold else row
+            elif re.fullmatch(r"\w[\w ]*\(", words):  # as in \text{Risk(}h)
+                self._add("word", words[:-1].strip())
+                self._add("sign", "(")
             elif words:
                 if "=" in words:
                     words = words.replace("=", " equals ")
@@ -357,7 +378,7 @@ class _RowBuilder:
         if name in ("array", "alignedat", "subarray") or name.startswith("alignat"):
             stream.option()
             stream.argument()
-        elif stream.peek() == "[" and stream.peek(1) in ("t", "b", "c") and stream.peek(2) == "]":
+        elif re.match(r"\[(?:[tbclr]|\d?\.\d)\]", "".join(map(stream.peek, range(5)))):
             stream.option()
         while stream:
             token = stream.take()
@@ -428,7 +449,7 @@ def _styled(row: Row, style: str) -> Row:
         if letters and len(row) > 1 and "\\" not in word and all(a.is_bare for a in row[:-1]):
             return (replace(row[-1], kind="word" if word.isalpha() else "text", text=word),)
         return row
-    if style in signs.ACCENTS and (len(row) != 1 or row[0].kind != "name"):
+    if style not in signs.FONTS and (len(row) != 1 or row[0].kind != "name"):
         lines = [atom.line for atom in row] or [0]
         return (Glyph("name", f"{style}{{{show(row)}}}", line=lines[0], end_line=lines[-1]),)
     return tuple(

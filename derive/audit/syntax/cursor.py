@@ -27,9 +27,18 @@ class Cursor(ABC):
         self.at += found
         return found
 
+    def pass_the_term(self) -> None:
+        """Move to the next plus or minus between terms."""
+        while self.next and not (self.is_at("+", "-") and self.row[self.at - 1].kind != "sign"):
+            self.at += 1
+
     @abstractmethod
     def parse(self, row: Row) -> Tree:
         """Another row, in the same style."""
+
+    @abstractmethod
+    def by_itself(self, row: Row) -> Tree:
+        """Another row, in the style that it shows alone."""
 
     @abstractmethod
     def test(self, row: Row) -> Tree:

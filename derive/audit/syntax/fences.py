@@ -1,5 +1,6 @@
 """Pairs the brackets and bars of one side of an equation, and lays out its cases."""
 
+import re
 from dataclasses import replace
 
 from derive.audit import limits
@@ -45,6 +46,8 @@ def _unfolded(row: Row) -> list[Glyph]:
             atoms += _unfolded(unpunctuated(atom.parts[0]))
         elif atom.is_sign("&", "\\\\", r"\quad") or atom.kind == "label":
             broken |= atom.is_sign("\\\\")
+        elif broken and atom.is_sign(r"\left.") and atoms and atoms[-1].is_sign(r"\right."):
+            atoms.pop()
         else:
             if not (broken and atoms and atom.is_sign("+", r"\cdot") and atoms[-1] == atom):
                 atoms.append(atom)
@@ -54,8 +57,8 @@ def _unfolded(row: Row) -> list[Glyph]:
 
 def _is_cases(row: Row | list[Glyph], k: int) -> bool:
     """Whether it is a table behind a lone opening brace."""
-    inner = 0 < k < len(row) - 1 and row[k].kind == "environment"
-    return inner and row[k - 1].is_sign(r"\{") and row[k + 1].is_sign(r"\right.")
+    is_opened = k > 0 and row[k].kind == "environment" and row[k - 1].is_sign(r"\{")
+    return is_opened and all(atom.is_sign(r"\right.") for atom in row[k + 1 : k + 2])
 
 
 def fenced(row: Row, depth: int = 0) -> Row:
@@ -64,6 +67,10 @@ def fenced(row: Row, depth: int = 0) -> Row:
     for k in reversed(range(len(atoms))):
         if _is_cases(atoms, k):
             atoms[k - 1 : k + 2] = [replace(atoms[k], text="cases")]
+    for bar, ends in (("|", (r"\lvert", r"\rvert")), (r"\|", (r"\lVert", r"\rVert"))):
+        sided = [atom.text for atom in atoms if bar != "|" or not atom.sub]
+        if sided.count(ends[0]) != sided.count(ends[1]):  # then their sides tell nothing
+            atoms = [replace(atom, text=bar) if atom.text in ends else atom for atom in atoms]
     stack: list[tuple[Glyph, list[Glyph]]] = [(Glyph("sign", ""), [])]
 
     def settle() -> None:
@@ -99,6 +106,7 @@ def fenced(row: Row, depth: int = 0) -> Row:
         elif text in ("|", r"\|", *_CLOSING_BARS):
             bar = _CLOSING_BARS.get(text, text)
             after_operand = bool(inside) and not inside[-1].is_sign(*signs.OPERATORS)
+            after_operand |= len(inside) == 1 and inside[0].is_sign(r"\cdot")  # as in |·|
             evaluates = bar == "|" and atom.sub is not None
             if (_BARS.get(opener.text, opener.text) == bar and after_operand) or (
                 evaluates and opener.text == r"\left."
@@ -127,10 +135,10 @@ def _inside(atom: Glyph, depth: int) -> Glyph:
     if atom.kind == "environment" and atom.text in signs.CASES:
         atom = replace(atom, kind="cases", text="cases", parts=_branches(atom.parts[0]))
     elif atom.kind == "environment" and atom.text.endswith(("matrix", "array")):
-        lines = [split(line, "&") for line in split(atom.parts[0], "\\\\") if line]
-        if len({len(line) for line in lines}) == 1:
-            cells = tuple(cell for line in lines for cell in line)
-            atom = replace(atom, kind="matrix", text=f"{atom.text} {len(lines[0])}", parts=cells)
+        lines = [split(line, "&") for line in split(atom.parts[0], "\\\\") if line] or [[()]]
+        width = max(map(len, lines))
+        cells = tuple(cell for line in lines for cell in (*line, *[()] * (width - len(line))))
+        atom = replace(atom, kind="matrix", text=f"{atom.text} {width}", parts=cells)
     if atom.sub and atom.kind in ("sign", "word"):  # each line of a range is one condition
         below = atom.sub[0].parts[0] if atom.sub[0].kind == "environment" else atom.sub
         atom = replace(atom, sub=tuple(_COMMA if a.is_sign("\\\\") else a for a in below))
@@ -154,11 +162,9 @@ def _branches(table: Row) -> tuple[Row, ...]:
         if condition:  # a line without one is continued on the next
             parts += [unpunctuated(pending), condition]
             pending = ()
-    if pending or not parts:
-        raise Unreadable(r"a branch of \begin{cases} has no condition")
-    return tuple(parts)
+    return (*parts, pending, ()) if pending or not parts else tuple(parts)
 
 
 def _starts_a_condition(atom: Glyph) -> bool:
-    is_prose = atom.kind in ("word", "text")
-    return is_prose and atom.text.split()[0] in ("if", "for", "when", "otherwise")
+    is_prose = atom.kind in ("word", "text") and re.match(r"(?:if|for|when|otherwise)\b", atom.text)
+    return bool(is_prose)

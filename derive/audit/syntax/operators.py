@@ -3,31 +3,46 @@
 import re
 from dataclasses import replace
 
-from derive.audit.limits import NoIdentity, Unreadable
+from derive.audit.limits import NoIdentity, Unmodelled
 from derive.audit.source import signs
 from derive.audit.syntax import scripts, words
 from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.cursor import Cursor
 from derive.audit.syntax.fences import split
-from derive.audit.syntax.trees import NONE, Tree, letter, made, number
+from derive.audit.syntax.trees import NONE, Tree, letter, letters_in, made, number, plain
 from derive.audit.syntax.words import Style
 
-SIGNS = (r"\sum", r"\prod", r"\int", r"\lim", r"\partial", r"\nabla")
+SIGNS = (r"\sum", r"\prod", r"\int", r"\lim", r"\partial", r"\nabla", r"\limsup", r"\liminf", r"\#")
 _DS = ("d", r"\partial")
 _NAMES = ("name", "symbol")
+_UNMODELLED = re.compile(r"\\(?:limsup|liminf|#|nabla\\cdot|(?:sum|prod|int)\\dots)")
 _HIGHEST_ORDER = 4
 
 
-def operator(parser: Cursor) -> Tree | None:
-    atom = parser.row[parser.at]
+def starts(atom: Glyph) -> bool:
+    """Whether it may apply to what follows it."""
+    if atom.kind == "frac":
+        above, below = atom.parts
+        has_ds = bool(above and below[1:]) and above[0].text in _DS and below[0].text in _DS
+        return has_ds and below[0].is_bare and not below[1].is_sign(*signs.OPERATORS)
     is_big = atom.text in (r"\Sigma", r"\Pi") and any(a.is_sign("=") for a in atom.sub or ())
-    if atom.is_sign(r"\sum", r"\prod") or is_big:
+    is_an_optimum = atom.kind == "word" and atom.text in (*words.OPTIMA, "arg")
+    return is_big or is_an_optimum or atom.is_sign(*SIGNS)
+
+
+def operator(parser: Cursor) -> Tree | None:
+    if not starts(atom := parser.row[parser.at]):
+        return None
+    ahead = "".join(own.text for own in parser.row[parser.at : parser.at + 2])
+    if _UNMODELLED.match(ahead):
+        raise Unmodelled(f"{show(parser.row[parser.at : parser.at + 2])} is not evaluated")
+    if atom.text in (r"\sum", r"\prod", r"\Sigma", r"\Pi"):
         return _sum(parser, parser.take())
     if atom.is_sign(r"\int"):
         return _integral(parser, parser.take())
     if atom.is_sign(r"\lim"):
         return _limit(parser, parser.take())
-    if atom.kind == "word" and (atom.text in (*words.OPTIMA, "arg")):
+    if atom.kind == "word":
         return _optimum(parser)
     if atom.is_sign(r"\nabla") or (atom.is_sign(r"\partial") and atom.sub):
         order = _order(parser.take())
@@ -42,10 +57,7 @@ def operator(parser: Cursor) -> Tree | None:
     if atom.is_sign(r"\partial"):
         parser.take()
         return made("multiply", letter(r"\partial"), parser.factor())
-    if atom.kind == "frac" and all(part and part[0].text in _DS for part in atom.parts):
-        if len(atom.parts[1]) > 1 and atom.parts[1][0].is_bare:
-            return _derivative(parser, parser.take())
-    return None
+    return _derivative(parser, parser.take())
 
 
 def with_stray_terms(terms: list[Tree], style: Style) -> list[Tree]:
@@ -74,10 +86,12 @@ def _variable(parser: Cursor, row: Row) -> Tree:
     node = parser.parse(row).core
     if node.kind == "power" and node.kids[0].is_letter and node.kids[1].text == "1":
         return Tree("name", node.kids[0].text, node.kids[1:], 1)  # nobody writes a first power
+    if node.text == "entry" and node.kids[0].is_letter:  # [x]_j is x_j
+        return Tree("name", plain(node.kids[0].text), node.kids[1:])
     is_a_log = node.kind == "function" and node.text in ("ln", "log") and len(node.kids) == 1
     inner = node.kids[0].core if node.kind in ("power", "transpose") or is_a_log else node
     if inner.kind not in (*_NAMES, "call") or (node.kind == "power" and node.kids[1].text != "2"):
-        raise Unreadable(f"{show(row)} is not a variable")
+        raise Unmodelled(f"{show(row)} is not a variable")
     return node
 
 
@@ -109,15 +123,15 @@ def _ranges(
         indices = {k.text for n in body.nodes if n.kind == "name" for k in n.kids if k.is_letter}
         letters = sorted(indices & set("ijknt") & body.free_letters)
         if len(letters) != 1:
-            raise Unreadable(f"{atom.text} does not say what it runs over")
+            raise Unmodelled(f"{atom.text} does not say what it runs over")
         low = parser.parse(atom.sub) if atom.sub else NONE
         return [(Tree("name", letters[0]), low, high)], []
     ranges: list[tuple[Tree, Tree, Tree]] = []
     tests = []
-    for piece in split(atom.sub, ",", ":", ";", r"\mid"):
+    for piece in filter(None, split(atom.sub, ",", ":", ";", r"\mid")):
         piece = piece[1:] if piece[1:] and piece[0].text.strip() in ("all", r"\forall") else piece
         known = {variable.tex for variable, _, _ in ranges}
-        relations = [a.text for a in piece if a.is_sign(*signs.RELATIONS)]
+        relations = [a.text for a in piece if a.is_relation]
         parts = split(piece, *signs.RELATIONS)
         first = parser.member(parts[0])
         if len(relations) > 1 and set(relations) <= {r"\le", "<"}:  # as in 1 ≤ i < j ≤ n
@@ -129,7 +143,7 @@ def _ranges(
             tests.append(tests[-1].with_kid(1, first))
         elif first.tex in known or first.kind not in (*_NAMES, "tuple"):
             tests.append(parser.test(piece))
-        elif relations == [r"\in"]:
+        elif relations in ([r"\in"], [r"\sim"]):
             among, last = scripts.label(parts[1]), NONE
             if re.fullmatch(r"\[\w\]|\\\{1,(?:2,)?\\dots,\w\\\}", among.text):  # 1 to n
                 among, last = number(1), parser.parse(parts[1][0].parts[0][-1:])
@@ -154,7 +168,7 @@ def _ranges(
             ranges.append((first, NONE, high))
             tests.append(parser.test(piece))
     if not ranges or not all(variable.kind in (*_NAMES, "tuple") for variable, _, _ in ranges):
-        raise Unreadable(f"the range {show(atom.sub)} is not known")
+        raise Unmodelled(f"the range {show(atom.sub)} is not known")
     return ranges, tests
 
 
@@ -215,13 +229,20 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
         if is_differential(row, k) and (depth := depth - 1) < 0:
             inside, variable, end = row[parser.at : k], row[k + 1], k + 2
             break
+        inner = row[k].parts[0] if row[k].text == "(" and k > parser.at + 1 and not depth else ()
+        if len(inner) == 2 and is_differential(inner, 0):  # against a measure, as in μ(dx)
+            measure = Tree("label", f"{show(atom.sub or ())} {show(row[k - 1 : k])}".strip())
+            body, parser.at = parser.parse(row[parser.at : k - 1]), k + 1
+            return made("integral", parser.parse(inner[1:]), measure, NONE, body)
     else:
         body = parser.signed()
         name = parser.parse(atom.sub) if atom.sub and not atom.sup else NONE
         if name.kind != "name" or all(node.form != name.form for node in body.nodes):
-            raise Unreadable(r"\int has no differential")
+            raise Unmodelled(r"\int has no differential")
         return made("integral", name, NONE, NONE, body)  # its variable is written under it
     parser.at = end
+    if parser.is_at(r"\dots"):
+        raise Unmodelled(r"\int has no fixed number of variables")
     inside = inside[:-1] if inside and inside[-1].is_sign(r"\cdot") else inside
     if inside:
         body = parser.parse(inside)
@@ -235,6 +256,8 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
         low, high = scripts.label(atom.sub) if atom.sub else NONE, NONE
     if inside and parser.next and parser.next.text == "(":  # against a measure, as in dμ(x)
         low, high = Tree("label", f"{low.tex} {high.tex} d{show((variable,))}".strip()), NONE
+        if any(own.is_sign(r"\mid") for own in parser.next.parts[0]):
+            raise Unmodelled("an integral against a conditional measure is not evaluated")
         name = parser.member((parser.take(),)).core
     else:
         name = parser.parse((variable,))
@@ -242,14 +265,14 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
         body = made("integral", name, low, high, body)  # one sign for several variables
         name, parser.at = parser.parse(row[parser.at + 1 : parser.at + 2]), parser.at + 2
     if name.kind not in (*_NAMES, "tuple"):
-        raise Unreadable(f"d{show((variable,))} is not the differential of a variable")
+        raise Unmodelled(f"d{show((variable,))} is not the differential of a variable")
     return made("integral", name, low, high, body)
 
 
 def _limit(parser: Cursor, atom: Glyph) -> Tree:
     parts = split(atom.sub or (), r"\to")
     if len(parts) != 2 or not parts[1]:
-        raise Unreadable(r"\lim does not say what tends to what")
+        raise Unmodelled(r"\lim does not say what tends to what")
     *target, last = parts[1]
     side = show(last.sup or ()) if show(last.sup or ()) in ("+", "-") else ""
     if last.is_sign("+", "-") and target:
@@ -260,7 +283,7 @@ def _limit(parser: Cursor, atom: Glyph) -> Tree:
     if variable.kind == "multiply" and variable.kids[0].text == r"\Delta":
         variable = letter(variable.tex)
     if variable.kind not in _NAMES:
-        raise Unreadable(f"{variable.tex} is not a variable")
+        raise Unmodelled(f"{variable.tex} is not a variable")
     body = _up_to_the_last_use(parser, {variable.text})
     return Tree("limit", side, (variable, parser.parse(tuple(target)), body))
 
@@ -294,7 +317,7 @@ def _laid_out(node: Tree, style: Style) -> Tree:
 def _order(sign: Glyph) -> int:
     order = show(sign.sup or ()) or "1"
     if not order.isdigit() or not 0 < int(order) <= _HIGHEST_ORDER:
-        raise Unreadable(f"a derivative of order {order} is not evaluated")
+        raise Unmodelled(f"a derivative of order {order} is not evaluated")
     return int(order)
 
 
@@ -308,9 +331,12 @@ def _derivative(parser: Cursor, atom: Glyph) -> Tree:
         times = variable.kids[1].text if variable.kind == "power" else ""
         variables += [variable.kids[0].core] * 2 if times and order > 1 else [variable]
     if len(variables) != order:
-        raise Unreadable("the orders above and below a derivative's bar differ")
+        raise Unmodelled("the orders above and below a derivative's bar differ")
+    bar = parser.take() if parser.is_at("|") and not above[1:] else None
     body = parser.parse(above[1:]) if above[1:] else _operand(parser, words.DERIVATIVE)
     node = Tree("derivative", below[0].text, (body, *variables))
+    if bar:
+        return evaluated(node, bar, parser)
     fence = parser.next
     if body.kind == "name" and above[1:] and fence and fence.text == "(" and fence.is_bare:
         inside = fence.parts[0]
@@ -322,7 +348,7 @@ def _derivative(parser: Cursor, atom: Glyph) -> Tree:
             }:
                 return node.with_kid(0, Tree("call", "," * (len(points) - 1), (body, *points)))
             if len(points) > 1 or len({variable.form for variable in variables}) > 1:
-                raise Unreadable("a partial derivative is taken at a point")
+                raise Unmodelled("a partial derivative is taken at a point")
             return Tree("call", "", (body, *points), len(variables))
     return parser.raised(_laid_out(node, parser.style), atom.sup)
 
@@ -342,11 +368,21 @@ def evaluated(body: Tree, bar: Glyph, parser: Cursor) -> Tree:
     """F|_{x=a}, or [F]_a^b."""
     first, *others = split(bar.sub or (), ",")
     *named, lower = split(first, "=", r"\to")
-    if len(named) > 1 or not (named or bar.sup):
-        raise Unreadable(f"the index {show(bar.sub or ())} is on a bracket")
+    is_a_bar = bar.text in ("|", r"\left.") and not others
+    variables = [_variable(parser, row) for row in named] or _meant(body, lower) * is_a_bar
+    if len(variables) != 1 and (named or not bar.sup):
+        raise Unmodelled(f"the index {show(bar.sub or ())} is on a bracket")
     if others:
         body = evaluated(body, replace(bar, sub=(bar.sub or ())[len(first) + 1 :]), parser)
-    variable = _variable(parser, named[0]) if named else NONE
+    variable = NONE if bar.sup and not named else variables[0]
     if not bar.sup:
         return made("at", body, variable, parser.parse(lower), NONE)
     return made("at", body, variable, parser.parse(split(bar.sup, "=")[-1]), parser.parse(lower))
+
+
+def _meant(body: Tree, point: Row) -> list[Tree]:
+    """A derivative at x_0 or at x̂ is taken in x, if the body is no more than that derivative."""
+    slope = body.core.kids[0] if body.core.kind == "neg" else body.core
+    variables = {own.tex: own for own in slope.kids[1:] if slope.kind == "derivative"}.values()
+    letters = letters_in(point[0].text) if len(point) == 1 else ()
+    return [own for own in variables if own.is_letter and plain(own.text) in letters]

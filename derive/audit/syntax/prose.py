@@ -8,18 +8,20 @@ from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
+from derive.audit.syntax.atoms import Glyph
 from derive.audit.syntax.statements import CONDITION_WORDS, Statement, is_empty, statements
 from derive.core.deadline import OutOfTime, deadline
 
 
 def _ending(words: str) -> re.Pattern[str]:
     return re.compile(
-        rf"\b(?:{words})\b(?:\W+(?:that|we|have|also|now|the case))*[\s:,(~]*$", re.IGNORECASE
+        rf"\b(?:{words})\b(?:\W+(?:that|we|have|also|now|the case))*(?:(?<=\bt)\.)?[\s:,(~]*$",
+        re.IGNORECASE,
     )
 
 
 SUPPOSING = _ending("let|suppose|supposing|assume|assuming|set|setting|take|taking|fix|put")
-_CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|condition")
+_CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|condition|subject ?to|s\\. ?t")
 _JOINING = _ending("with|where|and|or")
 _SOLVING_WORDS = r"set|setting|solve|solving|if|when|until|such that|at which|satisf\w+|requir\w+"
 SOLVING = re.compile(rf"\b(?:{_SOLVING_WORDS})\b[^.]{{0,30}}$", re.IGNORECASE)
@@ -119,6 +121,9 @@ def items(spans: list[MathSpan]) -> Iterator[Item]:
                 item.adds_a_condition = item.before.strip(" ,~") in ("and", "or")
             if statement.earlier:
                 statement.sides[0] = statement.earlier.sides[-1]
+            for end in () if span.is_display else (0, -1):
+                if is_empty(statement.sides[end]):  # as in "$q =$ the normal law"
+                    statement.sides[end] = (Glyph("text", "(in words)"),)
             last, shown = item, statement if span.is_display and not item.trails else shown
             yield item
 
@@ -132,7 +137,8 @@ def _assumed(span: MathSpan, sentence: int) -> list[Item]:
 
 
 def _is_a_relation(statement: Statement) -> bool:
-    """Not so for "\\equiv \\min ...", which restates a problem."""
+    """Not so for "\\equiv \\min ...", which restates a problem, or for a sign by itself."""
     restates = [relation.text for relation in statement.relations] == [r"\equiv"]
     aim = any(atom.text in ("min", "max") and atom.is_bare for atom in statement.sides[1][:1])
-    return not (restates and aim and is_empty(statement.sides[0]))
+    is_a_lone_sign = all(map(is_empty, statement.sides))
+    return not is_a_lone_sign and not (restates and aim and is_empty(statement.sides[0]))

@@ -2,27 +2,19 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from derive.audit.limits import NoIdentity, Unreadable
+from derive.audit.limits import NoIdentity, Unmodelled, Unreadable
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.atoms import Glyph, Row, atoms_in, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree, inverted, letter, made, number, plain
 from derive.audit.syntax.words import Style, is_transposition, is_upper_index
 
 Parse = Callable[[Row], Tree]
-_DECORATIONS = ("*", "+", "-", r"\dagger", r"\circ", r"\perp", r"\bot", r"\ast", r"\star", r"\#")
+_MARKS = {*signs.OPERATORS, *signs.FOREIGN, r"\dagger", r"\ddagger", r"\circ", r"\bullet", r"\#"}
+_MARKS |= {r"\sharp", r"\flat", r"\mid", *signs.RELATIONS}
 _PLACEHOLDERS = ("*", r"\star", r"\cdot")
-_SYMBOLS = {
-    *signs.GREEK,
-    *(f"\\{name}" for name in signs.words("pi Upsilon varpi varsigma hbar imath jmath Pr E P")),
-    *(f"\\{name}" for name in signs.words("varkappa digamma varGamma varPhi varPsi varOmega dim")),
-}
-_STYLED = (
-    *(f"{command}{{" for command in (*signs.FONTS, *signs.ACCENTS)),
-    r"\Delta ",
-    r"\accentset",
-)
 
 
 def indices(row: Row, parse: Parse, style: Style) -> list[Tree]:
@@ -49,12 +41,18 @@ def label(row: Row) -> Tree:
     return Tree("label", plain(show(row)).replace(r"\star", "*"), source=row)
 
 
+def term(row: Row) -> Tree:
+    """Something that is known only by how it is written, and by the letters in it."""
+    letters = sorted({atom.text for atom in atoms_in(row) if atom.kind == "name"})
+    return Tree("term", show(row, whole=True), tuple(map(letter, letters)), source=row)
+
+
 def _index(row: Row, parse: Parse) -> Tree:
     try:
         tree = parse(row)
     except Unreadable:
         return label(row)
-    return letter(plain(tree.text)) if tree.is_letter else tree
+    return letter(plain(tree.text)) if tree.is_letter else label(row) if tree.has("term") else tree
 
 
 def _is_a_word(piece: Row) -> bool:
@@ -63,35 +61,34 @@ def _is_a_word(piece: Row) -> bool:
     )
 
 
-def name(atom: Glyph, parse: Parse, style: Style, is_applied: bool) -> tuple[Tree, Row]:
-    """The symbol with its indices, and what is left of its superscript.
-
-    A macro that is not known may be anything, unless it is plainly applied, as in \\foo(x, y).
-    """
+def name(atom: Glyph, parse: Parse, style: Style) -> tuple[Tree, Row]:
+    """The symbol with its indices, and what is left of its superscript."""
     text, upper, sup = atom.text, [], atom.sup or ()
     if r"\nabla" in text:
         raise NoIdentity(f"{text} is an operator of its own")
-    if (
-        text.startswith("\\")
-        and text not in _SYMBOLS
-        and not (text.startswith(_STYLED) or is_applied)
-    ):
-        raise Unreadable(f"{text.strip()} is not known")
+    if _ends_turned(sup):
+        node, rest = name(replace(atom, sup=sup[:-1]), parse, style)
+        return node, rest + sup[-1:]
     if sup and sup[0].kind == "fence" and sup[0].text in "([" and _is_an_index(sup):
         upper, sup = indices(sup[0].parts[0], parse, style), (*(sup[0].sup or ()), *sup[1:])
     elif is_upper_index(sup) and (text in style.upper or _is_a_step(text, sup, style)):
         upper, sup = [parse(sup)], ()
-    elif any(mark.is_sign(",", ":") for mark in sup):
+    elif sup[1:] and any(mark.is_sign(",", ":", r"\mid") or mark.is_relation for mark in sup):
         upper, sup = indices(sup, parse, style), ()
     elif text in style.primed and sup and sup[0].is_sign("'"):
         count = next((k for k, mark in enumerate(sup) if not mark.is_sign("'")), len(sup))
         text, sup = text + "'" * count, sup[count:]
-    elif sup and (sup[0].text in _DECORATIONS and (len(sup) == 1 or label(sup[:1]).text == "*")):
+    elif sup and (sup[0].text in _MARKS and (len(sup) == 1 or label(sup[:1]).text == "*")):
         text, sup = f"{text}^{{{label(sup[:1]).text}}}", sup[1:]
     elif sup and (all(a.kind in ("word", "text") for a in sup) or _is_an_acronym(sup)):
         text, sup = f"{text}^{{{show(sup)}}}", ()
     lower = indices(atom.sub, parse, style) if atom.sub else []
     return Tree("name", text, (*upper, *lower), len(upper)), sup
+
+
+def _ends_turned(sup: Row) -> bool:
+    """As x^{(i)⊤} does."""
+    return len(sup) > 1 and sup[-1].is_sign(r"\top") and not sup[-2].is_sign("-")
 
 
 def _is_an_acronym(sup: Row) -> bool:
@@ -124,10 +121,15 @@ def raised(base: Tree, sup: Row | None, parse: Parse, style: Style) -> Tree:
         return base
     if style.transposes(base, sup):
         return made("transpose", base)
+    if _ends_turned(sup):
+        return made("transpose", raised(base, sup[:-1], parse, style))
     if len(sup) == 2 and sup[0].is_sign("-") and style.transposes(base, sup[1:]):
         return made("transpose", inverted(base))
     if [atom.text for atom in sup] == [r"\circ"]:
         return made("multiply", base, made("divide", letter(r"\pi"), number(180)))
     if [atom.text for atom in sup] in (["+"], [r"\dagger"], ["*"], [r"\star"], [r"\perp"]):
         return Tree("call", "", (letter(rf"(\cdot)^{{{sup[0].text}}}"), base))
+    is_a_mark = sup[0].text in _MARKS - {"+", "-", r"\pm", r"\mp"} or sup[-1].text in _MARKS
+    if is_a_mark or any(atom.is_unknown for atom in sup):
+        raise Unmodelled(f"the superscript {show(sup)} is not known")
     return made("power", base, parse(sup))

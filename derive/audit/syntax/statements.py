@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
-from derive.audit.source.macros import Stream
 from derive.audit.source.spans import MathSpan
+from derive.audit.source.tokens import Stream
 from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.fences import fenced, split, unpunctuated
 from derive.audit.syntax.numbers import with_commas_joined
@@ -17,12 +17,14 @@ from derive.audit.syntax.numbers import with_commas_joined
 CONDITION_WORDS = r"if|iff|for|for all|for each|for every|when|whenever|at|given|provided|case"
 _JOINING_WORDS = (
     "and|or|so|hence|thus|then|where|with|since|because|therefore|while|but|i\\.e\\.|let"
+    "|subject ?to|such that|s\\. ?t|as|a\\.[se]|w\\.p|i\\.i\\.d|almost surely"
 )
 _CONNECTIVE = re.compile(
     rf"[,;. ]*(?:(?P<condition>{CONDITION_WORDS})|{_JOINING_WORDS})\b.*|[,;. ]*i\.e\..*",
     re.IGNORECASE,
 )
-_OPEN_ENDED = (*signs.OPERATORS, *signs.RELATIONS)
+_REASON = re.compile(r"(?:\(\\text\{(?:by|since|us\w+|from|as|def\w+)\b|\\text\{\(\w).*\)\}?", re.I)
+_OPEN_ENDED = signs.OPERATORS | signs.RELATIONS
 
 
 @dataclass(eq=False)
@@ -155,25 +157,32 @@ def _unbracketed(row: Row) -> Row:
     return row[1:-1] if round_ and all(_depths(row)[1:-1]) and _relations(row[1:-1]) else ()
 
 
+def _partners(row: Row) -> dict[int, int]:
+    """Where each bracket is closed, if it is. An interval may open with ( and close with ]."""
+    found, opened = {}, list[int]()
+    for k, atom in enumerate(row):
+        if atom.kind == "sign" and atom.text in signs.BRACKETS:
+            opened.append(k)
+        elif atom.kind == "sign" and atom.text in signs.BRACKETS.values():
+            kinds = (")", "]") if atom.text in (")", "]") else (atom.text,)
+            if fitting := [j for j in opened if signs.BRACKETS[row[j].text] in kinds]:
+                found[fitting[-1]] = k
+                del opened[opened.index(fitting[-1]) :]
+    return found
+
+
 def _depths(row: Row) -> list[int]:
-    """How many brackets are open at each atom. If they do not balance, none count."""
-    depths, depth = [], 0
-    for atom in row:
-        depth -= atom.is_sign(*signs.BRACKETS.values())
-        depths.append(depth)
-        depth += atom.is_sign(*signs.BRACKETS)
-        depth -= (
-            atom.is_sign(r"\right.")
-            and len(depths) > 2
-            and row[len(depths) - 3].is_sign(r"\{")
-            and row[len(depths) - 2].kind == "environment"
-        )
-    return depths if depth == 0 and min(depths, default=0) >= 0 else [0] * len(row)
+    """How many pairs of brackets are around each atom."""
+    steps = [0] * len(row)
+    for start, end in _partners(row).items():
+        steps[start + 1] += 1
+        steps[end] -= 1
+    return list(itertools.accumulate(steps))
 
 
 def _relations(row: Row, kinds: set[str] = signs.RELATIONS) -> list[int]:
     depths = _depths(row)
-    return [k for k, atom in enumerate(row) if not depths[k] and atom.is_sign(*kinds)]
+    return [k for k, atom in enumerate(row) if not depths[k] and atom.text in kinds]
 
 
 def _content(row: Row) -> Row:
@@ -204,9 +213,12 @@ def _logical_lines(row: Row, opener: str) -> list[Row]:
 
 
 def _without_a_note(line: Row) -> Row:
-    """A row may hold nothing but a remark in brackets."""
+    """A row may start with a remark in brackets, or be only that, or dots for more rows."""
     own = unpunctuated(_content(line))
-    is_a_note = own and own[0].kind == "text" and _is_in_brackets(own)
+    first = next(iter(_relations(line)), 0)
+    if _REASON.fullmatch(show(_content(line[:first]), whole=True)) and line[0].is_sign("\\\\"):
+        return (line[0], *line[first:])
+    is_a_note = show(own) == r"\vdots" or (own and own[0].kind == "text" and _is_in_brackets(own))
     return tuple(atom for atom in line if atom.kind == "label") if is_a_note else line
 
 
@@ -214,9 +226,9 @@ def _goes_on(before: Row, line: Row, following: Row, opener: str) -> bool:
     last, own = _content(before), _content(line)
     if last and last[-1].is_sign(*signs.IMPLICATIONS):
         return True
-    if not last or not own or last[-1].is_sign(*_OPEN_ENDED):
+    if not last or not own or last[-1].text in _OPEN_ENDED:
         return True
-    if own[0].is_sign(*signs.RELATIONS) or _connective(own[0]) == "condition":
+    if own[0].is_relation or _connective(own[0]) == "condition":
         return True
     if last[-1].is_sign(",", ";", "."):
         return False
@@ -225,14 +237,14 @@ def _goes_on(before: Row, line: Row, following: Row, opener: str) -> bool:
     indented = not _content(split(line, "&")[0]) and len(split(line, "&")) > 1
     if _relations(line):
         return own[0].is_sign("-") and (indented or opener == "multline")
-    starts_a_chain = bool(following) and following[0].is_sign(*signs.RELATIONS)
+    starts_a_chain = bool(following) and following[0].is_relation
     return own[0].is_sign("-") or not starts_a_chain
 
 
 def _without_remark(before: Row, line: Row) -> tuple[Row, Row]:
     """A chain's line, and any relation in the remark at its end, to go after the chain."""
     own = _content(line)
-    if not own or not own[0].is_sign(*_OPEN_ENDED):
+    if not own or own[0].text not in _OPEN_ENDED:
         return before, ()
     labels = tuple(atom for atom in before if atom.kind == "label")
     row, depths = unpunctuated(before), _depths(unpunctuated(before))
@@ -251,7 +263,7 @@ def _is_remark(row: Row, k: int) -> bool:
     if row[k].kind not in ("word", "text") and row[k].text not in ("(", "[", r"\because"):
         return False
     before, rest = _content(row[:k]), _content(unpunctuated(row[k:]))
-    if not rest or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
+    if not rest or not _relations(before) or before[-1].text in _OPEN_ENDED:
         return False
     first = rest[1] if rest[0].is_sign("(", "[") and len(rest) > 1 else rest[0]
     if first.kind == "number":
@@ -278,9 +290,13 @@ def _connective(atom: Glyph) -> str | None:
 def _pieces(row: Row) -> list[tuple[str, Row]]:
     """The parts between commas, words and wide gaps, each with the separator before it."""
     depths, pieces, start, lead = _depths(row), [], 0, ""
-    last = max((k for k, atom in enumerate(row) if atom.is_sign(*signs.RELATIONS)), default=0)
+    last = max((k for k, atom in enumerate(row) if atom.is_relation), default=0)
+    # After a bracket that is never closed, a comma may part arguments.
+    unclosed = {k for k, atom in enumerate(row) if atom.is_sign("(", "[", r"\langle")}
+    end = min(unclosed - _partners(row).keys(), default=len(row))
     hard = [
-        not depths[k] and bool(atom.is_sign(",", ";", *signs.IMPLICATIONS) or _connective(atom))
+        (k < end and not depths[k])
+        and bool(atom.is_sign(",", ";", *signs.IMPLICATIONS) or _connective(atom))
         for k, atom in enumerate(row)
     ]
     for k, atom in enumerate(row):
@@ -312,7 +328,7 @@ def _is_gap(row: Row, start: int, k: int, hard: list[bool]) -> bool:
     """Whether a whole relation stands on each side of this space."""
     end = next((j for j in range(k, len(row)) if hard[j]), len(row))
     before, after = _content(row[start:k]), unpunctuated(_content(row[k:end]))
-    if not after or not _relations(before) or before[-1].is_sign(*_OPEN_ENDED):
+    if not after or not _relations(before) or before[-1].text in _OPEN_ENDED:
         return False
     spaces = itertools.takewhile(lambda atom: not _content((atom,)), reversed(row[:k]))
     if any(atom.is_sign("\\\\") for atom in (*spaces, *row[k - 2 : k])):

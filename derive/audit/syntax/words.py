@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import ClassVar
 
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Glyph, Row
@@ -52,7 +52,7 @@ _USUAL_FUNCTIONS = re.compile(
 _DENSITIES = ("p", "P", "q", r"\mathbb{P}", "Pr", r"\Pr")
 _NORMALS = (r"\mathcal{N}", r"\mathscr{N}", "N", "Normal")
 _SCRIPT_FONTS = (r"\mathcal", r"\mathscr")
-_SHORT_WORDS = ("ln", "tr", "Tr", "Pr", "KL", "SD", "SE")
+_SHORT_WORDS = ("ln", "lg", "tg", "tr", "Tr", "Pr", "KL", "SD", "SE")
 
 
 def is_density(node: Tree) -> bool:
@@ -97,7 +97,11 @@ def with_words(sides: Sequence[Row], known: Container[str]) -> list[Row]:
                 homes.setdefault(atom.text, set()).add("".join(a.text for a in row[start:end]))
 
     def is_word(text: str) -> bool:
-        if text in _SHORT_WORDS or text.lower() in FUNCTIONS or (text in MOMENTS and len(text) > 1):
+        if (
+            text in _SHORT_WORDS
+            or text.lower() in FUNCTIONS.keys() - {"tg", "lg"}
+            or (text in MOMENTS and len(text) > 1)
+        ):
             return True
         if text.isupper() and sum(letter in known for letter in set(text)) > 1:
             return False
@@ -206,22 +210,6 @@ def is_upper_index(sup: Row) -> bool:
     return bool(re.fullmatch(r"(?:[ijklLnt]|\\ell)(?:[+-]\d)?", "".join(a.text for a in sup)))
 
 
-class SymbolParser(Protocol):
-    """What a resolver needs of the parser to read a declared symbol."""
-
-    row: Row
-    at: int
-
-    @property
-    def next(self) -> Glyph | None: ...
-
-    def take(self) -> Glyph: ...
-
-    def parse(self, row: Row) -> Tree: ...
-
-    def raised(self, base: Tree, sup: Row | None) -> Tree: ...
-
-
 @dataclass
 class Style:
     """The resolver of names that the parser asks. This one knows only the statement's own use.
@@ -241,6 +229,8 @@ class Style:
     steps: Container[str] = ()  # letters that count iterations, as t does in w^{t+1} = …
     upper: set[str] = field(default_factory=set)  # symbols whose superscript is an index
 
+    takes_unknowns: ClassVar[bool] = True  # whether what has no model may stand as an unknown
+
     @classmethod
     def of(cls, sides: Sequence[Row], defined: Callable[[str], bool]) -> "Style":
         style = cls(defined, set(), Counter(), primed=set(_second_points(sides, defined)))
@@ -248,7 +238,7 @@ class Style:
         style.paired = _paired(sides)
         for row in (row for side in sides for row in rows_in(side)):
             for k, atom in enumerate(row):
-                if atom.is_sign(r"\sum", r"\prod"):
+                if atom.is_sign(r"\sum", r"\prod", r"\lim"):
                     style.counts_to_t |= any(part.text == "T" for part in atom.sup or ())
                     ends = (*(atom.sub or ()), *(atom.sup or ()))
                     style.primed |= {end.text for end in ends if _is_primed(end)}
@@ -273,14 +263,9 @@ class Style:
         self.met.add(ambiguity := ambiguity.replace("{}", symbol))
         return ambiguity in self.flips
 
-    def declared(self, parser: SymbolParser) -> Tree | None:
-        """The symbol that starts here, if the notation is declared."""
-        return None
-
     def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
-        if atom.kind == "word" or atom.text in (r"\det", r"\lg", r"\tr", r"\Tr", r"\sech", r"\sgn"):
-            return FUNCTIONS.get(atom.text.lstrip("\\").lower())
-        return None
+        is_plain = atom.kind == "word" and (atom.sub is None or atom.text == "log")
+        return FUNCTIONS.get(atom.text.lower()) if is_plain else None
 
     def transposes(self, base: Tree, sup: Row) -> bool:
         if not is_transposition(sup) or base.kind == "number" or base.tex == "e":
@@ -298,7 +283,7 @@ class Style:
     def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
         """Whether f(...) applies a function, or multiplies."""
         inside, is_bare = fence.parts[0], _head(head) in self.bare
-        if any(atom.is_sign(*SEPARATORS, *signs.RELATIONS) for atom in inside):
+        if any(atom.is_sign(*SEPARATORS) or atom.is_relation for atom in inside):
             return True
         if len(inside) == 1 and inside[0].is_sign(r"\cdot"):
             return True

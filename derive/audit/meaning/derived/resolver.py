@@ -10,6 +10,7 @@ from derive.audit.meaning.derived.vocabulary import Lexicon, SymbolMatch
 from derive.audit.meaning.functions import NAMED
 from derive.audit.syntax import scripts, words
 from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.expressions import Parser
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree, letter
 from derive.core.symbols import Quantity
@@ -28,6 +29,8 @@ _LOGARITHMS = ("ln", "log")
 class DeclaredStyle(words.Style):
     """One reading is taken. Where another is as likely, that is refused or noted in `doubts`."""
 
+    takes_unknowns = False
+
     def __init__(self, vocabulary: Lexicon, doubts: list[str]) -> None:
         super().__init__(lambda _: False, set(), Counter(), primed=set("ijklmnrs"))
         self.primed |= {own for own in vocabulary.letters.values() if len(own) == 1}
@@ -42,37 +45,7 @@ class DeclaredStyle(words.Style):
             self.doubts.append(f"the power after {symbol} may belong to its argument")
         return is_outside or ambiguity == words.SHORT_SUM
 
-    def declared(self, parser: words.SymbolParser) -> Tree | None:
-        row = parser.row[parser.at :]
-        is_elided = any(atom.is_sign(r"\dots") for atom in parser.row)
-        match = self.vocabulary.match(row, is_elided=is_elided)
-        if match is None or (match.length == 1 and _is_of_laws(row)):
-            return self._of_laws(parser) if _is_of_laws(row) else None
-        if match.length == 1 and not isinstance(match.entry.target, Quantity) and is_lettered(row):
-            # T_i (a + b) multiplies, if the derivation has such an input.
-            if row[0].text == r"\psi" or len(split(row[1].parts[0], ",")) > 1:
-                return None
-        parser.at += match.length
-        slots = (
-            letter(show(own)) if slot == "#k" or show(own) == r"\cdot" else parser.parse(own)
-            for slot, own in match.slots.items()
-        )
-        primes = show(match.head_power or ()).count("'")
-        tree = Tree("symbol", show(match.entry.pattern, whole=True), tuple(slots), primes, match)
-        takes = isinstance(match.entry.target, Var) and match.power is None
-        if takes and row[match.length - 1].kind != "fence" and self._are_arguments(parser.next):
-            fence = parser.take()
-            arguments = map(scripts.label, split(fence.parts[0], *words.SEPARATORS))
-            own = (tree, *arguments)
-            tree = parser.raised(Tree("call", "," * (len(own) - 2), own), fence.sup)
-        return parser.raised(parser.raised(tree, None if primes else match.head_power), match.power)
-
-    def _of_laws(self, parser: words.SymbolParser) -> Tree:
-        head, fence = parser.take(), parser.take()
-        row = head, replace(fence, sup=None)
-        return parser.raised(Tree("term", show(row, whole=True), source=row), fence.sup)
-
-    def _are_arguments(self, atom: Glyph | None) -> bool:
+    def are_arguments(self, atom: Glyph | None) -> bool:
         """Nobody brackets a list, or one symbol alone, to multiply by it."""
         if atom is None or atom.kind != "fence" or atom.text != "(":
             return False
@@ -85,7 +58,7 @@ class DeclaredStyle(words.Style):
     def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
         is_usual = head.text in (r"\psi", r"\mathcal{N}") and fence.text == "("
         is_usual |= is_lettered((head, fence))
-        return is_usual or (not has_power and self._are_arguments(fence))
+        return is_usual or (not has_power and self.are_arguments(fence))
 
     def function_name(self, atom: Glyph, following: Glyph | None) -> str | None:
         if following is not None and is_lettered((atom, following)):
@@ -105,6 +78,40 @@ class DeclaredStyle(words.Style):
         is_a_mark = words.is_transposition(sup) or show(sup) == "t"
         is_free = show(sup) == r"\top" or not self.vocabulary.match(sup)
         return is_a_mark and ("mathbf" in base.tex or (is_free and show(sup) != "t"))
+
+
+class DeclaredParser(Parser):
+    style: DeclaredStyle
+
+    def declared(self) -> Tree | None:
+        row = self.row[self.at :]
+        is_elided = any(atom.is_sign(r"\dots") for atom in self.row)
+        match = self.style.vocabulary.match(row, is_elided=is_elided)
+        if match is None or (match.length == 1 and _is_of_laws(row)):
+            return self._of_laws() if _is_of_laws(row) else None
+        if match.length == 1 and not isinstance(match.entry.target, Quantity) and is_lettered(row):
+            # T_i (a + b) multiplies, if the derivation has such an input.
+            if row[0].text == r"\psi" or len(split(row[1].parts[0], ",")) > 1:
+                return None
+        self.at += match.length
+        slots = (
+            letter(show(own)) if slot == "#k" or show(own) == r"\cdot" else self.parse(own)
+            for slot, own in match.slots.items()
+        )
+        primes = show(match.head_power or ()).count("'")
+        tree = Tree("symbol", show(match.entry.pattern, whole=True), tuple(slots), primes, match)
+        takes = isinstance(match.entry.target, Var) and match.power is None
+        if takes and row[match.length - 1].kind != "fence" and self.style.are_arguments(self.next):
+            fence = self.take()
+            arguments = map(scripts.label, split(fence.parts[0], *words.SEPARATORS))
+            own = (tree, *arguments)
+            tree = self.raised(Tree("call", "," * (len(own) - 2), own), fence.sup)
+        return self.raised(self.raised(tree, None if primes else match.head_power), match.power)
+
+    def _of_laws(self) -> Tree:
+        head, fence = self.take(), self.take()
+        row = head, replace(fence, sup=None)
+        return self.raised(Tree("term", show(row, whole=True), source=row), fence.sup)
 
 
 def _is_of_laws(row: Row) -> bool:

@@ -13,7 +13,7 @@ from sympy import Expr
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived import matrices
 from derive.audit.meaning.derived.calculator import Calculator
-from derive.audit.meaning.derived.resolver import DeclaredStyle, match_of
+from derive.audit.meaning.derived.resolver import DeclaredParser, DeclaredStyle, match_of
 from derive.audit.meaning.derived.vocabulary import (
     CLASS_LETTERS,
     INDEX_SLOTS,
@@ -23,7 +23,6 @@ from derive.audit.meaning.derived.vocabulary import (
 )
 from derive.audit.source import signs
 from derive.audit.syntax.atoms import Row, show
-from derive.audit.syntax.expressions import Parser
 from derive.audit.syntax.trees import Tree
 from derive.calculus.indexing import moved
 from derive.core import nodes
@@ -63,8 +62,8 @@ class EquationScope:
         self.only: InClass | None = None  # set by cases that cover one class
         self.names_a_class = False
 
-    def parser(self, row: Row) -> Parser:
-        return Parser(row, DeclaredStyle(self.vocabulary, self.doubts))
+    def parser(self, row: Row) -> DeclaredParser:
+        return DeclaredParser(row, DeclaredStyle(self.vocabulary, self.doubts))
 
     def value(self, tree: Tree | Row) -> Expr:
         raise NotImplementedError

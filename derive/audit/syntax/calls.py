@@ -1,0 +1,181 @@
+"""Parses a name and what it is applied to: functions, moments and probabilities."""
+
+import contextlib
+import re
+from dataclasses import replace
+
+from derive.audit.limits import NoIdentity, Unmodelled, Unreadable
+from derive.audit.source import signs
+from derive.audit.syntax import operators, scripts, words
+from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.cursor import Cursor
+from derive.audit.syntax.fences import split
+from derive.audit.syntax.trees import NONE, Tree, function, letter, made, plain
+
+OPENERS = ("(", "[", r"\{")
+PLACE = re.compile(r"(?:[a-z1-9](?:\^')?,?){1,2}")  # the subscript of an entry
+_ARGUMENT = letter(r"\bullet")
+_INVERSES = {"erf": "erfinv", "logit": "sigmoid", "sigmoid": "logit"} | {
+    name: f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+}
+
+
+def built_in(parser: Cursor, atom: Glyph, name: str) -> Tree:
+    sup, base = atom.sup, atom.sub
+    if sup and show(sup) == "-1":
+        name, sup = _INVERSES.get(name, f"{name}^{{-1}}"), None
+    extra = [parser.parse(base)] if base else []
+    if sup and all(mark.is_sign("'") for mark in sup):
+        call = built_in(parser, replace(atom, sup=None), name)
+        if call.kind != "function":
+            raise Unreadable(f"{show((atom,))} carries a power too")
+        slope = Tree("derivative", "d", (call.with_kid(0, _ARGUMENT), *[_ARGUMENT] * len(sup)))
+        return made("at", slope, _ARGUMENT, call.kids[0], NONE)
+    fence = parser.next
+    if fence and fence.kind == "fence" and fence.text in OPENERS and fence.sub is None:
+        parser.take()
+        arguments = [parser.parse(piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
+        if name in ("max", "min") and len(arguments) == 1:
+            raise NoIdentity("it is about an optimum")
+        if name == "cos" and len(arguments) == 2:  # of the angle between two vectors
+            plain_space = Tree("label")
+            lengths = (function("norm", own, plain_space) for own in arguments)
+            node = made(
+                "divide", function("inner", *arguments, plain_space), made("multiply", *lengths)
+            )
+            return parser.raised(parser.raised(node, fence.sup), sup)
+        if fence.sup and len(arguments) == 1:
+            inside = name in ("log", "ln", "det", "tr")
+            if parser.style.flipped(words.POWER_AFTER, name) != inside:
+                argument = parser.raised(Tree("group", "(", (arguments[0],)), fence.sup)
+                return parser.raised(function(name, argument, *extra), sup)
+        return parser.raised(parser.raised(function(name, *arguments, *extra), fence.sup), sup)
+    return parser.raised(function(name, _bare_argument(parser, name), *extra), sup)
+
+
+def _bare_argument(parser: Cursor, name: str) -> Tree:
+    if parser.accept("-"):
+        return made("neg", _bare_argument(parser, name))
+    factors = [parser.factor()]
+    while (
+        parser.starts_a_factor()
+        and parser.next
+        and parser.next.kind in ("name", "fence", "frac", "root")
+    ):
+        is_near = factors[-1].kind in ("number", "name") and parser.next.kind == "name"
+        is_near |= name in ("tr", "vec", r"\mathbb{E}") and parser.next.text != name
+        is_over = operators.is_differential(parser.row, parser.at) or parser.next.text == name
+        if is_over or is_near == parser.style.flipped(words.ARGUMENT, name):
+            break
+        factors.append(parser.factor())
+    argument = made("multiply", *factors)
+    if parser.is_at("/") and parser.style.flipped(words.QUOTIENT, name):
+        parser.take()
+        return made("divide", argument, parser.factor())
+    return argument
+
+
+def named(parser: Cursor, atom: Glyph) -> Tree:
+    fence = parser.next if parser.next and parser.next.kind == "fence" else None
+    if fence and fence.text in OPENERS:
+        if atom.text in words.MOMENTS and (
+            fence.text != "(" or not parser.style.defined(atom.text)
+        ):
+            return _moment(parser, atom, parser.take())
+        if atom.text in words.PROBABILITIES and _is_an_event(fence.parts[0], atom.text != "P"):
+            return _opaque(parser, replace(atom, text="P"), parser.take())
+        if atom.text in ("O", "o", r"\mathcal{O}") and atom.is_bare:
+            raise NoIdentity("it gives an order of growth")
+    elif atom.text in words.MOMENTS and len(atom.text) > 1 and parser.starts_a_factor():
+        under = replace(scripts.label(atom.sub or ()), kids=law(parser, atom.sub))
+        inside = under, _bare_argument(parser, atom.text)
+        return parser.raised(Tree("moment", words.MOMENTS[atom.text], inside), atom.sup)
+    if atom.kind == "text" and " " in atom.text and not re.fullmatch(r"[\w -]+", atom.text):
+        raise NoIdentity("it is partly in words")
+    if atom.text == "e" and atom.sup and atom.sub is None and not words.is_transposition(atom.sup):
+        return parser.raised(letter("e"), atom.sup)
+    is_applied = fence is not None and fence.text == "(" and words.are_arguments(fence.parts[0])
+    if atom.is_unknown and (atom.parts or not is_applied):
+        if is_applied:
+            parser.take()
+        # Beside a factor it may be an operator, an accent or a space. By itself it is a value.
+        follows = parser.at > 1 and parser.row[parser.at - 2].kind != "sign" and not atom.parts
+        problem = (
+            Unreadable if not is_applied and (follows or parser.starts_a_factor()) else Unmodelled
+        )
+        raise problem(f"{atom.text} is not known; name the file that defines it first")
+    head, sup = scripts.name(atom, parser.parse, parser.style)
+    primes = next((k for k, a in enumerate(sup) if not a.is_sign("'")), len(sup))
+    if head.kind == "name" and len(head.kids) == 2 and show(sup) == "-1" and "mathbf" in head.text:
+        if all(index.text in "ijkl" for index in head.kids):
+            return function("entry", parser.raised(letter(head.text), sup), *head.kids)
+    is_turned = words.is_transposition(sup) and not parser.style.is_applied(atom)
+    if fence is None or fence.text not in OPENERS or is_turned:
+        return parser.raised(head, sup)
+    is_derivative = primes and fence.text == "(" and not re.match(r"\\mathbf|[A-E,I-Z]", head.text)
+    if not (is_derivative or parser.style.is_call(atom, fence, bool(sup) and show(sup) != "-1")):
+        return parser.raised(head, sup)
+    parser.take()
+    if show(sup) == "-1":
+        head, sup = replace(head, text=head.text + "^{-1}"), ()
+    if _is_an_event(fence.parts[0], False):
+        return _opaque(parser, atom, fence)
+    marks = "".join(
+        "|" if len(a.text) > 1 else a.text for a in fence.parts[0] if a.is_sign(*words.SEPARATORS)
+    )
+    try:
+        arguments = [_argument(parser, piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
+    except Unreadable:
+        return _opaque(parser, atom, fence)
+    node = Tree("call", marks, (head, *arguments), primes)
+    if fence.sub is not None:
+        is_entry = PLACE.fullmatch(show(fence.sub)) and not fence.sup
+        return (
+            entry(parser, node, fence.sub) if is_entry else operators.evaluated(node, fence, parser)
+        )
+    return parser.raised(parser.raised(node, fence.sup), sup[primes:])
+
+
+def _argument(parser: Cursor, row: Row) -> Tree:
+    """The dot of k(·, x) leaves a place open."""
+    return scripts.label(row) if [atom.text for atom in row] == [r"\cdot"] else parser.parse(row)
+
+
+def _moment(parser: Cursor, atom: Glyph, fence: Glyph) -> Tree:
+    inside, *given = split(fence.parts[0], r"\mid")
+    text = show(atom.sub or ()) + "".join(f"|{show(part)}" for part in given)
+    arguments = [parser.parse(piece) for piece in split(inside, ",")]
+    kind = words.MOMENTS[atom.text]
+    if len(arguments) > 1 + (kind == "Cov") or fence.sub is not None:
+        return _opaque(parser, atom, fence)
+    under = () if given else law(parser, atom.sub)
+    node = Tree("moment", kind, (Tree("label", plain(text), under, source=atom.sub), *arguments))
+    return parser.raised(parser.raised(node, fence.sup), atom.sup)
+
+
+def law(parser: Cursor, row: Row | None) -> tuple[Tree, ...]:
+    """The q(z), or the q and the z of z ~ q, that an expectation is taken under."""
+    *names, below = split(row or (), r"\sim")
+    with contextlib.suppress(Unreadable):
+        found = parser.by_itself(below)
+        variables = [parser.member(own) for each in names for own in split(each, ",")]
+        is_usual = found.kind == "call" or words.is_density(Tree("call", "|", (found,)))
+        if is_usual or (variables and found.kind == "name"):
+            return found, *(
+                x for own in variables for x in (own.kids if own.kind == "tuple" else [own])
+            )
+    return ()
+
+
+def _opaque(parser: Cursor, atom: Glyph, fence: Glyph) -> Tree:
+    """Such as P(X > 0)."""
+    node = scripts.term((atom, replace(fence, text="(", sup=None)))
+    return parser.raised(node, fence.sup)
+
+
+def entry(parser: Cursor, whole: Tree, place: Row) -> Tree:
+    return function("entry", whole, *scripts.indices(place, parser.parse, parser.style))
+
+
+def _is_an_event(inside: Row, always: bool) -> bool:
+    return always or any(atom.is_relation or atom.text in signs.FOREIGN for atom in inside)
