@@ -4,6 +4,7 @@ The step is a Python function of a symbol, whose axes and sign are those of its 
 called with a guess, and again with a better one, and what it declared on the way is taken back.
 """
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,6 +24,11 @@ from derive.core.recurrences import Recurrence, State, sign_of
 from derive.core.symbols import Quantity
 
 _MOST_GUESSED = 2  # axes that a step needs, and that the start does not show
+_STACK_THEM = (
+    "for coupled states or a second lag, put them in one state along pair = d.axis('pair'): read "
+    "before[pair.first] and before[pair.last], and return "
+    "Piecewise((first, Eq(pair.position, 0)), (second, True))"
+)
 
 
 class StepBuilder:
@@ -41,12 +47,17 @@ class StepBuilder:
             raise DerivationError(
                 "step is a function of the entry before, such as lambda before: before + x"
             )
+        parameters = inspect.signature(step).parameters.values() if inspect.isfunction(step) else ()
+        if sum(x.default is x.empty and x.kind <= x.POSITIONAL_OR_KEYWORD for x in parameters) > 1:
+            raise DerivationError(f"a step takes one state; {_STACK_THEM}")
         if axis.base is not axis:
             raise DerivationError("a recurrence runs along an axis itself, and not along a twin")
         self._name, self._axis, self._step = name, axis, step
         self._checked, self._graph, self._undo = checked, graph, undo
 
     def recurrence(self, start: Any, direction: int, declared: Sequence[Axis]) -> Recurrence:
+        if isinstance(start, list | tuple):
+            raise DerivationError(f"a recurrence starts from one state; {_STACK_THEM}")
         first, shape = self._checked.expression(start), shape_of(sp.sympify(start))
         before, step = self._with_its_axes(shape, declared)
         signs = ("positive", "nonnegative")
@@ -112,7 +123,7 @@ class StepBuilder:
             if along and before in self._graph.reach(part.args[0]):
                 raise DerivationError(
                     f"the step of '{self._name}' is given the entry before, and cannot read it at "
-                    f"other positions of '{self._axis.name}' or sum it along them"
+                    f"other positions of '{self._axis.name}' or sum it along them; {_STACK_THEM}"
                 )
             if isinstance(part, Recurrence) and before in self._graph.reach(part):
                 raise DerivationError("a recurrence cannot be part of another one's step")

@@ -50,6 +50,8 @@ def test_a_name_in_a_step_is_declared_once():
         ("R(0, x)", "step is a function of the entry before"),
         ("R(0, lambda h: None)", "expected a formula, not None"),
         ("R(x, lambda h: before(h))", "cannot read it at other positions"),
+        ("R((x, x), lambda h: h)", "put them in one state"),
+        ("R(x, lambda h, c: h + c)", "put them in one state"),
         ("R(x, lambda h: T.sum(h))", "or sum it along them"),
         ("R(x, lambda h: h + x[L])", "along its twin"),
         ("R(x, lambda h: R(h, lambda k: k + 1, 'inner'))", "part of another one's step"),
