@@ -130,8 +130,7 @@ class CodeJudge:
         if not probe.precision.covers(probe.point):
             return False
         references = (self.references.expected(result, probe) for result in self.export.results)
-        values = [value for expected in references for value in expected.values]
-        return not probe.precision.is_near_the_ends(probe.point, values)
+        return not any(probe.precision.is_near_the_ends(probe.point, x.values) for x in references)
 
     def _fault(self, quantity: Quantity, probe: Probe, got: np.ndarray) -> Fault | None:
         if not probe.judged and np.isfinite(got).all():

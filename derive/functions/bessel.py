@@ -7,6 +7,7 @@ from derive.functions.record import NONNEGATIVE, POSITIVE, RISING, Primitive, re
 
 _ORDER_AND_ARGUMENT = (NONNEGATIVE, POSITIVE)
 _MOST_ORDERS_APART = 4
+_HIGHEST_ZERO = 16  # a higher power of 1e9 would overflow
 
 
 class LogBessel(Primitive):
@@ -15,6 +16,10 @@ class LogBessel(Primitive):
 
 class LogScaledBessel(Primitive):
     """log(besseli(n, x)) - x."""
+
+
+class LogReducedBessel(Primitive):
+    """log(besseli(n, x) / x**n), which is smooth at 0."""
 
 
 class BesselRatio(Primitive):
@@ -51,6 +56,11 @@ def _quotient(above: Expr, below: Expr) -> Expr | None:
     return sp.Mul(*ratios) ** sp.sign(gap)
 
 
+def _without_its_zero(n: Expr, x: Expr) -> tuple[Expr, Expr] | None:
+    is_low = n.is_Integer and 0 < n <= _HIGHEST_ZERO
+    return (LogReducedBessel(n, x), x**n) if is_low else None
+
+
 def _ratio_curvature(n: Expr, x: Expr) -> Expr:
     ratio, slope = BesselRatio(n, x), BesselRatioSlope(n, x)
     return -2 * ratio * slope - (2 * n + 1) * (slope - ratio / x) / x
@@ -75,6 +85,7 @@ register(
     grows=True,
     logarithm=LogBessel,
     sign=lambda n, x: S.One if n.is_even else sp.sign(x) ** n,
+    zero=_without_its_zero,
     quotient=_quotient,
     kernel="_bessel",
     hint="bessel",
@@ -95,6 +106,15 @@ register(
     closed_form=lambda n, x: log(besseli(n, x)) - x,
     kernel="_log_scaled_bessel",
     hint="log_scaled",
+)
+register(
+    LogReducedBessel,
+    domain=_ORDER_AND_ARGUMENT,
+    partials=lambda n, x: [None, BesselRatio(n, x)],
+    closed_form=lambda n, x: log(besseli(n, x) / x**n),
+    far=lambda n, x, side: (side * x + LogScaledBessel(n, side * x) - n * log(side * x), 1),
+    kernel="_log_reduced_bessel",
+    hint="log_reduced",
 )
 register(
     BesselRatio,

@@ -1,7 +1,7 @@
 """The logistic function, and the forms of it that code computes."""
 
 import sympy as sp
-from sympy import S, exp, log
+from sympy import Expr, S, exp, log
 
 from derive.core.nodes import Reduction
 from derive.functions.elementary import Expm1, Log1p, LogExpm1
@@ -54,6 +54,12 @@ class SmoothQuantile(Reduction):
     _eval_is_nonnegative = _eval_is_positive
 
 
+def _log_between(low: Expr, high: Expr, width: Expr) -> Expr:
+    """A width that is a softplus may underflow, and its logarithm here need not."""
+    gap = LogSigmoid(-(-width).args[0]) if isinstance(-width, LogSigmoid) else LogExpm1(-width)
+    return LogSigmoid(high) + LogSigmoid(-low) + gap
+
+
 register(
     sigmoid,
     range=OPEN_UNIT,
@@ -69,7 +75,7 @@ register(
     logarithm=LogSigmoid,
     complement=lambda t: sigmoid(-t),
     difference=SigmoidBetween,
-    log_difference=lambda low, high, width: LogSigmoid(high) + LogSigmoid(-low) + LogExpm1(-width),
+    log_difference=_log_between,
     mixture_quantile=SmoothQuantile,
     kernel="_sigmoid",
     hint="probability",

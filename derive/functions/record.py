@@ -76,6 +76,8 @@ class Function:
     # and a small remainder, and the size of argument from which that holds.
     far: Callable[..., tuple[Expr, Any]] | None = None
     sign: Rule | None = None  # if it can be negative, where `logarithm` is that of its size
+    # (l, z) with f = exp(l) * z, where z holds a zero at which `logarithm` would have no slope.
+    zero: Callable[..., tuple[Expr, Expr] | None] | None = None
     # The t with mean(f(side * (column - t) / width)) = level, given the column, its range's
     # marker, width, level and side. It needs f(-x) = 1 - f(x).
     mixture_quantile: Rule | None = None

@@ -43,7 +43,7 @@ LOSSES = {
     ),
     "correlation": (
         "s, t",
-        False,  # 1 - r cancels where the two columns nearly agree, and the build says so
+        False,  # the slope in an outlier cancels three digits, and the build says so
         """
         t = batch.column("targets")
         ms = d.let("ms", batch.mean(s))

@@ -18,6 +18,7 @@ def test_the_kernels_keep_their_digits_on_both_sides_of_each_switch(order):
         exact = {
             bessel._log_bessel: mp.log(value),
             bessel._log_scaled_bessel: mp.log(value) - x,
+            bessel._log_reduced_bessel: mp.log(value / mp.mpf(x) ** n),
             bessel._bessel_ratio: ratio,
             bessel._bessel_shortfall: 1 - ratio,
             bessel._bessel_ratio_slope: 1 - ratio**2 - (2 * n + 1) * ratio / x,

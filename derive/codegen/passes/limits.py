@@ -132,6 +132,11 @@ class Limits:
         for risk in (self._logarithms, self._overflows, self._empty_shares):
             risky, weights = risk(product.args)
             weights = [x for x in weights if risky and x not in risky and _may_vanish(x)]
+            weights += (
+                x
+                for x in product.args
+                if x not in (*risky, *weights) and self._is_quenched(x, risky)
+            )
             if weights := [x for x in weights if not self._meets_a_pole(x, product)]:
                 others = [x for x in product.args if x not in (*risky, *weights)]
                 weighted = p.Weighted(*(sp.Mul(*map(self, side)) for side in (weights, risky)))
@@ -149,6 +154,14 @@ class Limits:
         axes, inputs = self._graph.axes(sp.Tuple(*large)), self._inputs(sp.Tuple(*large))
         exact = (x for x in factors if large and self._is_exact(x) and self._graph.axes(x) <= axes)
         return large, [x for x in exact if {x.as_base_exp()[0]} != inputs]  # x exp(x) needs none
+
+    def _is_quenched(self, share: Expr, large: Factors) -> bool:
+        """Whether their overflow is in its exponent, as a narrow component's is in its share."""
+        causes = {x for factor in large for x in self._leaves(factor) if self._may_overflow(x)}
+        logs = (x.args[0] for x in self._leaves(share) if causes and isinstance(x, sp.exp))
+        return any(
+            self._is_shifted(x) and all(map(self._graph.behind(x).has, causes)) for x in logs
+        )
 
     def _empty_shares(self, factors: Factors) -> tuple[Factors, Factors]:
         below = (x for x in factors if x.is_Pow and x.exp.is_negative)

@@ -9,10 +9,13 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.quadrature.nodes import Quadrature, Weight, finished
 from derive.codegen.passes.stabilise import stabilise
+from derive.codegen.passes.stable.agreement import Agreement
+from derive.codegen.passes.stable.equations import in_range
 from derive.codegen.passes.stable.shifts import Shifts
 from derive.core import nodes
 from derive.core.expressions import as_power
 from derive.core.indices import Size
+from derive.core.matrices import LogDeterminant
 from derive.core.memo import memoised
 from derive.core.symbols import Column, Quantity
 from derive.functions import Phi, phi, sigmoid
@@ -27,7 +30,7 @@ class Recogniser:
     def __init__(self, formulas: Formulas) -> None:
         self.formulas, self.graph = formulas, formulas.graph
         self._intervals: set[Expr] = set()
-        self._shifts = Shifts(formulas)
+        self._shifts, self._agreement = Shifts(formulas), Agreement(formulas)
 
     @memoised
     def __call__(self, expr: Expr) -> Expr:
@@ -37,8 +40,11 @@ class Recogniser:
             return self(finished(expr))
         if isinstance(expr, nodes.Root):
             return self._root(expr)
-        if (shifted := self._shifts(expr)) is not None:
-            return self(shifted)
+        if isinstance(expr, LogDeterminant):
+            return self._agreement.log_determinant(expr, self)
+        for rewrite in (self._agreement, self._shifts):
+            if (better := rewrite(expr)) is not None:
+                return self(better)
         if isinstance(expr, nodes.Mean) and (std := _variance(expr)) is not None:
             return std**2
         if expr.is_Add:
@@ -181,7 +187,7 @@ class Recogniser:
                     level, side = 1 - level, -side
                 return quantile(*columns, mean.args[1], self(width), self(level), side)
         slope = stabilise(Chain(self.graph, {}, unknown).derivative(residual))
-        return p.Solved(sp.Tuple(self(residual), self(slope)), unknown)
+        return p.Solved(sp.Tuple(*map(self, in_range(residual, slope))), unknown)
 
 
 def _variance(mean: nodes.Mean) -> Expr | None:

@@ -70,8 +70,15 @@ def with_joined_residuals(slope: Expr) -> Expr:
     for condition, group in groups.items():
         terms, values = (sp.Add(*side) for side in zip(*group, strict=True))
         if group[1:] and values.has(nodes.Delta) and values.has(Share):
-            slope += gated(factored(values), condition) - terms
+            slope += gated(factored(_where_it_holds(values, condition)), condition) - terms
     return slope
+
+
+def _where_it_holds(value: Expr, condition: Expr) -> Expr:
+    if (gate := gate_of(value)) and gate[1] == condition:
+        return gate[0]
+    is_plain = value.is_Add or value.is_Mul
+    return rebuild(value, lambda arg: _where_it_holds(arg, condition)) if is_plain else value
 
 
 def _one_gate_each(terms: Iterable[Expr]) -> list[Expr]:

@@ -4,6 +4,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.rewriting import factored, for_label, own_labels
+from derive.codegen.passes.stable.intervals import log_by_cases
 from derive.codegen.passes.stable.terms import branches, cancels, is_positive, spread
 from derive.core import nodes
 from derive.core.expressions import powers
@@ -11,12 +12,14 @@ from derive.core.graph import free_axes
 from derive.core.indices import Size
 from derive.core.symbols import Quantity
 from derive.core.variable import Var
-from derive.functions import record_of
+from derive.functions import phi, record_of
 from derive.functions.elementary import Expm1, Held, Log1p, LogExpm1, LogSumExp
 from derive.functions.logistic import LogSigmoid, LogSoftplus
+from derive.functions.normal import LogPhiBetween
 from derive.functions.record import RECORDS, rule_of
 
 _MASKS = (nodes.Delta, nodes.Iverson, sp.Heaviside)
+_NARROW = S(10) ** -30  # a width over which a density is constant, within the range of float32
 
 
 def is_exponential(expr: Expr) -> bool:
@@ -116,6 +119,9 @@ def size_and_sign(expr: Expr) -> tuple[Expr, Expr]:
         weight, call, low, high = found
         width = factored(spread(high - low) if cancels(high, -low) else high - low)
         size = rule_of(call, "log_difference")(*call.args[:-1], low, high, width)
+        if isinstance(size, LogPhiBetween) and _may_underflow(width):
+            narrow = sp.log(phi(low)) + sp.log(width), sp.Lt(width, _NARROW, evaluate=False)
+            size = sp.Piecewise(narrow, (size, True))
         return size, weight * _sign(width)
     if expr.is_Add:
         return _of_sum(expr), S.One
@@ -123,8 +129,15 @@ def size_and_sign(expr: Expr) -> tuple[Expr, Expr]:
         return _of_mean(expr), S.One
     if isinstance(expr, nodes.Cases | sp.Piecewise):
         return _of_component(expr), S.One
+    if (zero := RECORDS[type(expr)].zero) and not is_positive(expr.args[-1]):
+        if (apart := zero(*expr.args)) is not None:
+            return apart
     size, sign = rule_of(expr, "logarithm")(*expr.args), RECORDS[type(expr)].sign
     return size, sign(*expr.args) if sign and not is_positive(expr.args[-1]) else S.One
+
+
+def _may_underflow(width: Expr) -> bool:
+    return is_positive(width) and (is_exponential(width) or isinstance(-width, LogSigmoid))
 
 
 def _sign(expr: Expr) -> Expr:
@@ -182,6 +195,8 @@ def logarithm(x: Expr) -> Expr | None:
     """A better form of log(x)."""
     if isinstance(x, nodes.Cases):
         return nodes.Cases(x.args[0], *map(sp.log, x.args[1:]))
+    if (cases := log_by_cases(x)) is not None:
+        return cases
     weight, core = x.as_coeff_Mul()
     for base, power in powers(x):
         if isinstance(base, LogSigmoid) and power.is_Integer:

@@ -24,6 +24,7 @@ from derive.functions.logistic import Bell, LogSigmoid
 
 _TOTALS = (nodes.LogSum, LogSumExp)
 _HIGHEST_PLAIN_POWER, _HIGHEST_EXACT_POWER = 4, 32
+_SHIFTED_EARLY = (sp.exp, sp.cosh, phi, Share, sp.gamma)
 _UNDONE = {LogSigmoid: sigmoid, LogShare: Share}
 
 
@@ -102,7 +103,7 @@ def whole_share(mean: nodes.Mean) -> Expr | None:
 
 def _is_plain_mean(base: Expr) -> bool:
     """A mean of logistic curves is shifted after differentiation, which is quicker."""
-    return isinstance(base, nodes.Mean) and not base.body.has(sp.exp, phi, Share, sp.gamma)
+    return isinstance(base, nodes.Mean) and not base.body.has(*_SHIFTED_EARLY)
 
 
 def _stays_out(base: Expr) -> bool:

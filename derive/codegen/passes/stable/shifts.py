@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.indexing import moved
+from derive.calculus.rewriting import mean_of
 from derive.codegen.passes.formulas import Formulas
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.primitives import TotalOfOthers
@@ -129,9 +130,24 @@ class Shifts:
             at_delta, others = linear(expr, delta)
             for share in sp.ordered(shares if at_delta != 0 else ()):
                 slope, rest = linear(others, share)
-                if spread(slope + at_delta) == 0:
+                if (smoothing := spread(slope + at_delta)) == 0:
                     return rest + slope * self._residual(share, delta)
-        return None
+                if (slope := spread(slope)).is_nonzero and -slope in spread(at_delta).args:
+                    return rest + slope * self._residual(share, delta, spread(smoothing / slope))
+        balanced = (self._against_targets(expr, share) for share in sp.ordered(shares))
+        return next((form for form in balanced if form is not None), None)
+
+    def _against_targets(self, expr: Expr, share: Share) -> Expr | None:
+        """q - p sum(q) adds up to 0, so where p is near 1 it follows from the other entries."""
+        (slope, targets), total = linear(expr, share), share.args[1]
+        if not isinstance(total, nodes.LogSum) or total.body != share.args[0] or targets.has(Share):
+            return None
+        if spread(slope + total.size * mean_of(targets, total.args[1], self.graph)) != 0:
+            return None
+        p = self._share(share)
+        plain, is_large = targets + slope * p, p > S(3) / 4
+        others = nodes.Total(sp.Piecewise((0, is_large), (plain, True)), total.args[1])
+        return sp.Piecewise((-others, is_large), (plain, True))
 
     def _with_total(self, total: nodes.LogSum, weight: Expr, rest: Expr) -> Expr:
         """The peak meets the other terms first, since it may cancel them."""
@@ -146,8 +162,8 @@ class Shifts:
             small = LogBetween(S.One, *means)
         return self.name(rest + weight * peak, "margin") + weight * small
 
-    def _residual(self, share: Share, delta: nodes.Delta) -> Expr:
-        """share - delta."""
+    def _residual(self, share: Share, delta: nodes.Delta, smoothing: Expr = S.Zero) -> Expr:
+        """share - (1 - smoothing) * delta."""
         axes, at = self.graph.axes(share.args[0]) - self.graph.axes(share.args[1]), share
         for own, other in (delta.args, delta.args[::-1]):
             if isinstance(own, Position) and own.axis in axes:
@@ -155,4 +171,4 @@ class Shifts:
                 break
         test = sp.Gt(delta, 0, evaluate=False)
         entry = at - 1 if at == 0 else Expm1(LogShare(*at.args))  # a mask may have removed it
-        return sp.Piecewise((entry, test), (share, True))
+        return sp.Piecewise((entry + smoothing, test), (share, True))

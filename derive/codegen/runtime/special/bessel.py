@@ -22,11 +22,14 @@ def _bessel_term(k: Any, rest: Any, order: Any, quarter_square: Any) -> Any:
     return quarter_square / (k * (k + order)) * (1 + rest)
 
 
-def _log_bessel_near(order: Any, x: Any) -> Any:
-    """By the power series (DLMF 10.25.2), whose terms are all positive."""
+def _log_bessel_series(order: Any, x: Any) -> Any:
+    """The power series (DLMF 10.25.2) after (x / 2)**order. Its terms are all positive."""
     rest = _repeat(_bessel_term, _BESSEL_TERMS, 0.0, order, x * x / 4)
-    power = order * _xp.log(_where(order == 0, 1.0, x / 2))
-    return power - _loggamma(order + 1) + _xp.log1p(rest)
+    return _xp.log1p(rest) - _loggamma(order + 1)
+
+
+def _log_bessel_near(order: Any, x: Any) -> Any:
+    return order * _xp.log(_where(order == 0, 1.0, x / 2)) + _log_bessel_series(order, x)
 
 
 def _bessel_node(k: Any, total: Any, order: Any, radius: Any, width: Any) -> Any:
@@ -54,6 +57,14 @@ def _log_bessel(order: Any, x: Any) -> Any:
     order, x = _bessel_order(order, x), abs(_floats(x))
     far = _xp.hypot(order, x) >= _BESSEL_SWITCH
     return _patched(_log_bessel_near(order, x), far, _log_bessel_far, order, x)
+
+
+def _log_reduced_bessel(order: Any, x: Any) -> Any:
+    """log(I(order, x) / x**order)."""
+    order, x = _bessel_order(order, x), abs(_floats(x))
+    near = _log_bessel_series(order, x) - order * math.log(2)
+    far = _log_bessel_far(order, x) - order * _xp.log(x)
+    return _where(_xp.hypot(order, x) >= _BESSEL_SWITCH, far, near)
 
 
 def _log_scaled_bessel(order: Any, x: Any) -> Any:
