@@ -118,6 +118,7 @@ class References:
             self._expected[key] = Expected(oracle, quantity, probe.point, probe.precision, is_quick)
         return self._expected[key]
 
+    @memoised
     def is_numerical(self, *results: Quantity) -> bool:
         """Whether code finds them by quadrature, or by summing a series."""
         return bool(numerical_parts(self.verifier, sp.Tuple(*results)))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from derive.core.entries import Equation, Table
 from derive.core.indices import Axis, Range, Size
@@ -106,6 +107,7 @@ def _ascii(label: str) -> str:
     return "".join(c if c.isascii() else f"u{ord(c):04x}" for c in label)
 
 
+@lru_cache(maxsize=1024)
 def default_tex(name: str, is_indexed: bool = False) -> str:
     """`mu0` is \\mu_0, `sigma_x` is \\sigma_x and `y_hat` is \\hat{y}; a word is upright text."""
     head, *tail = re.sub(r"(?<=[^\W\d_])(\d+)(?=_|$)", r"_\1", name.rstrip("_"), count=1).split("_")

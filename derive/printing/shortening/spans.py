@@ -1,6 +1,5 @@
 """Finds the short sums of products of given pieces that take given values."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
@@ -34,7 +33,10 @@ def _weights(target: Floats, columns: Floats) -> list[Expr] | None:
         return None
     scale[scale == 0] = 1
     target, columns = target / scale, columns / scale[:, None]
-    found = np.linalg.lstsq(columns, target)[0]
+    if columns.shape[1] == 1:  # as most are, and lstsq costs more than all the rest
+        found = target @ columns / (np.square(columns).sum() or 1)
+    else:
+        found = np.linalg.lstsq(columns, target)[0]
     if not np.abs(columns @ found - target).max() < _CLOSE:
         return None
     exact = [Fraction(float(x)).limit_denominator(1000) for x in found]
@@ -66,7 +68,7 @@ class LinearSpan:
         lengths = np.array([factor[3] for factor in factors])
         first, second = np.triu_indices(len(factors))
         mixed = ((values * _MIX[:, None]) @ values.T)[:, first, second].T
-        norms = np.linalg.norm(mixed, axis=1)
+        norms = _norms(mixed)
         length = lengths[first] + lengths[second] + 0.01 * (first == second) * (first > 0)
         order = np.argsort(length.round(6), kind="stable")
         order = order[norms[order] > 0]
@@ -106,11 +108,12 @@ class LinearSpan:
             return
         count = int(np.searchsorted(self._lengths.round(6), limit))
         rest = _without(self._mixed[:count], _MIX @ target)
-        groups: list[tuple[int, ...]] = list(_parallel(rest))
+        groups = _parallel(rest)
         if terms > 2 and not groups:
             for pivot in range(min(_PIVOTS, count)):
-                groups += [(pivot, *pair) for pair in _parallel(_without(rest, rest[pivot]))]
-        sized = sorted((round(self._lengths[list(g)].sum() + SIGN, 6), g) for g in groups)
+                groups += [[pivot, *pair] for pair in _parallel(_without(rest, rest[pivot]))]
+        lengths = (self._lengths[np.array(groups)].sum(1) + SIGN).round(6) if groups else []
+        sized = sorted(zip(lengths, groups, strict=True))
         for _, group in [hit for hit in sized if hit[0] < limit + 0.7][:_TRIED]:
             yield from self._fitted(target, [tuple(self._pairs[k]) for k in group])
 
@@ -118,12 +121,8 @@ class LinearSpan:
         columns = np.array([self._values[list(term)].prod(0) for term in terms]).T
         weights = _weights(target[self._usable], columns[self._usable])
         if weights is not None:
-            powers = [[sp.Pow(*self._factors[k][:2]) for k in term] for term in terms]
-            yield sp.Add(*itertools.starmap(_term, zip(weights, powers, strict=True)))
-
-
-def _term(weight: Expr, factors: list[Expr]) -> Expr:
-    return sp.Mul(weight, *factors)
+            products = ([sp.Pow(*self._factors[k][:2]) for k in term] for term in terms)
+            yield sp.Add(*(sp.Mul(w, *x) for w, x in zip(weights, products, strict=True)))
 
 
 def _without(vectors: Floats, direction: Floats) -> Floats:
@@ -138,12 +137,19 @@ def _first_of_each(keys: Floats) -> Floats:
     return np.sort(np.minimum.reduceat(order, starts))
 
 
-def _parallel(vectors: Floats) -> Iterator[tuple[int, int]]:
-    (left,) = np.nonzero(np.linalg.norm(vectors, axis=1) > 1e-7)
-    keys = _direction(vectors[left])
-    order = np.argsort(keys, kind="stable")
-    for k in np.flatnonzero(np.diff(keys[order]) < _CLOSE)[:200]:
-        first, second = sorted(left[order[k : k + 2]])
-        a, b = (vector / np.linalg.norm(vector) for vector in vectors[[first, second]])
-        if 1 - abs(a @ b) < _CLOSE:
-            yield int(first), int(second)
+def _parallel(vectors: Floats) -> list[list[int]]:
+    """Pairs of rows, each in order."""
+    norms = _norms(vectors)
+    (left,) = np.nonzero(norms > 1e-7)
+    keys = _direction(vectors)[left]
+    (near,) = np.nonzero(np.diff(np.sort(keys)) < _CLOSE)
+    if not near.size:
+        return []
+    order = left[np.argsort(keys, kind="stable")]
+    pairs = np.sort(order[near[:200, None] + (0, 1)])
+    cosines = vectors[pairs].prod(1).sum(1) / norms[pairs].prod(1)
+    return pairs[1 - abs(cosines) < _CLOSE].tolist()
+
+
+def _norms(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
