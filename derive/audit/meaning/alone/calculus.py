@@ -292,6 +292,8 @@ def optimum(node: Tree, env: Environment) -> Value:
     variable, among, body = node.kids
     seeds = ((k, names.spelt(among, env)) for k in range(NODES + 1))
     own = [values.scalar(at_a_member(variable, seed, env).value(body)) for seed in seeds]
+    if any(node is env.point.roles.sides[k].core for k in env.point.reading.logged):
+        own = [values.scalar(x.log()) for x in own]
     mean, sign = sum(own) / len(own), 1 if node.text.endswith("max") else -1
     spread = sum(((x - mean) * (x - mean) for x in own), arb(0)).nonnegative_part().sqrt()
     return sign * (own[0] - mean) / spread if node.text.startswith("arg") else mean + sign * spread

@@ -6,10 +6,10 @@ link integrates. So the rules of probability hold, and nothing is independent by
 
 import itertools
 import math
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
-from flint import arb
+from flint import acb, arb
 
 from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.joint import parts
@@ -17,7 +17,7 @@ from derive.audit.meaning.alone.points import Environment
 from derive.audit.meaning.alone.values import Opaque, Value, uniform
 from derive.audit.syntax.trees import Tree, plain
 
-_MEMBERS = 3  # values of a variable that is integrated
+_SPAN = range(3)  # of the values of a variable that is integrated
 Variables = dict[Any, Value]
 
 
@@ -30,12 +30,15 @@ def _identity(variable: Tree, env: Environment) -> Any:
     ), *indices
 
 
-def members(variable: Tree, env: Environment) -> Iterator[tuple[Value, Value]]:
+def members(variable: Tree, env: Environment) -> list[tuple[Value, Value]]:
     """The weights and the values that stand for the variable's whole range."""
-    name, (rows, columns) = _identity(variable, env), values.shape(env.value(variable))
-    for k in range(_MEMBERS):
-        cells = [arb(uniform(name, k, j, env.point.seed)) for j in range(rows * columns)]
-        yield arb(uniform(name, k)) + 0.5, values.array(rows, columns, cells)
+    return _members(_identity(variable, env), values.shape(env.value(variable)), env.point.seed)
+
+
+@lru_cache(maxsize=4096)
+def _members(name: Any, shape: tuple[int, int], seed: int) -> list[tuple[Value, Value]]:
+    cells = [[arb(uniform(name, k, j, seed)) for j in range(math.prod(shape))] for k in _SPAN]
+    return [(arb(uniform(name, k)) + 0.5, values.array(*shape, cells[k])) for k in _SPAN]
 
 
 def density(call: Tree, arguments: list[Value], env: Environment) -> Value:
@@ -57,24 +60,23 @@ def density(call: Tree, arguments: list[Value], env: Environment) -> Value:
 
 
 def _mass(model: str, known: Variables, env: Environment) -> Value:
-    summed = {_identity(variable, env): variable for variable in env.point.roles.joint.summed}
-    seed = model, repr(sorted(map(repr, known.keys() - summed.keys()))), env.point.seed
+    """Each variable turns a wave by an angle of its own, so that its sum is a complex factor."""
+    point = env.point
+    summed = {_identity(variable, env): variable for variable in point.roles.joint.summed}
+    seed = model, repr(sorted(map(repr, known.keys() - summed.keys()))), point.seed
 
-    def phase(name: Any, value: Value) -> Value:
-        return sum(3 * uniform(seed, name, j) * x for j, x in enumerate(values.entries(value)))
+    def turn(name: Any, value: Value) -> Value:
+        return 3 * values.mixed((seed, name), value)
 
-    start = sum(itertools.starmap(phase, known.items()), arb(6 * uniform(seed)))
-    others = [
-        [(weight, phase(name, value)) for weight, value in members(variable, env)]
-        for name, variable in summed.items()
-        if name not in known
-    ]
-    env.point.spend(2 * _MEMBERS ** len(others) + 4 * len(known))
-    total = arb(0)
-    for own in itertools.product(*others):
-        angle = sum((x for _, x in own), start)
-        total += math.prod(weight for weight, _ in own) * (angle.sin() + uniform(seed, 0)).exp()
-    return total
+    angle, total = sum(itertools.starmap(turn, known.items()), arb(6 * uniform(seed))), arb(1)
+    wave = acb(0, angle).exp()
+    for name in (name for name in summed if name not in known):
+        own = members(summed[name], env)
+        if (memo := (seed, name, values.shape(own[0][1]))) not in point.means:
+            point.means[memo] = sum(w * acb(0, turn(name, x)).exp() for w, x in own)
+        wave, total = wave * point.means[memo], total * sum(weight for weight, _ in own)
+    point.spend(4 * len(known) + 2 * len(summed))
+    return (1.2 * total + wave.imag) * (0.5 + uniform(seed, 0))
 
 
 def information(call: Tree, env: Environment) -> Value:

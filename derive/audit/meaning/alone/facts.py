@@ -58,12 +58,13 @@ class NamedFormula:
 
     @cached_property
     def is_value(self) -> bool:
-        """An example's number, or a case such as i = j."""
+        """An example's number, or a case such as i = j or P = Q."""
         if self.is_function or self.origin.span.is_assumption:
             return False
         names = {node.text for node in self.body.nodes if node.kind in ("name", "term")}
         is_a_case = self.head.is_letter and self.head.text in INDEX_LETTERS
-        return names <= set(CONSTANTS) or (is_a_case and len(self.body.nodes) < 6)
+        are_peers = self.head.is_letter and self.body.is_letter and not self.origin.span.is_display
+        return names <= set(CONSTANTS) or (is_a_case and len(self.body.nodes) < 6) or are_peers
 
     @cached_property
     def slots(self) -> frozenset[str]:
@@ -249,12 +250,12 @@ class Facts:
         found: list[NamedFormula] = []
         forms = {part.form for part in hidden}
         forms |= {n.kids[0].form for n in node.nodes if n.kind in BINDERS}
+        heads = {n.kids[0] for n in node.nodes if n.kind == "call"}
         for part in node.nodes:
             if part.kind == "name" and part.form not in forms:
-                found += self.candidates(part)
-                found += [
-                    d for own in wholes_of(part) for d in self.candidates(own) if not d.is_value
-                ]
+                wholes = (d for own in wholes_of(part) for d in self.candidates(own))
+                own = (*self.candidates(part), *(d for d in wholes if not d.is_value))
+                found += [d for d in own if d.is_function or part not in heads]
             elif self.by_form and part.form in self.by_form:
                 found.append(self.by_form[part.form])
         return found
@@ -263,8 +264,9 @@ class Facts:
         """The definitions of the name or the term itself, and not of its parts."""
         if name.form in self.by_form:
             return [self.by_form[name.form]]
-        head = name.kids[0] if name.kind == "call" else name
-        return list(self.candidates(head)) if head.kind == "name" else []
+        if name.kind == "call":
+            return [d for d in self.candidates(name.kids[0]) if d.is_function]
+        return list(self.candidates(name)) if name.kind == "name" else []
 
     def reach(
         self, nodes: Iterable[Tree], among: frozenset[NamedFormula] | None = None

@@ -2,7 +2,7 @@
 
 import re
 
-from flint import arb
+from flint import arb, arb_mat
 
 from derive.audit.meaning import laws
 from derive.audit.meaning.alone import densities, functions, joint, values
@@ -229,13 +229,10 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
     rows, columns = map(env.length, shape) if shape and rank_of(shape) else (1, 1)
     point.spend(rows * columns * (len(cells) + 4))
     found = []
-    for place in values.places(values.array(rows, columns, [arb(0)] * rows * columns)):
+    for place in values.places(arb_mat(rows, columns)):
         lower = key[2] + place * (rows * columns > 1)
         own = plain(head.text), (*key[1], f"({node.text})"), lower
-        waves = (
-            sum((uniform(own, k, j) * x for j, x in enumerate(cells)), arb(6 * uniform(own, k)))
-            for k in (1, 2)
-        )
+        waves = (values.mixed((own, k), *arguments) + 6 * uniform(own, k) for k in (1, 2))
         value = _unknown(own, env) * (3 + next(waves).sin() + next(waves).sin() / 2) / 5
         found.append(abs(value) if is_density(node) else value)
     return values.array(rows, columns, found)

@@ -35,13 +35,14 @@ class Interpretation:
     given: tuple[Equality, ...] = ()
     conventions: bool = False  # σ is the logistic function, a bar is a mean, and so on
     stated: bool = False  # the domains, structures and laws that the text gives
-    is_local: bool = False  # without what other sections say
+    is_afresh: bool = False  # with other shapes, since the likeliest do not fit
     is_core: bool = False  # only the parts in which the sides differ are compared
     arrays: bool = False
     ties: tuple[tuple[str | Dimension, Dimension], ...] = ()  # letters that are lengths
     labels: tuple[float, ...] = ()  # the values of y, where the text gives none
     log_base: int | None = None
     other_parameters: bool = False  # a law has a scale for its rate
+    logged: tuple[int, ...] = ()  # the sides whose arg max is taken of the logarithm
     rounded: bool = False  # a decimal may be off in its last place
     termwise: bool = False  # integrals and series are linear maps, and no more
     positive: frozenset[str] = frozenset()

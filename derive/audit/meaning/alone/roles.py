@@ -11,6 +11,7 @@ from derive.audit.meaning.alone.facts import (
     Equality,
     Facts,
     NamedFormula,
+    Origin,
     StatedShape,
     symbol_of,
 )
@@ -34,9 +35,10 @@ _USUAL_SIZES = set("nmdpkNDKMT")
 
 
 class Roles:
-    """`near` are the neighbouring sides of the chain. With `is_local`, other sections say nothing.
+    """`near` are the neighbouring sides of the chain.
 
-    `guessed` are structures that the text does not state, by the matrix's symbol.
+    `guessed` are structures that the text does not state, by the matrix's symbol. With `only`,
+    the letters are read afresh: no other definition bears on them, and no other section.
     """
 
     def __init__(
@@ -47,9 +49,9 @@ class Roles:
         span: MathSpan,
         given: Sequence[Equality] = (),
         guessed: frozenset[tuple[tuple[str, ...], str]] = frozenset(),
-        is_local: bool = False,
+        only: frozenset[NamedFormula] | None = None,
     ) -> None:
-        self.facts, self.sides, self.span, self.is_local = facts, sides, span, is_local
+        self.facts, self.sides, self.span, self._only = facts, sides, span, only
         self._guessed = dict(guessed)
         groups = [sides, *((own.left, own.right) for own in given)]
         self.definitions = self._reach([tree for group in groups for tree in group])
@@ -82,8 +84,10 @@ class Roles:
         }
 
     def _reach(self, trees: Sequence[Tree]) -> list[NamedFormula]:
-        found = self.facts.reach(trees)
-        return [d for d in found if not self.is_local or d.origin.reaches(self.span)]
+        return self.facts.reach(trees, self._only)
+
+    def _bears(self, origin: Origin) -> bool:
+        return self._only is None or origin.reaches(self.span)
 
     def letters_behind(self, node: Tree) -> frozenset[str] | None:
         """All that a part's value may change with, or None if that is not plain to see."""
@@ -111,17 +115,13 @@ class Roles:
 
     def stated_shape(self, name: Tree) -> StatedShape | None:
         stated = self.facts.shapes.get(symbol_of(name))
-        return (
-            stated if stated and (not self.is_local or stated.origin.reaches(self.span)) else None
-        )
+        return stated if stated and self._bears(stated.origin) else None
 
     def structure(self, name: Tree) -> MatrixKind | None:
         if guess := self._guessed.get(symbol := symbol_of(name)):
             return STRUCTURES[guess]
         stated = self.facts.structures.get(symbol)
-        if stated and (not self.is_local or stated.origin.reaches(self.span)):
-            return STRUCTURES[stated.name]
-        return None
+        return STRUCTURES[stated.name] if stated and self._bears(stated.origin) else None
 
     def shows_arrays(self, node: Tree) -> bool:
         stated = self.stated_shape(node) if node.kind == "name" and self.facts.shapes else None
@@ -138,6 +138,7 @@ class Roles:
                 self.stated_shape,
                 lambda name: bool((own := self.structure(name)) and own.is_square),
                 with_arrays,
+                self._only is not None,
             )
         return self._shapes[with_arrays]
 
@@ -256,7 +257,8 @@ class Roles:
         }
         parameters = [n for law in self.laws.values() for own in law.parameters for n in own.nodes]
         usual = {*self.laws, *self.conditioners, *self.facts.independent}
-        usual |= _USUAL_VARIABLES - outside if self.laws else _USUAL_VARIABLES
+        names_a_law = self.laws or all(node.kids[0].kids for node in self.moments)
+        usual |= _USUAL_VARIABLES - outside if names_a_law else _USUAL_VARIABLES
         outside |= letters(parameters) | (_USUAL_CONSTANTS if within & usual else set())
         outside |= {plain(d.name.text) for d in self.definitions if d.body.has("moment")}
         found = {x for x in within if x not in outside or x in usual} | {*self.conditioners}

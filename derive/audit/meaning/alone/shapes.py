@@ -25,10 +25,11 @@ from derive.audit.meaning.alone.facts import (
     StatedLaw,
     StatedShape,
     symbol_of,
+    wholes_of,
 )
 from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
-from derive.audit.syntax.words import is_normal
+from derive.audit.syntax.words import is_density, is_normal
 
 Symbol = tuple[str, ...]
 _CAPITAL = re.compile(r"(?:\\(?:hat|tilde|bar)\{)?(?:[A-Z]|\\[A-Z][a-z]+)\}?'*(?:\^.*)?")
@@ -77,6 +78,7 @@ class Shapes:
         stated: Callable[[Tree], StatedShape | None],
         is_square: Callable[[Tree], bool],
         with_arrays: bool,
+        is_afresh: bool,
     ) -> None:
         self.facts, self.definitions, self.wholes = facts, definitions, wholes
         self.stated, self.is_square, self.with_arrays = stated, is_square, with_arrays
@@ -92,6 +94,8 @@ class Shapes:
         self._firm: set[Symbol] = set()
         if with_arrays:
             self._guess(nodes, names)
+        if with_arrays and is_afresh:
+            self._guess_again(names)
         is_settled = False  # only then may a length turn out to be 1
         for _ in range(_ROUNDS):
             before = dict(self.ranks)
@@ -135,6 +139,21 @@ class Shapes:
             elif _CAPITAL.fullmatch(text) and not is_entry and name not in self._heads:
                 if text not in numbers | _USUAL_SCALARS:
                     self.ranks[symbol] = 2
+
+    def _guess_again(self, names: list[Tree]) -> None:
+        """A bold name may be a block or a component, and beside it a plain capital a number."""
+        for name in (name for name in names if not self.stated(name)):
+            symbol, is_bold = self.symbol(name), "mathbf" in name.text
+            wholes = ((self.symbol(own), len(name.kids) - len(own.kids)) for own in wholes_of(name))
+            has_a_plain_twin = is_bold and (plain(name.text), *symbol[1:]) in self._written
+            if any(self.ranks.get(own) == count for own, count in wholes) or (
+                has_a_plain_twin and COUNTED in symbol
+            ):
+                self.ranks[symbol] = 0
+            elif is_bold and _CAPITAL.fullmatch(plain(name.text)):
+                self.ranks[symbol] = 2
+            elif self._is_bold and not is_bold:
+                self.ranks.pop(symbol, None)
 
     def _walk(
         self, groups: Sequence[Sequence[Tree]], laws: Collection[StatedLaw], is_last: bool
@@ -297,6 +316,8 @@ class Shapes:
         return found
 
     def _promote(self, node: Tree, rank: int) -> bool:
+        if is_density(node) or is_normal(node):
+            return False
         if node.kind in ("name", "call"):
             name = node.kids[0] if node.kind == "call" else node
             is_open = name.text not in self.wholes and plain(name.text) not in (

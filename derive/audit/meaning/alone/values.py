@@ -42,6 +42,17 @@ def uniform(*seed: Any) -> float:
     return (int.from_bytes(digest, "big") + 0.5) / 2**32
 
 
+@lru_cache(maxsize=1 << 14)
+def _weights(seed: Any, count: int) -> Value:
+    return arb_mat(1, count, [uniform(seed, j) for j in range(count)])
+
+
+def mixed(seed: Any, *parts: Value) -> Value:
+    """An arbitrary linear function of all their entries."""
+    cells = [cell for part in parts for cell in entries(part)]
+    return (_weights(seed, len(cells)) * arb_mat(len(cells), 1, cells))[0, 0]
+
+
 def error(size: Value, bits: int) -> Value:
     """A ball about 0, so many bits below the size."""
     return arb(0, (abs(size) * arb((1, -bits))).abs_upper())

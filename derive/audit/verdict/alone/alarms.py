@@ -140,20 +140,11 @@ def _mend(case: Inquiry) -> Mend | None:
     trials = _suspects(case)
     if trials and (usual := gaps.as_usual(link)):  # it was tried, and that alone does not mend it
         trials.insert(1, case.trial(next(link.layouts(usual))))
+    if not trials and isinstance(case.stuck.get(next(link.layouts(link.closest))), Misshapen):
+        with contextlib.suppress(Undecided):
+            if case.as_numbers.counterexample and (link.variables or not link.up_to):
+                trials, kinds = [case.as_numbers], (slips.SIGN, slips.NUMBER)
     return _accepted(case, (own for trial in trials for own in mends(trial, sides, kinds)))
-
-
-@rule(DISAGREES, fires="$(a + b)^2 = a^2 + 3 a b + b^2$", spares="$(a + b)^2 = c^3 + a$")
-def slip(case: Inquiry) -> Alarm:
-    """One edit makes it an identity, or two do."""
-    if (mend := _mend(case)) is None:
-        return None
-    detail, side = _told(mend)
-    if side and case.setting.is_step and not case.is_left_sound:  # either row may be the wrong one
-        side = int(
-            not any(len(own.slips) == 1 for own in mends(mend.trial, (0,), (mend.slips[0].kind,)))
-        )
-    return detail, side
 
 
 @rule(
@@ -170,6 +161,19 @@ def misfit(case: Inquiry) -> Alarm:
         mend = _accepted(case, mends(case.trial(reading), (1, 0), (slips.ORDER,)))
         return _told(mend, "its shapes do not fit: ") if mend else None
     return None
+
+
+@rule(DISAGREES, fires="$(a + b)^2 = a^2 + 3 a b + b^2$", spares="$(a + b)^2 = c^3 + a$")
+def slip(case: Inquiry) -> Alarm:
+    """One edit makes it an identity, or two do."""
+    if (mend := _mend(case)) is None:
+        return None
+    detail, side = _told(mend)
+    if side and case.setting.is_step and not case.is_left_sound:  # either row may be the wrong one
+        side = int(
+            not any(len(own.slips) == 1 for own in mends(mend.trial, (0,), (mend.slips[0].kind,)))
+        )
+    return detail, side
 
 
 @rule(

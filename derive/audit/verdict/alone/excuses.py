@@ -148,8 +148,10 @@ def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
         if is_opaque or trial.link.setting.has_a_reason:
             return "it rests on something outside it"
     is_computed = any(side.has(*COMPUTED) for side in trial.sides) and right.keys() <= left.keys()
+    # A substitution leaves none of what it replaces.
+    is_partial = slip.kind == slips.SYMBOL and any(n.form == slip.new.form for n in edited.nodes)
     is_substitution = left.keys() != right.keys() and not (
-        is_computed or trial.up_to or trial.reading.given
+        is_computed or is_partial or trial.up_to or trial.reading.given
     )
     if slip.kind in (slips.SYMBOL, slips.FACTOR) and is_substitution and len(mend.slips) == 1:
         return f"it holds with {slip.new.tex} for {slip.old.tex}, which may be a substitution"

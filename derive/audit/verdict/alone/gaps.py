@@ -41,7 +41,8 @@ def as_usual(link: Link) -> Interpretation | None:
 
 
 def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
-    turned = {node.kids[0].form for node in link.roles.nodes if node.kind == "transpose"}
+    inside = (node.kids[0].core for node in link.roles.nodes if node.kind == "transpose")
+    turned = {(node.kids[0] if node.kind == "power" else node).form for node in inside}
     if structure is SYMMETRIC and matrix.form in turned:
         return False  # nobody transposes what is symmetric
     if structure.name in link.facts.topics:

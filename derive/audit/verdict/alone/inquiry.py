@@ -34,7 +34,6 @@ class Inquiry:
         ] = {}  # where it fails, if it mostly holds
         self.excuse: Decision | None = None  # for the first mend that raised no alarm
         self._start = self.facts.steps
-        self.holds_for_numbers = False
         self.fits_an_example = False  # it holds at values that have lapsed
         self.is_cut_short = False  # not every reading was tried
 
@@ -64,13 +63,14 @@ class Inquiry:
                 if holding := self._attempt(trial):
                     return holding
             except Undecided as problem:
-                self.stuck |= {} if reading.is_core else {reading: problem}
+                self.stuck[reading] = problem
         return None
 
     def _affordable(self) -> Iterator[Interpretation]:
         """The likeliest reading is tried even if the plainer ones have used up the budget."""
         last = self.facts.steps + limits.SEARCH_STEPS
-        for reading in itertools.islice(self._readings(), _MOST_READINGS):
+        readings = (own for reading in self.link.readings() for own in self._layouts(reading))
+        for reading in itertools.islice(readings, _MOST_READINGS):
             if self.facts.steps > last:
                 self.is_cut_short, likeliest = True, next(self.link.layouts(self.link.closest))
                 is_tried = likeliest in self.failed or likeliest in self.stuck
@@ -78,13 +78,12 @@ class Inquiry:
                 return
             yield reading
 
-    def _readings(self) -> Iterator[Interpretation]:
-        yield from self.link.readings()
-        # A letter may have had another shape in another section.
-        if any(isinstance(problem, Misshapen) for problem in self.stuck.values()):
-            local = Interpretation(is_local=True)
-            for reading in dict.fromkeys((local, self.link.informed(local))):
-                yield from self.link.layouts(reading)
+    def _layouts(self, reading: Interpretation) -> Iterator[Interpretation]:
+        """The letters are read afresh once their likeliest shapes have been found not to fit."""
+        own = list(self.link.layouts(reading))
+        yield from own
+        if all(isinstance(self.stuck.get(r), Misshapen) for r in own if r.arrays) and own[0].arrays:
+            yield from self.link.layouts(replace(reading, is_afresh=True))
 
     def _attempt(self, trial: LinkTrial) -> LinkTrial | None:
         reading = trial.reading
@@ -108,7 +107,7 @@ class Inquiry:
         elif not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
             self.fits_an_example = True
         elif not reading.arrays and any(map(trial.roles.shows_arrays, trial.nodes)):
-            self.holds_for_numbers = True
+            pass
         elif not (_is_barely_tried(trial) or self._has_a_narrow_peak(trial)):
             return settled
         return None
@@ -153,6 +152,19 @@ class Inquiry:
         return False
 
     @cached_property
+    def as_numbers(self) -> LinkTrial:
+        """With one entry in each array. What fails so fails whatever the shapes are."""
+        reading = next(self.link.layouts(self.link.closest))
+        return self.trial(replace(reading, arrays=False))
+
+    @cached_property
+    def holds_for_numbers(self) -> bool:
+        if self.link.roles.may_have_arrays and not self.link.is_far_apart(self.link.closest):
+            with contextlib.suppress(Undecided):
+                return self.as_numbers.holds() and not self.as_numbers.is_vacuous
+        return False
+
+    @cached_property
     def suspects(self) -> list[LinkTrial]:
         """The failed trials in which a slip is looked for, the best informed first."""
         link, found = self.link, list[LinkTrial]()
@@ -160,7 +172,7 @@ class Inquiry:
         bases = [full, link.fullest, replace(full, definitions=frozenset())]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
-            own = [self.failed[r] for r in link.layouts(base) if r in self.failed]
+            own = [self.failed[r] for r in self._layouts(base) if r in self.failed]
             if base is full and not own:
                 break
             own = [trial for trial in own if trial.reading.arrays] or own

@@ -72,7 +72,7 @@ def holds_for_numbers(case: Inquiry) -> str | None:
 
 @rule(UNCHECKED, fires="$$V = 2 (a + u) = 2 (a + v)$$", spares="$$V = 2 (a + u) = 2 a + 2 u$$")
 def missing_fact(case: Inquiry) -> str:
-    link, problems = case.link, list(case.stuck.values())
+    link, problems = case.link, [own for r, own in case.stuck.items() if not r.is_core]
     is_tried = case.failed or link.is_far_apart(link.fullest)
     if not is_tried and not any(isinstance(own, Opaque | Misshapen) for own in problems):
         cause = str(problems[0]) if problems else "too few test points give both sides a value"

@@ -71,7 +71,8 @@ class Link:
 
     def roles_under(self, reading: Interpretation) -> Roles:
         given = tuple(dict.fromkeys((*self.assumed, *reading.given)))
-        memo = reading.flips, given, reading.structures, reading.is_local
+        only = reading.definitions if reading.is_afresh else None
+        memo = reading.flips, given, reading.structures, only
         if memo not in self._roles:
             first, last = self.ends
             around = range(
@@ -255,8 +256,8 @@ class Link:
         is_open = any(node.kind == "integral" and node.kids[2].kind == "none" for node in roles.own)
         is_open |= reading.conventions and any(map(roles.joint.as_integral, roles.nodes))
         has_arrays = roles.may_have_arrays and any(roles.shapes(True).ranks.values())
-        for arrays in (True, False) if has_arrays or roles.has_arrays else (False,):
-            possible = roles.possible_ties(arrays) if arrays or not roles.has_arrays else []
+        for arrays in (True,) if roles.has_arrays else (True, False) if has_arrays else (False,):
+            possible = roles.possible_ties(arrays)
             pairs = (
                 pair
                 for pair in itertools.combinations(possible, 2)
@@ -306,6 +307,8 @@ class Link:
             found += [replace(full, log_base=b, flips=own) for own in reaches for b in (2, 10)]
         if self._has_ambiguous_parameters():
             found.append(replace(full, other_parameters=True))
+        if all(side.core.text.startswith("arg") for side in self.sides):
+            found += [replace(self.closest, logged=own) for own in ((0,), (1,), (0, 1))]
         for equation in self.equations:
             given = Interpretation(given=(equation,))
             found += [given, self.informed(given)]
@@ -316,8 +319,7 @@ class Link:
         ):
             plainest = (r for r in (bare, self.partial[0], self.closest) if not r.given)
             found = [*(replace(reading, is_core=True) for reading in plainest), *found]
-        for reading in dict.fromkeys(found):
-            yield from self.layouts(reading) if not self.is_far_apart(reading) else ()
+        return (reading for reading in dict.fromkeys(found) if not self.is_far_apart(reading))
 
     def _has_ambiguous_parameters(self) -> bool:
         stated = [(law.family, law.parameters) for law in self.roles.laws.values() if law.family]

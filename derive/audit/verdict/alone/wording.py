@@ -37,6 +37,7 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
         for own, axis in reading.ties
     ]
     senses += [f"log in base {reading.log_base}"] if reading.log_base else []
+    senses += ["the shapes that fit"] * reading.is_afresh
     senses += ["a law's last parameter the other way"] * reading.other_parameters
     fixed = trial.link.fullest.definitions - reading.definitions if definitions else frozenset()
     notes = [
