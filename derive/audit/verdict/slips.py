@@ -23,7 +23,7 @@ INVERSE = "an inverse"
 KINDS = (SIGN, NUMBER, POWER, ORDER, INVERSE, BRACKET, FUNCTION, INDEX, SHIFT, SYMBOL, FACTOR)
 _TWINS = {"sin": "cos", "sinh": "cosh", "min": "max", "tan": "cot", "sec": "csc", "erf": "erfc"}
 _TWINS |= {b: a for a, b in _TWINS.items()}
-_MAY_BE_ONE = ("integral", "sum", "call", "term", "moment", "test")  # as a total probability is
+_TOTALS = ("integral", "sum", "call", "term", "moment", "test")  # as a total probability is
 _FIXED = ("e", r"\infty", "I", r"\mathbf{I}", "const")
 _NAMES = ("name", "symbol")
 _MOST_NAMES = 8
@@ -81,8 +81,10 @@ class Edits:
 
     def _within(self, node: Tree, kind: str, above: str) -> Iterator[tuple[Tree, Tree]]:
         yield from ((node, new) for new in self._edits(node, kind, above))
-        if node.kind in (*_NAMES, "term", "test") or is_density(node):
+        if node.kind in (*_NAMES, "term", "test") or (is_density(node) and kind != INDEX):
             return
+        if kind == SIGN and node.kind == "optimum" and node.kids[1].text:
+            return  # its range may be symmetric
         for k, kid in enumerate(node.kids):
             is_head = k == 0 and node.kind in (*BINDERS, "call")
             is_variable = k > 0 and node.kind == "derivative" and kind != INDEX
@@ -119,7 +121,7 @@ class Edits:
         elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and above:
             yield made("add", *node.kids[:-1])
         elif kind == SYMBOL and node.kind in _NAMES and node.text not in _FIXED:
-            yield from (other for other in self.names if other.form != node.form)
+            yield from (other for other in self.names if not _may_be_one(node, other))
         elif kind == FACTOR:
             yield from self._factors(node, is_term and above not in ("function", "call"))
         elif kind == ORDER:
@@ -147,10 +149,10 @@ class Edits:
         if node.kind == "multiply":
             for k in range(len(node.kids)):
                 rest = (*node.kids[:k], *node.kids[k + 1 :])
-                may_be_one = node.kids[k].has(*_MAY_BE_ONE) or plain(node.kids[k].text) == "I"
+                may_be_one = node.kids[k].has(*_TOTALS) or plain(node.kids[k].text) == "I"
                 if not may_be_one and not self._is_a_matrix(node.kids[k]):
                     yield replace(node, kids=rest) if rest[1:] else rest[0]
-        if node.kind == "divide" and not node.kids[1].has(*_MAY_BE_ONE):
+        if node.kind == "divide" and not node.kids[1].has(*_TOTALS):
             yield node.kids[0]
         if is_term:
             for name in (n for n in self.names if n.form != node.form and not self._rank(n)):
@@ -175,6 +177,13 @@ class Edits:
                 is_turned = all(kid.kind in ("transpose", "power") for kid in node.kids[k : k + 2])
                 if is_turned or node.text == r"\otimes":
                     yield node.with_kid(k, node.kids[k + 1]).with_kid(k + 1, node.kids[k])
+
+
+def _may_be_one(name: Tree, other: Tree) -> bool:
+    """Such are the two entries of something symmetric, and a vector with and without bold face."""
+    ours, theirs = (sorted(index.form for index in own.kids) for own in (name, other))
+    is_loose = len(ours) != len(theirs) and "mathbf" in name.text
+    return plain(name.text) == plain(other.text) and (ours == theirs or is_loose)
 
 
 def _powers(node: Tree, above: str) -> Iterator[Tree]:

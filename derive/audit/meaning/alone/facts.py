@@ -1,5 +1,6 @@
 """What the document has said so far: definitions, domains, shapes, laws and equations."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -111,6 +112,7 @@ class Equality:
     left: Tree
     right: Tree
     origin: Origin
+    is_a_slope: bool = False  # a derivative was worked out there, and may be set to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -335,11 +337,17 @@ def _may_coincide(a: Tree, b: Tree) -> bool:
     return a.kind != "label" and bool(letters) and letters <= INDEX_LETTERS | set("NKTML")
 
 
+def capital(symbol: str) -> str:
+    """The matrix whose entries this letter may be, as A is of a_ij."""
+    return re.sub(r"^\\?[a-z](?=[a-z]*$)", lambda first: first[0].upper(), symbol)
+
+
 def wholes_of(name: Tree) -> list[Tree]:
     """The vectors or matrices of which this name may be a component."""
     found = []
     for count in (1, 2):
         if len(name.kids) - name.mark >= count and all(map(_is_numeric, name.kids[-count:])):
-            texts = dict.fromkeys((name.text, bold(name.text)))
+            letters = (name.text, capital(name.text))[:count]
+            texts = dict.fromkeys(own for text in letters for own in (text, bold(text)))
             found += [Tree("name", text, name.kids[:-count], name.mark) for text in texts]
     return found

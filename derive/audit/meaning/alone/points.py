@@ -46,7 +46,6 @@ class Interpretation:
     rounded: bool = False  # a decimal may be off in its last place
     termwise: bool = False  # integrals and series are linear maps, and no more
     positive: frozenset[str] = frozenset()
-    fractions: frozenset[str] = frozenset()  # between 0 and 1
     # Guesses, which may explain a link and never confirm it.
     structures: frozenset[tuple[tuple[str, ...], str]] = frozenset()
     independent: bool = False
@@ -119,6 +118,8 @@ class Assignment:
             return self._whole(text, u)
         if (text, len(key[1] + key[2])) in roles.group_sizes:
             return 2 + int(3 * u)
+        if text in roles.classes and key[1:] != ((), ()):
+            return 1 + int(u * min([3, *self.lengths.values()]))
         if text in roles.labels:
             return roles.labels[text][u < 0.5]
         if domain and not domain.is_free:
@@ -127,7 +128,7 @@ class Assignment:
                 return domain.members[int(u * len(domain.members))]
         elif reading.labels and text in ("y", "t"):
             return reading.labels[int(u * len(reading.labels))]
-        if self.regime == UNIT or text in reading.fractions or (self.regime == MIXED and v < 0.5):
+        if self.regime == UNIT or (self.regime == MIXED and v < 0.5):
             size = round(0.1 + 0.8 * u, 6)
         elif self.regime != WIDE:
             size = round(1.1 + 3 * u, 6) if self.regime != SIGNED else round(0.2 + 3 * u, 6)
@@ -142,7 +143,7 @@ class Assignment:
             return int(min(size, 2) * 3) + 1
         may_flip = self.regime == SIGNED or (self.regime == WIDE and self.seed % 3 == 0)
         is_negative = may_flip and (self.seed % 4 == 0 or v < 0.5)
-        return -size if is_negative and text not in reading.positive | reading.fractions else size
+        return -size if is_negative and text not in reading.positive else size
 
     def _whole(self, text: str, u: float) -> int:
         roles = self.roles
@@ -265,7 +266,7 @@ class Environment:
         return name.text, indices[: name.mark], indices[name.mark :]
 
     def index(self, node: Tree) -> Any:
-        if node.kind == "name" and node.kids:
+        if node.kind == "name" and node.kids and node.text not in self.point.roles.classes:
             return self.key(node)
         is_bound = (node.text, (), ()) in self.bound and not self.shifts
         if node.kind == "label" or (

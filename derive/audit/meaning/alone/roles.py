@@ -196,6 +196,10 @@ class Roles:
         self.sizes = (self.limits - self.bound - set("ijt")) | (counts & set("nmNMK"))
         self.indices = (self.indices | self.limits) - self.sizes
         self.wholes = self.sizes | self.indices | counts
+        tests = (n.kids for n in self.nodes if n.kind == "test" and n.text in ("=", r"\ne"))
+        self.classes = {  # as y_n is, in [y_n = k]
+            own.text for pair in tests for own, k in (pair, pair[::-1]) if k.tex in self.indices
+        } - self.wholes
 
     def possible_ties(self, with_arrays: bool) -> list[tuple[str | Dimension, Dimension]]:
         """A letter such as N that may be the length of a vector, or of a sum with no limits; and

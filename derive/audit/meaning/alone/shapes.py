@@ -24,6 +24,7 @@ from derive.audit.meaning.alone.facts import (
     NamedFormula,
     StatedLaw,
     StatedShape,
+    capital,
     symbol_of,
     wholes_of,
 )
@@ -214,7 +215,9 @@ class Shapes:
     def axis(self, symbol: Symbol, rank: int, k: int) -> Dimension:
         """Axis k of the whole array, with its written indices, so that x_i shares one with x."""
         labels = tuple(index for index in symbol[1:] if index != COUNTED)
-        key = plain(symbol[0]), labels, symbol.count(COUNTED) + rank, k
+        count = symbol.count(COUNTED)
+        text = capital(plain(symbol[0])) if (count, rank) == (2, 0) else plain(symbol[0])
+        key = text, labels, count + rank, k
         return self._extents.setdefault(key, Dimension())
 
     def is_a_block(self, name: Tree) -> bool:

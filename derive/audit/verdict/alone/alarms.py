@@ -59,7 +59,7 @@ def wrongly_solved(case: Inquiry) -> Alarm:
     """It is one slip from a rearrangement of the equation just before it, or of one it cites."""
     link = case.link
     for given in link.equations if not (case.setting.is_step or case.setting.is_denied) else ():
-        is_last = case.facts.equations[-1:] == [given]
+        is_last = any(own.origin is given.origin for own in case.facts.equations[-1:])
         is_near = is_last and link.origin.span.passage - given.origin.span.passage <= 1
         theirs, ours = _names(given.left, given.right), _names(*link.sides)
         if (
@@ -73,7 +73,7 @@ def wrongly_solved(case: Inquiry) -> Alarm:
         for trial in ([t for t in trials if t.reading.arrays] or trials)[:1]:
             for mend in mends(trial, (1,), (*PLAIN_KINDS, slips.ORDER)):
                 if len(mend.slips) == 1 and stated.isdisjoint(side.form for side in mend.sides):
-                    return _told(mend, f"it does not follow from {given.origin.text}: ")
+                    return _told(mend, f"it does not follow from {wording.equation(given)}: ")
     return None
 
 

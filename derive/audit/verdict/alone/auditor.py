@@ -19,7 +19,7 @@ from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import Statement, named_parts
-from derive.audit.syntax.trees import Tree, letter, made
+from derive.audit.syntax.trees import Tree, letter, made, number
 from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
 from derive.audit.verdict.alone.chain import CONSTANT, ParsedChain
@@ -208,6 +208,10 @@ class StandaloneAuditor:
         """What the statement defines or assumes, for those that follow."""
         chain, facts = self._chain(statement), self.facts
         offset = len(chain.rows) - len(statement.sides)
+        head, last = chain.readable(0), chain.readable(len(chain.rows) - 1)
+        if head and last and head.core.kind == "derivative" and last.tex != "0":
+            origin = _origin(statement, len(statement.relations) - 1)
+            facts.equations.append(Equality(last, number(0), origin, is_a_slope=True))
         for k, decision in decisions.items():
             setting, origin = Setting(item, statement, k, k + offset > 0), _origin(statement, k)
             left, right = chain.readable(k + offset), chain.readable(k + offset + 1)
@@ -241,11 +245,13 @@ class StandaloneAuditor:
                 facts.forget(left)
 
     def _is_plainer(self, left: Tree, right: Tree | None) -> bool:
-        """Whether a formula that agrees is a density's first, or works out a name's integral."""
+        """Whether a formula that agrees is a name's first, or works out its integral."""
         head = solved(left, left)[0]
         if earlier := self.facts.formulas_of(head):
             return bool(right and earlier[0].body.has("integral") and not right.has("integral"))
-        return is_density(head)
+        trees = [right, *(d.body for d in self.facts.reach([right]))] if right else []
+        is_solved = is_a_name(head) and all(n.form != head.form for own in trees for n in own.nodes)
+        return is_solved or is_density(head)
 
     def _note(
         self,

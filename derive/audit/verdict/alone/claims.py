@@ -21,15 +21,6 @@ def definition_of(name: Tree, body: Tree) -> str:
     return f"{'a definition' if body.has('name') else 'a value'} of {name.tex}"
 
 
-@rule(CONDITION, fires="$k = 0, 1$", spares="$k = 0$")
-def list_of_values(case: Inquiry) -> str | None:
-    return (
-        "a list of values"
-        if case.setting.statement.is_listing and case.link.left.kind == "name"
-        else None
-    )
-
-
 @rule(CONDITION, fires="$$x > 0$$", spares=r"$$x^2 + 1 > 2 x$$")
 def bound_on_a_name(case: Inquiry) -> str | None:
     link = case.link

@@ -69,8 +69,9 @@ def rounded_figures(case: Inquiry) -> str | None:
 def _seems_rounded(trial: LinkTrial) -> bool:
     sample = trial.first
     assert sample is not None and sample.env is not None
-    decimals = [n for n in trial.nodes if n.kind == "number" and "." in n.text]
     is_constant = not sample.env.point.drawn
+    nodes = trial.nodes if is_constant else trial.roles.own
+    decimals = [n for n in nodes if n.kind == "number" and "." in n.text]
     if is_constant and decimals and not values.is_array(sample.left):
         with contextlib.suppress(ArithmeticError):
             env = trial.under(replace(trial.reading, rounded=True)).environment(*sample.place)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
-from derive.audit.syntax.trees import Tree, plain
+from derive.audit.syntax.trees import Tree
 from derive.audit.verdict import slips
 from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend
 from derive.audit.verdict.rules import Decision, VerdictRule
@@ -156,29 +156,6 @@ def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
     if slip.kind in (slips.SYMBOL, slips.FACTOR) and is_substitution and len(mend.slips) == 1:
         return f"it holds with {slip.new.tex} for {slip.old.tex}, which may be a substitution"
     return None
-
-
-@excuse(
-    UNCHECKED,
-    fires=r"$$u = \sum_j W_{ij} (x_j + c) = \sum_j W_{ji} x_j + c \sum_j W_{ij}$$",
-    spares=r"$$u = \sum_j W_{ij} (x_j + c) = \sum_j W_{ij} x_i + c \sum_j W_{ij}$$",
-)
-def another_spelling(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
-    """An entry of something symmetric, a component, a dropped index, or a length of d + 1."""
-    old, new = slip.old, slip.new
-    is_same = False
-    if slip.kind in (slips.SYMBOL, slips.INDEX) and plain(old.text) == plain(new.text):
-        ours, theirs = (sorted(index.form for index in name.kids) for name in (old, new))
-        is_loose = "mathbf" in old.text or len(other.nodes) < LARGE or other.has(*COMPUTED)
-        is_same = ours == theirs or (len(ours) != len(theirs) and is_loose)
-    is_variable = slip.kind == slips.SYMBOL and any(
-        old.text in n.variables for n in edited.nodes if n.kind == "integral"
-    )
-    is_length = slip.kind == slips.SHIFT and old.free_letters & dict(mend.trial.reading.ties).keys()
-    is_entry = slip.kind == slips.ORDER and any(node.text == "entry" for node in edited.nodes)
-    return (
-        is_same or is_variable or is_length or is_entry
-    ) and f"it holds if {old.tex} means {new.tex}"
 
 
 @excuse(

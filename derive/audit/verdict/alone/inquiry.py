@@ -15,7 +15,7 @@ from derive.audit.verdict.alone.link import Link
 from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
 from derive.audit.verdict.rules import Decision, VerdictRule
 
-_MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 120, 6, 4
+_MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 48, 6, 4
 
 
 class Inquiry:
@@ -38,16 +38,13 @@ class Inquiry:
         self.is_cut_short = False  # not every reading was tried
 
     def trial(self, reading: Interpretation) -> LinkTrial:
-        link = self.link
-        return self.failed.get(reading) or LinkTrial(link, reading, link.up_to, self.varied)
-
-    @cached_property
-    def varied(self) -> frozenset[str]:
         """If the text names no variable, a constant may depend on no letter of both sides."""
-        if not self.link.up_to or self.link.variables:
-            return self.link.variables if self.link.up_to else frozenset()
-        left, right = self.link.leaves(self.link.fullest)
-        return frozenset(text.partition("_")[0] for text in left.keys() & right.keys())
+        link, varied = self.link, frozenset[str]()
+        if link.up_to:
+            left, right = link.leaves(reading)
+            shared = frozenset(text.partition("_")[0] for text in left.keys() & right.keys())
+            varied = link.variables or shared
+        return self.failed.get(reading) or LinkTrial(link, reading, link.up_to, varied)
 
     @cached_property
     def agreement(self) -> LinkTrial | None:
@@ -123,7 +120,7 @@ class Inquiry:
         ):
             return None
         bound = {plain(x) for node in core.roles.own for x in node.variables}
-        narrowed = settled.reading.positive | settled.reading.fractions | {*self.facts.domains}
+        narrowed = settled.reading.positive | {*self.facts.domains}
         is_whole = not (bound & narrowed or _is_barely_tried(core))
         return settled if is_whole else None
 

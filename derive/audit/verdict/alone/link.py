@@ -335,6 +335,18 @@ class Link:
         )
         return bool(theirs & own - {"I"}) and len(theirs - own) <= most_others
 
+    def _in_its_letters(self, equation: Equality) -> Equality:
+        """An equation for w is solved by a ŵ, a w* or a w_ML."""
+        ours, theirs = (
+            {name.form: name for side in sides for name in symbols_in(side.nodes)}
+            for sides in (self.sides, (equation.left, equation.right))
+        )
+        marked = {_unmarked(ours[form]).form: ours[form] for form in sorted(ours.keys() - theirs)}
+        nodes = (*equation.left.nodes, *equation.right.nodes)
+        new = {n: marked[n.form] for n in nodes if n.form in marked and n.form not in ours}
+        left, right = equation.left.replaced(new), equation.right.replaced(new)
+        return replace(equation, left=left, right=right) if new else equation
+
     @cached_property
     def assumed(self) -> tuple[Equality, ...]:
         """The equations that a comment states, and that bear on the link."""
@@ -348,7 +360,8 @@ class Link:
     @cached_property
     def cited(self) -> list[Equality]:
         labelled = self.facts.labelled
-        return [labelled[label] for label in self.setting.item.cites if label in labelled]
+        cites = self.setting.item.cites
+        return [self._in_its_letters(labelled[label]) for label in cites if label in labelled]
 
     @property
     def _is_an_update(self) -> bool:
@@ -360,7 +373,11 @@ class Link:
         """Those that it cites, and the latest ones that share an unknown with it."""
         if self._is_an_update:
             return []
-        recent = (own for own in self.facts.equations[:-13:-1] if not own.origin.span.is_assumption)
+        recent = (
+            self._in_its_letters(own)
+            for own in self.facts.equations[:-13:-1]
+            if not (own.origin.span.is_assumption or (own.is_a_slope and self.setting.is_step))
+        )
         related = (
             own
             for own in dict.fromkeys((*self.cited, *recent))
@@ -368,6 +385,11 @@ class Link:
             if own.right is not self.left
         )
         return list(itertools.islice(related, _RECENT_EQUATIONS))
+
+
+def _unmarked(name: Tree) -> Tree:
+    text = re.sub(r"\\hat\{(.*)\}|\^\{.*\}$", lambda mark: mark[1] or "", name.text)
+    return replace(name, text=text, kids=tuple(k for k in name.kids if k.kind != "label"))
 
 
 def _is_solvable(equation: Equality) -> bool:

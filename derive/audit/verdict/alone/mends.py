@@ -62,6 +62,8 @@ def mends(
 
     edits = Edits(trial.sides, trial.roles.rank)
     singles = [slip for side in sides for kind in kinds for slip in edits.of(side, kind)]
+    lengths = dict(trial.reading.ties).keys()  # a vector may have d + 1 entries
+    singles = [s for s in singles if not (s.kind == slips.SHIFT and s.old.free_letters & lengths)]
     if first and 1 in sides and (ratio := _ratio(first)):
         singles.append(Edit(slips.FACTOR, 1, trial.right, made("multiply", ratio, trial.right)))
     if trial.is_costly:  # an edit inside an integral needs a new enclosure

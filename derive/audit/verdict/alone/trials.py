@@ -33,7 +33,6 @@ Sides = tuple[Tree, Tree]
 _MAIN = [((UNIT, BROAD, MIXED, MIXED, BROAD)[seed % 5], seed) for seed in range(24)]
 _NEEDED, _NEEDED_IF_LONG, _NEEDED_IF_COSTLY = 6, 4, 3  # points at which the sides are equal
 _LONG = 600  # steps at one point
-_FRACTIONS = {"p", "q", r"\alpha", r"\beta", r"\theta", r"\pi", r"\rho", r"\gamma", r"\lambda"}
 _MOST_MOVERS = 60
 _SIGN_PATTERNS = 32
 _NO_VALUE = (NotReal, NoEnclosure, ZeroDivisionError)
@@ -299,9 +298,6 @@ class LinkTrial:
         It is None if too few points have a value.
         """
         if not self.holds():
-            narrow = frozenset(_FRACTIONS & self._unsigned()) - self.reading.fractions
-            if self.counterexample and narrow:
-                return self.under(replace(self.reading, fractions=narrow)).settled()
             return self.counterexample
         if self.is_costly and self.needed == 1:
             return self

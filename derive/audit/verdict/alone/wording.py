@@ -1,7 +1,7 @@
 """What an agreement rests on, and a point at which two sides differ, in words."""
 
 from derive.audit.meaning.alone import values
-from derive.audit.meaning.alone.facts import NamedFormula, StatedRange
+from derive.audit.meaning.alone.facts import Equality, NamedFormula, StatedRange
 from derive.audit.meaning.alone.points import Key
 from derive.audit.meaning.alone.values import Value
 from derive.audit.syntax.trees import Tree
@@ -17,11 +17,10 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
         f"{d.head.tex} = {d.body.tex}" if d.is_value else f"{d.name.tex} of {d.origin.text}"
         for d in definitions
     ]
-    given += [f"the equation of {own.origin.text}" for own in reading.given]
+    given += map(equation, reading.given)
     given += [item for item in used if isinstance(item, str) and item.startswith("the law")]
     conditions = [item.tex for item in used if isinstance(item, StatedRange | Tree)]
-    conditions += [f"{name} > 0" for name in sorted(reading.positive - reading.fractions)]
-    conditions += [f"0 < {name} < 1" for name in sorted(reading.fractions)]
+    conditions += [f"{name} > 0" for name in sorted(reading.positive)]
     conditions += [
         f"{item[0]} {item[1].replace('symmetric', 'symmetric and positive definite')}"
         for item in used
@@ -55,6 +54,10 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
         *["where both sides are defined"] * trial.is_partly_undefined,
     ]
     return ", ".join(notes)
+
+
+def equation(given: Equality) -> str:
+    return f"the {'zero of the derivative' if given.is_a_slope else 'equation'} of {given.origin.text}"
 
 
 def listed(items: list[str]) -> str:
