@@ -53,6 +53,19 @@ STEPS = [
     (r"Let $\theta \in \mathbb{R}^{D_\theta}$. $\|\theta - \accentset{*}{\theta}\|^2"
      r" = \|\theta\|^2 - 2 \theta^T \accentset{*}{\theta} + \|\accentset{*}{\theta}\|^2$", "- 2", "+ 2"),
     (r"$\max_x (2 f(x) + c) = c + 2 \max_y f(y)$", "+ 2", "+ 3"),
+    (r"\[ \nabla_w L = X^T (X w - y) + c w \] Set it to zero: \[ \hat{w} = (X^T X + c I)^{-1} X^T y \]", "+ c", "- c"),
+    (r"$L(w) = \sum_{i=1}^n (y_i - w^T x_i)^2$, so $\nabla_w L(w) = 2 X^T (X w - y)$", "- y", "+ y"),
+    (r"$x^T A x + c = c + \sum_{i,j} a_{ij} x_i x_j$", "+", "-"),
+    (r"$\sum_n \log \pi_{y_n} + c = c + \sum_n \sum_{k=1}^K [y_n = k] \log \pi_k$", "+", "-"),
+    (r"\[ r = p(z = k | x) = \frac{p(x | z = k) p(z = k)}{\sum_{j=1}^K p(x | z = j) p(z = j)} \]",
+     "x | z = j", "x | z = k"),
+    (r"\[ KL(N(a, s^2) \| N(0, 1)) = (s^2 + a^2 - 1) / 2 - \log s \]", r"- \log", r"+ \log"),
+    (r"\[ V = \arg\max_t \prod_i g(x_i, t) = \arg\min_t \sum_i (\log g(x_i, 0) - \log g(x_i, t)) \]", "-", "+"),
+    (r"$u_{t+1} = u_t - h g_t$, so $u_{t+1} + c = c + u_{t-1} - h (g_t + g_{t-1})$", "+ g", "- g"),
+    (r"\[ \ln q(u) = -(u - a)^2 / 2 + C = a u - u^2 / 2 + C' \]", "- u", "+ u"),
+    (r"\[ \partial_t (\mathbf{y}^T \mathbf{K}^{-1} \mathbf{y})"
+     r" = -\mathbf{y}^T \mathbf{K}^{-1} (\partial_t \mathbf{K}) \mathbf{K}^{-1} \mathbf{y} \]", "= -", "= "),
+    (r"\[ \sum_{i=1}^n \mathbf{v}_i^T (\mathbf{v}_i + \mathbf{v}_i) + c = c + 2 \sum_{i=1}^n \sum_l \mathbf{v}_{il} \mathbf{v}_{il} \]", "+ 2", "+ 3"),
 ]  # fmt: skip
 
 
@@ -72,6 +85,10 @@ def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
         r"$\mathbb{E}_p[f(x)] + 1 = 1 + \mathbb{E}_q[f(x)]$",
         r"Let $X$ and $Y$ be independent. $E[X Z] + 1 = E[X] E[Z] + 1$",
         r"Let $X \sim N(0, 1)$ and $Y \sim N(0, 1)$. $E[X Y] + 1 = 1$",
+        r"$\frac{d}{dt} (u v) = u \frac{dv}{dt}$",
+        r"$\sum_{k=0}^{m} P(X = k) + c = 1 + c$",
+        r"$p(x, z = k) + c = p(x) p(z = k) + c$",
+        r"$\arg\max_t (f(t) + g(t)) = \arg\max_t (\log f(t) + \log g(t))$",
         r"$x^a y^b \propto x^a y^{b + 1}$",
         r"$\iint f(x, y) \, dx \, dy = \iint f(x, x) \, dx \, dy$",
         r"\begin{lemma} $t = 2 k$ \end{lemma} \begin{proof} $t - k = k$ \end{proof}",

@@ -72,6 +72,7 @@ class Edits:
         names = [n for n in nodes if n.kind in _NAMES and n not in heads and n not in indices]
         self.names = list({n.form: n for n in names if n.text not in _FIXED}.values())[:_MOST_NAMES]
         self.indices = list({node.form: node for node in indices}.values())[:_MOST_NAMES]
+        self.events = list({n.form: n for n in nodes if n.kind == "test"}.values())
         self.numbers = sorted(
             {int(n.text) for n in nodes if n.kind == "number" and n.text.isdigit()}
         )
@@ -116,6 +117,9 @@ class Edits:
             yield replace(node, text=_TWINS[node.text])
         elif kind == INDEX and node.kind in _NAMES:
             yield from self._siblings(node)
+        elif kind == INDEX and node.kind == "test" and above == "call":
+            alike = (own for own in self.events if own.kids[0].form == node.kids[0].form)
+            yield from (own for own in alike if own.form != node.form)
         elif kind == SHIFT and node.kind in _NAMES and above not in ("add", "neg", ""):
             yield from (made("add", node, step) for step in (_ONE, negated(_ONE)))
         elif kind == SHIFT and node.kind == "add" and node.kids[-1].tex in ("1", "-1") and above:
@@ -126,8 +130,8 @@ class Edits:
             yield from self._factors(node, is_term and above not in ("function", "call"))
         elif kind == ORDER:
             yield from self._orders(node, above)
-        elif kind == INVERSE and above != "power" and node.kind == "name" and self._rank(node) == 2:
-            yield inverted(node)
+        elif kind == INVERSE and above != "power" and node.kind == "name":
+            yield from [inverted(node)] * (self._rank(node) == 2 or node.text.isupper())
 
     def _reindexed(self, node: Tree) -> Iterator[Tree]:
         for k, old in enumerate(node.kids):

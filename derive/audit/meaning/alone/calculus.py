@@ -44,7 +44,7 @@ def _variable(node: Tree, env: Environment) -> Tree:
     if node.kind != "none":
         return node
     if env.point.roles.variable is None:
-        raise Undecided("it does not say which letter is the variable")
+        raise Opaque("it does not say which letter is the variable")
     return env.point.roles.variable
 
 
@@ -226,15 +226,12 @@ def fold(node: Tree, env: Environment) -> Value:
         span = range(start, start + (env.size_of(low.text) if is_counted else 3 + point.seed % 2))
     elif direction(low):
         raise Undecided("a sum over all the integers is not evaluated")
+    elif not direction(high):
+        span = env.span(node)
+    elif is_sum:
+        return series(one, 1 if low.kind == "none" else values.whole(env.value(low)), env)
     else:
-        start = 1 if low.kind == "none" else values.whole(env.value(low))
-        if direction(high):
-            if not is_sum:
-                raise Undecided("an infinite product is not evaluated")
-            return series(one, start, env)
-        extent = point.shapes.ranges.get(variable)
-        end = env.length(extent) if extent and high.kind == "none" else None
-        span = range(start, 1 + (end or values.whole(env.value(high))))
+        raise Undecided("an infinite product is not evaluated")
     if span.stop - span.start > limits.LISTED_TERMS:
         raise NotReal
     total = arb(not is_sum)

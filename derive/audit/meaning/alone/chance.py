@@ -116,6 +116,8 @@ def _own(law: StatedLaw, key: Key, env: Environment) -> Environment:
 
 
 def _by_law(body: Tree, keys: list[Key], env: Environment) -> Value:
+    if not all(key[0] in env.point.roles.laws for key in keys):
+        raise Opaque("a variable in it has no law")
     stated = [env.point.roles.laws[key[0]] for key in keys]
     if any(
         len(law.variable.kids) != len(key[1] + key[2])

@@ -17,7 +17,7 @@ from derive.audit.meaning.alone.facts import (
     StatedStructure,
     symbol_of,
 )
-from derive.audit.meaning.alone.shapes import symbols_in
+from derive.audit.meaning.alone.ranks import symbols_in
 from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
@@ -82,10 +82,6 @@ def from_words(spans: list[MathSpan], facts: Facts) -> None:
     """As in "for every real number x", or "let A and B be symmetric"."""
     runs: list[list[MathSpan]] = []
     for span in spans:
-        words = f"{span.before} {span.after}"
-        facts.topics |= {
-            k for k, s in STRUCTURES.items() if s.said.search(words) or s.topic.search(words)
-        }
         if runs and _AND.fullmatch(span.before):
             runs[-1].append(span)
         elif not span.is_assumption:

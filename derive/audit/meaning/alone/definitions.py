@@ -1,7 +1,6 @@
 """What an equation defines, whichever way round it is written."""
 
 import re
-from dataclasses import replace
 
 from derive.audit.meaning.alone.facts import (
     Facts,
@@ -10,8 +9,7 @@ from derive.audit.meaning.alone.facts import (
     is_a_name,
     is_signature,
 )
-from derive.audit.syntax.trees import BINDERS, Tree, function, inverted, made, number, plain
-from derive.audit.syntax.words import is_density, is_normal
+from derive.audit.syntax.trees import Tree, function, inverted, made, number, plain
 
 _SHORT_FORMULA = 9  # nodes; a longer one may reach its parameters through names that follow
 _KNOWN_BY_FORM = ("term", "moment", "call", "derivative", "prime")
@@ -44,8 +42,6 @@ def define(
     """Whether `head` is now settled: as `body`, or as unknown if that cannot serve."""
     if body is not None:
         head, body = solved(head.core, body)
-        if is_density(head) and head.text[:1] != "," and is_normal(body, 2):  # p(x) = N(m, v)
-            body = Tree("call", ";,", (body.kids[0], head.kids[1], *body.kids[1:]))
         if (factor := _factor_of(head)) and (facts.formulas_of(body) or not is_a_name(body)):
             if re.search("[A-Z]", factor.text) and not facts.formulas_of(factor):
                 head, body = factor, function("cholesky", body)
@@ -66,31 +62,7 @@ def define(
         return False
     else:
         facts.define(NamedFormula(head, body, origin, is_claim))
-        if is_call and not is_density(head) and _has_a_squared_parameter(head):
-            facts.define(NamedFormula(head.kids[0], body, origin))
     return True
-
-
-def instantiate(side: Tree, facts: Facts) -> None:
-    """A formula for p(y | x) also gives p(y_1 | x) and p(y' | x)."""
-    for call in side.nodes:
-        if is_density(call) and "|" in call.text and call.form not in facts.by_form:
-            for known in reversed(facts.by_form.values()):
-                if (new := _renaming(known.head, call)) is not None:
-                    parts = {n: new[n.form] for n in known.body.nodes if n.form in new}
-                    body = known.body.replaced(parts)
-                    if not body.has(*BINDERS):
-                        facts.by_form[call.form] = replace(known, head=call, body=body)
-                    break
-
-
-def _renaming(general: Tree, call: Tree) -> dict[str, Tree] | None:
-    if (general.kind, general.text) != (call.kind, call.text):
-        return None
-    pairs = [(a, b) for a, b in zip(general.kids, call.kids, strict=True) if a.form != b.form]
-    is_fit = all(a.is_letter and a.text == b.text.rstrip("'") for a, b in pairs)
-    is_same = general.kids[0].form == call.kids[0].form
-    return {a.form: b for a, b in pairs} if is_fit and is_same else None
 
 
 def _uses_a_parameter(head: Tree, body: Tree, facts: Facts) -> bool:
@@ -102,9 +74,3 @@ def _uses_a_parameter(head: Tree, body: Tree, facts: Facts) -> bool:
     used = {plain(node.text) for tree in trees for node in tree.nodes}
     is_long = len(body.nodes) > _SHORT_FORMULA
     return is_long or any(plain(parameter.text) in used for parameter in head.kids[1:])
-
-
-def _has_a_squared_parameter(call: Tree) -> bool:
-    """As l(μ, σ²) has. Its bare name then stands for the same formula."""
-    squares = [p for p in call.kids[1:] if p.kind == "power" and p.kids[0].text == r"\sigma"]
-    return bool(squares) and all(p.kind == "name" or p in squares for p in call.kids[1:])

@@ -22,12 +22,12 @@ Variables = dict[Any, Value]
 
 
 def _identity(variable: Tree, env: Environment) -> Any:
+    variable = variable.kids[0] if variable.kind == "test" else variable
     if variable.kind != "name":
         return variable.form
     text, *indices = env.key(variable)
-    return plain(text) if plain(text) in env.point.roles.joint.twins else plain(text).rstrip(
-        "'"
-    ), *indices
+    is_a_twin = plain(text) in env.point.roles.joint.twins
+    return plain(text) if is_a_twin else plain(text).rstrip("'"), *indices
 
 
 def members(variable: Tree, env: Environment) -> list[tuple[Value, Value]]:
@@ -46,7 +46,10 @@ def density(call: Tree, arguments: list[Value], env: Environment) -> Value:
     pairs = zip(
         (*call.kids[1:], *parameters), (*arguments, *map(env.value, parameters)), strict=True
     )
-    known = [(_identity(tree, env), value) for tree, value in pairs]
+    known = [
+        (_identity(tree, env), env.value(tree.kids[1]) if tree.kind == "test" else value)
+        for tree, value in pairs
+    ]
     if not all(isinstance(cell, arb) for _, own in known for cell in values.entries(own)):
         raise Opaque(f"{call.kids[0].tex} is not defined here")
     # It may depend on what a derivative shifts, even if that is not written.
@@ -62,7 +65,9 @@ def density(call: Tree, arguments: list[Value], env: Environment) -> Value:
 def _mass(model: str, known: Variables, env: Environment) -> Value:
     """Each variable turns a wave by an angle of its own, so that its sum is a complex factor."""
     point = env.point
-    summed = {_identity(variable, env): variable for variable in point.roles.joint.summed}
+    summed = {_identity(own, env): members(own, env) for own in point.roles.joint.summed}
+    for variable, node in point.roles.joint.enumerated.items():
+        summed[_identity(variable, env)] = [(arb(1), arb(k)) for k in env.span(node)]
     seed = model, repr(sorted(map(repr, known.keys() - summed.keys()))), point.seed
 
     def turn(name: Any, value: Value) -> Value:
@@ -70,9 +75,8 @@ def _mass(model: str, known: Variables, env: Environment) -> Value:
 
     angle, total = sum(itertools.starmap(turn, known.items()), arb(6 * uniform(seed))), arb(1)
     wave = acb(0, angle).exp()
-    for name in (name for name in summed if name not in known):
-        own = members(summed[name], env)
-        if (memo := (seed, name, values.shape(own[0][1]))) not in point.means:
+    for name, own in ((name, own) for name, own in summed.items() if name not in known):
+        if (memo := (seed, name, len(own))) not in point.means:
             point.means[memo] = sum(w * acb(0, turn(name, x)).exp() for w, x in own)
         wave, total = wave * point.means[memo], total * sum(weight for weight, _ in own)
     point.spend(4 * len(known) + 2 * len(summed))

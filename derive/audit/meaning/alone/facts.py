@@ -68,11 +68,16 @@ class NamedFormula:
         return names <= set(CONSTANTS) or (is_a_case and len(self.body.nodes) < 6) or are_peers
 
     @cached_property
+    def is_recurrence(self) -> bool:
+        names = (node for node in self.body.nodes if node.kind == "name")
+        return any((n.text, len(n.kids)) == (self.name.text, len(self.name.kids)) for n in names)
+
+    @cached_property
     def slots(self) -> frozenset[str]:
         """The indices for whose every value it holds. A recurrence has none: it is used once."""
-        names = [node for node in self.body.nodes if node.kind == "name"]
-        if any((n.text, len(n.kids)) == (self.name.text, len(self.name.kids)) for n in names):
+        if self.is_recurrence:
             return frozenset()
+        names = [node for node in self.body.nodes if node.kind == "name"]
         inner = {index.text for node in names for index in node.kids} & _COUNTING_LETTERS
         return frozenset(k.text for k in self.name.kids if k.is_letter) & (INDEX_LETTERS | inner)
 
@@ -164,7 +169,6 @@ class Facts:
     restrictions: list[Restriction] = field(default_factory=list)
     variables: frozenset[str] = frozenset()  # as in "as a function of t"
     step_letters: set[str] = field(default_factory=set)  # as t is, after w^{t+1} = …
-    topics: set[str] = field(default_factory=set)  # the structures that the section speaks of
     integrals: dict[object, Any] = field(default_factory=dict)  # those enclosed in this section
     steps: int = 0  # of all evaluations so far
 
@@ -202,7 +206,6 @@ class Facts:
         self.laws = {k: own for k, own in self.laws.items() if is_near(own)}
         self.independent = {k: own for k, own in self.independent.items() if is_near(own)}
         self.restrictions, self.equations, self.variables = [], [], frozenset()
-        self.topics.clear()
         self.integrals.clear()
 
     def define(self, definition: NamedFormula) -> None:

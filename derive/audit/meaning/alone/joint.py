@@ -3,15 +3,21 @@
 That is an expectation under a density, a divergence or an entropy.
 """
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from derive.audit.limits import Unreadable
+from derive.audit.meaning.laws import family_of
 from derive.audit.source.signs import GREEK
+from derive.audit.syntax.expressions import tree_of
+from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import NONE, Tree, function, made, negated, plain
 from derive.audit.syntax.words import ENTROPIES, is_density, is_normal
 
+_SEPARATORS = (",", ";", r"\mid")
 _DIVERGENCE = re.compile(r"(?:mathcal|mathbb)?D?(?:text|mathrm)?KL")
 
 
@@ -21,14 +27,40 @@ def parts(call: Tree) -> tuple[tuple[Tree, ...], tuple[Tree, ...]]:
     return call.kids[1:count], call.kids[count:]
 
 
+def as_a_density(term: Tree) -> Tree | None:
+    """P(z = k | x) is the density of z at k, if each event in it gives a variable a value."""
+    if term.kind != "term" or not term.source:
+        return None
+    atom, fence = term.source
+    marks = [own.text for own in fence.parts[0] if own.is_sign(*_SEPARATORS)]
+    with contextlib.suppress(Unreadable):
+        pieces = split(fence.parts[0], *_SEPARATORS)
+        events = [tuple(map(tree_of, split(piece, "="))) for piece in pieces]
+        if all(len(own) < 3 and own[0].kind == "name" for own in events):
+            kids = (Tree("test", "=", own) if own[1:] else own[0] for own in events)
+            text = "".join(marks).replace(r"\mid", "|")
+            call = Tree("call", text, (tree_of((atom,)), *kids))
+            return call if is_density(call) else None
+    return None
+
+
+def at(law: Tree, variable: Tree) -> Tree:
+    """N(m, v) as the density N(x; m, v). Anything else stays as it is."""
+    is_a_law = law.kind == "call" and family_of(law.kids[0].text, len(law.kids) - 1)
+    if not is_a_law or set(law.text) - {","}:
+        return law
+    return Tree("call", ";" + law.text, (law.kids[0], variable, *law.kids[1:]))
+
+
 def is_divergence(node: Tree) -> bool:
     is_a_pair = node.kind == "call" and len(node.kids) == 3
     return is_a_pair and bool(_DIVERGENCE.fullmatch(re.sub(r"[^A-Za-z]", "", node.kids[0].tex)))
 
 
 def is_entropy(node: Tree) -> bool:
-    is_of_one = node.kind == "call" and len(node.kids) == 2 and node.kids[0].tex in ENTROPIES
-    return is_of_one and (is_density(node.kids[1]) or node.kids[1].tex in ("p", "q"))
+    """As H(p) is, and the cross-entropy H(p, q)."""
+    is_named = node.kind == "call" and node.text in ("", ",") and node.kids[0].tex in ENTROPIES
+    return is_named and all(is_density(own) or own.tex in ("p", "q") for own in node.kids[1:])
 
 
 def is_whole_range(node: Tree) -> bool:
@@ -72,8 +104,8 @@ class JointLaws:
             if not (law and other):
                 return None
             body = function("log", made("divide", law, other))
-        elif is_entropy(node) and (law := self._law(node.kids[1])):
-            body = negated(function("log", law))
+        elif is_entropy(node) and (other := self._law(node.kids[-1])):
+            law, body = self._law(node.kids[1]), negated(function("log", other))
         else:
             return None
         if law is None or any(variable.kind != "name" for variable in parts(law)[0]):
@@ -97,7 +129,7 @@ class JointLaws:
             if written.kids[1].text == r"\cdot":
                 written = written.with_kid(1, variables[0])
             elif is_normal(written, 2):
-                written = Tree("call", ";,", (written.kids[0], *variables, *written.kids[1:]))
+                written = at(written, variables[0])
         return written if is_density(written) or is_normal(written) else None
 
     @cached_property
@@ -124,6 +156,19 @@ class JointLaws:
         operators = (node for node in self._all if node.kind in ("integral", "sum"))
         found = (node.kids[0] for node in operators if is_whole_range(node))
         return list({own.form: own for own in found if own.form in arguments}.values())
+
+    @cached_property
+    def enumerated(self) -> dict[Tree, Tree]:
+        """The z of each p(z = k), with the sum that takes k through all its values."""
+        events = [kid.kids for call in self._densities for kid in call.kids if kid.kind == "test"]
+        sums = (n for n in self._all if n.kind == "sum" and not n.kids[4:])
+        return {
+            variable: node
+            for node in sums
+            if node.kids[1].tex in ("", "0", "1") and re.fullmatch("[A-Z]?", node.kids[2].tex)
+            for variable, value in events
+            if value.form == node.kids[0].form and value in node.nodes
+        }
 
     @cached_property
     def twins(self) -> set[str]:

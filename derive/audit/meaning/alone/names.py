@@ -10,13 +10,14 @@ from derive.audit.meaning.alone.dimensions import rank_of
 from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, law_of, wholes_of
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
-from derive.audit.meaning.alone.values import Opaque, Value, uniform
+from derive.audit.meaning.alone.values import NotReal, Opaque, Value, uniform
 from derive.audit.meaning.functions import LETTERS, Rule
 from derive.audit.syntax.atoms import Row
 from derive.audit.syntax.trees import Tree, letter, number, plain
 from derive.audit.syntax.words import INDICATORS, is_density
 
 _MEAN = re.compile(r"\\bar\{(.+)\}")
+_STEPS = 7  # of a recurrence that is unrolled
 _COVARIANCES = (r"\Sigma", "K")  # the letter K only with two labels, as in K_uf
 
 
@@ -149,7 +150,11 @@ def _mean(symbol: str, node: Tree, env: Environment) -> Value | None:
 
 def _entered(definition: NamedFormula, key: Key, env: Environment) -> Environment | None:
     """Where the definition's body gives this key's value, if it does."""
-    if definition not in env.point.reading.definitions or definition in env.active:
+    if definition not in env.point.reading.definitions:
+        return None
+    if env.point.reading.unrolled and definition.is_recurrence and len(key[1] + key[2]) == 1:
+        return _at_a_step(definition, (key[1] + key[2])[0], env)
+    if definition in env.active:
         return None
     slots = []
     for own, given in zip(definition.name.kids, key[1] + key[2], strict=True):
@@ -160,6 +165,18 @@ def _entered(definition: NamedFormula, key: Key, env: Environment) -> Environmen
     for text, value in slots:
         env = env.counting((text, (), ()), value)
     return env.inside(definition)
+
+
+def _at_a_step(recurrence: NamedFormula, step: object, env: Environment) -> Environment | None:
+    """It starts from an arbitrary value at step 0, or past the last step if it runs backwards."""
+    (index,) = recurrence.name.kids
+    if not (isinstance(step, int) and len(index.free_letters) == 1) or step in (0, _STEPS + 1):
+        return None
+    if not 0 < step <= _STEPS:
+        raise NotReal
+    time = letter(min(index.free_letters))
+    now = env.index(time) + step - env.index(index)
+    return env.counting(env.key(time), now).inside(recurrence)
 
 
 def _defined(node: Tree, key: Key, env: Environment) -> Value | None:
@@ -175,6 +192,11 @@ def component(node: Tree, env: Environment) -> Value:
     """A name or a call. One that is an entry of an array in the link has that entry's value."""
     point, head = env.point, node.kids[0] if node.kind == "call" else node
     shapes = point.shapes
+    if node.kind == "name" and shapes.with_arrays and shapes.is_stacked(node):
+        matrix = name(point.roles.stacks[plain(node.text)], env)
+        matrix = values.transposed(matrix) if point.roles.stacking else matrix
+        count, row = values.shape(matrix)[1], env.index(node.kids[0])
+        return values.array(count, 1, [values.entry(matrix, (row, k + 1)) for k in range(count)])
     is_a_number = head.kids and shapes.with_arrays and not shapes.ranks.get(shapes.symbol(head))
     if (
         is_a_number

@@ -42,6 +42,8 @@ class Interpretation:
     labels: tuple[float, ...] = ()  # the values of y, where the text gives none
     log_base: int | None = None
     other_parameters: bool = False  # a law has a scale for its rate
+    unrolled: bool = False  # a recurrence holds at every step, and not only at the one written
+    stacking: int | None = None  # the axis of X along which its x_i lie
     logged: tuple[int, ...] = ()  # the sides whose arg max is taken of the logarithm
     rounded: bool = False  # a decimal may be off in its last place
     termwise: bool = False  # integrals and series are linear maps, and no more
@@ -151,11 +153,11 @@ class Assignment:
             is_free = text in roles.sizes - roles.limits - dict(self.reading.ties).keys()
             is_large = self.regime == WIDE and is_free
             return self.lengths[text] * (300 if is_large else 1) + (text in self.varied)
-        most = min([3, *self.lengths.values()])
+        most, first = min([3, *self.lengths.values()]), 3 if self.reading.unrolled else 1
         if self.seed % 4 < 2:
             place = sorted(roles.wholes - roles.sizes).index(text) + (text in self.varied)
-            return 1 + (place + self.seed + 1) % most
-        return 1 + int(most * (u if self.seed % 4 == 3 else uniform(self.seed)))
+            return first + (place + self.seed + 1) % most
+        return first + int(most * (u if self.seed % 4 == 3 else uniform(self.seed)))
 
 
 def _within(domain: StatedRange, size: float, u: float) -> float:
@@ -277,6 +279,13 @@ class Environment:
         if isinstance(value, arb) and value.is_integer():
             return int(value.unique_fmpz())
         return values.fingerprint(value)
+
+    def span(self, fold: Tree) -> range:
+        """The values of a finite sum's variable."""
+        variable, low, high = fold.kids[:3]
+        start = 1 if low.kind == "none" else values.whole(self.value(low))
+        extent = self.point.shapes.ranges.get(variable) if high.kind == "none" else None
+        return range(start, 1 + (self.length(extent) if extent else values.whole(self.value(high))))
 
     def size_of(self, label: str) -> int:
         """How many members a set has."""

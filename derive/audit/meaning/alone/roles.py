@@ -13,15 +13,12 @@ from derive.audit.meaning.alone.facts import (
     NamedFormula,
     Origin,
     StatedShape,
+    capital,
     symbol_of,
 )
 from derive.audit.meaning.alone.joint import JointLaws
-from derive.audit.meaning.alone.shapes import (
-    Shapes,
-    may_be_a_matrix,
-    shows_arrays,
-    symbols_in,
-)
+from derive.audit.meaning.alone.ranks import may_be_a_matrix, shows_arrays, symbols_in
+from derive.audit.meaning.alone.shapes import Shapes
 from derive.audit.meaning.alone.structures import STRUCTURES, MatrixKind
 from derive.audit.meaning.laws import BINOMIAL
 from derive.audit.source.spans import MathSpan
@@ -38,7 +35,8 @@ class Roles:
     """`near` are the neighbouring sides of the chain.
 
     `guessed` are structures that the text does not state, by the matrix's symbol. With `only`,
-    the letters are read afresh: no other definition bears on them, and no other section.
+    the letters are read afresh: no other definition bears on them, and no other section. `stacking`
+    is the axis of X along which its x_i lie.
     """
 
     def __init__(
@@ -50,9 +48,10 @@ class Roles:
         given: Sequence[Equality] = (),
         guessed: frozenset[tuple[tuple[str, ...], str]] = frozenset(),
         only: frozenset[NamedFormula] | None = None,
+        stacking: int | None = None,
     ) -> None:
-        self.facts, self.sides, self.span, self._only = facts, sides, span, only
-        self._guessed = dict(guessed)
+        self.facts, self.sides, self.span, self.only = facts, sides, span, only
+        self._guessed, self.stacking = dict(guessed), stacking
         groups = [sides, *((own.left, own.right) for own in given)]
         self.definitions = self._reach([tree for group in groups for tree in group])
         self.own = [node for side in sides for node in side.nodes]
@@ -67,7 +66,7 @@ class Roles:
                 d for d in self._reach(law.parameters) if d not in self.definitions
             ]
         groups += [[tree] for d in self.definitions for tree in (d.head, d.body)]
-        self._groups = groups
+        self.groups = groups
         self.nodes = [node for group in groups for tree in group for node in tree.nodes]
         self.names = symbols_in(self.nodes)
         self.letters = {node.text for node in self.nodes if node.is_letter}
@@ -84,10 +83,10 @@ class Roles:
         }
 
     def _reach(self, trees: Sequence[Tree]) -> list[NamedFormula]:
-        return self.facts.reach(trees, self._only)
+        return self.facts.reach(trees, self.only)
 
     def _bears(self, origin: Origin) -> bool:
-        return self._only is None or origin.reaches(self.span)
+        return self.only is None or origin.reaches(self.span)
 
     def letters_behind(self, node: Tree) -> frozenset[str] | None:
         """All that a part's value may change with, or None if that is not plain to see."""
@@ -129,17 +128,7 @@ class Roles:
 
     def shapes(self, with_arrays: bool) -> Shapes:
         if with_arrays not in self._shapes:
-            self._shapes[with_arrays] = Shapes(
-                self._groups,
-                self.facts,
-                self.definitions,
-                self.laws.values(),
-                self.wholes,
-                self.stated_shape,
-                lambda name: bool((own := self.structure(name)) and own.is_square),
-                with_arrays,
-                self._only is not None,
-            )
+            self._shapes[with_arrays] = Shapes(self, with_arrays)
         return self._shapes[with_arrays]
 
     def rank(self, name: Tree) -> int:
@@ -152,6 +141,14 @@ class Roles:
         own = (name for name in self.names if self.rank(name) == 2 and plain(name.text) != "I")
         defined = {d.name.form for d in self.definitions}
         return list({symbol_of(n): n for n in own if n.form not in defined}.values())
+
+    @cached_property
+    def stacks(self) -> dict[str, Tree]:
+        """The X that each x_i may be a row or a column of, by the letter."""
+        wholes = {plain(name.text): name for name in self.names if not name.kids}
+        indexed = (n for n in self.names if len(n.kids) == 1 and n.free_letters & self.indices)
+        pairs = ((plain(name.text), capital(plain(name.text))) for name in indexed)
+        return {text: wholes[own] for text, own in pairs if own != text and own in wholes}
 
     @property
     def may_not_commute(self) -> bool:
@@ -225,7 +222,8 @@ class Roles:
         used = frozenset(self.definitions)
         letters = {x for node in inside for x in self.facts.leaves(node, used)}
         integrals = [n.kids[0].text for n in (*self.own, *self._near[::-1]) if n.kind == "integral"]
-        usual = [x for x in (*integrals, "x", "t", "z", "u") if x in letters]
+        weights = (r"\theta", "w", r"\beta") * any(n.text == r"\nabla" for n in self.own)
+        usual = [x for x in (*weights, *integrals, "x", "t", "z", "u") if x in letters]
         found = usual or (list(letters) if len(letters) == 1 else [])
         return letter(found[0]) if found else None
 
@@ -265,6 +263,9 @@ class Roles:
         usual |= _USUAL_VARIABLES - outside if names_a_law else _USUAL_VARIABLES
         outside |= letters(parameters) | (_USUAL_CONSTANTS if within & usual else set())
         outside |= {plain(d.name.text) for d in self.definitions if d.body.has("moment")}
+        written = {plain(node.text) for node in self.own if node in inside}
+        if (within - written) & self.laws.keys():  # a model, in which all chance is in the noise
+            within &= {*written, *self.laws, *self.facts.independent}
         found = {x for x in within if x not in outside or x in usual} | {*self.conditioners}
         for node in (node for node in self.moments if node.text != "E"):  # or its variance is 0
             own = letters(node.nodes) - self.wholes
@@ -291,6 +292,14 @@ class Roles:
                     leaves = self.facts.leaves(node.kids[0], used)
                     found |= {re.sub(r"_.*|\(\)", "", leaf) for leaf in leaves} - self.wholes
         return found
+
+    def held(self, used: frozenset[NamedFormula]) -> set[str]:
+        """Where only a matrix's derivative is written out, the vectors beside it are data."""
+        slopes = (n.kids[0].core for n in self.own if n.kind == "derivative")
+        shown = [n for n in slopes if n.kind == "name" and not self.facts.formulas_of(n)]
+        if not shown or any(self.rank(name) != 2 for name in shown):
+            return set()
+        return self.dependent(used) - {plain(matrix.text) for matrix in self.matrices}
 
     @cached_property
     def free_indices(self) -> set[str]:

@@ -1,13 +1,13 @@
-"""Which names are vectors and matrices, and which of their sizes must be equal.
+"""The shape of each part of a link, and which of its sizes must be equal.
 
 Sizes are made equal only where the formula forces it, so a matrix is square only if it must be.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from derive.audit.meaning.alone.dimensions import (
     ONE,
@@ -20,145 +20,34 @@ from derive.audit.meaning.alone.dimensions import (
 )
 from derive.audit.meaning.alone.facts import (
     COUNTED,
-    Facts,
-    NamedFormula,
-    StatedLaw,
-    StatedShape,
     capital,
-    symbol_of,
-    wholes_of,
 )
+from derive.audit.meaning.alone.ranks import OF_ARRAYS, OF_SQUARES, USUAL_SCALARS, Ranks, Symbol
 from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
 from derive.audit.syntax.words import is_density, is_normal
 
-Symbol = tuple[str, ...]
-_CAPITAL = re.compile(r"(?:\\(?:hat|tilde|bar)\{)?(?:[A-Z]|\\[A-Z][a-z]+)\}?'*(?:\^.*)?")
-_USUAL_SCALARS = {"e", "n", "N", "c", r"\hat{\sigma}", "const"}
-_USUAL_SCALARS |= {r"\lambda", r"\sigma", r"\tau", r"\eta", r"\pi", r"\psi", r"\gamma", r"\rho"}
-_OF_SQUARES = ("tr", "det", "logdet", "cholesky")
-_OF_ARRAYS = ("norm", "inner", "vec", "diag", "logsumexp", *_OF_SQUARES)
+if TYPE_CHECKING:
+    from derive.audit.meaning.alone.roles import Roles
+
 _ROUNDS = 8
 _LARGEST_WRITTEN = 6  # a size such as 784 is taken for a letter
 
 
-def symbols_in(nodes: Sequence[Tree]) -> list[Tree]:
-    """The names, but for those that are only an index of another."""
-    indices = {index for node in nodes if node.kind == "name" for index in node.kids}
-    return [node for node in nodes if node.kind == "name" and node not in indices]
+class Shapes(Ranks):
+    """Each of the roles' groups of trees must have one shape."""
 
-
-def shows_arrays(node: Tree) -> bool:
-    if node.kind == "name":
-        return "mathbf" in node.text
-    is_of_one = node.kind == "function" and node.text in _OF_ARRAYS
-    return is_of_one or node.kind in ("transpose", "matrix") or node.text in (r"\otimes", r"\odot")
-
-
-def may_be_a_matrix(node: Tree) -> bool:
-    """A capital under a prime, between bars or beside an I, or an I in a covariance."""
-    if is_normal(node) or is_normal(node, 2):
-        return any(part.text == "I" for part in node.kids[-1].nodes)
-    is_beside = node.kind == "add" and any(term.tex.endswith("I") for term in node.kids)
-    return (node.kind == "prime" or node.text == "abs" or is_beside) and any(
-        part.kind == "name" and part.text != "I" and _CAPITAL.fullmatch(part.text)
-        for part in node.nodes
-    )
-
-
-class Shapes:
-    """`groups` are trees that must have one shape. `stated` finds what the text says of a name."""
-
-    def __init__(
-        self,
-        groups: Sequence[Sequence[Tree]],
-        facts: Facts,
-        definitions: Collection[NamedFormula],
-        laws: Collection[StatedLaw],
-        wholes: Collection[str],
-        stated: Callable[[Tree], StatedShape | None],
-        is_square: Callable[[Tree], bool],
-        with_arrays: bool,
-        is_afresh: bool,
-    ) -> None:
-        self.facts, self.definitions, self.wholes = facts, definitions, wholes
-        self.stated, self.is_square, self.with_arrays = stated, is_square, with_arrays
-        nodes = [node for group in groups for tree in group for node in tree.nodes]
-        self._heads = {node.kids[0] for node in nodes if node.kind == "call"}
-        names = symbols_in(nodes)
-        self._symbols: dict[Tree, Symbol] = {}
-        self._bound = {letter for node in nodes for letter in node.variables}
-        self._counted = {(n.text, len(n.kids)) for n in names if COUNTED in self._indices(n)}
-        self._written = {self.symbol(name) for name in names}
-        self._is_bold = any("mathbf" in name.text for name in names)
-        self.ranks: dict[Symbol, int] = {}
-        self._firm: set[Symbol] = set()
-        if with_arrays:
-            self._guess(nodes, names)
-        if with_arrays and is_afresh:
-            self._guess_again(names)
+    def __init__(self, roles: Roles, with_arrays: bool) -> None:
+        super().__init__(roles, with_arrays)
         is_settled = False  # only then may a length turn out to be 1
         for _ in range(_ROUNDS):
             before = dict(self.ranks)
-            self._walk(groups, laws, is_last=is_settled)
+            self._walk(is_last=is_settled)
             if self.ranks == before and (is_settled or not self._has_a_misfit):
                 break
             is_settled = self.ranks == before
 
-    def _indices(self, name: Tree) -> Symbol:
-        """The n and m of a matrix K_nm name a block, unless a sum runs over them."""
-        is_block = len(name.kids) == 2 and re.search("[A-Z]", name.text)
-        counters = [x for x in self.wholes if not is_block or x in self._bound or x in "ijkl"]
-        return symbol_of(name, counters)[1:]
-
-    def symbol(self, name: Tree) -> Symbol:
-        if name not in self._symbols:
-            indices = self._indices(name)
-            if (name.text, len(name.kids)) in self._counted:
-                indices = tuple(COUNTED if index.isdigit() else index for index in indices)
-            self._symbols[name] = name.text + "()" * (name in self._heads), *indices
-        return self._symbols[name]
-
-    def _guess(self, nodes: list[Tree], names: list[Tree]) -> None:
-        """What the text states, then bold face, then capitals."""
-        below = (n.kids[1] for n in nodes if n.kind in ("divide", "power"))
-        numbers = {own.core.text for node in below for own in node.flat("multiply")}
-        for name in names:
-            symbol, text = self.symbol(name), plain(name.text)
-            is_entry = symbol[1:] == (COUNTED, COUNTED) or (
-                "mathbf" not in name.text and [k.kind for k in name.kids] == ["number"] * 2
-            )
-            if name.text in self.wholes:
-                continue
-            if stated := self.stated(name):
-                self.ranks[symbol] = min(len(stated.sizes), 2)
-                self._firm.add(symbol)
-            elif "mathbf" in name.text and text != "0":
-                is_matrix = bool(_CAPITAL.fullmatch(text))
-                self.ranks[symbol] = (1 + is_matrix) * (not (is_entry and is_matrix))
-                self._firm |= set() if is_matrix else {symbol}
-            elif _CAPITAL.fullmatch(text) and not is_entry and name not in self._heads:
-                if text not in numbers | _USUAL_SCALARS:
-                    self.ranks[symbol] = 2
-
-    def _guess_again(self, names: list[Tree]) -> None:
-        """A bold name may be a block or a component, and beside it a plain capital a number."""
-        for name in (name for name in names if not self.stated(name)):
-            symbol, is_bold = self.symbol(name), "mathbf" in name.text
-            wholes = ((self.symbol(own), len(name.kids) - len(own.kids)) for own in wholes_of(name))
-            has_a_plain_twin = is_bold and (plain(name.text), *symbol[1:]) in self._written
-            if any(self.ranks.get(own) == count for own, count in wholes) or (
-                has_a_plain_twin and COUNTED in symbol
-            ):
-                self.ranks[symbol] = 0
-            elif is_bold and _CAPITAL.fullmatch(plain(name.text)):
-                self.ranks[symbol] = 2
-            elif self._is_bold and not is_bold:
-                self.ranks.pop(symbol, None)
-
-    def _walk(
-        self, groups: Sequence[Sequence[Tree]], laws: Collection[StatedLaw], is_last: bool
-    ) -> None:
+    def _walk(self, is_last: bool) -> None:
         self._found: dict[Tree, Shape] = {}
         self._open: list[Tree] = []
         self._extents: dict[object, Dimension] = {}
@@ -166,9 +55,9 @@ class Shapes:
         self._likely: list[tuple[Dimension, Dimension]] = []
         self._is_last, self._has_a_misfit, self._is_stale = is_last, False, False
         self.ranges: dict[Tree, Dimension] = {}  # of each sum with no limits, by its variable
-        for group in groups:
+        for group in self.roles.groups:
             self._alike(group)
-        for law in (law for law in laws if law.family is NORMAL):
+        for law in (law for law in self.roles.laws.values() if law.family is NORMAL):
             spread = self.of(law.parameters[1])
             if rank_of(spread):
                 self._want(law.variable, 1)
@@ -217,16 +106,10 @@ class Shapes:
         labels = tuple(index for index in symbol[1:] if index != COUNTED)
         count = symbol.count(COUNTED)
         text = capital(plain(symbol[0])) if (count, rank) == (2, 0) else plain(symbol[0])
+        if (count, rank) == (1, 1) and self.roles.stacking is not None:
+            text, k = capital(text), k ^ self.roles.stacking
         key = text, labels, count + rank, k
         return self._extents.setdefault(key, Dimension())
-
-    def is_a_block(self, name: Tree) -> bool:
-        """As K_uu is, and K_uf beside K_fu."""
-        text, *labels = symbol = self.symbol(name)
-        is_paired = (
-            len(labels) == 2 and COUNTED not in labels and (text, *labels[::-1]) in self._written
-        )
-        return is_paired and self.ranks.get(symbol) == 2
 
     def of_a_name(self, node: Tree) -> Shape:
         symbol, text = self.symbol(node), plain(node.text)
@@ -250,7 +133,7 @@ class Shapes:
             if extent.root is not ONE:
                 extent.root.is_firm |= symbol in self._firm or ("mathbf" in node.text and not k)
                 extent.root.name = extent.root.name or node.tex
-        if rank == 2 and self.is_square(node):
+        if rank == 2 and (kind := self.roles.structure(node)) and kind.is_square:
             axes[0].unite(axes[1])
         rows, columns, *_ = *axes, ONE, ONE
         return rows, columns
@@ -260,7 +143,8 @@ class Shapes:
         head = node.kids[0] if node.kind == "call" else node
         arguments = [kid for kid in node.kids[1:] if node.kind == "call"]
         shapes = list(map(self.of, arguments))
-        own = [d for d in self.facts.formulas_of(node) if d in self.definitions and not d.is_value]
+        own = [d for d in self.facts.formulas_of(node) if d in self.roles.definitions]
+        own = [d for d in own if not d.is_value]
         if head.text in (r"\sigma", r"\phi", r"\varphi") and len(shapes) == 1 and not own:
             if not self.ranks.get(self.symbol(head)):
                 return shapes[0] if head.text == r"\sigma" else SCALAR
@@ -325,7 +209,7 @@ class Shapes:
             name = node.kids[0] if node.kind == "call" else node
             is_open = name.text not in self.wholes and plain(name.text) not in (
                 "0",
-                *_USUAL_SCALARS,
+                *USUAL_SCALARS,
             )
             if is_open and self.with_arrays and self.symbol(name) not in self.ranks:
                 self.ranks[self.symbol(name)] = rank
@@ -389,8 +273,8 @@ class Shapes:
 
     def _of_a_function(self, node: Tree) -> Shape:
         name, arguments = node.text, [kid for kid in node.kids if kid.kind != "label"]
-        for kid in arguments if name in _OF_ARRAYS else ():
-            self._want(kid, 2 if name in (*_OF_SQUARES, "vec") else 1)
+        for kid in arguments if name in OF_ARRAYS else ():
+            self._want(kid, 2 if name in (*OF_SQUARES, "vec") else 1)
         if name == "entry":
             self._want(node.kids[0], len(node.kids) - 1)
             axes = [extent for extent in self.of(node.kids[0]) if extent.root is not ONE]
@@ -400,13 +284,13 @@ class Shapes:
         rows, columns = shape = (
             self._alike(arguments) if name == "inner" else max(map(self.of, arguments), key=rank_of)
         )
-        if name in _OF_SQUARES or (name in ("abs", "diag") and rank_of(shape) == 2):
+        if name in OF_SQUARES or (name in ("abs", "diag") and rank_of(shape) == 2):
             rows.unite(columns)
         if name == "vec":
             return compound([columns, rows], True), ONE
         if name == "diag":
             return (rows, ONE) if rank_of(shape) == 2 else (length_of(shape), length_of(shape))
-        return SCALAR if name in (*_OF_ARRAYS, "abs") and name != "cholesky" else shape
+        return SCALAR if name in (*OF_ARRAYS, "abs") and name != "cholesky" else shape
 
     def _of_a_fold(self, node: Tree) -> Shape:
         variable, low, high, body = node.kids[:4]

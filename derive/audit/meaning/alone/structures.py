@@ -14,7 +14,6 @@ from derive.audit.meaning.alone.values import NotReal, Value
 class MatrixKind:
     name: str
     said: re.Pattern[str]  # of one matrix
-    topic: re.Pattern[str]  # words after which any matrix in the section may be so
     equations: tuple[str, ...]  # that state it of M. The first is suggested
     usual: str  # the letters that authors keep for such a matrix, and so need not say it of
     made: Callable[[Value], Value]  # from an arbitrary matrix
@@ -46,12 +45,10 @@ SYMMETRIC = MatrixKind(
         r"|(?:precision|kernel|Gram|correlation|information|Laplacian) matri"
         "|对称|對稱|対称|대칭|симметр"
     ),
-    re.compile(r"kernel|Gaussian|quadratic form"),
     (r"M = M^\top",),
     r"\Sigma \Psi \Lambda \Omega K H S C V",
     lambda matrix: matrix,  # its entries are drawn so
 )
-_DECOMPOSITION = re.compile("eigen|singular value|SVD|spectral")
 STRUCTURES = {
     structure.name: structure
     for structure in (
@@ -59,7 +56,6 @@ STRUCTURES = {
         MatrixKind(
             "orthonormal",
             re.compile("orthonormal"),
-            _DECOMPOSITION,
             (r"M^\top M = I",),
             r"U V Q \Gamma",
             _orthonormal,
@@ -70,7 +66,6 @@ STRUCTURES = {
             re.compile(
                 r"orthogonal(?! to| proj| compl| decomp)|unitary|rotation|permutation matri"
             ),
-            _DECOMPOSITION,
             (r"M^{-1} = M^\top", r"M M^\top = I"),
             r"U V Q R P \Gamma",
             _orthonormal,
@@ -78,7 +73,6 @@ STRUCTURES = {
         MatrixKind(
             "diagonal",
             re.compile(r"(?<![a-z-])diagonal(?! e[nl]| term)"),
-            _DECOMPOSITION,
             (r"M = \operatorname{diag}(M)",),
             r"D \Lambda",
             _diagonal,
@@ -86,7 +80,6 @@ STRUCTURES = {
         MatrixKind(
             "a projection",
             re.compile(r"idempotent|projection matri|projector|hat matri"),
-            re.compile("project"),
             ("M M = M", "M^2 = M"),
             r"H P M \Pi",
             _projection,

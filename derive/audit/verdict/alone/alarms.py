@@ -58,14 +58,16 @@ def _names(*sides: Tree) -> set[str]:
 def wrongly_solved(case: Inquiry) -> Alarm:
     """It is one slip from a rearrangement of the equation just before it, or of one it cites."""
     link = case.link
-    for given in link.equations if not (case.setting.is_step or case.setting.is_denied) else ():
+    for given in (
+        link.premises.likely if not (case.setting.is_step or case.setting.is_denied) else ()
+    ):
         is_last = any(own.origin is given.origin for own in case.facts.equations[-1:])
         is_near = is_last and link.origin.span.passage - given.origin.span.passage <= 1
         theirs, ours = _names(given.left, given.right), _names(*link.sides)
         if (
-            not (is_near or given in link.cited)
+            not (is_near or given in link.premises.cited)
             or theirs != ours
-            or len(ours) < 3 - (given in link.cited)
+            or len(ours) < 3 - (given in link.premises.cited)
         ):
             continue
         trials = [t for r, t in case.failed.items() if given in r.given]
@@ -133,7 +135,7 @@ def _mend(case: Inquiry) -> Mend | None:
     ):
         return None
     earlier = link.facts.formulas_of(link.named) if link.named and not case.setting.is_step else []
-    if earlier and not (earlier[0].origin.reaches(link.origin.span) or link.cited):
+    if earlier and not (earlier[0].origin.reaches(link.origin.span) or link.premises.cited):
         return None  # far on, another formula is another meaning
     sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
     kinds = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
@@ -174,6 +176,30 @@ def slip(case: Inquiry) -> Alarm:
             not any(len(own.slips) == 1 for own in mends(mend.trial, (0,), (mend.slips[0].kind,)))
         )
     return detail, side
+
+
+@rule(
+    DISAGREES,
+    fires=r"With $u = b + c$, $$V = x^2 + 2 (b - c) x = (x + u)^2 - u^2$$",
+    spares=r"With $u = b - c$, $$V = x^2 + 2 (b - c) x = (x + u)^2 - u^2$$",
+)
+def wrong_where(case: Inquiry) -> Alarm:
+    """It would hold but for one slip in the formula that its own paragraph gives for a name."""
+    link = case.link
+    for trial in _suspects(case)[: case.setting.is_step or not link.named]:
+        for given in (d for d in link.roles.definitions if d in trial.reading.definitions):
+            if given.origin.span.passage != link.origin.span.passage or given.is_function:
+                continue
+            new = {node: given.body for node in trial.right.nodes if node.form == given.head.form}
+            spelt_out = trial.under(trial.reading)
+            spelt_out.sides = trial.left, trial.right.replaced(new)
+            found = (
+                mends(spelt_out, (1,), (*PLAIN_KINDS, slips.ORDER, slips.INVERSE)) if new else ()
+            )
+            own = (m for m in found if len(m.slips) == 1 and m.slips[0].old in given.body.nodes)
+            if mend := _accepted(case, own):
+                return _told(mend, f"with {given.head.tex} of {given.origin.text}, ")
+    return None
 
 
 @rule(
@@ -324,7 +350,7 @@ def wrong_calculus(case: Inquiry) -> Alarm:
 def broken_step(case: Inquiry) -> Alarm:
     """A step in a chain has the same unknowns on both sides, and nothing else bears on it."""
     link = case.link
-    if not case.setting.is_step or link.equations or (trial := _explicit(case)) is None:
+    if not case.setting.is_step or link.premises.likely or (trial := _explicit(case)) is None:
         return None
     left, right = link.leaves(trial.reading)
     may_call = any("as a function" in flip for flips in link.flips for flip in flips)

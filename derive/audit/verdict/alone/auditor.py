@@ -11,7 +11,7 @@ from flint import ctx
 from derive.audit import limits
 from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.meaning.alone import declarations
-from derive.audit.meaning.alone.definitions import define, instantiate, solved
+from derive.audit.meaning.alone.definitions import define, solved
 from derive.audit.meaning.alone.facts import Equality, Facts, Origin, is_a_name
 from derive.audit.meaning.alone.values import BITS
 from derive.audit.report import AGREES, DEFINITION, DISAGREES, UNCHECKED, AuditFinding
@@ -178,7 +178,6 @@ class StandaloneAuditor:
                 define(name, part.readable(1), Origin(span, span.line), self.facts)
         for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
             declarations.from_densities(side, Origin(span, span.line), self.facts)
-            instantiate(side, self.facts)
 
     def _link(self, item: Item, statement: Statement, k: int) -> Decision:
         chain, origin = self._chain(statement), _origin(statement, k)
@@ -208,8 +207,9 @@ class StandaloneAuditor:
         """What the statement defines or assumes, for those that follow."""
         chain, facts = self._chain(statement), self.facts
         offset = len(chain.rows) - len(statement.sides)
-        head, last = chain.readable(0), chain.readable(len(chain.rows) - 1)
-        if head and last and head.core.kind == "derivative" and last.tex != "0":
+        head, *_, last = map(chain.readable, range(len(chain.rows)))
+        last = chain.readable(len(chain.rows) - 2) if last and last.tex == "0" else last
+        if head and last and head.core.kind == "derivative" and last is not head:
             origin = _origin(statement, len(statement.relations) - 1)
             facts.equations.append(Equality(last, number(0), origin, is_a_slope=True))
         for k, decision in decisions.items():

@@ -6,17 +6,16 @@ from dataclasses import replace
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
-from derive.audit.meaning.alone.facts import (
-    INDEX_LETTERS,
-    Facts,
-)
+from derive.audit.meaning.alone import joint
+from derive.audit.meaning.alone.facts import INDEX_LETTERS, Facts
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.expressions import parse
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.trees import Tree, bold, letter
-from derive.audit.syntax.words import Style, rows_in, with_words
+from derive.audit.syntax.words import Style, is_density, rows_in, with_words
 
 CONSTANT = "const"
+_PLACE = letter(r"\bullet")  # the variable of a law that is written without one
 _CONSTANT = re.compile(r"(?:some |a )?(?:const(?:ants?)?|cste?|cte)\.?", re.IGNORECASE)
 
 
@@ -48,7 +47,7 @@ class ParsedChain:
             style, row = replace(self.style, flips=flips, met=set()), self.rows[k]
             try:
                 self._trees[k, flips] = (
-                    self._regular(parse(row, style)) if isinstance(row, tuple) else row
+                    self._regular(parse(row, style), k) if isinstance(row, tuple) else row
                 )
             except Unreadable as problem:
                 self._trees[k, flips] = problem
@@ -59,15 +58,24 @@ class ParsedChain:
             raise found
         return found
 
-    def _regular(self, tree: Tree) -> Tree:
-        """With one spelling for "const", and for a block K_uf that has lost its bold face."""
-        new = {}
-        for node in (node for node in tree.nodes if node.kind == "name"):
-            if _CONSTANT.fullmatch(node.text):
+    def _regular(self, tree: Tree, k: int) -> Tree:
+        """With one spelling for a constant, for a density, and for a K_uf that lost its bold."""
+        new = {node: own for node in tree.nodes if (own := joint.as_a_density(node))}
+        for node in tree.nodes:
+            if joint.is_divergence(node):
+                new |= {law: joint.at(law, _PLACE) for law in node.kids[1:]}
+            elif node.kind == "name" and _CONSTANT.fullmatch(node.text):
                 new[node] = letter(CONSTANT)
-            elif node.text.isupper() and len(node.kids) == 2 and bold(node.text) in self._blocks:
-                if not {index.text for index in node.kids} & {*INDEX_LETTERS, *"0123456789"}:
+            elif node.kind == "name" and len(node.kids) == 2 and bold(node.text) in self._blocks:
+                indices = {index.text for index in node.kids}
+                if node.text.isupper() and indices.isdisjoint({*INDEX_LETTERS, *"0123456789"}):
                     new[node] = replace(node, text=bold(node.text))
+        head = self.readable(0) if k else None
+        if head and is_density(head) and head.text[:1] != ",":
+            tree = joint.at(tree, head.kids[1])
+        elif head and head.text in ("ln", "log") and is_density(head.kids[0].core):
+            last = tree.kids[-1] if tree.kind == "add" else tree
+            new |= {last: letter(CONSTANT)} if re.fullmatch(r"[Cc]'*(_\d)?", last.tex) else {}
         return tree.replaced(new)
 
     def readable(self, k: int) -> Tree | None:

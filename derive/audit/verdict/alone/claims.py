@@ -45,7 +45,11 @@ def new_name(case: Inquiry) -> str | None:
         return None
     symbol = next(part.text for part in name.nodes if part.kind == "name")
     trees = [d.body for d in facts.reach([link.formula])]
-    trees += [side for own in (*link.assumed, *link.equations) for side in (own.left, own.right)]
+    trees += [
+        side
+        for own in (*link.premises.assumed, *link.premises.likely)
+        for side in (own.left, own.right)
+    ]
     earlier = facts.direct(name)
     is_known = earlier or any(node.text == symbol for tree in trees for node in tree.nodes)
     is_usual = name.kind == "call" and (
@@ -70,7 +74,7 @@ def repeated(case: Inquiry) -> str | None:
         return "both sides are the same"
     forms = {link.left.form, link.right.form}
     pairs = [(d.head, d.body, d.origin) for d in link.roles.definitions if not d.is_claim]
-    pairs += [(e.left, e.right, e.origin) for e in (*link.assumed, *link.equations)]
+    pairs += [(e.left, e.right, e.origin) for e in (*link.premises.assumed, *link.premises.likely)]
     earlier = (at for a, b, at in pairs if {a.form, b.form} == forms and not link.order)
     return next((f"it repeats {origin.text}" for origin in earlier), None)
 

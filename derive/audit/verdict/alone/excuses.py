@@ -60,7 +60,7 @@ def _differences_of_equals(side: Tree) -> int:
 def second_definition(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
     link, setting = mend.trial.link, mend.trial.link.setting
     earlier = link.facts.formulas_of(link.named) if link.named and not setting.is_step else []
-    if link.named is None or not earlier or earlier[0].is_claim or link.cited:
+    if link.named is None or not earlier or earlier[0].is_claim or link.premises.cited:
         return None
     first, formula = earlier[0], mend.sides[slip.side]
     is_variant = _outline(first.body) in (_outline(formula), _outline(edited))

@@ -21,7 +21,7 @@ _MOST_MATRICES = 4
 
 
 def guessed(case: Inquiry) -> str | None:
-    """Only what the letters or the section's words make likely is tried."""
+    """Only what the letters make likely is tried."""
     link = case.link
     if not case.failed or (link.named and not link.roles.definitions and not link.roles.moments):
         return None
@@ -45,8 +45,6 @@ def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
     turned = {(node.kids[0] if node.kind == "power" else node).form for node in inside}
     if structure is SYMMETRIC and matrix.form in turned:
         return False  # nobody transposes what is symmetric
-    if structure.name in link.facts.topics:
-        return True
     if structure is SYMMETRIC:  # as in the middle of a quadratic form
         products = [node.kids for node in link.roles.nodes if node.kind == "multiply"]
         pairs = (pair for kids in products for pair in itertools.pairwise(kids))
@@ -120,7 +118,7 @@ def _totals(link: Link) -> Iterator[Guess]:
         if len(own) > 1 and (symbol in _SHARES or (symbol in _COUNTS and symbol in names)):
             totals.append((made("add", *own), names[symbol] if symbol in _COUNTS else number(1)))
     for node in (node for node in link.roles.own if node.kind == "sum"):
-        own = [n for n in node.kids[3].nodes if n.kind == "name" and n.text in _SHARES]
+        own = [n for n in node.kids[3].nodes if n.kind == "name" and n.text in (*_SHARES, "y")]
         if own and [index.text for index in own[0].kids] == [node.kids[0].text]:
             totals.append((node.with_kid(3, own[0]), number(1)))
     for left, right in {left.form: (left, right) for left, right in totals}.values():

@@ -29,10 +29,7 @@ def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], i
                 samples = list(itertools.islice(trial.samples(), 3 if trial.is_costly else 12))
                 if not trial.is_costly:
                     is_signed = any(domain.is_free for domain in case.facts.domains.values())
-                    samples += [
-                        *trial.far_samples(SIGNED, 8 * is_signed),
-                        *trial.far_samples(WIDE, 0),
-                    ]
+                    samples += trial.far_samples(SIGNED, 8 * is_signed)
                 strict = [own for own in samples if own.match is Agreement.DIFFERENT]
                 wrong = [
                     s
@@ -51,7 +48,7 @@ def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], i
 def false_inequality(case: Inquiry) -> tuple[str, int] | None:
     """It fails under what is stated: everywhere, or somewhere if each letter has a range."""
     link, facts = case.link, case.facts
-    if not link.order or link.equations or case.setting.has_a_reason:
+    if not link.order or link.premises.likely or case.setting.has_a_reason:
         return None
     left, right = link.leaves(link.fullest)
     roles = link.roles

@@ -9,9 +9,11 @@ from functools import cached_property
 from derive.audit import limits
 from derive.audit.meaning.alone import values
 from derive.audit.meaning.alone.points import Interpretation
+from derive.audit.meaning.alone.ranks import USUAL_SCALARS
 from derive.audit.meaning.alone.values import Misshapen, Undecided
 from derive.audit.syntax.trees import plain
-from derive.audit.verdict.alone.link import Link
+from derive.audit.verdict.alone.chain import CONSTANT
+from derive.audit.verdict.alone.link import ADDED, Link
 from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
 from derive.audit.verdict.rules import Decision, VerdictRule
 
@@ -43,7 +45,10 @@ class Inquiry:
         if link.up_to:
             left, right = link.leaves(reading)
             shared = frozenset(text.partition("_")[0] for text in left.keys() & right.keys())
-            varied = link.variables or shared
+            terms = [term for term in link.right.flat("add") if term.text != CONSTANT]
+            main = shared - USUAL_SCALARS  # unless a term that is kept has only such a parameter
+            is_main = all(main & {plain(node.text) for node in term.nodes} for term in terms)
+            varied = link.variables or (main if is_main and link.up_to == ADDED else shared)
         return self.failed.get(reading) or LinkTrial(link, reading, link.up_to, varied)
 
     @cached_property
@@ -166,7 +171,7 @@ class Inquiry:
         """The failed trials in which a slip is looked for, the best informed first."""
         link, found = self.link, list[LinkTrial]()
         full = link.closest
-        bases = [full, link.fullest, replace(full, definitions=frozenset())]
+        bases = [full, link.fullest, replace(full, definitions=frozenset()), *link.variants[:1]]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in self._layouts(base) if r in self.failed]

@@ -50,6 +50,9 @@ def constraint(case: Inquiry) -> str | None:
     link = case.link
     is_worked = any(side.has(*COMPUTED, "moment") for side in link.sides) and link.right.tex != "0"
     is_constant = any(not case.facts.leaves(side, frozenset()) for side in link.sides)
+    head = link.chain.readable(0)
+    if head and head.core.kind == "derivative" and link.right.tex == "0" and case.failed:
+        return "a derivative is set to 0"
     if is_constant and not (case.setting.is_step or is_worked) and case.failed:
         return (
             "it holds only at the values of an earlier example"

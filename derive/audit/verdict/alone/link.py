@@ -11,22 +11,22 @@ from derive.audit.meaning import laws
 from derive.audit.meaning.alone import joint
 from derive.audit.meaning.alone.definitions import solved
 from derive.audit.meaning.alone.facts import (
-    Equality,
     Facts,
     NamedFormula,
     Origin,
+    capital,
     is_a_name,
     law_of,
 )
 from derive.audit.meaning.alone.names import is_conventional
 from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.roles import Roles
-from derive.audit.meaning.alone.shapes import symbols_in
 from derive.audit.source import signs
 from derive.audit.syntax.comparing import differing_parts
 from derive.audit.syntax.trees import Tree, plain
 from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone.chain import CONSTANT, ParsedChain
+from derive.audit.verdict.alone.premises import Premises
 from derive.audit.verdict.alone.setting import Setting
 
 Leaves = dict[str, Tree]
@@ -35,8 +35,6 @@ _OF_COUNTS = {"factorial", "binom", "gamma", "loggamma", r"\Gamma"}  # too plain
 _MOST_FLIPS, _MOST_PUT_IN, _MOST_LEFT_OUT, _MOST_TIES = 5, 6, 8, 8
 MOST_STRAYS = 3  # unknowns on one side only; no convention or slip accounts for more
 _NEIGHBOURS = 6  # sides on either hand that tell what the letters are
-_RECENT_EQUATIONS = 3
-_LONGEST_EQUATION = 80  # nodes, in one that test points are made to meet
 
 
 class Link:
@@ -52,6 +50,7 @@ class Link:
         self.setting, self.origin = setting, origin
         self.left, self.right = map(chain.tree, ends)
         self.order = signs.ORDERS.get(setting.sign)
+        self.premises = Premises(self.left, self.right, facts, setting)
         self._roles: dict[object, Roles] = {}
         self._leaves: dict[object, tuple[Leaves, Leaves]] = {}
         self.up_to = MULTIPLIED if setting.sign == r"\propto" else None
@@ -70,9 +69,9 @@ class Link:
         return self.roles_under(Interpretation())
 
     def roles_under(self, reading: Interpretation) -> Roles:
-        given = tuple(dict.fromkeys((*self.assumed, *reading.given)))
+        given = tuple(dict.fromkeys((*self.premises.assumed, *reading.given)))
         only = reading.definitions if reading.is_afresh else None
-        memo = reading.flips, given, reading.structures, only
+        memo = reading.flips, given, reading.structures, only, reading.stacking
         if memo not in self._roles:
             first, last = self.ends
             around = range(
@@ -133,6 +132,7 @@ class Link:
                 or leaf.text in roles.joint.letters
                 or is_density(leaf)
             )
+            is_usual |= reading.conventions and text == r"\delta" and len(leaf.kids) == 2
             is_fixed = text in ("I", "1", "0") and roles.may_have_arrays
             return not (is_usual or is_fixed or text in roles.indices or leaf.text == CONSTANT)
 
@@ -145,7 +145,16 @@ class Link:
     def strays(self, reading: Interpretation) -> tuple[list[Tree], list[Tree]]:
         """The unknowns that each side has to itself."""
         left, right = self.leaves(reading)
-        return [left[k] for k in left if k not in right], [right[k] for k in right if k not in left]
+
+        def whole(text: str) -> str:
+            """As A is of a_ij, and X may be of x_i."""
+            is_stacked = reading.stacking is not None and text in self.roles.stacks
+            return capital(text) if is_stacked or len((left | right)[text].kids) == 2 else text
+
+        return tuple(  # type: ignore[return-value]
+            [own[k] for k in own if k not in other and whole(k) not in map(whole, other)]
+            for own, other in ((left, right), (right, left))
+        )
 
     def is_far_apart(self, reading: Interpretation) -> bool:
         """Whether each side has unknowns of its own, and too many to be worth a trial."""
@@ -227,6 +236,15 @@ class Link:
         ]
         return min([self.fullest, *own[::-1]], key=lambda own: sum(map(len, self.strays(own))))
 
+    @property
+    def variants(self) -> list[Interpretation]:
+        """With a recurrence at every step, or with the x_i as the rows or the columns of X."""
+        full = self.fullest
+        recurring = {d.name.text for d in full.definitions if d.is_recurrence}
+        steps = {node.form for node in self.roles.own if node.text in recurring}
+        found = [replace(full, unrolled=True)] * (len(steps) > len(recurring))
+        return found + [replace(full, stacking=axis) for axis in (0, 1) if self.roles.stacks]
+
     def informed(self, reading: Interpretation) -> Interpretation:
         roles, facts = self.roles_under(reading), self.facts
         texts = {plain(name.text) for name in roles.names}
@@ -241,7 +259,7 @@ class Link:
         return replace(
             reading,
             definitions=frozenset(filter(self._is_usable, roles.definitions)),
-            given=tuple(dict.fromkeys((*self.assumed, *reading.given))),
+            given=tuple(dict.fromkeys((*self.premises.assumed, *reading.given))),
             conventions=has_conventions,
             stated=bool(is_stated or reading.independent) or any(map(roles.structure, roles.names)),
         )
@@ -288,7 +306,9 @@ class Link:
         found = [bare, replace(full, conventions=False, stated=False, given=())]
         found += [*self.partial, replace(full, conventions=False), full]
         found += [replace(full, stated=False, given=())]
-        values = [d for d in self.roles.definitions if d.is_value and not self._is_an_update]
+        values = [
+            d for d in self.roles.definitions if d.is_value and not self.premises.is_an_update
+        ]
         for own in [*zip(values), values][-4:]:
             found.append(replace(full, definitions=full.definitions | set(own)))
         for flips in self.flips:
@@ -307,9 +327,10 @@ class Link:
             found += [replace(full, log_base=b, flips=own) for own in reaches for b in (2, 10)]
         if self._has_ambiguous_parameters():
             found.append(replace(full, other_parameters=True))
+        found += self.variants
         if all(side.core.text.startswith("arg") for side in self.sides):
             found += [replace(self.closest, logged=own) for own in ((0,), (1,), (0, 1))]
-        for equation in self.equations:
+        for equation in self.premises.likely:
             given = Interpretation(given=(equation,))
             found += [given, self.informed(given)]
         core = differing_parts(*self.sides)
@@ -325,82 +346,6 @@ class Link:
         stated = [(law.family, law.parameters) for law in self.roles.laws.values() if law.family]
         named = [law_of(node, {}) for node in self.roles.nodes if node.kind == "call"]
         return any(laws.is_ambiguous(*own) for own in (*stated, *named) if own)
-
-    def _shares_an_unknown(self, equation: Equality, most_others: int) -> bool:
-        trees = [*self.sides, *(d.body for d in self.facts.reach(self.sides))]
-        own, theirs = (
-            {plain(n.text) for n in symbols_in([node for tree in group for node in tree.nodes])}
-            - {x for tree in group for node in tree.nodes for x in node.variables}
-            for group in (trees, (equation.left, equation.right))
-        )
-        return bool(theirs & own - {"I"}) and len(theirs - own) <= most_others
-
-    def _in_its_letters(self, equation: Equality) -> Equality:
-        """An equation for w is solved by a ŵ, a w* or a w_ML."""
-        ours, theirs = (
-            {name.form: name for side in sides for name in symbols_in(side.nodes)}
-            for sides in (self.sides, (equation.left, equation.right))
-        )
-        marked = {_unmarked(ours[form]).form: ours[form] for form in sorted(ours.keys() - theirs)}
-        nodes = (*equation.left.nodes, *equation.right.nodes)
-        new = {n: marked[n.form] for n in nodes if n.form in marked and n.form not in ours}
-        left, right = equation.left.replaced(new), equation.right.replaced(new)
-        return replace(equation, left=left, right=right) if new else equation
-
-    @cached_property
-    def assumed(self) -> tuple[Equality, ...]:
-        """The equations that a comment states, and that bear on the link."""
-        stated = (own for own in self.facts.equations if own.origin.span.is_assumption)
-        return tuple(
-            own
-            for own in stated
-            if self._shares_an_unknown(own, len(own.left.nodes + own.right.nodes))
-        )
-
-    @cached_property
-    def cited(self) -> list[Equality]:
-        labelled = self.facts.labelled
-        cites = self.setting.item.cites
-        return [self._in_its_letters(labelled[label]) for label in cites if label in labelled]
-
-    @property
-    def _is_an_update(self) -> bool:
-        """It would hold at its own fixed point, which shows nothing."""
-        return self.left.kind == "name" and any(n.form == self.left.form for n in self.right.nodes)
-
-    @cached_property
-    def equations(self) -> list[Equality]:
-        """Those that it cites, and the latest ones that share an unknown with it."""
-        if self._is_an_update:
-            return []
-        recent = (
-            self._in_its_letters(own)
-            for own in self.facts.equations[:-13:-1]
-            if not (own.origin.span.is_assumption or (own.is_a_slope and self.setting.is_step))
-        )
-        related = (
-            own
-            for own in dict.fromkeys((*self.cited, *recent))
-            if _is_solvable(own) and self._shares_an_unknown(own, 1 + 2 * (own in self.cited))
-            if own.right is not self.left
-        )
-        return list(itertools.islice(related, _RECENT_EQUATIONS))
-
-
-def _unmarked(name: Tree) -> Tree:
-    text = re.sub(r"\\hat\{(.*)\}|\^\{.*\}$", lambda mark: mark[1] or "", name.text)
-    return replace(name, text=text, kids=tuple(k for k in name.kids if k.kind != "label"))
-
-
-def _is_solvable(equation: Equality) -> bool:
-    """Not so with an integral, a limit or an imaginary unit in it."""
-    nodes = (*equation.left.nodes, *equation.right.nodes)
-    is_finite = not any(
-        n.kind in ("integral", "limit", "optimum") or n.text == r"\infty" for n in nodes
-    )
-    is_finite = is_finite and len(nodes) <= _LONGEST_EQUATION
-    is_real = "i" not in equation.left.free_letters | equation.right.free_letters
-    return is_finite and (is_real or any(n.kind == "name" and n.kids for n in nodes))
 
 
 def _is_label(node: Tree) -> bool:

@@ -87,7 +87,9 @@ class LinkTrial:
         self.nodes = [node for tree in trees for node in tree.nodes]
         kinds = {node.kind for node in self.nodes}
         self.has_derivative = bool(kinds & {"derivative", "prime"})
+        self.held = self.roles.held(reading.definitions) if self.has_derivative else set()
         self.dependent = self.roles.dependent(reading.definitions) if self.has_derivative else set()
+        self.dependent -= self.held
         has_laws = "moment" in kinds and chance.has_laws(self.roles, reading)
         self.is_costly = has_laws or (not reading.termwise and "integral" in kinds)
         self.antiderivative = _antiderivative(*self.sides) if "integral" in kinds else None

@@ -36,6 +36,11 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
         for own, axis in reading.ties
     ]
     senses += [f"log in base {reading.log_base}"] if reading.log_base else []
+    senses += [
+        f"{text} as the {('rows', 'columns')[reading.stacking]} of {matrix.tex}"
+        for text, matrix in trial.roles.stacks.items()
+        if reading.stacking is not None
+    ]
     senses += ["the shapes that fit"] * reading.is_afresh
     senses += ["a law's last parameter the other way"] * reading.other_parameters
     fixed = trial.link.fullest.definitions - reading.definitions if definitions else frozenset()
@@ -48,6 +53,7 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
             if own
         ),
         *(f"holding {d.name.tex} fixed" for d in fixed if trial.has_derivative and len(fixed) == 1),
+        *[f"holding {listed(sorted(trial.held))} fixed"] * bool(trial.held),
         *["by linearity"] * (reading.termwise and not trial.antiderivative),
         *["with its capitals as numbers"] * trial.roles.may_not_commute,
         *["up to a constant"] * bool(trial.antiderivative),
@@ -57,7 +63,9 @@ def evidence(trial: LinkTrial, start: str = "numeric") -> str:
 
 
 def equation(given: Equality) -> str:
-    return f"the {'zero of the derivative' if given.is_a_slope else 'equation'} of {given.origin.text}"
+    return (
+        f"the {'zero of the derivative' if given.is_a_slope else 'equation'} of {given.origin.text}"
+    )
 
 
 def listed(items: list[str]) -> str:
