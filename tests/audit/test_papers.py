@@ -61,7 +61,7 @@ STEPS = [
      "x | z = j", "x | z = k"),
     (r"\[ KL(N(a, s^2) \| N(0, 1)) = (s^2 + a^2 - 1) / 2 - \log s \]", r"- \log", r"+ \log"),
     (r"\[ V = \arg\max_t \prod_i g(x_i, t) = \arg\min_t \sum_i (\log g(x_i, 0) - \log g(x_i, t)) \]", "-", "+"),
-    (r"$u_{t+1} = u_t - h g_t$, so $u_{t+1} + c = c + u_{t-1} - h (g_t + g_{t-1})$", "+ g", "- g"),
+    (r"$u_{t+1} = u_t - 2 g_t$, so $u_{t+1} + c = c + u_{t-1} - 2 (g_t + g_{t-1})$", "+ g", "- g"),
     (r"\[ \ln q(u) = -(u - a)^2 / 2 + C = a u - u^2 / 2 + C' \]", "- u", "+ u"),
     (r"\[ \partial_t (\mathbf{y}^T \mathbf{K}^{-1} \mathbf{y})"
      r" = -\mathbf{y}^T \mathbf{K}^{-1} (\partial_t \mathbf{K}) \mathbf{K}^{-1} \mathbf{y} \]", "= -", "= "),

@@ -144,9 +144,9 @@ class Roles:
 
     @cached_property
     def stacks(self) -> dict[str, Tree]:
-        """The X that each x_i may be a row or a column of, by the letter."""
+        """The X that each x_i may be a row or a column of, and each x_ij an entry of."""
         wholes = {plain(name.text): name for name in self.names if not name.kids}
-        indexed = (n for n in self.names if len(n.kids) == 1 and n.free_letters & self.indices)
+        indexed = (n for n in self.names if n.kids and n.free_letters & self.indices)
         pairs = ((plain(name.text), capital(plain(name.text))) for name in indexed)
         return {text: wholes[own] for text, own in pairs if own != text and own in wholes}
 

@@ -104,10 +104,9 @@ class Shapes(Ranks):
     def axis(self, symbol: Symbol, rank: int, k: int) -> Dimension:
         """Axis k of the whole array, with its written indices, so that x_i shares one with x."""
         labels = tuple(index for index in symbol[1:] if index != COUNTED)
-        count = symbol.count(COUNTED)
-        text = capital(plain(symbol[0])) if (count, rank) == (2, 0) else plain(symbol[0])
-        if (count, rank) == (1, 1) and self.roles.stacking is not None:
-            text, k = capital(text), k ^ self.roles.stacking
+        text, count, stacking = plain(symbol[0]), symbol.count(COUNTED), self.roles.stacking
+        if count + rank == 2 and text in self.roles.stacks and (not rank or stacking is not None):
+            text, k = capital(text), k ^ (stacking or 0)
         key = text, labels, count + rank, k
         return self._extents.setdefault(key, Dimension())
 

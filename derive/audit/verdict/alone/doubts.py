@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from derive.audit.meaning.alone import values
 from derive.audit.report import CONDITION, UNCHECKED
+from derive.audit.syntax.trees import Tree
 from derive.audit.syntax.words import MOMENTS
 from derive.audit.verdict.alone import gaps
 from derive.audit.verdict.alone.inquiry import Inquiry, Rules
@@ -109,6 +110,10 @@ def usual_fact(case: Inquiry) -> str | None:
 def loose_notation(case: Inquiry) -> str | None:
     """Such are E_t x, a bare Var, p_{y_i}, and a formula for y that is one for ŷ."""
     nodes = case.link.roles.nodes
+
+    def is_unmodelled(index: Tree) -> bool:
+        return bool(_NESTED.match(index.tex)) and index.text not in case.link.roles.classes
+
     defined = {definition.name.text for definition in case.link.fullest.definitions}
     odd = {r"\hat{y}"} - defined if "y" in defined else set()
     odd |= {word for word in MOMENTS if len(word) > 1 and word.isalpha()}
@@ -119,9 +124,7 @@ def loose_notation(case: Inquiry) -> str | None:
         if kid.kind == "name" and kid.kids and _EXPECTATION.fullmatch(kid.text)
     ]
     found += [
-        n
-        for n in nodes
-        if n.kind == "name" and (n.text in odd or any(_NESTED.match(k.tex) for k in n.kids))
+        n for n in nodes if n.kind == "name" and (n.text in odd or any(map(is_unmodelled, n.kids)))
     ]
     return f"test points do not model {found[0].tex}" if found and not case.link.named else None
 

@@ -171,7 +171,7 @@ class Inquiry:
         """The failed trials in which a slip is looked for, the best informed first."""
         link, found = self.link, list[LinkTrial]()
         full = link.closest
-        bases = [full, link.fullest, replace(full, definitions=frozenset()), *link.variants[:1]]
+        bases = [full, link.fullest, replace(full, definitions=frozenset()), *link.variants[:2]]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in self._layouts(base) if r in self.failed]

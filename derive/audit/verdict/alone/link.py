@@ -238,11 +238,13 @@ class Link:
 
     @property
     def variants(self) -> list[Interpretation]:
-        """With a recurrence at every step, or with the x_i as the rows or the columns of X."""
+        """With a recurrence at every step, a logarithm in an arg max, or the x_i stacked in X."""
         full = self.fullest
         recurring = {d.name.text for d in full.definitions if d.is_recurrence}
         steps = {node.form for node in self.roles.own if node.text in recurring}
         found = [replace(full, unrolled=True)] * (len(steps) > len(recurring))
+        if all(side.core.text.startswith("arg") for side in self.sides):
+            found += [replace(self.closest, logged=own) for own in ((0,), (1,), (0, 1))]
         return found + [replace(full, stacking=axis) for axis in (0, 1) if self.roles.stacks]
 
     def informed(self, reading: Interpretation) -> Interpretation:
@@ -328,8 +330,6 @@ class Link:
         if self._has_ambiguous_parameters():
             found.append(replace(full, other_parameters=True))
         found += self.variants
-        if all(side.core.text.startswith("arg") for side in self.sides):
-            found += [replace(self.closest, logged=own) for own in ((0,), (1,), (0, 1))]
         for equation in self.premises.likely:
             given = Interpretation(given=(equation,))
             found += [given, self.informed(given)]
