@@ -47,7 +47,7 @@ def probability(relation: Any) -> Expr:
 def entropy(p: Any) -> Expr:
     """The entropy of a law, in nats. That of a continuous law is its differential entropy."""
     law = law_of(p, "entropy")
-    x = _variate(law)
+    x = variate(law)
     return chance.Entropy.of([with_reads_inside(-law.log_density(x))], ((x, law),))
 
 
@@ -64,7 +64,7 @@ def kl(p: Any, q: Any) -> Expr:
             )
     if second.is_periodic and not (first.is_periodic or shows(end - high, ">=")):
         raise DerivationError(f"kl compares the law of an angle with another, and not with {p}")
-    x = _variate(first, second)
+    x = variate(first, second)
     gap = with_reads_inside(first.log_density(x) - second.log_density(x))
     return chance.Divergence.of([gap, second], ((x, first),))
 
@@ -106,7 +106,8 @@ def _statistic(kind: type[chance.Statistic], name: str, *typed: Any) -> Expr | N
     return Arranged.of(node, stack, shape.own) if shape.axes[1:] else node
 
 
-def _variate(law: Law, *others: Law) -> Var:
+def variate(law: Law, *others: Law) -> Var:
+    """A variable that has the law and no name."""
     def make(kind: type[Var], domain: sp.Set) -> Var:
         var = law.local(*others, kind=kind, **bounds(domain).facts)
         var.domain = domain

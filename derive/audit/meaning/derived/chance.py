@@ -65,6 +65,10 @@ def _under_a_law(scope: EquationScope, tree: Tree, below: Row, body: Callable[[]
     if len(names) != 1 or len(names[0]) != 1:
         raise Unreadable(f"it is not clear what {tree.tex} is taken over")
     own, name = law(scope, written), scope.parser(names[0]).whole()
+    if isinstance(own, OverAnAxis):
+        var = calls.variate(own)
+        with scope.binding(name, var):
+            return chance.ExpectedValue.of([body()], ((var, own),))
     var = scope.calculator.variable(name.tex, is_whole=own.is_discrete)
     with scope.binding(name, var):
         return chance.Expectation(body(), var, own)

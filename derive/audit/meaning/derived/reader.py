@@ -13,7 +13,7 @@ from derive.audit.meaning.derived.scope import EquationScope, InClass, as_relati
 from derive.audit.meaning.derived.vocabulary import is_index
 from derive.audit.meaning.functions import Rule
 from derive.audit.syntax.atoms import Glyph, Row
-from derive.audit.syntax.trees import Tree, bold
+from derive.audit.syntax.trees import Tree, bold, letter
 from derive.calculus.indexing import moved
 from derive.core import nodes
 from derive.core.conditions import kept
@@ -49,6 +49,8 @@ class TreeReader(EquationScope):
         derivation = self.calculator.derivation
         if tree.tex in _CONSTANTS:
             return _CONSTANTS[tree.tex]
+        if tree.text in self.bound and tree.kids:  # an entry of the ξ of ξ ~ Dirichlet(α)
+            return self._entry(Tree("function", "entry", (letter(tree.text), *tree.kids)))
         if tree.text == r"\delta" and len(tree.kids) == 2:
             sides = [self.parser(x.source).whole() if x.kind == "label" else x for x in tree.kids]
             if base := self.family(sides[0]) or self.family(sides[1]):
@@ -105,15 +107,16 @@ class TreeReader(EquationScope):
 
     def _power(self, tree: Tree) -> Expr:
         base, exponent = tree.kids
-        if any(matrices.sides(value := self.value(base), self.graph)):
-            if exponent.tex == "T":  # which is also the derivation's letter
-                return matrices.transposed(value, self.graph)
-            if exponent.tex.replace(" ", "") in ("-T", r"-\top"):
-                return matrices.power(matrices.transposed(value, self.graph), -sp.S.One, self.graph)
+        rows, columns = matrices.sides(value := self.value(base), self.graph)
+        if (rows or columns) and exponent.tex == "T":  # which is also the derivation's letter
+            return matrices.transposed(value, self.graph)
+        if columns and exponent.tex.replace(" ", "") in ("-T", r"-\top"):
+            return matrices.power(matrices.transposed(value, self.graph), -sp.S.One, self.graph)
+        if columns:
             return matrices.power(value, self._scalar(exponent, "an exponent"), self.graph)
         if exponent.kind == "group" and len(exponent.nodes) == 2 and base.tex != "e":
             raise Unreadable(f"^{{{exponent.tex}}} is ambiguous: a power or an index")
-        return functions.power(self._scalar(base, "a power"), self._scalar(exponent, "an exponent"))
+        return functions.power(*(self._scalar(own, "a power", entrywise=True) for own in tree.kids))
 
     def _function(self, tree: Tree) -> Expr:
         name, graph = tree.text, self.graph
@@ -147,7 +150,7 @@ class TreeReader(EquationScope):
         value = self.value(whole)
         axes = [axis for axis in matrices.sides(value, self.graph) if axis]
         if len(axes) != len(indices):
-            return self._unknown(tree)
+            raise Unreadable(f"{whole.tex} does not have {len(indices)} indices")
         pairs = zip(axes, indices, strict=True)
         return moved(value, {a: self.position(index, a.base) for a, index in pairs}, self.graph)
 

@@ -117,6 +117,7 @@ class Context:
         chain: Sequence[Row] = (),
     ) -> list[ReadRelation]:
         dummies: dict[str, None] = {}
+        shared: set[str] = set()
         for side in (left, right, *chain):
             with contextlib.suppress(Unreadable):
                 dummies |= dict.fromkeys(
@@ -124,11 +125,12 @@ class Context:
                 )
 
         with contextlib.suppress(Unreadable):
-            own = (side if isinstance(side, Tree) else self.tree(side) for side in (left, right))
+            own = [side if isinstance(side, Tree) else self.tree(side) for side in (left, right)]
             dummies |= dict.fromkeys(_own_argument(*own))
+            shared = _on_both_sides(*own) - {*dummies, *self.vocabulary.letters.values()}
 
         def read(reader: TreeReader) -> ReadRelation:
-            reader.bound = {text: self.calculator.variable(text) for text in dummies}
+            reader.bound = {text: self.calculator.variable(text) for text in (*dummies, *sorted(shared))}
             both = matrices.together([reader.value(left), reader.value(right)], reader.graph)
             sides = matrices.fitted(both[0], (None, None)), matrices.fitted(both[1], (None, None))
             shapes = [vectors.shape(side, reader.graph) for side in sides]
@@ -137,7 +139,7 @@ class Context:
                     f"the left side is a {shapes[0]} and the right side is a {shapes[1]}"
                 )
             for name, var in reader.bound.items():
-                if len({var in reader.graph.reach(side) for side in sides}) > 1:
+                if name in shared or len({var in reader.graph.reach(side) for side in sides}) > 1:
                     reader.doubts.append(f"{name} is not in the notation")
             reading = ReadRelation(*sides, relation, names_a_class=reader.names_a_class)
             reading = replace(reading, region=on_their_axes(sp.Tuple(*sides), reader.graph))
@@ -196,6 +198,11 @@ def _dummies(tree: Tree) -> Iterator[str]:
             lone = tuple(kid for slot, kid in slots if slot[1].isdigit())
         letters = (kid.text for kid in lone if kid.is_letter and kid.text != "e")
         yield from (text for text in letters if len(text) == 1 or text in signs.GREEK)
+
+
+def _on_both_sides(left: Tree, right: Tree) -> set[str]:
+    """Greek letters such as a multiplier's. What holds for all their values holds for any."""
+    return {*left.free_letters & right.free_letters & signs.GREEK} - {*CLASS_LETTERS}
 
 
 def _own_argument(left: Tree, right: Tree) -> Iterator[str]:

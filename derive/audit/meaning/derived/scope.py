@@ -159,6 +159,8 @@ class EquationScope:
         if isinstance(index, Tree) and match and isinstance(match.entry.target, Choice):
             return self.value(index)
         letter = index if isinstance(index, str) else index.tex
+        if isinstance(self.bound.get(letter), Choice):
+            return self.bound[letter]
         if (
             isinstance(index, Tree)
             and base.is_ordered

@@ -10,6 +10,7 @@ from typing import Any
 
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.matrices import is_whole
+from derive.audit.source import signs
 from derive.audit.source.tokens import Token, tokenise
 from derive.audit.syntax.atoms import Glyph, Row, build, show
 from derive.audit.syntax.fences import fenced, split
@@ -296,6 +297,9 @@ class Lexicon:
             foreign = {x for axis, x in self.letters.items() if axis.base is not own.base}
             if is_index(text) or text == r"\cdot":
                 return text not in foreign or own.points is None
+            if text in signs.GREEK:  # as the ξ of ξ ~ Categorical(p) is
+                match.looseness += 3
+                return True
             if own.base.is_ordered and (
                 text.isdigit() or any(a.is_sign("+", "-") for a in value[1:])
             ):
