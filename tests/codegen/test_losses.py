@@ -63,7 +63,7 @@ def test_numpy_whole_and_in_blocks(name):
 def test_pytorch_whole_and_in_blocks(name):
     torch, module = need_module("torch"), module_of(case(name)[0], "torch")
     hold(name, module, torch.tensor)
-    getattr(module, "_BLOCK_ENTRIES", {})["cpu"] = 4
+    module._BLOCK, module._SHORT_ROW = 2, 2
     hold(name, module, torch.tensor)
 
 

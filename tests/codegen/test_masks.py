@@ -100,12 +100,17 @@ def test_pytorch_makes_no_copy_of_the_logits_but_the_gradient(example):
 
 
 @pytest.mark.thorough
-def test_pytorch_scales_no_gradient_in_place_that_is_still_needed(example):
+def test_pytorch_scales_no_gradient_in_place_that_is_still_needed(example, monkeypatch):
     torch = need_module("torch")
     made, (z, y) = example("token_cross_entropy", "torch"), tokens()
+    monkeypatch.setattr(made, "_LARGE_GRADIENT", 0)
     logits, wanted = torch.tensor(z, requires_grad=True), by_hand(z, y)[1]
     loss = 3 * made.token_loss(logits, y)
     for keep in (True, False):
+        assert_allclose(torch.autograd.grad(loss, logits, retain_graph=keep)[0], 3 * wanted)
+    with torch.autograd.graph.save_on_cpu():
+        loss = 3 * made.token_loss(logits, y)
+    for keep in (True, True, False):
         assert_allclose(torch.autograd.grad(loss, logits, retain_graph=keep)[0], 3 * wanted)
     loss, held = made.token_loss_and_grad(logits, y)
     (3 * loss).backward()

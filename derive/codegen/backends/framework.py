@@ -59,16 +59,21 @@ class Framework(Target):
         items = ", ".join(
             [*self.context(program), f"*_detached({given})" if export.constant else given]
         )
+        text = f'_call("{export.name}", {items})'
         if terms := table.terms(export):
             text = f'_reduced("{export.name}", "{terms}", reduction, {items})'
-            return "\n".join(wrap("return ", text, "    "))
-        text = f'_call("{export.name}", {items})'
+        elif record:
+            text = f"{record}(*{text})"
+        elif not export.results[1:]:
+            text += "[0]"
         if record or not export.results[1:]:
-            return "\n".join(
-                wrap("return ", f"{record}(*{text})" if record else f"{text}[0]", "    ")
-            )
+            return "\n".join(wrap("return ", self.result(program, text, table), "    "))
         each = ", ".join(f"results[{k}]" for k in range(len(export.results)))
         return "\n".join(wrap("results = ", text, "    ") + wrap("return ", each, "    "))
+
+    def result(self, program: Program, call: str, table: FormulaTable) -> str:
+        """What the public function makes of its one result."""
+        return call
 
     def checker(self, function: FunctionText, functions: Sequence[FunctionText]) -> FunctionText:
         """The first function whose arguments are checked alike. They share its checks."""

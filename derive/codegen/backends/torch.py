@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any, ClassVar
@@ -21,6 +21,8 @@ from derive.codegen.python.bundling import bundle
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.function import FunctionText
 from derive.codegen.python.odds import with_shared_parts
+from derive.codegen.python.temporaries import with_rows_reused
+from derive.codegen.training import rules
 from derive.codegen.training.precision import float32_part
 from derive.codegen.training.samples import batches, unshared
 from derive.codegen.training.table import FormulaTable, body_name, is_private
@@ -40,16 +42,9 @@ class Torch(Framework):
         *(
             f"torch/{part}.py"
             for part in (
-                *("primitives", "inputs", "kernels", "tensors", "batches", "classes", "moments"),
-                *(
-                    "solvers",
-                    "factorising",
-                    "evaluation",
-                    "opaque",
-                    "ranks",
-                    "autograd",
-                    "spending",
-                ),
+                *("primitives", "inputs", "kernels", "batches", "tensors", "numbers", "classes"),
+                *("moments", "solvers", "factorising", "evaluation", "opaque", "ranks"),
+                *("autograd", "spending"),
             )
         ),
     )
@@ -58,7 +53,9 @@ class Torch(Framework):
     tiny = 2.0**-1022  # torch.sigmoid gives 0 for a subnormal result
 
     def dialect(self, program: Program) -> Dialect:
-        dialect = Dialect("_xp.{}".format, "torch", finishes=False, cheapen=with_shared_parts)
+        dialect = Dialect(
+            "_xp.{}".format, "torch", is_frugal=True, finishes=False, cheapen=_cheapened
+        )
         if _is_opaque(program):
             return dialect._replace(members="_listed_members")
         return dialect._replace(masks=True)
@@ -75,7 +72,15 @@ class Torch(Framework):
 
     def compute(self, program: Program) -> str:
         body = body_name(program.export)
-        return f'_Opaque("{program.export.name}", {body})' if _is_opaque(program) else body
+        if _is_opaque(program):
+            return f'_Opaque("{program.export.name}", {body})'
+        return f"_reading_numbers({body})" if _is_on_moments(program) else body
+
+    def result(self, program: Program, call: str, table: FormulaTable) -> str:
+        export = program.export
+        twin = rules.twin(export, table.rules(export))
+        has_rows = twin and any(len(x.axes) > 1 for x in twin.results) and not export.results[1:]
+        return f"_spending({call})" if has_rows and not export.results[0].axes else call
 
     def options(self, program: Program, table: FormulaTable) -> dict[str, str]:
         export = program.export
@@ -90,7 +95,6 @@ class Torch(Framework):
     def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         """An operator's name follows the formulas, and not the notes, notation or file name."""
         lines = [super().footer(name, functions, table), "_register_check()"]
-        lines += (f'_spend_gradients("{x.name}")' for x in _losses_over_rows(functions))
         if any(_is_opaque(function.program) for function in functions):
             bodies = "\n".join([*(f"{x.steps}\n{x.result}" for x in functions), *lines])
             digest = hashlib.sha256(bodies.encode()).hexdigest()[:16]
@@ -113,7 +117,11 @@ class Torch(Framework):
             return [x.numpy() for x in self.results(module, export, tensors(arguments))]
 
         def without_float64(arguments: Mapping[str, Any]) -> list[Any]:
-            with patch.object(module, "_WITHOUT_FLOAT64", ("cpu",)):
+            with patch.object(module, "_WITHOUT_FLOAT64", (torch.device("cpu"),)):
+                return call(arguments)
+
+        def as_traced(arguments: Mapping[str, Any]) -> list[Any]:
+            with patch.object(module, "_is_known", lambda x: False):
                 return call(arguments)
 
         def by_autograd(arguments: Mapping[str, Any]) -> list[Any]:
@@ -125,9 +133,11 @@ class Torch(Framework):
             gradients = torch.autograd.grad(value, [given[var.name] for var in trained])
             return [x.detach().numpy() for x in (value, *gradients)]
 
-        routes = [Route(call)]
+        routes, formula = [Route(call)], vars(module)["_FORMULAS"][export.name]
+        if getattr(formula.compute, "__qualname__", "").startswith("_reading_numbers"):
+            routes.append(Route(as_traced, "with tensors for single numbers"))
         # Any other formula widens float32 at once, and so takes the first route.
-        if part := vars(module)["_FORMULAS"][export.name].float32:
+        if part := formula.float32:
             routes.append(Route(call, "in float32", single=True))
         if part == "all":
             routes.append(Route(without_float64, "on a device without float64", single=True))
@@ -137,14 +147,16 @@ class Torch(Framework):
         return routes
 
 
-def _losses_over_rows(functions: Sequence[FunctionText]) -> Iterator[Export]:
-    """Those whose gradients have a row for each token, and so are too large to copy."""
-    programs = {function.program.export.name: function.program for function in functions}
-    for name, program in programs.items():
-        twin = programs.get(name + AND_GRAD)
-        if twin and any(isinstance(step, ir.Merge) for step in twin.steps):
-            if twin.export.results[:1] == program.export.results:
-                yield program.export
+def _cheapened(loop: ir.Loop) -> ir.Loop:
+    return with_rows_reused(with_shared_parts(loop))
+
+
+def _is_on_moments(program: Program) -> bool:
+    """Whether all that it does with arrays is to take their moments, and polynomials in those."""
+    on_classes = ir.Members | ir.Count | ir.Moments | ir.Polynomials
+    others = [step for step in program.steps if not isinstance(step, on_classes)]
+    has_moments = any(isinstance(step, ir.Moments) for step in program.steps)
+    return has_moments and all(isinstance(x, ir.Map | ir.Require) and not x.indices for x in others)
 
 
 def _has_batch(program: Program) -> bool:

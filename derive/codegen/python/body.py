@@ -9,6 +9,7 @@ from derive.codegen.python.arguments import Checks
 from derive.codegen.python.arrays import Layout
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.statements import Statements
+from derive.codegen.python.temporaries import sweep_options
 from derive.codegen.python.writer import INDENT, call, quoted, tuple_of
 from derive.core.indices import Axis
 from derive.core.variable import Var
@@ -186,8 +187,10 @@ class Body(Statements):
         extras += [f"widths={tuple_of(widths)}"] if widths else []
         if widths and any(isinstance(step, ir.Contract) for step in loop.body):
             extras.append("products=True")
+        extras += sweep_options(loop) if self.dialect.is_frugal else []
+        sweep = "_sweep_rows" if widths and self.dialect.is_frugal else "_sweep"
         self._unpack(
-            loop.outputs, call("_sweep", name, tuple_of(given), members, tuple_of(kinds), *extras)
+            loop.outputs, call(sweep, name, tuple_of(given), members, tuple_of(kinds), *extras)
         )
         self._finished.update(direct)
 

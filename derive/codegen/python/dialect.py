@@ -10,6 +10,8 @@ class Dialect(NamedTuple):
     spell: Callable[[str], str]  # an elementary function, from the array API standard's name
     # The library, if its own functions serve where every argument is an array.
     for_arrays: str = ""
+    # Whether each operation is a pass of its own, so that temporaries and signs are worth saving.
+    is_frugal: bool = False
     # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.
     barrier: str = ""
     for_numbers: tuple[tuple[str, str], ...] = ()  # kernels, and simpler ones for single numbers

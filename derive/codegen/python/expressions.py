@@ -12,6 +12,7 @@ from derive.codegen.ir import Field, Kind, axes_of
 from derive.codegen.passes import primitives as p
 from derive.codegen.passes.scaling import Degrees
 from derive.codegen.python.dialect import Dialect
+from derive.codegen.python.temporaries import is_applied_in_place
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.variable import Var
@@ -78,6 +79,8 @@ class ExpressionPrinter:
             return f"{_number(weight)} * {text}"
         negative, top, bottom = split_fraction(expr)
         top, bottom = ordered_factors(top), ordered_factors(bottom)
+        if negative and self.dialect.is_frugal and (mixed := list(filter(_is_difference, top))):
+            top[top.index(mixed[0])], negative = -mixed[0], False
         sized = [f for f in top if self.degrees(f)] + [1 / f for f in bottom if self.degrees(f)]
         units = self.degrees.chain(sized)
         if len(units) > 1 and any(self.degrees(unit) < 0 for unit in units):
@@ -115,6 +118,7 @@ class ExpressionPrinter:
         constant = all(arg.is_number for arg in args) and function in ("sqrt", "exp", "log")
         library = "math" if constant else all(map(axes_of, args)) and self.dialect.for_arrays
         name = f"{library}.{function}" if library else self.dialect.spell(function)
+        name += "_" * (self.dialect.is_frugal and is_applied_in_place(function, args[0]))
         return f"{name}({', '.join(map(self, args))})"
 
     def _patch(self, plain: Expr, test: Any, function: p.Closure, *arguments: Expr) -> str:
@@ -193,6 +197,10 @@ class ExpressionPrinter:
         if len(args) > 2:
             args = (args[0], expr.func(*args[1:], evaluate=False))
         return self._apply(record.elementary, *args)
+
+
+def _is_difference(factor: Expr) -> bool:
+    return factor.is_Add and sorted(x.could_extract_minus_sign() for x in factor.args) == [0, 1]
 
 
 def _divides(factor: Expr) -> bool:

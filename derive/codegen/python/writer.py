@@ -73,7 +73,7 @@ class Writer:
     def _unpack(self, targets: Sequence[Var], value: str) -> None:
         names = [self.name(x) if self._is_used(x) else "_" for x in targets]
         head = f"{', '.join(names) if names[1:] else tuple_of(names)} = "
-        if len(f"{self._indent}{head}_sweep(") > WIDTH:
+        if len(f"{self._indent}{head}_sweep_rows(") > WIDTH:
             inner = self._indent + INDENT
             self.lines += [self._indent + "(", *(f"{inner}{name}," for name in names)]
             head = ") = "

@@ -35,9 +35,10 @@ def test_a_per_sample_loss_makes_one_read(name, built):
     assert (count, reads(loss.backward)[1]) == (1, name in ("heads_loss", "linear_loss"))
 
 
-def test_so_does_gaussian_roll():
-    loss = batches.module("gaussian_roll", "torch").roll_loss_and_grad
-    assert reads(loss, SCORES, LABELS, torch.tensor(0.1))[1] == 1
+def test_so_does_gaussian_roll_where_reading_costs_time(monkeypatch):
+    module = batches.module("gaussian_roll", "torch")
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    assert reads(module.roll_loss_and_grad, SCORES, LABELS, torch.tensor(0.1))[1] == 1
 
 
 def assert_reads_do_not_grow(function, plain, *arguments):
@@ -96,7 +97,7 @@ class Places(TorchDispatchMode):
 def test_a_device_without_float64_is_never_given_any(model, name, monkeypatch):
     """The meta device stands in for it. Inside FakeTensorMode, data may leave that for the CPU."""
     module = batches.module(model, "torch")
-    monkeypatch.setattr(module, "_WITHOUT_FLOAT64", ("meta",))
+    monkeypatch.setattr(module, "_WITHOUT_FLOAT64", (torch.device("meta"),))
     with need_module("torch._subclasses.fake_tensor").FakeTensorMode():
         values = batches.converted(
             batches.arguments(model, name), lambda x: torch.empty(x.shape, device="meta")

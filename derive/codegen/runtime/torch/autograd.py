@@ -1,11 +1,11 @@
 """Hands the derived derivatives to autograd, and refuses those that were not derived."""
 
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
 from derive.codegen.runtime.formulas import _FORMULAS
 from derive.codegen.runtime.torch.evaluation import _evaluate
@@ -35,21 +35,21 @@ def _detached(*given: Any) -> list[Any]:
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
-    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
     for k, x in enumerate(arguments):
         if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
             if all(k != trained for _, trained in formula.rules):
                 refusals += _Refused.apply(name, None, *[None] * k, x)
                 arguments[k] = x.detach()
-            elif unpack_dual(x).tangent is None:
+            elif torch.autograd.forward_ad.unpack_dual(x).tangent is None:
                 function = formula.twin or name
     results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
     for k, own in enumerate(formula.outputs):
         like = None if own.like is None or name.startswith("_") else given[own.like]
         if isinstance(like, Tensor) and like.is_floating_point():
             results[k] = results[k].to(like.dtype)
-    return [sum(refusals, x) for x in results]
+    return [sum(refusals, x.contiguous()) for x in results]
 
 
 class _Derived(torch.autograd.Function):
@@ -57,10 +57,11 @@ class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, ...]:
-        name, group, *arguments = inputs
+    def forward(name: str, group: Any, *arguments: Any) -> tuple[Tensor, ...]:
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
+
+    vars(forward.__wrapped__)["__signature__"] = signature(forward)  # or each `apply` works it out
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -134,8 +135,8 @@ class _Factor(NamedTuple):
 
     def pull(self, results_of: Any, weight: Tensor) -> Tensor:
         factor = results_of(self.function)[self.place]
-        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
-        return factor * (weight.reshape(shape) if weight.ndim else weight)
+        shape = (1 if k in self.summed else length for k, length in enumerate(factor.shape))
+        return factor * (weight.reshape(*shape) if weight.ndim else weight)
 
     def push(self, results_of: Any, tangent: Tensor) -> Tensor:
         change = results_of(self.function)[self.place] * tangent

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from derive.codegen.runtime.shared.indexed import _upright
 from derive.codegen.runtime.torch.batches import _as_numbers
-from derive.codegen.runtime.torch.primitives import _RUN, _among, _where
+from derive.codegen.runtime.torch.numbers import _single
+from derive.codegen.runtime.torch.primitives import _among, _where
 
 
 class _Members(NamedTuple):
@@ -41,7 +42,7 @@ class _Members(NamedTuple):
 
 def _selected(labels: Tensor, wanted: bool) -> _Members:
     mask = labels if wanted else ~labels
-    return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
+    return _Members(mask, _single(mask.count_nonzero()))
 
 
 def _take(array: Tensor, members: Any) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 from derive.codegen.runtime.formulas import _Slot
 from derive.codegen.runtime.shared.inputs import _require_axes, _require_column, _require_shape
 from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
+from derive.codegen.runtime.torch.tensors import _has_short_rows
 
 
 def _prepared(own: _Slot, value: Any) -> Any:
@@ -39,10 +40,10 @@ def _accepted(name: str, value: Any) -> Tensor:
 
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
-        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
         low, high = (end, value) if word in ("above", "at_least") else (value, end)
-        holds = low < high if word in ("above", "below") else low <= high
-        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+        if (holds := low < high if word in ("above", "below") else low <= high) is not True:
+            limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+            _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
@@ -77,7 +78,7 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 def _tensor(name: str, value: Tensor, axes: tuple[str, ...], **limits: Any) -> Tensor:
     """An array with a dimension for each of these axes."""
     _require_axes(name, tuple(np.shape(value)), axes)
-    if type(value) is Tensor or not value.is_floating_point():
+    if type(value) is Tensor or not value.is_floating_point() or _has_short_rows(value):
         return _entries_within(name, value, True, limits)
     # Taken row by row, the extremes are found in the loop that a compiler makes of the formula.
     _entries_within(name, torch.stack([value.amin(-1), value.amax(-1)]), True, limits)
@@ -96,15 +97,12 @@ def _masked(name: str, value: Any, axes: tuple[str, ...], **limits: Any) -> Tens
 
 
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
-    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
     if not array.is_floating_point():
         whole, array = array, _floats(array)
         _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
-    if scan or limits:
-        low, high = array.aminmax()
-        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
-        for end in (low, high) if limits else ():
-            _within(name, _floats(end), **limits)
+    for end in array.aminmax() if scan or limits else ():
+        _require(end, f"{name} must be finite")
+        _within(name, _floats(end) if limits else end, **limits)
     return array
 
 

@@ -1,14 +1,16 @@
 """The special functions that PyTorch has, where they keep their digits."""
 
 import math
+from statistics import NormalDist
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from derive.codegen.runtime.shared.kernels import _ROOT_2PI, _ROOT_HALF
-from derive.codegen.runtime.torch.primitives import _floats
+from derive.codegen.runtime.torch.primitives import _floats, _xp
 
 
 def _logistic_parts(t: Any) -> tuple[Tensor, Tensor]:
@@ -37,19 +39,22 @@ def _erf(x: Any) -> Tensor:
     return _floats(x).erf()
 
 
-def _Phi(z: Any) -> Tensor:
+def _Phi(z: Any) -> Any:
+    if type(z) is np.float64:
+        return np.float64(math.erfc(z * -_ROOT_HALF) * 0.5)
     return (_floats(z) * -_ROOT_HALF).erfc() * 0.5  # torch.special.ndtr is 0 from z = -8.4 down
 
 
-def _phi(z: Any, *divisors: Any) -> Tensor:
+def _phi(z: Any, *divisors: Any) -> Any:
     """The density divided by up to two numbers, right even where the density alone underflows."""
-    z = _floats(z)
-    root = (z * z * -0.25).exp()
+    root = _xp.exp(z * z * -0.25)
     first, second, *_ = *(root / x for x in divisors), root, root
     return first * second / _ROOT_2PI
 
 
-def _Phi_inv(p: Any) -> Tensor:
+def _Phi_inv(p: Any) -> Any:
+    if type(p) is np.float64 and 0 < p < 1:
+        return np.float64(NormalDist().inv_cdf(p))
     return torch.special.ndtri(_floats(p))
 
 

@@ -7,14 +7,13 @@ A class is singled out by multiplying with ones and zeros, which is several time
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from derive.codegen.runtime.shared.moments import _LARGEST_SCORE, _Moments, _Polynomial
-from derive.codegen.runtime.torch.primitives import _RUN, _floats, _require
-
-# Up to so many samples, it is the number of operations that takes the time, not their size.
-_SMALL_BATCH = 2**15
+from derive.codegen.runtime.torch.numbers import _single
+from derive.codegen.runtime.torch.primitives import _floats, _require
 
 
 class _Deviations(NamedTuple):
@@ -22,61 +21,89 @@ class _Deviations(NamedTuple):
 
     inside: Tensor
     values: Tensor
-    mean: Tensor
-    unit: Tensor
+    mean: Any
+    unit: Any
 
 
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n)."""
-    values = _floats(column.flatten())
-    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
-    if type(values) is Tensor and len(values) <= _SMALL_BATCH:
-        return _stacked_moments(name, values, torch.stack(masks))
-    return [_stacked_moments(name, values, mask[None])[0] for mask in masks]
-
-
-def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
-    floats = torch.finfo(values.dtype)
-    inside = masks.char().to(values.dtype)  # three times as quick as in one step
-    share, own = inside.sum(1, True).reciprocal(), values * inside
-    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
-    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
-    _require(overall <= limit, f"{name} must not exceed {limit} in size")
-    pivot, unit = (own * share).sum(1, True), largest.clamp(min=floats.tiny)
-    # In these units, no square leaves the range of floats.
-    deviations = torch.addcmul(own, inside, -pivot).mul_(unit.reciprocal())
-    rest, squares = deviations.sum(1, True) * share, deviations.square().sum(1, True) * share
-    variance = squares - rest * rest
-    # In a constant class, the deviations are nothing but the pivot's error.
-    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
-    each, found = figures.flatten().unbind(), []
-    for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
-        pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
-        found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
+    """Each class's mean and standard deviation (divisor n). It checks that `column` is finite."""
+    values, found = _floats(column.flatten()), []
+    parts = [
+        (x.mask.to(values.dtype) if hasattr(x, "mask") else torch.ones_like(values), x.size)
+        for x in classes
+    ]
+    centred = [type(size) is np.float64 and _unscaled(values, x, size) for x, size in parts]
+    centred = centred if all(centred) else _scaled(name, values, parts)
+    for (inside, size), (deviations, unit, pivot, square) in zip(parts, centred, strict=True):
+        rest = _single(deviations.sum()) / size
+        variance = square - rest * rest
+        # In a constant class, the deviations are nothing but the pivot's error.
+        std = abs(variance * (variance > square * torch.finfo(values.dtype).eps ** 0.5)) ** 0.5
+        members = _Deviations(inside, deviations, rest, unit)
+        found.append(_Moments(pivot, rest * unit, std * unit, members))
     return found
+
+
+def _scaled(name: str, values: Tensor, parts: list[Any]) -> list[Any]:
+    """For each class: deviations in a unit that keeps squares in range, it, pivot, mean square."""
+    floats, owns = torch.finfo(values.dtype), [values * inside for inside, _ in parts]
+    limit = _LARGEST_SCORE if floats.bits == 64 else 1e36
+    means = [(own / size).sum() for own, (_, size) in zip(owns, parts, strict=True)]
+    # Stacked, they are all found in one of a compiler's passes.
+    pivots, units = torch.stack(means + [own.abs().amax() for own in owns]).chunk(2)
+    _require((largest := _single(units.amax())) < math.inf, f"{name} must be finite")
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+    found = []
+    for (inside, size), pivot, unit in zip(
+        parts, pivots, units.clamp(min=floats.tiny), strict=True
+    ):
+        own = torch.addcmul(owns.pop(0), inside, pivot, value=-1).div_(unit)
+        found.append((own, _single(unit), _single(pivot), _single((own * own).sum()) / size))
+    return found
+
+
+def _unscaled(values: Tensor, inside: Tensor, size: Any) -> Any:
+    """The same for one class in fewer passes, if its squares turn out to need no unit."""
+    own = values * inside
+    pivot = _single(own.sum()) / size
+    pivot = np.float64(np.float32(pivot)) if values.itemsize == 4 else pivot
+    square = _single((own.sub_(inside, alpha=pivot) * own).sum()) / size
+    return (own, 1.0, pivot, square) if 1e-25 < square < 1e25 else None
 
 
 def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
     """Each sample's value under its class's polynomial."""
-    result = _evaluated(pieces[0]) * pieces[0].moments.members.inside
-    for piece in pieces[1:]:
-        result = torch.addcmul(result, _evaluated(piece), piece.moments.members.inside)
+    (first, factor), *others = (term for piece in pieces for term in _terms(piece))
+    result = first * factor
+    for array, factor in others:
+        if isinstance(factor, Tensor):
+            result = torch.addcmul(result, array, factor)
+        else:
+            result.add_(array, alpha=factor)
     return _floats(result)
 
 
-def _evaluated(piece: _Polynomial) -> Tensor:
-    _, deviations, mean, unit = piece.moments.members
-    *lower, total = (_times_weight(_floats(piece.weight), x) for x in piece.coefficients)
-    stretch = (unit / piece.scale).clamp(max=torch.finfo(deviations.dtype).max / 4)  # a tiny floor
-    t = torch.addcmul(-mean * stretch, deviations, stretch)
+def _terms(piece: _Polynomial) -> list[tuple[Tensor, Any]]:
+    """Arrays with their factors, which add up to the piece in its class and to 0 outside it."""
+    inside, deviations, mean, unit = piece.moments.members
+    factors = [_times_weight(piece.weight, x) for x in piece.coefficients]
+    stretch, most = unit / piece.scale, torch.finfo(inside.dtype).max / 4
+    if len(factors) == 2 and type(offset := factors[0] - factors[1] * stretch * mean) is np.float64:
+        if abs(offset) + abs(slope := factors[1] * stretch) < most:
+            return [(inside, offset), (deviations, slope)]
+    stretch = _floats(stretch).clamp(max=most)  # a floor may be tiny
+    # Unless they are stored, a compiler works them out again for each sample.
+    stored = torch.stack([stretch, -mean * stretch, *map(_floats, factors)]).to(inside.dtype)
+    stretch, offset, *lower, total = stored.unbind()
+    t = torch.addcmul(offset, deviations, stretch)
     for coefficient in reversed(lower):
         total = torch.addcmul(coefficient, total, t)
-    return total
+    return [(inside, total)]
 
 
-def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:
+def _times_weight(weight: Any, coefficient: Any) -> Any:
     """Far in a tail the weight is zero, and a coefficient may have overflowed."""
-    if isinstance(coefficient, Tensor):
-        return torch.where(weight.bool(), weight * coefficient, weight)
-    return weight if coefficient == 1 else weight * coefficient
+    product = weight * coefficient
+    if isinstance(product, Tensor):
+        return torch.where(_floats(weight).bool(), product, 0.0)
+    return product if weight else weight

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 
 class _Run(NamedTuple):
@@ -26,16 +28,18 @@ _RUN: ContextVar[_Run] = ContextVar("run")
 
 
 class _Namespace:
-    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
+    """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
     amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
     stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
     broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(torch, name)
+        own, plain = getattr(torch, name), getattr(np, name, None)
 
         def either(*args: Any) -> Any:
+            if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
+                return plain(*args)
             return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
@@ -55,8 +59,10 @@ def _floats(x: Any) -> Tensor:
     return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
-def _as_written(value: Any) -> Tensor:
-    return _floats(value)
+def _is_known(x: Tensor) -> bool:
+    """Whether the host can read it, as it can unless it is being traced or transformed."""
+    is_real = type(x) is Tensor and torch.func.debug_unwrap(x) is x and not x.is_meta
+    return is_real and get_proxy_mode() is None
 
 
 def _as_indices(positions: Any) -> Tensor:
@@ -87,11 +93,11 @@ def _cumulative_max(values: Tensor) -> Tensor:
 
 
 def _require(holds: Any, message: str, found: Any = None) -> None:
-    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    """A tensor is judged at the end of the call. If it is a float, it holds by being finite."""
     if isinstance(holds, Tensor):
         _RUN.get().conditions.append((holds, message))
     elif not holds:
-        raise ValueError(f"{message}, not {found}")
+        raise ValueError(message if found is None else f"{message}, not {found}")
 
 
 def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:

@@ -1,35 +1,74 @@
 """A backward pass that scales a large gradient where it lies, and makes no copy of it."""
 
-from typing import Any
+import weakref
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from derive.codegen.runtime.formulas import _FORMULAS
-from derive.codegen.runtime.torch.autograd import _Factor
+from derive.codegen.runtime.torch.primitives import _is_known
+
+# With fewer entries, a copy costs less than finding out that none is needed.
+_LARGE_GRADIENT = 2**20
 
 
-class _Spent(_Factor):
-    """A gradient that only autograd holds."""
+def _spending(loss: Tensor) -> Tensor:
+    """The same loss. No caller holds its gradients, so the last backward pass may use them up."""
+    if torch.compiler.is_compiling() or loss.ndim or not loss.requires_grad or not _is_known(loss):
+        return loss
+    node: Any = loss.grad_fn
+    while node is not None and not hasattr(node, "formula"):  # past the factor of a sum
+        node = node.next_functions[0][0]
+    if node is None or max(shape.numel() for shape in node.shapes) < _LARGE_GRADIENT:
+        return loss
+    loss, rules = _Passed.apply(loss), dict(node.formula.rules)
+    for key, rule in rules.items():
+        if rule.function == node.name:
+            rules[key] = _Spent(rule, weakref.ref(loss.grad_fn), rule.ranks)
+    node.formula = node.formula._replace(rules=rules)
+    return loss
+
+
+class _Passed(torch.autograd.Function):
+    """The identity. Autograd frees its node in passing, unless the graph is to be used again."""
+
+    apply: Any
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Any) -> Any:
+        return upstream[0]
+
+    jvp = backward
+
+
+class _Spent(NamedTuple):
+    """The rule for a saved gradient, and the `_Passed` node after the loss."""
+
+    rule: Any
+    passed: Any
+    ranks: int
 
     def pull(self, results_of: Any, weight: Tensor) -> Tensor:
-        gradient: Tensor = results_of(self.function)[self.place]
-        # The same question lets PyTorch's own compiled code reuse what it has saved.
-        keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", None)
-        is_eager = type(gradient) is type(weight) is Tensor and not torch.is_grad_enabled()
-        if is_eager and keeps_graph and not keeps_graph() and torch._C._has_storage(weight):
-            return gradient.detach().mul_(weight)
-        return super().pull(results_of, weight)
+        if torch.is_grad_enabled() or not _is_freed(self.passed()) or not _has_memory(weight):
+            return self.rule.pull(results_of, weight)
+        gradient: Tensor = results_of(self.rule.function)[self.rule.place].detach()
+        return gradient if weight.is_cpu and weight.item() == 1 else gradient.mul_(weight)
 
 
-def _spend_gradients(name: str) -> None:
-    """Has a loss take its gradients from a twin of its own, which no caller sees."""
-    public, hidden = _FORMULAS[name].twin, f"_spent_{name}"
-    if not public:
-        return
-    rules = {
-        key: _Spent(hidden, *rule[1:]) if rule.function == public else rule
-        for key, rule in _FORMULAS[public].rules.items()
-    }
-    _FORMULAS[hidden] = _FORMULAS[public]._replace(rules=rules)
-    _FORMULAS[name] = _FORMULAS[name]._replace(twin=hidden)
+def _is_freed(node: Any) -> bool:
+    try:
+        return node is not None and node.saved_tensors is None
+    except RuntimeError:
+        return True
+
+
+def _has_memory(weight: Tensor) -> bool:
+    """A batch of weights, as `is_grads_batched` makes, has none."""
+    try:
+        return _is_known(weight) and bool(weight.data_ptr())
+    except RuntimeError:
+        return False
