@@ -16,7 +16,7 @@ from derive.codegen.backends.framework import Framework
 from derive.codegen.backends.target import SHARED, SPECIAL, Route
 from derive.codegen.ir import Program, ResultShape
 from derive.codegen.passes.along import IN_PAIRS
-from derive.codegen.passes.primitives import Closure
+from derive.codegen.passes.primitives import Closure, Gap, Intermediate, Scaled
 from derive.codegen.python.bundling import bundle
 from derive.codegen.python.dialect import Dialect
 from derive.codegen.python.function import FunctionText
@@ -31,6 +31,7 @@ from derive.core.exports import AND_GRAD, gradient_inputs
 from derive.functions import record_of
 
 _GROUP = "group: The processes that share the batch, if the result is to be that of all."
+_KERNELS_FOR_FLOATS = ("_Phi", "_phi", "_Phi_inv", "_log_Phi", "_hazard", "_hypot", "_above")
 
 
 class Torch(Framework):
@@ -152,11 +153,23 @@ def _cheapened(loop: ir.Loop) -> ir.Loop:
 
 
 def _is_on_moments(program: Program) -> bool:
-    """Whether all that it does with arrays is to take their moments, and polynomials in those."""
+    """Whether it only takes moments, polynomials in them, and functions that floats can be given."""
     on_classes = ir.Members | ir.Count | ir.Moments | ir.Polynomials
     others = [step for step in program.steps if not isinstance(step, on_classes)]
-    has_moments = any(isinstance(step, ir.Moments) for step in program.steps)
-    return has_moments and all(isinstance(x, ir.Map | ir.Require) and not x.indices for x in others)
+    formulas = sp.Tuple(*(x for step in program.steps for x in step.formulas_read))
+    return (
+        any(isinstance(step, ir.Moments) for step in program.steps)
+        and all(isinstance(step, ir.Map | ir.Require) and not step.indices for step in others)
+        and all(map(_takes_floats, formulas.atoms(sp.Function, sp.And, sp.Or)))
+    )
+
+
+def _takes_floats(call: sp.Expr) -> bool:
+    """Others may join a condition on a float with one on a tensor, which PyTorch cannot do."""
+    record = record_of(call)
+    kernel = record.kernel if record else getattr(call, "runtime", None)
+    is_arithmetic = isinstance(call, Gap | Scaled | Intermediate | ir.Field)
+    return kernel in _KERNELS_FOR_FLOATS if kernel else is_arithmetic or bool(record)
 
 
 def _has_batch(program: Program) -> bool:

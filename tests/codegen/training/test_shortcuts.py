@@ -1,5 +1,7 @@
 """Eager PyTorch's shortcuts give what the general code gives."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -14,15 +16,13 @@ gaussian = batches.module("gaussian_roll", "torch")
 SCORES, LABELS = map(torch.tensor, batches.batch())
 
 ON_MOMENTS = """
-from sympy import Max, Piecewise, atan, erf, exp, loggamma, sqrt
-from derive import Phi, sigmoid
-B = d.batch("B")
-s, r = B.column("s"), d.given("r")
-mean = d.let("mean", B.mean(s))
-spread = d.let("spread", sqrt(B.mean((s - mean) ** 2)))
-parts = atan(mean / r) + loggamma(1 + spread) + Max(erf(mean), r) + Phi(mean) * exp(-spread)
-inside = (sigmoid(mean) > 0.5) & (spread > r) | ~(mean < 3)
-d.export("f_loss", [s, r], [d.let("f", parts + Piecewise((spread**r, inside), (1 / mean, True)))])
+r = d.given("r", Interval(0, 4))
+mean = d.let("mean", batch.mean(s))
+spread = d.let("spread", sqrt(batch.mean((s - mean) ** 2)))
+parts = atan(mean / (1 + r)) + Max(mean, r) + log(Phi(mean)) * exp(-spread) + spread**r
+d.export("f_loss", [s, r], [d.let("f", parts)])
+inside = (log(Phi(mean)) > -1) & (spread > r)
+d.export("g_loss", [s, r], [d.let("g", Piecewise((spread, inside), (mean, True)))])
 """
 
 
@@ -41,12 +41,12 @@ def test_floats_stand_for_single_numbers(name, scale, offset, dtype, monkeypatch
 @pytest.mark.thorough
 def test_floats_and_tensors_mix_in_a_user_s_formula(tmp_path):
     record = load(str(write_derivation(tmp_path, ON_MOMENTS))).derivation
-    ours, plain = (module_of(record, target).f_loss_and_grad for target in ("torch", "numpy"))
-    for shift, r in ((0.0, 0.5), (-2.0, 0.5), (5.0, 3.0)):
-        for got, wanted in zip(
-            ours(SCORES + shift, r), plain(SCORES.numpy() + shift, r), strict=True
-        ):
-            batches.assert_close(got, wanted)
+    ours, plain = (module_of(record, target) for target in ("torch", "numpy"))
+    assert "_reading_numbers" in vars(ours)
+    for name, (shift, r) in product("fg", [(0.0, 0.5), (-2.0, 0.5), (5.0, 3.0)]):
+        got, wanted = (vars(x)[f"{name}_loss_and_grad"](SCORES + shift, r) for x in (ours, plain))
+        for own, other in zip(got, wanted, strict=True):
+            batches.assert_close(own, other)
 
 
 @pytest.fixture(scope="module")

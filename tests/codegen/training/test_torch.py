@@ -140,9 +140,11 @@ def test_transforms_refuse_what_was_not_derived():
 
 
 @pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
-def test_traced_graphs_follow_their_input(mode):
+def test_traced_graphs_follow_their_input(mode, monkeypatch):
     (scores, labels), other = batch(), torch.tensor(batches.batch(seed=1)[0])
-    wanted = gaussian.roll_loss_and_grad(other, labels, 0.1)
+    with monkeypatch.context() as patch:  # with the steps that a tracer sees, to the last bit
+        patch.setattr(gaussian, "_is_known", lambda x: False)
+        wanted = gaussian.roll_loss_and_grad(other, labels, 0.1)
     for function, part in (
         (lambda x, y: gaussian.roll_loss(x, y, 0.1), wanted[0]),
         (lambda x, y: torch.func.grad(gaussian.roll_loss)(x, y, 0.1), wanted[1]),

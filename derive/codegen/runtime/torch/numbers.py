@@ -2,7 +2,7 @@
 
 An operation on a tensor costs the same few microseconds however small it is, and reading one costs
 nothing on a CPU. NumPy's floats are used because, like tensors, they never raise on overflow or on
-a division by zero. What has no form for them here makes them tensors again.
+a division by zero. A kernel that has no form for them makes them tensors again.
 """
 
 from collections.abc import Callable
