@@ -2,7 +2,7 @@
 
 from functools import partial
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -61,7 +61,7 @@ class _Derived(torch.autograd.Function):
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
-    vars(forward.__wrapped__)["__signature__"] = signature(forward)  # or each `apply` works it out
+    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
