@@ -24,7 +24,8 @@ def assert_is_the_report(text):
     soup = BeautifulSoup(text, "html.parser")
     links = soup.select(".link")
     assert [link["class"][1] for link in links[:3]] == ["definition", "disagrees", "agrees"]
-    assert len(links[1].select("math")) == 2  # the row, and its correction
+    assert "corrected" in links[1].select("p:has(math)")[-1].text
+    assert soup.select_one("li a")["href"] == f"#{links[1]['id']}"  # what disagrees comes first
     assert not soup.select("script, img, b, [src], link")
     assert "Squares <b>&</b>" in soup.table.text
     assert "2 of 2" in soup.table.text

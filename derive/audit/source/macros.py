@@ -253,7 +253,8 @@ def _as_a_font(name: str) -> Macro:
 def _packages() -> dict[str, dict[str, Macro]]:
     """The macros of packages.tex, by package. The first are "LaTeX"'s."""
     text = Path(__file__).with_name("packages.tex").read_text(encoding="utf-8")
-    parts, found = ["LaTeX", *re.split(r"(?m)^% package (.*)", text)], {}
+    parts = ["LaTeX", *re.split(r"(?m)^% package (.*)", text)]
+    found: dict[str, dict[str, Macro]] = {}
     for names, part in zip(parts[::2], parts[1::2], strict=True):
         macros, stream = Macros(), Stream(tokenise(re.sub("%.*", "", part), package=True))
         macros.provided = found.get("LaTeX", {})

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from derive.audit import limits
 from derive.audit.source import signs
 from derive.audit.source.conditionals import Conditionals
 from derive.audit.source.files import PACKAGES, Page, main_files, pages, read
+from derive.audit.source.formulas import CLOSERS, FormulaReader
 from derive.audit.source.macros import Macros
 from derive.audit.source.spans import ASSUMPTION, MathSpan
 from derive.audit.source.tokens import PARAGRAPH, SPACES, Stream, Token, joined, tokenise
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.errors import DerivationError
 
-_CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _PICTURES = (".pgf", ".tikz", ".pdf_tex", ".eps_tex", ".pdf_t")
 _PROSE_KEPT = 60
 # Their braces hold an argument that runs later, and are no group.
@@ -108,15 +107,13 @@ class Scanner:
         return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), None)
 
 
-class _Reader:
+class _Reader(FormulaReader):
     def __init__(self, scanner: Scanner, name: str, page: Page) -> None:
-        self.scanner, self.macros, self.name, self.page = scanner, scanner.macros, name, page
-        self.markdown, self.package = not page.is_tex, Path(name).suffix in PACKAGES
-        self.stream = Stream(page.tokens)
+        super().__init__(scanner.conditionals, name, page)
+        self.scanner, self.page, self.package = scanner, page, Path(name).suffix in PACKAGES
         scanner.passage += page.cell is not None
         self.found: list[MathSpan] = []
         self.prose: list[str] = []
-        self.cites: list[str] = []
         self.assumptions = page.assumptions[::-1]
         self.depth = 0
         self.heading_depth: int | None = None  # -1 for a heading that ends with its line
@@ -130,7 +127,7 @@ class _Reader:
                 self.line_start = token.text in ("\n", PARAGRAPH)
         self._note_what_follows()
         self._assume(self.page.tokens[-1].line + 1 if self.page.tokens else 1)
-        for line, problem in self.page.problems:
+        for line, problem in self.problems:
             self._problem(line, problem)
         self._place_skips([span for span in self.found if span.file == self.name])
         return self.found
@@ -152,7 +149,7 @@ class _Reader:
             self._end_line(text == PARAGRAPH)
         elif text[0] not in "\\$":
             self._prose(text)
-        elif self.macros.define(text, stream) or self._conditional(token):
+        elif self.macros.define(text, stream) or self.conditional(token):
             pass
         elif text in (r"\begingroup", r"\bgroup"):
             self.macros.open_group()
@@ -172,7 +169,7 @@ class _Reader:
         elif self.package and not self.macros.defines(text):
             pass
         elif text in signs.REFERENCES:
-            self._cite()
+            self.cite()
         elif self.macros.shapes_the_document(text):
             self.macros.expand(token, stream, self.name)
         elif text in (r"\begin", r"\end"):
@@ -180,7 +177,7 @@ class _Reader:
         elif text == "$" and stream.peek() == "$":
             stream.take()
             self._mathematics(token, "$$")
-        elif text in _CLOSERS and not self._is_prose(text):
+        elif text in CLOSERS and not self.is_prose(text, self.line_start):
             self._mathematics(token, text)
         elif text == r"\ensuremath":
             inside = stream.argument() or []
@@ -225,12 +222,15 @@ class _Reader:
         texts, depth = [], 0
         for text in map(self.stream.peek, range(_PROSE_KEPT)):
             depth += (text == "{") - (text == "}")
-            if text in (PARAGRAPH, r"\label", "\n" * ends_with_its_line) or (
-                text == "}" and not (depth or ends_with_its_line)
+            if text == PARAGRAPH or (
+                text == "\n" if ends_with_its_line else text == "}" and not depth
             ):
                 break
-            texts.append(text.lstrip("\\"))
-        return " ".join(re.sub(r"[{}#$~]", " ", "".join(texts)).split())
+            texts.append(text)
+        title = re.sub(
+            r"\\(?:label|index|footnote)\{[^}]*\}?|\\(?:text\w\w|emph|math\w+)", "", "".join(texts)
+        )
+        return " ".join(re.sub(r"[{}#$~\\]", " ", re.sub("``|''", '"', title)).split())
 
     def _end_line(self, paragraph: bool) -> None:
         if paragraph or self.heading_depth == -1:
@@ -241,35 +241,6 @@ class _Reader:
             first, second, third = (self.stream.peek(k) for k in range(3))
             display = first == r"\[" or first + second == "$$" or third in signs.DISPLAYS
             self.scanner.passage += not (display or (first.isalpha() and first.islower()))
-
-    def _is_prose(self, opener: str) -> bool:
-        """Markdown has prices, shell variables and escaped brackets."""
-        stream = self.stream
-        is_variable = len(stream.peek()) > 2 and stream.peek().isupper()  # as in $HOME
-        if not self.markdown or (opener == "$" and not (stream.peek().isdecimal() or is_variable)):
-            return False
-        for k in range(limits.EQUATION_TOKENS):
-            text = stream.peek(k)
-            if text in ("", PARAGRAPH):
-                return opener != r"\[" or not self.line_start
-            if text == _CLOSERS[opener]:
-                after = stream.peek(k + 1)
-                opens = stream.peek(k - 1) in SPACES and after not in (
-                    *SPACES,
-                    "",
-                    PARAGRAPH,
-                    ".",
-                    ",",
-                )
-                return opener == "$" and (opens or after.isdecimal())
-        return False
-
-    def _conditional(self, token: Token, *, in_math: bool = False) -> bool:
-        try:
-            return self.scanner.conditionals.run(token, self.stream, in_math=in_math)
-        except EOFError:
-            self._problem(token.line, f"the conditional at {token.text} is never closed")
-            return True
 
     def _load_packages(self, token: Token) -> None:
         options = joined(self.stream.option() or []).split(",")
@@ -325,13 +296,7 @@ class _Reader:
             self._mathematics(token, name)
 
     def _mathematics(self, start: Token, opener: str) -> None:
-        if self.markdown:  # there a macro that one formula defines serves those after it
-            tokens, end = self._collect(opener)
-            tokens = _without_comments(tokens)
-        else:
-            self.macros.open_group()
-            tokens, end = self._collect(opener)
-            self.macros.close_group()
+        tokens, end = self.formula(opener)
         self._note_what_follows()
         prose = re.sub(r"[{}*_]", "", "".join(self.prose[-_PROSE_KEPT:]))
         self.prose = []
@@ -340,7 +305,7 @@ class _Reader:
         span.before, span.cites, self.cites = prose, self.cites, []
         span.in_heading = self.heading_depth is not None
         if end is None:
-            shown = opener if opener in _CLOSERS else rf"\begin{{{opener}}}"
+            shown = opener if opener in CLOSERS else rf"\begin{{{opener}}}"
             span.problem = f"{shown} is not closed in this paragraph"
             span.end_line = max([start.line, *(token.line for token in tokens)])
         elif len(tokens) > limits.EQUATION_TOKENS:
@@ -360,92 +325,12 @@ class _Reader:
             line, text = self.assumptions.pop()
             tokens = [Token(t.text, line) for t in tokenise(text.replace("$", "") + r"\)")]
             outer, self.stream = self.stream, Stream(tokens)
-            self.found.append(self._span(line, line, self._collect(r"\(")[0], ASSUMPTION))
+            self.found.append(self._span(line, line, self.collect(r"\(")[0], ASSUMPTION))
             self.stream = outer
-
-    def _cite(self) -> None:
-        self.stream.accept("*")
-        self.cites += [label.strip() for label in self.stream.word().split(",")]
 
     def _note_what_follows(self) -> None:
         if self.found and self.found[-1].file == self.name and not self.found[-1].after:
             self.found[-1].after = re.sub(r"[{}*_]", "", "".join(self.prose[:_PROSE_KEPT]))
 
-    def _collect(self, opener: str) -> tuple[list[Token], int | None]:
-        """The tokens up to the closer and its line, or up to the paragraph's end and None."""
-        stream, depth = self.stream, 0
-        tokens: list[Token] = []
-        texts: list[int] = []  # the depths of the open boxes, where $ does not close
-        box: int | None = None  # the depth of a command whose arguments are boxes
-        while stream:
-            token = stream.take()
-            text = token.text
-            if text == PARAGRAPH and (
-                opener in ("$", r"\(")
-                or (opener == "$$" and _may_end(tokens) and stream.peek() + stream.peek(1) != "$$")
-            ):
-                stream.push([token])
-                return tokens, None
-            if text == _CLOSERS.get(opener) and not texts:
-                return tokens, token.line
-            if opener == "$$" and text + stream.peek() == "$$" and not texts:
-                return tokens, stream.take().line
-            if text in (r"\begin", r"\end"):
-                name = stream.word()
-                token = Token(f"{text} {name}", token.line)
-                if text == r"\end" and name == opener:
-                    return tokens, token.line
-                if name == "document" or (text == r"\begin" and name == opener):
-                    stream.push([Token(part, token.line) for part in (text, "{", name, "}")])
-                    break
-            if text == r"\[" == opener:
-                stream.push([token])
-                break
-            if self._conditional(token, in_math=True):
-                continue
-            if text in signs.REFERENCES:
-                self._cite()
-                tokens.append(Token(r"\ref", token.line))
-            elif self.macros.meaning(token.text):
-                self.macros.expand(token, stream, self.name)
-            elif not self.macros.define(text, stream):
-                if text == "{" and box == depth:
-                    texts.append(depth)
-                    box = None if tokens[-1].text in signs.TEXTS else box
-                elif text in signs.BOXES or box == depth:
-                    box = depth if text in (*signs.BOXES, *SPACES) else None
-                if not self.markdown and (text == "{" or (text == "}" and depth > 0)):
-                    self.macros.open_group() if text == "{" else self.macros.close_group()
-                depth += (text == "{") - (text == "}")
-                if texts and depth <= texts[-1]:
-                    texts.pop()
-                escaped = self.markdown and text in (r"\_", r"\*") and not texts
-                tokens.append(Token(text[1], token.line) if escaped else token)
-        return self._up_to_paragraph(tokens), None
-
-    def _up_to_paragraph(self, tokens: list[Token]) -> list[Token]:
-        """Hand back what follows the paragraph of a display that is never closed."""
-        cut = next((k for k, token in enumerate(tokens) if token.text == PARAGRAPH), len(tokens))
-        for token in reversed(tokens[cut:]):
-            command, _, name = token.text.partition(" ")
-            parts = (command, "{", name, "}") if command in (r"\begin", r"\end") else (token.text,)
-            self.stream.push([Token(part, token.line) for part in parts])
-        return tokens[:cut]
-
     def _problem(self, line: int, problem: str) -> None:
         self.found.append(replace(self._span(line, line, [], "$"), problem=problem))
-
-
-def _may_end(tokens: list[Token]) -> bool:
-    """A blank line does not end a display that is empty so far, or has an environment open."""
-    edges = Counter(token.text.partition(" ")[0] for token in tokens)
-    return bool(tokens) and edges[r"\begin"] <= edges[r"\end"]
-
-
-def _without_comments(tokens: list[Token]) -> list[Token]:
-    """In Markdown, % starts a comment only inside mathematics."""
-    kept, commented = [], 0
-    for token in tokens:
-        commented = token.line if token.text == "%" else commented
-        kept += [token] * (token.line != commented)
-    return kept

@@ -10,7 +10,8 @@ from derive.audit.limits import NoIdentity, Unmodelled, Unreadable
 from derive.audit.source import signs
 from derive.audit.source.tokens import tokenise
 from derive.audit.syntax import calls, operators, scripts, words
-from derive.audit.syntax.atoms import Glyph, Row, build, show
+from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.builder import build
 from derive.audit.syntax.cursor import Cursor
 from derive.audit.syntax.ellipses import DOTS, closed
 from derive.audit.syntax.fences import fenced, split

@@ -78,7 +78,8 @@ def fenced(row: Row, depth: int = 0) -> Row:
         opener, inside = stack.pop()
         if opener.text not in ("|", r"\|", r"\left."):
             raise Unreadable(f"the bracket {opener.text} is not closed")
-        stack[-1][1].extend([replace(opener, text=r"\mid")] * ("|" in opener.text) + inside)
+        bar = replace(opener, text=r"\mid", typed=opener.text * (opener.text == r"\|"))
+        stack[-1][1].extend([bar] * ("|" in opener.text) + inside)
 
     def close(closer: Glyph) -> None:
         opener, inside = stack.pop()

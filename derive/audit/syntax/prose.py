@@ -8,8 +8,10 @@ from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
+from derive.audit.source.tokens import joined
 from derive.audit.syntax.atoms import Glyph
-from derive.audit.syntax.statements import CONDITION_WORDS, Statement, is_empty, statements
+from derive.audit.syntax.lines import CONDITION_WORDS, content
+from derive.audit.syntax.statements import Statement, statements
 from derive.core.deadline import OutOfTime, deadline
 
 
@@ -78,9 +80,7 @@ def items(spans: list[MathSpan]) -> Iterator[Item]:
         if span.is_assumption:
             yield from _assumed(span, sentence)
             continue
-        ended = previous is not None and [t.text for t in previous.tokens if not t.text.isspace()][
-            -1:
-        ] == ["."]
+        ended = previous is not None and joined(previous.tokens).rstrip().endswith(".")
         is_new = previous is None or ended or previous.passage != span.passage
         *earlier, own = _FULL_STOP.split(span.before)
         sentence += is_new or bool(earlier)
@@ -105,7 +105,7 @@ def items(spans: list[MathSpan]) -> Iterator[Item]:
                 span, statement, None, sentence, f" {statement.lead} " if k else span.before, words
             )
             item.cites = cites
-            is_loose = not k and is_empty(statement.sides[0])
+            is_loose = not k and not content(statement.sides[0])
             if is_loose and span.is_display and shown and shown.span.section == span.section:
                 statement.earlier = shown
             if last is not None and last.statement is not None and adjacent and not k:
@@ -122,7 +122,7 @@ def items(spans: list[MathSpan]) -> Iterator[Item]:
             if statement.earlier:
                 statement.sides[0] = statement.earlier.sides[-1]
             for end in () if span.is_display else (0, -1):
-                if is_empty(statement.sides[end]):  # as in "$q =$ the normal law"
+                if not content(statement.sides[end]):  # as in "$q =$ the normal law"
                     statement.sides[end] = (Glyph("text", "(in words)"),)
             last, shown = item, statement if span.is_display and not item.trails else shown
             yield item
@@ -140,5 +140,5 @@ def _is_a_relation(statement: Statement) -> bool:
     """Not so for "\\equiv \\min ...", which restates a problem, or for a sign by itself."""
     restates = [relation.text for relation in statement.relations] == [r"\equiv"]
     aim = any(atom.text in ("min", "max") and atom.is_bare for atom in statement.sides[1][:1])
-    is_a_lone_sign = all(map(is_empty, statement.sides))
-    return not is_a_lone_sign and not (restates and aim and is_empty(statement.sides[0]))
+    is_a_lone_sign = not any(map(content, statement.sides))
+    return not is_a_lone_sign and not (restates and aim and not content(statement.sides[0]))

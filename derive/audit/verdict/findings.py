@@ -1,16 +1,14 @@
 """Turns a decision into a row of the report, at the lines that it is about."""
 
-import contextlib
-import re
 from collections.abc import Callable
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.report import AuditFinding
-from derive.audit.syntax.atoms import Row, show
-from derive.audit.syntax.fences import fenced, unpunctuated
+from derive.audit.source import signs
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import lines_of
+from derive.audit.syntax.typesetting import as_printed
 from derive.audit.verdict.rules import MARKED, NOTATION, UNDECIDED, Decision
 from derive.core.deadline import OutOfTime
 from derive.core.errors import DerivationError
@@ -45,8 +43,9 @@ def finding(item: Item, k: int, decision: Decision) -> AuditFinding:
             lines = lines_of(left)[0], lines[1]
         elif decision.wrong_side == 1 and any(atom.is_sign("\\\\") for atom in left):
             lines = lines_of((sign, *right))
-        first = "" if k else _typeset(left)
-        sides = first, f"{sign.text} {_typeset(right)}"  # type: ignore[assignment]
+        listed = {*signs.EQUALITIES, *(signs.ORDERS if span.is_display else ())}
+        first = "" if k and statement.relations[k - 1].text in listed else as_printed(left)
+        sides = first, f"{sign.text} {as_printed(right)}"  # type: ignore[assignment]
     return AuditFinding(
         span.file,
         *lines,
@@ -59,11 +58,3 @@ def finding(item: Item, k: int, decision: Decision) -> AuditFinding:
         span.is_display,
         sides,
     )
-
-
-def _typeset(side: Row) -> str:
-    with contextlib.suppress(Unreadable):
-        side = fenced(side)
-    own = (atom for atom in unpunctuated(side) if not atom.is_sign("&", "\\\\"))
-    tex = show(tuple(own), whole=True).replace("^'", "'")
-    return re.sub(r"\\text\{([a-z]+)\}(?![}\s])", r"\\operatorname{\1}", tex)

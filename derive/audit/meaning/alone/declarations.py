@@ -21,7 +21,8 @@ from derive.audit.meaning.alone.ranks import symbols_in
 from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
-from derive.audit.syntax.atoms import Row, build, show
+from derive.audit.syntax.atoms import Row, show
+from derive.audit.syntax.builder import build
 from derive.audit.syntax.expressions import parsed, tree_of
 from derive.audit.syntax.fences import fenced, split, unpunctuated
 from derive.audit.syntax.statements import Statement

@@ -130,7 +130,9 @@ class Context:
             shared = _on_both_sides(*own) - {*dummies, *self.vocabulary.letters.values()}
 
         def read(reader: TreeReader) -> ReadRelation:
-            reader.bound = {text: self.calculator.variable(text) for text in (*dummies, *sorted(shared))}
+            reader.bound = {
+                text: self.calculator.variable(text) for text in (*dummies, *sorted(shared))
+            }
             both = matrices.together([reader.value(left), reader.value(right)], reader.graph)
             sides = matrices.fitted(both[0], (None, None)), matrices.fitted(both[1], (None, None))
             shapes = [vectors.shape(side, reader.graph) for side in sides]

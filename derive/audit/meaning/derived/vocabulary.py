@@ -12,7 +12,8 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.derived.matrices import is_whole
 from derive.audit.source import signs
 from derive.audit.source.tokens import Token, tokenise
-from derive.audit.syntax.atoms import Glyph, Row, build, show
+from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.builder import build
 from derive.audit.syntax.fences import fenced, split
 from derive.core.indices import Axis, Range, Size
 from derive.core.record import Record
