@@ -32,7 +32,7 @@ def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
         (x.mask.to(values.dtype) if hasattr(x, "mask") else torch.ones_like(values), x.size)
         for x in classes
     ]
-    centred = [_unscaled(values, x, n) if type(n) is np.float64 else () for x, n in parts]
+    centred: list[Any] = [type(n) is np.float64 and _unscaled(values, x, n) for x, n in parts]
     centred = centred if all(centred) else _scaled(name, values, parts)
     for (inside, size), (deviations, unit, pivot, square) in zip(parts, centred, strict=True):
         rest = _single(deviations.sum()) / size
@@ -68,7 +68,7 @@ def _unscaled(values: Tensor, inside: Tensor, size: Any) -> Any:
     pivot = _single(own.sum()) / size
     pivot = np.float64(np.float32(pivot)) if values.itemsize == 4 else pivot
     square = _single((own.sub_(inside, alpha=pivot) * own).sum()) / size
-    return (own, 1.0, pivot, square) if 1e-25 < square < 1e25 else ()
+    return (own, 1.0, pivot, square) if 1e-25 < square < 1e25 else None
 
 
 def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
