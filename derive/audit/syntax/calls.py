@@ -169,7 +169,8 @@ def law(parser: Cursor, row: Row | None) -> tuple[Tree, ...]:
 
 def _opaque(parser: Cursor, atom: Glyph, fence: Glyph) -> Tree:
     """Such as P(X > 0)."""
-    node = scripts.term((atom, replace(fence, text="(", sup=None)))
+    row = atom, replace(fence, text="(", sup=None)
+    node = replace(scripts.term(row), source=row)
     return parser.raised(node, fence.sup)
 
 

@@ -44,7 +44,7 @@ def label(row: Row) -> Tree:
 def term(row: Row) -> Tree:
     """Something that is known only by how it is written, and by the letters in it."""
     letters = sorted({atom.text for atom in atoms_in(row) if atom.kind == "name"})
-    return Tree("term", show(row, whole=True), tuple(map(letter, letters)), source=row)
+    return Tree("term", show(row, whole=True), tuple(map(letter, letters)))
 
 
 def _index(row: Row, parse: Parse) -> Tree:
