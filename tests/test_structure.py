@@ -50,3 +50,26 @@ def test_no_class_name_is_defined_twice():
     classes = (node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
     counts = Counter(node.name for node in classes if not node.name.startswith("_"))
     assert {name for name, count in counts.items() if count > 1} == {"Axis", "Derivation"}
+
+
+def kinds_listed(tree):
+    """The names in each union, tuple or call such as `has`, but not in a rule's entry."""
+    for node in ast.iter_child_nodes(tree):
+        called = getattr(getattr(node, "func", None), "attr", None)
+        if called in ("has", "atoms", "contains") or isinstance(node, ast.BinOp | ast.Tuple):
+            yield {getattr(part, "id", getattr(part, "attr", "")) for part in ast.walk(node)}
+        if called not in ("rule", "refuse"):
+            yield from kinds_listed(node)
+
+
+def test_no_walker_lists_the_members_of_a_family():
+    """A new member would be missed there, so it asks for `Accumulation` or `Solution`."""
+    families = [{"Summation", "Integral"}, {"Summation", "Expectation"}, {"Root", "Argmax"}]
+    listing = {
+        name
+        for name, tree in TREES.items()
+        if ".audit." not in name
+        and any(family <= kinds for kinds in kinds_listed(tree) for family in families)
+    }
+    # These two treat each member in a way of its own, and leave any other to the stage's table.
+    assert listing == {"derive.calculus.worksheet", "derive.codegen.passes.formulas"}

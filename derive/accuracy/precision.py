@@ -39,14 +39,14 @@ class Precision:
         return float(np.finfo(self.dtype).max)
 
     def covers(self, point: Point) -> bool:
-        return all(size <= self.largest * _SLACK or size == PADDING for size in _sizes(point))
+        return all(size <= self.largest * _SLACK or size == PADDING for size in magnitudes(point))
 
     def is_near_the_ends(self, point: Point, results: list[Any]) -> bool:
         """Whether an input is so small, or a result so large, that a step leaves the range.
 
         The cube of 1e-150 is 0, and in w exp(s) a w of 1e-300 brings back an exp(800).
         """
-        least = min(filter(None, _sizes(point)), default=1)
+        least = min(filter(None, magnitudes(point)), default=1)
         return least < self.tiny**0.25 or any(abs(x) > math.sqrt(self.huge) for x in results)
 
     def rounded(self, point: Point) -> Point:
@@ -60,5 +60,5 @@ DOUBLE = Precision(np.float64, largest=1e9)
 SINGLE = Precision(np.float32, largest=1e4)
 
 
-def _sizes(point: Point) -> list[float]:
+def magnitudes(point: Point) -> list[float]:
     return [abs(float(x)) for var, value in point.items() if is_real(var) for x in entries(value)]

@@ -14,6 +14,7 @@ from sympy import Expr
 from derive.balls import values
 from derive.balls.functions import FUNCTIONS, NAN
 from derive.balls.spans import Ball, Span
+from derive.core.expressions import in_postorder
 from derive.functions import RECORDS, Phi, sigmoid
 
 T = TypeVar("T")
@@ -53,16 +54,7 @@ class Formula:
     @cached_property
     def nodes(self) -> list[Formula]:
         """Each node once, after its arguments."""
-        seen: dict[Formula, None] = {}
-
-        def visit(node: Formula) -> None:
-            if node not in seen:
-                for arg in node.args:
-                    visit(arg)
-                seen[node] = None
-
-        visit(self)
-        return list(seen)
+        return list(in_postorder(self, lambda node: node.args))
 
     @property
     def is_number(self) -> bool:

@@ -9,7 +9,7 @@ from flint import arb
 from sympy import Expr
 
 from derive.balls.functions import FUNCTIONS
-from derive.balls.spans import INFINITY, Ball, Span
+from derive.balls.spans import INFINITY, Ball, Span, corner
 from derive.balls.values import constant, evaluate
 from derive.core.symbols import bounds
 from derive.functions import RECORDS
@@ -67,11 +67,9 @@ class Interval:
                 if a.is_zero() or b.is_zero():
                     reached = (a.is_zero() and not a_open) or (b.is_zero() and not b_open)
                     corners.append((arb(0), not reached))
-                elif a.is_finite() and b.is_finite():
-                    ball = a * b
-                    corners += [(ball.lower(), a_open or b_open), (ball.upper(), a_open or b_open)]
                 else:
-                    corners.append((INFINITY if (a > 0) == (b > 0) else -INFINITY, True))
+                    is_open = a_open or b_open or not (a.is_finite() and b.is_finite())
+                    corners += ((end, is_open) for end in corner(a, b))
         return Interval.around(*corners)
 
     def larger(self, other: Interval) -> Interval:

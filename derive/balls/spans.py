@@ -64,7 +64,7 @@ class Span:
         return self + -other
 
     def __mul__(self, other: Span) -> Span:
-        corners = [_product(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
+        corners = [corner(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
         return Span(min(low for low, _ in corners), max(high for _, high in corners))
 
     def __abs__(self) -> Span:
@@ -95,7 +95,7 @@ NONNEGATIVE = Span(_NAUGHT, INFINITY)
 REALS = Span(-INFINITY, INFINITY)
 
 
-def _product(a: Ball, b: Ball) -> tuple[Ball, Ball]:
+def corner(a: Ball, b: Ball) -> tuple[Ball, Ball]:
     if a.is_finite() and b.is_finite():
         ball = a * b
         return ball.lower(), ball.upper()

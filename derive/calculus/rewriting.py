@@ -8,7 +8,6 @@ from sympy import Expr, S
 
 from derive.calculus.indexing import moved, rebound, reindexed, unused, with_first_index
 from derive.core.errors import DerivationError
-from derive.core.extents import extents
 from derive.core.graph import NONE, Graph, Symbols, bound_by
 from derive.core.indices import Axis, Range, Size
 from derive.core.matrices import OfMatrix
@@ -52,12 +51,27 @@ def with_names_open(expr: Expr, graph: Graph, is_due: Callable[[Quantity], bool]
 def substitute(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:
     """Give symbols other values, behind names too. A long name's new value gets a name as well."""
     values, moved_symbols = dict(values), frozenset(values)
-    for name, length in extents(graph, expr, moved_symbols).items():
+    for name, length in open_lengths(graph, expr, moved_symbols).items():
         is_long = length > _LONG or isinstance(graph.formula(name), Recurrence)
         if is_long and not moved_symbols.isdisjoint(graph.reach(name)):
             formula = _replace(unfold(graph.formula(name), graph, values.keys()), graph, values)
             values[name] = graph.auxiliary(formula, name.name) if formula.args else formula
     return _replace(unfold(expr, graph, values.keys()), graph, values)
+
+
+def open_lengths(graph: Graph, expr: Expr, stop: Collection[Var] = ()) -> dict[Quantity, int]:
+    """The nodes that each name behind `expr` would have if it were written out, shortest first."""
+    counts: dict[Expr, int] = {}
+
+    def count(node: Expr) -> int:
+        if node not in counts:
+            is_open = isinstance(node, Quantity) and node not in stop
+            counts[node] = 1 + sum(map(count, [graph.formula(node)] if is_open else node.args))
+        return counts[node]
+
+    count(expr)
+    names = [node for node in counts if isinstance(node, Quantity) and node not in stop]
+    return {name: counts[name] for name in sorted(names, key=lambda q: (counts[q], q.serial))}
 
 
 def _replace(expr: Expr, graph: Graph, values: Mapping[Var, Expr]) -> Expr:

@@ -25,7 +25,7 @@ from derive.core.chance import Expectation, Statistic
 from derive.core.conditions import kept, parts
 from derive.core.deadline import OutOfTime, deadline
 from derive.core.entries import Claim, Equation
-from derive.core.errors import DerivationError
+from derive.core.errors import DerivationError, blaming
 from derive.core.graph import Graph, bound_by
 from derive.core.indices import Size
 from derive.core.matrices import ArrayRoot, OfMatrix, Optimum
@@ -98,17 +98,12 @@ class Worksheet:
     def _attempt(self, method: Callable[[Any, Work], None], equation: Equation) -> Work:
         work, start = Work(), time.process_time()
         try:
-            with deadline(self._seconds):
+            with blaming(equation.name, equation.where, "worked out"), deadline(self._seconds):
                 method(equation, work)
         except Stuck as stuck:
             work.stuck = str(stuck)
         except OutOfTime:
             work.stuck = f"its steps took more than the limit of {self._seconds:g} s"
-        except DerivationError as error:
-            raise DerivationError(f"'{equation.name}': {error}", equation.where) from error
-        except RecursionError as error:
-            message = f"'{equation.name}' is nested too deeply to be worked out"
-            raise DerivationError(message, equation.where) from error
         work.seconds = time.process_time() - start
         return work
 

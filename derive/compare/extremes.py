@@ -18,6 +18,7 @@ import numpy as np
 from derive.accuracy.expected import WRONG
 from derive.accuracy.faults import Fault, summarised
 from derive.accuracy.plan import Category, Probe
+from derive.accuracy.precision import SINGLE, magnitudes
 from derive.compare.judge import WITH_EPSILON, Finding, Tolerances, examine, finding_of, outcome_at
 from derive.compare.onset import Onset, onset
 from derive.compare.parts import out_of_range
@@ -289,19 +290,18 @@ class Extremes:
 
     def _in_float32(self, probe: Probe) -> Iterator[Fault]:
         """Only NaN and infinity count, and only where the inputs and the result are in range."""
-        subject, reals = self.subject, [var for var in probe.point if is_real(var)]
-        if not all(not x or 1e-13 < abs(x) < 1e10 for v in reals for x in entries(probe.point[v])):
+        if not all(not x or 1e-13 < x < 1e10 for x in magnitudes(probe.point)):
             return
-        rounded = {
-            v: mapped(probe.point[v], lambda x, _: float(np.float32(float(x)))) for v in reals
-        }
-        probe = replace(probe, point={**probe.point, **rounded}, judged=False)
+        subject, probe = (
+            self.subject,
+            replace(probe, point=SINGLE.rounded(probe.point), judged=False),
+        )
         single = replace(subject, convention=replace(subject.convention, dtype=np.float32))
         outcome = outcome_at(single, probe.point) if is_valid(probe.point) else None
         if not isinstance(outcome, Outcome) or outcome.is_finite:
             return
         try:
-            found, _ = examine(single, probe, outcome, WRONG, 0, float(np.finfo(np.float32).max))
+            found, _ = examine(single, probe, outcome, WRONG, 0, SINGLE.huge)
         except (Undefined, Unreliable):
             return
         for each in found[:1]:
@@ -310,5 +310,4 @@ class Extremes:
 
 def _is_moderate(point: Point) -> bool:
     """Whether no input is absorbed when it is added to an ordinary number, or absorbs one."""
-    numbers = (abs(x) for var, own in point.items() if is_real(var) for x in entries(own))
-    return all(not x or 1e-10 < x < 1e6 for x in numbers)
+    return all(not x or 1e-10 < x < 1e6 for x in magnitudes(point))

@@ -11,6 +11,7 @@ import sympy as sp
 from derive.accuracy.expected import EPS, WRONG, Miss, NoSlope
 from derive.accuracy.faults import Fault, effect_of
 from derive.accuracy.plan import Category, Probe
+from derive.accuracy.precision import magnitudes
 from derive.compare.kinks import stray
 from derive.compare.report import Failure
 from derive.compare.subject import Misbehaves, Outcome, Subject
@@ -18,7 +19,7 @@ from derive.core.symbols import Quantity
 from derive.functions import Phi, phi, sigmoid
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
-from derive.oracle.points import Point, entries, is_real
+from derive.oracle.points import Point
 from derive.oracle.rounding import Borderline
 from derive.oracle.special import Undefined, Unreliable
 
@@ -72,8 +73,7 @@ def is_binding(subject: Subject, probe: Probe) -> bool:
         return probe.category is Category.ORDINARY
     value = subject.results.export.results[0]
     largest = 10 if subject.references.oracle.contains(value, *_SATURATING) else 1e9
-    numbers = (x for var, own in probe.point.items() if is_real(var) for x in entries(own))
-    return all(not x or 1e-9 < abs(x) < largest for x in numbers)
+    return all(not x or 1e-9 < x < largest for x in magnitudes(probe.point))
 
 
 def ordinary_trial(subject: Subject, probes: list[Probe], standard: Tolerances) -> Performance:

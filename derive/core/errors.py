@@ -1,6 +1,8 @@
 """The error for bad input, and the place in the author's file that it points to."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -12,6 +14,17 @@ class DerivationError(Exception):
     def __init__(self, message: str, where: str | None = None) -> None:
         super().__init__(f"{where}: {message}" if where else message)
         self.where = where
+
+
+@contextmanager
+def blaming(name: str, where: str, work: str) -> Iterator[None]:
+    """Names the entry in which a mistake shows. `work` continues "too deeply to be"."""
+    try:
+        yield
+    except DerivationError as error:
+        raise DerivationError(f"'{name}': {error}", where) from error
+    except RecursionError as error:
+        raise DerivationError(f"'{name}' is nested too deeply to be {work}", where) from error
 
 
 def caller() -> str:

@@ -10,7 +10,8 @@ from derive.core.nodes import Total
 from derive.latex.algebra import AlgebraPrinter
 from derive.latex.breaking import plain
 from derive.latex.fences import bracketed, is_tall, juxtaposed, subscript, transposed
-from derive.printing.matrices.display import Operator, Written, by_entries
+from derive.printing.matrices.display import by_entries
+from derive.printing.symbols import Operator, Written
 
 _NAMES = {
     Operator.TRACE: r"\operatorname{tr}",

@@ -35,10 +35,9 @@ from derive.printing.arrangement import (
 )
 from derive.printing.conditions import on_a_mask, on_labels, restriction
 from derive.printing.letters import COLUMN, ROW, is_hidden
-from derive.printing.matrices.display import Written
 from derive.printing.notation import Notation
 from derive.printing.ordered import Stretch, stretch_of, with_brackets
-from derive.printing.symbols import BetweenEnds, is_call, slope_behind
+from derive.printing.symbols import BetweenEnds, Written, is_call, slope_behind
 
 RELATIONS = {"=": "=", "==": "=", "!=": r"\ne", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 

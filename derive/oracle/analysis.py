@@ -13,6 +13,7 @@ from derive.core.recurrences import Recurrence
 from derive.core.summation import Summation
 from derive.core.symbols import bounds
 from derive.core.variable import Var
+from derive.oracle import arithmetic  # noqa: F401  (it enters its rules)
 from derive.oracle.certified import Integrator
 from derive.oracle.chance import against_the_density
 from derive.oracle.compiler import RULES

@@ -1,19 +1,14 @@
 """Turns an expression into a function of a frame. Nothing here knows a rule of calculus."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import sympy as sp
 from mpmath import mp, mpf
 from sympy import Expr, S
-from sympy.core.relational import Relational
 
 from derive.core import nodes
 from derive.core.chance import AVERAGES
-from derive.core.errors import DerivationError
-from derive.core.expressions import STEPS
 from derive.core.graph import Graph
 from derive.core.indices import Position, Size
 from derive.core.memo import memoised
@@ -21,33 +16,10 @@ from derive.core.needs import needs_of
 from derive.core.rules import RuleTable
 from derive.core.symbols import Index, Quantity, bounds, interval_text, is_masked
 from derive.core.variable import Var
-from derive.functions import Phi, phi, sigmoid
 from derive.oracle.frame import Compiled, Frame, Place, Source, constant
-from derive.oracle.rounding import may_be_zero, note_sum
-from derive.oracle.special import (
-    FUNCTIONS,
-    NearOne,
-    Real,
-    Undefined,
-    Unreliable,
-    exact_sum,
-    exceeds,
-    one_minus,
-    product,
-)
+from derive.oracle.rounding import note_sum
+from derive.oracle.special import Real, Undefined, exact_sum
 
-_CONSTANTS = {sp.pi: "pi", sp.E: "e", sp.EulerGamma: "euler", sp.oo: "inf", -sp.oo: "ninf"}
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-_TAILS = (sp.exp, sp.erfc, Phi, phi, sigmoid)
-_AT_ANY_SIZE = (sp.log, sp.Abs, sp.atan, sp.asinh, sp.acosh, *STEPS)
-_MOST_BITS = 20_000  # before the point
 _ARITHMETIC = {sp.Mul, sp.Pow, sp.Integer, sp.Rational, *map(type, (S.Half, S.One, -S.One, S.Pi))}
 
 Terms = list[tuple[Real, int]]  # each value under a reduction, and how often it occurs
@@ -78,12 +50,6 @@ class Unmet(Outside):
 class EmptyClass(Outside):
     def __str__(self) -> str:
         return "a class is empty"
-
-
-def _need_moderate(x: Real) -> None:
-    """mpmath would write out all the digits of exp(1e15), and GMP then ends the process."""
-    if exceeds(x, _MOST_BITS):
-        raise Unreliable("a number is too large to evaluate")
 
 
 def _some(terms: Terms) -> Terms:
@@ -158,16 +124,9 @@ class Compiler:
         members, copies = self.members(size, frame), frame.run.copies.get(size.range.axis.base)
         return mpf(sum(copies.counts[i] for i in members) if copies else len(members))
 
-    def _rounds(self, expr: Expr) -> bool:
+    def rounds(self, expr: Expr) -> bool:
+        """Whether its value is rounded, as a sum of products of inputs is not."""
         return self.contains(expr, sp.Function, sp.Pow)
-
-    def _may_cancel(self, expr: Expr) -> bool:
-        """Whether it may be small only because a sum cancelled, as a tail never is."""
-        if isinstance(expr, Quantity):
-            return self._may_cancel(self.graph.formula(expr))
-        if isinstance(expr, sp.Mul | sp.Pow):
-            return any(map(self._may_cancel, expr.args[:1] if expr.is_Pow else expr.args))
-        return not (expr.is_Atom or isinstance(expr, _TAILS))
 
     def _remembered(self, expr: Expr, compute: Compiled) -> Compiled:
         reach, axes = self.graph.reach(expr), sorted(self.graph.axes(expr))
@@ -181,81 +140,6 @@ class Compiler:
             return value
 
         return lookup
-
-    @RULES.rule(sp.Basic)
-    def _number_or_function(self, expr: Expr) -> Compiled:
-        if expr in _CONSTANTS:
-            return lambda frame, place: +getattr(mp, _CONSTANTS[expr])
-        if expr.is_Rational:
-            return lambda frame, place: mpf(expr.p) / expr.q
-        if expr in (sp.true, sp.false):
-            return lambda frame, place: bool(expr)
-        function: Callable[..., Any] | None = FUNCTIONS.get(type(expr))
-        if isinstance(expr, sp.Not):
-            function = operator.not_
-        if function is None:
-            raise DerivationError(f"the function {type(expr).__name__} is not supported")
-        arguments = [self(arg) for arg in expr.args]
-
-        def apply(frame: Frame, place: Place) -> Real:
-            run, values = frame.run, [argument(frame, place) for argument in arguments]
-            run.steps += 2
-            if any(value != value for value in values):  # Phi(NaN) or Max(NaN, 1) has no value
-                return mp.nan
-            if expands:
-                _need_moderate(values[-1])
-            if is_step:
-                gap = exact_sum((values[0], -mp.nint(values[0]))) if is_stair else values[0]
-                note_sum(run, values[:1], gap, is_stair and self._rounds(expr.args[0]))
-                run.borderline |= may_be_zero(run, gap)
-            elif is_fragile and may_be_zero(run, values[0]):
-                run.borderline, values = True, [abs(values[0])]
-            run.vanished |= rounded and not values[0]
-            value = function(*values)
-            if isinstance(value, mp.mpc):
-                raise Undefined(f"{type(expr).__name__} has no real value here")
-            if rounded and not isinstance(values[0], NearOne):
-                note_sum(run, [mp.one], value, True)  # near 1, it cancels as a difference does
-            return value
-
-        is_log, is_step = isinstance(expr, sp.log), isinstance(expr, STEPS)
-        expands = isinstance(expr, sp.Function) and not isinstance(expr, _AT_ANY_SIZE)
-        is_stair = isinstance(expr, sp.floor | sp.ceiling)
-        rounded = is_log and self._rounds(expr.args[0])
-        is_fragile = is_log and self._may_cancel(expr.args[0])
-        return apply
-
-    @RULES.rule(sp.And, sp.Or)
-    def _joined_conditions(self, expr: Expr) -> Compiled:
-        """A part that decides the whole excuses the others from having a value."""
-        tests, deciding = [self(arg) for arg in expr.args], isinstance(expr, sp.Or)
-
-        def join(frame: Frame, place: Place) -> bool:
-            frame.run.steps += 2
-            truths, failure = [], None
-            for test in tests:
-                try:
-                    truths.append(bool(test(frame, place)))
-                except Undefined as error:
-                    failure = error
-            if failure is not None and deciding not in truths:
-                raise failure
-            return deciding if deciding in truths else not deciding
-
-        return join
-
-    @RULES.rule(Relational)
-    def _compare(self, expr: Relational) -> Compiled:
-        left, right, rounded = self(expr.lhs), self(expr.rhs), self._rounds(expr)
-
-        def compare(frame: Frame, place: Place) -> bool:
-            a, b = left(frame, place), right(frame, place)
-            gap = exact_sum((a, mp.fneg(b, exact=True)))
-            note_sum(frame.run, (a, b), gap, rounded)
-            frame.run.borderline |= may_be_zero(frame.run, gap)
-            return _COMPARISONS[expr.rel_op](a, b)
-
-        return compare
 
     @RULES.rule(Var)
     def _input(self, expr: Var) -> Compiled:
@@ -301,54 +185,8 @@ class Compiler:
             or value(frame, place) > frame.sources[quantity.floor](place)
         )
 
-    @RULES.rule(sp.Add)
-    def _add(self, expr: sp.Add) -> Compiled:
-        if len(expr.args) == 2 and expr.args[0] == 1 and expr.args[1].could_extract_minus_sign():
-            return self._complement(-expr.args[1])
-        terms, rounded = [self(arg) for arg in expr.args], self._rounds(expr)
-
-        def add(frame: Frame, place: Place) -> Real:
-            values = [term(frame, place) for term in terms]
-            total = exact_sum(values)
-            note_sum(frame.run, values, total, rounded)
-            return total
-
-        return add
-
-    def _complement(self, expr: Expr) -> Compiled:
-        inner, rounded = self(expr), self._rounds(expr)
-
-        def complement(frame: Frame, place: Place) -> Real:
-            x = inner(frame, place)
-            rest = one_minus(x)
-            if not isinstance(x, NearOne) or not rest:
-                note_sum(frame.run, (mp.one, x), rest, rounded)
-            return rest
-
-        return complement
-
-    @RULES.rule(sp.Mul)
-    def _multiply(self, expr: sp.Mul) -> Compiled:
-        if expr.args[0] == -1:  # exactly, to keep the small part of a sum
-            rest = self(sp.Mul(*expr.args[1:]))
-            return lambda frame, place: mp.fneg(rest(frame, place), exact=True)
-        factors = [self(arg) for arg in expr.args]
-        logarithms = [self._is_logarithmic(arg) for arg in expr.args]
-        with_log = any(logarithms)
-
-        def multiply(frame: Frame, place: Place) -> Real:
-            values = [factor(frame, place) for factor in factors]
-            frame.run.steps += 1
-            if with_log and not all(values):
-                pairs = zip(values, logarithms, strict=True)
-                if all(is_log or mp.isfinite(value) for value, is_log in pairs):
-                    return mp.zero  # 0 log 0 = 0, as in an entropy
-            return product(values)
-
-        return multiply
-
     @memoised
-    def _is_logarithmic(self, expr: Expr) -> bool:
+    def is_logarithmic(self, expr: Expr) -> bool:
         """Whether it can be infinite through a logarithm, which any power of 0 outweighs."""
         parts = expr.args if expr.is_Add or expr.is_Mul else ()
         if isinstance(symbol := nodes.symbol_of(expr), Quantity):
@@ -358,45 +196,7 @@ class Compiler:
         elif expr.is_Pow and expr.exp.is_positive and expr.exp.is_number:
             parts = (expr.base,)
         is_log = isinstance(expr, sp.log) or is_masked(symbol)
-        return is_log or any(map(self._is_logarithmic, parts))
-
-    @RULES.rule(sp.Pow)
-    def _power(self, expr: sp.Pow) -> Compiled:
-        base, exponent, rounded = self(expr.base), self(expr.exp), self._rounds(expr.base)
-
-        is_fragile = self._may_cancel(expr.base)
-
-        def whole_power(frame: Frame, place: Place) -> Real:
-            x = base(frame, place)
-            frame.run.borderline |= expr.exp.p < 0 and is_fragile and may_be_zero(frame.run, x)
-            frame.run.vanished |= rounded and not x
-            return x**expr.exp.p if x or expr.exp.p > 0 else mp.inf
-
-        def power(frame: Frame, place: Place) -> Real:
-            x, k = base(frame, place), exponent(frame, place)
-            _need_moderate(k)
-            if x < 0 and not mp.isint(k) and may_be_zero(frame.run, x):
-                x = mp.zero
-            if not x and k < 0:
-                frame.run.vanished |= rounded
-                return mp.inf
-            if x < 0 and not mp.isint(k):
-                raise Undefined("a negative number is raised to a fraction")
-            return x**k
-
-        return whole_power if expr.exp.is_Integer else power
-
-    @RULES.rule(sp.Piecewise)
-    def _piecewise(self, expr: sp.Piecewise) -> Compiled:
-        branches = [(self(value), self(condition)) for value, condition in expr.args]
-
-        def choose(frame: Frame, place: Place) -> Real:
-            for value, condition in branches:
-                if condition(frame, place):
-                    return value(frame, place)
-            raise Undefined("no case applies")
-
-        return choose
+        return is_log or any(map(self.is_logarithmic, parts))
 
     @RULES.rule(nodes.Cases)
     def _cases(self, expr: nodes.Cases) -> Compiled:
@@ -433,11 +233,11 @@ class Compiler:
 
     @RULES.rule(nodes.Total)
     def _total(self, expr: nodes.Total) -> Compiled:
-        return self.reduction(expr, partial(_sum, self._rounds(expr.body)))
+        return self.reduction(expr, partial(_sum, self.rounds(expr.body)))
 
     @RULES.rule(nodes.Mean)
     def _mean(self, expr: nodes.Mean) -> Compiled:
-        rounded = self._rounds(expr.body)
+        rounded = self.rounds(expr.body)
         return self.reduction(
             expr, lambda frame, terms: _sum(rounded, frame, terms) / sum(k for _, k in _some(terms))
         )

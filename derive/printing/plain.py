@@ -34,9 +34,9 @@ from derive.printing.arrangement import (
 from derive.printing.conditions import on_a_mask
 from derive.printing.laws import call_of, undeclared
 from derive.printing.letters import COLUMN, ROW, Letters, is_hidden
-from derive.printing.matrices.display import Operator, Written, by_entries, displayed
+from derive.printing.matrices.display import by_entries, displayed
 from derive.printing.sums import as_products, as_sums, without_sizes
-from derive.printing.symbols import BetweenEnds, Bit, PartialDerivative
+from derive.printing.symbols import BetweenEnds, Bit, Operator, PartialDerivative, Written
 
 # For our own nodes. SymPy's are left to its printer, which finds its methods by name.
 PLAIN: RuleTable[str] = RuleTable("the plain printer")

@@ -1,6 +1,9 @@
 """What only a printed formula holds."""
 
+from enum import StrEnum
+
 from sympy import Expr
+from sympy.core.symbol import Str
 
 from derive.core import nodes
 from derive.core.entries import Claim, Equation
@@ -17,6 +20,47 @@ class BetweenEnds(nodes.Node):
     @property
     def binder(self) -> nodes.Binder:
         return nodes.Binder((self.args[1],), self.args[2:])
+
+
+class Operator(StrEnum):
+    WHOLE = "whole"  # a formula, and the indices that it is printed without
+    ENTRY = "entry"  # a matrix or vector, and where it is read
+    PRODUCT = "product"
+    BRACKETS = "brackets"
+    ENTRYWISE = "entrywise"
+    TRANSPOSE = "transpose"
+    INVERSE = "inverse"
+    TRACE = "trace"
+    DETERMINANT = "det"
+    LOG_DETERMINANT = "logdet"
+    DIAGONAL = "diag"
+    IDENTITY = "identity"
+    ONES = "ones"
+
+
+class Written(nodes.Node):
+    """The operator that is its last argument, applied to the others."""
+
+    @classmethod
+    def of(cls, operator: Operator, *parts: Expr) -> Expr:
+        return cls(*parts, Str(operator.value))
+
+    @property
+    def operator(self) -> Operator:
+        return Operator(self.args[-1].name)
+
+    @property
+    def parts(self) -> tuple[Expr, ...]:
+        return self.args[:-1]
+
+    @property
+    def is_identity(self) -> bool:
+        return self.operator is Operator.IDENTITY
+
+    def varies_along(self, axes_of: nodes.AxesOf) -> nodes.Axes:
+        if self.operator is Operator.WHOLE:
+            return axes_of(self.parts[0]) - {position.axis for position in self.parts[1:]}
+        return nodes.NO_AXES.union(*map(axes_of, self.parts))
 
 
 class PartialDerivative(Auxiliary):

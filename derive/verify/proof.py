@@ -7,8 +7,8 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.rewriting import open_lengths
 from derive.core.depth import deep_recursion
-from derive.core.extents import extents
 from derive.core.graph import Graph
 from derive.core.indices import Range
 from derive.core.nodes import without_floors
@@ -132,7 +132,7 @@ def cancels(
 
 def _names_to_keep_whole(graph: Graph, gap: Expr, opaque: Collection[Var]) -> Iterator[set[Var]]:
     """Layers of names double at each step, so they are opened from the top, a few at a time."""
-    lengths = extents(graph, gap, opaque)
+    lengths = open_lengths(graph, gap, opaque)
     if max(lengths.values(), default=0) > _LONG:
         yield set(lengths)
         deep, opened = [name for name, length in lengths.items() if length > _SHORT], 1

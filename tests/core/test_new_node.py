@@ -67,6 +67,44 @@ def _code_for_an_energy(flattener, node):
     return flattener.flat(node.as_a_sum)
 
 
+class AtBothEnds(nodes.Accumulation, nodes.Instruction):
+    """args[0] where the symbol args[1] is 0, plus the same where it is 1."""
+
+    evaluations = 2
+
+    @property
+    def binder(self):
+        return nodes.Binder((self.args[1],))
+
+    @property
+    def as_a_sum(self):
+        return sum(nodes.At.of(self.args[0], {self.args[1]: end}) for end in (0, 1))
+
+
+@worksheet.RULES.rule(AtBothEnds)
+def _one_end_after_the_other(sheet, node, work):
+    return sheet.resolve(node.as_a_sum, work)
+
+
+@compiler.RULES.rule(AtBothEnds)
+def _value_at_each_end(walker, node):
+    return walker(node.as_a_sum)
+
+
+@LATEX.rule(AtBothEnds)
+def _braces(printer, node):
+    return rf"\mathcal{{B}}({printer(node.args[0])})"
+
+
+@PLAIN.rule(AtBothEnds)
+def _ends_call(printer, node):
+    return f"ends({printer.doprint(node.args[0])})"
+
+
+for table in (partials.RULES, enclosure.RULES, prover.RULES, flatten.RULES):
+    table.refuse(AtBothEnds, because="the two ends were not worked out")
+
+
 @pytest.fixture(scope="module")
 def record():
     d = Derivation("trial")
@@ -91,3 +129,15 @@ def test_it_is_verified_and_printed(record):
 def test_it_becomes_code(record):
     loss, grad = module_of(record).energy_loss_and_grad([1.0, 4.0], [0.0, 2.0])
     np.testing.assert_allclose([loss, *grad], [np.log(6), 2 / 6, 4 / 6])
+
+
+def test_its_families_are_all_that_the_other_walkers_need():
+    d = Derivation("ends")
+    x, k = d.given("x"), d.given("k")
+    total = d.let("total", AtBothEnds(sp.exp(k * x), x))
+    verifier = Verifier(record_of(d))
+    assert verifier.evidence(total).status == "proved"
+    assert verifier.definitions.graph.formula(total) == 1 + sp.exp(k)
+    files = latex_of(verifier, Notation())
+    assert r"\mathcal{B}(" in files["ends/total.tex"] and "= 1 + " in files["ends/total.tex"]
+    assert "$x$" not in files["ends.tex"]  # it is bound, so it is no input to introduce

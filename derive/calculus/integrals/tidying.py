@@ -3,8 +3,8 @@
 import sympy as sp
 from sympy import Expr, S
 
+from derive.calculus.polynomials import Masks
 from derive.calculus.rewriting import factored
-from derive.core.nodes import Node
 from derive.functions import Phi, phi
 
 _LONGEST = 300  # operations
@@ -37,10 +37,9 @@ def gathered(total: Expr) -> Expr:
 
 def _collected(expr: Expr) -> Expr:
     """A term for each product of calls, with its coefficient factored."""
-    marks = {call: sp.Dummy() for call in sp.ordered(expr.atoms(sp.Function, Node, sp.Max, sp.Min))}
-    groups: dict[Expr, Expr] = {}
-    for term in sp.Add.make_args(sp.expand(expr.xreplace(marks))):
-        weight, calls = term.as_independent(*marks.values(), as_Add=False)
+    roots = {power for power in expr.atoms(sp.Pow) if not power.exp.is_Integer}
+    masks, groups = Masks(roots | expr.atoms()), dict[Expr, Expr]()
+    for term in sp.Add.make_args(sp.expand(masks.put_on(expr))):
+        weight, calls = term.as_independent(*masks.symbols.values(), as_Add=False)
         groups[calls] = groups.get(calls, S.Zero) + weight
-    total = sp.Add(*(sp.factor_terms(weight) * calls for calls, weight in groups.items()))
-    return total.xreplace({mark: call for call, mark in marks.items()})
+    return masks.take_off(sp.Add(*(sp.factor_terms(x) * calls for calls, x in groups.items())))

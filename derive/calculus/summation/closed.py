@@ -22,7 +22,6 @@ from derive.core.symbols import bounds
 from derive.core.variable import Var, is_whole
 
 _HIGHEST_DEGREE = 12
-_TELESCOPES = "telescoping"
 
 
 class Part(NamedTuple):
@@ -91,7 +90,7 @@ class _Summer:
     def _next(self, term: Expr) -> Expr:
         return term.xreplace({self.var: self.var + 1})
 
-    def _telescoped(self, before: Expr, name: str = _TELESCOPES, last: Expr | None = None) -> Part:
+    def _telescoped(self, before: Expr, last: Expr | None = None) -> Part:
         """`before` is the sum of the terms before j, less a constant."""
         if last is None and self.high == sp.oo:
             far = Var(self.j.name, positive=True)
@@ -100,7 +99,7 @@ class _Summer:
             last = self.at(before, self.high + 1)
         step = self.at(before, self.var + 1) - self.at(before, self.var)
         known = Summation(step, self.var, self.low, self.high)
-        return Part(known, last - self.at(before, self.low), (name,))
+        return Part(known, last - self.at(before, self.low), ("telescoping",))
 
     def _degree(self, polynomial: Expr) -> int:
         degree = max(0, sp.degree(sp.expand(polynomial), self.j))

@@ -45,13 +45,9 @@ def _form(var: Var, elementwise: bool) -> ArgumentForm:
         return ArgumentForm.ROWS if var.range else ArgumentForm.VECTOR
     if var.axes:
         return ArgumentForm.COLUMN if isinstance(var, Column) else ArgumentForm.ARRAY
-    return (
-        ArgumentForm.WHOLE_NUMBER
-        if var.is_whole
-        else ArgumentForm.ELEMENTWISE
-        if elementwise
-        else ArgumentForm.NUMBER
-    )
+    if var.is_whole:
+        return ArgumentForm.WHOLE_NUMBER
+    return ArgumentForm.ELEMENTWISE if elementwise else ArgumentForm.NUMBER
 
 
 def argument_checks(

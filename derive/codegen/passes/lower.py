@@ -34,7 +34,7 @@ from derive.codegen.passes.windows import Windows
 from derive.core import nodes
 from derive.core.depth import deep_recursion
 from derive.core.entries import Export
-from derive.core.errors import DerivationError
+from derive.core.errors import DerivationError, blaming
 from derive.core.exports import gradient_inputs
 from derive.core.graph import bound_by
 from derive.core.indices import Axis, Range
@@ -70,13 +70,8 @@ class Lowering:
 
     @deep_recursion()
     def program(self, export: Export) -> Program:
-        try:
+        with blaming(export.name, export.where, "turned into code"):
             return self._lower(export)
-        except DerivationError as error:
-            raise DerivationError(f"'{export.name}': {error}", export.where) from error
-        except RecursionError as error:
-            message = f"'{export.name}' is nested too deeply to be turned into code"
-            raise DerivationError(message, export.where) from error
 
     def prepare(self, expr: Expr) -> Expr:
         return self.accuracy(self._arranged(expr))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sympy import Expr, S
 
 from derive.core.expressions import unindexed
-from derive.printing.matrices.display import Operator, Written
+from derive.printing.symbols import Operator, Written
 
 
 def with_typed_differences(expr: Expr, typed: Collection[Expr]) -> Expr:

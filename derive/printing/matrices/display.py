@@ -4,11 +4,9 @@ What would read badly in that notation, such as a product with a vector of ones,
 """
 
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 
 import sympy as sp
 from sympy import Expr
-from sympy.core.symbol import Str
 
 from derive.calculus.indexing import positions_of, unused
 from derive.calculus.matrices import forms
@@ -23,52 +21,11 @@ from derive.core.indices import Axis, Position
 from derive.core.matrices import Determinant, Inverse, OfMatrix, has_matrices
 from derive.core.variable import Var
 from derive.distributions import Law
-from derive.printing.symbols import slope_behind
+from derive.printing.symbols import Operator, Written, slope_behind
 
 _GRAPH = Graph()
 _READER = MatrixReader(_GRAPH, summable=lambda axis: axis.base.in_matrices and not axis.hidden)
 _ALSO_OF_MATRICES = (sp.exp, sp.log, sp.sin, sp.cos, sp.Abs)  # where they are not entrywise
-
-
-class Operator(StrEnum):
-    WHOLE = "whole"  # a formula, and the indices that it is printed without
-    ENTRY = "entry"  # a matrix or vector, and where it is read
-    PRODUCT = "product"
-    BRACKETS = "brackets"
-    ENTRYWISE = "entrywise"
-    TRANSPOSE = "transpose"
-    INVERSE = "inverse"
-    TRACE = "trace"
-    DETERMINANT = "det"
-    LOG_DETERMINANT = "logdet"
-    DIAGONAL = "diag"
-    IDENTITY = "identity"
-    ONES = "ones"
-
-
-class Written(nodes.Node):
-    """The operator that is its last argument, applied to the others."""
-
-    @classmethod
-    def of(cls, operator: Operator, *parts: Expr) -> Expr:
-        return cls(*parts, Str(operator.value))
-
-    @property
-    def operator(self) -> Operator:
-        return Operator(self.args[-1].name)
-
-    @property
-    def parts(self) -> tuple[Expr, ...]:
-        return self.args[:-1]
-
-    @property
-    def is_identity(self) -> bool:
-        return self.operator is Operator.IDENTITY
-
-    def varies_along(self, axes_of: nodes.AxesOf) -> nodes.Axes:
-        if self.operator is Operator.WHOLE:
-            return axes_of(self.parts[0]) - {position.axis for position in self.parts[1:]}
-        return nodes.NO_AXES.union(*map(axes_of, self.parts))
 
 
 def displayed(sides: Sequence[Expr], order: Sequence[Axis] = ()) -> tuple[Expr, ...]:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from sympy import Expr, S
 
 from derive.printing.shortening.length import FRACTION, POWER, SIGN
@@ -130,7 +131,7 @@ def _without(vectors: Floats, direction: Floats) -> Floats:
     return vectors - np.outer(vectors @ unit, unit)
 
 
-def _first_of_each(keys: Floats) -> Floats:
+def _first_of_each(keys: Floats) -> NDArray[np.intp]:
     """The places of the keys that no earlier one equals."""
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.concatenate([[True], ~(np.diff(keys[order]) < _CLOSE / 100)]))

@@ -17,7 +17,7 @@ from derive.calculus.recurrences import carried_axes, written_out
 from derive.calculus.worksheet import Worksheet
 from derive.codegen.passes.limits import finite_peak
 from derive.codegen.passes.stable.logarithms import is_exponential
-from derive.codegen.passes.stable.terms import branches, is_positive, span
+from derive.codegen.passes.stable.terms import branches, by_branch, is_positive, span
 from derive.core import nodes
 from derive.core.conditions import kept
 from derive.core.expressions import is_power
@@ -90,7 +90,7 @@ class LogChain:
         if factor == 0:
             return -sp.oo
         if isinstance(factor, sp.Piecewise | nodes.Cases):
-            return _by_branch(factor, self._of_factor)
+            return by_branch(factor, self._of_factor)
         if factor.is_Mul and all(is_positive(part, True) for part in factor.args):
             return sp.Add(*map(self._of_factor, factor.args))
         if not is_positive(factor, True):
@@ -108,7 +108,7 @@ class LogChain:
             return -sp.oo
         if isinstance(expr, sp.Piecewise | nodes.Cases):
             if expr.count(before) == sp.Tuple(*branches(expr)).count(before):  # and in no test
-                return _by_branch(expr, self._of_step)
+                return by_branch(expr, self._of_step)
         elif expr.is_Mul:
             factor, rest = expr.as_independent(before, as_Add=False)
             if not rest.is_Mul:
@@ -152,9 +152,3 @@ class LogChain:
         is_whole = nodes.moves_of(read).get(axis, axis.position) == mean.range.axis.position
         is_plain = is_positive(weights) and not is_exponential(weights) and span(weights).high <= 1
         return weights if is_whole and is_plain and not mean.range.conditions else None
-
-
-def _by_branch(cases: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    if isinstance(cases, nodes.Cases):
-        return nodes.Cases(cases.args[0], *map(change, cases.args[1:]))
-    return sp.Piecewise(*((change(value), test) for value, test in cases.args))

@@ -5,7 +5,7 @@ from sympy import Expr, S
 
 from derive.calculus.rewriting import factored, for_label, own_labels
 from derive.codegen.passes.stable.intervals import log_by_cases
-from derive.codegen.passes.stable.terms import branches, cancels, is_positive, spread
+from derive.codegen.passes.stable.terms import branches, by_branch, cancels, is_positive, spread
 from derive.core import nodes
 from derive.core.expressions import powers
 from derive.core.graph import free_axes
@@ -150,10 +150,8 @@ def _of_component(term: Expr) -> Expr:
         return -sp.oo
     if term.is_Mul:
         return sp.Add(*map(_of_component, term.args))
-    if isinstance(term, nodes.Cases):
-        return nodes.Cases(term.args[0], *map(_of_component, term.args[1:]))
-    if isinstance(term, sp.Piecewise):
-        return sp.Piecewise(*((_of_component(value), test) for value, test in term.args))
+    if isinstance(term, nodes.Cases | sp.Piecewise):
+        return by_branch(term, _of_component)
     marks = term.atoms(*_MASKS)
     if marks and term.xreplace(dict.fromkeys(marks, S.Zero)).is_number:
         is_binary = isinstance(term, _MASKS[:2]) or isinstance(1 - term, _MASKS[:2])
@@ -194,7 +192,7 @@ def _of_mean(mean: nodes.Mean) -> Expr:
 def logarithm(x: Expr) -> Expr | None:
     """A better form of log(x)."""
     if isinstance(x, nodes.Cases):
-        return nodes.Cases(x.args[0], *map(sp.log, x.args[1:]))
+        return by_branch(x, sp.log)
     if (cases := log_by_cases(x)) is not None:
         return cases
     weight, core = x.as_coeff_Mul()

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import sympy as sp
@@ -79,6 +79,12 @@ def _is_negative(factor: Expr, or_zero: bool) -> bool:
 
 def branches(expr: Expr) -> list[Expr]:
     return list(expr.args[1:]) if isinstance(expr, nodes.Cases) else [x.expr for x in expr.args]
+
+
+def by_branch(cases: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    if isinstance(cases, nodes.Cases):
+        return nodes.Cases(cases.args[0], *map(change, cases.args[1:]))
+    return sp.Piecewise(*((change(value), test) for value, test in cases.args))
 
 
 def spread(expr: Expr) -> Expr:
