@@ -11,7 +11,7 @@ from derive.codegen.backends.loops.integrals import INTEGRAND
 from derive.codegen.backends.loops.layout import defined, laid_out
 from derive.codegen.backends.numpy import PLAIN, NumPy
 from derive.codegen.backends.target import SPECIAL, Route
-from derive.codegen.ir import Moments, Polynomials, Program, Quantile, Running
+from derive.codegen.ir import Moments, Overwrite, Polynomials, Program, Quantile, Running
 from derive.codegen.python.bundling import bundle, functions_used
 from derive.codegen.python.wrapping import wrap
 from derive.codegen.training.table import FormulaTable
@@ -25,7 +25,7 @@ _CALLED = dict.fromkeys(("float", "int", "max", "min", "range"), "builtins") | {
 class Numba(NumPy):
     name = "numba"
     template = "numba.py.jinja"
-    intrinsics = frozenset({Moments, Quantile, Polynomials, Running})
+    intrinsics = frozenset({Moments, Quantile, Polynomials, Running, Overwrite})
     python = "3.11"
     runtime = (
         *PLAIN,

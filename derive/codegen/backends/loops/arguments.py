@@ -48,7 +48,7 @@ def prologue(program: ir.Program, scope: Scope, leave: list[str]) -> list[str]:
             plain = f"_all_between({var.name}, 0.0, {last})"
             ignoring = f"_all_chosen({var.name}, {last}, {var.ignore})"
             scans.append(plain if var.ignore is None else ignoring)
-        elif check.scan:
+        elif check.scan and var not in scope.watched:
             lowest = "-math.inf" if is_masked(var) else "-_LARGEST"
             low = _closed(limits.get("at_least"), limits.get("above"), lowest, "math.inf")
             high = _closed(limits.get("at_most"), limits.get("below"), "_LARGEST", "-math.inf")

@@ -31,7 +31,21 @@ def is_cheap(loop: ir.Loop) -> bool:
 
 
 def cheapened(loop: ir.Loop) -> ir.Loop:
-    return _with_reciprocals(_with_flat_exponentials(_with_shifted_bells(loop)))
+    for change in (_with_shifted_bells, _with_flat_exponentials, _with_reciprocals, _with_entries):
+        loop = change(loop)
+    return loop
+
+
+def _with_entries(loop: ir.Loop) -> ir.Loop:
+    """What overwrites one entry of each row is found beforehand, for many rows at once."""
+    body: list[ir.Operation] = []
+    for step in loop.body:
+        if isinstance(step, ir.Overwrite) and not step.entry.is_Atom:
+            entry = ir.value_for(step.entry, "chosen")
+            body += [ir.Map(entry, step.entry), replace(step, entry=entry)]
+        else:
+            body.append(step)
+    return replace(loop, body=tuple(body))
 
 
 def _with_flat_exponentials(loop: ir.Loop) -> ir.Loop:
@@ -53,7 +67,7 @@ def _with_flat_exponentials(loop: ir.Loop) -> ir.Loop:
                 made[power] = step.targets[0]
             else:
                 made[power] = ir.value_for(power, "weights")
-            body.append(Exponentials(made[power], power.args[0]))
+            body.append(Exponentials(made[power], power.args[0], loop.outputs))
         if step.targets[0] not in made.values():
             body.append(step.rewritten(lambda x: x.xreplace(made)) if found else step)
     return replace(loop, body=tuple(body))

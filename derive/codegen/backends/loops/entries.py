@@ -12,6 +12,7 @@ from derive.codegen.backends.loops.products import product_lines
 from derive.codegen.backends.loops.scope import Block, Scope, Store, indented
 from derive.codegen.passes.primitives import Patch
 from derive.core.indices import Axis
+from derive.core.symbols import is_masked
 from derive.core.variable import Var
 
 Leave = Callable[[int | str, list[str]], list[str]]
@@ -88,10 +89,14 @@ class NestPrinter:
             store = self.scope.stores[var]
             if not store.axes:
                 return store.name
-            self._entries[var] = self._entry_name(var)
-            self._before[self._depth(store.axes)].append(
-                f"{self._entries[var]} = {self._read(var)}"
-            )
+            name = self._entries[var] = self._entry_name(var)
+            lines = self._before[self._depth(store.axes)]
+            lines.append(f"{name} = {self._read(var)}")
+            meets_all = self.block and not self.block.members and self.block.axis in store.axes
+            if meets_all and var in self.scope.untested - self.scope.watched:
+                self.scope.watched.add(var)
+                is_fit = f"{name} < math.inf" if is_masked(var) else f"math.isfinite({name})"
+                lines.append(f"{self.scope.own('undefined')} += not {is_fit}")
         return self._entries[var]
 
     def _entry_name(self, var: Var) -> str:
@@ -118,14 +123,42 @@ class NestPrinter:
             value = self._formula(step.formula)
             self._before[-1].append(f"{self._place(self.scope.stores[step.target])} += {value}")
         elif isinstance(step, Exponentials):
-            self._assign(step.target, self._value(step))
-            store = self.scope.stores[step.target]
-            size = " * ".join(map(self._length, store.axes))
-            self._after[0].append(f"_exponentiate({store.name}, {size})")
+            self._exponentials(step)
+        elif isinstance(step, ir.Overwrite):
+            self._overwrite(step)
         elif isinstance(step, ir.Map) and isinstance(step.formula, Patch):
             self._patch(step.target, *step.formula.args)
         else:
             self._assign(step.target, self._value(step))
+
+    def _exponentials(self, step: Exponentials) -> None:
+        """While they are taken, the next block is fetched, and the room for this one's results."""
+        self._assign(step.target, self._value(step))
+        scope, store = self.scope, self.scope.stores[step.target]
+        start, count = scope.own("start"), self._length(store.axes[0])
+        whole = {
+            v: x.name for v, x in scope.stores.items() if x.axes == store.axes and not x.is_block
+        }
+        read = [f"{whole[v]}[{start} + {count} :]" for v in step.operands if v in whole]
+        written = [f"{whole[v]}[{start}:]" for v in step.results if v in whole]
+        size = " * ".join(map(self._length, store.axes))
+        ahead = ", ".join([*arrays, store.name][0] for arrays in (read, written))
+        self._after[0].append(f"_exponentiate({store.name}, {size}, {ahead})")
+
+    def _overwrite(self, step: ir.Overwrite) -> None:
+        """The entry is put in after its row, if the row is the innermost loop."""
+        formula, position, entry = map(
+            self._formula.real, (step.formula, step.position, step.entry)
+        )
+        if self.axes[-1] is not step.axis:
+            here = f"{position} == {self._row(step.axis)}"
+            return self._assign(step.target, f"_where({here}, {entry}, {formula})")
+        self._assign(step.target, formula)
+        place = self._place(self.scope.stores[step.target], {step.axis: f"int({position})"})
+        if step.target in self.scope.watched:
+            change = f"math.isnan({entry}) - math.isnan({place})"
+            self._after[-2].append(f"{self.scope.own('undefined')} += {change}")
+        self._after[-2].append(f"{place} = {entry}")
 
     def _patch(self, target: ir.Value, plain: Any, test: Any, function: Any, *args: Any) -> None:
         """A branch, since the careful form may be dear."""

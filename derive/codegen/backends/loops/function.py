@@ -113,9 +113,9 @@ class _Function:
         name = scope.named(value)
         scope.stores[value] = Store(name, dimensions)
         maker = next(step for step in steps if value in step.targets)
-        is_final = isinstance(maker, ir.Map | ir.Polynomials)
+        is_final = isinstance(maker, ir.Map | ir.Overwrite | ir.Polynomials)
         is_final &= not any(value in step.operands for step in steps)
-        if isinstance(maker, ir.Map):
+        if isinstance(maker, ir.Map | ir.Overwrite):
             scope.watched.add(value)
         if like is not None and is_final:
             return f"{name} = np.empty({like.name}.shape, {like.name}.dtype)"
@@ -123,16 +123,17 @@ class _Function:
 
     def _kernel(self) -> list[str]:
         scope = self.scope
-        lines = prologue(self.program, scope, self._leave(scope.fault(""), []))
-        count = scope.own("undefined")
-        lines += [f"{count} = 0"] * bool(scope.watched) + self.printer.program(self.steps)
+        leave, count = self._leave(scope.fault(""), []), scope.own("undefined")
+        steps = self.printer.program(self.steps)
+        lines = [*prologue(self.program, scope, leave), *[f"{count} = 0"] * bool(scope.watched)]
+        lines += steps
         vouched = {s.target for s in self.steps if isinstance(s, ir.Polynomials)} | scope.watched
         tests = [count] * bool(scope.watched)
         for value in (value for value in self.results if value not in vouched):
             name = scope.stores[value].name
             tests.append(f"_holds_nan({name})" if value.axes else f"math.isnan({name})")
         if tests:
-            lines += [f"if {' or '.join(tests)}:", *indented(self._leave(scope.fault(""), []))]
+            lines += [f"if {' or '.join(tests)}:", *indented(leave)]
         return [*lines, self._return("_NO_FAULT", [scope.stores[x].name for x in self.scalars])]
 
     def _refusal(self) -> list[str]:

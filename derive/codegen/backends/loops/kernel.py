@@ -186,11 +186,12 @@ class KernelPrinter:
             before.append(f"{fault} = np.zeros(4)")
             numbers = [f"{fault}[{k}]" for k in (1, 2, 3)]
             after[:0] = [f"if {fault}[0]:", *indented(self.leave(f"{fault}[0]", numbers))]
+        known = set(scope.watched)
         body = self._blocks(cheapened(step), width)
         scope.stores = outer
         name = f"{self.name}_pass{len(self.routines) + 1}"
         count = own("undefined")
-        watches = not scope.watched.isdisjoint(step.outputs)
+        watches = scope.watched != known or not known.isdisjoint(step.outputs)
         if watches:
             body = [f"{count} = 0", *(x + f" {count}" * x.endswith(" return") for x in body)]
             body.append(f"return {count}")

@@ -1,6 +1,5 @@
 """Fuses the operations that run over the same indices into one nest of loops."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -23,13 +22,15 @@ class Increment(ir.Operation):
 class Exponentials(ir.Map):
     """target = exp(formula) for a formula that is at most 0, taken over all entries in one run."""
 
+    results: tuple[ir.Value, ...]  # those of its pass
+
 
 @dataclass(frozen=True, eq=False)
 class MatrixProduct(ir.Contract):
     """Its factors are arrays that lie as stacks of matrices."""
 
 
-ENTRYWISE = (ir.Map, ir.Enumerate, ir.Fold, ir.Select, ir.Require, Increment)
+ENTRYWISE = (ir.Map, ir.Enumerate, ir.Fold, ir.Select, ir.Require, ir.Overwrite, Increment)
 # These take a whole array, index memory by data, or may leave the loop, so they have no neighbours.
 _IRREGULAR = (Exponentials, MatrixProduct, ir.Select, ir.Scatter, ir.Require)
 
@@ -41,13 +42,16 @@ class Nest:
     steps: list[ir.Operation] = field(default_factory=list)
 
     def order(self, outermost: Axis | None, layouts: Mapping[Var, Sequence[Axis]]) -> list[Axis]:
-        """The innermost loop is the one along which most of the arrays lie in memory."""
+        """The innermost loop is the one along which most of the largest arrays lie in memory."""
         axes = sorted(ir.in_order(self.axes), key=lambda axis: axis is not outermost)
         touched = {var for step in self.steps for var in (*step.operands, *step.targets)}
-        votes = Counter(layouts[var][-1] for var in touched if layouts.get(var))
+        lying = [layouts[var] for var in touched if layouts.get(var)]
         inner = [axis for axis in axes if axis is not outermost]
         if inner:
-            last = max(reversed(inner), key=votes.__getitem__)
+            last = max(
+                reversed(inner),
+                key=lambda a: sorted((len(x) for x in lying if x[-1] is a), reverse=True),
+            )
             axes.append(axes.pop(axes.index(last)))
         return axes
 
@@ -73,7 +77,7 @@ def fused(steps: Iterable[ir.Operation]) -> list[Nest]:
         if k == len(nests):
             nests.append(Nest(axes, regular))
         nests[k].steps.append(step)
-        earliest[step.targets[0]] = k, not isinstance(step, ir.Fold)
+        earliest[step.targets[0]] = k, not isinstance(step, ir.Fold | ir.Overwrite)
     return nests
 
 

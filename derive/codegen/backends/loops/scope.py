@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from derive.codegen import ir
 from derive.codegen.python.names import Names, class_name
 from derive.core.indices import Axis
-from derive.core.symbols import Labels
+from derive.core.symbols import Choice, Labels
 from derive.core.variable import Var
 
 _AVOIDED = {
@@ -60,12 +60,15 @@ class Scope:
         }
         self.layouts: dict[Var, tuple[Axis, ...]] = {}  # for values that may not lie as usual
         accepted = (check for check in program.checks if isinstance(check, ir.Accept))
-        self.checked = {check.argument for check in accepted if check.scan}  # they hold no NaN
+        scans = {check.argument: check.limits for check in accepted if check.scan}
+        self.checked = set(scans)  # no result is returned if they hold NaN
+        # A pass that alone reads an array can test it as it goes, which saves a trip to memory.
+        self.untested = {x for x in scans if not scans[x] and _has_one_reader(x, program.steps)}
         self.classes = {s.target: s for s in ir.walk(program.steps) if isinstance(s, ir.Members)}
         # Each message that a kernel can ask for, as a statement that raises it from `fault`.
         self.faults: list[str] = []
         self.room: list[str] | None = None  # in a scan's body: what is made before its loop
-        self.watched: set[Var] = set()  # results whose NaNs are counted as they are written
+        self.watched: set[Var] = set()  # their unfit entries are counted as they are met
         steps = list(ir.walk(program.steps))
         self.restricted = {s.members for s in steps if isinstance(s, ir.Restrict | ir.Extend)}
         self.counts = [step.target for step in steps if isinstance(step, ir.Count)]
@@ -165,6 +168,11 @@ class Scope:
         if statement not in self.faults:
             self.faults.append(statement)
         return self.faults.index(statement) + 1
+
+
+def _has_one_reader(var: Var, steps: Iterable[ir.Operation]) -> bool:
+    readers = [step for step in steps if any(var in x.operands for x in ir.walk([step]))]
+    return not isinstance(var, Labels | Choice) and [*map(type, readers)] == [ir.Loop]
 
 
 def shape(lengths: Iterable[str]) -> str:

@@ -97,17 +97,15 @@ def _entry(values: Any, i: int) -> float:
 @_routine
 def _positives(labels: Any) -> int:
     """How many labels are positive, or -1 if they are not bool, 0/1 or -1/+1."""
-    ones = zeros = minus_ones = 0
+    ones, are_binary, are_signs = 0, True, True
     for start in range(0, len(labels), 2**15):
-        # Narrow counters, so that SIMD takes many labels at once.
-        part = labels[start : start + 2**15]
-        one = zero = minus_one = np.uint16(0)
+        part, one = labels[start : start + 2**15], np.uint16(0)  # narrow, so SIMD takes many
         for i in range(len(part)):
             one = np.uint16(one + np.uint16(part[i] == 1))
-            zero = np.uint16(zero + np.uint16(part[i] == 0))
-            minus_one = np.uint16(minus_one + np.uint16(part[i] == -1))
-        ones, zeros, minus_ones = ones + int(one), zeros + int(zero), minus_ones + int(minus_one)
-    return ones if len(labels) - ones in (zeros, minus_ones) else -1
+            are_binary &= (part[i] == 1) | (part[i] == 0)
+            are_signs &= (part[i] == 1) | (part[i] == -1)
+        ones += int(one)
+    return ones if are_binary or are_signs else -1
 
 
 @_inline

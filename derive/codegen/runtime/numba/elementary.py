@@ -10,7 +10,14 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from derive.codegen.runtime.numba.compiling import _inline, _routine
-from derive.codegen.runtime.numba.machine import _bits, _from_bits, _multiply_add, _where
+from derive.codegen.runtime.numba.machine import (
+    _RUN_LENGTH,
+    _bits,
+    _from_bits,
+    _multiply_add,
+    _prefetch,
+    _where,
+)
 
 _LN2 = math.log(2)
 # log 2 in two parts. The first has so few bits that its multiples are exact.
@@ -29,16 +36,20 @@ _EXP_TERMS = tuple(
 _ATANH_TERMS = tuple(2 / k for k in range(3, 23, 2))
 # A power of 2 is built this many doublings too high, so that it reaches the subnormal numbers.
 _LIFT = 54
-_RUN_LENGTH = 1024
+# The bits of 2**(k / 256), lifted, less those that k itself adds once it is shifted into place.
+_POWERS = np.array(
+    [np.float64(2 ** (k / 256) * 2**_LIFT).view(np.int64) - (k << 44) for k in range(256)]
+)
 
 
 @_inline
-def _remainder(x: float, bias: int) -> tuple[float, int]:
-    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+def _remainder(x: float, bias: int, steps: int = 1) -> tuple[float, int]:
+    """x - k log(2) / steps for the nearest whole k, and an integer that ends in k + bias."""
     x = _where(x < -746.0, -746.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    rounded = _multiply_add(x, steps / _LN2, _ROUNDER + bias)
     k = rounded - (_ROUNDER + bias)
-    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+    nearly = _multiply_add(k, -_LN2_HIGH / steps, x)
+    return _multiply_add(k, -_LN2_LOW / steps, nearly), _bits(rounded)
 
 
 @_inline
@@ -68,17 +79,20 @@ def _exp_of_negative(x: float) -> float:
 
 
 @_routine
-def _exponentiate(negatives: Any, size: int) -> None:
-    """The same in place, for the first entries of an array. Two short loops outrun a long one."""
-    flat, powers = negatives.reshape(negatives.size), np.empty(min(size, _RUN_LENGTH))
+def _exponentiate(negatives: Any, size: int, to_read: Any, to_write: Any) -> None:
+    """exp of the first entries, in place. Meanwhile the arrays that come next reach the cache."""
+    steps = np.empty(_RUN_LENGTH, np.int64)
     for start in range(0, size, _RUN_LENGTH):
-        part = flat[start : min(start + _RUN_LENGTH, size)]
-        for i in range(len(part)):
-            part[i], biased = _remainder(part[i], 1023 + _LIFT)
-            powers[i] = _from_bits(biased << 52)
-        for i in range(len(part)):
-            p = _expm1_of_remainder(part[i])
-            part[i] = _multiply_add(p, powers[i], powers[i]) * 2.0**-_LIFT
+        first, count = max(start, 0), min(_RUN_LENGTH, size - start)
+        _prefetch(to_read, first)
+        for i in range(count):  # two short loops outrun a long one
+            negatives.flat[first + i], steps[i] = _remainder(negatives.flat[first + i], 0, 256)
+        _prefetch(to_write, first)
+        for i in range(count):
+            r, k = negatives.flat[first + i], steps[i]
+            power = _from_bits(_POWERS[k & 255] + (k << 44))
+            p = _multiply_add(r * r, _multiply_add(r, _multiply_add(r, 1 / 24, 1 / 6), 0.5), r)
+            negatives.flat[first + i] = _multiply_add(p, power, power) * 2.0**-_LIFT
 
 
 @_inline

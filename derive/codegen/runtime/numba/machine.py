@@ -7,9 +7,11 @@ additions of a sum may be reordered.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite.ir import FunctionType
-from numba import boolean, float64, int64
+from llvmlite.ir import FunctionType, IntType, VoidType
+from numba import boolean, float64, int64, void
 from numba.extending import intrinsic
+
+_RUN_LENGTH = 64
 
 
 def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -87,6 +89,17 @@ def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @_instruction
+def _unseen(typing: Any, whole: Any) -> Any:
+    """The same number, but the compiler does not know it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = FunctionType(values[0].type, [values[0].type])
+        return builder.asm(kind, "", "=r,0", values, side_effect=False)
+
+    return int64(int64), emit
+
+
+@_instruction
 def _bits(typing: Any, x: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(int64))
@@ -100,3 +113,18 @@ def _from_bits(typing: Any, bits: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(float64))
 
     return float64(int64), emit
+
+
+@_instruction
+def _prefetch(typing: Any, array: Any, start: Any) -> Any:
+    """Asks for a run of entries, without waiting for them. They may lie beyond the array's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        options = [IntType(32)(k) for k in (0, 3, 1)]  # to be read, kept near, and data
+        kind = FunctionType(VoidType(), [first.type, *(option.type for option in options)])
+        ask = builder.module.declare_intrinsic("llvm.prefetch", [first.type], kind)
+        for k in range(0, _RUN_LENGTH, 512 // array.dtype.bitwidth):
+            builder.call(ask, [builder.gep(first, [IntType(64)(k)]), *options])
+
+    return void(array, int64), emit

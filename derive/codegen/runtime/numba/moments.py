@@ -11,8 +11,11 @@ from derive.codegen.runtime.numba.compiling import _inline, _routine, _sharing
 from derive.codegen.runtime.numba.machine import (
     _accumulate,
     _accumulate_product,
+    _bits,
+    _from_bits,
     _maximum,
     _multiply_add,
+    _unseen,
     _where,
 )
 from derive.codegen.runtime.shared.moments import _LARGEST_SCORE
@@ -34,15 +37,16 @@ def _from_centre(value: float, centre: Any) -> float:
 
 
 @_routine
-def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pair) -> Any:
-    """Each class's sum of score * scale - pivot, and then each one's sum of the squares."""
+def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair) -> Any:
+    """Each class's sum of score - pivot, and then each one's sum of the squares."""
     sum0 = sum1 = squares0 = squares1 = 0.0
+    ones = _unseen(-1)  # a compiler that saw the number would make each mask twice
     for start in range(span[0], span[1], _ENTRIES):
         first, a0, a1, b0, b1 = max(start, 0), 0.0, 0.0, 0.0, 0.0
         for i in range(min(_ENTRIES, span[1] - start)):
-            score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
-            x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
-            x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
+            score, mask = np.float64(column[first + i]), ones * _is_member(labels, True, first + i)
+            x0 = _from_bits(_bits(score - pivots[0]) & ~mask)
+            x1 = _from_bits(_bits(score - pivots[1]) & mask)
             a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
             a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
@@ -50,25 +54,29 @@ def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pai
 
 
 @_sharing
-def _shared_sums(column: Any, labels: Any, pivots: _Pair, scales: _Pair) -> Any:
+def _shared_sums(column: Any, labels: Any, pivots: _Pair) -> Any:
     shares = _shares(len(column), 1)
     parts = np.empty((shares, 4))
     for share in prange(shares):
-        sums = _class_sums(column, labels, _span(share, shares, len(column)), pivots, scales)
+        sums = _class_sums(column, labels, _span(share, shares, len(column)), pivots)
         parts[share, 0], parts[share, 1], parts[share, 2], parts[share, 3] = sums
-    sum0 = sum1 = squares0 = squares1 = 0.0
-    for k in range(shares):
-        sum0, sum1 = sum0 + parts[k, 0], sum1 + parts[k, 1]
-        squares0, squares1 = squares0 + parts[k, 2], squares1 + parts[k, 3]
-    return sum0, sum1, squares0, squares1
+    for k in range(4, parts.size):
+        parts[0, k % 4] += parts[k // 4, k % 4]
+    return parts[0, 0], parts[0, 1], parts[0, 2], parts[0, 3]
 
 
 @_routine
-def _class_peak(column: Any, labels: Any, wanted: bool) -> float:
-    largest = 0.0
+def _rescaled(column: Any, labels: Any) -> Any:
+    """A copy in which each class's scores are below 1 in size, and the two factors."""
+    peak0 = peak1 = 0.0
     for i in range(len(column)):
-        largest = _maximum(largest, _where(_is_member(labels, wanted, i), abs(column[i]), 0.0))
-    return largest
+        positive, size = _is_member(labels, True, i), abs(column[i])
+        peak0 = _maximum(peak0, _where(positive, 0.0, size))
+        peak1 = _maximum(peak1, _where(positive, size, 0.0))
+    copy, scales = np.empty(len(column), column.dtype), (_unit_scale(peak0), _unit_scale(peak1))
+    for i in range(len(column)):
+        copy[i] = column[i] * _where(_is_member(labels, True, i), scales[1], scales[0])
+    return copy, scales
 
 
 @_inline
@@ -95,10 +103,10 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
     seen = 0
     for i in range(head):
         seen += _is_member(labels, True, i)
-    sums = _class_sums(column, labels, (head - head, head), (0.0, 0.0), scales)
+    sums = _class_sums(column, labels, (head - head, head), (0.0, 0.0))
     pivot0, pivot1, rescaled = sums[0] / max(head - seen, 1), sums[1] / max(seen, 1), False
     while True:
-        sums = _shared_sums(column, labels, (pivot0, pivot1), scales)
+        sums = _shared_sums(column, labels, (pivot0, pivot1))
         near0, rest0, squares0 = _settled(sums[0], sums[2], n0, pivot0)
         near1, rest1, squares1 = _settled(sums[1], sums[3], n1, pivot1)
         if not (near0 and near1):
@@ -106,8 +114,7 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
         elif rescaled or (_in_range(squares0, pivot0, n0) and _in_range(squares1, pivot1, n1)):
             break
         else:  # the squares leave float range; scaling by a power of two is exact
-            peaks = _class_peak(column, labels, False), _class_peak(column, labels, True)
-            scales = _unit_scale(peaks[0]), _unit_scale(peaks[1])
+            column, scales = _rescaled(column, labels)
             pivot0, pivot1, rescaled = 0.0, 0.0, True
     std0, std1 = math.sqrt(max(squares0, 0.0) / n0), math.sqrt(max(squares1, 0.0) / n1)
     negative = pivot0 / scales[0], rest0 / scales[0], std0 / scales[0]
@@ -186,7 +193,5 @@ def _fill_pieces(out: Any, column: Any, labels: Any, piece0: Any, piece1: Any) -
     for share in prange(shares):
         own0 = centre0, scale0, weight0, coefficients0
         own1 = centre1, scale1, weight1, coefficients1
-        # From the end, since that is what the cache still holds.
-        span = _span(int(shares - 1 - np.int64(share)), shares, len(column))
-        _fill_share(out, column, labels, span, own0, own1)
+        _fill_share(out, column, labels, _span(share, shares, len(column)), own0, own1)
     return _is_defined(piece0) and _is_defined(piece1)
