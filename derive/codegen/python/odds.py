@@ -35,23 +35,21 @@ def _calls(step: ir.Operation) -> set[Expr]:
 
 
 def with_shared_odds(loop: ir.Loop) -> ir.Loop:
-    """For a target that can mend the rare entries at which exp(-t) overflows."""
-    return _shared(loop, "odds", lambda t: sp.exp(-t, evaluate=False), lambda odds: 1 / odds)
+    """For a target on which an exponential costs more than several other steps."""
+    return _shared(loop, "decay", lambda t: sp.exp(-sp.Abs(t, evaluate=False), evaluate=False))
 
 
 def with_shared_parts(loop: ir.Loop) -> ir.Loop:
-    """For one that treats all entries alike. Without a logarithm, its own sigmoid is quicker."""
+    """The logarithm is shared too. Without a logarithm, its own sigmoid is quicker."""
     has_logarithm = any(isinstance(x, LogSigmoid) for step in loop.body for x in _calls(step))
-    return _shared(loop, "parts", _parts_of, lambda parts: parts) if has_logarithm else loop
+    return _shared(loop, "parts", _parts_of) if has_logarithm else loop
 
 
 def _parts_of(t: Expr) -> Expr:
     return LogisticParts(-t if t.could_extract_minus_sign() else t)
 
 
-def _shared(
-    loop: ir.Loop, hint: str, common: Callable[[Expr], Expr], mirrored: Callable[[Expr], Expr]
-) -> ir.Loop:
+def _shared(loop: ir.Loop, hint: str, common: Callable[[Expr], Expr]) -> ir.Loop:
     calls = sorted({call for step in loop.body for call in _calls(step)}, key=sp.default_sort_key)
     changes: dict[Expr, Expr] = {}
     body: list[ir.Operation] = []
@@ -64,8 +62,6 @@ def _shared(
                 body.append(ir.Map(odds, common(t)))
                 for call in group:
                     kind = SigmoidOfOdds if isinstance(call, sigmoid) else LogSigmoidOfOdds
-                    changes[call] = kind(
-                        call.args[0], odds if call.args[0] == t else mirrored(odds)
-                    )
+                    changes[call] = kind(call.args[0], odds)
         body.append(step.rewritten(lambda x: x.xreplace(changes)) if own & changes.keys() else step)
     return replace(loop, body=tuple(body))

@@ -8,10 +8,9 @@ import numpy as np
 
 from derive.codegen.runtime.numpy.arrays import _BLOCK, _blocks
 from derive.codegen.runtime.numpy.results import _defined, _float_type
-from derive.codegen.runtime.numpy.tensors import _dot_in_runs
-from derive.codegen.runtime.shared.batches import _block_rows, _likes
+from derive.codegen.runtime.numpy.tensors import _as_numbers, _dot_in_runs
+from derive.codegen.runtime.shared.batches import _block_rows
 from derive.codegen.runtime.shared.conversion import Array
-from derive.codegen.runtime.shared.tensors import _as_numbers
 
 # Rows shorter than this are stored column by column, where NumPy's inner loops are long.
 _SHORT_ROW = 48
@@ -80,14 +79,15 @@ def _sweep(
     made for one sample.
     """
     length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
+    left, rows = members.size, _BLOCK // 2  # since a formula makes many temporaries
     if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
+        arrays = tuple([x if x.ndim == 1 else x.reshape(-1) for x in arrays])
     elif length * max(widths) > _BLOCK:
         rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
     by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
+    likes = iter(like if isinstance(like, tuple) else (like,) * len(kinds))
+    results: list[Any] = [None] * len(kinds)
+    parts: dict[int, Any] = {}  # each fold's totals so far, and the rows of each other result
     for block in _blocks(length, rows):
         entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
@@ -96,23 +96,21 @@ def _sweep(
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
+        left -= count
         if by_column:
             entries = list(map(np.asfortranarray, entries))
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
+            if (kind := kinds[k]) not in ("each", "keep"):
+                total = _block_total(kind, term, count, members.size)
+                results[k] = _merge(parts.setdefault(k, []), total, kind, every=not left)
                 continue
             if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
+                own = next(likes) if kind == "each" else None
+                dtype = np.float64 if own is None else _float_type(own)
+                parts[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+                results[k] = parts[k] if own is None else parts[k].reshape(own.shape)
+            parts[k][block] = _defined(term) if kind == "each" else term
+    return results
 
 
 def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
@@ -133,7 +131,7 @@ def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
     return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool) -> Any:
     """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
     blocks = 1
     while parts and (every or parts[-1][0] == blocks):

@@ -49,23 +49,26 @@ def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
     return result.reshape(shape)
 
 
-def _sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
-    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
+def _sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    result = np.maximum(decay, np.sign(t))
+    result /= 1.0 + decay
+    return result
 
 
-def _log_sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
-    odds = np.exp(-t) if odds is None else odds
-    if odds.size < 512:
-        result = -np.log1p(odds)
-    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
-        total = 1 + odds
-        result = total - 1
-        result -= odds
-        result /= total
-        result -= np.log(total, total)
-    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
+def _log_sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    if decay.size < 1024:
+        for_positive = -np.log1p(decay)
+        return np.minimum(for_positive, for_positive + t)
+    # log is twice as quick as log1p, and what 1 + decay rounds off is put back.
+    total = 1.0 + decay
+    for_positive = total - 1.0
+    for_positive -= decay
+    for_positive -= np.log(total, total)
+    return np.minimum(for_positive, np.add(for_positive, t, total), out=total)
 
 
 def _map(function: Callable[[float], float], x: Any) -> Any:

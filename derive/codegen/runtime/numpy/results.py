@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.runtime.numpy.arrays import _squared_norm
 from derive.codegen.runtime.shared.conversion import Array
 from derive.codegen.runtime.shared.guards import _UNDEFINED
 
 
 def _defined(array: Any) -> Any:
-    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
-    if not is_clean and np.count_nonzero(np.isnan(array)):
+    if math.isnan(array if isinstance(array, float) else np.maximum.reduce(array, None, initial=0)):
         raise ValueError(_UNDEFINED)
     return array
 
 
 def _scalar(value: Any) -> Any:
-    return float(_defined(np.float64(value)))
+    return _defined(float(value))
 
 
 def _float_type(array: Array) -> Any:

@@ -10,9 +10,11 @@ from derive.codegen.runtime.shared.conversion import Array
 _RUN = 32
 
 
-def _signs(labels: Array) -> Array:
-    ones = labels.view(np.int8)
-    return (ones + ones - 1).astype(np.float64)
+def _as_numbers(entries: Array) -> Array:
+    """With labels as -1.0 and +1.0."""
+    if entries.dtype.kind == "b":
+        entries = entries.view(np.int8) - (~entries).view(np.int8)
+    return np.asarray(entries, np.float64)
 
 
 def _sum(terms: Array, axis: int) -> Any:
