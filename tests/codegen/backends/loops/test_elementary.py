@@ -49,7 +49,7 @@ def test_within_three_units_and_right_at_the_edges(name):
 def test_a_run_of_exponentials_stops_where_it_is_told():
     powers = np.concatenate([-np.abs(SIGNED), [0.0, -math.inf, math.nan, -1e308]])
     block = np.append(powers, -1.0)
-    compiled(elementary._exponentiate)(block, len(powers), block[:0], block.astype(np.float32))
+    numba.njit(elementary._exponentiate)(block, len(powers), block[:0], np.empty(3, np.float32))
     assert len(powers) > 1024 and block[-1] == -1.0 and block[-5] == 1.0
     np.testing.assert_allclose(block[:-1], np.exp(powers), rtol=4e-16, atol=5e-324)
 
