@@ -23,6 +23,7 @@ LISTED_TERMS = 2_000  # the same, in a document that stands alone
 LARGEST_EXPONENT = 2.0**200
 STEPS = 30_000  # to evaluate a link at one point
 SEARCH_STEPS = 30_000  # over the readings of a link that fail
+EXPLAINING_STEPS = 50_000  # then, to find a slip or a missing fact
 INTEGRAL_SECONDS = 0.4  # to enclose one integral, in a document that stands alone
 SCAN_SECONDS = 30.0
 SECONDS = 10.0  # to compare the sides of one equality; a proof gets half as much again

@@ -1,6 +1,8 @@
 """Every verdict is given by a named rule. The tests run each rule's two examples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from derive.audit.report import AGREES, DISAGREES, UNCHECKED, UNREADABLE
 
@@ -36,6 +38,30 @@ class VerdictRule:
     def is_open(self) -> bool:
         """Whether the link may be a definition or an assumption, for what follows it."""
         return self.outcome not in (AGREES, DISAGREES)
+
+
+Test = TypeVar("Test", bound=Callable[..., Any])
+
+
+class Rules(list[tuple[VerdictRule, Callable[..., Any]]]):
+    """Rules in the order in which they are tried, each named after its test.
+
+    A test that fires gives the detail, alone or with the side that is wrong.
+    """
+
+    def rule(self, outcome: str, *, fires: str, spares: str) -> Callable[[Test], Test]:
+        def enter(test: Test) -> Test:
+            name = test.__name__.replace("_", "-")
+            self.append((VerdictRule(name, outcome, fires, spares), test))
+            return test
+
+        return enter
+
+    def first(self, *case: object) -> Decision | None:
+        for rule, test in self:
+            if found := test(*case):
+                return rule(found) if isinstance(found, str) else rule(*found)
+        return None
 
 
 RULES: list[VerdictRule] = []

@@ -17,7 +17,7 @@ from derive.audit.meaning.alone.facts import (
     StatedStructure,
     symbol_of,
 )
-from derive.audit.meaning.alone.ranks import symbols_in
+from derive.audit.meaning.alone.letters import symbols_in
 from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan

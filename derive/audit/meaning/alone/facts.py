@@ -171,6 +171,7 @@ class Facts:
     step_letters: set[str] = field(default_factory=set)  # as t is, after w^{t+1} = …
     integrals: dict[object, Any] = field(default_factory=dict)  # those enclosed in this section
     steps: int = 0  # of all evaluations so far
+    last_step: int | None = None  # that the link in hand is allowed
 
     def is_function(self, symbol: str) -> bool:
         return any(definition.is_function for definition in self.by_name.get(symbol, ()))

@@ -18,6 +18,7 @@ from derive.audit.syntax.trees import NONE, Tree, function, made, negated, plain
 from derive.audit.syntax.words import ENTROPIES, is_density, is_normal
 
 _SEPARATORS = (",", ";", r"\mid")
+_SPACES = ("", "omega", "lambda", "mu", "nu")  # or the measures that stand for them
 _DIVERGENCE = re.compile(r"(?:mathcal|mathbb)?D?(?:text|mathrm)?KL")
 
 
@@ -67,7 +68,7 @@ def is_whole_range(node: Tree) -> bool:
     """Whether an integral or a sum runs over every value of its variable."""
     variable, low, high, _, *tests = node.kids
     space = re.sub(r"\\math\w+|[{}\\]", "", low.text).lower()
-    is_its_own = space in ("", "omega", plain(variable.text).lstrip("\\").lower())
+    is_its_own = space in (*_SPACES, plain(variable.text).lstrip("\\").lower())
     is_unbounded = (low.tex, high.tex) == (r"-\infty", r"\infty")
     is_named = high.kind == "none" and (is_its_own or low.text.startswith(r"\mathbb{R}"))
     return not tests and (is_unbounded or is_named)

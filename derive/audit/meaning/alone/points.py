@@ -101,8 +101,11 @@ class Assignment:
         return found
 
     def spend(self, steps: int) -> None:
+        facts = self.roles.facts
         self.steps += steps
-        self.roles.facts.steps += steps
+        facts.steps += steps
+        if facts.last_step and facts.steps > facts.last_step:
+            raise values.AllowanceSpent
         if self.steps > limits.STEPS:
             raise Undecided(f"it takes more than the limit of {limits.STEPS} steps to evaluate")
 

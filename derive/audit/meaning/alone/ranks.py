@@ -1,57 +1,23 @@
 """Which names are vectors and matrices, as far as the text and their spelling tell."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from derive.audit.meaning.alone.facts import COUNTED, symbol_of, wholes_of
+from derive.audit.meaning.alone.letters import CAPITAL, Letters
 from derive.audit.syntax.trees import Tree, plain
-from derive.audit.syntax.words import is_normal
-
-if TYPE_CHECKING:
-    from derive.audit.meaning.alone.roles import Roles
 
 Symbol = tuple[str, ...]
-_CAPITAL = re.compile(r"(?:\\(?:hat|tilde|bar)\{)?(?:[A-Z]|\\[A-Z][a-z]+)\}?'*(?:\^.*)?")
 USUAL_SCALARS = {"e", "n", "N", "c", r"\hat{\sigma}", "const"}
 USUAL_SCALARS |= {r"\lambda", r"\sigma", r"\tau", r"\eta", r"\pi", r"\psi", r"\gamma", r"\rho"}
-OF_SQUARES = ("tr", "det", "logdet", "cholesky")
-OF_ARRAYS = ("norm", "inner", "vec", "diag", "logsumexp", *OF_SQUARES)
-
-
-def symbols_in(nodes: Sequence[Tree]) -> list[Tree]:
-    """The names, but for those that are only an index of another."""
-    indices = {index for node in nodes if node.kind == "name" for index in node.kids}
-    return [node for node in nodes if node.kind == "name" and node not in indices]
-
-
-def shows_arrays(node: Tree) -> bool:
-    if node.kind == "name":
-        return "mathbf" in node.text
-    is_of_one = node.kind == "function" and node.text in OF_ARRAYS
-    return is_of_one or node.kind in ("transpose", "matrix") or node.text in (r"\otimes", r"\odot")
-
-
-def may_be_a_matrix(node: Tree) -> bool:
-    """A capital under a prime, between bars or beside an I, or an I in a covariance."""
-    if is_normal(node) or is_normal(node, 2):
-        return any(part.text == "I" for part in node.kids[-1].nodes)
-    is_beside = node.kind == "add" and any(term.tex.endswith("I") for term in node.kids)
-    return (node.kind == "prime" or node.text == "abs" or is_beside) and any(
-        part.kind == "name" and part.text != "I" and _CAPITAL.fullmatch(part.text)
-        for part in node.nodes
-    )
 
 
 class Ranks:
     """A first guess at the number of axes of each symbol. `Shapes` corrects it."""
 
-    def __init__(self, roles: Roles, with_arrays: bool) -> None:
-        self.roles, self.with_arrays = roles, with_arrays
-        self.facts, self.wholes, self.stated = roles.facts, roles.wholes, roles.stated_shape
-        nodes, names = roles.nodes, roles.names
+    def __init__(self, letters: Letters, with_arrays: bool) -> None:
+        self.letters, self.with_arrays = letters, with_arrays
+        self.facts, self.wholes, self.stated = letters.facts, letters.wholes, letters.stated_shape
+        nodes, names = letters.nodes, letters.names
         self._heads = {node.kids[0] for node in nodes if node.kind == "call"}
         self._symbols: dict[Tree, Symbol] = {}
         self._bound = {letter for node in nodes for letter in node.variables}
@@ -62,7 +28,7 @@ class Ranks:
         self._firm: set[Symbol] = set()
         if with_arrays:
             self._guess(nodes, names)
-        if with_arrays and roles.only is not None:
+        if with_arrays and letters.only is not None:
             self._guess_again(names)
 
     def _indices(self, name: Tree) -> Symbol:
@@ -94,12 +60,12 @@ class Ranks:
                 self.ranks[symbol] = min(len(stated.sizes), 2)
                 self._firm.add(symbol)
             elif "mathbf" in name.text and text != "0":
-                is_matrix = bool(_CAPITAL.fullmatch(text))
+                is_matrix = bool(CAPITAL.fullmatch(text))
                 self.ranks[symbol] = (1 + is_matrix) * (not (is_entry and is_matrix))
                 self._firm |= set() if is_matrix else {symbol}
             elif self.is_stacked(name):
                 self.ranks[symbol] = 1
-            elif _CAPITAL.fullmatch(text) and not is_entry and name not in self._heads:
+            elif CAPITAL.fullmatch(text) and not is_entry and name not in self._heads:
                 if text not in numbers | USUAL_SCALARS:
                     self.ranks[symbol] = 2
 
@@ -113,14 +79,14 @@ class Ranks:
                 has_a_plain_twin and COUNTED in symbol
             ):
                 self.ranks[symbol] = 0
-            elif is_bold and _CAPITAL.fullmatch(plain(name.text)):
+            elif is_bold and CAPITAL.fullmatch(plain(name.text)):
                 self.ranks[symbol] = 2
             elif self._is_bold and not is_bold:
                 self.ranks.pop(symbol, None)
 
     def is_stacked(self, name: Tree) -> bool:
-        is_a_sample = len(name.kids) == 1 and plain(name.text) in self.roles.stacks
-        return is_a_sample and self.roles.stacking is not None
+        is_a_sample = len(name.kids) == 1 and plain(name.text) in self.letters.stacks
+        return is_a_sample and self.letters.stacking is not None
 
     def is_a_block(self, name: Tree) -> bool:
         """As K_uu is, and K_uf beside K_fu."""

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from derive.audit.meaning.alone.dimensions import (
     ONE,
@@ -22,23 +21,21 @@ from derive.audit.meaning.alone.facts import (
     COUNTED,
     capital,
 )
-from derive.audit.meaning.alone.ranks import OF_ARRAYS, OF_SQUARES, USUAL_SCALARS, Ranks, Symbol
+from derive.audit.meaning.alone.letters import OF_ARRAYS, OF_SQUARES, Letters
+from derive.audit.meaning.alone.ranks import USUAL_SCALARS, Ranks, Symbol
 from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
 from derive.audit.syntax.words import is_density, is_normal
-
-if TYPE_CHECKING:
-    from derive.audit.meaning.alone.roles import Roles
 
 _ROUNDS = 8
 _LARGEST_WRITTEN = 6  # a size such as 784 is taken for a letter
 
 
 class Shapes(Ranks):
-    """Each of the roles' groups of trees must have one shape."""
+    """Each of the letters' groups of trees must have one shape."""
 
-    def __init__(self, roles: Roles, with_arrays: bool) -> None:
-        super().__init__(roles, with_arrays)
+    def __init__(self, letters: Letters, with_arrays: bool) -> None:
+        super().__init__(letters, with_arrays)
         is_settled = False  # only then may a length turn out to be 1
         for _ in range(_ROUNDS):
             before = dict(self.ranks)
@@ -55,9 +52,9 @@ class Shapes(Ranks):
         self._likely: list[tuple[Dimension, Dimension]] = []
         self._is_last, self._has_a_misfit, self._is_stale = is_last, False, False
         self.ranges: dict[Tree, Dimension] = {}  # of each sum with no limits, by its variable
-        for group in self.roles.groups:
+        for group in self.letters.groups:
             self._alike(group)
-        for law in (law for law in self.roles.laws.values() if law.family is NORMAL):
+        for law in (law for law in self.letters.laws.values() if law.family is NORMAL):
             spread = self.of(law.parameters[1])
             if rank_of(spread):
                 self._want(law.variable, 1)
@@ -104,8 +101,8 @@ class Shapes(Ranks):
     def axis(self, symbol: Symbol, rank: int, k: int) -> Dimension:
         """Axis k of the whole array, with its written indices, so that x_i shares one with x."""
         labels = tuple(index for index in symbol[1:] if index != COUNTED)
-        text, count, stacking = plain(symbol[0]), symbol.count(COUNTED), self.roles.stacking
-        if count + rank == 2 and text in self.roles.stacks and (not rank or stacking is not None):
+        text, count, stacking = plain(symbol[0]), symbol.count(COUNTED), self.letters.stacking
+        if count + rank == 2 and text in self.letters.stacks and (not rank or stacking is not None):
             text, k = capital(text), k ^ (stacking or 0)
         key = text, labels, count + rank, k
         return self._extents.setdefault(key, Dimension())
@@ -132,7 +129,7 @@ class Shapes(Ranks):
             if extent.root is not ONE:
                 extent.root.is_firm |= symbol in self._firm or ("mathbf" in node.text and not k)
                 extent.root.name = extent.root.name or node.tex
-        if rank == 2 and (kind := self.roles.structure(node)) and kind.is_square:
+        if rank == 2 and (kind := self.letters.structure(node)) and kind.is_square:
             axes[0].unite(axes[1])
         rows, columns, *_ = *axes, ONE, ONE
         return rows, columns
@@ -142,7 +139,7 @@ class Shapes(Ranks):
         head = node.kids[0] if node.kind == "call" else node
         arguments = [kid for kid in node.kids[1:] if node.kind == "call"]
         shapes = list(map(self.of, arguments))
-        own = [d for d in self.facts.formulas_of(node) if d in self.roles.definitions]
+        own = [d for d in self.facts.formulas_of(node) if d in self.letters.definitions]
         own = [d for d in own if not d.is_value]
         if head.text in (r"\sigma", r"\phi", r"\varphi") and len(shapes) == 1 and not own:
             if not self.ranks.get(self.symbol(head)):

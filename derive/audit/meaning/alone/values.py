@@ -26,6 +26,10 @@ class Undecided(Exception):
     """No point can give it a value under this reading."""
 
 
+class AllowanceSpent(Exception):
+    """The link has used up its allowance."""
+
+
 class Opaque(Undecided):
     """It rests on something that is not given, such as an unknown function under an integral."""
 

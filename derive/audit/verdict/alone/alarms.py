@@ -11,10 +11,11 @@ from derive.audit.syntax.trees import Tree, letter
 from derive.audit.verdict import slips
 from derive.audit.verdict.alone import gaps, wording
 from derive.audit.verdict.alone.excuses import COMPUTED, SMALL, excused
-from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.link import MULTIPLIED
 from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend, mends
 from derive.audit.verdict.alone.trials import LinkTrial
+from derive.audit.verdict.rules import Rules
 
 MISSTEPS, ALARMS = Rules(), Rules()  # the first hold even for an equation that is being solved
 rule = ALARMS.rule
@@ -104,7 +105,7 @@ def wrongly_substituted(case: Inquiry) -> Alarm:
 
 def _has_no_slope(trial: LinkTrial) -> bool:
     """A derivative that is plainly 0 is of something whose dependence was given in words."""
-    return trial.left.core.kind == "derivative" and trial.first is not None and trial.first.is_zero
+    return _computation(trial.left) == "derivative" and bool(trial.first and trial.first.is_zero)
 
 
 def _suspects(case: Inquiry) -> list[LinkTrial]:
@@ -124,12 +125,13 @@ def _suspects(case: Inquiry) -> list[LinkTrial]:
         trial
         for trial in case.suspects
         if not (_has_no_slope(trial) or (trial.reading.termwise and ends_in_a_number))
-        if trial.reading.arrays or not trial.roles.has_arrays
     ]
 
 
 def _mend(case: Inquiry) -> Mend | None:
     link = case.link
+    if link.premises.is_an_update and not case.setting.is_step:
+        return None
     if link.named and not (
         link.facts.formulas_of(link.named) or link.named.kind in ("moment", "call")
     ):
@@ -138,7 +140,7 @@ def _mend(case: Inquiry) -> Mend | None:
     if earlier and not (earlier[0].origin.reaches(link.origin.span) or link.premises.cited):
         return None  # far on, another formula is another meaning
     sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
-    kinds = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
+    kinds: tuple[str, ...] = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
     trials = _suspects(case)
     if trials and (usual := gaps.as_usual(link)):  # it was tried, and that alone does not mend it
         trials.insert(1, case.trial(next(link.layouts(usual))))
@@ -180,8 +182,8 @@ def slip(case: Inquiry) -> Alarm:
 
 @rule(
     DISAGREES,
-    fires=r"With $u = b + c$, $$V = x^2 + 2 (b - c) x = (x + u)^2 - u^2$$",
-    spares=r"With $u = b - c$, $$V = x^2 + 2 (b - c) x = (x + u)^2 - u^2$$",
+    fires=r"With $u = b + c$, $$V = (x + b - c) (b - c + x) = (x + u)^2$$",
+    spares=r"With $u = b - c$, $$V = (x + b - c) (b - c + x) = (x + u)^2$$",
 )
 def wrong_where(case: Inquiry) -> Alarm:
     """It would hold but for one slip in the formula that its own paragraph gives for a name."""
@@ -377,7 +379,6 @@ def broken_step(case: Inquiry) -> Alarm:
     spares=r"$\sqrt{b^2} + 1 = b + 1$",
 )
 def false_for_some_reals(case: Inquiry) -> Alarm:
-    sample = next(iter(case.exceptions.values()), None)
-    if sample and case.link.is_universal:
-        return f"it does not hold for all real numbers; {wording.counterexample(sample)}"
+    if case.exception and case.link.is_universal:
+        return f"it does not hold for all real numbers; {wording.counterexample(case.exception)}"
     return None

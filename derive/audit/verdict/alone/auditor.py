@@ -13,7 +13,7 @@ from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.meaning.alone import declarations
 from derive.audit.meaning.alone.definitions import define, solved
 from derive.audit.meaning.alone.facts import Equality, Facts, Origin, is_a_name
-from derive.audit.meaning.alone.values import BITS
+from derive.audit.meaning.alone.values import BITS, AllowanceSpent
 from derive.audit.report import AGREES, DEFINITION, DISAGREES, UNCHECKED, AuditFinding
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
@@ -45,9 +45,17 @@ _EARLIER_SIDES = 12  # of a chain that goes on from one display to the next
 
 def decide(case: Inquiry) -> Decision:
     """The order of the rules."""
-    for rules in (CLAIMS, MISSTEPS, POSED, DOUBTS, INEQUALITIES, ALARMS):
-        if decision := rules.first(case):
-            return decision
+    case.facts.last_step = None
+    if decision := CLAIMS.first(case):
+        return decision
+    case.facts.last_step = case.facts.steps + limits.EXPLAINING_STEPS
+    for rules in (MISSTEPS, POSED, DOUBTS, INEQUALITIES, ALARMS):
+        try:
+            if decision := rules.first(case):
+                return decision
+        except AllowanceSpent:
+            case.is_cut_short = True
+    case.facts.last_step = None
     decision = case.excuse or LEFTOVERS.first(case)
     assert decision is not None  # the last of them always fires
     return decision

@@ -9,9 +9,9 @@ from derive.audit.limits import Unreadable
 from derive.audit.meaning.alone import joint
 from derive.audit.meaning.alone.facts import INDEX_LETTERS, Facts
 from derive.audit.syntax.atoms import Row, show
-from derive.audit.syntax.expressions import parse
+from derive.audit.syntax.expressions import parse, parsed
 from derive.audit.syntax.fences import fenced, unpunctuated
-from derive.audit.syntax.trees import Tree, bold, letter
+from derive.audit.syntax.trees import Tree, bold, function, letter, made
 from derive.audit.syntax.words import Style, is_density, rows_in, with_words
 
 CONSTANT = "const"
@@ -64,6 +64,11 @@ class ParsedChain:
         for node in tree.nodes:
             if joint.is_divergence(node):
                 new |= {law: joint.at(law, _PLACE) for law in node.kids[1:]}
+            elif node.kind == "name" and node.text == "Id":
+                new[node] = replace(node, text="I")
+            elif node.text == "norm" and node.kids[1].text.endswith("^{-1}"):  # Mahalanobis
+                x, metric = self._regular(node.kids[0], 0), parsed(node.kids[1].text)
+                new[node] = function("sqrt", made("multiply", made("transpose", x), metric, x))
             elif node.kind == "name" and _CONSTANT.fullmatch(node.text):
                 new[node] = letter(CONSTANT)
             elif node.kind == "name" and len(node.kids) == 2 and bold(node.text) in self._blocks:

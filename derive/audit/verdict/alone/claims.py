@@ -9,7 +9,8 @@ from derive.audit.report import AGREES, CONDITION, DEFINITION, UNCHECKED
 from derive.audit.syntax.trees import Tree
 from derive.audit.syntax.words import is_density
 from derive.audit.verdict.alone import wording
-from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.inquiry import Inquiry
+from derive.audit.verdict.rules import Rules
 
 CLAIMS = Rules()
 rule = CLAIMS.rule

@@ -9,18 +9,17 @@ from dataclasses import replace
 
 from derive.audit.meaning.alone import values
 from derive.audit.report import CONDITION, UNCHECKED
-from derive.audit.syntax.trees import Tree
 from derive.audit.syntax.words import MOMENTS
 from derive.audit.verdict.alone import gaps
-from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.link import MULTIPLIED
 from derive.audit.verdict.alone.trials import LinkTrial
+from derive.audit.verdict.rules import Rules
 
 DOUBTS = Rules()
 rule = DOUBTS.rule
 _ROUNDING = 0.05
 _MOST_TRIED = 6  # readings
-_NESTED = re.compile(r"(?:[yzc]|\\pi|\\sigma)[_^(]")
 _EXPECTATION = re.compile(r"E|\\\w+\{E\}")
 
 
@@ -31,16 +30,6 @@ _EXPECTATION = re.compile(r"E|\\\w+\{E\}")
 )
 def denied(case: Inquiry) -> str | None:
     return "the text denies it" if case.setting.is_denied else None
-
-
-@rule(
-    UNCHECKED,
-    fires="We approximate: $(1 + g)^2 r = (1 + 2 g + 2 g^2) r$.",
-    spares="We expand: $(1 + g)^2 r = (1 + 2 g + 2 g^2) r$.",
-)
-def approximation(case: Inquiry) -> str | None:
-    is_loose = case.setting.is_approximate and (case.setting.is_step or not case.link.named)
-    return "it is among approximations" if is_loose else None
 
 
 @rule(
@@ -108,25 +97,18 @@ def usual_fact(case: Inquiry) -> str | None:
     spares=r"$\mathbb{E}_t[x] + 2 c + 1 = \mathbb{E}_t[y] + 2 c + 1$",
 )
 def loose_notation(case: Inquiry) -> str | None:
-    """Such are E_t x, a bare Var, p_{y_i}, and a formula for y that is one for ŷ."""
+    """Such are E_t x, a bare Var, a formula for y that is one for ŷ, and the labels p^1, p^2."""
     nodes = case.link.roles.nodes
-
-    def is_unmodelled(index: Tree) -> bool:
-        return bool(_NESTED.match(index.tex)) and index.text not in case.link.roles.classes
-
     defined = {definition.name.text for definition in case.link.fullest.definitions}
     odd = {r"\hat{y}"} - defined if "y" in defined else set()
     odd |= {word for word in MOMENTS if len(word) > 1 and word.isalpha()}
     factors = (kid for node in nodes if node.kind == "multiply" for kid in node.kids[:-1])
-    found = [
-        kid
-        for kid in factors
-        if kid.kind == "name" and kid.kids and _EXPECTATION.fullmatch(kid.text)
-    ]
-    found += [
-        n for n in nodes if n.kind == "name" and (n.text in odd or any(map(is_unmodelled, n.kids)))
-    ]
-    return f"test points do not model {found[0].tex}" if found and not case.link.named else None
+    found = [n for n in factors if n.kind == "name" and n.kids and _EXPECTATION.fullmatch(n.text)]
+    found += [n for n in nodes if n.kind == "name" and n.text in odd]
+    found = [] if case.link.named else found
+    powers = (n for n in case.link.roles.own if n.kind == "power" and n.kids[0].kind != "number")
+    found += [n for n in powers if n.kids[1].tex == "1"]
+    return f"test points do not model {found[0].tex}" if found else None
 
 
 @rule(
@@ -139,6 +121,6 @@ def holds_for_some_values(case: Inquiry) -> str | None:
         return None
     cheap = (t for t in case.suspects if not (t.is_costly or t.has_labels))
     with contextlib.suppress(values.Undecided):
-        if case.exceptions or any(trial.holds_somewhere() for trial in cheap):
+        if case.exception or any(trial.holds_somewhere() for trial in cheap):
             return "it holds for some values only"
     return None

@@ -5,38 +5,24 @@ Each takes a slip, the side that it is on, and the other side.
 
 import itertools
 import re
-from collections.abc import Callable
 
 from derive.audit.report import CONDITION, DEFINITION, UNCHECKED
 from derive.audit.syntax.trees import Tree
 from derive.audit.verdict import slips
 from derive.audit.verdict.alone.mends import PLAIN_KINDS, Mend
-from derive.audit.verdict.rules import Decision, VerdictRule
+from derive.audit.verdict.rules import Decision, Rules
 from derive.audit.verdict.slips import Edit
 
 COMPUTED = ("derivative", "integral", "limit")
 SMALL, LARGE = 7, 14  # nodes: as many as a + b = c d has, and twice that
-Excuse = Callable[[Mend, Edit, Tree, Tree], object]
-_EXCUSES: list[tuple[VerdictRule, Excuse]] = []
-
-
-def excuse(outcome: str, *, fires: str, spares: str) -> Callable[[Excuse], Excuse]:
-    """The function gives the reason, if its rule fires."""
-
-    def enter(test: Excuse) -> Excuse:
-        _EXCUSES.append(
-            (VerdictRule(test.__name__.replace("_", "-"), outcome, fires, spares), test)
-        )
-        return test
-
-    return enter
+EXCUSES = Rules()
+excuse = EXCUSES.rule
 
 
 def excused(mend: Mend) -> Decision | None:
-    for (rule, test), slip in itertools.product(_EXCUSES, mend.slips):
-        if reason := test(mend, slip, mend.trial.sides[slip.side], mend.trial.sides[1 - slip.side]):
-            return rule(str(reason))
-    return None
+    sides = mend.trial.sides
+    found = (EXCUSES.first(mend, s, sides[s.side], sides[1 - s.side]) for s in mend.slips)
+    return next(filter(None, found), None)
 
 
 def _outline(node: Tree) -> str:
@@ -141,7 +127,7 @@ def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
         if not other.has("moment") or slip.kind not in (slips.SIGN, slips.NUMBER):
             return "it rests on the values of its expectations, which are not given"
     left, right = trial.link.leaves(trial.reading)
-    is_opaque = trial.dependent or (
+    is_opaque = (trial.dependent and slip.kind != slips.INDEX) or (
         is_lawless and any(n.kind in ("moment", "term") for n in trial.nodes)
     )
     if len(mend.slips) == 1 and slip.kind not in PLAIN_KINDS:

@@ -11,8 +11,9 @@ from derive.audit.meaning.alone.values import Undecided
 from derive.audit.report import DISAGREES, UNCHECKED
 from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.excuses import SMALL
-from derive.audit.verdict.alone.inquiry import Inquiry, Rules
-from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+from derive.audit.verdict.alone.inquiry import Inquiry
+from derive.audit.verdict.alone.trials import LinkTrial, Match, Observation
+from derive.audit.verdict.rules import Rules
 
 INEQUALITIES = Rules()
 rule = INEQUALITIES.rule
@@ -30,7 +31,7 @@ def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], i
                 if not trial.is_costly:
                     is_signed = any(domain.is_free for domain in case.facts.domains.values())
                     samples += trial.far_samples(SIGNED, 8 * is_signed)
-                strict = [own for own in samples if own.match is Agreement.DIFFERENT]
+                strict = [own for own in samples if own.match is Match.DIFFERENT]
                 wrong = [
                     s
                     for s in strict
@@ -80,7 +81,7 @@ def false_inequality(case: Inquiry) -> tuple[str, int] | None:
             s
             for trial, _, _ in found
             for s in trial.far_samples(WIDE, 12)
-            if s.match is Agreement.DIFFERENT
+            if s.match is Match.DIFFERENT
         )
         is_reversed = (
             all((s.left > s.right) == ("<" in link.order) for s in far)

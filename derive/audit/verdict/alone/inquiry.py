@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,8 +14,8 @@ from derive.audit.meaning.alone.values import Misshapen, Undecided
 from derive.audit.syntax.trees import plain
 from derive.audit.verdict.alone.chain import CONSTANT
 from derive.audit.verdict.alone.link import ADDED, Link
-from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
-from derive.audit.verdict.rules import Decision, VerdictRule
+from derive.audit.verdict.alone.trials import LinkTrial, Match, Observation
+from derive.audit.verdict.rules import Decision
 
 _MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 48, 6, 4
 
@@ -25,17 +25,12 @@ class Inquiry:
         self, link: Link, bridge: "Inquiry | None" = None, is_left_sound: bool = False
     ) -> None:
         self.link, self.setting, self.facts = link, link.setting, link.facts
-        self.bridge = (
-            bridge  # from the side before to this link's right, if the last link was wrong
-        )
+        self.bridge = bridge  # across the side before, if that was wrong
         self.is_left_sound = is_left_sound  # the link before agrees
         self.failed: dict[Interpretation, LinkTrial] = {}
         self.stuck: dict[Interpretation, Undecided] = {}
-        self.exceptions: dict[
-            Interpretation, Observation
-        ] = {}  # where it fails, if it mostly holds
+        self.exception: Observation | None = None  # where it fails, if it mostly holds
         self.excuse: Decision | None = None  # for the first mend that raised no alarm
-        self._start = self.facts.steps
         self.fits_an_example = False  # it holds at values that have lapsed
         self.is_cut_short = False  # not every reading was tried
 
@@ -70,7 +65,7 @@ class Inquiry:
 
     def _affordable(self) -> Iterator[Interpretation]:
         """The likeliest reading is tried even if the plainer ones have used up the budget."""
-        last = self.facts.steps + limits.SEARCH_STEPS
+        last = self.facts.steps + limits.SEARCH_STEPS // (4 if self.setting.is_posed else 1)
         readings = (own for reading in self.link.readings() for own in self._layouts(reading))
         for reading in itertools.islice(readings, _MOST_READINGS):
             if self.facts.steps > last:
@@ -93,7 +88,7 @@ class Inquiry:
             return None
         if reading.is_core:
             return self._in_its_context(trial)
-        if trial.first.match is Agreement.DIFFERENT:
+        if trial.first.match is Match.DIFFERENT:
             self.failed[reading] = trial
             return None
         if trial.is_vacuous:
@@ -103,53 +98,32 @@ class Inquiry:
             if trial.has_labels or (trial.counterexample and not trial.is_kinked):
                 self.failed[reading] = trial  # it was equal by chance, at the first point
             else:
-                self.exceptions[reading] = settled
-        elif settled is None:
-            pass
-        elif not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
-            self.fits_an_example = True
-        elif not reading.arrays and any(map(trial.roles.shows_arrays, trial.nodes)):
-            pass
-        elif not (_is_barely_tried(trial) or self._has_a_narrow_peak(trial)):
-            return settled
+                self.exception = self.exception or settled
+        elif settled is not None:
+            if not all(self.link.is_current(d) for d in reading.definitions if d in settled.used):
+                self.fits_an_example = True
+            elif reading.arrays or not any(map(trial.roles.shows_arrays, trial.nodes)):
+                return None if _is_barely_tried(trial) or _has_a_narrow_peak(trial) else settled
         return None
 
     def _in_its_context(self, core: LinkTrial) -> LinkTrial | None:
         """Equal parts make equal sides, if they are equal for all values of what is bound there."""
-        is_fit = core.reading.arrays or not core.roles.has_arrays
-        settled = core.settled() if is_fit and core.holds() and not core.is_vacuous else None
-        if (
-            not isinstance(settled, LinkTrial)
-            or settled.is_partly_undefined
-            or self._has_a_narrow_peak(core)
-        ):
+        settled = core.settled() if core.holds() and not core.is_vacuous else None
+        if not isinstance(settled, LinkTrial) or settled.is_partly_undefined:
             return None
         bound = {plain(x) for node in core.roles.own for x in node.variables}
         narrowed = settled.reading.positive | {*self.facts.domains}
-        is_whole = not (bound & narrowed or _is_barely_tried(core))
+        is_whole = not (bound & narrowed or _is_barely_tried(core) or _has_a_narrow_peak(core))
         return settled if is_whole else None
-
-    def _has_a_narrow_peak(self, trial: LinkTrial) -> bool:
-        """Integrands that are equal at a few points may differ between them."""
-        is_sharp = trial.is_kinked or any(
-            n.kind == "number" and len(n.text) > 1 for n in trial.nodes
-        )
-        if trial.reading.termwise and not trial.antiderivative and is_sharp:
-            with contextlib.suppress(Undecided):
-                first = trial.under(replace(trial.reading, termwise=False)).first
-                return first is not None and first.match is Agreement.DIFFERENT
-        return False
 
     def holds_under(self, reading: Interpretation) -> bool:
         """For a guess, which is only ever used to explain."""
         if self.link.is_far_apart(reading):
             return False
         for layout in itertools.islice(self.link.layouts(reading), _MOST_SUSPECTS):
-            if self.facts.steps > self._start + 2 * limits.SEARCH_STEPS:
-                break
             with contextlib.suppress(Undecided):
                 trial = self.trial(layout)
-                if (layout.arrays or not trial.roles.has_arrays) and trial.holds():
+                if trial.holds():
                     return not trial.is_vacuous
         return False
 
@@ -183,6 +157,16 @@ class Inquiry:
         return found
 
 
+def _has_a_narrow_peak(trial: LinkTrial) -> bool:
+    """Integrands that are equal at a few points may differ between them."""
+    is_sharp = trial.is_kinked or any(n.kind == "number" and len(n.text) > 1 for n in trial.nodes)
+    if trial.reading.termwise and not trial.antiderivative and is_sharp:
+        with contextlib.suppress(Undecided):
+            first = trial.under(replace(trial.reading, termwise=False)).first
+            return first is not None and first.match is Match.DIFFERENT
+    return False
+
+
 def _is_barely_tried(trial: LinkTrial) -> bool:
     """As it is for one label only, or if no point fell between the ends of a density's cases."""
     if trial.reading.labels and trial.is_partly_undefined:
@@ -192,25 +176,3 @@ def _is_barely_tried(trial: LinkTrial) -> bool:
     samples = itertools.islice(trial.samples(), trial.needed)
     cells = [cell for sample in samples for cell in values.entries(sample.left)]
     return len(cells) > 1 and all(x.contains(0) or x.contains(1) for x in cells)
-
-
-Test = Callable[[Inquiry], str | tuple[str, int] | None]
-
-
-class Rules(list[tuple[VerdictRule, Test]]):
-    """Rules in the order in which they are tried. A test gives the detail if its rule fires."""
-
-    def rule(self, outcome: str, *, fires: str, spares: str) -> Callable[[Test], Test]:
-        def enter(test: Test) -> Test:
-            self.append(
-                (VerdictRule(test.__name__.replace("_", "-"), outcome, fires, spares), test)
-            )
-            return test
-
-        return enter
-
-    def first(self, inquiry: Inquiry) -> Decision | None:
-        for rule, test in self:
-            if found := test(inquiry):
-                return rule(found) if isinstance(found, str) else rule(*found)
-        return None

@@ -8,7 +8,8 @@ from derive.audit.syntax.comparing import differing_parts
 from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.claims import definition_of
 from derive.audit.verdict.alone.excuses import COMPUTED
-from derive.audit.verdict.alone.inquiry import Inquiry, Rules
+from derive.audit.verdict.alone.inquiry import Inquiry
+from derive.audit.verdict.rules import Rules
 
 POSED, LEFTOVERS = Rules(), Rules()  # the first come before any alarm
 rule = LEFTOVERS.rule
@@ -35,7 +36,7 @@ def supposed(case: Inquiry) -> str | None:
 def formula_for_a_name(case: Inquiry) -> str | None:
     """Unless it is worked out from an earlier one, which makes it a step."""
     link, setting = case.link, case.setting
-    if link.named is None:
+    if link.named is None or link.order:
         return None
     earlier = [d for d in case.facts.formulas_of(link.named) if d.origin.reaches(link.origin.span)]
     if setting.is_step:

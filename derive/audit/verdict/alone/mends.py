@@ -1,9 +1,8 @@
 """Searches for one or two slips whose undoing makes a link hold."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from derive.audit.meaning.alone import values
@@ -11,11 +10,10 @@ from derive.audit.meaning.alone.values import Undecided
 from derive.audit.syntax.trees import Tree, made, number
 from derive.audit.verdict import slips
 from derive.audit.verdict.alone.link import MOST_STRAYS
-from derive.audit.verdict.alone.trials import Agreement, LinkTrial, Observation
+from derive.audit.verdict.alone.trials import LinkTrial, Match, Observation
 from derive.audit.verdict.slips import Edit, Edits, mended
 
 PLAIN_KINDS = (slips.SIGN, slips.NUMBER, slips.POWER)
-_STEPS = 30_000  # for the slips of one link under one reading
 
 
 @dataclass(frozen=True)
@@ -43,22 +41,19 @@ def mends(
     first = None
     with contextlib.suppress(values.Misshapen):
         first = trial.counterexample
-    last, changes = trial.link.facts.steps + _STEPS, dict[Edit, float]()
+    changes: dict[Edit, float] = {}
 
     def holds(*own: Edit) -> bool:
         pair = mended(trial.sides, *own)
         with contextlib.suppress(Undecided):
             if first is not None:
                 sample = trial.sample(*first.place, pair)
-                if sample.match is Agreement.DIFFERENT and len(own) == 1:
+                if sample.match is Match.DIFFERENT and len(own) == 1:
                     changes[own[0]] = _gap(sample) / _gap(first) - 1 if _gap(first) else 0
-                if sample.match is not Agreement.EQUAL or sample.is_zero:
+                if sample.match is not Match.EQUAL or sample.is_zero:
                     return False
             return trial.holds(pair)
         return False
-
-    def affordable(own: Iterator[tuple[Edit, ...]]) -> Iterator[tuple[Edit, ...]]:
-        return itertools.takewhile(lambda _: trial.link.facts.steps < last, own)
 
     edits = Edits(trial.sides, trial.roles.rank)
     singles = [slip for side in sides for kind in kinds for slip in edits.of(side, kind)]
@@ -69,25 +64,15 @@ def mends(
     if trial.is_costly:  # an edit inside an integral needs a new enclosure
         inside = {n for node in trial.nodes if node.kind == "integral" for n in node.nodes[1:]}
         singles.sort(key=lambda slip: slip.old in inside)
-    yield from (Mend(trial, own) for own in affordable(zip(singles)) if holds(*own))
+    yield from (Mend(trial, own) for own in zip(singles) if holds(*own))
     if first is None or trial.is_costly:
         return
-    yield from (Mend(trial, own) for own in affordable(_apart(changes)) if holds(*own))
-    for side in sides:
-        for slip in edits.of(side, slips.SYMBOL):
-            is_stray = (
-                slip.old in strays and len(strays) == 1 and len(slip.old.kids) == len(slip.new.kids)
-            )
-            if is_stray:
-                new = (
-                    slip.new
-                    if not slip.old.kids
-                    else Tree("name", slip.new.text, slip.old.kids, slip.old.mark)
-                )
-                swap = Edit(slips.SYMBOL, side, slip.old, new)
-                seconds = (own for own in singles if own.kind in PLAIN_KINDS and own.side == side)
-                pairs = affordable((own, swap) for own in seconds)
-                yield from (Mend(trial, own) for own in pairs if holds(*own))
+    yield from (Mend(trial, own) for own in _apart(changes) if holds(*own))
+    for slip in (own for own in singles if own.kind == slips.SYMBOL and [own.old] == strays):
+        if len(slip.old.kids) == len(slip.new.kids):
+            swap = replace(slip, new=replace(slip.old, text=slip.new.text))
+            seconds = (own for own in singles if own.kind in PLAIN_KINDS and own.side == slip.side)
+            yield from (Mend(trial, (own, swap)) for own in seconds if holds(own, swap))
 
 
 def _gap(sample: Observation) -> float:

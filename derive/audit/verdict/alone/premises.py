@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from derive.audit.meaning.alone.facts import INDEX_LETTERS, Equality, Facts
-from derive.audit.meaning.alone.ranks import symbols_in
+from derive.audit.meaning.alone.letters import symbols_in
 from derive.audit.syntax.trees import Tree, plain
 from derive.audit.verdict.alone.setting import Setting
 

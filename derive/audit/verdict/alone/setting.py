@@ -14,11 +14,6 @@ _DENIAL = re.compile(
     re.IGNORECASE,
 )
 _THEN = re.compile(r"[\s,]*(?:then|so|(?:then )?we (?:get|have|obtain)|gives)[\s,:]*")
-_APPROXIMATION = re.compile(
-    r"(?<!variational )approximat(?!\w+ (?:posterior|distribution|inference))"
-    r"|Taylor|neglect|ignor|asymptotic",
-    re.IGNORECASE,
-)
 _ANEW = re.compile(
     r"\b(?:defin\w+|denot\w+|instead|another|alternativ\w+|similarly|likewise|or|case|modif\w+"
     r"|replac\w+|chang\w+|variant|version|now (?:consider|use|take|let))\b",
@@ -55,10 +50,6 @@ class Setting:
         span = self.item.span
         before, after = re.split(r"[.?!]\s", span.before)[-1], re.split(r"[.?!\n]", span.after)[0]
         return bool(_DENIAL.search(before) or _DENIAL.search(after[:40]))
-
-    @property
-    def is_approximate(self) -> bool:
-        return bool(_APPROXIMATION.search(self.item.words))
 
     @property
     def follows_a_proportion(self) -> bool:

@@ -38,7 +38,7 @@ _SIGN_PATTERNS = 32
 _NO_VALUE = (NotReal, NoEnclosure, ZeroDivisionError)
 
 
-class Agreement(Enum):
+class Match(Enum):
     EQUAL = auto()
     DIFFERENT = auto()
     UNCLEAR = auto()  # the difference may be an error of the evaluation
@@ -53,7 +53,7 @@ class Observation:
     For a factor, they are the changes of the logarithms.
     """
 
-    match: Agreement
+    match: Match
     env: Environment | None = None
     left: Value = None
     right: Value = None
@@ -153,22 +153,19 @@ class LinkTrial:
         wanted = [frozenset(), self.varied][: 1 + bool(self.up_to)]
         envs = [env for varied in wanted if (env := self.environment(regime, seed, varied))]
         if len(envs) < len(wanted):
-            return Observation(Agreement.UNDEFINED)
+            return Observation(Match.UNDEFINED)
         for env in envs:
             env.point.steps = 0
         left, right = (self._value(side, envs) for side in sides or self.sides)
         self._most_steps = max(self._most_steps, envs[0].point.steps)
         if left is None or right is None:
-            return Observation(Agreement.UNDEFINED if left is right else Agreement.ONE_SIDED)
+            return Observation(Match.UNDEFINED if left is right else Match.ONE_SIDED)
         if self.has_derivative and values.shape(left) != values.shape(right):
             right = values.transposed(right)  # a gradient is a row for some, a column for others
         match = _compared(left, right)
-        if match is Agreement.DIFFERENT and self._has_a_jacobian and values.is_array(right):
-            if (
-                right.nrows() == right.ncols()
-                and _compared(left, right.transpose()) is Agreement.EQUAL
-            ):
-                match = Agreement.EQUAL
+        if match is Match.DIFFERENT and self._has_a_jacobian and values.is_array(right):
+            if right.nrows() == right.ncols() and _compared(left, right.transpose()) is Match.EQUAL:
+                match = Match.EQUAL
         return Observation(match, envs[0], left, right, *envs[1:])
 
     @cached_property
@@ -182,11 +179,11 @@ class LinkTrial:
         misses = 0
         for regime, seed in _MAIN:
             sample = self.sample(regime, seed, sides)
-            if sample.match in (Agreement.EQUAL, Agreement.DIFFERENT):
+            if sample.match in (Match.EQUAL, Match.DIFFERENT):
                 yield sample
                 continue
             misses += 1
-            self.is_partly_undefined |= sides is None and sample.match is Agreement.ONE_SIDED
+            self.is_partly_undefined |= sides is None and sample.match is Match.ONE_SIDED
             if misses > (3 if self.is_costly or self.reading.given else 18):
                 return
 
@@ -197,13 +194,13 @@ class LinkTrial:
     @cached_property
     def counterexample(self) -> Observation | None:
         near = zip(self.samples(), range(self.needed), strict=False)
-        return next((sample for sample, _ in near if sample.match is Agreement.DIFFERENT), None)
+        return next((sample for sample, _ in near if sample.match is Match.DIFFERENT), None)
 
     def count(self, sides: Sides | None = None) -> int:
         """At how many main points in a row the sides are equal; 0 if they differ at one."""
         equal = 0
         for sample in self.samples(sides):
-            if sample.match is Agreement.DIFFERENT:
+            if sample.match is Match.DIFFERENT:
                 return 0
             if (equal := equal + 1) >= self.needed:
                 break
@@ -265,7 +262,7 @@ class LinkTrial:
             moved = {**point.pinned, key: point.drawn[key] * arb(1.01)}
             try:
                 value = Environment(replace(point, drawn={}, pinned=moved, steps=0)).value(side)
-                found |= {key} if _compared(usual, value) is not Agreement.EQUAL else set()
+                found |= {key} if _compared(usual, value) is not Match.EQUAL else set()
             except _NO_VALUE:
                 found.add(key)
         return found
@@ -273,7 +270,7 @@ class LinkTrial:
     def holds_somewhere(self) -> bool:
         bars = [sum(node.text == "abs" for node in side.nodes) for side in self.sides]
         if bars[0] != bars[1] and not self.is_costly:  # the signs between them may be known
-            if self.is_kinked and self.breaks(SIGNED, _SIGN_PATTERNS, Agreement.EQUAL):
+            if self.is_kinked and self.breaks(SIGNED, _SIGN_PATTERNS, Match.EQUAL):
                 return True
         may_vary = (
             self.is_kinked
@@ -281,7 +278,7 @@ class LinkTrial:
             or any(n.text in ("sqrt", "root") or n.kind == "either" for n in self.nodes)
         )
         near = zip(self.samples(), range(8 if may_vary and not self.is_costly else 0), strict=False)
-        equal = [sample.match is Agreement.EQUAL for sample, _ in near]
+        equal = [sample.match is Match.EQUAL for sample, _ in near]
         return sum(equal) * 4 >= max(len(equal), 1)
 
     def far_samples(self, regime: str, count: int) -> Iterator[Observation]:
@@ -291,7 +288,7 @@ class LinkTrial:
             except values.Undecided:  # such as an integral that diverges there
                 self.is_partly_undefined = True
 
-    def breaks(self, regime: str, count: int, *matches: Agreement) -> Observation | None:
+    def breaks(self, regime: str, count: int, *matches: Match) -> Observation | None:
         return next((own for own in self.far_samples(regime, count) if own.match in matches), None)
 
     def settled(self) -> "LinkTrial | Observation | None":
@@ -305,14 +302,14 @@ class LinkTrial:
             return self
         signs = 1 if self.is_costly else 2 if self._is_long and not self.is_kinked else 6
         is_strict = not (self.is_costly or self.reading.arrays)
-        bad = (Agreement.DIFFERENT, Agreement.ONE_SIDED) if is_strict else (Agreement.DIFFERENT,)
+        bad = (Match.DIFFERENT, Match.ONE_SIDED) if is_strict else (Match.DIFFERENT,)
         trial = self
         if self.breaks(SIGNED, signs, *bad):
             trial = self._with_signs(signs, bad)
-            if found := trial.breaks(SIGNED, signs, Agreement.DIFFERENT):
+            if found := trial.breaks(SIGNED, signs, Match.DIFFERENT):
                 return found
         sweeps = 0 if self.is_costly else 24 if self.is_kinked else 1 if self._is_long else 3
-        return trial.breaks(WIDE, sweeps, Agreement.DIFFERENT) or trial
+        return trial.breaks(WIDE, sweeps, Match.DIFFERENT) or trial
 
     def _unsigned(self) -> set[str]:
         """The unknowns whose sign and size the text leaves open."""
@@ -320,7 +317,7 @@ class LinkTrial:
         free = {name for name, domain in self.link.facts.domains.items() if domain.is_free}
         return drawn - free - self.roles.wholes
 
-    def _with_signs(self, count: int, bad: tuple[Agreement, ...]) -> "LinkTrial":
+    def _with_signs(self, count: int, bad: tuple[Match, ...]) -> "LinkTrial":
         needed = frozenset(self._unsigned())
         for name in sorted(needed)[:12]:
             other = self.under(replace(self.reading, positive=needed - {name}))
@@ -342,7 +339,7 @@ def _antiderivative(left: Tree, right: Tree) -> Tree | None:
     return None
 
 
-def _compared(left: Value, right: Value) -> Agreement:
+def _compared(left: Value, right: Value) -> Match:
     if values.shape(left) != values.shape(right):
         if not any(isinstance(side, arb) and side.is_zero() for side in (left, right)):
             raise values.Misshapen
@@ -352,8 +349,6 @@ def _compared(left: Value, right: Value) -> Agreement:
     size = max(max(a.abs_upper(), b.abs_upper()) for a, b in pairs)
     gaps = [a - b for a, b in pairs]
     if any(gap.abs_lower() > 1000 * gap.rad() + size * 1e-10 for gap in gaps):
-        return Agreement.DIFFERENT
+        return Match.DIFFERENT
     is_tight = all(gap.rad() <= size * 1e-9 or gap.rad() < 1e-11 for gap in gaps)
-    return (
-        Agreement.EQUAL if is_tight and all(gap.contains(0) for gap in gaps) else Agreement.UNCLEAR
-    )
+    return Match.EQUAL if is_tight and all(gap.contains(0) for gap in gaps) else Match.UNCLEAR
