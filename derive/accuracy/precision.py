@@ -61,4 +61,6 @@ SINGLE = Precision(np.float32, largest=1e4)
 
 
 def magnitudes(point: Point) -> list[float]:
-    return [abs(float(x)) for var, value in point.items() if is_real(var) for x in entries(value)]
+    """A masked entry has none."""
+    numbers = (float(x) for var, value in point.items() if is_real(var) for x in entries(value))
+    return [abs(x) for x in numbers if x != -math.inf]

@@ -3,6 +3,7 @@
 import contextlib
 import random
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -167,7 +168,9 @@ class References:
         functions = [slope.args[0] for slope in slopes if isinstance(slope.args[0], Quantity)]
         for result in (*sorted(functions, key=lambda var: var.serial), *export.results):
             expected = self.expected(result, probe)
-            among = self.sample(result, export, probe, np.ones(len(expected.places)))
+            among = self.sample(
+                result, export, replace(probe, judged=True), np.ones(len(expected.places))
+            )
             if any(abs(value) > probe.precision.huge for value in expected.rough(among)):
                 return True
         return False

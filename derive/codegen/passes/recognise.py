@@ -9,7 +9,7 @@ from derive.codegen.passes import primitives as p
 from derive.codegen.passes.formulas import Formulas, is_column_mean
 from derive.codegen.passes.quadrature.nodes import Quadrature, Weight, finished
 from derive.codegen.passes.stabilise import stabilise
-from derive.codegen.passes.stable.agreement import Agreement
+from derive.codegen.passes.stable.agreement import VanishingSums
 from derive.codegen.passes.stable.equations import in_range
 from derive.codegen.passes.stable.shifts import Shifts
 from derive.core import nodes
@@ -30,7 +30,7 @@ class Recogniser:
     def __init__(self, formulas: Formulas) -> None:
         self.formulas, self.graph = formulas, formulas.graph
         self._intervals: set[Expr] = set()
-        self._shifts, self._agreement = Shifts(formulas), Agreement(formulas)
+        self._shifts, self._agreement = Shifts(formulas), VanishingSums(formulas)
 
     @memoised
     def __call__(self, expr: Expr) -> Expr:

@@ -45,6 +45,7 @@ _PRODUCT_RULES: tuple[Rule, ...] = (
     products.quotient_of_calls,
     products.without_weight,
     products.vanishing_power,
+    products.scaled_softplus,
     normal.hazard,
     normal.truncated,
     products.merged,

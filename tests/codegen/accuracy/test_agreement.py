@@ -67,6 +67,13 @@ def test_a_loss_near_0_and_far_from_it(name):
         assert_allclose(loss(*given), float(reference(exact(ROW), exact(other))), rtol=tolerance)
 
 
+@pytest.mark.thorough
+def test_a_masked_entry_adds_nothing_to_a_divergence():
+    masked = "softmax(M := d.array('M', [B, K], masked=True))"
+    code = module_of(record("M, X", f"B.mean(K.sum((q := {masked}) * log(q / softmax(X))))")).f_loss
+    assert_allclose(code([[0, -np.inf]], [[1, 1]]), np.log(2))
+
+
 @pytest.mark.parametrize(
     ("arguments", "formula", "given", "targets"),
     [

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 from codegen.lowered import module_of
 from derive.authoring.loading import load
-from support import write_derivation
+from derive.codegen.passes import limits
+from support import derive, write_derivation
 
 
 @pytest.fixture
@@ -90,3 +91,24 @@ def test_a_component_that_is_too_narrow_to_count(module):
     value, *grads = code([1, 5], [0, -800], [3])
     assert_allclose(value, 2 + np.log(2 * np.pi) / 2)
     assert_allclose(grads, [[-2, 0], [-3, 0]])
+
+
+@pytest.mark.thorough
+def test_a_factor_that_underflows_on_its_own(module):
+    code = module("""
+        m, k = d.given("m"), d.given("k", Interval.open(0, oo))
+        rate, hazard = log(1 + exp(-m)) * exp(m), (3 / exp(m)) ** k
+        d.export("f", [m, k], [d.let("rate", rate), d.let("hazard", hazard)])
+        """).f
+    assert_allclose(code(800, 1e-3), [1, np.exp((np.log(3) - 800) / 1000)], rtol=1e-13)
+
+
+@pytest.mark.thorough
+def test_code_that_raises_at_a_masked_entry_fails_the_build(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "_may_be_log_of_0", lambda expr: False)
+    body = """
+        z = d.array("z", [K := d.axis("K")], masked=True)
+        d.export("f", [z], [d.let("value", K.sum(exp(z) * z))])
+        """
+    outcome = derive("build", write_derivation(tmp_path, body), "--out", tmp_path, "--jobs", "1")
+    assert outcome.status == 1 and "masked" in outcome.out, outcome.out

@@ -23,7 +23,7 @@ from derive.functions.elementary import Expm1, LogShare, Share
 _NEAR_IDENTITY = S(10) ** -10
 
 
-class Agreement:
+class VanishingSums:
     """What it returns may hold more to rewrite, so the caller goes on into the result."""
 
     def __init__(self, formulas: Formulas) -> None:
@@ -77,7 +77,7 @@ class Agreement:
             weight = factored(spread(mean.body).xreplace({log_p: S.Zero})) / (q * log_q)
             is_constant = mean.range.axis not in self._graph.axes(weight)
             if is_constant and spread(mean.body - weight * q * (log_q - log_p)) == 0:
-                gap = self._name(log_p - log_q, "log_ratio")
+                gap = log_p - log_q
                 near = q * (Expm1(gap) - gap), sp.Lt(sp.Abs(gap, evaluate=False), 1, evaluate=False)
                 term = sp.Piecewise(near, (Share(*log_p.args) - q - q * gap, True))
                 return weight * nodes.Mean(term, marker)

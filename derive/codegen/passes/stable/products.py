@@ -20,7 +20,7 @@ from derive.core.graph import free_axes
 from derive.core.indices import Position, Size
 from derive.functions import phi, record_of, sigmoid
 from derive.functions.elementary import Expm1, Held, Log1p, LogShare, LogSumExp, Share
-from derive.functions.logistic import Bell, LogSigmoid
+from derive.functions.logistic import Bell, LogSigmoid, LogSoftplus
 
 _TOTALS = (nodes.LogSum, LogSumExp)
 _HIGHEST_PLAIN_POWER, _HIGHEST_EXACT_POWER = 4, 32
@@ -86,6 +86,15 @@ def vanishing_power(expr: Expr) -> Expr | None:
                 ratio = sp.Piecewise((1, sp.Eq(x, 0, evaluate=False)), (x / core, True))
                 others = sp.Mul(*(factor for factor in expr.args if factor != base**power))
                 return others / x * base ** (power + 1) * ratio / sign
+    return None
+
+
+def scaled_softplus(expr: Expr) -> Expr | None:
+    """softplus(t) exp(a), in which the first may underflow where the second overflows."""
+    if any(isinstance(factor, sp.exp) and can_overflow(factor) for factor in expr.args):
+        for factor in expr.args:
+            if isinstance(factor, LogSigmoid):
+                return -expr / factor * sp.exp(LogSoftplus(-factor.args[0]))
     return None
 
 
@@ -179,11 +188,13 @@ def power(base: Expr, exponent: Expr) -> Expr | None:
     if isinstance(base, sp.Add | nodes.Mean | sp.cosh):
         if exponent.is_Integer and exponent > 0:
             return None
-    elif exponent.is_Integer or record_of(base) is None:
+    elif exponent.is_Integer or not (record_of(base) or (base.is_Mul and exponent.free_symbols)):
         return None
     size, sign = size_and_sign(base)
     if not exponent.is_Integer and not is_positive(sign):
         return None
+    if base.is_Mul:
+        return sp.exp(exponent * (size + sp.log(sign)))
     return sign**exponent * sp.exp(exponent * size)
 
 
