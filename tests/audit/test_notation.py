@@ -1,5 +1,6 @@
 """The notation of real papers: packages, signs, and values that have no model."""
 
+# ruff: noqa: E501
 import pytest
 
 from derive.audit import limits
@@ -29,6 +30,15 @@ TRUE = [
     (r"$\int 2 f(x) \mu(dx) = 2 \int f(x) \mu(dx)$", "= 2", "= 3"),
     (r"$𝑥 ⋅ (𝐲 + 𝐳) ＝ x \mathbf{y} + x \mathbf{z}$", "+ 𝐳", "− 𝐳"),
     (r"\begin{align} 2 (a + b) \\ (\text{by rule } c = 1) &= 2a + 2b \end{align}", "+ 2b", "- 2b"),
+    (r"$n (n - 1) \dots (n - k + 1) = k! \binom{n}{k}$", "k + 1", "k"),
+    (r"$n (n + 1) \dots (n + k) = \frac{(n + k)!}{(n - 1)!}$", "n - 1", "n + 1"),
+    (r"$p^1 p^2 + p^2 = p^2 (1 + p^1)$", "(1 +", "(2 +"),
+    (r"$x^1 x^2 = x^3 x^0$", "x^3", "x^4"),
+    (
+        r"\makeatletter\def\bm#1{\bm@general{#1}}\makeatother $\bm{x}{_0} + \mathbf{x}_0 = 2 \bm x_0$",
+        "2",
+        "3",
+    ),
 ]
 UNKNOWNS = [
     r"\limsup_n a_n",

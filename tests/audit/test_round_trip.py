@@ -46,6 +46,13 @@ ODD_SHAPES = r"""
     d.let("special", gamma(k) + loggamma(k + 1) + Heaviside(t) + floor(t) + sign(t) + exp(t) ** 2)
     d.let("area", Integral(exp(-k * t), (t, 0, k)), by=[Antiderivative()])
     """
+WHOLE_ARRAYS = r"""
+    K = d.axis("K", index="k", size="K")
+    a, b = (d.array(name, [K], Interval.open(0, oo)) for name in ("alpha", "beta"))
+    d.let("spread", entropy(laws.Dirichlet(a)))
+    d.let("form", b @ exp(a) + b @ digamma(a))
+    d.let("surprise", entropy(laws.Categorical(d.let("p", a / K.sum(a)))))
+    """
 
 
 def emitted(what, folder, notation_path=None):
@@ -84,8 +91,9 @@ def test_a_users_latex_agrees(tmp_path):
 
 
 @pytest.mark.thorough
-def test_formulas_of_other_shapes_agree(tmp_path):
-    what = str(write_derivation(tmp_path, ODD_SHAPES))
+@pytest.mark.parametrize("body", [ODD_SHAPES, WHOLE_ARRAYS], ids=["numbers", "arrays"])
+def test_formulas_of_other_shapes_agree(tmp_path, body):
+    what = str(write_derivation(tmp_path, body))
     assert_all_agree(emitted(what, tmp_path), tmp_path, what, fragments=False)
 
 

@@ -188,6 +188,8 @@ class Macros:
         """A definition that is not understood leaves the name as LaTeX has it, or unknown."""
         if name in signs.FIXED or not name.startswith("\\"):
             return
+        if macro and "@" in "".join(macro.body) and (name in signs.KNOWN or name in self.provided):
+            return  # TeX's internals restyle it, as in a copy of bm.sty
         if self.doubts and self.known.get(name, macro) != macro:
             macro = None  # it depends on which branch TeX takes
         if macro and any(map(_DRAWING.fullmatch, macro.body)):

@@ -35,7 +35,7 @@ SYNONYMS = {
     **_same(":=", "coloneqq coloneq colonequals triangleq doteq defeq eqdef Coloneqq"),
     **_same(r"\propto", "varpropto"),
     **_same(r"\approx", "approxeq"),
-    **_same(r"\int", "idotsint oint"),
+    **_same(r"\int", "idotsint oint bigint bigints bigintss bigintsss bigintssss"),
     **_same(r"\otimes", "bigotimes"),
     **_same("=:", "eqqcolon eqcolon equalscolon"),
     **_same(r"\implies", "Rightarrow Longrightarrow therefore"),
@@ -96,7 +96,7 @@ IGNORED = {
 DROPPED = _commands("color hspace vspace mspace phantom hphantom vphantom tag noalign footnote")
 DROPPED |= _commands("index marginnote marginpar footnotetext require stepcounter refstepcounter")
 KERNS = _commands("mkern kern mskip hskip")
-REFERENCES = _commands("ref eqref cref Cref autoref vref labelcref")
+REFERENCES = _commands("ref eqref cref Cref autoref vref labelcref prettyref zcref")
 # Commands that print their last argument as it is, after this many others.
 WRAPPERS = {
     **dict.fromkeys(_commands("boxed smash ensuremath underline mathclap mathllap mathrlap"), 0),
@@ -194,6 +194,7 @@ ROWWISE = words("align alignat flalign gather eqnarray IEEEeqnarray")
 LAYOUTS = ROWWISE | words("equation multline aligned alignedat gathered multlined split")
 DISPLAYS = LAYOUTS | words("displaymath math dmath empheq")
 CASES = words("cases dcases rcases drcases")
+KNOWN = {*SYNONYMS, *WRAPPERS, *FONTS, *ACCENTS, *SIZES, *SIGNS}
 # Classes and packages restyle these with TeX's internals, and leave their meaning alone.
 FIXED = {
     *_commands("begin end [ ] ( ) label item left right frac sqrt sum prod int lim quad qquad"),

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from derive.audit.source import signs
 
+IN_WORDS = "(in words)"  # the text of a part that the prose gives
+
 
 @dataclass(frozen=True)
 class Glyph:

@@ -8,7 +8,7 @@ from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.source import signs
 from derive.audit.source.tokens import SPACES, Stream, Token, joined
-from derive.audit.syntax.atoms import Glyph, Row, show
+from derive.audit.syntax.atoms import IN_WORDS, Glyph, Row, show
 from derive.audit.syntax.trees import bold
 
 _OTHER_FONT = re.compile(r"\\[a-z]*math[A-Za-z]+")
@@ -94,8 +94,9 @@ class _RowBuilder:
         elif text == "," and self._is_before_a_digit():
             self.atoms.append(replace(self._new("sign", ","), is_tight=True))
         elif text == "{":
+            is_a_script = stream.peek() in ("_", "^") and bool(self.atoms)  # as in r{_0}
             stream.push([self.token])
-            self._splice(self._argument())
+            stream.push(self._tokens()) if is_a_script else self._splice(self._argument())
         elif text == "}":
             raise Unreadable("a } closes nothing")
         elif text.isascii() and text.isalpha():
@@ -216,6 +217,7 @@ class _RowBuilder:
             self._add("label", stream.word())
         elif text in (r"\intertext", r"\shortintertext"):
             self._tokens()
+            self._add("sign", "\\\\")
         elif text in signs.TEXTS:
             self._text(self._tokens(), bold=text == r"\textbf")
         elif text in signs.FONTS or text in signs.ACCENTS:
@@ -328,8 +330,8 @@ class _RowBuilder:
         if mark == "'" and all(atom.is_sign("'") for atom in self.atoms):  # as in x^{\prime}
             self.atoms += script
             return
-        if not self.atoms:
-            self._add("sign", mark)
+        if not self.atoms:  # as in RMSE$_0 = 1$
+            self._add("sign", mark) if self.depth else self._add("text", IN_WORDS)
         base = self.atoms.pop()
         taken: Row | None = getattr(base, slot)
         if taken is not None and slot == "sup" and all(atom.is_sign("'") for atom in taken):

@@ -34,9 +34,10 @@ def built_in(parser: Cursor, atom: Glyph, name: str) -> Tree:
     fence = parser.next
     if fence and fence.kind == "fence" and fence.text in OPENERS and fence.sub is None:
         parser.take()
-        arguments = [parser.parse(piece) for piece in split(fence.parts[0], *words.SEPARATORS)]
-        if name in ("max", "min") and len(arguments) == 1:
+        pieces = split(fence.parts[0], *words.SEPARATORS)
+        if name in ("max", "min") and (not pieces[1:] or _is_an_event(fence.parts[0], False)):
             raise NoIdentity("it is about an optimum")
+        arguments = list(map(parser.parse, pieces))
         if name == "cos" and len(arguments) == 2:  # of the angle between two vectors
             plain_space = Tree("label")
             lengths = (function("norm", own, plain_space) for own in arguments)
@@ -96,8 +97,6 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
         return parser.raised(letter("e"), atom.sup)
     is_applied = fence is not None and fence.text == "(" and words.are_arguments(fence.parts[0])
     if atom.is_unknown and (atom.parts or not is_applied):
-        if is_applied:
-            parser.take()
         # Beside a factor it may be an operator, an accent or a space. By itself it is a value.
         follows = parser.at > 1 and parser.row[parser.at - 2].kind != "sign" and not atom.parts
         problem = (
@@ -110,6 +109,8 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
         if all(index.text in "ijkl" for index in head.kids):
             return function("entry", parser.raised(letter(head.text), sup), *head.kids)
     is_turned = words.is_transposition(sup) and not parser.style.is_applied(atom)
+    if show(sup) == "-1" and re.match(r"\\mathbf\{\\?[A-Z]", head.text):  # a matrix's inverse
+        is_turned = not parser.style.defined(atom.text)
     if fence is None or fence.text not in OPENERS or is_turned:
         return parser.raised(head, sup)
     is_derivative = primes and fence.text == "(" and not re.match(r"\\mathbf|[A-E,I-Z]", head.text)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from derive.audit.limits import Unreadable
-from derive.audit.syntax.trees import Tree, letter, made, number
+from derive.audit.limits import Unmodelled
+from derive.audit.syntax.trees import Tree, letter, made, negated, number
 
 DOTS = Tree("label", r"\dots")
 _INDEX = letter(r"\iota")
@@ -17,6 +17,15 @@ def closed(kind: str, parts: list[Tree]) -> Tree:
     before, after = parts[:at], parts[at + 1 :]
     if kind == "add" and not after and (series := _series(before)):
         return series
+    if before[1:] and after and DOTS not in after and (step := _step(*before[-2:])):
+        # As in n (n - 1) ... (n - k + 1).
+        first, *rest = after[0].flat("add")
+        if first.form != before[-2].form or not rest:
+            raise Unmodelled(r"the pattern at \dots is not plain")
+        count = made("add", *(rest if step > 0 else map(negated, rest)))
+        body = made("add", first, _INDEX if step > 0 else negated(_INDEX))
+        run = made("sum" if kind == "add" else "product", _INDEX, number(0), count, body)
+        return made(kind, *before[:-2], Tree("group", "(", (run,)), *after[1:])
     if before and after and DOTS not in after:
         ends: list[tuple[Tree, Tree]] = []
         body = _common(before[-1], after[0], ends)
@@ -27,7 +36,13 @@ def closed(kind: str, parts: list[Tree]) -> Tree:
             if body is not _INDEX or (len(before) > 1 and before[-2].form == earlier):
                 run = made("sum" if kind == "add" else "product", _INDEX, low, high, body)
                 return made(kind, *before[:-1], Tree("group", "(", (run,)), *after[1:])
-    raise Unreadable(r"the pattern at \dots is not plain")
+    raise Unmodelled(r"the pattern at \dots is not plain")
+
+
+def _step(first: Tree, second: Tree) -> int:
+    """1 or -1 if the second is written as the first plus that, and else 0."""
+    steps = {1: number(1), -1: made("neg", number(1))}
+    return next((k for k, own in steps.items() if made("add", first, own).form == second.form), 0)
 
 
 def _series(terms: list[Tree]) -> Tree | None:

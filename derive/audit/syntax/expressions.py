@@ -61,6 +61,8 @@ class Parser(Cursor):
         if operators.starts(self.row[start]):
             self.at = start + 1
             self.pass_the_term()
+        elif self.next and self.next.text == "(" and words.are_arguments(self.next.parts[0]):
+            self.take()  # as in (f | y)(x)
         return scripts.term(self.row[start : self.at])
 
     def whole(self) -> Tree:
@@ -70,7 +72,7 @@ class Parser(Cursor):
             if atom.text in signs.FOREIGN:
                 raise NoIdentity(f"it is about {signs.FOREIGN[atom.text]}")
             if atom.is_sign(",", ":", ";"):
-                raise NoIdentity(f"it is a list, a set or a tuple, with {atom.text}")
+                raise NoIdentity("it is a list, a set or a tuple")
         texts = [atom.text for atom in self.row]
         if texts == [r"\dots"]:
             raise NoIdentity("a side is left out")
@@ -194,7 +196,9 @@ class Parser(Cursor):
         if atom.sub is not None and atom.text not in ("0", "1") and atom.kind != "sign":
             raise Unmodelled(f"{show((atom,))} has an index")
         match atom.kind:
-            case "number" if atom.sub is not None:
+            case "number" if atom.sub is not None or (
+                atom.text in "01" and show(atom.sup or ()) == r"\top"
+            ):
                 node = Tree("name", rf"\mathbf{{{atom.text}}}")
             case "number":
                 first, *others = values(atom.text)
@@ -304,14 +308,14 @@ class Parser(Cursor):
         elif bracket == "|" and any(a.text == r"\{" or a.text in signs.FOREIGN for a in inside):
             raise Unmodelled(f"the size {show((atom,))} is not known")
         elif bracket in "([" and any(a.is_sign(r"\mid") for a in inside) and not _is_a_test(inside):
-            if self.next and self.next.text == "(":  # as in (f | y)(x)
-                self.take()
             raise Unmodelled(f"{show((atom,))} is conditioned on something")
         elif bracket in _ENCLOSING:
             node = function(_ENCLOSING[bracket], self.parse(inside))
         elif bracket == "[" and _is_a_test(inside):
             node = function("indicator", self.test(inside))
-        elif bracket == r"\{" and any(a.is_sign(r"\mid") or a.is_relation for a in inside):
+        elif bracket == r"\{" and (
+            not inside or any(a.is_sign(r"\mid") or a.is_relation for a in inside)
+        ):
             raise NoIdentity("it is about sets")
         elif len(inside) == 1 and inside[0].kind == "matrix":
             node = self.parse(inside)

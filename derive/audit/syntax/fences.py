@@ -84,10 +84,11 @@ def fenced(row: Row, depth: int = 0) -> Row:
     def close(closer: Glyph) -> None:
         opener, inside = stack.pop()
         text = _BARS.get(opener.text, opener.text)
-        pairs = zip(inside, [opener, *inside], strict=False)
-        own = tuple(a for a, before in pairs if not (a.is_sign(r"\mid") and a == before))  # ||
+        for k in reversed(range(1, len(inside))):
+            if inside[k].is_sign(r"\mid") and inside[k] == inside[k - 1]:
+                inside[k - 1 : k + 1] = [replace(inside[k], typed=r"\|")]
         stack[-1][1].append(
-            replace(closer, kind="fence", text=text, parts=(own,), line=opener.line)
+            replace(closer, kind="fence", text=text, parts=(tuple(inside),), line=opener.line)
         )
 
     for atom in atoms:

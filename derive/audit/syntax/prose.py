@@ -9,7 +9,7 @@ from derive.audit.limits import Unreadable
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
 from derive.audit.source.tokens import joined
-from derive.audit.syntax.atoms import Glyph
+from derive.audit.syntax.atoms import IN_WORDS, Glyph
 from derive.audit.syntax.lines import CONDITION_WORDS, content
 from derive.audit.syntax.statements import Statement, statements
 from derive.core.deadline import OutOfTime, deadline
@@ -123,7 +123,7 @@ def items(spans: list[MathSpan]) -> Iterator[Item]:
                 statement.sides[0] = statement.earlier.sides[-1]
             for end in () if span.is_display else (0, -1):
                 if not content(statement.sides[end]):  # as in "$q =$ the normal law"
-                    statement.sides[end] = (Glyph("text", "(in words)"),)
+                    statement.sides[end] = (Glyph("text", IN_WORDS),)
             last, shown = item, statement if span.is_display and not item.trails else shown
             yield item
 

@@ -73,6 +73,9 @@ def name(atom: Glyph, parse: Parse, style: Style) -> tuple[Tree, Row]:
         upper, sup = indices(sup[0].parts[0], parse, style), (*(sup[0].sup or ()), *sup[1:])
     elif is_upper_index(sup) and (text in style.upper or _is_a_step(text, sup, style)):
         upper, sup = [parse(sup)], ()
+    elif text in style.numbered and text != "e" and re.fullmatch(r"\d", show(sup)):
+        if not style.flipped(f"a digit over {text} as a power"):
+            upper, sup = [parse(sup)], ()
     elif sup[1:] and any(mark.is_sign(",", ":", r"\mid") or mark.is_relation for mark in sup):
         upper, sup = indices(sup, parse, style), ()
     elif text in style.primed and sup and sup[0].is_sign("'"):

@@ -47,7 +47,9 @@ class Tree:
     text: str = ""
     kids: tuple[Tree, ...] = ()
     mark: int = 0
-    source: Any = None  # a symbol's match with the declared notation; a label's atoms, or an event's
+    source: Any = (
+        None  # a symbol's match with the declared notation; a label's atoms, or an event's
+    )
 
     @cached_property
     def nodes(self) -> tuple[Tree, ...]:

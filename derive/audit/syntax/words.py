@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from derive.audit.source import signs
-from derive.audit.syntax.atoms import Glyph, Row
+from derive.audit.syntax.atoms import Glyph, Row, show
 from derive.audit.syntax.fences import split
 from derive.audit.syntax.trees import Tree, plain
 
@@ -228,6 +228,7 @@ class Style:
     paired: set[str] = field(default_factory=set)  # as j is, if only a sum over i ≠ j has it
     steps: Container[str] = ()  # letters that count iterations, as t does in w^{t+1} = …
     upper: set[str] = field(default_factory=set)  # symbols whose superscript is an index
+    numbered: set[str] = field(default_factory=set)  # as p is by p^1, which is no power
 
     takes_unknowns: ClassVar[bool] = True  # whether what has no model may stand as an unknown
 
@@ -248,6 +249,7 @@ class Style:
                     style.upper |= {a.text for a in atom.parts[1] if is_upper_index(a.sup or ())}
                 if atom.kind not in ("name", "word"):
                     continue
+                style.numbered |= {atom.text} if show(atom.sup or ()) in ("0", "1") else set()
                 style.primed |= {index.text for index in atom.sub or () if _is_primed(index)}
                 if _is_fence(row, k + 1):
                     style.applied |= {_head(atom)} if _is_one_thing(row[k + 1].parts[0]) else set()
