@@ -17,6 +17,7 @@ from derive.core.indices import Position, Range
 from derive.core.names import check_tex
 from derive.core.nodes import Largest, Mean, Product, Reduction, Total
 from derive.core.symbols import Choice, Column, End, Index, Labels, Vector, label_value
+from derive.core.variable import WHOLE_DOMAINS
 
 
 class _Builder(Protocol):
@@ -178,8 +179,7 @@ class Grid(Batch):
 
 def widened(domain: sp.Set) -> sp.Set:
     """An array's domain. Code does not check its entries for wholeness."""
-    whole = domain in (S.Integers, S.Naturals, S.Naturals0)
-    return sp.Interval(domain.inf, sp.oo) if whole else domain
+    return sp.Interval(domain.inf, sp.oo) if domain in WHOLE_DOMAINS else domain
 
 
 def declared_range(axis: object, builder: _Builder, what: str) -> Range:

@@ -8,7 +8,7 @@ from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
 from derive.authoring.distribution import formula_of, law_of, shows, with_reads_inside
-from derive.authoring.shapes import Arranged, merged, plain, shape_of
+from derive.authoring.shapes import merged, plain, shape_of
 from derive.core import chance
 from derive.core.entries import Claim
 from derive.core.errors import DerivationError
@@ -102,12 +102,12 @@ def _statistic(kind: type[chance.Statistic], name: str, *typed: Any) -> Expr | N
         return None
     node = kind.of(parts, chain)
     shape = merged([shape_of(sp.sympify(part)) for part in typed], free_axes(node))
-    stack = [axis for axis in shape.axes if axis not in shape.own]
-    return Arranged.of(node, stack, shape.own) if shape.axes[1:] else node
+    return shape.given_to(node) if shape.axes[1:] else node
 
 
 def variate(law: Law, *others: Law) -> Var:
     """A variable that has the law and no name."""
+
     def make(kind: type[Var], domain: sp.Set) -> Var:
         var = law.local(*others, kind=kind, **bounds(domain).facts)
         var.domain = domain

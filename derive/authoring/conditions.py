@@ -11,6 +11,7 @@ from derive.calculus.rewriting import rebuild
 from derive.core import nodes
 from derive.core.conditions import NEUTRAL, kept
 from derive.core.errors import DerivationError
+from derive.core.expressions import unindexed
 from derive.core.graph import Graph
 from derive.core.indices import Range
 from derive.core.symbols import Array, Choice, Column, Labels, is_masked
@@ -87,7 +88,7 @@ def _narrowed(members: Range, condition: Any) -> tuple[Range, Any]:
 def _note_tests(condition: Any) -> None:
     """Tells an array of its comparisons with numbers, which test points then pass and fail."""
     for test in sp.ordered(condition.atoms(sp.Rel)):
-        test = test.xreplace({read: read.args[0] for read in test.atoms(nodes.Read)})
+        test = unindexed(test)
         array, *others = test.free_symbols or [None]
         is_plain = not others and type(array) in (Array, Column) and not test.has(nodes.Node)
         if is_plain and test not in array.tests:

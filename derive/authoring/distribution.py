@@ -10,7 +10,7 @@ from sympy import Expr, S
 from derive.authoring.exact import without_floats
 from derive.authoring.matrices import as_operand
 from derive.authoring.shapes import plain
-from derive.calculus.indexing import moved, unused
+from derive.calculus.indexing import all_unused, moved
 from derive.calculus.matrices.definiteness import structure_of
 from derive.calculus.signs import Signs
 from derive.calculus.work import Work
@@ -142,7 +142,7 @@ def shows(expr: Expr, relation: str) -> bool:
         return relation != "="
     if relation != "=" and Signs(Work())(expr) == -1:
         return False
-    return proves(_typed(), expr, S.Zero, relation)
+    return proves(Graph(), expr, S.Zero, relation)
 
 
 def is_count(expr: Expr) -> bool:
@@ -158,14 +158,10 @@ def is_count(expr: Expr) -> bool:
 
 def with_reads_inside(expr: Expr) -> Expr:
     """With each index moved where it is used, as an author would have typed it."""
-    graph = _typed()
+    graph = Graph()
     return expr.replace(
         lambda part: isinstance(part, Read), lambda read: moved(read.args[0], read.moves, graph)
     )
-
-
-def _typed() -> Graph:
-    return Graph()
 
 
 def _checked(law: Law) -> Law:
@@ -173,7 +169,7 @@ def _checked(law: Law) -> Law:
     for (parameter, domain), value in zip(law.ranges.items(), law.parameters, strict=True):
         if not isinstance(domain, Structure):
             _need_within(value, domain, f"{parameter} in {name}")
-        elif structure_of(value, law.indices[0], law.indices[1], _typed()) is not domain:
+        elif structure_of(value, law.indices[0], law.indices[1], Graph()) is not domain:
             raise DerivationError(
                 f"{parameter} in {name} must be {domain.value}, and this matrix may not be; "
                 f"declare it, or name it with d.let, with the domain {domain.name}"
@@ -202,9 +198,7 @@ def _over_an_axis(kind: type[OverAnAxis], values: list[Any]) -> Law:
         raise DerivationError(f"{name} takes a square matrix, and this has the axes {widest}")
     if own[0].base.of_samples and rank == 1 and widest.own[1:]:
         raise DerivationError(f"{name} runs along the last axis, which here is a batch: {widest}")
-    indices: list[Axis] = []
-    for axis in own:
-        indices.append(unused(axis, (*widest.stack, *widest.own[:-rank], *indices)))
+    indices = all_unused(own, (*widest.stack, *widest.own[:-rank]))
     parameters = [
         without_floats(widest.at(*indices)) if count > 1 else _along(value, indices[0], name)
         for value, count in zip(values, kind.ranks, strict=True)
@@ -218,4 +212,4 @@ def _along(value: Any, axis: Axis, name: str) -> Expr:
     own = [other for other in sorted(free_axes(expr)) if other.base is axis.base]
     if not own and not all(other.of_samples for other in free_axes(expr)):
         raise DerivationError(f"{name} needs a vector along '{axis.name}', and {expr} is none")
-    return moved(expr, {own[-1]: axis.position}, _typed()) if own and axis not in own else expr
+    return moved(expr, {own[-1]: axis.position}, Graph()) if own and axis not in own else expr

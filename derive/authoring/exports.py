@@ -16,9 +16,7 @@ from derive.core.indices import Range, Size
 from derive.core.matrices import ArrayRoot, Optimum
 from derive.core.premises import formulas_of, mentioned, moved_conditions
 from derive.core.symbols import Array, Choice, Column, Given, Index, Labels, Quantity
-from derive.core.variable import Var
-
-_WHOLE = (sp.S.Integers, sp.S.Naturals, sp.S.Naturals0)
+from derive.core.variable import WHOLE_DOMAINS, Var
 
 
 def checked_export(
@@ -47,7 +45,7 @@ def checked_export(
     for var in wrt:
         if var not in arguments or wrt.count(var) > 1:
             raise DerivationError(f"wrt lists arguments of '{name}', each once; look at '{var}'")
-        if isinstance(var, Labels | Choice) or var.domain in _WHOLE:
+        if isinstance(var, Labels | Choice) or var.domain in WHOLE_DOMAINS:
             raise DerivationError(f"there is no derivative in '{var}', which is a whole number")
     if name.removesuffix(AND_GRAD).endswith("_loss"):
         _refuse_free_indices(name, results[0])

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.authoring.shapes import Arranged, Shape, plain, shape_of
-from derive.calculus.indexing import moved, unused
+from derive.calculus.indexing import all_unused, moved
 from derive.core.errors import DerivationError
 from derive.core.graph import Graph, free_axes
 from derive.core.indices import Axis, Position
@@ -53,19 +53,11 @@ def as_operand(value: Any, operation: str, stack: tuple[Axis, ...] = ()) -> _Ope
     return _Operand(plain(value), tuple(axis for axis in shape.axes if axis not in own), own)
 
 
-def _standard(families: tuple[Axis, ...], stack: tuple[Axis, ...]) -> list[Axis]:
-    """The indices of a result: each axis itself, and its first twin if it occurs again."""
-    indices: list[Axis] = []
-    for family in families:
-        indices.append(unused(family, (*stack, *indices)))
-    return indices
-
-
 def _square(value: Any, operation: str) -> tuple[_Operand, Axis, Axis]:
     matrix = as_operand(value, operation)
     if len(matrix.own) < 2 or matrix.own[0].base is not matrix.own[1].base:
         raise DerivationError(f"{operation} takes a square matrix, and this has the axes {matrix}")
-    row, column = _standard(matrix.own, matrix.stack)
+    row, column = all_unused(matrix.own, matrix.stack)
     return matrix, row, column
 
 
@@ -83,7 +75,7 @@ def matmul(first: Any, second: Any) -> Expr:
             "the first of the second. Use .T, or axis.sum(a * b) for a product along another axis"
         )
     stack = tuple(dict.fromkeys((*left.stack, *right.stack)))
-    *own, inner = _standard((*left.own[:-1], *right.own[1:], right.own[0]), stack)
+    *own, inner = all_unused((*left.own[:-1], *right.own[1:], right.own[0]), stack)
     rows, columns = own[: len(left.own) - 1], own[len(left.own) - 1 :]
     term = left.at(*rows, inner) * right.at(inner, *columns)
     return Arranged.of(Total(term, inner.whole.marker), stack, own)
@@ -97,7 +89,7 @@ def _is_a_sequence(right: _Operand, left: _Operand) -> bool:
 
 def transpose(value: Expr) -> Expr:
     matrix = as_operand(value, ".T")
-    own = _standard(matrix.own[::-1], matrix.stack)
+    own = all_unused(matrix.own[::-1], matrix.stack)
     return Arranged.of(matrix.at(*own[::-1]), matrix.stack, own)
 
 
@@ -118,7 +110,7 @@ def outer(first: Any, second: Any) -> Expr:
     left, right = (as_operand(side, "outer") for side in (first, second))
     left, right = left.as_vectors(left.own[-1]), right.as_vectors(right.own[-1])
     stack = tuple(dict.fromkeys((*left.stack, *right.stack)))
-    row, column = _standard((*left.own, *right.own), stack)
+    row, column = all_unused((*left.own, *right.own), stack)
     return Arranged.of(left.at(row) * right.at(column), stack, (row, column))
 
 
@@ -130,13 +122,13 @@ def diag(value: Any) -> Expr:
         matrix, row, _ = _square(value, "diag")
         return Arranged.of(matrix.at(row, row), matrix.stack, [row])
     vector = operand.as_vectors(operand.own[-1])
-    row, column = _standard(vector.own * 2, vector.stack)
+    row, column = all_unused(vector.own * 2, vector.stack)
     entries = vector.at(row) * Delta(row.position, column.position)
     return Arranged.of(entries, vector.stack, (row, column))
 
 
 def identity(axis: Axis) -> Expr:
-    row, column = _standard((axis, axis), ())
+    row, column = all_unused((axis, axis))
     axis.base.in_matrices = True
     return Arranged.of(Delta(row.position, column.position), (), (row, column))
 
@@ -181,7 +173,7 @@ def as_matrix(formula: Any, rows: Any, columns: Any) -> Expr:
             raise DerivationError(f"as_matrix needs a formula that varies along {axis!r}")
     stack = tuple(axis for axis in shape_of(expr).axes if axis not in own)
     matrix = as_operand(Arranged.of(expr, stack, own), "as_matrix")
-    standard = _standard(own, stack)
+    standard = all_unused(own, stack)
     return Arranged.of(matrix.at(*standard), stack, standard)
 
 

@@ -28,6 +28,9 @@ class Shape(NamedTuple):
         """The rows and columns of a matrix, or the one axis of a vector."""
         return tuple(axis for axis in self.axes if axis not in self.stack)[-2:]
 
+    def given_to(self, expr: Expr) -> Expr:
+        return Arranged.of(expr, [axis for axis in self.axes if axis not in self.own], self.own)
+
     def __str__(self) -> str:
         return f"({', '.join(axis.name for axis in self.axes)})"
 
@@ -117,5 +120,4 @@ def merged(parts: Sequence[Shape], free: frozenset[Axis]) -> Shape:
 def arranged_like(typed: Any, result: Expr) -> Expr:
     """What was made of a typed formula, which stays a matrix if its author said that it is one."""
     shape = shape_of(sp.sympify(typed))
-    stack = [axis for axis in shape.axes if axis not in shape.own]
-    return Arranged.of(result, stack, shape.own) if shape.is_stated else result
+    return shape.given_to(result) if shape.is_stated else result

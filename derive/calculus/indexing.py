@@ -1,6 +1,6 @@
 """Moving a formula's indices, without letting a sum capture one."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from sympy import Expr
 
@@ -16,6 +16,14 @@ Moves = Mapping[Axis, Expr]  # the position that each index is to stand at
 def unused(axis: Axis, taken: Collection[Axis]) -> Axis:
     """The first index of `axis`'s family that is not taken."""
     return next(other for other in axis.family() if other not in taken)
+
+
+def all_unused(axes: Iterable[Axis], taken: Collection[Axis] = ()) -> list[Axis]:
+    """Distinct indices for these: each axis itself, and its first twin if it occurs again."""
+    indices: list[Axis] = []
+    for axis in axes:
+        indices.append(unused(axis, (*taken, *indices)))
+    return indices
 
 
 def moved(expr: Expr, moves: Moves, graph: Graph) -> Expr:

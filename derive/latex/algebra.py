@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.core import nodes
-from derive.core.expressions import is_open_ended, unindexed
+from derive.core.expressions import has_minus, is_open_ended, unindexed
 from derive.core.graph import free_axes
 from derive.core.indices import Position
 from derive.core.rules import RuleTable
@@ -74,10 +74,13 @@ class AlgebraPrinter:
     def _index(self, expr: Position) -> str:
         return self.letters[expr.axis]
 
+    def _is_bit(self, expr: Expr) -> bool:
+        """Whether it is labels that are printed as 0 and 1."""
+        return isinstance(expr, Labels) and self.notation.coding_of(expr) == (0, 1)
+
     @LATEX.rule(Labels)
     def _labels_as_signs(self, expr: Labels) -> str:
-        is_bit = self.notation.coding_of(expr) == (0, 1)
-        return f"(2{self.symbol(expr)} - 1)" if is_bit else self.symbol(expr)
+        return f"(2{self.symbol(expr)} - 1)" if self._is_bit(expr) else self.symbol(expr)
 
     @LATEX.rule(Var)
     def symbol(self, var: Var, arguments: Mapping[Var, Expr] | None = None) -> str:
@@ -127,7 +130,7 @@ class AlgebraPrinter:
     def _with_bits(self, expr: Expr) -> Expr:
         """Under 0/1 coding, a sum such as (1 + y) / 2 is the label itself."""
         terms = [term.as_coeff_Mul()[1] for term in expr.args]
-        labels = [y for y in terms if isinstance(y, Labels) and self.notation.coding_of(y)[0] == 0]
+        labels = [y for y in terms if self._is_bit(y)]
         if len(labels) != 1 or S.One not in terms:
             return expr
         return expr + expr.coeff(labels[0]) * (2 * Bit(labels[0]) - 1 - labels[0])
@@ -149,10 +152,7 @@ class AlgebraPrinter:
 
     def _join(self, factors: list[Expr]) -> str:
         if len(factors) == 1:
-            is_signs = (
-                isinstance(factors[0], Labels) and self.notation.coding_of(factors[0])[0] == 0
-            )
-            return self(factors[0])[1:-1] if is_signs else self(factors[0])
+            return self(factors[0])[1:-1] if self._is_bit(factors[0]) else self(factors[0])
         texts = [self._factor(f, k == len(factors) - 1) for k, f in enumerate(factors)]
         if any(axis.hidden for factor in factors for axis in free_axes(factor)):
             texts = [bracketed(t) if is_dot(f) else t for f, t in zip(factors, texts, strict=True)]
@@ -166,9 +166,9 @@ class AlgebraPrinter:
         negative, top, bottom = split_fraction(rest * sp.sign(weight) if is_decimal else expr)
         top += [abs(weight)] * is_decimal
         for k, factor in enumerate(top):
-            if isinstance(factor, nodes.Total) and factor.body.as_coeff_Mul()[0] < 0:
+            if isinstance(factor, nodes.Total) and has_minus(factor.body):
                 top[k], negative = nodes.Total(-factor.body, factor.args[1]), not negative
-            elif factor.is_Add and all(term.as_coeff_Mul()[0] < 0 for term in factor.args):
+            elif factor.is_Add and all(map(has_minus, factor.args)):
                 top[k], negative = -factor, not negative
         for k, factor in enumerate(top if negative else ()):
             if unindexed(factor) not in self.typed and (opposite := _opposite(factor)) is not None:
@@ -218,7 +218,7 @@ class AlgebraPrinter:
             and text.endswith(")")
             and "^" not in text[:2]
         )
-        base = base.args[0] if isinstance(base, nodes.Read) else base
+        base = nodes.symbol_of(base)
         is_plain = (base.is_Symbol or base.is_Integer) and not re.search(r"[\^-]|\\frac", simple)
         if not (is_call or is_plain):
             text = bracketed(text)
@@ -295,7 +295,7 @@ def _is_reciprocal(expr: Expr) -> bool:
 def _opposite(factor: Expr) -> Expr | None:
     """Minus the factor, if it can take in the sign: a - b, or an odd function of it."""
     if factor.is_Add and len(factor.args) == 2:
-        signs = [term.as_coeff_Mul()[0] < 0 for term in factor.args]
+        signs = list(map(has_minus, factor.args))
         return -factor if signs[0] != signs[1] and not factor.has(sp.Pow, sp.Function) else None
     if isinstance(factor, sp.erf | sp.erfinv) and factor.args[0].has(sp.Add):
         return factor.func(-factor.args[0], evaluate=False)

@@ -69,7 +69,7 @@ class Printer(AlgebraPrinter):
     def assignment(self, var: Var, value: Expr, sign: str) -> str:
         if isinstance(var, Labels) and value.is_Number:
             return self.condition(var, int(value)).replace("=", sign)
-        if isinstance(var, Labels) and self.notation.coding_of(var) == (0, 1) and value == -var:
+        if self._is_bit(var) and value == -var:
             return f"{self.symbol(var)} {sign} 1 - {self.symbol(var)}"
         return f"{self.symbol(var) if isinstance(var, Var) else self(var)} {sign} {self(value)}"
 
@@ -308,8 +308,7 @@ class Printer(AlgebraPrinter):
         if expr.along is not None:
             return rf"\partial_{{{self.direction(expr.along)}}}{power} {body}"
         if _is_vector(wrt):
-            name = wrt.args[0] if isinstance(wrt, nodes.Read) else wrt
-            return rf"\nabla_{{{self(name)}}}{power} {body}"
+            return rf"\nabla_{{{self(nodes.symbol_of(wrt))}}}{power} {body}"
         below = _after_partial(self(sp.Pow(wrt, 2) if first == wrt else wrt))
         below += "" if first in (None, wrt) else rf"\,{_after_partial(self(first))}"
         if is_tall(body):
@@ -344,6 +343,6 @@ def _is_vector(expr: Expr) -> bool:
 def _are_entries(*slopes: nodes.Slope) -> bool:
     """Or else they are all in one vector, which is read across in the second."""
     moved = {slope.args[1] for slope in slopes}
-    vectors = {x.args[0] if isinstance(x, nodes.Read) else x for x in moved}
+    vectors = set(map(nodes.symbol_of, moved))
     alike = not any(map(_is_vector, moved)) or len(vectors) == 1
     return alike and all(slope.along is None for slope in slopes)

@@ -13,7 +13,7 @@ from sympy import Expr
 
 from derive.core.conditions import is_selection, parts
 from derive.core.expressions import KINKED
-from derive.core.nodes import Node, Read, Slope, Unmasked
+from derive.core.nodes import Node, Slope, Unmasked
 from derive.core.variable import Var
 from derive.oracle.copies import Copies
 from derive.oracle.frame import Place
@@ -69,7 +69,7 @@ def explore(
 def differentiated(oracle: Oracle, expr: Expr, point: Point) -> set[Var]:
     """The inputs that the derivatives in `expr` move. One in a named quantity may move any."""
     slopes = oracle.graph.behind(expr).atoms(Slope)
-    wrt = {x.args[0] if isinstance(x := slope.args[1], Read) else x for slope in slopes}
+    wrt = {slope.symbol for slope in slopes}
     return wrt if wrt <= point.keys() else set(point)
 
 

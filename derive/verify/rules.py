@@ -28,7 +28,7 @@ class Unknown(Exception):
     """The expression holds something that the prover cannot represent."""
 
 
-class FormulaReader(Protocol):
+class NodeReader(Protocol):
     """`place` says where each index stands."""
 
     def __call__(self, expr: Expr, place: Any) -> Any: ...
@@ -61,54 +61,54 @@ def _notion(method: Callable[..., Any], *kinds: type) -> None:
 
     @RULES.rule(*kinds)
     @wraps(method)
-    def handed_over(reader: FormulaReader, node: Expr, place: Any) -> Any:
+    def handed_over(reader: NodeReader, node: Expr, place: Any) -> Any:
         return getattr(reader, method.__name__)(node, place)
 
 
-_notion(FormulaReader.symbol, Var)
-_notion(FormulaReader.operation, sp.Rational, sp.NumberSymbol, *_OPERATIONS)
-_notion(FormulaReader.by_condition, sp.Piecewise)
-_notion(FormulaReader.by_label, nodes.Cases)
-_notion(FormulaReader.entry, nodes.Read)
-_notion(FormulaReader.coincidence, nodes.Delta)
-_notion(FormulaReader.mean, nodes.Mean)
-_notion(FormulaReader.total, nodes.Total)
-_notion(FormulaReader.largest, nodes.Largest)
-_notion(FormulaReader.integral, sp.Integral)
-_notion(FormulaReader.root, nodes.Root)
-_notion(FormulaReader.opaque, OfMatrix, Statistic, *_NOT_WORKED_OUT)
+_notion(NodeReader.symbol, Var)
+_notion(NodeReader.operation, sp.Rational, sp.NumberSymbol, *_OPERATIONS)
+_notion(NodeReader.by_condition, sp.Piecewise)
+_notion(NodeReader.by_label, nodes.Cases)
+_notion(NodeReader.entry, nodes.Read)
+_notion(NodeReader.coincidence, nodes.Delta)
+_notion(NodeReader.mean, nodes.Mean)
+_notion(NodeReader.total, nodes.Total)
+_notion(NodeReader.largest, nodes.Largest)
+_notion(NodeReader.integral, sp.Integral)
+_notion(NodeReader.root, nodes.Root)
+_notion(NodeReader.opaque, OfMatrix, Statistic, *_NOT_WORKED_OUT)
 
 
 @RULES.rule(nodes.Iverson)
-def _indicator_from_its_label(reader: FormulaReader, node: nodes.Iverson, place: Any) -> Any:
+def _indicator_from_its_label(reader: NodeReader, node: nodes.Iverson, place: Any) -> Any:
     label, value = node.args
     return reader((1 + label * value) / 2, place)
 
 
 @RULES.rule(nodes.Unfloored)
-def _floor_out_of_reach(reader: FormulaReader, node: nodes.Unfloored, place: Any) -> Any:
+def _floor_out_of_reach(reader: NodeReader, node: nodes.Unfloored, place: Any) -> Any:
     return reader(S.One, place)
 
 
 @RULES.rule(nodes.Stopped)
-def _value_behind_a_stop(reader: FormulaReader, node: nodes.Stopped, place: Any) -> Any:
+def _value_behind_a_stop(reader: NodeReader, node: nodes.Stopped, place: Any) -> Any:
     """Derivatives have been worked out by now."""
     return reader(node.args[0], place)
 
 
 @RULES.rule(nodes.Unmasked)
-def _above_a_threshold(reader: FormulaReader, node: nodes.Unmasked, place: Any) -> Any:
+def _above_a_threshold(reader: NodeReader, node: nodes.Unmasked, place: Any) -> Any:
     """What holds for any threshold holds as masked entries sink below one that the rest pass."""
     return reader(kept(1, sp.Gt(node.args[0], _THRESHOLD, evaluate=False)), place)
 
 
 @RULES.rule(nodes.LogSum)
-def _logarithm_of_a_sum(reader: FormulaReader, node: nodes.LogSum, place: Any) -> Any:
+def _logarithm_of_a_sum(reader: NodeReader, node: nodes.LogSum, place: Any) -> Any:
     return reader(sp.log(nodes.Total(sp.exp(node.body), node.args[1])), place)
 
 
 @RULES.rule(Summation)
-def _sum_over_whole_numbers(reader: FormulaReader, total: Summation, place: Any) -> Any:
+def _sum_over_whole_numbers(reader: NodeReader, total: Summation, place: Any) -> Any:
     """Its last terms are split off, so that the sums up to n and to n + 1 share an atom."""
     body, var, low, high = total.args
     spare = min(least(high - low + 1) or 0, MOST_TERMS)
@@ -121,12 +121,12 @@ def _sum_over_whole_numbers(reader: FormulaReader, total: Summation, place: Any)
 
 
 @RULES.rule(Expectation)
-def _integral_of_quantiles(reader: FormulaReader, node: Expectation, place: Any) -> Any:
+def _integral_of_quantiles(reader: NodeReader, node: Expectation, place: Any) -> Any:
     return reader(over_levels(node), place)
 
 
 @RULES.rule(Recurrence)
-def _some_array(reader: FormulaReader, node: Recurrence, place: Any) -> Any:
+def _some_array(reader: NodeReader, node: Recurrence, place: Any) -> Any:
     """Only an induction looks into it. Under an integral or in a search, it is not one array."""
     if any(isinstance(key, Var) and not isinstance(key, Position) for key in place):
         return reader.opaque(node, place)

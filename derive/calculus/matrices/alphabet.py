@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import positions_of, unused
+from derive.calculus.indexing import positions_of
 from derive.calculus.matrices import forms
 from derive.calculus.matrices.forms import Diagonal, Entries, Form, Side, Sides
 from derive.calculus.matrices.polynomials import (
@@ -170,8 +170,7 @@ class Alphabet:
 
     def _leaf(self, form: Entries | Diagonal, is_symmetric: bool = False) -> Words:
         sides, stack = forms.sides(form), forms.stack_axes(form, self.graph)
-        row = sides[0] and unused(sides[0], stack)
-        column = sides[1] and unused(sides[1], {*stack, *filter(None, [row])})
+        row, column = forms.free_indices(form, self.graph)
         own = forms.entry(form, row, column, self.graph)
         if own == 0:
             return {}

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.indexing import moved, unused
+from derive.calculus.indexing import all_unused, moved, unused
 from derive.core import nodes
 from derive.core.graph import Graph
 from derive.core.indices import Axis
@@ -128,6 +128,13 @@ def stack_axes(form: Form, graph: Graph) -> Axes:
     return own.union(*(stack_axes(part, graph) for part in parts(form)))
 
 
+def free_indices(form: Form, graph: Graph) -> Sides:
+    """For its rows and columns, apart from each other and from those of its stack."""
+    (rows, columns), stack = sides(form), stack_axes(form, graph)
+    row = rows and unused(rows, stack)
+    return row, columns and unused(columns, {*stack, *filter(None, [row])})
+
+
 def entry(form: Form, row: Side, column: Side, graph: Graph) -> Expr:
     """The formula for its entry at these two indices."""
     taken = {*stack_axes(form, graph), *filter(None, (row, column))}
@@ -151,8 +158,7 @@ def entry(form: Form, row: Side, column: Side, graph: Graph) -> Expr:
     assert row
     assert column
     if isinstance(form, Inverted):
-        first_index = unused(row, stack_axes(form, graph))
-        second = unused(row, {*stack_axes(form, graph), first_index})
+        first_index, second = all_unused((row, row), stack_axes(form, graph))
         body = entry(form.matrix, first_index, second, graph)
         whole = Inverse(body, first_index.position, second.position)
         return nodes.Read.of(whole, {first_index: row.position, second: column.position})

@@ -10,7 +10,7 @@ from derive.calculus.partials import AWAY_FROM_KINKS
 from derive.calculus.rewriting import substitute, unfold
 from derive.calculus.work import StepRule, Stuck, Work, need_real
 from derive.core import nodes
-from derive.core.expressions import sized_mean_over
+from derive.core.expressions import is_power, sized_mean_over
 from derive.core.graph import Graph
 from derive.core.matrices import Inverse, OfMatrix
 from derive.core.symbols import Array
@@ -102,7 +102,7 @@ def _may_have_a_pole(expr: Expr, unknowns: tuple[Var, ...], graph: Graph) -> boo
             # A likelihood is not concave in a covariance, so no proof is sought.
             if isinstance(part, Inverse) or part.given_structure is not Structure.PositiveDefinite:
                 return True
-        elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
+        elif part.is_Pow and not is_power(part):
             if not part.base.is_positive:
                 return True
         elif part.is_Function and not isinstance(part, sp.exp | phi):

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.chain import Chain
-from derive.calculus.indexing import moved, unused
+from derive.calculus.indexing import all_unused, moved, unused
 from derive.calculus.matrices import forms
 from derive.calculus.matrices.alphabet import Alphabet
 from derive.calculus.matrices.definiteness import Definite, definiteness
@@ -18,6 +18,7 @@ from derive.calculus.rewriting import factored, mean_of, rebuild, substitute
 from derive.calculus.solving import invert
 from derive.calculus.work import Stuck, Work
 from derive.core import nodes
+from derive.core.expressions import divisors
 from derive.core.graph import Graph
 from derive.core.indices import Axis
 from derive.core.matrices import Inverse, OfMatrix
@@ -76,10 +77,10 @@ def _entry_by_entry(residual: Expr, unknown: Var, graph: Graph, work: Work) -> E
     try:
         value, power = stationary(residual, unknown)
     except Stuck:
-        divisors: list[Expr] = []
-        if (value := invert(residual, S.Zero, unknown, divisors)) is None:
+        divided: list[Expr] = []
+        if (value := invert(residual, S.Zero, unknown, divided)) is None:
             raise
-        _need_nonzero(sp.Mul(*divisors), value, work)
+        _need_nonzero(sp.Mul(*divided), value, work)
         return value
     _need_nonzero(sp.cancel(residual / (value**power - unknown**power)), value, work)
     return value
@@ -87,7 +88,7 @@ def _entry_by_entry(residual: Expr, unknown: Var, graph: Graph, work: Work) -> E
 
 def _need_nonzero(divisor: Expr, value: Expr, work: Work) -> None:
     """Where it vanishes, any value would do, unless the solution has a pole there."""
-    poles = {power.base for power in value.atoms(sp.Pow) if power.exp.is_negative}
+    poles = set(divisors(value))
     for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(factored(divisor))):
         if not (base.is_nonzero or power.is_negative or base in poles):
             work.require(f"{base} is never 0", base**2, S.Zero, ">", ONE_SOLUTION)
@@ -111,9 +112,7 @@ def _brackets_named(expr: Expr, unknown: Var, graph: Graph, names: dict[Expr, Ex
     """A bracket without the unknown is one letter, so that x - mu stays as it is."""
     if expr.is_Add and graph.axes(expr) and unknown not in graph.reach(expr):
         own = sorted(graph.axes(expr))
-        standard: list[Axis] = []
-        for axis in own:
-            standard.append(unused(axis, standard))
+        standard = all_unused(own)
         pairs = list(zip(own, standard, strict=True))
         bracket = moved(expr, {old: new.position for old, new in pairs}, graph)
         sign = -1 if bracket.could_extract_minus_sign() else 1
@@ -171,11 +170,8 @@ class _Linear:
         return self._unknown in self._graph.reach(expr)
 
     def _moves(self, letter: int) -> bool:
-        own = self._alphabet.letters[letter]
-        row = own.sides[0] and unused(own.sides[0], forms.stack_axes(own.form, self._graph))
-        taken = {*forms.stack_axes(own.form, self._graph), *filter(None, [row])}
-        column = own.sides[1] and unused(own.sides[1], taken)
-        return self._has_unknown(forms.entry(own.form, row, column, self._graph))
+        form, graph = self._alphabet.letters[letter].form, self._graph
+        return self._has_unknown(forms.entry(form, *forms.free_indices(form, graph), graph))
 
     def _cleared(self, words: Words) -> Words:
         """With an inverse taken off the front of the terms, where that leaves fewer of them."""

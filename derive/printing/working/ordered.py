@@ -13,6 +13,7 @@ from derive.calculus.order import offset_of, shifted
 from derive.calculus.rewriting import rebuild
 from derive.core import nodes
 from derive.core.conditions import kept
+from derive.core.expressions import is_power
 from derive.core.graph import Graph
 from derive.core.symbols import Indexed, Quantity
 from derive.printing.ordered import Stretch, stretch_of
@@ -45,7 +46,7 @@ def along_the_axis(left: Expr, right: Expr) -> Iterator[tuple[Expr, Words]]:
         if any(_GRAPH.axes(power.exp) for power in powers):
             yield right, Words("a geometric sum")
         else:
-            is_polynomial = all(power.exp.is_Integer and power.exp > 0 for power in powers)
+            is_polynomial = all(map(is_power, powers))
             yield right, Words("a sum of powers" if is_polynomial else "a telescoping sum")
     elif names:
         yield right, Words("rearranging")

@@ -11,6 +11,7 @@ from sympy import Expr, S
 from derive.calculus.integrals.crossings import crossings, located, switch_of
 from derive.calculus.polynomials import coefficients
 from derive.core.errors import DerivationError
+from derive.core.expressions import is_power
 from derive.functions import record_of
 from derive.functions.elementary import Log1p, LogShare, LogSumExp, Share
 
@@ -78,7 +79,7 @@ class Landmarks:
         elif expr.is_Pow and expr.exp in moving:
             self._curve(expr.exp * sp.log(expr.base))
         elif expr.is_Pow:
-            if not (expr.exp.is_Integer and expr.exp > 0):
+            if not is_power(expr):
                 self._zeros(expr.base, is_divisor=not expr.exp.is_positive)
             if not expr.exp.is_number or abs(expr.exp) > HIGHEST_POWER:
                 self._curve(expr.exp * sp.log(abs(expr.base)))
