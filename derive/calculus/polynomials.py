@@ -70,6 +70,8 @@ def distributed(expr: Expr, x: Expr) -> list[Expr]:
 
 def coefficients(expr: Expr, x: Expr, degree: int = _HIGHEST_POWER) -> list[Expr] | None:
     """From the constant up, if it is a polynomial in `x` of at most this degree."""
+    if not isinstance(expr, Expr):  # a condition, or a row of a case distinction
+        return None
     repeated = (power.exp for power in expr.atoms(sp.Pow) if is_power(power) and power.has(x))
     if not expr.is_polynomial(x) or max(repeated, default=0) > degree:
         return None
@@ -77,3 +79,8 @@ def coefficients(expr: Expr, x: Expr, degree: int = _HIGHEST_POWER) -> list[Expr
     while (terms or not found) and len(found) <= degree:
         found.append(terms.pop(x ** len(found), S.Zero))
     return None if terms else found
+
+
+def quadratic_in(expr: Expr, x: Expr) -> list[Expr] | None:
+    """The coefficients of a constant, a line or a parabola."""
+    return coefficients(expr, x, 2)

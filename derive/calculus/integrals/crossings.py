@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, S
 from sympy.core.relational import Relational
 
-from derive.calculus.polynomials import coefficients
+from derive.calculus.polynomials import quadratic_in
 from derive.core.errors import DerivationError
 from derive.core.symbols import bounds
 from derive.functions import record_of, slope_of
@@ -27,7 +27,7 @@ class Crossing(NamedTuple):
 
 def crossings(expr: Expr, level: Expr, x: Expr) -> list[Crossing] | None:
     """All of them, or None if they were not found."""
-    terms = coefficients(expr, x, 2) or []
+    terms = quadratic_in(expr, x) or []
     if len(terms) == 1:
         return []
     if len(terms) == 2:

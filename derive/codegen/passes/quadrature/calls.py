@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.indexing import moved
-from derive.calculus.polynomials import coefficients
+from derive.calculus.polynomials import quadratic_in
 from derive.calculus.rewriting import rebuild
 from derive.codegen import ir
 from derive.codegen.ir import Operation, Value, axes_of
@@ -161,7 +161,7 @@ def _closed(step: _Wanted) -> ir.Integrate:
             and (expr.is_Mul or expr.is_Add)
         ):
             return -made(-expr)
-        if len(terms := coefficients(expr, x) or []) == 2 and terms[0] != 0:
+        if len(terms := quadratic_in(expr, x) or []) == 2 and terms[0] != 0:
             # A line keeps its digits however near to its zero the anchor is.
             start = table.pinned(made(expr.xreplace({x: anchor})), "at_anchor")
             weight, rate = made(terms[1]).as_coeff_Mul()

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from derive.calculus.integrals.crossings import crossings, located, switch_of
-from derive.calculus.polynomials import coefficients
+from derive.calculus.polynomials import quadratic_in
 from derive.core.errors import DerivationError
 from derive.core.expressions import is_power
 from derive.functions import record_of
@@ -34,8 +34,8 @@ class Landmarks:
         self.gauges: list[Expr] = []
         self.is_complete = True
         terms = sp.Add.make_args(level)
-        plain, others = sp.sift(terms, lambda term: bool(coefficients(term, x)), binary=True)
-        powers = coefficients(sp.Add(*plain), x) or []
+        plain, others = sp.sift(terms, lambda term: bool(quadratic_in(term, x)), binary=True)
+        powers = quadratic_in(sp.Add(*plain), x) or []
         self.bell = len(powers) == 3 and not powers[2].is_nonnegative
         if self.bell:
             self.marks[-powers[1] / (2 * powers[2])] = 1 / sp.sqrt(-2 * powers[2])
@@ -98,7 +98,7 @@ class Landmarks:
 
     def _curve(self, argument: Expr, *levels: Expr) -> None:
         """A function bends where its argument is of size 1. A square may only touch 0."""
-        is_line = len(coefficients(argument, self._x) or ()) == 2
+        is_line = len(quadratic_in(argument, self._x) or ()) == 2
         if not self._add(argument, *levels or ([S.Zero] if is_line else [S.NegativeOne, S.One])):
             self._gauge(sp.asinh(argument))
 
@@ -107,7 +107,7 @@ class Landmarks:
         self.is_complete = False
 
     def _wave(self, argument: Expr) -> None:
-        powers = coefficients(argument, self._x) or []
+        powers = quadratic_in(argument, self._x) or []
         if len(powers) == 2 and self.bell:
             period = 1 / abs(powers[1])
             self._mark(next(iter(self.marks)) + period, 2 * period)

@@ -12,7 +12,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from derive.calculus.polynomials import coefficients
+from derive.calculus.polynomials import quadratic_in
 from derive.calculus.rewriting import factored, rebuild, unfold
 from derive.codegen.passes.quadrature.landmarks import HIGHEST_POWER, Landmarks
 from derive.codegen.passes.quadrature.nodes import Height, OverVariable, Quadrature, Weight
@@ -159,13 +159,13 @@ def _with_common_factors(body: Expr) -> Expr:
 
 
 def _vanishes(polynomial: Expr, x: Var, end: Expr) -> bool:
-    is_polynomial = len(coefficients(polynomial, x) or ()) > 1
+    is_polynomial = len(quadratic_in(polynomial, x) or ()) > 1
     return is_polynomial and not end.is_infinite and spread(polynomial.xreplace({x: end})) == 0
 
 
 def _with_roots_at_ends(expr: Expr, x: Var, low: Expr, high: Expr) -> Expr:
     """1 - x**2 as (1 - x)(1 + x), each of which keeps its digits at its end."""
-    terms = coefficients(expr, x) or []
+    terms = quadratic_in(expr, x) or []
     for end, sign in ((low, 1), (high, -1)) if len(terms) == 3 and expr.is_Add else ():
         if _vanishes(expr, x, end):
             return sign * (x - end) * (sign * (terms[2] * (x + end) + terms[1]))
@@ -183,7 +183,7 @@ def _is_singular(body: Expr, x: Var, end: Expr) -> bool:
 
 def _affine_at(expr: Expr, x: Var, end: Expr, distance: Expr, *other: Expr) -> Expr:
     """With x at this distance from an end. A line that vanishes at either end is exact there."""
-    terms = coefficients(expr, x) or []
+    terms = quadratic_in(expr, x) or []
     for start, offset in ((end, distance), other or (end, distance)) if len(terms) == 2 else ():
         if _vanishes(expr, x, start):
             return terms[1] * offset
