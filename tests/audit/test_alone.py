@@ -100,6 +100,7 @@ FALSE_SOMEWHERE = [
     r"E[XY] + 1 = E[X] E[Y] + 1",
     r"\frac{\partial C_l}{\partial w_l} = 2 \frac{\partial C_l}{\partial a_l}",
     r"\sum_{i=1}^n 1 + x = m + x",
+    r"\prod_{i=n-k}^{n} i = k! \binom{n}{k}",
     r"\sum_i \ln(c^{y_i} / y_i!) = \sum_i (y_i \ln c + \ln y_i!)",
     r"\mathrm{Var}(w_i / 2) + w_i = \mathrm{Var}(w_i) / 2 + w_i",
 ]

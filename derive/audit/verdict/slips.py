@@ -57,22 +57,27 @@ def mended(sides: Sequence[Tree], *slips: Edit) -> tuple[Tree, Tree]:
 
 
 class Edits:
-    """`rank` says which names are arrays. `siblings` are a name's forms with another index."""
+    """`rank` says which names are arrays. `siblings` are a name's forms with another index.
+
+    `behind` are the formulas that the sides' names stand for, which may have the right index.
+    """
 
     def __init__(
         self,
         sides: Sequence[Tree],
         rank: Callable[[Tree], int] = lambda _: 0,
         siblings: Callable[[Tree], Iterator[Tree]] | None = None,
+        behind: Sequence[Tree] = (),
     ) -> None:
         self.sides, self._rank, self._siblings = sides, rank, siblings or self._reindexed
         nodes = [node for side in sides for node in side.nodes]
         heads = {node.kids[0] for node in nodes if node.kind == "call"}
-        indices = [kid for node in nodes if node.kind == "name" for kid in node.kids]
+        around = [*nodes, *(node for body in behind for node in body.nodes)]
+        indices = [kid for node in around if node.kind == "name" for kid in node.kids]
         names = [n for n in nodes if n.kind in _NAMES and n not in heads and n not in indices]
         self.names = list({n.form: n for n in names if n.text not in _FIXED}.values())[:_MOST_NAMES]
         self.indices = list({node.form: node for node in indices}.values())[:_MOST_NAMES]
-        self.events = list({n.form: n for n in nodes if n.kind == "test"}.values())
+        self.events = list({n.form: n for n in around if n.kind == "test"}.values())
         self.numbers = sorted(
             {int(n.text) for n in nodes if n.kind == "number" and n.text.isdigit()}
         )
@@ -87,7 +92,7 @@ class Edits:
         if kind == SIGN and node.kind == "optimum" and node.kids[1].text:
             return  # its range may be symmetric
         for k, kid in enumerate(node.kids):
-            is_head = k == 0 and node.kind in (*BINDERS, "call")
+            is_head = k == 0 and node.kind in (*BINDERS, *["call"] * (kind != INDEX))
             is_variable = k > 0 and node.kind == "derivative" and kind != INDEX
             is_end = k < 3 and node.kind in ("sum", "product")
             if is_end and kid.kind == "number" and kind == NUMBER:

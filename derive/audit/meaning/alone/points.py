@@ -91,7 +91,7 @@ class Assignment:
         least = 4 if not reading.arrays else 2 if is_dear and not roles.free_indices else 3
         count = _LENGTHS if len(own) > 3 else 3
         found = {
-            axis: least + (k + self.seed // 2 * (len(own) < 2)) % count
+            axis: least + (k + self.seed // 2 * (len(own) < 3)) % count
             for k, (_, axis) in enumerate(own)
         }
         if roles.has_arrays and not reading.arrays:
@@ -252,6 +252,8 @@ class Environment:
             if values.is_array(value):
                 for place, cell in zip(values.places(value), value.entries(), strict=True):
                     bound[plain(text), upper, lower + place] = cell
+            else:
+                bound[plain(text), upper, lower] = value
             for count in (1, 2)[: len(lower)]:
                 for symbol in (text, bold(text)):
                     old: Value = bound.get(outer := (symbol, upper, lower[:-count]))

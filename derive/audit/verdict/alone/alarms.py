@@ -140,7 +140,7 @@ def _mend(case: Inquiry) -> Mend | None:
     if earlier and not (earlier[0].origin.reaches(link.origin.span) or link.premises.cited):
         return None  # far on, another formula is another meaning
     sides = (0,) if link.named is link.right else (1,) if link.named else (1, 0)
-    kinds: tuple[str, ...] = (slips.ORDER,) if case.holds_for_numbers else slips.KINDS
+    kinds: tuple[str, ...] = (slips.ORDER, slips.INDEX) if case.holds_for_numbers else slips.KINDS
     trials = _suspects(case)
     if trials and (usual := gaps.as_usual(link)):  # it was tried, and that alone does not mend it
         trials.insert(1, case.trial(next(link.layouts(usual))))
@@ -239,12 +239,11 @@ def _explicit(case: Inquiry) -> LinkTrial | None:
     """The trial in which the link fails with nothing unknown in it but its letters."""
     link = case.link
     exact = (t for t in _suspects(case) if not t.reading.termwise or t.antiderivative)
-    trial = next((t for t in exact if t.reading.definitions == link.fullest.definitions), None)
+    section = link.origin.span.section
+    local = {d for d in link.fullest.definitions if d.origin.span.section == section}
+    trial = next((t for t in exact if t.reading.definitions == local), None)
     if trial is None or trial.first is None or trial.first.env is None or case.is_cut_short:
         return None
-    is_local = all(
-        d.origin.span.section == link.origin.span.section for d in trial.reading.definitions
-    )
     is_lawless = not (trial.is_costly and trial.roles.laws)
     is_opaque = (
         trial.dependent
@@ -266,7 +265,7 @@ def _explicit(case: Inquiry) -> LinkTrial | None:
         or (case.excuse and case.excuse.rule.outcome == UNCHECKED)
     )
     is_named = link.named is not None and (is_lawless or link.named.kind != "moment")
-    return trial if is_local and not (is_opaque or has_cases or is_doubted or is_named) else None
+    return trial if not (is_opaque or has_cases or is_doubted or is_named) else None
 
 
 def _plainly(trial: LinkTrial, cause: str) -> str:

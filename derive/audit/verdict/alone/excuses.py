@@ -51,7 +51,7 @@ def second_definition(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> obje
     first, formula = earlier[0], mend.sides[slip.side]
     is_variant = _outline(first.body) in (_outline(formula), _outline(edited))
     is_rescaled = slip.old is edited and slip.kind != slips.POWER and not first.body.has(*COMPUTED)
-    is_relettered = slip.kind in (slips.SYMBOL, slips.INDEX)
+    is_relettered = slip.kind in (slips.SYMBOL, *[slips.INDEX] * (not setting.is_worked_out))
     is_near = first.origin.reaches(link.origin.span) and not setting.is_anew
     is_rewritten = len(formula.nodes) > (SMALL if first.body.has(*COMPUTED) else LARGE)
     is_claimed = is_near and (setting.is_worked_out or is_rewritten)
@@ -61,7 +61,8 @@ def second_definition(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> obje
 
 @excuse(CONDITION, fires="$a v + c = a^2 v + c$", spares="$(a + b)^2 = a^2 + 3 a b + b^2$")
 def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
-    link, sizes = mend.trial.link, [len(side.nodes) for side in mend.sides]
+    trial = mend.trial
+    link, sizes = trial.link, [len(side.nodes) for side in mend.sides]
     if (
         link.named
         and mend.sides[0].form != mend.sides[1].form
@@ -74,7 +75,8 @@ def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
         is_numbered = slip.kind in (slips.INDEX, slips.SYMBOL) and slip.old.has("number")
         is_short = is_numbered or not link.setting.is_step or min(sizes) <= SMALL
     elif len(mend.slips) > 1:
-        is_short = min(sizes) <= SMALL
+        is_claimed = link.setting.is_step or link.named or other.has(*COMPUTED, "moment")
+        is_short = min(sizes) <= SMALL or not (is_claimed or trial.roles.has_arrays)
     else:
         least = LARGE if slip.kind in (slips.FACTOR, slips.SYMBOL) else SMALL
         is_short = sum(sizes) <= least and not (link.setting.is_step or other.has(*COMPUTED))

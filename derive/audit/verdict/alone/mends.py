@@ -55,7 +55,9 @@ def mends(
             return trial.holds(pair)
         return False
 
-    edits = Edits(trial.sides, trial.roles.rank)
+    direct = (d for side in trial.sides for d in trial.link.facts.direct(side))
+    behind = [d.body for d in direct if d in trial.reading.definitions]
+    edits = Edits(trial.sides, trial.roles.rank, behind=behind)
     singles = [slip for side in sides for kind in kinds for slip in edits.of(side, kind)]
     lengths = dict(trial.reading.ties).keys()  # a vector may have d + 1 entries
     singles = [s for s in singles if not (s.kind == slips.SHIFT and s.old.free_letters & lengths)]
