@@ -89,6 +89,8 @@ def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
         r"$\sum_{k=0}^{m} P(X = k) + c = 1 + c$",
         r"$p(x, z = k) + c = p(x) p(z = k) + c$",
         r"$\arg\max_t (f(t) + g(t)) = \arg\max_t (\log f(t) + \log g(t))$",
+        r"$p(y = 1 | x) / p(y = 2 | x) = 1$",
+        r"$P(A = 1) + c = c + P(B = 1)$",
         r"$x^a y^b \propto x^a y^{b + 1}$",
         r"$\iint f(x, y) \, dx \, dy = \iint f(x, x) \, dx \, dy$",
         r"\begin{lemma} $t = 2 k$ \end{lemma} \begin{proof} $t - k = k$ \end{proof}",

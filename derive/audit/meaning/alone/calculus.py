@@ -128,12 +128,20 @@ def _differentiated(body: Tree, variables: list[Tree], env: Environment) -> Valu
     return values.array(len(slopes), len(cells) // len(slopes), cells)
 
 
+def _argument(node: Tree, env: Environment) -> Value:
+    """An event z = k is told from another by its variable and its value, not by being true."""
+    if node.kind != "test" or node.text != "=" or node.kids[0].kind != "name":
+        return env.value(node)
+    offset = uniform(env.key(node.kids[0]))
+    return values.each(lambda cell: cell + offset, env.value(node.kids[1]))
+
+
 def call(node: Tree, env: Environment) -> Value:
     if (found := spelt_out(node, env)) is not None or (
         found := names.component(node, env)
     ) is not None:
         return found
-    first, *rest = (env.value(kid) for kid in node.kids[1:])
+    first, *rest = (_argument(kid, env) for kid in node.kids[1:])
     if not node.mark:
         return names.applied(node, [first, *rest], env, node)
     if first is forms.X and node.mark == 1:
