@@ -50,7 +50,7 @@ def may_be_a_matrix(node: Tree) -> bool:
     )
 
 
-class Letters:
+class LinkLetters:
     """`near` are the neighbouring sides of the chain.
 
     `guessed` are structures that the text does not state, by the matrix's symbol. With `only`,

@@ -3,7 +3,7 @@
 import re
 
 from derive.audit.meaning.alone.facts import COUNTED, symbol_of, wholes_of
-from derive.audit.meaning.alone.letters import CAPITAL, Letters
+from derive.audit.meaning.alone.letters import CAPITAL, LinkLetters
 from derive.audit.syntax.trees import Tree, plain
 
 Symbol = tuple[str, ...]
@@ -14,7 +14,7 @@ USUAL_SCALARS |= {r"\lambda", r"\sigma", r"\tau", r"\eta", r"\pi", r"\psi", r"\g
 class Ranks:
     """A first guess at the number of axes of each symbol. `Shapes` corrects it."""
 
-    def __init__(self, letters: Letters, with_arrays: bool) -> None:
+    def __init__(self, letters: LinkLetters, with_arrays: bool) -> None:
         self.letters, self.with_arrays = letters, with_arrays
         self.facts, self.wholes, self.stated = letters.facts, letters.wholes, letters.stated_shape
         nodes, names = letters.nodes, letters.names

@@ -11,7 +11,7 @@ from derive.audit.meaning.alone.facts import (
     symbol_of,
 )
 from derive.audit.meaning.alone.joint import JointLaws
-from derive.audit.meaning.alone.letters import Letters
+from derive.audit.meaning.alone.letters import LinkLetters
 from derive.audit.meaning.alone.shapes import Shapes
 from derive.audit.syntax.trees import Tree, letter, letters_in, plain
 from derive.audit.syntax.words import is_density
@@ -22,7 +22,7 @@ _IMPLICIT = ("term", "moment", "derivative", "prime", "at")
 _USUAL_SIZES = set("nmdpkNDKMT")
 
 
-class Roles(Letters):
+class Roles(LinkLetters):
     @cached_property
     def _shapes(self) -> dict[bool, Shapes]:
         return {}

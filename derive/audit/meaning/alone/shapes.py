@@ -21,7 +21,7 @@ from derive.audit.meaning.alone.facts import (
     COUNTED,
     capital,
 )
-from derive.audit.meaning.alone.letters import OF_ARRAYS, OF_SQUARES, Letters
+from derive.audit.meaning.alone.letters import OF_ARRAYS, OF_SQUARES, LinkLetters
 from derive.audit.meaning.alone.ranks import USUAL_SCALARS, Ranks, Symbol
 from derive.audit.meaning.laws import NORMAL
 from derive.audit.syntax.trees import Tree, number, plain
@@ -34,7 +34,7 @@ _LARGEST_WRITTEN = 6  # a size such as 784 is taken for a letter
 class Shapes(Ranks):
     """Each of the letters' groups of trees must have one shape."""
 
-    def __init__(self, letters: Letters, with_arrays: bool) -> None:
+    def __init__(self, letters: LinkLetters, with_arrays: bool) -> None:
         super().__init__(letters, with_arrays)
         is_settled = False  # only then may a length turn out to be 1
         for _ in range(_ROUNDS):

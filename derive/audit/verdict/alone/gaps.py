@@ -43,8 +43,8 @@ def as_usual(link: Link) -> Interpretation | None:
 def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
     inside = (node.kids[0].core for node in link.roles.nodes if node.kind == "transpose")
     turned = {(node.kids[0] if node.kind == "power" else node).form for node in inside}
-    if structure is SYMMETRIC and matrix.form in turned:
-        return False  # nobody transposes what is symmetric
+    if structure is SYMMETRIC and (matrix.form in turned or len({k.tex for k in matrix.kids}) == 2):
+        return False  # nobody transposes what is symmetric, and a block K_uf is not square
     if structure is SYMMETRIC:  # as in the middle of a quadratic form
         products = [node.kids for node in link.roles.nodes if node.kind == "multiply"]
         pairs = (pair for kids in products for pair in itertools.pairwise(kids))

@@ -17,7 +17,7 @@ from derive.audit.verdict.alone.link import ADDED, Link
 from derive.audit.verdict.alone.trials import LinkTrial, Match, Observation
 from derive.audit.verdict.rules import Decision
 
-_MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 48, 6, 4
+_MOST_READINGS, _MOST_COSTLY, _MOST_SUSPECTS = 120, 6, 4
 
 
 class Inquiry:

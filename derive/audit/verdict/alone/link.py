@@ -234,7 +234,10 @@ class Link:
             for r in self.partial
             if not self.named or {*self.facts.formulas_of(self.named)} & r.definitions
         ]
-        return min([self.fullest, *own[::-1]], key=lambda own: sum(map(len, self.strays(own))))
+        return min([self.fullest, *own[::-1]], key=self._distance)
+
+    def _distance(self, reading: Interpretation) -> int:
+        return sum(map(len, self.strays(reading)))
 
     @property
     def variants(self) -> list[Interpretation]:
@@ -306,7 +309,8 @@ class Link:
         """The plainest first, so that an agreement names only what it needs."""
         full, bare = self.fullest, Interpretation()
         found = [bare, replace(full, conventions=False, stated=False, given=())]
-        found += [*self.partial, replace(full, conventions=False), full]
+        found += sorted(self.partial, key=self._distance)
+        found += [replace(full, conventions=False), full]
         found += [replace(full, stated=False, given=())]
         values = [
             d for d in self.roles.definitions if d.is_value and not self.premises.is_an_update
