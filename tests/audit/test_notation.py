@@ -39,6 +39,7 @@ TRUE = [
         "2",
         "3",
     ),
+    (r"\begin{align} V &= 2 (a + b), \\ \intertext{so} &= 2a + 2b \end{align}", "+ 2b", "- 2b"),
 ]
 UNKNOWNS = [
     r"\limsup_n a_n",
@@ -81,6 +82,7 @@ def test_a_value_with_no_model_is_an_unknown(audit, part):
         r"$\{x_i\}_{i=1}^n = x_n - x_1$",
         r"$2 \num{1e-3} = 2 (e - 3)$",
         r"$2 \ifpdf a \else b \fi = 2 b a$",
+        r"$$W = \Theta(t)$$ $$W = \Theta(\sqrt{t})$$",
         r"$f(a, 2 (b + 1) = 2 b + 2$",
     ],
 )

@@ -85,7 +85,7 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
             return _moment(parser, atom, parser.take())
         if atom.text in words.PROBABILITIES and _is_an_event(fence.parts[0], atom.text != "P"):
             return _opaque(parser, replace(atom, text="P"), parser.take())
-        if atom.text in ("O", "o", r"\mathcal{O}") and atom.is_bare:
+        if _is_an_order(atom, fence.parts[0]):
             raise NoIdentity("it gives an order of growth")
     elif atom.text in words.MOMENTS and len(atom.text) > 1 and parser.starts_a_factor():
         under = replace(scripts.label(atom.sub or ()), kids=law(parser, atom.sub))
@@ -137,9 +137,21 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
     return parser.raised(parser.raised(node, fence.sup), sup[primes:])
 
 
+def _is_an_order(atom: Glyph, inside: Row) -> bool:
+    """Θ and Ω may also be functions of a letter, or matrices before a sum."""
+    if atom.text in (r"\Theta", r"\Omega") and atom.is_bare:
+        return not (words.are_arguments(inside) or any(own.is_sign("+", "-") for own in inside))
+    is_an_o = re.fullmatch(r"(?:\\tilde\{)?(?:[Oo]|\\mathcal\{O\})\}?", atom.text)
+    return bool(is_an_o) and atom.sup is None and show(atom.sub or ()) in ("", "p", "P")
+
+
 def _argument(parser: Cursor, row: Row) -> Tree:
     """The dot of k(·, x) leaves a place open."""
-    return scripts.label(row) if [atom.text for atom in row] == [r"\cdot"] else parser.parse(row)
+    return (
+        scripts.label((Glyph("sign", r"\cdot"),))
+        if [atom.text for atom in row] in ([r"\cdot"], ["."])
+        else parser.parse(row)
+    )
 
 
 def _moment(parser: Cursor, atom: Glyph, fence: Glyph) -> Tree:

@@ -76,7 +76,7 @@ class Parser(Cursor):
         texts = [atom.text for atom in self.row]
         if texts == [r"\dots"]:
             raise NoIdentity("a side is left out")
-        if texts == [r"\cdot"]:  # as in ‖·‖
+        if texts in ([r"\cdot"], ["."]):  # as in ‖·‖
             return letter(r"\cdot")
         if texts[1:2] == [r"\mid"] and self.row[0].kind == "name":
             raise NoIdentity("it says what a variable is conditioned on")

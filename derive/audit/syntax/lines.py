@@ -86,6 +86,8 @@ def logical_lines(row: Row, opener: str) -> list[Row]:
     printed: list[list[Glyph]] = [[]]
     for atom, depth in zip(row, depths_of(row), strict=True):
         if atom.is_sign("\\\\") and not depth:
+            if not content(tuple(printed[-1])):  # a blank line
+                continue
             printed.append([])
         printed[-1].append(atom)
     rows = [_without_a_note(tuple(line)) for line in printed if line]
@@ -165,7 +167,7 @@ def is_remark(row: Row, k: int) -> bool:
 def _is_in_brackets(row: Row) -> bool:
     """As \\text{(by $x$'s symmetry)} is, whose words and mathematics take turns."""
     last = content(row)[-1]
-    return row[0].text.startswith("(") and last.kind == "text" and last.text.endswith(")")
+    return row[0].text.startswith("(") and last.kind in ("text", "sign") and last.text.endswith(")")
 
 
 def connective(atom: Glyph) -> str | None:

@@ -236,10 +236,12 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
             return made("integral", parser.parse(inner[1:]), measure, NONE, body)
     else:
         body = parser.signed()
-        name = parser.parse(atom.sub) if atom.sub and not atom.sup else NONE
+        below, *among = split(atom.sub or (), r"\in")
+        name = parser.parse(below) if below and not atom.sup else NONE
         if name.kind != "name" or all(node.form != name.form for node in body.nodes):
             raise Unmodelled(r"\int has no differential")
-        return made("integral", name, NONE, NONE, body)  # its variable is written under it
+        low = scripts.label(among[0]) if among else NONE
+        return made("integral", name, low, NONE, body)  # its variable is written under it
     parser.at = end
     if parser.is_at(r"\dots"):
         raise Unmodelled(r"\int has no fixed number of variables")

@@ -287,7 +287,7 @@ class Style:
         inside, is_bare = fence.parts[0], _head(head) in self.bare
         if any(atom.is_sign(*SEPARATORS) or atom.is_relation for atom in inside):
             return True
-        if len(inside) == 1 and inside[0].is_sign(r"\cdot"):
+        if len(inside) == 1 and inside[0].is_sign(r"\cdot", "."):
             return True
         if fence.text == "[" and not is_bare:
             is_of_a_density = (
