@@ -188,7 +188,7 @@ class Body(Statements):
         if widths and any(isinstance(step, ir.Contract) for step in loop.body):
             extras.append("products=True")
         extras += sweep_options(loop) if self.dialect.is_frugal else []
-        sweep = "_sweep_rows" if widths and self.dialect.is_frugal else "_sweep"
+        sweep = "_sweep_rows" if widths else "_sweep"
         self._unpack(
             loop.outputs, call(sweep, name, tuple_of(given), members, tuple_of(kinds), *extras)
         )

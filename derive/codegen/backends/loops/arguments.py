@@ -45,9 +45,8 @@ def prologue(program: ir.Program, scope: Scope, leave: list[str]) -> list[str]:
         elif isinstance(var, Choice):
             known = var.among in program.extents
             last = f"{scope.length(var.among)} - 1.0" if known else "_LARGEST"
-            plain = f"_all_between({var.name}, 0.0, {last})"
-            ignoring = f"_all_chosen({var.name}, {last}, {var.ignore})"
-            scans.append(plain if var.ignore is None else ignoring)
+            ignored = "" if var.ignore is None else f", {var.ignore}"
+            scans.append(f"_all_between({var.name}, 0.0, {last}{ignored})")
         elif check.scan and var not in scope.watched:
             lowest = "-math.inf" if is_masked(var) else "-_LARGEST"
             low = _closed(limits.get("at_least"), limits.get("above"), lowest, "math.inf")

@@ -131,7 +131,8 @@ class _Function:
         tests = [count] * bool(scope.watched)
         for value in (value for value in self.results if value not in vouched):
             name = scope.stores[value].name
-            tests.append(f"_holds_nan({name})" if value.axes else f"math.isnan({name})")
+            has_nan = f"not _all_between({name}, -math.inf, math.inf)"
+            tests.append(has_nan if value.axes else f"math.isnan({name})")
         if tests:
             lines += [f"if {' or '.join(tests)}:", *indented(leave)]
         return [*lines, self._return("_NO_FAULT", [scope.stores[x].name for x in self.scalars])]

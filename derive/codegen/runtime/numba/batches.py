@@ -9,9 +9,8 @@ import sys
 from typing import Any
 
 import numpy as np
-from numba import prange
 
-from derive.codegen.runtime.numba.compiling import _inline, _routine, _sharing
+from derive.codegen.runtime.numba.compiling import _inline, _routine
 from derive.codegen.runtime.numba.machine import _bits, _from_bits, _maximum, _where
 
 # Entries per block: few enough that a block's temporaries stay in the nearest cache.
@@ -57,36 +56,13 @@ def _signed(label: Any) -> float:
 
 
 @_routine
-def _outliers(entries: Any, low: float, high: float) -> int:
-    """How many entries are NaN or lie outside [low, high]."""
-    inside = 0
+def _all_between(array: Any, low: float, high: float, ignore: Any = None) -> bool:
+    """Whether each entry lies in [low, high], or is the one to ignore. NaN does neither."""
+    entries, fit = array.reshape(array.size), 0
     for i in range(len(entries)):
-        inside += (entries[i] >= low) & (entries[i] <= high)
-    return len(entries) - inside
-
-
-@_sharing
-def _all_between(array: Any, low: float, high: float) -> bool:
-    entries = array.reshape(array.size)
-    outliers, shares = 0, _shares(len(entries), 1)
-    for share in prange(shares):
-        start, stop = _span(share, shares, len(entries))
-        outliers += _outliers(entries[start:stop], low, high)
-    return outliers == 0
-
-
-@_routine
-def _all_chosen(array: Any, last: float, ignore: int) -> bool:
-    """Whether each entry is a position up to `last`, or is the one to ignore."""
-    fit = 0
-    for entry in array.reshape(array.size):
-        fit += ((entry >= 0) & (entry <= last)) | (entry == ignore)
-    return bool(fit == array.size)
-
-
-@_routine
-def _holds_nan(array: Any) -> bool:
-    return _outliers(array.reshape(array.size), -math.inf, math.inf) > 0
+        is_ignored = False if ignore is None else entries[i] == ignore
+        fit += ((entries[i] >= low) & (entries[i] <= high)) | is_ignored
+    return fit == len(entries)
 
 
 @_inline

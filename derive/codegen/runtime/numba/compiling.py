@@ -87,15 +87,7 @@ def _sharing(function: _Function) -> _Function:
 
 def _loops_to_share(function: Any) -> Any:
     """Numba's `parallel` option: `prange` and nothing else."""
-    others = (
-        "comprehension",
-        "reduction",
-        "inplace_binop",
-        "setitem",
-        "numpy",
-        "stencil",
-        "fusion",
-    )
+    others = "comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"
     return "prange" in function.__code__.co_names and dict.fromkeys(others, False)
 
 

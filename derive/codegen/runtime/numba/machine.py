@@ -7,7 +7,7 @@ additions of a sum may be reordered.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite.ir import FunctionType, IntType, VoidType
+from llvmlite.ir import DoubleType, FunctionType, IntType, VoidType
 from numba import boolean, float64, int64, void
 from numba.extending import intrinsic
 
@@ -36,11 +36,7 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
 
     With `nsz` too, each linking would reorder them again, and a cached kernel would differ.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc",))
-
-    return float64(float64, float64), emit
+    return float64(float64, float64), lambda _, ir, __, values: ir.fadd(*values, flags=["reassoc"])
 
 
 @_instruction
@@ -81,11 +77,7 @@ def _minimum(typing: Any, a: Any, b: Any) -> Any:
 @_instruction
 def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """A choice with no branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*values)
-
-    return float64(boolean, float64, float64), emit
+    return float64(boolean, float64, float64), lambda _, ir, __, values: ir.select(*values)
 
 
 @_instruction
@@ -101,18 +93,12 @@ def _unseen(typing: Any, whole: Any) -> Any:
 
 @_instruction
 def _bits(typing: Any, x: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(int64))
-
-    return int64(float64), emit
+    return int64(float64), lambda _, ir, __, values: ir.bitcast(*values, IntType(64))
 
 
 @_instruction
 def _from_bits(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(float64))
-
-    return float64(int64), emit
+    return float64(int64), lambda _, ir, __, values: ir.bitcast(*values, DoubleType())
 
 
 @_instruction

@@ -15,6 +15,7 @@ from derive.codegen.runtime.numba.machine import (
     _where,
 )
 from derive.codegen.runtime.numba.search import _NEXT, _REFINING, _STAGE, _bracketed, _narrow
+from derive.codegen.runtime.special.logistic import _log_tails, _quantile_bracket, _tail_odds
 
 
 @_routine
@@ -81,22 +82,6 @@ def _tail_sums(weights: Any, odds: Any) -> Any:
     return total0, squares0, total1, squares1
 
 
-@_inline
-def _tail_odds(margin: float) -> float:
-    """Beyond 45 the sigmoid is exp to rounding, and the rest of the margin is a plain factor."""
-    return math.exp(min(max(margin, -700.0), 45.0))
-
-
-@_inline
-def _log_mass(total: float, squares: float, margin: float, extra: float) -> tuple[float, float]:
-    """log(the tails' sum + max(extra, 0)), and minus its slope in the margin."""
-    if extra <= 0:
-        return math.log(total * _tail_odds(margin)) - max(margin, -700.0), 1 - squares / total
-    factor = math.exp(min(45.0 - margin, 0.0))
-    mass = total * factor + extra
-    return math.log(mass), (total - squares) * factor / mass
-
-
 @_routine
 def _kernel_quantile(column: Any, members: Any, width: float, level: float, side: float) -> Any:
     """The centre t at which the members' mean of sigmoid(side * (column - t) / width) is level."""
@@ -124,47 +109,24 @@ def _kernel_quantile(column: Any, members: Any, width: float, level: float, side
     gap, beyond = (second / 2 - first / 2) / width * 2, _rounded_once(-level, count, whole)
     rank = whole if beyond >= 0 else whole + 1
     pivot, top, bottom = (first, 0.0, -gap) if rank == whole else (second, gap, 0.0)
-    high = math.log(count - rank + 1) - math.log(_rounded_once(level, count, 1 - rank))
-    if beyond != 0:
-        low = math.log(_rounded_once(-level, count, rank)) - math.log(level * count)
-        start = min(max(0.0, low), high)
-    else:  # on a plateau the root lies about midway to the next score
-        low, start = -gap - math.log(rank) - 1, -gap / 2
-    surplus, state = _rounded_once(-level, count, below), _bracketed(low - 1, high + 1, start)
+    short, over = _rounded_once(level, count, 1 - rank), _rounded_once(-level, count, rank)
+    low, high, start = _quantile_bracket(count, rank, level * count, short, over, gap)
+    surplus, state = _rounded_once(-level, count, below), _bracketed(low, high, start)
     while state[_STAGE] == _REFINING:
         margins = top - state[_NEXT], state[_NEXT] - bottom
         sums = _tail_sums(values, (_tail_odds(margins[0]), _tail_odds(margins[1])))
-        missing, rise = _log_mass(sums[0], sums[1], margins[0], -surplus)
-        excess, fall = _log_mass(sums[2], sums[3], margins[1], surplus)
+        missing, rise = _log_tails(sums[0], sums[1], margins[0], -surplus)
+        excess, fall = _log_tails(sums[2], sums[3], margins[1], surplus)
         _narrow(state, missing - excess, rise + fall, 1.0)
     return -side * pivot, side * state[_NEXT] * width, 0.0
 
 
 @_routine
-def _descending(keys: Any) -> Any:
-    """Where the largest key is, then the next, and so on, by merging sorted runs."""
-    size = len(keys)
-    order, spare = np.empty(size, np.int64), np.empty(size, np.int64)
-    for i in range(size):
-        order[i] = i
-    run = 1
-    while run < size:
-        for start in range(0, size, 2 * run):
-            middle, stop = min(start + run, size), min(start + 2 * run, size)
-            left, right = start, middle
-            for i in range(start, stop):
-                ahead = right == stop or (left < middle and keys[order[left]] >= keys[order[right]])
-                spare[i] = order[left if ahead else right]
-                left, right = left + ahead, right + (not ahead)
-        order, spare, run = spare, order, 2 * run
-    return order
-
-
-@_routine
 def _ranking(keys: Any, bounds: Any, ties: bool) -> Any:
     """The keys' order, and for each bound, how many lie above it, or with `ties`, not below it."""
-    order, reached, count = _descending(keys), np.empty(len(bounds), np.int64), 0
-    for i in _descending(bounds):
+    order, count = np.argsort(keys, kind="mergesort")[::-1], 0
+    reached = np.empty(len(bounds), np.int64)
+    for i in np.argsort(bounds, kind="mergesort")[::-1]:
         while count < len(keys) and (
             keys[order[count]] > bounds[i] or (ties and keys[order[count]] == bounds[i])
         ):

@@ -22,7 +22,6 @@ from derive.codegen.runtime.special.quadrature import (
     _GRADED_HALVINGS,
     _GRADED_REACH,
     _GREATEST_REACH,
-    _LARGEST_LEVEL,
     _LEAST_REACH,
     _NO_WEIGHT,
     _PIECE_HALVINGS,
@@ -38,7 +37,10 @@ from derive.codegen.runtime.special.quadrature import (
     _graded,
     _graded_node,
     _graded_step,
+    _has_ended,
+    _has_hope,
     _hidden_peak,
+    _is_resolved,
     _node_level,
     _peak_level,
     _piece_node,
@@ -148,10 +150,10 @@ def _halve(integrand: Any, arguments: Any, work: Any, tallies: Any, grid: Any, r
             run = step * (j * nodes + 0.5) - 1, step, nodes
             _add_run(integrand, arguments, work, new, grid, run)
         _rescale(old, new[0])
-        agree = step / 2 <= finest and (new[1] == _NO_WEIGHT or new[1] < new[0] - 30)
+        agree = _is_resolved(step, finest, new[0], new[1])
         for k in range(2, 2 + count):
             mass = old[k + count] = (old[k + count] + new[k + count]) / 2
-            if not (mass < math.inf and (abs(old[0]) < _LARGEST_LEVEL or old[0] == _NO_WEIGHT)):
+            if not _has_hope(old[0], mass):
                 return False
             agree = agree and abs(old[k] - new[k]) <= tolerance * mass + _UNDERFLOW
             old[k] = (old[k] + new[k]) / 2
@@ -279,14 +281,10 @@ def _by_pieces(integrand: Any, arguments: Any, space: Any, ends: Any, marks: Any
     for _ in range(2):
         cuts = _sorted_cuts(low, high, marks, peak)
         peak, scale, reach = _scout(integrand, arguments, work, tallies, cuts, scale)
-    grid, inside, outside = (
-        (_sorted_cuts(low, high, marks, peak), scale, 0.0, reach),
-        tallies[0],
-        tallies[1],
-    )
+    grid, inside = (_sorted_cuts(low, high, marks, peak), scale, 0.0, reach), tallies[0]
     _clear(inside, _NO_WEIGHT)
     _add_run(integrand, arguments, work, inside, grid, (-1.0, 2 / _PIECE_NODES, _PIECE_NODES))
-    _clear(outside, inside[0])
+    _clear(outside := tallies[1], inside[0])
     _add_run(integrand, arguments, work, outside, grid, (-1.0, 2.0, 2))
     rule = _PIECE_NODES, _PIECE_HALVINGS, _PIECE_TOLERANCE, 1.0
     is_inside = _is_negligible(outside, inside, 1e-9, _UNDERFLOW)
@@ -338,13 +336,6 @@ def _series(term: Any, arguments: Any, ends: Any, marks: Any) -> Any:
         _rescale(old, new[0])
         for k in range(2, len(old)):
             old[k] += new[k]
-        covered = (2 ** (level + 1) - 1) * size
-        if _has_ended(new, old, start - covered <= ends[0] and start + covered > ends[1]):
+        if _has_ended(level, start, ends, new[0], new[1], _is_negligible(new, old, 1e-14, 0.0)):
             return _tallied(old, True, 1.0)
     return _tallied(old, False, 1.0)
-
-
-@_routine
-def _has_ended(new: Any, old: Any, is_whole: bool) -> bool:
-    is_spent = _is_negligible(new, old, 1e-14, 0.0) and (new[1] < new[0] - 40 or new[1] == new[0])
-    return is_whole or is_spent or new[1] < new[0] - 750

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from derive.codegen.runtime.numba.batches import _entry
 from derive.codegen.runtime.numba.compiling import _routine
 from derive.codegen.runtime.numba.machine import _maximum
 
@@ -32,7 +33,7 @@ def _shifted(values: Any, by: Any, fill: float) -> Any:
 
 @_routine
 def _cumulative_sums(terms: Any, backwards: bool = False) -> Any:
-    return _discounted_sums(terms, 1.0, backwards)
+    return _fading_sums(terms, 1.0, backwards)
 
 
 @_routine
@@ -47,21 +48,14 @@ def _cumulative_maxima(terms: Any, backwards: bool = False) -> Any:
 
 @_routine
 def _fading_sums(terms: Any, rates: Any, backwards: bool = False) -> Any:
-    """terms[k] + rates[k] * (the sum before it), for each k."""
-    sums, factors = _as_rows(terms).copy(), _as_rows(rates)
-    places, back = _steps_along(len(sums), backwards)
-    for k in places:
-        for j in range(sums.shape[1]):
-            sums[k, j] += factors[k, j] * sums[k + back, j]
-    return sums
-
-
-@_routine
-def _discounted_sums(terms: Any, rate: Any, backwards: bool = False) -> Any:
-    """terms[k] + rate * (the sum before it), for each k."""
+    """terms[k] + rates[k] * (the sum before it), for each k. One rate may serve for all."""
     sums = _as_rows(terms).copy()
+    factors = rates if isinstance(rates, float) else _as_rows(rates).ravel()
     places, back = _steps_along(len(sums), backwards)
     for k in places:
         for j in range(sums.shape[1]):
-            sums[k, j] += rate * sums[k + back, j]
+            sums[k, j] += _entry(factors, k * sums.shape[1] + j) * sums[k + back, j]
     return sums
+
+
+_discounted_sums = _fading_sums

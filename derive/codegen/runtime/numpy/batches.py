@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,23 +16,28 @@ from derive.codegen.runtime.shared.conversion import Array
 _SHORT_ROW = 48
 
 
-class _Members:
+class _Members(NamedTuple):
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
+    mask: Array | None
+    wanted: bool
+    size: int
+    found: dict[tuple[int, int], Array]
+
+    @property
+    def length(self) -> int:
+        """Of an array that holds only them."""
+        return self.size
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
         key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
+        if key in self.found:
+            return self.found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
+        self.found[key] = places.astype(np.uint16) if block.start else places
         return places
 
     def read(self, column: Array, block: slice) -> Array:
@@ -42,12 +47,12 @@ class _Members:
 
 
 def _everyone(length: int) -> _Members:
-    return _Members(None, True, length)
+    return _Members(None, True, length, {})
 
 
 def _selected(labels: Array, wanted: bool) -> _Members:
     count = int(np.count_nonzero(labels))
-    return _Members(labels, wanted, count if wanted else len(labels) - count)
+    return _Members(labels, wanted, count if wanted else len(labels) - count, {})
 
 
 def _take(array: Array, members: _Members) -> Array:
@@ -68,23 +73,20 @@ def _sweep(
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    rows: int = 0,
+    add: Callable[[Array], Any] = np.add.reduce,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
+    """Apply `terms` to the members' entries of columns, block by block, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape and dtype of its `like`. Matrices come with the `rows` of a
+    block, and a way to `add` them.
     """
-    length = members.size if members.mask is None else len(members.mask)
-    left, rows = members.size, _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple([x if x.ndim == 1 else x.reshape(-1) for x in arrays])
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
+    length, left = members.size if members.mask is None else len(members.mask), members.size
+    if not rows:  # half a block, since a formula makes many temporaries
+        rows, arrays = _BLOCK // 2, tuple([x if x.ndim == 1 else x.reshape(-1) for x in arrays])
     likes = iter(like if isinstance(like, tuple) else (like,) * len(kinds))
     results: list[Any] = [None] * len(kinds)
     parts: dict[int, Any] = {}  # each fold's totals so far, and the rows of each other result
@@ -97,11 +99,9 @@ def _sweep(
         if not count:
             continue
         left -= count
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
             if (kind := kinds[k]) not in ("each", "keep"):
-                total = _block_total(kind, term, count, members.size)
+                total = _block_total(kind, term, count, members.size, add)
                 results[k] = _merge(parts.setdefault(k, []), total, kind, every=not left)
                 continue
             if not block.start:
@@ -113,7 +113,25 @@ def _sweep(
     return results
 
 
-def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _sweep_rows(
+    terms: Callable[..., Any], *parts: Any, widths: Any, like: Any = None, products: bool = False
+) -> list[Any]:
+    """A sweep in which each sample has rows of these `widths`."""
+
+    def by_column(*entries: Array) -> Any:
+        return terms(*map(np.asfortranarray, entries))
+
+    def add(x: Array) -> Any:  # down columns, NumPy would add term after term
+        if x.ndim == 1:
+            return np.add.reduce(x)
+        return _dot_in_runs(x.reshape(len(x), -1), np.ones(len(x))).reshape(x.shape[1:])
+
+    rows = min(_BLOCK // 2, _block_rows(widths, (8 if products else 3) * _BLOCK, products))
+    is_short = not products and max(widths) < _SHORT_ROW
+    return _sweep(by_column if is_short else terms, *parts, like=like, rows=rows, add=add)
+
+
+def _block_total(kind: Any, terms: Any, count: int, size: int, add: Callable[..., Any]) -> Any:
     """What one block adds to a fold over `size` samples."""
     if callable(kind):
         return kind(*terms)
@@ -121,10 +139,7 @@ def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
         terms = np.full(count, terms)
     if kind == "max":
         return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
+    total = add(terms)
     if kind == "sum":
         return total
     in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)

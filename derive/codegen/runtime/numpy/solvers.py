@@ -9,6 +9,7 @@ from derive.codegen.runtime.numpy.arrays import _blocks, _sums
 from derive.codegen.runtime.numpy.batches import _Members
 from derive.codegen.runtime.shared.conversion import Array
 from derive.codegen.runtime.shared.solvers import _Centre, _refine, _require_reachable
+from derive.codegen.runtime.special.logistic import _log_tails, _quantile_bracket, _tail_odds
 
 
 def _smooth_quantile(
@@ -37,21 +38,16 @@ def _smooth_quantile(
     # The root is sought in widths below the pivot, the sample that completes the wanted mass.
     gap = (second / 2 - first / 2) / width * 2
     pivot, top, bottom = (first, 0.0, -gap) if rank == whole else (second, gap, 0.0)
-    high = math.log(count - rank + 1) - math.log(wanted - rank + 1)
-    if wanted < rank:
-        low = math.log(rank - wanted) - math.log(wanted)
-        start = min(max(0.0, low), high)
-    else:  # on a plateau the root lies about midway to the next score
-        low, start = -gap - math.log(rank) - 1, -gap / 2
+    masses = float(wanted), float(wanted - rank + 1), float(rank - wanted)
     surplus = float(whole - wanted)
 
     def imbalance(shift: float) -> tuple[float, float]:
         """The log of (mass still missing / mass in excess), and its slope."""
-        missing, rise = _log_tails(counted, top - shift, -surplus)
-        excess, fall = _log_tails(others, shift - bottom, surplus)
+        missing, rise = _tails_of(counted, top - shift, -surplus)
+        excess, fall = _tails_of(others, shift - bottom, surplus)
         return missing - excess, rise + fall
 
-    shift = _refine(imbalance, low - 1, high + 1, start, 1)
+    shift = _refine(imbalance, *_quantile_bracket(count, rank, *masses, gap), 1)
     return _Centre(-side * pivot, side * shift * width)
 
 
@@ -62,20 +58,15 @@ def _weights(values: Array, edge: float, width: float) -> Array:
     return values
 
 
-def _log_tails(weights: Array, margin: float, extra: float) -> tuple[float, float]:
+def _tails_of(weights: Array, margin: float, extra: float) -> tuple[float, float]:
     """log(sum(sigmoid(log(weights) - margin)) + max(extra, 0)), and minus its slope in margin."""
     if not len(weights):
         return math.log(extra), 0.0
-    # Beyond 45 the sigmoid is exp to rounding, and the rest of the margin is a plain factor.
-    odds = math.exp(min(max(margin, -700), 45))
+    odds = _tail_odds(margin)
     total = squares = 0.0
     for block in _blocks(len(weights)):
         tails = weights[block] + odds
         np.divide(weights[block], tails, tails)
         block_total, block_squares = _sums(tails)
         total, squares = total + block_total, squares + block_squares
-    if extra <= 0:
-        return math.log(total * odds) - max(margin, -700), 1 - squares / total
-    factor = math.exp(min(45 - margin, 0))
-    mass = total * factor + extra
-    return math.log(mass), (total - squares) * factor / mass
+    return _log_tails(total, squares, margin, extra)

@@ -82,45 +82,50 @@ def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
     return max(1, entries // width, min(2**20 // width, 64) if products else 1)
 
 
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Any, ...],
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    cut: Any = None,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+    """Apply `terms` to the members' entries of columns, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape of its `like`. Matrices come with a way to `cut` them up.
     """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
 
     def apply(mask: Any, *rows: Any) -> list[Any]:
         results, own = _among(mask, terms, *rows), _Members(mask, members.size)
         return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
 
-    rows = members.length
-    sizes = [4 * math.prod(x.shape) for x in entries]
-    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept = apply(members.mask, *entries)
-    for k, own in _likes(kinds, like).items():
+    entries = [members.mask, *(_as_numbers(x if cut else x.reshape(-1)) for x in arrays)]
+    kept = cut(apply, entries, kinds) if cut else apply(*entries)
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    for k, own in zip(
+        places, like if isinstance(like, tuple) else [like] * len(places), strict=True
+    ):
         kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
     return kept
+
+
+def _sweep_rows(
+    terms: Callable[..., Any], *parts: Any, widths: Any, like: Any = None, products: bool = False
+) -> list[Any]:
+    """A sweep in which each sample has rows of these `widths`."""
+
+    def cut(apply: Callable[..., Any], arrays: list[Any], kinds: Any) -> list[Any]:
+        rows, sizes = arrays[0].shape[0], [4 * math.prod(x.shape) for x in arrays]
+        if all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
+            rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
+        return (
+            apply(*arrays) if rows == arrays[0].shape[0] else _in_blocks(apply, arrays, rows, kinds)
+        )
+
+    return _sweep(terms, *parts, like=like, cut=cut)
 
 
 def _folded(kind: Any, terms: Any, members: _Members) -> Any:

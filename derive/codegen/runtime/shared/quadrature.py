@@ -56,6 +56,7 @@ from derive.codegen.runtime.special.quadrature import (
     _graded,
     _graded_node,
     _graded_step,
+    _has_ended,
     _hidden_peak,
     _node_level,
     _peak_level,
@@ -286,11 +287,8 @@ def _series(term: _Integrand, arguments: Any, ends: Any, marks: Any) -> Any:
 
         new = _counted(2**k, run, _emptied(old, old[1]))
         totals = old[3:] * _xp.exp(old[1] - new[1]) + new[3:]
-        masses, covered = _halves(totals)[1], (2 ** (k + 1) - 1) * _SERIES_TERMS
-        is_spent = (_halves(new[3:])[1] < 1e-14 * masses).all(0)
-        is_spent &= (new[2] < new[1] - 40) | (new[2] == new[1])
-        is_whole = (start - covered <= ends[0]) & (start + covered > ends[1])
-        return _judged(new[1], totals, is_spent | is_whole | (new[2] < new[1] - 750))
+        is_spent = (_halves(new[3:])[1] < 1e-14 * _halves(totals)[1]).all(0)
+        return _judged(new[1], totals, _has_ended(k, start, ends, new[1], new[2], is_spent))
 
     tally = _emptied(_blank_tally(term, arguments, shape), _NO_WEIGHT)
     start = _within_range(_xp.floor(marks[0]), _xp.floor(marks[0]), *ends)

@@ -12,7 +12,12 @@ from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _counting, _floats, _where, _xp
 from derive.codegen.runtime.shared.kernels import _common_shape
-from derive.codegen.runtime.special.quadrature import _LARGEST_LEVEL, _NO_WEIGHT, _UNDERFLOW
+from derive.codegen.runtime.special.quadrature import (
+    _NO_WEIGHT,
+    _UNDERFLOW,
+    _has_hope,
+    _is_resolved,
+)
 
 _NODES_AT_ONCE = 2**15
 _SETTLED = 0.0
@@ -97,9 +102,7 @@ def _halves(totals: Any) -> tuple[Any, Any]:
 
 
 def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
-    has_hope = (_halves(totals)[1].sum(0) < math.inf) & (
-        (abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT)
-    )
+    has_hope = _has_hope(unit, _halves(totals)[1].sum(0))
     status = _where(has_hope, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
     return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
 
@@ -128,8 +131,7 @@ def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *give
     before = old[3:] * _xp.exp(old[1] - new[1])
     totals = (before + new[3:]) / 2
     agree = abs(_halves(before - new[3:])[0]) <= tolerance * _halves(totals)[1] + _UNDERFLOW
-    is_resolved = (step / 2 <= finest) & ((new[2] == _NO_WEIGHT) | (new[2] < new[1] - 30))
-    return _judged(new[1], totals, agree.all(0) & is_resolved)
+    return _judged(new[1], totals, agree.all(0) & _is_resolved(step, finest, new[1], new[2]))
 
 
 def _refined(tally: Any, rounds: int, nodes: int, step: Callable[..., Any], *columns: Any) -> Any:

@@ -1,5 +1,6 @@
 """The logistic function and its relatives, accurate for arguments of any size."""
 
+import math
 from typing import Any
 
 from derive.codegen.runtime.numpy.primitives import _floats, _xp
@@ -39,3 +40,31 @@ def _sigmoid_between(low: Any, high: Any, width: Any) -> Any:
     """sigmoid(high) - sigmoid(low). `width` is high - low, which may be known better."""
     outside = _sigmoid(_xp.maximum(low, high)) * _sigmoid(-_xp.minimum(low, high))
     return -_xp.sign(width) * _xp.expm1(-abs(width)) * outside
+
+
+def _quantile_bracket(
+    count: int, rank: int, wanted: float, short: float, over: float, gap: float
+) -> tuple[float, float, float]:
+    """The ends and the start of the search for a smooth quantile, in widths below a sample.
+
+    Its rank is `over` the wanted mass, and the rank before it is `short` of that.
+    """
+    high = math.log(count - rank + 1) - math.log(short)
+    if over == 0:  # on a plateau the root lies about midway to the next score
+        return -gap - math.log(rank) - 2, high + 1, -gap / 2
+    low = math.log(over) - math.log(wanted)
+    return low - 1, high + 1, min(max(0.0, low), high)
+
+
+def _tail_odds(margin: float) -> float:
+    """Beyond 45 the sigmoid is exp to rounding, and the rest of the margin is a plain factor."""
+    return math.exp(min(max(margin, -700.0), 45.0))
+
+
+def _log_tails(total: float, squares: float, margin: float, extra: float) -> tuple[float, float]:
+    """log(the tails' sum + max(extra, 0)), and minus its slope in the margin."""
+    if extra <= 0:
+        return math.log(total * _tail_odds(margin)) - max(margin, -700.0), 1 - squares / total
+    factor = math.exp(min(45.0 - margin, 0.0))
+    mass = total * factor + extra
+    return math.log(mass), (total - squares) * factor / mass

@@ -101,3 +101,19 @@ def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
     bend = 2 * level - before - after
     is_sharp = (level >= before) & (level >= after) & (bend > 4) & (bend < math.inf)
     return _where(is_sharp, level + bend / 2, _NO_WEIGHT)
+
+
+def _has_hope(unit: Any, mass: Any) -> Any:
+    return (mass < math.inf) & ((abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT))
+
+
+def _is_resolved(step: Any, finest: Any, unit: Any, doubt: Any) -> Any:
+    """Whether a halved step is fine enough, and no peak that matters can hide between nodes."""
+    return (step / 2 <= finest) & ((doubt == _NO_WEIGHT) | (doubt < unit - 30))
+
+
+def _has_ended(k: Any, start: Any, ends: Any, unit: Any, last: Any, is_spent: Any) -> Any:
+    """Whether a series may stop after round k, whose outermost terms have the level `last`."""
+    covered = (2 ** (k + 1) - 1) * _SERIES_TERMS
+    is_whole = (start - covered <= ends[0]) & (start + covered > ends[1])
+    return is_whole | (is_spent & ((last < unit - 40) | (last == unit))) | (last < unit - 750)
