@@ -281,10 +281,11 @@ def _by_pieces(integrand: Any, arguments: Any, space: Any, ends: Any, marks: Any
     for _ in range(2):
         cuts = _sorted_cuts(low, high, marks, peak)
         peak, scale, reach = _scout(integrand, arguments, work, tallies, cuts, scale)
-    grid, inside = (_sorted_cuts(low, high, marks, peak), scale, 0.0, reach), tallies[0]
+    grid = _sorted_cuts(low, high, marks, peak), scale, 0.0, reach
+    inside, outside = tallies[0], tallies[1]
     _clear(inside, _NO_WEIGHT)
     _add_run(integrand, arguments, work, inside, grid, (-1.0, 2 / _PIECE_NODES, _PIECE_NODES))
-    _clear(outside := tallies[1], inside[0])
+    _clear(outside, inside[0])
     _add_run(integrand, arguments, work, outside, grid, (-1.0, 2.0, 2))
     rule = _PIECE_NODES, _PIECE_HALVINGS, _PIECE_TOLERANCE, 1.0
     is_inside = _is_negligible(outside, inside, 1e-9, _UNDERFLOW)
