@@ -173,7 +173,7 @@ class JointLaws:
 
     @cached_property
     def twins(self) -> set[str]:
-        """LinkLetters that stand beside their own primes, as in p(s' | s), and so differ from them."""
+        """Letters that stand beside their own primes, as in p(s' | s), and so differ from them."""
         texts = ({plain(kid.text) for kid in call.kids[1:]} for call in self._densities)
         return {text for own in texts for text in own if text.rstrip("'") in own - {text}}
 

@@ -87,12 +87,8 @@ def wrongly_solved(case: Inquiry) -> Alarm:
 )
 def wrongly_substituted(case: Inquiry) -> Alarm:
     link = case.link
-    if (
-        not case.setting.is_consequence
-        or link.right.kind != "number"
-        or link.right.text == "0"
-        or link.named
-    ):
+    is_a_figure = link.right.kind == "number" and link.right.text != "0"
+    if link.named or not (case.setting.is_consequence and is_a_figure):
         return None
     for reading, trial in case.failed.items():
         given = [d for d in reading.definitions if d.is_value]
@@ -244,28 +240,16 @@ def _explicit(case: Inquiry) -> LinkTrial | None:
     trial = next((t for t in exact if t.reading.definitions == local), None)
     if trial is None or trial.first is None or trial.first.env is None or case.is_cut_short:
         return None
-    is_lawless = not (trial.is_costly and trial.roles.laws)
-    is_opaque = (
-        trial.dependent
-        or trial.first.env.point.calls_an_unknown
-        or any(
-            n.kind in ("term", "optimum")
-            or (n.kind == "moment" and is_lawless)
-            or (n.text == "i" and n.text not in trial.roles.wholes)
-            for n in trial.nodes
-        )
-    )
-    has_cases = trial.right.has("cases") or (
-        trial.is_costly and any(n.kind == "cases" for n in trial.nodes)
-    )
-    is_doubted = (
-        case.setting.has_a_reason
-        or case.fits_an_example
-        or case.holds_for_numbers
-        or (case.excuse and case.excuse.rule.outcome == UNCHECKED)
-    )
-    is_named = link.named is not None and (is_lawless or link.named.kind != "moment")
-    return trial if not (is_opaque or has_cases or is_doubted or is_named) else None
+    kinds = {node.kind for node in trial.nodes}
+    is_complex = any(n.text == "i" for n in trial.nodes) and "i" not in trial.roles.wholes
+    is_opaque = trial.dependent or trial.has_unknown_terms or "optimum" in kinds
+    is_opaque = is_opaque or trial.first.env.point.calls_an_unknown
+    has_cases = trial.right.has("cases") or (trial.is_costly and "cases" in kinds)
+    is_doubted = case.setting.has_a_reason or case.fits_an_example or case.holds_for_numbers
+    is_excused = case.excuse and case.excuse.rule.outcome == UNCHECKED
+    is_named = link.named is not None and not (trial.has_laws and link.named.kind == "moment")
+    is_unclear = is_complex or is_opaque or has_cases or is_doubted or is_excused or is_named
+    return None if is_unclear else trial
 
 
 def _plainly(trial: LinkTrial, cause: str) -> str:
@@ -282,18 +266,10 @@ def wrong_number(case: Inquiry) -> Alarm:
     if not left and not right:
         has_work = any(len(side.nodes) > 2 for side in trial.sides)
         is_plain = not trial.left.is_letter and all(node.text != "inner" for node in trial.nodes)
-        return (
-            _plainly(trial, "the two sides are different numbers")
-            if has_work and is_plain
-            else None
-        )
-    if (
-        right
-        or trial.reading.definitions
-        or trial.has_derivative
-        or trial.is_kinked
-        or trial.roles.has_arrays
-    ):
+        is_claim = has_work and is_plain
+        return _plainly(trial, "the two sides are different numbers") if is_claim else None
+    is_plain = not (trial.has_derivative or trial.is_kinked or trial.roles.has_arrays)
+    if right or trial.reading.definitions or not is_plain:
         return None
     first, *others = (sample.left for sample in itertools.islice(trial.samples(), 4))
     is_constant = len(others) == 3 and all(x.overlaps(first) for x in others)
@@ -357,15 +333,9 @@ def broken_step(case: Inquiry) -> Alarm:
     may_call = any("as a function" in flip for flips in link.flips for flip in flips)
     ours, theirs = link.leaves(Interpretation())
     is_rewritten = len(trial.reading.definitions) < 2 or ours.keys() == theirs.keys()
-    if (
-        left.keys() != right.keys()
-        or not is_rewritten
-        or trial.roles.has_arrays
-        or may_call
-        or trial.up_to
-    ):
-        return None
-    if min(len(side.nodes) for side in trial.sides) <= SMALL:
+    is_plain = not (trial.roles.has_arrays or may_call or trial.up_to)
+    is_long = min(len(side.nodes) for side in trial.sides) > SMALL
+    if not (left.keys() == right.keys() and is_rewritten and is_plain and is_long):
         return None
     if trial.movers(trial.left) != trial.movers(trial.right):
         return None

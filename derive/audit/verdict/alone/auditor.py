@@ -102,18 +102,19 @@ class StandaloneAuditor:
                 declarations.from_statement(part, Origin(item.span, item.span.line), facts)
         for before, item in itertools.pairwise(items):
             statement = item.statement
-            if statement and before.sentence == item.sentence and statement.is_equality(0):
-                follows = item.trails or item.is_joined or statement.lead in ("where", "with")
-                head = (
-                    self._chain(statement).readable(0)
-                    if follows and not item.span.is_assumption
-                    else None
-                )
-                if head and is_a_name(solved(head, head)[0]) and not statement.is_listing:
-                    if not facts.direct(head) or re.search(r"where\W*$", item.before):
-                        define(
-                            head, self._chain(statement).readable(1), _origin(statement, 0), facts
-                        )
+            if not (statement and before.sentence == item.sentence) or item.span.is_assumption:
+                continue
+            follows = item.trails or item.is_joined or statement.lead in ("where", "with")
+            head = self._chain(statement).readable(0) if follows else None
+            if head and is_a_name(solved(head, head)[0]):
+                if not facts.direct(head) or re.search(r"where\W*$", item.before):
+                    self._define(statement, _origin(statement, 0))
+
+    def _define(self, statement: Statement, origin: Origin) -> None:
+        """By a clause, a condition or a brace, whose first side is the name."""
+        chain = self._chain(statement)
+        if statement.is_equality(0) and not statement.is_listing and (head := chain.readable(0)):
+            define(head, chain.readable(1), origin, self.facts)
 
     def _chain(self, statement: Statement) -> ParsedChain:
         if statement not in self._chains:
@@ -154,11 +155,7 @@ class StandaloneAuditor:
         for part in (statement, *statement.conditions, *beside):
             declarations.from_statement(part, Origin(span, span.line), self.facts)
         for condition in statement.conditions:
-            head = self._chain(condition).readable(0)
-            if head and condition.is_equality(0) and not condition.is_listing:
-                define(
-                    head, self._chain(condition).readable(1), Origin(span, span.line), self.facts
-                )
+            self._define(condition, Origin(span, span.line))
         with limits.leniently():
             self._gather(statement)
         decisions = self._decisions[statement] = {}
@@ -179,11 +176,10 @@ class StandaloneAuditor:
     def _gather(self, statement: Statement) -> None:
         """What a statement says in passing, by its braces and its densities."""
         span = statement.span
-        for part in map(self._chain, named_parts(span)):
-            if (name := part.readable(0)) and not any(
-                own.origin.reaches(span) for own in self.facts.formulas_of(name)
-            ):
-                define(name, part.readable(1), Origin(span, span.line), self.facts)
+        for part in named_parts(span):
+            name = self._chain(part).readable(0)
+            if name and not any(d.origin.reaches(span) for d in self.facts.formulas_of(name)):
+                self._define(part, Origin(span, span.line))
         for side in filter(None, map(self._chain(statement).readable, range(len(statement.sides)))):
             declarations.from_densities(side, Origin(span, span.line), self.facts)
 
@@ -192,9 +188,8 @@ class StandaloneAuditor:
         at = k + len(chain.rows) - len(statement.sides)
         setting = Setting(item, statement, k, is_step=at > 0)
         above = statement if k else statement.earlier
-        before = (
-            self._decisions.get(above, {}).get((k or len(above.relations)) - 1) if above else None
-        )
+        earlier = self._decisions.get(above, {}) if above else {}
+        before = earlier.get((k or len(above.relations)) - 1) if above else None
         try:
             link = Link(chain, (at, at + 1), self.facts, setting, origin)
         except Unreadable as problem:
@@ -239,16 +234,10 @@ class StandaloneAuditor:
                 if right:  # each line's constant is its own
                     own = Tree("name", CONSTANT, (Tree("label", origin.text),))
                     right = right.replaced({n: own for n in right.nodes if n.text == CONSTANT})
-            if not self._note(
-                left,
-                right,
-                origin,
-                setting.is_posed or item.is_joined,
-                setting.is_step,
-                k + 1 not in decisions,
-            ):
-                if equation and not setting.is_step:
-                    facts.equations.append(equation)
+            is_posed, is_last = setting.is_posed or item.is_joined, k + 1 not in decisions
+            is_noted = self._note(left, right, origin, is_posed, setting.is_step, is_last)
+            if equation and not (is_noted or setting.is_step):
+                facts.equations.append(equation)
             if setting.is_one_case:
                 facts.forget(left)
 

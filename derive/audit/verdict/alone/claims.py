@@ -35,12 +35,9 @@ def new_name(case: Inquiry) -> str | None:
     """A name that nothing has mentioned yet can only be defined."""
     link, facts = case.link, case.facts
     name = link.named
-    if (
-        link.order
-        or name is None
-        or name.kind in ("moment", "term")
-        or (link.named is link.right and case.setting.is_step)
-    ):
+    if link.order or name is None or name.kind in ("moment", "term"):
+        return None
+    if name is link.right and case.setting.is_step:
         return None
     if any(part.form == name.form for part in link.formula.nodes):
         return None

@@ -63,13 +63,8 @@ def second_definition(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> obje
 def short_equation(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
     trial = mend.trial
     link, sizes = trial.link, [len(side.nodes) for side in mend.sides]
-    if (
-        link.named
-        and mend.sides[0].form != mend.sides[1].form
-        and link.facts.formulas_of(link.named)
-        and other is link.left
-        and len(mend.slips) == 1
-    ):
+    is_restated = link.named and link.facts.formulas_of(link.named) and other is link.left
+    if is_restated and len(mend.slips) == 1 and mend.sides[0].form != mend.sides[1].form:
         return None
     if mend.sides[0].form == mend.sides[1].form:  # as in f(x_1) = f(x_2)
         is_numbered = slip.kind in (slips.INDEX, slips.SYMBOL) and slip.old.has("number")
@@ -122,16 +117,13 @@ def unknown_values(mend: Mend, slip: Edit, edited: Tree, other: Tree) -> object:
         {n.form for n in side.nodes if n.kind == "moment"}
         for side in (edited, mend.sides[slip.side])
     ]
-    is_lawless = not (trial.is_costly and trial.roles.laws)
     is_bound = any(n.kind == "moment" and r"\sim" in n.kids[0].text for n in edited.nodes)
     is_single = len(mend.slips) == 1 or (slip.kind == slips.SYMBOL and is_bound)
-    if moments[0] != moments[1] and is_lawless and is_single:
+    if moments[0] != moments[1] and is_single and not trial.has_laws:
         if not other.has("moment") or slip.kind not in (slips.SIGN, slips.NUMBER):
             return "it rests on the values of its expectations, which are not given"
     left, right = trial.link.leaves(trial.reading)
-    is_opaque = (trial.dependent and slip.kind != slips.INDEX) or (
-        is_lawless and any(n.kind in ("moment", "term") for n in trial.nodes)
-    )
+    is_opaque = trial.has_unknown_terms or (trial.dependent and slip.kind != slips.INDEX)
     if len(mend.slips) == 1 and slip.kind not in PLAIN_KINDS:
         if is_opaque or trial.link.setting.has_a_reason:
             return "it rests on something outside it"

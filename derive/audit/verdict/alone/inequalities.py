@@ -19,6 +19,10 @@ INEQUALITIES = Rules()
 rule = INEQUALITIES.rule
 
 
+def _is_against(sample: Observation, order: str) -> bool:
+    return bool(values.scalar(sample.left) > values.scalar(sample.right)) == ("<" in order)
+
+
 def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], int]]:
     """For each reading, the points where an inequality fails, and the number where it is strict."""
     link = case.link
@@ -32,12 +36,7 @@ def _violations(case: Inquiry) -> Iterator[tuple[LinkTrial, list[Observation], i
                     is_signed = any(domain.is_free for domain in case.facts.domains.values())
                     samples += trial.far_samples(SIGNED, 8 * is_signed)
                 strict = [own for own in samples if own.match is Match.DIFFERENT]
-                wrong = [
-                    s
-                    for s in strict
-                    if (values.scalar(s.left) > values.scalar(s.right))
-                    == ("<" in (link.order or ""))
-                ]
+                wrong = [own for own in strict if _is_against(own, link.order or "")]
                 yield trial, wrong, len(strict)
 
 
@@ -54,48 +53,29 @@ def false_inequality(case: Inquiry) -> tuple[str, int] | None:
     left, right = link.leaves(link.fullest)
     roles = link.roles
     letters = {text.partition("_")[0] for text in left} - roles.wholes
-    is_explicit = all(leaf.kind == "name" for leaf in left.values()) and not any(
-        node.kind in ("optimum", "limit")
-        or (node.kind == "function" and node.text == "norm" and node.kids[1].text not in ("", "2"))
-        for node in roles.nodes
-    )
-    is_apart = any(
-        not r.test.free_letters <= roles.letters and r.test.free_letters & letters
-        for r in facts.restrictions
-    )
-    if (
-        left.keys() - roles.wholes != right.keys() - roles.wholes
-        or not letters
-        or not is_explicit
-        or is_apart
-        or roles.matrices
-    ):
+    norms = {n.kids[1].text for n in roles.nodes if n.kind == "function" and n.text == "norm"}
+    is_explicit = all(leaf.kind == "name" for leaf in left.values()) and norms <= {"", "2"}
+    is_explicit &= not (roles.matrices or any(n.kind in ("optimum", "limit") for n in roles.nodes))
+    tests = (restriction.test.free_letters for restriction in facts.restrictions)
+    is_apart = any(own & letters and not own <= roles.letters for own in tests)
+    is_closed = left.keys() - roles.wholes == right.keys() - roles.wholes
+    if is_apart or not (is_closed and letters and is_explicit):
         return None
     found = list(_violations(case))
     if not found or not all(wrong for _, wrong, _ in found):
         return None
     is_reversed = all(len(wrong) == strict > 2 for _, wrong, strict in found)
-    has_ranges = letters <= set(facts.domains)
+    has_ranges, size = letters <= set(facts.domains), min(len(own.nodes) for own in link.sides)
     if is_reversed and not has_ranges:  # then it must be no matter of size, as x² ≤ x is
-        far = (
-            s
-            for trial, _, _ in found
-            for s in trial.far_samples(WIDE, 12)
-            if s.match is Match.DIFFERENT
-        )
-        is_reversed = (
-            all((s.left > s.right) == ("<" in link.order) for s in far)
-            and min(len(side.nodes) for side in link.sides) > SMALL
-        )
+        far = (own for trial, _, _ in found for own in trial.far_samples(WIDE, 12))
+        strict = (own for own in far if own.match is Match.DIFFERENT)
+        is_reversed = size > SMALL and all(_is_against(own, link.order) for own in strict)
     sample = wording.counterexample(found[0][1][0])
     if is_reversed:
         return f"the inequality is the wrong way round; {sample}", 1
-    is_claimed = has_ranges and min(len(side.nodes) for side in link.sides) > 2
-    return (
-        (f"the inequality fails where the stated conditions hold; {sample}", 1)
-        if is_claimed
-        else None
-    )
+    if has_ranges and size > 2:
+        return f"the inequality fails where the stated conditions hold; {sample}", 1
+    return None
 
 
 @rule(UNCHECKED, fires=r"$$a^2 + b^2 \ge 2 a b$$", spares="$$a^2 + b^2 = 2 a b$$")

@@ -146,15 +146,16 @@ class Link:
         """The unknowns that each side has to itself."""
         left, right = self.leaves(reading)
 
-        def whole(text: str) -> str:
+        def whole(text: str, leaf: Tree) -> str:
             """As A is of a_ij, and X may be of x_i."""
             is_stacked = reading.stacking is not None and text in self.roles.stacks
-            return capital(text) if is_stacked or len((left | right)[text].kids) == 2 else text
+            return capital(text) if is_stacked or len(leaf.kids) == 2 else text
 
-        return tuple(  # type: ignore[return-value]
-            [own[k] for k in own if k not in other and whole(k) not in map(whole, other)]
-            for own, other in ((left, right), (right, left))
-        )
+        def lone(own: Leaves, other: Leaves) -> list[Tree]:
+            wholes = {whole(*pair) for pair in other.items()}
+            return [own[k] for k in own if k not in other and whole(k, own[k]) not in wholes]
+
+        return lone(left, right), lone(right, left)
 
     def is_far_apart(self, reading: Interpretation) -> bool:
         """Whether each side has unknowns of its own, and too many to be worth a trial."""
@@ -207,17 +208,10 @@ class Link:
         found = [replace(full, definitions=frozenset())]
         while len(found) <= _MOST_PUT_IN:
             used = found[-1].definitions
-            left, right = (
-                {
-                    d
-                    for tree in (side, *(d.body for d in facts.reach([side], used)))
-                    for d in facts.direct(tree)
-                }
-                for side in self.sides
-            )
-            lone = [
-                d for d in self.roles.definitions if d in (left ^ right) & full.definitions - used
-            ]
+            trees = ([side, *(d.body for d in facts.reach([side], used))] for side in self.sides)
+            left, right = ({d for tree in own for d in facts.direct(tree)} for own in trees)
+            unused = (left ^ right) & (full.definitions - used)
+            lone = [d for d in self.roles.definitions if d in unused]
             if not lone:
                 break
             newest = max(lone, key=lambda d: (d.origin.span.passage, d.origin.line))
@@ -227,13 +221,8 @@ class Link:
     @cached_property
     def closest(self) -> Interpretation:
         """The fullest reading among those in which the sides have most unknowns in common."""
-        if self.named and not self.facts.formulas_of(self.named):
-            return self.fullest
-        own = [
-            r
-            for r in self.partial
-            if not self.named or {*self.facts.formulas_of(self.named)} & r.definitions
-        ]
+        earlier = set(self.facts.formulas_of(self.named)) if self.named else None
+        own = [r for r in self.partial if earlier is None or earlier & r.definitions]
         return min([self.fullest, *own[::-1]], key=self._distance)
 
     def _distance(self, reading: Interpretation) -> int:
@@ -281,16 +270,11 @@ class Link:
         has_arrays = roles.may_have_arrays and any(roles.shapes(True).ranks.values())
         for arrays in (True,) if roles.has_arrays else (True, False) if has_arrays else (False,):
             possible = roles.possible_ties(arrays)
-            pairs = (
-                pair
-                for pair in itertools.combinations(possible, 2)
-                if pair[0][0] != pair[1][0] and pair[0][1] is not pair[1][1]
-            )
-            for ties in itertools.islice([(), *zip(possible), *pairs], _MOST_TIES):
-                for termwise in (
-                    (True,) if is_open else (True, False) if has_operators else (False,)
-                ):
-                    yield replace(reading, arrays=arrays, ties=ties, termwise=termwise)
+            pairs = itertools.combinations(possible, 2)
+            apart = ((a, b) for a, b in pairs if a[0] != b[0] and a[1] is not b[1])
+            ways = (True,) if is_open else (True, False) if has_operators else (False,)
+            for ties in itertools.islice([(), *zip(possible), *apart], _MOST_TIES):
+                yield from (replace(reading, arrays=arrays, ties=ties, termwise=w) for w in ways)
 
     @cached_property
     def flips(self) -> list[frozenset[str]]:
@@ -326,10 +310,7 @@ class Link:
         if any(map(_is_label, self.roles.nodes)) and not texts & _OF_COUNTS:
             found += [replace(full, labels=labels) for labels in ((0, 1), (-1, 1))]
         if "log" in texts:
-            reaches = [
-                frozenset(),
-                *(own for own in self.flips if "log" in min(own) and len(own) == 1),
-            ]
+            reaches = [frozenset(), *(f for f in self.flips if "log" in min(f) and len(f) == 1)]
             found += [replace(full, log_base=b, flips=own) for own in reaches for b in (2, 10)]
         if self._has_ambiguous_parameters():
             found.append(replace(full, other_parameters=True))
@@ -337,11 +318,8 @@ class Link:
         for equation in self.premises.likely:
             given = Interpretation(given=(equation,))
             found += [given, self.informed(given)]
-        core = differing_parts(*self.sides)
-        if (
-            2 * sum(len(own.nodes) for own in core) < len(self.left.nodes + self.right.nodes)
-            and not self.up_to
-        ):
+        core = sum(len(own.nodes) for own in differing_parts(*self.sides))
+        if 2 * core < len(self.left.nodes + self.right.nodes) and not self.up_to:
             plainest = (r for r in (bare, self.partial[0], self.closest) if not r.given)
             found = [*(replace(reading, is_core=True) for reading in plainest), *found]
         return (reading for reading in dict.fromkeys(found) if not self.is_far_apart(reading))

@@ -90,8 +90,9 @@ class LinkTrial:
         self.held = self.roles.held(reading.definitions) if self.has_derivative else set()
         self.dependent = self.roles.dependent(reading.definitions) if self.has_derivative else set()
         self.dependent -= self.held
-        has_laws = "moment" in kinds and chance.has_laws(self.roles, reading)
-        self.is_costly = has_laws or (not reading.termwise and "integral" in kinds)
+        self.has_laws = "moment" in kinds and chance.has_laws(self.roles, reading)
+        self.has_unknown_terms = "term" in kinds or ("moment" in kinds and not self.has_laws)
+        self.is_costly = self.has_laws or (not reading.termwise and "integral" in kinds)
         self.antiderivative = _antiderivative(*self.sides) if "integral" in kinds else None
         self.used: dict[object, None] = {}
         self.is_partly_undefined = False
