@@ -153,7 +153,7 @@ def _cheapened(loop: ir.Loop) -> ir.Loop:
 
 
 def _is_on_moments(program: Program) -> bool:
-    """Whether it only takes moments, polynomials in them, and functions that floats can be given."""
+    """Whether it only takes moments, polynomials in them, and functions that take floats."""
     on_classes = ir.Members | ir.Count | ir.Moments | ir.Polynomials
     others = [step for step in program.steps if not isinstance(step, on_classes)]
     formulas = sp.Tuple(*(x for step in program.steps for x in step.formulas_read))
