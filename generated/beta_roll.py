@@ -75,9 +75,9 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, cov_floor: float = 0.0) -> Fit:
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        probability = _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        probability = _sigmoid(-scores, decay)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
@@ -95,9 +95,9 @@ def fit(scores: ArrayLike, labels: ArrayLike, *, cov_floor: float = 0.0) -> Fit:
     b0 = _within("b0", mean_probability0 / cov0, at_least=1e-09, at_most=1e+100)
 
     def per_positive(scores: Any) -> Any:
-        other_odds = np.exp(-scores)
-        x = _sigmoid(scores, other_odds)
-        probability = _sigmoid(-scores, 1 / other_odds)
+        other_decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, other_decay)
+        probability = _sigmoid(-scores, other_decay)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -153,9 +153,9 @@ def threshold(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        return mass0, x, _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        return mass0, x, _sigmoid(-scores, decay)
 
     mean_mass0, mean0, mean_probability0 = _sweep(
         per_negative, (scores,), negatives, ("mean", "mean", "mean")
@@ -217,9 +217,9 @@ def roll_loss(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        probability = _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        probability = _sigmoid(-scores, decay)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
@@ -239,9 +239,9 @@ def roll_loss(scores: ArrayLike, labels: ArrayLike, fpr: float, *, cov_floor: fl
     tau = _tail_quantile(fpr, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        other_odds = np.exp(-scores)
-        x = _sigmoid(scores, other_odds)
-        probability = _sigmoid(-scores, 1 / other_odds)
+        other_decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, other_decay)
+        probability = _sigmoid(-scores, other_decay)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -296,9 +296,9 @@ def roll_loss_and_grad(
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        probability = _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        probability = _sigmoid(-scores, decay)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
@@ -321,9 +321,9 @@ def roll_loss_and_grad(
     shape_slope_tau = _tail_moment(tau, 1, 0, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        other_odds = np.exp(-scores)
-        x = _sigmoid(scores, other_odds)
-        probability = _sigmoid(-scores, 1 / other_odds)
+        other_decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, other_decay)
+        probability = _sigmoid(-scores, other_decay)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -428,9 +428,9 @@ def aoc_grid_loss(
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        probability = _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        probability = _sigmoid(-scores, decay)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
@@ -449,9 +449,9 @@ def aoc_grid_loss(
     _within("spread0", 1 / a0 + 1 / b0, at_least=1e-07)
 
     def per_positive(scores: Any) -> Any:
-        other_odds = np.exp(-scores)
-        x = _sigmoid(scores, other_odds)
-        probability = _sigmoid(-scores, 1 / other_odds)
+        other_decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, other_decay)
+        probability = _sigmoid(-scores, other_decay)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -509,9 +509,9 @@ def aoc_grid_loss_and_grad(
     def per_negative(scores: Any) -> Any:
         gap0 = _deviation(scores, class0)
         mass0 = _sigmoid_between(mu0, scores, gap0)
-        odds = np.exp(-scores)
-        x = _sigmoid(scores, odds)
-        probability = _sigmoid(-scores, 1 / odds)
+        decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, decay)
+        probability = _sigmoid(-scores, decay)
         return mass0, x, probability
 
     mean_mass0, mean0, mean_probability0 = _sweep(
@@ -533,9 +533,9 @@ def aoc_grid_loss_and_grad(
     hazard = _tail_hazard(quantile, 1, a0, b0)
 
     def per_positive(scores: Any) -> Any:
-        other_odds = np.exp(-scores)
-        x = _sigmoid(scores, other_odds)
-        probability = _sigmoid(-scores, 1 / other_odds)
+        other_decay = np.exp(-np.abs(scores))
+        x = _sigmoid(scores, other_decay)
+        probability = _sigmoid(-scores, other_decay)
         gap1 = _deviation(scores, class1)
         mass1 = _sigmoid_between(mu1, scores, gap1)
         return mass1, x, probability
@@ -620,9 +620,6 @@ _BLOCK = 2**15
 # A longer dot product wakes the threads of BLAS, which then spin beside those of the caller.
 _ONE_THREAD = 10_000
 _ONES = np.ones(256)
-_RUN = 32
-# Rows shorter than this are stored column by column, where NumPy's inner loops are long.
-_SHORT_ROW = 48
 # Of some values: their count, their mean as pivot and rest, and their squared deviations' sum.
 _Summary: TypeAlias = tuple[int, float, float, float]
 # Entries that a kernel takes at once, so that its temporaries stay in the cache.
@@ -748,11 +745,6 @@ def _above(value: Any, floor: Any) -> Any:
     return _floats(value > floor)
 
 
-def _as_numbers(entries: Any) -> Any:
-    """With labels as -1.0 and +1.0."""
-    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
-
-
 def _positions(length: int, start: int = 0) -> Any:
     return _floats(_counting(length)) + start
 
@@ -774,18 +766,6 @@ def _members(*conditions: tuple[str, Any, int]) -> _Members:
     absent = f"a class is absent: there is no sample where {' and '.join(classes)}"
     _require(members.size > 0, absent)
     return members
-
-
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
 
 
 class _Moments(NamedTuple):
@@ -1222,23 +1202,24 @@ def _is_positive(name: str, labels: Array) -> Array:
 
 
 def _defined(array: Any) -> Any:
-    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
-    if not is_clean and np.count_nonzero(np.isnan(array)):
+    if math.isnan(array if isinstance(array, float) else np.maximum.reduce(array, None, initial=0)):
         raise ValueError(_UNDEFINED)
     return array
 
 
 def _scalar(value: Any) -> Any:
-    return float(_defined(np.float64(value)))
+    return _defined(float(value))
 
 
 def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-def _signs(labels: Array) -> Array:
-    ones = labels.view(np.int8)
-    return (ones + ones - 1).astype(np.float64)
+def _as_numbers(entries: Array) -> Array:
+    """With labels as -1.0 and +1.0."""
+    if entries.dtype.kind == "b":
+        entries = entries.view(np.int8) - (~entries).view(np.int8)
+    return np.asarray(entries, np.float64)
 
 
 def _sum(terms: Array, axis: int) -> Any:
@@ -1247,44 +1228,23 @@ def _sum(terms: Array, axis: int) -> Any:
     return terms @ _ONES[: terms.shape[1]] if is_short else np.add.reduce(terms, axis)
 
 
-def _dot_in_runs(left: Array, right: Array) -> Any:
-    """left.T @ right. A matrix product adds term after term, so its error grows with their number.
-
-    It is given short runs of them, and those are added in pairs.
-    """
-    shape = left.shape[1:] + right.shape[1:]
-    run = max(_RUN, min(shape)) if len(shape) > 1 else _RUN
-    runs, left_over = divmod(len(left), run)
-    if runs < 2:
-        return left.T @ right
-    whole = runs * run
-    first, second = left[:whole].reshape(runs, run, -1), right[:whole].reshape(runs, run, -1)
-    sums = first.swapaxes(1, 2) @ second
-    while len(sums) > 1:
-        half = len(sums) // 2
-        sums[:half] += sums[-half:]
-        sums = sums[:-half]
-    total = sums.reshape(shape)
-    return total + left[whole:].T @ right[whole:] if left_over else total.copy()
-
-
-class _Members:
+class _Members(NamedTuple):
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
+    mask: Array | None
+    wanted: bool
+    size: int
+    found: dict[tuple[int, int], Array]
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
         key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
+        if key in self.found:
+            return self.found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
+        self.found[key] = places.astype(np.uint16) if block.start else places
         return places
 
     def read(self, column: Array, block: slice) -> Array:
@@ -1294,12 +1254,12 @@ class _Members:
 
 
 def _everyone(length: int) -> _Members:
-    return _Members(None, True, length)
+    return _Members(None, True, length, {})
 
 
 def _selected(labels: Array, wanted: bool) -> _Members:
     count = int(np.count_nonzero(labels))
-    return _Members(labels, wanted, count if wanted else len(labels) - count)
+    return _Members(labels, wanted, count if wanted else len(labels) - count, {})
 
 
 def _sweep(
@@ -1308,25 +1268,23 @@ def _sweep(
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    rows: int = 0,
+    add: Callable[[Array], Any] = np.add.reduce,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
+    """Apply `terms` to the members' entries of columns, block by block, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape and dtype of its `like`. Matrices come with the `rows` of a
+    block, and a way to `add` them.
     """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
+    length, left = members.size if members.mask is None else len(members.mask), members.size
+    if not rows:  # half a block, since a formula makes many temporaries
+        rows, arrays = _BLOCK // 2, tuple([x if x.ndim == 1 else x.reshape(-1) for x in arrays])
+    likes = iter(like if isinstance(like, tuple) else (like,) * len(kinds))
+    results: list[Any] = [None] * len(kinds)
+    parts: dict[int, Any] = {}  # each fold's totals so far, and the rows of each other result
     for block in _blocks(length, rows):
         entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
@@ -1335,26 +1293,22 @@ def _sweep(
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
+        left -= count
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
+            if (kind := kinds[k]) not in ("each", "keep"):
+                total = _block_total(kind, term, count, members.size, add)
+                results[k] = _merge(parts.setdefault(k, []), total, kind, every=not left)
                 continue
             if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
+                own = next(likes) if kind == "each" else None
+                dtype = np.float64 if own is None else _float_type(own)
+                parts[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+                results[k] = parts[k] if own is None else parts[k].reshape(own.shape)
+            parts[k][block] = _defined(term) if kind == "each" else term
+    return results
 
 
-def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _block_total(kind: Any, terms: Any, count: int, size: int, add: Callable[..., Any]) -> Any:
     """What one block adds to a fold over `size` samples."""
     if callable(kind):
         return kind(*terms)
@@ -1362,17 +1316,14 @@ def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
         terms = np.full(count, terms)
     if kind == "max":
         return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
+    total = add(terms)
     if kind == "sum":
         return total
     in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
     return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool) -> Any:
     """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
     blocks = 1
     while parts and (every or parts[-1][0] == blocks):
@@ -1486,23 +1437,26 @@ def _gauss(integrand: Callable[..., Any], count: int, *args: Any) -> Any:
     return result.reshape(shape)
 
 
-def _sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
-    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
+def _sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    result = np.maximum(decay, np.sign(t))
+    result /= 1.0 + decay
+    return result
 
 
-def _log_sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
-    odds = np.exp(-t) if odds is None else odds
-    if odds.size < 512:
-        result = -np.log1p(odds)
-    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
-        total = 1 + odds
-        result = total - 1
-        result -= odds
-        result /= total
-        result -= np.log(total, total)
-    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
+def _log_sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    if decay.size < 1024:
+        for_positive = -np.log1p(decay)
+        return np.minimum(for_positive, for_positive + t)
+    # log is twice as quick as log1p, and what 1 + decay rounds off is put back.
+    total = 1.0 + decay
+    for_positive = total - 1.0
+    for_positive -= decay
+    for_positive -= np.log(total, total)
+    return np.minimum(for_positive, np.add(for_positive, t, total), out=total)
 
 
 def _loggamma(x: Any) -> Any:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numba
 import numpy as np
-from llvmlite.ir import FunctionType
+from llvmlite.ir import DoubleType, FunctionType, IntType
 from numba import boolean, float64, int64, prange
 from numba.extending import intrinsic, register_jitable
 from numba.np.ufunc import threading_layer
@@ -2679,34 +2679,18 @@ def _float_type(array: Array) -> Any:
     return array.dtype if array.dtype.kind == "f" else np.float64
 
 
-class _Members:
+class _Members(NamedTuple):
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
-
-    def indices(self, block: slice) -> Array:
-        """Their places within a block. Taking by index is faster than by mask."""
-        key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
-        assert self.mask is not None
-        places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
-        # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
-        return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
+    mask: Array | None
+    wanted: bool
+    size: int
+    found: dict[tuple[int, int], Array]
 
 
 def _selected(labels: Array, wanted: bool) -> _Members:
     count = int(np.count_nonzero(labels))
-    return _Members(labels, wanted, count if wanted else len(labels) - count)
+    return _Members(labels, wanted, count if wanted else len(labels) - count, {})
 
 
 def _may_use_threads() -> bool:
@@ -2763,15 +2747,7 @@ def _sharing(function: _Function) -> _Function:
 
 def _loops_to_share(function: Any) -> Any:
     """Numba's `parallel` option: `prange` and nothing else."""
-    others = (
-        "comprehension",
-        "reduction",
-        "inplace_binop",
-        "setitem",
-        "numpy",
-        "stencil",
-        "fusion",
-    )
+    others = "comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"
     return "prange" in function.__code__.co_names and dict.fromkeys(others, False)
 
 
@@ -2837,11 +2813,7 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
 
     With `nsz` too, each linking would reorder them again, and a cached kernel would differ.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc",))
-
-    return float64(float64, float64), emit
+    return float64(float64, float64), lambda _, ir, __, values: ir.fadd(*values, flags=["reassoc"])
 
 
 @_instruction
@@ -2870,27 +2842,28 @@ def _minimum(typing: Any, a: Any, b: Any) -> Any:
 @_instruction
 def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """A choice with no branch."""
+    return float64(boolean, float64, float64), lambda _, ir, __, values: ir.select(*values)
+
+
+@_instruction
+def _unseen(typing: Any, whole: Any) -> Any:
+    """The same number, but the compiler does not know it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*values)
+        kind = FunctionType(values[0].type, [values[0].type])
+        return builder.asm(kind, "", "=r,0", values, side_effect=False)
 
-    return float64(boolean, float64, float64), emit
+    return int64(int64), emit
 
 
 @_instruction
 def _bits(typing: Any, x: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(int64))
-
-    return int64(float64), emit
+    return int64(float64), lambda _, ir, __, values: ir.bitcast(*values, IntType(64))
 
 
 @_instruction
 def _from_bits(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(float64))
-
-    return float64(int64), emit
+    return float64(int64), lambda _, ir, __, values: ir.bitcast(*values, DoubleType())
 
 
 # (exp(r) - 1 - r) / r**2 for |r| up to log(2) / 2: its series, economised to ten terms.
@@ -2904,12 +2877,13 @@ _EXP_TERMS = tuple(
 
 
 @_inline
-def _remainder(x: float, bias: int) -> tuple[float, int]:
-    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+def _remainder(x: float, bias: int, steps: int = 1) -> tuple[float, int]:
+    """x - k log(2) / steps for the nearest whole k, and an integer that ends in k + bias."""
     x = _where(x < -746.0, -746.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    rounded = _multiply_add(x, steps / _LN2, _ROUNDER + bias)
     k = rounded - (_ROUNDER + bias)
-    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+    nearly = _multiply_add(k, -_LN2_HIGH / steps, x)
+    return _multiply_add(k, -_LN2_LOW / steps, nearly), _bits(rounded)
 
 
 @_inline
@@ -3044,38 +3018,27 @@ def _signed(label: Any) -> float:
 
 
 @_routine
-def _outliers(entries: Any, low: float, high: float) -> int:
-    """How many entries are NaN or lie outside [low, high]."""
-    inside = 0
+def _all_between(array: Any, low: float, high: float, ignore: Any = None) -> bool:
+    """Whether each entry lies in [low, high], or is the one to ignore. NaN does neither."""
+    entries, fit = array.reshape(array.size), 0
     for i in range(len(entries)):
-        inside += (entries[i] >= low) & (entries[i] <= high)
-    return len(entries) - inside
-
-
-@_sharing
-def _all_between(array: Any, low: float, high: float) -> bool:
-    entries = array.reshape(array.size)
-    outliers, shares = 0, _shares(len(entries), 1)
-    for share in prange(shares):
-        start, stop = _span(share, shares, len(entries))
-        outliers += _outliers(entries[start:stop], low, high)
-    return outliers == 0
+        is_ignored = False if ignore is None else entries[i] == ignore
+        fit += ((entries[i] >= low) & (entries[i] <= high)) | is_ignored
+    return fit == len(entries)
 
 
 @_routine
 def _positives(labels: Any) -> int:
     """How many labels are positive, or -1 if they are not bool, 0/1 or -1/+1."""
-    ones = zeros = minus_ones = 0
+    ones, are_binary, are_signs = 0, True, True
     for start in range(0, len(labels), 2**15):
-        # Narrow counters, so that SIMD takes many labels at once.
-        part = labels[start : start + 2**15]
-        one = zero = minus_one = np.uint16(0)
+        part, one = labels[start : start + 2**15], np.uint16(0)  # narrow, so SIMD takes many
         for i in range(len(part)):
             one = np.uint16(one + np.uint16(part[i] == 1))
-            zero = np.uint16(zero + np.uint16(part[i] == 0))
-            minus_one = np.uint16(minus_one + np.uint16(part[i] == -1))
-        ones, zeros, minus_ones = ones + int(one), zeros + int(zero), minus_ones + int(minus_one)
-    return ones if len(labels) - ones in (zeros, minus_ones) else -1
+            are_binary &= (part[i] == 1) | (part[i] == 0)
+            are_signs &= (part[i] == 1) | (part[i] == -1)
+        ones += int(one)
+    return ones if are_binary or are_signs else -1
 
 
 @_inline
@@ -3116,15 +3079,16 @@ def _from_centre(value: float, centre: Any) -> float:
 
 
 @_routine
-def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pair) -> Any:
-    """Each class's sum of score * scale - pivot, and then each one's sum of the squares."""
+def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair) -> Any:
+    """Each class's sum of score - pivot, and then each one's sum of the squares."""
     sum0 = sum1 = squares0 = squares1 = 0.0
+    ones = _unseen(-1)  # a compiler that saw the number would make each mask twice
     for start in range(span[0], span[1], _ENTRIES):
         first, a0, a1, b0, b1 = max(start, 0), 0.0, 0.0, 0.0, 0.0
         for i in range(min(_ENTRIES, span[1] - start)):
-            score, positive = np.float64(column[first + i]), _is_member(labels, True, first + i)
-            x0 = _where(positive, 0.0, _multiply_add(score, scales[0], -pivots[0]))
-            x1 = _where(positive, _multiply_add(score, scales[1], -pivots[1]), 0.0)
+            score, mask = np.float64(column[first + i]), ones * _is_member(labels, True, first + i)
+            x0 = _from_bits(_bits(score - pivots[0]) & ~mask)
+            x1 = _from_bits(_bits(score - pivots[1]) & mask)
             a0, b0 = _accumulate(a0, x0), _accumulate_product(x0, x0, b0)
             a1, b1 = _accumulate(a1, x1), _accumulate_product(x1, x1, b1)
         sum0, sum1, squares0, squares1 = sum0 + a0, sum1 + a1, squares0 + b0, squares1 + b1
@@ -3132,25 +3096,29 @@ def _class_sums(column: Any, labels: Any, span: Any, pivots: _Pair, scales: _Pai
 
 
 @_sharing
-def _shared_sums(column: Any, labels: Any, pivots: _Pair, scales: _Pair) -> Any:
+def _shared_sums(column: Any, labels: Any, pivots: _Pair) -> Any:
     shares = _shares(len(column), 1)
     parts = np.empty((shares, 4))
     for share in prange(shares):
-        sums = _class_sums(column, labels, _span(share, shares, len(column)), pivots, scales)
+        sums = _class_sums(column, labels, _span(share, shares, len(column)), pivots)
         parts[share, 0], parts[share, 1], parts[share, 2], parts[share, 3] = sums
-    sum0 = sum1 = squares0 = squares1 = 0.0
-    for k in range(shares):
-        sum0, sum1 = sum0 + parts[k, 0], sum1 + parts[k, 1]
-        squares0, squares1 = squares0 + parts[k, 2], squares1 + parts[k, 3]
-    return sum0, sum1, squares0, squares1
+    for k in range(4, parts.size):
+        parts[0, k % 4] += parts[k // 4, k % 4]
+    return parts[0, 0], parts[0, 1], parts[0, 2], parts[0, 3]
 
 
 @_routine
-def _class_peak(column: Any, labels: Any, wanted: bool) -> float:
-    largest = 0.0
+def _rescaled(column: Any, labels: Any) -> Any:
+    """A copy in which each class's scores are below 1 in size, and the two factors."""
+    peak0 = peak1 = 0.0
     for i in range(len(column)):
-        largest = _maximum(largest, _where(_is_member(labels, wanted, i), abs(column[i]), 0.0))
-    return largest
+        positive, size = _is_member(labels, True, i), abs(column[i])
+        peak0 = _maximum(peak0, _where(positive, 0.0, size))
+        peak1 = _maximum(peak1, _where(positive, size, 0.0))
+    copy, scales = np.empty(len(column), column.dtype), (_unit_scale(peak0), _unit_scale(peak1))
+    for i in range(len(column)):
+        copy[i] = column[i] * _where(_is_member(labels, True, i), scales[1], scales[0])
+    return copy, scales
 
 
 @_inline
@@ -3177,10 +3145,10 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
     seen = 0
     for i in range(head):
         seen += _is_member(labels, True, i)
-    sums = _class_sums(column, labels, (head - head, head), (0.0, 0.0), scales)
+    sums = _class_sums(column, labels, (head - head, head), (0.0, 0.0))
     pivot0, pivot1, rescaled = sums[0] / max(head - seen, 1), sums[1] / max(seen, 1), False
     while True:
-        sums = _shared_sums(column, labels, (pivot0, pivot1), scales)
+        sums = _shared_sums(column, labels, (pivot0, pivot1))
         near0, rest0, squares0 = _settled(sums[0], sums[2], n0, pivot0)
         near1, rest1, squares1 = _settled(sums[1], sums[3], n1, pivot1)
         if not (near0 and near1):
@@ -3188,8 +3156,7 @@ def _centres(column: Any, labels: Any, positives: int) -> Any:
         elif rescaled or (_in_range(squares0, pivot0, n0) and _in_range(squares1, pivot1, n1)):
             break
         else:  # the squares leave float range; scaling by a power of two is exact
-            peaks = _class_peak(column, labels, False), _class_peak(column, labels, True)
-            scales = _unit_scale(peaks[0]), _unit_scale(peaks[1])
+            column, scales = _rescaled(column, labels)
             pivot0, pivot1, rescaled = 0.0, 0.0, True
     std0, std1 = math.sqrt(max(squares0, 0.0) / n0), math.sqrt(max(squares1, 0.0) / n1)
     negative = pivot0 / scales[0], rest0 / scales[0], std0 / scales[0]
@@ -3331,7 +3298,7 @@ def _refuse_scores(name: str, column: Any, members: _Members) -> None:
     _require_moderate(name, np.float64(np.abs(own).max()))
 
 
-_FINGERPRINT = "a6b14b3df8bbde85"
+_FINGERPRINT = "8f644663e8ce626d"
 _compile_passes(
     _fit_pass1,
     _fit_pass2,

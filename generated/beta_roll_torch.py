@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
-from typing import Any, NamedTuple
+from inspect import signature
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn.functional import logsigmoid
 
 __all__ = [
@@ -404,7 +405,9 @@ def _compute_roll_loss_and_grad(scores: Any, labels: Any, fpr: Any, cov_floor: A
             ),
         )
 
-    (grad,) = _sweep(per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",))
+    (grad,) = _sweep(
+        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), copies=True
+    )
     return roll, grad
 
 
@@ -624,7 +627,9 @@ def _compute_aoc_grid_loss_and_grad(scores: Any, labels: Any, points: Any, cov_f
             ),
         )
 
-    (grad,) = _sweep(per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",))
+    (grad,) = _sweep(
+        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), copies=True
+    )
     return aoc_grid, grad
 
 
@@ -645,11 +650,10 @@ _TAIL_DEPTH = 42.0
 # Nodes are evenly spread within this distance of the density's knee, and geometrically beyond.
 _KNEE_WIDTH = 2.0
 _RUN: ContextVar[_Run] = ContextVar("run")
-# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
-_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
-# Up to so many samples, it is the number of operations that takes the time, not their size.
-_SMALL_BATCH = 2**15
-_WITHOUT_FLOAT64 = ("mps",)
+_BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
+_READS_NUMBERS = ContextVar("reads numbers", default=False)
+_CPU = torch.device("cpu")
+_WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
 _LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
 # The module's last lines put its operator here.
 _OPERATORS: list[Any] = []
@@ -718,11 +722,6 @@ def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
         f"pass {floor_name} > 0 to put a floor under it",
     )
     return floored
-
-
-def _above(value: Any, floor: Any) -> Any:
-    """The slope of max(value, floor)."""
-    return _floats(value > floor)
 
 
 def _sum(terms: Any, axis: int) -> Any:
@@ -1084,16 +1083,18 @@ class _Run(NamedTuple):
 
 
 class _Namespace:
-    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
+    """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
     amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
     stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
     broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(torch, name)
+        own, plain = getattr(torch, name), getattr(np, name, None)
 
         def either(*args: Any) -> Any:
+            if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
+                return plain(*args)
             return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
@@ -1113,6 +1114,12 @@ def _floats(x: Any) -> Tensor:
     return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
+def _is_known(x: Tensor) -> bool:
+    """Whether the host can read it, as it can unless it is being traced or transformed."""
+    is_real = type(x) is Tensor and torch.func.debug_unwrap(x) is x and not x.is_meta
+    return is_real and get_proxy_mode() is None
+
+
 def _counting(length: int) -> Tensor:
     return torch.arange(length, device=_RUN.get().device)
 
@@ -1124,11 +1131,11 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
 
 
 def _require(holds: Any, message: str, found: Any = None) -> None:
-    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    """A tensor is judged at the end of the call. If it is a float, it holds by being finite."""
     if isinstance(holds, Tensor):
         _RUN.get().conditions.append((holds, message))
     elif not holds:
-        raise ValueError(f"{message}, not {found}")
+        raise ValueError(message if found is None else f"{message}, not {found}")
 
 
 def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
@@ -1186,10 +1193,10 @@ def _prepared(own: _Slot, value: Any) -> Any:
 
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
-        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
         low, high = (end, value) if word in ("above", "at_least") else (value, end)
-        holds = low < high if word in ("above", "below") else low <= high
-        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+        if (holds := low < high if word in ("above", "below") else low <= high) is not True:
+            limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+            _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
@@ -1215,15 +1222,12 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 
 
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
-    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
     if not array.is_floating_point():
         whole, array = array, _floats(array)
         _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
-    if scan or limits:
-        low, high = array.aminmax()
-        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
-        for end in (low, high) if limits else ():
-            _within(name, _floats(end), **limits)
+    for end in array.aminmax() if scan or limits else ():
+        _require(end, f"{name} must be finite")
+        _within(name, _floats(end) if limits else end, **limits)
     return array
 
 
@@ -1269,59 +1273,67 @@ def _digamma(x: Any) -> Tensor:
     return _floats(x).digamma()
 
 
-def _positions(length: int, start: int = 0) -> Tensor:
-    """In the precision of single numbers."""
-    return (_counting(length) + start).to(_RUN.get().wide)
-
-
 class _Batch(NamedTuple):
     length: int
     size: Tensor
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
-        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
+        return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
 
 
 def _everyone(length: int) -> _Batch:
     return _Batch(length, _floats(length))
 
 
-def _as_numbers(entries: Tensor) -> Tensor:
+def _as_numbers(x: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
+    return _floats(torch.add(-1, x.char(), alpha=2) if x.dtype == torch.bool else x)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
-    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
-    run, widths, length = _RUN.get(), layout.get("widths"), members.length
-    arrays = arrays if widths else [x.flatten() for x in arrays]
-    blocks: list[Any] = [(..., length)]
-    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
-        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
-        if rows < length:
-            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
+    """Applies `terms` to `arrays` in blocks, and folds or keeps each result as `kinds` says."""
+    run, length, size = _RUN.get(), members.length, members.size
+    arrays = arrays if "rows" in layout else list(map(torch.flatten, arrays))
+    step = layout.get("rows") or (_BLOCK if size.is_cpu else 64 * _BLOCK)
+    is_whole = type(size) is not Tensor or length <= step  # a compiler fuses the whole batch
     kept: list[Any] = [None] * len(kinds)
-    for block, rows in blocks:
+    for block in [...] if is_whole else [slice(k, k + step) for k in range(0, length, step)]:
+        rows = length if block is ... else min(step, length - block.start)
         for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            dtype = run.returned if kinds[k] == "each" else run.working
             if kinds[k] not in ("each", "keep"):
-                part = _folded(kinds[k], term, rows, members.size)
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = part if kept[k] is None else join(kept[k], part)
-                continue
-            if kept[k] is None:
-                dtype = run.returned if kinds[k] == "each" else run.working
-                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
-            kept[k][block] = term
+                kept[k] = _folded(kinds[k], term, rows, size, kept[k])
+            elif is_whole and "copies" not in layout:
+                kept[k] = term.to(dtype)
+            else:
+                if kept[k] is None:
+                    kept[k] = _floats(term).new_empty(length, *np.shape(term)[1:], dtype=dtype)
+                kept[k][block] = term
     return kept
 
 
-def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
-    if callable(kind):
-        return kind(*terms)
-    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
-    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
-    return terms.amax(0) if kind == "max" else terms.sum(0)
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor, before: Any) -> Tensor:
+    if not callable(kind):
+        terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+        terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    part = kind(*terms) if callable(kind) else terms.amax(0) if kind == "max" else terms.sum(0)
+    return part if before is None else before.maximum(part) if kind == "max" else before + part
+
+
+def _positions(length: int, start: int = 0) -> Tensor:
+    """In the precision of single numbers."""
+    return (_counting(length) + start).to(_RUN.get().wide)
+
+
+def _single(x: Any) -> Any:
+    """A single number, in the form in which the running formula holds those."""
+    return np.float64(x.item()) if _READS_NUMBERS.get() else _floats(x)
+
+
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    is_above = value > floor
+    return np.float64(is_above) if type(is_above) is np.bool_ else _floats(is_above)
 
 
 class _Members(NamedTuple):
@@ -1348,7 +1360,7 @@ class _Members(NamedTuple):
 
 def _selected(labels: Tensor, wanted: bool) -> _Members:
     mask = labels if wanted else ~labels
-    return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
+    return _Members(mask, _single(mask.count_nonzero()))
 
 
 class _Deviations(NamedTuple):
@@ -1356,76 +1368,91 @@ class _Deviations(NamedTuple):
 
     inside: Tensor
     values: Tensor
-    mean: Tensor
-    unit: Tensor
+    mean: Any
+    unit: Any
 
 
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n)."""
-    values = _floats(column.flatten())
-    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
-    if type(values) is Tensor and len(values) <= _SMALL_BATCH:
-        return _stacked_moments(name, values, torch.stack(masks))
-    return [_stacked_moments(name, values, mask[None])[0] for mask in masks]
-
-
-def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
-    floats = torch.finfo(values.dtype)
-    inside = masks.char().to(values.dtype)  # three times as quick as in one step
-    share, own = inside.sum(1, True).reciprocal(), values * inside
-    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
-    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
-    _require(overall <= limit, f"{name} must not exceed {limit} in size")
-    pivot, unit = (own * share).sum(1, True), largest.clamp(min=floats.tiny)
-    # In these units, no square leaves the range of floats.
-    deviations = torch.addcmul(own, inside, -pivot).mul_(unit.reciprocal())
-    rest, squares = deviations.sum(1, True) * share, deviations.square().sum(1, True) * share
-    variance = squares - rest * rest
-    # In a constant class, the deviations are nothing but the pivot's error.
-    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
-    each, found = figures.flatten().unbind(), []
-    for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
-        pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
-        found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
+    """Each class's mean and standard deviation (divisor n). It checks that `column` is finite."""
+    values, found = _floats(column.flatten()), []
+    parts = [
+        (x.mask.to(values.dtype) if hasattr(x, "mask") else torch.ones_like(values), x.size)
+        for x in classes
+    ]
+    centred: list[Any] = [type(n) is np.float64 and _unscaled(values, x, n) for x, n in parts]
+    centred = centred if all(centred) else _scaled(name, values, parts)
+    for (inside, size), (deviations, unit, pivot, square) in zip(parts, centred, strict=True):
+        rest = _single(deviations.sum()) / size
+        variance = square - rest * rest
+        # In a constant class, the deviations are nothing but the pivot's error.
+        std = abs(variance * (variance > square * torch.finfo(values.dtype).eps ** 0.5)) ** 0.5
+        members = _Deviations(inside, deviations, rest, unit)
+        found.append(_Moments(pivot, rest * unit, std * unit, members))
     return found
+
+
+def _scaled(name: str, values: Tensor, parts: list[Any]) -> list[Any]:
+    """For each class: deviations in a unit that keeps squares in range, it, pivot, mean square."""
+    floats, owns = torch.finfo(values.dtype), [values * inside for inside, _ in parts]
+    limit = _LARGEST_SCORE if floats.bits == 64 else 1e36
+    means = [(own / size).sum() for own, (_, size) in zip(owns, parts, strict=True)]
+    # Stacked, they are all found in one of a compiler's passes.
+    pivots, units = torch.stack(means + [own.abs().amax() for own in owns]).chunk(2)
+    _require((largest := _single(units.amax())) < math.inf, f"{name} must be finite")
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+    found = []
+    for (inside, size), pivot, unit in zip(
+        parts, pivots, units.clamp(min=floats.tiny), strict=True
+    ):
+        own = torch.addcmul(owns.pop(0), inside, pivot, value=-1).div_(unit)
+        found.append((own, _single(unit), _single(pivot), _single((own * own).sum()) / size))
+    return found
+
+
+def _unscaled(values: Tensor, inside: Tensor, size: Any) -> Any:
+    """The same for one class in fewer passes, if its squares turn out to need no unit."""
+    own = values * inside
+    pivot = _single(own.sum()) / size
+    pivot = np.float64(np.float32(pivot)) if values.itemsize == 4 else pivot
+    square = _single((own.sub_(inside, alpha=pivot) * own).sum()) / size
+    return (own, 1.0, pivot, square) if 1e-25 < square < 1e25 else None
 
 
 def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
     """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
     tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
     dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
-    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), _CPU)
     narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
     returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
-    if home.type in _WITHOUT_FLOAT64:
+    if home in _WITHOUT_FLOAT64:
         returned = torch.float32
-        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+        device, wide = (home, returned) if narrow == "all" else (_CPU, wide)
     arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
-    for k, x in tensors.items():
-        if x.device != device:
-            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    for k, x in () if home is _CPU else tensors.items():
+        arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
     results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
     for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
-        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        x = x if x.dtype == returned and device is home else x.to(home, returned)
         results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
     return results
 
 
 def _checked(run: _Run, compute: Any) -> list[Tensor]:
-    token = _RUN.set(run)
-    try:
-        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
-    finally:
-        _RUN.reset(token)
+    (context := copy_context()).run(_RUN.set, run)
+    results = context.run(lambda: [x if isinstance(x, Tensor) else _floats(x) for x in compute()])
     # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
-    peaks = (
-        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
-    )
-    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
-    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
-    # A compiler drops a check that nothing needs, and makes again the results that none reads.
-    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    peaks = [x.amax(() if type(x) is Tensor else -1) if x.ndim else x for x in results if x.numel()]
+    tests = [x.all() if x.ndim else x for x, _ in run.conditions]
+    if type((tests + peaks)[0]) is Tensor and _is_known(read := torch.stack(tests + peaks)):
+        pairs = zip(tests + peaks, read.tolist(), strict=True)
+        if all(value if x.dtype == torch.bool else math.isfinite(value) for x, value in pairs):
+            return results
+    holds = [x if x.dtype == torch.bool else x.isfinite() for x in tests]
+    holds, kept = holds + [(x == x).all() for x in peaks], [x for x in results if x.ndim < 2]
+    text = "\n".join([message for _, message in run.conditions] + [_UNDEFINED] * len(peaks))
+    # A compiler drops a check that nothing needs, and makes again the columns that none reads.
+    one = torch.ops.roll_derive.require.default(torch.stack(holds), text, kept)
     return results if type(one) is Tensor else [x * one for x in results]
 
 
@@ -1600,21 +1627,21 @@ def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
-    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
     for k, x in enumerate(arguments):
         if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
             if all(k != trained for _, trained in formula.rules):
                 refusals += _Refused.apply(name, None, *[None] * k, x)
                 arguments[k] = x.detach()
-            elif unpack_dual(x).tangent is None:
+            elif torch.autograd.forward_ad.unpack_dual(x).tangent is None:
                 function = formula.twin or name
     results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
     for k, own in enumerate(formula.outputs):
         like = None if own.like is None or name.startswith("_") else given[own.like]
         if isinstance(like, Tensor) and like.is_floating_point():
             results[k] = results[k].to(like.dtype)
-    return [sum(refusals, x) for x in results]
+    return [sum(refusals, x.contiguous()) for x in results]
 
 
 class _Derived(torch.autograd.Function):
@@ -1622,10 +1649,11 @@ class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, ...]:
-        name, group, *arguments = inputs
+    def forward(name: str, group: Any, *arguments: Any) -> tuple[Tensor, ...]:
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
+
+    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -1699,8 +1727,8 @@ class _Factor(NamedTuple):
 
     def pull(self, results_of: Any, weight: Tensor) -> Tensor:
         factor = results_of(self.function)[self.place]
-        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
-        return factor * (weight.reshape(shape) if weight.ndim else weight)
+        shape = (1 if k in self.summed else length for k, length in enumerate(factor.shape))
+        return factor * (weight.reshape(*shape) if weight.ndim else weight)
 
     def push(self, results_of: Any, tangent: Tensor) -> Tensor:
         change = results_of(self.function)[self.place] * tangent
@@ -1745,4 +1773,4 @@ _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
     [_Slot("aoc_grid"), _Slot("aoc_grid_grad", ("B",), samples=0, like=0)],
     {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)}, share=_gathered)
 _register_check()
-_register_operator("beta_roll_55b428723c121fa0")
+_register_operator("beta_roll_b31f683cd3fb730f")

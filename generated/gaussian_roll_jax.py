@@ -1015,8 +1015,6 @@ def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: An
 
 Array: TypeAlias = NDArray[Any]
 _ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
 _ROOT_HALF = math.sqrt(0.5)
@@ -1253,10 +1251,6 @@ class _Members(NamedTuple):
     mask: Any
     size: Any
 
-    @property
-    def length(self) -> int:
-        return self.mask.shape[0]
-
     def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
         return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
 
@@ -1292,49 +1286,32 @@ def _members(*conditions: tuple[str, Any, int]) -> _Members:
     return members
 
 
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Any, ...],
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    cut: Any = None,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+    """Apply `terms` to the members' entries of columns, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape of its `like`. Matrices come with a way to `cut` them up.
     """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
 
     def apply(mask: Any, *rows: Any) -> list[Any]:
         results, own = _among(mask, terms, *rows), _Members(mask, members.size)
         return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
 
-    rows = members.length
-    sizes = [4 * math.prod(x.shape) for x in entries]
-    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept = apply(members.mask, *entries)
-    for k, own in _likes(kinds, like).items():
+    entries = [members.mask, *(_as_numbers(x if cut else x.reshape(-1)) for x in arrays)]
+    kept = cut(apply, entries, kinds) if cut else apply(*entries)
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    for k, own in zip(
+        places, like if isinstance(like, tuple) else [like] * len(places), strict=True
+    ):
         kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
     return kept
 
@@ -1506,9 +1483,7 @@ def _halves(totals: Any) -> tuple[Any, Any]:
 
 
 def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
-    has_hope = (_halves(totals)[1].sum(0) < math.inf) & (
-        (abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT)
-    )
+    has_hope = _has_hope(unit, _halves(totals)[1].sum(0))
     status = _where(has_hope, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
     return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
 
@@ -1537,8 +1512,7 @@ def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *give
     before = old[3:] * _xp.exp(old[1] - new[1])
     totals = (before + new[3:]) / 2
     agree = abs(_halves(before - new[3:])[0]) <= tolerance * _halves(totals)[1] + _UNDERFLOW
-    is_resolved = (step / 2 <= finest) & ((new[2] == _NO_WEIGHT) | (new[2] < new[1] - 30))
-    return _judged(new[1], totals, agree.all(0) & is_resolved)
+    return _judged(new[1], totals, agree.all(0) & _is_resolved(step, finest, new[1], new[2]))
 
 
 def _refined(tally: Any, rounds: int, nodes: int, step: Callable[..., Any], *columns: Any) -> Any:
@@ -1775,6 +1749,15 @@ def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
     return _where(is_sharp, level + bend / 2, _NO_WEIGHT)
 
 
+def _has_hope(unit: Any, mass: Any) -> Any:
+    return (mass < math.inf) & ((abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT))
+
+
+def _is_resolved(step: Any, finest: Any, unit: Any, doubt: Any) -> Any:
+    """Whether a halved step is fine enough, and no peak that matters can hide between nodes."""
+    return (step / 2 <= finest) & ((doubt == _NO_WEIGHT) | (doubt < unit - 30))
+
+
 def _cast(array: Any, dtype: Any) -> Any:
     return array.astype(dtype, copy=False)
 
@@ -1907,28 +1890,6 @@ def _repeat(step: Callable[..., Any], count: int, state: Any, *args: Any) -> Any
     """Replaces `state` by step(k, state, *args), for k from `count` down to 1."""
     first, ks = _first_state(state, args), count - _positions(count)
     return jax.lax.scan(lambda state, k: (step(k, state, *args), None), first, ks)[0]
-
-
-def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> list[Any]:
-    """For pairs, which must never all exist at once. The padding is masked out."""
-    length = len(arrays[0])
-    padded = (jnp.pad(x, [(0, -length % rows)] + [(0, 0)] * (x.ndim - 1)) for x in arrays)
-    blocks = [x.reshape(-1, rows, *x.shape[1:]) for x in padded]
-    folds = [k for k, kind in enumerate(kinds) if kind not in ("each", "keep")]
-
-    def add(totals: dict[int, Any], block: list[Any]) -> Any:
-        parts, verdicts = _checked(apply, *block)
-        joined = {
-            k: (jnp.maximum if kinds[k] == "max" else jnp.add)(totals[k], parts[k]) for k in folds
-        }
-        return joined, ({k: x for k, x in enumerate(parts) if k not in folds}, verdicts)
-
-    shapes = jax.eval_shape(lambda *block: _checked(apply, *block)[0], *(x[0] for x in blocks))
-    empty = {k: jnp.full_like(shapes[k], -jnp.inf if kinds[k] == "max" else 0) for k in folds}
-    totals, (each, verdicts) = jax.lax.scan(add, empty, blocks)
-    _require_all(verdicts)
-    totals |= {k: x.reshape(-1, *x.shape[2:])[:length] for k, x in each.items()}
-    return [totals[k] for k in range(len(kinds))]
 
 
 def _counted(count: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:

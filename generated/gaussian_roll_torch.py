@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, partial, reduce
+from inspect import signature
 from itertools import pairwise
-from typing import Any, NamedTuple
+from statistics import NormalDist
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
+from torch.func import debug_unwrap
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 __all__ = [
     "Fit",
@@ -881,7 +884,7 @@ def _compute_roll_loss_hvp(
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
     (roll_hvp,) = _sweep(
-        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",)
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), copies=True
     )
     return (roll_hvp,)
 
@@ -1030,7 +1033,9 @@ def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: An
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",))
+    (aoc_hvp,) = _sweep(
+        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), copies=True
+    )
     return (aoc_hvp,)
 
 
@@ -1061,13 +1066,12 @@ _LARGEST_LEVEL = 2e6
 _NO_WEIGHT = -1e300
 _UNDERFLOW = 1e-300
 _RUN: ContextVar[_Run] = ContextVar("run")
-# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
-_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
-# Up to so many samples, it is the number of operations that takes the time, not their size.
-_SMALL_BATCH = 2**15
+_BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
+_READS_NUMBERS = ContextVar("reads numbers", default=False)
 # Each of PyTorch's operations has a high fixed cost.
 _NODES_AT_ONCE = 2**17
-_WITHOUT_FLOAT64 = ("mps",)
+_CPU = torch.device("cpu")
+_WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
 _LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
 # The module's last lines put its operator here.
 _OPERATORS: list[Any] = []
@@ -1142,11 +1146,6 @@ def _floored(name: str, value: Any, floor: Any, floor_name: str) -> Any:
     return floored
 
 
-def _above(value: Any, floor: Any) -> Any:
-    """The slope of max(value, floor)."""
-    return _floats(value > floor)
-
-
 def _sum(terms: Any, axis: int) -> Any:
     return terms.sum(axis)
 
@@ -1188,11 +1187,6 @@ class _Moments(NamedTuple):
         return _floats(self.pivot + self.rest)
 
 
-def _gap(first: Any, second: Any) -> Any:
-    """The difference of two centres that are each held as pivot + rest."""
-    return _floats((first.pivot - second.pivot) + (first.rest - second.rest))
-
-
 def _deviation(values: Any, centre: Any) -> Any:
     deviations = values - centre.pivot
     deviations -= centre.rest
@@ -1214,10 +1208,6 @@ _polynomial = _Polynomial
 def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
     """`values`, a new result, but with function(*args) where `mask` holds."""
     return _where(mask, function(*args), values)
-
-
-def _hypot(*legs: Any) -> Any:
-    return reduce(_xp.hypot, map(_floats, legs))
 
 
 def _common_shape(*args: Any) -> Any:
@@ -1310,9 +1300,7 @@ def _halves(totals: Any) -> tuple[Any, Any]:
 
 
 def _judged(unit: Any, totals: Any, is_settled: Any) -> Any:
-    has_hope = (_halves(totals)[1].sum(0) < math.inf) & (
-        (abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT)
-    )
+    has_hope = _has_hope(unit, _halves(totals)[1].sum(0))
     status = _where(has_hope, _where(is_settled, _SETTLED, _GOING), _GIVEN_UP)
     return _xp.concatenate([_row_by_row(totals, status, unit, _NO_WEIGHT), totals])
 
@@ -1341,8 +1329,7 @@ def _halved(add: Callable[..., Any], nodes: int, tolerance: float, k: Any, *give
     before = old[3:] * _xp.exp(old[1] - new[1])
     totals = (before + new[3:]) / 2
     agree = abs(_halves(before - new[3:])[0]) <= tolerance * _halves(totals)[1] + _UNDERFLOW
-    is_resolved = (step / 2 <= finest) & ((new[2] == _NO_WEIGHT) | (new[2] < new[1] - 30))
-    return _judged(new[1], totals, agree.all(0) & is_resolved)
+    return _judged(new[1], totals, agree.all(0) & _is_resolved(step, finest, new[1], new[2]))
 
 
 def _refined(tally: Any, rounds: int, nodes: int, step: Callable[..., Any], *columns: Any) -> Any:
@@ -1546,6 +1533,15 @@ def _hidden_peak(before: Any, level: Any, after: Any) -> Any:
     return _where(is_sharp, level + bend / 2, _NO_WEIGHT)
 
 
+def _has_hope(unit: Any, mass: Any) -> Any:
+    return (mass < math.inf) & ((abs(unit) < _LARGEST_LEVEL) | (unit == _NO_WEIGHT))
+
+
+def _is_resolved(step: Any, finest: Any, unit: Any, doubt: Any) -> Any:
+    """Whether a halved step is fine enough, and no peak that matters can hide between nodes."""
+    return (step / 2 <= finest) & ((doubt == _NO_WEIGHT) | (doubt < unit - 30))
+
+
 class _Run(NamedTuple):
     """How the formula that is running computes, and what it has required so far."""
 
@@ -1557,16 +1553,18 @@ class _Run(NamedTuple):
 
 
 class _Namespace:
-    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
+    """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
     amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
     stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
     broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(torch, name)
+        own, plain = getattr(torch, name), getattr(np, name, None)
 
         def either(*args: Any) -> Any:
+            if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
+                return plain(*args)
             return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
@@ -1586,6 +1584,12 @@ def _floats(x: Any) -> Tensor:
     return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
+def _is_known(x: Tensor) -> bool:
+    """Whether the host can read it, as it can unless it is being traced or transformed."""
+    is_real = type(x) is Tensor and torch.func.debug_unwrap(x) is x and not x.is_meta
+    return is_real and get_proxy_mode() is None
+
+
 def _counting(length: int) -> Tensor:
     return torch.arange(length, device=_RUN.get().device)
 
@@ -1597,11 +1601,11 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
 
 
 def _require(holds: Any, message: str, found: Any = None) -> None:
-    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    """A tensor is judged at the end of the call. If it is a float, it holds by being finite."""
     if isinstance(holds, Tensor):
         _RUN.get().conditions.append((holds, message))
     elif not holds:
-        raise ValueError(f"{message}, not {found}")
+        raise ValueError(message if found is None else f"{message}, not {found}")
 
 
 def _among(mask: Any, function: Callable[..., Any], *args: Any) -> Any:
@@ -1636,10 +1640,10 @@ def _prepared(own: _Slot, value: Any) -> Any:
 
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
-        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
         low, high = (end, value) if word in ("above", "at_least") else (value, end)
-        holds = low < high if word in ("above", "below") else low <= high
-        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+        if (holds := low < high if word in ("above", "below") else low <= high) is not True:
+            limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+            _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
@@ -1665,15 +1669,12 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 
 
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
-    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
     if not array.is_floating_point():
         whole, array = array, _floats(array)
         _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
-    if scan or limits:
-        low, high = array.aminmax()
-        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
-        for end in (low, high) if limits else ():
-            _within(name, _floats(end), **limits)
+    for end in array.aminmax() if scan or limits else ():
+        _require(end, f"{name} must be finite")
+        _within(name, _floats(end) if limits else end, **limits)
     return array
 
 
@@ -1688,19 +1689,22 @@ def _labels(name: str, value: Tensor) -> Tensor:
     return positive
 
 
-def _Phi(z: Any) -> Tensor:
+def _Phi(z: Any) -> Any:
+    if type(z) is np.float64:
+        return np.float64(math.erfc(z * -_ROOT_HALF) * 0.5)
     return (_floats(z) * -_ROOT_HALF).erfc() * 0.5  # torch.special.ndtr is 0 from z = -8.4 down
 
 
-def _phi(z: Any, *divisors: Any) -> Tensor:
+def _phi(z: Any, *divisors: Any) -> Any:
     """The density divided by up to two numbers, right even where the density alone underflows."""
-    z = _floats(z)
-    root = (z * z * -0.25).exp()
+    root = _xp.exp(z * z * -0.25)
     first, second, *_ = *(root / x for x in divisors), root, root
     return first * second / _ROOT_2PI
 
 
-def _Phi_inv(p: Any) -> Tensor:
+def _Phi_inv(p: Any) -> Any:
+    if type(p) is np.float64 and 0 < p < 1:
+        return np.float64(NormalDist().inv_cdf(p))
     return torch.special.ndtri(_floats(p))
 
 
@@ -1717,59 +1721,94 @@ def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Tensor:
     return torch.where(z < 0, in_tail, _phi(z, first, second) / _Phi(z))
 
 
-def _positions(length: int, start: int = 0) -> Tensor:
-    """In the precision of single numbers."""
-    return (_counting(length) + start).to(_RUN.get().wide)
-
-
 class _Batch(NamedTuple):
     length: int
     size: Tensor
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
-        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
+        return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
 
 
 def _everyone(length: int) -> _Batch:
     return _Batch(length, _floats(length))
 
 
-def _as_numbers(entries: Tensor) -> Tensor:
+def _as_numbers(x: Tensor) -> Tensor:
     """With labels as -1.0 and +1.0."""
-    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
+    return _floats(torch.add(-1, x.char(), alpha=2) if x.dtype == torch.bool else x)
 
 
 def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
-    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
-    run, widths, length = _RUN.get(), layout.get("widths"), members.length
-    arrays = arrays if widths else [x.flatten() for x in arrays]
-    blocks: list[Any] = [(..., length)]
-    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
-        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
-        if rows < length:
-            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
+    """Applies `terms` to `arrays` in blocks, and folds or keeps each result as `kinds` says."""
+    run, length, size = _RUN.get(), members.length, members.size
+    arrays = arrays if "rows" in layout else list(map(torch.flatten, arrays))
+    step = layout.get("rows") or (_BLOCK if size.is_cpu else 64 * _BLOCK)
+    is_whole = type(size) is not Tensor or length <= step  # a compiler fuses the whole batch
     kept: list[Any] = [None] * len(kinds)
-    for block, rows in blocks:
+    for block in [...] if is_whole else [slice(k, k + step) for k in range(0, length, step)]:
+        rows = length if block is ... else min(step, length - block.start)
         for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            dtype = run.returned if kinds[k] == "each" else run.working
             if kinds[k] not in ("each", "keep"):
-                part = _folded(kinds[k], term, rows, members.size)
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = part if kept[k] is None else join(kept[k], part)
-                continue
-            if kept[k] is None:
-                dtype = run.returned if kinds[k] == "each" else run.working
-                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
-            kept[k][block] = term
+                kept[k] = _folded(kinds[k], term, rows, size, kept[k])
+            elif is_whole and "copies" not in layout:
+                kept[k] = term.to(dtype)
+            else:
+                if kept[k] is None:
+                    kept[k] = _floats(term).new_empty(length, *np.shape(term)[1:], dtype=dtype)
+                kept[k][block] = term
     return kept
 
 
-def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
-    if callable(kind):
-        return kind(*terms)
-    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
-    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
-    return terms.amax(0) if kind == "max" else terms.sum(0)
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor, before: Any) -> Tensor:
+    if not callable(kind):
+        terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+        terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    part = kind(*terms) if callable(kind) else terms.amax(0) if kind == "max" else terms.sum(0)
+    return part if before is None else before.maximum(part) if kind == "max" else before + part
+
+
+def _positions(length: int, start: int = 0) -> Tensor:
+    """In the precision of single numbers."""
+    return (_counting(length) + start).to(_RUN.get().wide)
+
+
+def _reading_numbers(body: Callable[..., Any]) -> Callable[..., Any]:
+    """The same body, whose single numbers are floats in eager mode on a CPU."""
+
+    def compute(*arguments: Any) -> Any:
+        run, tensors = _RUN.get(), [x for x in arguments if isinstance(x, Tensor)]
+        is_batched = any(debug_unwrap(x) is not x for x in tensors[1:])
+        if is_batched or not (tensors[0].is_cpu and _is_known(tensors[0])):
+            return body(*arguments)
+        if run.conditions:  # those on floats are judged at once, and these come first
+            _checked(run, list)
+            run.conditions.clear()
+        _READS_NUMBERS.set(True)  # in the context of this call alone
+        with np.errstate(all="ignore"):
+            return body(*(x if getattr(x, "ndim", 1) else _single(x) for x in arguments))
+
+    return compute
+
+
+def _single(x: Any) -> Any:
+    """A single number, in the form in which the running formula holds those."""
+    return np.float64(x.item()) if _READS_NUMBERS.get() else _floats(x)
+
+
+def _gap(first: Any, second: Any) -> Any:
+    """The difference of two centres that are each held as pivot + rest."""
+    return (first.pivot - second.pivot) + (first.rest - second.rest)
+
+
+def _above(value: Any, floor: Any) -> Any:
+    """The slope of max(value, floor)."""
+    is_above = value > floor
+    return np.float64(is_above) if type(is_above) is np.bool_ else _floats(is_above)
+
+
+def _hypot(*legs: Any) -> Any:
+    return reduce(_xp.hypot, legs)
 
 
 class _Members(NamedTuple):
@@ -1796,7 +1835,7 @@ class _Members(NamedTuple):
 
 def _selected(labels: Tensor, wanted: bool) -> _Members:
     mask = labels if wanted else ~labels
-    return _Members(mask, mask.count_nonzero().to(_RUN.get().wide))
+    return _Members(mask, _single(mask.count_nonzero()))
 
 
 class _Deviations(NamedTuple):
@@ -1804,101 +1843,129 @@ class _Deviations(NamedTuple):
 
     inside: Tensor
     values: Tensor
-    mean: Tensor
-    unit: Tensor
+    mean: Any
+    unit: Any
 
 
 def _moments(name: str, column: Tensor, *classes: Any) -> list[_Moments]:
-    """Each class's mean and standard deviation (divisor n)."""
-    values = _floats(column.flatten())
-    masks = [x.mask if hasattr(x, "mask") else torch.ones_like(values) > 0 for x in classes]
-    if type(values) is Tensor and len(values) <= _SMALL_BATCH:
-        return _stacked_moments(name, values, torch.stack(masks))
-    return [_stacked_moments(name, values, mask[None])[0] for mask in masks]
-
-
-def _stacked_moments(name: str, values: Tensor, masks: Tensor) -> list[_Moments]:
-    floats = torch.finfo(values.dtype)
-    inside = masks.char().to(values.dtype)  # three times as quick as in one step
-    share, own = inside.sum(1, True).reciprocal(), values * inside
-    largest, limit = own.abs().amax(1, True), _LARGEST_SCORE if floats.bits == 64 else 1e36
-    _require((overall := largest.amax()) < math.inf, f"{name} must be finite")
-    _require(overall <= limit, f"{name} must not exceed {limit} in size")
-    pivot, unit = (own * share).sum(1, True), largest.clamp(min=floats.tiny)
-    # In these units, no square leaves the range of floats.
-    deviations = torch.addcmul(own, inside, -pivot).mul_(unit.reciprocal())
-    rest, squares = deviations.sum(1, True) * share, deviations.square().sum(1, True) * share
-    variance = squares - rest * rest
-    # In a constant class, the deviations are nothing but the pivot's error.
-    std = torch.where(variance > squares * floats.eps**0.5, variance, squares - squares).sqrt()
-    figures = torch.cat([pivot, rest * unit, std * unit, rest, unit], 1).to(_RUN.get().wide)
-    each, found = figures.flatten().unbind(), []
-    for k, rows in enumerate(zip(inside.unbind(), deviations.unbind(), strict=True)):
-        pivot, rest, std, mean, unit = each[5 * k : 5 * k + 5]
-        found.append(_Moments(pivot, rest, std, _Deviations(*rows, mean, unit)))
+    """Each class's mean and standard deviation (divisor n). It checks that `column` is finite."""
+    values, found = _floats(column.flatten()), []
+    parts = [
+        (x.mask.to(values.dtype) if hasattr(x, "mask") else torch.ones_like(values), x.size)
+        for x in classes
+    ]
+    centred: list[Any] = [type(n) is np.float64 and _unscaled(values, x, n) for x, n in parts]
+    centred = centred if all(centred) else _scaled(name, values, parts)
+    for (inside, size), (deviations, unit, pivot, square) in zip(parts, centred, strict=True):
+        rest = _single(deviations.sum()) / size
+        variance = square - rest * rest
+        # In a constant class, the deviations are nothing but the pivot's error.
+        std = abs(variance * (variance > square * torch.finfo(values.dtype).eps ** 0.5)) ** 0.5
+        members = _Deviations(inside, deviations, rest, unit)
+        found.append(_Moments(pivot, rest * unit, std * unit, members))
     return found
+
+
+def _scaled(name: str, values: Tensor, parts: list[Any]) -> list[Any]:
+    """For each class: deviations in a unit that keeps squares in range, it, pivot, mean square."""
+    floats, owns = torch.finfo(values.dtype), [values * inside for inside, _ in parts]
+    limit = _LARGEST_SCORE if floats.bits == 64 else 1e36
+    means = [(own / size).sum() for own, (_, size) in zip(owns, parts, strict=True)]
+    # Stacked, they are all found in one of a compiler's passes.
+    pivots, units = torch.stack(means + [own.abs().amax() for own in owns]).chunk(2)
+    _require((largest := _single(units.amax())) < math.inf, f"{name} must be finite")
+    _require(largest <= limit, f"{name} must not exceed {limit} in size")
+    found = []
+    for (inside, size), pivot, unit in zip(
+        parts, pivots, units.clamp(min=floats.tiny), strict=True
+    ):
+        own = torch.addcmul(owns.pop(0), inside, pivot, value=-1).div_(unit)
+        found.append((own, _single(unit), _single(pivot), _single((own * own).sum()) / size))
+    return found
+
+
+def _unscaled(values: Tensor, inside: Tensor, size: Any) -> Any:
+    """The same for one class in fewer passes, if its squares turn out to need no unit."""
+    own = values * inside
+    pivot = _single(own.sum()) / size
+    pivot = np.float64(np.float32(pivot)) if values.itemsize == 4 else pivot
+    square = _single((own.sub_(inside, alpha=pivot) * own).sum()) / size
+    return (own, 1.0, pivot, square) if 1e-25 < square < 1e25 else None
 
 
 def _by_class(column: Tensor, *pieces: _Polynomial) -> Tensor:
     """Each sample's value under its class's polynomial."""
-    result = _evaluated(pieces[0]) * pieces[0].moments.members.inside
-    for piece in pieces[1:]:
-        result = torch.addcmul(result, _evaluated(piece), piece.moments.members.inside)
+    (first, factor), *others = (term for piece in pieces for term in _terms(piece))
+    result = first * factor
+    for array, factor in others:
+        if isinstance(factor, Tensor):
+            result = torch.addcmul(result, array, factor)
+        else:
+            result.add_(array, alpha=factor)
     return _floats(result)
 
 
-def _evaluated(piece: _Polynomial) -> Tensor:
-    _, deviations, mean, unit = piece.moments.members
-    *lower, total = (_times_weight(_floats(piece.weight), x) for x in piece.coefficients)
-    stretch = (unit / piece.scale).clamp(max=torch.finfo(deviations.dtype).max / 4)  # a tiny floor
-    t = torch.addcmul(-mean * stretch, deviations, stretch)
+def _terms(piece: _Polynomial) -> list[tuple[Tensor, Any]]:
+    """Arrays with their factors, which add up to the piece in its class and to 0 outside it."""
+    inside, deviations, mean, unit = piece.moments.members
+    factors = [_times_weight(piece.weight, x) for x in piece.coefficients]
+    stretch, most = unit / piece.scale, torch.finfo(inside.dtype).max / 4
+    if len(factors) == 2 and type(offset := factors[0] - factors[1] * stretch * mean) is np.float64:
+        if abs(offset) + abs(slope := factors[1] * stretch) < most:
+            return [(inside, offset), (deviations, slope)]
+    stretch = _floats(stretch).clamp(max=most)  # a floor may be tiny
+    # Unless they are stored, a compiler works them out again for each sample.
+    stored = torch.stack([stretch, -mean * stretch, *map(_floats, factors)]).to(inside.dtype)
+    stretch, offset, *lower, total = stored.unbind()
+    t = torch.addcmul(offset, deviations, stretch)
     for coefficient in reversed(lower):
         total = torch.addcmul(coefficient, total, t)
-    return total
+    return [(inside, total)]
 
 
-def _times_weight(weight: Tensor, coefficient: Any) -> Tensor:
+def _times_weight(weight: Any, coefficient: Any) -> Any:
     """Far in a tail the weight is zero, and a coefficient may have overflowed."""
-    if isinstance(coefficient, Tensor):
-        return torch.where(weight.bool(), weight * coefficient, weight)
-    return weight if coefficient == 1 else weight * coefficient
+    product = weight * coefficient
+    if isinstance(product, Tensor):
+        return torch.where(_floats(weight).bool(), product, 0.0)
+    return product if weight else weight
 
 
 def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
     """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
     tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
     dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
-    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), _CPU)
     narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
     returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
-    if home.type in _WITHOUT_FLOAT64:
+    if home in _WITHOUT_FLOAT64:
         returned = torch.float32
-        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+        device, wide = (home, returned) if narrow == "all" else (_CPU, wide)
     arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
-    for k, x in tensors.items():
-        if x.device != device:
-            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    for k, x in () if home is _CPU else tensors.items():
+        arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
     results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
     for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
-        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        x = x if x.dtype == returned and device is home else x.to(home, returned)
         results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
     return results
 
 
 def _checked(run: _Run, compute: Any) -> list[Tensor]:
-    token = _RUN.set(run)
-    try:
-        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
-    finally:
-        _RUN.reset(token)
+    (context := copy_context()).run(_RUN.set, run)
+    results = context.run(lambda: [x if isinstance(x, Tensor) else _floats(x) for x in compute()])
     # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
-    peaks = (
-        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
-    )
-    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
-    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
-    # A compiler drops a check that nothing needs, and makes again the results that none reads.
-    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    peaks = [x.amax(() if type(x) is Tensor else -1) if x.ndim else x for x in results if x.numel()]
+    tests = [x.all() if x.ndim else x for x, _ in run.conditions]
+    if type((tests + peaks)[0]) is Tensor and _is_known(read := torch.stack(tests + peaks)):
+        pairs = zip(tests + peaks, read.tolist(), strict=True)
+        if all(value if x.dtype == torch.bool else math.isfinite(value) for x, value in pairs):
+            return results
+    holds = [x if x.dtype == torch.bool else x.isfinite() for x in tests]
+    holds, kept = holds + [(x == x).all() for x in peaks], [x for x in results if x.ndim < 2]
+    text = "\n".join([message for _, message in run.conditions] + [_UNDEFINED] * len(peaks))
+    # A compiler drops a check that nothing needs, and makes again the columns that none reads.
+    one = torch.ops.roll_derive.require.default(torch.stack(holds), text, kept)
     return results if type(one) is Tensor else [x * one for x in results]
 
 
@@ -2073,21 +2140,21 @@ def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
-    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
     for k, x in enumerate(arguments):
         if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
             if all(k != trained for _, trained in formula.rules):
                 refusals += _Refused.apply(name, None, *[None] * k, x)
                 arguments[k] = x.detach()
-            elif unpack_dual(x).tangent is None:
+            elif torch.autograd.forward_ad.unpack_dual(x).tangent is None:
                 function = formula.twin or name
     results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
     for k, own in enumerate(formula.outputs):
         like = None if own.like is None or name.startswith("_") else given[own.like]
         if isinstance(like, Tensor) and like.is_floating_point():
             results[k] = results[k].to(like.dtype)
-    return [sum(refusals, x) for x in results]
+    return [sum(refusals, x.contiguous()) for x in results]
 
 
 class _Derived(torch.autograd.Function):
@@ -2095,10 +2162,11 @@ class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, ...]:
-        name, group, *arguments = inputs
+    def forward(name: str, group: Any, *arguments: Any) -> tuple[Tensor, ...]:
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
+
+    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -2172,8 +2240,8 @@ class _Factor(NamedTuple):
 
     def pull(self, results_of: Any, weight: Tensor) -> Tensor:
         factor = results_of(self.function)[self.place]
-        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
-        return factor * (weight.reshape(shape) if weight.ndim else weight)
+        shape = (1 if k in self.summed else length for k, length in enumerate(factor.shape))
+        return factor * (weight.reshape(*shape) if weight.ndim else weight)
 
     def push(self, results_of: Any, tangent: Tensor) -> Tensor:
         change = results_of(self.function)[self.place] * tangent
@@ -2206,41 +2274,42 @@ _inputs_of_fit = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("sigma_floor", kind="float")]
 _FORMULAS["fit"] = _Formula(
-    "fit", _checks_of_fit, _compute_fit, _inputs_of_fit,
+    "fit", _checks_of_fit, _reading_numbers(_compute_fit), _inputs_of_fit,
     [_Slot("mu0"), _Slot("sigma0"), _Slot("mu1"), _Slot("sigma1")], {}, float32="arrays",
     share=_gathered)
 _inputs_of_threshold = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("fpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["threshold"] = _Formula(
-    "threshold", _checks_of_threshold, _compute_threshold, _inputs_of_threshold, [_Slot("tau")], {},
-    float32="arrays", share=_gathered)
+    "threshold", _checks_of_threshold, _reading_numbers(_compute_threshold), _inputs_of_threshold,
+    [_Slot("tau")], {}, float32="arrays", share=_gathered)
 _FORMULAS["roll_loss"] = _Formula(
-    "roll_loss", _checks_of_threshold, _compute_roll_loss, _inputs_of_threshold, [_Slot("roll")],
-    {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1)}, twin="roll_loss_and_grad",
-    float32="arrays", share=_gathered)
+    "roll_loss", _checks_of_threshold, _reading_numbers(_compute_roll_loss), _inputs_of_threshold,
+    [_Slot("roll")], {(0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1)},
+    twin="roll_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["roll_loss_and_grad"] = _Formula(
-    "roll_loss", _checks_of_threshold, _compute_roll_loss_and_grad, _inputs_of_threshold,
-    [_Slot("roll"), _Slot("roll_grad", ("B",), samples=0, like=0)],
+    "roll_loss", _checks_of_threshold, _reading_numbers(_compute_roll_loss_and_grad),
+    _inputs_of_threshold, [_Slot("roll"), _Slot("roll_grad", ("B",), samples=0, like=0)],
     {
         (0, 0): _Factor("roll_loss_and_grad", 1, summed=(0,), ranks=1),
         (1, 0): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))},
     float32="arrays", share=_gathered)
 _FORMULAS["log_roll_loss"] = _Formula(
-    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss, _inputs_of_threshold,
-    [_Slot("log_roll")], {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,), ranks=1)},
+    "log_roll_loss", _checks_of_threshold, _reading_numbers(_compute_log_roll_loss),
+    _inputs_of_threshold, [_Slot("log_roll")],
+    {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,), ranks=1)},
     twin="log_roll_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["log_roll_loss_and_grad"] = _Formula(
-    "log_roll_loss", _checks_of_threshold, _compute_log_roll_loss_and_grad, _inputs_of_threshold,
-    [_Slot("log_roll"), _Slot("log_roll_grad", ("B",), samples=0, like=0)],
+    "log_roll_loss", _checks_of_threshold, _reading_numbers(_compute_log_roll_loss_and_grad),
+    _inputs_of_threshold, [_Slot("log_roll"), _Slot("log_roll_grad", ("B",), samples=0, like=0)],
     {(0, 0): _Factor("log_roll_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
     share=_gathered)
 _FORMULAS["aoc_loss"] = _Formula(
-    "aoc_loss", _checks_of_fit, _compute_aoc_loss, _inputs_of_fit, [_Slot("aoc")],
+    "aoc_loss", _checks_of_fit, _reading_numbers(_compute_aoc_loss), _inputs_of_fit, [_Slot("aoc")],
     {(0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,), ranks=1)}, twin="aoc_loss_and_grad",
     float32="arrays", share=_gathered)
 _FORMULAS["aoc_loss_and_grad"] = _Formula(
-    "aoc_loss", _checks_of_fit, _compute_aoc_loss_and_grad, _inputs_of_fit,
+    "aoc_loss", _checks_of_fit, _reading_numbers(_compute_aoc_loss_and_grad), _inputs_of_fit,
     [_Slot("aoc"), _Slot("aoc_grad", ("B",), samples=0, like=0)],
     {
         (0, 0): _Factor("aoc_loss_and_grad", 1, summed=(0,), ranks=1),
@@ -2263,13 +2332,13 @@ _inputs_of_fpr_at_tpr_loss = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("tpr", kind="float"), _Slot("sigma_floor", kind="float")]
 _FORMULAS["fpr_at_tpr_loss"] = _Formula(
-    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss,
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _reading_numbers(_compute_fpr_at_tpr_loss),
     _inputs_of_fpr_at_tpr_loss, [_Slot("fpr_at_tpr")],
     {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,), ranks=1)},
     twin="fpr_at_tpr_loss_and_grad", float32="arrays", share=_gathered)
 _FORMULAS["fpr_at_tpr_loss_and_grad"] = _Formula(
-    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss, _compute_fpr_at_tpr_loss_and_grad,
-    _inputs_of_fpr_at_tpr_loss,
+    "fpr_at_tpr_loss", _checks_of_fpr_at_tpr_loss,
+    _reading_numbers(_compute_fpr_at_tpr_loss_and_grad), _inputs_of_fpr_at_tpr_loss,
     [_Slot("fpr_at_tpr"), _Slot("fpr_at_tpr_grad", ("B",), samples=0, like=0)],
     {(0, 0): _Factor("fpr_at_tpr_loss_and_grad", 1, summed=(0,), ranks=1)}, float32="arrays",
     share=_gathered)
@@ -2289,9 +2358,9 @@ _FORMULAS["partial_aoc_loss_and_grad"] = _Formula(
     [_Slot("partial_aoc"), _Slot("partial_aoc_grad", ("B",), samples=0, like=0)],
     {(0, 0): _Factor("partial_aoc_loss_and_grad", 1, summed=(0,), ranks=1)}, share=_gathered)
 _FORMULAS["roll_loss_hessian_diag"] = _Formula(
-    "roll_loss_hessian_diag", _checks_of_threshold, _compute_roll_loss_hessian_diag,
-    _inputs_of_threshold, [_Slot("roll_hessian_diag", ("B",), samples=0, like=0)], {},
-    float32="arrays", share=_gathered)
+    "roll_loss_hessian_diag", _checks_of_threshold,
+    _reading_numbers(_compute_roll_loss_hessian_diag), _inputs_of_threshold,
+    [_Slot("roll_hessian_diag", ("B",), samples=0, like=0)], {}, float32="arrays", share=_gathered)
 _inputs_of_roll_loss_hvp = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("fpr", kind="float"), _Slot("vector", ("B",), samples=0),
@@ -2301,8 +2370,9 @@ _FORMULAS["roll_loss_hvp"] = _Formula(
     [_Slot("roll_hvp", ("B",), samples=0, like=0)],
     {(0, 3): _Product(("roll_loss_hvp", "vector"), ("roll_loss_hvp", "vector"))}, share=_gathered)
 _FORMULAS["aoc_loss_hessian_diag"] = _Formula(
-    "aoc_loss_hessian_diag", _checks_of_fit, _compute_aoc_loss_hessian_diag, _inputs_of_fit,
-    [_Slot("aoc_hessian_diag", ("B",), samples=0, like=0)], {}, float32="arrays", share=_gathered)
+    "aoc_loss_hessian_diag", _checks_of_fit, _reading_numbers(_compute_aoc_loss_hessian_diag),
+    _inputs_of_fit, [_Slot("aoc_hessian_diag", ("B",), samples=0, like=0)], {}, float32="arrays",
+    share=_gathered)
 _inputs_of_aoc_loss_hvp = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("vector", ("B",), samples=0), _Slot("sigma_floor", kind="float")]
@@ -2311,4 +2381,4 @@ _FORMULAS["aoc_loss_hvp"] = _Formula(
     [_Slot("aoc_hvp", ("B",), samples=0, like=0)],
     {(0, 2): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))}, share=_gathered)
 _register_check()
-_register_operator("gaussian_roll_3667a5a3ab32ceed")
+_register_operator("gaussian_roll_c2780fd8fd98bcaa")

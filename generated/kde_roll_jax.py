@@ -360,8 +360,6 @@ def _compute_silverman_bandwidths(scores: Any, labels: Any, sigma_floor: Any) ->
 Array: TypeAlias = NDArray[Any]
 _ROUNDED = "{} holds whole numbers that {} would round; subtract an offset, or renumber them"
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
-# Entries of the largest array that a block makes.
-_DEVICE_BLOCK = 2**20
 # Beyond this, a sum of a few scores or a multiple of their spread would overflow.
 _LARGEST_SCORE = 1e306
 _UNSOLVED = "the equation to be solved is undefined, or has no root"
@@ -554,10 +552,6 @@ class _Members(NamedTuple):
     mask: Any
     size: Any
 
-    @property
-    def length(self) -> int:
-        return self.mask.shape[0]
-
     def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
         return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
 
@@ -593,49 +587,32 @@ def _members(*conditions: tuple[str, Any, int]) -> _Members:
     return members
 
 
-def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
-    """Samples per block, for arrays of about so many entries. Matrix products need some height."""
-    width = max(widths)
-    return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Any, ...],
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    cut: Any = None,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+    """Apply `terms` to the members' entries of columns, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape of its `like`. Matrices come with a way to `cut` them up.
     """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
 
     def apply(mask: Any, *rows: Any) -> list[Any]:
         results, own = _among(mask, terms, *rows), _Members(mask, members.size)
         return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
 
-    rows = members.length
-    sizes = [4 * math.prod(x.shape) for x in entries]
-    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept = apply(members.mask, *entries)
-    for k, own in _likes(kinds, like).items():
+    entries = [members.mask, *(_as_numbers(x if cut else x.reshape(-1)) for x in arrays)]
+    kept = cut(apply, entries, kinds) if cut else apply(*entries)
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    for k, own in zip(
+        places, like if isinstance(like, tuple) else [like] * len(places), strict=True
+    ):
         kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
     return kept
 
@@ -954,28 +931,6 @@ def _checked(function: Callable[..., Any], *args: Any, among: Any = True) -> tup
     # Transposed, since the samples come first and broadcasting starts at the other end.
     holds = [jnp.where(among, jnp.asarray(flag).T, True).all() for flag in flags]
     return result, {messages: jnp.stack(holds)}
-
-
-def _in_blocks(apply: Callable[..., Any], arrays: list[Any], rows: int, kinds: Any) -> list[Any]:
-    """For pairs, which must never all exist at once. The padding is masked out."""
-    length = len(arrays[0])
-    padded = (jnp.pad(x, [(0, -length % rows)] + [(0, 0)] * (x.ndim - 1)) for x in arrays)
-    blocks = [x.reshape(-1, rows, *x.shape[1:]) for x in padded]
-    folds = [k for k, kind in enumerate(kinds) if kind not in ("each", "keep")]
-
-    def add(totals: dict[int, Any], block: list[Any]) -> Any:
-        parts, verdicts = _checked(apply, *block)
-        joined = {
-            k: (jnp.maximum if kinds[k] == "max" else jnp.add)(totals[k], parts[k]) for k in folds
-        }
-        return joined, ({k: x for k, x in enumerate(parts) if k not in folds}, verdicts)
-
-    shapes = jax.eval_shape(lambda *block: _checked(apply, *block)[0], *(x[0] for x in blocks))
-    empty = {k: jnp.full_like(shapes[k], -jnp.inf if kinds[k] == "max" else 0) for k in folds}
-    totals, (each, verdicts) = jax.lax.scan(add, empty, blocks)
-    _require_all(verdicts)
-    totals |= {k: x.reshape(-1, *x.shape[2:])[:length] for k, x in each.items()}
-    return [totals[k] for k in range(len(kinds))]
 
 
 def _average(at_point: Callable[[Any], Any], points: int) -> list[Any]:

@@ -10,7 +10,7 @@ import math
 import numbers
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,7 +94,7 @@ def signal(w: ArrayLike, X: ArrayLike) -> Array:
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(
+    (signal,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return np.asarray(signal)
@@ -124,7 +124,7 @@ def classify(w: ArrayLike, X: ArrayLike) -> Array:
         signal = _finite("X @ w", X_dot_w)
         return (np.sign(signal),)
 
-    (decision,) = _sweep(
+    (decision,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return np.asarray(decision)
@@ -154,7 +154,7 @@ def predict_proba(w: ArrayLike, X: ArrayLike) -> Array:
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(
+    (h,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return np.asarray(h)
@@ -202,8 +202,8 @@ def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[float,
 
     def per_sample(labels: Any, scores: Any) -> Any:
         margin = labels * scores
-        odds = np.exp(-margin)
-        return -_log_sigmoid(margin, odds), -labels * _sigmoid(-margin, 1 / odds) / n
+        decay = np.exp(-np.abs(margin))
+        return -_log_sigmoid(margin, decay), -labels * _sigmoid(-margin, decay) / n
 
     logistic_loss, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"), like=scores)
     return _scalar(logistic_loss), grad
@@ -315,7 +315,7 @@ def in_sample_error(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> float:
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
-    (in_sample_error,) = _sweep(
+    (in_sample_error,) = _sweep_rows(
         per_sample,
         (X, labels),
         _everyone(X.shape[0]),
@@ -352,12 +352,12 @@ def in_sample_error_and_grad(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> t
         X_dot_w = _dot(X, wide_w)
         signal = _finite("X @ w", X_dot_w)
         margin = labels * signal
-        odds = np.exp(-margin)
-        pointwise_error = -_log_sigmoid(margin, odds)
-        weighted = labels * _sigmoid(-margin, 1 / odds)
+        decay = np.exp(-np.abs(margin))
+        pointwise_error = -_log_sigmoid(margin, decay)
+        weighted = labels * _sigmoid(-margin, decay)
         return pointwise_error, (X, weighted / n)
 
-    in_sample_error, minus_grad = _sweep(
+    in_sample_error, minus_grad = _sweep_rows(
         per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
@@ -395,7 +395,7 @@ def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Ar
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(
+    (weighted_dot_X,) = _sweep_rows(
         per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
     )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
@@ -584,11 +584,6 @@ def _finite(name: str, value: Any) -> Any:
     return value
 
 
-def _as_numbers(entries: Any) -> Any:
-    """With labels as -1.0 and +1.0."""
-    return _signs(entries) if _kind(entries) == "b" else _floats(entries)
-
-
 def _dot(left: Any, right: Any) -> Any:
     """Of matrices or vectors."""
     rows = left if left.ndim > 1 else left[None]
@@ -604,12 +599,6 @@ def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
     """Samples per block, for arrays of about so many entries. Matrix products need some height."""
     width = max(widths)
     return max(1, entries // width, min(2**20 // width, 64) if products else 1)
-
-
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
 
 
 def _weighted(weight: Any, factor: Any) -> Any:
@@ -712,14 +701,13 @@ def _is_positive(name: str, labels: Array) -> Array:
 
 
 def _defined(array: Any) -> Any:
-    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
-    if not is_clean and np.count_nonzero(np.isnan(array)):
+    if math.isnan(array if isinstance(array, float) else np.maximum.reduce(array, None, initial=0)):
         raise ValueError(_UNDEFINED)
     return array
 
 
 def _scalar(value: Any) -> Any:
-    return float(_defined(np.float64(value)))
+    return _defined(float(value))
 
 
 def _float_type(array: Array) -> Any:
@@ -732,9 +720,11 @@ def _finished(value: Any, like: Any = None) -> Any:
     return np.array(value, order="C") if value.ndim else float(value)
 
 
-def _signs(labels: Array) -> Array:
-    ones = labels.view(np.int8)
-    return (ones + ones - 1).astype(np.float64)
+def _as_numbers(entries: Array) -> Array:
+    """With labels as -1.0 and +1.0."""
+    if entries.dtype.kind == "b":
+        entries = entries.view(np.int8) - (~entries).view(np.int8)
+    return np.asarray(entries, np.float64)
 
 
 def _matmul(left: Any, right: Any) -> Any:
@@ -764,33 +754,28 @@ def _dot_in_runs(left: Array, right: Array) -> Any:
     return total + left[whole:].T @ right[whole:] if left_over else total.copy()
 
 
-class _Members:
+class _Members(NamedTuple):
     """The samples at which `mask` equals `wanted`; with no mask, all of them."""
 
-    def __init__(self, mask: Array | None, wanted: bool, size: int) -> None:
-        self.mask, self.wanted, self.size = mask, wanted, size
-        self.length = size  # of an array that holds only them
-        self._found: dict[tuple[int, int], Array] = {}
+    mask: Array | None
+    wanted: bool
+    size: int
+    found: dict[tuple[int, int], Array]
 
     def indices(self, block: slice) -> Array:
         """Their places within a block. Taking by index is faster than by mask."""
         key = block.start, block.stop
-        if key in self._found:
-            return self._found[key].astype(np.intp, copy=False)
+        if key in self.found:
+            return self.found[key].astype(np.intp, copy=False)
         assert self.mask is not None
         places = (self.mask[block] if self.wanted else ~self.mask[block]).nonzero()[0]
         # The search costs more than the arithmetic, so it is kept, in little memory.
-        self._found[key] = places.astype(np.uint16) if block.start else places
+        self.found[key] = places.astype(np.uint16) if block.start else places
         return places
-
-    def read(self, column: Array, block: slice) -> Array:
-        """Their entries of a block of a flat column, in float64."""
-        values = column[block] if self.mask is None else column[block][self.indices(block)]
-        return values.astype(np.float64, copy=False)
 
 
 def _everyone(length: int) -> _Members:
-    return _Members(None, True, length)
+    return _Members(None, True, length, {})
 
 
 def _sweep(
@@ -799,25 +784,23 @@ def _sweep(
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    rows: int = 0,
+    add: Callable[[Array], Any] = np.add.reduce,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, a block at a time, and combine its results.
+    """Apply `terms` to the members' entries of columns, block by block, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape and dtype of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape and dtype of its `like`. Matrices come with the `rows` of a
+    block, and a way to `add` them.
     """
-    length = members.size if members.mask is None else len(members.mask)
-    rows = _BLOCK // 2  # since a formula makes many temporaries
-    if not widths:
-        arrays = tuple(array.reshape(-1) for array in arrays)
-    elif length * max(widths) > _BLOCK:
-        rows = min(rows, _block_rows(widths, 8 * _BLOCK if products else 3 * _BLOCK, products))
-    by_column = widths and not products and max(widths) < _SHORT_ROW
-    kept: list[Any] = [[] for _ in kinds]
-    likes = _likes(kinds, like) if like is not None else {}
+    length, left = members.size if members.mask is None else len(members.mask), members.size
+    if not rows:  # half a block, since a formula makes many temporaries
+        rows, arrays = _BLOCK // 2, tuple([x if x.ndim == 1 else x.reshape(-1) for x in arrays])
+    likes = iter(like if isinstance(like, tuple) else (like,) * len(kinds))
+    results: list[Any] = [None] * len(kinds)
+    parts: dict[int, Any] = {}  # each fold's totals so far, and the rows of each other result
     for block in _blocks(length, rows):
         entries = arrays if length <= rows else [array[block] for array in arrays]
         count = min(block.stop, length) - block.start
@@ -826,26 +809,40 @@ def _sweep(
             entries, count = [entry[indices] for entry in entries], len(indices)
         if not count:
             continue
-        if by_column:
-            entries = list(map(np.asfortranarray, entries))
+        left -= count
         for k, term in enumerate(terms(*map(_as_numbers, entries))):
-            kind = kinds[k]
-            if kind not in ("each", "keep"):
-                _merge(kept[k], _block_total(kind, term, count, members.size), kind)
+            if (kind := kinds[k]) not in ("each", "keep"):
+                total = _block_total(kind, term, count, members.size, add)
+                results[k] = _merge(parts.setdefault(k, []), total, kind, every=not left)
                 continue
             if not block.start:
-                dtype = np.float64 if likes.get(k) is None else _float_type(likes[k])
-                kept[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
-            kept[k][block] = _defined(term) if kind == "each" else term
-    for k, kind in enumerate(kinds):
-        if kind not in ("each", "keep"):
-            kept[k] = _merge(kept[k][:-1], kept[k][-1][1], kind, every=True)
-        elif likes.get(k) is not None:
-            kept[k] = kept[k].reshape(likes[k].shape)
-    return kept
+                own = next(likes) if kind == "each" else None
+                dtype = np.float64 if own is None else _float_type(own)
+                parts[k] = np.empty((length, *getattr(term, "shape", ())[1:]), dtype)
+                results[k] = parts[k] if own is None else parts[k].reshape(own.shape)
+            parts[k][block] = _defined(term) if kind == "each" else term
+    return results
 
 
-def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
+def _sweep_rows(
+    terms: Callable[..., Any], *parts: Any, widths: Any, like: Any = None, products: bool = False
+) -> list[Any]:
+    """A sweep in which each sample has rows of these `widths`."""
+
+    def by_column(*entries: Array) -> Any:
+        return terms(*map(np.asfortranarray, entries))
+
+    def add(x: Array) -> Any:  # down columns, NumPy would add term after term
+        if x.ndim == 1:
+            return np.add.reduce(x)
+        return _dot_in_runs(x.reshape(len(x), -1), np.ones(len(x))).reshape(x.shape[1:])
+
+    rows = min(_BLOCK // 2, _block_rows(widths, (8 if products else 3) * _BLOCK, products))
+    is_short = not products and max(widths) < _SHORT_ROW
+    return _sweep(by_column if is_short else terms, *parts, like=like, rows=rows, add=add)
+
+
+def _block_total(kind: Any, terms: Any, count: int, size: int, add: Callable[..., Any]) -> Any:
     """What one block adds to a fold over `size` samples."""
     if callable(kind):
         return kind(*terms)
@@ -853,17 +850,14 @@ def _block_total(kind: Any, terms: Any, count: int, size: int) -> Any:
         terms = np.full(count, terms)
     if kind == "max":
         return np.maximum.reduce(terms)
-    if terms.ndim > 1:  # down columns, NumPy would add term after term
-        total = _dot_in_runs(terms.reshape(count, -1), np.ones(count)).reshape(terms.shape[1:])
-    else:
-        total = np.add.reduce(terms)
+    total = add(terms)
     if kind == "sum":
         return total
     in_range = np.isfinite(total).all() if total.ndim else math.isfinite(total)
     return total / size if in_range else np.add.reduce(terms / size)
 
 
-def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = False) -> Any:
+def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool) -> Any:
     """Parts of equally many blocks are joined, which adds in pairs and keeps few of them."""
     blocks = 1
     while parts and (every or parts[-1][0] == blocks):
@@ -873,38 +867,26 @@ def _merge(parts: list[tuple[int, Any]], part: Any, kind: Any, every: bool = Fal
     return part
 
 
-def _patched(values: Any, mask: Any, function: Callable[..., Any], *args: Any) -> Any:
-    """`values`, a new result, but with function(*args) where `mask` holds."""
-    if not (mask.any() if isinstance(mask, np.ndarray) else mask):
-        return values
-    shape = np.broadcast_shapes(np.shape(values), np.shape(mask))
-    if not shape:
-        return function(*args)
-    values = values if np.shape(values) == shape else np.full(shape, values)
-    places = np.nonzero(np.broadcast_to(mask, shape))
-    values[places] = function(
-        *(np.broadcast_to(x, shape)[places] if np.ndim(x) else x for x in args)
-    )
-    return values
+def _sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    result = np.maximum(decay, np.sign(t))
+    result /= 1.0 + decay
+    return result
 
 
-def _sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. Far to the left it overflows before the result is 0."""
-    return _patched(1 / (1 + (np.exp(-t) if odds is None else odds)), t < -80, np.exp, t)
-
-
-def _log_sigmoid(t: Any, odds: Any = None) -> Any:
-    """`odds` is exp(-t), if that is known. It is not used near the ends of its range."""
-    odds = np.exp(-t) if odds is None else odds
-    if odds.size < 512:
-        result = -np.log1p(odds)
-    else:  # log is three times as quick as log1p, and what 1 + odds rounds off is put back
-        total = 1 + odds
-        result = total - 1
-        result -= odds
-        result /= total
-        result -= np.log(total, total)
-    return _patched(result, abs(t) > 700, lambda t: np.minimum(t, 0) - np.exp(-abs(t)), t)
+def _log_sigmoid(t: Any, decay: Any = None) -> Any:
+    """`decay` is exp(-|t|), if that is known."""
+    decay = np.exp(-abs(t)) if decay is None else decay
+    if decay.size < 1024:
+        for_positive = -np.log1p(decay)
+        return np.minimum(for_positive, for_positive + t)
+    # log is twice as quick as log1p, and what 1 + decay rounds off is put back.
+    total = 1.0 + decay
+    for_positive = total - 1.0
+    for_positive -= decay
+    for_positive -= np.log(total, total)
+    return np.minimum(for_positive, np.add(for_positive, t, total), out=total)
 
 
 class _Objective:

@@ -122,7 +122,7 @@ def _compute_signal(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(
+    (signal,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (signal,)
@@ -153,7 +153,7 @@ def _compute_classify(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (jnp.sign(signal),)
 
-    (decision,) = _sweep(
+    (decision,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (decision,)
@@ -184,7 +184,7 @@ def _compute_predict_proba(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(
+    (h,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (h,)
@@ -370,7 +370,7 @@ def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
-    (in_sample_error,) = _sweep(
+    (in_sample_error,) = _sweep_rows(
         per_sample,
         (X, labels),
         _everyone(X.shape[0]),
@@ -413,7 +413,7 @@ def _compute_in_sample_error_and_grad(w: Any, X: Any, labels: Any) -> Any:
         weighted = labels * _sigmoid(-margin)
         return pointwise_error, (X, weighted / n)
 
-    in_sample_error, minus_grad = _sweep(
+    in_sample_error, minus_grad = _sweep_rows(
         per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
@@ -448,7 +448,7 @@ def _compute_in_sample_error_hessian(w: Any, X: Any, labels: Any) -> Any:
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(
+    (weighted_dot_X,) = _sweep_rows(
         per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
     )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
@@ -490,7 +490,7 @@ def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
         change = _finite("X @ _along", projected_X)
         return (change,)
 
-    (change,) = _sweep(
+    (change,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (change,)
@@ -512,7 +512,7 @@ def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
-    (grad,) = _sweep(
+    (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
         _everyone(X.shape[0]),
@@ -553,7 +553,7 @@ def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
         signal_projected = _finite("X @ _along", projected_X)
         return (signal_projected * _sigmoid_slope(signal),)
 
-    (change,) = _sweep(
+    (change,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (change,)
@@ -570,7 +570,7 @@ def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
         weighted = _along * _sigmoid_slope(signal)
         return ((X, weighted),)
 
-    (grad,) = _sweep(
+    (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
         _everyone(X.shape[0]),
@@ -666,7 +666,7 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
         weighted = signal_projected * _sigmoid_slope(signal)
         return ((X, weighted / n),)
 
-    (change,) = _sweep(
+    (change,) = _sweep_rows(
         per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
     )
     return (_shaped_like(change, w),)
@@ -918,10 +918,6 @@ class _Members(NamedTuple):
     mask: Any
     size: Any
 
-    @property
-    def length(self) -> int:
-        return self.mask.shape[0]
-
     def only(self, terms: Any, otherwise: Any = 0.0) -> Any:
         return _where(_upright(self.mask, getattr(terms, "ndim", 0)), terms, otherwise)
 
@@ -946,45 +942,50 @@ def _block_rows(widths: tuple[int, ...], entries: int, products: bool) -> int:
     return max(1, entries // width, min(2**20 // width, 64) if products else 1)
 
 
-def _likes(kinds: tuple[Any, ...], like: Any) -> dict[int, Any]:
-    """By place, each of a sweep's results that is returned, with the argument that it is like."""
-    places = [k for k, kind in enumerate(kinds) if kind == "each"]
-    return dict(zip(places, like if isinstance(like, tuple) else [like] * len(places), strict=True))
-
-
 def _sweep(
     terms: Callable[..., Any],
     arrays: tuple[Any, ...],
     members: _Members,
     kinds: tuple[Any, ...],
     like: Any = None,
-    widths: tuple[int, ...] = (),
-    products: bool = False,
+    *,
+    cut: Any = None,
 ) -> list[Any]:
-    """Apply `terms` to the members' rows of `arrays`, and combine its results.
+    """Apply `terms` to the members' entries of columns, and combine its results.
 
     For each result, `kinds` says how: as its "sum", "mean" or "max"; for a function, as the sum of
     what that makes of the result's two parts in each block; or row by row, to "keep" or, for
-    "each", to return with the shape of its `like`. `widths` count the entries that are
-    made for one sample.
+    "each", to return with the shape of its `like`. Matrices come with a way to `cut` them up.
     """
-    entries = [_as_numbers(x if widths else x.reshape(-1)) for x in arrays]
 
     def apply(mask: Any, *rows: Any) -> list[Any]:
         results, own = _among(mask, terms, *rows), _Members(mask, members.size)
         return [_folded(kind, x, own) for kind, x in zip(kinds, results, strict=True)]
 
-    rows = members.length
-    sizes = [4 * math.prod(x.shape) for x in entries]
-    if widths and all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
-        rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
-    if rows != members.length:
-        kept = _in_blocks(apply, [members.mask, *entries], rows, kinds)
-    else:
-        kept = apply(members.mask, *entries)
-    for k, own in _likes(kinds, like).items():
+    entries = [members.mask, *(_as_numbers(x if cut else x.reshape(-1)) for x in arrays)]
+    kept = cut(apply, entries, kinds) if cut else apply(*entries)
+    places = [k for k, kind in enumerate(kinds) if kind == "each"]
+    for k, own in zip(
+        places, like if isinstance(like, tuple) else [like] * len(places), strict=True
+    ):
         kept[k] = _defined(kept[k]).reshape(kept[k].shape if own is None else own.shape)
     return kept
+
+
+def _sweep_rows(
+    terms: Callable[..., Any], *parts: Any, widths: Any, like: Any = None, products: bool = False
+) -> list[Any]:
+    """A sweep in which each sample has rows of these `widths`."""
+
+    def cut(apply: Callable[..., Any], arrays: list[Any], kinds: Any) -> list[Any]:
+        rows, sizes = arrays[0].shape[0], [4 * math.prod(x.shape) for x in arrays]
+        if all(isinstance(x, int) for x in (*widths, *sizes)):  # JAX may leave them open
+            rows = min(rows, _block_rows(widths, max([_DEVICE_BLOCK, *sizes]), products))
+        return (
+            apply(*arrays) if rows == arrays[0].shape[0] else _in_blocks(apply, arrays, rows, kinds)
+        )
+
+    return _sweep(terms, *parts, like=like, cut=cut)
 
 
 def _folded(kind: Any, terms: Any, members: _Members) -> Any:

@@ -20,7 +20,7 @@ from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numba
 import numpy as np
-from llvmlite.ir import FunctionType
+from llvmlite.ir import DoubleType, FunctionType, IntType
 from numba import boolean, float64, int64, prange
 from numba.extending import intrinsic, register_jitable
 from numba.np.ufunc import threading_layer
@@ -137,21 +137,22 @@ def _signal_kernel(w: Any, X: Any, signal: Any) -> Any:
         and X.size > 0
         and len(w) == X.shape[1]
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0)
+    undefined = 0
     shares = _shares(len(X), len(w))
     fault = np.zeros(4)
     for share in prange(shares):
-        _signal_pass1(share, shares, X, w, fault, signal)
+        undefined += _signal_pass1(share, shares, X, w, fault, signal)
     if fault[0]:
         return (fault[0], fault[1], fault[2], fault[3])
-    if _holds_nan(signal):
+    if undefined or not _all_between(signal, -math.inf, math.inf):
         return (1.0, 0.0, 0.0, 0.0)
     return _NO_FAULT
 
 
 def _signal_pass1(share: Any, shares: Any, X: Any, w: Any, fault: Any, signal: Any) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(X))
     most = min(last - first, max(1, _ENTRIES // len(w)))
     X_dot_w = np.empty(most)
@@ -162,6 +163,7 @@ def _signal_pass1(share: Any, shares: Any, X: Any, w: Any, fault: Any, signal: A
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -171,8 +173,9 @@ def _signal_pass1(share: Any, shares: Any, X: Any, w: Any, fault: Any, signal: A
             if not (math.isfinite(unchecked_signal)):
                 fault[0] = 2
                 fault[1] = unchecked_signal
-                return
+                return undefined
             signal[start + i] = unchecked_signal
+    return undefined
 
 
 @np.errstate(all="ignore")
@@ -217,7 +220,6 @@ def _classify_kernel(w: Any, X: Any, decision: Any) -> Any:
         and X.size > 0
         and len(w) == X.shape[1]
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0)
     undefined = 0
@@ -245,6 +247,7 @@ def _classify_pass1(share: Any, shares: Any, X: Any, w: Any, fault: Any, decisio
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -290,7 +293,6 @@ def _predict_proba_kernel(w: Any, X: Any, h: Any) -> Any:
         and X.size > 0
         and len(w) == X.shape[1]
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0)
     undefined = 0
@@ -318,6 +320,7 @@ def _predict_proba_pass1(share: Any, shares: Any, X: Any, w: Any, fault: Any, h:
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -363,16 +366,16 @@ def _logistic_loss_kernel(scores: Any, labels: Any) -> Any:
         and labels.size > 0
         and len(scores) == len(labels)
         and labels_count >= 0
-        and _all_between(scores, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
+    undefined = 0
     shares = _shares(len(scores), 1)
     logistic_loss_parts = np.empty(shares)
     _fill(logistic_loss_parts, 0.0)
     for share in prange(shares):
-        _logistic_loss_pass1(share, shares, scores, labels, logistic_loss_parts)
+        undefined += _logistic_loss_pass1(share, shares, scores, labels, logistic_loss_parts)
     logistic_loss = _joined(logistic_loss_parts, False) / (len(scores) * _headroom(len(scores)))
-    if math.isnan(logistic_loss):
+    if undefined or math.isnan(logistic_loss):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     return _NO_FAULT, logistic_loss
 
@@ -380,6 +383,7 @@ def _logistic_loss_kernel(scores: Any, labels: Any) -> Any:
 def _logistic_loss_pass1(
     share: Any, shares: Any, scores: Any, labels: Any, logistic_loss_parts: Any
 ) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(scores))
     most = min(last - first, _ENTRIES)
     for start in range(first, last, most):
@@ -390,10 +394,12 @@ def _logistic_loss_pass1(
         for i in range(count):
             labels_i = _signed(labels[start + i])
             scores_i = np.float64(scores[start + i])
+            undefined += not math.isfinite(scores_i)
             logistic_loss_so_far = _accumulate(
                 logistic_loss_so_far, -_log_sigmoid(labels_i * scores_i) * headroom
             )
         logistic_loss_parts[share] += logistic_loss_so_far
+    return undefined
 
 
 @np.errstate(all="ignore")
@@ -436,7 +442,6 @@ def _logistic_loss_and_grad_kernel(scores: Any, labels: Any, grad: Any) -> Any:
         and labels.size > 0
         and len(scores) == len(labels)
         and labels_count >= 0
-        and _all_between(scores, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     undefined = 0
@@ -468,6 +473,7 @@ def _logistic_loss_and_grad_pass1(
         for i in range(count):
             labels_i = _signed(labels[start + i])
             scores_i = np.float64(scores[start + i])
+            undefined += not math.isfinite(scores_i)
             margin = labels_i * scores_i
             logistic_loss_so_far = _accumulate(
                 logistic_loss_so_far, -_log_sigmoid(margin) * headroom
@@ -507,7 +513,6 @@ def _logistic_loss_hessian_diag_kernel(scores: Any, labels: Any, logistic_hessia
         and labels.size > 0
         and len(scores) == len(labels)
         and labels_count >= 0
-        and _all_between(scores, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0)
     undefined = 0
@@ -533,6 +538,7 @@ def _logistic_loss_hessian_diag_pass1(
         count = min(start + most, last) - start
         for i in range(count):
             scores_i = np.float64(scores[start + i])
+            undefined += not math.isfinite(scores_i)
             logistic_hessian_diag_i = _sigmoid_slope(scores_i) * (1 / n)
             logistic_hessian_diag[start + i] = logistic_hessian_diag_i
             undefined += math.isnan(logistic_hessian_diag_i)
@@ -566,16 +572,16 @@ def _squared_error_loss_kernel(scores: Any, labels: Any) -> Any:
         and labels.size > 0
         and len(scores) == len(labels)
         and labels_count >= 0
-        and _all_between(scores, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
+    undefined = 0
     shares = _shares(len(scores), 1)
     squared_error_parts = np.empty(shares)
     _fill(squared_error_parts, 0.0)
     for share in prange(shares):
-        _squared_error_loss_pass1(share, shares, scores, labels, squared_error_parts)
+        undefined += _squared_error_loss_pass1(share, shares, scores, labels, squared_error_parts)
     squared_error = _joined(squared_error_parts, False) / (len(scores) * _headroom(len(scores)))
-    if math.isnan(squared_error):
+    if undefined or math.isnan(squared_error):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     return _NO_FAULT, squared_error
 
@@ -583,6 +589,7 @@ def _squared_error_loss_kernel(scores: Any, labels: Any) -> Any:
 def _squared_error_loss_pass1(
     share: Any, shares: Any, scores: Any, labels: Any, squared_error_parts: Any
 ) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(scores))
     most = min(last - first, _ENTRIES)
     for start in range(first, last, most):
@@ -593,10 +600,12 @@ def _squared_error_loss_pass1(
         for i in range(count):
             labels_i = _signed(labels[start + i])
             scores_i = np.float64(scores[start + i])
+            undefined += not math.isfinite(scores_i)
             squared_error_so_far = _accumulate(
                 squared_error_so_far, _sigmoid(-labels_i * scores_i) ** 2 * headroom
             )
         squared_error_parts[share] += squared_error_so_far
+    return undefined
 
 
 def squared_error_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[float, Array]:
@@ -625,7 +634,6 @@ def _squared_error_loss_and_grad_kernel(scores: Any, labels: Any, grad: Any) -> 
         and labels.size > 0
         and len(scores) == len(labels)
         and labels_count >= 0
-        and _all_between(scores, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     undefined = 0
@@ -664,6 +672,7 @@ def _squared_error_loss_and_grad_pass1(
         for i in range(count):
             labels_i = _signed(labels[start + i])
             scores_i = np.float64(scores[start + i])
+            undefined += not math.isfinite(scores_i)
             probability = _sigmoid(-labels_i * scores_i)
             squared_error_so_far = _accumulate(squared_error_so_far, probability**2 * headroom)
             grad_i = labels_i * factor * probability * _sigmoid_slope(scores_i)
@@ -709,19 +718,21 @@ def _in_sample_error_kernel(w: Any, X: Any, labels: Any) -> Any:
         and len(X) == len(labels)
         and labels_count >= 0
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
+    undefined = 0
     shares = _shares(len(X), len(w))
     in_sample_error_parts = np.empty(shares)
     _fill(in_sample_error_parts, 0.0)
     fault = np.zeros(4)
     for share in prange(shares):
-        _in_sample_error_pass1(share, shares, X, w, fault, labels, in_sample_error_parts)
+        undefined += _in_sample_error_pass1(
+            share, shares, X, w, fault, labels, in_sample_error_parts
+        )
     if fault[0]:
         return (fault[0], fault[1], fault[2], fault[3]), 0.0
     in_sample_error = _joined(in_sample_error_parts, False) / (len(X) * _headroom(len(X)))
-    if math.isnan(in_sample_error):
+    if undefined or math.isnan(in_sample_error):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     return _NO_FAULT, in_sample_error
 
@@ -729,6 +740,7 @@ def _in_sample_error_kernel(w: Any, X: Any, labels: Any) -> Any:
 def _in_sample_error_pass1(
     share: Any, shares: Any, X: Any, w: Any, fault: Any, labels: Any, in_sample_error_parts: Any
 ) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(X))
     most = min(last - first, max(1, _ENTRIES // len(w)))
     X_dot_w = np.empty(most)
@@ -740,6 +752,7 @@ def _in_sample_error_pass1(
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -749,7 +762,7 @@ def _in_sample_error_pass1(
             if not (math.isfinite(unchecked_signal)):
                 fault[0] = 2
                 fault[1] = unchecked_signal
-                return
+                return undefined
             signal[i] = unchecked_signal
         headroom = _headroom(len(X))
         in_sample_error_so_far = 0.0
@@ -759,6 +772,7 @@ def _in_sample_error_pass1(
             pointwise_error = -_log_sigmoid(labels_i * signal_i)
             in_sample_error_so_far = _accumulate(in_sample_error_so_far, pointwise_error * headroom)
         in_sample_error_parts[share] += in_sample_error_so_far
+    return undefined
 
 
 @np.errstate(all="ignore")
@@ -813,7 +827,6 @@ def _in_sample_error_and_grad_kernel(w: Any, X: Any, labels: Any, grad: Any) -> 
         and len(X) == len(labels)
         and labels_count >= 0
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0), 0.0
     undefined = 0
@@ -826,7 +839,7 @@ def _in_sample_error_and_grad_kernel(w: Any, X: Any, labels: Any, grad: Any) -> 
     _fill(minus_grad_parts, 0.0)
     fault = np.zeros(4)
     for share in prange(shares):
-        _in_sample_error_and_grad_pass1(
+        undefined += _in_sample_error_and_grad_pass1(
             share, shares, X, w, fault, labels, in_sample_error_parts, minus_grad_parts, n
         )
     if fault[0]:
@@ -854,6 +867,7 @@ def _in_sample_error_and_grad_pass1(
     minus_grad_parts: Any,
     n: Any,
 ) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(X))
     most = min(last - first, max(1, _ENTRIES // len(w)))
     X_dot_w = np.empty(most)
@@ -866,6 +880,7 @@ def _in_sample_error_and_grad_pass1(
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -875,7 +890,7 @@ def _in_sample_error_and_grad_pass1(
             if not (math.isfinite(unchecked_signal)):
                 fault[0] = 2
                 fault[1] = unchecked_signal
-                return
+                return undefined
             signal[i] = unchecked_signal
         headroom = _headroom(len(X))
         in_sample_error_so_far = 0.0
@@ -892,6 +907,7 @@ def _in_sample_error_and_grad_pass1(
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
                 minus_grad_parts[share, a] += X_ia * (weighted_i * (1 / n))
+    return undefined
 
 
 def in_sample_error_hessian(w: ArrayLike, X: ArrayLike, labels: ArrayLike) -> Array:
@@ -929,7 +945,6 @@ def _in_sample_error_hessian_kernel(w: Any, X: Any, labels: Any, hessian: Any) -
         and len(X) == len(labels)
         and labels_count >= 0
         and _all_between(w, -_LARGEST, _LARGEST)
-        and _all_between(X, -_LARGEST, _LARGEST)
     ):
         return (1.0, 0.0, 0.0, 0.0)
     undefined = 0
@@ -940,7 +955,9 @@ def _in_sample_error_hessian_kernel(w: Any, X: Any, labels: Any, hessian: Any) -
     _fill(weighted_dot_X_parts, 0.0)
     fault = np.zeros(4)
     for share in prange(shares):
-        _in_sample_error_hessian_pass1(share, shares, X, w, fault, n, weighted_dot_X_parts)
+        undefined += _in_sample_error_hessian_pass1(
+            share, shares, X, w, fault, n, weighted_dot_X_parts
+        )
     if fault[0]:
         return (fault[0], fault[1], fault[2], fault[3])
     _join(weighted_dot_X, weighted_dot_X_parts, False)
@@ -959,6 +976,7 @@ def _in_sample_error_hessian_kernel(w: Any, X: Any, labels: Any, hessian: Any) -
 def _in_sample_error_hessian_pass1(
     share: Any, shares: Any, X: Any, w: Any, fault: Any, n: Any, weighted_dot_X_parts: Any
 ) -> Any:
+    undefined = 0
     first, last = _span(share, shares, len(X))
     most = min(last - first, _tall_rows(len(w)))
     X_dot_w = np.empty(most)
@@ -973,6 +991,7 @@ def _in_sample_error_hessian_pass1(
             X_dot_w_so_far = 0.0
             for a in range(len(w)):
                 X_ia = np.float64(X[start + i, a])
+                undefined += not math.isfinite(X_ia)
                 w_a = np.float64(w[a])
                 X_dot_w_so_far = _accumulate(X_dot_w_so_far, X_ia * w_a)
             X_dot_w[i] = X_dot_w_so_far
@@ -982,7 +1001,7 @@ def _in_sample_error_hessian_pass1(
             if not (math.isfinite(unchecked_signal)):
                 fault[0] = 2
                 fault[1] = unchecked_signal
-                return
+                return undefined
             signal[i] = unchecked_signal
         for i in range(count):
             signal_i = signal[i]
@@ -1000,6 +1019,7 @@ def _in_sample_error_hessian_pass1(
             _matrix(weighted, 0, count, len(w)).T,
             _matrix(X2, 0, count, len(w)),
         )
+    return undefined
 
 
 def logistic_objective() -> _Objective:
@@ -1278,14 +1298,13 @@ def _is_positive(name: str, labels: Array) -> Array:
 
 
 def _defined(array: Any) -> Any:
-    is_clean = not math.isnan(_squared_norm(array) if isinstance(array, np.ndarray) else array)
-    if not is_clean and np.count_nonzero(np.isnan(array)):
+    if math.isnan(array if isinstance(array, float) else np.maximum.reduce(array, None, initial=0)):
         raise ValueError(_UNDEFINED)
     return array
 
 
 def _scalar(value: Any) -> Any:
-    return float(_defined(np.float64(value)))
+    return _defined(float(value))
 
 
 def _float_type(array: Array) -> Any:
@@ -1338,23 +1357,9 @@ def _compile_special(*functions: Any) -> None:
         (_inline if branches.isdisjoint(function.__code__.co_names) else _routine)(function)
 
 
-def _sharing(function: _Function) -> _Function:
-    """A routine that shares its work out with `prange`, or calls one that does."""
-    _SHARING.append(function)
-    return _routine(function)
-
-
 def _loops_to_share(function: Any) -> Any:
     """Numba's `parallel` option: `prange` and nothing else."""
-    others = (
-        "comprehension",
-        "reduction",
-        "inplace_binop",
-        "setitem",
-        "numpy",
-        "stencil",
-        "fusion",
-    )
+    others = "comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"
     return "prange" in function.__code__.co_names and dict.fromkeys(others, False)
 
 
@@ -1420,11 +1425,7 @@ def _accumulate(typing: Any, total: Any, term: Any) -> Any:
 
     With `nsz` too, each linking would reorder them again, and a cached kernel would differ.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc",))
-
-    return float64(float64, float64), emit
+    return float64(float64, float64), lambda _, ir, __, values: ir.fadd(*values, flags=["reassoc"])
 
 
 @_instruction
@@ -1442,27 +1443,17 @@ def _maximum(typing: Any, a: Any, b: Any) -> Any:
 @_instruction
 def _where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """A choice with no branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*values)
-
-    return float64(boolean, float64, float64), emit
+    return float64(boolean, float64, float64), lambda _, ir, __, values: ir.select(*values)
 
 
 @_instruction
 def _bits(typing: Any, x: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(int64))
-
-    return int64(float64), emit
+    return int64(float64), lambda _, ir, __, values: ir.bitcast(*values, IntType(64))
 
 
 @_instruction
 def _from_bits(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(float64))
-
-    return float64(int64), emit
+    return float64(int64), lambda _, ir, __, values: ir.bitcast(*values, DoubleType())
 
 
 # (exp(r) - 1 - r) / r**2 for |r| up to log(2) / 2: its series, economised to ten terms.
@@ -1476,12 +1467,13 @@ _EXP_TERMS = tuple(
 
 
 @_inline
-def _remainder(x: float, bias: int) -> tuple[float, int]:
-    """x - k log(2) for the nearest whole k, and an integer whose lowest bits are k + bias."""
+def _remainder(x: float, bias: int, steps: int = 1) -> tuple[float, int]:
+    """x - k log(2) / steps for the nearest whole k, and an integer that ends in k + bias."""
     x = _where(x < -746.0, -746.0, x)
-    rounded = _multiply_add(x, 1 / _LN2, _ROUNDER + bias)
+    rounded = _multiply_add(x, steps / _LN2, _ROUNDER + bias)
     k = rounded - (_ROUNDER + bias)
-    return _multiply_add(k, -_LN2_LOW, _multiply_add(k, -_LN2_HIGH, x)), _bits(rounded)
+    nearly = _multiply_add(k, -_LN2_HIGH / steps, x)
+    return _multiply_add(k, -_LN2_LOW / steps, nearly), _bits(rounded)
 
 
 @_inline
@@ -1589,27 +1581,13 @@ def _signed(label: Any) -> float:
 
 
 @_routine
-def _outliers(entries: Any, low: float, high: float) -> int:
-    """How many entries are NaN or lie outside [low, high]."""
-    inside = 0
+def _all_between(array: Any, low: float, high: float, ignore: Any = None) -> bool:
+    """Whether each entry lies in [low, high], or is the one to ignore. NaN does neither."""
+    entries, fit = array.reshape(array.size), 0
     for i in range(len(entries)):
-        inside += (entries[i] >= low) & (entries[i] <= high)
-    return len(entries) - inside
-
-
-@_sharing
-def _all_between(array: Any, low: float, high: float) -> bool:
-    entries = array.reshape(array.size)
-    outliers, shares = 0, _shares(len(entries), 1)
-    for share in prange(shares):
-        start, stop = _span(share, shares, len(entries))
-        outliers += _outliers(entries[start:stop], low, high)
-    return outliers == 0
-
-
-@_routine
-def _holds_nan(array: Any) -> bool:
-    return _outliers(array.reshape(array.size), -math.inf, math.inf) > 0
+        is_ignored = False if ignore is None else entries[i] == ignore
+        fit += ((entries[i] >= low) & (entries[i] <= high)) | is_ignored
+    return fit == len(entries)
 
 
 @_inline
@@ -1620,17 +1598,15 @@ def _entry(values: Any, i: int) -> float:
 @_routine
 def _positives(labels: Any) -> int:
     """How many labels are positive, or -1 if they are not bool, 0/1 or -1/+1."""
-    ones = zeros = minus_ones = 0
+    ones, are_binary, are_signs = 0, True, True
     for start in range(0, len(labels), 2**15):
-        # Narrow counters, so that SIMD takes many labels at once.
-        part = labels[start : start + 2**15]
-        one = zero = minus_one = np.uint16(0)
+        part, one = labels[start : start + 2**15], np.uint16(0)  # narrow, so SIMD takes many
         for i in range(len(part)):
             one = np.uint16(one + np.uint16(part[i] == 1))
-            zero = np.uint16(zero + np.uint16(part[i] == 0))
-            minus_one = np.uint16(minus_one + np.uint16(part[i] == -1))
-        ones, zeros, minus_ones = ones + int(one), zeros + int(zero), minus_ones + int(minus_one)
-    return ones if len(labels) - ones in (zeros, minus_ones) else -1
+            are_binary &= (part[i] == 1) | (part[i] == 0)
+            are_signs &= (part[i] == 1) | (part[i] == -1)
+        ones += int(one)
+    return ones if are_binary or are_signs else -1
 
 
 @_routine
@@ -1826,7 +1802,7 @@ class _Objective:
         return weights.reshape(-1, *[1] * (len(shape) - 1))
 
 
-_FINGERPRINT = "75eb322aa4abeb47"
+_FINGERPRINT = "ae9bd70c87c65c4c"
 _compile_passes(
     _sigmoid_pass,
     _cross_entropy_pass,

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, NamedTuple
+from inspect import signature
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 __all__ = [
     "classify",
@@ -123,8 +124,14 @@ def _compute_signal(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (signal,)
 
-    (signal,) = _sweep(
-        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    (signal,) = _sweep_rows(
+        per_sample,
+        (X,),
+        _everyone(X.shape[0]),
+        ("each",),
+        widths=(n_features,),
+        products=True,
+        copies=True,
     )
     return (signal,)
 
@@ -157,7 +164,7 @@ def _compute_classify(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (torch.sign(signal),)
 
-    (decision,) = _sweep(
+    (decision,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (decision,)
@@ -191,8 +198,14 @@ def _compute_predict_proba(w: Any, X: Any) -> Any:
         signal = _finite("X @ w", X_dot_w)
         return (_sigmoid(signal),)
 
-    (h,) = _sweep(
-        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    (h,) = _sweep_rows(
+        per_sample,
+        (X,),
+        _everyone(X.shape[0]),
+        ("each",),
+        widths=(n_features,),
+        products=True,
+        copies=True,
     )
     return (h,)
 
@@ -397,7 +410,7 @@ def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
         pointwise_error = -_log_sigmoid(labels * signal)
         return (pointwise_error,)
 
-    (in_sample_error,) = _sweep(
+    (in_sample_error,) = _sweep_rows(
         per_sample,
         (X, labels),
         _everyone(X.shape[0]),
@@ -443,7 +456,7 @@ def _compute_in_sample_error_and_grad(w: Any, X: Any, labels: Any) -> Any:
         weighted = labels * _sigmoid(-margin, parts)
         return pointwise_error, (X, weighted / n)
 
-    in_sample_error, minus_grad = _sweep(
+    in_sample_error, minus_grad = _sweep_rows(
         per_sample, (X, labels), batch, ("mean", _dot_in_runs), widths=(n_features,), products=True
     )
     grad = -minus_grad
@@ -482,7 +495,7 @@ def _compute_in_sample_error_hessian(w: Any, X: Any, labels: Any) -> Any:
         weighted = factor[:, None] * X
         return ((weighted, X),)
 
-    (weighted_dot_X,) = _sweep(
+    (weighted_dot_X,) = _sweep_rows(
         per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
     )
     hessian = weighted_dot_X / 2 + weighted_dot_X.T / 2
@@ -524,8 +537,14 @@ def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
         change = _finite("X @ _along", projected_X)
         return (change,)
 
-    (change,) = _sweep(
-        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+    (change,) = _sweep_rows(
+        per_sample,
+        (X,),
+        _everyone(X.shape[0]),
+        ("each",),
+        widths=(n_features,),
+        products=True,
+        copies=True,
     )
     return (change,)
 
@@ -546,7 +565,7 @@ def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     def per_sample(X: Any, _along: Any) -> Any:
         return ((X, _along),)
 
-    (grad,) = _sweep(
+    (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
         _everyone(X.shape[0]),
@@ -563,7 +582,7 @@ def _derived_classify_push_w(w: Any, X: Any, _along: Any) -> Any:
         change = 0
         return (change,)
 
-    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",))
+    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",), copies=True)
     return (change,)
 
 
@@ -587,7 +606,7 @@ def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
         signal_projected = _finite("X @ _along", projected_X)
         return (signal_projected * _sigmoid_slope(signal),)
 
-    (change,) = _sweep(
+    (change,) = _sweep_rows(
         per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (change,)
@@ -604,7 +623,7 @@ def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
         weighted = _along * _sigmoid_slope(signal)
         return ((X, weighted),)
 
-    (grad,) = _sweep(
+    (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
         _everyone(X.shape[0]),
@@ -642,7 +661,9 @@ def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",))
+    (terms,) = _sweep(
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), copies=True
+    )
     return (terms,)
 
 
@@ -653,7 +674,7 @@ def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
     terms, grad_scores = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each")
+        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each"), copies=True
     )
     return terms, grad_scores
 
@@ -689,7 +710,7 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
         weighted = signal_projected * _sigmoid_slope(signal)
         return ((X, weighted / n),)
 
-    (change,) = _sweep(
+    (change,) = _sweep_rows(
         per_sample, (X,), batch, (_dot_in_runs,), widths=(n_features,), products=True
     )
     return (_shaped_like(change, w),)
@@ -700,9 +721,10 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
 _FORMULAS: dict[str, _Formula] = {}
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 _RUN: ContextVar[_Run] = ContextVar("run")
-# Samples in a block, for a CPU's cache or a device's memory. Rows get four times as many entries.
-_BLOCK_ENTRIES = {"cpu": 2**18, "other": 2**24}
-_WITHOUT_FLOAT64 = ("mps",)
+_BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
+_SHORT_ROW, _LONG_ROW = 16, 2048
+_CPU = torch.device("cpu")
+_WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
 
 
 class _Slot(NamedTuple):
@@ -861,16 +883,18 @@ class _Run(NamedTuple):
 
 
 class _Namespace:
-    """PyTorch's functions. Unlike the originals, the elementary ones take plain numbers."""
+    """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
     amax, argsort, clip, finfo = torch.amax, torch.argsort, torch.clip, torch.finfo
     stack, concatenate, searchsorted = torch.stack, torch.concatenate, torch.searchsorted
     broadcast_shapes, broadcast_to = staticmethod(torch.broadcast_shapes), torch.broadcast_to
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(torch, name)
+        own, plain = getattr(torch, name), getattr(np, name, None)
 
         def either(*args: Any) -> Any:
+            if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
+                return plain(*args)
             return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
@@ -890,6 +914,12 @@ def _floats(x: Any) -> Tensor:
     return x if x.dtype in (dtype, run.wide) else x.to(dtype)
 
 
+def _is_known(x: Tensor) -> bool:
+    """Whether the host can read it, as it can unless it is being traced or transformed."""
+    is_real = type(x) is Tensor and torch.func.debug_unwrap(x) is x and not x.is_meta
+    return is_real and get_proxy_mode() is None
+
+
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
     if not isinstance(condition, Tensor):
         condition = _floats(condition) != 0
@@ -897,11 +927,11 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Tensor:
 
 
 def _require(holds: Any, message: str, found: Any = None) -> None:
-    """A condition on tensors is judged at the end of the call, and one on numbers at once."""
+    """A tensor is judged at the end of the call. If it is a float, it holds by being finite."""
     if isinstance(holds, Tensor):
         _RUN.get().conditions.append((holds, message))
     elif not holds:
-        raise ValueError(f"{message}, not {found}")
+        raise ValueError(message if found is None else f"{message}, not {found}")
 
 
 def _prepared(own: _Slot, value: Any) -> Any:
@@ -931,10 +961,10 @@ def _accepted(name: str, value: Any) -> Tensor:
 
 def _within(name: str, value: Any, **limits: Any) -> Any:
     for word, end in limits.items():
-        limit = "the argument that bounds it" if isinstance(end, Tensor) else end
         low, high = (end, value) if word in ("above", "at_least") else (value, end)
-        holds = low < high if word in ("above", "below") else low <= high
-        _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
+        if (holds := low < high if word in ("above", "below") else low <= high) is not True:
+            limit = "the argument that bounds it" if isinstance(end, Tensor) else end
+            _require(holds, f"{name} must be {word.replace('_', ' ')} {limit}", value)
     return value
 
 
@@ -951,15 +981,12 @@ def _column(name: str, value: Tensor, scan: bool = True, **limits: Any) -> Tenso
 
 
 def _entries_within(name: str, array: Tensor, scan: bool, limits: dict[str, Any]) -> Tensor:
-    """Without `scan`, `_moments` looks for NaN and infinity as it reads the array."""
     if not array.is_floating_point():
         whole, array = array, _floats(array)
         _require(array.to(whole.dtype) == whole, f"{name} holds whole numbers that floats round")
-    if scan or limits:
-        low, high = array.aminmax()
-        _require(torch.maximum(-low, high) < math.inf, f"{name} must be finite")
-        for end in (low, high) if limits else ():
-            _within(name, _floats(end), **limits)
+    for end in array.aminmax() if scan or limits else ():
+        _require(end, f"{name} must be finite")
+        _within(name, _floats(end) if limits else end, **limits)
     return array
 
 
@@ -989,6 +1016,74 @@ def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
     return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
 
 
+class _Batch(NamedTuple):
+    length: int
+    size: Tensor
+
+    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
+        return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
+
+
+def _everyone(length: int) -> _Batch:
+    return _Batch(length, _floats(length))
+
+
+def _as_numbers(x: Tensor) -> Tensor:
+    """With labels as -1.0 and +1.0."""
+    return _floats(torch.add(-1, x.char(), alpha=2) if x.dtype == torch.bool else x)
+
+
+def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
+    """Applies `terms` to `arrays` in blocks, and folds or keeps each result as `kinds` says."""
+    run, length, size = _RUN.get(), members.length, members.size
+    arrays = arrays if "rows" in layout else list(map(torch.flatten, arrays))
+    step = layout.get("rows") or (_BLOCK if size.is_cpu else 64 * _BLOCK)
+    is_whole = type(size) is not Tensor or length <= step  # a compiler fuses the whole batch
+    kept: list[Any] = [None] * len(kinds)
+    for block in [...] if is_whole else [slice(k, k + step) for k in range(0, length, step)]:
+        rows = length if block is ... else min(step, length - block.start)
+        for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
+            dtype = run.returned if kinds[k] == "each" else run.working
+            if kinds[k] not in ("each", "keep"):
+                kept[k] = _folded(kinds[k], term, rows, size, kept[k])
+            elif is_whole and "copies" not in layout:
+                kept[k] = term.to(dtype)
+            else:
+                if kept[k] is None:
+                    kept[k] = _floats(term).new_empty(length, *np.shape(term)[1:], dtype=dtype)
+                kept[k][block] = term
+    return kept
+
+
+def _folded(kind: Any, terms: Any, rows: int, size: Tensor, before: Any) -> Tensor:
+    if not callable(kind):
+        terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
+        terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
+    part = kind(*terms) if callable(kind) else terms.amax(0) if kind == "max" else terms.sum(0)
+    return part if before is None else before.maximum(part) if kind == "max" else before + part
+
+
+def _sweep_rows(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
+    """`_sweep`, where arrays of these `widths` are made for each sample.
+
+    If the only such array is made `in_place` and is kept, blocks would save no memory.
+    """
+    rows, is_eager = members.length, type(members.size) is Tensor
+    if is_eager and not ("in_place" in layout and all(map(torch.is_tensor, arrays))):
+        least = 64 if "products" in layout else 1
+        rows = max(_block_entries(members.size) // max(layout["widths"]), least)
+
+    def by_column(*blocks: Tensor) -> Any:
+        return terms(*map(_by_column, blocks))
+
+    is_turned = members.size.is_cpu and "products" not in layout
+    return _sweep(by_column if is_turned else terms, arrays, members, kinds, rows=rows, **layout)
+
+
+def _block_entries(x: Tensor) -> int:
+    return _BLOCK * (4 if x.is_cpu else 256)
+
+
 def _defined(value: Any) -> Any:
     """`_evaluate` looks for NaN in every result."""
     return value
@@ -999,91 +1094,56 @@ def _finished(value: Tensor, like: Any = None) -> Tensor:
     return value.clone(memory_format=torch.contiguous_format)
 
 
-class _Batch(NamedTuple):
-    length: int
-    size: Tensor
-
-    def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
-        return terms(*(_as_numbers(x if block is ... else x[block]) for x in arrays))
-
-
-def _everyone(length: int) -> _Batch:
-    return _Batch(length, _floats(length))
+def _by_column(rows: Tensor) -> Tensor:
+    """The same, stored so that a CPU works along short rows several times sooner."""
+    if rows.ndim != 2 or not _has_short_rows(rows):
+        return rows
+    if type(rows) is not Tensor:  # a compiler would undo a copy
+        return torch.stack(rows.unbind(1)).T
+    return rows.new_empty(rows.shape[::-1]).T.copy_(rows)  # `contiguous` takes three times as long
 
 
-def _as_numbers(entries: Tensor) -> Tensor:
-    """With labels as -1.0 and +1.0."""
-    return _floats(entries.char().mul_(2).sub_(1) if entries.dtype == torch.bool else entries)
-
-
-def _sweep(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any) -> list[Any]:
-    """Applies `terms` to the rows of `arrays`, and folds or keeps each result as `kinds` says."""
-    run, widths, length = _RUN.get(), layout.get("widths"), members.length
-    arrays = arrays if widths else [x.flatten() for x in arrays]
-    blocks: list[Any] = [(..., length)]
-    if type(members.size) is Tensor:  # a tracer gets the whole batch, for a compiler to fuse
-        entries = _BLOCK_ENTRIES["cpu" if members.size.is_cpu else "other"]
-        rows = max(4 * entries // max(widths or [4]), 64 if layout.get("products") else 1)
-        if rows < length:
-            blocks = [(slice(k, k + rows), min(rows, length - k)) for k in range(0, length, rows)]
-    kept: list[Any] = [None] * len(kinds)
-    for block, rows in blocks:
-        for k, term in enumerate(members.apply(terms, arrays, block, kinds)):
-            if kinds[k] not in ("each", "keep"):
-                part = _folded(kinds[k], term, rows, members.size)
-                join = torch.maximum if kinds[k] == "max" else torch.add
-                kept[k] = part if kept[k] is None else join(kept[k], part)
-                continue
-            if kept[k] is None:
-                dtype = run.returned if kinds[k] == "each" else run.working
-                kept[k] = (term := _floats(term)).new_empty(length, *term.shape[1:], dtype=dtype)
-            kept[k][block] = term
-    return kept
-
-
-def _folded(kind: Any, terms: Any, rows: int, size: Tensor) -> Tensor:
-    if callable(kind):
-        return kind(*terms)
-    terms = terms / size if kind == "mean" else _floats(terms)  # the sum itself might overflow
-    terms = terms if terms.shape[:1] == (rows,) else terms.expand(rows, *terms.shape[1:])
-    return terms.amax(0) if kind == "max" else terms.sum(0)
+def _has_short_rows(array: Tensor) -> bool:
+    if type(array) is Tensor:
+        return array.shape[-1] < 2 * _SHORT_ROW < array.shape[0]
+    return type(array.shape[-1]) is int and array.shape[-1] <= _SHORT_ROW
 
 
 def _evaluate(formula: _Formula, given: Sequence[Any]) -> list[Tensor]:
     """Single numbers are float64. A device that lacks it leaves to the CPU what needs it."""
     tensors = {k: x for k, x in enumerate(given) if isinstance(x, Tensor)}
     dtypes = {x.dtype for k, x in tensors.items() if formula.inputs[k].kind == "values"}
-    home = device = next((x.device for x in tensors.values() if not x.is_cpu), torch.device("cpu"))
+    home = device = next((x.device for x in tensors.values() if not x.is_cpu), _CPU)
     narrow, wide = formula.float32 if dtypes == {torch.float32} else "", torch.float64
     returned = torch.float32 if torch.float32 in dtypes and wide not in dtypes else wide
-    if home.type in _WITHOUT_FLOAT64:
+    if home in _WITHOUT_FLOAT64:
         returned = torch.float32
-        device, wide = (home, returned) if narrow == "all" else (torch.device("cpu"), wide)
+        device, wide = (home, returned) if narrow == "all" else (_CPU, wide)
     arguments, run = list(given), _Run(device, wide, returned if narrow else wide, returned, [])
-    for k, x in tensors.items():
-        if x.device != device:
-            arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
+    for k, x in () if home is _CPU else tensors.items():
+        arguments[k] = x.to(device, wide if x.dtype == torch.float64 else None)
     results = _checked(run, lambda: formula.compute(*formula.check(*arguments)))
     for k, (x, own) in enumerate(zip(results, formula.outputs, strict=True)):
-        x = x if x.dtype == returned and device == home else x.to(home, returned)
+        x = x if x.dtype == returned and device is home else x.to(home, returned)
         results[k] = x if own.like is None or given[own.like].ndim <= x.ndim else x[:, None]
     return results
 
 
 def _checked(run: _Run, compute: Any) -> list[Tensor]:
-    token = _RUN.set(run)
-    try:
-        results = [x if isinstance(x, Tensor) else _floats(x) for x in compute()]
-    finally:
-        _RUN.reset(token)
+    (context := copy_context()).run(_RUN.set, run)
+    results = context.run(lambda: [x if isinstance(x, Tensor) else _floats(x) for x in compute()])
     # NaN spreads to a maximum. A compiler can find that of each row while it makes the row.
-    peaks = (
-        x.amax(() if type(x) is Tensor else -1) if x.ndim and x.numel() else x for x in results
-    )
-    conditions, messages = zip(*run.conditions, *((x == x, _UNDEFINED) for x in peaks), strict=True)
-    holds = torch.stack([x.all() if x.ndim else x for x in conditions])
-    # A compiler drops a check that nothing needs, and makes again the results that none reads.
-    one = torch.ops.roll_derive.require.default(holds, "\n".join(messages), results)
+    peaks = [x.amax(() if type(x) is Tensor else -1) if x.ndim else x for x in results if x.numel()]
+    tests = [x.all() if x.ndim else x for x, _ in run.conditions]
+    if type((tests + peaks)[0]) is Tensor and _is_known(read := torch.stack(tests + peaks)):
+        pairs = zip(tests + peaks, read.tolist(), strict=True)
+        if all(value if x.dtype == torch.bool else math.isfinite(value) for x, value in pairs):
+            return results
+    holds = [x if x.dtype == torch.bool else x.isfinite() for x in tests]
+    holds, kept = holds + [(x == x).all() for x in peaks], [x for x in results if x.ndim < 2]
+    text = "\n".join([message for _, message in run.conditions] + [_UNDEFINED] * len(peaks))
+    # A compiler drops a check that nothing needs, and makes again the columns that none reads.
+    one = torch.ops.roll_derive.require.default(torch.stack(holds), text, kept)
     return results if type(one) is Tensor else [x * one for x in results]
 
 
@@ -1166,21 +1226,21 @@ def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> 
 # Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
-    formula, function, refusals = _FORMULAS[name], name, list[Tensor]()
+    formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
     for k, x in enumerate(arguments):
         if isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled():
             if all(k != trained for _, trained in formula.rules):
                 refusals += _Refused.apply(name, None, *[None] * k, x)
                 arguments[k] = x.detach()
-            elif unpack_dual(x).tangent is None:
+            elif torch.autograd.forward_ad.unpack_dual(x).tangent is None:
                 function = formula.twin or name
     results = list(_Derived.apply(function, group, *arguments)[: len(formula.outputs)])
     for k, own in enumerate(formula.outputs):
         like = None if own.like is None or name.startswith("_") else given[own.like]
         if isinstance(like, Tensor) and like.is_floating_point():
             results[k] = results[k].to(like.dtype)
-    return [sum(refusals, x) for x in results]
+    return [sum(refusals, x.contiguous()) for x in results]
 
 
 class _Derived(torch.autograd.Function):
@@ -1188,10 +1248,11 @@ class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(*inputs: Any) -> tuple[Tensor, ...]:
-        name, group, *arguments = inputs
+    def forward(name: str, group: Any, *arguments: Any) -> tuple[Tensor, ...]:
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
+
+    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -1265,8 +1326,8 @@ class _Factor(NamedTuple):
 
     def pull(self, results_of: Any, weight: Tensor) -> Tensor:
         factor = results_of(self.function)[self.place]
-        shape = [1 if k in self.summed else length for k, length in enumerate(factor.shape)]
-        return factor * (weight.reshape(shape) if weight.ndim else weight)
+        shape = (1 if k in self.summed else length for k, length in enumerate(factor.shape))
+        return factor * (weight.reshape(*shape) if weight.ndim else weight)
 
     def push(self, results_of: Any, tangent: Tensor) -> Tensor:
         change = results_of(self.function)[self.place] * tangent
