@@ -31,6 +31,8 @@ def by_rule(rule: Rule, *arguments: Value) -> Value:
 def normal(x: Value, mean: Value, covariance: Value) -> Value:
     """The density of a vector. It has a value for any covariance, so that two can be compared."""
     gap, size = values.add(x, -mean), values.shape(x)[0]
+    if values.shape(x)[1] > 1:
+        raise Misshapen
     covariance = covariance if values.is_array(covariance) else covariance * values.identity(size)
     square = values.inner(gap, values.multiply(values.power(covariance, arb(-1)), gap))
     return (-square / 2).exp() / (abs(covariance.det()) * (2 * arb.pi()) ** size).sqrt()

@@ -13,7 +13,7 @@ from derive.audit.limits import NoIdentity, Unreadable
 from derive.audit.meaning.alone import declarations
 from derive.audit.meaning.alone.definitions import define, solved
 from derive.audit.meaning.alone.facts import Equality, Facts, Origin, is_a_name
-from derive.audit.meaning.alone.values import BITS, AllowanceSpent
+from derive.audit.meaning.alone.values import BITS, AllowanceSpent, Undecided
 from derive.audit.report import AGREES, DEFINITION, DISAGREES, UNCHECKED, AuditFinding
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
@@ -55,6 +55,8 @@ def decide(case: Inquiry) -> Decision:
                 return decision
         except AllowanceSpent:
             case.is_cut_short = True
+        except Undecided:
+            continue  # a rule that cannot evaluate the link has nothing to say of it
     case.facts.last_step = None
     decision = case.excuse or LEFTOVERS.first(case)
     assert decision is not None  # the last of them always fires
@@ -203,8 +205,12 @@ class StandaloneAuditor:
         if before and before.rule.outcome == DISAGREES and at:
             with contextlib.suppress(Unreadable):
                 bridge = Inquiry(Link(chain, (at - 1, at + 1), self.facts, setting, origin))
-        with deadline(self.seconds):
-            return decide(Inquiry(link, bridge, bool(before and before.rule.outcome == AGREES)))
+        case = Inquiry(link, bridge, bool(before and before.rule.outcome == AGREES))
+        try:
+            with deadline(self.seconds):
+                return decide(case)
+        except Undecided as problem:
+            raise Unreadable(f"undecided: {problem}") from None
 
     def _remember(self, item: Item, statement: Statement, decisions: dict[int, Decision]) -> None:
         """What the statement defines or assumes, for those that follow."""
