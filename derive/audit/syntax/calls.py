@@ -162,8 +162,12 @@ def _moment(parser: Cursor, atom: Glyph, fence: Glyph) -> Tree:
     if len(arguments) > 1 + (kind == "Cov") or fence.sub is not None:
         return _opaque(parser, atom, fence)
     under = () if given else law(parser, atom.sub)
+    sup = fence.sup
+    if sup and show(sup).isdigit() and kind == "E" and arguments[0].kind == "add":
+        if parser.style.flipped(words.POWER_AFTER, kind):  # as in E(X - m)^2
+            arguments, sup = [parser.raised(Tree("group", "(", (arguments[0],)), sup)], None
     node = Tree("moment", kind, (Tree("label", plain(text), under, source=atom.sub), *arguments))
-    return parser.raised(parser.raised(node, fence.sup), atom.sup)
+    return parser.raised(parser.raised(node, sup), atom.sup)
 
 
 def law(parser: Cursor, row: Row | None) -> tuple[Tree, ...]:

@@ -52,6 +52,9 @@ class Cursor(ABC):
     def raised(self, base: Tree, sup: Row | None) -> Tree: ...
 
     @abstractmethod
+    def expression(self) -> Tree: ...
+
+    @abstractmethod
     def signed(self) -> Tree:
         """Up to the next plus or minus."""
 

@@ -61,25 +61,25 @@ def operator(parser: Cursor) -> Tree | None:
 
 
 def with_stray_terms(terms: list[Tree], style: Style) -> list[Tree]:
-    """A later term that uses a sum's index belongs to the sum, brackets or not."""
+    """A sum goes on to the last term that uses its index, brackets or not."""
     for k, term in enumerate(terms[:-1]):
-        if (extended := _extended(term, terms[k + 1], style)) is not None:
+        if (extended := _extended(term, terms[k + 1 :], style)) is not None:
             return with_stray_terms([*terms[:k], extended, *terms[k + 2 :]], style)
     return terms
 
 
-def _extended(term: Tree, stray: Tree, style: Style) -> Tree | None:
+def _extended(term: Tree, later: list[Tree], style: Style) -> Tree | None:
     if term.kind in ("neg", "multiply"):
-        last = _extended(term.kids[-1], stray, style)
+        last = _extended(term.kids[-1], later, style)
         return last and term.with_kid(len(term.kids) - 1, last)
     if term.kind != "sum":
         return None
-    if term.variables & stray.free_letters:
+    if any(term.variables & stray.free_letters for stray in later):
         takes = not style.flipped(words.SHORT_SUM)
     else:
         takes = style.flipped("a sum as going on past the next sign")
-    inner = _extended(term.kids[3], stray, style) if takes else None
-    return term.with_kid(3, inner or made("add", term.kids[3], stray)) if takes else None
+    inner = _extended(term.kids[3], later, style) if takes else None
+    return term.with_kid(3, inner or made("add", term.kids[3], later[0])) if takes else None
 
 
 def _variable(parser: Cursor, row: Row) -> Tree:
@@ -190,7 +190,10 @@ def _optimum(parser: Cursor) -> Tree | None:
     if not all(variable.kind == "name" for variable in variables):
         raise NoIdentity("it is about an optimum")
     variable = Tree("tuple", "(", tuple(variables)) if variables[1:] else variables[0]
-    body = _up_to_the_last_use(parser, {own.text for own in variables})
+    if name.startswith("arg"):  # a constant after it is part of what is optimised
+        body = parser.expression()
+    else:
+        body = _up_to_the_last_use(parser, {own.text for own in variables})
     place = scripts.label(rest)
     return Tree(
         "optimum", name.replace("sup", "max").replace("inf", "min"), (variable, place, body)
@@ -252,10 +255,10 @@ def _integral(parser: Cursor, atom: Glyph) -> Tree:
         body = parser.signed() if parser.starts_a_factor() else number(1)
     if atom.sub and atom.sup:
         low, high = parser.parse(split(atom.sub, "=")[-1]), parser.parse(split(atom.sup, "=")[-1])
-    elif atom.sub and show(atom.sub) == r"\mathbb{R}":
+    elif (space := split(atom.sub or (), r"\in")[-1]) and show(space) == r"\mathbb{R}":
         low, high = made("neg", letter(r"\infty")), letter(r"\infty")
     else:
-        low, high = scripts.label(atom.sub) if atom.sub else NONE, NONE
+        low, high = scripts.label(space) if space else NONE, NONE
     if inside and parser.next and parser.next.text == "(":  # against a measure, as in dμ(x)
         low, high = Tree("label", f"{low.tex} {high.tex} d{show((variable,))}".strip()), NONE
         if any(own.is_sign(r"\mid") for own in parser.next.parts[0]):
@@ -304,7 +307,9 @@ def _operand(parser: Cursor, ambiguity: str) -> Tree:
 
 
 def _is_applied(node: Tree) -> bool:
-    return (node.kids[0] if node.kind == "transpose" else node).kind in ("call", "symbol")
+    """As f(x) is, and log p(x), whose gradient a further factor multiplies."""
+    is_outside = node.kind == "transpose" or node.text in ("ln", "log")
+    return (node.kids[0] if is_outside and node.kids else node).kind in ("call", "symbol")
 
 
 def _laid_out(node: Tree, style: Style) -> Tree:
