@@ -20,7 +20,7 @@ _TWO_WAY = {
     *(r"\ifstrempty", r"\ifblank", r"\@ifundefined", r"\@ifpackageloaded", r"\@ifclassloaded"),
 }
 _ON_AN_ARGUMENT = re.compile(r"\\If(NoValue|Value|Boolean)(TF|T|F)")
-_EMPTINESS = re.compile(r"\\(?:isempty|equal\s*\{\})\s*\{(.*)\}|\\equal\s*\{(.*)\}\s*\{\}")
+_EQUAL = re.compile(r"\\(?:isempty|equal\s*\{(.*)\})\s*\{(.*)\}")
 _NOTHING = (r"\relax", r"\empty", r"\@empty")
 _COMPARISONS = {"<": operator.lt, "=": operator.eq, ">": operator.gt}
 _TRUE, _FALSE, _UNSETTLED = r"\iftrue ", r"\iffalse ", r"\ifunsettled "
@@ -159,9 +159,11 @@ class Conditionals:
         named = re.fullmatch(r"\\boolean\s*\{(\w+)\}", test)
         switch = rf"\if{named[1] if named else test}"
         opener = switch if self._is_switch(switch) else _UNSETTLED
-        empty = _EMPTINESS.fullmatch(test)
-        if empty or token.text in (r"\ifstrempty", r"\ifblank"):
-            stream.push(no if (empty[1] or empty[2] if empty else test) else yes)
+        equal = _EQUAL.fullmatch(test)
+        first, second = equal.groups("") if equal else (test, "")
+        is_known = not (first and second and {first, second} & self.macros.known.keys())
+        if (equal and is_known) or token.text in (r"\ifstrempty", r"\ifblank"):
+            stream.push(yes if first == second else no)
             return
         start, middle, end = (Token(text, token.line) for text in (opener, r"\else", r"\fi"))
         stream.push([start, *yes, middle, *no, end])

@@ -41,6 +41,7 @@ SYNONYMS = {
     **_same(r"\implies", "Rightarrow Longrightarrow therefore"),
     **_same(r"\iff", "Leftrightarrow Longleftrightarrow Leftarrow impliedby longleftrightarrow"),
     **_same(r"\to", "rightarrow longrightarrow mapsto longmapsto"),
+    **_same(r"\leftarrow", "gets longleftarrow"),
     **_same(r"\le", "leq leqq leqslant"),
     **_same(r"\ge", "geq geqq geqslant"),
     **_same(r"\top", "intercal"),
@@ -72,6 +73,7 @@ SYNONYMS = {
     **_same(r"\right", "mright"),
     **_same("\\\\", "cr newline"),
     **_same("'", "prime"),
+    **_same(r"\pi", "uppi"),
 }
 
 

@@ -113,7 +113,10 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
         is_turned = not parser.style.defined(atom.text)
     if fence is None or fence.text not in OPENERS or is_turned:
         return parser.raised(head, sup)
-    is_derivative = primes and fence.text == "(" and not re.match(r"\\mathbf|[A-E,I-Z]", head.text)
+    is_a_matrix = re.match(r"\\mathbf|[A-E,I-Z]", head.text) or (
+        head.text.isupper() and parser.style.is_bare(atom)
+    )
+    is_derivative = primes and fence.text == "(" and not is_a_matrix
     if not (is_derivative or parser.style.is_call(atom, fence, bool(sup) and show(sup) != "-1")):
         return parser.raised(head, sup)
     parser.take()

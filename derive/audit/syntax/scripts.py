@@ -112,7 +112,7 @@ def _is_an_index(sup: Row) -> bool:
     inside = sup[0].parts[0]
     after = len(sup) == 1 or (len(sup) == 2 and (is_transposition(sup[1:]) or sup[1].text == "2"))
     is_simple = all(
-        a.kind in ("name", "number", "word") or a.is_sign("+", "-", ",", ":") for a in inside
+        a.kind in ("name", "number", "word") or a.is_sign("+", "-", ",", ":", "*") for a in inside
     )
     return after and is_simple and not inside[0].is_sign("-") if inside else False
 

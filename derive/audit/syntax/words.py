@@ -173,7 +173,8 @@ def _second_points(sides: Sequence[Row], defined: Callable[[str], bool]) -> Iter
     So it is for an argument, as in k(x, x'), in x - x', and for a vector beside a written ^T.
     """
     rows = [row for side in sides for row in rows_in(side)]
-    is_spelt_out = any(is_transposition((a.sup or ())[-1:]) for row in rows for a in row)
+    marks = (a.sup for row in rows for a in row if a.sup and a.kind != "sign")  # not a sum's limit
+    is_spelt_out = any(is_transposition(sup[-1:]) for sup in marks)
     for row in rows:
         for k, atom in enumerate(row):
             if _is_fence(row, k + 1) and atom.kind == "name" and atom.text != "d":
@@ -277,14 +278,17 @@ class Style:
             is_matrix or sup[0].text != "T" or self.flipped("^T the other way") == self.counts_to_t
         )
 
+    def is_bare(self, head: Glyph) -> bool:
+        return _head(head) in self.bare
+
     def is_applied(self, head: Glyph) -> bool:
         """Whether it is never seen but before a bracket, and is known to take arguments."""
         known = self.defined(head.text) or _head(head) in self.applied
-        return known and _head(head) not in self.bare
+        return known and not self.is_bare(head)
 
     def is_call(self, head: Glyph, fence: Glyph, has_power: bool) -> bool:
         """Whether f(...) applies a function, or multiplies."""
-        inside, is_bare = fence.parts[0], _head(head) in self.bare
+        inside, is_bare = fence.parts[0], self.is_bare(head)
         if any(atom.is_sign(*SEPARATORS) or atom.is_relation for atom in inside):
             return True
         if len(inside) == 1 and inside[0].is_sign(r"\cdot", "."):

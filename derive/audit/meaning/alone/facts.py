@@ -11,7 +11,7 @@ from derive.audit.source.spans import MathSpan
 from derive.audit.syntax.trees import BINDERS, Tree, bold, plain
 from derive.audit.syntax.words import is_density, is_normal
 
-INDEX_LETTERS = {*"ijklmnt", r"\ell", r"\iota"}
+INDEX_LETTERS = {x + prime for x in (*"ijklmnt", r"\ell", r"\iota") for prime in ("", "'")}
 CONSTANTS = ("e", r"\pi", r"\infty")
 COUNTED = "#"  # in a symbol, an index that runs over numbers
 _COUNTING_LETTERS = INDEX_LETTERS | set("abcdrsNKTML")

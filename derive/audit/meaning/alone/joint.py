@@ -122,7 +122,8 @@ class JointLaws:
             written = Tree("name", "p", (Tree("label", written.tex),))  # as in (x, y) ~ D
         if written.kind == "name":
             wanted = [variable.form for variable in variables]
-            own = (call for call in self._written if call.kids[0].form == written.form)
+            own = [call for call in self._written if call.kids[0].form == written.form]
+            own = own or [call for call in self._written if call.kids[0].text == written.tex]
             fitting = (c for c in own if not wanted or wanted == [v.form for v in parts(c)[0]])
             bare = Tree("call", "," * (len(variables) - 1), (written, *variables))
             return next(fitting, bare if variables and is_density(bare) else None)

@@ -101,12 +101,12 @@ class Roles(LinkLetters):
                 return node.kids[1]
         inside = [n.kids[0] for n in self.own if n.kind in ("at", "prime")] or list(self.sides)
         used = frozenset(self.definitions)
-        letters = {x for node in inside for x in self.facts.leaves(node, used)}
+        letters = {x: own for node in inside for x, own in self.facts.leaves(node, used).items()}
         integrals = [n.kids[0].text for n in (*self.own, *self._near[::-1]) if n.kind == "integral"]
         weights = (r"\theta", "w", r"\beta") * any(n.text == r"\nabla" for n in self.own)
         usual = [x for x in (*weights, *integrals, "x", "t", "z", "u") if x in letters]
         found = usual or (list(letters) if len(letters) == 1 else [])
-        return letter(found[0]) if found else None
+        return next((letters[x] if letters[x].is_letter else letter(x) for x in found), None)
 
     @cached_property
     def moments(self) -> list[Tree]:

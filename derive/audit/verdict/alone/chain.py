@@ -59,11 +59,18 @@ class ParsedChain:
         return found
 
     def _regular(self, tree: Tree, k: int) -> Tree:
-        """With one spelling for a constant, for a density, and for a K_uf that lost its bold."""
+        """With one spelling for a constant, for a density, and for a name that lost its bold."""
         new = {node: own for node in tree.nodes if (own := joint.as_a_density(node))}
         for node in tree.nodes:
             if joint.is_divergence(node):
                 new |= {law: joint.at(law, _PLACE) for law in node.kids[1:]}
+            elif node.kind in ("integral", "derivative"):
+                variable, body = node.kids[:2][::-1] if node.kind != "integral" else node.kids[::3]
+                texts = {part.text for part in body.nodes}
+                if variable.is_letter and texts & {variable.text, bold(variable.text)} == {
+                    bold(variable.text)
+                }:
+                    new[variable] = letter(bold(variable.text))
             elif node.kind == "name" and node.text == "Id":
                 new[node] = replace(node, text="I")
             elif node.text == "norm" and node.kids[1].text.endswith("^{-1}"):  # Mahalanobis
@@ -94,7 +101,7 @@ def _fenced(side: Row) -> Row | Unreadable:
     try:
         row = unpunctuated(fenced(side))
         has_caption = len(row) > 1 and row[0].kind == "text" and row[0].text.endswith(":")
-        has_remark = len(row) > 1 and row[-1].kind == "text" and row[-1].text.startswith("(")
+        has_remark = len(row) > 1 and row[-1].kind == "text" and row[-1].text[0] in "(["
         return row[has_caption : len(row) - has_remark]
     except Unreadable as problem:
         return problem
