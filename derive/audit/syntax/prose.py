@@ -25,6 +25,7 @@ def _ending(words: str) -> re.Pattern[str]:
 SUPPOSING = _ending("let|suppose|supposing|assume|assuming|set|setting|take|taking|fix|put")
 _CONDITIONAL = _ending(f"{CONDITION_WORDS}|unless|condition|subject ?to|s\\. ?t")
 _JOINING = _ending("with|where|and|or")
+_GLOSSING = re.compile(r"\b(?:where|Here|have (?:defined|introduced|written))\b")
 _SOLVING_WORDS = r"set|setting|solve|solving|if|when|until|such that|at which|satisf\w+|requir\w+"
 SOLVING = re.compile(rf"\b(?:{_SOLVING_WORDS})\b[^.]{{0,30}}$", re.IGNORECASE)
 _DEFINING = _ending("let|define|defining|denote|write|writing")
@@ -60,6 +61,11 @@ class Item:
     @property
     def is_joined(self) -> bool:
         return not self.span.is_display and bool(_JOINING.search(self.before))
+
+    @property
+    def is_a_gloss(self) -> bool:
+        """Whether its sentence says what the letters before it stand for."""
+        return bool(_GLOSSING.search(self.words))
 
     @property
     def is_defining(self) -> bool:

@@ -247,6 +247,7 @@ class Facts:
             own = definition.name
             if (len(own.kids), own.mark) == (len(name.kids), name.mark) and all(
                 a.form == b.form
+                or renamed(a, b)
                 or (_is_numeric(b) and (a.text in definition.slots or _may_coincide(a, b)))
                 for a, b in zip(own.kids, name.kids, strict=True)
             ):
@@ -334,6 +335,13 @@ def is_indefinite(node: Tree) -> bool:
 
 def _is_numeric(index: Tree) -> bool:
     return index.kind != "label" and index.free_letters <= _COUNTING_LETTERS
+
+
+def renamed(own: Tree, used: Tree) -> bool:
+    """Whether one index is the other in another letter, as k + 1 is t + 1."""
+    if not (own.kind == used.kind == "add" and own.kids[0].is_letter and used.kids[0].is_letter):
+        return False
+    return _is_numeric(used) and own.with_kid(0, used.kids[0]).form == used.form
 
 
 def _may_coincide(a: Tree, b: Tree) -> bool:

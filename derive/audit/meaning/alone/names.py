@@ -7,12 +7,12 @@ from flint import arb, arb_mat
 from derive.audit.meaning import laws
 from derive.audit.meaning.alone import densities, functions, joint, values
 from derive.audit.meaning.alone.dimensions import rank_of
-from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, law_of, wholes_of
+from derive.audit.meaning.alone.facts import COUNTED, NamedFormula, law_of, renamed, wholes_of
 from derive.audit.meaning.alone.points import Environment, Key
 from derive.audit.meaning.alone.structures import SYMMETRIC, MatrixKind
 from derive.audit.meaning.alone.values import NotReal, Opaque, Value, uniform
 from derive.audit.meaning.functions import LETTERS, Rule
-from derive.audit.syntax.atoms import Row
+from derive.audit.syntax.atoms import atoms_in
 from derive.audit.syntax.trees import Tree, letter, number, plain
 from derive.audit.syntax.words import INDICATORS, is_density
 
@@ -25,7 +25,7 @@ def name(node: Tree, env: Environment) -> Value:
     point, key = env.point, env.key(node)
     if key in env.bound:
         return env.bound[key]
-    if point.reading.definitions and (found := _defined(node, key, env)) is not None:
+    if point.reading.definitions and (found := _defined(node, env)) is not None:
         return found
     text = plain(node.text)
     shape = point.shapes.of(node) if point.reading.arrays else None
@@ -148,18 +148,21 @@ def _mean(symbol: str, node: Tree, env: Environment) -> Value | None:
     return values.divide(total, arb(count))
 
 
-def _entered(definition: NamedFormula, key: Key, env: Environment) -> Environment | None:
-    """Where the definition's body gives this key's value, if it does."""
+def _entered(definition: NamedFormula, node: Tree, env: Environment) -> Environment | None:
+    """Where the definition's body gives this name's value, if it does."""
     if definition not in env.point.reading.definitions:
         return None
+    key = env.key(node)
     if env.point.reading.unrolled and definition.is_recurrence and len(key[1] + key[2]) == 1:
         return _at_a_step(definition, (key[1] + key[2])[0], env)
     if definition in env.active:
         return None
     slots = []
-    for own, given in zip(definition.name.kids, key[1] + key[2], strict=True):
+    for own, used, given in zip(definition.name.kids, node.kids, key[1] + key[2], strict=True):
         if own.text in definition.slots and isinstance(given, int):
             slots.append((own.text, given))
+        elif renamed(own, used) and isinstance(step := env.index(used.kids[0]), int):
+            slots.append((own.kids[0].text, step))
         elif env.index(own) != given:
             return None
     for text, value in slots:
@@ -179,11 +182,11 @@ def _at_a_step(recurrence: NamedFormula, step: object, env: Environment) -> Envi
     return env.counting(env.key(time), now).inside(recurrence)
 
 
-def _defined(node: Tree, key: Key, env: Environment) -> Value | None:
+def _defined(node: Tree, env: Environment) -> Value | None:
     for definition in env.point.roles.facts.candidates(node):
         # A function's bare name stands for its value at its own parameters, under a derivative.
         if env.shifts or not definition.is_function:
-            if inside := _entered(definition, key, env):
+            if inside := _entered(definition, node, env):
                 return inside.value(definition.body)
     return None
 
@@ -225,7 +228,7 @@ def applied(node: Tree, arguments: list[Value], env: Environment, memo: object =
         fits = count == len(arguments) or (
             count > len(arguments) and definition.head.text[len(arguments) - 1] in ";|"
         )
-        if fits and (inside := _entered(definition, key, env)):
+        if fits and (inside := _entered(definition, head, env)):
             for parameter, argument in zip(definition.parameters, arguments, strict=False):
                 inside = inside.binding(inside.key(parameter), argument, memo)
             return inside.value(definition.body)
@@ -284,15 +287,8 @@ def density(family: laws.Family, parameters: tuple[Tree, ...], x: Value, env: En
 
 def spelt(label: Tree, env: Environment) -> str:
     """A set's name, with the values of the indices in it."""
-
-    def letters(row: Row) -> list[str]:
-        inner = (own for a in row for own in (*a.parts, a.sub or (), a.sup or ()))
-        return [a.text for a in row if a.kind == "name"] + [
-            x for own in inner for x in letters(own)
-        ]
-
     text = label.text
-    for own in set(letters(label.source or ())) & env.point.roles.wholes:
+    for own in {atom.text for atom in atoms_in(label.source or ())} & env.point.roles.wholes:
         value = str(env.index(letter(own)))
         text = re.sub(rf"(?<![\\A-Za-z]){re.escape(own)}(?![A-Za-z])", value, text)
     return text

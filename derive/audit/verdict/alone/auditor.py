@@ -40,6 +40,7 @@ NO_NUMBERS = VerdictRule(
 )
 UNREAD = VerdictRule("unread-definition", DEFINITION, r"$S = A \cup B$", r"$2 S = A \cup B$")
 _JUDGED = (*signs.EQUALITIES, r"\propto")
+_ASSIGNS = r"\leftarrow"
 _EARLIER_SIDES = 12  # of a chain that goes on from one display to the next
 
 
@@ -103,19 +104,21 @@ class StandaloneAuditor:
             for part in [item.statement, *item.statement.conditions] if item.statement else ():
                 declarations.from_statement(part, Origin(item.span, item.span.line), facts)
         for before, item in itertools.pairwise(items):
-            statement = item.statement
-            if not (statement and before.sentence == item.sentence) or item.span.is_assumption:
+            if not (statement := item.statement) or item.span.is_assumption:
                 continue
-            follows = item.trails or item.is_joined or statement.lead in ("where", "with")
+            is_joined = item.trails or item.is_joined or statement.lead in ("where", "with")
+            follows = (is_joined and before.sentence == item.sentence) or item.is_a_gloss
             head = self._chain(statement).readable(0) if follows else None
             if head and is_a_name(solved(head, head)[0]):
-                if not facts.direct(head) or re.search(r"where\W*$", item.before):
+                is_new = not any(d.origin.reaches(first) for d in facts.direct(head))
+                if is_new or (is_joined and re.search(r"where\W*$", item.before)):
                     self._define(statement, _origin(statement, 0))
 
     def _define(self, statement: Statement, origin: Origin) -> None:
         """By a clause, a condition or a brace, whose first side is the name."""
         chain = self._chain(statement)
-        if statement.is_equality(0) and not statement.is_listing and (head := chain.readable(0)):
+        defines = statement.is_equality(0) or statement.relations[0].text == _ASSIGNS
+        if defines and not statement.is_listing and (head := chain.readable(0)):
             define(head, chain.readable(1), origin, self.facts)
 
     def _chain(self, statement: Statement) -> ParsedChain:
@@ -176,8 +179,10 @@ class StandaloneAuditor:
                 self._remember(item, statement, decisions)
 
     def _gather(self, statement: Statement) -> None:
-        """What a statement says in passing, by its braces and its densities."""
+        """What a statement says in passing, by an arrow, its braces and its densities."""
         span = statement.span
+        if statement.relations[0].text == _ASSIGNS:
+            self._define(statement, _origin(statement, 0))
         for part in named_parts(span):
             name = self._chain(part).readable(0)
             if name and not any(d.origin.reaches(span) for d in self.facts.formulas_of(name)):
