@@ -89,8 +89,8 @@ class Edits:
         yield from ((node, new) for new in self._edits(node, kind, above))
         if node.kind in (*_NAMES, "term", "test") or (is_density(node) and kind != INDEX):
             return
-        if kind == SIGN and node.kind == "optimum" and node.kids[1].text:
-            return  # its range may be symmetric
+        if kind in (SIGN, FACTOR) and node.kind == "optimum" and node.kids[1].text:
+            return  # its range may be symmetric, or end where a factor is 1
         for k, kid in enumerate(node.kids):
             is_head = k == 0 and node.kind in (*BINDERS, *["call"] * (kind != INDEX))
             is_variable = k > 0 and node.kind == "derivative" and kind != INDEX
@@ -158,7 +158,8 @@ class Edits:
         if node.kind == "multiply":
             for k in range(len(node.kids)):
                 rest = (*node.kids[:k], *node.kids[k + 1 :])
-                may_be_one = node.kids[k].has(*_TOTALS) or plain(node.kids[k].text) == "I"
+                is_a_unit = any(plain(own.text) in ("I", "norm") for own in node.kids[k].nodes)
+                may_be_one = is_a_unit or node.kids[k].has(*_TOTALS)
                 if not may_be_one and not self._is_a_matrix(node.kids[k]):
                     yield replace(node, kids=rest) if rest[1:] else rest[0]
         if node.kind == "divide" and not node.kids[1].has(*_TOTALS):
@@ -208,7 +209,7 @@ def _powers(node: Tree, above: str) -> Iterator[Tree]:
         yield node.kids[0]
     elif node.kind in (*_NAMES, "group", "call", "function", "moment") and above != "power":
         yield made("power", node, _TWO)
-    if above == "divide" and node.kind != "number":
+    if (above == "divide" and node.kind != "number") or node.text in ("abs", "det"):
         yield function("sqrt", node)
     if node.kind == "divide":
         yield made("divide", *node.kids[::-1])

@@ -46,7 +46,7 @@ SYMMETRIC = MatrixKind(
         "|对称|對稱|対称|대칭|симметр"
     ),
     (r"M = M^\top",),
-    r"\Sigma \Psi \Lambda \Omega K H S C V",
+    r"\Sigma \Psi \Lambda \Omega K H S C V P",
     lambda matrix: matrix,  # its entries are drawn so
 )
 STRUCTURES = {

@@ -1,7 +1,6 @@
 """Finds the fact that a link lacks, and words it as a line that the author can add."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from derive.audit.meaning.alone import chance
 from derive.audit.meaning.alone.facts import Equality, symbol_of
 from derive.audit.meaning.alone.points import Interpretation
 from derive.audit.meaning.alone.structures import STRUCTURES, SYMMETRIC, MatrixKind
-from derive.audit.syntax.trees import Tree, made, number, plain
+from derive.audit.syntax.trees import Tree, letters_in, made, number, plain
 from derive.audit.verdict.alone import wording
 from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.link import Link
@@ -55,9 +54,7 @@ def _is_usual(structure: MatrixKind, matrix: Tree, link: Link) -> bool:
         )
         if is_middle:
             return True
-    return (
-        re.sub(r"\\(?:hat|tilde|bar)\{(.*)\}", r"\1", plain(matrix.text)) in structure.usual.split()
-    )
+    return not letters_in(matrix.text.partition("^")[0]).isdisjoint(structure.usual.split())
 
 
 def _structures(link: Link) -> Iterator[Guess]:

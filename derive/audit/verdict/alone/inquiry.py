@@ -77,10 +77,19 @@ class Inquiry:
 
     def _layouts(self, reading: Interpretation) -> Iterator[Interpretation]:
         """The letters are read afresh once their likeliest shapes have been found not to fit."""
-        own = list(self.link.layouts(reading))
-        yield from own
-        if all(isinstance(self.stuck.get(r), Misshapen) for r in own if r.arrays) and own[0].arrays:
-            yield from self.link.layouts(replace(reading, is_afresh=True))
+        for base in (reading, replace(reading, is_afresh=True)):
+            tried: list[bool] = []  # whether the shapes fit, under each layout of its arrays
+            for own in self.link.layouts(base):
+                may_refit = any(
+                    not isinstance(x, str) or x in self.link.roles.sizes for x, _ in own.ties
+                )
+                if own.arrays and not (own.ties and not any(tried) and not may_refit):
+                    yield own
+                    tried.append(not isinstance(self.stuck.get(own), Misshapen))
+                elif not (own.arrays or own.is_afresh):
+                    yield own
+            if any(tried) or not tried:
+                return
 
     def _attempt(self, trial: LinkTrial) -> LinkTrial | None:
         reading = trial.reading
@@ -142,10 +151,10 @@ class Inquiry:
 
     @cached_property
     def suspects(self) -> list[LinkTrial]:
-        """The failed trials in which a slip is looked for, the best informed first."""
+        """The failed trials in which a slip is looked for, the likeliest and cheapest first."""
         link, found = self.link, list[LinkTrial]()
         full = link.closest
-        bases = [full, link.fullest, replace(full, definitions=frozenset()), *link.variants[:2]]
+        bases = [full, link.leanest, link.fullest, link.partial[0], *link.variants[:2]]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in self._layouts(base) if r in self.failed]
@@ -153,7 +162,10 @@ class Inquiry:
                 break
             own = [trial for trial in own if trial.reading.arrays] or own
             own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))
-            found += own[: _MOST_SUSPECTS if base is full else 1]
+            is_cheaper = base is link.leanest and base != full
+            found = (
+                own[:1] + found if is_cheaper else found + own[: _MOST_SUSPECTS if base is full else 1]
+            )
         return found
 
 

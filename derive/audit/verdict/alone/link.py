@@ -219,11 +219,20 @@ class Link:
         return found
 
     @cached_property
-    def closest(self) -> Interpretation:
-        """The fullest reading among those in which the sides have most unknowns in common."""
+    def _nearest(self) -> list[Interpretation]:
+        """The readings in which the sides have most unknowns in common, the leanest first."""
         earlier = set(self.facts.formulas_of(self.named)) if self.named else None
         own = [r for r in self.partial if earlier is None or earlier & r.definitions]
-        return min([self.fullest, *own[::-1]], key=self._distance)
+        least = min(map(self._distance, (*own, self.fullest)))
+        return [r for r in (*own, self.fullest) if self._distance(r) == least]
+
+    @property
+    def leanest(self) -> Interpretation:
+        return self._nearest[0]
+
+    @property
+    def closest(self) -> Interpretation:
+        return self._nearest[-1]
 
     def _distance(self, reading: Interpretation) -> int:
         return sum(map(len, self.strays(reading)))

@@ -71,7 +71,7 @@ def mends(
         return
     yield from (Mend(trial, own) for own in _apart(changes) if holds(*own))
     for slip in (own for own in singles if own.kind == slips.SYMBOL and [own.old] == strays):
-        if len(slip.old.kids) == len(slip.new.kids):
+        if slip.side and len(slip.old.kids) == len(slip.new.kids):  # on the left, it is substituted
             swap = replace(slip, new=replace(slip.old, text=slip.new.text))
             seconds = (own for own in singles if own.kind in PLAIN_KINDS and own.side == slip.side)
             yield from (Mend(trial, (own, swap)) for own in seconds if holds(own, swap))
