@@ -79,9 +79,9 @@ def _bare_argument(parser: Cursor, name: str) -> Tree:
 def named(parser: Cursor, atom: Glyph) -> Tree:
     fence = parser.next if parser.next and parser.next.kind == "fence" else None
     if fence and fence.text in OPENERS:
-        if atom.text in words.MOMENTS and (
-            fence.text != "(" or not parser.style.defined(atom.text)
-        ):
+        is_an_energy = atom.text == "E" and split(split(fence.parts[0], r"\mid")[0], ",", ";")[1:]
+        is_own = fence.text == "(" and (is_an_energy or parser.style.defined(atom.text))
+        if atom.text in words.MOMENTS and not is_own:
             return _moment(parser, atom, parser.take())
         if atom.text in words.PROBABILITIES and _is_an_event(fence.parts[0], atom.text != "P"):
             return _opaque(parser, replace(atom, text="P"), parser.take())

@@ -235,6 +235,8 @@ class Shapes(Ranks):
         )
 
     def _of_a_product(self, node: Tree) -> Shape:
+        for kid in (kid for kid in node.kids[:-1] if kid.kind == "prime"):  # a row, as in x'b
+            self._want(kid.kids[0], 1)
         shape = self.of(node.kids[0])
         for kid in node.kids[1:]:
             if node.text in (r"\otimes", r"\odot"):

@@ -25,6 +25,7 @@ from derive.audit.verdict.alone.alarms import ALARMS, MISSTEPS
 from derive.audit.verdict.alone.chain import CONSTANT, ParsedChain
 from derive.audit.verdict.alone.claims import CLAIMS
 from derive.audit.verdict.alone.doubts import DOUBTS
+from derive.audit.verdict.alone.implied import DENSITIES, implied
 from derive.audit.verdict.alone.inequalities import INEQUALITIES
 from derive.audit.verdict.alone.inquiry import Inquiry
 from derive.audit.verdict.alone.leftovers import LEFTOVERS, POSED
@@ -72,6 +73,7 @@ class StandaloneAuditor:
         self._chains: dict[Statement, ParsedChain] = {}
         self._decisions: dict[Statement, dict[int, Decision]] = {}
         self._assumptions: list[Item] = []
+        self._results: dict[str, Statement] = {}  # the section's last chain from each left side
 
     def findings(self, spans: list[MathSpan], items: list[Item]) -> Iterator[AuditFinding]:
         by_span: dict[int, list[Item]] = {}
@@ -92,6 +94,7 @@ class StandaloneAuditor:
         if first.section != self._section:
             self._section = first.section
             self._decisions.clear()
+            self._results.clear()
             facts.start_section(first)
             self._assumptions = [a for a in self._assumptions if first.is_under(a.span.outline)]
             for item in self._assumptions:
@@ -213,15 +216,37 @@ class StandaloneAuditor:
         case = Inquiry(link, bridge, bool(before and before.rule.outcome == AGREES))
         try:
             with deadline(self.seconds):
-                return decide(case)
+                decision = decide(case)
+                if decision.rule.outcome == DEFINITION:
+                    with limits.leniently():
+                        return DENSITIES.first(link) or decision
+                return (decision.rule.outcome == UNCHECKED and self._restated(link)) or decision
         except Undecided as problem:
             raise Unreadable(f"undecided: {problem}") from None
+
+    def _restated(self, link: Link) -> Decision | None:
+        """A left side that is given again, with its new right side against its last one."""
+        setting, earlier = link.setting, self._results.get(link.left.form)
+        if not earlier or earlier is setting.statement or setting.is_step or setting.sign != "=":
+            return None
+        with limits.leniently():
+            decision = decide(implied(link, earlier.sides[-1], setting.statement.sides[1]))
+            place = _origin(earlier, len(earlier.relations) - 1).text
+            if decision.rule.outcome == AGREES:
+                return decision.rule(f"{decision.detail}, from the equation of {place}")
+            is_claimed = setting.is_worked_out and not (setting.is_anew or link.named)
+            if decision.rule.outcome == DISAGREES and is_claimed:
+                return decision.rule(f"beside the formula of {place}, {decision.detail}")
+        return None
 
     def _remember(self, item: Item, statement: Statement, decisions: dict[int, Decision]) -> None:
         """What the statement defines or assumes, for those that follow."""
         chain, facts = self._chain(statement), self.facts
         offset = len(chain.rows) - len(statement.sides)
         head, *_, last = map(chain.readable, range(len(chain.rows)))
+        is_plain = all(own.text == "=" for own in statement.relations) and not statement.conditions
+        if head and is_plain and not (offset or item.is_conditional):
+            self._results[head.form] = statement
         last = chain.readable(len(chain.rows) - 2) if last and last.tex == "0" else last
         if head and last and head.core.kind == "derivative" and last is not head:
             origin = _origin(statement, len(statement.relations) - 1)
