@@ -164,7 +164,9 @@ class Inquiry:
             own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))
             is_cheaper = base is link.leanest and base != full
             found = (
-                own[:1] + found if is_cheaper else found + own[: _MOST_SUSPECTS if base is full else 1]
+                own[:1] + found
+                if is_cheaper
+                else found + own[: _MOST_SUSPECTS if base is full else 1]
             )
         return found
 
