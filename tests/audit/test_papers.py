@@ -66,6 +66,19 @@ STEPS = [
     (r"\[ \partial_t (\mathbf{y}^T \mathbf{K}^{-1} \mathbf{y})"
      r" = -\mathbf{y}^T \mathbf{K}^{-1} (\partial_t \mathbf{K}) \mathbf{K}^{-1} \mathbf{y} \]", "= -", "= "),
     (r"\[ \sum_{i=1}^n \mathbf{v}_i^T (\mathbf{v}_i + \mathbf{v}_i) + c = c + 2 \sum_{i=1}^n \sum_l \mathbf{v}_{il} \mathbf{v}_{il} \]", "+ 2", "+ 3"),
+    (r"\[ V = \|k(\cdot, x) - k(\cdot, y)\|_H^2 = k(x, x) - 2 k(x, y) + k(y, y) \]", "- 2", "+ 2"),
+    (r"\[ \|f - k(x, \cdot)\|_F^2 = \|f\|_F^2 - 2 f(x) + k(x, x) \]", "- 2", "- 3"),
+    (r"\[ V = \mathbb{V}\mathrm{ar}[2 X + c] = 4 \mathbb{C}\text{ov}[X, X] \]", "4", "2"),
+    (r"\[ \log \frac{p}{1 - p} = a + b x \] so \[ p = \frac{1}{1 + e^{-a - b x}} \]", "- b", "+ b"),
+    (r"\[ V = \sum_{i,j=1}^{m,n} (a_i + b_j) = n \sum_{i=1}^m a_i + m \sum_{j=1}^n b_j \]", "+ m", "- m"),
+    (r"\[ \sum_{i=1}^n \sum_{j=1}^n w_i (\mathbf{S}^{-1})_{ij} w_j = \mathbf{w}^T \mathbf{S}^{-1} \mathbf{w} \]", "^{-1}", ""),
+    (r"\[ V = \frac{d}{dt} (p + t q) \log(p + t q) |_{t=0} = q + q \log p \]", "+ q", "- q"),
+    (r"Let $f \in \mathbb{R}$. \[ \|f + 1\|_G^2 - \|f - 1\|_G^2 = 4 \langle f, 1 \rangle_G \]", "4", "2"),
+    (r"\[ \log p(a | y) = \text{const} - \frac{n a^2 - 2 a m}{2 s} = \text{const} - \frac{n}{2 s} (a - m/n)^2 \]",
+     r"{n}{2 s}", r"{1}{2 s n}"),
+    (r"$u_{t+1} = u_t - 2 g_t$, so $u_{k+1} + c = c + u_k - 2 g_k$", "- 2", "+ 2"),
+    (r"$w \gets v - h g$, so $(w - v)^2 + c = c + h^2 g^2$", "+ h", "- h"),
+    (r"\[ u v + w = (a + b)^2 - c \] Thus \[ u v + w = a^2 + 2 a b + b^2 - c \]", "- c", "+ c"),
 ]  # fmt: skip
 
 
@@ -91,6 +104,8 @@ def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
         r"$\arg\max_t (f(t) + g(t)) = \arg\max_t (\log f(t) + \log g(t))$",
         r"$p(y = 1 | x) / p(y = 2 | x) = 1$",
         r"$P(A = 1) + c = c + P(B = 1)$",
+        r"$\langle k(\cdot, x), g \rangle_H + c = c + f(x)$",
+        r"$2 k(x, y) = 2 k(y, x)$",
         r"$x^a y^b \propto x^a y^{b + 1}$",
         r"$\iint f(x, y) \, dx \, dy = \iint f(x, x) \, dx \, dy$",
         r"\begin{lemma} $t = 2 k$ \end{lemma} \begin{proof} $t - k = k$ \end{proof}",
@@ -153,6 +168,21 @@ def test_a_package_defines_what_its_options_ask_for(audit, tmp_path):
 
 def test_a_senseless_declaration_costs_only_itself(audit):
     assert audit(r"$X \sim$, $Y \in$ and $x + x = 2x$", against=None)[-1].verdict == "agrees"
+
+
+def test_a_correction_keeps_the_authors_kernel(audit):
+    text = r"\[ \|k(\cdot, x) - f\|_H^2 = k(x, x) + 2 f(x) + \|f\|_H^2 \]"
+    assert audit(text, against=None)[-1].detail.endswith(r"k(x, x) - 2 f(x) + \|f\|_{H}^2")
+
+
+def test_a_function_with_an_unread_name_is_a_definition(audit):
+    (finding,) = audit(r"\[ (g \circ h)(x, y) = g(h(x), h(y)) \]", against=None)
+    assert finding.kind == "definition"
+
+
+def test_a_bracket_keeps_its_space_on_the_page(audit):
+    (finding,) = audit(r"\[ \langle a, b \rangle = \lfloor c \rfloor \]", against=None)
+    assert finding.sides == (r"\langle a,b\rangle", r"= \lfloor c\rfloor")
 
 
 def test_the_wrong_row_of_a_chain_is_the_one_reported(audit):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -61,18 +62,19 @@ def atoms_in(row: Row) -> Iterator[Glyph]:
 
 def show(row: Row, *, whole: bool = False) -> str:
     """TeX for a message."""
-    text = ""
-    for atom in row:
-        piece = _show(atom)
-        gap = piece[:1].isalnum() and re.search(r"\\[A-Za-z]+$", text[-40:])
-        text += f" {piece}" if gap else piece
+    text = functools.reduce(_followed_by, map(_show, row), "")
     return text if whole or len(text) <= 120 else f"{text[:117]}..."
+
+
+def _followed_by(text: str, piece: str) -> str:
+    runs_on = piece[:1].isalnum() and re.search(r"\\[A-Za-z]+$", text[-40:])
+    return f"{text} {piece}" if runs_on else text + piece
 
 
 def _show(atom: Glyph) -> str:
     parts = [show(part, whole=True) for part in atom.parts]
     if atom.kind == "fence":
-        text = atom.text + parts[0] + signs.PAIRS[atom.text]
+        text = _followed_by(atom.text, parts[0]) + signs.PAIRS[atom.text]
     elif atom.kind == "root" and parts[1:]:
         text = rf"\sqrt[{parts[1]}]{{{parts[0]}}}"
     elif atom.kind in ("frac", "binom", "root", "name"):

@@ -60,7 +60,7 @@ class _RowBuilder:
             parts = (tuple(self.atoms[: over[0]]), tuple(self.atoms[over[0] + 1 :]))
             kind = "frac" if self.atoms[over[0]].text == r"\over" else "binom"
             return (self._new(kind, f"\\{kind}", *parts),)
-        return tuple(self.atoms)
+        return _with_moments_joined(self.atoms)
 
     def _new(self, kind: str, text: str, *parts: Row) -> Glyph:
         lines = [
@@ -347,6 +347,15 @@ class _RowBuilder:
         end_line = max(base.end_line, *(atom.end_line for atom in script))
         scripts = (script, base.sup) if slot == "sub" else (base.sub, script)
         self.atoms.append(replace(base, sub=scripts[0], sup=scripts[1], end_line=end_line))
+
+
+def _with_moments_joined(atoms: list[Glyph]) -> Row:
+    """Var and Cov are often set with only their first letter in another font."""
+    for k in reversed(range(1, len(atoms))):
+        word = re.sub(r"\\math\w+|[{}]", "", atoms[k - 1].text + atoms[k].text)
+        if atoms[k].kind == "word" and word in ("Var", "Cov") and atoms[k - 1].is_bare:
+            atoms[k - 1 : k + 1] = [replace(atoms[k], text=word)]
+    return tuple(atoms)
 
 
 def _as_operator(row: Row) -> Row:

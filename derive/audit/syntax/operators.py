@@ -118,11 +118,11 @@ def _sum(parser: Cursor, atom: Glyph) -> Tree:
 def _ranges(
     parser: Cursor, atom: Glyph, body: Tree
 ) -> tuple[list[tuple[Tree, Tree, Tree]], list[Tree]]:
-    high = parser.parse(atom.sup) if atom.sup else NONE
+    high, *others = map(parser.parse, split(atom.sup, ",")) if atom.sup else [NONE]
     if not atom.sub or (atom.sub[0].kind == "number" and len(atom.sub) == 1):
         indices = {k.text for n in body.nodes if n.kind == "name" for k in n.kids if k.is_letter}
         letters = sorted(indices & set("ijknt") & body.free_letters)
-        if len(letters) != 1:
+        if len(letters) != 1 or others:
             raise Unmodelled(f"{atom.text} does not say what it runs over")
         low = parser.parse(atom.sub) if atom.sub else NONE
         return [(Tree("name", letters[0]), low, high)], []
@@ -169,6 +169,10 @@ def _ranges(
             tests.append(parser.test(piece))
     if not ranges or not all(variable.kind in (*_NAMES, "tuple") for variable, _, _ in ranges):
         raise Unmodelled(f"the range {show(atom.sub)} is not known")
+    if others:  # as in a sum over i, j = 1 to m, n
+        if len(others) + 1 != len(ranges):
+            raise Unmodelled(f"the limits {show(atom.sup or ())} do not match the variables")
+        ranges[1:] = [(*own[:2], end) for own, end in zip(ranges[1:], others, strict=True)]
     return ranges, tests
 
 
@@ -344,6 +348,8 @@ def _derivative(parser: Cursor, atom: Glyph) -> Tree:
     node = Tree("derivative", below[0].text, (body, *variables))
     if bar:
         return evaluated(node, bar, parser)
+    if body.kind == "at" and body.kids[1].form == variables[0].form and not above[1:]:
+        return body.with_kid(0, node.with_kid(0, body.kids[0]))  # the bar comes last
     fence = parser.next
     if body.kind == "name" and above[1:] and fence and fence.text == "(" and fence.is_bare:
         inside = fence.parts[0]

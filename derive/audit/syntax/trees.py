@@ -27,7 +27,7 @@ class Tree:
     multiply     "" or its sign       factors
     group        its opening bracket  the inside
     tuple        its opening bracket  items
-    function     a built-in's name    arguments
+    function     a built-in's name    arguments                        1 if for k(x, y)
     call         the separators       the name, then arguments         primes
     term         opaque TeX           the names in it
     moment       E, Var or Cov        a label for the law, arguments
@@ -240,6 +240,10 @@ def _tex(node: Tree) -> str:
             return base + {"transpose": r"^\top", "prime": "'"}.get(kind, _script("^", parts[-1]))
         case "group" | "tuple":
             return text + ", ".join(parts) + signs.PAIRS[text]
+        case "function" if node.mark and [kid.kind for kid in kids[:2]] == ["call", "call"]:
+            return kids[0].with_kid(1, kids[0].kids[2]).with_kid(2, kids[1].kids[2]).tex
+        case "function" if node.mark and [kid.kind for kid in kids[:2]] == ["name", "call"]:
+            return made("call", kids[0], kids[1].kids[2]).tex
         case "function":
             return _function(text, [kid.core.tex for kid in kids])
         case "call":

@@ -293,6 +293,8 @@ class Style:
             return True
         if len(inside) == 1 and inside[0].is_sign(r"\cdot", "."):
             return True
+        if head.sub and re.fullmatch("[i-n],?[i-n]", show(fence.sub or ())):
+            return False  # an entry, as in w_i (A^{-1})_{ij}
         if fence.text == "[" and not is_bare:
             is_of_a_density = (
                 head.text in ENTROPIES and bool(inside) and inside[0].text in _DENSITIES

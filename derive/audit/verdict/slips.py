@@ -213,6 +213,16 @@ def _powers(node: Tree, above: str) -> Iterator[Tree]:
         yield function("sqrt", node)
     if node.kind == "divide":
         yield made("divide", *node.kids[::-1])
+        yield from _across_the_bar(*(list(kid.flat("multiply")) for kid in node.kids))
+
+
+def _across_the_bar(above: list[Tree], below: list[Tree]) -> Iterator[Tree]:
+    """With one of several factors on the other side of a fraction."""
+    for source, target, way in ((above, below, 1), (below, above, -1)):
+        for factor in source if source[1:] else ():
+            rest = [own for own in source if own is not factor]
+            joined = [own for own in (*target, factor) if own.text != "1"] or [_ONE]
+            yield made("divide", *(made("multiply", *own) for own in (rest, joined)[::way]))
 
 
 def _spread(node: Tree) -> Iterator[Tree]:

@@ -16,7 +16,7 @@ _KNOWN_BY_FORM = ("term", "moment", "call", "derivative", "prime")
 
 
 def solved(head: Tree, body: Tree) -> tuple[Tree, Tree]:
-    """σ² = v defines σ, ln p = l defines p, and Λ⁻¹ = S defines Λ."""
+    """σ² = v defines σ, ln p = l and logit p = l define p, and Λ⁻¹ = S defines Λ."""
     if head.kind == "power" and head.kids[0].kind == "name":
         base, exponent = head.kids
         if exponent.text == "2" and re.search(r"sigma|^s$|^S$|tau", base.text):
@@ -24,8 +24,14 @@ def solved(head: Tree, body: Tree) -> tuple[Tree, Tree]:
         if exponent.tex == "-1" and re.search("[A-Z]", base.text):
             return base, inverted(body)
     if head.kind == "function" and head.text in ("ln", "log") and len(head.kids) == 1:
-        if head.kids[0].core.kind in ("call", "term"):
-            return head.kids[0].core, function("exp", body)
+        inside = head.kids[0].core
+        if inside.kind in ("call", "term"):
+            return inside, function("exp", body)
+        odds = inside.kids[0].core if inside.kind == "divide" else None
+        if odds and inside.kids[1].form == made("add", number(1), made("neg", odds)).form:
+            head = function("logit", odds)
+    if head.text == "logit" and head.kids and head.kids[0].core.kind in ("name", "call", "term"):
+        return head.kids[0].core, function("sigmoid", body)
     return head, body
 
 

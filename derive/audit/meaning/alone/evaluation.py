@@ -67,11 +67,11 @@ def _inner(a: Value, b: Value, space: Tree, env: Environment) -> Value:
 def _norm(x: Value, space: Tree, env: Environment) -> Value:
     """One that is not known to come from an inner product obeys only the laws of every norm."""
     cells, roles = values.entries(x), env.point.roles
-    if not values.is_array(x):
+    spaces = {node.kids[-1].text for node in roles.nodes if node.text == "inner"}
+    if not (values.is_array(x) or space.text in spaces.difference(_EUCLIDEAN)):
         return functions.apply("abs", [x])
     if space.text in ("1", r"\infty") and 1 in values.shape(x):
         return reduce(arb.__add__ if space.text == "1" else arb.max, map(abs, cells))
-    spaces = {node.kids[-1].text for node in roles.nodes if node.text == "inner"}
     spaces |= {plain(matrix.tex) for matrix in roles.matrices}
     if space.text in (*_EUCLIDEAN, *spaces) or _HILBERT.search(space.text):
         return _inner(x, x, space, env).nonnegative_part().sqrt()

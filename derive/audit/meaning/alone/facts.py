@@ -311,6 +311,7 @@ class Facts:
             hidden |= {f"{law.kids[0].text}()" if law.kind == "call" else plain(law.text)}
         elif not is_indefinite(node):
             hidden = set(map(plain, node.variables))
+            hidden |= self.leaves(node.kids[0], frozenset()).keys() if hidden else set()
         return {text: leaf for text, leaf in found.items() if text not in hidden}
 
 

@@ -19,7 +19,7 @@ from derive.audit.syntax.words import ENTROPIES, is_density, is_normal
 
 _SEPARATORS = (",", ";", r"\mid")
 _SPACES = ("", "omega", "lambda", "mu", "nu")  # or the measures that stand for them
-_DIVERGENCE = re.compile(r"(?:mathcal|mathbb)?D?(?:text|mathrm)?KL")
+_DIVERGENCE = re.compile(r"(?:mathcal|mathbb)?[Dd]?(?:text|mathrm)?KL")
 
 
 def parts(call: Tree) -> tuple[tuple[Tree, ...], tuple[Tree, ...]]:

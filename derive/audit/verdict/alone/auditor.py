@@ -203,9 +203,8 @@ class StandaloneAuditor:
         try:
             link = Link(chain, (at, at + 1), self.facts, setting, origin)
         except Unreadable as problem:
-            name = chain.readable(at) or chain.readable(at + 1)
-            if name and is_a_name(name) and not at and setting.sign in _JUDGED:
-                return UNREAD(f"a definition of {name.tex}, which is not read: {problem}")
+            if not at and setting.sign in _JUDGED and (name := chain.subject):
+                return UNREAD(f"a definition of {name}, which is not read: {problem}")
             if isinstance(problem, NoIdentity):
                 return NO_NUMBERS(str(problem))
             raise

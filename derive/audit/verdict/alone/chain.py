@@ -3,16 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from derive.audit import limits
 from derive.audit.limits import Unreadable
 from derive.audit.meaning.alone import joint
-from derive.audit.meaning.alone.facts import INDEX_LETTERS, Facts
+from derive.audit.meaning.alone.facts import INDEX_LETTERS, Facts, is_a_name
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.expressions import parse, parsed
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.trees import Tree, bold, function, letter, made
-from derive.audit.syntax.words import Style, is_density, rows_in, with_words
+from derive.audit.syntax.words import Style, are_arguments, is_density, rows_in, with_words
+from derive.audit.verdict.alone.kernels import Kernel, kernel_of
 
 CONSTANT = "const"
 _PLACE = letter(r"\bullet")  # the variable of a law that is written without one
@@ -47,7 +49,9 @@ class ParsedChain:
             style, row = replace(self.style, flips=flips, met=set()), self.rows[k]
             try:
                 self._trees[k, flips] = (
-                    self._regular(parse(row, style), k) if isinstance(row, tuple) else row
+                    self._reproduced(self._regular(parse(row, style), k), style)
+                    if isinstance(row, tuple)
+                    else row
                 )
             except Unreadable as problem:
                 self._trees[k, flips] = problem
@@ -57,6 +61,21 @@ class ParsedChain:
         if isinstance(found := self._trees[k, flips], Unreadable):
             raise found
         return found
+
+    @cached_property
+    def _kernel(self) -> Kernel | None:
+        sides = []
+        for row in (row for row in self.rows if isinstance(row, tuple)):
+            with limits.leniently():
+                if r"\cdot" in show(row, whole=True):
+                    sides.append(parse(row, replace(self.style, met=set())))
+        return kernel_of(sides)
+
+    def _reproduced(self, tree: Tree, style: Style) -> Tree:
+        if self._kernel and (new := self._kernel.as_products(tree)):
+            if style.flipped(f"{self._kernel.name.tex} as a reproducing kernel"):
+                return tree.replaced(new)
+        return tree
 
     def _regular(self, tree: Tree, k: int) -> Tree:
         """With one spelling for a constant, for a density, and for a name that lost its bold."""
@@ -89,6 +108,15 @@ class ParsedChain:
             last = tree.kids[-1] if tree.kind == "add" else tree
             new |= {last: letter(CONSTANT)} if re.fullmatch(r"[Cc]'*(_\d)?", last.tex) else {}
         return tree.replaced(new)
+
+    @property
+    def subject(self) -> str | None:
+        """What the first link may define: a name, or a function such as (f ∘ g)(x, y)."""
+        if (tree := self.readable(0) or self.readable(1)) and is_a_name(tree):
+            return tree.tex
+        row = self.rows[0] if isinstance(self.rows[0], tuple) and not self.readable(0) else ()
+        is_applied = row[1:] and all(atom.text == "(" and atom.is_bare for atom in row[1:])
+        return show(row) if is_applied and are_arguments(row[-1].parts[0]) else None
 
     def readable(self, k: int) -> Tree | None:
         try:

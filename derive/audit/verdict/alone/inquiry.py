@@ -158,17 +158,19 @@ class Inquiry:
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in self._layouts(base) if r in self.failed]
+            own = [trial for trial in own if not (base.flips and _has_a_first_power(trial))]
             if base is full and not own:
                 break
             own = [trial for trial in own if trial.reading.arrays] or own
             own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))
-            is_cheaper = base is link.leanest and base != full
-            found = (
-                own[:1] + found
-                if is_cheaper
-                else found + own[: _MOST_SUSPECTS if base is full else 1]
-            )
+            place = 0 if base is link.leanest and base != full else len(found)
+            found[place:place] = own[: _MOST_SUSPECTS if base is full else 1]
         return found
+
+
+def _has_a_first_power(trial: LinkTrial) -> bool:
+    """Nobody writes one, so its digits are labels."""
+    return any(node.kind == "power" and node.kids[1].tex == "1" for node in trial.nodes)
 
 
 def _has_a_narrow_peak(trial: LinkTrial) -> bool:

@@ -83,7 +83,7 @@ def missing_fact(case: Inquiry) -> str:
         raise Unreadable(f"undecided: {cause}")
     if case.is_cut_short:
         return "it is too costly to try under every reading"
-    ours, theirs = ([leaf.tex for leaf in own] for own in link.strays(link.closest))
+    ours, theirs = ([leaf.tex for leaf in own] for own in link.strays(link.leanest))
     if ours and theirs:
         reason = f"nothing here relates {wording.listed(ours)} to {wording.listed(theirs)}"
     elif ours or theirs:
@@ -105,5 +105,5 @@ def _with_a_line(reason: str, case: Inquiry) -> str:
     is_claim = any(case.facts.leaves(part, frozenset()) for part in parts)
     if is_smaller and is_claim and len(fact) < _LONGEST_FACT and not link.up_to:
         return f"{reason}; % derive: assume {fact}"
-    lone = min(filter(None, link.strays(link.closest)[::-1]), key=len, default=[])
+    lone = min(filter(None, link.strays(link.leanest)[::-1]), key=len, default=[])
     return f"{reason}; % derive: assume {lone[0].tex} = …" if lone else reason
