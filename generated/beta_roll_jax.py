@@ -296,14 +296,7 @@ def roll_loss_and_grad(
 
     LaTeX: eq:beta_roll:roll, eq:beta_roll:roll_grad.
 
-    Args:
-        scores: Logits. Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        cov_floor: Each class's covariance of score and probability is taken to be at least
-            this. In [0, inf).
-
-    Differentiable in `scores`.
+    `roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("roll_loss_and_grad", scores, labels, fpr, cov_floor)
     return results[0], results[1]
@@ -511,14 +504,7 @@ def aoc_grid_loss_and_grad(
 
     LaTeX: eq:beta_roll:aoc_grid, eq:beta_roll:aoc_grid_grad.
 
-    Args:
-        scores: Logits. Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        points: The number of rates. A whole number in [1, inf).
-        cov_floor: Each class's covariance of score and probability is taken to be at least
-            this. In [0, inf).
-
-    Differentiable in `scores`.
+    `aoc_grid_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_grid_loss_and_grad", scores, labels, points, cov_floor)
     return results[0], results[1]
@@ -1332,11 +1318,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
 

@@ -180,13 +180,7 @@ def roll_loss_and_grad(
 
     LaTeX: eq:roll-tpr-at-fpr-gaussian, eq:gauss-grad-combined.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("roll_loss_and_grad", scores, labels, fpr, sigma_floor)
     return results[0], results[1]
@@ -262,13 +256,7 @@ def log_roll_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:log_roll, eq:gaussian_roll:log_roll_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `log_roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("log_roll_loss_and_grad", scores, labels, fpr, sigma_floor)
     return results[0], results[1]
@@ -338,12 +326,7 @@ def aoc_loss_and_grad(
 
     LaTeX: eq:gauss-aoc-closed-form, eq:gaussian_roll:aoc_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `aoc_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_loss_and_grad", scores, labels, sigma_floor)
     return results[0], results[1]
@@ -430,13 +413,7 @@ def aoc_grid_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:aoc_grid, eq:gaussian_roll:aoc_grid_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        points: The number of rates. A whole number in [1, inf).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `aoc_grid_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_grid_loss_and_grad", scores, labels, points, sigma_floor)
     return results[0], results[1]
@@ -524,13 +501,7 @@ def fpr_at_tpr_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:fpr_at_tpr, eq:gaussian_roll:fpr_at_tpr_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        tpr: The true-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `fpr_at_tpr_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("fpr_at_tpr_loss_and_grad", scores, labels, tpr, sigma_floor)
     return results[0], results[1]
@@ -639,14 +610,7 @@ def partial_aoc_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:partial_aoc, eq:gaussian_roll:partial_aoc_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr_min: The lowest rate. In [0, 1).
-        fpr_max: The highest rate. In (fpr_min, 1].
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-
-    Differentiable in `scores`.
+    `partial_aoc_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("partial_aoc_loss_and_grad", scores, labels, fpr_min, fpr_max, sigma_floor)
     return results[0], results[1]
@@ -858,10 +822,9 @@ def _compute_roll_loss_hvp(
         )
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(
+    return _sweep(
         per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
     )
-    return (roll_hvp,)
 
 
 def aoc_loss_hessian_diag(
@@ -1005,10 +968,9 @@ def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: An
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(
+    return _sweep(
         per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), like=scores
     )
-    return (aoc_hvp,)
 
 
 # Numerical helpers. Everything below is private.
@@ -1819,11 +1781,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
 

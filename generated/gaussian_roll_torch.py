@@ -7,13 +7,13 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache, partial, reduce
-from inspect import signature
 from itertools import pairwise
 from statistics import NormalDist
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -186,14 +186,7 @@ def roll_loss_and_grad(
 
     LaTeX: eq:roll-tpr-at-fpr-gaussian, eq:gauss-grad-combined.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("roll_loss_and_grad", group, scores, labels, fpr, sigma_floor)
     return results[0], results[1]
@@ -270,14 +263,7 @@ def log_roll_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:log_roll, eq:gaussian_roll:log_roll_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `log_roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("log_roll_loss_and_grad", group, scores, labels, fpr, sigma_floor)
     return results[0], results[1]
@@ -350,13 +336,7 @@ def aoc_loss_and_grad(
 
     LaTeX: eq:gauss-aoc-closed-form, eq:gaussian_roll:aoc_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `aoc_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_loss_and_grad", group, scores, labels, sigma_floor)
     return results[0], results[1]
@@ -446,14 +426,7 @@ def aoc_grid_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:aoc_grid, eq:gaussian_roll:aoc_grid_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        points: The number of rates. A whole number in [1, inf).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `aoc_grid_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_grid_loss_and_grad", group, scores, labels, points, sigma_floor)
     return results[0], results[1]
@@ -542,14 +515,7 @@ def fpr_at_tpr_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:fpr_at_tpr, eq:gaussian_roll:fpr_at_tpr_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        tpr: The true-positive rate. In (0, 1).
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `fpr_at_tpr_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("fpr_at_tpr_loss_and_grad", group, scores, labels, tpr, sigma_floor)
     return results[0], results[1]
@@ -659,15 +625,7 @@ def partial_aoc_loss_and_grad(
 
     LaTeX: eq:gaussian_roll:partial_aoc, eq:gaussian_roll:partial_aoc_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr_min: The lowest rate. In [0, 1).
-        fpr_max: The highest rate. In (fpr_min, 1].
-        sigma_floor: Each class's standard deviation is taken to be at least this. In [0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `partial_aoc_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call(
         "partial_aoc_loss_and_grad", group, scores, labels, fpr_min, fpr_max, sigma_floor
@@ -883,10 +841,9 @@ def _compute_roll_loss_hvp(
         )
         return (_where(labels > 0, if_positive, density * bracket0 / n0),)
 
-    (roll_hvp,) = _sweep(
-        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), copies=True
+    return _sweep(
+        per_sample, (scores, labels, vector), _Batch(scores.shape[0]), ("each",), copies=True
     )
-    return (roll_hvp,)
 
 
 def aoc_loss_hessian_diag(
@@ -1033,10 +990,9 @@ def _compute_aoc_loss_hvp(scores: Any, labels: Any, vector: Any, sigma_floor: An
         if_negative = bracket0 * density / rho / n0
         return (_where(labels > 0, if_positive, if_negative),)
 
-    (aoc_hvp,) = _sweep(
-        per_sample, (scores, labels, vector), _everyone(scores.shape[0]), ("each",), copies=True
+    return _sweep(
+        per_sample, (scores, labels, vector), _Batch(scores.shape[0]), ("each",), copies=True
     )
-    return (aoc_hvp,)
 
 
 # Numerical helpers. Everything below is private.
@@ -1066,6 +1022,7 @@ _LARGEST_LEVEL = 2e6
 _NO_WEIGHT = -1e300
 _UNDERFLOW = 1e-300
 _RUN: ContextVar[_Run] = ContextVar("run")
+_OPERATORS: dict[str, Any] = {}
 _BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
 _READS_NUMBERS = ContextVar("reads numbers", default=False)
 # Each of PyTorch's operations has a high fixed cost.
@@ -1073,8 +1030,7 @@ _NODES_AT_ONCE = 2**17
 _CPU = torch.device("cpu")
 _WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
 _LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
+_TRACEABLE = (Tensor, float, int, torch.SymInt)
 _UNDEFINED = (
     "an integral or a series cannot be found to nine digits for this input, "
     "or the formula is undefined there, or leaves the range of floats on the way"
@@ -1112,11 +1068,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
     def batch_size(self, arguments: Sequence[Any]) -> Any:
@@ -1721,16 +1677,12 @@ def _hazard(z: Any, first: Any = 1.0, second: Any = 1.0) -> Tensor:
     return torch.where(z < 0, in_tail, _phi(z, first, second) / _Phi(z))
 
 
-class _Batch(NamedTuple):
-    length: int
-    size: Tensor
+class _Batch:
+    def __init__(self, length: int) -> None:
+        self.length, self.size = length, _floats(length)
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
         return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
-
-
-def _everyone(length: int) -> _Batch:
-    return _Batch(length, _floats(length))
 
 
 def _as_numbers(x: Tensor) -> Tensor:
@@ -1969,25 +1921,6 @@ def _checked(run: _Run, compute: Any) -> list[Tensor]:
     return results if type(one) is Tensor else [x * one for x in results]
 
 
-def _register_check() -> None:
-    """The one step that a compiler cannot see into, since it raises. All modules share it."""
-
-    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
-        if False in (flags := holds.flatten().tolist()):
-            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
-        return holds.all()
-
-    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
-        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
-
-    if not hasattr(torch.ops.roll_derive, "require"):
-        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
-        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
-        torch.library.impl(name, "default", check)
-        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
-        torch.library.register_vmap(name, batched)
-
-
 class _Opaque(NamedTuple):
     """The body of the formula `name`, behind the operator."""
 
@@ -2001,7 +1934,7 @@ class _Opaque(NamedTuple):
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         wholes = [x for x in arguments if not isinstance(x, Tensor)]
         run.conditions.clear()
-        return _OPERATORS[0](self.name, tensors, wholes, blanks)
+        return _OPERATORS["opaque"](self.name, tensors, wholes, blanks)
 
     def _shapes(self, arguments: Any) -> list[Any]:
         """Those of the results. The axis of a grid is named after its length."""
@@ -2015,9 +1948,7 @@ class _Opaque(NamedTuple):
         return [[int(x) if x.isdigit() else lengths[x] for x in axes] for axes in bases]
 
 
-def _register_operator(operator: str) -> None:
-    """Saved programs refer to it by name, which ends in a digest of what it computes."""
-
+def _register_opaque(operator: str) -> None:
     def kernel(name: str, tensors: Any, wholes: Any, blanks: Any) -> list[Tensor]:
         formula: Any = _FORMULAS[name]
         _LARGEST_ARGUMENT.set(max([1, *(x.numel() for x in tensors)]))
@@ -2036,7 +1967,7 @@ def _register_operator(operator: str) -> None:
         pairs, rows = list(zip(tensors, places[1], strict=True)), []
         for k in range(info.batch_size):
             own = [x if place is None else x.select(place, k) for x, place in pairs]
-            rows.append(_OPERATORS[0](name, own, wholes, blanks))
+            rows.append(_OPERATORS["opaque"](name, own, wholes, blanks))
         return [torch.stack(parts) for parts in zip(*rows, strict=True)], [0] * len(blanks)
 
     if not hasattr(torch.ops.roll_derive, operator):
@@ -2046,7 +1977,7 @@ def _register_operator(operator: str) -> None:
         torch.library.impl(name, "default", kernel)
         torch.library.register_fake(name, fake)
         torch.library.register_vmap(name, batched)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator))
+    _OPERATORS["opaque"] = getattr(torch.ops.roll_derive, operator)
 
 
 class _Listed(NamedTuple):
@@ -2132,13 +2063,6 @@ def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int
     return {batch: rows for batch, (_, rows) in first.items()}
 
 
-def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
-    """The results of a formula, with its derived derivatives attached."""
-    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
-
-
-# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
@@ -2166,8 +2090,6 @@ class _Derived(torch.autograd.Function):
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
-    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
-
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """It keeps the derivatives among its results, and its arguments only for any others."""
@@ -2191,7 +2113,7 @@ class _Derived(torch.autograd.Function):
                 rule = ctx.formula.rule(result, k)
                 if ctx.group is not None:  # DistributedDataParallel averages over the ranks
                     weight = weight * ctx.group.size() ** rule.ranks
-                part = rule.pull(results_of, weight)
+                part = rule.pull(results_of, weight).contiguous()
                 pulled[k] = part if pulled[k] is None else pulled[k] + part
         return None, None, *pulled
 
@@ -2268,6 +2190,45 @@ def _multiplied(results_of: Any, function: str, name: str, vector: Tensor) -> Te
     finite = vector.nan_to_num(0.0, 0.0, 0.0)
     (result,) = results_of(function, **{name: finite})
     return result + torch.where((finite == vector).all(), 0.0, torch.nan)
+
+
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    if group is not None or not torch.compiler.is_compiling():
+        return (torch.compiler.disable(_attached) if group else _attached)(name, group, *given)
+    if not torch.compiler.is_dynamo_compiling():
+        given = tuple(map(_prepared, _FORMULAS[name].inputs, given))
+    ready = [x if isinstance(x, _TRACEABLE) else torch.tensor(np.array(x)) for x in given]
+    tensors = [x if isinstance(x, Tensor) else None for x in ready]
+    return list(_OPERATORS["call"](name, tensors, *(x for x in ready if not isinstance(x, Tensor))))
+
+
+def _register(operator: str) -> None:
+    """A call is one operator, which a compiler looks into. Its check is another, which raises."""
+
+    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
+        rest = iter(numbers)
+        return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        own = torch.ops.roll_derive.require
+        torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
+    if not hasattr(torch.ops.roll_derive, operator):
+        name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
+        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
+            torch.library.impl(name, key, call)
+    _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
 
 
 _inputs_of_fit = [
@@ -2380,5 +2341,5 @@ _FORMULAS["aoc_loss_hvp"] = _Formula(
     "aoc_loss_hvp", _checks_of_aoc_loss_hvp, _compute_aoc_loss_hvp, _inputs_of_aoc_loss_hvp,
     [_Slot("aoc_hvp", ("B",), samples=0, like=0)],
     {(0, 2): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))}, share=_gathered)
-_register_check()
-_register_operator("gaussian_roll_c2780fd8fd98bcaa")
+_register("gaussian_roll_2d972ae7f6a5c8b0")
+_register_opaque("gaussian_roll_2d972ae7f6a5c8b0_opaque")

@@ -114,14 +114,7 @@ def roll_loss_and_grad(
 
     LaTeX: eq:kde_roll:roll, eq:kde_roll:roll_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        bandwidth0: The kernel's scale for the negatives. In (0, inf).
-        bandwidth1: The kernel's scale for the positives. In (0, inf).
-
-    Differentiable in `scores`.
+    `roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("roll_loss_and_grad", scores, labels, fpr, bandwidth0, bandwidth1)
     return results[0], results[1]
@@ -238,14 +231,7 @@ def aoc_grid_loss_and_grad(
 
     LaTeX: eq:kde_roll:aoc_grid, eq:kde_roll:aoc_grid_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        bandwidth0: The kernel's scale for the negatives. In (0, inf).
-        bandwidth1: The kernel's scale for the positives. In (0, inf).
-        points: The number of rates. A whole number in [1, inf).
-
-    Differentiable in `scores`.
+    `aoc_grid_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_grid_loss_and_grad", scores, labels, bandwidth0, bandwidth1, points)
     return results[0], results[1]
@@ -862,11 +848,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
 

@@ -7,11 +7,11 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
-from inspect import signature
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -104,8 +104,7 @@ def _compute_roll_loss(scores: Any, labels: Any, fpr: Any, bandwidth0: Any, band
     def per_positive(scores: Any) -> Any:
         return (_sigmoid(-_deviation(scores, tau) / bandwidth1),)
 
-    (roll,) = _sweep(per_positive, (scores,), positives, ("mean",))
-    return (roll,)
+    return _sweep(per_positive, (scores,), positives, ("mean",))
 
 
 def roll_loss_and_grad(
@@ -116,15 +115,7 @@ def roll_loss_and_grad(
 
     LaTeX: eq:kde_roll:roll, eq:kde_roll:roll_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        fpr: The false-positive rate. In (0, 1).
-        bandwidth0: The kernel's scale for the negatives. In (0, inf).
-        bandwidth1: The kernel's scale for the positives. In (0, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `roll_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("roll_loss_and_grad", group, scores, labels, fpr, bandwidth0, bandwidth1)
     return results[0], results[1]
@@ -170,9 +161,7 @@ def _compute_roll_loss_and_grad(
         weight0 = torch.exp_(log_slope0 - peak0)
         return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
-    (grad,) = _sweep(
-        per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), copies=True
-    )
+    (grad,) = _sweep(per_sample, (scores, labels), _Batch(scores.shape[0]), ("each",), copies=True)
     return roll, grad
 
 
@@ -242,15 +231,7 @@ def aoc_grid_loss_and_grad(
 
     LaTeX: eq:kde_roll:aoc_grid, eq:kde_roll:aoc_grid_grad.
 
-    Args:
-        scores: Higher means positive. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        bandwidth0: The kernel's scale for the negatives. In (0, inf).
-        bandwidth1: The kernel's scale for the positives. In (0, inf).
-        points: The number of rates. A whole number in [1, inf).
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `aoc_grid_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("aoc_grid_loss_and_grad", group, scores, labels, bandwidth0, bandwidth1, points)
     return results[0], results[1]
@@ -300,7 +281,7 @@ def _compute_aoc_grid_loss_and_grad(
             return (_where(labels > 0, -factor * slope1, scale * weight0),)
 
         (grad_here,) = _sweep(
-            per_sample, (scores, labels), _everyone(scores.shape[0]), ("each",), copies=True
+            per_sample, (scores, labels), _Batch(scores.shape[0]), ("each",), copies=True
         )
         return aoc_grid_here, grad_here
 
@@ -370,6 +351,7 @@ _UNDEFINED = "the formula is undefined for this input, or leaves the range of fl
 _LARGEST_SCORE = 1e306
 _UNSOLVED = "the equation to be solved is undefined, or has no root"
 _RUN: ContextVar[_Run] = ContextVar("run")
+_OPERATORS: dict[str, Any] = {}
 _BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
 _READS_NUMBERS = ContextVar("reads numbers", default=False)
 _CPU = torch.device("cpu")
@@ -377,8 +359,7 @@ _WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
 # Entries of an array that holds a batch for several points of a grid.
 _GRID_BLOCK = 2**22
 _LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
+_TRACEABLE = (Tensor, float, int, torch.SymInt)
 
 
 class _Slot(NamedTuple):
@@ -412,11 +393,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
     def batch_size(self, arguments: Sequence[Any]) -> Any:
@@ -728,16 +709,12 @@ def _sigmoid(t: Any, parts: Any = None) -> Tensor:
     return parts[0].maximum(t.sign()) / (1 + parts[0]) if is_fused else _floats(t).sigmoid()
 
 
-class _Batch(NamedTuple):
-    length: int
-    size: Tensor
+class _Batch:
+    def __init__(self, length: int) -> None:
+        self.length, self.size = length, _floats(length)
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
         return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
-
-
-def _everyone(length: int) -> _Batch:
-    return _Batch(length, _floats(length))
 
 
 def _as_numbers(x: Tensor) -> Tensor:
@@ -975,25 +952,6 @@ def _checked(run: _Run, compute: Any) -> list[Tensor]:
     return results if type(one) is Tensor else [x * one for x in results]
 
 
-def _register_check() -> None:
-    """The one step that a compiler cannot see into, since it raises. All modules share it."""
-
-    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
-        if False in (flags := holds.flatten().tolist()):
-            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
-        return holds.all()
-
-    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
-        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
-
-    if not hasattr(torch.ops.roll_derive, "require"):
-        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
-        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
-        torch.library.impl(name, "default", check)
-        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
-        torch.library.register_vmap(name, batched)
-
-
 class _Opaque(NamedTuple):
     """The body of the formula `name`, behind the operator."""
 
@@ -1007,7 +965,7 @@ class _Opaque(NamedTuple):
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         wholes = [x for x in arguments if not isinstance(x, Tensor)]
         run.conditions.clear()
-        return _OPERATORS[0](self.name, tensors, wholes, blanks)
+        return _OPERATORS["opaque"](self.name, tensors, wholes, blanks)
 
     def _shapes(self, arguments: Any) -> list[Any]:
         """Those of the results. The axis of a grid is named after its length."""
@@ -1021,9 +979,7 @@ class _Opaque(NamedTuple):
         return [[int(x) if x.isdigit() else lengths[x] for x in axes] for axes in bases]
 
 
-def _register_operator(operator: str) -> None:
-    """Saved programs refer to it by name, which ends in a digest of what it computes."""
-
+def _register_opaque(operator: str) -> None:
     def kernel(name: str, tensors: Any, wholes: Any, blanks: Any) -> list[Tensor]:
         formula: Any = _FORMULAS[name]
         _LARGEST_ARGUMENT.set(max([1, *(x.numel() for x in tensors)]))
@@ -1042,7 +998,7 @@ def _register_operator(operator: str) -> None:
         pairs, rows = list(zip(tensors, places[1], strict=True)), []
         for k in range(info.batch_size):
             own = [x if place is None else x.select(place, k) for x, place in pairs]
-            rows.append(_OPERATORS[0](name, own, wholes, blanks))
+            rows.append(_OPERATORS["opaque"](name, own, wholes, blanks))
         return [torch.stack(parts) for parts in zip(*rows, strict=True)], [0] * len(blanks)
 
     if not hasattr(torch.ops.roll_derive, operator):
@@ -1052,7 +1008,7 @@ def _register_operator(operator: str) -> None:
         torch.library.impl(name, "default", kernel)
         torch.library.register_fake(name, fake)
         torch.library.register_vmap(name, batched)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator))
+    _OPERATORS["opaque"] = getattr(torch.ops.roll_derive, operator)
 
 
 class _Listed(NamedTuple):
@@ -1170,17 +1126,6 @@ def _rows_by_batch(formula: _Formula, arguments: Sequence[Any]) -> dict[str, int
     return {batch: rows for batch, (_, rows) in first.items()}
 
 
-def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
-    """The results of a formula, with its derived derivatives attached."""
-    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
-
-
-def _detached(*given: Any) -> list[Any]:
-    return [x.detach() if isinstance(x, Tensor) else x for x in given]
-
-
-# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
@@ -1208,8 +1153,6 @@ class _Derived(torch.autograd.Function):
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
-    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
-
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """It keeps the derivatives among its results, and its arguments only for any others."""
@@ -1233,7 +1176,7 @@ class _Derived(torch.autograd.Function):
                 rule = ctx.formula.rule(result, k)
                 if ctx.group is not None:  # DistributedDataParallel averages over the ranks
                     weight = weight * ctx.group.size() ** rule.ranks
-                part = rule.pull(results_of, weight)
+                part = rule.pull(results_of, weight).contiguous()
                 pulled[k] = part if pulled[k] is None else pulled[k] + part
         return None, None, *pulled
 
@@ -1290,6 +1233,49 @@ class _Factor(NamedTuple):
         return change.sum(self.summed) if self.summed else change
 
 
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    if group is not None or not torch.compiler.is_compiling():
+        return (torch.compiler.disable(_attached) if group else _attached)(name, group, *given)
+    if not torch.compiler.is_dynamo_compiling():
+        given = tuple(map(_prepared, _FORMULAS[name].inputs, given))
+    ready = [x if isinstance(x, _TRACEABLE) else torch.tensor(np.array(x)) for x in given]
+    tensors = [x if isinstance(x, Tensor) else None for x in ready]
+    return list(_OPERATORS["call"](name, tensors, *(x for x in ready if not isinstance(x, Tensor))))
+
+
+def _detached(*given: Any) -> list[Any]:
+    return [x.detach() if isinstance(x, Tensor) else x for x in given]
+
+
+def _register(operator: str) -> None:
+    """A call is one operator, which a compiler looks into. Its check is another, which raises."""
+
+    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
+        rest = iter(numbers)
+        return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        own = torch.ops.roll_derive.require
+        torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
+    if not hasattr(torch.ops.roll_derive, operator):
+        name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
+        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
+            torch.library.impl(name, key, call)
+    _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
+
+
 _inputs_of_threshold = [
     _Slot("scores", ("B",), samples=0), _Slot("labels", ("B",), samples=0, kind="classes"),
     _Slot("fpr", kind="float"), _Slot("bandwidth0", kind="float"),
@@ -1327,5 +1313,5 @@ _FORMULAS["silverman_bandwidths"] = _Formula(
     "silverman_bandwidths", _checks_of_silverman_bandwidths,
     _reading_numbers(_compute_silverman_bandwidths), _inputs_of_silverman_bandwidths,
     [_Slot("h0"), _Slot("h1")], {}, float32="arrays", share=_gathered)
-_register_check()
-_register_operator("kde_roll_0d8a8bcd69a0988b")
+_register("kde_roll_73ccc2bbf4c4e631")
+_register_opaque("kde_roll_73ccc2bbf4c4e631_opaque")

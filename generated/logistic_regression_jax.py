@@ -227,11 +227,7 @@ def logistic_loss_and_grad(scores: ArrayLike, labels: ArrayLike) -> tuple[jax.Ar
 
     LaTeX: eq:logistic_regression:logistic_loss, eq:logistic_regression:logistic_grad.
 
-    Args:
-        scores: Log-odds of the positive class. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-
-    Differentiable in `scores`.
+    `logistic_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("logistic_loss_and_grad", scores, labels)
     return results[0], results[1]
@@ -270,8 +266,7 @@ def _compute_logistic_loss_hessian_diag(scores: Any, labels: Any) -> Any:
     def per_sample(scores: Any) -> Any:
         return (_sigmoid_slope(scores) / n,)
 
-    (logistic_hessian_diag,) = _sweep(per_sample, (scores,), batch, ("each",), like=scores)
-    return (logistic_hessian_diag,)
+    return _sweep(per_sample, (scores,), batch, ("each",), like=scores)
 
 
 def squared_error_loss(
@@ -309,11 +304,8 @@ def squared_error_loss_and_grad(
 
     LaTeX: eq:logistic_regression:squared_error, eq:logistic_regression:squared_error_grad.
 
-    Args:
-        scores: Log-odds of the positive class. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-
-    Differentiable in `scores`.
+    `squared_error_loss` describes the arguments. The first result is differentiable in
+    `scores`.
     """
     results = _call("squared_error_loss_and_grad", scores, labels)
     return results[0], results[1]
@@ -388,12 +380,7 @@ def in_sample_error_and_grad(
 
     LaTeX: eq:logistic_regression:in_sample_error, eq:logistic_regression:gradient.
 
-    Args:
-        w: The weights. There is no implicit intercept. Finite, of shape (d,).
-        X: The features. Finite, of shape (n, d).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-
-    Differentiable in `w`.
+    `in_sample_error` describes the arguments. The first result is differentiable in `w`.
     """
     results = _call("in_sample_error_and_grad", w, X, labels)
     return results[0], results[1]
@@ -529,8 +516,7 @@ def _derived_classify_push_w(w: Any, X: Any, _along: Any) -> Any:
         change = 0
         return (change,)
 
-    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",))
-    return (change,)
+    return _sweep(per_sample, (), _everyone(X.shape[0]), ("each",))
 
 
 def _derived_classify_pull_w(w: Any, X: Any, _along: Any) -> Any:
@@ -586,10 +572,7 @@ def _derived_logistic_loss_terms(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (terms,) = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores
-    )
-    return (terms,)
+    return _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores)
 
 
 def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
@@ -598,14 +581,13 @@ def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
         margin = labels * scores
         return -_log_sigmoid(margin), -labels * _sigmoid(-margin)
 
-    terms, grad_scores = _sweep(
+    return _sweep(
         per_sample,
         (labels, scores),
         _everyone(scores.shape[0]),
         ("each", "each"),
         like=(scores, scores),
     )
-    return terms, grad_scores
 
 
 def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
@@ -613,10 +595,7 @@ def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms,) = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores
-    )
-    return (terms,)
+    return _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), like=scores)
 
 
 def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
@@ -625,14 +604,13 @@ def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
-    terms, grad_scores = _sweep(
+    return _sweep(
         per_sample,
         (labels, scores),
         _everyone(scores.shape[0]),
         ("each", "each"),
         like=(scores, scores),
     )
-    return terms, grad_scores
 
 
 def _checks_for_in_sample_error_and_grad_gradient_push_w(
@@ -1085,11 +1063,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
     def batch_size(self, arguments: Sequence[Any]) -> Any:

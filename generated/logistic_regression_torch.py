@@ -7,11 +7,11 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
-from inspect import signature
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -127,7 +127,7 @@ def _compute_signal(w: Any, X: Any) -> Any:
     (signal,) = _sweep_rows(
         per_sample,
         (X,),
-        _everyone(X.shape[0]),
+        _Batch(X.shape[0]),
         ("each",),
         widths=(n_features,),
         products=True,
@@ -165,7 +165,7 @@ def _compute_classify(w: Any, X: Any) -> Any:
         return (torch.sign(signal),)
 
     (decision,) = _sweep_rows(
-        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+        per_sample, (X,), _Batch(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (decision,)
 
@@ -201,7 +201,7 @@ def _compute_predict_proba(w: Any, X: Any) -> Any:
     (h,) = _sweep_rows(
         per_sample,
         (X,),
-        _everyone(X.shape[0]),
+        _Batch(X.shape[0]),
         ("each",),
         widths=(n_features,),
         products=True,
@@ -242,8 +242,7 @@ def _compute_logistic_loss(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (logistic_loss,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
-    return (logistic_loss,)
+    return _sweep(per_sample, (labels, scores), _Batch(scores.shape[0]), ("mean",))
 
 
 def logistic_loss_and_grad(
@@ -253,19 +252,14 @@ def logistic_loss_and_grad(
 
     LaTeX: eq:logistic_regression:logistic_loss, eq:logistic_regression:logistic_grad.
 
-    Args:
-        scores: Log-odds of the positive class. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `logistic_loss` describes the arguments. The first result is differentiable in `scores`.
     """
     results = _call("logistic_loss_and_grad", group, scores, labels)
     return results[0], results[1]
 
 
 def _compute_logistic_loss_and_grad(scores: Any, labels: Any) -> Any:
-    batch = _everyone(scores.shape[0])
+    batch = _Batch(scores.shape[0])
     n = batch.size
 
     def per_sample(labels: Any, scores: Any) -> Any:
@@ -273,8 +267,7 @@ def _compute_logistic_loss_and_grad(scores: Any, labels: Any) -> Any:
         parts = _logistic_parts(margin)
         return -_log_sigmoid(margin, parts), -labels * _sigmoid(-margin, parts) / n
 
-    logistic_loss, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
-    return logistic_loss, grad
+    return _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
 
 
 def logistic_loss_hessian_diag(
@@ -295,14 +288,13 @@ def logistic_loss_hessian_diag(
 
 
 def _compute_logistic_loss_hessian_diag(scores: Any, labels: Any) -> Any:
-    batch = _everyone(scores.shape[0])
+    batch = _Batch(scores.shape[0])
     n = batch.size
 
     def per_sample(scores: Any) -> Any:
         return (_sigmoid_slope(scores) / n,)
 
-    (logistic_hessian_diag,) = _sweep(per_sample, (scores,), batch, ("each",))
-    return (logistic_hessian_diag,)
+    return _sweep(per_sample, (scores,), batch, ("each",))
 
 
 def squared_error_loss(
@@ -333,8 +325,7 @@ def _compute_squared_error_loss(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (squared_error,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("mean",))
-    return (squared_error,)
+    return _sweep(per_sample, (labels, scores), _Batch(scores.shape[0]), ("mean",))
 
 
 def squared_error_loss_and_grad(
@@ -344,19 +335,15 @@ def squared_error_loss_and_grad(
 
     LaTeX: eq:logistic_regression:squared_error, eq:logistic_regression:squared_error_grad.
 
-    Args:
-        scores: Log-odds of the positive class. Finite, of shape (n,) or (n, 1).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `scores`.
+    `squared_error_loss` describes the arguments. The first result is differentiable in
+    `scores`.
     """
     results = _call("squared_error_loss_and_grad", group, scores, labels)
     return results[0], results[1]
 
 
 def _compute_squared_error_loss_and_grad(scores: Any, labels: Any) -> Any:
-    batch = _everyone(scores.shape[0])
+    batch = _Batch(scores.shape[0])
     n = batch.size
     factor = -2 / n
 
@@ -364,8 +351,7 @@ def _compute_squared_error_loss_and_grad(scores: Any, labels: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, labels * factor * probability * _sigmoid_slope(scores)
 
-    squared_error, grad = _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
-    return squared_error, grad
+    return _sweep(per_sample, (labels, scores), batch, ("mean", "each"))
 
 
 def in_sample_error(
@@ -411,12 +397,7 @@ def _compute_in_sample_error(w: Any, X: Any, labels: Any) -> Any:
         return (pointwise_error,)
 
     (in_sample_error,) = _sweep_rows(
-        per_sample,
-        (X, labels),
-        _everyone(X.shape[0]),
-        ("mean",),
-        widths=(n_features,),
-        products=True,
+        per_sample, (X, labels), _Batch(X.shape[0]), ("mean",), widths=(n_features,), products=True
     )
     return (in_sample_error,)
 
@@ -429,13 +410,7 @@ def in_sample_error_and_grad(
 
     LaTeX: eq:logistic_regression:in_sample_error, eq:logistic_regression:gradient.
 
-    Args:
-        w: The weights. There is no implicit intercept. Finite, of shape (d,).
-        X: The features. Finite, of shape (n, d).
-        labels: One class per sample: bool, 0/1 or -1/+1.
-        group: The processes that share the batch, if the result is to be that of all.
-
-    Differentiable in `w`.
+    `in_sample_error` describes the arguments. The first result is differentiable in `w`.
     """
     results = _call("in_sample_error_and_grad", group, w, X, labels)
     return results[0], results[1]
@@ -444,7 +419,7 @@ def in_sample_error_and_grad(
 def _compute_in_sample_error_and_grad(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     wide_w = _entries(w)
-    batch = _everyone(X.shape[0])
+    batch = _Batch(X.shape[0])
     n = batch.size
 
     def per_sample(X: Any, labels: Any) -> Any:
@@ -485,7 +460,7 @@ def in_sample_error_hessian(
 def _compute_in_sample_error_hessian(w: Any, X: Any, labels: Any) -> Any:
     n_features = w.shape[0]
     w = _entries(w)
-    batch = _everyone(X.shape[0])
+    batch = _Batch(X.shape[0])
     n = batch.size
 
     def per_sample(X: Any) -> Any:
@@ -540,7 +515,7 @@ def _derived_signal_push_w(w: Any, X: Any, _along: Any) -> Any:
     (change,) = _sweep_rows(
         per_sample,
         (X,),
-        _everyone(X.shape[0]),
+        _Batch(X.shape[0]),
         ("each",),
         widths=(n_features,),
         products=True,
@@ -568,7 +543,7 @@ def _derived_signal_pull_w(w: Any, X: Any, _along: Any) -> Any:
     (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
-        _everyone(X.shape[0]),
+        _Batch(X.shape[0]),
         (_dot_in_runs,),
         widths=(n_features,),
         products=True,
@@ -582,8 +557,7 @@ def _derived_classify_push_w(w: Any, X: Any, _along: Any) -> Any:
         change = 0
         return (change,)
 
-    (change,) = _sweep(per_sample, (), _everyone(X.shape[0]), ("each",), copies=True)
-    return (change,)
+    return _sweep(per_sample, (), _Batch(X.shape[0]), ("each",), copies=True)
 
 
 def _derived_classify_pull_w(w: Any, X: Any, _along: Any) -> Any:
@@ -607,7 +581,7 @@ def _derived_predict_proba_push_w(w: Any, X: Any, _along: Any) -> Any:
         return (signal_projected * _sigmoid_slope(signal),)
 
     (change,) = _sweep_rows(
-        per_sample, (X,), _everyone(X.shape[0]), ("each",), widths=(n_features,), products=True
+        per_sample, (X,), _Batch(X.shape[0]), ("each",), widths=(n_features,), products=True
     )
     return (change,)
 
@@ -626,7 +600,7 @@ def _derived_predict_proba_pull_w(w: Any, X: Any, _along: Any) -> Any:
     (grad,) = _sweep_rows(
         per_sample,
         (X, _along.reshape(-1)),
-        _everyone(X.shape[0]),
+        _Batch(X.shape[0]),
         (_dot_in_runs,),
         widths=(n_features,),
         products=True,
@@ -639,8 +613,7 @@ def _derived_logistic_loss_terms(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (-_log_sigmoid(labels * scores),)
 
-    (terms,) = _sweep(per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",))
-    return (terms,)
+    return _sweep(per_sample, (labels, scores), _Batch(scores.shape[0]), ("each",))
 
 
 def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
@@ -650,10 +623,7 @@ def _derived_logistic_loss_terms_slopes(scores: Any, labels: Any) -> Any:
         parts = _logistic_parts(margin)
         return -_log_sigmoid(margin, parts), -labels * _sigmoid(-margin, parts)
 
-    terms, grad_scores = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each")
-    )
-    return terms, grad_scores
+    return _sweep(per_sample, (labels, scores), _Batch(scores.shape[0]), ("each", "each"))
 
 
 def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
@@ -661,10 +631,7 @@ def _derived_squared_error_loss_terms(scores: Any, labels: Any) -> Any:
     def per_sample(labels: Any, scores: Any) -> Any:
         return (_sigmoid(-labels * scores) ** 2,)
 
-    (terms,) = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each",), copies=True
-    )
-    return (terms,)
+    return _sweep(per_sample, (labels, scores), _Batch(scores.shape[0]), ("each",), copies=True)
 
 
 def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
@@ -673,10 +640,9 @@ def _derived_squared_error_loss_terms_slopes(scores: Any, labels: Any) -> Any:
         probability = _sigmoid(-labels * scores)
         return probability**2, -2 * labels * probability * _sigmoid_slope(scores)
 
-    terms, grad_scores = _sweep(
-        per_sample, (labels, scores), _everyone(scores.shape[0]), ("each", "each"), copies=True
+    return _sweep(
+        per_sample, (labels, scores), _Batch(scores.shape[0]), ("each", "each"), copies=True
     )
-    return terms, grad_scores
 
 
 def _checks_for_in_sample_error_and_grad_gradient_push_w(
@@ -699,7 +665,7 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
     n_features = w.shape[0]
     wide_w = _entries(w)
     _along = _entries(_along)
-    batch = _everyone(X.shape[0])
+    batch = _Batch(X.shape[0])
     n = batch.size
 
     def per_sample(X: Any) -> Any:
@@ -721,10 +687,12 @@ def _derived_in_sample_error_and_grad_gradient_push_w(
 _FORMULAS: dict[str, _Formula] = {}
 _UNDEFINED = "the formula is undefined for this input, or leaves the range of floats on the way"
 _RUN: ContextVar[_Run] = ContextVar("run")
+_OPERATORS: dict[str, Any] = {}
 _BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
 _SHORT_ROW, _LONG_ROW = 16, 2048
 _CPU = torch.device("cpu")
 _WITHOUT_FLOAT64 = (torch.device("mps"), torch.device("mps", 0))
+_TRACEABLE = (Tensor, float, int, torch.SymInt)
 
 
 class _Slot(NamedTuple):
@@ -754,11 +722,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
     def batch_size(self, arguments: Sequence[Any]) -> Any:
@@ -1016,16 +984,12 @@ def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
     return _floats(t).clamp(max=0.0).sub_((parts or _logistic_parts(t))[1])
 
 
-class _Batch(NamedTuple):
-    length: int
-    size: Tensor
+class _Batch:
+    def __init__(self, length: int) -> None:
+        self.length, self.size = length, _floats(length)
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
         return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
-
-
-def _everyone(length: int) -> _Batch:
-    return _Batch(length, _floats(length))
 
 
 def _as_numbers(x: Tensor) -> Tensor:
@@ -1147,25 +1111,6 @@ def _checked(run: _Run, compute: Any) -> list[Tensor]:
     return results if type(one) is Tensor else [x * one for x in results]
 
 
-def _register_check() -> None:
-    """The one step that a compiler cannot see into, since it raises. All modules share it."""
-
-    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
-        if False in (flags := holds.flatten().tolist()):
-            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
-        return holds.all()
-
-    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
-        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
-
-    if not hasattr(torch.ops.roll_derive, "require"):
-        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
-        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
-        torch.library.impl(name, "default", check)
-        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
-        torch.library.register_vmap(name, batched)
-
-
 def _or_fail_together(group: Any, step: Callable[[], Any]) -> Any:
     """Takes an error to the exchange that comes next, so that no rank is left waiting."""
     try:
@@ -1208,23 +1153,6 @@ def _pooled(formula: _Formula, arguments: Sequence[Any], group: Any) -> list[Any
     return pooled
 
 
-def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
-    """The results of a formula, with its derived derivatives attached."""
-    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
-
-
-def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> Tensor:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-    (result,) = _call(terms if reduction == "none" else name, group, *given)
-    if reduction != "sum":
-        return result
-    count = _FORMULAS[name].batch_size(given)
-    return result * (count if group is None else sum(_exchange(group, _FORMULAS[name], [], count)))
-
-
-# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
@@ -1252,8 +1180,6 @@ class _Derived(torch.autograd.Function):
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
-    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
-
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """It keeps the derivatives among its results, and its arguments only for any others."""
@@ -1277,7 +1203,7 @@ class _Derived(torch.autograd.Function):
                 rule = ctx.formula.rule(result, k)
                 if ctx.group is not None:  # DistributedDataParallel averages over the ranks
                     weight = weight * ctx.group.size() ** rule.ranks
-                part = rule.pull(results_of, weight)
+                part = rule.pull(results_of, weight).contiguous()
                 pulled[k] = part if pulled[k] is None else pulled[k] + part
         return None, None, *pulled
 
@@ -1354,6 +1280,55 @@ def _multiplied(results_of: Any, function: str, name: str, vector: Tensor) -> Te
     finite = vector.nan_to_num(0.0, 0.0, 0.0)
     (result,) = results_of(function, **{name: finite})
     return result + torch.where((finite == vector).all(), 0.0, torch.nan)
+
+
+def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
+    """The results of a formula, with its derived derivatives attached."""
+    if group is not None or not torch.compiler.is_compiling():
+        return (torch.compiler.disable(_attached) if group else _attached)(name, group, *given)
+    if not torch.compiler.is_dynamo_compiling():
+        given = tuple(map(_prepared, _FORMULAS[name].inputs, given))
+    ready = [x if isinstance(x, _TRACEABLE) else torch.tensor(np.array(x)) for x in given]
+    tensors = [x if isinstance(x, Tensor) else None for x in ready]
+    return list(_OPERATORS["call"](name, tensors, *(x for x in ready if not isinstance(x, Tensor))))
+
+
+def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> Tensor:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    (result,) = _call(terms if reduction == "none" else name, group, *given)
+    if reduction != "sum":
+        return result
+    count = _FORMULAS[name].batch_size(given)
+    return result * (count if group is None else sum(_exchange(group, _FORMULAS[name], [], count)))
+
+
+def _register(operator: str) -> None:
+    """A call is one operator, which a compiler looks into. Its check is another, which raises."""
+
+    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
+        rest = iter(numbers)
+        return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
+
+    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
+        if False in (flags := holds.flatten().tolist()):
+            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
+        return holds.all()
+
+    if not hasattr(torch.ops.roll_derive, "require"):
+        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
+        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
+        torch.library.impl(name, "default", check)
+        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
+        own = torch.ops.roll_derive.require
+        torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
+    if not hasattr(torch.ops.roll_derive, operator):
+        name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
+        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
+            torch.library.impl(name, key, call)
+    _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
 
 
 _inputs_of_sigmoid = [_Slot("s")]
@@ -1501,4 +1476,4 @@ _FORMULAS["_in_sample_error_and_grad_gradient_push_w"] = _Formula(
             ("_in_sample_error_and_grad_gradient_push_w", "_along"),
             ("_in_sample_error_and_grad_gradient_push_w", "_along"))},
     share=_pooled)
-_register_check()
+_register("logistic_regression_f57dcc0d98a25a4e")

@@ -28,7 +28,8 @@ def reduction(
     if kind is nodes.Mean and condition != sp.true:
         total = nodes.Total(kept(body, condition), members.marker)
         return total / nodes.Tally(kept(1, condition), members.marker)
-    return kind(kept(body, condition, NEUTRAL[kind]), members.marker)
+    terms = body if condition == sp.true else kept(body, condition, NEUTRAL[kind])
+    return kind(terms, members.marker)
 
 
 def _condition(where: Any, body: Expr, checked: Checker) -> Any:

@@ -3,13 +3,10 @@
 import ast
 import contextlib
 import functools
-import importlib
-import os
 import re
 import sys
 import traceback
 import types
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +17,7 @@ from derive.authoring.catalogue import source_of
 from derive.authoring.derivation import Derivation, record_of
 from derive.authoring.equality import compared, comparisons_in_formulas
 from derive.authoring.exact import Literal
+from derive.authoring.helpers import Helpers
 from derive.core import nodes
 from derive.core.errors import DerivationError
 from derive.core.record import Record
@@ -101,17 +99,20 @@ def _run(path: Path, what: str) -> Loaded:
     vars(module).update({_LITERAL: Literal, _GUARDED: watch, _COMPARED: compared})
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    helpers = Helpers(path.parent)
     try:
         # What the file prints must not end up inside a JSON report.
-        with contextlib.redirect_stdout(sys.stderr), _importing_from(path.parent):
+        with contextlib.redirect_stdout(sys.stderr), helpers.importable():
             exec(code, vars(module))
     except (Exception, SystemExit) as error:
-        raise _located(error, path) from error
+        raise _located(error, {str(path), *helpers.files}) from error
     found = {id(value): value for value in vars(module).values() if isinstance(value, Derivation)}
     if len(found) != 1:
         problem = f"{len(found)} derivations" if found else "no derivation"
+        hint = "" if found else ". Patterns pass over a helper whose name starts with _"
         raise DerivationError(
-            f"the file defines {problem}; it needs one, as in d = Derivation('name')", f"{path}:1"
+            f"the file defines {problem}; it needs one, as in d = Derivation('name'){hint}",
+            f"{path}:1",
         )
     (derivation,) = found.values()
     if not derivation._equations():
@@ -120,34 +121,14 @@ def _run(path: Path, what: str) -> Loaded:
     return Loaded(record_of(derivation), what, summary, cautions=tuple(cautions))
 
 
-@contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """The modules beside a file are its own: the next file may have others of the same names."""
-    before, place = set(sys.modules), os.path.abspath(folder)
-    sys.path.insert(0, place)
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(place)
-        new = sys.modules.keys() - before
-        own = {name for name in new if "." not in name and _lies_at(sys.modules[name], place, name)}
-        for name in new:
-            if name.partition(".")[0] in own:
-                del sys.modules[name]
-
-
-def _lies_at(module: object, folder: str, name: str) -> bool:
-    stem, file = os.path.join(folder, name), getattr(module, "__file__", None)
-    return file == f"{stem}.py" or stem in getattr(module, "__path__", ())
-
-
-def _located(error: BaseException, path: Path) -> DerivationError:
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+def _located(error: BaseException, files: set[str]) -> DerivationError:
+    """At the innermost line of the author's own files."""
+    *_, frame = (f for f in traceback.extract_tb(error.__traceback__) if f.filename in files)
+    where = f"{frame.filename}:{frame.lineno}"
     if isinstance(error, DerivationError):
-        return error if error.where else DerivationError(str(error), f"{path}:{lines[-1]}")
+        return error if error.where else DerivationError(str(error), where)
     message = " ".join(str(error).split())
     indexed = re.fullmatch(r"'(\w+)' object is not subscriptable", message)
     if indexed and (hasattr(sympy, indexed[1]) or hasattr(nodes, indexed[1])):
         message += "; only an input or a named quantity can be indexed, so name it with d.let"
-    return DerivationError(f"{type(error).__name__}: {message}", f"{path}:{lines[-1]}")
+    return DerivationError(f"{type(error).__name__}: {message}", where)

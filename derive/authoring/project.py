@@ -31,7 +31,7 @@ _EXAMPLES: dict[str, Any] = {
     "documents": ["paper/main.tex"],
 }
 _TYPES = {list: "a list of strings", str: "a string", bool: "true or false"}
-_NOT_DERIVATIONS = ("__init__.py", "conftest.py")
+_HELPERS = re.compile(r"(_.*|conftest)\.py")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,9 @@ class Project:
     def _files(self, key: str, pattern: str) -> list[str]:
         if files := matching(_portable(pattern), Path(self.file).parent):
             return [_short(file) for file in files]
+        if (Path(self.file).parent / pattern).is_dir():
+            wanted = f"{pattern.rstrip('/')}/*.{'py' if key == 'derivations' else 'tex'}"
+            raise DerivationError(f"'{pattern}' is a folder; write '{wanted}'", self.places[key])
         near = [file.name for file in Path(self.file).parent.iterdir()]
         close = difflib.get_close_matches(pattern, near + built_in() * (key == "derivations"), 1)
         hint = f"; did you mean '{close[0]}'?" if close and close[0] != pattern else ""
@@ -77,7 +80,7 @@ def matching(pattern: str, folder: Path) -> list[Path]:
     if os.path.isfile(folder / pattern):
         return [folder / pattern]
     found = (folder / name for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)))
-    return [file for file in found if file.is_file() and file.name not in _NOT_DERIVATIONS]
+    return [file for file in found if file.is_file() and not _HELPERS.fullmatch(file.name)]
 
 
 def find_project() -> Project:
@@ -139,6 +142,8 @@ def _checked(key: str, value: Any, place: Callable[[str], str]) -> Any:
             f"'{key}' must be {_TYPES[kind]}, as in {key} = {_toml(example)}, not {_toml(value)}",
             place(key),
         )
+    if key == "targets" and not value:
+        raise DerivationError(f"'targets' is empty; the choices are {', '.join(NAMES)}", place(key))
     for text in texts:
         if not text.strip():
             raise DerivationError(f"'{key}' holds an empty string", place(key))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from derive.authoring.catalogue import built_in
 from derive.authoring.loading import Loaded, load
@@ -17,7 +18,7 @@ class Sources:
         self, whats: Sequence[str], project: Project = NO_PROJECT, notation_file: str | None = None
     ) -> None:
         self.project, self.notation_file = project, notation_file or project.notation
-        self.whats = list(dict.fromkeys(whats))
+        self.whats = list(dict.fromkeys(_file_of(what, project) for what in whats))
         if self.whats:
             self.loaded = [load(what) for what in self.whats]
         elif "derivations" in project.places:
@@ -29,6 +30,15 @@ class Sources:
     def whole(self) -> list[Loaded]:
         """With the rest of the project's, since its `notation` and `only` speak of them all."""
         return [*self._others, *self.loaded] if self.whats else self.loaded
+
+    @property
+    def names(self) -> set[str]:
+        return {item.derivation.name for item in self.loaded}
+
+    def fills(self, out: str) -> bool:
+        """Whether they are all that belongs in this folder, as a whole project's are in its own."""
+        is_whole = not self.whats and "derivations" in self.project.places
+        return is_whole and os.path.realpath(out) == os.path.realpath(self.project.out)
 
     def notations(self) -> Mapping[str, Notation]:
         """By the derivation's name."""
@@ -50,3 +60,12 @@ class Sources:
             if error.where:
                 raise
             raise DerivationError(str(error), self.project.places["derivations"]) from error
+
+
+def _file_of(what: str, project: Project) -> str:
+    """A project's derivation may be asked for by its file's stem, or by its own name."""
+    if what in built_in() or what.endswith(".py"):
+        return what
+    files = project.derivation_files()
+    named = (file for file in files if load(file).derivation.name == what)
+    return next((file for file in files if Path(file).stem == what), None) or next(named, what)

@@ -80,7 +80,7 @@ class Folder:
     ) -> list[Difference]:
         """How the folder differs from `files`, the output of the derivations `names`.
 
-        `modules` has every module path that is theirs to write, with the derivation's name.
+        `modules` has each other path that is left over unless it is written, with its derivation.
         """
         found = []
         for path, wanted in files.items():

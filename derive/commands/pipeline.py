@@ -39,7 +39,10 @@ def run(sources: Sources, options: Options, report: Report) -> int:
     if report.failures:
         return report.finish(f"{report.failures} failed" + "; nothing was written" * options.write)
     names = [item.derivation.name for item in loaded]
-    files[PREVIEW] = preview(sorted({*names, *folder.sections()}), header(None, "derive build"))
+    dropped = folder.sections() - sources.names if sources.fills(options.out) else set()
+    modules |= {path: name for name in sorted(dropped) for path in _paths_of(name, folder)}
+    sections = sorted({*names, *folder.sections()} - dropped)
+    files[PREVIEW] = preview(sections, header(None, "derive build"))
     if any(path in files for path in modules):
         files |= folder.package_marker()
     left_alone = {path: name for path, name in modules.items() if path not in stale}
@@ -57,6 +60,12 @@ def run(sources: Sources, options: Options, report: Report) -> int:
     )
     hint = "".join(f"\nThey were built with other options: {command}" for command in commands)
     return report.finish(f"The mathematics holds, but the files differ; run derive build{hint}")
+
+
+def _paths_of(name: str, folder: Folder) -> list[str]:
+    fragments = sorted(file.name for file in (folder.root / "tex" / name).glob("*.tex"))
+    modules = (module_path(name, target) for target in NAMES)
+    return [*modules, f"tex/{name}.tex", *(f"tex/{name}/{file}" for file in fragments)]
 
 
 def _read_through(sources: Sources, options: Options) -> list[Loaded]:

@@ -107,6 +107,7 @@ class Reduction(Node):
     """`body` reduced over a range, whose index it binds. args[1] is the range's marker."""
 
     is_open_ended = True
+    keeps_sign = False  # whether it is positive if each term is, and not negative if none is
 
     @property
     def body(self) -> Expr:
@@ -128,22 +129,24 @@ class Reduction(Node):
         return super().varies_along(axes_of) - {self.range.axis}
 
     def _eval_is_positive(self) -> bool | None:
-        return self.body.is_positive or None
+        return (self.keeps_sign and self.body.is_positive) or None
 
     def _eval_is_nonnegative(self) -> bool | None:
-        return self.body.is_nonnegative or None
+        return (self.keeps_sign and self.body.is_nonnegative) or None
 
 
 class Mean(Reduction):
     """The reduction that the calculus handles; sums and products are rewritten to it."""
 
     linear_in = (0,)
+    keeps_sign = True
 
 
 class Total(Reduction):
     """A sum over a range."""
 
     linear_in = (0,)
+    keeps_sign = True
 
 
 class Tally(Total):
@@ -155,18 +158,17 @@ class Tally(Total):
 class Product(Reduction):
     """A product of positive factors over a range."""
 
+    keeps_sign = True
+
 
 class Largest(Reduction):
     """The largest value over a range."""
 
+    keeps_sign = True
+
 
 class LogSum(Reduction):
     """The logarithm of the sum of exp(body) over a range. Only generated code uses it."""
-
-    def _eval_is_positive(self) -> None:
-        return None
-
-    _eval_is_nonnegative = _eval_is_positive
 
 
 class _Signed(Node):

@@ -48,11 +48,6 @@ class SigmoidBetween(Between):
 class SmoothQuantile(Reduction):
     """The `mixture_quantile` of logistic curves. Only generated code uses it."""
 
-    def _eval_is_positive(self) -> None:
-        return None
-
-    _eval_is_nonnegative = _eval_is_positive
-
 
 def _log_between(low: Expr, high: Expr, width: Expr) -> Expr:
     """A width that is a softplus may underflow, and its logarithm here need not."""

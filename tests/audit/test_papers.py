@@ -67,7 +67,7 @@ STEPS = [
      r" = -\mathbf{y}^T \mathbf{K}^{-1} (\partial_t \mathbf{K}) \mathbf{K}^{-1} \mathbf{y} \]", "= -", "= "),
     (r"\[ \sum_{i=1}^n \mathbf{v}_i^T (\mathbf{v}_i + \mathbf{v}_i) + c = c + 2 \sum_{i=1}^n \sum_l \mathbf{v}_{il} \mathbf{v}_{il} \]", "+ 2", "+ 3"),
     (r"\[ V = \|k(\cdot, x) - k(\cdot, y)\|_H^2 = k(x, x) - 2 k(x, y) + k(y, y) \]", "- 2", "+ 2"),
-    (r"\[ \|f - k(x, \cdot)\|_F^2 = \|f\|_F^2 - 2 f(x) + k(x, x) \]", "- 2", "- 3"),
+    (r"\[ \|f - k(x, \cdot)\|_H^2 = \|f\|_H^2 - 2 f(x) + k(x, x) \]", "- 2", "+ 2"),
     (r"\[ V = \mathbb{V}\mathrm{ar}[2 X + c] = 4 \mathbb{C}\text{ov}[X, X] \]", "4", "2"),
     (r"\[ \log \frac{p}{1 - p} = a + b x \] so \[ p = \frac{1}{1 + e^{-a - b x}} \]", "- b", "+ b"),
     (r"\[ V = \sum_{i,j=1}^{m,n} (a_i + b_j) = n \sum_{i=1}^m a_i + m \sum_{j=1}^n b_j \]", "+ m", "- m"),

@@ -1,5 +1,7 @@
 """The project file gives the options of build, check and audit."""
 
+import os
+import py_compile
 import re
 from pathlib import Path
 
@@ -133,3 +135,32 @@ def test_each_derivation_imports_the_modules_beside_it():
         write(folder / "settings.py", f"POWER = {power}")
         body = f'from settings import POWER\nd.claim("c", s**POWER, s**{power})'
         assert derive("build", write_derivation(folder, body)).status == 0
+
+
+def test_a_helper_is_read_from_its_source_and_named_in_its_errors():
+    write("derive.toml", 'derivations = ["losses/*.py"]')
+    write("losses/_shared.py", "K = 2")
+    write_derivation(Path("losses"), "from _shared import K\nd.claim('c', K * s, 2 * s)")
+    assert derive("build").status == 0
+    py_compile.compile("losses/_shared.py")
+    times = os.stat("losses/_shared.py")
+    write("losses/_shared.py", "K = 3")
+    os.utime("losses/_shared.py", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert derive("check").status == 1
+    write("losses/_shared.py", "\nK = nope")
+    assert "_shared.py:2: NameError" in derive("check").err
+
+
+def test_a_renamed_derivation_leaves_nothing_behind():
+    write("derive.toml", 'derivations = ["losses/*.py"]')
+    path = write_derivation(Path("losses"), 'd.export("f", [s], [d.let("m", batch.mean(s))])')
+    assert derive("build").status == 0
+    write("tex/mine/notes.tex", "My own.")
+    path.write_text(path.read_text().replace("mine", "ours"))
+    assert derive("build", path).status == 0  # one file alone says nothing of the others
+    assert re.search(r"generated/mine.py.*left over", derive("check").out)
+    assert derive("build").status == derive("check").status == 0
+    assert [str(x) for x in Path().glob("[gt]*/**/*") if "mine" in str(x) and x.is_file()] == [
+        "tex/mine/notes.tex"
+    ]
+    assert derive("show", "ours", "m").status == 0

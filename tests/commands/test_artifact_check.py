@@ -232,7 +232,7 @@ def test_a_kink_refutes_no_slope_but_nan(check, at_kink, passes):
 
 def test_a_point_that_runs_out_of_time_fails_a_strict_check(check):
     body = """
-    x, t = d.given("x", Interval(0, 1)), d.given("t")
+    x, t = d.given("x", Interval(1, 2)), d.given("t")
     d.export("f", [x], [d.let("f", Integral(exp(sin(40 * x * t)), (t, 0, 30)))])
     """
     verdict = check(body, lambda x: 0.0, strict=True, time_limit=1e-3)

@@ -141,3 +141,10 @@ def test_its_families_are_all_that_the_other_walkers_need():
     files = latex_of(verifier, Notation())
     assert r"\mathcal{B}(" in files["ends/total.tex"] and "= 1 + " in files["ends/total.tex"]
     assert "$x$" not in files["ends.tex"]  # it is bound, so it is no input to introduce
+
+
+def test_a_new_reduction_is_given_no_sign():
+    batch = Derivation("signs").batch("B")
+    terms = batch.sum(sp.exp(batch.column("s")) + 1).args
+    assert nodes.Total(*terms).is_positive
+    assert Energy(*terms).is_positive is None and Energy(*terms).is_nonnegative is None

@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 import derive
-from derive.core import chance, matrices, nodes, summation
+from derive.core import matrices, nodes, symbols
 from derive.core.errors import DerivationError
 from derive.core.rules import MissingRule, RuleTable
 
@@ -19,10 +19,13 @@ MODULES = [
 TABLES = {x.stage: x for module in MODULES for x in vars(module).values() if type(x) is RuleTable}
 FAMILIES = (nodes.Node, nodes._Signed, nodes.Reduction, nodes.Indicator, matrices.OfMatrix)
 FAMILIES += (nodes.Accumulation, nodes.Instruction, nodes.Solution)
+FAMILIES += (symbols.End,)  # no record holds one
 NODES = [
     kind
-    for kind in (vars(nodes) | vars(matrices) | vars(summation) | vars(chance)).values()
+    for module in MODULES
+    for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, nodes.Node) and kind not in FAMILIES
+    if kind.__module__ == module.__name__ and module.__name__.startswith("derive.core.")
 ]
 
 

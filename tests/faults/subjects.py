@@ -18,6 +18,7 @@ from derive.core.symbols import Quantity
 from derive.oracle.points import is_real, is_valid, mapped, ordinary_point
 from derive.printing.notation import Notation
 from derive.verify.proof import cancels
+from derive.verify.trials import inputs_of
 from derive.verify.verifier import Verifier
 from faults.injection import instrumented
 from symbols import SYMBOLS
@@ -72,7 +73,7 @@ class Equations:
     def _differs(self, quantity, verifier):
         if verifier.sheet.result(quantity) == self.right.sheet.result(quantity):
             return False
-        symbols = self.right.symbols(sp.Tuple(quantity, quantity.definition))
+        symbols = inputs_of(self.right.oracle, sp.Tuple(quantity, quantity.definition))
         for point in far_and_near(symbols):
             places = self.right.oracle.places(quantity, point)
             try:

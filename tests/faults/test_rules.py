@@ -82,6 +82,7 @@ def test_the_calculus():
         "calculus/gating.py",
         "calculus/indexing.py",
         "calculus/order.py",
+        "calculus/polynomials.py",
         "calculus/rewriting.py",
         "calculus/solving.py",
         "calculus/maxima.py",

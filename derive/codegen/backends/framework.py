@@ -1,5 +1,6 @@
 """What the targets with automatic differentiation have in common."""
 
+import re
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -43,13 +44,22 @@ class Framework(Target):
     def signature(self, function: FunctionText) -> str:
         return filled(f"def {function.name}(", function.parameters, f") -> {function.returns}:")
 
-    def docstring(self, program: Program, text: str, table: FormulaTable) -> str:
-        lines = text.splitlines()[:-1]
-        for note in self.keyword_notes(program, table):
+    def docstring(self, function: FunctionText, table: FormulaTable) -> str:
+        export, lines = function.program.export, function.docstring.splitlines()[:-1]
+        for note in self.keyword_notes(function.program, table):
             lines += paragraph(note, " " * 8, "    ")
-        found = table.rules(program.export)
-        if trained := dict.fromkeys(f"`{rule.argument}`" for rule in found if not rule.result):
-            lines += ["", *paragraph(f"Differentiable in {', '.join(trained)}.", "    ")]
+        notes = []
+        if loss := table.loss_of(export):
+            lines, notes = (
+                [f'    """{function.description}'],
+                [f"`{loss}` describes the arguments."],
+            )
+        if trained := dict.fromkeys(f"`{x.argument}`" for x in table.rules(export) if not x.result):
+            subject = (
+                "The first result is differentiable" if export.results[1:] else "Differentiable"
+            )
+            notes.append(f"{subject} in {', '.join(trained)}.")
+        lines += ["", *paragraph(" ".join(notes), "    ")] if notes else []
         return "\n".join([*lines, '    """'])
 
     def wrapper(self, program: Program, record: str | None, table: FormulaTable) -> str:
@@ -97,7 +107,17 @@ class Framework(Target):
             text = "\n".join(paragraph(as_text(f"{what} `{export.note}`."), "    "))
             lines.append(f'    """{text.lstrip()}"""')
         results = ", ".join(function.results) if export.results[1:] else f"({function.results[0]},)"
-        return "\n".join(filter(None, [*lines, function.steps, *wrap("return ", results, "    ")]))
+        steps, last = (
+            function.steps,
+            rf"(?m)^    {re.escape(results)} = (_sweep\(.*(\n    [ )].*)*)\Z",
+        )
+        if swept := re.search(last, steps):  # it is returned at once
+            results = re.sub(r"(?<=,)\n *(?=[^ )])", " ", swept[1])
+            steps, results = (
+                steps[: swept.start()].removesuffix("\n"),
+                re.sub(r",?\n *", "", results),
+            )
+        return "\n".join(filter(None, [*lines, steps, *wrap("return ", results, "    ")]))
 
     def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
         lines = []

@@ -45,7 +45,7 @@ class Torch(Framework):
             for part in (
                 *("primitives", "inputs", "kernels", "batches", "tensors", "numbers", "classes"),
                 *("moments", "solvers", "factorising", "evaluation", "opaque", "ranks"),
-                *("autograd", "spending"),
+                *("autograd", "operators", "spending"),
             )
         ),
     )
@@ -54,12 +54,9 @@ class Torch(Framework):
     tiny = 2.0**-1022  # torch.sigmoid gives 0 for a subnormal result
 
     def dialect(self, program: Program) -> Dialect:
-        dialect = Dialect(
-            "_xp.{}".format, "torch", is_frugal=True, finishes=False, cheapen=_cheapened
-        )
         if _is_opaque(program):
-            return dialect._replace(members="_listed_members")
-        return dialect._replace(masks=True)
+            return _DIALECT._replace(members="_listed_members")
+        return _DIALECT._replace(masks=True)
 
     def keywords(self, program: Program, table: FormulaTable) -> list[str]:
         group = ["group: torch.distributed.ProcessGroup | None = None"]
@@ -94,14 +91,18 @@ class Torch(Framework):
         return options
 
     def footer(self, name: str, functions: Sequence[FunctionText], table: FormulaTable) -> str:
-        """An operator's name follows the formulas, and not the notes, notation or file name."""
-        lines = [super().footer(name, functions, table), "_register_check()"]
-        if any(_is_opaque(function.program) for function in functions):
-            bodies = "\n".join([*(f"{x.steps}\n{x.result}" for x in functions), *lines])
-            digest = hashlib.sha256(bodies.encode()).hexdigest()[:16]
-            readable = re.sub(r"^(?![A-Za-z])|\W", "x", name, flags=re.ASCII)[:60]
-            lines.append(f'_register_operator("{readable}_{digest}")')
-        return "\n".join(lines)
+        """Compilers' caches and saved programs know an operator by name, so that follows the code.
+
+        It does not follow the notes, the notation or the file's name.
+        """
+        rows = super().footer(name, functions, table)
+        is_opaque = any(_is_opaque(function.program) for function in functions)
+        parts = [text for x in functions for text in (self.checks(x), self.body(x))]
+        code = "\n".join([*parts, rows, "_call, _register", *["_register_opaque"] * is_opaque])
+        digest = hashlib.sha256((code + bundle(self.runtime, code).helpers).encode()).hexdigest()
+        readable = re.sub(r"^(?![A-Za-z])|\W", "x", name, flags=re.ASCII)[:50]
+        opaque = f'\n_register_opaque("{readable}_{digest[:16]}_opaque")' * is_opaque
+        return f'{rows}\n_register("{readable}_{digest[:16]}"){opaque}'
 
     def private_results(self, call: Any, name: str, *arguments: Any) -> Any:
         return call(name, None, *arguments)
@@ -150,6 +151,11 @@ class Torch(Framework):
 
 def _cheapened(loop: ir.Loop) -> ir.Loop:
     return with_rows_reused(with_shared_parts(loop))
+
+
+_DIALECT = Dialect(
+    "_xp.{}".format, "torch", is_frugal=True, everyone="_Batch", finishes=False, cheapen=_cheapened
+)
 
 
 def _is_on_moments(program: Program) -> bool:

@@ -140,12 +140,16 @@ class Std(Reduction):
 class TotalOfOthers(Reduction):
     """The sum of weights whose largest is 1, less that 1."""
 
+    keeps_sign = True
+
     def _eval_is_positive(self) -> None:
         return None
 
 
 class Peak(Reduction):
     """The largest value in a batch."""
+
+    keeps_sign = True
 
     def _eval_is_positive(self) -> None:
         return None

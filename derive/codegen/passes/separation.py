@@ -37,11 +37,6 @@ class Ordered(nodes.Reduction):
     logs = property(lambda self: None if self.body[4] == ABSENT else self.body[4])
     power = property(lambda self: None if self.body[5] == ABSENT else self.body[5])
 
-    def _eval_is_positive(self) -> None:
-        return None
-
-    _eval_is_nonnegative = _eval_is_positive
-
 
 class Separable(NamedTuple):
     """outer * exp(outer_log) * inner * exp(inner_log) * differences, summed over `sums`.

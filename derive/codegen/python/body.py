@@ -180,7 +180,7 @@ class Body(Statements):
         arrays.layouts |= layouts
         members = self._unnamed.get(loop.members) or self.name(loop.members)
         if isinstance(axis.base, Subset) and not self.dialect.masks:  # the arrays hold only them
-            members = call("_everyone", f"{members}.length")
+            members = call(self.dialect.everyone, f"{members}.length")
         extras = (
             [f"like={tuple_of(likes) if likes[1:] else likes[0]}"] if {*likes} - {"None"} else []
         )

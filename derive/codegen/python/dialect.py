@@ -17,5 +17,6 @@ class Dialect(NamedTuple):
     for_numbers: tuple[tuple[str, str], ...] = ()  # kernels, and simpler ones for single numbers
     masks: bool = False  # whether shapes are static, so that a class keeps its batch's length
     members: str = "_members"  # the function that finds a class
+    everyone: str = "_everyone"  # and the one for a whole batch
     finishes: bool = True  # whether a body gives its results their shapes and types, or its caller
     cheapen: Callable[[Loop], Loop] = lambda loop: loop  # a quicker form, with the same outputs

@@ -40,8 +40,8 @@ def paragraph(text: str, indent: str, hanging: str = "") -> list[str]:
     )  # fmt: skip
 
 
-def docstring(export: Export, formulas: Formulas, record: Record, notation: Notation) -> str:
-    """What stands between the quotes, but for the last line's indent."""
+def description(export: Export, formulas: Formulas, record: Record, notation: Notation) -> str:
+    """A docstring from its opening quotes to its list of arguments."""
     wrt = gradient_input(export)
     lines = [*paragraph(_summary(export), "    "), ""]
     shown = [r for r in export.results if r.shown]
@@ -51,12 +51,17 @@ def docstring(export: Export, formulas: Formulas, record: Record, notation: Nota
             lines += paragraph(text + f"  ({note})" * bool(note), " " * 8, "    ")
         lines.append("")
     lines += paragraph(f"LaTeX: {', '.join(notation.label(r) for r in shown)}.", "    ")
-    lines += ["", "    Args:"] if export.arguments else []
+    return "\n".join([lines[0].lstrip(), *lines[1:]])
+
+
+def argument_list(export: Export) -> str:
+    """With the line breaks before it."""
+    lines = ["", "", "    Args:"] if export.arguments else [""]
     for var in (*export.arguments, *export.floors):
         lines += paragraph(
             f"{var.name}: {as_text(var.note)} {_domain(var)}".replace("  ", " "), " " * 8, "    "
         )
-    return "\n".join([lines[0].lstrip(), *lines[1:]])
+    return "\n".join(lines)
 
 
 def _summary(export: Export) -> str:

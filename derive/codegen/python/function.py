@@ -15,7 +15,8 @@ class FunctionText:
     name: str
     parameters: list[str]
     returns: str
-    docstring: str
+    description: str
+    argument_list: str
     checks: str
     steps: str
     results: list[str]
@@ -25,6 +26,10 @@ class FunctionText:
     @property
     def is_public(self) -> bool:
         return not is_private(self.program.export)
+
+    @property
+    def docstring(self) -> str:
+        return f'    """{self.description}{self.argument_list}\n    """' if self.is_public else ""
 
     @property
     def signature(self) -> str:

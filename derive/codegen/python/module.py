@@ -11,7 +11,14 @@ from derive.codegen.backends.target import Target
 from derive.codegen.ir import Integrate, Program, ResultShape, walk
 from derive.codegen.python.body import Body
 from derive.codegen.python.bundling import bundle
-from derive.codegen.python.docstrings import Formulas, as_text, docstring, formulas_of, paragraph
+from derive.codegen.python.docstrings import (
+    Formulas,
+    argument_list,
+    as_text,
+    description,
+    formulas_of,
+    paragraph,
+)
 from derive.codegen.python.function import FunctionText
 from derive.codegen.python.names import RESERVED, class_name
 from derive.codegen.python.requirements import requirements
@@ -45,7 +52,8 @@ class ModuleCode:
             "_summary": "\n".join(opening) + "\n" * (len(opening) > 1),
         }
         for name, formulas in self.formulas.items():
-            prose[name] = docstring(record.exports[name], formulas, record, notation)
+            prose[name] = description(record.exports[name], formulas, record, notation)
+            prose[f"{name}'s arguments"] = argument_list(record.exports[name])
         return re.sub(_GAP.format("(.+?)"), lambda gap: prose[gap[1]], self.source)
 
 
@@ -139,7 +147,8 @@ def _function(
         export.name,
         parameters + (["*", *keywords] if keywords else []),
         returns,
-        "" if is_private(export) else f'    """{_GAP.format(export.name)}\n    """',
+        _GAP.format(export.name),
+        _GAP.format(f"{export.name}'s arguments"),
         "\n".join(checks),
         "\n".join(steps),
         results,

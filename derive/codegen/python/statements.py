@@ -37,7 +37,7 @@ class Statements(Writer):
             return
         parts = step.axis.parts if isinstance(step.axis, ir.MergedAxis) else [step.axis]
         lengths = (self._extent(self.program.extents[axis.base]) for axis in parts)
-        everyone = call("_everyone", " * ".join(lengths))
+        everyone = call(self.dialect.everyone, " * ".join(lengths))
         readers = [x for x in ir.walk(self.program.steps) if step.target in x.operands]
         if [type(x) for x in readers if not isinstance(x, ir.Fold)] == [ir.Loop]:
             self._unnamed[step.target] = everyone

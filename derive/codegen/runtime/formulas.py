@@ -45,11 +45,11 @@ class _Formula(NamedTuple):
     def rule(self, result: int, argument: int, detached: str = "{}.detach()") -> Any:
         if (result, argument) in self.rules:
             return self.rules[result, argument]
-        name = self.inputs[argument].name
+        constant = detached.format(name := self.inputs[argument].name)
         missing = "Hessian-vector product" if (0, argument) in self.rules else "gradient"
         raise NotImplementedError(
-            f"{self.title} has no derived {missing} in {name}. List it in wrt=, or export that "
-            f"derivative, and build again. Only if it is a constant, pass {detached.format(name)}"
+            f"{self.title} has no derived {missing} in {name}. Export that derivative "
+            f"(wrt= gives a first one), and build again. If it is a constant, pass {constant}"
         )
 
     def batch_size(self, arguments: Sequence[Any]) -> Any:

@@ -41,6 +41,11 @@ class FormulaTable:
     def terms(self, export: Export) -> str:
         return terms_name(export) if terms_name(export) in self._samples else ""
 
+    def loss_of(self, export: Export) -> str:
+        """The name of the function that an X_and_grad repeats, with the same arguments."""
+        alike = (x.name for x in self.exports if rules.inputs(x) == rules.inputs(export))
+        return next((name for name in alike if name + AND_GRAD == export.name), "")
+
     def rules(self, export: Export) -> list[rules.Factor | rules.JacobianProducts]:
         return rules.rules(export, self.exports, self._samples[export.name])
 

@@ -113,6 +113,28 @@ def test_an_exported_program_takes_any_size_and_keeps_its_checks(strict):
         program(SCORES[1], 0 * LABELS)
 
 
+def test_an_exported_program_keeps_the_derived_gradient():
+    """At 0, autograd's own slope of the stable form would be twice as large."""
+
+    class Loss(torch.nn.Module):
+        def forward(self, s):
+            return ours(s, LABELS.tolist())
+
+    scores = torch.zeros(8, dtype=torch.float64, requires_grad=True)
+    torch.export.export(Loss(), (SCORES[0],)).module()(scores).backward()
+    assert scores.grad.tolist() == [1 / 16, -1 / 16] * 4
+
+
+def test_dynamo_records_only_operators():
+    """PyTorch caches such a graph whole. Others may reuse a backward pass that spoils its input."""
+    graphs = []
+    torch.compiler.reset()
+    function = torch.compile(gaussian.roll_loss, backend=lambda x, _: graphs.append(x) or x)
+    assert_close(function(SCORES[0], [0, 1] * 4, 0.1), gaussian.roll_loss(SCORES[0], LABELS, 0.1))
+    (graph,) = graphs
+    assert "torch.ops.roll_derive.gaussian_roll_" in graph.code and "_attached" not in graph.code
+
+
 def test_the_backward_pass_keeps_only_the_gradient():
     kept, scores = [], SCORES[0].clone().requires_grad_()
     with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x) or x, lambda x: x):

@@ -1,8 +1,7 @@
 """Hands the derived derivatives to autograd, and refuses those that were not derived."""
 
 from functools import partial
-from inspect import signature
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,30 +9,9 @@ from torch import Tensor
 from derive.codegen.runtime.formulas import _FORMULAS
 from derive.codegen.runtime.torch.evaluation import _evaluate
 from derive.codegen.runtime.torch.inputs import _prepared
-from derive.codegen.runtime.torch.ranks import _exchange, _or_fail_together
+from derive.codegen.runtime.torch.ranks import _or_fail_together
 
 
-def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
-    """The results of a formula, with its derived derivatives attached."""
-    return (_attached if group is None else torch.compiler.disable(_attached))(name, group, *given)
-
-
-def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> Tensor:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-    (result,) = _call(terms if reduction == "none" else name, group, *given)
-    if reduction != "sum":
-        return result
-    count = _FORMULAS[name].batch_size(given)
-    return result * (count if group is None else sum(_exchange(group, _FORMULAS[name], [], count)))
-
-
-def _detached(*given: Any) -> list[Any]:
-    return [x.detach() if isinstance(x, Tensor) else x for x in given]
-
-
-# Dynamo cannot read a Function with a forward rule. This leaves it to be traced as it runs.
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _attached(name: str, group: Any, *given: Any) -> list[Tensor]:
     formula, function, refusals = _FORMULAS[name], name, []
     arguments = _or_fail_together(group, lambda: list(map(_prepared, formula.inputs, given)))
@@ -61,8 +39,6 @@ class _Derived(torch.autograd.Function):
         call = _FORMULAS[name], arguments
         return tuple(_evaluate(*call) if group is None else call[0].share(*call, group))
 
-    cast(Any, forward).__func__.__signature__ = signature(forward)  # or each `apply` works it out
-
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """It keeps the derivatives among its results, and its arguments only for any others."""
@@ -86,7 +62,7 @@ class _Derived(torch.autograd.Function):
                 rule = ctx.formula.rule(result, k)
                 if ctx.group is not None:  # DistributedDataParallel averages over the ranks
                     weight = weight * ctx.group.size() ** rule.ranks
-                part = rule.pull(results_of, weight)
+                part = rule.pull(results_of, weight).contiguous()
                 pulled[k] = part if pulled[k] is None else pulled[k] + part
         return None, None, *pulled
 

@@ -1,6 +1,6 @@
 """Passes over a batch."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,16 +11,12 @@ from derive.codegen.runtime.torch.primitives import _RUN, _floats
 _BLOCK = 2**18  # samples, for a CPU's cache. A device takes 64 times as many.
 
 
-class _Batch(NamedTuple):
-    length: int
-    size: Tensor
+class _Batch:
+    def __init__(self, length: int) -> None:
+        self.length, self.size = length, _floats(length)
 
     def apply(self, terms: Any, arrays: Any, block: Any, kinds: Any) -> Any:
         return terms(*map(_as_numbers, arrays if block is ... else [x[block] for x in arrays]))
-
-
-def _everyone(length: int) -> _Batch:
-    return _Batch(length, _floats(length))
 
 
 def _as_numbers(x: Tensor) -> Tensor:

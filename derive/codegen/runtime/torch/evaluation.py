@@ -52,22 +52,3 @@ def _checked(run: _Run, compute: Any) -> list[Tensor]:
     # A compiler drops a check that nothing needs, and makes again the columns that none reads.
     one = torch.ops.roll_derive.require.default(torch.stack(holds), text, kept)
     return results if type(one) is Tensor else [x * one for x in results]
-
-
-def _register_check() -> None:
-    """The one step that a compiler cannot see into, since it raises. All modules share it."""
-
-    def check(holds: Tensor, messages: str, results: Any) -> Tensor:
-        if False in (flags := holds.flatten().tolist()):
-            raise ValueError(messages.split("\n")[flags.index(False) % holds.shape[-1]])
-        return holds.all()
-
-    def batched(info: Any, places: Any, holds: Tensor, *others: Any) -> Any:
-        return torch.ops.roll_derive.require(holds.movedim(places[0], 0), *others), None
-
-    if not hasattr(torch.ops.roll_derive, "require"):
-        name, schema = "roll_derive::require", "(Tensor holds, str text, Tensor[] kept) -> Tensor"
-        torch.library.define(name, schema, tags=[torch.Tag.cudagraph_unsafe])
-        torch.library.impl(name, "default", check)
-        torch.library.register_fake(name, lambda holds, *others: holds.new_empty(()))
-        torch.library.register_vmap(name, batched)

@@ -15,14 +15,12 @@ from derive.codegen.runtime.formulas import _FORMULAS
 from derive.codegen.runtime.shared.batches import _members
 from derive.codegen.runtime.torch.batches import _as_numbers
 from derive.codegen.runtime.torch.evaluation import _checked
-from derive.codegen.runtime.torch.primitives import _RUN, _floats, _Run
+from derive.codegen.runtime.torch.primitives import _OPERATORS, _RUN, _floats, _Run
 from derive.codegen.runtime.torch.tensors import _positions
 
 # Entries of an array that holds a batch for several points of a grid.
 _GRID_BLOCK = 2**22
 _LARGEST_ARGUMENT: ContextVar[int] = ContextVar("largest argument")
-# The module's last lines put its operator here.
-_OPERATORS: list[Any] = []
 
 
 class _Opaque(NamedTuple):
@@ -38,7 +36,7 @@ class _Opaque(NamedTuple):
         tensors = [x for x in arguments if isinstance(x, Tensor)]
         wholes = [x for x in arguments if not isinstance(x, Tensor)]
         run.conditions.clear()
-        return _OPERATORS[0](self.name, tensors, wholes, blanks)
+        return _OPERATORS["opaque"](self.name, tensors, wholes, blanks)
 
     def _shapes(self, arguments: Any) -> list[Any]:
         """Those of the results. The axis of a grid is named after its length."""
@@ -52,9 +50,7 @@ class _Opaque(NamedTuple):
         return [[int(x) if x.isdigit() else lengths[x] for x in axes] for axes in bases]
 
 
-def _register_operator(operator: str) -> None:
-    """Saved programs refer to it by name, which ends in a digest of what it computes."""
-
+def _register_opaque(operator: str) -> None:
     def kernel(name: str, tensors: Any, wholes: Any, blanks: Any) -> list[Tensor]:
         formula: Any = _FORMULAS[name]
         _LARGEST_ARGUMENT.set(max([1, *(x.numel() for x in tensors)]))
@@ -73,7 +69,7 @@ def _register_operator(operator: str) -> None:
         pairs, rows = list(zip(tensors, places[1], strict=True)), []
         for k in range(info.batch_size):
             own = [x if place is None else x.select(place, k) for x, place in pairs]
-            rows.append(_OPERATORS[0](name, own, wholes, blanks))
+            rows.append(_OPERATORS["opaque"](name, own, wholes, blanks))
         return [torch.stack(parts) for parts in zip(*rows, strict=True)], [0] * len(blanks)
 
     if not hasattr(torch.ops.roll_derive, operator):
@@ -83,7 +79,7 @@ def _register_operator(operator: str) -> None:
         torch.library.impl(name, "default", kernel)
         torch.library.register_fake(name, fake)
         torch.library.register_vmap(name, batched)
-    _OPERATORS.append(getattr(torch.ops.roll_derive, operator))
+    _OPERATORS["opaque"] = getattr(torch.ops.roll_derive, operator)
 
 
 class _Listed(NamedTuple):

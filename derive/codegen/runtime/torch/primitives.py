@@ -25,6 +25,7 @@ class _Run(NamedTuple):
 
 
 _RUN: ContextVar[_Run] = ContextVar("run")
+_OPERATORS: dict[str, Any] = {}
 
 
 class _Namespace:
