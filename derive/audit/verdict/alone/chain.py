@@ -14,7 +14,7 @@ from derive.audit.syntax.expressions import parse, parsed
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.trees import Tree, bold, function, letter, made
 from derive.audit.syntax.words import Style, are_arguments, is_density, rows_in, with_words
-from derive.audit.verdict.alone.kernels import Kernel, kernel_of
+from derive.audit.verdict.alone.kernels import REPRODUCING, Kernel, kernel_of
 
 CONSTANT = "const"
 _PLACE = letter(r"\bullet")  # the variable of a law that is written without one
@@ -73,7 +73,7 @@ class ParsedChain:
 
     def _reproduced(self, tree: Tree, style: Style) -> Tree:
         if self._kernel and (new := self._kernel.as_products(tree)):
-            if style.flipped(f"{self._kernel.name.tex} as a reproducing kernel"):
+            if style.flipped(f"{self._kernel.name.tex} {REPRODUCING}"):
                 return tree.replaced(new)
         return tree
 

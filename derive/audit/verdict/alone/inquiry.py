@@ -13,6 +13,7 @@ from derive.audit.meaning.alone.ranks import USUAL_SCALARS
 from derive.audit.meaning.alone.values import Misshapen, Undecided
 from derive.audit.syntax.trees import plain
 from derive.audit.verdict.alone.chain import CONSTANT
+from derive.audit.verdict.alone.kernels import REPRODUCING
 from derive.audit.verdict.alone.link import ADDED, Link
 from derive.audit.verdict.alone.trials import LinkTrial, Match, Observation
 from derive.audit.verdict.rules import Decision
@@ -156,11 +157,11 @@ class Inquiry:
         full = link.closest
         bases = [full, link.leanest, link.fullest, link.partial[0], *link.variants[:2]]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
+        if not any(r in self.failed for r in self._layouts(full)):
+            bases = [base for base in bases if any(REPRODUCING in own for own in base.flips)]
         for base in dict.fromkeys(bases):
             own = [self.failed[r] for r in self._layouts(base) if r in self.failed]
             own = [trial for trial in own if not (base.flips and _has_a_first_power(trial))]
-            if base is full and not own:
-                break
             own = [trial for trial in own if trial.reading.arrays] or own
             own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))
             place = 0 if base is link.leanest and base != full else len(found)

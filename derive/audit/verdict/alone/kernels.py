@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from derive.audit.syntax.trees import Tree
 
+REPRODUCING = "as a reproducing kernel"
 _OPEN = Tree("label", r"\cdot")
 
 
