@@ -154,7 +154,13 @@ def _cheapened(loop: ir.Loop) -> ir.Loop:
 
 
 _DIALECT = Dialect(
-    "_xp.{}".format, "torch", is_frugal=True, everyone="_Batch", finishes=False, cheapen=_cheapened
+    "_xp.{}".format,
+    "torch",
+    always_spelt=("expm1", "atanh", "acosh"),
+    is_frugal=True,
+    everyone="_Batch",
+    finishes=False,
+    cheapen=_cheapened,
 )
 
 

@@ -10,6 +10,7 @@ class Dialect(NamedTuple):
     spell: Callable[[str], str]  # an elementary function, from the array API standard's name
     # The library, if its own functions serve where every argument is an array.
     for_arrays: str = ""
+    always_spelt: tuple[str, ...] = ()  # those of its functions that do not serve
     # Whether each operation is a pass of its own, so that temporaries and signs are worth saving.
     is_frugal: bool = False
     # A function that stops a compiler from turning a / b / c into a / (b * c), which may overflow.

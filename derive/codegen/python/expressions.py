@@ -116,7 +116,8 @@ class ExpressionPrinter:
 
     def _apply(self, function: str, *args: Expr) -> str:
         constant = all(arg.is_number for arg in args) and function in ("sqrt", "exp", "log")
-        library = "math" if constant else all(map(axes_of, args)) and self.dialect.for_arrays
+        is_direct = all(map(axes_of, args)) and function not in self.dialect.always_spelt
+        library = "math" if constant else is_direct and self.dialect.for_arrays
         name = f"{library}.{function}" if library else self.dialect.spell(function)
         name += "_" * (self.dialect.is_frugal and is_applied_in_place(function, args[0]))
         return f"{name}({', '.join(map(self, args))})"

@@ -9,7 +9,7 @@ from derive.codegen import ir
 from derive.core.variable import Var
 from derive.functions import record_of
 
-_IN_PLACE = ("abs", "exp", "expm1", "log", "log1p", "sqrt", "tanh")
+_IN_PLACE = ("abs", "exp", "log", "log1p", "sqrt", "tanh")
 
 
 class ScaledInPlace(sp.Function):

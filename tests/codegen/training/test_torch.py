@@ -4,9 +4,13 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from sympy import Interval, acosh, atanh, erf, exp
 
+from codegen.lowered import module_of
 from codegen.training import batches
 from codegen.training.batches import FUNCTIONS, LOSSES, assert_close, parts
+from derive import Derivation
+from derive.authoring.derivation import record_of
 from support import need_module
 
 torch = need_module("torch")
@@ -290,6 +294,21 @@ def test_compiled_code_follows_changing_sizes_and_rates(compiler):
         assert_close(*gradients, 1e-4)
     with pytest.raises(ValueError, match="class is absent"):
         compiled(scores, 0 * labels, 0.1)
+
+
+@pytest.mark.thorough
+def test_compiled_code_keeps_the_digits_that_the_compilers_own_functions_lose(compiler):
+    d = Derivation("small")
+    x = d.batch("B").column("x", Interval.open(0, 1))
+    formulas = {"a": exp(-x) - 1, "b": atanh(x), "c": erf(x), "e": acosh(2 + x**-2)}
+    d.export("f", [x], [d.let(name, formula) for name, formula in formulas.items()])
+    function = module_of(record_of(d), "torch").f
+    for dtype in (torch.float32, torch.float64):
+        points = torch.tensor([1e-15, 1e-9, 1e-6, 1e-4, 0.01, 0.3, 0.7, 0.999] * 2, dtype=dtype)
+        for got, wanted in zip(
+            compiler(function, "inductor")(points), function(points), strict=True
+        ):
+            torch.testing.assert_close(got, wanted, rtol=8 * torch.finfo(dtype).eps, atol=0)
 
 
 def test_compiled_code_takes_half_precision_lists_and_integers(compiler):

@@ -107,7 +107,7 @@ def _has_no_slope(trial: LinkTrial) -> bool:
 def _suspects(case: Inquiry) -> list[LinkTrial]:
     """None if the fullest reading could not be evaluated, since it might hold."""
     link = case.link
-    in_full = [r for r in link.layouts(link.closest) if not r.termwise]
+    in_full = [r for r in case.layouts(link.closest) if not (r.termwise or r.is_afresh)]
     is_settled = any(r in case.failed for r in in_full) or all(
         isinstance(case.stuck.get(r), Opaque | Misshapen) for r in in_full
     )

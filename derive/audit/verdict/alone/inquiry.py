@@ -67,7 +67,7 @@ class Inquiry:
     def _affordable(self) -> Iterator[Interpretation]:
         """The likeliest reading is tried even if the plainer ones have used up the budget."""
         last = self.facts.steps + limits.SEARCH_STEPS // (4 if self.setting.is_posed else 1)
-        readings = (own for reading in self.link.readings() for own in self._layouts(reading))
+        readings = (own for reading in self.link.readings() for own in self.layouts(reading))
         for reading in itertools.islice(readings, _MOST_READINGS):
             if self.facts.steps > last:
                 self.is_cut_short, likeliest = True, next(self.link.layouts(self.link.closest))
@@ -76,7 +76,7 @@ class Inquiry:
                 return
             yield reading
 
-    def _layouts(self, reading: Interpretation) -> Iterator[Interpretation]:
+    def layouts(self, reading: Interpretation) -> Iterator[Interpretation]:
         """The letters are read afresh once their likeliest shapes have been found not to fit."""
         for base in (reading, replace(reading, is_afresh=True)):
             tried: list[bool] = []  # whether the shapes fit, under each layout of its arrays
@@ -157,10 +157,10 @@ class Inquiry:
         full = link.closest
         bases = [full, link.leanest, link.fullest, link.partial[0], *link.variants[:2]]
         bases += [link.informed(Interpretation(flips)) for flips in link.flips[:2]]
-        if not any(r in self.failed for r in self._layouts(full)):
+        if not any(r in self.failed for r in self.layouts(full)):
             bases = [base for base in bases if any(REPRODUCING in own for own in base.flips)]
         for base in dict.fromkeys(bases):
-            own = [self.failed[r] for r in self._layouts(base) if r in self.failed]
+            own = [self.failed[r] for r in self.layouts(base) if r in self.failed]
             own = [trial for trial in own if not (base.flips and _has_a_first_power(trial))]
             own = [trial for trial in own if trial.reading.arrays] or own
             own.sort(key=lambda trial: (trial.is_costly, len(trial.reading.ties)))

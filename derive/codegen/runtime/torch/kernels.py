@@ -31,12 +31,12 @@ def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
 def _log_sigmoid_fall(t: Any, v: Any) -> Tensor:
     """log_sigmoid(t) - log_sigmoid(t + v), in few steps, since a solver takes it many times."""
     t, v = _floats(t), _floats(v)
-    near = ((-t).sigmoid() * (-v).expm1()).log1p()
+    near = ((-t).sigmoid() * _xp.expm1(-v)).log1p()
     return torch.where(v.abs() < 1.0, near, logsigmoid(t) - logsigmoid(t + v))
 
 
-def _erf(x: Any) -> Tensor:
-    return _floats(x).erf()
+def _erf(x: Any) -> Any:
+    return _xp.erf(_floats(x))
 
 
 def _Phi(z: Any) -> Any:

@@ -43,8 +43,8 @@ def _detached(*given: Any) -> list[Any]:
 def _register(operator: str) -> None:
     """A call is one operator, which a compiler looks into. Its check is another, which raises."""
 
-    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
-        rest = iter(numbers)
+    def call(name: str, tensors: Any, *scalars: Any) -> list[Tensor]:
+        rest = iter(scalars)
         return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
 
     def check(holds: Tensor, messages: str, results: Any) -> Tensor:
@@ -61,8 +61,8 @@ def _register(operator: str) -> None:
         torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
     if not hasattr(torch.ops.roll_derive, operator):
         name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
-        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
-        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        scalars = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{scalars}) -> Tensor[]")
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             torch.library.impl(name, key, call)
     _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default

@@ -28,6 +28,15 @@ _RUN: ContextVar[_Run] = ContextVar("run")
 _OPERATORS: dict[str, Any] = {}
 
 
+# The compiler's own forms of these lose all digits near 0, or overflow early.
+_COMPILED: dict[str, Any] = {
+    "expm1": lambda x: (x / 2).tanh() * (x.exp() + 1),
+    "atanh": lambda x: (2 * x.abs() / (1 - x.abs())).log1p().copysign(x) / 2,
+    "acosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
+    "erf": lambda x: x.to(_RUN.get().wide).erf().to(x.dtype),
+}
+
+
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
@@ -41,7 +50,8 @@ class _Namespace:
         def either(*args: Any) -> Any:
             if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
                 return plain(*args)
-            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+            form = _COMPILED[name] if name in _COMPILED and get_proxy_mode() is not None else own
+            return form(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
         return either

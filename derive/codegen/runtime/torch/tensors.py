@@ -26,7 +26,7 @@ def _sweep_rows(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any
     def by_column(*blocks: Tensor) -> Any:
         return terms(*map(_by_column, blocks))
 
-    is_turned = members.size.is_cpu and "products" not in layout
+    is_turned = members.size.is_cpu and not is_eager and "products" not in layout
     return _sweep(by_column if is_turned else terms, arrays, members, kinds, rows=rows, **layout)
 
 
@@ -50,17 +50,11 @@ def _finished(value: Tensor, like: Any = None) -> Tensor:
 
 
 def _by_column(rows: Tensor) -> Tensor:
-    """The same, stored so that a CPU works along short rows several times sooner."""
-    if rows.ndim != 2 or not _has_short_rows(rows):
-        return rows
-    if type(rows) is not Tensor:  # a compiler would undo a copy
-        return torch.stack(rows.unbind(1)).T
-    return rows.new_empty(rows.shape[::-1]).T.copy_(rows)  # `contiguous` takes three times as long
+    """The same, stored so that a compiler's vectors run across short rows. It would undo a copy."""
+    return torch.stack(rows.unbind(1)).T if rows.ndim == 2 and _has_short_rows(rows) else rows
 
 
 def _has_short_rows(array: Tensor) -> bool:
-    if type(array) is Tensor:
-        return array.shape[-1] < 2 * _SHORT_ROW < array.shape[0]
     return type(array.shape[-1]) is int and array.shape[-1] <= _SHORT_ROW
 
 
