@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
@@ -1062,6 +1061,15 @@ class _Run(NamedTuple):
     conditions: list[tuple[Tensor, str]]
 
 
+# The compiler's own forms of these lose all digits near 0, or overflow early.
+_COMPILED: dict[str, Any] = {
+    "expm1": lambda x: (x / 2).tanh() * (x.exp() + 1),
+    "atanh": lambda x: (2 * x.abs() / (1 - x.abs())).log1p().copysign(x) / 2,
+    "acosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
+    "erf": lambda x: x.to(_RUN.get().wide).erf().to(x.dtype),
+}
+
+
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
@@ -1075,7 +1083,8 @@ class _Namespace:
         def either(*args: Any) -> Any:
             if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
                 return plain(*args)
-            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+            form = _COMPILED[name] if name in _COMPILED and get_proxy_mode() is not None else own
+            return form(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
         return either
@@ -1240,7 +1249,7 @@ def _log_sigmoid(t: Any, parts: Any = None) -> Tensor:
 def _log_sigmoid_fall(t: Any, v: Any) -> Tensor:
     """log_sigmoid(t) - log_sigmoid(t + v), in few steps, since a solver takes it many times."""
     t, v = _floats(t), _floats(v)
-    near = ((-t).sigmoid() * (-v).expm1()).log1p()
+    near = ((-t).sigmoid() * _xp.expm1(-v)).log1p()
     return torch.where(v.abs() < 1.0, near, logsigmoid(t) - logsigmoid(t + v))
 
 
@@ -1695,8 +1704,8 @@ def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
 def _register(operator: str) -> None:
     """A call is one operator, which a compiler looks into. Its check is another, which raises."""
 
-    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
-        rest = iter(numbers)
+    def call(name: str, tensors: Any, *scalars: Any) -> list[Tensor]:
+        rest = iter(scalars)
         return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
 
     def check(holds: Tensor, messages: str, results: Any) -> Tensor:
@@ -1713,8 +1722,8 @@ def _register(operator: str) -> None:
         torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
     if not hasattr(torch.ops.roll_derive, operator):
         name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
-        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
-        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        scalars = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{scalars}) -> Tensor[]")
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             torch.library.impl(name, key, call)
     _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
@@ -1757,5 +1766,5 @@ _FORMULAS["aoc_grid_loss_and_grad"] = _Formula(
     _Opaque("aoc_grid_loss_and_grad", _compute_aoc_grid_loss_and_grad), _inputs_of_aoc_grid_loss,
     [_Slot("aoc_grid"), _Slot("aoc_grid_grad", ("B",), samples=0, like=0)],
     {(0, 0): _Factor("aoc_grid_loss_and_grad", 1, summed=(0,), ranks=1)}, share=_gathered)
-_register("beta_roll_6b73ea0a78b3e7a0")
-_register_opaque("beta_roll_6b73ea0a78b3e7a0_opaque")
+_register("beta_roll_215fcfdffc3e8278")
+_register_opaque("beta_roll_215fcfdffc3e8278_opaque")

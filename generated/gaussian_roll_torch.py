@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache, partial, reduce
@@ -1508,6 +1507,15 @@ class _Run(NamedTuple):
     conditions: list[tuple[Tensor, str]]
 
 
+# The compiler's own forms of these lose all digits near 0, or overflow early.
+_COMPILED: dict[str, Any] = {
+    "expm1": lambda x: (x / 2).tanh() * (x.exp() + 1),
+    "atanh": lambda x: (2 * x.abs() / (1 - x.abs())).log1p().copysign(x) / 2,
+    "acosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
+    "erf": lambda x: x.to(_RUN.get().wide).erf().to(x.dtype),
+}
+
+
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
@@ -1521,7 +1529,8 @@ class _Namespace:
         def either(*args: Any) -> Any:
             if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
                 return plain(*args)
-            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+            form = _COMPILED[name] if name in _COMPILED and get_proxy_mode() is not None else own
+            return form(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
         return either
@@ -2206,8 +2215,8 @@ def _call(name: str, group: Any, *given: Any) -> list[Tensor]:
 def _register(operator: str) -> None:
     """A call is one operator, which a compiler looks into. Its check is another, which raises."""
 
-    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
-        rest = iter(numbers)
+    def call(name: str, tensors: Any, *scalars: Any) -> list[Tensor]:
+        rest = iter(scalars)
         return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
 
     def check(holds: Tensor, messages: str, results: Any) -> Tensor:
@@ -2224,8 +2233,8 @@ def _register(operator: str) -> None:
         torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
     if not hasattr(torch.ops.roll_derive, operator):
         name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
-        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
-        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        scalars = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{scalars}) -> Tensor[]")
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             torch.library.impl(name, key, call)
     _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
@@ -2341,5 +2350,5 @@ _FORMULAS["aoc_loss_hvp"] = _Formula(
     "aoc_loss_hvp", _checks_of_aoc_loss_hvp, _compute_aoc_loss_hvp, _inputs_of_aoc_loss_hvp,
     [_Slot("aoc_hvp", ("B",), samples=0, like=0)],
     {(0, 2): _Product(("aoc_loss_hvp", "vector"), ("aoc_loss_hvp", "vector"))}, share=_gathered)
-_register("gaussian_roll_2d972ae7f6a5c8b0")
-_register_opaque("gaussian_roll_2d972ae7f6a5c8b0_opaque")
+_register("gaussian_roll_7843fe4cf34b4793")
+_register_opaque("gaussian_roll_7843fe4cf34b4793_opaque")

@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -544,6 +543,15 @@ class _Run(NamedTuple):
     conditions: list[tuple[Tensor, str]]
 
 
+# The compiler's own forms of these lose all digits near 0, or overflow early.
+_COMPILED: dict[str, Any] = {
+    "expm1": lambda x: (x / 2).tanh() * (x.exp() + 1),
+    "atanh": lambda x: (2 * x.abs() / (1 - x.abs())).log1p().copysign(x) / 2,
+    "acosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
+    "erf": lambda x: x.to(_RUN.get().wide).erf().to(x.dtype),
+}
+
+
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
@@ -557,7 +565,8 @@ class _Namespace:
         def either(*args: Any) -> Any:
             if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
                 return plain(*args)
-            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+            form = _COMPILED[name] if name in _COMPILED and get_proxy_mode() is not None else own
+            return form(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
         return either
@@ -1251,8 +1260,8 @@ def _detached(*given: Any) -> list[Any]:
 def _register(operator: str) -> None:
     """A call is one operator, which a compiler looks into. Its check is another, which raises."""
 
-    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
-        rest = iter(numbers)
+    def call(name: str, tensors: Any, *scalars: Any) -> list[Tensor]:
+        rest = iter(scalars)
         return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
 
     def check(holds: Tensor, messages: str, results: Any) -> Tensor:
@@ -1269,8 +1278,8 @@ def _register(operator: str) -> None:
         torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
     if not hasattr(torch.ops.roll_derive, operator):
         name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
-        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
-        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        scalars = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{scalars}) -> Tensor[]")
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             torch.library.impl(name, key, call)
     _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
@@ -1313,5 +1322,5 @@ _FORMULAS["silverman_bandwidths"] = _Formula(
     "silverman_bandwidths", _checks_of_silverman_bandwidths,
     _reading_numbers(_compute_silverman_bandwidths), _inputs_of_silverman_bandwidths,
     [_Slot("h0"), _Slot("h1")], {}, float32="arrays", share=_gathered)
-_register("kde_roll_73ccc2bbf4c4e631")
-_register_opaque("kde_roll_73ccc2bbf4c4e631_opaque")
+_register("kde_roll_a83e660bc6118bb4")
+_register_opaque("kde_roll_a83e660bc6118bb4_opaque")

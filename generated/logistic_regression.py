@@ -839,7 +839,9 @@ def _sweep_rows(
 
     rows = min(_BLOCK // 2, _block_rows(widths, (8 if products else 3) * _BLOCK, products))
     is_short = not products and max(widths) < _SHORT_ROW
-    return _sweep(by_column if is_short else terms, *parts, like=like, rows=rows, add=add)
+    arrays, members, kinds = parts
+    own = by_column if is_short else terms
+    return _sweep(own, arrays, members, kinds, like=like, rows=rows, add=add)
 
 
 def _block_total(kind: Any, terms: Any, count: int, size: int, add: Callable[..., Any]) -> Any:

@@ -963,7 +963,8 @@ def _sweep_rows(
             apply(*arrays) if rows == arrays[0].shape[0] else _in_blocks(apply, arrays, rows, kinds)
         )
 
-    return _sweep(terms, *parts, like=like, cut=cut)
+    arrays, members, kinds = parts
+    return _sweep(terms, arrays, members, kinds, like=like, cut=cut)
 
 
 def _folded(kind: Any, terms: Any, members: _Members) -> Any:

@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -850,6 +849,15 @@ class _Run(NamedTuple):
     conditions: list[tuple[Tensor, str]]
 
 
+# The compiler's own forms of these lose all digits near 0, or overflow early.
+_COMPILED: dict[str, Any] = {
+    "expm1": lambda x: (x / 2).tanh() * (x.exp() + 1),
+    "atanh": lambda x: (2 * x.abs() / (1 - x.abs())).log1p().copysign(x) / 2,
+    "acosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
+    "erf": lambda x: x.to(_RUN.get().wide).erf().to(x.dtype),
+}
+
+
 class _Namespace:
     """PyTorch's functions. Unlike the originals, the elementary ones take numbers."""
 
@@ -863,7 +871,8 @@ class _Namespace:
         def either(*args: Any) -> Any:
             if plain and np.float64 in (kinds := set(map(type, args))) and Tensor not in kinds:
                 return plain(*args)
-            return own(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
+            form = _COMPILED[name] if name in _COMPILED and get_proxy_mode() is not None else own
+            return form(*[x if isinstance(x, Tensor) else _floats(x) for x in args])
 
         vars(self)[name] = either
         return either
@@ -1040,7 +1049,7 @@ def _sweep_rows(terms: Any, arrays: Any, members: Any, kinds: Any, **layout: Any
     def by_column(*blocks: Tensor) -> Any:
         return terms(*map(_by_column, blocks))
 
-    is_turned = members.size.is_cpu and "products" not in layout
+    is_turned = members.size.is_cpu and not is_eager and "products" not in layout
     return _sweep(by_column if is_turned else terms, arrays, members, kinds, rows=rows, **layout)
 
 
@@ -1059,17 +1068,11 @@ def _finished(value: Tensor, like: Any = None) -> Tensor:
 
 
 def _by_column(rows: Tensor) -> Tensor:
-    """The same, stored so that a CPU works along short rows several times sooner."""
-    if rows.ndim != 2 or not _has_short_rows(rows):
-        return rows
-    if type(rows) is not Tensor:  # a compiler would undo a copy
-        return torch.stack(rows.unbind(1)).T
-    return rows.new_empty(rows.shape[::-1]).T.copy_(rows)  # `contiguous` takes three times as long
+    """The same, stored so that a compiler's vectors run across short rows. It would undo a copy."""
+    return torch.stack(rows.unbind(1)).T if rows.ndim == 2 and _has_short_rows(rows) else rows
 
 
 def _has_short_rows(array: Tensor) -> bool:
-    if type(array) is Tensor:
-        return array.shape[-1] < 2 * _SHORT_ROW < array.shape[0]
     return type(array.shape[-1]) is int and array.shape[-1] <= _SHORT_ROW
 
 
@@ -1306,8 +1309,8 @@ def _reduced(name: str, terms: str, reduction: str, group: Any, *given: Any) -> 
 def _register(operator: str) -> None:
     """A call is one operator, which a compiler looks into. Its check is another, which raises."""
 
-    def call(name: str, tensors: Any, *numbers: Any) -> list[Tensor]:
-        rest = iter(numbers)
+    def call(name: str, tensors: Any, *scalars: Any) -> list[Tensor]:
+        rest = iter(scalars)
         return _attached(name, None, *(next(rest) if x is None else x for x in tensors))
 
     def check(holds: Tensor, messages: str, results: Any) -> Tensor:
@@ -1324,8 +1327,8 @@ def _register(operator: str) -> None:
         torch.library.register_vmap(name, lambda _, at, x, *y: (own(x.movedim(at[0], 0), *y), None))
     if not hasattr(torch.ops.roll_derive, operator):
         name, count = f"roll_derive::{operator}", max(len(x.inputs) for x in _FORMULAS.values())
-        numbers = "".join(f", Scalar? x{k}=None" for k in range(count))
-        torch.library.define(name, f"(str name, Tensor?[] tensors{numbers}) -> Tensor[]")
+        scalars = "".join(f", Scalar? x{k}=None" for k in range(count))
+        torch.library.define(name, f"(str name, Tensor?[] tensors{scalars}) -> Tensor[]")
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             torch.library.impl(name, key, call)
     _OPERATORS["call"] = getattr(torch.ops.roll_derive, operator).default
@@ -1476,4 +1479,4 @@ _FORMULAS["_in_sample_error_and_grad_gradient_push_w"] = _Formula(
             ("_in_sample_error_and_grad_gradient_push_w", "_along"),
             ("_in_sample_error_and_grad_gradient_push_w", "_along"))},
     share=_pooled)
-_register("logistic_regression_f57dcc0d98a25a4e")
+_register("logistic_regression_f3408e962c3a1aea")
