@@ -26,7 +26,7 @@ _MEANINGS = {
     "definition": "it gives a name a formula",
     "condition": "it is supposed, not claimed",
 }
-_SIGNS = {":=": r"\coloneq ", "\\mathbf{\\": "\\boldsymbol{\\"}
+_SIGNS = {":=": r"\\coloneq ", r"\\mathbf(?=\{\\)": r"\\boldsymbol", r"\\sim\b": r"\\thicksim"}
 
 
 def mathml(tex: str, is_displayed: bool = True) -> Markup:
@@ -35,7 +35,7 @@ def mathml(tex: str, is_displayed: bool = True) -> Markup:
 
     try:
         for sign, same in _SIGNS.items():
-            tex = tex.replace(sign, same)
+            tex = re.sub(sign, same, tex)
         root = convert_to_element(tex)
     except Exception:  # its errors share no class
         return Markup("<code>{}</code>").format(tex)

@@ -79,6 +79,10 @@ STEPS = [
     (r"$u_{t+1} = u_t - 2 g_t$, so $u_{k+1} + c = c + u_k - 2 g_k$", "- 2", "+ 2"),
     (r"$w \gets v - h g$, so $(w - v)^2 + c = c + h^2 g^2$", "+ h", "- h"),
     (r"\[ u v + w = (a + b)^2 - c \] Thus \[ u v + w = a^2 + 2 a b + b^2 - c \]", "- c", "+ c"),
+    (r"\begin{align} V &= (x + 1)^2 \quad \text{($x^2$ is next)} \\ &= x^2 + 2 x + 1 \end{align}", "2 x", "3 x"),
+    (r"$D_a^R[p \| q] = a (p - q)^2$, so $D_a^R[p \| q] + 2 a p q = a (p^2 + q^2)$", "+ q", "- q"),
+    (r"Let $a_n = b, \forall n$. $\sum_{m=1}^N (a_m + c) = N b + N c$", "+ N", "- N"),
+    (r"$f(w) = w^3$, so $c + \nabla_w f(w^{(t)}) = c + 3 (w^{(t)})^2$", "3", "2"),
 ]  # fmt: skip
 
 
@@ -106,6 +110,8 @@ def test_a_step_agrees_and_its_slip_disagrees(audit, text, old, new):
         r"$P(A = 1) + c = c + P(B = 1)$",
         r"$\langle k(\cdot, x), g \rangle_H + c = c + f(x)$",
         r"$2 k(x, y) = 2 k(y, x)$",
+        r"$$w^{(t+1)} = w^{(t)} - h \nabla_w F(w^{(t)})$$ $$w^{(t+1)} = w^{(t)} + 2 \nabla_w F(w^{(t)})$$",
+        r"$$V = 2 \log r(x)$$ where $$\log r(x) = (x - m)^2 + \text{const}$$",
         r"$x^a y^b \propto x^a y^{b + 1}$",
         r"$\iint f(x, y) \, dx \, dy = \iint f(x, x) \, dx \, dy$",
         r"\begin{lemma} $t = 2 k$ \end{lemma} \begin{proof} $t - k = k$ \end{proof}",
@@ -164,6 +170,14 @@ def test_a_package_defines_what_its_options_ask_for(audit, tmp_path):
     )
     (finding,) = audit(r"\usepackage[sq]{mine} $\sq{a + 1} = a^2 + 2a + 1$", against=None)
     assert finding.verdict == "agrees"
+
+
+def test_a_chapter_in_its_own_folder_is_followed(audit, tmp_path):
+    (tmp_path / "one").mkdir()
+    (tmp_path / "one/text.tex").write_text(r"$x + x = 2x$ \cfinput{more}")
+    (tmp_path / "one/more.tex").write_text("$y + y = 2y$")
+    found = audit(r"\usepackage{chapterfolder} \cfchapter{One}{one}{text}", against=None)
+    assert [finding.verdict for finding in found] == ["agrees"] * 2
 
 
 def test_a_senseless_declaration_costs_only_itself(audit):

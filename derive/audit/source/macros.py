@@ -78,7 +78,8 @@ class Macros:
         sets = any(switch and rf"\if{switch[1]}" in self.known for switch in switches)
         reach = self._reach(name)
         wanted = _MATHEMATICS if "@" in "".join(reach) else _STRUCTURE
-        return sets or self.defines(name) or not wanted.isdisjoint(reach)
+        includes = name in self.provided and r"\input" in self.provided[name].body
+        return sets or includes or self.defines(name) or not wanted.isdisjoint(reach)
 
     def defines(self, name: str) -> bool:
         """Whether it makes other macros, and without LaTeX's internals."""

@@ -283,8 +283,10 @@ class _RowBuilder:
             words = "".join(" " if t.text in (*SPACES, *signs.IGNORED) else t.text for t in piece)
             words = re.sub(r"\\(?:text\w\w|emph|normalfont|small|[a-z]+size|sc|rm|it)\b", "", words)
             words = " ".join(re.sub(r"[{}]", "", words).replace(r"\ref", "(ref)").split())
-            ends_a_remark = k > 0 and words == ")" and joined(tokens).lstrip().startswith("(")
-            if (len(words) == 1 and not ends_a_remark) or re.fullmatch(r"[\d.]+", words):
+            is_a_remark = len(cuts) > 2 and re.fullmatch(r"\s*\(.*\)\s*", joined(tokens), re.S)
+            if (len(words) == 1 and not (is_a_remark and words in "()")) or re.fullmatch(
+                r"[\d.]+", words
+            ):
                 row = build([t for t in piece if t.text not in "{}"], self.depth + 1)
                 self.atoms += _styled(row, r"\mathbf") if bold else row
             elif re.fullmatch(r"\w[\w ]*\(", words):  # as in \text{Risk(}h)

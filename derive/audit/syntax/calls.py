@@ -122,6 +122,8 @@ def named(parser: Cursor, atom: Glyph) -> Tree:
     parser.take()
     if show(sup) == "-1":
         head, sup = replace(head, text=head.text + "^{-1}"), ()
+    elif re.fullmatch("[A-JLO-S]", show(sup)) and split(fence.parts[0], *words.SEPARATORS)[1:]:
+        head, sup = replace(head, text=f"{head.text}^{{{show(sup)}}}"), ()  # as in D^R[p ‖ q]
     if _is_an_event(fence.parts[0], False):
         return _opaque(parser, atom, fence)
     marks = "".join(

@@ -207,9 +207,9 @@ def _clauses(line: Row, span: MathSpan) -> list[Statement]:
             others.append(own := content(piece))
             if found and own:
                 last = (found[-1].conditions or found)[-1]
-                last.is_listing |= (
-                    lead in (",", "or", "condition") and len(content(last.sides[-1])) < 3
-                )
+                is_listed = lead in (",", "or", "condition") and len(content(last.sides[-1])) < 3
+                is_an_index = any(atom.sub == own for atom in last.sides[0])  # as in a_n = a, ∀n
+                last.is_listing |= is_listed and not (lead == "condition" and is_an_index)
                 if own[0].is_sign(*signs.OPERATORS) and len(content(last.sides[-1])) > 2:
                     last.sides[-1] += (Glyph("sign", lead, line=own[0].line), *own)
             continue

@@ -178,7 +178,10 @@ def _at_a_step(recurrence: NamedFormula, step: object, env: Environment) -> Envi
     if not 0 < step <= _STEPS:
         raise NotReal
     time = letter(min(index.free_letters))
-    now = env.index(time) + step - env.index(index)
+    then, written = env.index(time), env.index(index)
+    if not (isinstance(then, int) and isinstance(written, int)):
+        return None
+    now = then + step - written
     return env.counting(env.key(time), now).inside(recurrence)
 
 

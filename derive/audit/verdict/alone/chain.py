@@ -12,7 +12,7 @@ from derive.audit.meaning.alone.facts import INDEX_LETTERS, Facts, is_a_name
 from derive.audit.syntax.atoms import Row, show
 from derive.audit.syntax.expressions import parse, parsed
 from derive.audit.syntax.fences import fenced, unpunctuated
-from derive.audit.syntax.trees import Tree, bold, function, letter, made
+from derive.audit.syntax.trees import Tree, bold, function, letter, letters_in, made, plain
 from derive.audit.syntax.words import Style, are_arguments, is_density, rows_in, with_words
 from derive.audit.verdict.alone.kernels import REPRODUCING, Kernel, kernel_of
 
@@ -90,6 +90,8 @@ class ParsedChain:
                     bold(variable.text)
                 }:
                     new[variable] = letter(bold(variable.text))
+                if node.kind == "derivative" and (point := _iterate_of(variable, body)):
+                    new[variable] = replace(point)
             elif node.kind == "name" and node.text == "Id":
                 new[node] = replace(node, text="I")
             elif node.text == "norm" and node.kids[1].text.endswith("^{-1}"):  # Mahalanobis
@@ -123,6 +125,20 @@ class ParsedChain:
             return self.tree(k)
         except Unreadable:
             return None
+
+
+def _iterate_of(variable: Tree, body: Tree) -> Tree | None:
+    """The θ^(t) at which the gradient in θ of f(θ^(t)) is taken. Read as it stands, it is 0."""
+    call = body.kids[0].core if body.text in ("ln", "log") else body.core
+    if call.kind != "call" or not variable.is_letter or variable.text in call.free_letters:
+        return None
+    points = [
+        own
+        for own in call.kids[1:]
+        if own.kind == "name" and plain(variable.text) in letters_in(own.text)
+        if own.mark or own.free_letters - {own.text} <= {"t", "k"}
+    ]
+    return points[0] if len({own.form for own in points}) == 1 else None
 
 
 def _fenced(side: Row) -> Row | Unreadable:

@@ -57,7 +57,9 @@ def new_name(case: Inquiry) -> str | None:
     is_usual |= is_information(name) and any(map(is_information, link.formula.nodes))
     is_usual = is_usual and symbol not in (r"\sigma", r"\phi", r"\varphi", r"\Psi")
     is_value = link.formula.kind == "number" and any(d.is_value for d in earlier)
-    is_own = any(d.origin.span is link.origin.span and d.body is link.formula for d in earlier)
+    is_own = any(
+        d.origin.span is link.origin.span and link.formula in d.body.nodes for d in earlier
+    )
     return (
         definition_of(name, link.formula)
         if is_value or is_own or not (is_known or is_usual)
