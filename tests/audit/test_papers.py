@@ -83,6 +83,7 @@ STEPS = [
     (r"$D_a^R[p \| q] = a (p - q)^2$, so $D_a^R[p \| q] + 2 a p q = a (p^2 + q^2)$", "+ q", "- q"),
     (r"Let $a_n = b, \forall n$. $\sum_{m=1}^N (a_m + c) = N b + N c$", "+ N", "- N"),
     (r"$f(w) = w^3$, so $c + \nabla_w f(w^{(t)}) = c + 3 (w^{(t)})^2$", "3", "2"),
+    (r"$\sum_{i \not\in S} (a_i + \langle \nabla, g \rangle) = \sum_{i \notin S} a_i + \sum_{i \notin S} \langle \nabla, g \rangle$", "+", "-"),
 ]  # fmt: skip
 
 

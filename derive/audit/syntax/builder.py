@@ -125,6 +125,8 @@ class _RowBuilder:
         elif text == "=" and self.atoms and self.atoms[-1].is_sign("<", ">", r"\not", "="):
             before = self.atoms.pop().text
             self._add("sign", {"<": r"\le", ">": r"\ge", "=": "="}.get(before, r"\ne"))
+        elif text == r"\in" and self.atoms and self.atoms[-1].is_sign(r"\not"):
+            self.atoms[-1] = self._new("sign", r"\notin")
         elif text == ":" and self.atoms and self.atoms[-1].is_sign("="):
             self.atoms[-1] = self._new("sign", "=:")
         elif self.token.text == r"\star" and self.atoms and self.stream:

@@ -285,6 +285,8 @@ class Parser(Cursor):
         space, pieces = scripts.label(atom.sub or ()), split(inside, ",", r"\mid")
         if bracket == r"\|" or is_double:
             node = function("norm", self.parse(inside[0].parts[0] if is_double else inside), space)
+        elif bracket == r"\langle" and show(pieces[0]) == r"\nabla":
+            raise Unmodelled("a divergence is not evaluated")
         elif bracket == r"\langle" and len(pieces) <= 2:
             parts = tuple(map(self.parse, pieces))
             node = (

@@ -81,14 +81,14 @@ def missing_fact(case: Inquiry) -> str:
     if not is_tried and not any(isinstance(own, Opaque | Misshapen) for own in problems):
         cause = str(problems[0]) if problems else "too few test points give both sides a value"
         raise Unreadable(f"undecided: {cause}")
-    if case.is_cut_short:
-        return "it is too costly to try under every reading"
     ours, theirs = ([leaf.tex for leaf in own] for own in link.strays(link.leanest))
     if ours and theirs:
         reason = f"nothing here relates {wording.listed(ours)} to {wording.listed(theirs)}"
     elif ours or theirs:
         hand = "left" if ours else "right"
         reason = f"nothing here accounts for {wording.listed(ours or theirs)} on the {hand}"
+    elif case.is_cut_short:
+        return "it is too costly to try under every reading"
     else:
         reason = "it rests on something outside it" if case.failed else str(problems[0])
     return _with_a_line(reason, case)
