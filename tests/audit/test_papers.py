@@ -30,6 +30,7 @@ STEPS = [
     (r"As a function of $q$, $e^{-(q - m)^2/2} e^{-q^2/2} \propto e^{-q^2 + m q}$", "+ m", "- m"),
     (X + r"$\det(I_n + 2 X X^T) = \det(I_d + 2 X^T X)$", "+ 2", "+ 3"),
     (X + r"$\mathrm{tr}(X (X^T X)^{-1} X^T) = d$", "= d", "= n"),
+    (X + r"$H = X (X^T X)^{-1} X^T$. \[ \mathrm{tr}(H) = d \]", "= d", "= n"),
     (X + r"$\begin{pmatrix} I & X \end{pmatrix} \begin{pmatrix} a \\ b \end{pmatrix} = a + X b$", "+", "-"),
     (r"$\mathrm{vec}(\mathbf{A} \mathbf{Z} \mathbf{B}) = (\mathbf{B}^T \otimes \mathbf{A}) \mathrm{vec}(\mathbf{Z})$",
      "^T", ""),
@@ -179,6 +180,11 @@ def test_a_chapter_in_its_own_folder_is_followed(audit, tmp_path):
     (tmp_path / "one/more.tex").write_text("$y + y = 2y$")
     found = audit(r"\usepackage{chapterfolder} \cfchapter{One}{one}{text}", against=None)
     assert [finding.verdict for finding in found] == ["agrees"] * 2
+
+
+def test_a_solution_that_follows_an_equation_does_not_confirm_it(audit):
+    found = audit("It is least where $$2 (w - 3) = 0$$ that is, at $w = 3$.", against=None)
+    assert found[0].kind == "condition"
 
 
 def test_a_senseless_declaration_costs_only_itself(audit):

@@ -124,6 +124,12 @@ def _suspects(case: Inquiry) -> list[LinkTrial]:
     ]
 
 
+def _closest(case: Inquiry) -> list[LinkTrial]:
+    """The first suspect that has the definitions which bring the sides closest, if there is one."""
+    wanted = case.link.closest.definitions
+    return [trial for trial in _suspects(case) if trial.reading.definitions == wanted][:1]
+
+
 def _mend(case: Inquiry) -> Mend | None:
     link = case.link
     if link.premises.is_an_update and not case.setting.is_step:
@@ -184,7 +190,7 @@ def slip(case: Inquiry) -> Alarm:
 def wrong_where(case: Inquiry) -> Alarm:
     """It would hold but for one slip in the formula that its own paragraph gives for a name."""
     link = case.link
-    for trial in _suspects(case)[: case.setting.is_step or not link.named]:
+    for trial in _closest(case) if case.setting.is_step or not link.named else ():
         for given in (d for d in link.roles.definitions if d in trial.reading.definitions):
             if given.origin.span.passage != link.origin.span.passage or given.is_function:
                 continue
@@ -284,7 +290,8 @@ def wrong_number(case: Inquiry) -> Alarm:
 def wrong_size(case: Inquiry) -> Alarm:
     """The left side is one size of its arrays, and the right side is another."""
     link = case.link
-    for trial in _suspects(case)[: link.right.tex in link.roles.sizes and len(link.left.nodes) > 1]:
+    is_a_size = link.right.tex in link.roles.sizes and len(link.left.nodes) > 1
+    for trial in _closest(case) if is_a_size else ():
         for size in sorted(link.roles.sizes):
             mend = Mend(trial, (slips.Edit(slips.SYMBOL, 1, link.right, letter(size)),))
             if trial.holds(mend.sides):

@@ -17,6 +17,7 @@ from derive.audit.meaning.alone.values import BITS, AllowanceSpent, Undecided
 from derive.audit.report import AGREES, DEFINITION, DISAGREES, UNCHECKED, AuditFinding
 from derive.audit.source import signs
 from derive.audit.source.spans import MathSpan
+from derive.audit.syntax.atoms import atoms_in
 from derive.audit.syntax.prose import Item
 from derive.audit.syntax.statements import Statement, named_parts
 from derive.audit.syntax.trees import Tree, letter, made, number
@@ -110,7 +111,10 @@ class StandaloneAuditor:
             if not (statement := item.statement) or item.span.is_assumption:
                 continue
             is_joined = item.trails or item.is_joined or statement.lead in ("where", "with")
-            follows = (is_joined and before.sentence == item.sentence) or item.is_a_gloss
+            is_a_formula = any(atom.kind == "name" for atom in atoms_in(statement.sides[1]))
+            follows = (is_joined and before.sentence == item.sentence) or (
+                item.is_a_gloss and is_a_formula
+            )
             head = self._chain(statement).readable(0) if follows else None
             if head and is_a_name(solved(head, head)[0]):
                 is_new = not any(d.origin.reaches(first) for d in facts.direct(head))

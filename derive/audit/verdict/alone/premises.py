@@ -66,10 +66,11 @@ class Premises:
         """Those that it cites, and the latest ones that share an unknown with it."""
         if self.is_an_update:
             return []
+        is_solved_for = not (self.setting.is_step or self.setting.item.is_conditional)
         recent = (
             self._in_its_letters(own)
             for own in self.facts.equations[:-13:-1]
-            if not (own.origin.span.is_assumption or (own.is_a_slope and self.setting.is_step))
+            if not own.origin.span.is_assumption and (is_solved_for or not own.is_a_slope)
         )
         related = (
             own
