@@ -14,7 +14,7 @@ from derive.audit.syntax.expressions import parse, parsed
 from derive.audit.syntax.fences import fenced, unpunctuated
 from derive.audit.syntax.trees import Tree, bold, function, letter, letters_in, made, plain
 from derive.audit.syntax.words import Style, are_arguments, is_density, rows_in, with_words
-from derive.audit.verdict.alone.kernels import REPRODUCING, Kernel, kernel_of
+from derive.audit.verdict.alone.kernels import REPRODUCING, ReproducingKernel, kernel_of
 
 CONSTANT = "const"
 _PLACE = letter(r"\bullet")  # the variable of a law that is written without one
@@ -63,7 +63,7 @@ class ParsedChain:
         return found
 
     @cached_property
-    def _kernel(self) -> Kernel | None:
+    def _kernel(self) -> ReproducingKernel | None:
         sides = []
         for row in (row for row in self.rows if isinstance(row, tuple)):
             with limits.leniently():

@@ -10,7 +10,7 @@ _OPEN = Tree("label", r"\cdot")
 
 
 @dataclass(frozen=True)
-class Kernel:
+class ReproducingKernel:
     name: Tree
     space: Tree
     members: frozenset[str]  # the forms of the functions that stand in its inner products
@@ -31,7 +31,7 @@ class Kernel:
         return found
 
 
-def kernel_of(sides: Iterable[Tree]) -> Kernel | None:
+def kernel_of(sides: Iterable[Tree]) -> ReproducingKernel | None:
     """If they have just one, in one space."""
     products = [n for side in sides for n in side.nodes if n.text in ("inner", "norm") and n.kids]
     shown = {
@@ -50,4 +50,6 @@ def kernel_of(sides: Iterable[Tree]) -> Kernel | None:
         for side in product.kids[:-1]
         for term in side.flat("add")
     )
-    return Kernel(name, space, frozenset(term.form for term in terms if term.kind == "name"))
+    return ReproducingKernel(
+        name, space, frozenset(term.form for term in terms if term.kind == "name")
+    )
