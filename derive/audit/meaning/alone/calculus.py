@@ -56,8 +56,24 @@ def derivative(node: Tree, env: Environment) -> Value:
     if found := _at_a_point(body, variables, env):
         body, env = found
     slope = _differentiated(body, variables, env)
+    if all(isinstance(cell, arb) and cell.contains(0) for cell in values.entries(slope)):
+        _refuse_other_iterates(body, variables)
     is_turned = len(variables) == 1 and variables[0].kind == "transpose"
     return values.transposed(slope) if is_turned and 1 not in values.shape(slope) else slope
+
+
+def _refuse_other_iterates(body: Tree, variables: list[Tree]) -> None:
+    """As it stands, a formula in w_t has no slope in w or w_{t-1}, so any factor would agree."""
+    names = [node for node in body.nodes if node.kind == "name"]
+    for variable in variables:
+        own = [name for name in names if plain(name.text) == plain(variable.text)]
+        if any(name.form == variable.form for name in own):
+            continue
+        for name in (name for name in own if name.kids):
+            if variable.is_letter or (
+                name.free_letters and name.free_letters == variable.free_letters
+            ):
+                raise Opaque(f"it does not say how {name.tex} moves with {variable.tex}")
 
 
 def _at_a_point(
