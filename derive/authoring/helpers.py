@@ -48,6 +48,7 @@ class Helpers:
         finally:
             sys.meta_path.remove(self)
             sys.path.remove(self._place)
+            helpers = set(self.files.values()) - before
             for name in sys.modules.keys() - before:
-                if name.partition(".")[0] in set(self.files.values()) - before:
+                if name.partition(".")[0] in helpers:
                     del sys.modules[name]

@@ -67,6 +67,11 @@ class Folder:
         found = (path.stem for path in (self.root / "tex").glob("*.tex"))
         return {name for name in found if self.own_text(f"tex/{name}.tex", name)}
 
+    def fragments(self, name: str) -> list[str]:
+        """The paths of the TeX files that are already in a derivation's own folder."""
+        files = sorted((self.root / "tex" / name).glob("*.tex"))
+        return [f"tex/{name}/{file.name}" for file in files]
+
     def package_marker(self) -> dict[str, str]:
         """Without it, any package `generated` on the path hides this one. A user's own will do."""
         path = "generated/__init__.py"
@@ -91,8 +96,8 @@ class Folder:
                 ours = _owner(text) == _owner(wanted)
                 found.append(Difference(path, "stale or edited" if ours else "not generated"))
         for name in names:
-            for file in sorted((self.root / "tex" / name).glob("*.tex")):
-                if (path := f"tex/{name}/{file.name}") not in files:
+            for path in self.fragments(name):
+                if path not in files:
                     ours = bool(self.own_text(path, name))
                     found.append(Difference(path, "left over" if ours else "not generated"))
         for path, name in modules.items():

@@ -39,9 +39,10 @@ def run(sources: Sources, options: Options, report: Report) -> int:
     if report.failures:
         return report.finish(f"{report.failures} failed" + "; nothing was written" * options.write)
     names = [item.derivation.name for item in loaded]
-    dropped = folder.sections() - sources.names if sources.fills(options.out) else set()
+    present = folder.sections()
+    dropped = present - sources.names if sources.fills(options.out) else set()
     modules |= {path: name for name in sorted(dropped) for path in _paths_of(name, folder)}
-    sections = sorted({*names, *folder.sections()} - dropped)
+    sections = sorted({*names, *present} - dropped)
     files[PREVIEW] = preview(sections, header(None, "derive build"))
     if any(path in files for path in modules):
         files |= folder.package_marker()
@@ -63,9 +64,8 @@ def run(sources: Sources, options: Options, report: Report) -> int:
 
 
 def _paths_of(name: str, folder: Folder) -> list[str]:
-    fragments = sorted(file.name for file in (folder.root / "tex" / name).glob("*.tex"))
     modules = (module_path(name, target) for target in NAMES)
-    return [*modules, f"tex/{name}.tex", *(f"tex/{name}/{file}" for file in fragments)]
+    return [*modules, f"tex/{name}.tex", *folder.fragments(name)]
 
 
 def _read_through(sources: Sources, options: Options) -> list[Loaded]:

@@ -277,6 +277,7 @@ class _RowBuilder:
             *(k for k, t in enumerate(tokens) if t.text in ("$", r"\(", r"\)")),
             len(tokens),
         ]
+        is_a_remark = len(cuts) > 2 and re.fullmatch(r"\s*\(.*\)\s*", joined(tokens), re.S)
         for k, (start, end) in enumerate(itertools.pairwise(cuts)):
             piece = tokens[start + 1 : end]
             if k % 2:
@@ -285,7 +286,6 @@ class _RowBuilder:
             words = "".join(" " if t.text in (*SPACES, *signs.IGNORED) else t.text for t in piece)
             words = re.sub(r"\\(?:text\w\w|emph|normalfont|small|[a-z]+size|sc|rm|it)\b", "", words)
             words = " ".join(re.sub(r"[{}]", "", words).replace(r"\ref", "(ref)").split())
-            is_a_remark = len(cuts) > 2 and re.fullmatch(r"\s*\(.*\)\s*", joined(tokens), re.S)
             if (len(words) == 1 and not (is_a_remark and words in "()")) or re.fullmatch(
                 r"[\d.]+", words
             ):
@@ -356,8 +356,10 @@ class _RowBuilder:
 def _with_moments_joined(atoms: list[Glyph]) -> Row:
     """Var and Cov are often set with only their first letter in another font."""
     for k in reversed(range(1, len(atoms))):
+        if atoms[k].kind != "word" or not atoms[k - 1].is_bare:
+            continue
         word = re.sub(r"\\math\w+|[{}]", "", atoms[k - 1].text + atoms[k].text)
-        if atoms[k].kind == "word" and word in ("Var", "Cov") and atoms[k - 1].is_bare:
+        if word in ("Var", "Cov"):
             atoms[k - 1 : k + 1] = [replace(atoms[k], text=word)]
     return tuple(atoms)
 
